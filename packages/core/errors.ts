@@ -1,0 +1,47 @@
+/** Why a call failed. Programs branch on these, so one is never used for another's cause. */
+export const EXIT_CODES = {
+  invalid: 1,
+  limit: 1,
+  unknown_address: 1,
+  not_joined: 1,
+  not_held: 1,
+  not_found: 1,
+  conflict: 1,
+  deadlock: 1,
+  no_relay: 1,
+  unauthorized: 1,
+  forbidden: 1,
+  internal: 1,
+  blind: 2,
+  unavailable: 69,
+  busy: 75,
+} as const;
+
+export type ErrorCode = keyof typeof EXIT_CODES;
+
+/** An expected failure. Its message names the cause and what to try next. */
+export class BusError extends Error {
+  override readonly name = "BusError";
+  readonly code: ErrorCode;
+  /** Facts that a program can act on, shown beside `code` and `message` in JSON. */
+  readonly details: Record<string, unknown> | undefined;
+
+  constructor(code: ErrorCode, message: string, details?: Record<string, unknown>) {
+    super(message);
+    this.code = code;
+    this.details = details;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function asBusError(error: unknown): BusError {
+  return error instanceof BusError ? error : new BusError("internal", messageOf(error));
+}
+
+/** The `code` that Node, SQLite and others put on their errors. */
+export function systemCodeOf(error: unknown): unknown {
+  return error instanceof Error && "code" in error ? error.code : undefined;
+}
