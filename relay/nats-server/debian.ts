@@ -1,0 +1,100 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseEnv } from "node:util";
+import { z } from "zod";
+import type { Progress, Source } from "./cache.ts";
+import { runProgram } from "./run-program.ts";
+
+/** The first suite whose nats-server is recent enough. */
+const SUITE = "forky";
+const KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const OS_RELEASE = "/etc/os-release";
+const SUITE_ALIASES = ["oldoldstable", "oldstable", "stable", "testing", "unstable", "sid"];
+
+/** The system's proxies and credentials still apply; its hooks and extra indexes do not. */
+const APT_SETTINGS = `
+#clear APT::Update;
+#clear APT::Default-Release;
+#clear APT::Architectures;
+APT::Update::Error-Mode "any";
+APT::Get::AllowUnauthenticated "false";
+Acquire::AllowInsecureRepositories "false";
+Dir::Etc::sourceparts "-";
+Dir::Etc::preferences "/dev/null";
+Dir::Etc::preferencesparts "/dev/null";
+Dir::State::status "/dev/null";
+`;
+
+const debian = z.object({ ID: z.literal("debian"), VERSION_CODENAME: z.string().default("sid") });
+
+/** This machine's Debian release, such as "bookworm". Undefined on any other system. */
+export function debianCodename(): string | undefined {
+  if (!existsSync(OS_RELEASE)) return undefined;
+  return debian.safeParse(parseEnv(readFileSync(OS_RELEASE, "utf8"))).data?.VERSION_CODENAME;
+}
+
+/** Debian's package, verified by apt and unpacked without being installed. */
+export function debianPackage(codename: string): Source {
+  return {
+    name: `Debian ${SUITE}`,
+    async fetch(scratch: string, progress: Progress): Promise<string> {
+      // Without release information apt reads only its sources, so its lists may be empty.
+      const format = "$(REPO_URI) $(RELEASE) $(COMPONENT)";
+      const targets = await runProgram("apt-get", [
+        "indextargets",
+        "--no-release-info",
+        "--format",
+        format,
+      ]);
+      let failure: unknown = new Error("apt's sources name no Debian mirror");
+      for (const mirror of mirrorsIn(targets, codename)) {
+        try {
+          return await unpackFrom(mirror, scratch, progress);
+        } catch (error) {
+          failure = error;
+        }
+      }
+      throw failure;
+    },
+  };
+}
+
+/** The repositories that may be Debian's, likeliest first. Only the signature settles it. */
+export function mirrorsIn(targets: string, codename: string): string[] {
+  const mirrors = new Set<string>();
+  for (const line of targets.split("\n")) {
+    const [uri = "", release = "", component] = line.split(" ");
+    if (component === "main" && [codename, ...SUITE_ALIASES].includes(release)) mirrors.add(uri);
+  }
+  const likelihood = (uri: string): number => Number(/\/debian(\.list)?\/?$/.test(uri));
+  return [...mirrors].sort((a, b) => likelihood(b) - likelihood(a));
+}
+
+async function unpackFrom(mirror: string, scratch: string, progress: Progress): Promise<string> {
+  const at = (name: string): string => join(scratch, name);
+  for (const folder of ["lists/partial", "cache/archives/partial"])
+    mkdirSync(at(folder), { recursive: true });
+  writeFileSync(at("apt.conf"), APT_SETTINGS);
+  writeFileSync(
+    at("sources.list"),
+    `deb [signed-by=${KEYRING} target=Packages] ${mirror} ${SUITE} main\n`,
+  );
+  const options = [
+    `--config-file=${at("apt.conf")}`,
+    `--option=Dir::Etc::sourcelist=${at("sources.list")}`,
+    `--option=Dir::State::lists=${at("lists")}`,
+    `--option=Dir::Cache=${at("cache")}`,
+  ];
+  progress("reading the package list");
+  await runProgram("apt-get", [...options, "update"], { cwd: scratch });
+  progress("downloading the package");
+  await runProgram("apt-get", [...options, "download", "nats-server"], { cwd: scratch });
+  const archive = readdirSync(scratch).find((name) => name.endsWith(".deb"));
+  if (!archive) throw new Error("apt-get downloaded no package");
+  await runProgram("dpkg-deb", ["--extract", at(archive), at("root")]);
+  const program = ["root/usr/sbin/nats-server", "root/usr/bin/nats-server"]
+    .map(at)
+    .find(existsSync);
+  if (!program) throw new Error(`${archive} holds no nats-server`);
+  return program;
+}
