@@ -1,0 +1,25 @@
+# Laid over docker-compose.yml, serves TLS on every address of the host. See docs/docker.md.
+services:
+  relay:
+    command: >-
+      relay start --listen 0.0.0.0:7420 --data /data --replicas 3
+      --nats nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
+      --nats-token-file /secrets/client-token
+      --tls-cert /run/secrets/tls-cert --tls-key /run/secrets/tls-key
+    ports: !override ["${BUS_RELAY_PORT:-7420}:7420"]
+    secrets: [tls-cert, tls-key]
+    healthcheck:
+      # The certificate does not name 127.0.0.1, and the check sends nothing secret.
+      test:
+        - CMD
+        - node
+        - -e
+        - >-
+          https.get("https://127.0.0.1:7420/health", { rejectUnauthorized: false },
+          ({ statusCode }) => process.exit(statusCode === 200 ? 0 : 1))
+
+secrets:
+  tls-cert:
+    file: ${BUS_TLS_CERT:?set BUS_TLS_CERT to the certificate chain, in PEM}
+  tls-key:
+    file: ${BUS_TLS_KEY:?set BUS_TLS_KEY to the private key, in PEM}
