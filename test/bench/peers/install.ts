@@ -1,0 +1,138 @@
+import { hash } from "node:crypto";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { messageOf } from "../../../packages/core/errors.ts";
+import { debianCodename, mirrorsIn } from "../../../relay/nats-server/debian.ts";
+import { runProgram } from "../../../relay/nats-server/run-program.ts";
+import { isAtLeast } from "../../../relay/nats-server/version.ts";
+import { CACHE, progress } from "../frame/bench.ts";
+
+export const NPM_PEERS = {
+  "@grpc/grpc-js": "1.14.7",
+  "@grpc/proto-loader": "0.7.15",
+  bullmq: "6.9.0",
+  bun: "1.5.0",
+  bunqueue: "2.9.5",
+  etcd3: "1.1.2",
+  ioredis: "6.2.0",
+};
+
+export interface Program {
+  command: string[];
+  version: string;
+}
+
+/** A folder of the cache. It appears whole or not at all, so runs can race to fill it. */
+async function cached(name: string, fill: (draft: string) => Promise<unknown>): Promise<string> {
+  const folder = join(CACHE, `${name}-${process.platform}-${process.arch}`);
+  if (existsSync(folder)) return folder;
+  progress(`installing ${folder}`);
+  mkdirSync(CACHE, { recursive: true });
+  const scratch = mkdtempSync(`${folder}.partial-`);
+  const discard = () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  process.once("exit", discard);
+  try {
+    await fill(join(scratch, "draft"));
+    renameSync(join(scratch, "draft"), folder);
+  } catch (error) {
+    if (!existsSync(folder)) throw error;
+  } finally {
+    process.off("exit", discard);
+    discard();
+  }
+  return folder;
+}
+
+export function installNpmPeers(): Promise<string> {
+  const manifest = JSON.stringify({ private: true, dependencies: NPM_PEERS });
+  return cached(`npm-${hash("sha256", manifest).slice(0, 8)}`, (draft) => {
+    mkdirSync(draft);
+    writeFileSync(join(draft, "package.json"), manifest);
+    const flags = ["--ignore-scripts", "--no-audit", "--no-fund"];
+    return runProgram("npm", ["install", "--prefix", draft, ...flags], { cwd: draft });
+  });
+}
+
+/** A `require` that finds the peers' packages. */
+export async function npmPeers(): Promise<NodeJS.Require> {
+  return createRequire(join(await installNpmPeers(), "package.json"));
+}
+
+async function fromCondaForge(program: string): Promise<string[]> {
+  const folder = await cached(`conda-${program}`, (draft) =>
+    runProgram("micromamba", [
+      ...["create", "--yes", "--quiet", "--prefix", draft],
+      ...["--override-channels", "--channel", "conda-forge", program],
+    ]),
+  );
+  return [join(folder, "bin", program)];
+}
+
+/** Packages verified by apt and unpacked, not installed. The suite defaults to this machine's. */
+async function fromDebian(program: string, packages: string[], suite?: string): Promise<string[]> {
+  const codename = debianCodename();
+  if (!codename) throw new Error("this is not Debian");
+  const folder = await cached(`${suite ?? codename}-${program}`, async (draft) => {
+    const format = ["--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"];
+    const [mirror] = mirrorsIn(await runProgram("apt-get", ["indextargets", ...format]), codename);
+    const cwd = `${draft}-apt`;
+    mkdirSync(join(cwd, "lists", "partial"), { recursive: true });
+    const signer = "signed-by=/usr/share/keyrings/debian-archive-keyring.gpg";
+    const source = `deb [${signer} target=Packages] ${mirror} ${suite ?? codename} main\n`;
+    writeFileSync(join(cwd, "sources.list"), source);
+    writeFileSync(
+      join(cwd, "apt.conf"),
+      `#clear APT::Update;\nDir::Etc::sourcelist "${cwd}/sources.list"; Dir::Etc::sourceparts "-";
+       Dir::State::lists "${cwd}/lists"; Dir::State::status "/dev/null"; Dir::Cache "${cwd}";\n`,
+    );
+    await runProgram("apt-get", ["-c", "apt.conf", "update"], { cwd });
+    await runProgram("apt-get", ["-c", "apt.conf", "download", ...packages], { cwd });
+    for (const archive of readdirSync(cwd).filter((name) => name.endsWith(".deb"))) {
+      await runProgram("dpkg-deb", ["--extract", archive, draft], { cwd });
+    }
+  });
+  const lib = join(folder, "usr", "lib");
+  const libraries = existsSync(lib) ? readdirSync(lib).map((name) => join(lib, name)) : [];
+  return ["env", `LD_LIBRARY_PATH=${libraries.join(":")}`, join(folder, "usr", "bin", program)];
+}
+
+async function withVersion(command: string[]): Promise<Program> {
+  const [program = "", ...args] = command;
+  const version = /\d+\.\d+\.\d+/.exec(await runProgram(program, [...args, "--version"]))?.[0];
+  if (!version) throw new Error(`${command.join(" ")} states no version`);
+  return { command, version };
+}
+
+/** The newest that runs here, of the one on PATH, conda-forge's and Debian's. */
+async function newest(program: string, debian: Promise<string[]>): Promise<Program> {
+  const sources = [Promise.resolve([program]), fromCondaForge(program), debian];
+  const failures: string[] = [];
+  const found = await Promise.all(
+    sources.map((source) =>
+      source.then(withVersion).catch((e) => void failures.push(messageOf(e))),
+    ),
+  );
+  const programs = found.filter((candidate) => candidate !== undefined);
+  const best = programs.find((a) => programs.every((b) => isAtLeast(a.version, b.version)));
+  if (!best) throw new Error(`cannot get ${program} (${failures.join("; ")}). Put one on PATH`);
+  return best;
+}
+
+export function findEtcd(): Promise<Program> {
+  return newest("etcd", fromDebian("etcd", ["etcd-server"], "forky"));
+}
+
+/** A newer suite's Redis would need that suite's C library. */
+export function findRedis(): Promise<Program> {
+  const packages = ["redis-server", "redis-tools", "libatomic1", "libjemalloc2", "liblzf1"];
+  return newest("redis-server", fromDebian("redis-server", packages));
+}
