@@ -1,0 +1,81 @@
+import { formatDuration } from "../duration.ts";
+import type { Delivery } from "../messages/kinds.ts";
+import { shellWord, timestamp } from "../text.ts";
+import type { ClaimEvent, HoldingEnd, Request, WaitEnd } from "./records.ts";
+
+/** A message that the bus writes to the owner of a holding or a wait. */
+export interface Notice {
+  kind: "claim" | "release";
+  delivery: Delivery;
+  fields: Record<string, string>;
+}
+
+const REVOKED = "this server's token was revoked";
+const DISCONNECTED = "this server was disconnected from the relay";
+const VANISHED =
+  "the relay no longer has it: it ran out while this server was cut off, or the store was replaced";
+const LOSSES: Partial<Record<HoldingEnd, string>> = {
+  expired: "EXPIRED: your claim expired, and the next claimant takes it",
+  revoked: `LOST: your claim was released because ${REVOKED}`,
+  disconnected: `LOST: your claim was released because ${DISCONNECTED}`,
+  vanished: `LOST: your claim is gone, because ${VANISHED}`,
+};
+const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
+  expired: "your --max-wait ran out",
+  revoked: REVOKED,
+  disconnected: DISCONNECTED,
+  vanished: VANISHED,
+};
+
+/** Whether an owner hears of `event`. It never hears of what its own call did. */
+export function isTold(event: ClaimEvent): boolean {
+  if (event.type === "ended") return event.cause === "forced" || event.cause in LOSSES;
+  if (event.type === "dequeued") return event.cause in ENDED_WAITS;
+  return event.type === "granted" || event.type === "wanted";
+}
+
+/** Words the notice for `event`. `program` is how its reader runs the bus. */
+export function noticeFor(event: ClaimEvent, shared: boolean, program: string): Notice | undefined {
+  if (!isTold(event)) return undefined;
+  const command = (verb: string, { spelled }: Request): string =>
+    `${program} ${verb} ${shellWord(spelled)}${shared ? " --shared" : ""}`;
+  const scope: Record<string, string> = shared ? { scope: "shared" } : {};
+  const about = (kind: Notice["kind"], resource: string, fields: Notice["fields"]): Notice => ({
+    kind,
+    // A loss interrupts too: the thread may be about to act on what it no longer holds.
+    delivery: "imm",
+    fields: { resource, ...fields, ...scope },
+  });
+
+  switch (event.type) {
+    case "granted": {
+      const { holding } = event;
+      const reason =
+        `GRANTED to you from the wait list, until ${timestamp(holding.expiresAt)}. ` +
+        `Confirm with: ${command("claim", holding)} --reason ${shellWord(holding.reason)}`;
+      const ttl = formatDuration(holding.ttlMs);
+      return about("claim", holding.spelled, { ttl, reason, token: String(holding.token) });
+    }
+    case "wanted": {
+      const { holding, by } = event;
+      const news = event.queued
+        ? `is waiting for ${by.spelled} (${by.reason}), so your claim will not be renewed`
+        : `tried to claim ${by.spelled} (${by.reason}), and it is still yours`;
+      const reason = `${by.owner} ${news}. When you are done: ${command("release", holding)}`;
+      return about("claim", holding.spelled, { ttl: formatDuration(by.ttlMs), reason });
+    }
+    case "ended": {
+      const { holding, forced } = event;
+      const news = forced
+        ? `FORCED: ${forced.by} released your claim (${forced.reason})`
+        : LOSSES[event.cause];
+      return about("release", holding.spelled, { reason: `${news}. You no longer hold it.` });
+    }
+    case "dequeued": {
+      const reason = `WAIT ENDED: ${ENDED_WAITS[event.cause]}. You are off the wait list.`;
+      return about("release", event.waiter.spelled, { reason });
+    }
+    default:
+      return undefined;
+  }
+}

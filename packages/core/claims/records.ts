@@ -1,0 +1,93 @@
+import type { Resource } from "../resources/resource.ts";
+
+// Records are never changed in place, so a list of them is a consistent snapshot.
+
+/** An owner is a thread in the local scope, and `thread@server` in the shared one. */
+export interface Request extends Resource {
+  owner: string;
+  reason: string;
+  ttlMs: number;
+}
+
+export interface Holding extends Request {
+  token: number;
+  /** The wait that this holding was granted to, or 0. */
+  ticket: number;
+  claimedAt: number;
+  renewedAt: number;
+  expiresAt: number;
+  /** Granted from the wait list, and not yet confirmed. */
+  pickup: boolean;
+  /** Expired. It blocks nobody, and stays so that the next claimant learns whose it was. */
+  lapsed: boolean;
+}
+
+export interface Waiter extends Request {
+  /** Drawn from the counter of tokens, so it orders waiters across resources. */
+  ticket: number;
+  joinedAt: number;
+  expiresAt: number;
+}
+
+/** Remembers that a holder was told of one claimant, so that repeats wake nobody. */
+export interface Nudge {
+  token: number;
+  claimant: string;
+  queued: boolean;
+}
+
+/** A record that was written, or removed when `value` is null. */
+type ChangeOf<Table, Value> = { table: Table; id: string; value: Value | null };
+export type ClaimChange =
+  ChangeOf<"holding", Holding> | ChangeOf<"waiter", Waiter> | ChangeOf<"nudge", Nudge>;
+
+/** Why everything that an owner has comes to an end at once. */
+export const EVICTIONS = [
+  "thread-archived",
+  "thread-deleted",
+  "left",
+  "disconnected",
+  "revoked",
+] as const;
+export type Eviction = (typeof EVICTIONS)[number];
+
+export const HOLDING_ENDS = ["released", "expired", "forced", "vanished", ...EVICTIONS] as const;
+export type HoldingEnd = (typeof HOLDING_ENDS)[number];
+
+export const WAIT_ENDS = ["released", "expired", "vanished", ...EVICTIONS] as const;
+export type WaitEnd = (typeof WAIT_ENDS)[number];
+
+/** What happened. Notices, history and event streams all derive from these. */
+export type ClaimEvent =
+  | { type: "acquired" | "renewed" | "granted"; holding: Holding }
+  | { type: "ended"; holding: Holding; cause: HoldingEnd; forced?: Force | undefined }
+  | { type: "wanted"; holding: Holding; by: Request; queued: boolean }
+  | { type: "queued"; waiter: Waiter }
+  | { type: "dequeued"; waiter: Waiter; cause: WaitEnd };
+
+export interface Force {
+  by: string;
+  reason: string;
+}
+
+/** A holding with everyone who waits for it or for something that overlaps it, in turn. */
+export interface Standing {
+  holding: Holding | null;
+  waiters: Waiter[];
+}
+
+export function holdingChange(key: string, value: Holding | null): ChangeOf<"holding", Holding> {
+  return { table: "holding", id: key, value };
+}
+
+export function waiterChange(ticket: number, value: Waiter | null): ChangeOf<"waiter", Waiter> {
+  return { table: "waiter", id: String(ticket), value };
+}
+
+export function nudgeId({ token, claimant, queued }: Nudge): string {
+  return `${token} ${claimant} ${queued ? "queued" : "busy"}`;
+}
+
+export function subjectOf(event: ClaimEvent): Holding | Waiter {
+  return "holding" in event ? event.holding : event.waiter;
+}

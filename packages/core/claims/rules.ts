@@ -1,0 +1,136 @@
+import { LIMITS } from "../limits.ts";
+import { type CycleLink, findCycle } from "./deadlock.ts";
+import type { Eviction, Holding, Request, Waiter } from "./records.ts";
+import type { Step } from "./step.ts";
+
+// The rules of claims, for the local scope and the shared one alike. A refusal is an outcome and
+// not an exception, because the step may have expired something that must still be stored.
+
+export interface ClaimRequest extends Request {
+  /** How long to stay on the wait list, or null to give up at once. */
+  maxWaitMs: number | null;
+}
+
+export type Held = {
+  result: "held";
+  holding: Holding;
+  waiters: Waiter[];
+  takenFrom: string | null;
+};
+export type Contended = { result: "contended"; holding: Holding; waiters: Waiter[] };
+export type NotHeld = { result: "not_held"; holder: string | null; expired: boolean };
+
+/** `holding` is null when only earlier waiters are in the way. */
+export type ClaimOutcome =
+  | Held
+  | Contended
+  | { result: "busy"; holding: Holding | null; waiters: Waiter[] }
+  | { result: "waiting"; holding: Holding | null; waiters: Waiter[]; ticket: number }
+  | { result: "deadlock"; cycle: CycleLink[] }
+  | { result: "list_full" };
+
+export type HeartbeatOutcome = Held | Contended | NotHeld;
+
+export type ReleaseOutcome =
+  | { result: "released"; forcedFrom: string | null; grantedTo: string[] }
+  | { result: "left"; grantedTo: string[] }
+  | NotHeld;
+
+export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
+  const { table } = step;
+  const { owner, key, reason, ttlMs, maxWaitMs } = request;
+  const current = table.live(key);
+  if (current?.owner === owner) {
+    // Confirming a grant is the one renewal that waiters do not stop.
+    return renew(step, current, { ...current, reason, ttlMs, pickup: false }, current.pickup);
+  }
+
+  const place = table.waitOf(owner, key);
+  const blockers = step.blockersOf(place ?? request, place?.ticket);
+  if (!place && blockers.length === 0) {
+    const { holding, lapsed } = step.acquire(request);
+    return { result: "held", holding, waiters: [], takenFrom: lapsed?.owner ?? null };
+  }
+
+  const holders = blockers.filter((blocker) => "token" in blocker);
+  const holding = current ?? holders[0] ?? null;
+  if (maxWaitMs === null && !place) {
+    for (const holder of holders) step.nudge(holder, request, false);
+    return { result: "busy", holding, waiters: table.waitersFor(request, owner) };
+  }
+  if (!place) {
+    if (table.waiterIndex.withKey(key).size >= LIMITS.waitersPerResource) {
+      return { result: "list_full" };
+    }
+    const cycle = findCycle(step, request, blockers);
+    if (cycle) return { result: "deadlock", cycle };
+    for (const holder of holders) step.nudge(holder, request, true);
+  }
+  const waiter = place ?? step.enqueue(request, maxWaitMs ?? 0);
+  const waiters = table.waitersFor(waiter).filter((w) => w === waiter || w.owner !== owner);
+  if (maxWaitMs === null) return { result: "busy", holding, waiters };
+  return { result: "waiting", holding, waiters, ticket: waiter.ticket };
+}
+
+export function heartbeat(step: Step, owner: string, key: string): HeartbeatOutcome {
+  const current = step.table.live(key);
+  return current?.owner === owner
+    ? renew(step, current, current, false)
+    : notHeld(step, owner, key);
+}
+
+function renew(
+  step: Step,
+  current: Holding,
+  terms: Holding,
+  confirming: boolean,
+): Held | Contended {
+  const waiters = step.table.waitersFor(current, current.owner);
+  if (waiters.length > 0 && !confirming) return { result: "contended", holding: current, waiters };
+  return { result: "held", holding: step.renew(terms), waiters, takenFrom: null };
+}
+
+/** Ends the owner's holding or wait. With `forceReason` it ends whoever's holding this is. */
+export function release(
+  step: Step,
+  owner: string,
+  key: string,
+  forceReason: string | null,
+): ReleaseOutcome {
+  const grantAfter = (freed: Request): string[] => step.grantAround([freed]).map((h) => h.owner);
+  const current = step.table.live(key);
+  if (current?.owner === owner) {
+    step.end(current, "released");
+    return { result: "released", forcedFrom: null, grantedTo: grantAfter(current) };
+  }
+  if (current && forceReason !== null) {
+    step.end(current, "forced", { by: owner, reason: forceReason });
+    return { result: "released", forcedFrom: current.owner, grantedTo: grantAfter(current) };
+  }
+  const place = step.table.waitOf(owner, key);
+  if (!place) return notHeld(step, owner, key);
+  step.dequeue(place, "released");
+  return { result: "left", grantedTo: grantAfter(place) };
+}
+
+/** Ends the waits of `owners`, and the holdings that `ends` picks. Returns how many it picked. */
+export function evict(
+  step: Step,
+  owners: string[],
+  cause: Eviction,
+  ends: (holding: Holding) => boolean = (): boolean => true,
+): number {
+  const { waitersByOwner, holdingsByOwner } = step.table;
+  const waits = owners.flatMap((owner) => [...waitersByOwner.get(owner)]);
+  const holdings = owners.flatMap((owner) => [...holdingsByOwner.get(owner)]).filter(ends);
+  for (const waiter of waits) step.dequeue(waiter, cause);
+  for (const holding of holdings) step.end(holding, cause);
+  step.grantAround([...waits, ...holdings]);
+  return holdings.length;
+}
+
+function notHeld(step: Step, owner: string, key: string): NotHeld {
+  const last = step.table.holdings.get(key);
+  const holder = last && !last.lapsed ? last.owner : null;
+  return { result: "not_held", holder, expired: last?.owner === owner };
+}

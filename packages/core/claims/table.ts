@@ -1,0 +1,118 @@
+import { DeadlineQueue } from "../deadline-queue.ts";
+import { DAY } from "../duration.ts";
+import { Multimap } from "../multimap.ts";
+import type { Resource } from "../resources/resource.ts";
+import { ResourceIndex } from "../resources/resource-index.ts";
+import type { ClaimChange, Holding, Nudge, Standing, Waiter } from "./records.ts";
+
+/** How long an ended claim is remembered by default. */
+export const HISTORY_MS = 7 * DAY;
+
+/** The claims of one scope, with their indexes. It holds no rule: see `rules.ts`. */
+export class ClaimTable {
+  /** The greatest token or ticket given so far. */
+  lastToken = 0;
+  readonly holdings = new Map<string, Holding>();
+  readonly waiters = new Map<string, Waiter>();
+  readonly nudges = new Map<string, Nudge>();
+  readonly holdingsByOwner = new Multimap<string, Holding>();
+  readonly waitersByOwner = new Multimap<string, Waiter>();
+  readonly nudgesByToken = new Multimap<number, string>();
+  readonly holdingIndex = new ResourceIndex<Holding>();
+  readonly waiterIndex = new ResourceIndex<Waiter>();
+  readonly deadlines = new DeadlineQueue<Holding | Waiter>((record) =>
+    "token" in record
+      ? this.holdings.get(record.key) === record
+      : this.waiters.get(String(record.ticket)) === record,
+  );
+
+  apply(change: ClaimChange): void {
+    if (change.table === "holding") this.putHolding(change.id, change.value);
+    else if (change.table === "waiter") this.putWaiter(change.id, change.value);
+    else this.putNudge(change.id, change.value);
+  }
+
+  /** Moves every deadline by `ms`. */
+  shift(ms: number): void {
+    for (const [key, holding] of this.holdings) {
+      this.putHolding(key, { ...holding, expiresAt: holding.expiresAt + ms });
+    }
+    for (const [id, waiter] of this.waiters) {
+      this.putWaiter(id, { ...waiter, expiresAt: waiter.expiresAt + ms });
+    }
+  }
+
+  /** The unexpired holding with exactly this key. */
+  live(key: string): Holding | undefined {
+    const holding = this.holdings.get(key);
+    return holding?.lapsed ? undefined : holding;
+  }
+
+  liveCount(): number {
+    let count = 0;
+    for (const owner of this.holdingsByOwner.keys()) count += this.holdingsByOwner.get(owner).size;
+    return count;
+  }
+
+  waitOf(owner: string, key: string): Waiter | undefined {
+    const [ofOwner, ofKey] = [this.waitersByOwner.get(owner), this.waiterIndex.withKey(key)];
+    for (const waiter of ofOwner.size < ofKey.size ? ofOwner : ofKey) {
+      if (waiter.owner === owner && waiter.key === key) return waiter;
+    }
+    return undefined;
+  }
+
+  /** Live holdings that overlap `resource`, leaving out those of `except`. */
+  holdersOf(resource: Resource, except?: string): Holding[] {
+    return this.holdingIndex.overlapping(resource).filter((h) => !h.lapsed && h.owner !== except);
+  }
+
+  /** Waits that overlap `resource`, in turn, leaving out those of `except`. */
+  waitersFor(resource: Resource, except?: string): Waiter[] {
+    if (this.waiters.size === 0) return [];
+    const waiters = this.waiterIndex.overlapping(resource).filter((w) => w.owner !== except);
+    return waiters.sort((a, b) => a.ticket - b.ticket);
+  }
+
+  /** Who has `resource`, or failing that something that overlaps it. */
+  standing(resource: Resource): Standing {
+    const holding = this.live(resource.key) ?? this.holdersOf(resource)[0] ?? null;
+    return { holding, waiters: this.waitersFor(holding ?? resource, holding?.owner) };
+  }
+
+  private putHolding(key: string, holding: Holding | null): void {
+    const old = this.holdings.get(key);
+    if (old) {
+      this.holdingIndex.delete(old);
+      this.holdingsByOwner.delete(old.owner, old);
+    }
+    if (!holding) return void this.holdings.delete(key);
+    this.holdings.set(key, holding);
+    this.holdingIndex.add(holding);
+    if (!holding.lapsed) this.holdingsByOwner.add(holding.owner, holding);
+    this.deadlines.add(holding.expiresAt + (holding.lapsed ? HISTORY_MS : 0), holding);
+    this.lastToken = Math.max(this.lastToken, holding.token);
+  }
+
+  private putWaiter(id: string, waiter: Waiter | null): void {
+    const old = this.waiters.get(id);
+    if (old) {
+      this.waiterIndex.delete(old);
+      this.waitersByOwner.delete(old.owner, old);
+    }
+    if (!waiter) return void this.waiters.delete(id);
+    this.waiters.set(id, waiter);
+    this.waiterIndex.add(waiter);
+    this.waitersByOwner.add(waiter.owner, waiter);
+    this.deadlines.add(waiter.expiresAt, waiter);
+    this.lastToken = Math.max(this.lastToken, waiter.ticket);
+  }
+
+  private putNudge(id: string, nudge: Nudge | null): void {
+    const old = this.nudges.get(id);
+    if (old) this.nudgesByToken.delete(old.token, id);
+    if (!nudge) return void this.nudges.delete(id);
+    this.nudges.set(id, nudge);
+    this.nudgesByToken.add(nudge.token, id);
+  }
+}

@@ -1,0 +1,88 @@
+import { parseDuration } from "../duration.ts";
+import { BusError } from "../errors.ts";
+import { boundedText, fits, LIMITS } from "../limits.ts";
+import { parseResource } from "../resources/resource.ts";
+import { excerpt } from "../text.ts";
+import { flagFor, KINDS, type Kind, REPORT_STATUSES } from "./kinds.ts";
+
+/** What a message says, apart from who sent it to whom. */
+export interface Content {
+  kind: Kind;
+  ref: string | null;
+  /** Every field of the kind but `ref` and `ack_of`, in the kind's order. */
+  fields: Record<string, string>;
+  body: string | null;
+}
+
+/** A local message's number, or a crossed one's `x7`. */
+export type MessageNumber = number | `x${number}`;
+
+/** Checks a message against its kind. `given` holds `ref` and `ack_of` like any other field. */
+export function composeMessage(
+  kind: Kind,
+  given: Record<string, string>,
+  rawBody: string | null,
+): Content & { ackOf: MessageNumber | null } {
+  const wanted = KINDS[kind].fields;
+  const takes = `${kind} takes ${wanted.map(flagFor).join(", ") || "only --body-file"}`;
+  const unknown = Object.keys(given).find((name) => name !== "ref" && !wanted.includes(name));
+  if (unknown !== undefined) {
+    throw new BusError("invalid", `unknown field ${excerpt(unknown)}: ${takes}`);
+  }
+  const checked: Record<string, string> = {};
+  for (const name of new Set([...wanted, ...Object.keys(given)])) {
+    const value = given[name];
+    if (value === undefined) throw new BusError("invalid", `${flagFor(name)} is missing: ${takes}`);
+    checked[name] = checkField(kind, name, value);
+  }
+  if (kind === "note" && rawBody === null) {
+    throw new BusError("invalid", "a note needs a body: write it to a file and pass --body-file");
+  }
+  const { ref = null, ack_of: ackOf, ...fields } = checked;
+  const body = rawBody === null ? null : cleanBody(rawBody, "the body");
+  return { kind, ref, fields, body, ackOf: ackOf === undefined ? null : parseMessageNumber(ackOf) };
+}
+
+function checkField(kind: Kind, name: string, text: string): string {
+  const limit =
+    name === "ref"
+      ? LIMITS.resourceChars
+      : name === "reason"
+        ? LIMITS.reasonChars
+        : LIMITS.fieldChars;
+  const value = boundedText(flagFor(name), text, limit);
+  if (name === "ttl") parseDuration("--ttl", value);
+  if (name === "resource" || (name === "ref" && KINDS[kind].fields.includes("ref"))) {
+    parseResource(value, null);
+  }
+  if (name === "ref" && kind === "merge-ready" && !/^pr:/i.test(value)) {
+    throw new BusError("invalid", "merge-ready is about a pull request: its --ref must be a pr:");
+  }
+  if (name !== "status") return value;
+  if (REPORT_STATUSES.includes(value.toLowerCase())) return value.toLowerCase();
+  throw new BusError(
+    "invalid",
+    `--status ${excerpt(value)} is not one of ${REPORT_STATUSES.join(", ")}`,
+  );
+}
+
+export function cleanBody(text: string, source: string): string {
+  const body = text.replace(/\r\n?/g, "\n").trim().toWellFormed();
+  if (body === "") throw new BusError("invalid", `${source} is empty`);
+  if (!fits(body, LIMITS.bodyChars)) throw bodyTooLong(source);
+  return body;
+}
+
+export function bodyTooLong(source: string): BusError {
+  return new BusError(
+    "limit",
+    `${source} is past the cap of ${LIMITS.bodyChars} characters, and there is no override. ` +
+      "Put the long text in a file, task or PR, and send its --ref",
+  );
+}
+
+export function parseMessageNumber(text: string): MessageNumber {
+  const [, crossed, digits] = /^#?(x?)0*([1-9]\d{0,14})$/i.exec(text.trim()) ?? [];
+  if (digits !== undefined) return crossed ? `x${Number(digits)}` : Number(digits);
+  throw new BusError("invalid", `${excerpt(text)} is not a message number: write 12 or x12`);
+}

@@ -1,0 +1,77 @@
+import { BusError } from "../errors.ts";
+import { boundedText, LIMITS } from "../limits.ts";
+import { THREAD_PATTERN } from "../names.ts";
+import { excerpt } from "../text.ts";
+
+/** What a path was when it was claimed. For a glob, `pattern` is the end of the key. */
+export type Extent =
+  { shape: "file" | "directory" | "absent" } | { shape: "glob"; pattern: string };
+
+export interface Resource {
+  /** Equal for every spelling of one thing. */
+  key: string;
+  spelled: string;
+  /** Present for `path:` alone. */
+  extent?: Extent | undefined;
+}
+
+/** A `path:` as typed. Only the caller's file system can give its key. */
+export interface UnkeyedPath {
+  spelled: string;
+  path: string;
+}
+
+const FORMS =
+  "pr:N, pr:owner/repo#N, task:KEY, branch:NAME, path:PATH, thread:ID, " +
+  "store:memory|tasks|bus or lock:NAME";
+const REPO = /^[\w.-]+\/[\w.-]+$/;
+const PULL_REQUEST = /^(?:([\w.-]+\/[\w.-]+)#|#?)0*([1-9]\d{0,14})$/;
+const PULL_REQUEST_URL =
+  /^(?:https?:\/\/)?(?:www\.)?github\.com\/([\w.-]+\/[\w.-]+)\/pull\/0*([1-9]\d{0,14})(?:[/?#]\S*)?$/i;
+const ONE_WORD = /^[^\s\p{C}]+$/u;
+
+export function parseResource(text: string, defaultRepo: string | null): Resource | UnkeyedPath {
+  const spelled = boundedText("the resource", text, LIMITS.resourceChars);
+  const colon = spelled.indexOf(":");
+  const type = spelled.slice(0, Math.max(colon, 0)).toLowerCase();
+  const name = spelled.slice(colon + 1);
+  if (type === "path" && /^\P{Cc}+$/u.test(name)) return { spelled, path: name };
+  const canonical = canonicalName(type, name, defaultRepo);
+  if (canonical !== undefined) return { key: `${type}:${canonical}`, spelled };
+  throw new BusError("invalid", `${excerpt(spelled)} is not a resource: write ${FORMS}`);
+}
+
+function canonicalName(type: string, name: string, defaultRepo: string | null): string | undefined {
+  switch (type) {
+    case "pr": {
+      const [, repo = defaultRepo, number] =
+        PULL_REQUEST.exec(name) ?? PULL_REQUEST_URL.exec(name) ?? [];
+      return number && repo ? `${repo.toLowerCase()}#${number}` : number;
+    }
+    case "task":
+    case "branch":
+    case "lock":
+      return ONE_WORD.test(name) ? name.normalize() : undefined;
+    case "thread":
+      return THREAD_PATTERN.test(name) ? name : undefined;
+    case "store":
+      return /^(memory|tasks|bus)$/i.test(name) ? name.toLowerCase() : undefined;
+    default:
+      return undefined;
+  }
+}
+
+/** Reads `owner/repo`, or the repository's GitHub URL. */
+export function parseRepo(text: string): string {
+  const repo = text
+    .trim()
+    .replace(/^(?:https?:\/\/|git@)?(?:www\.)?github\.com[/:]/i, "")
+    .replace(/(?:\.git)?\/?$/, "");
+  if (REPO.test(repo)) return repo.toLowerCase();
+  throw new BusError("invalid", `${excerpt(text)} is not a repository: write owner/repo`);
+}
+
+/** The part of a path's key that holds no wildcard. */
+export function literalPart({ key, extent }: Resource): string {
+  return extent?.shape === "glob" ? key.slice(0, -extent.pattern.length - 1) : key;
+}

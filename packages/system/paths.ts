@@ -1,0 +1,47 @@
+import { join, resolve } from "node:path";
+
+// The `bus` executable loads this on every call, so anything rarely needed is loaded late.
+
+/** Unix sockets' paths are cut off past about this many bytes, without an error. */
+const LONGEST_SOCKET_PATH = 100;
+
+function stateDirectory(name: string, env: NodeJS.ProcessEnv): string {
+  const userHome = (): string => env.HOME || process.getBuiltinModule("node:os").homedir();
+  return resolve(env.XDG_STATE_HOME || join(userHome(), ".local", "state"), name);
+}
+
+export function busHome(env: NodeJS.ProcessEnv = process.env): string {
+  return env.BUS_HOME ? resolve(env.BUS_HOME) : stateDirectory("bus", env);
+}
+
+export function defaultRelayData(env: NodeJS.ProcessEnv = process.env): string {
+  return stateDirectory("bus-relay", env);
+}
+
+export function homeSocket(home: string): string {
+  return socketPath(home, "bus.sock");
+}
+
+/** A socket in `directory`, reached through a short private link when its path is too long. */
+export function socketPath(directory: string, name: string): string {
+  const path = join(directory, name);
+  if (Buffer.byteLength(path) <= LONGEST_SOCKET_PATH) return path;
+  const fs = process.getBuiltinModule("node:fs");
+  const uid = process.getuid?.();
+  const links = `/tmp/bus-${uid}`;
+  fs.mkdirSync(links, { recursive: true, mode: 0o700 });
+  const found = fs.lstatSync(links);
+  if (found.uid !== uid || !found.isDirectory() || (found.mode & 0o077) !== 0) {
+    throw new Error(
+      `${directory} is too long for a socket, and ${links} is not private. Use a shorter path`,
+    );
+  }
+  const hash = process.getBuiltinModule("node:crypto").hash("sha256", directory);
+  const link = join(links, hash.slice(0, 24));
+  try {
+    fs.symlinkSync(directory, link);
+  } catch (error) {
+    if (!fs.lstatSync(link, { throwIfNoEntry: false })) throw error;
+  }
+  return join(link, name);
+}
