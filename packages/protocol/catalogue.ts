@@ -1,0 +1,43 @@
+import type { z } from "zod";
+import type { Operation } from "./operation.ts";
+import { claimOperations } from "./operations/claims.ts";
+import { messageOperations } from "./operations/messages.ts";
+import { serverOperations } from "./operations/server.ts";
+import { spaceOperations } from "./operations/space.ts";
+
+// Every operation of a local server. A dot in a name is a space on the command line.
+// The compiler demands a handler (`local-server/handlers.ts`) and a printer (`cli/printers.ts`).
+
+const definitions = {
+  ...messageOperations,
+  ...claimOperations,
+  ...spaceOperations,
+  ...serverOperations,
+};
+
+/** The same operations, under the headings of the overview. */
+export const SECTIONS: Record<string, Record<string, Operation>> = {
+  Messages: messageOperations,
+  Claims: claimOperations,
+  "The shared space": spaceOperations,
+  "This server": serverOperations,
+};
+
+type Definitions = typeof definitions;
+export type OperationName = keyof Definitions;
+/** What a caller passes. */
+export type ArgumentsOf<Name extends OperationName> = z.input<Definitions[Name]["input"]>;
+/** What a handler gets, once that is parsed. */
+export type InputOf<Name extends OperationName> = z.output<Definitions[Name]["input"]>;
+export type ResultOf<Name extends OperationName> = Exclude<Definitions[Name]["result"], undefined>;
+
+export const catalogue: Record<OperationName, Operation> = definitions;
+
+export function isOperationName(name: string): name is OperationName {
+  return Object.hasOwn(catalogue, name);
+}
+
+export function schemaOf<Name extends OperationName>(name: Name): z.ZodType<InputOf<Name>> {
+  // The compiler cannot follow one name through two lookups.
+  return catalogue[name].input as z.ZodType as z.ZodType<InputOf<Name>>;
+}

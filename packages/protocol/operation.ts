@@ -1,0 +1,77 @@
+import { z } from "zod";
+import type { ErrorCode } from "../core/errors.ts";
+
+/** What the command line, help and every API need to know of a verb. */
+export interface Verb<Input extends z.ZodObject = z.ZodObject> {
+  summary: string;
+  input: Input;
+  /** The fields that the command line takes without a flag, in order. A list takes the rest. */
+  positionals?: readonly string[];
+  /** The field that takes everything after `--`. */
+  trailing?: string;
+  /** Arguments, as typed after the verb. */
+  example?: string;
+}
+
+export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unknown>
+  extends Verb<Input> {
+  /** `admin` changes the server itself, and is for those who can reach its socket. */
+  access: "read" | "write" | "admin";
+  /** Whether a call marks as read what has been delivered to the caller. */
+  marksRead?: boolean;
+  /** Carries the type of the result. It has no value. */
+  result?: Result;
+}
+
+/** `operation<Result>()({…})`: the result's type is given, and the input's inferred. */
+export function operation<Result>(): <Input extends z.ZodObject>(
+  definition: Operation<Input, Result>,
+) => Operation<Input, Result> {
+  return (definition) => definition;
+}
+
+/** How a field appears on the command line, where that is not `--its-name VALUE`. */
+export interface FlagStyle {
+  /** Stands for the value in help. */
+  value?: string;
+  /** Another name. One letter makes a short flag. */
+  flag?: string;
+  /** The field is for programs only, and this says why a flag is refused. */
+  refusal?: string;
+}
+
+export const flagStyles = z.registry<FlagStyle>();
+
+/** Describes a field for help, JSON Schema and the reference alike. */
+export function field<Schema extends z.ZodType>(
+  schema: Schema,
+  description: string,
+  style: FlagStyle = {},
+): Schema {
+  const described = schema.describe(description);
+  flagStyles.add(described, style);
+  return described;
+}
+
+export function toggle(description: string): z.ZodOptional<z.ZodBoolean> {
+  return field(z.boolean().optional(), description);
+}
+
+export function text(value: string, description: string): z.ZodString {
+  return field(z.string(), description, { value });
+}
+
+export function optionalText(value: string, description: string): z.ZodOptional<z.ZodString> {
+  return field(z.string().optional(), description, { value });
+}
+
+export interface Failure {
+  code: ErrorCode;
+  message: string;
+  [detail: string]: unknown;
+}
+
+/** The end of a call, by any route. `notes` explain; the command line prints them on stderr. */
+export type Answer<Result = unknown> =
+  | { ok: true; result: Result; exit_code: number; notes: string[] }
+  | { ok: false; error: Failure; exit_code: number };

@@ -1,0 +1,165 @@
+import { z } from "zod";
+import { operation, optionalText, text, toggle } from "../operation.ts";
+
+export interface WaiterView {
+  thread: string;
+  server: string | null;
+  reason: string;
+  joined: string;
+  expires: string;
+}
+
+export interface ClaimView {
+  /** The key. */
+  resource: string;
+  spelled: string;
+  holder_thread: string;
+  holder_server: string | null;
+  reason: string;
+  claimed: string;
+  expires: string;
+  pickup: boolean;
+  token: number;
+  waiters: WaiterView[];
+}
+
+/** Who is in the way: a holder, an earlier waiter, or a thread in the other scope. */
+export interface Blocker {
+  address: string;
+  reason: string;
+  expires: string;
+}
+
+interface Target {
+  /** As typed. */
+  resource: string;
+  shared: boolean;
+}
+
+export interface ClaimResult extends Target {
+  schema: "bb-bus.claim.v1";
+  result: "held" | "busy" | "waiting" | "contended";
+  claim: ClaimView | null;
+  position?: number;
+  blocker?: Blocker;
+  /** The thread whose expired claim this one replaced. */
+  taken_from?: string;
+}
+
+export interface HeartbeatResult extends Target {
+  schema: "bb-bus.heartbeat.v1";
+  result: "held" | "contended";
+  claim: ClaimView;
+  error: string | null;
+}
+
+export interface ReleaseResult extends Target {
+  schema: "bb-bus.release.v1";
+  result: "released" | "left";
+  forced_from: string | null;
+  granted_to: string[];
+}
+
+export interface LeaseResult {
+  schema: "bb-bus.lease.v1";
+  /** The id of the relay's store. Null for a local claim, as is `relay_now`. */
+  relay: string | null;
+  relay_now: string | null;
+  fetched_at: string;
+  server: string | null;
+  resource: string;
+  key: string;
+  held: boolean;
+  claim: ClaimView | null;
+}
+
+export interface LocalWaiterRow {
+  waiter: string;
+  reason: string;
+  ttl_ms: number;
+  spelled: string;
+  joined_ts: string;
+  expires_ts: string;
+}
+
+export interface ClaimRow {
+  resource: string;
+  key: string;
+  holder: string;
+  reason: string;
+  claimed_ts: string;
+  heartbeat_ts: string;
+  expires_ts: string;
+  released_ts: string | null;
+  released_by: string | null;
+  stale: boolean;
+  pickup: boolean;
+  token: number;
+  state: "held" | "expired" | "released";
+  waiters: (LocalWaiterRow | WaiterView)[];
+  shared?: true;
+  server?: string;
+}
+
+export const resourceField = text(
+  "RESOURCE",
+  "pr:N, pr:owner/repo#N, task:KEY, branch:NAME, path:PATH, thread:ID, store:memory|tasks|bus or lock:NAME",
+);
+export const sharedField = toggle("Across all servers, settled by the relay");
+
+export const claimOperations = {
+  claim: operation<ClaimResult>()({
+    summary: "Take a resource, renew it, or wait for it",
+    example: "'pr:acme/api#27' --reason merge --shared --wait",
+    access: "write",
+    marksRead: true,
+    positionals: ["resource"],
+    input: z.strictObject({
+      resource: resourceField,
+      reason: text("TEXT", "Why you want it; others see this"),
+      ttl: optionalText("DURATION", "How long to hold it, from 1s to 4h (default 30m)"),
+      wait: toggle("If it is busy, join its wait list; a message tells you when it is yours"),
+      max_wait: optionalText("DURATION", "How long to stay on the wait list (default 2h)"),
+      shared: sharedField,
+    }),
+  }),
+  heartbeat: operation<HeartbeatResult>()({
+    summary: "Hold a claim for another ttl, unless others wait",
+    example: "branch:main",
+    access: "write",
+    marksRead: true,
+    positionals: ["resource"],
+    input: z.strictObject({ resource: resourceField, shared: sharedField }),
+  }),
+  release: operation<ReleaseResult>()({
+    summary: "Give up a claim, or leave its wait list",
+    example: "branch:main",
+    access: "write",
+    marksRead: true,
+    positionals: ["resource"],
+    input: z.strictObject({
+      resource: resourceField,
+      force: toggle("Release another thread's claim; needs a reason"),
+      reason: optionalText("TEXT", "Why you force it; the holder is told"),
+      shared: sharedField,
+    }),
+  }),
+  claims: operation<ClaimRow[]>()({
+    summary: "List who holds what, and who waits",
+    example: "--mine",
+    access: "read",
+    marksRead: true,
+    input: z.strictObject({
+      mine: toggle("Only what you hold, held or wait for"),
+      stale: toggle("Only claims that expired"),
+      all: toggle("Also claims that ended more than 7 days ago"),
+    }),
+  }),
+  lease: operation<LeaseResult>()({
+    summary: "Print, as JSON, who holds a resource right now",
+    example: "'pr:acme/api#27' --shared",
+    access: "read",
+    positionals: ["resource"],
+    input: z.strictObject({ resource: resourceField, shared: sharedField }),
+  }),
+};

@@ -1,0 +1,94 @@
+import { z } from "zod";
+import { operation, optionalText, text } from "../operation.ts";
+import type { Activity } from "../records.ts";
+
+export type RelayState = "connected" | "down" | "refused" | "off";
+export type ThreadState = "active" | "archived" | "deleted";
+
+export interface Status {
+  server: string | null;
+  pid: number;
+  version: string;
+  home: string;
+  relay: { url: string | null; state: RelayState; why: string | null };
+  counts: {
+    threads: number;
+    joined: number;
+    claims: number;
+    waiters: number;
+    shared_claims: number;
+    undelivered: number;
+    unanswered: number;
+  };
+}
+
+/** The code that is running. `why` says why `rev` is unknown, when it is. */
+export interface Build {
+  rev: string | null;
+  dirty: boolean;
+  sourceDir: string;
+  loadedAt: string;
+  why: string | null;
+}
+
+export interface ThreadRow {
+  thread: string;
+  state: ThreadState;
+  joined: boolean;
+  activity: Activity;
+  added: string;
+}
+
+const oneThread = {
+  example: "thr_b",
+  access: "admin",
+  positionals: ["thread"],
+  input: z.strictObject({ thread: text("THREAD", "The thread's name") }),
+} as const;
+
+export const serverOperations = {
+  status: operation<Status>()({
+    summary: "Show this server, its relay and its counts",
+    access: "read",
+    input: z.strictObject({}),
+  }),
+  build: operation<Build>()({
+    summary: "Show which code is running",
+    access: "read",
+    input: z.strictObject({}),
+  }),
+  "thread.add": operation<ThreadRow>()({
+    summary: "Make a thread known, or bring an archived one back",
+    ...oneThread,
+  }),
+  "thread.archive": operation<ThreadRow>()({
+    summary: "Archive a thread, which ends its claims and waits",
+    ...oneThread,
+  }),
+  "thread.delete": operation<ThreadRow>()({
+    summary: "Delete a thread, which ends its claims and waits",
+    ...oneThread,
+  }),
+  "thread.list": operation<ThreadRow[]>()({
+    summary: "List this server's threads",
+    access: "read",
+    input: z.strictObject({}),
+  }),
+  "config.get": operation<Record<string, string | null>>()({
+    summary: "Show a setting, or all of them",
+    example: "defaultRepo",
+    access: "admin",
+    positionals: ["key"],
+    input: z.strictObject({ key: optionalText("KEY", "The setting") }),
+  }),
+  "config.set": operation<Record<string, string | null>>()({
+    summary: "Change a setting, or clear it by giving no value",
+    example: "defaultRepo acme/api",
+    access: "admin",
+    positionals: ["key", "value"],
+    input: z.strictObject({
+      key: text("KEY", "The setting"),
+      value: optionalText("VALUE", "Its new value"),
+    }),
+  }),
+};

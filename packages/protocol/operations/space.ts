@@ -1,0 +1,55 @@
+import { z } from "zod";
+import { field, operation, optionalText, text, toggle } from "../operation.ts";
+import type { Activity } from "../records.ts";
+
+export interface PeerRow {
+  thread: string;
+  server: string;
+  description: string;
+  joined: string;
+  online: boolean;
+  activity: Activity;
+  you: boolean;
+}
+
+export const spaceOperations = {
+  join: operation<{ address: string; description: string }>()({
+    summary: "Enter the shared space, where threads of other servers can reach you",
+    example: "--description 'reviews API changes'",
+    access: "write",
+    input: z.strictObject({
+      description: text("TEXT", "One line of up to 200 characters, which every server sees"),
+    }),
+  }),
+  leave: operation<{ left: boolean; released: number }>()({
+    summary: "Leave the shared space, and release your shared claims",
+    access: "write",
+    input: z.strictObject({}),
+  }),
+  peers: operation<PeerRow[]>()({
+    summary: "List the threads in the shared space",
+    access: "read",
+    input: z.strictObject({}),
+  }),
+  connect: operation<{ server: string; url: string }>()({
+    summary: "Connect this server to a relay",
+    example: "wss://relay.example.com:7420 --token-file laptop.tok",
+    access: "admin",
+    positionals: ["url"],
+    input: z.strictObject({
+      url: text("URL", "The relay. Several, separated by commas, are tried in turn"),
+      token: field(z.string().optional(), "The token itself", {
+        refusal:
+          "there is no --token: other users could read it in the list of processes. Pass --token-file FILE",
+      }),
+      token_file: optionalText("FILE", "A file with the token from `bus relay token`"),
+      ca_file: optionalText("FILE", "The certificate authority to trust, in PEM"),
+      allow_plaintext: toggle("Allow ws:// beyond loopback, on a private network"),
+    }),
+  }),
+  disconnect: operation<{ disconnected: boolean }>()({
+    summary: "Take every thread out of the shared space, and forget the relay",
+    access: "admin",
+    input: z.strictObject({}),
+  }),
+};

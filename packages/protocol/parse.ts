@@ -1,0 +1,26 @@
+import type { z } from "zod";
+import { BusError } from "../core/errors.ts";
+import { oneLine } from "../core/text.ts";
+
+/** Parses `value`, or refuses it with the field at fault. */
+export function parseAs<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  const field = issue?.path.length ? `${issue.path.join(".")}: ` : "";
+  const detail = oneLine(`${field}${issue?.message}`.slice(0, 300));
+  throw new BusError("invalid", `${what} is not valid: ${detail}`);
+}
+
+export function readJson(text: string, what: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the input, which may hold a token.
+    throw new BusError("invalid", `${what} is not JSON`);
+  }
+}
+
+export function parseJson<T>(schema: z.ZodType<T>, text: string, what: string): T {
+  return parseAs(schema, readJson(text, what), what);
+}

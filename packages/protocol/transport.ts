@@ -1,0 +1,37 @@
+import { BusError } from "../core/errors.ts";
+
+export function isLoopback(host: string): boolean {
+  return /^(?:localhost|127(?:\.\d{1,3}){3}|\[?::1\]?)$/i.test(host);
+}
+
+/** Tokens and messages never cross a network in the clear unless the user says so. */
+export function refusePlaintext(host: string, allowed: boolean, remedy: string): void {
+  if (allowed || isLoopback(host)) return;
+  throw new BusError(
+    "invalid",
+    `${host} is beyond loopback, where plaintext would expose tokens and messages. ${remedy}, ` +
+      "or pass --allow-plaintext on a private network or behind a TLS proxy",
+  );
+}
+
+export interface ListenAddress {
+  host: string;
+  port: number;
+}
+
+/** Reads `HOST:PORT`, `[::1]:PORT`, or a port alone, which is on loopback. */
+export function parseListen(text: string): ListenAddress {
+  const [, bracketed, plain, port] =
+    /^(?:\[([\da-f:.]+)\]:|([\w.-]*):)?(\d{1,5})$/i.exec(text.trim()) ?? [];
+  if (port === undefined || Number(port) > 65535) {
+    throw new BusError(
+      "invalid",
+      "the address to listen on must be HOST:PORT, such as 127.0.0.1:7420",
+    );
+  }
+  return { host: bracketed ?? (plain || "127.0.0.1"), port: Number(port) };
+}
+
+export function formatListen({ host, port }: ListenAddress): string {
+  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
