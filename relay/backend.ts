@@ -1,0 +1,30 @@
+import type { Store } from "./journal/store.ts";
+
+/** One connection to what the relays share. It is never reused after a doubt. */
+export interface Backend {
+  /** The current store. If there is none it is created, to wait for the `known` servers. */
+  openStore(known: string[]): Promise<Store>;
+  /** Makes a new, empty store current, unless another relay has already replaced `store`. */
+  replaceStore(store: Store, known: string[]): Promise<void>;
+  /** Asks whether a relay is active. Only liveness rests on the answer, never safety. */
+  probe(): Promise<"active" | "nobody" | "silent">;
+  /** Answers probes, and operators' requests, until the connection closes. */
+  announce(answerAdmin: (request: string) => Promise<string>): void;
+  askActive(request: string): Promise<string>;
+  /** Resolves, with the reason, when the connection is lost or closed. */
+  readonly closed: Promise<string>;
+  close(): Promise<void>;
+}
+
+export interface Revocation {
+  server: string;
+  at: number;
+  release: boolean;
+}
+
+/** What a relay keeps outside the store, so that it survives the store's loss. */
+export interface Registry {
+  knownServers(): string[];
+  meet(server: string): void;
+  revocations(): Revocation[];
+}

@@ -1,0 +1,88 @@
+import { z } from "zod";
+import { messageOf } from "../../packages/core/errors.ts";
+import { parseJson } from "../../packages/protocol/parse.ts";
+import { type Delta, delta } from "../records.ts";
+import { UnreadableStore } from "./store.ts";
+
+// A batch is a header line, then one delta as JSON, or one part of it when the delta is large.
+// A snapshot is a header line, then deltas, one a line.
+
+export const JOURNAL_FORMAT = 1;
+const NEWLINE = 10;
+const RECORDS_PER_LINE = 500;
+
+const versioned = z.object({ format: z.number() });
+const batchHeader = z.object({
+  batch: z.number(),
+  id: z.string(),
+  part: z.number(),
+  parts: z.number(),
+});
+export type BatchHeader = z.infer<typeof batchHeader>;
+
+export interface Batch extends BatchHeader {
+  payload: Buffer;
+}
+
+export function encodeBatch(header: BatchHeader, payload: Uint8Array): Uint8Array {
+  return Buffer.concat([line({ format: JOURNAL_FORMAT, ...header }), payload]);
+}
+
+export function decodeBatch(bytes: Uint8Array): Batch {
+  const [header, payload] = splitLine(asBuffer(bytes));
+  checkFormat(header, "the journal");
+  return { ...read(batchHeader, header, "a batch's header"), payload };
+}
+
+export function decodeDelta(parts: Buffer[]): Delta {
+  return read(delta, Buffer.concat(parts), "a batch");
+}
+
+/** Lazily, so that the caller can serve requests between lines. */
+export function* encodeSnapshot(batch: number, whole: Delta): Generator<Uint8Array> {
+  yield line({ format: JOURNAL_FORMAT, batch });
+  for (let start = 0; start < whole.changes.length; start += RECORDS_PER_LINE) {
+    yield line({ ...whole, changes: whole.changes.slice(start, start + RECORDS_PER_LINE) });
+  }
+}
+
+export function* decodeSnapshot(bytes: Uint8Array): Generator<Delta> {
+  let [text, rest] = splitLine(asBuffer(bytes));
+  checkFormat(text, "the snapshot");
+  while (rest.length > 0) {
+    [text, rest] = splitLine(rest);
+    yield read(delta, text, "the snapshot");
+  }
+}
+
+export function requireKnownFormat(format: number, what: string): void {
+  if (format <= JOURNAL_FORMAT) return;
+  throw new UnreadableStore(
+    `${what} has format ${format}, and this relay reads up to ${JOURNAL_FORMAT}: upgrade this relay`,
+  );
+}
+
+function checkFormat(header: Buffer, what: string): void {
+  requireKnownFormat(read(versioned, header, what).format, what);
+}
+
+function read<T>(schema: z.ZodType<T>, bytes: Buffer, what: string): T {
+  try {
+    return parseJson(schema, bytes.toString(), what);
+  } catch (error) {
+    throw new UnreadableStore(`the store is damaged: ${messageOf(error)}`);
+  }
+}
+
+function line(value: unknown): Buffer {
+  return Buffer.from(`${JSON.stringify(value)}\n`);
+}
+
+function splitLine(bytes: Buffer): [Buffer, Buffer] {
+  const end = bytes.indexOf(NEWLINE);
+  return end < 0 ? [bytes, Buffer.alloc(0)] : [bytes.subarray(0, end), bytes.subarray(end + 1)];
+}
+
+function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+}

@@ -1,0 +1,79 @@
+import { type Clock, pause } from "../../packages/system/clock.ts";
+import { SharedState } from "../state.ts";
+import { decodeDelta, decodeSnapshot } from "./format.ts";
+import { Ring } from "./ring.ts";
+import { type Store, UnreadableStore } from "./store.ts";
+
+const READ_WINDOW = 64;
+const RELOADS = 8;
+const RELOAD_PAUSE_MS = 250;
+
+export interface Recovered {
+  state: SharedState;
+  ring: Ring;
+  /** The last batch in the ring. */
+  lastBatch: number;
+  /** The last batch that `state` includes. Later ones are parts of a delta left unfinished. */
+  stateBatch: number;
+  snapshotBatch: number;
+  snapshotBytes: number;
+  /** The size of the batches after the snapshot. */
+  tailBytes: number;
+}
+
+/** The newest snapshot plus the ring. It may be behind: winning the next slot proves it is not. */
+export async function recover(store: Store, clock: Clock): Promise<Recovered> {
+  // A writer that is still active, or a replica that is behind, shows a gap for a moment.
+  const sightings = new Map<number, number>();
+  for (;;) {
+    const loaded = await load(store, clock);
+    if ("state" in loaded) return loaded;
+    const times = (sightings.get(loaded.missing) ?? 0) + 1;
+    sightings.set(loaded.missing, times);
+    if (times === RELOADS) {
+      throw new UnreadableStore(
+        `batch ${loaded.missing} is missing from the journal of store ${store.id}, and no snapshot ` +
+          "covers it. Going on could give one claim to two threads. Start a new store with: bus relay restore",
+      );
+    }
+    await pause(clock, RELOAD_PAUSE_MS);
+  }
+}
+
+async function load(store: Store, clock: Clock): Promise<Recovered | { missing: number }> {
+  const state = new SharedState();
+  const ring = new Ring(store, clock);
+  const snapshot = await store.newestSnapshot();
+  if (snapshot) for (const delta of decodeSnapshot(snapshot.bytes)) state.replay(delta);
+  const snapshotBatch = snapshot?.batch ?? 0;
+  const loaded = {
+    state,
+    ring,
+    lastBatch: snapshotBatch,
+    stateBatch: snapshotBatch,
+    snapshotBatch,
+    snapshotBytes: snapshot?.bytes.length ?? 0,
+    tailBytes: 0,
+  };
+
+  let parts: Buffer[] = [];
+  for (;;) {
+    const first = loaded.lastBatch + 1;
+    const length = Math.min(READ_WINDOW, store.slots);
+    const window = await Promise.all(Array.from({ length }, (_, i) => ring.read(first + i)));
+    for (const [i, batch] of window.entries()) {
+      const n = first + i;
+      if (batch?.batch !== n) {
+        return window.some((later) => later && later.batch > n) ? { missing: n } : loaded;
+      }
+      ring.remember(n, batch.revision);
+      loaded.lastBatch = n;
+      loaded.tailBytes += batch.payload.length;
+      // A first part discards any delta before it whose writer died before the last part.
+      if (batch.part === 0) parts = [];
+      if (parts.push(batch.payload) < batch.parts) continue;
+      state.replay(decodeDelta(parts));
+      loaded.stateBatch = n;
+    }
+  }
+}

@@ -1,0 +1,75 @@
+import { messageOf } from "../../packages/core/errors.ts";
+import { type Clock, pause } from "../../packages/system/clock.ts";
+import { type Batch, type BatchHeader, decodeBatch, encodeBatch } from "./format.ts";
+import type { Store } from "./store.ts";
+
+const RETRY_MS = 20;
+/** Shorter than a server's patience, so that it hears why its request failed. */
+const GIVE_UP_MS = 3_000;
+const READ_AHEAD = 32;
+
+/**
+ * Batch n goes to slot n mod R, by compare-and-swap on the revision of batch n − R. Revisions never
+ * repeat, so each n has one winner however many relays try, and nothing is ever deleted.
+ */
+export class Ring {
+  /** For each slot, the revision of the batch that our next write there replaces. */
+  private readonly revisions = new Map<number, number>();
+  private readonly store: Store;
+  private readonly clock: Clock;
+
+  constructor(store: Store, clock: Clock) {
+    this.store = store;
+    this.clock = clock;
+  }
+
+  /** Whatever is in the slot of batch `n`, which may be an earlier or a later batch. */
+  async read(n: number): Promise<(Batch & { revision: number }) | null> {
+    const slot = await this.store.read(n % this.store.slots);
+    return slot && { ...decodeBatch(slot.bytes), revision: slot.revision };
+  }
+
+  remember(n: number, revision: number): void {
+    this.revisions.set(n % this.store.slots, revision);
+  }
+
+  /** Resolves when the batch has won its slot. After a rejection it may or may not have. */
+  async append(header: BatchHeader, payload: Uint8Array): Promise<void> {
+    const n = header.batch;
+    const slot = n % this.store.slots;
+    const bytes = encodeBatch(header, payload);
+    const giveUpAt = this.clock.steady() + GIVE_UP_MS;
+    if (n % READ_AHEAD === 0) this.readAhead(n + READ_AHEAD);
+    let trouble = "its slot does not hold the batch that it should";
+    for (let attempt = 0; ; attempt++) {
+      const revision = n <= this.store.slots ? 0 : this.revisions.get(slot);
+      try {
+        if (revision !== undefined)
+          return this.remember(n, await this.store.write(slot, bytes, revision));
+      } catch (error) {
+        trouble = messageOf(error);
+      }
+      // Neither a conflict nor a timeout proves that the write failed. Only the slot can tell.
+      const found = await this.read(n).catch(() => null);
+      if (found?.id === header.id && found.batch === n) return this.remember(n, found.revision);
+      if (found && found.batch >= n) throw new Error(`another relay won batch ${n}`);
+      if (found?.batch === n - this.store.slots) this.remember(n, found.revision);
+      if (this.clock.steady() >= giveUpAt)
+        throw new Error(`batch ${n} could not be written: ${trouble}`);
+      if (attempt > 0) await pause(this.clock, RETRY_MS * Math.min(attempt, 10));
+    }
+  }
+
+  /** In the first lap after a start, learns revisions before a commit has to wait for them. */
+  private readAhead(first: number): void {
+    const { slots } = this.store;
+    for (let n = Math.max(first, slots + 1); n < first + READ_AHEAD; n++) {
+      if (this.revisions.has(n % slots)) continue;
+      const learn = (found: (Batch & { revision: number }) | null): void => {
+        if (found?.batch === n - slots && !this.revisions.has(n % slots))
+          this.remember(n, found.revision);
+      };
+      this.read(n).then(learn, () => undefined);
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import type { Clock } from "../../packages/system/clock.ts";
+import type { Delta } from "../records.ts";
+import { encodeSnapshot } from "./format.ts";
+import type { Recovered } from "./recover.ts";
+import type { Store } from "./store.ts";
+
+/** Below this, replaying the ring is quick enough that a snapshot is not worth its writes. */
+const MIN_TAIL_BYTES = 8 * 1024 * 1024;
+
+/** Decides when to take a snapshot, and keeps the ring from overwriting what none covers. */
+export class Snapshots {
+  private savedBatch: number;
+  private takenBatch: number;
+  private savedBytes: number;
+  private tailBytes: number;
+  private saving: Promise<void> = Promise.resolve();
+  private readonly store: Store;
+  private readonly clock: Clock;
+
+  constructor(store: Store, clock: Clock, recovered: Recovered) {
+    this.store = store;
+    this.clock = clock;
+    this.savedBatch = recovered.snapshotBatch;
+    this.takenBatch = recovered.snapshotBatch;
+    this.savedBytes = recovered.snapshotBytes;
+    this.tailBytes = recovered.tailBytes;
+  }
+
+  /** Counts `bytes` more in the ring, and says whether the state at `batch` should be saved. */
+  isDue(batch: number, bytes: number): boolean {
+    this.tailBytes += bytes;
+    if (batch - this.takenBatch >= this.store.slots / 2) return true;
+    const idle = this.savedBatch === this.takenBatch;
+    return (
+      idle && batch > this.takenBatch && this.tailBytes > Math.max(MIN_TAIL_BYTES, this.savedBytes)
+    );
+  }
+
+  /** `whole` must be the state at `batch`, and that batch must be acknowledged. */
+  save(batch: number, whole: Delta): Promise<void> {
+    this.takenBatch = batch;
+    this.tailBytes = 0;
+    this.saving = this.saving.then(async () => {
+      await this.store.saveSnapshot(batch, this.chunks(batch, whole));
+      this.savedBatch = batch;
+    });
+    return this.saving;
+  }
+
+  hasRoomFor(batch: number): boolean {
+    return batch - this.savedBatch <= this.store.slots;
+  }
+
+  async makeRoomFor(batch: number): Promise<void> {
+    await this.saving;
+    if (!this.hasRoomFor(batch)) throw new Error(`the ring has no room for batch ${batch}`);
+  }
+
+  private async *chunks(batch: number, whole: Delta): AsyncGenerator<Uint8Array> {
+    this.savedBytes = 0;
+    for (const chunk of encodeSnapshot(batch, whole)) {
+      this.savedBytes += chunk.length;
+      yield chunk;
+      await new Promise<void>((resolve) => this.clock.soon(resolve));
+    }
+  }
+}

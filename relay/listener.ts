@@ -1,0 +1,77 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import { type WebSocket, WebSocketServer } from "ws";
+import { BusError, messageOf } from "../packages/core/errors.ts";
+import { LIMITS } from "../packages/core/limits.ts";
+import { formatListen, type ListenAddress } from "../packages/protocol/transport.ts";
+import type { Relay } from "./relay.ts";
+
+/** How long a closing connection may take to read its farewell. */
+const CLOSE_GRACE_MS = 1_000;
+
+export interface ListenerOptions {
+  address: ListenAddress;
+  tls: { cert: string; key: string } | undefined;
+  relay(): Relay | undefined;
+}
+
+export interface Listener {
+  url: string;
+  close(): Promise<void>;
+}
+
+/** The relay's one port: WebSocket for local servers, and plain HTTP for health checks. */
+export async function listen({ address, tls, relay }: ListenerOptions): Promise<Listener> {
+  const respond = (request: IncomingMessage, response: ServerResponse): void => {
+    const role = relay()?.role ?? "unavailable";
+    const found = request.url === "/health";
+    response.writeHead(found ? (role === "unavailable" ? 503 : 200) : 404, {
+      "content-type": "application/json",
+    });
+    response.end(JSON.stringify(found ? { role } : { error: "not found" }));
+  };
+  const server = tls ? createTlsServer(tls, respond) : createServer(respond);
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: LIMITS.frameBytes });
+  server.on("upgrade", (request, stream, head) => {
+    const current = relay();
+    if (current) sockets.handleUpgrade(request, stream, head, (socket) => attach(socket, current));
+    else stream.destroy();
+  });
+
+  server.listen({ ...address, backlog: 4096 });
+  await once(server, "listening").catch((error: unknown) => {
+    throw new BusError(
+      "invalid",
+      `cannot listen on ${formatListen(address)} (${messageOf(error)}). Choose another --listen`,
+    );
+  });
+  const bound = server.address();
+  const port = typeof bound === "object" && bound ? bound.port : address.port;
+  return {
+    url: `${tls ? "wss" : "ws"}://${formatListen({ host: address.host, port })}`,
+    async close(): Promise<void> {
+      for (const socket of sockets.clients) hangUp(socket);
+      server.close();
+      server.closeAllConnections();
+      await once(server, "close");
+    },
+  };
+}
+
+function attach(socket: WebSocket, relay: Relay): void {
+  const session = relay.accept({
+    send: (text: string, flushed: () => void): void => socket.send(text, flushed),
+    pause: (): void => socket.pause(),
+    resume: (): void => socket.resume(),
+    close: (): void => hangUp(socket),
+  });
+  socket.on("message", (data) => session.receive(data.toString()));
+  socket.on("error", () => session.close());
+  socket.on("close", () => session.close());
+}
+
+function hangUp(socket: WebSocket): void {
+  socket.close();
+  setTimeout(() => socket.terminate(), CLOSE_GRACE_MS).unref();
+}

@@ -1,0 +1,95 @@
+import { BusError } from "../packages/core/errors.ts";
+import { LIMITS, pastLimit } from "../packages/core/limits.ts";
+import { KINDS } from "../packages/core/messages/kinds.ts";
+import { serverOf } from "../packages/core/names.ts";
+import type { RequestOf } from "../packages/protocol/link.ts";
+import type { Copy, Draft, Letter } from "../packages/protocol/records.ts";
+import type { SharedState } from "./state.ts";
+import type { Transaction } from "./transaction.ts";
+
+/**
+ * Numbers a message and posts it to its recipients' servers and to the sender's own. The sender's
+ * copy is how it learns of a send whose reply was lost, and until it confirms that copy the letter
+ * stays here to recognise a repeat.
+ */
+export function send(txn: Transaction, from: string, { draft, to }: RequestOf<"send">): Copy[] {
+  const { state } = txn;
+  const letterId = `${serverOf(from)} ${draft.uid}`;
+  const repeat = state.letters.get(letterId);
+  if (repeat) return repeat.copies;
+
+  checkFields(draft);
+  const recipients = [...new Set(to)];
+  const stranger = recipients.find((address) => !state.peers.has(address));
+  if (stranger !== undefined) {
+    throw new BusError(
+      "unknown_address",
+      `${stranger} is not in the shared space, so nothing was sent`,
+    );
+  }
+  const servers = recipients.map(serverOf);
+  for (const server of new Set(servers)) {
+    requireRoom(state, server, servers.filter((other) => other === server).length);
+  }
+  const copies = recipients.map((address) => ({ number: ++state.lastNumber, to: address }));
+  post(txn, letterId, { ...draft, from, sentAt: txn.now, copies }, [serverOf(from), ...servers]);
+  return copies;
+}
+
+/** The recipient may not have joined again yet, and drops the message if it has it already. */
+export function resend(
+  txn: Transaction,
+  from: string,
+  { draft, copy, sentAt }: RequestOf<"resend">,
+): void {
+  const letterId = `${serverOf(from)} ${draft.uid} ${copy.number}`;
+  if (txn.state.letters.has(letterId)) return;
+  checkFields(draft);
+  requireRoom(txn.state, serverOf(copy.to), 1);
+  post(txn, letterId, { ...draft, from, sentAt, copies: [copy] }, [serverOf(copy.to)]);
+}
+
+export function forwardReceipts(
+  txn: Transaction,
+  from: string,
+  { server, receipts }: RequestOf<"receipts">,
+): void {
+  if (txn.state.mailboxes.get(server).size >= 2 * LIMITS.undeliveredPerServer) {
+    throw pastLimit(`the mail waiting for ${server}`, 2 * LIMITS.undeliveredPerServer, "items");
+  }
+  txn.post(server, { type: "receipts", from, receipts });
+}
+
+/** Forgets the mail that `server` has stored, and each letter that nobody else is owed. */
+export function confirm(txn: Transaction, server: string, upTo: number): void {
+  for (const { id, item } of txn.state.mailboxes.get(server)) {
+    if (id > upTo) break;
+    txn.write({ table: "posting", id: String(id), value: null });
+    if (item.type === "letter" && txn.state.postingsByLetter.get(item.letterId).size === 0) {
+      txn.write({ table: "letter", id: item.letterId, value: null });
+    }
+  }
+}
+
+function post(txn: Transaction, letterId: string, letter: Letter, servers: string[]): void {
+  txn.write({ table: "letter", id: letterId, value: letter });
+  for (const server of new Set(servers)) txn.post(server, { type: "letter", letterId });
+}
+
+function requireRoom(state: SharedState, server: string, more: number): void {
+  if ((state.undelivered.get(server) ?? 0) + more > LIMITS.undeliveredPerServer) {
+    throw pastLimit(
+      `the mail waiting for ${server}`,
+      LIMITS.undeliveredPerServer,
+      "undelivered messages",
+    );
+  }
+}
+
+/** A server could otherwise add a field that passes for part of the header. */
+function checkFields({ kind, fields }: Draft): void {
+  const allowed = KINDS[kind].fields.filter((name) => name !== "ref" && name !== "ack_of");
+  if (Object.keys(fields).some((name) => !allowed.includes(name))) {
+    throw new BusError("invalid", `a ${kind} has only these fields: ${allowed.join(", ")}`);
+  }
+}

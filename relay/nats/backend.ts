@@ -1,0 +1,150 @@
+import { jetstream } from "@nats-io/jetstream";
+import { type KV, Kvm } from "@nats-io/kv";
+import { Objm } from "@nats-io/obj";
+import {
+  AuthorizationError,
+  connect,
+  type Msg,
+  type NatsConnection,
+  type NodeConnectionOptions,
+  RequestError,
+  TimeoutError,
+} from "@nats-io/transport-node";
+import { z } from "zod";
+import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { parseJson } from "../../packages/protocol/parse.ts";
+import type { Backend } from "../backend.ts";
+import { JOURNAL_FORMAT, requireKnownFormat } from "../journal/format.ts";
+import type { Store } from "../journal/store.ts";
+import { isAtLeast } from "../nats-server/version.ts";
+import { NatsStore } from "./store.ts";
+
+const RING_SLOTS = 8192;
+const TIMEOUT_MS = 2_000;
+const PROBE_TIMEOUT_MS = 1_000;
+const ADMIN_TIMEOUT_MS = 8_000;
+const PROBE_SUBJECT = "bus.relay.probe";
+const ADMIN_SUBJECT = "bus.relay.admin";
+const ROOT_BUCKET = "bus";
+const CURRENT_STORE = "store";
+
+const identity = z.object({
+  format: z.number(),
+  id: z.string(),
+  slots: z.number(),
+  awaited: z.array(z.string()),
+});
+
+export async function connectNats(
+  options: NodeConnectionOptions,
+  replicas: number,
+): Promise<NatsBackend> {
+  // No reconnecting: a buffered write must never land on a store that was swapped meanwhile.
+  const settings = {
+    name: "bus relay",
+    reconnect: false,
+    timeout: TIMEOUT_MS,
+    noAsyncTraces: true,
+    pingInterval: 2_000,
+  };
+  const connection = await connect({ ...options, ...settings }).catch((error: unknown) => {
+    if (!(error instanceof AuthorizationError))
+      throw new Error(`NATS cannot be reached (${messageOf(error)})`);
+    throw new BusError("unauthorized", "NATS refused the relay's credentials");
+  });
+  const version = connection.info?.version ?? "0.0.0";
+  const floor = replicas > 1 ? "2.12.8" : "2.10.23";
+  if (isAtLeast(version, floor)) return new NatsBackend(connection, replicas);
+  await connection.close();
+  const danger =
+    replicas > 1 ? "with replicas it can let two writers win" : "it can lose acknowledged writes";
+  throw new BusError(
+    "invalid",
+    `nats-server ${version} is too old: ${danger}. Use ${floor} or later`,
+  );
+}
+
+export class NatsBackend implements Backend {
+  readonly closed: Promise<string>;
+  private readonly connection: NatsConnection;
+  private readonly replicas: number;
+
+  constructor(connection: NatsConnection, replicas: number) {
+    this.connection = connection;
+    this.replicas = replicas;
+    this.closed = connection.closed().then(() => "the relay lost its connection to NATS");
+  }
+
+  async openStore(known: string[]): Promise<Store> {
+    const root = await this.bucket(ROOT_BUCKET);
+    const entry = await root.get(CURRENT_STORE);
+    if (!entry) {
+      await this.nameNewStore(root, 0, known);
+      return this.openStore(known);
+    }
+    const current = parseJson(identity, entry.string(), "the store's identity");
+    requireKnownFormat(current.format, "the store");
+    const objects = new Objm(jetstream(this.connection, { timeout: TIMEOUT_MS }));
+    const [journal, snapshots] = await Promise.all([
+      this.bucket(`bus-${current.id}`),
+      objects.create(`bus-${current.id}`, { replicas: this.replicas }),
+    ]);
+    return new NatsStore(current, journal, snapshots);
+  }
+
+  async replaceStore(store: Store, known: string[]): Promise<void> {
+    const root = await this.bucket(ROOT_BUCKET);
+    const entry = await root.get(CURRENT_STORE);
+    if (entry && parseJson(identity, entry.string(), "the store's identity").id === store.id) {
+      await this.nameNewStore(root, entry.revision, known);
+    }
+  }
+
+  async probe(): Promise<"active" | "nobody" | "silent"> {
+    try {
+      await this.connection.request(PROBE_SUBJECT, "", { timeout: PROBE_TIMEOUT_MS });
+      return "active";
+    } catch (error) {
+      if (error instanceof RequestError && error.isNoResponders()) return "nobody";
+      if (error instanceof TimeoutError) return "silent";
+      throw error;
+    }
+  }
+
+  announce(answerAdmin: (request: string) => Promise<string>): void {
+    const serve = (subject: string, answer: (request: string) => Promise<string>): void => {
+      const callback = (error: Error | null, message: Msg): void => {
+        // A reply that cannot be sent is the asker's timeout.
+        if (!error)
+          answer(message.string())
+            .then((reply) => message.respond(reply))
+            .catch(() => undefined);
+      };
+      this.connection.subscribe(subject, { callback });
+    };
+    serve(PROBE_SUBJECT, async () => "");
+    serve(ADMIN_SUBJECT, answerAdmin);
+  }
+
+  async askActive(request: string): Promise<string> {
+    return (
+      await this.connection.request(ADMIN_SUBJECT, request, { timeout: ADMIN_TIMEOUT_MS })
+    ).string();
+  }
+
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+
+  private async nameNewStore(root: KV, revision: number, awaited: string[]): Promise<void> {
+    const id = crypto.randomUUID().replaceAll("-", "").slice(0, 20);
+    const value = JSON.stringify({ format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited });
+    await root.put(CURRENT_STORE, value, { previousSeq: revision });
+  }
+
+  private bucket(name: string): Promise<KV> {
+    const buckets = new Kvm(jetstream(this.connection, { timeout: TIMEOUT_MS }));
+    // Without direct reads only the leader answers, which is rarely behind.
+    return buckets.create(name, { history: 1, replicas: this.replicas, allow_direct: false });
+  }
+}

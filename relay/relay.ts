@@ -1,0 +1,145 @@
+import { BusError, messageOf } from "../packages/core/errors.ts";
+import { type Clock, pause } from "../packages/system/clock.ts";
+import type { Log } from "../packages/system/log.ts";
+import { answerAdmin } from "./admin.ts";
+import type { Backend, Registry } from "./backend.ts";
+import { BATCH_BYTES } from "./journal/journal.ts";
+import { recover } from "./journal/recover.ts";
+import { UnreadableStore } from "./journal/store.ts";
+import type { Socket } from "./outbox.ts";
+import { Session } from "./session.ts";
+import { Term } from "./term.ts";
+import type { Credential } from "./tokens.ts";
+
+const PROBE_EVERY_MS = 250;
+const SILENT_PROBES = 3;
+const RETRY_MS = 250;
+
+export interface RelayOptions {
+  clock: Clock;
+  log: Log;
+  registry: Registry;
+  /** A `BusError` from here is a fault of the set-up, and stops the relay. */
+  connect(): Promise<Backend>;
+  verify(token: string): Promise<Credential>;
+  /** Called whenever the relay becomes the active one, or a standby. */
+  ready(): void;
+  batchBytes?: number;
+}
+
+export type Role = "active" | "standby" | "unavailable";
+
+/** Stands by while another relay answers, takes over when none does, and does so until stopped. */
+export class Relay {
+  role: Role = "unavailable";
+  term: Term | undefined;
+  backend: Backend | undefined;
+  /** Settles when the relay has stopped. Rejects if it cannot go on. */
+  readonly stopped: Promise<void>;
+  private trouble = "it is starting";
+  private stopping = false;
+  private readonly options: RelayOptions;
+
+  constructor(options: RelayOptions) {
+    this.options = options;
+    this.stopped = this.run();
+  }
+
+  accept(socket: Socket): Session {
+    const { clock, log, verify } = this.options;
+    return new Session(socket, { clock, log, verify, serving: () => this.serving() });
+  }
+
+  /** The term that is serving, or why none is. */
+  serving(): Term | string {
+    if (this.stopping) return "the relay is stopping";
+    if (this.role === "active" && this.term) return this.term;
+    return this.role === "standby"
+      ? "this relay is a standby"
+      : `the relay cannot reach its store: ${this.trouble}`;
+  }
+
+  async stop(): Promise<void> {
+    this.stopping = true;
+    await this.term?.drain("the relay is stopping");
+    await this.backend?.close();
+    await this.stopped.catch(() => undefined);
+  }
+
+  private async run(): Promise<void> {
+    const { clock, log, connect } = this.options;
+    while (!this.stopping) {
+      let why: string;
+      try {
+        this.backend = await connect();
+        await this.standBy(this.backend);
+        why = this.stopping ? "the relay is stopping" : await this.lead(this.backend);
+      } catch (error) {
+        if (
+          error instanceof UnreadableStore ||
+          (error instanceof BusError && error.code !== "unavailable")
+        )
+          throw error;
+        why = messageOf(error);
+      } finally {
+        this.role = "unavailable";
+        this.term?.end("the relay lost its store");
+        this.term = undefined;
+        await this.backend?.close();
+        this.backend = undefined;
+      }
+      if (this.stopping) return;
+      if (why !== this.trouble) log.warn({ why }, "not serving");
+      this.trouble = why;
+      await pause(clock, RETRY_MS);
+    }
+  }
+
+  private async standBy(backend: Backend): Promise<void> {
+    for (let silent = 0; silent < SILENT_PROBES && !this.stopping; ) {
+      const answer = await backend.probe();
+      if (answer === "nobody") break;
+      silent = answer === "silent" ? silent + 1 : 0;
+      if (answer === "active") this.become("standby");
+      await pause(this.options.clock, PROBE_EVERY_MS);
+    }
+  }
+
+  /** Serves for one term, and returns why it ended. */
+  private async lead(backend: Backend): Promise<string> {
+    const { clock, registry, batchBytes = BATCH_BYTES } = this.options;
+    const store = await backend.openStore(registry.knownServers());
+    const recovered = await recover(store, clock);
+    if (this.stopping) return "the relay is stopping";
+    const term = new Term({
+      store,
+      clock,
+      recovered,
+      batchBytes,
+      meet: (server) => registry.meet(server),
+    });
+    this.term = term;
+    backend.closed.then((why) => term.end(why));
+    if (await term.won) {
+      for (const server of [...term.state.servers.keys(), ...store.awaited]) registry.meet(server);
+      const unheard = registry
+        .revocations()
+        .filter(({ server, at }) => at > term.state.server(server).revokedAt);
+      await Promise.all(unheard.map(({ server, at, release }) => term.revoke(server, at, release)));
+      backend.announce((request) => answerAdmin(term, request));
+      this.become("active");
+    }
+    const { why, rolledBack } = await term.ended;
+    this.role = "unavailable";
+    if (rolledBack) await backend.replaceStore(store, registry.knownServers());
+    return why;
+  }
+
+  private become(role: "active" | "standby"): void {
+    if (this.role === role) return;
+    this.role = role;
+    this.trouble = "it is taking over";
+    this.options.log.info({ role, store: this.term?.store.id }, "role changed");
+    this.options.ready();
+  }
+}

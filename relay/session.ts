@@ -1,0 +1,152 @@
+import { messageOf } from "../packages/core/errors.ts";
+import {
+  type Farewell,
+  greeting,
+  type Hello,
+  hello,
+  type LinkRequest,
+  upFrame,
+} from "../packages/protocol/link.ts";
+import { parseJson } from "../packages/protocol/parse.ts";
+import { LINK_PROTOCOL } from "../packages/protocol/versions.ts";
+import type { Cancel, Clock } from "../packages/system/clock.ts";
+import type { Log } from "../packages/system/log.ts";
+import { Outbox, type Socket } from "./outbox.ts";
+import type { Term } from "./term.ts";
+import type { Credential } from "./tokens.ts";
+
+/** A server pings every few seconds, so one that is silent this long is gone. */
+const SILENCE_MS = 10_000;
+const IN_FLIGHT_REQUESTS = 2_048;
+const IN_FLIGHT_CHARS = 4 * 1024 * 1024;
+
+export interface SessionOptions {
+  clock: Clock;
+  log: Log;
+  verify(token: string): Promise<Credential>;
+  /** The term that is serving, or why none is. */
+  serving(): Term | string;
+}
+
+/** One connection from a local server: its hello, then its requests. */
+export class Session {
+  /** The name in its token, once that is verified. */
+  server = "";
+  home = "";
+  connectedAt = 0;
+  closed = false;
+  readonly outbox: Outbox;
+  private term: Term | undefined;
+  private credential: Credential | undefined;
+  private frames = 0;
+  private heardAt: number;
+  private requestsInFlight = 0;
+  private charsInFlight = 0;
+  private paused = false;
+  private cancelWatch: Cancel;
+  private readonly socket: Socket;
+  private readonly options: SessionOptions;
+
+  constructor(socket: Socket, options: SessionOptions) {
+    const { clock } = options;
+    this.socket = socket;
+    this.options = options;
+    this.heardAt = clock.steady();
+    this.outbox = new Outbox(
+      socket,
+      clock,
+      () => this.term?.stamp() ?? { now: 0, batch: 0 },
+      () => this.end("unavailable", "this server reads too slowly, and must connect again"),
+    );
+    this.cancelWatch = clock.after(SILENCE_MS / 2, () => this.watch());
+  }
+
+  get issuedAt(): number {
+    return this.credential?.issuedAt ?? 0;
+  }
+
+  receive(text: string): void {
+    if (this.closed) return;
+    this.heardAt = this.options.clock.steady();
+    let requests: LinkRequest[];
+    try {
+      if (this.frames++ === 0) return this.greet(text);
+      const frame = parseJson(upFrame, text, "the frame");
+      if (frame.n !== this.frames)
+        throw new Error(`frame ${frame.n} came in place of frame ${this.frames}`);
+      requests = frame.requests;
+    } catch (error) {
+      return this.end("protocol", messageOf(error));
+    }
+    if (!this.term) return this.end("protocol", "a request came before the welcome");
+    this.countInFlight(requests.length, text.length);
+    this.term.serve(this, requests, () => this.countInFlight(-requests.length, -text.length));
+  }
+
+  pushJson(json: string): void {
+    this.outbox.pushJson(json);
+  }
+
+  /** Ends the connection, saying why. */
+  end(cause: Farewell["cause"], message: string): void {
+    if (this.closed) return;
+    this.options.log.info({ server: this.server, cause, why: message }, "connection ended");
+    this.close({ type: "farewell", cause, message });
+  }
+
+  close(farewell?: Farewell): void {
+    if (this.closed) return;
+    this.closed = true;
+    this.cancelWatch();
+    this.outbox.close(farewell);
+    this.term?.forget(this);
+  }
+
+  private greet(text: string): void {
+    const { protocol } = parseJson(greeting, text, "the hello");
+    if (protocol !== LINK_PROTOCOL) {
+      const older = protocol < LINK_PROTOCOL ? "this local server" : "the relay";
+      const versions = `this server speaks protocol ${protocol} and the relay ${LINK_PROTOCOL}`;
+      return this.end("version", `${versions}: upgrade ${older}`);
+    }
+    const said = parseJson(hello, text, "the hello");
+    this.options.verify(said.token).then(
+      (credential) => this.enter(credential, said),
+      (error: unknown) => this.end("token", messageOf(error)),
+    );
+  }
+
+  private enter(credential: Credential, said: Hello): void {
+    if (this.closed) return;
+    this.credential = credential;
+    this.server = credential.server;
+    this.home = said.home;
+    this.connectedAt = this.options.clock.wall();
+    const term = this.options.serving();
+    if (typeof term === "string") return this.end("unavailable", term);
+    this.term = term;
+    term.admit(this, said);
+  }
+
+  /** Stops reading from a server that sends faster than the journal commits. */
+  private countInFlight(requests: number, chars: number): void {
+    this.requestsInFlight += requests;
+    this.charsInFlight += chars;
+    const tooMuch =
+      this.requestsInFlight > IN_FLIGHT_REQUESTS || this.charsInFlight > IN_FLIGHT_CHARS;
+    if (tooMuch === this.paused || this.closed) return;
+    this.paused = tooMuch;
+    if (tooMuch) this.socket.pause();
+    else this.socket.resume();
+  }
+
+  private watch(): void {
+    const { clock } = this.options;
+    if (!this.credential) return this.end("protocol", "no hello came in time");
+    if (clock.wall() >= this.credential.expiresAt)
+      return this.end("token", "the token has expired");
+    if (clock.steady() - this.heardAt > SILENCE_MS)
+      return this.end("unavailable", "this server fell silent");
+    this.cancelWatch = clock.after(SILENCE_MS / 4, () => this.watch());
+  }
+}

@@ -1,0 +1,106 @@
+import { ClaimTable } from "../packages/core/claims/table.ts";
+import { Multimap } from "../packages/core/multimap.ts";
+import type { Letter, Peer, PublicChange } from "../packages/protocol/records.ts";
+import type { Change, Counters, Delta, Embargo, Posting, ServerRecord } from "./records.ts";
+
+const NEW_SERVER: ServerRecord = { home: null, epoch: 0, inheritedUpTo: 0, revokedAt: 0 };
+
+/** Everything that the relay knows, in memory. The journal is what makes it last. */
+export class SharedState {
+  readonly claims = new ClaimTable();
+  readonly peers = new Map<string, Peer>();
+  readonly servers = new Map<string, ServerRecord>();
+  readonly letters = new Map<string, Letter>();
+  readonly postings = new Map<string, Posting>();
+  /** Each server's postings, oldest first. */
+  readonly mailboxes = new Multimap<string, Posting>();
+  readonly postingsByLetter = new Multimap<string, Posting>();
+  /** How many messages from other servers each server has yet to store. */
+  readonly undelivered = new Map<string, number>();
+  embargo: Embargo | null = null;
+  lastNumber = 0;
+  lastPosting = 0;
+  /** The time of the last delta replayed, or 0 in a new store. */
+  replayedAt = 0;
+
+  server(name: string): ServerRecord {
+    return this.servers.get(name) ?? NEW_SERVER;
+  }
+
+  counters(): Counters {
+    return { token: this.claims.lastToken, number: this.lastNumber, posting: this.lastPosting };
+  }
+
+  apply(change: Change): void {
+    if (change.table === "peer") put(this.peers, change.id, change.value);
+    else if (change.table === "server") put(this.servers, change.id, change.value);
+    else if (change.table === "letter") put(this.letters, change.id, change.value);
+    else if (change.table === "posting") this.putPosting(change.id, change.value);
+    else if (change.table === "embargo") this.embargo = change.value;
+    else this.claims.apply(change);
+  }
+
+  replay({ at, shiftMs, counters, changes }: Delta): void {
+    if (shiftMs !== 0) this.shift(shiftMs);
+    for (const change of changes) this.apply(change);
+    this.claims.lastToken = counters.token;
+    this.lastNumber = counters.number;
+    this.lastPosting = counters.posting;
+    this.replayedAt = at;
+  }
+
+  /**
+   * Moves every deadline. A relay that takes over cannot know how long there was no relay, nor how
+   * its clock compares, so each claim keeps the time that it had left at the last batch.
+   */
+  shift(ms: number): void {
+    this.claims.shift(ms);
+    if (this.embargo) this.embargo = { ...this.embargo, until: this.embargo.until + ms };
+  }
+
+  /** The changes that build this state from nothing. */
+  records(): Change[] {
+    const all: Change[] = [{ table: "embargo", id: "", value: this.embargo }];
+    for (const [id, value] of this.claims.holdings) all.push({ table: "holding", id, value });
+    for (const [id, value] of this.claims.waiters) all.push({ table: "waiter", id, value });
+    for (const [id, value] of this.claims.nudges) all.push({ table: "nudge", id, value });
+    for (const [id, value] of this.peers) all.push({ table: "peer", id, value });
+    for (const [id, value] of this.servers) all.push({ table: "server", id, value });
+    for (const [id, value] of this.letters) all.push({ table: "letter", id, value });
+    for (const [id, value] of this.postings) all.push({ table: "posting", id, value });
+    return all;
+  }
+
+  /** What a server copies when it connects. */
+  publicRecords(): PublicChange[] {
+    const all: PublicChange[] = [];
+    for (const [id, value] of this.claims.holdings) {
+      if (!value.lapsed) all.push({ table: "holding", id, value });
+    }
+    for (const [id, value] of this.claims.waiters) all.push({ table: "waiter", id, value });
+    for (const [id, value] of this.peers) all.push({ table: "peer", id, value });
+    return all;
+  }
+
+  private putPosting(id: string, value: Posting | null): void {
+    const posting = value ?? this.postings.get(id);
+    if (!posting) return;
+    put(this.postings, id, value);
+    const edit = value ? "add" : "delete";
+    this.mailboxes[edit](posting.to, posting);
+    if (posting.item.type !== "letter") return;
+    const { letterId } = posting.item;
+    this.postingsByLetter[edit](letterId, posting);
+    const copies = this.letters.get(letterId)?.copies ?? [];
+    const count = copies.filter(({ to }) => to.endsWith(`@${posting.to}`)).length;
+    this.undelivered.set(
+      posting.to,
+      (this.undelivered.get(posting.to) ?? 0) + (value ? count : -count),
+    );
+  }
+}
+
+function put<V>(map: Map<string, V>, id: string, value: V | null): void {
+  if (value === null) map.delete(id);
+  else map.set(id, value);
+}

@@ -1,0 +1,50 @@
+import { createPublicKey, type KeyObject } from "node:crypto";
+import { errors, jwtVerify, SignJWT } from "jose";
+import { z } from "zod";
+import { BusError } from "../packages/core/errors.ts";
+import { serverName } from "../packages/protocol/records.ts";
+
+const AUDIENCE = "bb-bus.relay";
+const claims = z.object({ sub: serverName, iat: z.number(), exp: z.number() });
+
+/** What a verified token proves. */
+export interface Credential {
+  server: string;
+  issuedAt: number;
+  expiresAt: number;
+}
+
+export function signToken(
+  key: KeyObject,
+  { server, issuedAt, expiresAt }: Credential,
+): Promise<string> {
+  // `iat` keeps its milliseconds, so a token issued just after a revocation is told from the old.
+  return new SignJWT({
+    sub: server,
+    aud: AUDIENCE,
+    iat: issuedAt / 1000,
+    exp: Math.ceil(expiresAt / 1000),
+  })
+    .setProtectedHeader({ alg: "EdDSA" })
+    .sign(key);
+}
+
+export function tokenVerifier(key: KeyObject): (token: string) => Promise<Credential> {
+  const publicKey = createPublicKey(key);
+  return async (token: string): Promise<Credential> => {
+    try {
+      const { payload } = await jwtVerify(token, publicKey, {
+        algorithms: ["EdDSA"],
+        audience: AUDIENCE,
+      });
+      const { sub, iat, exp } = claims.parse(payload);
+      return { server: sub, issuedAt: Math.round(iat * 1000), expiresAt: exp * 1000 };
+    } catch (error) {
+      const expired = error instanceof errors.JWTExpired;
+      throw new BusError(
+        "unauthorized",
+        expired ? "the token has expired" : "the token is not one that this relay issued",
+      );
+    }
+  };
+}
