@@ -1,0 +1,80 @@
+import { BusError } from "../packages/core/errors.ts";
+import { parseResource, type Resource } from "../packages/core/resources/resource.ts";
+import type { InputOf, OperationName, ResultOf } from "../packages/protocol/catalogue.ts";
+import type { CallerFiles } from "./files/caller-files.ts";
+import { keyPath } from "./files/path-key.ts";
+import type { Services } from "./services.ts";
+
+export interface Caller {
+  thread: string | null;
+  /** How the caller runs the bus, for the commands that we suggest. */
+  program: string;
+  /** Null for a caller who may not read files through this server. */
+  files: CallerFiles | null;
+  /** Aborts when nobody wants the answer any more. Only a call that waits looks at it. */
+  signal(): AbortSignal;
+}
+
+/** Messages in an answer count as handed over only once the route has written it out. */
+export interface Handover {
+  /** Resolves when that is on disk. */
+  written(): Promise<void>;
+  abandoned(): void;
+}
+
+/** One call in progress: what its handler needs, and what it adds to the result. */
+export class Call {
+  readonly notes: string[] = [];
+  exitCode = 0;
+  handover: Handover | undefined;
+  readonly caller: Caller;
+  readonly services: Services;
+
+  constructor(caller: Caller, services: Services) {
+    this.caller = caller;
+    this.services = services;
+  }
+
+  /** The calling thread. Ask again after an `await`: it may have been archived meanwhile. */
+  thread(): string {
+    const { thread } = this.caller;
+    if (thread === null) {
+      throw new BusError(
+        "invalid",
+        "this needs a thread. Name yours with: export BUS_THREAD=my-name",
+      );
+    }
+    this.services.threads.checkCaller(thread);
+    return thread;
+  }
+
+  files(): CallerFiles {
+    if (this.caller.files) return this.caller.files;
+    throw new BusError(
+      "forbidden",
+      "this caller cannot use the server's files, so it cannot name a file or a path",
+    );
+  }
+
+  /** Keys a resource. Only a path has to wait, for the caller's file system. */
+  resource(spelled: string, shared: boolean = false): Resource | Promise<Resource> {
+    const parsed = parseResource(spelled, this.services.settings.get("defaultRepo"));
+    if ("key" in parsed) return parsed;
+    if (!shared) return keyPath(parsed, this.files());
+    throw new BusError(
+      "invalid",
+      "a path: cannot be --shared, as it names a file on one machine. Claim its pr:, branch: or a lock:",
+    );
+  }
+}
+
+/**
+ * A handler refuses by throwing a `BusError`, before it writes anything. It does not wait for the
+ * disk: the server does, before it answers.
+ */
+export type Handler<Name extends OperationName> = (
+  input: InputOf<Name>,
+  call: Call,
+) => ResultOf<Name> | Promise<ResultOf<Name>>;
+
+export type HandlersFor<Operations> = { [Name in keyof Operations & OperationName]: Handler<Name> };

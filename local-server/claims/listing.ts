@@ -1,0 +1,67 @@
+import type { Holding, Waiter } from "../../packages/core/claims/records.ts";
+import { type ClaimTable, HISTORY_MS } from "../../packages/core/claims/table.ts";
+import type { InputOf } from "../../packages/protocol/catalogue.ts";
+import type { ClaimRow } from "../../packages/protocol/operations/claims.ts";
+import type { Call } from "../call.ts";
+import type { Services } from "../services.ts";
+import { endedClaims } from "./history.ts";
+import { endedRow, liveRow } from "./views.ts";
+
+export function listClaims(
+  { mine, stale = false, all }: InputOf<"claims">,
+  call: Call,
+): ClaimRow[] {
+  const { services } = call;
+  const { store, clock, link, shared } = services;
+  const thread = mine ? call.thread() : null;
+  services.claims.catchUp();
+  const [local, sharedRows] = stale
+    ? [[], []]
+    : [liveLocalRows(services, thread), liveSharedRows(services, thread)];
+  const ended = endedClaims(store, all ? 0 : clock.wall() - HISTORY_MS, thread, stale);
+  const endedIn = (scope: boolean): ClaimRow[] =>
+    ended.filter((claim) => claim.shared === scope).map(endedRow);
+  if (link.state !== "connected" && link.state !== "off") {
+    call.notes.push(
+      `the relay is ${link.state === "down" ? "down" : "refusing this server"}, ${shared.mirror.age("the shared rows are")}`,
+    );
+  }
+  return [...local, ...endedIn(false), ...sharedRows, ...(stale || all ? endedIn(true) : [])];
+}
+
+export function liveLocalRows({ claims }: Services, thread: string | null): ClaimRow[] {
+  return liveRows([claims.catchUp()], thread);
+}
+
+export function liveSharedRows({ shared, link }: Services, thread: string | null): ClaimRow[] {
+  return liveRows(
+    [shared.own.catchUp(), shared.mirror.table],
+    thread && `${thread}@${link.server}`,
+  );
+}
+
+/** Where two tables have one key, the first is the newer. With `owner`: what it holds or waits for. */
+function liveRows(tables: ClaimTable[], owner: string | null): ClaimRow[] {
+  const awaited =
+    owner === null ? [] : tables.flatMap((table) => [...table.waitersByOwner.get(owner)]);
+  const holdingsIn = (table: ClaimTable): Holding[] =>
+    owner === null
+      ? [...table.holdings.values()].filter(({ lapsed }) => !lapsed)
+      : [
+          ...table.holdingsByOwner.get(owner),
+          ...awaited.flatMap((wait) => table.holdersOf(wait, owner)),
+        ];
+  const byKey = new Map(
+    tables
+      .toReversed()
+      .flatMap(holdingsIn)
+      .map((holding) => [holding.key, holding]),
+  );
+  const waitersFor = (holding: Holding): Waiter[] =>
+    tables
+      .flatMap((table) => table.waitersFor(holding, holding.owner))
+      .sort((a, b) => a.ticket - b.ticket);
+  return [...byKey.values()]
+    .sort((a, b) => a.token - b.token)
+    .map((holding) => liveRow(holding, waitersFor(holding)));
+}

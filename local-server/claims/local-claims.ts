@@ -1,0 +1,86 @@
+import { z } from "zod";
+import type { ClaimChange, Eviction, Waiter } from "../../packages/core/claims/records.ts";
+import { evict } from "../../packages/core/claims/rules.ts";
+import { Step } from "../../packages/core/claims/step.ts";
+import { ClaimTable } from "../../packages/core/claims/table.ts";
+import type { Resource } from "../../packages/core/resources/resource.ts";
+import { claimChange } from "../../packages/protocol/records.ts";
+import { Alarm } from "../../packages/system/alarm.ts";
+import type { Foundation } from "../changes.ts";
+import type { SharedView } from "../shared/view.ts";
+import { RecordStore } from "../store/records.ts";
+import type { Thread } from "../threads.ts";
+
+const LAST_TOKEN = "last token";
+
+/** Why the claims of a thread that is no longer active end. */
+export function evictionOf({ state }: Thread): Eviction | undefined {
+  return state === "active" ? undefined : `thread-${state}`;
+}
+
+/** The local scope: the rules of `core` on a table in memory, with each step written to SQLite. */
+export class LocalClaims {
+  /** Read it after `decide`, which ends what is overdue. Change it only through `decide`. */
+  readonly table = new ClaimTable();
+  private readonly records: RecordStore<ClaimChange>;
+  private readonly alarm: Alarm;
+  private readonly base: Foundation;
+  private readonly shared: SharedView;
+
+  constructor(base: Foundation, shared: SharedView) {
+    this.base = base;
+    this.shared = shared;
+    this.records = new RecordStore(base.store, "local");
+    this.table.lastToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
+    for (const change of this.records.load(claimChange)) this.table.apply(change);
+    this.alarm = new Alarm(base.clock, () => this.catchUp());
+    base.changes.on((change) => {
+      const cause = change.type === "thread" && evictionOf(change.thread);
+      if (cause) this.decide((step) => evict(step, [change.thread.name], cause));
+    });
+    shared.freed.on((resource) => this.reconsider(resource));
+  }
+
+  /** Does what fell due while no server ran. Call it once everything that listens is built. */
+  start(): void {
+    this.reconsider(null);
+    this.catchUp();
+  }
+
+  decide<T>(rule: (step: Step) => T): T {
+    const { store, clock, changes } = this.base;
+    const step = new Step(this.table, clock.wall(), this.isBarred);
+    const outcome = rule(step);
+    if (step.changes.length > 0) {
+      for (const change of step.changes) this.records.note(change);
+      this.records.save();
+      store.beforeCommit(this.saveLastToken);
+    }
+    this.alarm.within(this.table.deadlines.next() - step.now);
+    for (const event of step.events) changes.emit({ type: "claim", shared: false, event });
+    return outcome;
+  }
+
+  /** Ends what is overdue, and returns the table. */
+  catchUp(): ClaimTable {
+    return this.decide((step) => step.table);
+  }
+
+  close(): void {
+    this.alarm.stop();
+  }
+
+  /** The shared scope let go of `resource`, or of anything when it is null. */
+  private reconsider(resource: Resource | null): void {
+    if (this.table.waiters.size === 0) return;
+    this.decide((step) =>
+      step.grantAround(resource ? [resource] : [...this.table.waiters.values()]),
+    );
+  }
+
+  private readonly isBarred = (waiter: Waiter): boolean =>
+    this.shared.obstacleTo(waiter, waiter.owner) !== undefined;
+
+  private readonly saveLastToken = (): void =>
+    this.base.store.writeMeta(LAST_TOKEN, this.table.lastToken);
+}

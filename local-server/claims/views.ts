@@ -1,0 +1,83 @@
+import type { Holding, Waiter } from "../../packages/core/claims/records.ts";
+import { splitAddress } from "../../packages/core/names.ts";
+import { timestamp } from "../../packages/core/text.ts";
+import type {
+  Blocker,
+  ClaimRow,
+  ClaimView,
+  LocalWaiterRow,
+  WaiterView,
+} from "../../packages/protocol/operations/claims.ts";
+import type { EndedClaim } from "./history.ts";
+
+// Records as callers see them. `ownServer` stands in for the server of a local owner.
+
+function waiterView(waiter: Waiter, ownServer: string | null): WaiterView {
+  const { thread, server } = splitAddress(waiter.owner);
+  const times = { joined: timestamp(waiter.joinedAt), expires: timestamp(waiter.expiresAt) };
+  return { thread, server: server ?? ownServer, reason: waiter.reason, ...times };
+}
+
+export function claimView(
+  holding: Holding,
+  waiters: Waiter[],
+  ownServer: string | null,
+): ClaimView {
+  const { thread, server } = splitAddress(holding.owner);
+  return {
+    resource: holding.key,
+    spelled: holding.spelled,
+    holder_thread: thread,
+    holder_server: server ?? ownServer,
+    reason: holding.reason,
+    claimed: timestamp(holding.claimedAt),
+    expires: timestamp(holding.expiresAt),
+    pickup: holding.pickup,
+    token: holding.token,
+    waiters: waiters.map((waiter) => waiterView(waiter, ownServer)),
+  };
+}
+
+export function blockerView(record: Pick<Holding, "owner" | "reason" | "expiresAt">): Blocker {
+  return { address: record.owner, reason: record.reason, expires: timestamp(record.expiresAt) };
+}
+
+function localWaiterRow(waiter: Waiter): LocalWaiterRow {
+  const times = { joined_ts: timestamp(waiter.joinedAt), expires_ts: timestamp(waiter.expiresAt) };
+  return {
+    waiter: waiter.owner,
+    reason: waiter.reason,
+    ttl_ms: waiter.ttlMs,
+    spelled: waiter.spelled,
+    ...times,
+  };
+}
+
+export function liveRow(holding: Holding, waiters: Waiter[]): ClaimRow {
+  const { thread, server } = splitAddress(holding.owner);
+  return {
+    resource: holding.spelled,
+    key: holding.key,
+    holder: thread,
+    reason: holding.reason,
+    claimed_ts: timestamp(holding.claimedAt),
+    heartbeat_ts: timestamp(holding.renewedAt),
+    expires_ts: timestamp(holding.expiresAt),
+    released_ts: null,
+    released_by: null,
+    stale: false,
+    pickup: holding.pickup,
+    token: holding.token,
+    state: "held",
+    waiters: waiters.map((waiter) =>
+      server === null ? localWaiterRow(waiter) : waiterView(waiter, null),
+    ),
+    ...(server !== null && { shared: true, server }),
+  };
+}
+
+export function endedRow({ holding, endedAt, releasedBy }: EndedClaim): ClaimRow {
+  const row = liveRow(holding, []);
+  if (releasedBy === null) return { ...row, state: "expired", stale: true };
+  return { ...row, state: "released", released_ts: timestamp(endedAt), released_by: releasedBy };
+}

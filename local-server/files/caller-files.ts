@@ -1,0 +1,78 @@
+import { posix } from "node:path";
+import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { LIMITS } from "../../packages/core/limits.ts";
+import { bodyTooLong, cleanBody } from "../../packages/core/messages/content.ts";
+import { excerpt } from "../../packages/core/text.ts";
+import { NO_BODY_FLAG } from "../../packages/protocol/operations/messages.ts";
+
+export interface Found {
+  /** With every symlink resolved. */
+  realPath: string;
+  /** `absent` is the target of a dangling symlink. */
+  shape: "file" | "directory" | "absent";
+}
+
+/** The file system of a caller, who may be on another machine. Paths are absolute. */
+export interface CallerFiles {
+  cwd: string | null;
+  userHome: string | null;
+  /** Tells other machines' paths apart. Null on this server's own. */
+  machine: string | null;
+  /** At most `maxBytes` from the start of a file. */
+  read(path: string, maxBytes: number): Promise<Uint8Array>;
+  find(path: string): Promise<Found | null>;
+  /** Whether names ignore case, where this existing path is. */
+  foldsCase(path: string): Promise<boolean>;
+}
+
+export function expandTilde(path: string, { userHome }: CallerFiles): string {
+  if (path !== "~" && !path.startsWith("~/")) return path;
+  if (userHome !== null) return userHome + path.slice(1);
+  throw new BusError(
+    "invalid",
+    `your home directory is unknown here, so write ${excerpt(path)} in full`,
+  );
+}
+
+export function requireCwd({ cwd }: CallerFiles, path: string): string {
+  if (cwd !== null) return cwd;
+  throw new BusError(
+    "invalid",
+    `your working directory is unknown, so write ${excerpt(path)} in full`,
+  );
+}
+
+/** A UTF-8 file that the caller named, or null when it is longer than `maxBytes`. */
+export async function readText(
+  files: CallerFiles,
+  typed: string,
+  maxBytes: number,
+): Promise<string | null> {
+  const path = expandTilde(typed, files);
+  const absolute = posix.isAbsolute(path) ? path : posix.join(requireCwd(files, path), path);
+  const bytes = await files.read(absolute, maxBytes + 1).catch((error: unknown) => {
+    throw new BusError("invalid", `cannot read ${excerpt(typed)}: ${messageOf(error)}`);
+  });
+  if (bytes.length > maxBytes) return null;
+  const notText = new BusError("invalid", `${excerpt(typed)} is not UTF-8 text. Save it as UTF-8`);
+  // UTF-16 without a BOM is valid UTF-8, full of NULs.
+  if (bytes.includes(0)) throw notText;
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw notText;
+  }
+}
+
+/** Four bytes a character, and as much again for the white space that is trimmed. */
+const BODY_BYTES = 8 * LIMITS.bodyChars;
+
+export async function readBody(files: CallerFiles, typed: string): Promise<string> {
+  if (/^(?:-|\/dev\/stdin|\/(?:dev|proc\/self)\/fd\/\d+)$/.test(typed)) {
+    throw new BusError("invalid", `${excerpt(typed)} is a pipe, not a file, and ${NO_BODY_FLAG}`);
+  }
+  const source = `the body file ${excerpt(typed)}`;
+  const text = await readText(files, typed, BODY_BYTES);
+  if (text === null) throw bodyTooLong(source);
+  return cleanBody(text, source);
+}

@@ -1,0 +1,56 @@
+import { constants } from "node:fs";
+import { open, readlink, realpath, stat } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { BusError, messageOf, systemCodeOf } from "../../packages/core/errors.ts";
+import type { CallerFiles, Found } from "./caller-files.ts";
+
+/** The files of a caller on this machine. */
+export function nodeFiles(cwd: string | null, userHome: string | null): CallerFiles {
+  return { cwd, userHome, machine: null, read, find, foldsCase };
+}
+
+async function read(path: string, maxBytes: number): Promise<Uint8Array> {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    if (!(await file.stat()).isFile()) throw new Error("it is not a regular file");
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(maxBytes), 0, maxBytes, 0);
+    return buffer.subarray(0, bytesRead);
+  } finally {
+    await file.close();
+  }
+}
+
+async function find(path: string): Promise<Found | null> {
+  try {
+    const [realPath, stats] = await Promise.all([realpath(path), stat(path)]);
+    return { realPath, shape: stats.isDirectory() ? "directory" : "file" };
+  } catch (error) {
+    const code = systemCodeOf(error);
+    if (code === "ENOENT") return followDanglingLink(path);
+    if (code === "ENOTDIR" || code === "ENAMETOOLONG") return null;
+    throw new BusError("invalid", `cannot look at that path: ${messageOf(error)}`);
+  }
+}
+
+async function followDanglingLink(path: string): Promise<Found | null> {
+  const link = await readlink(path).catch(() => null);
+  if (link === null) return null;
+  const target = resolve(await realpath(dirname(path)), link);
+  const parent = await realpath(dirname(target)).catch(() => dirname(target));
+  return (
+    (await followDanglingLink(target)) ?? {
+      realPath: join(parent, basename(target)),
+      shape: "absent",
+    }
+  );
+}
+
+async function foldsCase(path: string): Promise<boolean> {
+  const name = basename(path);
+  const other = name === name.toLowerCase() ? name.toUpperCase() : name.toLowerCase();
+  if (other === name) return name !== "" && foldsCase(dirname(path));
+  const spellings = [path, join(dirname(path), other)];
+  const [real, twin] = await Promise.all(spellings.map((one) => stat(one).catch(() => null)));
+  return !!real && real.ino === twin?.ino && real.dev === twin.dev;
+}

@@ -1,0 +1,13 @@
+import type { OperationName } from "../packages/protocol/catalogue.ts";
+import type { Handler } from "./call.ts";
+import { claimHandlers } from "./claims/handlers.ts";
+import { messageHandlers } from "./messages/handlers.ts";
+import { serverHandlers } from "./server-handlers.ts";
+import { spaceHandlers } from "./shared/handlers.ts";
+
+export const handlers: { [Name in OperationName]: Handler<Name> } = {
+  ...messageHandlers,
+  ...claimHandlers,
+  ...spaceHandlers,
+  ...serverHandlers,
+};

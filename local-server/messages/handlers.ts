@@ -1,0 +1,148 @@
+import { MINUTE, parseDuration, parseMoment } from "../../packages/core/duration.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
+import { KIND_NAMES, type Kind } from "../../packages/core/messages/kinds.ts";
+import { BUS_SENDER } from "../../packages/core/names.ts";
+import { excerpt } from "../../packages/core/text.ts";
+import type { InputOf } from "../../packages/protocol/catalogue.ts";
+import {
+  DEFAULT_UNANSWERED_MINUTES,
+  type MessageRow,
+  type messageOperations,
+  type ReceivedRow,
+  type SendReceipt,
+} from "../../packages/protocol/operations/messages.ts";
+import { ignore } from "../../packages/system/deferred.ts";
+import type { Call, HandlersFor } from "../call.ts";
+import { MESSAGES_PER_HANDOVER } from "./inbox.ts";
+import { type Filter, newest, oldestUnread, openAsks } from "./queries.ts";
+import { textOf, toRow } from "./rows.ts";
+import { foldAddress, keyOfRef, send } from "./send.ts";
+
+const DEFAULT_ROWS = 20;
+
+function parseKind(text: string): Kind {
+  const kind = KIND_NAMES.find((name) => name === text.trim().toLowerCase().replace("_", "-"));
+  if (kind) return kind;
+  throw new BusError(
+    "invalid",
+    `${excerpt(text)} is not a kind of message. There are: ${KIND_NAMES.join(", ")}`,
+  );
+}
+
+interface KindInput {
+  to?: string[] | undefined;
+  body?: string | undefined;
+  body_file?: string | undefined;
+}
+
+function sendAs(kind: Kind): (input: KindInput, call: Call) => Promise<SendReceipt[]> {
+  return ({ to, body, body_file, ...rest }, call) => {
+    const given = Object.entries(rest).filter(
+      (entry): entry is [string, string] => typeof entry[1] === "string",
+    );
+    return send({ kind, to, body, bodyFile: body_file, fields: Object.fromEntries(given) }, call);
+  };
+}
+
+function sendAny(input: InputOf<"send">, call: Call): Promise<SendReceipt[]> {
+  const { to, body, body_file: bodyFile, ref, ack_of } = input;
+  const fields = new Map<string, string>();
+  for (const [typed, value] of [
+    ...Object.entries(input.fields ?? {}),
+    ...Object.entries({ ref, ack_of }),
+  ]) {
+    if (value === undefined) continue;
+    const name = typed.replaceAll("-", "_");
+    if (fields.has(name))
+      throw new BusError("invalid", `the field ${excerpt(name)} is given twice`);
+    fields.set(name, value);
+  }
+  return send(
+    { kind: parseKind(input.kind), to, body, bodyFile, fields: Object.fromEntries(fields) },
+    call,
+  );
+}
+
+async function recv({ wait }: InputOf<"recv">, call: Call): Promise<ReceivedRow[]> {
+  const { inbox, clock } = call.services;
+  const until = clock.wall() + (wait === undefined ? 0 : parseDuration("--wait", wait));
+  for (;;) {
+    const thread = call.thread();
+    const taken = inbox.take(thread);
+    if (taken) {
+      call.handover = taken;
+      if (taken.messages.length === MESSAGES_PER_HANDOVER)
+        call.notes.push("more may be waiting: run recv again");
+      return taken.messages.map((message) => ({
+        ...toRow(message),
+        text: textOf(message, call.caller.program),
+      }));
+    }
+    const leftMs = until - clock.wall();
+    if (leftMs <= 0) return [];
+    const signal = call.caller.signal();
+    if (!signal.aborted) await inbox.changed(thread, Math.min(leftMs, MINUTE), signal);
+    if (signal.aborted) return [];
+  }
+}
+
+async function log(input: InputOf<"log">, call: Call): Promise<MessageRow[]> {
+  const { store, clock, mailbox } = call.services;
+  const { ref, from, to, kind, since, n = DEFAULT_ROWS } = input;
+  if (n > LIMITS.listRows) throw pastLimit("-n", LIMITS.listRows, "rows");
+  const filter: Filter = {
+    refs: ref === undefined ? undefined : [await keyOfRef(ref, call), ref.trim()],
+    sender: from === undefined || from === BUS_SENDER ? from : foldAddress(from, call),
+    recipient: to === undefined ? undefined : foldAddress(to, call),
+    kind: kind === undefined ? undefined : parseKind(kind),
+    since: since === undefined ? undefined : parseMoment("--since", since, clock.wall()),
+  };
+  const found = input.unread
+    ? oldestUnread(store, call.thread(), filter, n + 1)
+    : newest(store, filter, n + 1);
+  const shown = found.slice(0, n);
+  if (found.length > n) {
+    const which = input.unread
+      ? `the oldest ${n} unread. Run it again`
+      : `the newest ${n}. Raise -n`;
+    call.notes.push(`more matched; these are ${which} for more`);
+  }
+  if (!input.unread) return shown.reverse().map(toRow);
+
+  const written = async (): Promise<void> => {
+    for (const message of shown) mailbox.advance(message, "read");
+    await store.durable();
+  };
+  call.handover = { written, abandoned: ignore };
+  return shown.map(toRow);
+}
+
+function unanswered(
+  { minutes = DEFAULT_UNANSWERED_MINUTES, mine }: InputOf<"unanswered">,
+  call: Call,
+): MessageRow[] {
+  const { store, clock } = call.services;
+  const madeBy = minutes === 0 ? Number.MAX_SAFE_INTEGER : clock.wall() - minutes * MINUTE;
+  const asks = openAsks(store, madeBy, mine ? call.thread() : null, LIMITS.listRows + 1);
+  if (asks.length > LIMITS.listRows)
+    call.notes.push(`more are open; these are the oldest ${LIMITS.listRows}`);
+  return asks.slice(0, LIMITS.listRows).map(toRow);
+}
+
+export const messageHandlers: HandlersFor<typeof messageOperations> = {
+  question: sendAs("question"),
+  handoff: sendAs("handoff"),
+  help: sendAs("help"),
+  "merge-ready": sendAs("merge-ready"),
+  ack: sendAs("ack"),
+  report: sendAs("report"),
+  done: sendAs("done"),
+  decision: sendAs("decision"),
+  finding: sendAs("finding"),
+  note: sendAs("note"),
+  send: sendAny,
+  recv,
+  log,
+  unanswered,
+};

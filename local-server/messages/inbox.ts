@@ -1,0 +1,83 @@
+import type { Delivery } from "../../packages/core/messages/kinds.ts";
+import { Multimap } from "../../packages/core/multimap.ts";
+import type { Handover } from "../call.ts";
+import type { Foundation } from "../changes.ts";
+import type { Mailbox } from "./mailbox.ts";
+import type { Message } from "./rows.ts";
+
+export const MESSAGES_PER_HANDOVER = 1_000;
+/** A reader that has neither written its messages out nor gone by now is taken to be stuck. */
+const HANDOVER_TIMEOUT_MS = 60_000;
+
+export interface Taken extends Handover {
+  messages: Message[];
+}
+
+/** Lends a thread's waiting messages to one reader at a time, so that they go out once, in order. */
+export class Inbox {
+  private readonly lent = new Set<string>();
+  private readonly sleepers = new Multimap<string, () => void>();
+  private readonly base: Foundation;
+  private readonly mailbox: Mailbox;
+
+  constructor(base: Foundation, mailbox: Mailbox) {
+    this.base = base;
+    this.mailbox = mailbox;
+    base.changes.on((change) => {
+      if (change.type === "message" && change.became === "stored")
+        this.wake(change.message.recipient);
+      if (change.type === "thread" && change.thread.state !== "active")
+        this.wake(change.thread.name);
+    });
+  }
+
+  isLent(thread: string): boolean {
+    return this.lent.has(thread);
+  }
+
+  /** Undefined when nothing is waiting, or another reader has it. */
+  take(thread: string, only?: Delivery, limit: number = MESSAGES_PER_HANDOVER): Taken | undefined {
+    if (this.lent.has(thread)) return undefined;
+    const messages = this.mailbox.waitingFor(thread, limit, only);
+    if (messages.length === 0) return undefined;
+    this.lent.add(thread);
+    let open = true;
+    const giveBack = (): void => {
+      if (!open) return;
+      open = false;
+      cancelTimeout();
+      this.lent.delete(thread);
+      this.wake(thread);
+    };
+    const cancelTimeout = this.base.clock.after(HANDOVER_TIMEOUT_MS, giveBack);
+    const written = async (): Promise<void> => {
+      for (const message of messages) this.mailbox.advance(message, "delivered");
+      giveBack();
+      await this.base.store.durable();
+    };
+    return { messages, written, abandoned: giveBack };
+  }
+
+  /** Resolves when it is worth trying `take` again, after `ms`, or when `signal` aborts. */
+  changed(thread: string, ms: number, signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        cancelTimeout();
+        this.sleepers.delete(thread, wake);
+        signal.removeEventListener("abort", wake);
+        resolve();
+      };
+      const cancelTimeout = this.base.clock.after(ms, wake);
+      this.sleepers.add(thread, wake);
+      signal.addEventListener("abort", wake);
+    });
+  }
+
+  close(): void {
+    for (const thread of [...this.sleepers.keys()]) this.wake(thread);
+  }
+
+  private wake(thread: string): void {
+    for (const wake of this.sleepers.get(thread)) wake();
+  }
+}

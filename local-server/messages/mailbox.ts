@@ -1,0 +1,218 @@
+import { noticeFor } from "../../packages/core/claims/notices.ts";
+import { type ClaimEvent, nudgeId, subjectOf } from "../../packages/core/claims/records.ts";
+import type { Content, MessageNumber } from "../../packages/core/messages/content.ts";
+import { type Delivery, KINDS } from "../../packages/core/messages/kinds.ts";
+import { label } from "../../packages/core/messages/wording.ts";
+import { BUS_SENDER, threadOf } from "../../packages/core/names.ts";
+import type { MessageState } from "../../packages/protocol/operations/messages.ts";
+import type { Change, Foundation } from "../changes.ts";
+import type { Threads } from "../threads.ts";
+import { isRemote, type Message, numberOf, stateOf } from "./rows.ts";
+
+export interface NewMessage extends Content {
+  sender: string;
+  recipient: string;
+  refKey: string | null;
+  ackOf: MessageNumber | null;
+  /** The kind's own, unless given. */
+  delivery?: Delivery;
+  /** An id by which a repeat of this message is recognised. */
+  uid?: string | undefined;
+  crossed?: { number: number; server: string };
+}
+
+const WAITING = "delivered_at IS NULL AND failed_at IS NULL";
+
+/** Every message that this server has, and how far each has got. */
+export class Mailbox {
+  private lastSeq: number;
+  /** Threads known to have read all that was delivered, so that most calls need no query. */
+  private readonly upToDate = new Set<string>();
+  private readonly base: Foundation;
+  private readonly threads: Threads;
+
+  constructor(base: Foundation, threads: Threads) {
+    this.base = base;
+    this.threads = threads;
+    this.lastSeq = this.highest("seq");
+    base.changes.on((change) => this.follow(change));
+  }
+
+  highest(column: "seq" | "xn"): number {
+    const sql = `SELECT max(${column}) AS n FROM messages WHERE ${column} IS NOT NULL`;
+    return this.base.store.get<{ n: number | null }>(sql)?.n ?? 0;
+  }
+
+  add(fresh: NewMessage): Message {
+    const { kind, crossed } = fresh;
+    return this.insert({
+      id: 0,
+      seq: crossed ? null : this.lastSeq + 1,
+      xn: crossed?.number ?? null,
+      server: crossed?.server ?? null,
+      uid: fresh.uid ?? null,
+      kind,
+      delivery: fresh.delivery ?? KINDS[kind].delivery,
+      sender: fresh.sender,
+      recipient: fresh.recipient,
+      ref: fresh.ref,
+      ref_key: fresh.refKey ?? fresh.ref,
+      fields: JSON.stringify(fresh.fields),
+      body: fresh.body,
+      ack_required: KINDS[kind].needsAck ? 1 : 0,
+      ack_of: fresh.ackOf === null ? null : String(fresh.ackOf),
+      created_at: this.base.clock.wall(),
+      delivered_at: null,
+      read_at: null,
+      answered_at: null,
+      failed_at: null,
+      receipt_due: null,
+    });
+  }
+
+  /** Stores a row as it is, but for its `id`. */
+  insert(m: Message): Message {
+    const id = this.base.store.run(
+      `INSERT INTO messages VALUES (NULL${", ?".repeat(20)})`,
+      ...[
+        m.seq,
+        m.xn,
+        m.server,
+        m.uid,
+        m.kind,
+        m.delivery,
+        m.sender,
+        m.recipient,
+        m.ref,
+        m.ref_key,
+      ],
+      ...[m.fields, m.body, m.ack_required, m.ack_of, m.created_at],
+      ...[m.delivered_at, m.read_at, m.answered_at, m.failed_at, m.receipt_due],
+    );
+    const message = { ...m, id };
+    this.lastSeq = Math.max(this.lastSeq, m.seq ?? 0);
+    this.upToDate.delete(m.recipient);
+    this.base.changes.emit({ type: "message", became: "stored", message });
+    return message;
+  }
+
+  /** Writes a note from the bus itself. It has no cap on its length. */
+  tell(thread: string, body: string, delivery: Delivery = "que"): void {
+    if (!this.threads.isActive(thread)) return;
+    const content = { kind: "note", ref: null, fields: {}, body } as const;
+    this.add({
+      ...content,
+      sender: BUS_SENDER,
+      recipient: thread,
+      refKey: null,
+      ackOf: null,
+      delivery,
+    });
+  }
+
+  /** Two crossed messages share a number only after a store was lost; then the newest counts. */
+  withNumber(number: MessageNumber): Message[] {
+    const [column, n] =
+      typeof number === "number" ? ["seq", number] : ["xn", Number(number.slice(1))];
+    return this.base.store.all<Message>(
+      `SELECT * FROM messages WHERE ${column} = ? ORDER BY id DESC`,
+      n,
+    );
+  }
+
+  withUid(uid: string, sender: string): Message[] {
+    return this.base.store.all<Message>(
+      "SELECT * FROM messages WHERE uid = ? AND sender = ?",
+      uid,
+      sender,
+    );
+  }
+
+  /** What has not been handed to `thread`, oldest first. */
+  waitingFor(thread: string, limit: number, only?: Delivery): Message[] {
+    const sql = `SELECT * FROM messages INDEXED BY messages_waiting
+      WHERE recipient = ? AND ${WAITING} AND delivery = coalesce(?, delivery) ORDER BY id LIMIT ?`;
+    return this.base.store.all<Message>(sql, thread, only ?? null, limit);
+  }
+
+  /** Every address that something has not been handed to. */
+  awaitedRecipients(): string[] {
+    const sql = `SELECT DISTINCT recipient FROM messages INDEXED BY messages_waiting WHERE ${WAITING}`;
+    return this.base.store.all<{ recipient: string }>(sql).map(({ recipient }) => recipient);
+  }
+
+  markDeliveredAsRead(thread: string): void {
+    if (this.upToDate.has(thread)) return;
+    const sql = `SELECT id FROM messages INDEXED BY messages_delivered_unread
+      WHERE recipient = ? AND delivered_at IS NOT NULL AND read_at IS NULL`;
+    for (const message of this.base.store.all<{ id: number }>(sql, thread))
+      this.advance(message, "read");
+    this.upToDate.add(thread);
+  }
+
+  /**
+   * Moves a message on, unless it has got that far already. The other server of a crossed message
+   * is owed a receipt, unless the news came from there.
+   */
+  advance(
+    { id }: { id: number },
+    state: Exclude<MessageState, "stored">,
+    heard: boolean = false,
+  ): void {
+    const { store, clock, changes } = this.base;
+    const alsoDelivered = state === "read" ? ", delivered_at = coalesce(delivered_at, @now)" : "";
+    const [message] = store.change<Message>(
+      `UPDATE messages SET ${state}_at = @now${alsoDelivered}
+       WHERE id = @id AND ${state === "failed" ? WAITING : `${state}_at IS NULL`} RETURNING *`,
+      { id, now: clock.wall() },
+    );
+    if (!message) return;
+    if (state === "delivered") this.upToDate.delete(message.recipient);
+    if (message.xn !== null && !heard) this.oweReceipt(message);
+    changes.emit({ type: "message", became: state, message });
+    if (state === "failed" && message.kind !== "ack" && !isRemote(message.sender)) {
+      const what = `Your ${message.kind} ${label(numberOf(message))} to ${message.recipient}`;
+      this.tell(
+        message.sender,
+        `UNDELIVERED: ${what} cannot be delivered, because that thread is gone.`,
+      );
+    }
+  }
+
+  oweReceipt(message: Message): void {
+    const state = stateOf(message);
+    if (state !== "stored")
+      this.base.store.run("UPDATE messages SET receipt_due = ? WHERE id = ?", state, message.id);
+  }
+
+  private follow(change: Change): void {
+    if (change.type === "claim") this.tellOwner(change.event, change.shared);
+    if (change.type === "thread" && change.thread.state !== "active") {
+      for (const message of this.waitingFor(change.thread.name, -1))
+        this.advance(message, "failed");
+    }
+  }
+
+  private tellOwner(event: ClaimEvent, shared: boolean): void {
+    const subject = subjectOf(event);
+    const recipient = threadOf(subject.owner);
+    const notice = noticeFor(event, shared, this.threads.programOf(recipient));
+    if (!notice || !this.threads.isActive(recipient)) return;
+    // The relay repeats mail that was not confirmed. Other events change a record, which shows it.
+    const uid =
+      shared && event.type === "wanted"
+        ? nudgeId({ token: event.holding.token, claimant: event.by.owner, queued: event.queued })
+        : undefined;
+    if (uid !== undefined && this.withUid(uid, BUS_SENDER).length > 0) return;
+    this.add({
+      ...notice,
+      sender: BUS_SENDER,
+      recipient,
+      ref: null,
+      refKey: subject.key,
+      body: null,
+      ackOf: null,
+      uid,
+    });
+  }
+}

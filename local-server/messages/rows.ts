@@ -1,0 +1,93 @@
+import { type MessageNumber, parseMessageNumber } from "../../packages/core/messages/content.ts";
+import type { Delivery, Kind } from "../../packages/core/messages/kinds.ts";
+import { wordMessage } from "../../packages/core/messages/wording.ts";
+import { timestamp } from "../../packages/core/text.ts";
+import {
+  fieldsOf,
+  type MessageRow,
+  type MessageState,
+} from "../../packages/protocol/operations/messages.ts";
+import type { Receipt } from "../../packages/protocol/records.ts";
+
+/** A row of the `messages` table. */
+export interface Message {
+  id: number;
+  seq: number | null;
+  xn: number | null;
+  server: string | null;
+  uid: string | null;
+  kind: Kind;
+  delivery: Delivery;
+  sender: string;
+  recipient: string;
+  ref: string | null;
+  ref_key: string | null;
+  fields: string;
+  body: string | null;
+  ack_required: 0 | 1;
+  ack_of: string | null;
+  created_at: number;
+  delivered_at: number | null;
+  read_at: number | null;
+  answered_at: number | null;
+  failed_at: number | null;
+  /** What the other server has yet to be told of this crossed message. */
+  receipt_due: Receipt["state"] | null;
+}
+
+export function isRemote(address: string): boolean {
+  return address.includes("@");
+}
+
+export function numberOf({ seq, xn }: Message): MessageNumber {
+  return seq ?? `x${xn ?? 0}`;
+}
+
+export function stateOf(message: Message): MessageState {
+  if (message.answered_at !== null) return "answered";
+  if (message.read_at !== null) return "read";
+  if (message.delivered_at !== null) return "delivered";
+  return message.failed_at === null ? "stored" : "failed";
+}
+
+function ackOf(message: Message): MessageNumber | null {
+  return message.ack_of === null ? null : parseMessageNumber(message.ack_of);
+}
+
+export function toRow(message: Message): MessageRow {
+  const { server, delivered_at, read_at } = message;
+  const inFull = (address: string): string =>
+    server === null || isRemote(address) ? address : `${address}@${server}`;
+  return {
+    seq: numberOf(message),
+    kind: message.kind,
+    from_thread: inFull(message.sender),
+    to_addr: inFull(message.recipient),
+    ref: message.ref,
+    fields: message.fields,
+    body: message.body,
+    ack_required: message.ack_required,
+    ack_of: ackOf(message),
+    created_ts: timestamp(message.created_at),
+    delivered_ts: delivered_at === null ? null : timestamp(delivered_at),
+    read_ts: read_at === null ? null : timestamp(read_at),
+    state: stateOf(message),
+    ...(server !== null && { shared: true, outgoing: isRemote(message.recipient) }),
+  };
+}
+
+/** The message as its recipient sees it. */
+export function textOf(message: Message, program: string): string {
+  const { kind, ref, body, sender: from } = message;
+  const needsAck = message.ack_required === 1;
+  const shown = {
+    kind,
+    ref,
+    body,
+    from,
+    needsAck,
+    fields: fieldsOf(message),
+    ackOf: ackOf(message),
+  };
+  return wordMessage({ ...shown, number: numberOf(message) }, program);
+}

@@ -1,0 +1,139 @@
+import { BusError } from "../../packages/core/errors.ts";
+import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
+import { composeMessage, type MessageNumber } from "../../packages/core/messages/content.ts";
+import type { Kind } from "../../packages/core/messages/kinds.ts";
+import { label } from "../../packages/core/messages/wording.ts";
+import { BUS_SENDER, formatAddress, parseAddress } from "../../packages/core/names.ts";
+import type { SendReceipt } from "../../packages/protocol/operations/messages.ts";
+import type { Call } from "../call.ts";
+import { readBody } from "../files/caller-files.ts";
+import type { NewMessage } from "./mailbox.ts";
+import { isRemote, type Message, numberOf } from "./rows.ts";
+
+export interface Outgoing {
+  kind: Kind;
+  to: string[] | undefined;
+  /** With `ref` and `ack_of`. */
+  fields: Record<string, string>;
+  body: string | undefined;
+  bodyFile: string | undefined;
+}
+
+/** A checked message, without a recipient. */
+export type Composed = Omit<NewMessage, "recipient">;
+
+/** `thread` on this server, or `thread@server` on another. */
+export function foldAddress(typed: string, call: Call): string {
+  const { thread, server } = parseAddress(typed, call.services.link.server);
+  return formatAddress(thread, server);
+}
+
+/** A ref that is not a resource, or a path that cannot be keyed, stands for itself. */
+export async function keyOfRef(ref: string, call: Call): Promise<string> {
+  try {
+    return (await call.resource(ref)).key;
+  } catch (error) {
+    if (error instanceof BusError) return ref;
+    throw error;
+  }
+}
+
+export async function send(
+  { kind, to, fields, body, bodyFile }: Outgoing,
+  call: Call,
+): Promise<SendReceipt[]> {
+  const sender = call.thread();
+  if (body !== undefined && bodyFile !== undefined) {
+    throw new BusError("invalid", "give either a body or a body file, not both");
+  }
+  const text = bodyFile === undefined ? body : await readBody(call.files(), bodyFile);
+  const content = composeMessage(kind, fields, text ?? null);
+  const refKey = content.ref === null ? null : await keyOfRef(content.ref, call);
+  const recipients = [...new Set(to?.map((address) => foldAddress(address, call)))];
+  if (recipients.length > LIMITS.recipients)
+    throw pastLimit("--to", LIMITS.recipients, "recipients");
+
+  const composed = { ...content, sender, refKey };
+  const messages =
+    content.ackOf === null
+      ? await sendTo(recipients, composed, call)
+      : [await acknowledge(content.ackOf, recipients, composed, call)];
+  return Promise.all(messages.map((message) => receiptFor(message, call)));
+}
+
+async function sendTo(recipients: string[], composed: Composed, call: Call): Promise<Message[]> {
+  const { threads, mailbox, crossing } = call.services;
+  if (recipients.length === 0) throw new BusError("invalid", "--to is missing: name who gets it");
+  const local = recipients.filter((address) => !isRemote(address));
+  await threads.refreshRecipients(local);
+  for (const name of local) threads.requireRecipient(name);
+
+  // The relay goes first, so that its refusal leaves nothing stored here.
+  const crossed =
+    local.length < recipients.length ? await crossing.send(composed, recipients, call) : [];
+  return recipients.map((recipient) => {
+    const message =
+      crossed.find((copy) => copy.recipient === recipient) ??
+      mailbox.add({ ...composed, recipient });
+    if (!isRemote(recipient) && !threads.isActive(recipient)) mailbox.advance(message, "failed");
+    return message;
+  });
+}
+
+async function acknowledge(
+  number: MessageNumber,
+  named: string[],
+  composed: Composed,
+  call: Call,
+): Promise<Message> {
+  const { mailbox, threads, crossing } = call.services;
+  const [asked] = mailbox.withNumber(number);
+  if (!asked) {
+    const hint = `${call.caller.program} unanswered --minutes 0`;
+    throw new BusError(
+      "not_found",
+      `there is no message ${label(number)} on this server. See: ${hint}`,
+    );
+  }
+  const recipient = asked.sender;
+  if (recipient === BUS_SENDER) {
+    throw new BusError("invalid", `${label(number)} is a notice from the bus, which takes no ack`);
+  }
+  if (named.some((address) => address !== recipient)) {
+    throw new BusError(
+      "invalid",
+      `an ack of ${label(number)} goes to its sender, ${recipient}: leave out --to`,
+    );
+  }
+
+  // An answer belongs to the conversation about its question's ref.
+  const ack = { ...composed, refKey: composed.refKey ?? asked.ref_key };
+  const [relayed] = isRemote(recipient)
+    ? await crossing.send(ack, [recipient], call).catch(unlessGone)
+    : [];
+  const message = relayed ?? mailbox.add({ ...ack, recipient });
+  if (!relayed && !threads.isActive(recipient)) {
+    mailbox.advance(message, "failed");
+    call.notes.push(
+      `${recipient} is gone, so it will not see the answer, but ${label(number)} is closed`,
+    );
+  }
+  mailbox.advance(asked, "answered");
+  return message;
+}
+
+function unlessGone(error: unknown): Message[] {
+  if (error instanceof BusError && error.code === "unknown_address") return [];
+  throw error;
+}
+
+async function receiptFor(
+  message: Message,
+  { services: { threads, courier } }: Call,
+): Promise<SendReceipt> {
+  const { kind, recipient: to, ack_required } = message;
+  const pushed = courier && threads.isActive(to) && threads.get(to)?.hosted;
+  const result =
+    message.xn !== null ? "relayed" : pushed ? await courier.firstTry(message) : "sent";
+  return { result, seq: numberOf(message), kind, to, ack_required };
+}

@@ -1,0 +1,88 @@
+import { BusError } from "../packages/core/errors.ts";
+import { parseThread } from "../packages/core/names.ts";
+import { timestamp } from "../packages/core/text.ts";
+import type { InputOf } from "../packages/protocol/catalogue.ts";
+import type {
+  Build,
+  Status,
+  serverOperations,
+  ThreadRow,
+  ThreadState,
+} from "../packages/protocol/operations/server.ts";
+import type { Call, HandlersFor } from "./call.ts";
+import { countMessages } from "./messages/queries.ts";
+import { parseSettingKey, SETTING_KEYS } from "./settings.ts";
+import type { Thread } from "./threads.ts";
+
+function status(_input: InputOf<"status">, { services }: Call): Status {
+  const { link, threads, claims, shared, store, identity } = services;
+  const active = threads.list().filter(({ state }) => state === "active");
+  const local = claims.catchUp();
+  return {
+    server: link.server,
+    pid: process.pid,
+    version: identity.version,
+    home: identity.home,
+    relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
+    counts: {
+      threads: active.length,
+      joined: active.filter(({ description }) => description !== null).length,
+      claims: local.liveCount(),
+      waiters: local.waiters.size,
+      shared_claims: shared.own.catchUp().holdings.size,
+      ...countMessages(store),
+    },
+  };
+}
+
+function threadRow({ name, state, description, activity, addedAt }: Thread): ThreadRow {
+  return { thread: name, state, joined: description !== null, activity, added: timestamp(addedAt) };
+}
+
+function setThread(state: ThreadState): (input: { thread: string }, call: Call) => ThreadRow {
+  return ({ thread: typed }, { services: { threads, host }, caller }) => {
+    const name = parseThread(typed);
+    const known = threads.get(name);
+    if (!known && state !== "active") {
+      throw new BusError(
+        "unknown_address",
+        `${name} is not a thread this server knows. See: ${caller.program} thread list`,
+      );
+    }
+    if (known?.hosted && host && known.state !== state) {
+      throw new BusError(
+        "forbidden",
+        `${name} is run by its host, so archive, delete or restore it there`,
+      );
+    }
+    return threadRow(threads.update(name, { state }));
+  };
+}
+
+function readSettings(
+  { key }: InputOf<"config.get">,
+  { services }: Call,
+): Record<string, string | null> {
+  const keys = key === undefined ? SETTING_KEYS : [parseSettingKey(key)];
+  return Object.fromEntries(keys.map((name) => [name, services.settings.get(name)]));
+}
+
+function writeSetting(
+  { key, value = "" }: InputOf<"config.set">,
+  call: Call,
+): Record<string, string | null> {
+  call.services.settings.set(parseSettingKey(key), value);
+  return readSettings({ key }, call);
+}
+
+export const serverHandlers: HandlersFor<typeof serverOperations> = {
+  status,
+  build: (_input: InputOf<"build">, { services }: Call): Build => services.identity.build,
+  "thread.add": setThread("active"),
+  "thread.archive": setThread("archived"),
+  "thread.delete": setThread("deleted"),
+  "thread.list": (_input: InputOf<"thread.list">, { services }: Call): ThreadRow[] =>
+    services.threads.list().map(threadRow),
+  "config.get": readSettings,
+  "config.set": writeSetting,
+};

@@ -1,0 +1,105 @@
+import type { Database } from "better-sqlite3";
+import { messageOf } from "../packages/core/errors.ts";
+import { type Cancel, type Clock, guardedClock } from "../packages/system/clock.ts";
+import { Emitter } from "../packages/system/emitter.ts";
+import type { Log } from "../packages/system/log.ts";
+import type { Caller } from "./call.ts";
+import { dispatch, failureAnswer, type Outcome } from "./dispatch.ts";
+import { type Services, type Surroundings, startServices } from "./services.ts";
+import { migrate } from "./store/migrations.ts";
+import { Store } from "./store/store.ts";
+
+const RESTART_MS = 1_000;
+
+export interface ServerOptions extends Surroundings {
+  db: Database;
+  clock: Clock;
+  log: Log;
+}
+
+/**
+ * A local server on an open database. Its state lives in memory and runs ahead of the disk, so after
+ * a failed write it does what it would after a crash: it starts again from what the disk has.
+ */
+export class LocalServer {
+  /** Fires when the services are dropped. Whatever listens to them must let go. */
+  readonly dropped = new Emitter<void>();
+  private running: Services | undefined;
+  private cancelRestart: Cancel | undefined;
+  private closed = false;
+  private readonly options: ServerOptions;
+
+  constructor(options: ServerOptions) {
+    this.options = options;
+    migrate(options.db);
+    this.running = this.start();
+  }
+
+  /** Do not keep this across an `await`. */
+  get services(): Services {
+    if (this.closed) throw new Error("the local server has stopped");
+    this.running ??= this.start();
+    return this.running;
+  }
+
+  call(operation: string, input: unknown, caller: Caller): Promise<Outcome> {
+    try {
+      return dispatch(this.services, operation, input, caller);
+    } catch (error) {
+      return Promise.resolve({ answer: failureAnswer(error) });
+    }
+  }
+
+  /** Stores what is unsaved and stops. The database stays open. */
+  close(): void {
+    const { running } = this;
+    this.closed = true;
+    this.cancelRestart?.();
+    if (!running) return;
+    this.drop();
+    try {
+      if (running.link.config) running.shared.mirror.save();
+    } finally {
+      running.store.close();
+    }
+  }
+
+  private start(): Services {
+    const { db, log, identity, dial, host } = this.options;
+    const store: Store = new Store(db, this.options.clock, (error) => this.recoverFrom(error));
+    const clock = guardedClock(this.options.clock, (error) => store.fail(error));
+    try {
+      return startServices({ store, clock, log, changes: new Emitter() }, { identity, dial, host });
+    } catch (error) {
+      store.fail(error);
+      throw error;
+    }
+  }
+
+  private drop(): void {
+    const { running } = this;
+    this.running = undefined;
+    try {
+      running?.close();
+    } catch (error) {
+      this.options.log.warn({ why: messageOf(error) }, "a part did not close cleanly");
+    }
+    this.dropped.emit();
+  }
+
+  private recoverFrom(error: unknown): void {
+    const { clock, log } = this.options;
+    log.error(
+      { why: messageOf(error), stack: error instanceof Error ? error.stack : undefined },
+      "starting again from the disk",
+    );
+    this.drop();
+    this.cancelRestart?.();
+    if (this.closed) return;
+    // A start that fails comes back here, and so is tried again.
+    this.cancelRestart = guardedClock(clock, () => undefined).after(
+      RESTART_MS,
+      () => this.services,
+    );
+  }
+}

@@ -1,0 +1,92 @@
+import type { Build } from "../packages/protocol/operations/server.ts";
+import type { Foundation } from "./changes.ts";
+import { keepHistory } from "./claims/history.ts";
+import { LocalClaims } from "./claims/local-claims.ts";
+import { LocalScope } from "./claims/scopes.ts";
+import type { Host } from "./host.ts";
+import { Courier } from "./messages/courier.ts";
+import { Inbox } from "./messages/inbox.ts";
+import { Mailbox } from "./messages/mailbox.ts";
+import { Settings } from "./settings.ts";
+import { CrossedMail } from "./shared/crossed-mail.ts";
+import { Crossing } from "./shared/crossing.ts";
+import { RelayFollower } from "./shared/follower.ts";
+import { Link } from "./shared/link.ts";
+import { Membership } from "./shared/membership.ts";
+import { Position } from "./shared/position.ts";
+import { SharedScope } from "./shared/scope.ts";
+import { SharedView } from "./shared/view.ts";
+import type { Dial } from "./shared/wire.ts";
+import { Threads } from "./threads.ts";
+
+export interface Identity {
+  home: string;
+  version: string;
+  build: Build;
+}
+
+export interface Surroundings {
+  identity: Identity;
+  dial: Dial;
+  host?: Host | undefined;
+}
+
+/** The parts of a running local server. After a failed write they are all built afresh. */
+export interface Services extends Foundation, Surroundings {
+  settings: Settings;
+  threads: Threads;
+  mailbox: Mailbox;
+  inbox: Inbox;
+  courier: Courier | undefined;
+  position: Position;
+  shared: SharedView;
+  claims: LocalClaims;
+  link: Link;
+  membership: Membership;
+  crossing: Crossing;
+  localScope: LocalScope;
+  sharedScope: SharedScope;
+  /** Stops every timer and connection. It writes nothing. */
+  close(): void;
+}
+
+export function startServices(base: Foundation, surroundings: Surroundings): Services {
+  const { host, dial } = surroundings;
+  const threads = new Threads(base, host);
+  const mailbox = new Mailbox(base, threads);
+  const inbox = new Inbox(base, mailbox);
+  const courier = host && new Courier(base, host, threads, mailbox, inbox);
+  const position = new Position(base);
+  const shared = new SharedView(base, position);
+  const claims = new LocalClaims(base, shared);
+  const link = new Link(base, dial, position);
+  const membership = new Membership(base, threads, link, shared);
+  const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
+  keepHistory(base);
+
+  const closable = [link, crossedMail, claims, shared, courier, inbox];
+  const services: Services = {
+    ...base,
+    ...surroundings,
+    settings: new Settings(base),
+    threads,
+    mailbox,
+    inbox,
+    courier,
+    position,
+    shared,
+    claims,
+    link,
+    membership,
+    crossing: new Crossing(base, mailbox, membership),
+    localScope: new LocalScope(claims, shared),
+    sharedScope: new SharedScope({ base, link, position, membership, shared, claims }),
+    close(): void {
+      for (const part of closable) part?.close();
+    },
+  };
+
+  claims.start();
+  link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));
+  return services;
+}

@@ -1,0 +1,59 @@
+import { BusError } from "../packages/core/errors.ts";
+import { parseRepo } from "../packages/core/resources/resource.ts";
+import { excerpt } from "../packages/core/text.ts";
+import type { Foundation } from "./changes.ts";
+
+/** Each setting, with what turns a typed value into the stored one or refuses it. */
+const PARSERS = {
+  defaultRepo: parseRepo,
+} satisfies Record<string, (value: string) => string>;
+
+export type SettingKey = keyof typeof PARSERS;
+
+function isSettingKey(key: string): key is SettingKey {
+  return Object.hasOwn(PARSERS, key);
+}
+
+export const SETTING_KEYS: SettingKey[] = Object.keys(PARSERS).filter(isSettingKey);
+
+export function parseSettingKey(text: string): SettingKey {
+  const plain = text.toLowerCase().replace(/[-_]/g, "");
+  const key = SETTING_KEYS.find((known) => known.toLowerCase() === plain);
+  if (key) return key;
+  throw new BusError(
+    "invalid",
+    `${excerpt(text)} is not a setting. There are: ${SETTING_KEYS.join(", ")}`,
+  );
+}
+
+export class Settings {
+  private readonly values = new Map<string, string>();
+  private readonly base: Foundation;
+
+  constructor(base: Foundation) {
+    this.base = base;
+    for (const { key, value } of base.store.all<{ key: string; value: string }>(
+      "SELECT * FROM settings",
+    )) {
+      this.values.set(key, value);
+    }
+  }
+
+  get(key: SettingKey): string | null {
+    return this.values.get(key) ?? null;
+  }
+
+  /** An empty value clears the setting. */
+  set(key: SettingKey, typed: string): void {
+    const { store, changes } = this.base;
+    const value = typed.trim() === "" ? null : PARSERS[key](typed);
+    if (value === null) {
+      store.run("DELETE FROM settings WHERE key = ?", key);
+      this.values.delete(key);
+    } else {
+      store.run("REPLACE INTO settings VALUES (?, ?)", key, value);
+      this.values.set(key, value);
+    }
+    changes.emit({ type: "setting", key, value });
+  }
+}

@@ -1,0 +1,228 @@
+import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { LIMITS } from "../../packages/core/limits.ts";
+import { oneLine } from "../../packages/core/text.ts";
+import {
+  type DownFrame,
+  downFrame,
+  type Farewell,
+  type Hello,
+  type Item,
+  type LinkOp,
+  REQUESTS_PER_FRAME,
+  type ReplyTo,
+  type RequestOf,
+  replies,
+} from "../../packages/protocol/link.ts";
+import { parseAs, parseJson } from "../../packages/protocol/parse.ts";
+import { Alarm } from "../../packages/system/alarm.ts";
+import type { Clock } from "../../packages/system/clock.ts";
+import { ignore } from "../../packages/system/deferred.ts";
+import { type Instant, instant } from "./relay-clock.ts";
+import type { Dial, Wire } from "./wire.ts";
+
+const OPEN_TIMEOUT_MS = 3_000;
+const ANSWER_TIMEOUT_MS = 6_000;
+const PING_EVERY_MS = 3_000;
+/** A character takes up to three bytes. */
+const FRAME_CHARS = LIMITS.frameBytes / 4;
+
+export type Ending = Pick<Farewell, "cause" | "message">;
+export type Push = Extract<Item, { type: "mail" | "change" | "welcome" | "synced" }>;
+
+export interface ConnectionOptions {
+  dial: Dial;
+  url: string;
+  ca: string | null;
+  clock: Clock;
+  hello(): Hello;
+  /** Comes before a frame's items. `sent` is when we asked for something in it, if we did. */
+  framed(frame: DownFrame, sent: Instant | undefined): void;
+  pushed(item: Push): void;
+  ended(ending: Ending): void;
+  /** Something that was to follow an item threw, so what it changed cannot be trusted. */
+  broke(error: unknown): void;
+}
+
+interface Pending {
+  sent: Instant;
+  reply(value: unknown): void;
+  fail(error: BusError): void;
+}
+
+/** Whether a connection that ended so is worth trying again as it is. */
+export function isPassing({ cause }: Ending): boolean {
+  return cause === "unavailable" || cause === "protocol";
+}
+
+export function failureOf(ending: Ending, url: string): BusError {
+  const why = oneLine(ending.message);
+  if (isPassing(ending)) {
+    return new BusError(
+      "unavailable",
+      `the relay at ${url} is unreachable: ${why}. Local work carries on; see: bus status`,
+    );
+  }
+  const remedy =
+    ending.cause === "version"
+      ? ""
+      : ". Get a token with `bus relay token NAME`, then run bus connect";
+  return new BusError("unauthorized", `the relay at ${url} refused this server: ${why}${remedy}`);
+}
+
+/**
+ * One connection to the relay. A request whose outcome is unknown ends it, so there is one way to
+ * recover: connect again, and reconcile.
+ */
+export class Connection {
+  ending: Ending | undefined;
+  private phase: "opening" | "greeting" | "syncing" | "up" = "opening";
+  private readonly pending: Pending[] = [];
+  private unsent: string[] = [];
+  private framesSent = 0;
+  private framesReceived = 0;
+  private lastSent: Instant;
+  /** No request is overdue before its time has passed since this. */
+  private patientFrom: number;
+  private readonly wire: Wire;
+  private readonly alarm: Alarm;
+  private readonly options: ConnectionOptions;
+
+  constructor(options: ConnectionOptions) {
+    const { dial, url, ca, clock } = options;
+    this.options = options;
+    this.lastSent = instant(clock);
+    this.patientFrom = clock.steady();
+    this.alarm = new Alarm(clock, () => this.watch());
+    this.alarm.within(OPEN_TIMEOUT_MS);
+    this.wire = dial(url, ca, {
+      opened: () => this.guard(() => this.greet()),
+      received: (text) => this.guard(() => this.receive(text)),
+      closed: (why) => this.guard(() => this.end({ cause: "unavailable", message: why })),
+    });
+  }
+
+  get isSyncing(): boolean {
+    return this.phase === "syncing";
+  }
+
+  /**
+   * `settle` runs in the order of the relay's events, which a promise's continuation would not. It
+   * gets undefined when the request was refused, or the connection ended first.
+   */
+  request<Op extends LinkOp>(
+    request: RequestOf<Op> & { op: Op },
+    settle: (reply: ReplyTo<Op> | undefined) => void = ignore,
+  ): Promise<ReplyTo<Op>> {
+    return new Promise((resolve, reject) => {
+      const fail = (error: BusError): void => {
+        reject(error);
+        settle(undefined);
+      };
+      if (this.ending) return fail(failureOf(this.ending, this.options.url));
+      const reply = (value: unknown): void => {
+        const parsed = parseAs<ReplyTo<Op>>(replies[request.op], value, "the relay's reply");
+        settle(parsed);
+        resolve(parsed);
+      };
+      // Requests made together leave together, and share one reading of the clock.
+      if (this.unsent.push(JSON.stringify(request)) === 1) {
+        this.lastSent = instant(this.options.clock);
+        this.options.clock.soon(() => this.flush());
+      }
+      this.pending.push({ sent: this.lastSent, reply, fail });
+    });
+  }
+
+  end(ending: Ending): void {
+    if (this.ending) return;
+    this.ending = ending;
+    this.alarm.stop();
+    this.wire.close();
+    const error = failureOf(ending, this.options.url);
+    try {
+      for (const { fail } of this.pending.splice(0)) fail(error);
+    } finally {
+      this.options.ended(ending);
+    }
+  }
+
+  private greet(): void {
+    this.phase = "greeting";
+    this.lastSent = instant(this.options.clock);
+    this.framesSent = 1;
+    this.wire.send(JSON.stringify(this.options.hello()));
+  }
+
+  private flush(): void {
+    const requests = this.unsent;
+    this.unsent = [];
+    while (requests.length > 0 && !this.ending) {
+      let count = 1;
+      let chars = requests[0]?.length ?? 0;
+      while (count < Math.min(requests.length, REQUESTS_PER_FRAME)) {
+        chars += requests[count]?.length ?? 0;
+        if (chars > FRAME_CHARS) break;
+        count++;
+      }
+      this.wire.send(
+        `{"n":${++this.framesSent},"requests":[${requests.splice(0, count).join(",")}]}`,
+      );
+    }
+  }
+
+  private receive(text: string): void {
+    let frame: DownFrame;
+    try {
+      frame = parseJson(downFrame, text, "the relay's frame");
+      if (frame.n !== ++this.framesReceived)
+        throw new Error("the relay's frames came out of order");
+    } catch (error) {
+      return this.end({ cause: "protocol", message: messageOf(error) });
+    }
+    const answers = frame.items.some(({ type }) => type === "reply");
+    this.options.framed(
+      frame,
+      this.phase === "greeting" ? this.lastSent : answers ? this.pending[0]?.sent : undefined,
+    );
+    if (this.phase !== "up") this.patientFrom = this.options.clock.steady();
+    for (const item of frame.items) if (!this.ending) this.take(item);
+  }
+
+  private take(item: Item): void {
+    if (item.type === "farewell") return this.end(item);
+    if (item.type === "reply" || item.type === "refusal") {
+      const [pending] = this.pending;
+      if (!pending)
+        return this.end({ cause: "protocol", message: "the relay answered what was never asked" });
+      if (item.type === "reply") pending.reply(item.value);
+      else pending.fail(new BusError(item.error.code, oneLine(item.error.message)));
+      this.pending.shift();
+      return;
+    }
+    if (item.type === "welcome") this.phase = "syncing";
+    if (item.type === "synced") this.phase = "up";
+    this.options.pushed(item);
+  }
+
+  private watch(): void {
+    const now = this.options.clock.steady();
+    const awaitedSince = this.phase === "up" ? (this.pending[0]?.sent.steady ?? now) : 0;
+    const timeoutMs = this.phase === "opening" ? OPEN_TIMEOUT_MS : ANSWER_TIMEOUT_MS;
+    const leftMs = Math.max(awaitedSince, this.patientFrom) + timeoutMs - now;
+    if (leftMs <= 0) return this.end({ cause: "unavailable", message: "it does not answer" });
+    const mayPing = this.phase === "syncing" || this.phase === "up";
+    if (mayPing && now - this.lastSent.steady >= PING_EVERY_MS)
+      this.request({ op: "ping" }).catch(ignore);
+    this.alarm.within(
+      Math.min(leftMs, mayPing ? this.lastSent.steady + PING_EVERY_MS - now : PING_EVERY_MS),
+    );
+  }
+
+  private guard(work: () => void): void {
+    try {
+      if (!this.ending) work();
+    } catch (error) {
+      this.options.broke(error);
+    }
+  }
+}

@@ -1,0 +1,201 @@
+import { BusError } from "../../packages/core/errors.ts";
+import type { MessageNumber } from "../../packages/core/messages/content.ts";
+import { Multimap } from "../../packages/core/multimap.ts";
+import { serverOf, threadOf } from "../../packages/core/names.ts";
+import { fieldsOf } from "../../packages/protocol/operations/messages.ts";
+import type { Draft, Letter, Receipt } from "../../packages/protocol/records.ts";
+import { Alarm } from "../../packages/system/alarm.ts";
+import { ignore } from "../../packages/system/deferred.ts";
+import type { Foundation } from "../changes.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
+import { isRemote, type Message } from "../messages/rows.ts";
+import type { Threads } from "../threads.ts";
+import type { Connection } from "./connection.ts";
+import type { Link } from "./link.ts";
+import type { Position } from "./position.ts";
+
+const RECEIPTS_WITHIN_MS = 20;
+const RECEIPTS_AT_ONCE = 1_000;
+
+/** A path's key names folders of this machine, and means nothing on another. */
+export function crossableKey(refKey: string | null): string | null {
+  return refKey?.startsWith("path:") ? null : refKey;
+}
+
+export function crossedNumber(number: MessageNumber | string | null): number | null {
+  return typeof number === "string" ? Number(number.slice(1)) : null;
+}
+
+/** Stores crossed messages, and keeps the two servers' copies of each in the same state. */
+export class CrossedMail {
+  private sendingReceipts = false;
+  private readonly receiptAlarm: Alarm;
+  private readonly base: Foundation;
+  private readonly mailbox: Mailbox;
+  private readonly threads: Threads;
+  private readonly link: Link;
+  private readonly position: Position;
+
+  constructor(
+    base: Foundation,
+    mailbox: Mailbox,
+    threads: Threads,
+    link: Link,
+    position: Position,
+  ) {
+    this.base = base;
+    this.mailbox = mailbox;
+    this.threads = threads;
+    this.link = link;
+    this.position = position;
+    this.receiptAlarm = new Alarm(base.clock, () => this.sendReceipts());
+    base.changes.on((change) => {
+      const crossed =
+        change.type === "message" && change.became !== "stored" && change.message.xn !== null;
+      if (crossed || change.type === "relay") this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
+    });
+  }
+
+  /** Stores a letter to or from `server`, which is this one. A repeat stores nothing. */
+  store(
+    { uid, from, copies, kind, ref, refKey, fields, body, ackOf }: Letter,
+    server: string,
+  ): void {
+    const { mailbox } = this;
+    const fold = (address: string): string =>
+      serverOf(address) === server ? threadOf(address) : address;
+    const sender = fold(from);
+    const known = mailbox.withUid(uid, sender);
+    for (const { number, to } of copies) {
+      const recipient = fold(to);
+      const repeat = known.find((message) => message.recipient === recipient);
+      if (repeat) {
+        // The sender resent it, so our receipt was lost with the relay's store.
+        if (isRemote(sender)) mailbox.oweReceipt(repeat);
+        this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
+        continue;
+      }
+      const answers: MessageNumber | null = ackOf === null ? null : `x${ackOf}`;
+      const crossed = { number, server };
+      const message = mailbox.add({
+        uid,
+        kind,
+        ref,
+        refKey,
+        fields,
+        body,
+        sender,
+        recipient,
+        ackOf: answers,
+        crossed,
+      });
+      if (!isRemote(recipient) && !this.threads.isActive(recipient))
+        mailbox.advance(message, "failed");
+      const asked = ackOf === null ? undefined : this.sharedWith(peerOf(message), ackOf);
+      if (asked?.sender === recipient) mailbox.advance(asked, "answered", true);
+    }
+  }
+
+  takeReceipts(from: string, receipts: Receipt[]): void {
+    for (const { number, state } of receipts) {
+      const message = this.sharedWith(from, number);
+      // Only the recipient's server knows of a delivery. Either side may close an ask.
+      if (message && (state === "answered" || isRemote(message.recipient)))
+        this.mailbox.advance(message, state, true);
+    }
+  }
+
+  /** A new store has none of the old one's mail, so what is not known to have arrived goes again. */
+  resendIfLost(connection: Connection, store: string): void {
+    const { position, mailbox } = this;
+    if (position.resentTo === store) return;
+    const recipients =
+      position.resentTo === null ? [] : mailbox.awaitedRecipients().filter(isRemote);
+    const resends = recipients
+      .flatMap((recipient) => mailbox.waitingFor(recipient, -1))
+      .filter(({ server }) => server === position.server)
+      .map((message) => this.resend(connection, message));
+    const finish = (): void => {
+      position.resentTo = store;
+      position.save();
+    };
+    if (resends.length === 0) finish();
+    else Promise.all(resends).then(finish).catch(ignore);
+  }
+
+  close(): void {
+    this.receiptAlarm.stop();
+  }
+
+  private async resend(connection: Connection, message: Message): Promise<void> {
+    const { uid, kind, ref, body, sender, recipient, xn, created_at: sentAt } = message;
+    const draft: Draft = {
+      uid: uid ?? "",
+      kind,
+      ref,
+      refKey: crossableKey(message.ref_key),
+      fields: fieldsOf(message),
+      body,
+      ackOf: crossedNumber(message.ack_of),
+    };
+    try {
+      await connection.request({
+        op: "resend",
+        thread: sender,
+        draft,
+        copy: { number: xn ?? 0, to: recipient },
+        sentAt,
+      });
+    } catch (error) {
+      if (!(error instanceof BusError) || connection.ending) throw error;
+      this.mailbox.advance(message, "failed", true);
+    }
+  }
+
+  /** The message with this number that passed between us and `server`. */
+  private sharedWith(server: string, number: number): Message | undefined {
+    return this.mailbox.withNumber(`x${number}`).find((message) => peerOf(message) === server);
+  }
+
+  private sendReceipts(): void {
+    const { store } = this.base;
+    const connection = this.link.up;
+    if (!connection || this.sendingReceipts) return;
+    // A receipt must not outrun the state that it reports.
+    store.commitNow();
+    const due = store.all<Message>(
+      "SELECT * FROM messages WHERE receipt_due IS NOT NULL ORDER BY id LIMIT ?",
+      RECEIPTS_AT_ONCE,
+    );
+    if (due.length === 0) return;
+    const byServer = new Multimap<string, Receipt>();
+    for (const message of due) {
+      if (message.receipt_due)
+        byServer.add(peerOf(message), { number: message.xn ?? 0, state: message.receipt_due });
+    }
+    this.sendingReceipts = true;
+    const sent = [...byServer.keys()].map((server) =>
+      connection.request({ op: "receipts", server, receipts: [...byServer.get(server)] }),
+    );
+    const finish = (): void => {
+      this.sendingReceipts = false;
+      this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
+      if (connection.ending) return;
+      for (const { id, receipt_due } of due) {
+        store.run(
+          "UPDATE messages SET receipt_due = NULL WHERE id = ? AND receipt_due = ?",
+          id,
+          receipt_due,
+        );
+      }
+    };
+    Promise.allSettled(sent)
+      .then(finish)
+      .catch((error: unknown) => store.fail(error));
+  }
+}
+
+/** The other server of a crossed message. */
+function peerOf({ sender, recipient }: Message): string {
+  return serverOf(isRemote(sender) ? sender : recipient);
+}

@@ -1,0 +1,108 @@
+import { hash } from "node:crypto";
+import { HOUR } from "../../packages/core/duration.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import type { Call } from "../call.ts";
+import type { Foundation } from "../changes.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
+import { isRemote, type Message } from "../messages/rows.ts";
+import type { Composed } from "../messages/send.ts";
+import type { Connection } from "./connection.ts";
+import { crossableKey, crossedNumber } from "./crossed-mail.ts";
+import type { Membership } from "./membership.ts";
+
+const REUSE_ID_MS = HOUR;
+const RUN_AGAIN = "Running the same command again within an hour will not deliver it twice";
+
+/**
+ * Sends messages across. A send's id is on disk before it leaves, and stays there until its
+ * outcome is known, so that the next identical send is recognised as the same message.
+ */
+export class Crossing {
+  private readonly inFlight = new Set<string>();
+  private readonly base: Foundation;
+  private readonly mailbox: Mailbox;
+  private readonly membership: Membership;
+
+  constructor(base: Foundation, mailbox: Mailbox, membership: Membership) {
+    this.base = base;
+    this.mailbox = mailbox;
+    this.membership = membership;
+  }
+
+  /** Returns this server's copies of what went to the remote ones among `recipients`. */
+  async send(message: Composed, recipients: string[], call: Call): Promise<Message[]> {
+    const { store, clock } = this.base;
+    const fingerprint = hash("sha256", JSON.stringify([message, recipients.toSorted()]));
+    const connection = await this.membership
+      .connectionFor(message.sender)
+      .catch((error: unknown) => {
+        const earlier = this.unsureId(fingerprint) !== undefined;
+        throw explain(
+          error,
+          earlier ? `The earlier try may have gone out. ${RUN_AGAIN}` : "The message was not sent",
+        );
+      });
+
+    const earlierId = this.unsureId(fingerprint);
+    const uid = earlierId ?? clock.randomId();
+    store.run("DELETE FROM unsure_sends WHERE tried_at < ?", clock.wall() - REUSE_ID_MS);
+    store.run("REPLACE INTO unsure_sends VALUES (?, ?, ?)", uid, fingerprint, clock.wall());
+    this.inFlight.add(uid);
+    try {
+      await store.durable();
+      // Reconciling brought our copy if the earlier try got through.
+      const alreadySent =
+        earlierId !== undefined && this.mailbox.withUid(uid, message.sender).length > 0;
+      if (!alreadySent)
+        await this.request(connection, uid, message, recipients.filter(isRemote), call);
+      store.run("DELETE FROM unsure_sends WHERE uid = ?", uid);
+      return this.mailbox.withUid(uid, message.sender);
+    } catch (error) {
+      if (connection.ending) throw explain(error, `The message may have gone out. ${RUN_AGAIN}`);
+      if (earlierId === undefined) store.run("DELETE FROM unsure_sends WHERE uid = ?", uid);
+      if (!(error instanceof BusError) || error.code !== "unknown_address") throw error;
+      throw new BusError(error.code, `${error.message}. See: ${call.caller.program} peers`);
+    } finally {
+      this.inFlight.delete(uid);
+    }
+  }
+
+  /** Our own copy comes as mail, ahead of the reply. */
+  private async request(
+    connection: Connection,
+    uid: string,
+    message: Composed,
+    to: string[],
+    call: Call,
+  ): Promise<void> {
+    const { kind, ref, fields, body, sender: thread } = message;
+    const draft = {
+      uid,
+      kind,
+      ref,
+      fields,
+      body,
+      refKey: crossableKey(message.refKey),
+      ackOf: crossedNumber(message.ackOf),
+    };
+    const { offline } = await connection.request({ op: "send", thread, draft, to });
+    for (const server of offline)
+      call.notes.push(`${server} is offline. The relay keeps the message until it is back`);
+  }
+
+  private unsureId(fingerprint: string): string | undefined {
+    const sql =
+      "SELECT uid FROM unsure_sends WHERE fingerprint = ? AND tried_at >= ? ORDER BY tried_at";
+    const tries = this.base.store.all<{ uid: string }>(
+      sql,
+      fingerprint,
+      this.base.clock.wall() - REUSE_ID_MS,
+    );
+    return tries.find(({ uid }) => !this.inFlight.has(uid))?.uid;
+  }
+}
+
+function explain(error: unknown, outcome: string): unknown {
+  const unreachable = error instanceof BusError && error.code === "unavailable";
+  return unreachable ? new BusError(error.code, `${error.message}. ${outcome}`) : error;
+}

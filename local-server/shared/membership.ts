@@ -1,0 +1,93 @@
+import type { Eviction } from "../../packages/core/claims/records.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import { ignore } from "../../packages/system/deferred.ts";
+import type { Change, Foundation } from "../changes.ts";
+import { evictionOf } from "../claims/local-claims.ts";
+import type { Threads } from "../threads.ts";
+import type { Connection } from "./connection.ts";
+import type { Link } from "./link.ts";
+import type { SharedView } from "./view.ts";
+
+/**
+ * Which of this server's threads are in the shared space. This server's word counts: what the
+ * relay missed, it is told when the link is back.
+ */
+export class Membership {
+  private readonly threads: Threads;
+  private readonly link: Link;
+  private readonly shared: SharedView;
+
+  constructor(base: Foundation, threads: Threads, link: Link, shared: SharedView) {
+    this.threads = threads;
+    this.link = link;
+    this.shared = shared;
+    base.changes.on((change) => change.type === "thread" && this.follow(change));
+  }
+
+  requireJoined(thread: string): void {
+    this.link.requireConfigured();
+    if (this.threads.isJoined(thread)) return;
+    const command = `${this.threads.programOf(thread)} join --description '<what you do>'`;
+    throw new BusError(
+      "not_joined",
+      `${thread} is not in the shared space. Join it with: ${command}`,
+    );
+  }
+
+  async connectionFor(thread: string): Promise<Connection> {
+    this.requireJoined(thread);
+    if (this.link.up) return this.link.up;
+    const connection = await this.link.ready();
+    this.requireJoined(thread);
+    return connection;
+  }
+
+  async join(thread: string, description: string): Promise<string> {
+    const connection = await this.link.ready();
+    const activity = this.threads.get(thread)?.activity ?? null;
+    const joined = await connection.request(
+      { op: "join", thread, description, activity },
+      (peer) => {
+        if (!peer) return;
+        if (!this.threads.isActive(thread)) return void this.depart(thread, "left").catch(ignore);
+        this.threads.update(thread, { description });
+        this.shared.mirror.apply({ table: "peer", id: peer.address, value: peer });
+      },
+    );
+    return joined.address;
+  }
+
+  /** Returns how many claims that released. It is out of the space even if this throws. */
+  async leave(thread: string): Promise<number> {
+    await this.link.ready().catch(ignore);
+    return this.depart(thread, "left");
+  }
+
+  /** Ends all that `thread` has in the shared space, here at once and then at the relay. */
+  async depart(thread: string, cause: Eviction): Promise<number> {
+    const { link, shared } = this;
+    const address = shared.addressOf(thread);
+    const forget = (settled: boolean): void => {
+      for (const claim of shared.own.evict(address, cause)) if (!settled) shared.unsettle(claim);
+      shared.mirror.apply({ table: "peer", id: address, value: null });
+      if (this.threads.isJoined(thread)) this.threads.update(thread, { description: null });
+    };
+    const connection = link.up;
+    forget(connection !== undefined);
+    if (!connection) throw link.failure();
+    // Again with the reply: a claim or a join that was in flight has been stored since.
+    const { released } = await connection.request({ op: "leave", thread, cause }, (reply) =>
+      forget(reply !== undefined),
+    );
+    return released;
+  }
+
+  private follow({ thread, before }: Extract<Change, { type: "thread" }>): void {
+    const { name, description, activity } = thread;
+    const cause = evictionOf(thread);
+    if (cause && before?.description) this.depart(name, cause).catch(ignore);
+    else if (description !== null && activity !== before?.activity) {
+      this.link.up?.request({ op: "join", thread: name, description, activity }).catch(ignore);
+    }
+  }
+}

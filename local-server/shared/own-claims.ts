@@ -1,0 +1,150 @@
+import {
+  type ClaimChange,
+  type ClaimEvent,
+  type Eviction,
+  type Force,
+  type Holding,
+  type HoldingEnd,
+  holdingChange,
+  type WaitEnd,
+  type Waiter,
+  waiterChange,
+} from "../../packages/core/claims/records.ts";
+import { ClaimTable } from "../../packages/core/claims/table.ts";
+import { claimChange } from "../../packages/protocol/records.ts";
+import { Alarm } from "../../packages/system/alarm.ts";
+import type { Foundation } from "../changes.ts";
+import { RecordStore } from "../store/records.ts";
+import type { Position } from "./position.ts";
+
+/** A holder is told this long before the relay could give its claim away. */
+const MARGIN_MS = 100;
+
+/**
+ * The shared holdings and waits of this server's threads. One counts once it is stored here: the
+ * relay's copy of anything else is an orphan, and reconciling withdraws it.
+ */
+export class OwnClaims {
+  readonly table = new ClaimTable();
+  private connected = false;
+  /** Waits that ran out while the relay could still say whether it granted them first. */
+  private overdue: Waiter[] = [];
+  private readonly records: RecordStore<ClaimChange>;
+  private readonly alarm: Alarm;
+  private readonly base: Foundation;
+  private readonly position: Position;
+
+  constructor(base: Foundation, position: Position) {
+    this.base = base;
+    this.position = position;
+    this.records = new RecordStore(base.store, "own");
+    for (const change of this.records.load(claimChange)) this.table.apply(change);
+    this.alarm = new Alarm(base.clock, () => this.catchUp());
+    this.alarm.within(0);
+    base.changes.on((change) => {
+      if (change.type !== "relay") return;
+      this.connected = change.state === "connected";
+      this.catchUp();
+    });
+  }
+
+  /** Ends what has run out by this server's own count, and returns the table. */
+  catchUp(): ClaimTable {
+    const { table } = this;
+    if (table.holdings.size + table.waiters.size === 0) return table;
+    const now = this.position.relayClock.now() + MARGIN_MS;
+    for (let due = table.deadlines.takeDue(now); due; due = table.deadlines.takeDue(now)) {
+      if ("token" in due) this.end(due, "expired");
+      else this.overdue.push(due);
+    }
+    if (this.overdue.length > 0) {
+      this.overdue = this.overdue.filter(
+        (waiter) => table.waiters.get(String(waiter.ticket)) === waiter,
+      );
+      if (!this.connected)
+        for (const waiter of this.overdue.splice(0)) this.dequeue(waiter, "expired");
+    }
+    this.alarm.within(table.deadlines.next() - now);
+    return table;
+  }
+
+  /** Stores a holding as the relay has it. `type` is how it came to be so, if that is news. */
+  hold(holding: Holding, type?: "acquired" | "renewed" | "granted"): void {
+    if (this.table.waiters.has(String(holding.ticket)))
+      this.write(waiterChange(holding.ticket, null));
+    this.write(holdingChange(holding.key, holding));
+    if (type) this.announce({ type, holding });
+  }
+
+  wait(waiter: Waiter): void {
+    const known = this.table.waiters.has(String(waiter.ticket));
+    this.write(waiterChange(waiter.ticket, waiter));
+    if (!known) this.announce({ type: "queued", waiter });
+  }
+
+  /** Follows an event that the relay mailed. One about what was never stored, or has ended, is dropped. */
+  follow(event: ClaimEvent): void {
+    if ("waiter" in event) {
+      const waiter = this.table.waiters.get(String(event.waiter.ticket));
+      if (waiter && event.type === "dequeued") this.dequeue(waiter, event.cause);
+    } else if (event.type === "granted") {
+      if (this.table.waiters.has(String(event.holding.ticket))) this.hold(event.holding, "granted");
+    } else {
+      const holding = this.table.live(event.holding.key);
+      if (holding?.token === event.holding.token) {
+        if (event.type === "ended") this.end(holding, event.cause, event.forced);
+        if (event.type === "wanted") this.announce(event);
+      }
+    }
+  }
+
+  /** Ends what `owner` has under `key`, and returns it. */
+  release(owner: string, key: string): Holding | Waiter | undefined {
+    const holding = this.table.live(key);
+    if (holding?.owner === owner) {
+      this.end(holding, "released");
+      return holding;
+    }
+    const waiter = this.table.waitOf(owner, key);
+    if (waiter) this.dequeue(waiter, "released");
+    return waiter;
+  }
+
+  /** Ends everything that `owner` has, and returns it. */
+  evict(owner: string, cause: Eviction): (Holding | Waiter)[] {
+    const holdings = [...this.table.holdingsByOwner.get(owner)];
+    const waiters = [...this.table.waitersByOwner.get(owner)];
+    for (const holding of holdings) this.end(holding, cause);
+    for (const waiter of waiters) this.dequeue(waiter, cause);
+    return [...holdings, ...waiters];
+  }
+
+  end(holding: Holding, cause: HoldingEnd, forced?: Force): void {
+    this.write(holdingChange(holding.key, null));
+    this.announce({ type: "ended", holding, cause, forced });
+  }
+
+  dequeue(waiter: Waiter, cause: WaitEnd): void {
+    this.write(waiterChange(waiter.ticket, null));
+    this.announce({ type: "dequeued", waiter, cause });
+  }
+
+  close(): void {
+    this.alarm.stop();
+  }
+
+  private write(change: ClaimChange): void {
+    const { position, table } = this;
+    table.apply(change);
+    this.records.note(change);
+    this.records.save();
+    position.token = Math.max(position.token, table.lastToken);
+    position.save();
+    if (change.value)
+      this.alarm.within(table.deadlines.next() - MARGIN_MS - position.relayClock.now());
+  }
+
+  private announce(event: ClaimEvent): void {
+    this.base.changes.emit({ type: "claim", shared: true, event });
+  }
+}

@@ -1,0 +1,144 @@
+import type { Holding } from "../../packages/core/claims/records.ts";
+import type {
+  ClaimOutcome,
+  ClaimRequest,
+  HeartbeatOutcome,
+  ReleaseOutcome,
+} from "../../packages/core/claims/rules.ts";
+import { LONGEST_CLAIM_MS } from "../../packages/core/duration.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import type { Resource } from "../../packages/core/resources/resource.ts";
+import { ignore } from "../../packages/system/deferred.ts";
+import type { Foundation } from "../changes.ts";
+import type { LocalClaims } from "../claims/local-claims.ts";
+import { type Barred, type Lease, obstacleIn, type Scope } from "../claims/scopes.ts";
+import type { Link } from "./link.ts";
+import type { Membership } from "./membership.ts";
+import type { Position } from "./position.ts";
+import type { SharedView, Unsettled } from "./view.ts";
+
+export interface SharedScopeParts {
+  base: Foundation;
+  link: Link;
+  position: Position;
+  membership: Membership;
+  shared: SharedView;
+  claims: LocalClaims;
+}
+
+/** Claims that the relay settles. Each answer is fresh, and is stored here before it is given. */
+export class SharedScope implements Scope {
+  private readonly parts: SharedScopeParts;
+
+  constructor(parts: SharedScopeParts) {
+    this.parts = parts;
+  }
+
+  async claim(request: ClaimRequest): Promise<ClaimOutcome | Barred> {
+    const { link, membership, shared } = this.parts;
+    const { owner: thread, key, spelled, reason, ttlMs, maxWaitMs } = request;
+    membership.requireJoined(thread);
+    // Nothing may come between this check and the request, so a wait for the link repeats it.
+    const obstacle = obstacleIn(this.parts.claims.catchUp(), request, thread);
+    if (obstacle) return { result: "barred", obstacle };
+    const connection = link.up;
+    if (!connection) {
+      await link.ready();
+      return this.claim(request);
+    }
+
+    const owner = shared.addressOf(thread);
+    this.shortenFirst(owner, key, ttlMs);
+    const asked = this.ask({ key, spelled, owner, reason }, ttlMs + (maxWaitMs ?? 0));
+    return connection.request(
+      { op: "claim", thread, key, spelled, reason, ttlMs, maxWaitMs },
+      (reply) => {
+        if (reply?.result === "held" || reply?.result === "contended")
+          this.store(reply.result, reply.holding);
+        const waiter =
+          reply?.result === "waiting" &&
+          reply.waiters.find(({ ticket }) => ticket === reply.ticket);
+        if (waiter) shared.own.wait(waiter);
+        if (!connection.ending) shared.settle(asked);
+      },
+    );
+  }
+
+  async heartbeat(thread: string, resource: Resource): Promise<HeartbeatOutcome> {
+    const { membership, shared, claims } = this.parts;
+    const { key, spelled } = resource;
+    const connection = await membership.connectionFor(thread);
+    // A claim that ran out here may have let a local one in, though the relay still has it.
+    if (obstacleIn(claims.catchUp(), resource, thread))
+      return { result: "not_held", holder: null, expired: true };
+    const asked = this.ask(
+      { key, spelled, owner: shared.addressOf(thread), reason: "heartbeat" },
+      LONGEST_CLAIM_MS,
+    );
+    return connection.request({ op: "heartbeat", thread, key }, (reply) => {
+      if (reply && reply.result !== "not_held") this.store(reply.result, reply.holding);
+      // Unlike a claim, a heartbeat that is lost leaves no orphan.
+      shared.settle(asked);
+    });
+  }
+
+  async release(
+    thread: string,
+    { key }: Resource,
+    forceReason: string | null,
+  ): Promise<ReleaseOutcome> {
+    const { link, membership, shared } = this.parts;
+    membership.requireJoined(thread);
+    if (!link.up) await link.ready().catch(ignore);
+    const owner = shared.addressOf(thread);
+    const connection = link.up;
+    // Forgotten first: if the relay never hears of this, reconciling withdraws the claim.
+    let released = shared.own.release(owner, key);
+    try {
+      if (!connection) throw link.failure();
+      return await connection.request({ op: "release", thread, key, forceReason }, () => {
+        released = shared.own.release(owner, key) ?? released;
+      });
+    } catch (error) {
+      if (!released || !(error instanceof BusError) || error.code !== "unavailable") throw error;
+      shared.unsettle(released);
+      throw new BusError(
+        error.code,
+        `${error.message}. You no longer hold it, and the release completes when the relay is back`,
+      );
+    }
+  }
+
+  async lease({ key }: Resource): Promise<Lease> {
+    try {
+      return await (await this.parts.link.ready()).request({ op: "lease", key });
+    } catch (error) {
+      throw error instanceof BusError
+        ? new BusError("blind", `lease is blind: ${error.message}`)
+        : error;
+    }
+  }
+
+  private store(result: "held" | "contended", holding: Holding): void {
+    const { own } = this.parts.shared;
+    const known = own.table.live(holding.key)?.token === holding.token;
+    own.hold(holding, known ? (result === "held" ? "renewed" : undefined) : "acquired");
+  }
+
+  /** A shorter ttl counts from now, since the relay may apply it without our hearing so. */
+  private shortenFirst(owner: string, key: string, ttlMs: number): void {
+    const { base, shared, position } = this.parts;
+    const holding = shared.own.table.live(key);
+    if (holding?.owner !== owner) return;
+    const expiresAt = Math.floor(position.relayClock.now()) + ttlMs;
+    if (expiresAt >= holding.expiresAt) return;
+    shared.own.hold({ ...holding, expiresAt });
+    base.store.commitNow();
+  }
+
+  private ask(claim: Omit<Unsettled, "expiresAt">, longestMs: number): Unsettled {
+    const asked = { ...claim, expiresAt: this.parts.position.relayClock.now() + longestMs };
+    this.parts.shared.unsettle(asked);
+    return asked;
+  }
+}

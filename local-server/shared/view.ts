@@ -1,0 +1,72 @@
+import { type Request, subjectOf } from "../../packages/core/claims/records.ts";
+import type { Resource } from "../../packages/core/resources/resource.ts";
+import { ResourceIndex } from "../../packages/core/resources/resource-index.ts";
+import { Emitter } from "../../packages/system/emitter.ts";
+import type { Foundation } from "../changes.ts";
+import { type Obstacle, obstacleIn } from "../claims/scopes.ts";
+import { Mirror } from "./mirror.ts";
+import { OwnClaims } from "./own-claims.ts";
+import type { Position } from "./position.ts";
+
+/** A shared claim that the relay may have, though this server does not. */
+export interface Unsettled extends Pick<Request, "key" | "spelled" | "owner" | "reason"> {
+  /** By the relay's clock. */
+  expiresAt: number;
+}
+
+/** All that this server knows of shared claims without asking the relay. */
+export class SharedView {
+  /** A resource that may no longer stand in a local waiter's way. Null: any resource. */
+  readonly freed = new Emitter<Resource | null>();
+  readonly own: OwnClaims;
+  readonly mirror: Mirror;
+  private unsettled = new ResourceIndex<Unsettled>();
+  private readonly position: Position;
+
+  constructor(base: Foundation, position: Position) {
+    this.position = position;
+    this.own = new OwnClaims(base, position);
+    this.mirror = new Mirror(base, position, this.freed);
+    base.changes.on((change) => {
+      const ended = change.type === "claim" && change.shared && "cause" in change.event;
+      if (ended) this.freed.emit(subjectOf(change.event));
+    });
+  }
+
+  addressOf(thread: string): string {
+    return `${thread}@${this.position.server}`;
+  }
+
+  /** What keeps `thread` from `resource` in the local scope. */
+  obstacleTo(resource: Resource, thread: string): Obstacle | undefined {
+    if (resource.extent || this.position.server === null) return undefined;
+    const address = this.addressOf(thread);
+    const [holding] = this.mirror.table.holdersOf(resource);
+    const own = obstacleIn(this.own.table, resource, address);
+    if (own?.holding) return own;
+    if (holding) return { ...holding, how: "holds", holding };
+    const isLive = ({ owner, expiresAt }: Unsettled): boolean =>
+      owner !== address && expiresAt > this.position.relayClock.now();
+    const asked = this.unsettled.overlapping(resource).find(isLive);
+    return own ?? (asked && { ...asked, how: "is asking for", holding: null });
+  }
+
+  /** Blocks a name in the local scope until `settle`, or the next reconciling. */
+  unsettle(claim: Unsettled): void {
+    this.unsettled.add(claim);
+  }
+
+  settle(claim: Unsettled): void {
+    this.unsettled.delete(claim);
+    this.freed.emit(claim);
+  }
+
+  settleAll(): void {
+    this.unsettled = new ResourceIndex();
+  }
+
+  close(): void {
+    this.own.close();
+    this.mirror.close();
+  }
+}

@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { BusError } from "../../packages/core/errors.ts";
+import { excerpt } from "../../packages/core/text.ts";
+import { refusePlaintext } from "../../packages/protocol/transport.ts";
+
+export const relayConfig = z.object({
+  urls: z.array(z.string()),
+  token: z.string(),
+  ca: z.string().nullable(),
+});
+export type RelayConfig = z.infer<typeof relayConfig>;
+
+export interface Wire {
+  send(text: string): void;
+  close(): void;
+}
+
+export interface WireEvents {
+  opened(): void;
+  received(text: string): void;
+  closed(why: string): void;
+}
+
+/** Opens a WebSocket. It reports through `events`, and only after it has returned. */
+export type Dial = (url: string, ca: string | null, events: WireEvents) => Wire;
+
+/** As much of the standard WebSocket as we use. */
+export interface StandardSocket extends Wire {
+  addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
+  addEventListener(type: "open" | "error" | "close", listener: () => void): void;
+}
+
+/** Drives a standard WebSocket. `explain` gives the cause that its events leave out. */
+export function wireOf(
+  socket: StandardSocket,
+  events: WireEvents,
+  explain: () => string | undefined,
+): Wire {
+  let opened = false;
+  const closed = (): void =>
+    events.closed(explain() ?? (opened ? "the connection was lost" : "the connection failed"));
+  socket.addEventListener("open", () => {
+    opened = true;
+    events.opened();
+  });
+  socket.addEventListener("message", ({ data }) => events.received(String(data)));
+  socket.addEventListener("error", closed);
+  socket.addEventListener("close", closed);
+  return { send: (text: string): void => socket.send(text), close: (): void => socket.close() };
+}
+
+export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] {
+  return text.split(",").map((typed) => {
+    const url = URL.parse(typed.trim().replace(/^http/i, "ws"));
+    if (!url || !/^wss?:$/.test(url.protocol)) {
+      throw new BusError(
+        "invalid",
+        `${excerpt(typed)} is not a relay's URL: write wss://HOST:PORT or ws://127.0.0.1:PORT`,
+      );
+    }
+    if (url.username || url.password || url.search || url.hash) {
+      throw new BusError(
+        "invalid",
+        "a relay's URL takes no credentials and no query: pass the token with --token-file",
+      );
+    }
+    if (url.protocol === "ws:") refusePlaintext(url.hostname, allowPlaintext, "Use wss://");
+    return url.href.replace(/\/$/, "");
+  });
+}
+
+export function parseToken(text: string, source: string): string {
+  const token = text.trim();
+  if (/^[\w-]+\.[\w-]+\.[\w-]*$/.test(token) && token.length <= 4096) return token;
+  throw new BusError(
+    "unauthorized",
+    `${source} does not hold a token. Make one beside the relay with: bus relay token NAME`,
+  );
+}

@@ -1,0 +1,208 @@
+import { createServer, type Server, type Socket } from "node:net";
+import { messageOf } from "../packages/core/errors.ts";
+import { LIMITS, pastLimit } from "../packages/core/limits.ts";
+import { parseJson } from "../packages/protocol/parse.ts";
+import {
+  type Printed,
+  type SocketReply,
+  type SocketRequest,
+  socketRequest,
+} from "../packages/protocol/socket.ts";
+import { SOCKET_PROTOCOL } from "../packages/protocol/versions.ts";
+import { type Deferred, deferred } from "../packages/system/deferred.ts";
+import { LineReader } from "../packages/system/lines.ts";
+import { listenPrivately } from "../packages/system/listen.ts";
+import type { Caller, Handover } from "./call.ts";
+import type { Outcome } from "./dispatch.ts";
+import { nodeFiles } from "./files/node-files.ts";
+import { STANDALONE_PROGRAM } from "./host.ts";
+
+/** A client with this many calls unanswered is not read from until some are. */
+const CALLS_IN_FLIGHT = 4_096;
+const DRAIN_MS = 3_000;
+
+export interface SocketOptions {
+  call(operation: string, input: unknown, caller: Caller): Promise<Outcome>;
+  /** Runs a command line. It never rejects. */
+  run(
+    argv: string[],
+    caller: Caller,
+  ): Promise<{ printed: Printed; handover?: Handover | undefined }>;
+  /** A client built at `builtAt` has called. Return true to make way for its newer code. */
+  makeWay(builtAt: number): boolean;
+  /** Asks the owner to stop this server. Returns the reason if it will not. */
+  stop(): string | undefined;
+}
+
+type Work = Extract<SocketRequest, { type: "argv" | "call" }>;
+
+/** A request that is being worked on, or whose messages the client has yet to confirm. */
+interface Open {
+  aborter?: AbortController;
+  cancelled: boolean;
+  handover?: Handover | undefined;
+}
+
+/** Serves a home's Unix socket. Whoever can open it is trusted. */
+export class HomeSocket {
+  private readonly server: Server = createServer((socket) => this.accept(socket));
+  private readonly clients = new Map<Socket, Map<number, Open>>();
+  private draining: Deferred<void> | undefined;
+  private readonly options: SocketOptions;
+
+  constructor(options: SocketOptions) {
+    this.options = options;
+  }
+
+  listen(path: string): Promise<void> {
+    return listenPrivately(this.server, path);
+  }
+
+  /** Stops taking calls, lets those under way finish, and sends those that wait to the successor. */
+  async drain(): Promise<void> {
+    this.draining = deferred();
+    this.server.close();
+    for (const calls of this.clients.values())
+      for (const open of calls.values()) open.aborter?.abort();
+    const timer = setTimeout(this.draining.resolve, DRAIN_MS);
+    this.checkDrained();
+    await this.draining.promise;
+    clearTimeout(timer);
+  }
+
+  /** Closes every connection. A client that asked for the stop takes that as its completion. */
+  hangUp(): void {
+    for (const socket of this.clients.keys()) socket.destroySoon();
+  }
+
+  private accept(socket: Socket): void {
+    const calls = new Map<number, Open>();
+    this.clients.set(socket, calls);
+    const refuse = (message: string): void => {
+      this.reply(socket, { id: 0, type: "refused", message });
+      socket.destroySoon();
+    };
+    const lines = new LineReader(LIMITS.frameBytes);
+    socket.on("data", (chunk) => {
+      try {
+        if (socket.writableEnded) return;
+        const whole = lines.take(chunk, (line) =>
+          this.receive(socket, calls, parseJson(socketRequest, line, "the request")),
+        );
+        if (!whole) throw pastLimit("the request", LIMITS.frameBytes, "bytes (1 MiB)");
+        if (calls.size > CALLS_IN_FLIGHT || socket.writableNeedDrain) socket.pause();
+      } catch (error) {
+        refuse(messageOf(error));
+      }
+    });
+    socket.on("drain", () => socket.resume());
+    socket.on("error", () => socket.destroy());
+    socket.on("close", () => {
+      this.clients.delete(socket);
+      for (const id of calls.keys()) this.cancel(calls, id);
+      this.checkDrained();
+    });
+  }
+
+  private receive(socket: Socket, calls: Map<number, Open>, request: SocketRequest): void {
+    const { id } = request;
+    if (request.type === "cancel") this.cancel(calls, id);
+    else if (request.type === "written") void this.confirm(socket, calls, id);
+    else if (request.type === "stop") {
+      const message = this.options.stop();
+      this.reply(
+        socket,
+        message === undefined ? { id, type: "done" } : { id, type: "refused", message },
+      );
+    } else if (
+      this.draining ||
+      (request.type === "argv" && this.options.makeWay(request.builtAt))
+    ) {
+      this.reply(socket, { id, type: "retry" });
+    } else if (request.type === "argv" && request.protocol !== SOCKET_PROTOCOL) {
+      const older =
+        request.protocol < SOCKET_PROTOCOL
+          ? "this `bus` command"
+          : "the program that serves this home";
+      this.reply(socket, {
+        id,
+        type: "refused",
+        message: `the versions do not match: upgrade ${older}`,
+      });
+    } else void this.work(socket, calls, request);
+  }
+
+  private async work(socket: Socket, calls: Map<number, Open>, request: Work): Promise<void> {
+    const { id, thread, cwd, userHome } = request;
+    const open: Open = { cancelled: false };
+    calls.set(id, open);
+    const signal = (): AbortSignal => {
+      open.aborter ??= new AbortController();
+      if (open.cancelled || this.draining) open.aborter.abort();
+      return open.aborter.signal;
+    };
+    const caller: Caller = {
+      thread,
+      program: STANDALONE_PROGRAM,
+      files: nodeFiles(cwd, userHome),
+      signal,
+    };
+    const outcome =
+      request.type === "argv"
+        ? await this.options.run(request.argv, caller)
+        : await this.options.call(request.op, request.input, caller);
+
+    const confirm = outcome.handover !== undefined;
+    if (open.cancelled) outcome.handover?.abandoned();
+    else if (open.aborter?.signal.aborted && !confirm) this.reply(socket, { id, type: "retry" });
+    else if ("printed" in outcome)
+      this.reply(socket, { id, type: "printed", confirm, ...outcome.printed });
+    else this.reply(socket, { id, type: "answer", confirm, answer: outcome.answer });
+    if (confirm && !open.cancelled) open.handover = outcome.handover;
+    else this.finish(calls, id);
+    if (socket.isPaused() && !socket.writableNeedDrain) socket.resume();
+  }
+
+  private async confirm(socket: Socket, calls: Map<number, Open>, id: number): Promise<void> {
+    const open = calls.get(id);
+    const handover = open?.handover;
+    if (open) open.handover = undefined;
+    try {
+      await handover?.written();
+      this.reply(socket, { id, type: "done" });
+    } catch (error) {
+      this.reply(socket, { id, type: "refused", message: messageOf(error) });
+    }
+    if (handover) this.finish(calls, id);
+  }
+
+  private cancel(calls: Map<number, Open>, id: number): void {
+    const open = calls.get(id);
+    if (!open) return;
+    open.cancelled = true;
+    open.aborter?.abort();
+    if (!open.handover) return;
+    open.handover.abandoned();
+    this.finish(calls, id);
+  }
+
+  private finish(calls: Map<number, Open>, id: number): void {
+    calls.delete(id);
+    this.checkDrained();
+  }
+
+  private checkDrained(): void {
+    if (this.draining && [...this.clients.values()].every((calls) => calls.size === 0))
+      this.draining.resolve();
+  }
+
+  /** The answers of one commit leave in one write. */
+  private reply(socket: Socket, reply: SocketReply): void {
+    if (!socket.writable) return;
+    if (socket.writableCorked === 0) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
+    socket.write(`${JSON.stringify(reply)}\n`);
+  }
+}

@@ -1,0 +1,41 @@
+import type { Database } from "better-sqlite3";
+import { BusError } from "../../packages/core/errors.ts";
+import { CLAIMS_SCHEMA } from "../claims/schema.ts";
+import { MESSAGES_SCHEMA } from "../messages/schema.ts";
+
+const BASE_SCHEMA = `
+  CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE threads (
+    name TEXT PRIMARY KEY,
+    state TEXT NOT NULL,
+    hosted INTEGER NOT NULL,
+    description TEXT,
+    activity TEXT,
+    added_at INTEGER NOT NULL
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE records (
+    space TEXT NOT NULL,
+    id TEXT NOT NULL,
+    change TEXT NOT NULL,
+    PRIMARY KEY (space, id)
+  ) STRICT, WITHOUT ROWID;
+`;
+
+/** A file's `user_version` counts the entries that it has had. A released entry never changes. */
+const MIGRATIONS: string[] = [[BASE_SCHEMA, MESSAGES_SCHEMA, CLAIMS_SCHEMA].join("")];
+
+export function migrate(db: Database): void {
+  const version = Number(db.pragma("user_version", { simple: true }));
+  if (version > MIGRATIONS.length) {
+    throw new BusError(
+      "invalid",
+      `${db.name} has format ${version}, and this bus reads up to ${MIGRATIONS.length}: upgrade bus`,
+    );
+  }
+  if (version === MIGRATIONS.length) return;
+  db.transaction(() => {
+    for (const migration of MIGRATIONS.slice(version)) db.exec(migration);
+    db.pragma(`user_version = ${MIGRATIONS.length}`);
+  })();
+}

@@ -1,0 +1,130 @@
+import type { Database, Statement } from "better-sqlite3";
+import type { z } from "zod";
+import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { parseJson } from "../../packages/protocol/parse.ts";
+import type { Clock } from "../../packages/system/clock.ts";
+import { type Deferred, deferred } from "../../packages/system/deferred.ts";
+
+const SETTLED = Promise.resolve();
+
+/**
+ * SQLite with group commit. The first write opens a transaction, everything else that has arrived
+ * joins it, and one sync ends it. So a change and its notices are always one write, and nobody is
+ * answered before `durable()`. There is no rollback of one call: decide first, then write.
+ */
+export class Store {
+  private readonly statements = new Map<string, Statement<unknown[], unknown>>();
+  private readonly lateWrites = new Set<() => void>();
+  private commit: Deferred<void> | undefined;
+  private failure: BusError | undefined;
+  private readonly db: Database;
+  private readonly clock: Clock;
+  private readonly failed: (error: unknown) => void;
+
+  /** After `failed`, memory is ahead of the disk: whatever was built on this store must go. */
+  constructor(db: Database, clock: Clock, failed: (error: unknown) => void) {
+    this.db = db;
+    this.clock = clock;
+    this.failed = failed;
+  }
+
+  get<Row>(sql: string, ...values: unknown[]): Row | undefined {
+    return this.prepare<Row>(sql).get(...values);
+  }
+
+  all<Row>(sql: string, ...values: unknown[]): Row[] {
+    return this.prepare<Row>(sql).all(...values);
+  }
+
+  /** Runs a statement that changes rows. Returns the id of the last row inserted. */
+  run(sql: string, ...values: unknown[]): number {
+    this.begin();
+    return Number(this.prepare(sql).run(...values).lastInsertRowid);
+  }
+
+  /** Runs a statement that changes rows and has a RETURNING clause. */
+  change<Row>(sql: string, ...values: unknown[]): Row[] {
+    this.begin();
+    return this.all<Row>(sql, ...values);
+  }
+
+  /** Runs `write` once, just before the commit, however often it is asked for. */
+  beforeCommit(write: () => void): void {
+    this.begin();
+    this.lateWrites.add(write);
+  }
+
+  readMeta<T>(key: string, schema: z.ZodType<T>): T | undefined {
+    const row = this.get<{ value: string }>("SELECT value FROM meta WHERE key = ?", key);
+    return row && parseJson(schema, row.value, `the stored ${key}`);
+  }
+
+  writeMeta(key: string, value: unknown): void {
+    this.run("REPLACE INTO meta VALUES (?, ?)", key, JSON.stringify(value));
+  }
+
+  /** Resolves when everything written so far is on disk. */
+  durable(): Promise<void> {
+    if (this.failure) return Promise.reject(this.failure);
+    return this.commit?.promise ?? SETTLED;
+  }
+
+  /** Runs `work` once everything written so far is on disk, and never if that fails. */
+  afterCommit(work: () => void): void {
+    this.durable()
+      .then(work)
+      .catch((error: unknown) => this.fail(error));
+  }
+
+  commitNow(): void {
+    const { commit } = this;
+    if (!commit) return;
+    try {
+      for (const write of this.lateWrites) {
+        this.lateWrites.delete(write);
+        write();
+      }
+      this.prepare("COMMIT").run();
+      this.commit = undefined;
+      commit.resolve();
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  /** Undoes all that is not yet on disk, and fails those who wait for it. */
+  fail(error: unknown): void {
+    if (this.failure) return;
+    this.failure = new BusError(
+      "internal",
+      `the local server could not store this (${messageOf(error)}). Try again`,
+    );
+    this.commit?.reject(this.failure);
+    this.commit = undefined;
+    if (this.db.open && this.db.inTransaction) this.db.exec("ROLLBACK");
+    this.failed(error);
+  }
+
+  close(): void {
+    this.commitNow();
+    this.failure ??= new BusError("internal", "the local server stopped before it could answer");
+  }
+
+  private begin(): void {
+    if (this.commit) return;
+    this.prepare("BEGIN IMMEDIATE").run();
+    this.commit = deferred();
+    this.clock.soon(() => this.commitNow());
+  }
+
+  private prepare<Row>(sql: string): Statement<unknown[], Row> {
+    if (this.failure) throw this.failure;
+    let statement = this.statements.get(sql);
+    if (!statement) {
+      statement = this.db.prepare(sql);
+      this.statements.set(sql, statement);
+    }
+    // The caller wrote the query, and names the shape of its rows.
+    return statement as Statement<unknown[], Row>;
+  }
+}

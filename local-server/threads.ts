@@ -1,0 +1,117 @@
+import { BusError, messageOf } from "../packages/core/errors.ts";
+import { parseThread } from "../packages/core/names.ts";
+import type { ThreadState } from "../packages/protocol/operations/server.ts";
+import type { Activity } from "../packages/protocol/records.ts";
+import type { Foundation } from "./changes.ts";
+import { type Host, STANDALONE_PROGRAM } from "./host.ts";
+
+export interface Thread {
+  name: string;
+  state: ThreadState;
+  /** Whether a host runs it, and so takes its messages and reports its end. */
+  hosted: 0 | 1;
+  /** Set while it is in the shared space. */
+  description: string | null;
+  activity: Activity;
+  addedAt: number;
+}
+
+/** The threads of this server. Other parts follow a thread's end through its `Change`. */
+export class Threads {
+  private readonly byName = new Map<string, Thread>();
+  private readonly base: Foundation;
+  private readonly host: Host | undefined;
+
+  constructor(base: Foundation, host: Host | undefined) {
+    this.base = base;
+    this.host = host;
+    const sql =
+      "SELECT name, state, hosted, description, activity, added_at AS addedAt FROM threads";
+    for (const thread of base.store.all<Thread>(sql)) this.byName.set(thread.name, thread);
+  }
+
+  get(name: string): Thread | undefined {
+    return this.byName.get(name);
+  }
+
+  list(): Thread[] {
+    return [...this.byName.values()];
+  }
+
+  isActive(name: string): boolean {
+    return this.get(name)?.state === "active";
+  }
+
+  isJoined(name: string): boolean {
+    return (this.get(name)?.description ?? null) !== null;
+  }
+
+  /** How `name` runs the bus, for the commands that we suggest to it. */
+  programOf(name: string): string {
+    return this.get(name)?.hosted && this.host ? this.host.program : STANDALONE_PROGRAM;
+  }
+
+  /** Changes a thread, or makes it known. One that is not active is out of the shared space. */
+  update(name: string, patch: Partial<Omit<Thread, "name" | "addedAt">>): Thread {
+    const { store, clock, changes } = this.base;
+    const before = this.get(name);
+    const fresh = { name, state: "active", hosted: 0, description: null, activity: null } as const;
+    const thread: Thread = { ...(before ?? { ...fresh, addedAt: clock.wall() }), ...patch };
+    if (thread.state !== "active") Object.assign(thread, { description: null, activity: null });
+    if (JSON.stringify(thread) === JSON.stringify(before)) return thread;
+    store.run(
+      "REPLACE INTO threads VALUES (@name, @state, @hosted, @description, @activity, @addedAt)",
+      thread,
+    );
+    this.byName.set(name, thread);
+    changes.emit({ type: "thread", thread, before });
+    return thread;
+  }
+
+  /** Refuses a caller whose name is bad, or who has ended. */
+  checkCaller(name: string): void {
+    const thread = this.get(name);
+    if (!thread) parseThread(name);
+    else if (thread.state !== "active") {
+      throw new BusError(
+        "forbidden",
+        `${name} is ${thread.state}. To bring it back: bus thread add ${name}`,
+      );
+    }
+  }
+
+  /** Asks the host about a thread, and records what it says. */
+  async refresh(name: string): Promise<void> {
+    if (!this.host) return;
+    const state = await this.host.lookUp(name).catch((error: unknown) => {
+      throw new BusError(
+        "internal",
+        `could not find out whether ${name} exists (${messageOf(error)}). Try again`,
+      );
+    });
+    if (state !== "unknown") this.update(name, { state, hosted: 1 });
+    else if (this.get(name)?.hosted) this.update(name, { state: "deleted" });
+  }
+
+  /** Brings what is known of `names` up to date, as far as the host can say. */
+  async refreshRecipients(names: string[]): Promise<void> {
+    const refresh = (name: string): Promise<void> =>
+      // A passing fault need not stop a message to a thread that we know: delivery is retried.
+      this.refresh(name).catch((error: unknown) => {
+        if (!this.isActive(name)) throw error;
+      });
+    await Promise.all(names.filter((name) => this.get(name)?.hosted !== 0).map(refresh));
+  }
+
+  requireRecipient(name: string): void {
+    const state = this.get(name)?.state;
+    if (state === "active") return;
+    const unknown = this.host?.unknownThread ?? "not a thread this server knows";
+    const what = state === "archived" ? state : state ? `deleted, so it is ${unknown}` : unknown;
+    const program = this.host?.program ?? STANDALONE_PROGRAM;
+    throw new BusError(
+      "unknown_address",
+      `${name} is ${what}. Nothing was sent. See: ${program} thread list`,
+    );
+  }
+}
