@@ -1,0 +1,59 @@
+import type { Verb } from "../protocol/operation.ts";
+import { type Flag, flagsOf } from "./flags.ts";
+import { spell, VERB_SECTIONS, VERBS, verbsUnder } from "./verbs.ts";
+
+function columns(rows: [string, string][]): string {
+  const width = Math.max(...rows.map(([left]) => left.length));
+  return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}\n`).join("");
+}
+
+export function overview(program: string): string {
+  const sections = Object.entries(VERB_SECTIONS).map(([heading, verbs]) => {
+    return `${heading}\n${columns(Object.entries(verbs).map(([name, { summary }]) => [spell(name), summary]))}`;
+  });
+  return [
+    `usage: ${program} VERB [FLAGS]\n\nMessages and claims for coding agents, on one machine or on several.\n`,
+    `  ${program} claim 'pr:acme/api#27' --reason merge --wait\n` +
+      `  ${program} question --to thr_b --ref task:MX-838 --ask 'which account?'\n`,
+    ...sections,
+    "Every verb takes --help and --json.\n" +
+      "Exit codes: 0 done, 1 refused, 2 lease is blind, 69 relay unreachable, 75 busy or waiting.\n",
+  ].join("\n");
+}
+
+export function groupHelp(program: string, group: string): string {
+  const rows = verbsUnder(group).map((name): [string, string] => [
+    spell(name),
+    VERBS.get(name)?.summary ?? "",
+  ]);
+  return `usage: ${program} ${spell(group)} VERB [FLAGS]\n\n${columns(rows)}`;
+}
+
+/** A flag or a positional as it is typed, such as `--ttl DURATION`. */
+export function typedForm(verb: Verb, flag: Flag): string {
+  const repeats = flag.type === "list" || flag.type === "pairs" ? "…" : "";
+  if (flag.field === verb.trailing) return `-- ${flag.value}${repeats}`;
+  if (verb.positionals?.includes(flag.field)) return flag.value + repeats;
+  return flag.type === "toggle" ? flag.name : `${flag.name} ${flag.value}${repeats}`;
+}
+
+export function shownFlags(verb: Verb): Flag[] {
+  return flagsOf(verb).filter(({ refusal }) => refusal === undefined);
+}
+
+export function usage(program: string, name: string, verb: Verb): string {
+  const words = shownFlags(verb).map((flag) =>
+    flag.required ? typedForm(verb, flag) : `[${typedForm(verb, flag)}]`,
+  );
+  return [program, spell(name), ...words].join(" ");
+}
+
+export function verbHelp(program: string, name: string, verb: Verb): string {
+  const flags = shownFlags(verb).map((flag): [string, string] => [
+    typedForm(verb, flag),
+    flag.description,
+  ]);
+  const example =
+    verb.example === undefined ? "" : `  ${program} ${spell(name)} ${verb.example}\n\n`;
+  return `usage: ${usage(program, name, verb)}\n\n${verb.summary}.\n\n${example}${columns([...flags, ["--json", "Answer in JSON"]])}`;
+}

@@ -1,0 +1,12 @@
+import type { OperationName } from "../protocol/catalogue.ts";
+import { claimPrinters } from "./print/claims.ts";
+import { messagePrinters } from "./print/messages.ts";
+import type { Printer } from "./print/printer.ts";
+import { serverPrinters, spacePrinters } from "./print/server.ts";
+
+export const printers: { [Name in OperationName]: Printer<Name> } = {
+  ...messagePrinters,
+  ...claimPrinters,
+  ...spacePrinters,
+  ...serverPrinters,
+};

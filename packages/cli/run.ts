@@ -1,0 +1,49 @@
+import { BusError } from "../core/errors.ts";
+import { isOperationName, type OperationName, type ResultOf } from "../protocol/catalogue.ts";
+import type { Answer } from "../protocol/operation.ts";
+import type { Printed } from "../protocol/socket.ts";
+import { parseArgv } from "./argv.ts";
+import { asJson, asNotes, asText, printError, printFailure } from "./output.ts";
+import type { PrintContext } from "./print/printer.ts";
+import { printers } from "./printers.ts";
+import { spell } from "./verbs.ts";
+
+/**
+ * Runs a command line: argv to an operation, and its answer to text. `call` performs the operation,
+ * and whatever else it returns comes back beside the text. This never rejects.
+ */
+export async function runArgv<Outcome extends { answer: Answer }>(
+  argv: string[],
+  program: string,
+  call: (name: OperationName, input: Record<string, unknown>) => Promise<Outcome>,
+): Promise<{ printed: Printed; outcome?: Outcome }> {
+  try {
+    const invocation = parseArgv(argv, program);
+    if ("help" in invocation)
+      return { printed: { exitCode: 0, stdout: invocation.help, stderr: "" } };
+    const { name, input, json } = invocation;
+    if (!isOperationName(name)) {
+      throw new BusError(
+        "invalid",
+        `this runs as a program of its own. In a terminal, run: bus ${spell(name)}`,
+      );
+    }
+    const outcome = await call(name, input);
+    return { printed: printAnswer(name, outcome.answer, json, { program, input }), outcome };
+  } catch (error) {
+    return { printed: printError(error, argv) };
+  }
+}
+
+export function printAnswer<Name extends OperationName>(
+  name: Name,
+  answer: Answer,
+  json: boolean,
+  context: PrintContext,
+): Printed {
+  if (!answer.ok) return printFailure(answer.error, json);
+  // An answer's type follows from the name that was called.
+  const result = answer.result as ResultOf<Name>;
+  const stdout = json ? asJson(result) : asText(printers[name](result, context));
+  return { exitCode: answer.exit_code, stdout, stderr: asNotes(answer.notes) };
+}

@@ -1,0 +1,64 @@
+import type { Caller, Handover } from "../../local-server/call.ts";
+import { openHomeDatabase } from "../../local-server/home.ts";
+import { LocalServer } from "../../local-server/server.ts";
+import type { Surroundings } from "../../local-server/services.ts";
+import { HomeSocket, type SocketOptions } from "../../local-server/socket.ts";
+import type { Printed } from "../protocol/socket.ts";
+import { systemClock } from "../system/clock.ts";
+import type { Lock } from "../system/lock.ts";
+import type { Log } from "../system/log.ts";
+import { homeSocket } from "../system/paths.ts";
+import { runArgv } from "./run.ts";
+
+export interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {
+  /** The home's lock. It is released when serving ends, or fails to start. */
+  lock: Lock;
+  log: Log;
+}
+
+export interface ServedHome {
+  server: LocalServer;
+  run(
+    argv: string[],
+    caller: Caller,
+  ): Promise<{ printed: Printed; handover?: Handover | undefined }>;
+  close(): Promise<void>;
+}
+
+/** A local server on its home's database and socket, as the daemon and bb both run it. */
+export async function serveHome(options: HomeOptions): Promise<ServedHome> {
+  const { lock, log, identity, dial, host, makeWay, stop } = options;
+  const undo: (() => void)[] = [(): void => lock.release()];
+  const shutDown = (): void => {
+    try {
+      undo.pop()?.();
+    } finally {
+      if (undo.length > 0) shutDown();
+    }
+  };
+  try {
+    const db = openHomeDatabase(identity.home);
+    undo.push(() => db.close());
+    const server = new LocalServer({ db, clock: systemClock, log, identity, dial, host });
+    undo.push(() => server.close());
+    const run: ServedHome["run"] = async (argv, caller) => {
+      const { printed, outcome } = await runArgv(argv, caller.program, (name, input) =>
+        server.call(name, input, caller),
+      );
+      return { printed, handover: outcome?.handover };
+    };
+    const socket = new HomeSocket({
+      call: (name, input, caller) => server.call(name, input, caller),
+      run,
+      makeWay,
+      stop,
+    });
+    // Last of all, so that a client who sees its connection close finds the home free.
+    undo.unshift(() => socket.hangUp());
+    await socket.listen(homeSocket(identity.home));
+    return { server, run, close: (): Promise<void> => socket.drain().then(shutDown) };
+  } catch (error) {
+    shutDown();
+    throw error;
+  }
+}

@@ -1,0 +1,105 @@
+import { connect, type Socket } from "node:net";
+import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
+import type { SocketReply, SocketRequest } from "../protocol/socket.ts";
+import { LineReader } from "../system/lines.ts";
+import { homeSocket } from "../system/paths.ts";
+
+// The `bus` executable loads this on every call, so it imports no library.
+
+/** `lost`: the connection closed first, so the request may or may not have been carried out. */
+export type Reply = SocketReply | { type: "lost" };
+
+/** One connection to a home's socket, with any number of requests in flight. */
+export class HomeConnection {
+  isClosed = false;
+  readonly closed: Promise<void>;
+  private lastId = 0;
+  private readonly awaiting = new Map<number, (reply: Reply) => void>();
+  private readonly socket: Socket;
+
+  private constructor(socket: Socket) {
+    this.socket = socket;
+    const lines = new LineReader();
+    // The server is this same package, behind a socket that only its user can open.
+    socket.on("data", (chunk) => lines.take(chunk, (line) => this.receive(JSON.parse(line))));
+    this.closed = new Promise((resolve) => {
+      socket.on("close", () => {
+        this.isClosed = true;
+        this.answerAll({ type: "lost" });
+        resolve();
+      });
+    });
+  }
+
+  /** Undefined when no server runs on `home`. */
+  static open(home: string): Promise<HomeConnection | undefined> {
+    return new Promise((resolve, reject) => {
+      const socket = connect(homeSocket(home), () => resolve(new HomeConnection(socket)));
+      socket.on("error", (error) => {
+        const code = systemCodeOf(error);
+        if (
+          code === "ENOENT" ||
+          code === "ECONNREFUSED" ||
+          code === "ECONNRESET" ||
+          code === "EAGAIN"
+        )
+          resolve(undefined);
+        else
+          reject(
+            new BusError(
+              "internal",
+              `cannot reach the local server of ${home}: ${messageOf(error)}`,
+            ),
+          );
+      });
+    });
+  }
+
+  nextId(): number {
+    return ++this.lastId;
+  }
+
+  request(request: SocketRequest): Promise<Reply> {
+    if (this.isClosed) return Promise.resolve({ type: "retry", id: request.id });
+    this.send(request);
+    return new Promise((resolve) => this.awaiting.set(request.id, resolve));
+  }
+
+  /** Requests made together leave in one write. */
+  send(request: SocketRequest): void {
+    if (this.socket.writableCorked === 0) {
+      this.socket.cork();
+      process.nextTick(() => this.socket.uncork());
+    }
+    this.socket.write(`${JSON.stringify(request)}\n`);
+  }
+
+  close(): void {
+    this.socket.destroy();
+  }
+
+  private receive(reply: SocketReply): void {
+    // Id 0 is a request that the server could not read. It then closes the connection.
+    if (reply.id === 0) return this.answerAll(reply);
+    this.awaiting.get(reply.id)?.(reply);
+    this.awaiting.delete(reply.id);
+  }
+
+  private answerAll(reply: Reply): void {
+    for (const answer of this.awaiting.values()) answer(reply);
+    this.awaiting.clear();
+  }
+}
+
+/** Stops the server of `home`, and resolves once the home is free. False when none was running. */
+export async function stopServer(home: string): Promise<boolean> {
+  const connection = await HomeConnection.open(home);
+  if (!connection) return false;
+  const reply = await connection.request({ type: "stop", id: connection.nextId() });
+  if (reply.type === "refused") {
+    connection.close();
+    throw new BusError("forbidden", reply.message);
+  }
+  await connection.closed;
+  return true;
+}

@@ -1,0 +1,19 @@
+import { printError } from "../cli/output.ts";
+import { forward } from "./forward.ts";
+import { isOwn } from "./own-verbs.ts";
+import { show } from "./show.ts";
+
+// The `bus` executable. It is built to one small CommonJS file that loads no library, because
+// most calls only pass argv to the local server and print its answer.
+
+/** The rest of the program, built beside this file. */
+const MAIN = "./main.js";
+
+async function run(argv: string[]): Promise<void> {
+  if (!isOwn(argv)) return forward(argv, __filename);
+  const { main }: typeof import("./main.ts") = await import(MAIN);
+  return main(argv, __filename);
+}
+
+const argv = process.argv.slice(2);
+run(argv).catch((error: unknown) => show(printError(error, argv)));

@@ -1,0 +1,40 @@
+import { connectOrStart } from "../client/daemon.ts";
+import { processOrigin } from "../client/origin.ts";
+import { BusError } from "../core/errors.ts";
+import { SOCKET_PROTOCOL } from "../protocol/versions.ts";
+import { busHome } from "../system/paths.ts";
+import { buildStamp } from "./build-stamp.ts";
+import { show } from "./show.ts";
+
+/** Has the local server run a command line, and prints its answer. */
+export async function forward(argv: string[], executable: string): Promise<void> {
+  const request = {
+    ...processOrigin(),
+    protocol: SOCKET_PROTOCOL,
+    builtAt: buildStamp.builtAt,
+    argv,
+  };
+  for (;;) {
+    const connection = await connectOrStart(busHome(), executable);
+    try {
+      const id = connection.nextId();
+      const reply = await connection.request({ type: "argv", id, ...request });
+      if (reply.type === "refused") throw new BusError("invalid", reply.message);
+      if (reply.type === "printed") {
+        // Messages count as handed over only once they are written out.
+        if ((await show(reply)) && reply.confirm) await connection.request({ type: "written", id });
+        return;
+      }
+      // `recv` changes nothing until it is confirmed, so it is always safe to ask again.
+      if (reply.type === "lost" && argv[0] !== "recv") {
+        throw new BusError(
+          "internal",
+          "the local server stopped before it answered, so this may or may not have happened. Check with: bus claims --mine, or bus log",
+        );
+      }
+      await connection.closed;
+    } finally {
+      connection.close();
+    }
+  }
+}

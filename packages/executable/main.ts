@@ -1,0 +1,26 @@
+import { parseArgv } from "../cli/argv.ts";
+import { asJson, asText } from "../cli/output.ts";
+import { buildStamp } from "./build-stamp.ts";
+import type { Command } from "./command.ts";
+import { forward } from "./forward.ts";
+import { show } from "./show.ts";
+
+/** The commands of `cli/commands.ts` by their first word. Each group loads only when it is run. */
+const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }>> = {
+  server: () => import("./server-commands.ts"),
+  relay: () => import("./relay-commands.ts"),
+};
+
+export async function main(argv: string[], executable: string): Promise<void> {
+  const say = async (stdout: string): Promise<void> =>
+    void (await show({ exitCode: 0, stdout, stderr: "" }));
+  if (argv[0] === "--version") return say(`${buildStamp.version}\n`);
+  const invocation = parseArgv(argv, "bus");
+  if ("help" in invocation) return say(invocation.help);
+  const group = await GROUPS[argv[0] ?? ""]?.();
+  const run = group?.commands[invocation.name];
+  if (!run) return forward(argv, executable);
+  const print = (json: unknown, lines: string[]): Promise<void> =>
+    say(invocation.json ? asJson(json) : asText(lines));
+  await run(invocation.input, { executable, print });
+}

@@ -1,0 +1,96 @@
+import { once } from "node:events";
+import { statSync, watch } from "node:fs";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { LOCK_FILE, lockHome } from "../../local-server/home.ts";
+import { serverCommands } from "../cli/commands.ts";
+import { AUTO_STARTED } from "../client/daemon.ts";
+import { HomeConnection, stopServer } from "../client/home-connection.ts";
+import { BusError } from "../core/errors.ts";
+import { timestamp } from "../core/text.ts";
+import type { Lock } from "../system/lock.ts";
+import { busHome } from "../system/paths.ts";
+import { buildStamp } from "./build-stamp.ts";
+import { type Command, type CommandContext, command, untilInterrupted } from "./command.ts";
+
+const LOCK_TIMEOUT_MS = 30_000;
+
+/** Undefined when another serves the home. One that is only starting or stopping is waited for. */
+async function acquire(home: string): Promise<Lock | undefined> {
+  for (
+    const giveUpAt = Date.now() + LOCK_TIMEOUT_MS;
+    Date.now() < giveUpAt;
+    await sleep(20 + 30 * Math.random())
+  ) {
+    const lock = lockHome(home);
+    if (lock) return lock;
+    const other = await HomeConnection.open(home);
+    other?.close();
+    if (other) return undefined;
+  }
+  throw new BusError("conflict", `another process has locked ${home}, and does not answer`);
+}
+
+async function runServer(_input: unknown, { executable, print }: CommandContext): Promise<void> {
+  const home = busHome();
+  const autoStarted = process.env[AUTO_STARTED] === "1";
+  const lock = await acquire(home);
+  if (!lock && autoStarted) return;
+  if (!lock)
+    throw new BusError(
+      "conflict",
+      `a local server is already running on ${home}. Stop it with: bus server stop`,
+    );
+
+  // Loaded after the lock is won, so that those who lose the race to start are cheap.
+  const [{ serveHome }, { undiciDial }, { jsonLog }] = await Promise.all([
+    import("../cli/serve-home.ts"),
+    import("../../local-server/shared/undici-dial.ts"),
+    import("./json-log.ts"),
+  ]);
+  const stopping = untilInterrupted();
+  const stopped = once(stopping.signal, "abort");
+  const { version, rev, dirty, builtAt } = buildStamp;
+  const why = rev === null ? "it was built outside a git checkout" : null;
+  const build = {
+    rev,
+    dirty,
+    sourceDir: dirname(dirname(executable)),
+    loadedAt: timestamp(Date.now()),
+    why,
+  };
+  const served = await serveHome({
+    lock,
+    log: jsonLog("server"),
+    identity: { home, version, build },
+    dial: undiciDial,
+    makeWay(clientBuiltAt: number): boolean {
+      if (autoStarted && clientBuiltAt > builtAt) stopping.abort();
+      return stopping.signal.aborted;
+    },
+    stop: (): undefined => void stopping.abort(),
+  });
+
+  // A server whose home was deleted would keep its name at the relay, out of anyone's reach.
+  const lockFile = join(home, LOCK_FILE);
+  const { ino } = statSync(lockFile);
+  const watcher = watch(
+    lockFile,
+    () => statSync(lockFile, { throwIfNoEntry: false })?.ino === ino || stopping.abort(),
+  );
+  if (!autoStarted) await print({ home, pid: process.pid }, [`local server running on ${home}`]);
+  await stopped;
+  await served.close();
+  watcher.close();
+  process.exit();
+}
+
+async function stop(_input: unknown, { print }: CommandContext): Promise<void> {
+  const stopped = await stopServer(busHome());
+  await print({ stopped }, [stopped ? "stopped the local server" : "no local server was running"]);
+}
+
+export const commands: Record<keyof typeof serverCommands, Command> = {
+  "server.run": command(serverCommands["server.run"], runServer),
+  "server.stop": command(serverCommands["server.stop"], stop),
+};
