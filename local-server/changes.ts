@@ -18,7 +18,7 @@ export type Change =
   | { type: "setting"; key: string; value: string | null }
   | { type: "relay"; state: RelayState }
   /** This server's copy of other servers' claims, and of the peers. Null: all of it is new. */
-  | { type: "mirror"; change: PublicChange | null };
+  | { type: "mirror"; change: PublicChange | null; before?: PublicChange["value"] | undefined };
 
 /** What every part of a local server is built on. */
 export interface Foundation {

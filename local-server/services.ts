@@ -3,6 +3,7 @@ import type { Foundation } from "./changes.ts";
 import { keepHistory } from "./claims/history.ts";
 import { LocalClaims } from "./claims/local-claims.ts";
 import { LocalScope } from "./claims/scopes.ts";
+import { Streams } from "./events/streams.ts";
 import type { Host } from "./host.ts";
 import { Courier } from "./messages/courier.ts";
 import { Inbox } from "./messages/inbox.ts";
@@ -34,6 +35,7 @@ export interface Surroundings {
 /** The parts of a running local server. After a failed write they are all built afresh. */
 export interface Services extends Foundation, Surroundings {
   settings: Settings;
+  streams: Streams;
   threads: Threads;
   mailbox: Mailbox;
   inbox: Inbox;
@@ -52,6 +54,8 @@ export interface Services extends Foundation, Surroundings {
 
 export function startServices(base: Foundation, surroundings: Surroundings): Services {
   const { host, dial } = surroundings;
+  const settings = new Settings(base);
+  const streams = new Streams(base, settings);
   const threads = new Threads(base, host);
   const mailbox = new Mailbox(base, threads);
   const inbox = new Inbox(base, mailbox);
@@ -64,11 +68,12 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
   keepHistory(base);
 
-  const closable = [link, crossedMail, claims, shared, courier, inbox];
+  const closable = [link, crossedMail, claims, shared, courier, inbox, streams];
   const services: Services = {
     ...base,
     ...surroundings,
-    settings: new Settings(base),
+    settings,
+    streams,
     threads,
     mailbox,
     inbox,

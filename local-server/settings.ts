@@ -2,10 +2,12 @@ import { BusError } from "../packages/core/errors.ts";
 import { parseRepo } from "../packages/core/resources/resource.ts";
 import { excerpt } from "../packages/core/text.ts";
 import type { Foundation } from "./changes.ts";
+import { parseKeepEvents } from "./events/retention.ts";
 
 /** Each setting, with what turns a typed value into the stored one or refuses it. */
 const PARSERS = {
   defaultRepo: parseRepo,
+  keepEvents: parseKeepEvents,
 } satisfies Record<string, (value: string) => string>;
 
 export type SettingKey = keyof typeof PARSERS;

@@ -47,13 +47,16 @@ export class Mirror {
   apply(heard: PublicChange): void {
     // Our own claims are kept elsewhere. Here one only means that nobody else has that key.
     const change = this.isOwn(heard) ? { ...heard, value: null } : heard;
-    const before = change.table === "holding" ? this.table.holdings.get(change.id) : undefined;
+    const { holdings, waiters } = this.table;
+    const before = { holding: holdings, waiter: waiters, peer: this.peers }[change.table].get(
+      change.id,
+    );
     if (change.table === "holding" && !before && !change.value) return;
     this.put(change);
     this.records.note(change);
     this.saver.within(SAVE_WITHIN_MS);
-    this.base.changes.emit({ type: "mirror", change });
-    if (before && !change.value) this.freed.emit(before);
+    this.base.changes.emit({ type: "mirror", change, before });
+    if (before && "token" in before && !change.value) this.freed.emit(before);
   }
 
   replace(all: PublicChange[]): void {

@@ -1,6 +1,7 @@
 import type { Database } from "better-sqlite3";
 import { BusError } from "../../packages/core/errors.ts";
 import { CLAIMS_SCHEMA } from "../claims/schema.ts";
+import { EVENTS_SCHEMA } from "../events/schema.ts";
 import { MESSAGES_SCHEMA } from "../messages/schema.ts";
 
 const BASE_SCHEMA = `
@@ -23,7 +24,9 @@ const BASE_SCHEMA = `
 `;
 
 /** A file's `user_version` counts the entries that it has had. A released entry never changes. */
-const MIGRATIONS: string[] = [[BASE_SCHEMA, MESSAGES_SCHEMA, CLAIMS_SCHEMA].join("")];
+const MIGRATIONS: string[] = [
+  [BASE_SCHEMA, MESSAGES_SCHEMA, CLAIMS_SCHEMA, EVENTS_SCHEMA].join(""),
+];
 
 export function migrate(db: Database): void {
   const version = Number(db.pragma("user_version", { simple: true }));

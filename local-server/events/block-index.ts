@@ -1,0 +1,44 @@
+import type { StreamName } from "../../packages/protocol/envelope.ts";
+import type { Store } from "../store/store.ts";
+
+export const BLOCK_ENTRIES = 1_024;
+
+/** Block n has the entries after n × 1,024, up to the next multiple. */
+export function blockOf(id: number): number {
+  return Math.floor((id - 1) / BLOCK_ENTRIES);
+}
+
+/**
+ * Which types and refs occur in each block of a stream, so that a search reads only the blocks that
+ * may match. An index of rows would cost a random write for each entry; this costs one row a block.
+ */
+export class BlockIndex {
+  private readonly terms = new Set<string>();
+  private readonly store: Store;
+  private readonly table: string;
+
+  constructor(store: Store, stream: StreamName) {
+    this.store = store;
+    this.table = `${stream}_blocks`;
+  }
+
+  add(id: number, type: string, ref: string | null): void {
+    this.terms.add(type);
+    if (ref !== null) this.terms.add(ref);
+    if (id % BLOCK_ENTRIES !== 0) return;
+    const terms = `\n${[...this.terms].join("\n")}\n`;
+    this.store.run(`REPLACE INTO ${this.table} VALUES (?, ?)`, blockOf(id), terms);
+    this.terms.clear();
+  }
+
+  /** False only if no type in `block` starts with `type`, or no ref is `ref`. */
+  mayHave(block: number, type: string | undefined, ref: string | undefined): boolean {
+    const sql = `SELECT 1 FROM ${this.table}
+      WHERE block = ? AND NOT (instr(terms, ?) AND instr(terms, ?))`;
+    return !this.store.get(sql, block, `\n${type ?? ""}`, ref === undefined ? "\n" : `\n${ref}\n`);
+  }
+
+  dropBefore(id: number): void {
+    this.store.run(`DELETE FROM ${this.table} WHERE block < ?`, blockOf(id));
+  }
+}

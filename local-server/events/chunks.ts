@@ -1,0 +1,107 @@
+import type { StreamName } from "../../packages/protocol/envelope.ts";
+import type { Store } from "../store/store.ts";
+import type { Line } from "./line.ts";
+
+const CHUNK_CHARS = 16 * 1024;
+/** How many chunks one statement reads or deletes, which bounds how long it takes. */
+const CHUNKS_AT_ONCE = 32;
+
+interface Edge {
+  first_id: number;
+  start: number;
+}
+
+/** How much of a stream is kept. */
+export interface Retention {
+  entries: number;
+  chars: number;
+}
+
+/** The lines of one stream on disk. A commit's lines share a row, so each costs next to nothing. */
+export class Chunks {
+  /** The id of the newest line, written or not. */
+  head = 0;
+  private end = 0;
+  private oldest: Edge;
+  private unwritten: string[] = [];
+  private unwrittenChars = 0;
+  private writtenSinceTrim = 0;
+  private readonly store: Store;
+  private readonly table: string;
+
+  constructor(store: Store, stream: StreamName) {
+    this.store = store;
+    this.table = `${stream}_chunks`;
+    const sql = `SELECT * FROM ${this.table} ORDER BY first_id DESC LIMIT 1`;
+    const last = store.get<Edge & { lines: string }>(sql);
+    if (last) {
+      this.head = last.first_id + last.lines.split("\n").length - 1;
+      this.end = last.start + last.lines.length;
+    }
+    this.oldest = this.edges(1)[0] ?? { first_id: 1, start: 0 };
+  }
+
+  /** The id of the newest line that retention has dropped, or 0. */
+  get dropped(): number {
+    return this.oldest.first_id - 1;
+  }
+
+  add(text: string): number {
+    if (this.unwrittenChars >= CHUNK_CHARS) this.write();
+    this.unwritten.push(text);
+    this.unwrittenChars += text.length;
+    return ++this.head;
+  }
+
+  write(): void {
+    if (this.unwritten.length === 0) return;
+    const lines = this.unwritten.join("\n");
+    const firstId = this.head - this.unwritten.length + 1;
+    this.store.run(`INSERT INTO ${this.table} VALUES (?, ?, ?)`, firstId, this.end, lines);
+    this.end += lines.length;
+    this.unwritten = [];
+    this.unwrittenChars = 0;
+    this.writtenSinceTrim++;
+  }
+
+  /** The lines from `from` to `to` that are still kept, read as they are asked for. */
+  *read(from: number, to: number): Generator<Line, void> {
+    // What a reader sees must be in the commit that its answer waits for.
+    if (to > this.head - this.unwritten.length) this.write();
+    const sql = `SELECT first_id, lines FROM ${this.table} WHERE first_id BETWEEN
+      (SELECT max(first_id) FROM ${this.table} WHERE first_id <= ?) AND ? LIMIT ${CHUNKS_AT_ONCE}`;
+    const last = Math.min(to, this.head);
+    for (let id = from; Math.max(id, this.oldest.first_id) <= last; ) {
+      id = Math.max(id, this.oldest.first_id);
+      const chunks = this.store.all<{ first_id: number; lines: string }>(sql, id, last);
+      const before = id;
+      for (const { first_id, lines } of chunks) {
+        for (const text of lines.split("\n").slice(id - first_id, last - first_id + 1))
+          yield { id: id++, text };
+      }
+      if (id === before) throw new Error(`entry ${id} is missing from ${this.table}`);
+    }
+  }
+
+  /**
+   * Drops some of the oldest chunks, if the stream is a hundredth past `keep`: more than were written
+   * since the last call, but never so many that the server stalls. Returns whether it dropped any.
+   */
+  trim(keep: Retention): boolean {
+    const most = CHUNKS_AT_ONCE + this.writtenSinceTrim;
+    this.writtenSinceTrim = 0;
+    const fullness = ({ first_id, start }: Edge): number =>
+      Math.max((this.head - first_id + 1) / keep.entries, (this.end - start) / keep.chars);
+    if (fullness(this.oldest) <= 1.01) return false;
+    const edge = this.edges(most + 1).findLast((candidate) => fullness(candidate) >= 1);
+    if (!edge || edge.first_id === this.oldest.first_id) return false;
+    this.store.run(`DELETE FROM ${this.table} WHERE first_id < ?`, edge.first_id);
+    this.oldest = edge;
+    return true;
+  }
+
+  private edges(count: number): Edge[] {
+    const sql = `SELECT first_id, start FROM ${this.table} ORDER BY first_id LIMIT ?`;
+    return this.store.all<Edge>(sql, count);
+  }
+}

@@ -1,0 +1,42 @@
+import { z } from "zod";
+import { BUS_SENDER } from "../../packages/core/names.ts";
+import { timestamp } from "../../packages/core/text.ts";
+import type { Entry, Origin } from "../../packages/protocol/envelope.ts";
+import { parseJson } from "../../packages/protocol/parse.ts";
+
+const origin = z.object({
+  source: z.string(),
+  target: z.string().optional(),
+  correlation_id: z.string().optional(),
+  session_id: z.string().optional(),
+  publisher: z.string().optional(),
+}) satisfies z.ZodType<Origin>;
+
+/** Time, type, ref, payload and origin. The bus's own entries have no origin. */
+const fields = z.tuple([
+  z.number(),
+  z.string(),
+  z.string().nullable(),
+  z.unknown(),
+  origin.nullable(),
+]);
+export type Fields = z.infer<typeof fields>;
+
+/** An entry as it is stored: its fields as one line of JSON. */
+export interface Line {
+  id: number;
+  text: string;
+}
+
+export function fieldsOf({ text }: Line): Fields {
+  return parseJson(fields, text, "a stored event");
+}
+
+export function entryOf(line: Line): Entry {
+  const [at, type, ref, payload, from] = fieldsOf(line);
+  const envelope = { type, source: BUS_SENDER, ts: timestamp(at), ...from, payload };
+  return { stream_id: line.id, envelope: ref === null ? envelope : { ...envelope, ref } };
+}
+
+/** One answer carries about this much at most, however many entries were asked for. */
+export const PAGE_CHARS = 512 * 1024;

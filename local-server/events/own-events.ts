@@ -1,0 +1,84 @@
+import type { ClaimEvent, Holding, Request } from "../../packages/core/claims/records.ts";
+import type { Change } from "../changes.ts";
+import { numberOf } from "../messages/rows.ts";
+import type { Stream } from "./stream.ts";
+
+// Every reader of the stream sees these, a read-only key too. So a payload has only what such a
+// reader could list anyway: a setting's name, for one, and never its value.
+
+type ChangeOf<Type> = Extract<Change, { type: Type }>;
+
+function held({ owner, token, reason, ttlMs }: Holding, shared: boolean): object {
+  return { holder: owner, token, reason, ttl_ms: ttlMs, shared };
+}
+
+function awaited({ owner, reason }: Request, shared: boolean): object {
+  return { waiter: owner, reason, shared };
+}
+
+function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
+  if ("waiter" in event) {
+    const { waiter } = event;
+    const cause = event.type === "dequeued" ? event.cause : undefined;
+    events.record(`bus.claim.${event.type}`, waiter.key, { ...awaited(waiter, shared), cause });
+    return;
+  }
+  const { key, owner: holder, token } = event.holding;
+  if (event.type === "ended") {
+    const { cause, forced } = event;
+    events.record("bus.claim.ended", key, { holder, token, cause, forced, shared });
+  } else if (event.type === "wanted") {
+    events.record("bus.claim.wanted", key, { holder, token, by: event.by.owner, shared });
+  } else events.record(`bus.claim.${event.type}`, key, held(event.holding, shared));
+}
+
+function recordThread(events: Stream, { thread, before }: ChangeOf<"thread">): void {
+  const { name, state, activity, description } = thread;
+  const became = state === "active" ? "added" : state;
+  const payload = { thread: name, state, activity, joined: description !== null };
+  const type = state === before?.state ? "changed" : became;
+  events.record(`bus.thread.${type}`, `thread:${name}`, payload);
+}
+
+/** The relay sends records, not causes, and may skip a holding that came and went between two pushes. */
+function recordMirrored(events: Stream, { change, before }: ChangeOf<"mirror">): void {
+  if (change === null) {
+    events.recordHearsay("bus.relay.synced", null, {});
+  } else if (change.table === "peer") {
+    const { id: peer, value } = change;
+    if (!value && !before) return;
+    const type = value ? (before ? "changed" : "joined") : "left";
+    const payload = { peer, description: value?.description, activity: value?.activity };
+    events.recordHearsay(`bus.peer.${type}`, null, payload);
+  } else if (change.table === "waiter") {
+    const waiter = change.value ?? (before && "key" in before && before);
+    const type = change.value ? "queued" : "dequeued";
+    if (waiter) events.recordHearsay(`bus.claim.${type}`, waiter.key, awaited(waiter, true));
+  } else {
+    const was = before && "token" in before && !before.lapsed ? before : undefined;
+    const is = change.value?.lapsed ? null : change.value;
+    if (was && was.token !== is?.token) {
+      const cause = change.value?.lapsed ? "expired" : "unknown";
+      const payload = { holder: was.owner, token: was.token, cause, shared: true };
+      events.recordHearsay("bus.claim.ended", was.key, payload);
+    }
+    if (!is) return;
+    const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";
+    events.recordHearsay(`bus.claim.${type}`, is.key, held(is, true));
+  }
+}
+
+/** Writes a change as an event. */
+export function recordChange(events: Stream, change: Change): void {
+  if (change.type === "claim") recordClaim(events, change.event, change.shared);
+  else if (change.type === "message") {
+    const { message } = change;
+    const { kind, sender: from, recipient: to } = message;
+    const payload = { seq: numberOf(message), kind, from, to };
+    events.record(`bus.message.${change.became}`, message.ref_key, payload);
+  } else if (change.type === "thread") recordThread(events, change);
+  else if (change.type === "mirror") recordMirrored(events, change);
+  else if (change.type === "relay") events.record(`bus.relay.${change.state}`, null, {});
+  else if (change.type === "setting")
+    events.record("bus.setting.changed", null, { key: change.key });
+}

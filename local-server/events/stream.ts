@@ -1,0 +1,78 @@
+import type { Origin, StreamName } from "../../packages/protocol/envelope.ts";
+import { Alarm } from "../../packages/system/alarm.ts";
+import { Emitter } from "../../packages/system/emitter.ts";
+import type { Foundation } from "../changes.ts";
+import { BLOCK_ENTRIES, BlockIndex } from "./block-index.ts";
+import { Chunks, type Retention } from "./chunks.ts";
+import { type Fields, fieldsOf, type Line } from "./line.ts";
+
+/** The types of the bus's own events. Nobody can publish one. */
+export type OwnType = `bus.${string}`;
+
+const HEARSAY_WITHIN_MS = 1_000;
+
+/** A numbered, bounded log. An entry is written in the transaction that is open when it is added. */
+export class Stream {
+  readonly name: StreamName;
+  readonly chunks: Chunks;
+  readonly index: BlockIndex;
+  /** Fires for each new entry, before it is on disk. */
+  readonly grew = new Emitter<void>();
+  private readonly saver: Alarm;
+  private readonly base: Foundation;
+  private readonly retention: () => Retention;
+
+  constructor(base: Foundation, name: StreamName, retention: () => Retention) {
+    this.base = base;
+    this.name = name;
+    this.retention = retention;
+    this.chunks = new Chunks(base.store, name);
+    this.index = new BlockIndex(base.store, name);
+    this.saver = new Alarm(base.clock, () => base.store.beforeCommit(this.save));
+    const { head } = this.chunks;
+    for (const line of this.chunks.read(head - (head % BLOCK_ENTRIES) + 1, head)) {
+      const [, type, ref] = fieldsOf(line);
+      this.index.add(line.id, type, ref);
+    }
+  }
+
+  /** Adds one of the bus's own events. `ref` is a resource's key. Every reader sees `payload`. */
+  record(type: OwnType, ref: string | null, payload: object): void {
+    this.base.store.beforeCommit(this.save);
+    this.add([this.base.clock.wall(), type, ref, payload, null]);
+  }
+
+  /** Adds news of another server. Like the copy that it describes, it is not worth a sync of its own. */
+  recordHearsay(type: OwnType, ref: string | null, payload: object): void {
+    this.saver.within(HEARSAY_WITHIN_MS);
+    this.add([this.base.clock.wall(), type, ref, payload, null]);
+  }
+
+  publish(type: string, ref: string | null, payload: unknown, origin: Origin): Line {
+    this.base.store.beforeCommit(this.save);
+    return this.add([this.base.clock.wall(), type, ref, payload, origin]);
+  }
+
+  close(): void {
+    this.saver.stop();
+    this.grew.emit();
+  }
+
+  private add(fields: Fields): Line {
+    const text = JSON.stringify(fields);
+    const id = this.chunks.add(text);
+    // A block is never indexed ahead of its lines.
+    if (id % BLOCK_ENTRIES === 0) this.chunks.write();
+    this.index.add(id, fields[1], fields[2]);
+    this.grew.emit();
+    return { id, text };
+  }
+
+  private readonly save = (): void => {
+    this.chunks.write();
+    if (!this.chunks.trim(this.retention())) return;
+    this.index.dropBefore(this.chunks.dropped + 1);
+    // More may be due, as after the limit was lowered.
+    this.saver.within(10);
+  };
+}
