@@ -1,6 +1,7 @@
 import { BusError } from "../packages/core/errors.ts";
 import { parseResource, type Resource } from "../packages/core/resources/resource.ts";
 import type { InputOf, OperationName, ResultOf } from "../packages/protocol/catalogue.ts";
+import type { Handover } from "../packages/protocol/operation.ts";
 import type { CallerFiles } from "./files/caller-files.ts";
 import { keyPath } from "./files/path-key.ts";
 import type { Services } from "./services.ts";
@@ -15,12 +16,7 @@ export interface Caller {
   signal(): AbortSignal;
 }
 
-/** Messages in an answer count as handed over only once the route has written it out. */
-export interface Handover {
-  /** Resolves when that is on disk. */
-  written(): Promise<void>;
-  abandoned(): void;
-}
+export type { Handover };
 
 /** One call in progress: what its handler needs, and what it adds to the result. */
 export class Call {

@@ -7,17 +7,13 @@ import {
   type ResultOf,
   schemaOf,
 } from "../packages/protocol/catalogue.ts";
-import type { Answer } from "../packages/protocol/operation.ts";
+import type { Answer, Outcome } from "../packages/protocol/operation.ts";
 import { parseAs } from "../packages/protocol/parse.ts";
-import { Call, type Caller, type Handover } from "./call.ts";
+import { Call, type Caller } from "./call.ts";
 import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";
 
-export interface Outcome {
-  answer: Answer;
-  /** The route must end this with `written` or `abandoned`. */
-  handover?: Handover | undefined;
-}
+export type { Outcome };
 
 export function failureAnswer(error: unknown): Answer<never> {
   const { code, message, details } = asBusError(error);

@@ -1,6 +1,7 @@
 import type { OperationName } from "../packages/protocol/catalogue.ts";
 import type { Handler } from "./call.ts";
 import { claimHandlers } from "./claims/handlers.ts";
+import { watchHandlers } from "./claims/watch.ts";
 import { messageHandlers } from "./messages/handlers.ts";
 import { serverHandlers } from "./server-handlers.ts";
 import { spaceHandlers } from "./shared/handlers.ts";
@@ -8,6 +9,7 @@ import { spaceHandlers } from "./shared/handlers.ts";
 export const handlers: { [Name in OperationName]: Handler<Name> } = {
   ...messageHandlers,
   ...claimHandlers,
+  ...watchHandlers,
   ...spaceHandlers,
   ...serverHandlers,
 };

@@ -1,8 +1,10 @@
 import type { Build } from "../packages/protocol/operations/server.ts";
+import type { Sleepers } from "../packages/system/sleepers.ts";
 import type { Foundation } from "./changes.ts";
 import { keepHistory } from "./claims/history.ts";
 import { LocalClaims } from "./claims/local-claims.ts";
 import { LocalScope } from "./claims/scopes.ts";
+import { claimWatchers } from "./claims/watch.ts";
 import { Streams } from "./events/streams.ts";
 import type { Host } from "./host.ts";
 import { Courier } from "./messages/courier.ts";
@@ -43,6 +45,7 @@ export interface Services extends Foundation, Surroundings {
   position: Position;
   shared: SharedView;
   claims: LocalClaims;
+  watchers: Sleepers;
   link: Link;
   membership: Membership;
   crossing: Crossing;
@@ -66,9 +69,10 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const link = new Link(base, dial, position);
   const membership = new Membership(base, threads, link, shared);
   const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
+  const watchers = claimWatchers(base);
   keepHistory(base);
 
-  const closable = [link, crossedMail, claims, shared, courier, inbox, streams];
+  const closable = [link, crossedMail, claims, shared, courier, inbox, watchers, streams];
   const services: Services = {
     ...base,
     ...surroundings,
@@ -81,6 +85,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     position,
     shared,
     claims,
+    watchers,
     link,
     membership,
     crossing: new Crossing(base, mailbox, membership),

@@ -1,6 +1,6 @@
 import { createServer, type Server, type Socket } from "node:net";
 import { messageOf } from "../packages/core/errors.ts";
-import { LIMITS, pastLimit } from "../packages/core/limits.ts";
+import { LIMITS, requestTooLong } from "../packages/core/limits.ts";
 import { parseJson } from "../packages/protocol/parse.ts";
 import {
   type Printed,
@@ -89,7 +89,7 @@ export class HomeSocket {
         const whole = lines.take(chunk, (line) =>
           this.receive(socket, calls, parseJson(socketRequest, line, "the request")),
         );
-        if (!whole) throw pastLimit("the request", LIMITS.frameBytes, "bytes (1 MiB)");
+        if (!whole) throw requestTooLong();
         if (calls.size > CALLS_IN_FLIGHT || socket.writableNeedDrain) socket.pause();
       } catch (error) {
         refuse(messageOf(error));
@@ -107,7 +107,7 @@ export class HomeSocket {
   private receive(socket: Socket, calls: Map<number, Open>, request: SocketRequest): void {
     const { id } = request;
     if (request.type === "cancel") this.cancel(calls, id);
-    else if (request.type === "written") void this.confirm(socket, calls, id);
+    else if (request.type === "written") void this.confirm(socket, calls, id, request.count);
     else if (request.type === "stop") {
       const message = this.options.stop();
       this.reply(
@@ -163,12 +163,17 @@ export class HomeSocket {
     if (socket.isPaused() && !socket.writableNeedDrain) socket.resume();
   }
 
-  private async confirm(socket: Socket, calls: Map<number, Open>, id: number): Promise<void> {
+  private async confirm(
+    socket: Socket,
+    calls: Map<number, Open>,
+    id: number,
+    count: number | undefined,
+  ): Promise<void> {
     const open = calls.get(id);
     const handover = open?.handover;
     if (open) open.handover = undefined;
     try {
-      await handover?.written();
+      await handover?.written(count);
       this.reply(socket, { id, type: "done" });
     } catch (error) {
       this.reply(socket, { id, type: "refused", message: messageOf(error) });

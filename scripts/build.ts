@@ -37,7 +37,7 @@ const common: BuildOptions = {
 rmSync("dist", { recursive: true, force: true });
 await build({
   ...common,
-  entryPoints: { main: "packages/executable/main.ts" },
+  entryPoints: { main: "packages/executable/main.ts", index: "packages/client/index.ts" },
   outdir: "dist",
   format: "esm",
   splitting: true,

@@ -1,5 +1,5 @@
 import type { Delivery } from "../../packages/core/messages/kinds.ts";
-import { Multimap } from "../../packages/core/multimap.ts";
+import { Sleepers } from "../../packages/system/sleepers.ts";
 import type { Handover } from "../call.ts";
 import type { Foundation } from "../changes.ts";
 import type { Mailbox } from "./mailbox.ts";
@@ -16,18 +16,19 @@ export interface Taken extends Handover {
 /** Lends a thread's waiting messages to one reader at a time, so that they go out once, in order. */
 export class Inbox {
   private readonly lent = new Set<string>();
-  private readonly sleepers = new Multimap<string, () => void>();
+  private readonly sleepers: Sleepers;
   private readonly base: Foundation;
   private readonly mailbox: Mailbox;
 
   constructor(base: Foundation, mailbox: Mailbox) {
     this.base = base;
     this.mailbox = mailbox;
+    this.sleepers = new Sleepers(base.clock);
     base.changes.on((change) => {
       if (change.type === "message" && change.became === "stored")
-        this.wake(change.message.recipient);
+        this.sleepers.wake(change.message.recipient);
       if (change.type === "thread" && change.thread.state !== "active")
-        this.wake(change.thread.name);
+        this.sleepers.wake(change.thread.name);
     });
   }
 
@@ -47,11 +48,11 @@ export class Inbox {
       open = false;
       cancelTimeout();
       this.lent.delete(thread);
-      this.wake(thread);
+      this.sleepers.wake(thread);
     };
     const cancelTimeout = this.base.clock.after(HANDOVER_TIMEOUT_MS, giveBack);
-    const written = async (): Promise<void> => {
-      for (const message of messages) this.mailbox.advance(message, "delivered");
+    const written = async (count?: number): Promise<void> => {
+      for (const message of messages.slice(0, count)) this.mailbox.advance(message, "delivered");
       giveBack();
       await this.base.store.durable();
     };
@@ -60,24 +61,10 @@ export class Inbox {
 
   /** Resolves when it is worth trying `take` again, after `ms`, or when `signal` aborts. */
   changed(thread: string, ms: number, signal: AbortSignal): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        cancelTimeout();
-        this.sleepers.delete(thread, wake);
-        signal.removeEventListener("abort", wake);
-        resolve();
-      };
-      const cancelTimeout = this.base.clock.after(ms, wake);
-      this.sleepers.add(thread, wake);
-      signal.addEventListener("abort", wake);
-    });
+    return this.sleepers.sleep(thread, ms, signal);
   }
 
   close(): void {
-    for (const thread of [...this.sleepers.keys()]) this.wake(thread);
-  }
-
-  private wake(thread: string): void {
-    for (const wake of this.sleepers.get(thread)) wake();
+    this.sleepers.close();
   }
 }

@@ -1,6 +1,5 @@
 import type { Dispatcher } from "undici";
 import { messageOf } from "../../packages/core/errors.ts";
-import { isLoopback } from "../../packages/protocol/transport.ts";
 import { ignore } from "../../packages/system/deferred.ts";
 import { type Wire, type WireEvents, wireOf } from "./wire.ts";
 
@@ -10,13 +9,12 @@ export function undiciDial(url: string, ca: string | null, events: WireEvents): 
   let agent: Dispatcher | undefined;
   let closed = false;
   const open = async (): Promise<void> => {
-    const { Agent, EnvHttpProxyAgent, WebSocket } = await import("undici");
+    const [{ WebSocket }, { dispatcherFor }] = await Promise.all([
+      import("undici"),
+      import("../../packages/client/dispatcher.ts"),
+    ]);
     if (closed) return;
-    const tls = ca === null ? {} : { ca };
-    const direct = isLoopback(new URL(url).hostname);
-    agent = direct
-      ? new Agent({ connect: tls })
-      : new EnvHttpProxyAgent({ connect: tls, requestTls: tls });
+    agent = dispatcherFor(new URL(url), ca);
     let cause: string | undefined;
     const dispatcher = agent.compose(
       (dispatch) => (request, handler) =>

@@ -3,10 +3,12 @@ import { claimPrinters } from "./print/claims.ts";
 import { messagePrinters } from "./print/messages.ts";
 import type { Printer } from "./print/printer.ts";
 import { serverPrinters, spacePrinters } from "./print/server.ts";
+import { watchPrinters } from "./print/watch.ts";
 
 export const printers: { [Name in OperationName]: Printer<Name> } = {
   ...messagePrinters,
   ...claimPrinters,
+  ...watchPrinters,
   ...spacePrinters,
   ...serverPrinters,
 };

@@ -1,5 +1,6 @@
 import { connect, type Socket } from "node:net";
 import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
+import { LIMITS, requestTooLong } from "../core/limits.ts";
 import type { SocketReply, SocketRequest } from "../protocol/socket.ts";
 import { LineReader } from "../system/lines.ts";
 import { homeSocket } from "../system/paths.ts";
@@ -14,6 +15,7 @@ export class HomeConnection {
   isClosed = false;
   readonly closed: Promise<void>;
   private lastId = 0;
+  private unsent = "";
   private readonly awaiting = new Map<number, (reply: Reply) => void>();
   private readonly socket: Socket;
 
@@ -59,20 +61,41 @@ export class HomeConnection {
     return ++this.lastId;
   }
 
-  request(request: SocketRequest): Promise<Reply> {
-    if (this.isClosed) return Promise.resolve({ type: "retry", id: request.id });
-    this.send(request);
-    return new Promise((resolve) => this.awaiting.set(request.id, resolve));
+  /** Rejects when `signal` aborts, and tells the server that nobody wants the answer. */
+  request(request: SocketRequest, signal?: AbortSignal): Promise<Reply> {
+    const { id } = request;
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      if (this.isClosed) return resolve({ type: "retry", id });
+      this.send(request);
+      if (!signal) return void this.awaiting.set(id, resolve);
+      const cancel = (): void => {
+        this.awaiting.delete(id);
+        this.send({ type: "cancel", id });
+        reject(signal.reason);
+      };
+      signal.addEventListener("abort", cancel);
+      this.awaiting.set(id, (reply) => {
+        signal.removeEventListener("abort", cancel);
+        resolve(reply);
+      });
+    });
   }
 
   /** Requests made together leave in one write. */
   send(request: SocketRequest): void {
-    if (this.socket.writableCorked === 0) {
-      this.socket.cork();
-      process.nextTick(() => this.socket.uncork());
-    }
-    this.socket.write(`${JSON.stringify(request)}\n`);
+    const line = JSON.stringify(request);
+    // The server would hang up, on every other request too.
+    if (3 * line.length > LIMITS.frameBytes && Buffer.byteLength(line) > LIMITS.frameBytes)
+      throw requestTooLong();
+    if (this.unsent === "") process.nextTick(this.flush);
+    this.unsent += `${line}\n`;
   }
+
+  private readonly flush = (): void => {
+    if (this.socket.writable) this.socket.write(this.unsent);
+    this.unsent = "";
+  };
 
   close(): void {
     this.socket.destroy();

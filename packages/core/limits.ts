@@ -30,3 +30,7 @@ export function boundedText(what: string, text: string, limit: number): string {
   if (!fits(trimmed, limit)) throw pastLimit(what, limit, "characters");
   return trimmed;
 }
+
+export function requestTooLong(): BusError {
+  return pastLimit("the request", LIMITS.frameBytes, "bytes (1 MiB)");
+}

@@ -1,5 +1,6 @@
 import { connectOrStart } from "../client/daemon.ts";
 import { processOrigin } from "../client/origin.ts";
+import { unknownOutcome } from "../client/transport.ts";
 import { BusError } from "../core/errors.ts";
 import { SOCKET_PROTOCOL } from "../protocol/versions.ts";
 import { busHome } from "../system/paths.ts";
@@ -26,12 +27,7 @@ export async function forward(argv: string[], executable: string): Promise<void>
         return;
       }
       // `recv` changes nothing until it is confirmed, so it is always safe to ask again.
-      if (reply.type === "lost" && argv[0] !== "recv") {
-        throw new BusError(
-          "internal",
-          "the local server stopped before it answered, so this may or may not have happened. Check with: bus claims --mine, or bus log",
-        );
-      }
+      if (reply.type === "lost" && argv[0] !== "recv") throw unknownOutcome();
       await connection.closed;
     } finally {
       connection.close();

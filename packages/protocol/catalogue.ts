@@ -4,6 +4,7 @@ import { claimOperations } from "./operations/claims.ts";
 import { messageOperations } from "./operations/messages.ts";
 import { serverOperations } from "./operations/server.ts";
 import { spaceOperations } from "./operations/space.ts";
+import { watchOperations } from "./operations/watch.ts";
 
 // Every operation of a local server. A dot in a name is a space on the command line.
 // The compiler demands a handler (`local-server/handlers.ts`) and a printer (`cli/printers.ts`).
@@ -11,6 +12,7 @@ import { spaceOperations } from "./operations/space.ts";
 const definitions = {
   ...messageOperations,
   ...claimOperations,
+  ...watchOperations,
   ...spaceOperations,
   ...serverOperations,
 };
@@ -18,7 +20,7 @@ const definitions = {
 /** The same operations, under the headings of the overview. */
 export const SECTIONS: Record<string, Record<string, Operation>> = {
   Messages: messageOperations,
-  Claims: claimOperations,
+  Claims: { ...claimOperations, ...watchOperations },
   "The shared space": spaceOperations,
   "This server": serverOperations,
 };

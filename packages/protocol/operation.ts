@@ -73,5 +73,18 @@ export interface Failure {
 
 /** The end of a call, by any route. `notes` explain; the command line prints them on stderr. */
 export type Answer<Result = unknown> =
-  | { ok: true; result: Result; exit_code: number; notes: string[] }
+  | { ok: true; result: Result; exit_code: number; notes: string[]; replayed?: true | undefined }
   | { ok: false; error: Failure; exit_code: number };
+
+/** Messages in an answer count as handed over only once the route has written it out. */
+export interface Handover {
+  /** Resolves when that is on disk. With `count`, only the first so many reached their reader. */
+  written(count?: number): Promise<void>;
+  abandoned(): void;
+}
+
+export interface Outcome<Result = unknown> {
+  answer: Answer<Result>;
+  /** The route must end this with `written` or `abandoned`. */
+  handover?: Handover | undefined;
+}

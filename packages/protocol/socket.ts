@@ -22,7 +22,7 @@ export const socketRequest = z.discriminatedUnion("type", [
   }),
   z.object({ type: z.literal("call"), ...origin, op: z.string(), input: z.unknown() }),
   /** The answer to request `id` reached its reader, so its messages count as handed over. */
-  z.object({ type: z.literal("written"), id: z.number() }),
+  z.object({ type: z.literal("written"), id: z.number(), count: z.int().min(0).optional() }),
   /** Nobody wants the answer to request `id` any more. */
   z.object({ type: z.literal("cancel"), id: z.number() }),
   z.object({ type: z.literal("stop"), id: z.number() }),

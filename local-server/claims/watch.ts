@@ -1,0 +1,43 @@
+import { subjectOf } from "../../packages/core/claims/records.ts";
+import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/core/duration.ts";
+import type { InputOf } from "../../packages/protocol/catalogue.ts";
+import type { WatchResult, watchOperations } from "../../packages/protocol/operations/watch.ts";
+import { Sleepers } from "../../packages/system/sleepers.ts";
+import type { Call, HandlersFor } from "../call.ts";
+import type { Foundation } from "../changes.ts";
+
+/** Woken under `owner key` when that owner's holding or wait begins or ends. */
+export function claimWatchers({ clock, changes }: Foundation): Sleepers {
+  const watchers = new Sleepers(clock);
+  changes.on((change) => {
+    if (change.type !== "claim") return;
+    const { owner, key } = subjectOf(change.event);
+    watchers.wake(`${owner} ${key}`);
+  });
+  return watchers;
+}
+
+/** Answers from this server's own record, so it goes on working while the relay is away. */
+async function watch(input: InputOf<"watch">, call: Call): Promise<WatchResult> {
+  const { claims, shared, watchers, clock, store } = call.services;
+  const waitMs = input.wait === undefined ? LONGEST_CLAIM_MS : parseDuration("--wait", input.wait);
+  const until = clock.wall() + waitMs;
+  const { key } = await call.resource(input.resource, input.shared);
+  const owner = input.shared ? shared.addressOf(call.thread()) : call.thread();
+  for (;;) {
+    const table = (input.shared ? shared.own : claims).catchUp();
+    const holding = table.live(key);
+    const now: WatchResult =
+      holding?.owner === owner
+        ? { state: "held", token: holding.token }
+        : { state: table.waitOf(owner, key) ? "waiting" : "none", token: null };
+    const same = input.token === undefined ? now.state === "waiting" : now.token === input.token;
+    const leftMs = until - clock.wall();
+    if (!same || leftMs <= 0 || call.caller.signal().aborted) return now;
+    await watchers.sleep(`${owner} ${key}`, Math.min(leftMs, MINUTE), call.caller.signal());
+    // Rejects if the server has dropped these tables meanwhile.
+    await store.durable();
+  }
+}
+
+export const watchHandlers: HandlersFor<typeof watchOperations> = { watch };

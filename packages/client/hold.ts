@@ -1,0 +1,58 @@
+import { formatDuration, parseDuration } from "../core/duration.ts";
+import { BusError } from "../core/errors.ts";
+import { ignore } from "../system/deferred.ts";
+import type { CallOptions, Client } from "./client.ts";
+import { type KeepOptions, KeptClaim } from "./kept-claim.ts";
+
+export interface HoldOptions extends CallOptions, Pick<KeepOptions, "marginMs" | "onWarning"> {
+  reason: string;
+  /** How long the claim outlives this process, at most. The default is 5m. */
+  ttl?: string | undefined;
+  shared?: boolean | undefined;
+  /** If it is busy, join its wait list and resolve at the grant. `signal` leaves the list. */
+  wait?: boolean | undefined;
+  max_wait?: string | undefined;
+}
+
+export async function hold(
+  client: Client,
+  resource: string,
+  { signal, marginMs, onWarning, ttl = "5m", ...terms }: HoldOptions,
+): Promise<KeptClaim> {
+  const { shared } = terms;
+  const ttlMs = parseDuration("ttl", ttl);
+  if (marginMs !== undefined && marginMs >= ttlMs)
+    throw new BusError("invalid", `the ttl must be longer than ${formatDuration(marginMs)}`);
+  signal?.throwIfAborted();
+  // A grant from the wait list is confirmed by claiming again.
+  for (;;) {
+    const since = Date.now();
+    const answer = await client.call("claim", { resource, ttl, ...terms });
+    const { result, claim, blocker } = answer;
+    if (result === "held" && claim) {
+      const { token } = claim;
+      return new KeptClaim(client, { resource, shared, token, ttlMs, since, marginMs, onWarning });
+    }
+    if (result !== "waiting") {
+      const why = blocker ? `${blocker.address} is in the way (${blocker.reason})` : "others wait";
+      throw new BusError("busy", `${resource} is busy: ${why}`, { ...answer });
+    }
+    await granted(client, { resource, shared }, signal);
+  }
+}
+
+async function granted(
+  client: Client,
+  target: { resource: string; shared: boolean | undefined },
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  let state = "waiting";
+  try {
+    while (state === "waiting") ({ state } = await client.call("watch", target, { signal }));
+  } catch (error) {
+    await client.request("release", target).catch(ignore);
+    throw error;
+  }
+  if (state === "none")
+    throw new BusError("busy", `the wait for ${target.resource} ended before it was granted`);
+}

@@ -1,0 +1,151 @@
+import { readFileSync } from "node:fs";
+import { type Dispatcher, request } from "undici";
+import { LONGEST_CLAIM_MS, readDuration, SECOND } from "../core/duration.ts";
+import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
+import { excerpt } from "../core/text.ts";
+import { answerSchema, COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../protocol/http.ts";
+import type { Handover, Outcome } from "../protocol/operation.ts";
+import { parseJson } from "../protocol/parse.ts";
+import { isLoopback } from "../protocol/transport.ts";
+import { ignore } from "../system/deferred.ts";
+import { dispatcherFor } from "./dispatcher.ts";
+import type { Origin } from "./origin.ts";
+import { clientClosed, type Transport } from "./transport.ts";
+
+export interface Remote {
+  /** A local server's HTTP address. */
+  url: string;
+  /** From `bus key create`. Default: `$BUS_API_KEY`. */
+  key: string | undefined;
+  /** A certificate authority to trust, in PEM. Default: `$BUS_CA_FILE`. */
+  caFile: string | undefined;
+  /** Allows http:// beyond loopback. Default: whether `$BUS_ALLOW_PLAINTEXT` is 1. */
+  allowPlaintext: boolean;
+}
+
+/** How long an answer may take, beyond the wait that the call asked for. */
+const PATIENCE_MS = 30 * SECOND;
+/** Failures that come only after the request has left. */
+const BROKEN_OFF = [
+  "UND_ERR_SOCKET",
+  "UND_ERR_HEADERS_TIMEOUT",
+  "UND_ERR_BODY_TIMEOUT",
+  "ECONNRESET",
+  "EPIPE",
+];
+
+/** Calls a server's HTTP API with a key. */
+export class HttpTransport implements Transport {
+  private isClosed = false;
+  private readonly base: string;
+  private readonly headers: Record<string, string>;
+  private readonly dispatcher: Dispatcher;
+
+  constructor(remote: Remote) {
+    const url = parseUrl(remote);
+    this.base = url.origin + url.pathname.replace(/\/+$/, "");
+    this.headers = {
+      authorization: `Bearer ${parseKey(remote.key)}`,
+      "content-type": "application/json",
+      [HANDOVER_HEADER]: "confirm",
+    };
+    this.dispatcher = dispatcherFor(url, readCa(remote.caFile));
+  }
+
+  async send(
+    _origin: Origin,
+    op: string,
+    input: unknown,
+    signal: AbortSignal | undefined,
+  ): Promise<Outcome | undefined> {
+    const { headers, dispatcher } = this;
+    const body = JSON.stringify({ op, input });
+    const headersTimeout = waitOf(op, input) + PATIENCE_MS;
+    try {
+      const options = {
+        method: "POST",
+        headers,
+        body,
+        dispatcher,
+        signal,
+        headersTimeout,
+      } as const;
+      const response = await request(this.base + COMMANDS_PATH, options);
+      const text = await response.body.text();
+      if (response.statusCode === 502 || response.statusCode === 504) return undefined;
+      const what = `the answer of ${this.base} (HTTP ${response.statusCode})`;
+      const id = response.headers[HANDOVER_HEADER];
+      const handover = typeof id === "string" ? this.lent(id) : undefined;
+      return { answer: parseJson(answerSchema, text, what), handover };
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (this.isClosed) throw clientClosed();
+      if (error instanceof BusError) throw error;
+      if (BROKEN_OFF.includes(String(systemCodeOf(error)))) return undefined;
+      const why = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+      throw new BusError(
+        "unavailable",
+        `cannot reach ${this.base} (${why}). On that machine, see: bus status`,
+      );
+    }
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.dispatcher.destroy().catch(ignore);
+  }
+
+  /** If the server never hears of it, the messages come again. */
+  private lent(id: string): Handover {
+    const { headers, dispatcher } = this;
+    const end = (outcome: { written: boolean; count?: number | undefined }): Promise<void> =>
+      request(`${this.base}${HANDOVERS_PATH}/${encodeURIComponent(id)}`, {
+        method: "POST",
+        headers,
+        body: JSON.stringify(outcome),
+        dispatcher,
+        headersTimeout: PATIENCE_MS,
+      }).then(({ body }) => body.dump(), ignore);
+    return {
+      written: (count?: number): Promise<void> => end({ written: true, count }),
+      abandoned: (): void => void end({ written: false }),
+    };
+  }
+}
+
+function waitOf(op: string, input: unknown): number {
+  const wait = input instanceof Object && "wait" in input && input.wait;
+  if (typeof wait === "string") return readDuration(wait) ?? 0;
+  return op === "watch" ? LONGEST_CLAIM_MS : 0;
+}
+
+function parseUrl({ url: typed, allowPlaintext }: Remote): URL {
+  const url = URL.parse(typed.trim());
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search)
+    throw new BusError("invalid", "BUS_URL must look like https://HOST:PORT, with no key in it");
+  if (url.protocol === "https:" || allowPlaintext || isLoopback(url.hostname)) return url;
+  throw new BusError(
+    "invalid",
+    `${url.hostname} is beyond loopback, where plaintext would expose the key. Use https://, or set BUS_ALLOW_PLAINTEXT=1 on a private network`,
+  );
+}
+
+function parseKey(typed: string | undefined): string {
+  const key = typed?.trim();
+  if (key && /^[\w-]+$/.test(key)) return key;
+  throw new BusError(
+    "unauthorized",
+    `BUS_API_KEY is ${key ? "not a key" : "not set"}. On the server, make one with: bus key create --thread NAME`,
+  );
+}
+
+function readCa(file: string | undefined): string | null {
+  try {
+    return file ? new TextDecoder().decode(readFileSync(file)) : null;
+  } catch (error) {
+    throw new BusError(
+      "invalid",
+      `cannot read BUS_CA_FILE ${excerpt(file ?? "")}: ${messageOf(error)}`,
+    );
+  }
+}

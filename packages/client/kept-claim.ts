@@ -1,0 +1,141 @@
+import { SECOND } from "../core/duration.ts";
+import { asBusError, BusError, type ErrorCode } from "../core/errors.ts";
+import type { Answer } from "../protocol/operation.ts";
+import { Alarm } from "../system/alarm.ts";
+import { systemClock } from "../system/clock.ts";
+import type { Client } from "./client.ts";
+
+export interface KeepOptions {
+  resource: string;
+  shared?: boolean | undefined;
+  token: number;
+  ttlMs: number;
+  /** `Date.now()` from before the claim was asked for. The ttl counts from then. */
+  since: number;
+  /** If it cannot be renewed, `signal` aborts this long before it runs out. Default: ttl / 10. */
+  marginMs?: number | undefined;
+  /** Hears that a renewal failed, once for each cause. Renewing goes on. */
+  onWarning?: ((warning: BusError) => void) | undefined;
+  /** Renews in place of `heartbeat`, a claim that is kept elsewhere and cannot be watched here. */
+  renew?: (() => Promise<Answer>) | undefined;
+}
+
+/** A claim that ends sooner than this costs no further call. */
+const WATCH_AFTER_MS = 100;
+const RETRY_MS = SECOND;
+const PASSING: ErrorCode[] = ["busy", "unavailable", "internal"];
+
+/** A claim that renews itself until it is released, stopped or lost. */
+export class KeptClaim {
+  /** The fencing token. */
+  readonly token: number;
+  private readonly lost = new AbortController();
+  private watching: AbortController | undefined;
+  private stopped = false;
+  private renewing = false;
+  private trouble: BusError | undefined;
+  /** By both clocks: the wall clock can step back, and the steady one stands still in a sleep. */
+  private renewedAt: { wall: number; steady: number };
+  /** The age at which to renew next. */
+  private renewAtMs: number;
+  private readonly usableMs: number;
+  private readonly alarm = new Alarm(systemClock, () => this.tend());
+  private readonly client: Client;
+  private readonly options: KeepOptions;
+
+  constructor(client: Client, options: KeepOptions) {
+    const { token, since, ttlMs, marginMs = ttlMs / 10 } = options;
+    this.client = client;
+    this.options = options;
+    this.token = token;
+    this.renewedAt = { wall: since, steady: performance.now() - (Date.now() - since) };
+    this.usableMs = ttlMs - marginMs;
+    this.renewAtMs = this.usableMs / 3;
+    this.alarm.within(Math.min(WATCH_AFTER_MS, this.renewAtMs));
+  }
+
+  /**
+   * Aborts with a `BusError`: `not_held` when the claim is gone, and `busy` (others wait) or
+   * `unavailable` when it could not be renewed and only the margin is left.
+   */
+  get signal(): AbortSignal {
+    return this.lost.signal;
+  }
+
+  /** Stops renewing, and leaves the claim as it is. */
+  stop(): void {
+    this.stopped = true;
+    this.alarm.stop();
+    this.watching?.abort();
+  }
+
+  /** Stops renewing, and gives the claim up. One that is gone already is no error. */
+  async release(): Promise<void> {
+    const { resource, shared } = this.options;
+    this.stop();
+    if (this.signal.reason?.code === "not_held") return;
+    const answer = await this.client.request("release", { resource, shared });
+    if (!answer.ok && answer.error.code !== "not_held")
+      throw new BusError(answer.error.code, answer.error.message);
+  }
+
+  private ageMs(): number {
+    return Math.max(Date.now() - this.renewedAt.wall, performance.now() - this.renewedAt.steady);
+  }
+
+  private tend(): void {
+    const { resource, ttlMs, renew } = this.options;
+    const age = this.ageMs();
+    if (age >= ttlMs) return this.lose("not_held", `${resource} ran out before it was renewed`);
+    if (age >= this.usableMs) {
+      const why = this.trouble?.message ?? "the server does not answer";
+      const code = this.trouble?.code === "busy" ? "busy" : "unavailable";
+      return this.lose(code, `${resource} is about to run out: ${why}`);
+    }
+    if (!renew && !this.watching) void this.watch();
+    if (!this.renewing && age >= this.renewAtMs) void this.renew();
+    this.alarm.within(Math.min((this.renewing ? this.usableMs : this.renewAtMs) - age, RETRY_MS));
+  }
+
+  private async renew(): Promise<void> {
+    const sent = { wall: Date.now(), steady: performance.now() };
+    this.renewing = true;
+    const trouble = await this.heartbeat().catch(asBusError);
+    this.renewing = false;
+    if (this.stopped) return;
+    if (trouble && !PASSING.includes(trouble.code)) return this.lose("not_held", trouble.message);
+    if (trouble && trouble.code !== this.trouble?.code) this.options.onWarning?.(trouble);
+    this.trouble = trouble;
+    if (!trouble) this.renewedAt = sent;
+    this.renewAtMs = trouble
+      ? Math.min(this.ageMs() + Math.min(RETRY_MS, this.usableMs / 6), this.usableMs)
+      : this.usableMs / 3;
+    this.tend();
+  }
+
+  /** Resolves with the reason if the claim was not renewed. */
+  private async heartbeat(): Promise<BusError | undefined> {
+    const { resource, shared, renew } = this.options;
+    const answer = await (renew?.() ?? this.client.request("heartbeat", { resource, shared }));
+    if (!answer.ok) return new BusError(answer.error.code, answer.error.message);
+    return answer.exit_code === 0 ? undefined : new BusError("busy", answer.notes.join(". "));
+  }
+
+  /** Hears of a loss at once. If the watch fails, `tend` starts another. */
+  private async watch(): Promise<void> {
+    const { resource, shared, token } = this.options;
+    this.watching = new AbortController();
+    const { signal } = this.watching;
+    const now = await this.client
+      .call("watch", { resource, shared, token }, { signal })
+      .catch(() => undefined);
+    this.watching = undefined;
+    if (now && now.token !== token && !this.stopped)
+      this.lose("not_held", `you no longer hold ${resource}: it was released or ran out`);
+  }
+
+  private lose(code: ErrorCode, message: string): void {
+    this.stop();
+    this.lost.abort(new BusError(code, message));
+  }
+}
