@@ -118,6 +118,11 @@ export class Machine {
     return this;
   }
 
+  /** Ends a thread as its host would. `verb` is `archive` or `delete`. */
+  async endThread(thread: string, verb: string) {
+    await succeed(this.bus("thread", verb, thread));
+  }
+
   async pid(): Promise<number> {
     return (await this.bus("status", "--json")).json.pid;
   }

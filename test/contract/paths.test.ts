@@ -1,0 +1,97 @@
+import { execFileSync } from "node:child_process";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { type Machine, succeed } from "../support/world.ts";
+import { type Agent, expectRefusal, newAgent, worldForFile } from "./support.ts";
+
+const world = worldForFile();
+const at = (path: string) => join(world.dir, path);
+let machine: Machine;
+let a: Agent;
+let b: Agent;
+
+beforeAll(async () => {
+  for (const file of [
+    "README.md",
+    "src/a.ts",
+    "src/b.md",
+    "src2/c.js",
+    "app/[id]/page.tsx",
+    "app/i/page.tsx",
+  ])
+    world.file(`shop/${file}`);
+  world.file("other/README.md");
+  symlinkSync("src", at("shop/link"));
+  symlinkSync("src/later.ts", at("shop/dangling"));
+  const git = (repo: string, ...args: string[]) =>
+    execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
+      cwd: at(repo),
+      env: world.env,
+      stdio: "pipe",
+    });
+  for (const repo of ["shop", "other"])
+    for (const step of ["init", "add .", "commit -m first"]) git(repo, ...step.split(" "));
+  git("shop", "worktree", "add", "../linked");
+  machine = world.machine();
+  [a, b] = await Promise.all([
+    newAgent(machine, { cwd: at("shop") }),
+    newAgent(machine, { cwd: at("linked/src2") }),
+  ]);
+});
+
+/** Which of `tried` are busy for B, in a linked worktree, while A holds `held`. */
+async function busyUnder(held: string, tried: string[]) {
+  await succeed(a.run("claim", `path:${held}`, "--reason", "x"));
+  const busy = [];
+  for (const path of tried) {
+    const { code, stderr } = await b.run("claim", `path:${path}`, "--reason", "x");
+    if (code === 75) busy.push(path);
+    else if (code === 0) await b.run("release", `path:${path}`);
+    else throw new Error(stderr);
+  }
+  await succeed(a.run("release", `path:${held}`));
+  return busy;
+}
+
+test.each([
+  [
+    "src",
+    ["src/a.ts", "**/*.ts", "link/a.ts", "dangling", ".", "src/new/deep.ts"],
+    ["src2", "*.ts"],
+  ],
+  ["README.md", ["./README.md", "*.md", "src/../README.md"], ["**/*.ts", "../other/README.md"]],
+  [
+    "src/*.ts",
+    ["src/a.ts", "src/new.ts", "src/a*", "src/"],
+    ["src/*.md", "src/*.{md,js}", "src/b.md"],
+  ],
+  ["new", ["new/x.ts", "new/*.ts", "n*"], ["**/*.ts", "newer"]],
+  ["app/[id]/page.tsx", ["app/[id]", "app/[id]/*.tsx"], ["app/i/page.tsx"]],
+])("path:%s conflicts with what it overlaps", async (held, busy, free) => {
+  expect(await busyUnder(held, [...busy, ...free])).toEqual(busy);
+});
+
+test("every spelling of a file has one key, in every worktree", async () => {
+  for (const path of [
+    "src/a.ts",
+    "./src//a.ts/",
+    "link/a.ts",
+    at("linked/src/a.ts"),
+    at("shop/link/a.ts"),
+  ]) {
+    expect((await b.run("lease", `path:${path}`)).json.key, path).toBe(
+      `path:${at("shop/src/a.ts")}`,
+    );
+  }
+});
+
+test("a relative path is refused outside a repository, or when it starts with the repository's name", async () => {
+  const outside = await newAgent(machine);
+  expectRefusal(
+    await outside.run("claim", "path:notes.txt", "--reason", "x"),
+    `path:${at("notes.txt")}`,
+  );
+  expectRefusal(await a.run("claim", "path:shop/src/a.ts", "--reason", "x"), "write path:src/a.ts");
+  expectRefusal(await b.run("claim", "path:shop/src/a.ts", "--reason", "x"), "write path:src/a.ts");
+});
