@@ -199,14 +199,12 @@ describe.each(["local", "shared"])("%s claims", (scope) => {
     const granted = (await lease(r)).claim;
     expect(granted).toMatchObject({ holder_thread: b.thread, pickup: true });
     expect(ttlOf(granted)).toBe(10 * MINUTE);
-    await expect
-      .poll(b.mail)
-      .toMatchObject([
-        {
-          kind: "claim",
-          fields: { reason: expect.stringMatching(/^GRANTED to you from the wait list/) },
-        },
-      ]);
+    await expect.poll(b.mail).toMatchObject([
+      {
+        kind: "claim",
+        fields: { reason: expect.stringMatching(/^GRANTED to you from the wait list/) },
+      },
+    ]);
 
     const confirmed = (await claim(b, r, "--ttl", "1h", "--json")).json.claim;
     expect(confirmed).toMatchObject({ pickup: false, token: granted.token });

@@ -1,0 +1,148 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { overlaps } from "./overlap.ts";
+import { parseResource, type Resource } from "./resource.ts";
+import { ResourceIndex } from "./resource-index.ts";
+
+// Brute force: list every short path that each claim covers, by regular expression, and intersect.
+const NAMES = ["a", "b", "c", "aa", "ab", "ba", "bb", "aba", "bab"];
+const deeper = (paths: string[]) => paths.flatMap((path) => NAMES.map((name) => `${path}/${name}`));
+const UNIVERSE = [
+  [""],
+  deeper([""]),
+  deeper(deeper([""])),
+  deeper(deeper(deeper([""]))),
+  deeper(deeper(deeper(deeper([""])))),
+].flat();
+
+const literal = fc
+  .array(fc.constantFrom("a", "b", "ab"), { maxLength: 2 })
+  .map((names) => names.map((name) => `/${name}`).join(""));
+const SEGMENTS = {
+  "*": "/[^/]+",
+  "**": "(/[^/]+)*",
+  "a*": "/a[^/]*",
+  "*b": "/[^/]*b",
+  "*a": "/[^/]*a",
+  "?": "/[^/]",
+  "b?": "/b[^/]",
+  "{a,bb}": "/(a|bb)",
+  "[ab]": "/[ab]",
+};
+
+interface Case {
+  resource: Resource;
+  covers: RegExp;
+  base: string;
+}
+
+const plain = fc
+  .tuple(literal, fc.constantFrom("file", "directory", "absent"))
+  .map(([base, shape]): Case => {
+    const resource = { key: `path:${base}`, spelled: base, extent: { shape } };
+    return {
+      resource,
+      base,
+      covers: new RegExp(`^${base}${shape === "directory" ? "(/.*)?" : ""}$`),
+    };
+  });
+const glob = fc
+  .tuple(
+    literal,
+    fc.array(fc.constantFrom(...Object.entries(SEGMENTS)), { minLength: 1, maxLength: 2 }),
+  )
+  .map(([base, segments]): Case => {
+    const pattern = segments.map(([text]) => text).join("/");
+    const resource = {
+      key: `path:${base}/${pattern}`,
+      spelled: pattern,
+      extent: { shape: "glob", pattern },
+    } as const;
+    return {
+      resource,
+      base,
+      covers: new RegExp(`^${base}${segments.map(([, source]) => source).join("")}$`),
+    };
+  });
+const anyPath = fc.oneof(plain, glob);
+
+/** Each way that a claim starts, with a leading brace spelled out. */
+function starts({ base, resource: { key } }: Case) {
+  return [
+    base,
+    ...["a", "bb"].flatMap((x) =>
+      ["a", "bb"].map((y) => key.slice(5).replace("{a,bb}", x).replace("{a,bb}", y)),
+    ),
+  ];
+}
+const startsBelow = (inner: Case, outer: Case) =>
+  outer.resource.extent?.shape === "absent" &&
+  starts(inner).some((start) => `${start}/`.startsWith(`${outer.base}/`));
+
+test("paths overlap exactly when brute force finds a path that both cover", () => {
+  const agrees = (a: Case, b: Case) => {
+    const common = UNIVERSE.some((path) => a.covers.test(path) && b.covers.test(path));
+    expect(overlaps(a.resource, b.resource)).toBe(common || startsBelow(a, b) || startsBelow(b, a));
+  };
+  fc.assert(fc.property(anyPath, anyPath, agrees), { seed: 7420, numRuns: 3000 });
+});
+
+test("the index finds what a scan finds", () => {
+  const others = fc
+    .constantFrom("pr:1", "pr:2", "pr:a/b#1", "pr:a/c#1", "task:A-1", "task:a-1", "lock:a")
+    .map((key) => ({ key, spelled: key }));
+  const resource = fc.oneof(
+    anyPath.map((path) => path.resource),
+    others,
+  );
+  const agrees = (kept: Resource[], removed: Resource[], sought: Resource) => {
+    const index = new ResourceIndex();
+    for (const item of [...removed, ...kept]) index.add(item);
+    for (const item of removed) index.delete(item);
+    expect(new Set(index.overlapping(sought))).toEqual(
+      new Set(kept.filter((item) => overlaps(item, sought))),
+    );
+  };
+  fc.assert(fc.property(fc.array(resource), fc.array(resource), resource, agrees), {
+    seed: 7420,
+    numRuns: 1000,
+  });
+});
+
+test.each([
+  ["!(a).ts", "b.md"],
+  ["[[:alpha:]]", "?"],
+  ["{1..5000}", "x/*"],
+])("%s is not shown disjoint from %s, so they conflict", (...patterns) => {
+  const [a, b] = patterns.map(
+    (pattern) =>
+      ({ key: `path:/${pattern}`, spelled: pattern, extent: { shape: "glob", pattern } }) as const,
+  );
+  expect(overlaps(a, b)).toBe(true);
+});
+
+test.each([
+  ["pr:007", null, "pr:7"],
+  [" PR:#7 ", "acme/api", "pr:acme/api#7"],
+  ["pr:Acme/API#7", "other/repo", "pr:acme/api#7"],
+  ["pr:https://www.GitHub.com/Acme/API/pull/7/files?w=1#diff", null, "pr:acme/api#7"],
+  ["Store:Memory", null, "store:memory"],
+  ["branch:cafe\u0301", null, "branch:café"],
+])("%s has one key", (spelled, defaultRepo, key) => {
+  expect(parseResource(spelled, defaultRepo)).toMatchObject({ key });
+});
+
+test.each([
+  "pr:0",
+  "pr:x",
+  "pr:a/b",
+  "pr:https://example.com/a/b/pull/7",
+  "lock:",
+  "lock:a b",
+  "path:",
+  "thread:a@b",
+  "7",
+  ":x",
+])("%s is refused", (spelled) => {
+  expect(() => parseResource(spelled, null)).toThrow("is not a resource");
+});
