@@ -1,10 +1,11 @@
 # Laid over docker-compose.yml, serves TLS on every address of the host. See docs/docker.md.
+# --allow-plaintext is for NATS, on its internal network.
 services:
   relay:
     command: >-
       relay start --listen 0.0.0.0:7420 --data /data --replicas 3
       --nats nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
-      --nats-token-file /secrets/client-token
+      --nats-token-file /secrets/client-token --allow-plaintext
       --tls-cert /run/secrets/tls-cert --tls-key /run/secrets/tls-key
     ports: !override ["${BUS_RELAY_PORT:-7420}:7420"]
     secrets: [tls-cert, tls-key]

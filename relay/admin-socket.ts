@@ -1,24 +1,27 @@
 import { once } from "node:events";
 import { connect, createServer, type Server } from "node:net";
 import { text as readText } from "node:stream/consumers";
-import { BusError, messageOf, systemCodeOf } from "../packages/core/errors.ts";
-import { parseJson } from "../packages/protocol/parse.ts";
+import type { z } from "zod";
+import { BusError, systemCodeOf } from "../packages/core/errors.ts";
 import { listenPrivately } from "../packages/system/listen.ts";
 import { socketPath } from "../packages/system/paths.ts";
-import { type AdminRequest, adminFailure, adminReply } from "./admin.ts";
+import { type AdminRequest, askActive, readAdminReply } from "./admin.ts";
+import { type NatsAccess, natsAccess } from "./nats-access.ts";
 import type { Relay } from "./relay.ts";
 
 const SOCKET_NAME = "admin.sock";
+/** The one request that a relay answers itself. Whoever can ask can also read the signing key. */
+const WHERE_IS_THE_STORE = JSON.stringify({ op: "store" });
 
 /** Passes an operator's requests, one a connection, to whichever relay is active. */
-export async function serveAdmin(dataDir: string, relay: Relay): Promise<Server> {
-  const forward = async (request: string): Promise<string> => {
-    try {
-      if (relay.backend) return await relay.backend.askActive(request);
-      throw new Error("NATS cannot be reached");
-    } catch (error) {
-      return adminFailure(new BusError("unavailable", `no relay is active (${messageOf(error)})`));
-    }
+export async function serveAdmin(
+  dataDir: string,
+  relay: Relay,
+  access: () => NatsAccess | undefined,
+): Promise<Server> {
+  const answer = async (request: string): Promise<string> => {
+    if (request !== WHERE_IS_THE_STORE) return askActive(relay.backend, request);
+    return JSON.stringify({ result: access() ?? null });
   };
   const server = createServer({ allowHalfOpen: true }, (socket) => {
     let request = "";
@@ -26,7 +29,7 @@ export async function serveAdmin(dataDir: string, relay: Relay): Promise<Server>
     socket.on("data", (chunk) => {
       request += chunk;
     });
-    socket.on("end", async () => socket.end(await forward(request)));
+    socket.on("end", async () => socket.end(await answer(request)));
     socket.on("error", () => socket.destroy());
   });
   await listenPrivately(server, socketPath(dataDir, SOCKET_NAME));
@@ -34,10 +37,24 @@ export async function serveAdmin(dataDir: string, relay: Relay): Promise<Server>
 }
 
 /** The active relay's answer, or undefined when no relay runs on `dataDir`. */
-export async function askRelay(
+export function askRelay<T>(
   dataDir: string,
   request: AdminRequest,
-): Promise<{ result: unknown } | undefined> {
+  result: z.ZodType<T>,
+): Promise<T | undefined> {
+  return ask(dataDir, JSON.stringify(request), result);
+}
+
+/** How the relay on `dataDir` reaches NATS. Undefined when it does not, or none runs. */
+export async function askForStore(dataDir: string): Promise<NatsAccess | undefined> {
+  return (await ask(dataDir, WHERE_IS_THE_STORE, natsAccess.nullable())) ?? undefined;
+}
+
+async function ask<T>(
+  dataDir: string,
+  request: string,
+  result: z.ZodType<T>,
+): Promise<T | undefined> {
   const socket = connect(socketPath(dataDir, SOCKET_NAME));
   try {
     await once(socket, "connect");
@@ -49,8 +66,6 @@ export async function askRelay(
   socket.setTimeout(10_000, () =>
     socket.destroy(new BusError("unavailable", "the relay does not answer")),
   );
-  socket.end(JSON.stringify(request));
-  const reply = parseJson(adminReply, await readText(socket), "the relay's answer");
-  if ("error" in reply) throw new BusError(reply.error.code, reply.error.message);
-  return reply;
+  socket.end(request);
+  return readAdminReply(result, await readText(socket));
 }

@@ -1,23 +1,49 @@
 import { z } from "zod";
-import { asBusError } from "../packages/core/errors.ts";
-import { parseJson } from "../packages/protocol/parse.ts";
+import { asBusError, BusError, messageOf } from "../packages/core/errors.ts";
+import { parseAs, parseJson } from "../packages/protocol/parse.ts";
 import { failure, serverName } from "../packages/protocol/records.ts";
+import { ignore } from "../packages/system/deferred.ts";
+import type { Backend } from "./backend.ts";
 import { easeEmbargo } from "./membership.ts";
+import { roster } from "./roster.ts";
 import type { Term } from "./term.ts";
 
 // What an operator asks of the active relay. A request reaches any relay through the socket in its
 // data directory, and goes on over NATS to whichever is active.
 
 const adminRequest = z.discriminatedUnion("op", [
-  z.object({ op: z.literal("revoke"), server: serverName, at: z.number(), release: z.boolean() }),
+  z.object({
+    op: z.literal("revoke"),
+    server: serverName,
+    at: z.number(),
+    release: z.boolean(),
+    /** It may have been applied before, and must not end waits a second time. */
+    again: z.boolean(),
+  }),
   z.object({ op: z.literal("resume") }),
+  z.object({ op: z.literal("servers") }),
+  z.object({ op: z.literal("health") }),
 ]);
 export type AdminRequest = z.infer<typeof adminRequest>;
 
-export const adminReply = z.union([
-  z.object({ error: failure }),
-  z.object({ result: z.unknown() }),
-]);
+const adminReply = z.union([z.object({ error: failure }), z.object({ result: z.unknown() })]);
+
+/** The result in an answer. Throws the failure, if it holds one. */
+export function readAdminReply<T>(schema: z.ZodType<T>, text: string): T {
+  const reply = parseJson(adminReply, text, "the relay's answer");
+  if ("error" in reply) throw new BusError(reply.error.code, reply.error.message);
+  return parseAs(schema, reply.result, "the relay's answer");
+}
+
+/** Asks whichever relay is active. Failures come back as answers. */
+export async function askActive(backend: Backend | undefined, request: string): Promise<string> {
+  try {
+    if (backend) return await backend.askActive(request);
+    throw new Error("NATS cannot be reached");
+  } catch (error) {
+    return adminFailure(new BusError("unavailable", `no relay is active (${messageOf(error)})`));
+  }
+}
 
 export async function answerAdmin(term: Term, text: string): Promise<string> {
   try {
@@ -29,7 +55,7 @@ export async function answerAdmin(term: Term, text: string): Promise<string> {
   }
 }
 
-export function adminFailure(error: unknown): string {
+function adminFailure(error: unknown): string {
   const { code, message } = asBusError(error);
   return JSON.stringify({ error: { code, message } });
 }
@@ -37,12 +63,18 @@ export function adminFailure(error: unknown): string {
 async function carryOut(term: Term, request: AdminRequest): Promise<unknown> {
   switch (request.op) {
     case "revoke":
-      await term.revoke(request.server, request.at, request.release);
+      if (request.at > term.state.server(request.server).revokedAt || !request.again)
+        await term.revoke(request.server, request.at, request.release);
       return null;
     case "resume": {
       const awaited = term.state.embargo?.awaited ?? [];
       await term.run((txn) => easeEmbargo(txn, null));
       return awaited;
     }
+    case "servers":
+      return roster(term);
+    case "health":
+      await term.run(ignore);
+      return null;
   }
 }

@@ -2,12 +2,24 @@ import { createPrivateKey, generateKeyPairSync, type KeyObject } from "node:cryp
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { attempt, BusError } from "../packages/core/errors.ts";
 import { SERVER_PATTERN } from "../packages/core/names.ts";
 import { parseJson } from "../packages/protocol/parse.ts";
+import { serverName } from "../packages/protocol/records.ts";
 import { writeDurably } from "../packages/system/files.ts";
+import { type Lock, tryLock } from "../packages/system/lock.ts";
 import type { Registry, Revocation } from "./backend.ts";
 
 const revocation = z.object({ at: z.number(), release: z.boolean() });
+
+/** All that the directory holds besides NATS's files, as a backup carries it. */
+export const papers = z.object({
+  signingKey: z.string(),
+  servers: z.array(serverName),
+  issued: z.array(z.object({ server: serverName, at: z.number() })),
+  revocations: z.array(revocation.extend({ server: serverName })),
+});
+export type Papers = z.infer<typeof papers>;
 
 /**
  * A relay's own files. Each server has a file of its own in `issued/`, `servers/` and `revoked/`,
@@ -75,6 +87,46 @@ export class DataDir implements Registry {
 
   noteRevoked({ server, at, release }: Revocation): void {
     writeDurably(join(this.path, "revoked", server), JSON.stringify({ at, release }));
+  }
+
+  papers(): Papers {
+    return {
+      signingKey: readFileSync(keyFile(this.path), "utf8"),
+      servers: this.knownServers(),
+      issued: this.names("issued").map((server) => ({ server, at: this.lastIssuedAt(server) })),
+      revocations: this.revocations(),
+    };
+  }
+
+  /** Adds a backup's papers. What the directory has learnt since the backup stays. */
+  adopt({ signingKey, servers, issued, revocations }: Papers): void {
+    const hasKey = attempt(() => this.signingKey().equals(createPrivateKey(signingKey)));
+    if (hasKey === false && this.tokenNames().length > 0) {
+      throw new BusError(
+        "conflict",
+        `${this.path} has issued tokens with another signing key than the backup's, so it is another relay's. Restore into an empty directory`,
+      );
+    }
+    // Only the lost directory knew which tokens were first used after the backup.
+    const mayHaveConnected = hasKey ? [] : issued.map(({ server }) => server);
+    if (!hasKey) writeDurably(keyFile(this.path), signingKey);
+    for (const server of [...servers, ...mayHaveConnected]) this.meet(server);
+    for (const { server, at } of issued) this.noteIssued(server, at);
+    for (const revocation of revocations)
+      if (revocation.at > this.revokedAt(revocation.server)) this.noteRevoked(revocation);
+  }
+
+  /** Tokens issued to `server` up to this time are refused. */
+  revokedAt(server: string): number {
+    const own = this.revocations().filter((revocation) => revocation.server === server);
+    return Math.max(0, ...own.map(({ at }) => at));
+  }
+
+  /** Takes the right to run a relay here, or to change what one would run on. */
+  lock(remedy: string): Lock {
+    const lock = tryLock(join(this.path, "relay.lock"));
+    if (lock) return lock;
+    throw new BusError("conflict", `a relay is already running on ${this.path}. ${remedy}`);
   }
 
   private names(folder: string): string[] {

@@ -65,6 +65,10 @@ export class Session {
     return this.credential?.issuedAt ?? 0;
   }
 
+  get expiresAt(): number {
+    return this.credential?.expiresAt ?? 0;
+  }
+
   receive(text: string): void {
     if (this.closed) return;
     this.heardAt = this.options.clock.steady();

@@ -9,6 +9,7 @@ export const dataField = optionalText(
   "The relay's directory (default: bus-relay in your XDG state directory)",
 );
 const server = text("SERVER", "The name of a machine's local server, such as laptop");
+const backupFile = text("FILE", "Where to write it. An earlier backup there is replaced");
 
 export const serverCommands = {
   "server.run": {
@@ -33,6 +34,12 @@ export const relayCommands = {
         "An outside NATS cluster. Without it the relay runs its own nats-server",
       ),
       nats_token_file: optionalText("FILE", "The token for that cluster"),
+      nats_user: optionalText("NAME", "Or a user of that cluster"),
+      nats_password_file: optionalText("FILE", "That user's password"),
+      nats_creds_file: optionalText("FILE", "Or a .creds file, as nsc writes it"),
+      nats_ca_file: optionalText("FILE", "The authority that signed the cluster's certificates"),
+      nats_cert: optionalText("FILE", "A client certificate, for a cluster that demands one"),
+      nats_key: optionalText("FILE", "Its private key"),
       replicas: field(
         z.int().min(1).max(5).optional(),
         "Copies of the store in that cluster (default 1)",
@@ -41,7 +48,7 @@ export const relayCommands = {
       tls_cert: optionalText("FILE", "The certificate to serve TLS with, in PEM"),
       tls_key: optionalText("FILE", "Its private key"),
       allow_plaintext: toggle(
-        "Listen without TLS beyond loopback, on a private network or behind a proxy",
+        "Listen, or reach NATS, without TLS beyond loopback: on a private network or behind a proxy",
       ),
     }),
   },
@@ -63,6 +70,25 @@ export const relayCommands = {
       server,
       data: dataField,
       release: toggle("Also release its claims, which otherwise run to expiry"),
+    }),
+  },
+  "relay.servers": {
+    summary: "List the servers: who is connected, since when, and what waits for each",
+    input: z.strictObject({ data: dataField }),
+  },
+  "relay.backup": {
+    summary: "Save the signing key, the revocations and undelivered mail to a private file",
+    example: "relay.backup",
+    positionals: ["file"],
+    input: z.strictObject({ file: backupFile, data: dataField }),
+  },
+  "relay.restore": {
+    summary: "Give a stopped relay a new store without claims, from a backup or from what is left",
+    example: "relay.backup",
+    positionals: ["file"],
+    input: z.strictObject({
+      file: optionalText("FILE", "A file from `bus relay backup`"),
+      data: dataField,
     }),
   },
   "relay.resume": {

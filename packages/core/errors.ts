@@ -45,3 +45,12 @@ export function asBusError(error: unknown): BusError {
 export function systemCodeOf(error: unknown): unknown {
   return error instanceof Error && "code" in error ? error.code : undefined;
 }
+
+/** What `read` returns, or undefined if it throws: for input whose faults need no telling apart. */
+export function attempt<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

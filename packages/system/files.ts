@@ -13,7 +13,7 @@ import { systemCodeOf } from "../core/errors.ts";
 /** Writes a private file whole or not at all, and syncs it. With "keep", an existing file wins. */
 export function writeDurably(
   file: string,
-  content: string,
+  content: string | Uint8Array,
   existing: "replace" | "keep" = "replace",
 ): void {
   const draft = `${file}.${crypto.randomUUID()}.tmp`;

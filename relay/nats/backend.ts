@@ -1,4 +1,4 @@
-import { jetstream } from "@nats-io/jetstream";
+import { jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { type KV, Kvm } from "@nats-io/kv";
 import { Objm } from "@nats-io/obj";
 import {
@@ -11,7 +11,7 @@ import {
   TimeoutError,
 } from "@nats-io/transport-node";
 import { z } from "zod";
-import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { attempt, BusError, messageOf } from "../../packages/core/errors.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import type { Backend } from "../backend.ts";
 import { JOURNAL_FORMAT, requireKnownFormat } from "../journal/format.ts";
@@ -34,6 +34,16 @@ const identity = z.object({
   slots: z.number(),
   awaited: z.array(z.string()),
 });
+
+/** What a new store starts with. */
+export interface Beginning {
+  awaited: string[];
+  snapshot: Iterable<Uint8Array>;
+}
+
+export function newStoreId(): string {
+  return crypto.randomUUID().replaceAll("-", "").slice(0, 20);
+}
 
 export async function connectNats(
   options: NodeConnectionOptions,
@@ -84,12 +94,33 @@ export class NatsBackend implements Backend {
     }
     const current = parseJson(identity, entry.string(), "the store's identity");
     requireKnownFormat(current.format, "the store");
-    const objects = new Objm(jetstream(this.connection, { timeout: TIMEOUT_MS }));
-    const [journal, snapshots] = await Promise.all([
-      this.bucket(`bus-${current.id}`),
-      objects.create(`bus-${current.id}`, { replicas: this.replicas }),
-    ]);
-    return new NatsStore(current, journal, snapshots);
+    return this.open(current);
+  }
+
+  /**
+   * Makes a store with this `id` current, unless it is already, whatever state the old one is in.
+   * The old journal is sealed first, which stops a relay that still serves it.
+   */
+  async startOver(
+    id: string,
+    begin: (old: Store | undefined) => Promise<Beginning>,
+  ): Promise<void> {
+    const root = await this.bucket(ROOT_BUCKET);
+    const entry = await root.get(CURRENT_STORE);
+    const named =
+      entry && attempt(() => parseJson(identity, entry.string(), "the store's identity"));
+    if (named?.id === id) return;
+    const old = named ? await this.open(named) : undefined;
+    if (old) {
+      const { streams } = await jetstreamManager(this.connection, { timeout: TIMEOUT_MS });
+      const { config } = await streams.info(`KV_bus-${old.id}`);
+      config.sealed = true;
+      await streams.update(config.name, config);
+    }
+    const { awaited, snapshot } = await begin(old);
+    const fresh = { format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited };
+    await (await this.open(fresh)).saveSnapshot(0, ReadableStream.from(snapshot));
+    await root.put(CURRENT_STORE, JSON.stringify(fresh), { previousSeq: entry?.revision ?? 0 });
   }
 
   async replaceStore(store: Store, known: string[]): Promise<void> {
@@ -136,8 +167,17 @@ export class NatsBackend implements Backend {
     return this.connection.close();
   }
 
+  private async open(named: z.infer<typeof identity>): Promise<Store> {
+    const objects = new Objm(jetstream(this.connection, { timeout: TIMEOUT_MS }));
+    const [journal, snapshots] = await Promise.all([
+      this.bucket(`bus-${named.id}`),
+      objects.create(`bus-${named.id}`, { replicas: this.replicas }),
+    ]);
+    return new NatsStore(named, journal, snapshots);
+  }
+
   private async nameNewStore(root: KV, revision: number, awaited: string[]): Promise<void> {
-    const id = crypto.randomUUID().replaceAll("-", "").slice(0, 20);
+    const id = newStoreId();
     const value = JSON.stringify({ format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited });
     await root.put(CURRENT_STORE, value, { previousSeq: revision });
   }

@@ -1,0 +1,55 @@
+import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { writeDurably } from "../../packages/system/files.ts";
+import type { Log } from "../../packages/system/log.ts";
+import type { DataDir } from "../data-dir.ts";
+import { type NatsBackend, newStoreId } from "../nats/backend.ts";
+import { SharedState } from "../state.ts";
+import { type Backup, decodeBackup, encodeBackup, lastingSnapshot } from "./file.ts";
+import { salvage } from "./salvage.ts";
+
+// `relay restore` leaves a file that the relay's next start carries out, since only `relay start`
+// knows where the store is. The file's name has the new store's id, so it takes effect once.
+
+const PENDING = /^restore-(\w+)\.pending$/;
+
+export function prepareRestore(directory: DataDir, backup: Backup | undefined): string {
+  const lock = directory.lock("Stop it first");
+  try {
+    if (backup) directory.adopt(backup.papers);
+    const empty = { madeAt: Date.now(), papers: directory.papers(), state: new SharedState() };
+    const earlier = pendingIn(directory);
+    if (earlier) rmSync(earlier.file);
+    const id = newStoreId();
+    writeDurably(join(directory.path, `restore-${id}.pending`), encodeBackup(backup ?? empty));
+    return id;
+  } finally {
+    lock.release();
+  }
+}
+
+export async function finishRestore(
+  directory: DataDir,
+  backend: NatsBackend,
+  log: Log,
+): Promise<void> {
+  const pending = pendingIn(directory);
+  if (!pending) return;
+  const { state } = decodeBackup(readFileSync(pending.file), pending.file);
+  await backend.startOver(pending.id, async (old) => {
+    if (old) await salvage(old, state);
+    const known = [...directory.knownServers(), ...(old?.awaited ?? [])];
+    for (const [server, { home }] of state.servers) if (home !== null) known.push(server);
+    return { awaited: [...new Set(known)].sort(), snapshot: lastingSnapshot(state) };
+  });
+  rmSync(pending.file);
+  log.warn({ store: pending.id }, "restored to a new store");
+}
+
+function pendingIn({ path }: DataDir): { id: string; file: string } | undefined {
+  for (const name of readdirSync(path)) {
+    const id = PENDING.exec(name)?.[1];
+    if (id) return { id, file: join(path, name) };
+  }
+  return undefined;
+}

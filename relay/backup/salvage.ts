@@ -1,0 +1,34 @@
+import { attempt } from "../../packages/core/errors.ts";
+import { decodeBatch, decodeDelta, decodeSnapshot } from "../journal/format.ts";
+import type { Store } from "../journal/store.ts";
+import type { Delta } from "../records.ts";
+import type { SharedState } from "../state.ts";
+
+const READ_WINDOW = 256;
+
+/**
+ * Adds to `state` the servers, revocations and counters in whatever can still be read of `old`.
+ * Each only ever grows, so gaps and order do not matter. Another relay may have written them, in
+ * which case this one's directory has never heard of them.
+ */
+export async function salvage(old: Store, state: SharedState): Promise<void> {
+  const snapshot = await old.newestSnapshot().catch(() => null);
+  attempt(() => {
+    if (snapshot) for (const delta of decodeSnapshot(snapshot.bytes)) absorb(delta, state);
+  });
+  for (let first = 0; first < old.slots; first += READ_WINDOW) {
+    const length = Math.min(READ_WINDOW, old.slots - first);
+    const slots = await Promise.all(Array.from({ length }, (_, i) => old.read(first + i)));
+    for (const slot of slots)
+      if (slot) attempt(() => absorb(decodeDelta([decodeBatch(slot.bytes).payload]), state));
+  }
+}
+
+function absorb({ counters, changes }: Delta, state: SharedState): void {
+  state.claims.lastToken = Math.max(state.claims.lastToken, counters.token);
+  state.lastNumber = Math.max(state.lastNumber, counters.number);
+  for (const { table, id, value } of changes) {
+    if (table === "server" && value && value.revokedAt >= state.server(id).revokedAt)
+      state.apply({ table, id, value });
+  }
+}

@@ -1,0 +1,39 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { systemClock } from "../../packages/system/clock.ts";
+import type { Log } from "../../packages/system/log.ts";
+import { askForStore } from "../admin-socket.ts";
+import type { DataDir } from "../data-dir.ts";
+import { recover } from "../journal/recover.ts";
+import { UnreadableStore } from "../journal/store.ts";
+import { NatsSource } from "../nats-source.ts";
+import type { Backup } from "./file.ts";
+
+/** Reads the store in this process, as a relay that starts would, so a running one is not held up. */
+export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> {
+  const { path } = directory;
+  const access = await askForStore(path);
+  if (!access && !existsSync(join(path, "nats"))) {
+    throw new BusError(
+      "unavailable",
+      `no relay is running on ${path}, and its store is not in that directory. Start it first: bus relay start`,
+    );
+  }
+  const lock = access ? undefined : directory.lock("Try again once it has started");
+  const nats = new NatsSource(path, access, log);
+  try {
+    const backend = await nats.connect();
+    const { state } = await backend
+      .openStore(directory.knownServers())
+      .then((store) => recover(store, systemClock))
+      .finally(() => backend.close());
+    return { madeAt: Date.now(), papers: directory.papers(), state };
+  } catch (error) {
+    if (error instanceof BusError || error instanceof UnreadableStore) throw error;
+    throw new BusError("unavailable", `the store cannot be read: ${messageOf(error)}. Try again`);
+  } finally {
+    await nats.stop();
+    lock?.release();
+  }
+}

@@ -1,0 +1,65 @@
+import { checkServerIdentity, type PeerCertificate } from "node:tls";
+import { credsAuthenticator, type NodeConnectionOptions } from "@nats-io/transport-node";
+import type { Log } from "../packages/system/log.ts";
+import { connectNats, type NatsBackend } from "./nats/backend.ts";
+import { hostOf, type NatsAccess } from "./nats-access.ts";
+import { type EmbeddedNats, startEmbeddedNats } from "./nats-server/embedded.ts";
+
+/** The NATS of one relay: an outside cluster, or else a server of its own, started when needed. */
+export class NatsSource {
+  private embedded: EmbeddedNats | undefined;
+  private readonly dataDir: string;
+  private readonly outside: NatsAccess | undefined;
+  private readonly log: Log;
+
+  /** Without `outside`, the caller holds the lock on `dataDir`. */
+  constructor(dataDir: string, outside: NatsAccess | undefined, log: Log) {
+    this.dataDir = dataDir;
+    this.outside = outside;
+    this.log = log;
+  }
+
+  /** Undefined while the relay's own server is not running. */
+  get access(): NatsAccess | undefined {
+    return this.outside ?? (this.embedded && accessTo(this.embedded));
+  }
+
+  async connect(): Promise<NatsBackend> {
+    const access = this.access ?? accessTo(await this.startEmbedded());
+    return connectNats(connectionOptions(access), access.replicas);
+  }
+
+  async stop(): Promise<void> {
+    const { embedded } = this;
+    this.embedded = undefined;
+    await embedded?.stop();
+  }
+
+  private async startEmbedded(): Promise<EmbeddedNats> {
+    const { dataDir, log } = this;
+    const embedded = await startEmbeddedNats({ dataDir, progress: (line) => log.info({}, line) });
+    this.embedded = embedded;
+    embedded.exited.then((why) => {
+      if (this.embedded !== embedded) return;
+      this.embedded = undefined;
+      log.error({ why }, "nats-server exited, and will be started again");
+    });
+    return embedded;
+  }
+}
+
+function accessTo({ url, token }: EmbeddedNats): NatsAccess {
+  return { servers: [url], token, replicas: 1 };
+}
+
+function connectionOptions(access: NatsAccess): NodeConnectionOptions {
+  const { servers, token, user, pass, creds, tls } = access;
+  // The client would check a node that is named by its IP address against "localhost".
+  const namesSomeNode = (_host: string, certificate: PeerCertificate): Error | undefined => {
+    const faults = servers.map((server) => checkServerIdentity(hostOf(server), certificate));
+    return faults.includes(undefined) ? undefined : faults[0];
+  };
+  const secure = tls && { ...tls, checkServerIdentity: namesSomeNode };
+  const authenticator = creds === undefined ? undefined : credsAuthenticator(Buffer.from(creds));
+  return { servers, token, user, pass, authenticator, tls: secure };
+}

@@ -1,0 +1,56 @@
+import { z } from "zod";
+import { serverOf } from "../packages/core/names.ts";
+import { timestamp } from "../packages/core/text.ts";
+import type { Term } from "./term.ts";
+
+const serverRow = z.object({
+  server: z.string(),
+  /** Null while it is offline, as is `token_expires`. */
+  connected_since: z.string().nullable(),
+  token_expires: z.string().nullable(),
+  /** Its tokens up to this time are refused. */
+  revoked: z.string().nullable(),
+  threads: z.number(),
+  claims: z.number(),
+  /** Messages that it has yet to store. */
+  backlog: z.number(),
+  /** Whether a new store grants nothing until it has connected. */
+  awaited: z.boolean(),
+});
+export type ServerRow = z.infer<typeof serverRow>;
+export const serverRows = z.array(serverRow);
+
+/** Every server that the store knows of, by name. */
+export function roster(term: Term): ServerRow[] {
+  const { state, sessions } = term;
+  const awaited = awaitedBy(term);
+  const rows = new Map<string, ServerRow>();
+  for (const server of [...new Set([...state.servers.keys(), ...awaited])].sort()) {
+    const session = sessions.get(server);
+    const { revokedAt } = state.server(server);
+    rows.set(server, {
+      server,
+      connected_since: session ? timestamp(session.connectedAt) : null,
+      token_expires: session ? timestamp(session.expiresAt) : null,
+      revoked: revokedAt > 0 ? timestamp(revokedAt) : null,
+      threads: 0,
+      claims: 0,
+      backlog: state.undelivered.get(server) ?? 0,
+      awaited: awaited.includes(server),
+    });
+  }
+  const add = (address: string, column: "threads" | "claims", count: number): void => {
+    const row = rows.get(serverOf(address));
+    if (row) row[column] += count;
+  };
+  const { holdingsByOwner } = state.claims;
+  for (const address of state.peers.keys()) add(address, "threads", 1);
+  for (const owner of holdingsByOwner.keys()) add(owner, "claims", holdingsByOwner.get(owner).size);
+  return [...rows.values()];
+}
+
+/** The servers that a new store still waits for. */
+export function awaitedBy(term: Term): string[] {
+  const { embargo } = term.state;
+  return embargo && embargo.until > term.now() ? embargo.awaited : [];
+}
