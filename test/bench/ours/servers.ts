@@ -1,0 +1,111 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import type { Client } from "../../../packages/client/client.ts";
+import { connect } from "../../../packages/client/connect.ts";
+import { HOUR } from "../../../packages/core/duration.ts";
+import { DataDir } from "../../../relay/data-dir.ts";
+import { findNatsServer } from "../../../relay/nats-server/find.ts";
+import { signToken } from "../../../relay/tokens.ts";
+import { startNatsCluster } from "../../support/nats.ts";
+import { freePort } from "../../support/ports.ts";
+import { BUS } from "../../support/world.ts";
+import { type Bench, progress, type Server } from "../frame/bench.ts";
+import { type Disk, onDisk, slowSyncExecutable } from "../measure/slow-sync.ts";
+
+// Our servers as users run them: the built executable, with its defaults.
+
+export interface Relay {
+  url: string;
+  token(server: string): Promise<string>;
+  kill(): Promise<unknown>;
+  /** Starts it again on the same port and data. */
+  start(): Promise<unknown>;
+}
+
+export interface Home {
+  home: string;
+  /** For a `bus` process that calls this home. */
+  env: NodeJS.ProcessEnv;
+  /** Calls as the thread `bench`. `client.as(name)` is any other. */
+  client: Client;
+  pid(): number;
+  kill(): Promise<unknown>;
+  start(): Promise<unknown>;
+}
+
+async function startBus(bench: Bench, args: string[], env: NodeJS.ProcessEnv, disk: Disk = {}) {
+  const server = bench.spawn(onDisk(disk, [process.execPath, BUS, ...args]), {
+    env: { PATH: process.env.PATH, ...env },
+  });
+  const exited = once(server.child, "exit").then(() =>
+    server.ready(() => Promise.reject(new Error("it exited"))),
+  );
+  exited.catch(() => undefined);
+  await Promise.race([once(server.child.stdout, "data"), exited]);
+  return server;
+}
+
+function kill({ child }: Server) {
+  child.kill("SIGKILL");
+  return once(child, "exit");
+}
+
+export async function startRelay(
+  bench: Bench,
+  { nodes = 1, slowSync }: Disk & { nodes?: 1 | 3 } = {},
+): Promise<Relay> {
+  const data = new DataDir(bench.directory());
+  const address = `127.0.0.1:${await freePort()}`;
+  const args = ["relay", "start", "--listen", address, "--data", data.path];
+  const natsServer = await findNatsServer(progress);
+  const env = { BUS_NATS_SERVER: slowSync ? slowSyncExecutable(bench, natsServer) : natsServer };
+  if (nodes === 3) {
+    assert(!slowSync, "a cluster on slow disks is not measured");
+    const cluster = await startNatsCluster();
+    bench.defer(() => cluster.stop());
+    args.push(
+      "--nats",
+      cluster.urls.join(","),
+      "--nats-token-file",
+      cluster.tokenFile,
+      "--replicas",
+      "3",
+    );
+  }
+  let server = await startBus(bench, args, env);
+  const key = data.signingKey();
+  return {
+    url: `ws://${address}`,
+    token: (name) =>
+      signToken(key, { server: name, issuedAt: Date.now(), expiresAt: Date.now() + HOUR }),
+    kill: () => kill(server),
+    async start() {
+      server = await startBus(bench, args, env);
+    },
+  };
+}
+
+/** With `relay`, it is connected as `name`. `flags` go to `server run`. */
+export async function startHome(
+  bench: Bench,
+  options: Disk & { relay?: Relay; name?: string; flags?: string[] } = {},
+): Promise<Home> {
+  const { relay, name = "home", flags = [] } = options;
+  const home = bench.directory();
+  const env = { BUS_HOME: home };
+  const start = () => startBus(bench, ["server", "run", ...flags], env, options);
+  let server = await start();
+  const client = await connect({ home, thread: "bench", executable: BUS });
+  bench.defer(() => client.close());
+  if (relay) await client.call("connect", { url: relay.url, token: await relay.token(name) });
+  return {
+    home,
+    env,
+    client,
+    pid: () => server.child.pid ?? 0,
+    kill: () => kill(server),
+    async start() {
+      server = await start();
+    },
+  };
+}

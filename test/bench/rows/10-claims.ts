@@ -1,0 +1,86 @@
+import type { Bench } from "../frame/bench.ts";
+import { suite } from "../frame/suite.ts";
+import { claimLatency, cycles, handOffs, type Locker } from "../measure/locks.ts";
+import type { Disk } from "../measure/slow-sync.ts";
+import { relayLocker } from "../ours/link.ts";
+import { clientLocker } from "../ours/lockers.ts";
+import { startHome, startRelay } from "../ours/servers.ts";
+import { startEtcd } from "../peers/etcd.ts";
+import { startRedis } from "../peers/redis.ts";
+
+function claimsSuite(where: string, setUp: Disk & { nodes: 1 | 3 }) {
+  const start = async (bench: Bench) => {
+    const relay = await startRelay(bench, setUp);
+    return { relay, etcd: await startEtcd(bench, setUp), direct: await relayLocker(bench, relay) };
+  };
+  const versus = (measure: typeof cycles, bench: Bench, ours: Locker, peers: Locker[]) => ({
+    ours: measure(bench, ours),
+    baselines: peers.map((peer) => measure(bench, peer)),
+  });
+  type Rows = Parameters<typeof suite<Awaited<ReturnType<typeof start>>>>[0]["rows"];
+
+  const throughput: Rows = [
+    {
+      name: `shared claim and release at the relay, ${where}`,
+      unit: "cycles/s",
+      atLeast: 3,
+      sides: ({ direct, etcd }, bench) => versus(cycles, bench, direct, etcd.lockers),
+    },
+    {
+      name: `hand-offs among 16 at the relay, ${where}`,
+      unit: "hand-offs/s",
+      atLeast: 2,
+      sides: ({ direct, etcd }, bench) => versus(handOffs, bench, direct, etcd.queues),
+    },
+  ];
+  const latency: Rows = [
+    {
+      name: `one shared claim at the relay, against the stock lock, ${where}`,
+      unit: "ms",
+      atMost: 0.5,
+      sides: ({ direct, etcd }, bench) => versus(claimLatency, bench, direct, [etcd.stock]),
+    },
+    {
+      name: `one shared claim at the relay, against etcd's best, ${where}`,
+      unit: "ms",
+      atMost: 1,
+      sides: ({ direct, etcd }, bench) => versus(claimLatency, bench, direct, etcd.lockers),
+    },
+  ];
+  const throughLocalServer: Rows = [
+    {
+      name: `shared claim and release from the client, ${where}`,
+      unit: "cycles/s",
+      atLeast: 2,
+      async sides({ relay, etcd }, bench) {
+        const ours = await clientLocker(await startHome(bench, { ...setUp, relay }), true);
+        return versus(cycles, bench, ours, etcd.lockers);
+      },
+    },
+  ];
+  const local: Rows = [
+    {
+      name: `local claim and release, ${where}`,
+      unit: "cycles/s",
+      atLeast: 4,
+      async sides({ etcd }, bench) {
+        const ours = await clientLocker(await startHome(bench, setUp), false);
+        const { locker } = await startRedis(bench, setUp);
+        return { ...versus(cycles, bench, ours, etcd.lockers), beside: [cycles(bench, locker)] };
+      },
+    },
+  ];
+  const rows = [
+    ...throughput,
+    ...(setUp.slowSync ? [] : latency),
+    ...throughLocalServer,
+    ...(setUp.nodes === 1 ? local : []),
+  ];
+  return suite({ start, rows });
+}
+
+export default [
+  claimsSuite("one node", { nodes: 1 }),
+  claimsSuite("three nodes", { nodes: 3 }),
+  claimsSuite("2 ms slower syncs", { nodes: 1, slowSync: true }),
+];

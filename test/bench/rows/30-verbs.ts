@@ -1,0 +1,80 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Client } from "../../../packages/client/client.ts";
+import { BUS } from "../../support/world.ts";
+import type { Bench } from "../frame/bench.ts";
+import { suite } from "../frame/suite.ts";
+import { bareNode, wholeProcess } from "../measure/process.ts";
+import { startHome, startRelay } from "../ours/servers.ts";
+
+interface Verb {
+  args(bench: Bench): string[];
+  /** Readies the server for the next run. It is not timed. */
+  prepare?(client: Client): Promise<unknown>;
+}
+
+const question = (to: string) => (bench: Bench) => [
+  "question",
+  "--to",
+  to,
+  "--ref",
+  bench.inputs.key(),
+  "--ask",
+  bench.inputs.text(),
+];
+const holdMain = (client: Client) =>
+  client.call("claim", { resource: "branch:main", reason: "deploy" });
+
+const VERBS: Record<string, Verb> = {
+  claim: { args: ({ inputs }) => ["claim", inputs.key(), "--reason", "merge"] },
+  "claim --shared": {
+    args: ({ inputs }) => ["claim", inputs.key(), "--reason", "merge", "--shared"],
+  },
+  "claim path:": {
+    args: ({ inputs }) => ["claim", `path:src/${inputs.word(8)}/*.ts`, "--reason", "edit"],
+  },
+  heartbeat: { args: () => ["heartbeat", "branch:main"], prepare: holdMain },
+  release: { args: () => ["release", "branch:main"], prepare: holdMain },
+  "lease --shared": { args: ({ inputs }) => ["lease", inputs.key(), "--shared"] },
+  "claims --stale": { args: () => ["claims", "--stale"] },
+  question: { args: question("other") },
+  "question, crossed": { args: question("bench@there") },
+  note: { args: () => ["note", "--to", "other", "--body-file", "note.txt"] },
+  recv: {
+    args: () => ["recv"],
+    prepare: (client) => client.call("note", { to: "bench", body: "hello" }),
+  },
+  log: { args: () => ["log"] },
+  peers: { args: () => ["peers"] },
+  status: { args: () => ["status"] },
+};
+
+export default suite({
+  async start(bench) {
+    const relay = await startRelay(bench);
+    const [here, there] = await Promise.all(
+      ["here", "there"].map((name) => startHome(bench, { relay, name })),
+    );
+    for (const { client } of [here, there]) await client.call("join", { description: "bench" });
+    await here.client.call("thread.add", { thread: "other" });
+    const cwd = bench.directory();
+    execFileSync("git", ["init", "--quiet"], { cwd });
+    writeFileSync(join(cwd, "note.txt"), bench.inputs.text());
+    return { ...here, cwd };
+  },
+  rows: Object.entries(VERBS).map(([name, { args, prepare }]) => ({
+    name: `bus ${name}, as a whole process`,
+    unit: "ms",
+    atMost: 1.5,
+    async sides({ env, cwd, client }, bench) {
+      const after = () => prepare?.(client);
+      await after();
+      const options = { env: { ...env, BUS_THREAD: "bench" }, cwd, after };
+      return {
+        ours: wholeProcess("bus", () => [process.execPath, BUS, ...args(bench)], options),
+        baselines: [bareNode()],
+      };
+    },
+  })),
+});
