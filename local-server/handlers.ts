@@ -2,6 +2,7 @@ import type { OperationName } from "../packages/protocol/catalogue.ts";
 import type { Handler } from "./call.ts";
 import { claimHandlers } from "./claims/handlers.ts";
 import { watchHandlers } from "./claims/watch.ts";
+import { eventHandlers } from "./events/handlers.ts";
 import { messageHandlers } from "./messages/handlers.ts";
 import { serverHandlers } from "./server-handlers.ts";
 import { spaceHandlers } from "./shared/handlers.ts";
@@ -11,5 +12,6 @@ export const handlers: { [Name in OperationName]: Handler<Name> } = {
   ...claimHandlers,
   ...watchHandlers,
   ...spaceHandlers,
+  ...eventHandlers,
   ...serverHandlers,
 };

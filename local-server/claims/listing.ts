@@ -1,4 +1,4 @@
-import type { Holding, Waiter } from "../../packages/core/claims/records.ts";
+import type { Holding } from "../../packages/core/claims/records.ts";
 import { type ClaimTable, HISTORY_MS } from "../../packages/core/claims/table.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import type { ClaimRow } from "../../packages/protocol/operations/claims.ts";
@@ -40,8 +40,14 @@ export function liveSharedRows({ shared, link }: Services, thread: string | null
   );
 }
 
-/** Where two tables have one key, the first is the newer. With `owner`: what it holds or waits for. */
 function liveRows(tables: ClaimTable[], owner: string | null): ClaimRow[] {
+  return liveHoldings(tables, owner)
+    .sort((a, b) => a.token - b.token)
+    .map((holding) => rowAmong(tables, holding));
+}
+
+/** Where two tables have one key, the first is the newer. With `owner`: what it holds or waits for. */
+export function liveHoldings(tables: ClaimTable[], owner: string | null): Holding[] {
   const awaited =
     owner === null ? [] : tables.flatMap((table) => [...table.waitersByOwner.get(owner)]);
   const holdingsIn = (table: ClaimTable): Holding[] =>
@@ -57,11 +63,13 @@ function liveRows(tables: ClaimTable[], owner: string | null): ClaimRow[] {
       .flatMap(holdingsIn)
       .map((holding) => [holding.key, holding]),
   );
-  const waitersFor = (holding: Holding): Waiter[] =>
-    tables
-      .flatMap((table) => table.waitersFor(holding, holding.owner))
-      .sort((a, b) => a.ticket - b.ticket);
-  return [...byKey.values()]
-    .sort((a, b) => a.token - b.token)
-    .map((holding) => liveRow(holding, waitersFor(holding)));
+  return [...byKey.values()];
+}
+
+export function rowAmong(tables: ClaimTable[], holding: Holding): ClaimRow {
+  const waiters = tables.flatMap((table) => table.waitersFor(holding, holding.owner));
+  return liveRow(
+    holding,
+    waiters.sort((a, b) => a.ticket - b.ticket),
+  );
 }

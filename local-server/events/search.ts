@@ -1,4 +1,5 @@
 import type { Entry } from "../../packages/protocol/envelope.ts";
+import type { EventPage } from "../../packages/protocol/operations/events.ts";
 import type { Clock } from "../../packages/system/clock.ts";
 import { BLOCK_ENTRIES, blockOf } from "./block-index.ts";
 import { entryOf, fieldsOf, type Line, PAGE_CHARS } from "./line.ts";
@@ -15,17 +16,6 @@ export interface Query {
   /** A resource's key. */
   ref?: string | undefined;
   limit: number;
-}
-
-export interface Found {
-  /** Oldest first. */
-  entries: Entry[];
-  /** The `after` that goes on from here. */
-  next: number;
-  /** Whether it stopped at `limit`, or at the size of one answer, with more that match. */
-  more: boolean;
-  /** How many entries after `after` retention dropped before they were read. */
-  missed: number;
 }
 
 function matcher({ type, ref }: Query): (line: Line) => boolean {
@@ -66,7 +56,7 @@ function* candidates(stream: Stream, query: Query, head: number): Generator<Line
 }
 
 /** Finds entries. It takes turns with other work, so it never holds the server up. */
-export async function search(stream: Stream, clock: Clock, query: Query): Promise<Found> {
+export async function search(stream: Stream, clock: Clock, query: Query): Promise<EventPage> {
   const { after, limit } = query;
   const { chunks } = stream;
   const { head, dropped } = chunks;

@@ -1,6 +1,6 @@
 import type { Origin, StreamName } from "../../packages/protocol/envelope.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
-import { Emitter } from "../../packages/system/emitter.ts";
+import { Sleepers } from "../../packages/system/sleepers.ts";
 import type { Foundation } from "../changes.ts";
 import { BLOCK_ENTRIES, BlockIndex } from "./block-index.ts";
 import { Chunks, type Retention } from "./chunks.ts";
@@ -16,8 +16,8 @@ export class Stream {
   readonly name: StreamName;
   readonly chunks: Chunks;
   readonly index: BlockIndex;
-  /** Fires for each new entry, before it is on disk. */
-  readonly grew = new Emitter<void>();
+  private isClosed = false;
+  private readonly readers: Sleepers;
   private readonly saver: Alarm;
   private readonly base: Foundation;
   private readonly retention: () => Retention;
@@ -28,6 +28,7 @@ export class Stream {
     this.retention = retention;
     this.chunks = new Chunks(base.store, name);
     this.index = new BlockIndex(base.store, name);
+    this.readers = new Sleepers(base.clock);
     this.saver = new Alarm(base.clock, () => base.store.beforeCommit(this.save));
     const { head } = this.chunks;
     for (const line of this.chunks.read(head - (head % BLOCK_ENTRIES) + 1, head)) {
@@ -53,9 +54,21 @@ export class Stream {
     return this.add([this.base.clock.wall(), type, ref, payload, origin]);
   }
 
+  /** Resolves to true when it is worth reading again, and to false when `signal` or a stop ends that. */
+  async changed(ms: number, signal: AbortSignal): Promise<boolean> {
+    const wanted = (): boolean => !signal.aborted && !this.isClosed;
+    if (wanted()) await this.readers.sleep(this.name, ms, signal);
+    return wanted();
+  }
+
+  wakeReaders(): void {
+    this.readers.wake(this.name);
+  }
+
   close(): void {
+    this.isClosed = true;
     this.saver.stop();
-    this.grew.emit();
+    this.wakeReaders();
   }
 
   private add(fields: Fields): Line {
@@ -64,7 +77,7 @@ export class Stream {
     // A block is never indexed ahead of its lines.
     if (id % BLOCK_ENTRIES === 0) this.chunks.write();
     this.index.add(id, fields[1], fields[2]);
-    this.grew.emit();
+    this.wakeReaders();
     return { id, text };
   }
 

@@ -1,23 +1,33 @@
 import type { Foundation } from "../changes.ts";
 import type { Settings } from "../settings.ts";
 import type { Retention } from "./chunks.ts";
+import { DeadLetters } from "./dead-letters.ts";
+import { Groups } from "./groups.ts";
+import { Latest } from "./latest.ts";
 import { recordChange } from "./own-events.ts";
 import { retentionOf } from "./retention.ts";
 import { Stream } from "./stream.ts";
 
-/** The two streams. Build it before the parts that listen to changes, so that a cause comes first. */
+/** The two streams, and what rests on them. It hears of changes first, so a cause precedes its effects. */
 export class Streams {
   readonly events: Stream;
   readonly commands: Stream;
+  readonly latest: Latest;
+  readonly deadLetters: DeadLetters;
+  readonly groups: Groups;
 
   constructor(base: Foundation, settings: Settings) {
     const retention = (): Retention => retentionOf(settings.get("keepEvents"));
     this.events = new Stream(base, "events", retention);
     this.commands = new Stream(base, "commands", retention);
     base.changes.on((change) => recordChange(this.events, change));
+    this.latest = new Latest(base.store);
+    this.deadLetters = new DeadLetters(base, this.events);
+    this.groups = new Groups(base, this, this.deadLetters);
   }
 
   close(): void {
+    this.groups.close();
     this.events.close();
     this.commands.close();
   }

@@ -179,6 +179,13 @@ export class Mailbox {
     }
   }
 
+  /** Lets a message that failed wait for its recipient again, under the same number. */
+  revive(failed: Message): void {
+    this.base.store.run("UPDATE messages SET failed_at = NULL WHERE id = ?", failed.id);
+    const message = { ...failed, failed_at: null };
+    this.base.changes.emit({ type: "message", became: "stored", message });
+  }
+
   oweReceipt(message: Message): void {
     const state = stateOf(message);
     if (state !== "stored")

@@ -76,13 +76,16 @@ export function openAsks(
   return store.all<Message>(sql, { madeBy, party, limit });
 }
 
+function count(store: Store, from: string): number {
+  return store.get<{ n: number }>(`SELECT count(*) AS n FROM ${from}`)?.n ?? 0;
+}
+
+export function countOpenAsks(store: Store): number {
+  return count(store, OPEN_ASKS);
+}
+
 export function countMessages(store: Store): { undelivered: number; unanswered: number } {
-  const count = (from: string): number =>
-    store.get<{ n: number }>(`SELECT count(*) AS n FROM ${from}`)?.n ?? 0;
-  return {
-    undelivered: count(
-      "messages INDEXED BY messages_waiting WHERE delivered_at IS NULL AND failed_at IS NULL",
-    ),
-    unanswered: count(OPEN_ASKS),
-  };
+  const waiting =
+    "messages INDEXED BY messages_waiting WHERE delivered_at IS NULL AND failed_at IS NULL";
+  return { undelivered: count(store, waiting), unanswered: countOpenAsks(store) };
 }

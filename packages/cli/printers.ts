@@ -1,5 +1,6 @@
 import type { OperationName } from "../protocol/catalogue.ts";
 import { claimPrinters } from "./print/claims.ts";
+import { eventPrinters } from "./print/events.ts";
 import { messagePrinters } from "./print/messages.ts";
 import type { Printer } from "./print/printer.ts";
 import { serverPrinters, spacePrinters } from "./print/server.ts";
@@ -10,5 +11,6 @@ export const printers: { [Name in OperationName]: Printer<Name> } = {
   ...claimPrinters,
   ...watchPrinters,
   ...spacePrinters,
+  ...eventPrinters,
   ...serverPrinters,
 };

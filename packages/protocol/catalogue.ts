@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import type { Operation } from "./operation.ts";
 import { claimOperations } from "./operations/claims.ts";
+import { eventOperations } from "./operations/events.ts";
 import { messageOperations } from "./operations/messages.ts";
 import { serverOperations } from "./operations/server.ts";
 import { spaceOperations } from "./operations/space.ts";
@@ -14,6 +15,7 @@ const definitions = {
   ...claimOperations,
   ...watchOperations,
   ...spaceOperations,
+  ...eventOperations,
   ...serverOperations,
 };
 
@@ -22,6 +24,7 @@ export const SECTIONS: Record<string, Record<string, Operation>> = {
   Messages: messageOperations,
   Claims: { ...claimOperations, ...watchOperations },
   "The shared space": spaceOperations,
+  Events: eventOperations,
   "This server": serverOperations,
 };
 

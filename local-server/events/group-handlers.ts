@@ -1,0 +1,70 @@
+import { parseDuration } from "../../packages/core/duration.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
+import type { StreamName } from "../../packages/protocol/envelope.ts";
+import {
+  type Consumed,
+  fellBehind,
+  type GroupRow,
+} from "../../packages/protocol/operations/events.ts";
+import type { Call } from "../call.ts";
+import type { Group } from "./group.ts";
+import { waiterOn } from "./wait.ts";
+
+const DEFAULT_ENTRIES = 10;
+
+export function requireGroup(name: { stream: StreamName; group: string }, call: Call): Group {
+  const group = call.services.streams.groups.get(name.stream, name.group);
+  if (group) return group;
+  throw new BusError(
+    "not_found",
+    `the ${name.stream} stream has no group ${name.group}. See: ${call.caller.program} stream groups`,
+  );
+}
+
+async function consume(input: InputOf<"stream.consume">, call: Call): Promise<Consumed> {
+  const { streams, clock } = call.services;
+  const { stream, ack_within: ackWithin, count = DEFAULT_ENTRIES } = input;
+  const consumer = input.consumer ?? call.caller.thread;
+  if (consumer === null)
+    throw new BusError("invalid", "consumer is missing: pass --consumer NAME, or set BUS_THREAD");
+  const grew = waiterOn(streams[stream], input.wait, call);
+  streams.groups.join(stream, input.group, {
+    ackWithinMs: ackWithin === undefined ? undefined : parseDuration("--ack-within", ackWithin),
+    maxTries: input.max_tries,
+    fromNow: input.from_now ?? false,
+  });
+  for (;;) {
+    // It may be forgotten while we wait.
+    const group = requireGroup(input, call);
+    streams.groups.catchUp();
+    const taken = group.take(consumer, count, clock.wall());
+    if (taken.missed > 0) call.notes.push(fellBehind(taken.missed));
+    if (taken.entries.length + taken.missed > 0 || !(await grew())) return taken;
+  }
+}
+
+function ack(input: InputOf<"stream.ack">, call: Call): ResultOf<"stream.ack"> {
+  const acked = requireGroup(input, call).ack(input.ids);
+  const rest = input.ids.length - acked;
+  if (rest > 0) call.notes.push(`${rest} not pending: acked before, dead, or not yet taken`);
+  return { acked };
+}
+
+function groups(_input: InputOf<"stream.groups">, { services }: Call): GroupRow[] {
+  return services.streams.groups.list().map((group) => group.row());
+}
+
+function forget(input: InputOf<"stream.forget">, call: Call): GroupRow {
+  const group = requireGroup(input, call);
+  const row = group.row();
+  call.services.streams.groups.forget(group);
+  return row;
+}
+
+export const groupHandlers = {
+  "stream.consume": consume,
+  "stream.ack": ack,
+  "stream.groups": groups,
+  "stream.forget": forget,
+};

@@ -1,0 +1,81 @@
+import { BusError } from "../../packages/core/errors.ts";
+import { boundedText, LIMITS, pastLimit } from "../../packages/core/limits.ts";
+import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
+import {
+  type EventPage,
+  type eventOperations,
+  fellBehind,
+} from "../../packages/protocol/operations/events.ts";
+import type { Call, HandlersFor } from "../call.ts";
+import { keyOfRef } from "../messages/send.ts";
+import { deadLetterHandlers } from "./dead-letter-handlers.ts";
+import { groupHandlers } from "./group-handlers.ts";
+import { search } from "./search.ts";
+import { snapshot } from "./snapshot.ts";
+import { waiterOn } from "./wait.ts";
+
+const DEFAULT_ENTRIES = 100;
+const PAYLOAD_BYTES = 64 * 1024;
+
+function refKey(ref: string, call: Call): Promise<string> {
+  return keyOfRef(boundedText("the ref", ref, LIMITS.resourceChars), call);
+}
+
+async function events(input: InputOf<"events">, call: Call): Promise<EventPage> {
+  const { streams, clock } = call.services;
+  const stream = streams[input.stream ?? "events"];
+  if (input.follow) {
+    const instead = "Run bus events --follow there, or pass --after ID --wait 5m here";
+    throw new BusError("invalid", `--follow needs a terminal. ${instead}`);
+  }
+  const { head } = stream.chunks;
+  if (input.after !== undefined && input.after > head) {
+    throw new BusError(
+      "not_found",
+      `the ${stream.name} stream ends at ${head}, so ${input.after} is from another home, or from before a restore. Start again with --after 0`,
+    );
+  }
+  const grew = waiterOn(stream, input.wait, call);
+  const query = {
+    type: input.type?.trim().replace(/\.?\*?$/, "") || undefined,
+    ref: input.ref === undefined ? undefined : await refKey(input.ref, call),
+    limit: input.n ?? DEFAULT_ENTRIES,
+  };
+  let page = await search(stream, clock, { ...query, after: input.after });
+  while (page.entries.length + page.missed === 0) {
+    // The stream may have grown during the search, and that wakes nobody.
+    const behind = input.wait !== undefined && page.next < stream.chunks.head;
+    if (!(page.more || behind || (await grew()))) break;
+    page = await search(stream, clock, { ...query, after: page.next });
+  }
+  if (page.missed > 0) call.notes.push(fellBehind(page.missed));
+  if (page.more) {
+    const rest = input.after === undefined ? "0 for all of them" : `${page.next} for the rest`;
+    call.notes.push(`more matched. Pass --after ${rest}`);
+  }
+  return page;
+}
+
+async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<"publish">> {
+  const { streams } = call.services;
+  const { type, payload = {}, stream = "events", target, correlation_id, session_id } = input;
+  const publisher = call.caller.thread ?? undefined;
+  const source = input.source ?? publisher;
+  if (source === undefined)
+    throw new BusError("invalid", "source is missing: pass --source NAME, or set BUS_THREAD");
+  if (Buffer.byteLength(JSON.stringify(payload)) > PAYLOAD_BYTES)
+    throw pastLimit("payload", PAYLOAD_BYTES, "bytes (64 KiB)");
+  const ref = input.ref === undefined ? null : await refKey(input.ref, call);
+  const origin = { source, target, correlation_id, session_id, publisher };
+  const line = streams[stream].publish(type, ref, payload, origin);
+  if (stream === "events") streams.latest.note(type, session_id, line);
+  return { stream, stream_id: line.id };
+}
+
+export const eventHandlers: HandlersFor<typeof eventOperations> = {
+  events,
+  publish,
+  snapshot,
+  ...groupHandlers,
+  ...deadLetterHandlers,
+};

@@ -1,0 +1,62 @@
+import type { Holding } from "../../packages/core/claims/records.ts";
+import type { ClaimTable } from "../../packages/core/claims/table.ts";
+import { LIMITS } from "../../packages/core/limits.ts";
+import { timestamp } from "../../packages/core/text.ts";
+import type { InputOf } from "../../packages/protocol/catalogue.ts";
+import type { Snapshot } from "../../packages/protocol/operations/events.ts";
+import type { Call } from "../call.ts";
+import { liveHoldings, rowAmong } from "../claims/listing.ts";
+import { countOpenAsks, openAsks } from "../messages/queries.ts";
+import { toRow } from "../messages/rows.ts";
+import { peerRows } from "../shared/handlers.ts";
+
+interface Listed {
+  holding: Holding;
+  scope: ClaimTable[];
+  awaited: boolean;
+}
+
+function claimsIn(scope: ClaimTable[], match: string): Listed[] {
+  // Waiters for one key have the same holders, so one of each is enough.
+  const waiters = new Map(
+    scope.flatMap((table) => [...table.waiters.values()]).map((waiter) => [waiter.key, waiter]),
+  );
+  const awaited = new Set(
+    [...waiters.values()].flatMap((waiter) => scope.flatMap((table) => table.holdersOf(waiter))),
+  );
+  const matches = ({ key, spelled, owner, reason }: Holding): boolean =>
+    match === "" || `${key}\n${spelled}\n${owner}\n${reason}`.toLowerCase().includes(match);
+  return liveHoldings(scope, null)
+    .filter(matches)
+    .map((holding) => ({ holding, scope, awaited: awaited.has(holding) }));
+}
+
+/** It never waits, which is what makes it the state as of one event. */
+export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Snapshot {
+  const { services } = call;
+  const { streams, shared, link, store, clock } = services;
+  const scopes = [[services.claims.catchUp()], [shared.own.catchUp(), shared.mirror.table]];
+  const claims = scopes
+    .flatMap((scope) => claimsIn(scope, match.trim().toLowerCase()))
+    .sort((a, b) => Number(b.awaited) - Number(a.awaited) || b.holding.token - a.holding.token);
+  const limit = n ?? LIMITS.listRows;
+  const latest = streams.latest.list(limit);
+  streams.events.chunks.write();
+  return {
+    stream_id: streams.events.chunks.head,
+    ts: timestamp(clock.wall()),
+    server: link.server,
+    relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
+    claims: claims.slice(0, n).map(({ holding, scope }) => rowAmong(scope, holding)),
+    peers: peerRows(services, call.caller.thread),
+    asks: openAsks(store, Number.MAX_SAFE_INTEGER, null, limit).map(toRow),
+    latest,
+    counts: {
+      claims: claims.length,
+      waiters: scopes.flat().reduce((sum, table) => sum + table.waiters.size, 0),
+      asks: countOpenAsks(store),
+      latest: streams.latest.count,
+      dead_letters: streams.deadLetters.count(),
+    },
+  };
+}
