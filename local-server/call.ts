@@ -8,6 +8,10 @@ import type { Services } from "./services.ts";
 
 export interface Caller {
   thread: string | null;
+  /** The agents' conversations that started the caller. The innermost says which thread it is. */
+  conversations?: string[] | undefined;
+  /** The threads of each `bus hold` that the caller runs under. */
+  holds?: string[] | undefined;
   /** How the caller runs the bus, for the commands that we suggest. */
   program: string;
   /** Null for a caller who may not read files through this server. */

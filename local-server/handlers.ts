@@ -1,5 +1,6 @@
 import type { OperationName } from "../packages/protocol/catalogue.ts";
 import type { Handler } from "./call.ts";
+import { checkHandlers } from "./claims/check.ts";
 import { claimHandlers } from "./claims/handlers.ts";
 import { watchHandlers } from "./claims/watch.ts";
 import { eventHandlers } from "./events/handlers.ts";
@@ -11,6 +12,7 @@ export const handlers: { [Name in OperationName]: Handler<Name> } = {
   ...messageHandlers,
   ...claimHandlers,
   ...watchHandlers,
+  ...checkHandlers,
   ...spaceHandlers,
   ...eventHandlers,
   ...serverHandlers,

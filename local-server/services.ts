@@ -2,6 +2,7 @@ import type { Build } from "../packages/protocol/operations/server.ts";
 import type { Sleepers } from "../packages/system/sleepers.ts";
 import type { Foundation } from "./changes.ts";
 import { keepHistory } from "./claims/history.ts";
+import { forgetHoldThreads } from "./claims/hold-threads.ts";
 import { LocalClaims } from "./claims/local-claims.ts";
 import { LocalScope } from "./claims/scopes.ts";
 import { claimWatchers } from "./claims/watch.ts";
@@ -72,7 +73,16 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const watchers = claimWatchers(base);
   keepHistory(base);
 
-  const closable = [link, crossedMail, claims, shared, courier, inbox, watchers, streams];
+  const closable: ({ close(): void } | undefined)[] = [
+    link,
+    crossedMail,
+    claims,
+    shared,
+    courier,
+    inbox,
+    watchers,
+    streams,
+  ];
   const services: Services = {
     ...base,
     ...surroundings,
@@ -96,6 +106,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     },
   };
 
+  closable.push(forgetHoldThreads(services));
   claims.start();
   link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));
   return services;

@@ -133,7 +133,7 @@ export class HomeSocket {
   }
 
   private async work(socket: Socket, calls: Map<number, Open>, request: Work): Promise<void> {
-    const { id, thread, cwd, userHome } = request;
+    const { id, thread, cwd, userHome, conversations, holds } = request;
     const open: Open = { cancelled: false };
     calls.set(id, open);
     const signal = (): AbortSignal => {
@@ -143,6 +143,8 @@ export class HomeSocket {
     };
     const caller: Caller = {
       thread,
+      conversations,
+      holds,
       program: STANDALONE_PROGRAM,
       files: nodeFiles(cwd, userHome),
       signal,

@@ -68,6 +68,12 @@ export class Threads {
     return thread;
   }
 
+  /** Drops the record of a thread that has ended, and whose name will not come again. */
+  forget(name: string): void {
+    this.base.store.run("DELETE FROM threads WHERE name = ?", name);
+    this.byName.delete(name);
+  }
+
   /** Refuses a caller whose name is bad, or who has ended. */
   checkCaller(name: string): void {
     const thread = this.get(name);

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { field, optionalText, text, toggle, type Verb } from "../protocol/operation.ts";
+import { holdCommands } from "./agent-commands.ts";
 
 // Verbs that run in the `bus` process itself, and not in a local server.
 // `executable/main.ts` has the code for each, and `executable/own-verbs.ts` its first word.
@@ -98,6 +99,7 @@ export const relayCommands = {
 } satisfies Record<string, Verb>;
 
 export const COMMAND_SECTIONS: Record<string, Record<string, Verb>> = {
+  Claims: holdCommands,
   "This server": serverCommands,
   "The relay": relayCommands,
 };

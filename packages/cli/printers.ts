@@ -1,4 +1,5 @@
 import type { OperationName } from "../protocol/catalogue.ts";
+import { checkPrinters } from "./print/check.ts";
 import { claimPrinters } from "./print/claims.ts";
 import { eventPrinters } from "./print/events.ts";
 import { messagePrinters } from "./print/messages.ts";
@@ -10,6 +11,7 @@ export const printers: { [Name in OperationName]: Printer<Name> } = {
   ...messagePrinters,
   ...claimPrinters,
   ...watchPrinters,
+  ...checkPrinters,
   ...spacePrinters,
   ...eventPrinters,
   ...serverPrinters,

@@ -2,11 +2,18 @@ export interface Origin {
   thread: string | null;
   cwd: string | null;
   userHome: string | null;
+  /** The ids that Claude Code and Codex give the commands of a conversation. */
+  conversations?: string[] | undefined;
+  /** The threads of each `bus hold` around this process. */
+  holds?: string[] | undefined;
 }
 
 /** Who is calling, and from where, as this process's environment says. */
 export function processOrigin(env: NodeJS.ProcessEnv = process.env): Origin {
+  const conversations = [env.CLAUDE_CODE_SESSION_ID || [], env.CODEX_THREAD_ID || []].flat();
   return {
+    conversations: env.BB_THREAD_ID || conversations.length === 0 ? undefined : conversations,
+    holds: env.BUS_HOLDS?.split(" "),
     thread: env.BB_THREAD_ID || env.BUS_THREAD || null,
     cwd: workingDirectory(),
     userHome: env.HOME || null,

@@ -19,7 +19,7 @@ export class SocketTransport implements Transport {
   }
 
   async send(
-    { thread, cwd, userHome }: Origin,
+    { thread, cwd, userHome, conversations, holds }: Origin,
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
@@ -27,7 +27,17 @@ export class SocketTransport implements Transport {
     for (;;) {
       const connection = this.connection?.isClosed === false ? this.connection : await this.open();
       const id = connection.nextId();
-      const request = { type: "call", id, thread, cwd, userHome, op, input } as const;
+      const request = {
+        type: "call",
+        id,
+        thread,
+        cwd,
+        userHome,
+        conversations,
+        holds,
+        op,
+        input,
+      } as const;
       const reply = await connection.request(request, signal);
       if (reply.type === "answer")
         return reply.confirm ? { answer: reply.answer, handover: lent(connection, id) } : reply;

@@ -8,6 +8,7 @@ import { show } from "./show.ts";
 /** The commands of `cli/commands.ts` by their first word. Each group loads only when it is run. */
 const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }>> = {
   server: () => import("./server-commands.ts"),
+  hold: () => import("./hold-command.ts"),
   relay: () => import("./relay-commands.ts"),
 };
 

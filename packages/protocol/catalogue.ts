@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Operation } from "./operation.ts";
+import { checkOperations } from "./operations/check.ts";
 import { claimOperations } from "./operations/claims.ts";
 import { eventOperations } from "./operations/events.ts";
 import { messageOperations } from "./operations/messages.ts";
@@ -14,6 +15,7 @@ const definitions = {
   ...messageOperations,
   ...claimOperations,
   ...watchOperations,
+  ...checkOperations,
   ...spaceOperations,
   ...eventOperations,
   ...serverOperations,
@@ -22,7 +24,7 @@ const definitions = {
 /** The same operations, under the headings of the overview. */
 export const SECTIONS: Record<string, Record<string, Operation>> = {
   Messages: messageOperations,
-  Claims: { ...claimOperations, ...watchOperations },
+  Claims: { ...claimOperations, ...watchOperations, ...checkOperations },
   "The shared space": spaceOperations,
   Events: eventOperations,
   "This server": serverOperations,

@@ -9,6 +9,8 @@ const origin = {
   cwd: z.string().nullable(),
   /** What `~` stands for. */
   userHome: z.string().nullable(),
+  conversations: z.array(z.string()).optional(),
+  holds: z.array(z.string()).optional(),
 };
 
 export const socketRequest = z.discriminatedUnion("type", [

@@ -54,6 +54,11 @@ export class ClaimTable {
     return count;
   }
 
+  /** Whether `owner` holds or waits for anything. */
+  involves(owner: string): boolean {
+    return this.holdingsByOwner.get(owner).size + this.waitersByOwner.get(owner).size > 0;
+  }
+
   waitOf(owner: string, key: string): Waiter | undefined {
     const [ofOwner, ofKey] = [this.waitersByOwner.get(owner), this.waiterIndex.withKey(key)];
     for (const waiter of ofOwner.size < ofKey.size ? ofOwner : ofKey) {

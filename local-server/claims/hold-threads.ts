@@ -1,0 +1,35 @@
+import { isHoldThread } from "../../packages/core/claims/hold-thread.ts";
+import { MINUTE } from "../../packages/core/duration.ts";
+import { Alarm } from "../../packages/system/alarm.ts";
+import type { Services } from "../services.ts";
+
+/** Long enough for a hold that is alive to have claimed again. */
+const EMPTY_FOR_MS = MINUTE;
+
+/** Forgets the thread of a `bus hold`: when it ends, or once it was killed and has nothing left. */
+export function forgetHoldThreads(services: Services): { close(): void } {
+  const { threads, claims, shared, changes, clock } = services;
+  const lastBusy = new Map<string, number>();
+  const hasClaims = (name: string): boolean =>
+    claims.table.involves(name) || shared.own.table.involves(shared.addressOf(name));
+  const alarm = new Alarm(clock, () => {
+    for (const [name, at] of lastBusy) {
+      if (hasClaims(name)) lastBusy.set(name, clock.steady());
+      else if (clock.steady() - at > EMPTY_FOR_MS) threads.update(name, { state: "deleted" });
+    }
+    if (lastBusy.size > 0) alarm.within(EMPTY_FOR_MS);
+  });
+  const follow = (name: string): void => {
+    if (!isHoldThread(name)) return;
+    if (threads.isActive(name)) {
+      lastBusy.set(name, clock.steady());
+      alarm.within(EMPTY_FOR_MS);
+    } else {
+      lastBusy.delete(name);
+      threads.forget(name);
+    }
+  };
+  changes.on((change) => change.type === "thread" && follow(change.thread.name));
+  for (const { name } of threads.list()) follow(name);
+  return { close: (): void => alarm.stop() };
+}

@@ -1,0 +1,119 @@
+import { once } from "node:events";
+import type { z } from "zod";
+import type { holdCommands } from "../cli/agent-commands.ts";
+import type { Client } from "../client/client.ts";
+import type { KeptClaim } from "../client/kept-claim.ts";
+import { holdThread } from "../core/claims/hold-thread.ts";
+import { formatDuration, parseDuration, SECOND } from "../core/duration.ts";
+import { asBusError, BusError, EXIT_CODES, messageOf, systemCodeOf } from "../core/errors.ts";
+import { excerpt } from "../core/text.ts";
+import { ignore } from "../system/deferred.ts";
+import { exitCodeOf, ProcessGroup } from "./process-group.ts";
+import { takeAll } from "./take-all.ts";
+
+type Input = z.output<typeof holdCommands.hold.input>;
+type Warn = (message: string) => void;
+
+const DEFAULT_GRACE_MS = 10 * SECOND;
+/** All the grace that is left to a command whose claim another may have already. */
+const GRACE_WHEN_LOST_MS = 500;
+const PASSED_ON = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
+
+/** `bus hold`. Resolves with the exit code. */
+export async function hold(caller: Client, input: Input, warn: Warn): Promise<number> {
+  const { resources, reason, shared, wait, max_wait, ttl = "30m" } = input;
+  const { graceMs, marginMs } = timesOf(ttl, input.grace);
+  if (max_wait !== undefined && !wait) throw new BusError("invalid", "--max-wait goes with --wait");
+  const patienceMs = max_wait === undefined ? undefined : parseDuration("--max-wait", max_wait);
+  if (wait) await refuseOwnClaims(caller, input);
+
+  const thread = holdThread(crypto.randomUUID());
+  const client = caller.as(thread);
+  const waiting = new AbortController();
+  let group: ProcessGroup | undefined;
+  let interruption: NodeJS.Signals | undefined;
+  for (const signal of PASSED_ON) {
+    process.on(signal, () => {
+      interruption = signal;
+      if (!group?.signal(signal)) waiting.abort();
+    });
+  }
+  const giveUp = (): void =>
+    waiting.abort(new BusError("busy", `still busy after ${max_wait}, so nothing was run`));
+  if (patienceMs !== undefined) setTimeout(giveUp, patienceMs).unref();
+
+  let claims = new Map<string, KeptClaim>();
+  try {
+    if (shared) await client.call("join", { description: "a command under bus hold" });
+    const onWarning = ({ message }: BusError): void =>
+      warn(`${message}. Unless that changes, the command is stopped before the claim runs out`);
+    const terms = { reason, shared, wait, ttl, marginMs, onWarning, signal: waiting.signal };
+    claims = await takeAll(client, resources, terms, ({ message }) => warn(`${message}. Waiting`));
+    const tokens = resources.map((resource) => claims.get(resource)?.token);
+    const env = {
+      ...process.env,
+      BUS_TOKEN: String(tokens[0]),
+      BUS_TOKENS: tokens.join(" "),
+      BUS_HOLDS: `${process.env.BUS_HOLDS ?? ""} ${thread}`.trim(),
+    };
+    const lost = AbortSignal.any([...claims.values()].map(({ signal }) => signal));
+    lost.throwIfAborted();
+    waiting.signal.throwIfAborted();
+    group = new ProcessGroup(input.command, env, graceMs);
+    return await supervise(group, lost, graceMs, warn).catch((error: unknown) => {
+      warn(`cannot run ${excerpt(input.command[0] ?? "")}: ${messageOf(error)}`);
+      return systemCodeOf(error) === "ENOENT" ? 127 : 126;
+    });
+  } catch (error) {
+    if (interruption) return exitCodeOf(interruption);
+    throw waiting.signal.reason ?? error;
+  } finally {
+    group?.disown();
+    await Promise.all(
+      [...claims.values()].map((claim) => claim.release().catch((error) => warn(messageOf(error)))),
+    );
+    await client.request("thread.delete", { thread }).catch(ignore);
+  }
+}
+
+/** `marginMs` is how long before a claim runs out its command must get SIGTERM. */
+function timesOf(ttl: string, grace: string | undefined): { graceMs: number; marginMs: number } {
+  const ttlMs = parseDuration("--ttl", ttl);
+  const graceMs =
+    grace === undefined ? Math.min(DEFAULT_GRACE_MS, ttlMs / 4) : parseDuration("--grace", grace);
+  if (2 * graceMs > ttlMs) {
+    const least = formatDuration(2 * graceMs);
+    throw new BusError("invalid", `--grace ${grace} leaves no time to renew. Use --ttl ${least}`);
+  }
+  return { graceMs, marginMs: graceMs + Math.min(2 * SECOND, ttlMs / 8) };
+}
+
+/** A caller that waited behind its own claim would wait until that ran out. */
+async function refuseOwnClaims(caller: Client, { resources, shared }: Input): Promise<void> {
+  for (const resource of resources) {
+    const answer = await caller.request("check", { resource, shared });
+    if (!answer.ok || !answer.result.held) continue;
+    throw new BusError(
+      "deadlock",
+      `you hold ${resource} already, so this would wait for you. Release it, or run the command without hold`,
+    );
+  }
+}
+
+async function supervise(
+  group: ProcessGroup,
+  lost: AbortSignal,
+  graceMs: number,
+  warn: Warn,
+): Promise<number> {
+  // The group has left the terminal's care, and must not run on while nothing renews.
+  process.on("SIGTSTP", () => group.signal("SIGSTOP") && process.kill(process.pid, "SIGSTOP"));
+  process.on("SIGCONT", () => group.signal("SIGCONT"));
+  process.on("SIGWINCH", () => group.signal("SIGWINCH"));
+  const ended = await Promise.race([group.exited, once(lost, "abort")]);
+  if (typeof ended === "number") return ended;
+  const { code, message } = asBusError(lost.reason);
+  warn(`${message}. Stopping the command`);
+  await group.stop(code === "not_held" ? Math.min(graceMs, GRACE_WHEN_LOST_MS) : graceMs);
+  return code === "unavailable" ? EXIT_CODES.unavailable : EXIT_CODES.busy;
+}
