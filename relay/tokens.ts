@@ -1,18 +1,11 @@
 import { createPublicKey, type KeyObject } from "node:crypto";
 import { errors, jwtVerify, SignJWT } from "jose";
-import { z } from "zod";
 import { BusError } from "../packages/core/errors.ts";
-import { serverName } from "../packages/protocol/records.ts";
+import { type Credential, tokenClaims } from "../packages/protocol/token.ts";
 
 const AUDIENCE = "bb-bus.relay";
-const claims = z.object({ sub: serverName, iat: z.number(), exp: z.number() });
 
-/** What a verified token proves. */
-export interface Credential {
-  server: string;
-  issuedAt: number;
-  expiresAt: number;
-}
+export type { Credential };
 
 export function signToken(
   key: KeyObject,
@@ -37,8 +30,7 @@ export function tokenVerifier(key: KeyObject): (token: string) => Promise<Creden
         algorithms: ["EdDSA"],
         audience: AUDIENCE,
       });
-      const { sub, iat, exp } = claims.parse(payload);
-      return { server: sub, issuedAt: Math.round(iat * 1000), expiresAt: exp * 1000 };
+      return tokenClaims.parse(payload);
     } catch (error) {
       const expired = error instanceof errors.JWTExpired;
       throw new BusError(

@@ -9,9 +9,8 @@ import type { Foundation } from "../changes.ts";
 import { Connection, type Ending, failureOf, isPassing, type Push } from "./connection.ts";
 import type { Position } from "./position.ts";
 import type { Instant } from "./relay-clock.ts";
-import { type Dial, type RelayConfig, relayConfig } from "./wire.ts";
+import { type Dial, RELAY_CONFIG, type RelayConfig, relayConfig } from "./wire.ts";
 
-const CONFIG = "relay";
 const FIRST_RETRY_MS = 50;
 const RETRY_MS = 750;
 /** After this long without a relay, or after a refusal, it is tried less often. */
@@ -55,7 +54,7 @@ export class Link {
     this.base = base;
     this.dial = dial;
     this.position = position;
-    this.config = base.store.readMeta(CONFIG, z.nullable(relayConfig)) ?? null;
+    this.config = base.store.readMeta(RELAY_CONFIG, z.nullable(relayConfig)) ?? null;
     this.url = this.config?.urls[0] ?? null;
     this.state = this.config ? "down" : "off";
     this.downSince = base.clock.steady();
@@ -95,7 +94,7 @@ export class Link {
 
   /** Uses `config` from now on, whether or not its relay answers. */
   adopt(config: RelayConfig | null): void {
-    this.base.store.writeMeta(CONFIG, config);
+    this.base.store.writeMeta(RELAY_CONFIG, config);
     this.use(config);
   }
 
@@ -110,7 +109,7 @@ export class Link {
     this.trying = false;
     if (this.config !== config)
       throw new BusError("conflict", "the relay's settings were changed meanwhile");
-    if (this.up) return this.base.store.writeMeta(CONFIG, config);
+    if (this.up) return this.base.store.writeMeta(RELAY_CONFIG, config);
     const failure = this.failure();
     this.use(old);
     throw failure;

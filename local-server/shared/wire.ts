@@ -3,6 +3,8 @@ import { BusError } from "../../packages/core/errors.ts";
 import { excerpt } from "../../packages/core/text.ts";
 import { refusePlaintext } from "../../packages/protocol/transport.ts";
 
+/** Its key in the store. */
+export const RELAY_CONFIG = "relay";
 export const relayConfig = z.object({
   urls: z.array(z.string()),
   token: z.string(),

@@ -28,17 +28,22 @@ const MIGRATIONS: string[] = [
   [BASE_SCHEMA, MESSAGES_SCHEMA, CLAIMS_SCHEMA, EVENTS_SCHEMA].join(""),
 ];
 
-export function migrate(db: Database): void {
+export const DATABASE_FORMAT = MIGRATIONS.length;
+
+export function knownFormatOf(db: Database): number {
   const version = Number(db.pragma("user_version", { simple: true }));
-  if (version > MIGRATIONS.length) {
-    throw new BusError(
-      "invalid",
-      `${db.name} has format ${version}, and this bus reads up to ${MIGRATIONS.length}: upgrade bus`,
-    );
-  }
-  if (version === MIGRATIONS.length) return;
+  if (version <= DATABASE_FORMAT) return version;
+  throw new BusError(
+    "invalid",
+    `${db.name} has format ${version}, and this bus reads up to ${DATABASE_FORMAT}: upgrade bus`,
+  );
+}
+
+export function migrate(db: Database): void {
+  const version = knownFormatOf(db);
+  if (version === DATABASE_FORMAT) return;
   db.transaction(() => {
     for (const migration of MIGRATIONS.slice(version)) db.exec(migration);
-    db.pragma(`user_version = ${MIGRATIONS.length}`);
+    db.pragma(`user_version = ${DATABASE_FORMAT}`);
   })();
 }

@@ -23,6 +23,13 @@ export const serverCommands = {
   },
 } satisfies Record<string, Verb>;
 
+export const doctorCommands = {
+  doctor: {
+    summary: "Check this machine's set-up, and name the fix for each fault",
+    input: z.strictObject({}),
+  },
+} satisfies Record<string, Verb>;
+
 export const relayCommands = {
   "relay.start": {
     summary: "Run a relay in the foreground",
@@ -100,6 +107,6 @@ export const relayCommands = {
 
 export const COMMAND_SECTIONS: Record<string, Record<string, Verb>> = {
   Claims: holdCommands,
-  "This server": serverCommands,
+  "This server": { ...serverCommands, ...doctorCommands },
   "The relay": relayCommands,
 };

@@ -9,6 +9,7 @@ import { show } from "./show.ts";
 const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }>> = {
   server: () => import("./server-commands.ts"),
   hold: () => import("./hold-command.ts"),
+  doctor: () => import("./doctor-commands.ts"),
   relay: () => import("./relay-commands.ts"),
 };
 

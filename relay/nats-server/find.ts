@@ -1,7 +1,7 @@
-import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { onPath } from "../../packages/system/on-path.ts";
 import { cachedOrFetched } from "./cache.ts";
 import { debianCodename, debianPackage } from "./debian.ts";
 import { officialRelease } from "./release.ts";
@@ -27,9 +27,4 @@ async function checkChosen(chosen: string): Promise<string> {
     throw new BusError("invalid", `BUS_NATS_SERVER cannot be used: ${messageOf(error)}. ${remedy}`);
   });
   return program;
-}
-
-function onPath(name: string): string[] {
-  const directories = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
-  return directories.map((directory) => resolve(directory, name)).filter(existsSync);
 }

@@ -1,0 +1,23 @@
+import Database from "better-sqlite3";
+import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { systemClock } from "../../packages/system/clock.ts";
+import { ignore } from "../../packages/system/deferred.ts";
+import { knownFormatOf } from "./migrations.ts";
+import { Store } from "./store.ts";
+
+/** Reads a database that a server may be using. Refuses one that is damaged, or too new. */
+export function inspectDatabase<T>(file: string, read: (store: Store, format: number) => T): T {
+  let db: Database.Database | undefined;
+  try {
+    db = new Database(file, { readonly: true });
+    const format = knownFormatOf(db);
+    const verdict = db.pragma("quick_check(1)", { simple: true });
+    if (verdict !== "ok") throw new Error(`it is damaged: ${verdict}`);
+    return read(new Store(db, systemClock, ignore), format);
+  } catch (error) {
+    if (error instanceof BusError) throw error;
+    throw new BusError("invalid", `cannot read ${file}: ${messageOf(error)}`);
+  } finally {
+    db?.close();
+  }
+}

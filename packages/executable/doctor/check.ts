@@ -1,0 +1,30 @@
+export interface Finding {
+  /** One word for what was checked. */
+  name: string;
+  /** Only `fail` makes `bus doctor` exit 1. */
+  level: "ok" | "warn" | "fail";
+  detail: string;
+  /** What to do about it: a command, where there is one. */
+  fix: string | null;
+}
+
+export interface Setup {
+  home: string;
+  /** The path of the `bus` executable. */
+  executable: string;
+}
+
+/** Looks at one part of the set-up, and changes none. It finds nothing where that part is not in use. */
+export type Check = (setup: Setup) => Finding[] | Promise<Finding[]>;
+
+export function ok(name: string, detail: string): Finding {
+  return { name, level: "ok", detail, fix: null };
+}
+
+export function warn(name: string, detail: string, fix: string): Finding {
+  return { name, level: "warn", detail, fix };
+}
+
+export function fail(name: string, detail: string, fix: string): Finding {
+  return { name, level: "fail", detail, fix };
+}

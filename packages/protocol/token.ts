@@ -1,0 +1,27 @@
+import { z } from "zod";
+import { attempt } from "../core/errors.ts";
+import { parseJson } from "./parse.ts";
+import { serverName } from "./records.ts";
+
+/** What a token says. It proves that only once the relay has verified it. */
+export interface Credential {
+  server: string;
+  issuedAt: number;
+  expiresAt: number;
+}
+
+export const tokenClaims = z
+  .object({ sub: serverName, iat: z.number(), exp: z.number() })
+  .transform(
+    ({ sub, iat, exp }): Credential => ({
+      server: sub,
+      issuedAt: Math.round(iat * 1000),
+      expiresAt: exp * 1000,
+    }),
+  );
+
+/** Reads a token without checking its signature. */
+export function readToken(token: string): Credential | undefined {
+  const payload = Buffer.from(token.split(".")[1] ?? "", "base64url").toString();
+  return attempt(() => parseJson(tokenClaims, payload, "the token"));
+}
