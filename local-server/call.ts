@@ -1,7 +1,8 @@
 import { BusError } from "../packages/core/errors.ts";
 import { parseResource, type Resource } from "../packages/core/resources/resource.ts";
 import type { InputOf, OperationName, ResultOf } from "../packages/protocol/catalogue.ts";
-import type { Handover } from "../packages/protocol/operation.ts";
+import type { Handover, Success } from "../packages/protocol/operation.ts";
+import type { Turn } from "./api/first-answers.ts";
 import type { CallerFiles } from "./files/caller-files.ts";
 import { keyPath } from "./files/path-key.ts";
 import type { Services } from "./services.ts";
@@ -16,6 +17,8 @@ export interface Caller {
   program: string;
   /** Null for a caller who may not read files through this server. */
   files: CallerFiles | null;
+  /** The most that a key may do. Absent for those who can reach the socket. */
+  upTo?: "read" | "write";
   /** Aborts when nobody wants the answer any more. Only a call that waits looks at it. */
   signal(): AbortSignal;
 }
@@ -27,12 +30,31 @@ export class Call {
   readonly notes: string[] = [];
   exitCode = 0;
   handover: Handover | undefined;
+  /** Set when the call has an idempotency key. */
+  turn: Turn | undefined;
+  /** What a repeat is answered with, where the result holds a secret. */
+  replayAs: unknown;
+  private signal: AbortSignal | undefined;
   readonly caller: Caller;
   readonly services: Services;
 
   constructor(caller: Caller, services: Services) {
-    this.caller = caller;
+    this.caller = { ...caller, signal: (): AbortSignal => (this.signal ??= caller.signal()) };
     this.services = services;
+  }
+
+  success(result: unknown): Success {
+    return { ok: true, result, exit_code: this.exitCode, notes: this.notes };
+  }
+
+  /** A handler that waits after its last write calls this first, so that its key joins that write. */
+  decided(resultSoFar: unknown): void {
+    this.turn?.record(this.success(resultSoFar));
+  }
+
+  /** Whether the handler waited, and gave up because nobody wanted the answer. */
+  wasCutShort(): boolean {
+    return this.signal?.aborted ?? false;
   }
 
   /** The calling thread. Ask again after an `await`: it may have been archived meanwhile. */

@@ -1,24 +1,22 @@
-import { asBusError, BusError, EXIT_CODES } from "../packages/core/errors.ts";
-import { excerpt } from "../packages/core/text.ts";
+import { BusError } from "../packages/core/errors.ts";
+import { failureAnswer } from "../packages/protocol/answer.ts";
 import {
   catalogue,
-  isOperationName,
+  type InputOf,
   type OperationName,
-  type ResultOf,
+  parseOperationName,
   schemaOf,
 } from "../packages/protocol/catalogue.ts";
-import type { Answer, Outcome } from "../packages/protocol/operation.ts";
+import { splitKey } from "../packages/protocol/commands.ts";
+import type { Answer, Outcome, Success } from "../packages/protocol/operation.ts";
 import { parseAs } from "../packages/protocol/parse.ts";
+import { once } from "./api/once.ts";
 import { Call, type Caller } from "./call.ts";
+import { inlineBody } from "./files/caller-files.ts";
 import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";
 
-export type { Outcome };
-
-export function failureAnswer(error: unknown): Answer<never> {
-  const { code, message, details } = asBusError(error);
-  return { ok: false, error: { ...details, code, message }, exit_code: EXIT_CODES[code] };
-}
+export { failureAnswer, type Outcome };
 
 /** Runs one operation. It never rejects, and answers only once what it did or saw is on disk. */
 export async function dispatch(
@@ -30,10 +28,7 @@ export async function dispatch(
   const call = new Call(caller, services);
   let answer: Answer;
   try {
-    if (!isOperationName(name))
-      throw new BusError("invalid", `${excerpt(name)} is not an operation`);
-    const result = await perform(name, input, call);
-    answer = { ok: true, result, exit_code: call.exitCode, notes: call.notes };
+    answer = await admit(parseOperationName(name), input, call);
   } catch (error) {
     // Anything unexpected may have left a change half made.
     if (!(error instanceof BusError)) services.store.fail(error);
@@ -44,28 +39,45 @@ export async function dispatch(
   } catch (error) {
     answer = failureAnswer(error);
   }
-  if (answer.ok) return { answer, handover: call.handover };
+  if (answer.ok && caller.upTo !== "read") return { answer, handover: call.handover };
   call.handover?.abandoned();
   return { answer };
 }
 
+/** Checks the caller's rights and the input, and sees to it that a keyed change happens once. */
+function admit(name: OperationName, given: unknown, call: Call): Promise<Success> {
+  const { access } = catalogue[name];
+  const { upTo } = call.caller;
+  if (upTo !== undefined && access !== "read" && access !== upTo) {
+    const why = access === "admin" ? "no key may do that" : "this key is read-only";
+    throw new BusError("forbidden", `${name} is refused: ${why}. Run it on the server`);
+  }
+  const { key, fields } = splitKey(given ?? {});
+  const parse = (value: unknown): InputOf<OperationName> =>
+    parseAs(schemaOf(name), value, `the input of ${name}`);
+  const input = parse(fields);
+  if (key === undefined || access === "read") return perform(name, input, call);
+  // What a body file holds is content, and its name is not.
+  return inlineBody(input, () => call.files()).then((content) =>
+    once(call, key, [name, content], () => perform(name, content, call)),
+  );
+}
+
 async function perform<Name extends OperationName>(
   name: Name,
-  given: unknown,
+  input: InputOf<Name>,
   call: Call,
-): Promise<ResultOf<Name>> {
+): Promise<Success> {
   const { threads, mailbox } = call.services;
   const { access, marksRead } = catalogue[name];
-  const input = parseAs(schemaOf(name), given ?? {}, `the input of ${name}`);
   // An archived thread may still run `thread add`, which is how it comes back.
   const thread = access === "admin" && name.startsWith("thread.") ? null : call.caller.thread;
-  if (thread !== null) {
-    threads.checkCaller(thread);
-    if (!threads.get(thread)) threads.update(thread, {});
-  }
+  if (thread !== null) threads.checkCaller(thread);
+  const leavesTraces = thread !== null && call.caller.upTo !== "read";
+  if (leavesTraces && !threads.get(thread)) threads.update(thread, {});
   const result = await handlers[name](input, call);
   // `log --unread` marks just what it shows, through its handover.
-  if (marksRead && thread !== null && !("unread" in input && input.unread))
+  if (marksRead && leavesTraces && !("unread" in input && input.unread))
     mailbox.markDeliveredAsRead(thread);
-  return result;
+  return call.success(result);
 }

@@ -1,4 +1,5 @@
 import type { OperationName } from "../packages/protocol/catalogue.ts";
+import { apiHandlers } from "./api/handlers.ts";
 import type { Handler } from "./call.ts";
 import { checkHandlers } from "./claims/check.ts";
 import { claimHandlers } from "./claims/handlers.ts";
@@ -16,4 +17,5 @@ export const handlers: { [Name in OperationName]: Handler<Name> } = {
   ...spaceHandlers,
   ...eventHandlers,
   ...serverHandlers,
+  ...apiHandlers,
 };

@@ -9,13 +9,14 @@ import type {
   ThreadRow,
   ThreadState,
 } from "../packages/protocol/operations/server.ts";
+import { isListenSetting } from "./api/http-seam.ts";
 import type { Call, HandlersFor } from "./call.ts";
 import { countMessages } from "./messages/queries.ts";
-import { parseSettingKey, SETTING_KEYS } from "./settings.ts";
+import { parseSetting, parseSettingKey, SETTING_KEYS } from "./settings.ts";
 import type { Thread } from "./threads.ts";
 
 function status(_input: InputOf<"status">, { services }: Call): Status {
-  const { link, threads, claims, shared, store, identity } = services;
+  const { link, threads, claims, shared, store, identity, http } = services;
   const active = threads.list().filter(({ state }) => state === "active");
   const local = claims.catchUp();
   return {
@@ -24,6 +25,7 @@ function status(_input: InputOf<"status">, { services }: Call): Status {
     version: identity.version,
     home: identity.home,
     relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
+    http: { url: http?.url ?? null, why: http?.trouble ?? null },
     counts: {
       threads: active.length,
       joined: active.filter(({ description }) => description !== null).length,
@@ -67,11 +69,16 @@ function readSettings(
   return Object.fromEntries(keys.map((name) => [name, services.settings.get(name)]));
 }
 
-function writeSetting(
+async function writeSetting(
   { key, value = "" }: InputOf<"config.set">,
   call: Call,
-): Record<string, string | null> {
-  call.services.settings.set(parseSettingKey(key), value);
+): Promise<Record<string, string | null>> {
+  const { settings, http } = call.services;
+  const name = parseSettingKey(key);
+  if (http && isListenSetting(name)) {
+    settings.set(name, (await http.change(name, parseSetting(name, value))) ?? "");
+    if (http.url !== null) call.notes.push(`the HTTP API listens on ${http.url}`);
+  } else settings.set(name, value);
   return readSettings({ key }, call);
 }
 

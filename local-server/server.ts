@@ -65,11 +65,14 @@ export class LocalServer {
   }
 
   private start(): Services {
-    const { db, log, identity, dial, host } = this.options;
+    const { db, log, identity, dial, host, http } = this.options;
     const store: Store = new Store(db, this.options.clock, (error) => this.recoverFrom(error));
     const clock = guardedClock(this.options.clock, (error) => store.fail(error));
     try {
-      return startServices({ store, clock, log, changes: new Emitter() }, { identity, dial, host });
+      return startServices(
+        { store, clock, log, changes: new Emitter() },
+        { identity, dial, host, http },
+      );
     } catch (error) {
       store.fail(error);
       throw error;

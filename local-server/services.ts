@@ -1,5 +1,8 @@
 import type { Build } from "../packages/protocol/operations/server.ts";
 import type { Sleepers } from "../packages/system/sleepers.ts";
+import { FirstAnswers } from "./api/first-answers.ts";
+import type { HttpApi } from "./api/http-seam.ts";
+import { Keys } from "./api/keys.ts";
 import type { Foundation } from "./changes.ts";
 import { keepHistory } from "./claims/history.ts";
 import { forgetHoldThreads } from "./claims/hold-threads.ts";
@@ -33,6 +36,7 @@ export interface Surroundings {
   identity: Identity;
   dial: Dial;
   host?: Host | undefined;
+  http?: HttpApi | undefined;
 }
 
 /** The parts of a running local server. After a failed write they are all built afresh. */
@@ -47,6 +51,8 @@ export interface Services extends Foundation, Surroundings {
   shared: SharedView;
   claims: LocalClaims;
   watchers: Sleepers;
+  keys: Keys;
+  firstAnswers: FirstAnswers;
   link: Link;
   membership: Membership;
   crossing: Crossing;
@@ -71,6 +77,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const membership = new Membership(base, threads, link, shared);
   const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
   const watchers = claimWatchers(base);
+  const keys = new Keys(base);
   keepHistory(base);
 
   const closable: ({ close(): void } | undefined)[] = [
@@ -81,6 +88,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     courier,
     inbox,
     watchers,
+    keys,
     streams,
   ];
   const services: Services = {
@@ -96,6 +104,8 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     shared,
     claims,
     watchers,
+    keys,
+    firstAnswers: new FirstAnswers(base),
     link,
     membership,
     crossing: new Crossing(base, mailbox, membership),

@@ -1,6 +1,7 @@
 import { BusError } from "../packages/core/errors.ts";
 import { parseRepo } from "../packages/core/resources/resource.ts";
 import { excerpt } from "../packages/core/text.ts";
+import { LISTEN_SETTINGS, parseHosts } from "./api/http-seam.ts";
 import type { Foundation } from "./changes.ts";
 import { parseKeepEvents } from "./events/retention.ts";
 
@@ -8,6 +9,8 @@ import { parseKeepEvents } from "./events/retention.ts";
 const PARSERS = {
   defaultRepo: parseRepo,
   keepEvents: parseKeepEvents,
+  ...LISTEN_SETTINGS,
+  allowedHosts: parseHosts,
 } satisfies Record<string, (value: string) => string>;
 
 export type SettingKey = keyof typeof PARSERS;
@@ -28,6 +31,11 @@ export function parseSettingKey(text: string): SettingKey {
   );
 }
 
+/** An empty value clears the setting. */
+export function parseSetting(key: SettingKey, typed: string): string | null {
+  return typed.trim() === "" ? null : PARSERS[key](typed);
+}
+
 export class Settings {
   private readonly values = new Map<string, string>();
   private readonly base: Foundation;
@@ -45,10 +53,9 @@ export class Settings {
     return this.values.get(key) ?? null;
   }
 
-  /** An empty value clears the setting. */
   set(key: SettingKey, typed: string): void {
     const { store, changes } = this.base;
-    const value = typed.trim() === "" ? null : PARSERS[key](typed);
+    const value = parseSetting(key, typed);
     if (value === null) {
       store.run("DELETE FROM settings WHERE key = ?", key);
       this.values.delete(key);

@@ -11,11 +11,22 @@ export const dataField = optionalText(
 );
 const server = text("SERVER", "The name of a machine's local server, such as laptop");
 const backupFile = text("FILE", "Where to write it. An earlier backup there is replaced");
+const tlsFields = {
+  tls_cert: optionalText("FILE", "The certificate to serve TLS with, in PEM"),
+  tls_key: optionalText("FILE", "Its private key"),
+};
 
 export const serverCommands = {
   "server.run": {
     summary: "Run this home's local server in the foreground",
-    input: z.strictObject({}),
+    example: "--listen 127.0.0.1:7421",
+    input: z.strictObject({
+      listen: optionalText("HOST:PORT", "Serve the HTTP API there, whatever the settings say"),
+      ...tlsFields,
+      allow_plaintext: toggle(
+        "Listen without TLS beyond loopback: on a private network or behind a proxy",
+      ),
+    }),
   },
   "server.stop": {
     summary: "Stop this home's local server",
@@ -53,8 +64,7 @@ export const relayCommands = {
         "Copies of the store in that cluster (default 1)",
         { value: "N" },
       ),
-      tls_cert: optionalText("FILE", "The certificate to serve TLS with, in PEM"),
-      tls_key: optionalText("FILE", "Its private key"),
+      ...tlsFields,
       allow_plaintext: toggle(
         "Listen, or reach NATS, without TLS beyond loopback: on a private network or behind a proxy",
       ),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { flagFor } from "../core/messages/kinds.ts";
+import { allFieldsOf } from "../protocol/commands.ts";
 import { flagStyles, type Verb } from "../protocol/operation.ts";
 
 /** One field of a verb's input, as the command line sees it. */
@@ -20,17 +21,25 @@ const derived = new WeakMap<Verb, Flag[]>();
 export function flagsOf(verb: Verb): Flag[] {
   const flags =
     derived.get(verb) ??
-    Object.entries(verb.input.shape).map(([field, schema]) => toFlag(field, schema));
+    Object.entries(allFieldsOf(verb)).map(([field, schema]) => toFlag(field, schema));
   derived.set(verb, flags);
   return flags;
 }
 
-function toFlag(field: string, schema: z.ZodType): Flag {
+function toFlag(field: string, schema: z.core.$ZodType): Flag {
   const { flag = field, value = "VALUE", refusal } = flagStyles.get(schema) ?? {};
   const required = !(schema instanceof z.ZodOptional);
   const type = typeOf(schema instanceof z.ZodOptional ? schema.unwrap() : schema);
   const name = flag.length === 1 ? `-${flag}` : flagFor(flag);
-  return { field, name, type, required, value, description: schema.description ?? "", refusal };
+  return {
+    field,
+    name,
+    type,
+    required,
+    value,
+    description: z.globalRegistry.get(schema)?.description ?? "",
+    refusal,
+  };
 }
 
 function typeOf(schema: z.core.$ZodType): Flag["type"] {

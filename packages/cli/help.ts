@@ -42,9 +42,9 @@ export function shownFlags(verb: Verb): Flag[] {
 }
 
 export function usage(program: string, name: string, verb: Verb): string {
-  const words = shownFlags(verb).map((flag) =>
-    flag.required ? typedForm(verb, flag) : `[${typedForm(verb, flag)}]`,
-  );
+  const words = shownFlags(verb)
+    .filter(({ field }) => field !== "idempotency_key")
+    .map((flag) => (flag.required ? typedForm(verb, flag) : `[${typedForm(verb, flag)}]`));
   return [program, spell(name), ...words].join(" ");
 }
 

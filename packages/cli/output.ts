@@ -1,6 +1,7 @@
 import { asBusError, EXIT_CODES } from "../core/errors.ts";
 import { oneLine, printableJson } from "../core/text.ts";
-import type { Failure } from "../protocol/operation.ts";
+import { failureAnswer } from "../protocol/answer.ts";
+import type { Answer, Failure } from "../protocol/operation.ts";
 import type { Printed } from "../protocol/socket.ts";
 
 export function asText(lines: string[]): string {
@@ -21,8 +22,14 @@ export function printFailure(error: Failure, json: boolean): Printed {
   return { exitCode: EXIT_CODES[error.code], stdout, stderr: asNotes([error.message]) };
 }
 
+/** The answer to `bus call`. */
+export function printWhole(answer: Answer): Printed {
+  return { exitCode: answer.exit_code, stdout: asJson(answer), stderr: "" };
+}
+
 /** For what was thrown before any operation ran. `argv` says whether JSON was wanted. */
 export function printError(error: unknown, argv: string[]): Printed {
+  if (argv[0] === "call") return printWhole(failureAnswer(error));
   const { code, message } = asBusError(error);
   const printed = printFailure({ code, message }, argv.includes("--json"));
   const usage =

@@ -1,4 +1,5 @@
 import type { OperationName } from "../protocol/catalogue.ts";
+import { apiPrinters } from "./print/api.ts";
 import { checkPrinters } from "./print/check.ts";
 import { claimPrinters } from "./print/claims.ts";
 import { eventPrinters } from "./print/events.ts";
@@ -15,4 +16,5 @@ export const printers: { [Name in OperationName]: Printer<Name> } = {
   ...spacePrinters,
   ...eventPrinters,
   ...serverPrinters,
+  ...apiPrinters,
 };

@@ -1,9 +1,15 @@
 import { BusError } from "../core/errors.ts";
-import { isOperationName, type OperationName, type ResultOf } from "../protocol/catalogue.ts";
+import {
+  isOperationName,
+  type OperationName,
+  parseOperationName,
+  type ResultOf,
+} from "../protocol/catalogue.ts";
+import { parseCommand } from "../protocol/commands.ts";
 import type { Answer } from "../protocol/operation.ts";
 import type { Printed } from "../protocol/socket.ts";
 import { parseArgv } from "./argv.ts";
-import { asJson, asNotes, asText, printError, printFailure } from "./output.ts";
+import { asJson, asNotes, asText, printError, printFailure, printWhole } from "./output.ts";
 import type { PrintContext } from "./print/printer.ts";
 import { printers } from "./printers.ts";
 import { spell } from "./verbs.ts";
@@ -22,6 +28,11 @@ export async function runArgv<Outcome extends { answer: Answer }>(
     if ("help" in invocation)
       return { printed: { exitCode: 0, stdout: invocation.help, stderr: "" } };
     const { name, input, json } = invocation;
+    if (name === "call") {
+      const { op, input: fields } = parseCommand(String(input.command ?? ""));
+      const outcome = await call(parseOperationName(op), fields);
+      return { printed: printWhole(outcome.answer), outcome };
+    }
     if (!isOperationName(name)) {
       throw new BusError(
         "invalid",
@@ -44,6 +55,15 @@ export function printAnswer<Name extends OperationName>(
   if (!answer.ok) return printFailure(answer.error, json);
   // An answer's type follows from the name that was called.
   const result = answer.result as ResultOf<Name>;
-  const stdout = json ? asJson(result) : asText(printers[name](result, context));
+  const stdout = json
+    ? asJson(answer.replayed ? markReplayed(result) : result)
+    : asText(printers[name](result, context));
   return { exitCode: answer.exit_code, stdout, stderr: asNotes(answer.notes) };
+}
+
+/** `--json` prints the result alone, so the mark goes on it, or on each of its rows. */
+function markReplayed(result: unknown): unknown {
+  return Array.isArray(result)
+    ? result.map(markReplayed)
+    : Object.assign({}, result, { replayed: true });
 }

@@ -27,7 +27,7 @@ export interface ServedHome {
 
 /** A local server on its home's database and socket, as the daemon and bb both run it. */
 export async function serveHome(options: HomeOptions): Promise<ServedHome> {
-  const { lock, log, identity, dial, host, makeWay, stop } = options;
+  const { lock, log, identity, dial, host, http, makeWay, stop } = options;
   const undo: (() => void)[] = [(): void => lock.release()];
   const shutDown = (): void => {
     try {
@@ -39,7 +39,7 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
   try {
     const db = openHomeDatabase(identity.home);
     undo.push(() => db.close());
-    const server = new LocalServer({ db, clock: systemClock, log, identity, dial, host });
+    const server = new LocalServer({ db, clock: systemClock, log, identity, dial, host, http });
     undo.push(() => server.close());
     const run: ServedHome["run"] = async (argv, caller) => {
       const { printed, outcome } = await runArgv(argv, caller.program, (name, input) =>
@@ -55,9 +55,15 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     });
     // Last of all, so that a client who sees its connection close finds the home free.
     undo.unshift(() => socket.hangUp());
+    await http?.start(server);
     await socket.listen(homeSocket(identity.home));
-    return { server, run, close: (): Promise<void> => socket.drain().then(shutDown) };
+    return {
+      server,
+      run,
+      close: (): Promise<void> => Promise.all([socket.drain(), http?.close()]).then(shutDown),
+    };
   } catch (error) {
+    await http?.close();
     shutDown();
     throw error;
   }

@@ -1,10 +1,12 @@
 import { SECTIONS } from "../protocol/catalogue.ts";
 import type { Verb } from "../protocol/operation.ts";
 import { COMMAND_SECTIONS } from "./commands.ts";
+import { jsonCommand } from "./json-command.ts";
 
 /** Every verb by heading: the server's operations, and the commands that `bus` runs itself. */
 export const VERB_SECTIONS: Record<string, Record<string, Verb>> = {};
-for (const [heading, verbs] of [...Object.entries(SECTIONS), ...Object.entries(COMMAND_SECTIONS)]) {
+const sources = [SECTIONS, { "For programs": jsonCommand }, COMMAND_SECTIONS];
+for (const [heading, verbs] of sources.flatMap(Object.entries)) {
   VERB_SECTIONS[heading] = { ...VERB_SECTIONS[heading], ...verbs };
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError } from "../core/errors.ts";
+import { resultOf } from "../protocol/answer.ts";
 import type { ArgumentsOf, OperationName, ResultOf } from "../protocol/catalogue.ts";
 import type { Answer, Outcome } from "../protocol/operation.ts";
 import type { ReceivedRow } from "../protocol/operations/messages.ts";
@@ -22,13 +22,6 @@ type Parameters<Name extends OperationName> =
 
 const REPEATS = 5;
 const REPEAT_MS = 100;
-
-/** The result in `answer`, or its failure as a `BusError`. */
-export function resultOf<Result>(answer: Answer<Result>): Result {
-  if (answer.ok) return answer.result;
-  const { code, message, ...details } = answer.error;
-  throw new BusError(code, message, details);
-}
 
 /** Every operation of a local server, as one thread. Calls may overlap freely. */
 export class Client {

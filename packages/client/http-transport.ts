@@ -59,7 +59,7 @@ export class HttpTransport implements Transport {
     signal: AbortSignal | undefined,
   ): Promise<Outcome | undefined> {
     const { headers, dispatcher } = this;
-    const body = JSON.stringify({ op, input });
+    const body = JSON.stringify(Object.assign({}, input, { op }));
     const headersTimeout = waitOf(op, input) + PATIENCE_MS;
     try {
       const options = {

@@ -2,12 +2,15 @@ import { once } from "node:events";
 import { statSync, watch } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { z } from "zod";
 import { LOCK_FILE, lockHome } from "../../local-server/home.ts";
 import { serverCommands } from "../cli/commands.ts";
 import { AUTO_STARTED } from "../client/daemon.ts";
 import { HomeConnection, stopServer } from "../client/home-connection.ts";
 import { BusError } from "../core/errors.ts";
 import { timestamp } from "../core/text.ts";
+import type { ListenOptions } from "../http/listener.ts";
+import { HttpService } from "../http/service.ts";
 import type { Lock } from "../system/lock.ts";
 import { busHome } from "../system/paths.ts";
 import { buildStamp } from "./build-stamp.ts";
@@ -31,7 +34,17 @@ async function acquire(home: string): Promise<Lock | undefined> {
   throw new BusError("conflict", `another process has locked ${home}, and does not answer`);
 }
 
-async function runServer(_input: unknown, { executable, print }: CommandContext): Promise<void> {
+type RunInput = z.output<(typeof serverCommands)["server.run"]["input"]>;
+
+function listenFlags({ listen, ...rest }: RunInput): ListenOptions | undefined {
+  const { tls_cert: tlsCert, tls_key: tlsKey, allow_plaintext: allowPlaintext = false } = rest;
+  if (listen !== undefined) return { listen, tlsCert, tlsKey, allowPlaintext };
+  if (Object.keys(rest).length === 0) return undefined;
+  throw new BusError("invalid", "--tls-cert, --tls-key and --allow-plaintext go with --listen");
+}
+
+async function runServer(input: RunInput, { executable, print }: CommandContext): Promise<void> {
+  const http = new HttpService(listenFlags(input));
   const home = busHome();
   const autoStarted = process.env[AUTO_STARTED] === "1";
   const lock = await acquire(home);
@@ -64,6 +77,7 @@ async function runServer(_input: unknown, { executable, print }: CommandContext)
     log: jsonLog("server"),
     identity: { home, version, build },
     dial: undiciDial,
+    http,
     makeWay(clientBuiltAt: number): boolean {
       if (autoStarted && clientBuiltAt > builtAt) stopping.abort();
       return stopping.signal.aborted;
@@ -78,7 +92,13 @@ async function runServer(_input: unknown, { executable, print }: CommandContext)
     lockFile,
     () => statSync(lockFile, { throwIfNoEntry: false })?.ino === ino || stopping.abort(),
   );
-  if (!autoStarted) await print({ home, pid: process.pid }, [`local server running on ${home}`]);
+  if (!autoStarted) {
+    const listening = http.url === null ? [] : [`listening on ${http.url}`];
+    await print({ home, pid: process.pid, url: http.url }, [
+      `local server running on ${home}`,
+      ...listening,
+    ]);
+  }
   await stopped;
   await served.close();
   watcher.close();

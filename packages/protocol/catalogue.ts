@@ -1,5 +1,8 @@
 import type { z } from "zod";
+import { BusError } from "../core/errors.ts";
+import { excerpt } from "../core/text.ts";
 import type { Operation } from "./operation.ts";
+import { apiOperations } from "./operations/api.ts";
 import { checkOperations } from "./operations/check.ts";
 import { claimOperations } from "./operations/claims.ts";
 import { eventOperations } from "./operations/events.ts";
@@ -19,6 +22,7 @@ const definitions = {
   ...spaceOperations,
   ...eventOperations,
   ...serverOperations,
+  ...apiOperations,
 };
 
 /** The same operations, under the headings of the overview. */
@@ -27,6 +31,7 @@ export const SECTIONS: Record<string, Record<string, Operation>> = {
   Claims: { ...claimOperations, ...watchOperations, ...checkOperations },
   "The shared space": spaceOperations,
   Events: eventOperations,
+  "For programs": apiOperations,
   "This server": serverOperations,
 };
 
@@ -42,6 +47,13 @@ export const catalogue: Record<OperationName, Operation> = definitions;
 
 export function isOperationName(name: string): name is OperationName {
   return Object.hasOwn(catalogue, name);
+}
+
+export const OPERATION_NAMES: OperationName[] = Object.keys(catalogue).filter(isOperationName);
+
+export function parseOperationName(name: string): OperationName {
+  if (isOperationName(name)) return name;
+  throw new BusError("invalid", `${excerpt(name)} is not an operation. See: bus schema`);
 }
 
 export function schemaOf<Name extends OperationName>(name: Name): z.ZodType<InputOf<Name>> {

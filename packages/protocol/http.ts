@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { type ErrorCode, EXIT_CODES } from "../core/errors.ts";
 import type { Answer } from "./operation.ts";
-import { failure } from "./records.ts";
 
 export const COMMANDS_PATH = "/api/commands";
 export const HANDOVERS_PATH = "/api/handovers";
@@ -13,13 +13,23 @@ export const confirmation = z.strictObject({
   count: z.int().min(0).optional(),
 });
 
+const ERROR_CODES = Object.keys(EXIT_CODES).filter((code): code is ErrorCode => code in EXIT_CODES);
+
+export const successSchema = z.object({
+  ok: z.literal(true),
+  result: z.unknown(),
+  exit_code: z.int(),
+  notes: z.array(z.string()),
+  replayed: z.literal(true).optional(),
+});
+
+export const failedSchema = z.object({
+  ok: z.literal(false),
+  error: z.looseObject({ code: z.enum(ERROR_CODES), message: z.string() }),
+  exit_code: z.int(),
+});
+
 export const answerSchema: z.ZodType<Answer> = z.discriminatedUnion("ok", [
-  z.object({
-    ok: z.literal(true),
-    result: z.unknown(),
-    exit_code: z.int(),
-    notes: z.array(z.string()),
-    replayed: z.literal(true).optional(),
-  }),
-  z.object({ ok: z.literal(false), error: failure.loose(), exit_code: z.int() }),
+  successSchema,
+  failedSchema,
 ]);

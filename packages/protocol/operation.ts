@@ -71,10 +71,19 @@ export interface Failure {
   [detail: string]: unknown;
 }
 
-/** The end of a call, by any route. `notes` explain; the command line prints them on stderr. */
+export interface Success<Result = unknown> {
+  ok: true;
+  result: Result;
+  exit_code: number;
+  /** These explain. The command line prints them on stderr. */
+  notes: string[];
+  /** Set when an idempotency key brought back an earlier answer. */
+  replayed?: true | undefined;
+}
+
+/** The end of a call, by any route. */
 export type Answer<Result = unknown> =
-  | { ok: true; result: Result; exit_code: number; notes: string[]; replayed?: true | undefined }
-  | { ok: false; error: Failure; exit_code: number };
+  Success<Result> | { ok: false; error: Failure; exit_code: number };
 
 /** Messages in an answer count as handed over only once the route has written it out. */
 export interface Handover {

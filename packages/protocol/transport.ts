@@ -1,4 +1,6 @@
-import { BusError } from "../core/errors.ts";
+import { once } from "node:events";
+import type { Server } from "node:net";
+import { BusError, messageOf } from "../core/errors.ts";
 
 export function isLoopback(host: string): boolean {
   return /^(?:localhost|127(?:\.\d{1,3}){3}|\[?::1\]?)$/i.test(host);
@@ -34,4 +36,17 @@ export function parseListen(text: string): ListenAddress {
 
 export function formatListen({ host, port }: ListenAddress): string {
   return `${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
+/** Starts listening. In the address that comes back, port 0 has become the port that was free. */
+export async function bind(server: Server, address: ListenAddress): Promise<ListenAddress> {
+  server.listen({ ...address, backlog: 4096 });
+  await once(server, "listening").catch((error: unknown) => {
+    throw new BusError(
+      "invalid",
+      `cannot listen on ${formatListen(address)} (${messageOf(error)}). Choose another --listen`,
+    );
+  });
+  const bound = server.address();
+  return typeof bound === "object" && bound ? { ...address, port: bound.port } : address;
 }

@@ -30,11 +30,12 @@ export const spacePrinters: PrintersFor<typeof spaceOperations> = {
   ],
 };
 
-function status({ server, pid, version, home, relay, counts }: Status): string[] {
+function status({ server, pid, version, home, relay, http, counts }: Status): string[] {
   return [
     `server   ${server ?? "(unnamed until it connects)"}  pid ${pid}  version ${version}`,
     `home     ${home}`,
     `relay    ${relay.state}${relay.url === null ? "" : `  ${relay.url}`}${relay.why === null ? "" : `  (${relay.why})`}`,
+    `http     ${http.url ?? "off"}${http.why === null ? "" : `  (${http.why})`}`,
     `threads  ${counts.threads} active, ${counts.joined} joined`,
     `claims   ${counts.claims} local, ${counts.waiters} waiting, ${counts.shared_claims} shared`,
     `messages ${counts.undelivered} undelivered, ${counts.unanswered} unanswered`,

@@ -2,9 +2,9 @@ import { type Backup, decodeBackup, encodeBackup } from "../../../relay/backup/f
 import { DataDir } from "../../../relay/data-dir.ts";
 import { timestamp } from "../../core/text.ts";
 import { writeDurably } from "../../system/files.ts";
+import { readBytes } from "../../system/flag-files.ts";
 import { backupTarget } from "../backup-target.ts";
 import type { CommandContext } from "../command.ts";
-import { readBytes } from "../flag-files.ts";
 import { dataPath, existingDataDir, type InputOf } from "./input.ts";
 
 function readBackup(file: string): Backup {

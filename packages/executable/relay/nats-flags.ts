@@ -1,7 +1,7 @@
 import { hostOf, type NatsAccess } from "../../../relay/nats-access.ts";
 import { BusError } from "../../core/errors.ts";
 import { refusePlaintext } from "../../protocol/transport.ts";
-import { readAuthority, readFlagFile, readTls } from "../flag-files.ts";
+import { readAuthority, readFlagFile, readTls } from "../../system/flag-files.ts";
 import type { InputOf } from "./input.ts";
 
 function refuse(message: string): never {

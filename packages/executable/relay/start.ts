@@ -1,6 +1,6 @@
 import { parseListen, refusePlaintext } from "../../protocol/transport.ts";
+import { readTls } from "../../system/flag-files.ts";
 import { type CommandContext, untilInterrupted } from "../command.ts";
-import { readTls } from "../flag-files.ts";
 import { dataPath, type InputOf } from "./input.ts";
 import { readNatsFlags } from "./nats-flags.ts";
 

@@ -11,6 +11,8 @@ export interface Status {
   version: string;
   home: string;
   relay: { url: string | null; state: RelayState; why: string | null };
+  /** `why` says why it does not listen, though it should. */
+  http: { url: string | null; why: string | null };
   counts: {
     threads: number;
     joined: number;

@@ -1,0 +1,96 @@
+import { hash } from "node:crypto";
+import { DAY, MINUTE } from "../../packages/core/duration.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import { excerpt, timestamp } from "../../packages/core/text.ts";
+import { successSchema } from "../../packages/protocol/http.ts";
+import type { Success } from "../../packages/protocol/operation.ts";
+import { parseJson } from "../../packages/protocol/parse.ts";
+import { type Deferred, deferred } from "../../packages/system/deferred.ts";
+import type { Foundation } from "../changes.ts";
+
+export const KEY_LASTS_MS = DAY;
+/** Small, so that a backlog never stalls the server. */
+const PRUNED_AT_ONCE = 1_000;
+
+/** The first call under a key, which has it to itself until `end`. */
+export interface Turn {
+  key: string;
+  /** Writes the answer in the open transaction, and so together with the change. */
+  record(answer: Success): void;
+  end(): void;
+}
+
+interface Row {
+  fingerprint: string;
+  answer: string;
+  answered_at: number;
+}
+
+/** What each thread's idempotency keys were first answered with. */
+export class FirstAnswers {
+  private readonly running = new Map<string, Deferred<void>>();
+  private pruneAt = 0;
+  private readonly base: Foundation;
+
+  constructor(base: Foundation) {
+    this.base = base;
+  }
+
+  /** The answer to replay, or the turn to run. A repeat that overlaps the first call waits for it. */
+  async begin(thread: string, key: string, content: unknown): Promise<Success | Turn> {
+    const { store, clock } = this.base;
+    const name = `${thread} ${key}`;
+    while (this.running.has(name)) await this.running.get(name)?.promise;
+    const fingerprint = hash("sha256", JSON.stringify(content, inKeyOrder), "base64");
+    const first = store.get<Row>(
+      "SELECT * FROM first_answers WHERE thread = ? AND key = ? AND answered_at > ?",
+      ...[thread, key, clock.wall() - KEY_LASTS_MS],
+    );
+    if (first) return replay(key, first, fingerprint);
+
+    const ended = deferred();
+    this.running.set(name, ended);
+    return {
+      key,
+      record: (answer: Success): void => {
+        const row = [thread, key, fingerprint, JSON.stringify(answer), clock.wall()];
+        store.run("REPLACE INTO first_answers VALUES (?, ?, ?, ?, ?)", ...row);
+        this.prune();
+      },
+      end: (): void => {
+        if (this.running.get(name) === ended) this.running.delete(name);
+        ended.resolve();
+      },
+    };
+  }
+
+  private prune(): void {
+    const { store, clock } = this.base;
+    if (clock.wall() < this.pruneAt) return;
+    const pruned = store.change(
+      `DELETE FROM first_answers WHERE rowid IN
+        (SELECT rowid FROM first_answers WHERE answered_at <= ? LIMIT ?) RETURNING 1`,
+      ...[clock.wall() - KEY_LASTS_MS, PRUNED_AT_ONCE],
+    );
+    if (pruned.length < PRUNED_AT_ONCE) this.pruneAt = clock.wall() + MINUTE;
+  }
+}
+
+function replay(key: string, first: Row, fingerprint: string): Success {
+  const when = timestamp(first.answered_at);
+  if (first.fingerprint !== fingerprint) {
+    throw new BusError(
+      "conflict",
+      `the idempotency key ${excerpt(key)} was used at ${when} for something else. Choose a new key`,
+    );
+  }
+  const answer = parseJson(successSchema, first.answer, "a stored answer");
+  const note = `replayed: this is the answer from ${when}, and nothing was done now`;
+  return { ...answer, notes: [...answer.notes, note], replayed: true };
+}
+
+/** The order of an object's fields is no part of its content. */
+function inKeyOrder(_name: string, value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}

@@ -1,0 +1,66 @@
+import { DAY, parseDuration } from "../../packages/core/duration.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import { parseThread } from "../../packages/core/names.ts";
+import { timestamp } from "../../packages/core/text.ts";
+import {
+  catalogue,
+  type InputOf,
+  OPERATION_NAMES,
+  parseOperationName,
+  type ResultOf,
+} from "../../packages/protocol/catalogue.ts";
+import { commandSchema } from "../../packages/protocol/commands.ts";
+import type {
+  apiOperations,
+  KeyRow,
+  OperationSchema,
+} from "../../packages/protocol/operations/api.ts";
+import type { Call, HandlersFor } from "../call.ts";
+import type { ApiKey } from "./keys.ts";
+
+const LONGEST_KEY_MS = 3650 * DAY;
+
+function schema({ name }: InputOf<"schema">): OperationSchema[] {
+  return (name === undefined ? OPERATION_NAMES : [parseOperationName(name)]).map((op) => {
+    const { summary, access } = catalogue[op];
+    return { op, summary, access, schema: commandSchema(op) };
+  });
+}
+
+function keyRow({ id, thread, readOnly, createdAt, expiresAt }: ApiKey): KeyRow {
+  const expires = expiresAt === null ? null : timestamp(expiresAt);
+  return { id, thread, read_only: readOnly === 1, created: timestamp(createdAt), expires };
+}
+
+function createKey(input: InputOf<"key.create">, call: Call): ResultOf<"key.create"> {
+  const { keys, threads, http } = call.services;
+  const { read_only: readOnly = false, expires } = input;
+  const thread = input.thread === undefined ? null : parseThread(input.thread);
+  if (thread === null && !readOnly)
+    throw new BusError("invalid", "a key acts as one thread: pass --thread NAME, or --read-only");
+  const lastsMs =
+    expires === undefined ? null : parseDuration("--expires", expires, LONGEST_KEY_MS);
+  if (thread !== null) threads.checkCaller(thread);
+  if (thread !== null && !readOnly) threads.update(thread, {});
+  const created = keys.create(thread, readOnly, lastsMs);
+  if (!http?.url)
+    call.notes.push(`HTTP is off. To turn it on: ${call.caller.program} config set listen 7421`);
+  call.replayAs = { ...keyRow(created), key: null };
+  return { ...keyRow(created), key: created.secret };
+}
+
+function revokeKey({ id }: InputOf<"key.revoke">, { services, caller }: Call): KeyRow {
+  const key = services.keys.list().find((known) => known.id === id.trim().toLowerCase());
+  // What was typed is not repeated: it may be the key itself.
+  if (!key) throw new BusError("not_found", `no key has that id. See: ${caller.program} key list`);
+  services.keys.revoke(key);
+  return keyRow(key);
+}
+
+export const apiHandlers: HandlersFor<typeof apiOperations> = {
+  schema,
+  "key.create": createKey,
+  "key.list": (_input: InputOf<"key.list">, { services }: Call): KeyRow[] =>
+    services.keys.list().map(keyRow),
+  "key.revoke": revokeKey,
+};

@@ -1,0 +1,51 @@
+import type { Handover, Success } from "../../packages/protocol/operation.ts";
+import type { Call } from "../call.ts";
+import type { Turn } from "./first-answers.ts";
+
+/**
+ * Runs `perform` unless `key` has an answer already. A handler's last write and its return come
+ * before the next commit, so the answer is stored with the change. A failure is never stored: it
+ * changed nothing, or asks to be tried again.
+ */
+export async function once(
+  call: Call,
+  key: string,
+  content: unknown,
+  perform: () => Promise<Success>,
+): Promise<Success> {
+  const turn = await call.services.firstAnswers.begin(call.caller.thread ?? "", key, content);
+  if ("ok" in turn) return turn;
+  call.turn = turn;
+  const answer = await perform().catch((error: unknown) => {
+    turn.end();
+    throw error;
+  });
+  const stored = { ...answer, result: call.replayAs ?? answer.result };
+  if (call.handover) call.handover = recording(call.handover, turn, stored);
+  else {
+    try {
+      if (!call.wasCutShort()) turn.record(stored);
+    } finally {
+      turn.end();
+    }
+  }
+  return answer;
+}
+
+/** Taking messages changes nothing until they are written out, so the answer is stored then. */
+function recording(handover: Handover, turn: Turn, answer: Success): Handover {
+  return {
+    async written(count?: number): Promise<void> {
+      try {
+        turn.record(answer);
+      } finally {
+        turn.end();
+      }
+      await handover.written(count);
+    },
+    abandoned(): void {
+      turn.end();
+      handover.abandoned();
+    },
+  };
+}

@@ -1,0 +1,123 @@
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
+import type { Duplex } from "node:stream";
+import type { HttpBindings } from "@hono/node-server";
+import { type Context, Hono } from "hono";
+import type { ApiKey } from "../../local-server/api/keys.ts";
+import type { Caller } from "../../local-server/call.ts";
+import { STANDALONE_PROGRAM } from "../../local-server/host.ts";
+import type { LocalServer } from "../../local-server/server.ts";
+import { BusError } from "../core/errors.ts";
+import { excerpt } from "../core/text.ts";
+import { failureAnswer } from "../protocol/answer.ts";
+import type { Outcome } from "../protocol/operation.ts";
+import { type Deferred, deferred, ignore } from "../system/deferred.ts";
+import { Emitter } from "../system/emitter.ts";
+import type { Gate } from "./gate.ts";
+import { sendAnswer, statusOf } from "./reply.ts";
+
+export type Exchange = Context<{ Bindings: HttpBindings }>;
+type Upgrade = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
+
+/**
+ * What routes are added to. Every request has passed the Host and Origin checks, and a `BusError`
+ * that a route throws is its answer. A route asks for its own key, with `call` or `gate.keyOf`.
+ */
+export class Api {
+  readonly app = new Hono<{ Bindings: HttpBindings }>();
+  /** By path. A handler may throw, until it has taken the socket. */
+  readonly upgrades = new Map<string, Upgrade>();
+  /** OpenAPI path items, for the routes that are added. */
+  readonly paths: Record<string, unknown> = {};
+  /** Fires when the listener is about to close. Streams should end. */
+  readonly closing = new Emitter<void>();
+  readonly server: LocalServer;
+  readonly gate: Gate;
+  private openCalls = 0;
+  private drained: Deferred<void> | undefined;
+
+  constructor(server: LocalServer, gate: Gate) {
+    this.server = server;
+    this.gate = gate;
+    this.app.use((c, next) => {
+      gate.checkSite(c.env.incoming);
+      return next();
+    });
+    this.app.onError((error, c) => sendAnswer(c.env.outgoing, failureAnswer(error)));
+    this.app.notFound(({ req }) => {
+      throw noRoute(req.method, req.path);
+    });
+  }
+
+  /** Runs an operation as the request's key, under its `Idempotency-Key`. */
+  call(c: Exchange, op: string, input: Record<string, unknown>): Promise<Outcome> {
+    const { incoming, outgoing } = c.env;
+    const key = this.gate.keyOf(incoming);
+    // The header's standard puts the key in quotes, and most clients leave them out.
+    const header = c.req.header("idempotency-key")?.replace(/^"(.*)"$/, "$1");
+    if (header !== undefined && (input.idempotency_key ?? header) !== header)
+      throw new BusError("invalid", "Idempotency-Key and idempotency_key differ: give just one");
+    if (this.drained) throw new BusError("unavailable", "the server is stopping. Try again");
+    this.openCalls++;
+    onceClosed(outgoing, () => {
+      if (--this.openCalls === 0) this.drained?.resolve();
+    });
+    let signal: AbortSignal | undefined;
+    const caller: Caller = {
+      thread: key.thread,
+      program: STANDALONE_PROGRAM,
+      files: null,
+      upTo: key.readOnly ? "read" : "write",
+      signal: (): AbortSignal => (signal ??= this.whileWanted(key, outgoing)),
+    };
+    const keyed = header === undefined ? input : { ...input, idempotency_key: header };
+    return this.server.call(op, keyed, caller);
+  }
+
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    socket.on("error", ignore);
+    try {
+      this.gate.checkSite(request);
+      const [path = ""] = (request.url ?? "").split("?");
+      const upgrade = this.upgrades.get(path);
+      if (!upgrade) throw noRoute("WebSocket", path);
+      upgrade(request, socket, head);
+    } catch (error) {
+      const answer = failureAnswer(error);
+      const status = statusOf(answer);
+      const headers = "content-type: application/json\r\nconnection: close";
+      const text = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${JSON.stringify(answer)}`;
+      socket.end(text, () => socket.destroy());
+    }
+  }
+
+  /** Ends the calls that wait, and gives those under way `ms` to finish. */
+  async drain(ms: number): Promise<void> {
+    this.drained = deferred();
+    this.closing.emit();
+    const timer = setTimeout(this.drained.resolve, this.openCalls === 0 ? 0 : ms);
+    await this.drained.promise;
+    clearTimeout(timer);
+  }
+
+  private whileWanted(key: ApiKey, response: ServerResponse): AbortSignal {
+    const aborter = new AbortController();
+    const abort = (): void => aborter.abort();
+    if (this.drained) return AbortSignal.abort();
+    const cancels = [this.closing.on(abort), this.server.services.keys.whenEnded(key, abort)];
+    onceClosed(response, () => {
+      abort();
+      for (const cancel of cancels) cancel();
+    });
+    return aborter.signal;
+  }
+}
+
+/** Runs when the response has been written out, or its connection is gone. */
+export function onceClosed(response: ServerResponse, run: () => void): void {
+  if (response.closed) run();
+  else response.once("close", run);
+}
+
+function noRoute(method: string, path: string): BusError {
+  return new BusError("not_found", `there is no ${method} ${excerpt(path)}. See: /openapi.json`);
+}

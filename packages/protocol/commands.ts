@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { BusError } from "../core/errors.ts";
+import { catalogue, type OperationName } from "./catalogue.ts";
+import { field, type Operation, type Verb } from "./operation.ts";
+import { parseAs, readJson } from "./parse.ts";
+
+// A command is an operation as one JSON object: its name under `op`, beside its fields.
+
+const idempotencyKey = field(
+  z
+    .string()
+    .regex(/^[ -~]{1,255}$/, "it takes 1 to 255 printable ASCII characters")
+    .optional(),
+  "Makes a repeat within 24h return the first answer, and change nothing",
+  { value: "KEY" },
+);
+
+/** Takes the idempotency key out of an input, which leaves the operation's own fields. */
+export function splitKey(input: unknown): { key: string | undefined; fields: unknown } {
+  if (!(input instanceof Object && "idempotency_key" in input))
+    return { key: undefined, fields: input };
+  const { idempotency_key: key, ...fields } = input;
+  return { key: parseAs(idempotencyKey, key, "the idempotency key"), fields };
+}
+
+/** Every field that a caller may pass: the verb's own, and for a change its idempotency key. */
+export function allFieldsOf(verb: Verb | Operation): z.ZodRawShape {
+  const changes = "access" in verb && verb.access !== "read";
+  return changes ? { ...verb.input.shape, idempotency_key: idempotencyKey } : verb.input.shape;
+}
+
+export function jsonSchemaOf(fields: z.ZodRawShape): Record<string, unknown> {
+  const { $schema, ...schema } = z.toJSONSchema(z.strictObject(fields), { io: "input" });
+  return schema;
+}
+
+export function commandSchema(name: OperationName): Record<string, unknown> {
+  return jsonSchemaOf({ op: z.literal(name), ...allFieldsOf(catalogue[name]) });
+}
+
+const command = z.looseObject({ op: z.string() });
+
+export function parseCommand(text: string): { op: string; input: Record<string, unknown> } {
+  const parsed = command.safeParse(readJson(text.trim(), "the command"));
+  if (!parsed.success) {
+    throw new BusError(
+      "invalid",
+      'the command must be an object with an op, such as {"op":"claims"}. See: bus schema',
+    );
+  }
+  const { op, ...input } = parsed.data;
+  return { op, input };
+}

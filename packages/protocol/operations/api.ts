@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { operation, optionalText, text, toggle } from "../operation.ts";
+
+export interface KeyRow {
+  id: string;
+  thread: string | null;
+  read_only: boolean;
+  created: string;
+  expires: string | null;
+}
+
+export interface OperationSchema {
+  op: string;
+  summary: string;
+  access: "read" | "write" | "admin";
+  /** The JSON Schema of a command, `op` included. */
+  schema: Record<string, unknown>;
+}
+
+export const apiOperations = {
+  schema: operation<OperationSchema[]>()({
+    summary: "Print every operation, or one, with its JSON Schema",
+    example: "claim",
+    access: "read",
+    positionals: ["name"],
+    input: z.strictObject({ name: optionalText("OP", "One operation, such as thread.add") }),
+  }),
+  /** `key` is null in a replayed answer, because it is never stored. */
+  "key.create": operation<KeyRow & { key: string | null }>()({
+    summary: "Print a new key for the HTTP API",
+    example: "--thread ci > ci.key",
+    access: "admin",
+    input: z.strictObject({
+      thread: optionalText("THREAD", "The thread that it acts as; a read-only key needs none"),
+      read_only: toggle("It can look, and change nothing"),
+      expires: optionalText("DURATION", "How long it lasts (default: until it is revoked)"),
+    }),
+  }),
+  "key.list": operation<KeyRow[]>()({
+    summary: "List the keys of the HTTP API",
+    access: "admin",
+    input: z.strictObject({}),
+  }),
+  "key.revoke": operation<KeyRow>()({
+    summary: "Refuse a key from now on, and end its open calls",
+    example: "3f9a1c07",
+    access: "admin",
+    positionals: ["id"],
+    input: z.strictObject({ id: text("ID", "The key's id, from `key list`") }),
+  }),
+};
