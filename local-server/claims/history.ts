@@ -1,9 +1,12 @@
-import type { Holding } from "../../packages/core/claims/records.ts";
+import type { ClaimEvent, Holding } from "../../packages/core/claims/records.ts";
 import { threadOf } from "../../packages/core/names.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import { holding as holdingSchema } from "../../packages/protocol/records.ts";
 import type { Foundation } from "../changes.ts";
 import type { Store } from "../store/store.ts";
+
+/** Indexing this many at once shares the pages that it dirties, and takes a few milliseconds. */
+const INDEX_AT_ROWS = 2_048;
 
 export interface EndedClaim {
   holding: Holding;
@@ -14,26 +17,37 @@ export interface EndedClaim {
 }
 
 /** Records how each local claim ended, and each shared one of ours that expired. */
-export function keepHistory({ changes, store, clock }: Foundation): void {
-  changes.on((change) => {
+export function keepHistory(base: Foundation): void {
+  base.changes.on((change) => {
     if (change.type !== "claim" || change.event.type !== "ended") return;
-    const { holding, cause, forced } = change.event;
-    if (change.shared && cause !== "expired") return;
-    const releasedBy =
-      cause === "expired" ? null : (forced?.by ?? (cause === "released" ? holding.owner : cause));
-    const endedAt = Math.min(clock.wall(), holding.expiresAt);
-    store.run(
-      "REPLACE INTO ended_claims VALUES (?, ?, ?, ?, ?, ?)",
-      ...[
-        holding.key,
-        Number(change.shared),
-        threadOf(holding.owner),
-        endedAt,
-        releasedBy,
-        JSON.stringify(holding),
-      ],
-    );
+    if (!change.shared || change.event.cause === "expired")
+      record(base, change.event, change.shared);
   });
+}
+
+function record(
+  { store, clock }: Foundation,
+  event: Extract<ClaimEvent, { type: "ended" }>,
+  shared: boolean,
+): void {
+  const { holding, cause, forced } = event;
+  const releasedBy =
+    cause === "expired" ? null : (forced?.by ?? (cause === "released" ? holding.owner : cause));
+  const row = store.run(
+    "INSERT INTO newly_ended_claims VALUES (?, ?, ?, ?, ?, ?)",
+    holding.key,
+    Number(shared),
+    threadOf(holding.owner),
+    Math.min(clock.wall(), holding.expiresAt),
+    releasedBy,
+    JSON.stringify(holding),
+  );
+  if (row >= INDEX_AT_ROWS) indexNewlyEnded(store);
+}
+
+function indexNewlyEnded(store: Store): void {
+  store.run("REPLACE INTO ended_claims SELECT * FROM newly_ended_claims ORDER BY rowid");
+  store.run("DELETE FROM newly_ended_claims");
 }
 
 interface Row {
@@ -49,6 +63,7 @@ export function endedClaims(
   thread: string | null,
   expiredOnly: boolean,
 ): EndedClaim[] {
+  if (store.get("SELECT 1 FROM newly_ended_claims")) indexNewlyEnded(store);
   const sql = `SELECT * FROM ended_claims WHERE ended_at >= ?
     ${thread === null ? "" : "AND thread = ?"} ${expiredOnly ? "AND released_by IS NULL" : ""} ORDER BY ended_at`;
   return store.all<Row>(sql, since, ...(thread === null ? [] : [thread])).map((row) => ({

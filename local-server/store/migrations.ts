@@ -18,9 +18,9 @@ const BASE_SCHEMA = `
   ) STRICT, WITHOUT ROWID;
   CREATE TABLE records (
     space TEXT NOT NULL,
-    id TEXT NOT NULL,
+    row INTEGER NOT NULL,
     change TEXT NOT NULL,
-    PRIMARY KEY (space, id)
+    PRIMARY KEY (space, row)
   ) STRICT, WITHOUT ROWID;
 `;
 
