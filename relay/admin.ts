@@ -3,9 +3,10 @@ import { asBusError, BusError, messageOf } from "../packages/core/errors.ts";
 import { parseAs, parseJson } from "../packages/protocol/parse.ts";
 import { failure, serverName } from "../packages/protocol/records.ts";
 import { ignore } from "../packages/system/deferred.ts";
-import type { Backend } from "./backend.ts";
+import type { Log } from "../packages/system/log.ts";
+import type { Backend, Registry } from "./backend.ts";
 import { easeEmbargo } from "./membership.ts";
-import { roster } from "./roster.ts";
+import { awaitedBy, roster } from "./roster.ts";
 import type { Term } from "./term.ts";
 
 // What an operator asks of the active relay. A request reaches any relay through the socket in its
@@ -23,6 +24,7 @@ const adminRequest = z.discriminatedUnion("op", [
   z.object({ op: z.literal("resume") }),
   z.object({ op: z.literal("servers") }),
   z.object({ op: z.literal("health") }),
+  z.object({ op: z.literal("key") }),
 ]);
 export type AdminRequest = z.infer<typeof adminRequest>;
 
@@ -45,10 +47,24 @@ export async function askActive(backend: Backend | undefined, request: string): 
   }
 }
 
-export async function answerAdmin(term: Term, text: string): Promise<string> {
+export async function tellActive<T>(
+  backend: Backend | undefined,
+  request: AdminRequest,
+  result: z.ZodType<T>,
+): Promise<T> {
+  return readAdminReply(result, await askActive(backend, JSON.stringify(request)));
+}
+
+interface Office {
+  term: Term;
+  registry: Registry;
+  log: Log;
+}
+
+export async function answerAdmin(office: Office, text: string): Promise<string> {
   try {
     return JSON.stringify({
-      result: await carryOut(term, parseJson(adminRequest, text, "the request")),
+      result: await carryOut(office, parseJson(adminRequest, text, "the request")),
     });
   } catch (error) {
     return adminFailure(error);
@@ -60,19 +76,25 @@ function adminFailure(error: unknown): string {
   return JSON.stringify({ error: { code, message } });
 }
 
-async function carryOut(term: Term, request: AdminRequest): Promise<unknown> {
+async function carryOut({ term, registry, log }: Office, request: AdminRequest): Promise<unknown> {
   switch (request.op) {
-    case "revoke":
-      if (request.at > term.state.server(request.server).revokedAt || !request.again)
-        await term.revoke(request.server, request.at, request.release);
+    case "revoke": {
+      const { server, at, release, again } = request;
+      if (again && at <= term.state.server(server).revokedAt) return null;
+      await term.revoke(server, at, release);
+      log.warn({ server, release }, "revoked");
       return null;
+    }
     case "resume": {
-      const awaited = term.state.embargo?.awaited ?? [];
+      const awaited = awaitedBy(term);
       await term.run((txn) => easeEmbargo(txn, null));
+      if (awaited.length > 0) log.warn({ awaited }, "resumed without waiting");
       return awaited;
     }
     case "servers":
       return roster(term);
+    case "key":
+      return registry.publicKey();
     case "health":
       await term.run(ignore);
       return null;

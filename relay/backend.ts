@@ -27,4 +27,7 @@ export interface Registry {
   knownServers(): string[];
   meet(server: string): void;
   revocations(): Revocation[];
+  /** The server has a newer token, and the store refuses those issued up to `at`. */
+  noteRetired(server: string, at: number): void;
+  publicKey(): string;
 }

@@ -1,4 +1,9 @@
-import { createPrivateKey, generateKeyPairSync, type KeyObject } from "node:crypto";
+import {
+  createPrivateKey,
+  createPublicKey,
+  generateKeyPairSync,
+  type KeyObject,
+} from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -9,6 +14,9 @@ import { serverName } from "../packages/protocol/records.ts";
 import { writeDurably } from "../packages/system/files.ts";
 import { type Lock, tryLock } from "../packages/system/lock.ts";
 import type { Registry, Revocation } from "./backend.ts";
+
+/** The operator writes to the first, and the relay to the second when a server rotates its token. */
+const REVOKING = ["revoked", "retired"];
 
 const revocation = z.object({ at: z.number(), release: z.boolean() });
 
@@ -22,7 +30,7 @@ export const papers = z.object({
 export type Papers = z.infer<typeof papers>;
 
 /**
- * A relay's own files. Each server has a file of its own in `issued/`, `servers/` and `revoked/`,
+ * A relay's own files. Each server has a file of its own in each folder,
  * so an operator's command and a running relay never write the same one.
  */
 export class DataDir implements Registry {
@@ -31,7 +39,7 @@ export class DataDir implements Registry {
   /** Creates the directory and its signing key if they are missing. */
   constructor(path: string) {
     this.path = path;
-    for (const folder of ["issued", "servers", "revoked"]) {
+    for (const folder of ["issued", "servers", ...REVOKING]) {
       mkdirSync(join(path, folder), { recursive: true, mode: 0o700 });
     }
     if (DataDir.exists(path)) return;
@@ -49,6 +57,10 @@ export class DataDir implements Registry {
 
   signingKey(): KeyObject {
     return createPrivateKey(readFileSync(keyFile(this.path)));
+  }
+
+  publicKey(): string {
+    return createPublicKey(this.signingKey()).export({ type: "spki", format: "pem" }).toString();
   }
 
   /** The servers that have ever connected. */
@@ -79,10 +91,16 @@ export class DataDir implements Registry {
   }
 
   revocations(): Revocation[] {
-    return this.names("revoked").map((server) => {
-      const file = join(this.path, "revoked", server);
-      return { server, ...parseJson(revocation, readFileSync(file, "utf8"), file) };
-    });
+    return REVOKING.flatMap((folder) =>
+      this.names(folder).map((server) => {
+        const file = join(this.path, folder, server);
+        return { server, ...parseJson(revocation, readFileSync(file, "utf8"), file) };
+      }),
+    );
+  }
+
+  noteRetired(server: string, at: number): void {
+    writeDurably(join(this.path, "retired", server), JSON.stringify({ at, release: false }));
   }
 
   noteRevoked({ server, at, release }: Revocation): void {

@@ -5,6 +5,7 @@ import { type WebSocket, WebSocketServer } from "ws";
 import { BusError, messageOf } from "../packages/core/errors.ts";
 import { LIMITS } from "../packages/core/limits.ts";
 import { formatListen, type ListenAddress } from "../packages/protocol/transport.ts";
+import type { Page } from "./pages.ts";
 import type { Relay } from "./relay.ts";
 
 /** How long a closing connection may take to read its farewell. */
@@ -14,6 +15,7 @@ export interface ListenerOptions {
   address: ListenAddress;
   tls: { cert: string; key: string } | undefined;
   relay(): Relay | undefined;
+  page(path: string): Promise<Page>;
 }
 
 export interface Listener {
@@ -21,15 +23,14 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-/** The relay's one port: WebSocket for local servers, and plain HTTP for health checks. */
-export async function listen({ address, tls, relay }: ListenerOptions): Promise<Listener> {
+/** The relay's one port: WebSocket for local servers, and plain HTTP for health and metrics. */
+export async function listen({ address, tls, relay, page }: ListenerOptions): Promise<Listener> {
   const respond = (request: IncomingMessage, response: ServerResponse): void => {
-    const role = relay()?.role ?? "unavailable";
-    const found = request.url === "/health";
-    response.writeHead(found ? (role === "unavailable" ? 503 : 200) : 404, {
-      "content-type": "application/json",
-    });
-    response.end(JSON.stringify(found ? { role } : { error: "not found" }));
+    page(request.url?.split("?")[0] ?? "").then(
+      ({ status, type, body }) =>
+        response.writeHead(status, { "content-type": type, "cache-control": "no-store" }).end(body),
+      () => response.writeHead(500).end(),
+    );
   };
   const server = tls ? createTlsServer(tls, respond) : createServer(respond);
   const sockets = new WebSocketServer({ noServer: true, maxPayload: LIMITS.frameBytes });

@@ -6,6 +6,7 @@ import type { Backend, Registry } from "./backend.ts";
 import { BATCH_BYTES } from "./journal/journal.ts";
 import { recover } from "./journal/recover.ts";
 import { UnreadableStore } from "./journal/store.ts";
+import type { Meter } from "./meter.ts";
 import type { Socket } from "./outbox.ts";
 import { Session } from "./session.ts";
 import { Term } from "./term.ts";
@@ -25,6 +26,7 @@ export interface RelayOptions {
   /** Called whenever the relay becomes the active one, or a standby. */
   ready(): void;
   batchBytes?: number;
+  meter?: Meter;
 }
 
 export type Role = "active" | "standby" | "unavailable";
@@ -46,8 +48,15 @@ export class Relay {
   }
 
   accept(socket: Socket): Session {
-    const { clock, log, verify } = this.options;
-    return new Session(socket, { clock, log, verify, serving: () => this.serving() });
+    const { clock, log, verify, registry, meter } = this.options;
+    return new Session(socket, {
+      clock,
+      log,
+      verify,
+      registry,
+      meter,
+      serving: () => this.serving(),
+    });
   }
 
   /** The term that is serving, or why none is. */
@@ -107,7 +116,7 @@ export class Relay {
 
   /** Serves for one term, and returns why it ended. */
   private async lead(backend: Backend): Promise<string> {
-    const { clock, registry, batchBytes = BATCH_BYTES } = this.options;
+    const { clock, log, registry, meter, batchBytes = BATCH_BYTES } = this.options;
     const store = await backend.openStore(registry.knownServers());
     const recovered = await recover(store, clock);
     if (this.stopping) return "the relay is stopping";
@@ -116,6 +125,7 @@ export class Relay {
       clock,
       recovered,
       batchBytes,
+      meter,
       meet: (server) => registry.meet(server),
     });
     this.term = term;
@@ -126,7 +136,7 @@ export class Relay {
         .revocations()
         .filter(({ server, at }) => at > term.state.server(server).revokedAt);
       await Promise.all(unheard.map(({ server, at, release }) => term.revoke(server, at, release)));
-      backend.announce((request) => answerAdmin(term, request));
+      backend.announce((request) => answerAdmin({ term, registry, log }, request));
       this.become("active");
     }
     const { why, rolledBack } = await term.ended;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { serverOf } from "../packages/core/names.ts";
 import { timestamp } from "../packages/core/text.ts";
+import type { SharedState } from "./state.ts";
 import type { Term } from "./term.ts";
 
 const serverRow = z.object({
@@ -53,4 +54,9 @@ export function roster(term: Term): ServerRow[] {
 export function awaitedBy(term: Term): string[] {
   const { embargo } = term.state;
   return embargo && embargo.until > term.now() ? embargo.awaited : [];
+}
+
+/** How many messages wait for their servers, in all. */
+export function backlogOf({ undelivered }: SharedState): number {
+  return [...undelivered.values()].reduce((sum, count) => sum + count, 0);
 }

@@ -5,13 +5,17 @@ import {
   type Hello,
   hello,
   type LinkRequest,
+  type Rotation,
   upFrame,
 } from "../packages/protocol/link.ts";
 import { parseJson } from "../packages/protocol/parse.ts";
 import { LINK_PROTOCOL } from "../packages/protocol/versions.ts";
 import type { Cancel, Clock } from "../packages/system/clock.ts";
 import type { Log } from "../packages/system/log.ts";
+import type { Registry } from "./backend.ts";
+import type { Meter } from "./meter.ts";
 import { Outbox, type Socket } from "./outbox.ts";
+import { requireUsableBy, retireTokens } from "./rotation.ts";
 import type { Term } from "./term.ts";
 import type { Credential } from "./tokens.ts";
 
@@ -23,6 +27,8 @@ const IN_FLIGHT_CHARS = 4 * 1024 * 1024;
 export interface SessionOptions {
   clock: Clock;
   log: Log;
+  registry: Pick<Registry, "noteRetired">;
+  meter?: Meter | undefined;
   verify(token: string): Promise<Credential>;
   /** The term that is serving, or why none is. */
   serving(): Term | string;
@@ -43,6 +49,7 @@ export class Session {
   private requestsInFlight = 0;
   private charsInFlight = 0;
   private paused = false;
+  private rotating = false;
   private cancelWatch: Cancel;
   private readonly socket: Socket;
   private readonly options: SessionOptions;
@@ -73,16 +80,19 @@ export class Session {
     if (this.closed) return;
     this.heardAt = this.options.clock.steady();
     let requests: LinkRequest[];
+    let rotation: Rotation | undefined;
     try {
       if (this.frames++ === 0) return this.greet(text);
       const frame = parseJson(upFrame, text, "the frame");
       if (frame.n !== this.frames)
         throw new Error(`frame ${frame.n} came in place of frame ${this.frames}`);
-      requests = frame.requests;
+      ({ requests, rotation } = frame);
     } catch (error) {
       return this.end("protocol", messageOf(error));
     }
     if (!this.term) return this.end("protocol", "a request came before the welcome");
+    if (rotation) void this.rotate(this.term, rotation);
+    if (this.closed) return;
     this.countInFlight(requests.length, text.length);
     this.term.serve(this, requests, () => this.countInFlight(-requests.length, -text.length));
   }
@@ -95,6 +105,7 @@ export class Session {
   end(cause: Farewell["cause"], message: string): void {
     if (this.closed) return;
     this.options.log.info({ server: this.server, cause, why: message }, "connection ended");
+    this.options.meter?.ended(cause);
     this.close({ type: "farewell", cause, message });
   }
 
@@ -130,6 +141,29 @@ export class Session {
     if (typeof term === "string") return this.end("unavailable", term);
     this.term = term;
     term.admit(this, said);
+    if (!this.closed) this.options.log.info({ server: this.server }, "server connected");
+  }
+
+  private async rotate(term: Term, { token, retireOlder }: Rotation): Promise<void> {
+    const { server, options } = this;
+    if (this.rotating) return this.end("protocol", "a token came before the last was answered");
+    this.rotating = true;
+    let refusal: string | null = null;
+    try {
+      const fresh = await options.verify(token);
+      if (this.closed) return;
+      requireUsableBy(server, fresh, term);
+      this.credential = fresh;
+      if (retireOlder) {
+        await retireTokens(term, server, fresh.issuedAt - 1);
+        options.registry.noteRetired(server, fresh.issuedAt - 1);
+        options.log.info({ server }, "token rotated");
+      }
+    } catch (error) {
+      refusal = messageOf(error);
+    }
+    this.rotating = false;
+    this.outbox.push({ type: "rotated", refusal });
   }
 
   /** Stops reading from a server that sends faster than the journal commits. */

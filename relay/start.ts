@@ -1,17 +1,22 @@
 import { once } from "node:events";
 import type { ListenAddress } from "../packages/protocol/transport.ts";
-import { systemClock } from "../packages/system/clock.ts";
-import { ignore } from "../packages/system/deferred.ts";
+import { systemClock as clock } from "../packages/system/clock.ts";
+import { deferred, ignore } from "../packages/system/deferred.ts";
 import type { Log } from "../packages/system/log.ts";
 import { serveAdmin } from "./admin-socket.ts";
 import type { Backend } from "./backend.ts";
 import { finishRestore } from "./backup/restore.ts";
 import { DataDir } from "./data-dir.ts";
 import { type ListenerOptions, listen } from "./listener.ts";
+import { Metrics } from "./metrics.ts";
 import type { NatsAccess } from "./nats-access.ts";
 import { NatsSource } from "./nats-source.ts";
+import { jsonPage, pagesOf } from "./pages.ts";
 import { Relay } from "./relay.ts";
+import { reportForDuty } from "./standby.ts";
 import { tokenVerifier } from "./tokens.ts";
+
+const STARTING = { role: "unavailable", writable: false };
 
 export interface RelayConfig {
   dataDir: string;
@@ -46,18 +51,29 @@ export async function runRelay(config: RelayConfig, signal: AbortSignal): Promis
 
   try {
     let relay: Relay | undefined;
-    const listener = await listen({ address, tls, relay: () => relay });
+    let pages: ListenerOptions["page"] = async () => jsonPage(503, STARTING);
+    const listener = await listen({
+      address,
+      tls,
+      relay: () => relay,
+      page: (path) => pages(path),
+    });
     cleanups.push(listener.close, () => nats.stop());
+    const unfit = deferred<never>();
     let announced = false;
     const ready = (): void => {
-      if (!announced) config.ready(listener.url);
-      announced = true;
+      reportForDuty(running, registry, clock).then(() => {
+        if (!announced) config.ready(listener.url);
+        announced = true;
+      }, unfit.reject);
     };
     const verify = tokenVerifier(registry.signingKey());
-    const running = new Relay({ clock: systemClock, log, registry, connect, verify, ready });
+    const meter = new Metrics();
+    const running: Relay = new Relay({ clock, log, registry, connect, verify, ready, meter });
     relay = running;
+    pages = pagesOf(running, meter, clock);
     cleanups.push(() => running.stop());
-    const serving = Promise.race([running.stopped, aborted]);
+    const serving = Promise.race([running.stopped, unfit.promise, aborted]);
     serving.catch(ignore);
     const admin = await serveAdmin(dataDir, running, () => nats.access);
     cleanups.push(() => admin.close());

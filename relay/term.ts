@@ -8,6 +8,7 @@ import { Journal } from "./journal/journal.ts";
 import type { Recovered } from "./journal/recover.ts";
 import type { Store } from "./journal/store.ts";
 import { admit, imposeEmbargo, revoke } from "./membership.ts";
+import type { Meter } from "./meter.ts";
 import type { Stamp } from "./outbox.ts";
 import { handleRequest } from "./requests.ts";
 import type { Session } from "./session.ts";
@@ -27,6 +28,7 @@ export interface TermOptions {
   clock: Clock;
   recovered: Recovered;
   batchBytes: number;
+  meter?: Meter | undefined;
   /** Called before a server's first epoch is committed. */
   meet(server: string): void;
 }
@@ -50,6 +52,8 @@ export class Term {
   private readonly ending = deferred<TermEnd>();
   readonly ended: Promise<TermEnd> = this.ending.promise;
   private over = false;
+  /** Fails each `run` that is still waiting. */
+  private readonly uncommitted = new Set<(why: string) => void>();
   private committedAt: number;
   private readonly clockOffset: number;
   private readonly journal: Journal;
@@ -72,6 +76,7 @@ export class Term {
       clock,
       recovered,
       batchBytes,
+      meter: options.meter,
       now: () => this.now(),
       failed,
     });
@@ -97,10 +102,15 @@ export class Term {
   /** Changes the state outside any connection. Resolves once that is committed. */
   run<T>(work: (txn: Transaction) => T): Promise<T> {
     return new Promise((resolve, reject) => {
+      const fail = (why: string): void => reject(new BusError("unavailable", why));
+      if (this.over) return void this.ended.then(({ why }) => fail(why));
       const txn = new Transaction(this.state, this.now(), null);
       const result = work(txn);
-      this.commit(txn, 0, () => resolve(result));
-      this.ended.then(({ why }) => reject(new BusError("unavailable", why)));
+      this.uncommitted.add(fail);
+      this.commit(txn, 0, () => {
+        this.uncommitted.delete(fail);
+        resolve(result);
+      });
     });
   }
 
@@ -170,6 +180,7 @@ export class Term {
     this.fanout.stop();
     this.alarm.stop();
     for (const session of this.sessions.values()) session.end("unavailable", why);
+    for (const fail of this.uncommitted) fail(why);
     this.ending.resolve({ why, rolledBack });
   }
 
@@ -177,6 +188,7 @@ export class Term {
     const { server } = session;
     const txn = new Transaction(this.state, this.now(), server);
     const isOnline = (name: string): boolean => this.sessions.has(name);
+    this.options.meter?.served(request.op);
     let item: Item;
     let lingerMs =
       request.op === "confirm" || request.op === "receipts" ? BOOKKEEPING_LINGER_MS : 0;

@@ -11,12 +11,13 @@ import {
   REQUESTS_PER_FRAME,
   type ReplyTo,
   type RequestOf,
+  type Rotation,
   replies,
 } from "../../packages/protocol/link.ts";
 import { parseAs, parseJson } from "../../packages/protocol/parse.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Clock } from "../../packages/system/clock.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+import { type Deferred, deferred, ignore } from "../../packages/system/deferred.ts";
 import { type Instant, instant } from "./relay-clock.ts";
 import type { Dial, Wire } from "./wire.ts";
 
@@ -78,6 +79,9 @@ export class Connection {
   private phase: "opening" | "greeting" | "syncing" | "up" = "opening";
   private readonly pending: Pending[] = [];
   private unsent: string[] = [];
+  /** What rides on the next frame, beside its requests. */
+  private rider = "";
+  private rotating: Deferred<void> | undefined;
   private framesSent = 0;
   private framesReceived = 0;
   private lastSent: Instant;
@@ -133,12 +137,22 @@ export class Connection {
     });
   }
 
+  /** Shows the relay a new token, one at a time. A refusal leaves the connection as it was. */
+  rotate(rotation: Rotation): Promise<void> {
+    const rotating = deferred<void>();
+    this.rotating = rotating;
+    this.rider = `"rotation":${JSON.stringify(rotation)},`;
+    this.request({ op: "ping" }).catch(rotating.reject);
+    return rotating.promise;
+  }
+
   end(ending: Ending): void {
     if (this.ending) return;
     this.ending = ending;
     this.alarm.stop();
     this.wire.close();
     const error = failureOf(ending, this.options.url);
+    this.rotating?.reject(error);
     try {
       for (const { fail } of this.pending.splice(0)) fail(error);
     } finally {
@@ -165,8 +179,9 @@ export class Connection {
         count++;
       }
       this.wire.send(
-        `{"n":${++this.framesSent},"requests":[${requests.splice(0, count).join(",")}]}`,
+        `{"n":${++this.framesSent},${this.rider}"requests":[${requests.splice(0, count).join(",")}]}`,
       );
+      this.rider = "";
     }
   }
 
@@ -190,6 +205,11 @@ export class Connection {
 
   private take(item: Item): void {
     if (item.type === "farewell") return this.end(item);
+    if (item.type === "rotated") {
+      if (item.refusal === null) return this.rotating?.resolve();
+      const refused = { cause: "token", message: item.refusal } as const;
+      return this.rotating?.reject(failureOf(refused, this.options.url));
+    }
     if (item.type === "reply" || item.type === "refusal") {
       const [pending] = this.pending;
       if (!pending)

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { BusError } from "../../packages/core/errors.ts";
 import type { DownFrame, Hello } from "../../packages/protocol/link.ts";
 import type { RelayState } from "../../packages/protocol/operations/server.ts";
+import { readToken } from "../../packages/protocol/token.ts";
 import { LINK_PROTOCOL } from "../../packages/protocol/versions.ts";
 import type { Cancel } from "../../packages/system/clock.ts";
 import { type Deferred, deferred } from "../../packages/system/deferred.ts";
@@ -98,26 +99,52 @@ export class Link {
     this.use(config);
   }
 
-  /** Uses `config` only if its relay accepts it. Otherwise the old one stays. */
+  /**
+   * Uses `config` only if its relay accepts it. Otherwise the old one stays. A new token for the
+   * same name is a rotation: the connection lasts, and the relay then refuses older tokens.
+   */
   async tryAdopting(config: RelayConfig): Promise<void> {
     if (this.trying)
       throw new BusError("conflict", "another connect is under way. Try again when it has ended");
-    const old = this.config;
+    const { config: old, up, url } = this;
+    const { token, urls, ca } = config;
+    const rotates = old !== null && readToken(token)?.server === this.server;
     this.trying = true;
-    this.use(config);
-    await this.passEnds(CONNECT_WAIT_MS);
-    this.trying = false;
-    if (this.config !== config)
-      throw new BusError("conflict", "the relay's settings were changed meanwhile");
-    if (this.up) return this.base.store.writeMeta(RELAY_CONFIG, config);
-    const failure = this.failure();
-    this.use(old);
-    throw failure;
+    try {
+      if (rotates && up && ca === old.ca && urls.includes(url ?? "")) {
+        await up.rotate({ token, retireOlder: false });
+        this.requireStill(old);
+        this.config = config;
+      } else await this.reconnectWith(config);
+      this.base.store.writeMeta(RELAY_CONFIG, config);
+      if (!rotates) return;
+      // Only once the new token is on disk, or a crash would leave this server with none.
+      await this.base.store.durable();
+      await (await this.ready()).rotate({ token, retireOlder: true });
+    } finally {
+      this.trying = false;
+    }
   }
 
   close(): void {
     this.follower = undefined;
     this.hangUp("this server is stopping");
+  }
+
+  private async reconnectWith(config: RelayConfig): Promise<void> {
+    const old = this.config;
+    this.use(config);
+    await this.passEnds(CONNECT_WAIT_MS);
+    this.requireStill(config);
+    if (this.up) return;
+    const failure = this.failure();
+    this.use(old);
+    throw failure;
+  }
+
+  private requireStill(config: RelayConfig): void {
+    if (this.config !== config)
+      throw new BusError("conflict", "the relay's settings were changed meanwhile");
   }
 
   private use(config: RelayConfig | null): void {

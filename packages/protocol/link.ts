@@ -13,8 +13,10 @@ export const REQUESTS_PER_FRAME = 512;
 /** Read before the rest of a hello, so that any two versions can say which is to be upgraded. */
 export const greeting = z.object({ protocol: z.int() });
 
+const token = z.string().max(4096);
+
 export const hello = greeting.extend({
-  token: z.string().max(4096),
+  token,
   home: z.string().max(64),
   /** The furthest that this server has seen the relay's state go. */
   seen: z.object({
@@ -84,8 +86,13 @@ export type LinkRequest = z.infer<typeof linkRequest>;
 export type LinkOp = LinkRequest["op"];
 export type RequestOf<Op extends LinkOp> = Extract<LinkRequest, { op: Op }>;
 
+/** A new token for a live connection. It is answered by `rotated`, outside the order of requests. */
+const rotation = z.object({ token, retireOlder: z.boolean() });
+export type Rotation = z.infer<typeof rotation>;
+
 export const upFrame = z.object({
   n: z.int(),
+  rotation: rotation.optional(),
   requests: z.array(linkRequest).min(1).max(REQUESTS_PER_FRAME),
 });
 
@@ -168,6 +175,7 @@ const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("change"), change: record.publicChange }),
   z.object({ type: z.literal("welcome"), server: z.string(), store: z.string() }),
   z.object({ type: z.literal("synced") }),
+  z.object({ type: z.literal("rotated"), refusal: z.string().nullable() }),
   farewell,
 ]);
 export type Item = z.infer<typeof item>;

@@ -1,4 +1,5 @@
 import type { Cancel, Clock } from "../../packages/system/clock.ts";
+import type { Meter } from "../meter.ts";
 import type { Change, Delta } from "../records.ts";
 import type { SharedState } from "../state.ts";
 import type { Recovered } from "./recover.ts";
@@ -13,6 +14,7 @@ export interface JournalOptions {
   clock: Clock;
   recovered: Recovered;
   batchBytes: number;
+  meter?: Meter | undefined;
   now(): number;
   /** A write failed or was lost. Nothing more is committed, and the state must be dropped. */
   failed(error: unknown): void;
@@ -117,6 +119,7 @@ export class Journal {
     this.urgent = false;
     this.writing = waiting;
 
+    const startedAt = clock.steady();
     const payload = Buffer.from(JSON.stringify(delta));
     const parts = Math.ceil(payload.length / batchBytes);
     const last = this.lastBatch + parts;
@@ -132,6 +135,7 @@ export class Journal {
     if (this.closed) return;
 
     this.lastBatch = last;
+    this.options.meter?.committed(clock.steady() - startedAt);
     if (whole) this.saveSnapshot(last, whole);
     for (const done of waiting) if (!this.closed) done();
     this.writing = undefined;

@@ -1,5 +1,6 @@
 import { type Backup, decodeBackup, encodeBackup } from "../../../relay/backup/file.ts";
 import { DataDir } from "../../../relay/data-dir.ts";
+import { backlogOf } from "../../../relay/roster.ts";
 import { timestamp } from "../../core/text.ts";
 import { writeDurably } from "../../system/files.ts";
 import { readBytes } from "../../system/flag-files.ts";
@@ -9,10 +10,6 @@ import { dataPath, existingDataDir, type InputOf } from "./input.ts";
 
 function readBackup(file: string): Backup {
   return decodeBackup(readBytes("the backup", file), file);
-}
-
-function undeliveredIn({ state }: Backup): number {
-  return [...state.undelivered.values()].reduce((sum, count) => sum + count, 0);
 }
 
 export async function backup(
@@ -27,7 +24,7 @@ export async function backup(
   ]);
   const taken = await takeBackup(directory, jsonLog("backup"));
   writeDurably(file, encodeBackup(taken));
-  const undelivered = undeliveredIn(taken);
+  const undelivered = backlogOf(taken.state);
   await print({ file, made: timestamp(taken.madeAt), undelivered }, [
     `backed up the relay to ${file}, with ${undelivered} undelivered message(s)`,
     "  Keep it private: it holds the signing key, with which anyone can make a token.",
@@ -43,7 +40,7 @@ export async function restore(
   const { prepareRestore } = await import("../../../relay/backup/restore.ts");
   const store = prepareRestore(directory, saved);
   const made = saved ? timestamp(saved.madeAt) : null;
-  await print({ store, made, undelivered: saved ? undeliveredIn(saved) : 0 }, [
+  await print({ store, made, undelivered: saved ? backlogOf(saved.state) : 0 }, [
     `restored ${directory.path} ${saved ? `from the backup of ${made}` : "without a backup"}`,
     `  The next \`bus relay start\` begins store ${store}, without claims.`,
     "  It grants none until every server has reconnected. See who is awaited: bus relay servers",
