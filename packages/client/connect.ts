@@ -7,14 +7,16 @@ import { processOrigin } from "./origin.ts";
 import { SocketTransport } from "./socket-transport.ts";
 
 export interface ConnectOptions extends Partial<Remote> {
-  /** Who calls. Default: `$BB_THREAD_ID`, else `$BUS_THREAD`. */
-  thread?: string | undefined;
+  /** Who calls. Default: `$BB_THREAD_ID`, else `$BUS_THREAD`. Null is nobody. */
+  thread?: string | null | undefined;
   /** The home whose local server to use, and to start if none runs. Default: `$BUS_HOME`. */
   home?: string | undefined;
   /** Where relative paths start. */
   cwd?: string | undefined;
   /** The `bus` executable that starts a server. Default: this package's. */
   executable?: string | undefined;
+  /** With false, a server that stops is not started again: calls fail as `unavailable` meanwhile. */
+  restart?: boolean | undefined;
 }
 
 /** Connects to `url` (default `$BUS_URL`, unless `home` is given), or else to a home's socket. */
@@ -23,7 +25,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const { home, url = home === undefined ? env.BUS_URL : undefined } = options;
   const given = processOrigin();
   const cwd = options.cwd === undefined ? given.cwd : resolve(options.cwd);
-  const origin = { ...given, thread: options.thread ?? given.thread, cwd };
+  const origin = {
+    ...given,
+    thread: options.thread === undefined ? given.thread : options.thread,
+    cwd,
+  };
   if (url) {
     const { HttpTransport } = await import("./http-transport.ts");
     const {
@@ -35,7 +41,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   }
   const executable =
     options.executable ?? createRequire(import.meta.url).resolve("bb-plugin-bus/bus");
-  const transport = new SocketTransport(home === undefined ? busHome() : resolve(home), executable);
+  const transport = new SocketTransport(
+    home === undefined ? busHome() : resolve(home),
+    executable,
+    options.restart,
+  );
   await transport.open();
   return new Client(transport, origin);
 }

@@ -1,7 +1,7 @@
 import { BusError } from "../core/errors.ts";
 import type { Handover, Outcome } from "../protocol/operation.ts";
 import { connectOrStart } from "./daemon.ts";
-import type { HomeConnection } from "./home-connection.ts";
+import { HomeConnection } from "./home-connection.ts";
 import type { Origin } from "./origin.ts";
 import { clientClosed, type Transport } from "./transport.ts";
 
@@ -12,10 +12,12 @@ export class SocketTransport implements Transport {
   private isClosed = false;
   private readonly home: string;
   private readonly executable: string;
+  private readonly restart: boolean;
 
-  constructor(home: string, executable: string) {
+  constructor(home: string, executable: string, restart: boolean = true) {
     this.home = home;
     this.executable = executable;
+    this.restart = restart;
   }
 
   async send(
@@ -50,7 +52,7 @@ export class SocketTransport implements Transport {
 
   open(): Promise<HomeConnection> {
     if (this.isClosed) return Promise.reject(clientClosed());
-    this.connecting ??= connectOrStart(this.home, this.executable)
+    this.connecting ??= this.dial()
       .then((connection) => {
         this.connection = connection;
         if (this.isClosed) connection.close();
@@ -65,6 +67,13 @@ export class SocketTransport implements Transport {
   close(): void {
     this.isClosed = true;
     this.connection?.close();
+  }
+
+  private async dial(): Promise<HomeConnection> {
+    if (this.restart || !this.connection) return connectOrStart(this.home, this.executable);
+    const connection = await HomeConnection.open(this.home);
+    if (connection) return connection;
+    throw new BusError("unavailable", "the local server has stopped. Any bus command starts it");
   }
 }
 
