@@ -1,5 +1,5 @@
-import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
-import type { Duplex } from "node:stream";
+import { type IncomingMessage, STATUS_CODES } from "node:http";
+import type { Duplex, Writable } from "node:stream";
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import type { ApiKey } from "../../local-server/api/keys.ts";
@@ -62,13 +62,7 @@ export class Api {
       if (--this.openCalls === 0) this.drained?.resolve();
     });
     let signal: AbortSignal | undefined;
-    const caller: Caller = {
-      thread: key.thread,
-      program: STANDALONE_PROGRAM,
-      files: null,
-      upTo: key.readOnly ? "read" : "write",
-      signal: (): AbortSignal => (signal ??= this.whileWanted(key, outgoing)),
-    };
+    const caller = callerOf(key, () => (signal ??= this.whileWanted(key, outgoing)));
     const keyed = header === undefined ? input : { ...input, idempotency_key: header };
     return this.server.call(op, keyed, caller);
   }
@@ -99,7 +93,8 @@ export class Api {
     clearTimeout(timer);
   }
 
-  private whileWanted(key: ApiKey, response: ServerResponse): AbortSignal {
+  /** Aborts when `response` closes, the key ends or the listener stops. */
+  whileWanted(key: ApiKey, response: Writable): AbortSignal {
     const aborter = new AbortController();
     const abort = (): void => aborter.abort();
     if (this.drained) return AbortSignal.abort();
@@ -112,8 +107,13 @@ export class Api {
   }
 }
 
+export function callerOf({ thread, readOnly }: ApiKey, signal: () => AbortSignal): Caller {
+  const upTo = readOnly ? "read" : "write";
+  return { thread, program: STANDALONE_PROGRAM, files: null, upTo, signal };
+}
+
 /** Runs when the response has been written out, or its connection is gone. */
-export function onceClosed(response: ServerResponse, run: () => void): void {
+export function onceClosed(response: Writable, run: () => void): void {
   if (response.closed) run();
   else response.once("close", run);
 }

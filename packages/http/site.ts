@@ -1,0 +1,71 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import type { Duplex } from "node:stream";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import type { Hono } from "hono";
+import { bind, formatListen, parseListen, refusePlaintext } from "../protocol/transport.ts";
+import { readTls } from "../system/flag-files.ts";
+import type { OwnNames } from "./site-gate.ts";
+
+const DRAIN_MS = 3_000;
+const MOST_CONNECTIONS = 4_096;
+
+export interface ListenOptions {
+  listen: string;
+  tlsCert?: string | undefined;
+  tlsKey?: string | undefined;
+  allowPlaintext: boolean;
+}
+
+export interface Listener {
+  /** HOST:PORT, as bound. */
+  address: string;
+  url: string;
+  close(): Promise<void>;
+}
+
+/** What a listener serves. */
+export interface Site {
+  app: Hono<{ Bindings: HttpBindings }>;
+  upgrade?(request: IncomingMessage, socket: Duplex, head: Buffer): void;
+  /** Gives the requests under way `ms` to finish. */
+  drain?(ms: number): Promise<void>;
+}
+
+/** Checks the options first, so that bad ones are refused while the old listener still runs. */
+export function prepareSite(
+  options: ListenOptions,
+  remedy: string,
+  makeSite: (names: OwnNames) => Site,
+): () => Promise<Listener> {
+  const wanted = parseListen(options.listen);
+  const tls = readTls(options.tlsCert, options.tlsKey);
+  if (!tls) refusePlaintext(wanted.host, options.allowPlaintext, remedy);
+
+  return async () => {
+    const site = makeSite({ host: wanted.host, certificate: tls?.cert });
+    // Inside bb the globals are not ours to replace.
+    const respond = getRequestListener(site.app.fetch, { overrideGlobalObjects: false });
+    const server = tls ? createTlsServer(tls, respond) : createServer(respond);
+    server.maxConnections = MOST_CONNECTIONS;
+    // `closeAllConnections` misses those that were upgraded, or are still in their handshake.
+    const sockets = new Set<Duplex>();
+    server.on("connection", (socket: Duplex) => {
+      sockets.add(socket);
+      socket.on("close", () => sockets.delete(socket));
+    });
+    if (site.upgrade) server.on("upgrade", site.upgrade.bind(site));
+    const address = formatListen(await bind(server, wanted));
+    return {
+      address,
+      url: `${tls ? "https" : "http"}://${address}`,
+      async close(): Promise<void> {
+        const closed = once(server.close(), "close");
+        await site.drain?.(DRAIN_MS);
+        for (const socket of sockets) socket.destroy();
+        await closed;
+      },
+    };
+  };
+}
