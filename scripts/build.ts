@@ -43,6 +43,16 @@ await build({
   splitting: true,
   chunkNames: "chunks/[name]-[hash]",
 });
+const page = ["index.html", "icon.svg", "style.css", "main.tsx"];
+await build({
+  entryPoints: page.map((name) => `packages/dashboard/page/${name}`),
+  outdir: "dist/dashboard",
+  bundle: true,
+  format: "esm",
+  loader: { ".html": "copy", ".svg": "copy" },
+  banner: { js: `/*! Includes Preact.\n${readFileSync("node_modules/preact/LICENSE", "utf8")}*/` },
+  logLevel: "warning",
+});
 // Last, because its presence says that the build is whole.
 await build({
   ...common,

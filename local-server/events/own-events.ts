@@ -1,4 +1,4 @@
-import type { ClaimEvent, Holding, Request } from "../../packages/core/claims/records.ts";
+import type { ClaimEvent, Force, Holding, Request } from "../../packages/core/claims/records.ts";
 import type { Change } from "../changes.ts";
 import { numberOf } from "../messages/rows.ts";
 import type { Stream } from "./stream.ts";
@@ -8,8 +8,19 @@ import type { Stream } from "./stream.ts";
 
 type ChangeOf<Type> = Extract<Change, { type: Type }>;
 
-function held({ owner, token, reason, ttlMs }: Holding, shared: boolean): object {
-  return { holder: owner, token, reason, ttl_ms: ttlMs, shared };
+/** Times stay numbers, because formatting one costs as much as the rest of the event. */
+function held(holding: Holding, shared: boolean, cause?: string, forced?: Force): object {
+  const { owner: holder, token, reason, claimedAt, expiresAt } = holding;
+  return {
+    holder,
+    token,
+    reason,
+    claimed_ms: claimedAt,
+    expires_ms: expiresAt,
+    shared,
+    cause,
+    forced,
+  };
 }
 
 function awaited({ owner, reason }: Request, shared: boolean): object {
@@ -26,7 +37,7 @@ function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
   const { key, owner: holder, token } = event.holding;
   if (event.type === "ended") {
     const { cause, forced } = event;
-    events.record("bus.claim.ended", key, { holder, token, cause, forced, shared });
+    events.record("bus.claim.ended", key, held(event.holding, shared, cause, forced));
   } else if (event.type === "wanted") {
     events.record("bus.claim.wanted", key, { holder, token, by: event.by.owner, shared });
   } else events.record(`bus.claim.${event.type}`, key, held(event.holding, shared));
@@ -59,8 +70,7 @@ function recordMirrored(events: Stream, { change, before }: ChangeOf<"mirror">):
     const is = change.value?.lapsed ? null : change.value;
     if (was && was.token !== is?.token) {
       const cause = change.value?.lapsed ? "expired" : "unknown";
-      const payload = { holder: was.owner, token: was.token, cause, shared: true };
-      events.recordHearsay("bus.claim.ended", was.key, payload);
+      events.recordHearsay("bus.claim.ended", was.key, held(was, true, cause));
     }
     if (!is) return;
     const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";

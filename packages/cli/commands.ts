@@ -16,6 +16,10 @@ const tlsFields = {
   tls_key: optionalText("FILE", "Its private key"),
 };
 
+const plaintextField = toggle(
+  "Listen without TLS beyond loopback: on a private network or behind a proxy",
+);
+
 export const serverCommands = {
   "server.run": {
     summary: "Run this home's local server in the foreground",
@@ -23,9 +27,7 @@ export const serverCommands = {
     input: z.strictObject({
       listen: optionalText("HOST:PORT", "Serve the HTTP API there, whatever the settings say"),
       ...tlsFields,
-      allow_plaintext: toggle(
-        "Listen without TLS beyond loopback: on a private network or behind a proxy",
-      ),
+      allow_plaintext: plaintextField,
     }),
   },
   "server.stop": {
@@ -38,6 +40,17 @@ export const doctorCommands = {
   doctor: {
     summary: "Check this machine's set-up, and name the fix for each fault",
     input: z.strictObject({}),
+  },
+} satisfies Record<string, Verb>;
+
+export const dashboardCommands = {
+  dashboard: {
+    summary: "Serve a live, read-only page of this server, and print the link that opens it",
+    input: z.strictObject({
+      listen: optionalText("HOST:PORT", "Where to listen (default: a free port of 127.0.0.1)"),
+      ...tlsFields,
+      allow_plaintext: plaintextField,
+    }),
   },
 } satisfies Record<string, Verb>;
 
@@ -117,6 +130,7 @@ export const relayCommands = {
 
 export const COMMAND_SECTIONS: Record<string, Record<string, Verb>> = {
   Claims: holdCommands,
+  Events: dashboardCommands,
   "This server": { ...serverCommands, ...doctorCommands },
   "The relay": relayCommands,
 };

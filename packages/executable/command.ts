@@ -4,6 +4,8 @@ import { parseAs } from "../protocol/parse.ts";
 export interface CommandContext {
   /** The path of the `bus` executable. */
   executable: string;
+  /** Whether `--json` was given. */
+  json: boolean;
   /** Prints a result: `lines`, or `json` under `--json`. */
   print(json: unknown, lines: string[]): Promise<void>;
 }

@@ -10,6 +10,8 @@ const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }
   server: () => import("./server-commands.ts"),
   hold: () => import("./hold-command.ts"),
   doctor: () => import("./doctor-commands.ts"),
+  dashboard: () => import("./dashboard-command.ts"),
+  events: () => import("./follow-command.ts"),
   relay: () => import("./relay-commands.ts"),
 };
 
@@ -24,5 +26,5 @@ export async function main(argv: string[], executable: string): Promise<void> {
   if (!run) return forward(argv, executable);
   const print = (json: unknown, lines: string[]): Promise<void> =>
     say(invocation.json ? asJson(json) : asText(lines));
-  await run(invocation.input, { executable, print });
+  await run(invocation.input, { executable, print, json: invocation.json });
 }

@@ -1,5 +1,5 @@
 /** The first words of `cli/commands.ts`, which is too slow to load on every call. */
-export const OWN_VERBS = ["server", "relay", "doctor", "hold"];
+export const OWN_VERBS = ["server", "relay", "dashboard", "doctor", "hold"];
 
 /** Whether this process answers `argv` itself. Help should not start a server. */
 export function isOwn(argv: string[]): boolean {
@@ -7,6 +7,7 @@ export function isOwn(argv: string[]): boolean {
   return (
     first.startsWith("-") ||
     OWN_VERBS.includes(first) ||
+    (first === "events" && argv.includes("--follow")) ||
     argv.includes("--help") ||
     argv.join(" ") === "help"
   );

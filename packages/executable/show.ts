@@ -4,7 +4,10 @@ import type { Printed } from "../protocol/socket.ts";
 function write(stream: NodeJS.WriteStream, text: string): Promise<Error | null | undefined> {
   return new Promise((resolve) => {
     stream.once("error", resolve);
-    stream.write(text, resolve);
+    stream.write(text, (error) => {
+      if (!error) stream.off("error", resolve);
+      resolve(error);
+    });
   });
 }
 
