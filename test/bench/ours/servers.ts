@@ -17,6 +17,7 @@ import { type Disk, onDisk, slowSyncExecutable } from "../measure/slow-sync.ts";
 export interface Relay {
   url: string;
   token(server: string): Promise<string>;
+  pid(): number;
   kill(): Promise<unknown>;
   /** Starts it again on the same port and data. */
   start(): Promise<unknown>;
@@ -78,6 +79,7 @@ export async function startRelay(
     url: `ws://${address}`,
     token: (name) =>
       signToken(key, { server: name, issuedAt: Date.now(), expiresAt: Date.now() + HOUR }),
+    pid: () => server.child.pid ?? 0,
     kill: () => kill(server),
     async start() {
       server = await startBus(bench, args, env);
