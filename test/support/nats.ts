@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { jetstreamManager } from "@nats-io/jetstream";
-import { connect } from "@nats-io/transport-node";
+import { Kvm } from "@nats-io/kv";
+import { connect, type NatsConnection } from "@nats-io/transport-node";
 import { z } from "zod";
 import { findNatsServer } from "../../relay/nats-server/find.ts";
 import { launchNats, type NatsProcess } from "../../relay/nats-server/launch.ts";
@@ -26,6 +27,10 @@ export interface NatsCluster {
   nodes: NatsNode[];
   /** Waits until `stream` has a leader. The stream of bucket `b` is `KV_b`. */
   leaderOf(stream: string): Promise<NatsNode>;
+  /** The node that leads the journal of the relay's current store. */
+  journalLeader(): Promise<NatsNode>;
+  /** Waits until every node has caught up. */
+  settled(): Promise<unknown>;
   stop(): Promise<void>;
 }
 
@@ -39,6 +44,8 @@ export class NatsNode {
   readonly name: string;
   readonly url: string;
   readonly monitorUrl: string;
+  /** The directory that holds its data. */
+  readonly store: string;
   private readonly directory: string;
   private readonly env: NodeJS.ProcessEnv;
   private server: NatsProcess | undefined;
@@ -47,6 +54,7 @@ export class NatsNode {
     this.name = name;
     this.url = `nats://127.0.0.1:${ports.client}`;
     this.monitorUrl = `http://127.0.0.1:${ports.monitor}`;
+    this.store = join(directory, name);
     this.directory = directory;
     this.env = {
       ...shared,
@@ -81,9 +89,11 @@ export class NatsNode {
 }
 
 /** Three nats-server processes on loopback, run by the scripts and configuration that Compose uses. */
-export async function startNatsCluster(): Promise<NatsCluster> {
+export async function startNatsCluster(
+  options: { directory?: string; prepare?(node: NatsNode): void } = {},
+): Promise<NatsCluster> {
   const program = await findNatsServer(console.error);
-  const directory = mkdtempSync(join(tmpdir(), "bus-cluster-"));
+  const directory = options.directory ?? mkdtempSync(join(tmpdir(), "bus-cluster-"));
   const ports: Ports[] = [];
   while (ports.length < 3) {
     ports.push({ client: await freePort(), cluster: await freePort(), monitor: await freePort() });
@@ -101,27 +111,32 @@ export async function startNatsCluster(): Promise<NatsCluster> {
   const nodes = ports.map((own, index) => new NatsNode(`nats-${index + 1}`, own, directory, env));
   const urls = nodes.map((node) => node.url);
 
-  const leaderOf = async (stream: string): Promise<NatsNode> => {
-    const connection = await connect({ servers: urls, token, reconnect: false, timeout: 1_000 });
-    try {
-      const manager = await jetstreamManager(connection, { checkAPI: false, timeout: 1_000 });
-      const { cluster } = await manager.streams.info(stream);
-      const leader = nodes.find((node) => node.name === cluster?.leader);
-      if (!leader) throw new Error(`${stream} has no leader`);
-      return leader;
-    } finally {
-      await connection.close();
-    }
-  };
+  const leaderOf = (streamIn: (connection: NatsConnection) => Promise<string>): Promise<NatsNode> =>
+    eventually(async () => {
+      const connection = await connect({ servers: urls, token, reconnect: false, timeout: 1_000 });
+      try {
+        const stream = await streamIn(connection);
+        const manager = await jetstreamManager(connection, { checkAPI: false, timeout: 1_000 });
+        const { cluster } = await manager.streams.info(stream);
+        const leader = nodes.find((node) => node.name === cluster?.leader);
+        if (!leader) throw new Error(`${stream} has no leader`);
+        return leader;
+      } finally {
+        await connection.close();
+      }
+    });
+  const settled = (): Promise<unknown> =>
+    eventually(() => Promise.all(nodes.map((node) => monitor(node, "/healthz"))));
   const stop = async (): Promise<void> => {
     await Promise.all(nodes.map((node) => node.kill()));
-    rmSync(directory, { recursive: true, force: true });
+    if (!options.directory) rmSync(directory, { recursive: true, force: true });
   };
 
   try {
+    for (const node of nodes) options.prepare?.(node);
     for (const node of nodes) await node.restart();
     await eventually(() => Promise.any(nodes.map(requireLeadsBothPeers)));
-    await eventually(() => Promise.all(nodes.map((node) => monitor(node, "/healthz"))));
+    await settled();
   } catch (error) {
     await stop();
     throw error;
@@ -131,9 +146,16 @@ export async function startNatsCluster(): Promise<NatsCluster> {
     token,
     tokenFile,
     nodes,
-    leaderOf: (stream) => eventually(() => leaderOf(stream)),
+    leaderOf: (stream) => leaderOf(async () => stream),
+    journalLeader: () => leaderOf(async (connection) => `KV_bus-${await currentStore(connection)}`),
+    settled,
     stop,
   };
+}
+
+export async function currentStore(connection: NatsConnection): Promise<string> {
+  const root = await new Kvm(connection).open("bus", { allow_direct: false });
+  return z.object({ id: z.string() }).parse((await root.get("store"))?.json()).id;
 }
 
 /** Until the leader knows both peers, it cannot place three replicas. */

@@ -1,0 +1,185 @@
+import {
+  type Claim,
+  type Entry,
+  groupBy,
+  type Lease,
+  type Sight,
+  serverOf,
+  type Violation,
+} from "../history.ts";
+import { type Attempt, attemptsIn, type Tenure } from "./attempts.ts";
+import { recordsOver } from "./timeline.ts";
+
+type Read = (Claim | Lease) & { sight: Sight };
+type Found = Generator<Violation>;
+
+interface Facts {
+  history: Entry[];
+  attempts: Map<string, Attempt>;
+  tenures: Tenure[];
+  /** Every answer that said who holds a key. */
+  reads: Read[];
+}
+
+const scopeOf = (of: { shared: boolean; thread: string }) =>
+  of.shared ? "shared" : serverOf(of.thread);
+const lockOf = (of: { shared: boolean; thread: string; key: string }) => `${scopeOf(of)} ${of.key}`;
+const tokenOf = ({ sight }: Read) => sight.holder?.token ?? 0;
+const story = ({ claims, releases, notices }: Attempt) => [...claims, ...releases, ...notices];
+
+export function* checkClaims(history: Entry[]): Found {
+  const attempts = attemptsIn(history);
+  const tenures = [...attempts.values()].flatMap((attempt) => attempt.tenures);
+  const reads = history.filter((entry): entry is Read => "sight" in entry && !!entry.sight);
+  const facts = { history, attempts, tenures, reads };
+  for (const check of [oneHolder, fenced, inTurn, durable, fresh, nothingHeld]) yield* check(facts);
+}
+
+function* oneHolder({ tenures }: Facts): Found {
+  for (const ofKey of groupBy(tenures, ({ attempt }) => attempt.key).values()) {
+    let open: Tenure[] = [];
+    for (const tenure of ofKey.sort((a, b) => a.from - b.from)) {
+      if (tenure.until <= tenure.from) continue;
+      const { attempt } = tenure;
+      open = open.filter(({ until }) => until > tenure.from);
+      for (const { attempt: other } of open) {
+        const rivals =
+          (attempt.shared && other.shared) || serverOf(attempt.thread) === serverOf(other.thread);
+        if (!rivals || other.thread === attempt.thread) continue;
+        const what = `${other.thread} and ${attempt.thread} both held ${attempt.key}`;
+        yield { guarantee: "One holder", what, evidence: [...story(other), ...story(attempt)] };
+      }
+      open.push(tenure);
+    }
+  }
+}
+
+/** A token is one attempt's, and is above all that anyone saw before that attempt began. */
+function* fenced({ attempts, reads }: Facts): Found {
+  for (const ofScope of groupBy(reads, scopeOf).values()) {
+    const greatestBefore = recordsOver(ofScope, ({ end }) => end, tokenOf);
+    const owners = new Map<number, string>();
+    for (const read of ofScope) {
+      const { holder } = read.sight;
+      const attempt = holder && attempts.get(holder.attempt);
+      if (!holder || !attempt || owners.get(holder.token) === holder.attempt) continue;
+      const earlier = greatestBefore(attempt.first.start);
+      if (owners.has(holder.token) || (earlier && tokenOf(earlier) >= holder.token)) {
+        const what = `token ${holder.token} is not above every earlier one`;
+        yield { guarantee: "Fenced", what, evidence: [earlier, read] };
+      }
+      owners.set(holder.token, holder.attempt);
+    }
+  }
+}
+
+/** Whoever was told that it waits is served before anyone who asks after that. */
+function* inTurn({ attempts }: Facts): Found {
+  const grantOf = ({ notices }: Attempt) => notices.find(({ news }) => news === "GRANTED");
+  for (const ofLock of groupBy(attempts.values(), lockOf).values()) {
+    let waiters: Attempt[] = [];
+    for (const later of ofLock.sort((a, b) => a.first.start - b.first.start)) {
+      waiters = waiters.filter((w) => (w.releases[0]?.start ?? Infinity) > later.first.start);
+      const [tenure] = later.tenures;
+      for (const waiter of tenure ? waiters : []) {
+        const { start, end, ttlMs, maxWaitMs = 0 } = waiter.first;
+        if (end >= later.first.start) continue;
+        const granted = grantOf(waiter)?.token;
+        // A grant that its thread never heard of may have come, and run out.
+        const surelyWaitsUntil = Math.min(
+          start + Math.min(ttlMs, maxWaitMs) - 2,
+          waiter.releases[0]?.start ?? Infinity,
+          waiter.notices[0]?.at ?? Infinity,
+        );
+        if (granted ? granted < tenure.token : surelyWaitsUntil <= tenure.from) continue;
+        const what = `${later.thread} passed ${waiter.thread} for ${later.key}`;
+        yield { guarantee: "In turn", what, evidence: [...story(waiter), ...story(later)] };
+      }
+      if (later.first.result === "waiting") waiters.push(later);
+    }
+  }
+}
+
+/** Unless the store was replaced, a holding lasts until its release or its ttl. */
+function* durable({ history, tenures }: Facts): Found {
+  const replacements = history.filter((entry) => entry.type === "fault" && entry.replacesStore);
+  for (const { attempt, from, until, due } of tenures) {
+    const lost = attempt.notices.find(({ news, at }) => news === "LOST" && at === until);
+    const denied = [...attempt.claims, ...attempt.releases].find(
+      ({ result, start, end }) =>
+        result === "not_held" &&
+        start > from &&
+        end < attempt.first.start + attempt.first.ttlMs - 2 &&
+        // A repeated release may find its own work done, and a server gives up a claim early.
+        start <= (attempt.releases[0]?.start ?? Infinity) &&
+        !attempt.notices.some(({ news }) => news === "EXPIRED"),
+    );
+    const endedAt = lost && until < due ? until : denied?.end;
+    if (endedAt === undefined) continue;
+    const excused = (fault: Entry) =>
+      "end" in fault && fault.start < endedAt && fault.end > attempt.first.start;
+    if (attempt.shared && replacements.some(excused)) continue;
+    const what = `${attempt.thread} lost ${attempt.key} before its time`;
+    yield { guarantee: "Durable", what, evidence: story(attempt) };
+  }
+}
+
+function* fresh({ attempts, tenures, reads }: Facts): Found {
+  const tenuresByLock = groupBy(tenures, ({ attempt }) => lockOf(attempt));
+  for (const [lock, ofLock] of groupBy(reads, lockOf)) {
+    const newestBefore = recordsOver(ofLock, ({ end }) => end, tokenOf);
+    const longestBefore = recordsOver(
+      tenuresByLock.get(lock) ?? [],
+      ({ from }) => from,
+      ({ until }) => until,
+    );
+    for (const read of ofLock) {
+      const { holder } = read.sight;
+      const stale = (why: string, proof: unknown[]) => ({
+        guarantee: "Fresh or blind",
+        what: `${read.thread} read ${read.key} as ${holder?.attempt ?? "free"}, ${why}`,
+        evidence: [...proof, read],
+      });
+      const tenure = longestBefore(read.start);
+      if (tenure && tenure.until > read.end && holder?.attempt !== tenure.attempt.id)
+        yield stale(`while ${tenure.attempt.id} held it`, story(tenure.attempt));
+      if (!holder) continue;
+      const newest = newestBefore(read.start);
+      if (newest && tokenOf(newest) > holder.token) yield stale("after a later holder", [newest]);
+      const release = attempts.get(holder.attempt)?.releases.at(-1);
+      if (release?.result === "released" && release.end < read.start)
+        yield stale("after its release", [release]);
+    }
+  }
+}
+
+/** After rc 69 on a claim or a release, the attempt is gone once its server has its link back. */
+function* nothingHeld({ attempts, reads }: Facts): Found {
+  const shared = reads.filter((read) => read.shared);
+  const byServer = groupBy(shared, ({ thread }) => serverOf(thread));
+  const lastAnsweredBefore = new Map(
+    [...byServer].map(([server, own]) => [
+      server,
+      recordsOver(
+        own,
+        ({ end }) => end,
+        ({ start }) => start,
+      ),
+    ]),
+  );
+  const reported = new Set<string>();
+  for (const read of shared) {
+    for (const id of [read.sight.holder?.attempt ?? "", ...read.sight.waiters]) {
+      const attempt = attempts.get(id);
+      const refusal = [attempt?.first, attempt?.releases.at(-1)].find(
+        (call) => call?.result === "unavailable",
+      );
+      if (!attempt || !refusal || reported.has(id)) continue;
+      const linkBack = lastAnsweredBefore.get(serverOf(attempt.thread))?.(read.start);
+      if (!linkBack || linkBack.start < refusal.end) continue;
+      reported.add(id);
+      const what = `${attempt.thread} still had ${attempt.key} after rc 69`;
+      yield { guarantee: "Refused means nothing held", what, evidence: [refusal, linkBack, read] };
+    }
+  }
+}

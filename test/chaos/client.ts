@@ -1,0 +1,144 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ClaimView } from "../../packages/protocol/operations/claims.ts";
+import type { ReceivedRow } from "../../packages/protocol/operations/messages.ts";
+import type { ServerProcess } from "../support/server.ts";
+import { type Claim, type Entry, type Notice, now, type Sight } from "./history.ts";
+
+const PAUSE_AFTER_FAILURE_MS = 100;
+const FAILURES = { unavailable: "unavailable", blind: "unavailable", internal: "unknown" };
+
+export interface Terms {
+  attempt: string;
+  key: string;
+  shared: boolean;
+  ttlMs: number;
+}
+
+export class Recorder {
+  readonly history: Entry[] = [];
+  /** Calls that the bus carried out, or refused for a reason other than a fault. */
+  answered = 0;
+  failed = 0;
+  /** Messages that were accepted, or have arrived, but not yet both. */
+  readonly unmatched = new Map<string, "sent" | "arrived">();
+
+  match(message: string, side: "sent" | "arrived") {
+    if ((this.unmatched.get(message) ?? side) === side) this.unmatched.set(message, side);
+    else this.unmatched.delete(message);
+  }
+}
+
+/** One thread's calls, each written into the history with when it began and ended. */
+export class Client {
+  readonly address: string;
+  private readonly name: string;
+  private readonly server: ServerProcess;
+  private readonly recorder: Recorder;
+
+  constructor(name: string, server: ServerProcess, recorder: Recorder) {
+    this.name = name;
+    this.address = `${name}@${server.machine.name}`;
+    this.server = server;
+    this.recorder = recorder;
+  }
+
+  async join() {
+    while (!(await this.server.call(this.name, "join", { description: "chaos" }))?.ok)
+      await sleep(PAUSE_AFTER_FAILURE_MS);
+  }
+
+  claim(terms: Terms, maxWaitMs?: number) {
+    const wait = maxWaitMs ? { wait: true, max_wait: `${maxWaitMs / 1000}s` } : {};
+    const input = { reason: terms.attempt, ttl: `${terms.ttlMs / 1000}s`, ...wait };
+    return this.record<Claim["result"]>(
+      { type: "claim", ...terms, maxWaitMs },
+      { ...target(terms), ...input },
+      ({ result, claim }, notes) =>
+        notes.some((note) => / (LOCALLY on this server|SHARED)\./.test(note))
+          ? { result: "barred" }
+          : { result, sight: sightOf(claim) },
+    );
+  }
+
+  heartbeat(terms: Terms) {
+    return this.record({ type: "heartbeat", ...terms }, target(terms), ({ result, claim }) => ({
+      result,
+      sight: sightOf(claim),
+    }));
+  }
+
+  release(terms: Terms) {
+    return this.record({ type: "release", ...terms }, target(terms), ({ result }) => ({ result }));
+  }
+
+  lease(lock: Pick<Terms, "key" | "shared">) {
+    const entry = { type: "lease", key: lock.key, shared: lock.shared };
+    return this.record(entry, target(lock), ({ claim }) => ({
+      result: "read",
+      sight: sightOf(claim),
+    }));
+  }
+
+  send(message: string, to: string) {
+    return this.record({ type: "send", message, to }, { kind: "note", to, body: message }, () => {
+      this.recorder.match(message, "sent");
+      return { result: "sent" };
+    });
+  }
+
+  /** Takes what is waiting, or arrives within a second. Returns the notices among it. */
+  async receive(): Promise<Notice[]> {
+    const answer = await this.server.call(this.name, "recv", { wait: "1s" });
+    if (!answer?.ok) return sleep(PAUSE_AFTER_FAILURE_MS, []);
+    const rows: ReceivedRow[] = answer.result;
+    const confirmed = rows.length > 0 && (await answer.confirm());
+    const { address: thread, recorder } = this;
+    for (const { body: message, seq } of rows) {
+      if (message === null) continue;
+      recorder.history.push({ type: "handover", thread, message, number: String(seq), confirmed });
+      recorder.match(message, "arrived");
+    }
+    const notices = rows.flatMap((row) => noticeIn(row, thread));
+    recorder.history.push(...notices);
+    return notices;
+  }
+
+  private async record<Result extends string>(
+    entry: { type: string; [field: string]: unknown },
+    input: object,
+    read: (result, notes: string[]) => { result: Result; sight?: Sight },
+  ) {
+    const start = now();
+    const answer = await this.server.call(this.name, entry.type, input);
+    const code = answer?.ok ? undefined : (answer?.error.code ?? "internal");
+    const outcome = answer?.ok
+      ? read(answer.result, answer.notes)
+      : { result: FAILURES[code] ?? (code === "not_held" ? code : "refused"), code };
+    const call = { ...entry, thread: this.address, start, end: now(), ...outcome };
+    this.recorder.history.push(call as Entry);
+    if (code in FAILURES) {
+      this.recorder.failed++;
+      await sleep(PAUSE_AFTER_FAILURE_MS);
+    } else this.recorder.answered++;
+    return outcome.result as Result | "unavailable" | "unknown" | "refused" | "not_held";
+  }
+}
+
+function target({ key, shared }: Pick<Terms, "key" | "shared">) {
+  return { resource: key, shared };
+}
+
+function sightOf(claim: ClaimView | null): Sight {
+  return {
+    holder: claim && { attempt: claim.reason, token: claim.token },
+    waiters: claim?.waiters.map(({ reason }) => reason) ?? [],
+  };
+}
+
+function noticeIn(row: ReceivedRow, thread: string): Notice[] {
+  const { resource: key, reason = "", token, scope } = JSON.parse(row.fields);
+  const news = /^(GRANTED|EXPIRED|LOST|WAIT ENDED)/.exec(reason)?.[0] as Notice["news"];
+  const at = Date.parse(row.created_ts);
+  const shared = scope === "shared";
+  return news ? [{ type: "notice", thread, key, shared, at, news, token: token && +token }] : [];
+}

@@ -1,0 +1,108 @@
+// What the clients saw, and nothing else. Times are milliseconds since 1970, from one process.
+
+/** `unknown`: the local server died or could not write, so the call may or may not have acted. */
+export type Failure = "unavailable" | "unknown" | "refused";
+
+interface Call {
+  /** `thread@server`. */
+  thread: string;
+  start: number;
+  end: number;
+}
+
+interface ClaimCall extends Call {
+  key: string;
+  shared: boolean;
+}
+
+/** Who an answer said holds a key and waits for it. */
+export interface Sight {
+  holder: { attempt: string; token: number } | null;
+  waiters: string[];
+}
+
+/** An attempt runs from a first claim to its release. Its id is the claim's reason. */
+export interface Claim extends ClaimCall {
+  type: "claim" | "heartbeat";
+  attempt: string;
+  ttlMs: number;
+  maxWaitMs?: number;
+  /** `barred`: busy because of the other scope. */
+  result: "held" | "contended" | "busy" | "barred" | "waiting" | "not_held" | Failure;
+  sight?: Sight;
+}
+
+export interface Release extends ClaimCall {
+  type: "release";
+  attempt: string;
+  result: "released" | "left" | "not_held" | Failure;
+}
+
+export interface Lease extends ClaimCall {
+  type: "lease";
+  result: "read" | Failure;
+  sight?: Sight;
+}
+
+/** The bus told a thread that it gained or lost something. `at` is when that was stored. */
+export interface Notice {
+  type: "notice";
+  thread: string;
+  key: string;
+  shared: boolean;
+  at: number;
+  news: "GRANTED" | "EXPIRED" | "LOST" | "WAIT ENDED";
+  token?: number;
+}
+
+export interface Send extends Call {
+  type: "send";
+  message: string;
+  to: string;
+  result: "sent" | Failure;
+}
+
+export interface Handover {
+  type: "handover";
+  thread: string;
+  message: string;
+  number: string;
+  /** Whether the server said that it had recorded this hand-over. */
+  confirmed: boolean;
+}
+
+export interface Fault {
+  type: "fault";
+  name: string;
+  target: string;
+  start: number;
+  end: number;
+  replacesStore: boolean;
+}
+
+/** Something that had to happen once the faults stopped, and did not. */
+export interface Stall {
+  type: "stall";
+  guarantee: string;
+  what: string;
+}
+
+export type Entry = Claim | Release | Lease | Notice | Send | Handover | Fault | Stall;
+
+export interface Violation {
+  guarantee: string;
+  what: string;
+  evidence: unknown[];
+}
+
+export const now = () => performance.timeOrigin + performance.now();
+export const serverOf = (address: string) => address.split("@")[1];
+
+export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string) {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}

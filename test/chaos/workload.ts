@@ -1,0 +1,142 @@
+import { EventEmitter, once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ServerProcess } from "../support/server.ts";
+import { Client, Recorder, type Terms } from "./client.ts";
+import { Dice } from "./dice.ts";
+import { type Notice, now } from "./history.ts";
+
+const THREADS_PER_SERVER = 12;
+const KEYS = Array.from({ length: 24 }, (_, i) => `lock:k${i}`);
+
+/** Threads that contend for a few names, in both scopes, and write to each other. */
+export class Workload {
+  readonly recorder = new Recorder();
+  private readonly agents: Agent[];
+  private acting: Promise<unknown> = Promise.resolve();
+  private listening: Promise<unknown> = Promise.resolve();
+  private phase: "acting" | "draining" | "over" = "acting";
+
+  constructor(servers: ServerProcess[], seed: string) {
+    this.agents = servers.flatMap((server) =>
+      Array.from({ length: THREADS_PER_SERVER }, (_, i) => {
+        const client = new Client(`t${i}`, server, this.recorder);
+        return new Agent(
+          client,
+          new Dice(`${seed} ${client.address}`),
+          () => this.phase === "over",
+        );
+      }),
+    );
+  }
+
+  async start() {
+    await Promise.all(this.agents.map(({ client }) => client.join()));
+    const addresses = this.agents.map(({ client }) => client.address);
+    const repeat = (work: (agent: Agent) => Promise<void>, again: () => boolean) =>
+      Promise.all(
+        this.agents.map(async (agent) => {
+          while (again()) await work(agent);
+        }),
+      );
+    this.acting = repeat(
+      (agent) => agent.act(addresses),
+      () => this.phase === "acting",
+    );
+    this.listening = repeat(
+      (agent) => agent.listen(),
+      () => this.phase !== "over",
+    );
+  }
+
+  /** Lets every thread finish and every message arrive. What does not in time is a stall. */
+  async finish(patienceMs: number) {
+    this.phase = "draining";
+    const patience = AbortSignal.timeout(patienceMs);
+    const isOwed = () => [...this.recorder.unmatched.values()].includes("sent");
+    while (!patience.aborted && (this.agents.some(({ awaits }) => awaits) || isOwed()))
+      await sleep(50);
+    for (const { awaits, client } of this.agents) {
+      if (!awaits) continue;
+      const what = `${client.address} never got ${awaits.what}`;
+      this.recorder.history.push({ type: "stall", guarantee: awaits.guarantee, what });
+    }
+    this.phase = "over";
+    await this.listening;
+    await this.acting;
+  }
+}
+
+class Agent {
+  readonly client: Client;
+  /** What it is owed, while it is in the middle of something. */
+  awaits: { guarantee: string; what: string } | undefined;
+  private steps = 0;
+  private notices: Notice[] = [];
+  private readonly heard = new EventEmitter();
+  private readonly dice: Dice;
+  private readonly isOver: () => boolean;
+
+  constructor(client: Client, dice: Dice, isOver: () => boolean) {
+    this.client = client;
+    this.dice = dice;
+    this.isOver = isOver;
+  }
+
+  async listen() {
+    const notices = await this.client.receive();
+    this.notices.push(...notices);
+    this.heard.emit("something");
+  }
+
+  async act(addresses: string[]) {
+    const { dice, client } = this;
+    const id = `${client.address}/${++this.steps}`;
+    const lock = { key: dice.pick(KEYS), shared: !dice.oneIn(6) };
+    const choice = dice.below(10);
+    this.awaits = { guarantee: "In turn", what: `to the end of ${id}` };
+    if (choice < 5) await this.attempt({ attempt: id, ...lock, ttlMs: dice.pick([1, 3, 8]) * 1e3 });
+    else if (choice < 8) await client.lease(lock);
+    // The same send after rc 69 must not deliver twice.
+    else await this.until(client.send.bind(client, id, dice.pick(addresses)), "unavailable");
+    this.awaits = undefined;
+  }
+
+  private async attempt(terms: Terms) {
+    const { dice, client } = this;
+    const began = Math.floor(now());
+    this.notices = [];
+    let result = await client.claim(terms, dice.oneIn(2) ? dice.pick([1, 10]) * 1e3 : undefined);
+    if (result === "busy" || result === "barred" || result === "refused") return;
+    // It was promised that it holds nothing, so it does not release. It only looks.
+    if (result === "unavailable") {
+      await this.until(() => client.lease(terms), "unavailable", "unknown");
+      return void (await client.lease(terms));
+    }
+    if (result === "waiting" && !dice.oneIn(10)) {
+      const news = await this.told(terms, began, "In turn");
+      if (news === "GRANTED") result = await client.claim(terms);
+    }
+    if (result === "held" && terms.ttlMs === 1e3 && dice.oneIn(300))
+      await this.told(terms, began, "Told", "GRANTED");
+    else if (result === "held") {
+      if (dice.oneIn(3)) await client.heartbeat(terms);
+      if (dice.oneIn(3)) await client.lease(terms);
+      await sleep(dice.oneIn(200) ? 500 : dice.below(4));
+    }
+    await this.until(() => client.release(terms), "unknown");
+  }
+
+  private async told(terms: Terms, since: number, guarantee: string, except?: Notice["news"]) {
+    const outer = this.awaits;
+    this.awaits = { guarantee, what: `word of how ${terms.attempt} ended on ${terms.key}` };
+    const isNews = ({ key, shared, at, news }: Notice) =>
+      key === terms.key && shared === terms.shared && at >= since && news !== except;
+    while (!this.notices.some(isNews) && !this.isOver()) await once(this.heard, "something");
+    this.awaits = outer;
+    return this.notices.find(isNews)?.news;
+  }
+
+  private async until(call: () => Promise<string>, ...again: string[]) {
+    while (again.includes(await call()) && !this.isOver());
+  }
+}
