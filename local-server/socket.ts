@@ -10,7 +10,7 @@ import {
 } from "../packages/protocol/socket.ts";
 import { SOCKET_PROTOCOL } from "../packages/protocol/versions.ts";
 import { type Deferred, deferred } from "../packages/system/deferred.ts";
-import { LineReader } from "../packages/system/lines.ts";
+import { LineReader, LineWriter } from "../packages/system/lines.ts";
 import { listenPrivately } from "../packages/system/listen.ts";
 import type { Caller, Handover } from "./call.ts";
 import type { Outcome } from "./dispatch.ts";
@@ -43,10 +43,25 @@ interface Open {
   handover?: Handover | undefined;
 }
 
+interface Client {
+  socket: Socket;
+  writer: LineWriter;
+  calls: Map<number, Open>;
+}
+
+function reply({ writer }: Client, answer: SocketReply): void {
+  writer.write(JSON.stringify(answer));
+}
+
+function hangUp({ socket, writer }: Client): void {
+  writer.flush();
+  socket.destroySoon();
+}
+
 /** Serves a home's Unix socket. Whoever can open it is trusted. */
 export class HomeSocket {
   private readonly server: Server = createServer((socket) => this.accept(socket));
-  private readonly clients = new Map<Socket, Map<number, Open>>();
+  private readonly clients = new Set<Client>();
   private draining: Deferred<void> | undefined;
   private readonly options: SocketOptions;
 
@@ -62,8 +77,7 @@ export class HomeSocket {
   async drain(): Promise<void> {
     this.draining = deferred();
     this.server.close();
-    for (const calls of this.clients.values())
-      for (const open of calls.values()) open.aborter?.abort();
+    for (const { calls } of this.clients) for (const open of calls.values()) open.aborter?.abort();
     const timer = setTimeout(this.draining.resolve, DRAIN_MS);
     this.checkDrained();
     await this.draining.promise;
@@ -72,22 +86,23 @@ export class HomeSocket {
 
   /** Closes every connection. A client that asked for the stop takes that as its completion. */
   hangUp(): void {
-    for (const socket of this.clients.keys()) socket.destroySoon();
+    for (const client of this.clients) hangUp(client);
   }
 
   private accept(socket: Socket): void {
     const calls = new Map<number, Open>();
-    this.clients.set(socket, calls);
+    const client = { socket, writer: new LineWriter(socket), calls };
+    this.clients.add(client);
     const refuse = (message: string): void => {
-      this.reply(socket, { id: 0, type: "refused", message });
-      socket.destroySoon();
+      reply(client, { id: 0, type: "refused", message });
+      hangUp(client);
     };
     const lines = new LineReader(LIMITS.frameBytes);
     socket.on("data", (chunk) => {
       try {
         if (socket.writableEnded) return;
         const whole = lines.take(chunk, (line) =>
-          this.receive(socket, calls, parseJson(socketRequest, line, "the request")),
+          this.receive(client, parseJson(socketRequest, line, "the request")),
         );
         if (!whole) throw requestTooLong();
         if (calls.size > CALLS_IN_FLIGHT || socket.writableNeedDrain) socket.pause();
@@ -98,42 +113,43 @@ export class HomeSocket {
     socket.on("drain", () => socket.resume());
     socket.on("error", () => socket.destroy());
     socket.on("close", () => {
-      this.clients.delete(socket);
+      this.clients.delete(client);
       for (const id of calls.keys()) this.cancel(calls, id);
       this.checkDrained();
     });
   }
 
-  private receive(socket: Socket, calls: Map<number, Open>, request: SocketRequest): void {
+  private receive(client: Client, request: SocketRequest): void {
     const { id } = request;
-    if (request.type === "cancel") this.cancel(calls, id);
-    else if (request.type === "written") void this.confirm(socket, calls, id, request.count);
+    if (request.type === "cancel") this.cancel(client.calls, id);
+    else if (request.type === "written") void this.confirm(client, id, request.count);
     else if (request.type === "stop") {
       const message = this.options.stop();
-      this.reply(
-        socket,
+      reply(
+        client,
         message === undefined ? { id, type: "done" } : { id, type: "refused", message },
       );
     } else if (
       this.draining ||
       (request.type === "argv" && this.options.makeWay(request.builtAt))
     ) {
-      this.reply(socket, { id, type: "retry" });
+      reply(client, { id, type: "retry" });
     } else if (request.type === "argv" && request.protocol !== SOCKET_PROTOCOL) {
       const older =
         request.protocol < SOCKET_PROTOCOL
           ? "this `bus` command"
           : "the program that serves this home";
-      this.reply(socket, {
+      reply(client, {
         id,
         type: "refused",
         message: `the versions do not match: upgrade ${older}`,
       });
-    } else void this.work(socket, calls, request);
+    } else void this.work(client, request);
   }
 
-  private async work(socket: Socket, calls: Map<number, Open>, request: Work): Promise<void> {
+  private async work(client: Client, request: Work): Promise<void> {
     const { id, thread, cwd, userHome, conversations, holds } = request;
+    const { socket, calls } = client;
     const open: Open = { cancelled: false };
     calls.set(id, open);
     const signal = (): AbortSignal => {
@@ -156,29 +172,25 @@ export class HomeSocket {
 
     const confirm = outcome.handover !== undefined;
     if (open.cancelled) outcome.handover?.abandoned();
-    else if (open.aborter?.signal.aborted && !confirm) this.reply(socket, { id, type: "retry" });
+    else if (open.aborter?.signal.aborted && !confirm) reply(client, { id, type: "retry" });
     else if ("printed" in outcome)
-      this.reply(socket, { id, type: "printed", confirm, ...outcome.printed });
-    else this.reply(socket, { id, type: "answer", confirm, answer: outcome.answer });
+      reply(client, { id, type: "printed", confirm, ...outcome.printed });
+    else reply(client, { id, type: "answer", confirm, answer: outcome.answer });
     if (confirm && !open.cancelled) open.handover = outcome.handover;
     else this.finish(calls, id);
     if (socket.isPaused() && !socket.writableNeedDrain) socket.resume();
   }
 
-  private async confirm(
-    socket: Socket,
-    calls: Map<number, Open>,
-    id: number,
-    count: number | undefined,
-  ): Promise<void> {
+  private async confirm(client: Client, id: number, count: number | undefined): Promise<void> {
+    const { calls } = client;
     const open = calls.get(id);
     const handover = open?.handover;
     if (open) open.handover = undefined;
     try {
       await handover?.written(count);
-      this.reply(socket, { id, type: "done" });
+      reply(client, { id, type: "done" });
     } catch (error) {
-      this.reply(socket, { id, type: "refused", message: messageOf(error) });
+      reply(client, { id, type: "refused", message: messageOf(error) });
     }
     if (handover) this.finish(calls, id);
   }
@@ -199,17 +211,7 @@ export class HomeSocket {
   }
 
   private checkDrained(): void {
-    if (this.draining && [...this.clients.values()].every((calls) => calls.size === 0))
+    if (this.draining && [...this.clients].every(({ calls }) => calls.size === 0))
       this.draining.resolve();
-  }
-
-  /** The answers of one commit leave in one write. */
-  private reply(socket: Socket, reply: SocketReply): void {
-    if (!socket.writable) return;
-    if (socket.writableCorked === 0) {
-      socket.cork();
-      process.nextTick(() => socket.uncork());
-    }
-    socket.write(`${JSON.stringify(reply)}\n`);
   }
 }

@@ -212,3 +212,15 @@ test("a database from a newer release is refused, and the caller is told why", a
   db.close();
   expectRefusal(await machine.bus("claims"), /format 999.*upgrade bus/);
 });
+
+test("status counts what is undelivered and unanswered", async () => {
+  const machine = world.machine();
+  const [a, b] = await Promise.all([newAgent(machine), newAgent(machine)]);
+  const counts = async () => (await machine.bus("status", "--json")).json.counts;
+  await a.run("question", "--to", a.thread, "--to", b.thread, "--ref", "pr:1", "--ask", "why?");
+  expect(await counts()).toMatchObject({ threads: 2, undelivered: 2, unanswered: 2 });
+  await b.run("recv");
+  await b.run("ack", "--ack-of", "2", "--answer", "because");
+  await a.run("log", "--unread");
+  expect(await counts()).toMatchObject({ undelivered: 0, unanswered: 1 });
+});

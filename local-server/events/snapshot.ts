@@ -6,7 +6,7 @@ import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import type { Snapshot } from "../../packages/protocol/operations/events.ts";
 import type { Call } from "../call.ts";
 import { liveHoldings, rowAmong } from "../claims/listing.ts";
-import { countOpenAsks, openAsks } from "../messages/queries.ts";
+import { countMessages, openAsks } from "../messages/queries.ts";
 import { toRow } from "../messages/rows.ts";
 import { peerRows } from "../shared/handlers.ts";
 
@@ -54,7 +54,7 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
     counts: {
       claims: claims.length,
       waiters: scopes.flat().reduce((sum, table) => sum + table.waiters.size, 0),
-      asks: countOpenAsks(store),
+      asks: countMessages(store).unanswered,
       latest: streams.latest.count,
       dead_letters: streams.deadLetters.count(),
     },

@@ -74,18 +74,8 @@ export class Mailbox {
   insert(m: Message): Message {
     const id = this.base.store.run(
       `INSERT INTO messages VALUES (NULL${", ?".repeat(20)})`,
-      ...[
-        m.seq,
-        m.xn,
-        m.server,
-        m.uid,
-        m.kind,
-        m.delivery,
-        m.sender,
-        m.recipient,
-        m.ref,
-        m.ref_key,
-      ],
+      ...[m.seq, m.xn, m.server, m.uid, m.kind, m.delivery],
+      ...[m.sender, m.recipient, m.ref, m.ref_key],
       ...[m.fields, m.body, m.ack_required, m.ack_of, m.created_at],
       ...[m.delivered_at, m.read_at, m.answered_at, m.failed_at, m.receipt_due],
     );

@@ -10,36 +10,49 @@ export interface Filter {
   since: number | undefined;
 }
 
-/** The filter as SQL, with the index of its most telling part. */
-function toSql({ refs, sender, recipient, kind, since }: Filter): {
-  where: string;
+/** Counting this far into an index is quick, and tells a rare value from a common one. */
+const PROBE_ROWS = 500;
+
+interface Condition {
+  test: string;
   values: unknown[];
   index: string;
-} {
-  const parts = [
-    {
-      value: refs?.[0],
-      test: refs?.[0] === refs?.[1] ? "ref_key = ?" : "ref_key IN (?, ?)",
-      index: "ref",
-    },
-    { value: sender, test: "sender = ?", index: "sender" },
-    { value: recipient, test: "recipient = ?", index: "recipient" },
-    { value: kind, test: "kind = ?", index: "kind" },
-    { value: since ?? 0, test: "created_at >= ?", index: "time" },
-  ].filter(({ value }) => value !== undefined);
-  return {
-    where: parts.map(({ test }) => test).join(" AND "),
-    values: parts.flatMap(({ value, index }): unknown[] =>
-      index === "ref" ? [...new Set(refs)] : [value],
-    ),
-    index: `messages_by_${parts[0]?.index}`,
+}
+
+function conditionsOf({ refs, sender, recipient, kind, since }: Filter): Condition[] {
+  const keys = [...new Set(refs)];
+  return [
+    { test: `ref_key IN (${keys.map(() => "?")})`, values: keys, index: "messages_by_ref" },
+    { test: "recipient = ?", values: [recipient], index: "messages_by_recipient" },
+    { test: "sender = ?", values: [sender], index: "messages_by_sender" },
+    { test: "kind = ?", values: [kind], index: "messages_by_kind" },
+    { test: "created_at >= ?", values: [since], index: "messages_by_time" },
+  ].filter(({ values }) => values[0] !== undefined);
+}
+
+function allOf(conditions: Condition[]): { where: string; values: unknown[] } {
+  const where = conditions.map(({ test }) => test).join(" AND ") || "TRUE";
+  return { where, values: conditions.flatMap(({ values }) => values) };
+}
+
+/** SQLite keeps no figures for single values, so it cannot know which condition is the rarest. */
+function bestIndex(store: Store, conditions: Condition[]): string {
+  const matches = ({ test, values, index }: Condition): number => {
+    const sql = `SELECT count(*) AS n FROM (SELECT 1 FROM messages INDEXED BY ${index} WHERE ${test} LIMIT ${PROBE_ROWS})`;
+    return conditions.length === 1 ? 0 : (store.get<{ n: number }>(sql, ...values)?.n ?? 0);
   };
+  const [rarest] = conditions
+    .map((condition) => ({ ...condition, n: matches(condition) }))
+    .sort((a, b) => a.n - b.n);
+  return rarest?.index ?? "messages_by_time";
 }
 
 /** The newest matches, newest first. */
 export function newest(store: Store, filter: Filter, limit: number): Message[] {
-  const { where, values, index } = toSql(filter);
-  const sql = `SELECT * FROM messages INDEXED BY ${index} WHERE ${where} ORDER BY created_at DESC, id DESC LIMIT ?`;
+  const conditions = conditionsOf(filter);
+  const { where, values } = allOf(conditions);
+  const sql = `SELECT * FROM messages INDEXED BY ${bestIndex(store, conditions)}
+    WHERE ${where} ORDER BY created_at DESC, id DESC LIMIT ?`;
   return store.all<Message>(sql, ...values, limit);
 }
 
@@ -50,7 +63,7 @@ export function oldestUnread(
   filter: Filter,
   limit: number,
 ): Message[] {
-  const { where, values } = toSql(filter);
+  const { where, values } = allOf(conditionsOf(filter));
   const sql = `
     SELECT * FROM messages INDEXED BY messages_delivered_unread
       WHERE recipient = ? AND delivered_at IS NOT NULL AND read_at IS NULL AND ${where}
@@ -61,9 +74,6 @@ export function oldestUnread(
   return store.all<Message>(sql, thread, ...values, thread, ...values, limit);
 }
 
-const OPEN_ASKS =
-  "messages INDEXED BY messages_open WHERE ack_required = 1 AND answered_at IS NULL";
-
 /** Oldest first. With `party`, only those that it sent or was sent. */
 export function openAsks(
   store: Store,
@@ -71,21 +81,17 @@ export function openAsks(
   party: string | null,
   limit: number,
 ): Message[] {
-  const sql = `SELECT * FROM ${OPEN_ASKS} AND created_at <= @madeBy
+  const sql = `SELECT * FROM messages INDEXED BY messages_open
+    WHERE ack_required = 1 AND answered_at IS NULL AND created_at <= @madeBy
     AND (@party IS NULL OR @party IN (sender, recipient)) ORDER BY created_at, id LIMIT @limit`;
   return store.all<Message>(sql, { madeBy, party, limit });
 }
 
-function count(store: Store, from: string): number {
-  return store.get<{ n: number }>(`SELECT count(*) AS n FROM ${from}`)?.n ?? 0;
+interface Counts {
+  undelivered: number;
+  unanswered: number;
 }
 
-export function countOpenAsks(store: Store): number {
-  return count(store, OPEN_ASKS);
-}
-
-export function countMessages(store: Store): { undelivered: number; unanswered: number } {
-  const waiting =
-    "messages INDEXED BY messages_waiting WHERE delivered_at IS NULL AND failed_at IS NULL";
-  return { undelivered: count(store, waiting), unanswered: countOpenAsks(store) };
+export function countMessages(store: Store): Counts {
+  return store.get<Counts>("SELECT * FROM message_counts") ?? { undelivered: 0, unanswered: 0 };
 }

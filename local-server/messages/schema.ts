@@ -1,3 +1,7 @@
+const isWaiting = (row: string): string =>
+  `(${row}.delivered_at IS NULL AND ${row}.failed_at IS NULL)`;
+const isOpen = (row: string): string => `(${row}.ack_required = 1 AND ${row}.answered_at IS NULL)`;
+
 // A local message has a `seq`, and a crossed one an `xn` and the name that this `server` then had.
 // `sender` and `recipient` are `thread` on this server, and `thread@server` on another.
 export const MESSAGES_SCHEMA = `
@@ -38,6 +42,19 @@ export const MESSAGES_SCHEMA = `
     WHERE delivered_at IS NOT NULL AND read_at IS NULL;
   CREATE INDEX messages_open ON messages (created_at) WHERE ack_required = 1 AND answered_at IS NULL;
   CREATE INDEX messages_receipt_due ON messages (id) WHERE receipt_due IS NOT NULL;
+
+  CREATE TABLE message_counts (undelivered INTEGER NOT NULL, unanswered INTEGER NOT NULL) STRICT;
+  INSERT INTO message_counts VALUES (0, 0);
+  CREATE TRIGGER count_new_message AFTER INSERT ON messages BEGIN
+    UPDATE message_counts SET
+      undelivered = undelivered + ${isWaiting("new")},
+      unanswered = unanswered + ${isOpen("new")};
+  END;
+  CREATE TRIGGER count_moved_message AFTER UPDATE OF delivered_at, failed_at, answered_at ON messages BEGIN
+    UPDATE message_counts SET
+      undelivered = undelivered + ${isWaiting("new")} - ${isWaiting("old")},
+      unanswered = unanswered + ${isOpen("new")} - ${isOpen("old")};
+  END;
 
   CREATE TABLE unsure_sends (
     uid TEXT PRIMARY KEY,

@@ -2,7 +2,7 @@ import { connect, type Socket } from "node:net";
 import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { LIMITS, requestTooLong } from "../core/limits.ts";
 import type { SocketReply, SocketRequest } from "../protocol/socket.ts";
-import { LineReader } from "../system/lines.ts";
+import { LineReader, LineWriter } from "../system/lines.ts";
 import { homeSocket } from "../system/paths.ts";
 
 // The `bus` executable loads this on every call, so it imports no library.
@@ -15,12 +15,13 @@ export class HomeConnection {
   isClosed = false;
   readonly closed: Promise<void>;
   private lastId = 0;
-  private unsent = "";
+  private readonly writer: LineWriter;
   private readonly awaiting = new Map<number, (reply: Reply) => void>();
   private readonly socket: Socket;
 
   private constructor(socket: Socket) {
     this.socket = socket;
+    this.writer = new LineWriter(socket);
     const lines = new LineReader();
     // The server is this same package, behind a socket that only its user can open.
     socket.on("data", (chunk) => lines.take(chunk, (line) => this.receive(JSON.parse(line))));
@@ -82,20 +83,13 @@ export class HomeConnection {
     });
   }
 
-  /** Requests made together leave in one write. */
   send(request: SocketRequest): void {
     const line = JSON.stringify(request);
     // The server would hang up, on every other request too.
     if (3 * line.length > LIMITS.frameBytes && Buffer.byteLength(line) > LIMITS.frameBytes)
       throw requestTooLong();
-    if (this.unsent === "") process.nextTick(this.flush);
-    this.unsent += `${line}\n`;
+    this.writer.write(line);
   }
-
-  private readonly flush = (): void => {
-    if (this.socket.writable) this.socket.write(this.unsent);
-    this.unsent = "";
-  };
 
   close(): void {
     this.socket.destroy();

@@ -1,3 +1,5 @@
+import type { Writable } from "node:stream";
+
 const NEWLINE = 10;
 
 /** Splits a stream into lines. `node:readline` sets no limit on a line, and is slow to load. */
@@ -27,4 +29,24 @@ export class LineReader {
     this.bytes += chunk.length - start;
     return this.bytes <= this.maxBytes;
   }
+}
+
+/** Lines that are written together leave in one write. */
+export class LineWriter {
+  private unsent = "";
+  private readonly stream: Writable;
+
+  constructor(stream: Writable) {
+    this.stream = stream;
+  }
+
+  write(line: string): void {
+    if (this.unsent === "") process.nextTick(this.flush);
+    this.unsent += `${line}\n`;
+  }
+
+  readonly flush = (): void => {
+    if (this.unsent !== "" && this.stream.writable) this.stream.write(this.unsent);
+    this.unsent = "";
+  };
 }
