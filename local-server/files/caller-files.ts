@@ -64,8 +64,8 @@ export async function readText(
   }
 }
 
-/** Four bytes a character, and as much again for the white space that is trimmed. */
-const BODY_BYTES = 8 * LIMITS.bodyChars;
+/** Four bytes a character, and room for white space around the text, which is trimmed. */
+const BODY_BYTES = 4 * LIMITS.bodyChars + 32 * 1024;
 
 export async function readBody(files: CallerFiles, typed: string): Promise<string> {
   if (/^(?:-|\/dev\/stdin|\/(?:dev|proc\/self)\/fd\/\d+)$/.test(typed)) {

@@ -143,7 +143,7 @@ test("a send to a thread that has ended is refused", async () => {
 
 test("a body is read from the caller's directory, and a BOM and CRLF change nothing", async () => {
   world.file("work/saved.txt", "\ufeff\r\n one\r\ntwo \r\n");
-  world.file("work/full.txt", `${"🙂".repeat(600)}\n`);
+  world.file("work/full.txt", `${"🙂".repeat(600)}${"\r\n".repeat(5000)}`);
   const a = await newAgent(machine, { cwd: `${world.dir}/work` });
   for (const file of ["saved.txt", "full.txt"])
     await succeed(a.run("note", "--to", a.thread, "--ref", "any words", "--body-file", file));
