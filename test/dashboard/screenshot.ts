@@ -1,0 +1,108 @@
+// Draws docs/images/dashboard.png from a made-up hour on three real servers:
+//   npx tsx test/dashboard/screenshot.ts [DIRECTORY, for the dark and phone pictures]
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { openHomeDatabase } from "../../local-server/home.ts";
+import { MINUTE } from "../../packages/core/duration.ts";
+import { InProcess } from "../events/in-process.ts";
+import { type Machine, ROOT, succeed, World } from "../support/world.ts";
+import { launchChromium, startDashboard } from "./support.ts";
+
+const PR = "pr:acme/api#412";
+const claim = (resource: string, reason: string, ttl: string, wait = false) =>
+  ["claim", { resource, reason, ttl, wait }] as const;
+const release = (resource: string) => ["release", { resource }] as const;
+
+/** Minutes ago, who, and what. */
+const HOUR_GONE = [
+  [57, "api", claim("branch:main", "merge #408", "30m")],
+  [55, "infra", claim("lock:staging-db", "restore last night's dump", "14m")],
+  [52, "api", claim(PR, "add cursor paging", "40m")],
+  [46, "api", release("branch:main")],
+  [44, "web", claim("branch:main", "merge #409", "30m")],
+  [42, "docs", claim("branch:docs/paging", "document cursor paging", "2h")],
+  [38, "tests", claim("lock:staging-db", "run the migration suite", "30m")],
+  [35, "web", release("branch:main")],
+  [
+    31,
+    "api",
+    ["handoff", { to: "review", ref: PR, done: "paging and its tests", next: "check the index" }],
+  ],
+  [30, "api", release(PR)],
+  [29, "review", ["ack", { ack_of: 2, answer: "Taking it now", ref: PR }]],
+  [29, "review", claim(PR, "review the paging change", "35m")],
+  [27, "docs", claim("branch:main", "merge #410", "30m")],
+  [21, "tests", release("lock:staging-db")],
+  [19, "docs", release("branch:main")],
+  [
+    18,
+    "review",
+    ["question", { to: "api", ref: PR, ask: "Is the cursor stable when rows share a timestamp?" }],
+  ],
+  [16, "infra", claim("lock:staging-db", "rehearse the index migration", "45m")],
+  [12, "web", claim("branch:main", "merge #411 once CI is green", "30m")],
+  [9, "tests", claim("branch:main", "merge #413", "30m", true)],
+  [
+    7,
+    "tests",
+    [
+      "help",
+      {
+        to: "infra",
+        ref: "lock:staging-db",
+        blocked_on: "The load test needs staging for ten minutes",
+      },
+    ],
+  ],
+  [6, "tests", claim("lock:staging-db", "load test", "15m", true)],
+  [4, "api", claim("branch:main", "merge #412", "30m", true)],
+] as const;
+
+async function liveAnHour({ home }: Machine) {
+  mkdirSync(home, { mode: 0o700 });
+  const past = new InProcess(openHomeDatabase(home));
+  for (const [, thread] of HOUR_GONE) await past.bus.call("thread.add", { thread });
+  for (const [minutesAgo, thread, [op, input]] of HOUR_GONE) {
+    past.aheadMs = -minutesAgo * MINUTE;
+    await past.bus.as(thread).call("recv");
+    await past.bus.as(thread).call(op, input);
+  }
+  past.close();
+}
+
+const world = new World();
+const browser = await launchChromium();
+try {
+  const [laptop, ci, desk] = ["laptop", "ci", "desk"].map((name) => world.machine(name));
+  await liveAnHour(laptop);
+  const relay = await world.relay();
+  for (const [machine, members] of [
+    [laptop, { api: "builds the REST API", review: "reviews pull requests" }],
+    [ci, { release: "tags and deploys" }],
+    [desk, { mobile: "builds the iOS client" }],
+  ] as const) {
+    await machine.connect(relay);
+    for (const [thread, description] of Object.entries(members))
+      await succeed(machine.as(thread)("join", "--description", description));
+  }
+  await succeed(ci.as("release")("claim", "lock:deploy", "--reason", "ship 2.14.0", "--shared"));
+  await desk.stop();
+
+  const { link } = await startDashboard(laptop);
+  const others = process.argv[2];
+  const wide = { width: 1360, height: 800 };
+  for (const [path, options] of [
+    [join(ROOT, "docs/images/dashboard.png"), { viewport: wide, deviceScaleFactor: 1.5 }],
+    [others && join(others, "dark.png"), { viewport: wide, colorScheme: "dark" }],
+    [others && join(others, "phone.png"), { viewport: { width: 390, height: 844 } }],
+  ] as const) {
+    if (!path) continue;
+    const page = await browser.newPage(options);
+    await page.goto(link);
+    await page.getByText("offline").waitFor();
+    await page.screenshot({ path, fullPage: true });
+  }
+} finally {
+  await browser.close();
+  await world.close();
+}

@@ -1,0 +1,59 @@
+import assert from "node:assert/strict";
+import Database from "better-sqlite3";
+import { LocalServer } from "../../local-server/server.ts";
+import { undiciDial } from "../../local-server/shared/undici-dial.ts";
+import { Client } from "../../packages/client/client.ts";
+import { systemClock } from "../../packages/system/clock.ts";
+
+const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };
+
+/** A local server in this process, with a wall clock that a test can move. */
+export class InProcess {
+  aheadMs = 0;
+  /** What the server logged as a fault. `close` throws if any is left. */
+  readonly errors: unknown[] = [];
+  readonly db: Database.Database;
+  /** Calls with no thread. `bus.as(name)` is any thread. */
+  readonly bus: Client;
+  server: LocalServer;
+
+  constructor(db = new Database(":memory:")) {
+    this.db = db;
+    this.server = this.start();
+    this.bus = new Client(
+      {
+        send: ({ thread }, op, input, signal) =>
+          this.server.call(op, input, {
+            thread,
+            program: "bus",
+            files: null,
+            signal: () => signal ?? new AbortController().signal,
+          }),
+        close: () => this.server.close(),
+      },
+      { thread: null, cwd: null, userHome: null },
+    );
+  }
+
+  restart() {
+    this.server.close();
+    this.server = this.start();
+  }
+
+  close() {
+    this.server.close();
+    this.db.close();
+    assert.deepEqual(this.errors, []);
+  }
+
+  private start() {
+    const broke = (details: unknown) => void this.errors.push(details);
+    return new LocalServer({
+      db: this.db,
+      clock: { ...systemClock, wall: () => Date.now() + this.aheadMs },
+      log: { info() {}, warn: broke, error: broke },
+      identity: { home: "", version: "0", build },
+      dial: undiciDial,
+    });
+  }
+}
