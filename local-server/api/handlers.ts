@@ -27,6 +27,12 @@ function schema({ name }: InputOf<"schema">): OperationSchema[] {
   });
 }
 
+function unread(_input: InputOf<"unread">, call: Call): ResultOf<"unread"> {
+  const sql = `SELECT count(*) AS waiting FROM (SELECT 1 FROM messages INDEXED BY messages_waiting
+    WHERE recipient = ? AND delivered_at IS NULL AND failed_at IS NULL LIMIT 1000)`;
+  return call.services.store.get<ResultOf<"unread">>(sql, call.thread()) ?? { waiting: 0 };
+}
+
 function keyRow({ id, thread, readOnly, createdAt, expiresAt }: ApiKey): KeyRow {
   const expires = expiresAt === null ? null : timestamp(expiresAt);
   return { id, thread, read_only: readOnly === 1, created: timestamp(createdAt), expires };
@@ -58,6 +64,7 @@ function revokeKey({ id }: InputOf<"key.revoke">, { services, caller }: Call): K
 }
 
 export const apiHandlers: HandlersFor<typeof apiOperations> = {
+  unread,
   schema,
   "key.create": createKey,
   "key.list": (_input: InputOf<"key.list">, { services }: Call): KeyRow[] =>

@@ -37,7 +37,11 @@ function recording(handover: Handover, turn: Turn, answer: Success): Handover {
   return {
     async written(count?: number): Promise<void> {
       try {
-        turn.record(answer);
+        const { result } = answer;
+        if (count !== 0)
+          turn.record(
+            Array.isArray(result) ? { ...answer, result: result.slice(0, count) } : answer,
+          );
       } finally {
         turn.end();
       }

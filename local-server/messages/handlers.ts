@@ -110,8 +110,8 @@ async function log(input: InputOf<"log">, call: Call): Promise<MessageRow[]> {
   }
   if (!input.unread) return shown.reverse().map(toRow);
 
-  const written = async (): Promise<void> => {
-    for (const message of shown) mailbox.advance(message, "read");
+  const written = async (count?: number): Promise<void> => {
+    for (const message of shown.slice(0, count)) mailbox.advance(message, "read");
     await store.durable();
   };
   call.handover = { written, abandoned: ignore };

@@ -58,6 +58,7 @@ export async function send(
     content.ackOf === null
       ? await sendTo(recipients, composed, call)
       : [await acknowledge(content.ackOf, recipients, composed, call)];
+  if (call.services.courier) call.decided(messages.map((message) => receipt(message, "queued")));
   return Promise.all(messages.map((message) => receiptFor(message, call)));
 }
 
@@ -131,9 +132,18 @@ async function receiptFor(
   message: Message,
   { services: { threads, courier } }: Call,
 ): Promise<SendReceipt> {
-  const { kind, recipient: to, ack_required } = message;
-  const pushed = courier && threads.isActive(to) && threads.get(to)?.hosted;
-  const result =
-    message.xn !== null ? "relayed" : pushed ? await courier.firstTry(message) : "sent";
-  return { result, seq: numberOf(message), kind, to, ack_required };
+  const to = message.recipient;
+  const pushed = courier && message.xn === null && threads.isActive(to) && threads.get(to)?.hosted;
+  return receipt(message, pushed ? await courier.firstTry(message) : "sent");
+}
+
+function receipt(message: Message, local: "sent" | "queued"): SendReceipt {
+  const { kind, recipient: to, ack_required, xn } = message;
+  return {
+    result: xn === null ? local : "relayed",
+    seq: numberOf(message),
+    kind,
+    to,
+    ack_required,
+  };
 }

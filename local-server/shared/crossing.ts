@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { HOUR } from "../../packages/core/duration.ts";
 import { BusError } from "../../packages/core/errors.ts";
+import { KEY_LASTS_MS } from "../api/first-answers.ts";
 import type { Call } from "../call.ts";
 import type { Foundation } from "../changes.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
@@ -32,20 +33,22 @@ export class Crossing {
   /** Returns this server's copies of what went to the remote ones among `recipients`. */
   async send(message: Composed, recipients: string[], call: Call): Promise<Message[]> {
     const { store, clock } = this.base;
-    const fingerprint = hash("sha256", JSON.stringify([message, recipients.toSorted()]));
+    const key = call.turn?.key;
+    const fingerprint = hash("sha256", JSON.stringify([message, recipients.toSorted(), key]));
+    const reuseMs = key === undefined ? REUSE_ID_MS : KEY_LASTS_MS;
     const connection = await this.membership
       .connectionFor(message.sender)
       .catch((error: unknown) => {
-        const earlier = this.unsureId(fingerprint) !== undefined;
+        const earlier = this.unsureId(fingerprint, reuseMs) !== undefined;
         throw explain(
           error,
           earlier ? `The earlier try may have gone out. ${RUN_AGAIN}` : "The message was not sent",
         );
       });
 
-    const earlierId = this.unsureId(fingerprint);
+    const earlierId = this.unsureId(fingerprint, reuseMs);
     const uid = earlierId ?? clock.randomId();
-    store.run("DELETE FROM unsure_sends WHERE tried_at < ?", clock.wall() - REUSE_ID_MS);
+    store.run("DELETE FROM unsure_sends WHERE tried_at < ?", clock.wall() - KEY_LASTS_MS);
     store.run("REPLACE INTO unsure_sends VALUES (?, ?, ?)", uid, fingerprint, clock.wall());
     this.inFlight.add(uid);
     try {
@@ -90,13 +93,13 @@ export class Crossing {
       call.notes.push(`${server} is offline. The relay keeps the message until it is back`);
   }
 
-  private unsureId(fingerprint: string): string | undefined {
+  private unsureId(fingerprint: string, withinMs: number): string | undefined {
     const sql =
       "SELECT uid FROM unsure_sends WHERE fingerprint = ? AND tried_at >= ? ORDER BY tried_at";
     const tries = this.base.store.all<{ uid: string }>(
       sql,
       fingerprint,
-      this.base.clock.wall() - REUSE_ID_MS,
+      this.base.clock.wall() - withinMs,
     );
     return tries.find(({ uid }) => !this.inFlight.has(uid))?.uid;
   }

@@ -48,7 +48,10 @@ export class SharedScope implements Scope {
     }
 
     const owner = shared.addressOf(thread);
-    this.shortenFirst(owner, key, ttlMs);
+    if (this.shortenFirst(owner, key, ttlMs)) {
+      await this.parts.base.store.durable();
+      return this.claim(request);
+    }
     const asked = this.ask({ key, spelled, owner, reason }, ttlMs + (maxWaitMs ?? 0));
     return connection.request(
       { op: "claim", thread, key, spelled, reason, ttlMs, maxWaitMs },
@@ -126,14 +129,14 @@ export class SharedScope implements Scope {
   }
 
   /** A shorter ttl counts from now, since the relay may apply it without our hearing so. */
-  private shortenFirst(owner: string, key: string, ttlMs: number): void {
-    const { base, shared, position } = this.parts;
+  private shortenFirst(owner: string, key: string, ttlMs: number): boolean {
+    const { shared, position } = this.parts;
     const holding = shared.own.table.live(key);
-    if (holding?.owner !== owner) return;
+    if (holding?.owner !== owner) return false;
     const expiresAt = Math.floor(position.relayClock.now()) + ttlMs;
-    if (expiresAt >= holding.expiresAt) return;
+    if (expiresAt >= holding.expiresAt) return false;
     shared.own.hold({ ...holding, expiresAt });
-    base.store.commitNow();
+    return true;
   }
 
   private ask(claim: Omit<Unsettled, "expiresAt">, longestMs: number): Unsettled {

@@ -1,7 +1,7 @@
 import { SECTIONS } from "../protocol/catalogue.ts";
 import type { Verb } from "../protocol/operation.ts";
+import { jsonCommand } from "./api-commands.ts";
 import { COMMAND_SECTIONS } from "./commands.ts";
-import { jsonCommand } from "./json-command.ts";
 
 /** Every verb by heading: the server's operations, and the commands that `bus` runs itself. */
 export const VERB_SECTIONS: Record<string, Record<string, Verb>> = {};

@@ -35,7 +35,12 @@ export class Client {
 
   /** Another thread on the same connection. With a key, the key decides the thread. */
   as(thread: string): Client {
-    return new Client(this.transport, { ...this.origin, thread });
+    return new Client(this.transport, { ...this.origin, thread, conversations: undefined });
+  }
+
+  /** The thread of an agent program's conversation, on the same connection. */
+  inConversation(id: string): Client {
+    return new Client(this.transport, { ...this.origin, conversations: [id] });
   }
 
   /** Runs an operation. A failure is thrown as a `BusError`; a busy claim is a result. */

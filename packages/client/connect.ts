@@ -25,11 +25,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const { home, url = home === undefined ? env.BUS_URL : undefined } = options;
   const given = processOrigin();
   const cwd = options.cwd === undefined ? given.cwd : resolve(options.cwd);
-  const origin = {
-    ...given,
-    thread: options.thread === undefined ? given.thread : options.thread,
-    cwd,
+  const named = options.thread !== undefined && {
+    thread: options.thread,
+    conversations: undefined,
   };
+  const origin = { ...given, ...named, cwd };
   if (url) {
     const { HttpTransport } = await import("./http-transport.ts");
     const {

@@ -38,9 +38,14 @@ export function commandSchema(name: OperationName): Record<string, unknown> {
   return jsonSchemaOf({ op: z.literal(name), ...allFieldsOf(catalogue[name]) });
 }
 
+export interface Command {
+  op: string;
+  input: Record<string, unknown>;
+}
+
 const command = z.looseObject({ op: z.string() });
 
-export function parseCommand(text: string): { op: string; input: Record<string, unknown> } {
+export function parseCommand(text: string): Command {
   const parsed = command.safeParse(readJson(text.trim(), "the command"));
   if (!parsed.success) {
     throw new BusError(

@@ -8,6 +8,7 @@ function keyLine({ id, thread, read_only, created, expires }: KeyRow): string {
 }
 
 export const apiPrinters: PrintersFor<typeof apiOperations> = {
+  unread: ({ waiting }: ResultOf<"unread">): string[] => [`${waiting} waiting`],
   schema: (schemas: ResultOf<"schema">): string[] => JSON.stringify(schemas, null, 2).split("\n"),
   "key.create": ({ key }: ResultOf<"key.create">): string[] => (key === null ? [] : [key]),
   "key.list": (rows: KeyRow[]): string[] => orElse(rows.map(keyLine), "no keys"),

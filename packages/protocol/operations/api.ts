@@ -17,7 +17,14 @@ export interface OperationSchema {
   schema: Record<string, unknown>;
 }
 
+export const unreadCount = z.object({ waiting: z.int() });
+
 export const apiOperations = {
+  unread: operation<z.infer<typeof unreadCount>>()({
+    summary: "Count the messages that wait for you, up to 1,000, and take none",
+    access: "read",
+    input: z.strictObject({}),
+  }),
   schema: operation<OperationSchema[]>()({
     summary: "Print every operation, or one, with its JSON Schema",
     example: "claim",

@@ -1,0 +1,38 @@
+import { inlineBody } from "../../local-server/files/caller-files.ts";
+import { nodeFiles } from "../../local-server/files/node-files.ts";
+import { STANDALONE_PROGRAM } from "../../local-server/host.ts";
+import { runArgv } from "../cli/run.ts";
+import type { Client } from "../client/client.ts";
+import { connect } from "../client/connect.ts";
+import { processOrigin } from "../client/origin.ts";
+import { BusError, type ErrorCode } from "../core/errors.ts";
+import { failureAnswer } from "../protocol/answer.ts";
+import type { Outcome } from "../protocol/operation.ts";
+import { show } from "./show.ts";
+
+const NO_FRESH_ANSWER: ErrorCode[] = ["unavailable", "unauthorized", "forbidden", "internal"];
+
+/** Runs a command line on the server at `$BUS_URL`. It is parsed here, and its body read here. */
+export async function runRemotely(argv: string[]): Promise<void> {
+  const { cwd, userHome } = processOrigin();
+  let client: Client | undefined;
+  const send = async (op: string, input: Record<string, unknown>): Promise<Outcome> => {
+    client = await connect();
+    return client.exchange(op, await inlineBody(input, () => nodeFiles(cwd, userHome)));
+  };
+  const { printed, outcome } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
+    const sent: Outcome = await send(op, input).catch((error) => ({
+      answer: failureAnswer(error),
+    }));
+    const { answer } = sent;
+    const blind =
+      op === "lease" && input.shared && !answer.ok && NO_FRESH_ANSWER.includes(answer.error.code);
+    if (!blind) return sent;
+    return {
+      answer: failureAnswer(new BusError("blind", `lease is blind: ${answer.error.message}`)),
+    };
+  });
+  if (await show(printed)) await outcome?.handover?.written();
+  else await outcome?.handover?.written(0);
+  client?.close();
+}
