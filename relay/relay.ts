@@ -1,19 +1,23 @@
 import { BusError, messageOf } from "../packages/core/errors.ts";
 import { type Clock, pause } from "../packages/system/clock.ts";
+import { ignore } from "../packages/system/deferred.ts";
 import type { Log } from "../packages/system/log.ts";
 import { answerAdmin } from "./admin.ts";
 import type { Backend, Registry } from "./backend.ts";
+import { rosterOfActive, takeBriefing } from "./briefing.ts";
 import { BATCH_BYTES } from "./journal/journal.ts";
 import { recover } from "./journal/recover.ts";
 import { UnreadableStore } from "./journal/store.ts";
 import type { Meter } from "./meter.ts";
 import type { Socket } from "./outbox.ts";
+import { roster } from "./roster.ts";
 import { Session } from "./session.ts";
 import { Term } from "./term.ts";
 import type { Credential } from "./tokens.ts";
 
 const PROBE_EVERY_MS = 250;
 const SILENT_PROBES = 3;
+const PROBES_PER_BRIEFING = 4;
 const RETRY_MS = 250;
 
 export interface RelayOptions {
@@ -105,13 +109,24 @@ export class Relay {
   }
 
   private async standBy(backend: Backend): Promise<void> {
-    for (let silent = 0; silent < SILENT_PROBES && !this.stopping; ) {
+    for (let silent = 0, probes = 0; silent < SILENT_PROBES && !this.stopping; ) {
       const answer = await backend.probe();
       if (answer === "nobody") break;
       silent = answer === "silent" ? silent + 1 : 0;
-      if (answer === "active") this.become("standby");
+      if (answer === "active") {
+        if (probes++ % PROBES_PER_BRIEFING === 0) this.askForBriefing(backend);
+        this.become("standby");
+      }
       await pause(this.options.clock, PROBE_EVERY_MS);
     }
+  }
+
+  /** Not awaited, since a relay that freezes meanwhile must not delay the takeover. */
+  private askForBriefing(backend: Backend): void {
+    const { registry, log } = this.options;
+    rosterOfActive(backend, registry)
+      .then((rows) => takeBriefing(registry, rows), ignore)
+      .catch((error: unknown) => log.warn({ why: messageOf(error) }, "cannot note the servers"));
   }
 
   /** Serves for one term, and returns why it ended. */
@@ -131,7 +146,8 @@ export class Relay {
     this.term = term;
     backend.closed.then((why) => term.end(why));
     if (await term.won) {
-      for (const server of [...term.state.servers.keys(), ...store.awaited]) registry.meet(server);
+      for (const server of store.awaited) registry.meet(server);
+      takeBriefing(registry, roster(term));
       const unheard = registry
         .revocations()
         .filter(({ server, at }) => at > term.state.server(server).revokedAt);

@@ -1,6 +1,5 @@
-import { jetstream, jetstreamManager } from "@nats-io/jetstream";
-import { type KV, Kvm } from "@nats-io/kv";
-import { Objm } from "@nats-io/obj";
+import { jetstreamManager } from "@nats-io/jetstream";
+import type { KV } from "@nats-io/kv";
 import {
   AuthorizationError,
   connect,
@@ -8,6 +7,7 @@ import {
   type NatsConnection,
   type NodeConnectionOptions,
   RequestError,
+  type ServerInfo,
   TimeoutError,
 } from "@nats-io/transport-node";
 import { z } from "zod";
@@ -16,7 +16,8 @@ import { parseJson } from "../../packages/protocol/parse.ts";
 import type { Backend } from "../backend.ts";
 import { JOURNAL_FORMAT, requireKnownFormat } from "../journal/format.ts";
 import type { Store } from "../journal/store.ts";
-import { isAtLeast } from "../nats-server/version.ts";
+import { Buckets } from "./buckets.ts";
+import { requireFitServer } from "./requirements.ts";
 import { NatsStore } from "./store.ts";
 
 const RING_SLOTS = 8192;
@@ -62,31 +63,33 @@ export async function connectNats(
       throw new Error(`NATS cannot be reached (${messageOf(error)})`);
     throw new BusError("unauthorized", "NATS refused the relay's credentials");
   });
-  const version = connection.info?.version ?? "0.0.0";
-  const floor = replicas > 1 ? "2.12.8" : "2.10.23";
-  if (isAtLeast(version, floor)) return new NatsBackend(connection, replicas);
-  await connection.close();
-  const danger =
-    replicas > 1 ? "with replicas it can let two writers win" : "it can lose acknowledged writes";
-  throw new BusError(
-    "invalid",
-    `nats-server ${version} is too old: ${danger}. Use ${floor} or later`,
-  );
+  try {
+    const server = connection.info;
+    if (!server) throw new Error("NATS closed the connection");
+    requireFitServer(server, replicas);
+    const manager = await jetstreamManager(connection, { timeout: TIMEOUT_MS, checkAPI: false });
+    return new NatsBackend(connection, server, new Buckets(manager, server, replicas));
+  } catch (error) {
+    await connection.close();
+    throw error;
+  }
 }
 
 export class NatsBackend implements Backend {
   readonly closed: Promise<string>;
+  readonly server: ServerInfo;
   private readonly connection: NatsConnection;
-  private readonly replicas: number;
+  private readonly buckets: Buckets;
 
-  constructor(connection: NatsConnection, replicas: number) {
+  constructor(connection: NatsConnection, server: ServerInfo, buckets: Buckets) {
     this.connection = connection;
-    this.replicas = replicas;
+    this.server = server;
+    this.buckets = buckets;
     this.closed = connection.closed().then(() => "the relay lost its connection to NATS");
   }
 
   async openStore(known: string[]): Promise<Store> {
-    const root = await this.bucket(ROOT_BUCKET);
+    const root = await this.buckets.keys(ROOT_BUCKET);
     const entry = await root.get(CURRENT_STORE);
     if (!entry) {
       await this.nameNewStore(root, 0, known);
@@ -105,18 +108,13 @@ export class NatsBackend implements Backend {
     id: string,
     begin: (old: Store | undefined) => Promise<Beginning>,
   ): Promise<void> {
-    const root = await this.bucket(ROOT_BUCKET);
+    const root = await this.buckets.keys(ROOT_BUCKET);
     const entry = await root.get(CURRENT_STORE);
     const named =
       entry && attempt(() => parseJson(identity, entry.string(), "the store's identity"));
     if (named?.id === id) return;
     const old = named ? await this.open(named) : undefined;
-    if (old) {
-      const { streams } = await jetstreamManager(this.connection, { timeout: TIMEOUT_MS });
-      const { config } = await streams.info(`KV_bus-${old.id}`);
-      config.sealed = true;
-      await streams.update(config.name, config);
-    }
+    if (old) await this.buckets.seal(`bus-${old.id}`);
     const { awaited, snapshot } = await begin(old);
     const fresh = { format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited };
     await (await this.open(fresh)).saveSnapshot(0, ReadableStream.from(snapshot));
@@ -124,7 +122,7 @@ export class NatsBackend implements Backend {
   }
 
   async replaceStore(store: Store, known: string[]): Promise<void> {
-    const root = await this.bucket(ROOT_BUCKET);
+    const root = await this.buckets.keys(ROOT_BUCKET);
     const entry = await root.get(CURRENT_STORE);
     if (entry && parseJson(identity, entry.string(), "the store's identity").id === store.id) {
       await this.nameNewStore(root, entry.revision, known);
@@ -168,10 +166,9 @@ export class NatsBackend implements Backend {
   }
 
   private async open(named: z.infer<typeof identity>): Promise<Store> {
-    const objects = new Objm(jetstream(this.connection, { timeout: TIMEOUT_MS }));
     const [journal, snapshots] = await Promise.all([
-      this.bucket(`bus-${named.id}`),
-      objects.create(`bus-${named.id}`, { replicas: this.replicas }),
+      this.buckets.keys(`bus-${named.id}`),
+      this.buckets.snapshots(`bus-${named.id}`),
     ]);
     return new NatsStore(named, journal, snapshots);
   }
@@ -180,11 +177,5 @@ export class NatsBackend implements Backend {
     const id = newStoreId();
     const value = JSON.stringify({ format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited });
     await root.put(CURRENT_STORE, value, { previousSeq: revision });
-  }
-
-  private bucket(name: string): Promise<KV> {
-    const buckets = new Kvm(jetstream(this.connection, { timeout: TIMEOUT_MS }));
-    // Without direct reads only the leader answers, which is rarely behind.
-    return buckets.create(name, { history: 1, replicas: this.replicas, allow_direct: false });
   }
 }

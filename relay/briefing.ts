@@ -1,0 +1,23 @@
+import { z } from "zod";
+import { tellActive } from "./admin.ts";
+import type { Backend, Registry } from "./backend.ts";
+import { type ServerRow, serverRows } from "./roster.ts";
+
+/**
+ * If the store is lost, whichever relay starts the new one must know whom to wait for and whom to
+ * refuse. So each copies that into its own directory: a standby too, which may never have served.
+ */
+export function takeBriefing(registry: Registry, roster: ServerRow[]): void {
+  const refused = new Map(registry.revocations().map(({ server, at }) => [server, at]));
+  for (const { server, revoked } of roster) {
+    registry.meet(server);
+    const at = revoked === null ? 0 : Date.parse(revoked);
+    if (at > (refused.get(server) ?? 0)) registry.noteRetired(server, at);
+  }
+}
+
+/** Empty when the active relay has another signing key: its servers are not ours. */
+export async function rosterOfActive(backend: Backend, registry: Registry): Promise<ServerRow[]> {
+  const key = await tellActive(backend, { op: "key" }, z.string());
+  return key === registry.publicKey() ? tellActive(backend, { op: "servers" }, serverRows) : [];
+}
