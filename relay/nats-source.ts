@@ -2,12 +2,14 @@ import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { credsAuthenticator, type NodeConnectionOptions } from "@nats-io/transport-node";
 import type { Log } from "../packages/system/log.ts";
 import { connectNats, type NatsBackend } from "./nats/backend.ts";
+import { cautionsAbout } from "./nats/requirements.ts";
 import { hostOf, type NatsAccess } from "./nats-access.ts";
 import { type EmbeddedNats, startEmbeddedNats } from "./nats-server/embedded.ts";
 
 /** The NATS of one relay: an outside cluster, or else a server of its own, started when needed. */
 export class NatsSource {
   private embedded: EmbeddedNats | undefined;
+  private readonly cautioned = new Set<string>();
   private readonly dataDir: string;
   private readonly outside: NatsAccess | undefined;
   private readonly log: Log;
@@ -24,9 +26,19 @@ export class NatsSource {
     return this.outside ?? (this.embedded && accessTo(this.embedded));
   }
 
+  /**
+   * A relay connects again only after trouble. Its own server is then started afresh, because after
+   * one failed write, as on a full disk, NATS takes no more until it is restarted.
+   */
   async connect(): Promise<NatsBackend> {
+    await this.stop();
     const access = this.access ?? accessTo(await this.startEmbedded());
-    return connectNats(connectionOptions(access), access.replicas);
+    const backend = await connectNats(connectionOptions(access), access.replicas);
+    for (const caution of this.outside ? cautionsAbout(backend.server, access.replicas) : []) {
+      if (!this.cautioned.has(caution)) this.log.warn({}, caution);
+      this.cautioned.add(caution);
+    }
+    return backend;
   }
 
   async stop(): Promise<void> {
