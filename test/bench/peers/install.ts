@@ -78,7 +78,11 @@ async function fromCondaForge(program: string): Promise<string[]> {
 }
 
 /** Packages verified by apt and unpacked, not installed. The suite defaults to this machine's. */
-async function fromDebian(program: string, packages: string[], suite?: string): Promise<string[]> {
+export async function fromDebian(
+  program: string,
+  packages: string[],
+  suite?: string,
+): Promise<string[]> {
   const codename = debianCodename();
   if (!codename) throw new Error("this is not Debian");
   const folder = await cached(`${suite ?? codename}-${program}`, async (draft) => {
@@ -102,7 +106,8 @@ async function fromDebian(program: string, packages: string[], suite?: string): 
   });
   const lib = join(folder, "usr", "lib");
   const libraries = existsSync(lib) ? readdirSync(lib).map((name) => join(lib, name)) : [];
-  return ["env", `LD_LIBRARY_PATH=${libraries.join(":")}`, join(folder, "usr", "bin", program)];
+  const path = ["bin", "sbin"].map((name) => join(folder, "usr", name, program)).find(existsSync);
+  return ["env", `LD_LIBRARY_PATH=${libraries.join(":")}`, path ?? program];
 }
 
 async function withVersion(command: string[]): Promise<Program> {
@@ -135,4 +140,11 @@ export function findEtcd(): Promise<Program> {
 export function findRedis(): Promise<Program> {
   const packages = ["redis-server", "redis-tools", "libatomic1", "libjemalloc2", "liblzf1"];
   return newest("redis-server", fromDebian("redis-server", packages));
+}
+
+export function findStrace(): Promise<string[]> {
+  return runProgram("strace", ["--version"]).then(
+    () => ["strace"],
+    () => fromDebian("strace", ["strace", "libunwind8"]),
+  );
 }
