@@ -16,6 +16,7 @@ export type Change =
   | { type: "message"; became: MessageState; message: Message }
   | { type: "thread"; thread: Thread; before: Thread | undefined }
   | { type: "setting"; key: string; value: string | null }
+  | { type: "key"; became: "created" | "revoked" }
   | { type: "relay"; state: RelayState }
   /** This server's copy of other servers' claims, and of the peers. Null: all of it is new. */
   | { type: "mirror"; change: PublicChange | null; before?: PublicChange["value"] | undefined };

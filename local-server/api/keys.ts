@@ -61,12 +61,14 @@ export class Keys {
     );
     this.byHash.set(key.hash, key);
     this.alarm.within(this.leftMs(key));
+    this.base.changes.emit({ type: "key", became: "created" });
     return { ...key, secret };
   }
 
   revoke(key: ApiKey): void {
     this.base.store.run("DELETE FROM api_keys WHERE id = ?", key.id);
     this.byHash.delete(key.hash);
+    this.base.changes.emit({ type: "key", became: "revoked" });
     for (const end of this.users.get(key.id)) end();
   }
 

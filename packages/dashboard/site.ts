@@ -73,7 +73,7 @@ export function dashboardSite({ client, gate, key, assets }: DashboardOptions): 
   app.get("/change", async (c) => {
     const { after } = parseAs(position, c.req.query(), "the query");
     // It ends without an event too, since a peer's going offline is none.
-    await client.call("events", { after, n: 1, wait: "5s" }, { signal: c.req.raw.signal });
+    await client.call("events", { after, n: 1, wait: "3s" }, { signal: c.req.raw.signal });
     return sendJson(c.env.outgoing, 200, {});
   });
   return { app };

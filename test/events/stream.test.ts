@@ -60,6 +60,7 @@ test("a setting's value and a key stay out of the stream", async () => {
   const { key } = await home.bus.call("key.create", { read_only: true });
   const all = await envelopes();
   expect(all).toContainEqual(expect.objectContaining({ payload: { key: "defaultRepo" } }));
+  expect(all.at(-1)).toMatchObject({ type: "bus.key.created", payload: {} });
   expect(JSON.stringify(all)).not.toContain("private");
   expect(JSON.stringify(all)).not.toContain(key.slice(-20));
 });

@@ -58,8 +58,8 @@ export function App(): VNode {
             <div class="column">
               <Asks snapshot={view.snapshot} />
               <Conversation conversation={view.conversation} />
-              <Peers view={view} />
             </div>
+            <Peers view={view} />
           </main>
         )}
       </OpenRef.Provider>

@@ -4,7 +4,7 @@ import { formatAddress } from "../../core/names.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ClaimRow } from "../../protocol/operations/claims.ts";
 import type { Snapshot } from "../../protocol/operations/events.ts";
-import { figure, Now, Panel, Ref, roughly, Shown, Who } from "./parts.tsx";
+import { More, Now, Panel, Ref, roughly, Shown, Who } from "./parts.tsx";
 
 const WAITERS_SHOWN = 5;
 const LOW_SHARE = 0.2;
@@ -35,7 +35,9 @@ function Queue({ waiters }: Pick<ClaimRow, "waiters">): VNode {
         );
       })}
       {waiters.length > WAITERS_SHOWN && (
-        <li class="dim">and {figure(waiters.length - WAITERS_SHOWN)} more</li>
+        <li>
+          <More count={waiters.length - WAITERS_SHOWN} />
+        </li>
       )}
     </ol>
   );

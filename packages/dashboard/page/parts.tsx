@@ -91,3 +91,7 @@ export function Panel({ id, title, aside, empty, children }: PanelProps): VNode 
 export function Shown({ shown, of }: { shown: number; of: number }): VNode | null {
   return shown < of ? <span class="dim">{`${figure(shown)} of ${figure(of)}`}</span> : null;
 }
+
+export function More({ count }: { count: number }): VNode | null {
+  return count > 0 ? <span class="dim">{`and ${figure(count)} more`}</span> : null;
+}
