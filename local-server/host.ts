@@ -1,5 +1,17 @@
 import type { Delivery } from "../packages/core/messages/kinds.ts";
 import type { ThreadState } from "../packages/protocol/operations/server.ts";
+import type { Activity } from "../packages/protocol/records.ts";
+
+export interface HostedThread {
+  state: ThreadState;
+  activity: Activity;
+}
+
+/**
+ * `queued`: the host took it, and holds it for the thread. `later` takes nothing, and the host calls
+ * `Courier.wake` when it is worth trying again. `gone` makes the server look the thread up.
+ */
+export type Outcome = "sent" | "queued" | "later" | "gone";
 
 export interface Parcel {
   /** A thread of this server, `thread@server`, or `bus`. */
@@ -16,16 +28,10 @@ export interface Host {
   readonly program: string;
   /** Ends the sentence "thr_x is …" when `lookUp` does not know the thread. */
   readonly unknownThread: string;
-  lookUp(thread: string): Promise<ThreadState | "unknown">;
-  /**
-   * Hands over messages as one wake. `later` takes nothing, and the host calls `Courier.wake` when
-   * it is worth trying again. `gone` makes the server look the thread up.
-   */
-  deliver(
-    thread: string,
-    delivery: Delivery,
-    parcels: Parcel[],
-  ): Promise<"sent" | "queued" | "later" | "gone">;
+  /** Undefined when the host has no such thread, or has deleted it. */
+  lookUp(thread: string): Promise<HostedThread | undefined>;
+  /** Hands over messages as one wake. */
+  deliver(thread: string, delivery: Delivery, parcels: Parcel[]): Promise<Outcome>;
 }
 
 /** How threads that no host runs call the bus. */

@@ -11,6 +11,7 @@ import { LocalScope } from "./claims/scopes.ts";
 import { claimWatchers } from "./claims/watch.ts";
 import { Streams } from "./events/streams.ts";
 import type { Host } from "./host.ts";
+import { HostWatch } from "./host-watch.ts";
 import { Courier } from "./messages/courier.ts";
 import { Inbox } from "./messages/inbox.ts";
 import { Mailbox } from "./messages/mailbox.ts";
@@ -47,6 +48,7 @@ export interface Services extends Foundation, Surroundings {
   mailbox: Mailbox;
   inbox: Inbox;
   courier: Courier | undefined;
+  hostWatch: HostWatch | undefined;
   position: Position;
   shared: SharedView;
   claims: LocalClaims;
@@ -70,6 +72,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const mailbox = new Mailbox(base, threads);
   const inbox = new Inbox(base, mailbox);
   const courier = host && new Courier(base, host, threads, mailbox, inbox);
+  const hostWatch = host && new HostWatch(base, threads);
   const position = new Position(base);
   const shared = new SharedView(base, position);
   const claims = new LocalClaims(base, shared);
@@ -86,6 +89,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     claims,
     shared,
     courier,
+    hostWatch,
     inbox,
     watchers,
     keys,
@@ -100,6 +104,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     mailbox,
     inbox,
     courier,
+    hostWatch,
     position,
     shared,
     claims,

@@ -79,23 +79,22 @@ export class Threads {
     const thread = this.get(name);
     if (!thread) parseThread(name);
     else if (thread.state !== "active") {
-      throw new BusError(
-        "forbidden",
-        `${name} is ${thread.state}. To bring it back: bus thread add ${name}`,
-      );
+      const remedy =
+        thread.hosted && this.host ? "restore it in its host" : `bus thread add ${name}`;
+      throw new BusError("forbidden", `${name} is ${thread.state}. To bring it back: ${remedy}`);
     }
   }
 
   /** Asks the host about a thread, and records what it says. */
   async refresh(name: string): Promise<void> {
     if (!this.host) return;
-    const state = await this.host.lookUp(name).catch((error: unknown) => {
+    const found = await this.host.lookUp(name).catch((error: unknown) => {
       throw new BusError(
         "internal",
         `could not find out whether ${name} exists (${messageOf(error)}). Try again`,
       );
     });
-    if (state !== "unknown") this.update(name, { state, hosted: 1 });
+    if (found) this.update(name, { ...found, hosted: 1 });
     else if (this.get(name)?.hosted) this.update(name, { state: "deleted" });
   }
 

@@ -1,9 +1,8 @@
 import { createPublicKey, type KeyObject } from "node:crypto";
 import { errors, jwtVerify, SignJWT } from "jose";
 import { BusError } from "../packages/core/errors.ts";
+import { TOKEN_AUDIENCE } from "../packages/protocol/link.ts";
 import { type Credential, tokenClaims } from "../packages/protocol/token.ts";
-
-const AUDIENCE = "bb-bus.relay";
 
 export type { Credential };
 
@@ -14,7 +13,7 @@ export function signToken(
   // `iat` keeps its milliseconds, so a token issued just after a revocation is told from the old.
   return new SignJWT({
     sub: server,
-    aud: AUDIENCE,
+    aud: TOKEN_AUDIENCE,
     iat: issuedAt / 1000,
     exp: Math.ceil(expiresAt / 1000),
   })
@@ -28,7 +27,7 @@ export function tokenVerifier(key: KeyObject): (token: string) => Promise<Creden
     try {
       const { payload } = await jwtVerify(token, publicKey, {
         algorithms: ["EdDSA"],
-        audience: AUDIENCE,
+        audience: TOKEN_AUDIENCE,
       });
       return tokenClaims.parse(payload);
     } catch (error) {

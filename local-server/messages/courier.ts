@@ -14,18 +14,22 @@ const LAST_RETRY_MS = 30_000;
 /** How long a sender waits to hear how its message went. After that it is `queued`. */
 const RECEIPT_WAIT_MS = 2_000;
 
+type Receipt = "sent" | "queued";
+
+/** The deliveries to one thread, from its first waiting message until none is left. */
 interface Round {
-  running: boolean;
+  running?: Promise<void> | undefined;
   /** Something arrived since this round last looked. */
   stale: boolean;
   retryMs: number;
   cancelRetry?: Cancel;
+  /** Senders who wait for a receipt, by message id. */
+  curious: Map<number, (receipt: Receipt) => void>;
 }
 
 /** Pushes waiting messages to the threads of a host, and tries until each is taken. */
 export class Courier {
   private readonly rounds = new Map<string, Round>();
-  private readonly curious = new Map<number, (outcome: "sent" | "queued") => void>();
   private closed = false;
   private readonly base: Foundation;
   private readonly host: Host;
@@ -48,35 +52,41 @@ export class Courier {
   /** Tries now to deliver what is waiting for `thread`. */
   wake(thread: string): void {
     if (this.closed || !this.threads.get(thread)?.hosted) return;
-    const round = this.rounds.get(thread) ?? {
-      running: false,
+    const round: Round = this.rounds.get(thread) ?? {
       stale: false,
       retryMs: FIRST_RETRY_MS,
+      curious: new Map(),
     };
     this.rounds.set(thread, round);
     round.stale = true;
-    if (round.running) return;
-    round.running = true;
     round.cancelRetry?.();
-    void this.run(thread, round);
+    round.running ??= this.run(thread, round);
   }
 
   /** How the first try at a message that was just stored went. */
-  firstTry({ id }: Message): Promise<"sent" | "queued"> {
+  async firstTry({ id, recipient }: Message): Promise<Receipt> {
+    const round = this.rounds.get(recipient);
+    if (!round?.running) return "queued";
     return new Promise((resolve) => {
-      const cancel = this.base.clock.after(RECEIPT_WAIT_MS, () => this.curious.get(id)?.("queued"));
-      this.curious.set(id, (outcome) => {
+      const answer = (receipt: Receipt): void => {
         cancel();
-        this.curious.delete(id);
-        resolve(outcome);
-      });
+        round.curious.delete(id);
+        resolve(receipt);
+      };
+      const cancel = this.base.clock.after(RECEIPT_WAIT_MS, () => answer("queued"));
+      round.curious.set(id, answer);
     });
+  }
+
+  /** Starts no more deliveries. Resolves when those under way are recorded, so none is repeated. */
+  async finish(): Promise<void> {
+    this.close();
+    await Promise.all([...this.rounds.values()].map(({ running }) => running));
   }
 
   close(): void {
     this.closed = true;
     for (const round of this.rounds.values()) round.cancelRetry?.();
-    for (const answer of this.curious.values()) answer("queued");
   }
 
   private async run(thread: string, round: Round): Promise<void> {
@@ -85,8 +95,8 @@ export class Courier {
       round.stale = false;
       try {
         await this.base.store.durable();
-        const steered = await this.deliver(thread, "imm");
-        finished = (await this.deliver(thread, "que")) && steered;
+        const steered = await this.deliver(thread, "imm", round);
+        finished = (await this.deliver(thread, "que", round)) && steered;
       } catch (error) {
         finished = false;
         this.base.log.warn(
@@ -95,32 +105,32 @@ export class Courier {
         );
       }
     }
-    round.running = false;
+    round.running = undefined;
+    for (const answer of round.curious.values()) answer("queued");
     if (finished || this.closed) return void this.rounds.delete(thread);
     round.cancelRetry = this.base.clock.after(round.retryMs, () => this.wake(thread));
     round.retryMs = Math.min(2 * round.retryMs, LAST_RETRY_MS);
   }
 
   /** Returns whether nothing of this class is left waiting. */
-  private async deliver(thread: string, delivery: Delivery): Promise<boolean> {
+  private async deliver(thread: string, delivery: Delivery, round: Round): Promise<boolean> {
     while (!this.closed) {
       const taken = this.inbox.take(thread, delivery, MESSAGES_PER_WAKE);
       if (!taken) return !this.inbox.isLent(thread);
-      let outcome: Awaited<ReturnType<Host["deliver"]>> = "later";
       try {
         await this.base.store.durable();
-        const parcels = taken.messages.map((m) => ({
-          from: m.sender,
-          text: textOf(m, this.host.program),
+        const parcels = taken.messages.map((message) => ({
+          from: message.sender,
+          text: textOf(message, this.host.program),
         }));
-        outcome = await this.host.deliver(thread, delivery, parcels);
+        const outcome = await this.host.deliver(thread, delivery, parcels);
         if (outcome === "gone") await this.threads.refresh(thread);
         if (outcome === "gone" || outcome === "later") return !this.threads.isActive(thread);
         await taken.written();
+        round.retryMs = FIRST_RETRY_MS;
+        for (const { id } of taken.messages) round.curious.get(id)?.(outcome);
       } finally {
         taken.abandoned();
-        for (const { id } of taken.messages)
-          this.curious.get(id)?.(outcome === "sent" ? "sent" : "queued");
       }
     }
     return false;

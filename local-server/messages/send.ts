@@ -110,21 +110,26 @@ async function acknowledge(
   // An answer belongs to the conversation about its question's ref.
   const ack = { ...composed, refKey: composed.refKey ?? asked.ref_key };
   const [relayed] = isRemote(recipient)
-    ? await crossing.send(ack, [recipient], call).catch(unlessGone)
+    ? await crossing
+        .send(ack, [recipient], call)
+        .catch((error: unknown) => unlessGone(error, asked))
     : [];
   const message = relayed ?? mailbox.add({ ...ack, recipient });
   if (!relayed && !threads.isActive(recipient)) {
     mailbox.advance(message, "failed");
     call.notes.push(
-      `${recipient} is gone, so it will not see the answer, but ${label(number)} is closed`,
+      `${recipient} is gone or out of reach, so it will not see the answer, but ${label(number)} is closed`,
     );
   }
   mailbox.advance(asked, "answered");
   return message;
 }
 
-function unlessGone(error: unknown): Message[] {
-  if (error instanceof BusError && error.code === "unknown_address") return [];
+function unlessGone(error: unknown, asked: Message): Message[] {
+  // A crossed ask with no id was imported. It came over another relay, which may have no successor.
+  const gone =
+    asked.uid === null ? ["unknown_address", "no_relay", "not_joined"] : ["unknown_address"];
+  if (error instanceof BusError && gone.includes(error.code)) return [];
   throw error;
 }
 

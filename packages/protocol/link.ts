@@ -9,6 +9,8 @@ import * as record from "./records.ts";
 // Frames are numbered in each direction, and requests are answered in the order sent.
 
 export const REQUESTS_PER_FRAME = 512;
+/** The `aud` of every token that a relay issues. */
+export const TOKEN_AUDIENCE = "bb-bus.relay";
 
 /** Read before the rest of a hello, so that any two versions can say which is to be upgraded. */
 export const greeting = z.object({ protocol: z.int() });

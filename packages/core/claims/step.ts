@@ -74,6 +74,11 @@ export class Step {
     return { holding, lapsed: lapsed.find((old) => old.owner !== owner) };
   }
 
+  /** Takes in a holding that began in another store. It keeps its times, and gets a token. */
+  restore(terms: Omit<Holding, "token" | "ticket" | "lapsed">): void {
+    this.write(holdingChange(terms.key, { ...this.acquire(terms).holding, ...terms }));
+  }
+
   renew(terms: Holding): Holding {
     const holding = { ...terms, renewedAt: this.now, expiresAt: this.now + terms.ttlMs };
     this.write(holdingChange(holding.key, holding));
@@ -91,8 +96,12 @@ export class Step {
     this.events.push({ type: "ended", holding, cause, forced });
   }
 
-  enqueue({ key, spelled, extent, owner, reason, ttlMs }: Request, maxWaitMs: number): Waiter {
-    const times = { joinedAt: this.now, expiresAt: this.now + maxWaitMs };
+  enqueue(
+    { key, spelled, extent, owner, reason, ttlMs }: Request,
+    maxWaitMs: number,
+    joinedAt: number = this.now,
+  ): Waiter {
+    const times = { joinedAt, expiresAt: this.now + maxWaitMs };
     const waiter = {
       key,
       spelled,

@@ -1,0 +1,54 @@
+import { BusError } from "../packages/core/errors.ts";
+import { Alarm } from "../packages/system/alarm.ts";
+import type { Foundation } from "./changes.ts";
+import type { Threads } from "./threads.ts";
+
+const RETRY_MS = 2_000;
+
+/**
+ * Keeps the threads in step with their host. A host replays nothing, so every active thread is
+ * looked up at the start. So is each new one, which may be the host's though it came by the socket.
+ */
+export class HostWatch {
+  /** Threads that the host has yet to answer for. */
+  private readonly doubted = new Set<string>();
+  private readonly alarm: Alarm;
+  private closed = false;
+  private readonly base: Foundation;
+  private readonly threads: Threads;
+
+  constructor(base: Foundation, threads: Threads) {
+    this.base = base;
+    this.threads = threads;
+    this.alarm = new Alarm(base.clock, () => void this.checkDoubted());
+    base.changes.on((change) => {
+      if (change.type === "thread" && !change.before && !change.thread.hosted)
+        void this.check(change.thread.name);
+    });
+    for (const { name, state } of threads.list()) if (state === "active") this.doubted.add(name);
+    this.alarm.within(0);
+  }
+
+  /** Asks the host about a thread. After a passing fault it resolves, and asks again later. */
+  async check(name: string): Promise<void> {
+    this.doubted.delete(name);
+    try {
+      await this.threads.refresh(name);
+    } catch (error) {
+      if (!(error instanceof BusError)) return this.base.store.fail(error);
+      if (this.doubted.size === 0) this.base.log.warn({ why: error.message }, "the host failed");
+      this.doubted.add(name);
+      this.alarm.within(RETRY_MS);
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    this.alarm.stop();
+  }
+
+  private async checkDoubted(): Promise<void> {
+    for (const name of [...this.doubted])
+      if (!this.closed && this.doubted.has(name)) await this.check(name);
+  }
+}

@@ -1,0 +1,120 @@
+import { existsSync } from "node:fs";
+import { mkdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Foundation } from "../../../local-server/changes.ts";
+import { keepHistory } from "../../../local-server/claims/history.ts";
+import { openHomeDatabase } from "../../../local-server/home.ts";
+import { Mailbox } from "../../../local-server/messages/mailbox.ts";
+import { Settings } from "../../../local-server/settings.ts";
+import { Position } from "../../../local-server/shared/position.ts";
+import { SharedView } from "../../../local-server/shared/view.ts";
+import { migrate } from "../../../local-server/store/migrations.ts";
+import { Store } from "../../../local-server/store/store.ts";
+import { Threads } from "../../../local-server/threads.ts";
+import { LIMITS } from "../../core/limits.ts";
+import { parseRepo, parseResource } from "../../core/resources/resource.ts";
+import { type Clock, systemClock } from "../../system/clock.ts";
+import { ignore } from "../../system/deferred.ts";
+import { Emitter } from "../../system/emitter.ts";
+import type { Log } from "../../system/log.ts";
+import type { PluginSettings } from "../settings.ts";
+import { importClaims } from "./claims.ts";
+import { EarlierFile, oldThread } from "./files.ts";
+import { importMessages } from "./messages.ts";
+
+const FILES = ["data.db", "shared.db"] as const;
+const joinedRow = z.object({ thread: oldThread, description: z.string().trim().min(1) });
+
+/** Nothing commits or rings by itself, so the import is one transaction: whole, or not at all. */
+const STILL_CLOCK: Clock = { ...systemClock, soon: ignore, after: () => ignore };
+
+export interface Move {
+  /** The plugin's data folder. The earlier plugin had our id, so its files are there. */
+  folder: string;
+  /** The caller holds its lock, and does not serve it yet. */
+  home: string;
+  settings: PluginSettings;
+  log: Log;
+  signal: AbortSignal;
+}
+
+/** Copies what the earlier plugin stored into the home, once. */
+export async function importEarlierPlugin(move: Move): Promise<void> {
+  const { folder, home, log, signal } = move;
+  if (!FILES.some((name) => existsSync(join(folder, name)))) return;
+  const done = `imported ${folder}`;
+  const scratch = join(home, "import");
+  const db = openHomeDatabase(home);
+  const opened: EarlierFile[] = [];
+  const open = async (name: (typeof FILES)[number]): Promise<EarlierFile> => {
+    const file = await EarlierFile.open(join(folder, name), scratch, signal);
+    opened.push(file);
+    return file;
+  };
+  try {
+    migrate(db);
+    const store = new Store(db, STILL_CLOCK, ignore);
+    if (store.readMeta(done, z.boolean())) return;
+    await rm(scratch, { recursive: true, force: true });
+    await mkdir(scratch);
+    const base: Foundation = { store, clock: STILL_CLOCK, log, changes: new Emitter() };
+    const counts = await copyAll(await open("data.db"), await open("shared.db"), base, move);
+    store.writeMeta(done, true);
+    const committed = store.durable();
+    store.commitNow();
+    await committed;
+    log.info(counts, "imported the earlier plugin's data");
+  } finally {
+    for (const file of [...opened, db]) file.close();
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function copyAll(
+  local: EarlierFile,
+  shared: EarlierFile,
+  base: Foundation,
+  { settings }: Move,
+): Promise<Record<string, number>> {
+  const view = new SharedView(base, new Position(base));
+  const threads = new Threads(base, undefined);
+  const mailbox = new Mailbox(base, threads);
+  keepHistory(base);
+  const defaultRepo = orElse(
+    () => parseRepo(settings.defaultRepo),
+    new Settings(base).get("defaultRepo"),
+  );
+  const keyOfRef = (ref: string): string => {
+    const resource = orElse(() => parseResource(ref, defaultRepo), undefined);
+    return resource && "key" in resource ? resource.key : ref;
+  };
+  // Each is looked up when the server starts, which ends what an archived one held.
+  const adopt = (thread: string): void => void threads.update(thread, { hosted: 1 });
+  const tell = (thread: string, news: string): void => mailbox.tell(thread, news, "imm");
+
+  // Messages go first, before any notice takes one of their numbers.
+  const { store } = base;
+  const messages = await importMessages(local, shared, settings.server, {
+    store,
+    mailbox,
+    keyOfRef,
+    adopt,
+  });
+  const claims = await importClaims(local, { base, shared: view, defaultRepo, adopt, tell });
+  let joins = 0;
+  for await (const row of shared.rows("joined", "thread", joinedRow)) {
+    const description = [...row.description].slice(0, LIMITS.descriptionChars).join("");
+    threads.update(row.thread, { hosted: 1, description });
+    joins++;
+  }
+  return { messages, claims, joins, unreadable: local.unreadable + shared.unreadable };
+}
+
+function orElse<T>(parse: () => T, otherwise: T): T {
+  try {
+    return parse();
+  } catch {
+    return otherwise;
+  }
+}

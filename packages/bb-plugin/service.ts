@@ -1,0 +1,88 @@
+import { BusError, messageOf } from "../core/errors.ts";
+import { type Deferred, deferred } from "../system/deferred.ts";
+import type { Log } from "../system/log.ts";
+import { answerOf, type BbApi } from "./api.ts";
+import { logTo } from "./log.ts";
+import {
+  applySettings,
+  homeOf,
+  type PluginSettings,
+  pluginSettings,
+  SETTING_DESCRIPTORS,
+} from "./settings.ts";
+import { Tenure } from "./tenure.ts";
+
+/**
+ * The plugin's one background service: it serves the home, and follows bb's settings. Until bb
+ * starts it, it opens nothing, because the instance that it replaces is still alive.
+ */
+export class Service {
+  private serving = deferred<Tenure>();
+  private stopped = false;
+  /** Resolves when the settings change, or the service must stop. */
+  private news: Deferred<void> = deferred();
+  private readonly readSettings: () => Promise<PluginSettings>;
+  private readonly bb: BbApi;
+  private readonly log: Log;
+
+  constructor(bb: BbApi) {
+    this.bb = bb;
+    this.log = logTo(bb);
+    const handle = bb.settings.define(SETTING_DESCRIPTORS);
+    handle.onChange(() => this.news.resolve());
+    this.readSettings = (): Promise<PluginSettings> => answerOf(pluginSettings, handle.get());
+  }
+
+  /** Runs `work` once the home is served. Rejects, having done nothing, when it cannot be. */
+  async use<T>(work: (tenure: Tenure) => T | Promise<T>): Promise<T> {
+    const tenure = await this.serving.promise;
+    return tenure.run(() => work(tenure));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    if (this.stopped) this.serving = deferred();
+    signal.addEventListener("abort", () => {
+      this.refuse("is stopping or reloading, so nothing was done. Run this again");
+      this.news.resolve();
+    });
+    try {
+      while (!signal.aborted) await this.serve(signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      this.refuse(`could not start: ${messageOf(error)}. See: bb plugin logs ${this.bb.pluginId}`);
+      throw error;
+    }
+  }
+
+  /** Serves one home, until the settings name another. */
+  private async serve(signal: AbortSignal): Promise<void> {
+    let settings = await this.latestSettings();
+    const tenure = await Tenure.open(this.bb, this.log, settings, signal);
+    try {
+      const { home } = tenure.services.identity;
+      while (!signal.aborted && homeOf(settings) === home) {
+        const problems = await applySettings(settings, tenure.services);
+        if (problems.length > 0) this.bb.status.needsConfiguration(problems.join(". "));
+        this.serving.resolve(tenure);
+        await this.news.promise;
+        if (!signal.aborted) settings = await this.latestSettings();
+      }
+      if (!signal.aborted) this.serving = deferred();
+    } finally {
+      await tenure.close();
+    }
+  }
+
+  private latestSettings(): Promise<PluginSettings> {
+    this.news = deferred();
+    return this.readSettings();
+  }
+
+  private refuse(why: string): void {
+    const refusal = new BusError("internal", `the bus plugin ${why}`);
+    this.serving.reject(refusal);
+    this.serving = deferred();
+    this.serving.reject(refusal);
+    this.stopped = true;
+  }
+}

@@ -1,0 +1,25 @@
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { lockHome } from "../../local-server/home.ts";
+import { stopServer } from "../client/home-connection.ts";
+import { BusError } from "../core/errors.ts";
+import type { Lock } from "../system/lock.ts";
+
+const TIMEOUT_MS = 30_000;
+const POLL_MS = 20;
+
+/**
+ * Takes a home from whatever daemon serves it. A waiting `bus recv` starts another as soon as that
+ * one stops, and it may win the lock, so this asks until the lock is ours.
+ */
+export async function takeOver(home: string, signal: AbortSignal): Promise<Lock> {
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+  const interrupted = Promise.race([once(signal, "abort"), once(timeout, "abort")]);
+  while (!signal.aborted && !timeout.aborted) {
+    const lock = lockHome(home);
+    if (lock) return lock;
+    const wasRunning = await Promise.race([stopServer(home), interrupted]);
+    if (!wasRunning) await sleep(POLL_MS);
+  }
+  throw new BusError("conflict", `another process has locked ${home}, and does not answer`);
+}

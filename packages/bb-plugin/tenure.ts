@@ -1,0 +1,128 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import type { Caller } from "../../local-server/call.ts";
+import type { Outcome } from "../../local-server/dispatch.ts";
+import type { Identity, Services } from "../../local-server/services.ts";
+import manifest from "../../package.json" with { type: "json" };
+import { type ServedHome, serveHome } from "../cli/serve-home.ts";
+import { messageOf } from "../core/errors.ts";
+import { timestamp } from "../core/text.ts";
+import { ignore } from "../system/deferred.ts";
+import type { Log } from "../system/log.ts";
+import { answerOf, type BbApi, type CallContext } from "./api.ts";
+import { dial } from "./dial.ts";
+import { importEarlierPlugin } from "./earlier/import.ts";
+import { BbHost, PROGRAM } from "./host.ts";
+import { Machines } from "./machines.ts";
+import { Senders } from "./senders.ts";
+import { homeOf, type PluginSettings } from "./settings.ts";
+import { takeOver } from "./take-over.ts";
+
+/** bb gives a service 5 s to stop, and the home's socket may need 3 of them. */
+const FINISH_MS = 1_500;
+
+/** Runs an operation as one caller. */
+export type Perform = (operation: string, input: unknown) => Promise<Outcome>;
+
+function identityOf(home: string): Identity {
+  const build = {
+    rev: null,
+    dirty: false,
+    sourceDir: import.meta.dirname ?? "bb",
+    loadedAt: timestamp(Date.now()),
+    why: "bb keeps no git history of a plugin. See: bb plugin list",
+  };
+  return { home, version: manifest.version, build };
+}
+
+/** The time for which bb serves one home. */
+export class Tenure {
+  private readonly closing = new AbortController();
+  private readonly underWay = new Set<Promise<unknown>>();
+  /** bb restarts a service for an exception in its async context. Anywhere else, one ends bb. */
+  private readonly inService = AsyncLocalStorage.snapshot();
+  private readonly served: ServedHome;
+  private readonly machines: Machines;
+
+  private constructor(served: ServedHome, machines: Machines) {
+    this.served = served;
+    this.machines = machines;
+  }
+
+  static async open(
+    bb: BbApi,
+    log: Log,
+    settings: PluginSettings,
+    signal: AbortSignal,
+  ): Promise<Tenure> {
+    const home = homeOf(settings);
+    const { dataDir } = await answerOf(z.object({ dataDir: z.string() }), bb.sdk.system.config());
+    const lock = await takeOver(home, signal);
+    const folder = join(dataDir, "plugins", bb.pluginId);
+    try {
+      await importEarlierPlugin({ folder, home, settings, log, signal });
+    } catch (error) {
+      if (signal.aborted) {
+        lock.release();
+        throw error;
+      }
+      bb.status.needsConfiguration(
+        `nothing was imported from the earlier plugin's files in ${folder}: ${messageOf(error)}. ` +
+          "Repair them or move them away, then reload",
+      );
+    }
+    const served = await serveHome({
+      lock,
+      log,
+      identity: identityOf(home),
+      dial,
+      host: new BbHost(bb, new Senders(bb, log)),
+      makeWay: (): boolean => false,
+      stop: (): string => `bb serves this home. To stop that: bb plugin disable ${bb.pluginId}`,
+    });
+    return new Tenure(served, new Machines(bb, dataDir));
+  }
+
+  get services(): Services {
+    return this.served.server.services;
+  }
+
+  /** Runs work for one of bb's handlers. `close` waits for it. */
+  run<T>(work: () => T | Promise<T>): Promise<T> {
+    const running = this.inService(async () => work());
+    this.underWay.add(running);
+    running.catch(ignore).finally(() => this.underWay.delete(running));
+    return running;
+  }
+
+  async performerFor(context: CallContext): Promise<Perform> {
+    const thread = context.threadId || null;
+    const [files] = await Promise.all([
+      this.machines.filesOf(context),
+      thread !== null && this.meet(thread),
+    ]);
+    const signals = [this.closing.signal, ...(context.signal ? [context.signal] : [])];
+    const signal = (): AbortSignal => AbortSignal.any(signals);
+    const caller: Caller = { thread, program: PROGRAM, files, signal };
+    return (operation, input) => this.served.server.call(operation, input, caller);
+  }
+
+  /** A wake that bb has taken must be recorded before the next instance could send it again. */
+  async close(): Promise<void> {
+    this.closing.abort();
+    const finished = Promise.allSettled([
+      ...this.underWay,
+      this.run(() => this.services.courier?.finish()),
+    ]);
+    await Promise.race([finished, sleep(FINISH_MS, undefined, { ref: false })]);
+    await this.served.close();
+  }
+
+  /** A caller may be new to us, or back from the archive. */
+  private async meet(name: string): Promise<void> {
+    const { threads, hostWatch } = this.services;
+    if (!threads.get(name)?.hosted || !threads.isActive(name)) await hostWatch?.check(name);
+  }
+}
