@@ -19,6 +19,8 @@ import { STANDALONE_PROGRAM } from "./host.ts";
 
 /** A client with this many calls unanswered is not read from until some are. */
 const CALLS_IN_FLIGHT = 4_096;
+/** So many more may be waiting for news. Were they counted, they could shut out what ends them. */
+const CALLS_WAITING = 65_536;
 const DRAIN_MS = 3_000;
 
 export interface SocketOptions {
@@ -47,10 +49,17 @@ interface Client {
   socket: Socket;
   writer: LineWriter;
   calls: Map<number, Open>;
+  waiting: number;
 }
 
 function reply({ writer }: Client, answer: SocketReply): void {
   writer.write(JSON.stringify(answer));
+}
+
+function regulate({ socket, calls, waiting }: Client): void {
+  const working = calls.size - Math.min(waiting, CALLS_WAITING);
+  if (working > CALLS_IN_FLIGHT || socket.writableNeedDrain) socket.pause();
+  else if (socket.isPaused()) socket.resume();
 }
 
 function hangUp({ socket, writer }: Client): void {
@@ -91,7 +100,7 @@ export class HomeSocket {
 
   private accept(socket: Socket): void {
     const calls = new Map<number, Open>();
-    const client = { socket, writer: new LineWriter(socket), calls };
+    const client = { socket, writer: new LineWriter(socket), calls, waiting: 0 };
     this.clients.add(client);
     const refuse = (message: string): void => {
       reply(client, { id: 0, type: "refused", message });
@@ -105,12 +114,12 @@ export class HomeSocket {
           this.receive(client, parseJson(socketRequest, line, "the request")),
         );
         if (!whole) throw requestTooLong();
-        if (calls.size > CALLS_IN_FLIGHT || socket.writableNeedDrain) socket.pause();
+        regulate(client);
       } catch (error) {
         refuse(messageOf(error));
       }
     });
-    socket.on("drain", () => socket.resume());
+    socket.on("drain", () => regulate(client));
     socket.on("error", () => socket.destroy());
     socket.on("close", () => {
       this.clients.delete(client);
@@ -149,11 +158,15 @@ export class HomeSocket {
 
   private async work(client: Client, request: Work): Promise<void> {
     const { id, thread, cwd, userHome, conversations, holds } = request;
-    const { socket, calls } = client;
+    const { calls } = client;
     const open: Open = { cancelled: false };
     calls.set(id, open);
     const signal = (): AbortSignal => {
-      open.aborter ??= new AbortController();
+      if (!open.aborter) {
+        open.aborter = new AbortController();
+        client.waiting++;
+        regulate(client);
+      }
       if (open.cancelled || this.draining) open.aborter.abort();
       return open.aborter.signal;
     };
@@ -170,6 +183,7 @@ export class HomeSocket {
         ? await this.options.run(request.argv, caller)
         : await this.options.call(request.op, request.input, caller);
 
+    if (open.aborter) client.waiting--;
     const confirm = outcome.handover !== undefined;
     if (open.cancelled) outcome.handover?.abandoned();
     else if (open.aborter?.signal.aborted && !confirm) reply(client, { id, type: "retry" });
@@ -178,7 +192,7 @@ export class HomeSocket {
     else reply(client, { id, type: "answer", confirm, answer: outcome.answer });
     if (confirm && !open.cancelled) open.handover = outcome.handover;
     else this.finish(calls, id);
-    if (socket.isPaused() && !socket.writableNeedDrain) socket.resume();
+    regulate(client);
   }
 
   private async confirm(client: Client, id: number, count: number | undefined): Promise<void> {

@@ -53,6 +53,7 @@ await build({
   banner: { js: `/*! Includes Preact.\n${readFileSync("node_modules/preact/LICENSE", "utf8")}*/` },
   logLevel: "warning",
 });
+execFileSync("node_modules/.bin/tsc", ["--project", "tsconfig.types.json"], { stdio: "inherit" });
 // Last, because its presence says that the build is whole.
 await build({
   ...common,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { field, optionalText, text, toggle, type Verb } from "../protocol/operation.ts";
 import { holdCommands } from "./agent-commands.ts";
+import { apiCommands } from "./api-commands.ts";
 
 // Verbs that run in the `bus` process itself, and not in a local server.
 // `executable/main.ts` has the code for each, and `executable/own-verbs.ts` its first word.
@@ -131,6 +132,7 @@ export const relayCommands = {
 export const COMMAND_SECTIONS: Record<string, Record<string, Verb>> = {
   Claims: holdCommands,
   Events: dashboardCommands,
+  "For programs": apiCommands,
   "This server": { ...serverCommands, ...doctorCommands },
   "The relay": relayCommands,
 };

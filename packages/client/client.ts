@@ -6,7 +6,7 @@ import type { ReceivedRow } from "../protocol/operations/messages.ts";
 import { type HoldOptions, hold } from "./hold.ts";
 import type { KeptClaim } from "./kept-claim.ts";
 import type { Origin } from "./origin.ts";
-import { type Transport, unknownOutcome } from "./transport.ts";
+import { REPEATS, type Transport, unknownOutcome } from "./transport.ts";
 
 export interface CallOptions {
   /** Stops waiting for the answer. A change that was already made stays made. */
@@ -20,7 +20,6 @@ type Parameters<Name extends OperationName> =
     ? [input?: Input<Name>, options?: CallOptions]
     : [input: Input<Name>, options?: CallOptions];
 
-const REPEATS = 5;
 const REPEAT_MS = 100;
 
 /** Every operation of a local server, as one thread. Calls may overlap freely. */

@@ -14,6 +14,9 @@ export interface Transport {
   close(): void;
 }
 
+/** How often a call that is safe to repeat is sent again after its connection broke. */
+export const REPEATS = 5;
+
 export function unknownOutcome(): BusError {
   return new BusError(
     "internal",

@@ -1,4 +1,5 @@
 import { printError } from "../cli/output.ts";
+import { readRequest } from "../system/read-request.ts";
 import { forward } from "./forward.ts";
 import { isOwn } from "./own-verbs.ts";
 import { show } from "./show.ts";
@@ -9,8 +10,15 @@ import { show } from "./show.ts";
 /** The rest of the program, built beside this file. */
 const MAIN = "./main.js";
 
-async function run(argv: string[]): Promise<void> {
-  if (!isOwn(argv)) return forward(argv, __filename);
+/** `bus call` without its JSON takes that from stdin. */
+async function withStdin([verb = "", ...rest]: string[]): Promise<string[] | undefined> {
+  const piped = verb === "call" && rest.every((word) => word === "-" || word === "--json");
+  return piped && !process.stdin.isTTY ? [verb, "--", await readRequest(process.stdin)] : undefined;
+}
+
+async function run(typed: string[]): Promise<void> {
+  const argv = (await withStdin(typed)) ?? typed;
+  if (!isOwn(argv) && !process.env.BUS_URL) return forward(argv, __filename);
   const { main }: typeof import("./main.ts") = await import(MAIN);
   return main(argv, __filename);
 }

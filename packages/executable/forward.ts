@@ -1,6 +1,6 @@
 import { connectOrStart } from "../client/daemon.ts";
 import { processOrigin } from "../client/origin.ts";
-import { unknownOutcome } from "../client/transport.ts";
+import { REPEATS, unknownOutcome } from "../client/transport.ts";
 import { BusError } from "../core/errors.ts";
 import { SOCKET_PROTOCOL } from "../protocol/versions.ts";
 import { busHome } from "../system/paths.ts";
@@ -15,6 +15,7 @@ export async function forward(argv: string[], executable: string): Promise<void>
     builtAt: buildStamp.builtAt,
     argv,
   };
+  let keyedRepeats = argv.some((word) => /^--idempotency-key(?:=|$)/.test(word)) ? REPEATS : 0;
   for (;;) {
     const connection = await connectOrStart(busHome(), executable);
     try {
@@ -27,7 +28,8 @@ export async function forward(argv: string[], executable: string): Promise<void>
         return;
       }
       // `recv` changes nothing until it is confirmed, so it is always safe to ask again.
-      if (reply.type === "lost" && argv[0] !== "recv") throw unknownOutcome();
+      if (reply.type === "lost" && argv[0] !== "recv" && keyedRepeats-- <= 0)
+        throw unknownOutcome();
       await connection.closed;
     } finally {
       connection.close();

@@ -12,6 +12,8 @@ const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }
   doctor: () => import("./doctor-commands.ts"),
   dashboard: () => import("./dashboard-command.ts"),
   events: () => import("./follow-command.ts"),
+  mcp: () => import("./mcp-command.ts"),
+  completion: () => import("./completion-command.ts"),
   relay: () => import("./relay-commands.ts"),
 };
 
@@ -23,6 +25,7 @@ export async function main(argv: string[], executable: string): Promise<void> {
   if ("help" in invocation) return say(invocation.help);
   const group = await GROUPS[argv[0] ?? ""]?.();
   const run = group?.commands[invocation.name];
+  if (!run && process.env.BUS_URL) return (await import("./remote.ts")).runRemotely(argv);
   if (!run) return forward(argv, executable);
   const print = (json: unknown, lines: string[]): Promise<void> =>
     say(invocation.json ? asJson(json) : asText(lines));

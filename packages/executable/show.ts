@@ -1,10 +1,11 @@
+import { coloured } from "../cli/colour.ts";
 import { messageOf, systemCodeOf } from "../core/errors.ts";
 import type { Printed } from "../protocol/socket.ts";
 
 function write(stream: NodeJS.WriteStream, text: string): Promise<Error | null | undefined> {
   return new Promise((resolve) => {
     stream.once("error", resolve);
-    stream.write(text, (error) => {
+    stream.write(coloured(text, stream), (error) => {
       if (!error) stream.off("error", resolve);
       resolve(error);
     });
