@@ -1,5 +1,6 @@
 import type { OperationName } from "../packages/protocol/catalogue.ts";
 import { apiHandlers } from "./api/handlers.ts";
+import { boardHandlers } from "./board/handlers/routes.ts";
 import type { Handler } from "./call.ts";
 import { checkHandlers } from "./claims/check.ts";
 import { claimHandlers } from "./claims/handlers.ts";
@@ -12,6 +13,8 @@ import { spaceHandlers } from "./shared/handlers.ts";
 export const handlers: { [Name in OperationName]: Handler<Name> } = {
   ...messageHandlers,
   ...claimHandlers,
+  // These stand in front of the verbs of claims, for the claims that are tasks' leases.
+  ...boardHandlers,
   ...watchHandlers,
   ...checkHandlers,
   ...spaceHandlers,

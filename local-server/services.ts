@@ -3,6 +3,7 @@ import type { Sleepers } from "../packages/system/sleepers.ts";
 import { FirstAnswers } from "./api/first-answers.ts";
 import type { HttpApi } from "./api/http-seam.ts";
 import { Keys } from "./api/keys.ts";
+import { Work } from "./board/work.ts";
 import type { Foundation } from "./changes.ts";
 import { keepHistory } from "./claims/history.ts";
 import { forgetHoldThreads } from "./claims/hold-threads.ts";
@@ -60,6 +61,7 @@ export interface Services extends Foundation, Surroundings {
   crossing: Crossing;
   localScope: LocalScope;
   sharedScope: SharedScope;
+  work: Work;
   /** Stops every timer and connection. It writes nothing. */
   close(): void;
 }
@@ -81,10 +83,13 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
   const watchers = claimWatchers(base);
   const keys = new Keys(base);
-  keepHistory(base);
+  const work = new Work(base, { claims, streams, mailbox, link }, (): Services => services);
+  // A task has a history of its own, and there may be millions.
+  keepHistory(base, (key) => !work.board.projects.leasedAs(key));
 
   const closable: ({ close(): void } | undefined)[] = [
     link,
+    work,
     crossedMail,
     claims,
     shared,
@@ -116,6 +121,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     crossing: new Crossing(base, mailbox, membership),
     localScope: new LocalScope(claims, shared),
     sharedScope: new SharedScope({ base, link, position, membership, shared, claims }),
+    work,
     close(): void {
       for (const part of closable) part?.close();
     },

@@ -1,7 +1,7 @@
 import { BusError } from "../packages/core/errors.ts";
 import { LIMITS, pastLimit } from "../packages/core/limits.ts";
 import { KINDS } from "../packages/core/messages/kinds.ts";
-import { serverOf } from "../packages/core/names.ts";
+import { BUS_SENDER, serverOf, threadOf } from "../packages/core/names.ts";
 import type { RequestOf } from "../packages/protocol/link.ts";
 import type { Copy, Draft, Letter } from "../packages/protocol/records.ts";
 import type { SharedState } from "./state.ts";
@@ -12,13 +12,17 @@ import type { Transaction } from "./transaction.ts";
  * copy is how it learns of a send whose reply was lost, and until it confirms that copy the letter
  * stays here to recognise a repeat.
  */
-export function send(txn: Transaction, from: string, { draft, to }: RequestOf<"send">): Copy[] {
+export function send(
+  txn: Transaction,
+  from: string,
+  { draft, to }: Pick<RequestOf<"send">, "draft" | "to">,
+): Copy[] {
   const { state } = txn;
   const letterId = `${serverOf(from)} ${draft.uid}`;
   const repeat = state.letters.get(letterId);
   if (repeat) return repeat.copies;
 
-  checkFields(draft);
+  checkFields(from, draft);
   const recipients = [...new Set(to)];
   const stranger = recipients.find((address) => !state.peers.has(address));
   if (stranger !== undefined) {
@@ -44,7 +48,7 @@ export function resend(
 ): void {
   const letterId = `${serverOf(from)} ${draft.uid} ${copy.number}`;
   if (txn.state.letters.has(letterId)) return;
-  checkFields(draft);
+  checkFields(from, draft);
   requireRoom(txn.state, serverOf(copy.to), 1);
   post(txn, letterId, { ...draft, from, sentAt, copies: [copy] }, [serverOf(copy.to)]);
 }
@@ -87,8 +91,9 @@ function requireRoom(state: SharedState, server: string, more: number): void {
 }
 
 /** A server could otherwise add a field that passes for part of the header. */
-function checkFields({ kind, fields }: Draft): void {
+function checkFields(from: string, { kind, fields }: Draft): void {
   const allowed = KINDS[kind].fields.filter((name) => name !== "ref" && name !== "ack_of");
+  if (threadOf(from) === BUS_SENDER) allowed.push("reason");
   if (Object.keys(fields).some((name) => !allowed.includes(name))) {
     throw new BusError("invalid", `a ${kind} has only these fields: ${allowed.join(", ")}`);
   }

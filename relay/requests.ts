@@ -1,6 +1,6 @@
 import { claim, heartbeat, release } from "../packages/core/claims/rules.ts";
 import { BusError } from "../packages/core/errors.ts";
-import { serverOf } from "../packages/core/names.ts";
+import { BUS_SENDER, serverOf } from "../packages/core/names.ts";
 import type { LinkOp, ReplyTo, RequestOf } from "../packages/protocol/link.ts";
 import { confirm, forwardReceipts, resend, send } from "./mail.ts";
 import { easeEmbargo, join, leave, requireNoEmbargo } from "./membership.ts";
@@ -102,6 +102,20 @@ const handlers: Handlers = {
     copies: send(context.txn, joined(context, request.thread), request),
     offline: offlineAmong(request.to, context),
   }),
+
+  notify({ draft, to }: RequestOf<"notify">, { txn, server }: RequestContext): null {
+    send(txn, `${BUS_SENDER}@${server}`, { draft, to: [to] });
+    return null;
+  },
+
+  forward({ to, thread, body }: RequestOf<"forward">, context: RequestContext): ReplyTo<"forward"> {
+    const { txn, server: from, isOnline } = context;
+    if (thread !== null) joined(context, thread);
+    const online = isOnline(to);
+    if (online)
+      txn.outgoing.push({ to, item: { type: "forwarded", from, thread, at: txn.now, body } });
+    return { online };
+  },
 
   resend(request: RequestOf<"resend">, { txn, server }: RequestContext): null {
     resend(txn, `${request.thread}@${server}`, request);

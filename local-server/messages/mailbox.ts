@@ -192,6 +192,8 @@ export class Mailbox {
 
   private tellOwner(event: ClaimEvent, shared: boolean): void {
     const subject = subjectOf(event);
+    // A local claim's owner is of another server when it leases a task. The board tells it.
+    if (!shared && isRemote(subject.owner)) return;
     const recipient = threadOf(subject.owner);
     const notice = noticeFor(event, shared, this.threads.programOf(recipient));
     if (!notice || !this.threads.isActive(recipient)) return;

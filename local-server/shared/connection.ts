@@ -5,6 +5,7 @@ import {
   type DownFrame,
   downFrame,
   type Farewell,
+  type Forwarded,
   type Hello,
   type Item,
   type LinkOp,
@@ -39,6 +40,7 @@ export interface ConnectionOptions {
   /** Comes before a frame's items. `sent` is when we asked for something in it, if we did. */
   framed(frame: DownFrame, sent: Instant | undefined): void;
   pushed(item: Push): void;
+  forwarded(item: Forwarded): void;
   ended(ending: Ending): void;
   /** Something that was to follow an item threw, so what it changed cannot be trusted. */
   broke(error: unknown): void;
@@ -219,6 +221,7 @@ export class Connection {
       this.pending.shift();
       return;
     }
+    if (item.type === "forwarded") return this.options.forwarded(item);
     if (item.type === "welcome") this.phase = "syncing";
     if (item.type === "synced") this.phase = "up";
     this.options.pushed(item);

@@ -1,7 +1,7 @@
 import { BusError } from "../../packages/core/errors.ts";
 import type { MessageNumber } from "../../packages/core/messages/content.ts";
 import { Multimap } from "../../packages/core/multimap.ts";
-import { serverOf, threadOf } from "../../packages/core/names.ts";
+import { BUS_SENDER, serverOf, threadOf } from "../../packages/core/names.ts";
 import { fieldsOf } from "../../packages/protocol/operations/messages.ts";
 import type { Draft, Letter, Receipt } from "../../packages/protocol/records.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
@@ -88,6 +88,8 @@ export class CrossedMail {
         recipient,
         ackOf: answers,
         crossed,
+        // A notice of a gain or a loss interrupts, as it does on one server.
+        delivery: threadOf(from) === BUS_SENDER ? "imm" : undefined,
       });
       if (!isRemote(recipient) && !this.threads.isActive(recipient))
         mailbox.advance(message, "failed");

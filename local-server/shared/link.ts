@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { BusError } from "../../packages/core/errors.ts";
-import type { DownFrame, Hello } from "../../packages/protocol/link.ts";
+import type { DownFrame, Forwarded, Hello } from "../../packages/protocol/link.ts";
 import type { RelayState } from "../../packages/protocol/operations/server.ts";
 import { readToken } from "../../packages/protocol/token.ts";
 import { LINK_PROTOCOL } from "../../packages/protocol/versions.ts";
 import type { Cancel } from "../../packages/system/clock.ts";
 import { type Deferred, deferred } from "../../packages/system/deferred.ts";
+import { Emitter } from "../../packages/system/emitter.ts";
 import type { Foundation } from "../changes.ts";
 import { Connection, type Ending, failureOf, isPassing, type Push } from "./connection.ts";
 import type { Position } from "./position.ts";
@@ -40,6 +41,8 @@ export class Link {
   url: string | null;
   /** Why the last pass over the URLs failed. */
   trouble: Ending | undefined;
+  /** What other servers send this one, about boards. */
+  readonly forwarded = new Emitter<Forwarded>();
   private connection: Connection | undefined;
   private pass: { untried: string[]; refusal?: Ending; done: Deferred<void> } | undefined;
   private downSince: number;
@@ -216,6 +219,7 @@ export class Link {
         follower.pushed(item, connection);
         if (item.type === "synced") this.connected(connection);
       },
+      forwarded: (item) => this.forwarded.emit(item),
       ended: (ending) => {
         if (this.connection !== connection) return;
         this.lost(ending, config, follower);

@@ -1,6 +1,7 @@
 import type { Database } from "better-sqlite3";
 import { BusError } from "../../packages/core/errors.ts";
 import { API_SCHEMA } from "../api/schema.ts";
+import { BOARD_SCHEMA } from "../board/schema.ts";
 import { CLAIMS_SCHEMA } from "../claims/schema.ts";
 import { EVENTS_SCHEMA } from "../events/schema.ts";
 import { MESSAGES_SCHEMA } from "../messages/schema.ts";
@@ -26,7 +27,7 @@ const BASE_SCHEMA = `
 
 /** A file's `user_version` counts the entries that it has had. A released entry never changes. */
 const MIGRATIONS: string[] = [
-  [BASE_SCHEMA, API_SCHEMA, MESSAGES_SCHEMA, CLAIMS_SCHEMA, EVENTS_SCHEMA].join(""),
+  [BASE_SCHEMA, API_SCHEMA, MESSAGES_SCHEMA, CLAIMS_SCHEMA, EVENTS_SCHEMA, BOARD_SCHEMA].join(""),
 ];
 
 export const DATABASE_FORMAT = MIGRATIONS.length;

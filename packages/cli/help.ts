@@ -9,7 +9,13 @@ function columns(rows: [string, string][]): string {
 
 export function overview(program: string): string {
   const sections = Object.entries(VERB_SECTIONS).map(([heading, verbs]) => {
-    return `${heading}\n${columns(Object.entries(verbs).map(([name, { summary }]) => [spell(name), summary]))}`;
+    const all = Object.entries(verbs);
+    const rows = all
+      .filter(([, { minor }]) => !minor)
+      .map(([name, { summary }]): [string, string] => [spell(name), summary]);
+    const group = all.find(([, { minor }]) => minor)?.[0].split(".")[0];
+    if (group) rows.push([`${group} --help`, `List ${all.length - rows.length} more`]);
+    return `${heading}\n${columns(rows)}`;
   });
   return [
     `usage: ${program} VERB [FLAGS]\n\nMessages and claims for coding agents, on one machine or on several.\n`,

@@ -5,7 +5,9 @@ import { claimPrinters } from "./print/claims.ts";
 import { eventPrinters } from "./print/events.ts";
 import { messagePrinters } from "./print/messages.ts";
 import type { Printer } from "./print/printer.ts";
+import { projectPrinters } from "./print/projects.ts";
 import { serverPrinters, spacePrinters } from "./print/server.ts";
+import { taskPrinters } from "./print/tasks.ts";
 import { watchPrinters } from "./print/watch.ts";
 
 export const printers: { [Name in OperationName]: Printer<Name> } = {
@@ -14,6 +16,8 @@ export const printers: { [Name in OperationName]: Printer<Name> } = {
   ...watchPrinters,
   ...checkPrinters,
   ...spacePrinters,
+  ...projectPrinters,
+  ...taskPrinters,
   ...eventPrinters,
   ...serverPrinters,
   ...apiPrinters,

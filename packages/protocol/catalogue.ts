@@ -9,6 +9,7 @@ import { eventOperations } from "./operations/events.ts";
 import { messageOperations } from "./operations/messages.ts";
 import { serverOperations } from "./operations/server.ts";
 import { spaceOperations } from "./operations/space.ts";
+import { taskOperations } from "./operations/tasks.ts";
 import { watchOperations } from "./operations/watch.ts";
 
 // Every operation of a local server. A dot in a name is a space on the command line.
@@ -20,6 +21,7 @@ const definitions = {
   ...watchOperations,
   ...checkOperations,
   ...spaceOperations,
+  ...taskOperations,
   ...eventOperations,
   ...serverOperations,
   ...apiOperations,
@@ -30,6 +32,7 @@ export const SECTIONS: Record<string, Record<string, Operation>> = {
   Messages: messageOperations,
   Claims: { ...claimOperations, ...watchOperations, ...checkOperations },
   "The shared space": spaceOperations,
+  "The work board": taskOperations,
   Events: eventOperations,
   "For programs": apiOperations,
   "This server": serverOperations,

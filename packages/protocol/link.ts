@@ -83,6 +83,15 @@ export const linkRequest = z.discriminatedUnion("op", [
   /** Ends a holding or wait that the sender never stored, or has since ended. */
   z.object({ op: z.literal("withdraw"), thread, key }),
   z.object({ op: z.literal("reconciled") }),
+  /** Mail from the sender's bus itself, such as the loss of a task's lease. */
+  z.object({ op: z.literal("notify"), draft: record.draft, to: record.sharedAddress }),
+  /** Passes on a packet (`forwarding.ts`) and keeps nothing. The reply never waits for `to`. */
+  z.object({
+    op: z.literal("forward"),
+    to: record.serverName,
+    thread: thread.nullable(),
+    body: z.string(),
+  }),
 ]);
 export type LinkRequest = z.infer<typeof linkRequest>;
 export type LinkOp = LinkRequest["op"];
@@ -149,6 +158,8 @@ const replySchemas = {
   confirm: z.null(),
   withdraw: z.null(),
   reconciled: z.null(),
+  notify: z.null(),
+  forward: z.object({ online: z.boolean() }),
 } satisfies Record<LinkOp, z.ZodType>;
 export type ReplyTo<Op extends LinkOp> = z.infer<(typeof replySchemas)[Op]>;
 export const replies: { [Op in LinkOp]: z.ZodType<ReplyTo<Op>> } = replySchemas;
@@ -169,6 +180,16 @@ export const farewell = z.object({
 });
 export type Farewell = z.infer<typeof farewell>;
 
+/** `from` is the name in the sender's token, and `thread` one that has joined there. */
+const forwarded = z.object({
+  type: z.literal("forwarded"),
+  from: record.serverName,
+  thread: thread.nullable(),
+  at: z.number(),
+  body: z.string(),
+});
+export type Forwarded = z.infer<typeof forwarded>;
+
 /** After a hello come `welcome`, the state as `change`s, waiting `mail`, and `synced`. */
 const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("reply"), value: z.unknown() }),
@@ -178,6 +199,7 @@ const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("welcome"), server: z.string(), store: z.string() }),
   z.object({ type: z.literal("synced") }),
   z.object({ type: z.literal("rotated"), refusal: z.string().nullable() }),
+  forwarded,
   farewell,
 ]);
 export type Item = z.infer<typeof item>;

@@ -11,6 +11,8 @@ export interface Verb<Input extends z.ZodObject = z.ZodObject> {
   trailing?: string;
   /** Arguments, as typed after the verb. */
   example?: string;
+  /** Left out of the overview. The help of its group lists it. */
+  minor?: boolean;
 }
 
 export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unknown>

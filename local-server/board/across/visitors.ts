@@ -1,0 +1,111 @@
+import { actorAt } from "../../../packages/core/board/actor.ts";
+import { evict } from "../../../packages/core/claims/rules.ts";
+import { BusError } from "../../../packages/core/errors.ts";
+import { formatAddress } from "../../../packages/core/names.ts";
+import { excerpt } from "../../../packages/core/text.ts";
+import { schemaOf } from "../../../packages/protocol/catalogue.ts";
+import {
+  type Forwardable,
+  isForwardable,
+  type PacketOf,
+} from "../../../packages/protocol/forwarding.ts";
+import type { Success } from "../../../packages/protocol/operation.ts";
+import { parseAs } from "../../../packages/protocol/parse.ts";
+import { ignore } from "../../../packages/system/deferred.ts";
+import { once } from "../../api/once.ts";
+import type { Handler } from "../../call.ts";
+import { STANDALONE_PROGRAM } from "../../host.ts";
+import { isRemote } from "../../messages/rows.ts";
+import type { Services } from "../../services.ts";
+import { Visit } from "../calls.ts";
+import { homeHandlers } from "../handlers/at-home.ts";
+import { encode, send } from "./packets.ts";
+
+type Answer = PacketOf<"answer">["answer"];
+
+const handlers: { [Name in Forwardable]: Handler<Name> } = homeHandlers;
+
+function perform<Name extends Forwardable>(
+  name: Name,
+  packet: PacketOf<"call">,
+  visit: Visit,
+): Promise<Success> {
+  const input = parseAs(schemaOf(name), packet.input, `the input of ${name}`);
+  const run = async (): Promise<Success> => visit.success(await handlers[name](input, visit));
+  const { idempotencyKey } = packet;
+  return idempotencyKey === undefined ? run() : once(visit, idempotencyKey, [name, input], run);
+}
+
+function refusal({ code, message, details }: BusError): Answer {
+  return { ok: false, error: { ...details, code, message } };
+}
+
+/** Serves the threads of other servers, on the projects that are shared. */
+export class Visitors {
+  private readonly running = new Map<string, AbortController>();
+  private readonly services: () => Services;
+
+  constructor(services: () => Services) {
+    this.services = services;
+  }
+
+  async serve(server: string, thread: string, packet: PacketOf<"call">): Promise<void> {
+    const { id, op, program, capabilities } = packet;
+    const request = `${server} ${id}`;
+    const aborter = new AbortController();
+    const caller = {
+      thread: formatAddress(thread, server),
+      program,
+      files: null,
+      signal: (): AbortSignal => aborter.signal,
+    };
+    const visit = new Visit(caller, this.services(), request, capabilities);
+    this.running.set(request, aborter);
+    let body: string;
+    try {
+      if (!isForwardable(op))
+        throw new BusError("invalid", `${excerpt(op)} cannot be run from another server`);
+      const { result, notes } = await perform(op, packet, visit);
+      body = encode({ type: "answer", id, answer: { ok: true, result, notes } });
+    } catch (error) {
+      if (!(error instanceof BusError)) throw error;
+      body = encode({ type: "answer", id, answer: refusal(error) });
+    } finally {
+      this.running.delete(request);
+    }
+    this.reply(server, body);
+  }
+
+  /** A withdrawal follows its call through the relay, so that call is running or over by now. */
+  withdraw(server: string, { id, call }: PacketOf<"withdraw">): void {
+    const { work, link } = this.services();
+    const request = `${server} ${call}`;
+    this.running.get(request)?.abort();
+    work.waitList.end((waiter) => waiter.request === request);
+    work.leases.giveBack(
+      (task) =>
+        task.request === request
+          ? actorAt(task.holder ?? null, STANDALONE_PROGRAM, link.server)
+          : undefined,
+      "its lease never reached the worker",
+    );
+    this.reply(
+      server,
+      encode({ type: "answer", id, answer: { ok: true, result: null, notes: [] } }),
+    );
+  }
+
+  /** Ends the leases and waits of those who have left the shared space, as by being archived. */
+  evict(hasLeft: (address: string) => boolean): void {
+    const { claims, work } = this.services();
+    const gone = (address: string): boolean => isRemote(address) && hasLeft(address);
+    work.waitList.end(({ address }) => gone(address));
+    const holders = [...claims.table.holdingsByOwner.keys()].filter(gone);
+    if (holders.length > 0) claims.decide((step) => evict(step, holders, "left"));
+  }
+
+  private reply(server: string, body: string): void {
+    const { store, link } = this.services();
+    store.afterCommit(() => link.up && send(link.up, server, null, body).catch(ignore));
+  }
+}

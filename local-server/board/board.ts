@@ -1,0 +1,140 @@
+import { type Actor, actorAt } from "../../packages/core/board/actor.ts";
+import { leaseKey } from "../../packages/core/board/keys.ts";
+import { settle } from "../../packages/core/board/settle.ts";
+import { BoardStep, type TaskChange } from "../../packages/core/board/step.ts";
+import { isActionable } from "../../packages/core/board/task.ts";
+import { leaseEnded } from "../../packages/core/board/work.ts";
+import type { ClaimEvent, Holding } from "../../packages/core/claims/records.ts";
+import { release } from "../../packages/core/claims/rules.ts";
+import { BUS_SENDER } from "../../packages/core/names.ts";
+import { Alarm } from "../../packages/system/alarm.ts";
+import { Emitter } from "../../packages/system/emitter.ts";
+import type { Foundation } from "../changes.ts";
+import type { LocalClaims } from "../claims/local-claims.ts";
+import type { Stream } from "../events/stream.ts";
+import { STANDALONE_PROGRAM } from "../host.ts";
+import { Lanes } from "./lanes.ts";
+import { type Project, Projects } from "./projects.ts";
+import { idOf, projectIdOf, type TaskRecord, TaskRows, taskIn } from "./rows.ts";
+import { SearchIndex } from "./search-index.ts";
+
+/** The actor of what nobody asked for, such as an expiry. */
+export const THE_BUS: Actor = actorAt(null, STANDALONE_PROGRAM, null);
+
+const STARTS_AT_ONCE = 200;
+
+/**
+ * Runs the rules of `core/board` on SQLite. A task is in progress exactly while there is a claim
+ * on it: when either ends, this ends the other in the same transaction.
+ */
+export class Board {
+  readonly projects: Projects;
+  readonly rows: TaskRows;
+  readonly lanes: Lanes;
+  readonly index: SearchIndex;
+  /** Fires when a project may have work for someone who found none. */
+  readonly stirred = new Emitter<Project>();
+  private readonly starter: Alarm;
+  private readonly base: Foundation;
+  private readonly claims: LocalClaims;
+  private readonly events: Stream;
+
+  constructor(base: Foundation, claims: LocalClaims, events: Stream) {
+    this.base = base;
+    this.claims = claims;
+    this.events = events;
+    this.projects = new Projects(base.store);
+    this.rows = new TaskRows(base.store);
+    this.lanes = new Lanes(base.store, this.projects, this.rows);
+    this.index = new SearchIndex(base, this.rows);
+    this.starter = new Alarm(base.clock, () => this.startWhatIsDue());
+    if (this.projects.list().length > 0) this.starter.within(0);
+    base.changes.on((change) => {
+      if (change.type === "claim" && !change.shared) this.follow(change.event);
+    });
+  }
+
+  /** Runs a rule and stores what it did. If it throws, nothing is stored. */
+  decide<T>(project: Project, actor: Actor, rule: (step: BoardStep) => T): T {
+    const step = this.look(project, actor);
+    const outcome = rule(step);
+    settle(step);
+    if (step.changes.size > 0) this.store(project, step);
+    return outcome;
+  }
+
+  /** A step to read through, in which no lease is overdue. */
+  look(project: Project, actor: Actor): BoardStep {
+    const now = this.base.clock.wall();
+    if (this.claims.table.deadlines.next() <= now) this.claims.catchUp();
+    return new BoardStep(this.rows.of(project), actor, now);
+  }
+
+  leaseOf(project: Project, number: number): Holding | undefined {
+    return this.claims.table.live(leaseKey(project.key, number));
+  }
+
+  /** Records a change to the board that is not to one task. */
+  announce(type: string, actor: Actor, detail: object): void {
+    this.events.record(`bus.board.${type}`, null, { by: actor.address, ...detail });
+  }
+
+  close(): void {
+    this.starter.stop();
+    this.index.close();
+  }
+
+  private store(project: Project, step: BoardStep): void {
+    const by = step.actor.address;
+    let stirred = false;
+    for (const change of step.changes.values()) {
+      const { before, after } = change;
+      const lane = isActionable(after) ? this.lanes.enter(project, after) : null;
+      this.rows.write(project, change, lane);
+      this.index.owe(idOf(project, after.number));
+      if (before) project.counts[before.state]--;
+      project.counts[after.state]++;
+      if (after.startAt !== undefined) this.starter.within(after.startAt - step.now);
+      stirred ||= lane !== null || before?.holder !== undefined;
+    }
+    project.lastNumber = step.lastNumber;
+    this.projects.save(project);
+    for (const { type, task, detail } of step.events) {
+      const payload = { by, state: task.state, revision: task.revision, ...detail };
+      this.events.record(`bus.task.${type}`, leaseKey(project.key, task.number), payload);
+    }
+    for (const change of step.changes.values()) this.endLease(project, change, by);
+    if (stirred) this.stirred.emit(project);
+  }
+
+  /** The holder is told, as of any forced release, unless it ended the lease itself. */
+  private endLease(project: Project, { before, after }: TaskChange, by: string | null): void {
+    if (before?.holder === undefined || after.holder !== undefined) return;
+    const key = leaseKey(project.key, after.number);
+    this.claims.decide((step) => release(step, by ?? BUS_SENDER, key, after.reason ?? after.state));
+  }
+
+  private follow(event: ClaimEvent): void {
+    const leased = event.type === "ended" && this.projects.leasedAs(event.holding.key);
+    if (!leased) return;
+    const task = this.rows.leased.get(idOf(leased.project, leased.number));
+    if (!task) return;
+    const { cause, forced } = event;
+    const why = forced ? `forced by ${forced.by} (${forced.reason})` : cause;
+    this.decide(leased.project, THE_BUS, (step) => leaseEnded(step, task, why));
+  }
+
+  private startWhatIsDue(): void {
+    const { store, clock } = this.base;
+    const sql = `SELECT id, task, start_at FROM tasks WHERE start_at IS NOT NULL ORDER BY start_at LIMIT 1`;
+    for (let started = 0; ; started++) {
+      const row = store.get<TaskRecord & { start_at: number }>(sql);
+      if (!row) return;
+      const leftMs = row.start_at - clock.wall();
+      if (leftMs > 0 || started === STARTS_AT_ONCE) return this.starter.within(leftMs);
+      this.decide(this.projects.withId(projectIdOf(row.id)), THE_BUS, (step) =>
+        step.record(taskIn(row).number, { startAt: undefined }, "due"),
+      );
+    }
+  }
+}

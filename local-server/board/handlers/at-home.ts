@@ -1,0 +1,18 @@
+import { claimVerbHandlers } from "./claim-verbs.ts";
+import { findingHandlers } from "./finding.ts";
+import { planningHandlers } from "./planning.ts";
+import { projectHandlers } from "./projects.ts";
+import { scheduleHandlers } from "./schedules.ts";
+import { sprintHandlers } from "./sprints.ts";
+import { workHandlers } from "./work.ts";
+
+/** Every operation as a board's own server runs it, for its threads and for visitors alike. */
+export const homeHandlers = {
+  ...projectHandlers,
+  ...planningHandlers,
+  ...workHandlers,
+  ...findingHandlers,
+  ...sprintHandlers,
+  ...scheduleHandlers,
+  ...claimVerbHandlers,
+};

@@ -1,0 +1,53 @@
+import { leaseKey, readTaskName, type TaskName } from "../../../packages/core/board/keys.ts";
+import { held } from "../../../packages/core/board/work.ts";
+import { BusError } from "../../../packages/core/errors.ts";
+import { formatAddress } from "../../../packages/core/names.ts";
+import type { claimOperations } from "../../../packages/protocol/operations/claims.ts";
+import type { Call, HandlersFor } from "../../call.ts";
+import { claimHandlers } from "../../claims/handlers.ts";
+import { atTask, Visit } from "../calls.ts";
+
+// The verbs of claims, where the resource is a task of a board. Any other passes through.
+
+export function taskNamedBy(resource: string): TaskName | undefined {
+  return /^\s*task:/i.test(resource) ? readTaskName(resource) : undefined;
+}
+
+/** The task that a resource names, if that is on a board: this server's, or another's. */
+function boardTask(resource: string, { services }: Call): TaskName | undefined {
+  const name = taskNamedBy(resource);
+  return name && (name.server !== null || services.work.board.projects.get(name.project))
+    ? name
+    : undefined;
+}
+
+/** The input with a task's resource in the one spelling that its lease has. */
+function onLease<Input extends { resource: string }>(
+  input: Input,
+  call: Call,
+  mustHold: boolean,
+): Input {
+  if (!(call instanceof Visit) && !boardTask(input.resource, call)) return input;
+  const { board, project, actor, number } = atTask(call, input.resource);
+  if (mustHold && call.thread()) held(board.look(project, actor), number, "current");
+  return { ...input, resource: leaseKey(project.key, number), shared: false };
+}
+
+export const claimVerbHandlers: Omit<HandlersFor<typeof claimOperations>, "claims"> = {
+  claim(input, call) {
+    const name = boardTask(input.resource, call);
+    if (!name) return claimHandlers.claim(input, call);
+    const { project, number, server } = name;
+    const [task, key] = [
+      `${call.caller.program} task`,
+      formatAddress(`${project}-${number}`, server),
+    ];
+    throw new BusError(
+      "invalid",
+      `${key} is a task of a board, so it is leased and not claimed. Try: ${task} take ${key}, or: ${task} next ${formatAddress(project, server)}`,
+    );
+  },
+  heartbeat: (input, call) => claimHandlers.heartbeat(onLease(input, call, true), call),
+  release: (input, call) => claimHandlers.release(onLease(input, call, !input.force), call),
+  lease: (input, call) => claimHandlers.lease(onLease(input, call, false), call),
+};

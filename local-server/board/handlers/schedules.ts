@@ -1,0 +1,75 @@
+import { parseTag } from "../../../packages/core/board/fields.ts";
+import { add } from "../../../packages/core/board/planning.ts";
+import { BusError } from "../../../packages/core/errors.ts";
+import { boundedText, LIMITS } from "../../../packages/core/limits.ts";
+import { timestamp } from "../../../packages/core/text.ts";
+import type { ScheduleView } from "../../../packages/protocol/board-views.ts";
+import type { InputOf } from "../../../packages/protocol/catalogue.ts";
+import type { scheduleOperations } from "../../../packages/protocol/operations/task-projects.ts";
+import type { Call, HandlersFor } from "../../call.ts";
+import { atProject } from "../calls.ts";
+import { firstOccurrence, type Schedule } from "../schedules.ts";
+
+function scheduleView({ project, name, cron, timezone, task, nextAt }: Schedule): ScheduleView {
+  return {
+    project,
+    name,
+    cron,
+    timezone,
+    title: task.title,
+    next: nextAt === null ? null : timestamp(nextAt),
+  };
+}
+
+function addSchedule(input: InputOf<"task.schedule.add">, call: Call): ScheduleView {
+  const { project: typedProject, name: typedName, cron, timezone = "UTC", ...task } = input;
+  const { schedules } = call.services.work;
+  const { board, project, actor } = atProject(call, typedProject);
+  const name = parseTag("the schedule", typedName);
+  if (schedules.get(project.key, name)) {
+    const remove = `${actor.program} task schedule remove ${project.key} ${name}`;
+    throw new BusError(
+      "conflict",
+      `the schedule ${name} exists already. To replace it, first: ${remove}`,
+    );
+  }
+  // A trial that is never stored, so that a bad field is refused now and not at three at night.
+  const trial = board.look(project, actor);
+  const { title, assignee } = add(trial, task).task;
+  const timing = {
+    cron: boundedText("--cron", cron, LIMITS.descriptionChars),
+    timezone: timezone.trim(),
+  };
+  const nextAt = firstOccurrence(timing, trial.now);
+  const added = {
+    project: project.key,
+    name,
+    ...timing,
+    task: { ...task, title, assignee },
+    nextAt,
+  };
+  schedules.put(added);
+  board.announce("schedule.added", actor, { project: project.key, name });
+  return scheduleView(added);
+}
+
+function removeSchedule(input: InputOf<"task.schedule.remove">, call: Call): ScheduleView {
+  const { schedules } = call.services.work;
+  const { board, project, actor } = atProject(call, input.project);
+  const name = parseTag("the schedule", input.name);
+  const found = schedules.get(project.key, name);
+  if (!found)
+    throw new BusError(
+      "not_found",
+      `there is no schedule ${name}. See: ${actor.program} task schedule list`,
+    );
+  schedules.remove(found);
+  board.announce("schedule.removed", actor, { project: project.key, name });
+  return scheduleView(found);
+}
+
+export const scheduleHandlers: HandlersFor<typeof scheduleOperations> = {
+  "task.schedule.add": addSchedule,
+  "task.schedule.list": (_input, call) => call.services.work.schedules.list().map(scheduleView),
+  "task.schedule.remove": removeSchedule,
+};

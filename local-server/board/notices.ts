@@ -1,0 +1,94 @@
+import { z } from "zod";
+import { type Notice, noticeFor } from "../../packages/core/claims/notices.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import { BUS_SENDER } from "../../packages/core/names.ts";
+import { draft } from "../../packages/protocol/records.ts";
+import { Alarm } from "../../packages/system/alarm.ts";
+import type { Foundation } from "../changes.ts";
+import { STANDALONE_PROGRAM } from "../host.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
+import { isRemote } from "../messages/rows.ts";
+import type { Link } from "../shared/link.ts";
+import { Shelf } from "./shelf.ts";
+
+const RETRY_MS = 5_000;
+
+const outgoing = z.object({ to: z.string(), draft, order: z.number() });
+type Outgoing = z.infer<typeof outgoing>;
+
+/**
+ * Tells workers, wherever they are. A notice for another server is stored with the change that it
+ * reports, and goes out as crossed mail whenever the relay is there to take it.
+ */
+export class Notices {
+  private readonly outbox: Shelf<Outgoing>;
+  private readonly inFlight = new Set<Outgoing>();
+  private lastOrder: number;
+  private readonly sender: Alarm;
+  private readonly base: Foundation;
+  private readonly mailbox: Mailbox;
+  private readonly link: Link;
+
+  constructor(base: Foundation, mailbox: Mailbox, link: Link) {
+    this.base = base;
+    this.mailbox = mailbox;
+    this.link = link;
+    this.outbox = new Shelf(base.store, "notice", outgoing);
+    this.lastOrder = this.outbox.values().reduce((last, { order }) => Math.max(last, order), 0);
+    this.sender = new Alarm(base.clock, () => this.send());
+    base.changes.on((change) => {
+      if (change.type === "relay" && this.outbox.size > 0) this.sender.within(0);
+      if (change.type !== "claim" || change.shared || change.event.type !== "ended") return;
+      // The mailbox tells this server's own threads of their claims.
+      const { owner, key } = change.event.holding;
+      if (!isRemote(owner)) return;
+      const notice = noticeFor(change.event, false, STANDALONE_PROGRAM);
+      const resource = `${key}@${link.server}`;
+      if (notice) this.tell(owner, { ...notice, fields: { ...notice.fields, resource } });
+    });
+  }
+
+  tell(to: string, { kind, delivery, fields }: Notice): void {
+    const content = {
+      kind,
+      fields,
+      ref: null,
+      refKey: fields.resource ?? null,
+      body: null,
+      ackOf: null,
+    };
+    if (!isRemote(to))
+      return void this.mailbox.add({ ...content, delivery, sender: BUS_SENDER, recipient: to });
+    const uid = this.base.clock.randomId();
+    this.outbox.set(uid, { to, draft: { ...content, uid }, order: ++this.lastOrder });
+    this.sender.within(0);
+  }
+
+  close(): void {
+    this.sender.stop();
+  }
+
+  private send(): void {
+    const { store } = this.base;
+    // A notice must not outrun the change that it reports.
+    store.commitNow();
+    const connection = this.link.up;
+    if (!connection) return;
+    for (const notice of this.outbox.values().sort((a, b) => a.order - b.order)) {
+      if (this.inFlight.has(notice)) continue;
+      this.inFlight.add(notice);
+      const { to, draft } = notice;
+      const isOver = (error: unknown): boolean =>
+        error instanceof BusError && error.code === "unknown_address";
+      connection
+        .request({ op: "notify", to, draft })
+        .then(() => true, isOver)
+        .then((over) => {
+          this.inFlight.delete(notice);
+          if (over) this.outbox.delete(draft.uid);
+          else this.sender.within(RETRY_MS);
+        })
+        .catch((error: unknown) => store.fail(error));
+    }
+  }
+}

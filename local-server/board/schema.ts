@@ -1,0 +1,38 @@
+// A task's id is its project's id times 2^32 plus its number, so a key needs no index. `task` has
+// all of it as JSON, and the other columns exist for the indexes. `lane` is set while it can be
+// leased. No index has the tasks that are done, but for those of parents and sprints.
+export const BOARD_SCHEMA = `
+  CREATE TABLE tasks (
+    id INTEGER PRIMARY KEY,
+    state TEXT NOT NULL,
+    lane TEXT,
+    priority INTEGER NOT NULL,
+    start_at INTEGER,
+    parent INTEGER,
+    sprint TEXT,
+    task TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX tasks_by_state ON tasks (state) WHERE state <> 'done';
+  CREATE INDEX tasks_by_lane ON tasks (lane, priority) WHERE lane IS NOT NULL;
+  CREATE INDEX tasks_by_start ON tasks (start_at) WHERE start_at IS NOT NULL;
+  CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
+  CREATE INDEX tasks_by_sprint ON tasks (sprint) WHERE sprint IS NOT NULL;
+  CREATE TABLE task_unique_keys (
+    project INTEGER NOT NULL,
+    unique_key TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    PRIMARY KEY (project, unique_key)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE task_comments (
+    task INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    author TEXT,
+    created_at INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (task, number)
+  ) STRICT;
+  CREATE VIRTUAL TABLE task_text USING fts5 (
+    title, body, facets, tokenize = 'unicode61 remove_diacritics 2', columnsize = 0
+  );
+  CREATE TABLE tasks_to_index (batch INTEGER PRIMARY KEY, ids TEXT NOT NULL) STRICT;
+`;

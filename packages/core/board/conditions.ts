@@ -1,0 +1,34 @@
+import { BusError } from "../errors.ts";
+import { boundedText, LIMITS } from "../limits.ts";
+import { excerpt } from "../text.ts";
+import type { Condition, Task } from "./task.ts";
+
+export interface TypedCondition extends Omit<Condition, "blocker"> {
+  reference: string;
+}
+
+/** Reads `STEP=VALUE`, or `STEP.field.field=VALUE`. */
+export function parseCondition(text: string): TypedCondition {
+  const typed = boundedText("--when", text, LIMITS.reasonChars);
+  const [, subject, equals] = /^([^=]+)==?(.+)$/s.exec(typed) ?? [];
+  const [reference, ...path] = subject?.trim().split(".") ?? [];
+  if (reference && equals) return { reference, path, equals: equals.trim() };
+  throw new BusError(
+    "invalid",
+    `--when ${excerpt(text)} is not a condition: write it like AG-1=yes or AG-1.verdict=approved`,
+  );
+}
+
+/** A text matches as it is or in JSON's quotes, and any other value as JSON. */
+export function holds({ path, equals }: Condition, blocker: Task): boolean {
+  let value = blocker.result;
+  for (const field of path) {
+    const fields = typeof value === "object" && value !== null ? Object.entries(value) : [];
+    value = fields.find(([name]) => name === field)?.[1];
+  }
+  return blocker.state === "done" && (value === equals || JSON.stringify(value) === equals);
+}
+
+export function spellCondition(blocker: string, { path, equals }: Condition): string {
+  return `${[blocker, ...path].join(".")}=${equals}`;
+}

@@ -1,0 +1,60 @@
+import { BusError } from "../errors.ts";
+import { type Actor, parseSibling, parseWorker } from "./actor.ts";
+import { parseChoice, parseTag } from "./fields.ts";
+import { isActionable, isClosed, PRIORITIES, TASK_KINDS, TASK_STATES, type Task } from "./task.ts";
+
+// A facet is a fact about a task, such as `label:api`. Lists and searches both filter by these.
+
+export const FACET_NAMES = [
+  "state",
+  "kind",
+  "priority",
+  "assignee",
+  "label",
+  "sprint",
+  "parent",
+  "is",
+] as const;
+export type FacetName = (typeof FACET_NAMES)[number];
+
+const QUALITIES = ["actionable", "open", "closed", "unassigned"] as const;
+
+export function facetsOf(task: Task): string[] {
+  const { state, kind, priority, assignee, labels = [], sprint, parent } = task;
+  const facets = [
+    `state:${state}`,
+    `kind:${kind}`,
+    `priority:${priority}`,
+    assignee === undefined ? "is:unassigned" : `assignee:${assignee}`,
+    isClosed(task) ? "is:closed" : "is:open",
+    ...labels.map((label) => `label:${label}`),
+  ];
+  if (sprint !== undefined) facets.push(`sprint:${sprint}`);
+  if (parent !== undefined) facets.push(`parent:${parent}`);
+  if (isActionable(task)) facets.push("is:actionable");
+  return facets;
+}
+
+/** `project` is the one that is searched, which a parent must be of. */
+export function parseFacet(
+  name: FacetName,
+  text: string,
+  actor: Actor,
+  project: string | null,
+): string {
+  const what = `${name}:`;
+  const values: Record<FacetName, () => string | number> = {
+    state: () => parseChoice(what, text, TASK_STATES),
+    kind: () => parseChoice(what, text, TASK_KINDS),
+    priority: () => parseChoice(what, text, PRIORITIES),
+    assignee: () => parseWorker(actor, text),
+    label: () => parseTag(what, text),
+    sprint: () => parseTag(what, text),
+    parent: () => {
+      if (project === null) throw new BusError("invalid", "parent: goes with --project");
+      return parseSibling(actor, project, text);
+    },
+    is: () => parseChoice(what, text, QUALITIES),
+  };
+  return what + values[name]();
+}

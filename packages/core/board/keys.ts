@@ -1,0 +1,49 @@
+import { BusError } from "../errors.ts";
+import { parseServer, splitAddress } from "../names.ts";
+import { excerpt } from "../text.ts";
+
+const PROJECT = /^[A-Z][A-Z0-9]{0,15}$/;
+const TASK = /^(?:task:)?([A-Z][A-Z0-9]{0,15})-0*([1-9]\d{0,8})(?:@([a-z0-9][a-z0-9-]{0,31}))?$/i;
+
+export interface ProjectName {
+  project: string;
+  /** The home of the board, if it was named. */
+  server: string | null;
+}
+
+export interface TaskName extends ProjectName {
+  number: number;
+}
+
+/** Reads `AG` or `AG@server`, in any letter case. */
+export function parseProjectName(text: string): ProjectName {
+  if (PROJECT.test(text)) return { project: text, server: null };
+  const { thread: name, server } = splitAddress(text.trim());
+  const project = name.toUpperCase();
+  if (PROJECT.test(project))
+    return { project, server: server === null ? null : parseServer(server.toLowerCase()) };
+  const rule = "up to 16 letters and digits, starting with a letter, such as AG";
+  throw new BusError("invalid", `${excerpt(text)} is not a project's key: use ${rule}`);
+}
+
+/** Reads `AG-12`, `AG-12@server` or the resource `task:AG-12`, in any letter case. */
+export function readTaskName(text: string): TaskName | undefined {
+  const [, project, number, server] = TASK.exec(text.trim()) ?? [];
+  if (project === undefined) return undefined;
+  return {
+    project: project.toUpperCase(),
+    number: Number(number),
+    server: server?.toLowerCase() ?? null,
+  };
+}
+
+export function parseTaskName(text: string): TaskName {
+  const name = readTaskName(text);
+  if (name) return name;
+  throw new BusError("invalid", `${excerpt(text)} is not a task's key: write it like AG-12`);
+}
+
+/** The key of the claim that is a task's lease. */
+export function leaseKey(project: string, number: number): string {
+  return `task:${project}-${number}`;
+}

@@ -1,0 +1,163 @@
+import { BusError } from "../errors.ts";
+import { boundedText, pastLimit } from "../limits.ts";
+import { parseSibling, parseWorker } from "./actor.ts";
+import { parseCondition } from "./conditions.ts";
+import { parseChoice, parsePlan, parseTag, type TypedPlan } from "./fields.ts";
+import { blockersFor, requireNoCycle, requireRoom } from "./links.ts";
+import { changeable, enter, refuse } from "./moves.ts";
+import type { BoardStep } from "./step.ts";
+import { BOARD_LIMITS, isClosed, type Task, type TaskKind } from "./task.ts";
+
+export interface TypedTask extends TypedPlan {
+  title: string;
+  assignee?: string;
+  backlog?: boolean;
+  unique_key?: string;
+  parent?: string;
+  blocked_by?: string[];
+  when?: string;
+  signal?: string;
+}
+
+export interface Added {
+  task: Task;
+  /** A task had this unique key already, and this is that task. */
+  duplicate: boolean;
+}
+
+/** The number of the task that a text names. */
+export type Resolve = (reference: string) => number;
+
+const LEVELS: Record<TaskKind, number> = {
+  epic: 0,
+  story: 1,
+  task: 1,
+  bug: 1,
+  spike: 1,
+  subtask: 2,
+};
+
+export function siblingsOf(step: BoardStep): Resolve {
+  return (reference) => parseSibling(step.actor, step.tasks.key, reference);
+}
+
+export function parseUniqueKey({ unique_key }: TypedTask): string | undefined {
+  if (unique_key === undefined) return undefined;
+  return boundedText("--unique-key", unique_key, BOARD_LIMITS.titleChars).normalize();
+}
+
+export function add(step: BoardStep, typed: TypedTask, resolve: Resolve = siblingsOf(step)): Added {
+  const { now, actor } = step;
+  const task: Task = {
+    number: step.lastNumber + 1,
+    revision: 1,
+    state: typed.backlog ? "backlog" : "ready",
+    kind: "task",
+    priority: "medium",
+    title: "",
+    createdAt: now,
+    updatedAt: now,
+    creator: actor.address ?? undefined,
+  };
+  Object.assign(task, parsePlan(typed, now));
+  const uniqueKey = parseUniqueKey(typed);
+  if (uniqueKey !== undefined) {
+    const first = step.withUniqueKey(uniqueKey);
+    if (first) return { task: first, duplicate: true };
+    task.uniqueKey = uniqueKey;
+  }
+  if (typed.assignee !== undefined) task.assignee = parseWorker(actor, typed.assignee);
+  if (typed.signal !== undefined)
+    task.signal = { name: parseTag("--signal", typed.signal), received: false };
+
+  const blockers = typed.blocked_by?.map(resolve) ?? [];
+  if (typed.when !== undefined) {
+    const { reference, path, equals } = parseCondition(typed.when);
+    task.condition = { blocker: resolve(reference), path, equals };
+    blockers.push(task.condition.blocker);
+  }
+  if (typed.parent !== undefined) {
+    task.parent = resolve(typed.parent);
+    if (typed.kind === undefined && step.get(task.parent).kind !== "epic") task.kind = "subtask";
+  }
+  requirePlace(step, task, undefined);
+  if (blockers.length > BOARD_LIMITS.links)
+    throw pastLimit("--blocked-by", BOARD_LIMITS.links, "links");
+  for (const blocker of blockers) {
+    requireRoom(step, step.get(blocker), "blocks");
+    if (task.parent !== undefined) requireNoCycle(step, task.parent, blocker);
+  }
+  if (blockers.length > 0) Object.assign(task, blockersFor(step, task.number, blockers));
+  return { task: step.add(task), duplicate: false };
+}
+
+const CLEARABLE = {
+  description: "description",
+  acceptance: "acceptance",
+  labels: "labels",
+  estimate: "estimate",
+  payload: "payload",
+  requires: "requires",
+  group: "group",
+  delay: "startAt",
+  parent: "parent",
+} as const satisfies Record<string, keyof Task>;
+
+export interface TypedEdit extends TypedPlan {
+  parent?: string;
+  clear?: string[];
+}
+
+export function edit(step: BoardStep, number: number, typed: TypedEdit): Task {
+  const before = changeable(step, number);
+  const patch: Partial<Task> = parsePlan(typed, step.now);
+  if (typed.parent !== undefined) patch.parent = siblingsOf(step)(typed.parent);
+  const cleared = typed.clear?.map((name) => parseChoice("--clear", name, Object.keys(CLEARABLE)));
+  for (const [name, field] of Object.entries(CLEARABLE)) {
+    if (!cleared?.includes(name)) continue;
+    if (field in patch) throw new BusError("invalid", `${name} is both given and cleared`);
+    patch[field] = undefined;
+  }
+  const fields = Object.keys(patch);
+  if (fields.length === 0)
+    throw new BusError("invalid", "there is nothing to change: give a field, such as --title");
+
+  const after = { ...before, ...patch };
+  if (before.progress && LEVELS[after.kind] !== LEVELS[before.kind])
+    refuse(step, before, `has children, so it cannot become of kind ${after.kind}`);
+  if (after.kind === "epic" && before.holder !== undefined)
+    refuse(step, before, "is leased, which an epic never is");
+  requirePlace(step, after, before.parent);
+  if (after.parent !== undefined && after.parent !== before.parent)
+    requireNoCycle(step, after.parent, number);
+  return step.change(number, patch, "edited", { fields });
+}
+
+/** Anyone may give a task to someone else, and that revokes its lease. */
+export function assign(step: BoardStep, number: number, to: string | undefined): Task {
+  const assignee = to === undefined ? undefined : parseWorker(step.actor, to);
+  const { holder } = step.get(number);
+  if (holder !== undefined && assignee !== undefined && assignee !== holder)
+    enter(step, number, "ready", { reason: `assigned to ${assignee}` }, "revoked");
+  else changeable(step, number);
+  return step.change(number, { assignee }, "assigned", { assignee: assignee ?? null });
+}
+
+function requirePlace(step: BoardStep, task: Task, formerParent: number | undefined): void {
+  const parent = task.parent === undefined ? undefined : step.get(task.parent);
+  if (parent ? LEVELS[task.kind] !== LEVELS[parent.kind] + 1 : task.kind === "subtask") {
+    const place = parent ? `under ${step.key(parent.number)} (${parent.kind})` : "without --parent";
+    throw new BusError(
+      "invalid",
+      `a task of kind ${task.kind} cannot be ${place}. An epic holds stories, tasks, bugs and spikes, and those hold subtasks`,
+    );
+  }
+  if (!parent || parent.number === formerParent) return;
+  changeable(step, parent.number);
+  if (isClosed(parent) && !isClosed(task)) {
+    const next = `Try: ${step.command("move", parent.number)} ready`;
+    refuse(step, parent, "is closed, and reopens before it takes a child", next);
+  }
+  if (parent.condition || parent.compensates !== undefined)
+    refuse(step, parent, "may never run, so it cannot have children");
+}

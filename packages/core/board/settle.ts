@@ -1,0 +1,65 @@
+import { holds, spellCondition } from "./conditions.ts";
+import { blockersFor } from "./links.ts";
+import { enter, membersOf } from "./moves.ts";
+import type { BoardStep } from "./step.ts";
+import { hasOpenChildren, isClosed, type Task } from "./task.ts";
+
+/** Draws the consequences of a rule for workflows: skips steps, and starts or drops compensations. */
+export function settle(step: BoardStep): void {
+  for (let number = step.unsettled.pop(); number !== undefined; number = step.unsettled.pop()) {
+    const task = step.get(number);
+    skipUnlessWanted(step, task);
+    const another = step.unsettled.at(-1);
+    const comesAgain =
+      another !== undefined && task.workflow?.first === step.get(another).workflow?.first;
+    if (task.workflow && !comesAgain) compensate(step, membersOf(step, task));
+  }
+}
+
+function skipUnlessWanted(step: BoardStep, task: Task): void {
+  const { number, condition, state, openBlockers } = task;
+  if (!condition || state !== "ready" || openBlockers) return;
+  if (holds(condition, step.get(condition.blocker))) return;
+  const wanted = spellCondition(`${step.tasks.key}-${condition.blocker}`, condition);
+  enter(step, number, "cancelled", { reason: `skipped: it runs only on ${wanted}` }, "skipped");
+}
+
+function compensate(step: BoardStep, members: Task[]): void {
+  const steps = members.filter((task) => task.compensates === undefined);
+  const dormant = members.filter(
+    (task) => task.compensates !== undefined && task.state === "backlog",
+  );
+  const failed = steps.some(({ state }) => state === "failed");
+  if (!failed && !dormant.some((task) => task.rollingBack)) {
+    if (steps.every(isClosed))
+      for (const { number } of dormant) drop(step, number, "no step failed");
+    return;
+  }
+
+  for (const { number } of dormant) step.note(number, { rollingBack: true });
+  // Children have higher numbers than their parents, and close first.
+  for (const { number } of steps.toReversed()) {
+    const task = step.get(number);
+    if (["backlog", "ready", "blocked"].includes(task.state) && !hasOpenChildren(task))
+      drop(step, number, "a step of its workflow failed");
+  }
+  if (steps.some(({ state }) => state === "in_progress" || state === "in_review")) return;
+
+  // A step's number is above those of its blockers, so this undoes the last step first.
+  let previous: number | undefined;
+  const lastFirst = dormant.sort((a, b) => (b.compensates ?? 0) - (a.compensates ?? 0));
+  for (const { number, compensates = 0 } of lastFirst) {
+    if (step.get(compensates).state !== "done") {
+      drop(step, number, "the step that it undoes was never done");
+      continue;
+    }
+    // Being blocked by its own step is how it comes to see that step's result.
+    const blockers = previous === undefined ? [compensates] : [compensates, previous];
+    enter(step, number, "ready", blockersFor(step, number, blockers), "compensating");
+    previous = number;
+  }
+}
+
+function drop(step: BoardStep, number: number, why: string): void {
+  enter(step, number, "cancelled", { reason: `skipped: ${why}` }, "skipped");
+}

@@ -1,0 +1,134 @@
+import { z } from "zod";
+import { LINK_TYPES } from "../../core/board/links.ts";
+import { TASK_STATES } from "../../core/board/task.ts";
+import type * as view from "../board-views.ts";
+import { field, operation, optionalText, text, toggle } from "../operation.ts";
+import {
+  delayField,
+  json,
+  keyField as key,
+  list,
+  newTaskFields,
+  parentField,
+  planFields,
+  projectField as project,
+  taskSteps,
+} from "./task-fields.ts";
+
+const REVISION = "The revision that you saw. If the task has changed since, this is refused";
+const expected_revision = field(z.int().optional(), REVISION, { value: "N" });
+const linkInput = z.strictObject({
+  key,
+  type: text("TYPE", LINK_TYPES.join(", ").replaceAll("_", "-")),
+  other: text("OTHER", "The key of another task of the project"),
+});
+
+export const planningOperations = {
+  "task.add": operation<view.AddedTask>()({
+    summary: "Add a task",
+    example: "AG --title backfill --priority high --blocked-by AG-1",
+    access: "write",
+    positionals: ["project"],
+    input: z.strictObject({ project, ...newTaskFields }),
+  }),
+  "task.add-many": operation<view.AddedTask[]>()({
+    summary: "Add many tasks, or a whole workflow: all of them or none",
+    example: "AG --file plan.json",
+    access: "write",
+    minor: true,
+    positionals: ["project"],
+    input: z.strictObject({
+      project,
+      file: optionalText("FILE", "A JSON array of tasks, or one task on each line"),
+      tasks: field(taskSteps.optional(), "The tasks, which may name each other", {
+        refusal: "put the tasks in a file, and name it with --file",
+      }),
+    }),
+  }),
+  "task.edit": operation<view.TaskReceipt>()({
+    summary: "Change a task's fields; a list replaces the old one",
+    example: "AG-2 --expected-revision 1 --priority urgent",
+    access: "write",
+    minor: true,
+    positionals: ["key"],
+    input: z.strictObject({
+      key,
+      expected_revision: field(z.int(), REVISION, { value: "N" }),
+      title: optionalText("TEXT", "A new title"),
+      ...planFields,
+      delay: delayField,
+      parent: parentField,
+      clear: list("FIELD", "A field to empty, such as labels or parent"),
+    }),
+  }),
+  "task.move": operation<view.TaskReceipt>()({
+    summary: "Move a task to another state",
+    example: "AG-2 cancelled --reason 'no longer needed'",
+    access: "write",
+    minor: true,
+    positionals: ["key", "state"],
+    input: z.strictObject({
+      key,
+      state: text("STATE", TASK_STATES.join(", ")),
+      reason: optionalText("TEXT", "Why"),
+      expected_revision,
+    }),
+  }),
+  "task.assign": operation<view.TaskReceipt>()({
+    summary: "Give a task to a thread, which revokes another's lease",
+    example: "AG-2 --to thr_b",
+    access: "write",
+    minor: true,
+    positionals: ["key"],
+    input: z.strictObject({
+      key,
+      to: optionalText("THREAD", "The only thread that may take it"),
+      nobody: toggle("Let anyone take it"),
+      expected_revision,
+    }),
+  }),
+  "task.link": operation<view.TaskReceipt>()({
+    summary: "Link two tasks",
+    example: "AG-1 blocks AG-2",
+    access: "write",
+    minor: true,
+    positionals: ["key", "type", "other"],
+    input: linkInput,
+  }),
+  "task.unlink": operation<view.TaskReceipt>()({
+    summary: "Remove a link",
+    example: "AG-1 blocks AG-2",
+    access: "write",
+    minor: true,
+    positionals: ["key", "type", "other"],
+    input: linkInput,
+  }),
+  "task.comment": operation<view.TaskReceipt>()({
+    summary: "Comment on a task, whoever holds it",
+    example: "AG-2 --text 'the old rows have no id'",
+    access: "write",
+    minor: true,
+    positionals: ["key"],
+    input: z.strictObject({ key, text: text("TEXT", "The comment") }),
+  }),
+  "task.retry": operation<view.TaskReceipt>()({
+    summary: "Make a failed task ready again, with all its attempts",
+    example: "AG-2",
+    access: "write",
+    minor: true,
+    positionals: ["key"],
+    input: z.strictObject({ key }),
+  }),
+  "task.signal": operation<view.TaskReceipt>()({
+    summary: "Send the signal that a task waits for",
+    example: "AG-3 approved",
+    access: "write",
+    minor: true,
+    positionals: ["key", "name"],
+    input: z.strictObject({
+      key,
+      name: text("NAME", "The signal's name"),
+      payload: json("Data for the worker"),
+    }),
+  }),
+};

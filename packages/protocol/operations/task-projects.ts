@@ -1,0 +1,133 @@
+import { z } from "zod";
+import type { ProjectView, ScheduleView, SprintView } from "../board-views.ts";
+import { field, type Operation, operation, optionalText, text, toggle } from "../operation.ts";
+import { assigneeField, planFields, projectField, titleField } from "./task-fields.ts";
+
+const project = text("PROJECT", "The key of a project of this server, such as AG");
+const projectInput = z.strictObject({ project });
+
+function projectSwitch(
+  summary: string,
+  access: Operation["access"],
+): Operation<typeof projectInput, ProjectView> {
+  return {
+    summary,
+    example: "AG",
+    access,
+    minor: true,
+    positionals: ["project"],
+    input: projectInput,
+  };
+}
+
+export const projectOperations = {
+  "task.project.add": operation<ProjectView>()({
+    summary: "Start a project, whose tasks are numbered AG-1, AG-2…",
+    example: "AG --name 'Agent gateway'",
+    access: "write",
+    positionals: ["project"],
+    input: z.strictObject({ project, name: optionalText("TEXT", "What people call it") }),
+  }),
+  "task.project.list": operation<ProjectView[]>()({
+    summary: "List this server's projects, with their tasks by state",
+    access: "read",
+    minor: true,
+    input: z.strictObject({}),
+  }),
+  "task.pause": projectSwitch("Hand out no more of a project's tasks", "write"),
+  "task.resume": projectSwitch("Hand out a paused project's tasks again", "write"),
+  "task.share": projectSwitch("Open a project to joined threads of other servers", "admin"),
+  "task.unshare": projectSwitch("Close it again, which ends their leases and waits", "admin"),
+  "task.cap": operation<ProjectView>()({
+    summary: "Cap the tasks in progress, of a project or of one group",
+    example: "AG 2 --group database",
+    access: "write",
+    minor: true,
+    positionals: ["project", "most"],
+    input: z.strictObject({
+      project,
+      most: field(z.int().min(1).optional(), "How many at most", { value: "N" }),
+      group: optionalText("NAME", "Cap this group alone"),
+      none: toggle("Remove the cap"),
+    }),
+  }),
+};
+
+const sprint = { project: projectField, name: text("NAME", "The sprint's name") };
+
+export const sprintOperations = {
+  "task.sprint.add": operation<SprintView>()({
+    summary: "Start a sprint",
+    example: "AG week-12 --goal 'ship the gateway'",
+    access: "write",
+    minor: true,
+    positionals: ["project", "name"],
+    input: z.strictObject({ ...sprint, goal: optionalText("TEXT", "What it is for") }),
+  }),
+  "task.sprint.fill": operation<SprintView>()({
+    summary: "Put tasks in a sprint, or take them out",
+    example: "AG week-12 AG-1 AG-2",
+    access: "write",
+    minor: true,
+    positionals: ["project", "name", "keys"],
+    input: z.strictObject({
+      ...sprint,
+      keys: field(z.array(z.string()).min(1), "The tasks", { value: "KEY" }),
+      remove: toggle("Take them out"),
+    }),
+  }),
+  "task.sprint.complete": operation<SprintView>()({
+    summary: "End a sprint; its open tasks leave it",
+    example: "AG week-12 --into week-13",
+    access: "write",
+    minor: true,
+    positionals: ["project", "name"],
+    input: z.strictObject({ ...sprint, into: optionalText("NAME", "The sprint that takes them") }),
+  }),
+  "task.sprint.list": operation<SprintView[]>()({
+    summary: "List a project's sprints",
+    example: "AG",
+    access: "read",
+    minor: true,
+    positionals: ["project"],
+    input: z.strictObject({ project: projectField }),
+  }),
+};
+
+const schedule = { project, name: text("NAME", "The schedule's name") };
+
+export const recurringTask = z.object({
+  title: titleField,
+  ...planFields,
+  assignee: assigneeField,
+});
+
+export const scheduleOperations = {
+  "task.schedule.add": operation<ScheduleView>()({
+    summary: "Add a task again and again, by a cron expression",
+    example: "AG nightly --cron '0 3 * * *' --title 'update dependencies'",
+    access: "write",
+    minor: true,
+    positionals: ["project", "name"],
+    input: z.strictObject({
+      ...schedule,
+      cron: text("EXPRESSION", "Five fields, or six with the seconds first"),
+      timezone: optionalText("ZONE", "Such as Europe/Berlin (default UTC)"),
+      ...recurringTask.shape,
+    }),
+  }),
+  "task.schedule.list": operation<ScheduleView[]>()({
+    summary: "List the recurring tasks",
+    access: "read",
+    minor: true,
+    input: z.strictObject({}),
+  }),
+  "task.schedule.remove": operation<ScheduleView>()({
+    summary: "Stop a recurring task",
+    example: "AG nightly",
+    access: "write",
+    minor: true,
+    positionals: ["project", "name"],
+    input: z.strictObject(schedule),
+  }),
+};
