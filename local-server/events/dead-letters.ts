@@ -25,12 +25,14 @@ export type DeadRow = { id: number; died_at: number } & (
 
 /** Entries that a group never acked, and messages that could not be delivered. */
 export class DeadLetters {
+  count: number;
   private readonly base: Foundation;
   private readonly events: Stream;
 
   constructor(base: Foundation, events: Stream) {
     this.base = base;
     this.events = events;
+    this.count = base.store.get<{ n: number }>("SELECT count(*) AS n FROM dead_letters")?.n ?? 0;
     base.changes.on((change) => {
       if (change.type !== "message" || change.became !== "failed") return;
       this.insert(change.message.id, null, null, null, null, null);
@@ -51,12 +53,9 @@ export class DeadLetters {
     return this.base.store.get<DeadRow>(sql, id);
   }
 
-  count(): number {
-    return this.base.store.get<{ n: number }>("SELECT count(*) AS n FROM dead_letters")?.n ?? 0;
-  }
-
   retried(id: number): void {
     this.base.store.run("DELETE FROM dead_letters WHERE id = ?", id);
+    this.count--;
     this.events.record("bus.deadletter.retried", null, { id });
   }
 
@@ -79,7 +78,8 @@ export class DeadLetters {
     const { store, clock } = this.base;
     const sql = "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
     const id = store.run(sql, clock.wall(), ...values);
-    store.run("DELETE FROM dead_letters WHERE id <= ?", id - KEPT);
+    const dropped = store.change("DELETE FROM dead_letters WHERE id <= ? RETURNING id", id - KEPT);
+    this.count += 1 - dropped.length;
     return id;
   }
 }

@@ -56,7 +56,7 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
       waiters: scopes.flat().reduce((sum, table) => sum + table.waiters.size, 0),
       asks: countMessages(store).unanswered,
       latest: streams.latest.count,
-      dead_letters: streams.deadLetters.count(),
+      dead_letters: streams.deadLetters.count,
     },
   };
 }

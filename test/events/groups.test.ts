@@ -66,6 +66,7 @@ test("a group behaves as its model does, whenever the server restarts", async ()
       if (step.restart) home.restart();
       const dead = await deadLetters();
       expect(dead.map(({ stream_id }) => stream_id).sort()).toEqual(those("dead").sort());
+      expect((await home.bus.call("snapshot")).counts.dead_letters).toBe(dead.length);
       if (step.retry === undefined || dead.length === 0) continue;
       const { id, stream_id } = dead[step.retry % dead.length];
       await home.bus.call("deadletter.retry", { id });
