@@ -3,6 +3,7 @@ import type { Sleepers } from "../packages/system/sleepers.ts";
 import { FirstAnswers } from "./api/first-answers.ts";
 import type { HttpApi } from "./api/http-seam.ts";
 import { Keys } from "./api/keys.ts";
+import { settleRestore } from "./backup/settle.ts";
 import { Work } from "./board/work.ts";
 import type { Foundation } from "./changes.ts";
 import { keepHistory } from "./claims/history.ts";
@@ -128,6 +129,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   };
 
   closable.push(forgetHoldThreads(services));
+  settleRestore(services);
   claims.start();
   link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));
   return services;

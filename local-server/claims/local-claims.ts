@@ -11,7 +11,7 @@ import type { SharedView } from "../shared/view.ts";
 import { RecordStore } from "../store/records.ts";
 import type { Thread } from "../threads.ts";
 
-const LAST_TOKEN = "last token";
+export const LAST_TOKEN = "last token";
 
 /** Why the claims of a thread that is no longer active end. */
 export function evictionOf({ state }: Thread): Eviction | undefined {
@@ -64,6 +64,12 @@ export class LocalClaims {
   /** Ends what is overdue, and returns the table. */
   catchUp(): ClaimTable {
     return this.decide((step) => step.table);
+  }
+
+  /** Makes every later token greater than `token`. */
+  skipPast(token: number): void {
+    this.table.lastToken = Math.max(this.table.lastToken, token);
+    this.saveLastToken();
   }
 
   close(): void {

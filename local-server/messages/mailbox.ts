@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { noticeFor } from "../../packages/core/claims/notices.ts";
 import { type ClaimEvent, nudgeId, subjectOf } from "../../packages/core/claims/records.ts";
 import type { Content, MessageNumber } from "../../packages/core/messages/content.ts";
@@ -6,6 +7,7 @@ import { label } from "../../packages/core/messages/wording.ts";
 import { BUS_SENDER, threadOf } from "../../packages/core/names.ts";
 import type { MessageState } from "../../packages/protocol/operations/messages.ts";
 import type { Change, Foundation } from "../changes.ts";
+import type { Store } from "../store/store.ts";
 import type { Threads } from "../threads.ts";
 import { isRemote, type Message, numberOf, stateOf } from "./rows.ts";
 
@@ -23,6 +25,14 @@ export interface NewMessage extends Content {
 
 const WAITING = "delivered_at IS NULL AND failed_at IS NULL";
 
+const SKIPPED_TO = "skipped to";
+
+export function highestNumber(store: Store, column: "seq" | "xn"): number {
+  const sql = `SELECT max(${column}) AS n FROM messages WHERE ${column} IS NOT NULL`;
+  const skipped = column === "seq" ? store.readMeta(SKIPPED_TO, z.number()) : undefined;
+  return Math.max(store.get<{ n: number | null }>(sql)?.n ?? 0, skipped ?? 0);
+}
+
 /** Every message that this server has, and how far each has got. */
 export class Mailbox {
   private lastSeq: number;
@@ -39,8 +49,13 @@ export class Mailbox {
   }
 
   highest(column: "seq" | "xn"): number {
-    const sql = `SELECT max(${column}) AS n FROM messages WHERE ${column} IS NOT NULL`;
-    return this.base.store.get<{ n: number | null }>(sql)?.n ?? 0;
+    return highestNumber(this.base.store, column);
+  }
+
+  /** Numbers the next message above `seq`. */
+  skipPast(seq: number): void {
+    this.lastSeq = Math.max(this.lastSeq, seq);
+    this.base.store.writeMeta(SKIPPED_TO, this.lastSeq);
   }
 
   add(fresh: NewMessage): Message {

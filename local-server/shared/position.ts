@@ -4,7 +4,7 @@ import type { Store } from "../store/store.ts";
 import { RelayClock } from "./relay-clock.ts";
 
 const POSITION = "position";
-const HOME_ID = "home id";
+export const HOME_ID = "home id";
 
 const stored = z.object({
   server: z.string().nullable(),

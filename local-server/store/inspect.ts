@@ -6,14 +6,17 @@ import { knownFormatOf } from "./migrations.ts";
 import { Store } from "./store.ts";
 
 /** Reads a database that a server may be using. Refuses one that is damaged, or too new. */
-export function inspectDatabase<T>(file: string, read: (store: Store, format: number) => T): T {
+export function inspectDatabase<T>(
+  file: string,
+  read: (store: Store, db: Database.Database) => T,
+): T {
   let db: Database.Database | undefined;
   try {
     db = new Database(file, { readonly: true });
-    const format = knownFormatOf(db);
+    knownFormatOf(db);
     const verdict = db.pragma("quick_check(1)", { simple: true });
     if (verdict !== "ok") throw new Error(`it is damaged: ${verdict}`);
-    return read(new Store(db, systemClock, ignore), format);
+    return read(new Store(db, systemClock, ignore), db);
   } catch (error) {
     if (error instanceof BusError) throw error;
     throw new BusError("invalid", `cannot read ${file}: ${messageOf(error)}`);

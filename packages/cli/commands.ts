@@ -35,6 +35,18 @@ export const serverCommands = {
     summary: "Stop this home's local server",
     input: z.strictObject({}),
   },
+  "server.backup": {
+    summary: "Copy this home's database to a private file, also while its server runs",
+    example: "bus.backup",
+    positionals: ["file"],
+    input: z.strictObject({ file: backupFile }),
+  },
+  "server.restore": {
+    summary: "Take this home back to a backup, which ends every claim and tells every thread",
+    example: "bus.backup",
+    positionals: ["file"],
+    input: z.strictObject({ file: text("FILE", "A file from `bus server backup`") }),
+  },
 } satisfies Record<string, Verb>;
 
 export const doctorCommands = {

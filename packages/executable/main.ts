@@ -1,5 +1,5 @@
 import { parseArgv } from "../cli/argv.ts";
-import { asJson, asText } from "../cli/output.ts";
+import { asJson, asText, printError } from "../cli/output.ts";
 import { buildStamp } from "./build-stamp.ts";
 import type { Command } from "./command.ts";
 import { forward } from "./forward.ts";
@@ -17,7 +17,12 @@ const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }
   relay: () => import("./relay-commands.ts"),
 };
 
+/** It prints its own failures: `bus.ts` is built apart, and would not know them for a `BusError`. */
 export async function main(argv: string[], executable: string): Promise<void> {
+  await runCommand(argv, executable).catch((error: unknown) => show(printError(error, argv)));
+}
+
+async function runCommand(argv: string[], executable: string): Promise<void> {
   const say = async (stdout: string): Promise<void> =>
     void (await show({ exitCode: 0, stdout, stderr: "" }));
   if (argv[0] === "--version") return say(`${buildStamp.version}\n`);

@@ -113,4 +113,11 @@ async function stop(_input: unknown, { print }: CommandContext): Promise<void> {
 export const commands: Record<keyof typeof serverCommands, Command> = {
   "server.run": command(serverCommands["server.run"], runServer),
   "server.stop": command(serverCommands["server.stop"], stop),
+  // Loaded late, so that those who lose the race to start stay cheap.
+  "server.backup": command(serverCommands["server.backup"], async (input, context) =>
+    (await import("./server-backup.ts")).backup(input, context),
+  ),
+  "server.restore": command(serverCommands["server.restore"], async (input, context) =>
+    (await import("./server-backup.ts")).restore(input, context),
+  ),
 };

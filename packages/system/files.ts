@@ -16,9 +16,20 @@ export function writeDurably(
   content: string | Uint8Array,
   existing: "replace" | "keep" = "replace",
 ): void {
+  fillDurably(file, (draft) => writeFileSync(draft, content), existing);
+}
+
+/** The same, for content that `fill` puts in the empty file that it is given. */
+export function fillDurably(
+  file: string,
+  fill: (draft: string) => void,
+  existing: "replace" | "keep" = "replace",
+): void {
   const draft = `${file}.${crypto.randomUUID()}.tmp`;
   try {
-    writeFileSync(draft, content, { mode: 0o600, flush: true });
+    writeFileSync(draft, "", { mode: 0o600 });
+    fill(draft);
+    sync(draft);
     if (existing === "replace") renameSync(draft, file);
     else linkSync(draft, file);
   } catch (error) {
@@ -26,10 +37,14 @@ export function writeDurably(
   } finally {
     rmSync(draft, { force: true });
   }
-  const directory = openSync(dirname(file), "r");
+  sync(dirname(file));
+}
+
+function sync(path: string): void {
+  const descriptor = openSync(path, "r");
   try {
-    fsyncSync(directory);
+    fsyncSync(descriptor);
   } finally {
-    closeSync(directory);
+    closeSync(descriptor);
   }
 }

@@ -12,18 +12,21 @@ export interface Notice {
 
 const REVOKED = "this server's token was revoked";
 const DISCONNECTED = "this server was disconnected from the relay";
+const RESTORED = "this server was restored from a backup";
 const VANISHED =
   "the relay no longer has it: it ran out while this server was cut off, or the store was replaced";
 const LOSSES: Partial<Record<HoldingEnd, string>> = {
   expired: "EXPIRED: your claim expired, and the next claimant takes it",
   revoked: `LOST: your claim was released because ${REVOKED}`,
   disconnected: `LOST: your claim was released because ${DISCONNECTED}`,
+  restored: `LOST: your claim ended because ${RESTORED}`,
   vanished: `LOST: your claim is gone, because ${VANISHED}`,
 };
 const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
   expired: "your --max-wait ran out",
   revoked: REVOKED,
   disconnected: DISCONNECTED,
+  restored: RESTORED,
   vanished: VANISHED,
 };
 

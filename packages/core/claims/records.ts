@@ -48,6 +48,7 @@ export const EVICTIONS = [
   "left",
   "disconnected",
   "revoked",
+  "restored",
 ] as const;
 export type Eviction = (typeof EVICTIONS)[number];
 

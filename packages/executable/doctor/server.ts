@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { DATABASE_FILE } from "../../../local-server/home.ts";
 import { RELAY_CONFIG, relayConfig } from "../../../local-server/shared/wire.ts";
 import { inspectDatabase } from "../../../local-server/store/inspect.ts";
+import { knownFormatOf } from "../../../local-server/store/migrations.ts";
 import { isAtLeast } from "../../../relay/nats-server/version.ts";
 import { Client } from "../../client/client.ts";
 import { LOG_FILE } from "../../client/daemon.ts";
@@ -24,7 +25,8 @@ export function checkDatabase({ home }: Setup): Finding[] {
   const file = join(home, DATABASE_FILE);
   if (!existsSync(file)) return [];
   try {
-    return inspectDatabase(file, (store, format) => {
+    return inspectDatabase(file, (store, db) => {
+      const format = knownFormatOf(db);
       const config = format === 0 ? null : store.readMeta(RELAY_CONFIG, relayConfig.nullable());
       return [ok("database", `format ${format}, sound`), ...checkToken(config?.token ?? "")];
     });

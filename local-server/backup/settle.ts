@@ -1,0 +1,49 @@
+import { evict } from "../../packages/core/claims/rules.ts";
+import { label } from "../../packages/core/messages/wording.ts";
+import { timestamp } from "../../packages/core/text.ts";
+import { numberOf } from "../messages/rows.ts";
+import type { Services } from "../services.ts";
+import { BACKUP_MARK, backupMark } from "./mark.ts";
+
+/** Messages since the backup had numbers that threads still remember, and may ack. */
+const NUMBERS_SKIPPED = 1_000_000;
+const REPEATS_NAMED = 20;
+
+/**
+ * At the first start on a backup, gives up whatever may have changed since it was made, and tells
+ * every thread so. It is all one commit, before anything is served.
+ */
+export function settleRestore(services: Services): void {
+  const { store, log, streams, threads, mailbox, claims, shared, keys } = services;
+  const mark = store.readMeta(BACKUP_MARK, backupMark.nullable());
+  if (!mark) return;
+  store.writeMeta(BACKUP_MARK, null);
+  const { token = 0, seq = 0, threads: latest = [] } = mark.replaced ?? {};
+  const made = timestamp(mark.madeAt);
+  streams.events.record("bus.server.restored", null, { made });
+  mailbox.skipPast(Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));
+  claims.skipPast(token);
+
+  for (const { name, ...now } of latest) if (now.state === "active") threads.update(name, now);
+  const names = threads.list().map(({ name }) => name);
+  for (const name of names) mailbox.tell(name, notice(services, name, made), "imm");
+  claims.decide((step) => evict(step, names, "restored"));
+  for (const name of names) shared.own.evict(shared.addressOf(name), "restored");
+  for (const { name, ...now } of latest) threads.update(name, now);
+  // One of them may have been revoked since.
+  for (const key of keys.list()) keys.revoke(key);
+  log.warn({ made }, "restored from a backup");
+}
+
+function notice({ mailbox }: Services, thread: string, made: string): string {
+  const waiting = mailbox.waitingFor(thread, REPEATS_NAMED + 1).map((m) => label(numberOf(m)));
+  const more = waiting.length > REPEATS_NAMED ? ", and the rest before this note" : "";
+  const repeats =
+    waiting.length > 0
+      ? ` You may have had these before: ${waiting.slice(0, REPEATS_NAMED).join(", ")}${more}.`
+      : "";
+  return (
+    `RESTORED: this server went back to a backup of ${made}, and has lost all that it stored since. ` +
+    `You hold no claim and wait for none: claim again what you need.${repeats}`
+  );
+}

@@ -1,0 +1,94 @@
+import { copyFileSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { afterAll, expect, test } from "vitest";
+import { type Bus, succeed, World } from "../support/world.ts";
+import { ask, claimShared, mailOf, member, untilState } from "./support.ts";
+
+const world = new World();
+afterAll(() => world.close());
+
+const claim = (bus: Bus, resource: string, ...flags: string[]) =>
+  bus("claim", resource, "--reason", "r", "--json", ...flags);
+const report = (bus: Bus, to: string) =>
+  succeed(bus("done", "--to", to, "--ref", "pr:1", "--evidence", "e"));
+
+test("a restore ends every claim, names the repeats, and reuses no token or number", async () => {
+  const machine = world.machine();
+  const [a, b, late] = ["a", "b", "late"].map((thread) => machine.as(thread));
+  await succeed(claim(a, "pr:1"));
+  await claim(b, "pr:1", "--wait");
+  await report(a, "b");
+  await succeed(machine.bus("key", "create", "--read-only"));
+  const file = join(world.dir, "home.backup");
+  expect((await succeed(machine.bus("server", "backup", file))).stdout).toContain(
+    "Keep it private",
+  );
+  expect(statSync(file).mode & 0o777).toBe(0o600);
+
+  expect((await b("recv")).stdout).toContain("[bus #2 done from a]");
+  // As if the clock had been ahead since the backup: only the old database knows this token.
+  await machine.stop();
+  const db = new Database(join(machine.home, "bus.db"));
+  db.prepare("REPLACE INTO meta VALUES ('last token', ?)").run(String(7e15));
+  db.close();
+  const { token } = (await succeed(claim(late, "pr:2"))).json.claim;
+  await machine.crash();
+  const restored = (await succeed(machine.bus("server", "restore", file, "--json"))).json;
+  expect(existsSync(restored.kept)).toBe(true);
+
+  const heard = (await b("recv")).stdout;
+  expect(heard).toMatch(
+    /#2 done from a.*#100000\d note from bus.*RESTORED.*had these before: #2\./s,
+  );
+  expect(heard).toContain("WAIT ENDED: this server was restored");
+  expect(heard).not.toContain("GRANTED");
+  expect((await a("recv")).stdout).toContain("LOST: your claim ended because this server was");
+  expect((await late("recv")).stdout).toContain("You hold no claim");
+  expect((await a("heartbeat", "pr:1")).code).toBe(1);
+  expect((await machine.bus("key", "list", "--json")).json).toEqual([]);
+  expect((await succeed(claim(b, "pr:2"))).json.claim.token).toBeGreaterThan(token);
+
+  await machine.crash();
+  expect((await b("heartbeat", "pr:2")).code).toBe(0);
+  expect((await b("recv")).stdout).toBe("");
+});
+
+test("a backup copied in by hand is known for one, and cannot pass for its original", async () => {
+  const relay = await world.relay();
+  const [original, peer] = await Promise.all(["a", "b"].map((name) => member(relay, name)));
+  await succeed(claimShared(original, "pr:1"));
+  const file = join(world.dir, "a.backup");
+  await succeed(original.bus("server", "backup", file));
+  const copy = world.machine();
+  mkdirSync(copy.home);
+  copyFileSync(file, join(copy.home, "bus.db"));
+
+  expect(await mailOf(copy)).toMatch(/RESTORED.*LOST: your claim ended/s);
+  await untilState(copy, "refused");
+  await succeed(original.as("t")("heartbeat", "pr:1", "--shared"));
+  await original.stop();
+  await succeed(ask(peer, "t@a", "sent-meanwhile"));
+  await copy.stop();
+  await expect.poll(() => mailOf(copy)).toContain("sent-meanwhile");
+  // The original's thread may still count on it, so it runs to its expiry.
+  expect((await claimShared(peer, "pr:1")).code).toBe(75);
+});
+
+test("a damaged database is named by doctor, never backed up, and can be restored over", async () => {
+  const machine = world.machine();
+  const file = join(world.dir, "sound.backup");
+  expect((await machine.bus("server", "backup", file)).stderr).toContain("has no database");
+  await succeed(machine.bus("config", "set", "defaultRepo", "acme/api"));
+  await machine.stop();
+  await succeed(machine.bus("server", "backup", file));
+  const database = join(machine.home, "bus.db");
+  expect((await machine.bus("server", "backup", database)).stderr).toContain("no earlier backup");
+  expect((await machine.bus("server", "restore", database)).stderr).toContain("is not a file from");
+
+  writeFileSync(database, "damaged ".repeat(1000));
+  expect((await machine.bus("server", "backup", file)).code).toBe(1);
+  expect((await machine.bus("doctor")).stdout).toMatch(/fail {2}database.*\n.*server restore FILE/);
+  await succeed(machine.bus("server", "restore", file));
+  expect((await machine.bus("config", "get", "defaultRepo")).stdout).toBe("acme/api\n");
+});
