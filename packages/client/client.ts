@@ -7,6 +7,7 @@ import { type HoldOptions, hold } from "./hold.ts";
 import type { KeptClaim } from "./kept-claim.ts";
 import type { Origin } from "./origin.ts";
 import { REPEATS, type Transport, unknownOutcome } from "./transport.ts";
+import { type TaskHandler, Worker, type WorkOptions } from "./worker.ts";
 
 export interface CallOptions {
   /** Stops waiting for the answer. A change that was already made stays made. */
@@ -105,6 +106,11 @@ export class Client {
   /** Takes a claim and keeps renewing it. Throws `busy` when it cannot be had. */
   hold(resource: string, options: HoldOptions): Promise<KeptClaim> {
     return hold(this, resource, options);
+  }
+
+  /** Runs `handler` on a project's tasks, with heartbeats, until the worker is stopped. */
+  work(project: string, handler: TaskHandler, options: WorkOptions = {}): Worker {
+    return new Worker(this, project, handler, options);
   }
 
   /** Closes the connection, which clients from `as` share. Claims stay until they run out. */

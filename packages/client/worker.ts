@@ -1,0 +1,175 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { asBusError, BusError, messageOf } from "../core/errors.ts";
+import { LIMITS } from "../core/limits.ts";
+import type { LeasedTask } from "../protocol/board-views.ts";
+import { Alarm } from "../system/alarm.ts";
+import { systemClock } from "../system/clock.ts";
+import type { Client } from "./client.ts";
+import { TaskRun } from "./task-run.ts";
+
+export interface WorkOptions {
+  /** How many tasks at once. Default: 1. */
+  concurrency?: number | undefined;
+  /** How long a dead worker keeps a task from others. Default: 1m. */
+  ttl?: string | undefined;
+  /** Take only tasks that have all of these. */
+  labels?: string[] | undefined;
+  /** Hears of each task whose result the board has stored. */
+  onDone?: ((task: LeasedTask) => void) | undefined;
+  /** Hears of a failed attempt, a lost lease, or a server that is away. Work goes on. */
+  onError?: ((error: unknown, task?: LeasedTask) => void) | undefined;
+}
+
+/** What it returns is the task's result. If it throws, the attempt has failed. */
+export type TaskHandler = (task: LeasedTask, run: Pick<TaskRun, "signal">) => unknown;
+
+/** Throw this from a handler when another attempt would be of no use. */
+export class FinalFailure extends Error {}
+
+const RETRY_MS = 250;
+/** A task that ends sooner than this needs no timer and no call of its own. */
+const KEEP_AFTER_MS = 100;
+
+function isPassing(error: unknown): boolean {
+  return error instanceof BusError && (error.code === "unavailable" || error.code === "internal");
+}
+
+/** Works on a project's tasks until it is stopped. */
+export class Worker {
+  /** Resolves once it has stopped. Rejects if it cannot go on, as for an unknown project. */
+  readonly stopped: Promise<void>;
+  private readonly stopping = new AbortController();
+  private readonly runs = new Set<TaskRun>();
+  private readonly keeper = new Alarm(systemClock, () => {
+    for (const run of this.runs) run.keep();
+  });
+  /** Idle slots ask in turn, so an idle worker has one call open. */
+  private lastInLine: Promise<unknown> = Promise.resolve();
+  private readonly client: Client;
+  private readonly project: string;
+  private readonly handler: TaskHandler;
+  private readonly options: WorkOptions;
+
+  constructor(client: Client, project: string, handler: TaskHandler, options: WorkOptions) {
+    const { concurrency = 1 } = options;
+    if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > 1_000)
+      throw new BusError("invalid", "concurrency is a whole number from 1 to 1,000");
+    this.client = client;
+    this.project = project;
+    this.handler = handler;
+    this.options = options;
+    const slots = Array.from({ length: concurrency }, () =>
+      this.runSlot().finally(() => this.stopping.abort()),
+    );
+    this.stopped = Promise.allSettled(slots).then(async () => {
+      this.keeper.stop();
+      await Promise.all(slots);
+    });
+  }
+
+  /**
+   * Takes no more tasks, and resolves when those under way are finished. Any that still run after
+   * `graceMs` have their signal aborted, and go back to the board at no cost of an attempt.
+   */
+  async stop({ graceMs }: { graceMs?: number } = {}): Promise<void> {
+    this.stopping.abort();
+    const interrupt = (): void => {
+      for (const run of this.runs) run.interrupt();
+    };
+    const timer = graceMs === undefined ? undefined : setTimeout(interrupt, graceMs);
+    await this.stopped.finally(() => clearTimeout(timer));
+  }
+
+  private get isStopping(): boolean {
+    return this.stopping.signal.aborted;
+  }
+
+  private async runSlot(): Promise<void> {
+    let task = await this.ask(false);
+    while (task || !this.isStopping)
+      task = task ? await this.perform(task) : await this.askInTurn();
+  }
+
+  private askInTurn(): Promise<LeasedTask | null> {
+    const turn = this.lastInLine.then(() => (this.isStopping ? null : this.ask(true)));
+    this.lastInLine = turn;
+    return turn;
+  }
+
+  private async ask(poll: boolean): Promise<LeasedTask | null> {
+    const { ttl = "1m", labels, onError } = this.options;
+    const input = { project: this.project, ttl, labels, poll };
+    try {
+      // The server gives back a lease whose call was cancelled.
+      const signal = poll ? this.stopping.signal : undefined;
+      return (await this.client.call("task.next", input, { signal })).claimed;
+    } catch (error) {
+      if (this.isStopping) return null;
+      if (!isPassing(error)) throw error;
+      onError?.(error);
+      await sleep(RETRY_MS);
+      return null;
+    }
+  }
+
+  /** Returns the next task, if finishing this one brought it. */
+  private async perform(task: LeasedTask): Promise<LeasedTask | null> {
+    const { client } = this;
+    const { labels, onDone } = this.options;
+    const { key, token } = task;
+    const run = new TaskRun(client, task);
+    this.runs.add(run);
+    this.keeper.within(KEEP_AFTER_MS);
+    let next: LeasedTask | null | undefined;
+    try {
+      if (this.isStopping) run.interrupt();
+      const result = await run.race(this.handler);
+      const done = await this.report(run, () => {
+        const more = !this.isStopping;
+        return client.call("task.done", {
+          key,
+          token,
+          result,
+          next: more,
+          labels: more ? labels : undefined,
+        });
+      });
+      next = done.claimed;
+    } catch (error) {
+      await this.giveUp(run, error);
+      return null;
+    } finally {
+      this.runs.delete(run);
+      run.end();
+    }
+    onDone?.(task);
+    return next ?? null;
+  }
+
+  private async giveUp(run: TaskRun, error: unknown): Promise<void> {
+    const { client } = this;
+    const { key, token } = run.task;
+    const reason = messageOf(error).trim().slice(0, LIMITS.reasonChars) || "the handler threw";
+    const final = error instanceof FinalFailure;
+    const tell = (trouble: unknown): void => this.options.onError?.(trouble, run.task);
+    if (!run.isInterrupted) tell(error);
+    if (run.isLost) return;
+    await this.report(run, () =>
+      run.isInterrupted
+        ? client.call("task.release", { key, token, reason })
+        : client.call("task.fail", { key, token, reason, final }),
+    ).catch((refusal: unknown) => asBusError(refusal).code === "not_held" || tell(refusal));
+  }
+
+  /** Tries for as long as the lease may last. The token makes a repeat harmless. */
+  private async report<T>(run: TaskRun, call: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await call();
+      } catch (error) {
+        if (!isPassing(error) || run.signal.aborted) throw error;
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+}

@@ -1,0 +1,117 @@
+import assert from "node:assert/strict";
+import type { Client } from "../../../packages/client/client.ts";
+import type { Worker } from "../../../packages/client/worker.ts";
+import type { Bench } from "../frame/bench.ts";
+import { suite } from "../frame/suite.ts";
+import { adds, drains, type QueueService } from "../measure/queues.ts";
+import { IN_FLIGHT, inLanes, latency, times } from "../measure/timing.ts";
+import { startHome } from "../ours/servers.ts";
+import { startBunqueue } from "../peers/bunqueue.ts";
+import { checkJob } from "../peers/job-queue.ts";
+import { startRedis } from "../peers/redis.ts";
+
+const BATCH = 1_000;
+const MATCHES = 20;
+
+/** One `task.add` for each task, and the client's own worker. */
+function boardQueue(client: Client): QueueService {
+  let projects = 0;
+  return {
+    name: "bus board (synchronous=FULL: synced before it answers)",
+    async open() {
+      const project = `P${++projects}`;
+      await client.call("task.project.add", { project });
+      let worker: Worker | undefined;
+      return {
+        add: (text) => client.call("task.add", { project, title: "job", payload: { text } }),
+        consume(onDone, onError) {
+          const options = { concurrency: IN_FLIGHT, onDone, onError };
+          worker = client.work(project, ({ payload }) => checkJob({ data: payload }), options);
+          worker.stopped.catch(onError);
+        },
+        async close() {
+          await worker?.stop();
+          // Indexing waits for a quiet moment, which must not be the next side's sample.
+          await client.call("task.search", { query: "nothing" });
+        },
+      };
+    },
+  };
+}
+
+const queues = suite({
+  start: async (bench) => ({
+    board: boardQueue((await startHome(bench)).client),
+    bullMq: (await startRedis(bench)).bullMq,
+    bunqueue: await startBunqueue(bench),
+  }),
+  rows: (["adds", "drains"] as const).map((kind) => ({
+    name: kind === "adds" ? "task add" : "task drain",
+    unit: "tasks/s",
+    atLeast: 2,
+    sides: ({ board, bullMq, bunqueue }, bench) => ({
+      ours: { adds, drains }[kind](bench, board),
+      baselines: [{ adds, drains }[kind](bench, bullMq)],
+      beside: [bunqueue[kind]],
+    }),
+  })),
+});
+
+/** Finished tasks, all with the word "routine" and a few with "needle", and then a few open ones. */
+async function boardWith(bench: Bench, finished: number) {
+  const { client } = await startHome(bench);
+  const project = "AG";
+  await client.call("task.project.add", { project });
+  let count = 0;
+  const plan = (size: number, titleOf: () => string) => {
+    const tasks = Array.from({ length: size }, () => ({ title: titleOf() }));
+    return client.call("task.add-many", { project, tasks });
+  };
+  const title = () =>
+    `routine ${++count % (finished / MATCHES) === 0 ? "needle" : "hay"} ${bench.inputs.word(8)}`;
+  await inLanes(1, times(finished / BATCH), () => plan(BATCH, title));
+  await inLanes(4 * IN_FLIGHT, times(4 * IN_FLIGHT), async () => {
+    let task = (await client.call("task.next", { project })).claimed;
+    while (task) task = (await client.call("task.done", { key: task.key, next: true })).claimed;
+  });
+  await plan(MATCHES, () => "routine, and open");
+  assert.equal((await client.call("task.project.list"))[0].counts.done, finished);
+  await client.call("task.search", { query: "needle" });
+  return { client, name: `with ${finished.toLocaleString("en-US")}` };
+}
+
+type Board = Awaited<ReturnType<typeof boardWith>>;
+
+const search =
+  (query: string) =>
+  ({ client, name }: Board) =>
+    latency(name, async () =>
+      assert.equal((await client.call("task.search", { query })).tasks.length, MATCHES),
+    );
+
+const verbs = {
+  "task next": ({ client, name }: Board) =>
+    latency(
+      name,
+      () => client.call("task.next", { project: "AG" }),
+      ({ claimed }) => client.call("task.release", { key: claimed.key }),
+    ),
+  "task search for a rare word": search("needle"),
+  "task search for a common word among open tasks": search("routine is:actionable"),
+};
+
+const growth = suite({
+  limitMs: 900_000,
+  start: async (bench) => ({
+    small: await boardWith(bench, 10_000),
+    large: await boardWith(bench, bench.quick ? 50_000 : 1_000_000),
+  }),
+  rows: Object.entries(verbs).map(([verb, side]) => ({
+    name: `${verb}, with 1,000,000 finished tasks against 10,000`,
+    unit: "ms",
+    atMost: 1.5,
+    sides: ({ large, small }) => ({ ours: side(large), baselines: [side(small)] }),
+  })),
+});
+
+export default [queues, growth];
