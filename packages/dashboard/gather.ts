@@ -1,5 +1,6 @@
 import type { Client } from "../client/client.ts";
 import { ignore } from "../system/deferred.ts";
+import { gatherBoard } from "./board.ts";
 import { timelineOf } from "./timeline.ts";
 import type { Focus, View } from "./view.ts";
 
@@ -14,15 +15,17 @@ export async function gather(client: Client, focus: Focus): Promise<View> {
   // Asking the relay who is online may take seconds, so the answer serves the next view.
   if (snapshot.relay.state === "connected") client.call("peers").catch(ignore);
   const ref = focus.ref.trim() || (snapshot.asks[0]?.ref ?? "");
-  const [threads, endings, messages] = await Promise.all([
+  const [threads, endings, messages, board] = await Promise.all([
     client.call("thread.list"),
     client.call("events", { type: "bus.claim.ended", n: ENDINGS }),
     ref === "" ? [] : client.call("log", { ref, n: ROWS }),
+    gatherBoard(client, focus.project),
   ]);
   return {
     snapshot: { ...snapshot, latest: [] },
     threads: threads.filter(({ state, joined }) => state === "active" && !joined),
     timeline: timelineOf(endings.entries, snapshot.claims, focus.match),
+    board,
     conversation: { ref, messages },
   };
 }

@@ -1,3 +1,5 @@
+import type { TaskState } from "../core/board/task.ts";
+import type { ProjectView, TaskRow } from "../protocol/board-views.ts";
 import type { Snapshot } from "../protocol/operations/events.ts";
 import type { MessageRow } from "../protocol/operations/messages.ts";
 import type { ThreadRow } from "../protocol/operations/server.ts";
@@ -26,10 +28,18 @@ export interface Track {
   spans: Span[];
 }
 
+export interface Board {
+  /** The keys of them all. */
+  projects: string[];
+  project: ProjectView;
+  columns: { state: TaskState; tasks: TaskRow[] }[];
+}
+
 export interface View {
   snapshot: Snapshot;
   threads: ThreadRow[];
   timeline: Track[];
+  board: Board | null;
   /** About the chosen ref, or else the oldest ask's. */
   conversation: { ref: string; messages: MessageRow[] };
 }

@@ -164,6 +164,26 @@ test("the keyboard filters and opens a conversation, and keeps its place through
   expect(page.url()).not.toContain(site.key);
 });
 
+test("the board appears with a project, follows its tasks, and shows another on choice", async () => {
+  const page = await open();
+  await textOf(page, "#claims").toContain("Nobody");
+  expect(await page.locator("#board").count()).toBe(0);
+  for (const project of ["AG", "WEB"]) await a.call("task.project.add", { project });
+  await a.call("task.add", { project: "AG", title: "<b>schema</b>", priority: "high" });
+  for (let i = 0; i < 10; i++) await a.call("task.add", { project: "AG", title: "backfill" });
+  await textOf(page, "[data-state=ready]").toMatch(
+    /^Ready 11 AG-1 ?high <b>schema<\/b> .* and 3 more$/,
+  );
+  await b.call("task.next", { project: "AG" });
+  await textOf(page, "[data-state=in_progress]").toMatch(/^In progress 1 AG-1.* b .* left$/);
+  await b.call("task.done", { key: "AG-1", evidence: "landed" });
+  await textOf(page, "[data-state=done]").toMatch(/^Done 1 AG-1/);
+  await a.call("task.pause", { project: "AG" });
+  await textOf(page, "#board header").toContain("paused");
+  await page.getByLabel("Project").selectOption("WEB");
+  await textOf(page, ".lanes").toBe("Ready 0 In progress 0 Done 0");
+});
+
 test("it follows the system's light or dark", async () => {
   const page = await open();
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);

@@ -12,12 +12,25 @@ const PR = "pr:acme/api#412";
 const claim = (resource: string, reason: string, ttl: string, wait = false) =>
   ["claim", { resource, reason, ttl, wait }] as const;
 const release = (resource: string) => ["release", { resource }] as const;
+const task = (title: string, more = {}) =>
+  ["task.add", { project: "API", title, ...more }] as const;
 
 /** Minutes ago, who, and what. */
 const HOUR_GONE = [
+  [59, "api", ["task.project.add", { project: "API", name: "The public API" }]],
+  [59, "api", task("Page the orders list")],
+  [59, "api", task("Index orders by time", { priority: "high" })],
+  [59, "api", task("Drop offset paging", { blocked_by: ["API-2"] })],
+  [59, "api", task("Retries never stop on a 409", { kind: "bug", priority: "urgent" })],
+  [59, "api", task("Rate limits for each key", { backlog: true })],
+  [59, "api", task("Rotate the webhook secret")],
+  [58, "api", ["task.take", { key: "API-6" }]],
+  [58, "api", ["task.block", { key: "API-6", reason: "needs access to the vault" }]],
+  [58, "api", ["task.take", { key: "API-1" }]],
   [57, "api", claim("branch:main", "merge #408", "30m")],
   [55, "infra", claim("lock:staging-db", "restore last night's dump", "14m")],
   [52, "api", claim(PR, "add cursor paging", "40m")],
+  [48, "api", ["task.done", { key: "API-1", evidence: "#412" }]],
   [46, "api", release("branch:main")],
   [44, "web", claim("branch:main", "merge #409", "30m")],
   [42, "docs", claim("branch:docs/paging", "document cursor paging", "2h")],
@@ -39,6 +52,7 @@ const HOUR_GONE = [
     "review",
     ["question", { to: "api", ref: PR, ask: "Is the cursor stable when rows share a timestamp?" }],
   ],
+  [17, "infra", ["task.take", { key: "API-2", ttl: "1h" }]],
   [16, "infra", claim("lock:staging-db", "rehearse the index migration", "45m")],
   [12, "web", claim("branch:main", "merge #411 once CI is green", "30m")],
   [9, "tests", claim("branch:main", "merge #413", "30m", true)],

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { type Addressed, useAddress } from "./address.ts";
+import { BoardPanel } from "./board.tsx";
 import { Claims } from "./claims.tsx";
 import { Header, Totals, Warning } from "./header.tsx";
 import { useLive, useNow } from "./live.ts";
@@ -58,8 +59,11 @@ export function App(): VNode {
             <div class="column">
               <Asks snapshot={view.snapshot} />
               <Conversation conversation={view.conversation} />
+              <Peers view={view} />
             </div>
-            <Peers view={view} />
+            {view.board && (
+              <BoardPanel board={view.board} choose={(project): void => choose({ project })} />
+            )}
           </main>
         )}
       </OpenRef.Provider>

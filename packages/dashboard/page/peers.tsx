@@ -64,7 +64,7 @@ export function Peers({ view }: { view: View }): VNode {
   const servers = byServer(view);
   return (
     <Panel id="peers" title="Peers" empty={servers.length === 0 && "No thread has called yet."}>
-      <ul class="scroll servers">
+      <ul class="scroll rows">
         {servers.map((server) => (
           <ServerCard key={`${server.name} ${server.state}`} server={server} />
         ))}

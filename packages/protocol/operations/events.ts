@@ -167,12 +167,14 @@ export const eventOperations = {
   "stream.groups": operation<GroupRow[]>()({
     summary: "List consumer groups, and how far behind each is",
     access: "read",
+    minor: true,
     input: z.strictObject({}),
   }),
   "stream.forget": operation<GroupRow>()({
     summary: "Delete a consumer group",
     example: "commands --group builders",
     access: "write",
+    minor: true,
     positionals: ["stream"],
     input: z.strictObject({ stream, group }),
   }),
@@ -189,6 +191,7 @@ export const eventOperations = {
     summary: "Give a dead letter back to its group or its recipient",
     example: "3",
     access: "write",
+    minor: true,
     positionals: ["id"],
     input: z.strictObject({ id: field(z.int().min(1), "The dead letter", { value: "ID" }) }),
   }),
