@@ -32,7 +32,13 @@ export class LocalServer {
   constructor(options: ServerOptions) {
     this.options = options;
     migrate(options.db);
-    this.running = this.start();
+    try {
+      this.running = this.start();
+    } catch (error) {
+      // Nobody else can end the retries, which would keep the process alive.
+      this.close();
+      throw error;
+    }
   }
 
   /** Do not keep this across an `await`. */

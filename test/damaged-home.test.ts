@@ -1,0 +1,20 @@
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { expect, onTestFinished, test } from "vitest";
+import { finished, succeed, World } from "./support/world.ts";
+
+test("a server that cannot read its database exits, and says why", async () => {
+  const world = new World();
+  onTestFinished(() => world.close());
+  const machine = world.machine();
+  await succeed(machine.bus("status"));
+  await machine.stop();
+  new Database(join(machine.home, "bus.db")).exec("DROP TABLE meta").close();
+
+  const server = world.spawn(["server", "run"], machine.env);
+  onTestFinished(() => void server.kill("SIGKILL"));
+  expect(await finished(server)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("no such table: meta"),
+  });
+});
