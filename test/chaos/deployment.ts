@@ -2,7 +2,7 @@ import { cpSync, createWriteStream, type WriteStream } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Disk } from "../support/disk.ts";
-import { type NatsCluster, startNatsCluster } from "../support/nats.ts";
+import { type NatsCluster, presetRing, startNatsCluster } from "../support/nats.ts";
 import { freePort } from "../support/ports.ts";
 import { startProxy } from "../support/proxy.ts";
 import { ServerProcess } from "../support/server.ts";
@@ -14,6 +14,8 @@ export interface DeploymentOptions {
   servers: number;
   /** Puts each NATS node and each home on a `Disk`. */
   disks?: boolean;
+  /** The size of the first store's ring, if not the usual one. */
+  slots?: number;
   /** Where the processes' logs go. */
   logs?: string;
 }
@@ -42,6 +44,7 @@ export class Deployment {
       prepare: (node) => this.addDisk(node.store),
     });
     world.onClose(() => this.cluster.stop());
+    if (this.options.slots) await presetRing(this.cluster, this.options.slots);
     for (const name of ["relay-1", "relay-2"]) await this.addRelay(name);
     const names = Array.from({ length: this.options.servers }, (_, i) => `s${i + 1}`);
     await Promise.all(names.map((name) => this.addServer(name)));
@@ -94,8 +97,7 @@ export class Deployment {
   private async addRelay(name: string) {
     const { world, cluster } = this;
     const proxies = await this.proxiesTo(cluster.urls);
-    const urls = proxies.map(({ url }) => url.replace("ws:", "nats:")).join(",");
-    const flags = ["--nats", urls, "--nats-token-file", cluster.tokenFile, "--replicas", "3"];
+    const flags = cluster.flags(proxies.map(({ url }) => url.replace("ws:", "nats:")));
     const relay = new RelayProcess(world, await freePort(), flags, join(world.dir, name));
     const key = (of: RelayProcess) => join(of.data, "signing-key.pem");
     if (this.relays.length > 0) cpSync(key(this.relays[0]), key(relay));

@@ -93,12 +93,17 @@ const freezeNode: Harm<NatsNode> = (node, ms) =>
     () => node.kill("SIGCONT"),
   );
 
-const spoilLinks =
-  (how: LinkFault): Harm<ServerProcess | RelayProcess> =>
-  (owner, ms, { links }) => {
-    const set = (state: LinkFault) => () => links.get(owner)?.map((proxy) => proxy.set(state));
-    return during(ms, set(how), set("none"));
+/** The links are a subject of their own, so their owner may meet another fault meanwhile. */
+function spoilLinks(weight: number, aim: Aim<ServerProcess | RelayProcess>, how: LinkFault) {
+  const aimed = async (deployment: Deployment, dice: Dice): Promise<Strike> => {
+    const owner = await aim(deployment, dice);
+    const proxies = deployment.links.get(owner);
+    const set = (state: LinkFault) => () => proxies?.map((proxy) => proxy.set(state));
+    const { target } = describe(owner, deployment);
+    return { subject: proxies, target, run: (ms) => during(ms, set(how), set("none")) };
   };
+  return { weight, aim: aimed };
+}
 
 /** The local server must come back by itself. */
 const fillHome: Harm<ServerProcess> = ({ machine }, ms, { disks }) =>
@@ -147,16 +152,16 @@ export const FAULTS: Record<string, FaultKind> = {
   "kill a local server": fault(14, anyServer, killServer),
   "freeze a local server": fault(10, anyServer, freeze),
   "fill a local server's disk": fault(6, anyServer, fillHome, { needsDisks: true }),
-  "cut a server's links": fault(10, anyServer, spoilLinks("cut")),
-  "silence a server's links": fault(7, anyServer, spoilLinks("silent")),
-  "drop the replies to a server": fault(10, anyServer, spoilLinks("deaf")),
+  "cut a server's links": spoilLinks(10, anyServer, "cut"),
+  "silence a server's links": spoilLinks(7, anyServer, "silent"),
+  "drop the replies to a server": spoilLinks(10, anyServer, "deaf"),
   "kill the active relay": fault(9, activeRelay, killRelay),
   "freeze the active relay": fault(7, activeRelay, freeze),
   "kill either relay": fault(3, anyRelay, killRelay),
   "freeze either relay": fault(3, anyRelay, freeze),
-  "cut the active relay from NATS": fault(4, activeRelay, spoilLinks("cut")),
-  "silence the active relay's links to NATS": fault(3, activeRelay, spoilLinks("silent")),
-  "drop NATS's replies to the active relay": fault(4, activeRelay, spoilLinks("deaf")),
+  "cut the active relay from NATS": spoilLinks(4, activeRelay, "cut"),
+  "silence the active relay's links to NATS": spoilLinks(3, activeRelay, "silent"),
+  "drop NATS's replies to the active relay": spoilLinks(4, activeRelay, "deaf"),
   "kill the NATS leader": fault(3, natsLeader, killNode),
   "freeze the NATS leader": fault(3, natsLeader, freezeNode),
   "kill a NATS follower": fault(3, natsFollower, killNode),

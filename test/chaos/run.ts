@@ -5,7 +5,7 @@ import { FAULTS, type Strike } from "./faults.ts";
 import { now } from "./history.ts";
 import { Workload } from "./workload.ts";
 
-const MOST_AT_ONCE = 6;
+const ROUND_SIZES = [1, 3, 4, 5, 6, 7, 8];
 const STAGGER_MS = 1_200;
 /** Some faults outlast a server's 6 s of patience, and most do not. */
 const LENGTHS_MS = [100, 200, 400, 400, 800, 800, 1_500, 1_500, 2_500, 2_500, 4_000, 7_000];
@@ -46,17 +46,20 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
     if (faults === plan.faults) break;
 
     const round = new Map<unknown, Strike & { name: string; delay: number; ms: number }>();
-    for (let tries = 2 + dice.below(MOST_AT_ONCE); tries > 0 && faults < plan.faults; tries--) {
+    const size = Math.min(dice.pick(ROUND_SIZES), plan.faults - faults);
+    for (let tries = 0; round.size < size && tries < 2 * size; tries++) {
       const name = dice.pick(untried.length > 0 ? untried : weighted);
       const strike = await FAULTS[name].aim(deployment, dice);
-      if (round.has(strike.subject) || round.size === MOST_AT_ONCE) continue;
+      if (round.has(strike.subject)) continue;
       if (untried.length > 0) untried.splice(untried.indexOf(name), 1);
       const timing = { delay: dice.below(STAGGER_MS), ms: dice.pick(LENGTHS_MS) };
       round.set(strike.subject, { ...strike, name, ...timing });
       faults++;
     }
     const start = now();
-    await Promise.all([...round.values()].map(({ delay, ms, run }) => sleep(delay, ms).then(run)));
+    const repairs = [...round.values()].map(({ delay, ms, run }) => sleep(delay, ms).then(run));
+    // A process that never comes back leaves its servers unserved.
+    await Promise.race([Promise.all(repairs), sleep(PATIENCE_MS, undefined, { ref: false })]);
     const repaired = now();
     healthy = await deployment.serves(PATIENCE_MS);
     const end = now();

@@ -25,6 +25,8 @@ export interface NatsCluster {
   /** Holds `token`, for `--nats-token-file`. */
   tokenFile: string;
   nodes: NatsNode[];
+  /** What `relay start` needs to keep three replicas here. `through` may name proxies. */
+  flags(through?: string[]): string[];
   /** Waits until `stream` has a leader. The stream of bucket `b` is `KV_b`. */
   leaderOf(stream: string): Promise<NatsNode>;
   /** The node that leads the journal of the relay's current store. */
@@ -46,6 +48,8 @@ export class NatsNode {
   readonly monitorUrl: string;
   /** The directory that holds its data. */
   readonly store: string;
+  /** Runs it under another program, such as strace. */
+  prefix: string[] = [];
   private readonly directory: string;
   private readonly env: NodeJS.ProcessEnv;
   private server: NatsProcess | undefined;
@@ -81,7 +85,8 @@ export class NatsNode {
   /** Starts the node on its old ports and data, killing it first if it runs. */
   async restart(): Promise<void> {
     await this.kill();
-    this.server = await launchNats(["sh", join(DEPLOY, "start-node.sh")], this.directory, this.env);
+    const command = [...this.prefix, "sh", join(DEPLOY, "start-node.sh")];
+    this.server = await launchNats(command, this.directory, this.env);
     this.server.exited.then(() => {
       this.server = undefined;
     });
@@ -146,6 +151,14 @@ export async function startNatsCluster(
     token,
     tokenFile,
     nodes,
+    flags: (through = urls) => [
+      "--nats",
+      through.join(","),
+      "--nats-token-file",
+      tokenFile,
+      "--replicas",
+      "3",
+    ],
     leaderOf: (stream) => leaderOf(async () => stream),
     journalLeader: () => leaderOf(async (connection) => `KV_bus-${await currentStore(connection)}`),
     settled,
@@ -156,6 +169,14 @@ export async function startNatsCluster(
 export async function currentStore(connection: NatsConnection): Promise<string> {
   const root = await new Kvm(connection).open("bus", { allow_direct: false });
   return z.object({ id: z.string() }).parse((await root.get("store"))?.json()).id;
+}
+
+/** Names a store with a ring of `slots` before any relay does, so that a lap is quick. */
+export async function presetRing({ urls, token }: NatsCluster, slots: number): Promise<void> {
+  const connection = await connect({ servers: urls, token });
+  const root = await eventually(() => new Kvm(connection).create("bus", { replicas: 3 }));
+  await root.put("store", JSON.stringify({ format: 1, id: "short", slots, awaited: [] }));
+  await connection.close();
 }
 
 /** Until the leader knows both peers, it cannot place three replicas. */

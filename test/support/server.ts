@@ -32,6 +32,13 @@ export class ServerProcess {
     if (this.child?.kill("SIGKILL")) await once(this.child, "exit");
   }
 
+  /** The result of a call about a shared claim, or the failure's code. */
+  async shared(thread: string | null, op: string, resource: string, more: object = {}) {
+    const reason = op === "claim" ? { reason: "test" } : {};
+    const answer = await this.call(thread, op, { resource, shared: true, ...reason, ...more });
+    return answer?.ok ? answer.result : { result: answer?.error.code };
+  }
+
   /** Undefined when no answer came. `confirm` says that handed-over messages were written out. */
   async call(thread: string | null, op: string, input: object = {}) {
     const { connection } = this;

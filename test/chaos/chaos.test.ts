@@ -1,0 +1,23 @@
+import { expect, onTestFinished, test } from "vitest";
+import { check } from "./check/check.ts";
+import { Deployment } from "./deployment.ts";
+import { FAULTS } from "./faults.ts";
+import { runChaos } from "./run.ts";
+
+test("a short chaos run breaks no guarantee", async () => {
+  const deployment = new Deployment({ servers: 4, slots: 256 });
+  onTestFinished(() => deployment.close());
+  await deployment.start();
+  // Each fault of NATS costs an election, and test/cluster has the others one by one.
+  const kinds = Object.keys(FAULTS).filter(
+    (name) => /server|relay|kill the NATS leader/.test(name) && !FAULTS[name].needsDisks,
+  );
+  const plan = { seed: "1", operations: 2_000, faults: kinds.length, kinds, progress() {} };
+  const { history, answered, failed } = await runChaos(deployment, plan);
+
+  expect(check(history)).toEqual([]);
+  const struck = history.flatMap((entry) => (entry.type === "fault" ? [entry.name] : []));
+  expect(struck.toSorted()).toEqual(kinds.toSorted());
+  expect(answered).toBeGreaterThanOrEqual(plan.operations);
+  expect(failed).toBeGreaterThan(0);
+}, 300_000);

@@ -1,0 +1,146 @@
+import { expect, test } from "vitest";
+import type { Entry } from "../history.ts";
+import { check } from "./check.ts";
+
+// Small histories, each with one thing wrong, and its nearest neighbour with nothing wrong.
+// Thread `a` is on server `sa`, makes the attempt `a`, and each call takes 5 ms.
+
+const call = (who: string, start: number) => ({
+  thread: `${who}@s${who}`,
+  attempt: who,
+  key: "lock:k",
+  shared: true,
+  ttlMs: 1_000,
+  start,
+  end: start + 5,
+});
+const sight = (attempt?: string, token?: number) => ({
+  holder: attempt ? { attempt, token } : null,
+  waiters: [],
+});
+const claim = (who, at, result, more = {}) => ({
+  type: "claim",
+  ...call(who, at),
+  result,
+  ...more,
+});
+const holds = (who, at, token, more = {}) =>
+  claim(who, at, "held", { sight: sight(who, token), ...more });
+const waits = (who, at) => claim(who, at, "waiting", { maxWaitMs: 1_000 });
+const release = (who, at, result = "released") => ({ type: "release", ...call(who, at), result });
+const reads = (who, at, ...seen) => ({
+  type: "lease",
+  ...call(who, at),
+  result: "read",
+  sight: sight(...seen),
+});
+const told = (who, at, news, token?) => ({ type: "notice", ...call(who, at), at, news, token });
+const send = (message, at, result = "sent") => ({
+  type: "send",
+  ...call("a", at),
+  message,
+  to: "b@sb",
+  result,
+});
+const gets = (message, number, confirmed = true, thread = "b@sb") => ({
+  type: "handover",
+  thread,
+  message,
+  number,
+  confirmed,
+});
+const wipe = { type: "fault", start: 10, end: 50, replacesStore: true };
+const local = (thread) => ({ shared: false, thread });
+
+const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> = {
+  "a second holder before the ttl is over": {
+    breaks: "One holder",
+    bad: [holds("a", 0, 1), holds("b", 900, 2)],
+    good: [holds("a", 0, 1), holds("b", 1_000, 2)],
+  },
+  "a local holder beside a shared one": {
+    breaks: "One holder",
+    bad: [holds("a", 0, 1), holds("b", 10, 1, local("b@sa"))],
+    good: [holds("a", 0, 1), holds("b", 10, 1, local("b@sb"))],
+  },
+  "a second holder after a wipe, before the first is told": {
+    breaks: "One holder",
+    bad: [holds("a", 0, 1), wipe, holds("b", 20, 2), told("a", 40, "LOST")],
+    good: [holds("a", 0, 1), wipe, told("a", 15, "LOST"), holds("b", 20, 2)],
+  },
+  "a token that falls": {
+    breaks: "Fenced",
+    bad: [holds("a", 0, 5), release("a", 10), holds("b", 20, 4, { key: "lock:other" })],
+    good: [holds("a", 0, 5), release("a", 10), holds("b", 20, 6, { key: "lock:other" })],
+  },
+  "a claimant that passes a waiter": {
+    breaks: "In turn",
+    bad: [waits("a", 0), holds("b", 10, 2)],
+    good: [waits("a", 0), release("a", 8, "left"), holds("b", 10, 2)],
+  },
+  "a grant that comes after a later claimant's": {
+    breaks: "In turn",
+    bad: [waits("a", 0), holds("b", 2_000, 2), told("a", 3_000, "GRANTED", 3)],
+    good: [waits("a", 0), holds("b", 2_000, 2), told("a", 3_000, "GRANTED", 1)],
+  },
+  "a claim that the relay forgot": {
+    breaks: "Durable",
+    bad: [holds("a", 0, 1), told("a", 20, "LOST")],
+    good: [holds("a", 0, 1), wipe, told("a", 20, "LOST")],
+  },
+  "a release that finds nothing": {
+    breaks: "Durable",
+    bad: [holds("a", 0, 1), release("a", 20, "not_held")],
+    good: [holds("a", 0, 1), release("a", 10, "unknown"), release("a", 20, "not_held")],
+  },
+  "a lease that names a holder who has released": {
+    breaks: "Fresh or blind",
+    bad: [holds("a", 0, 1), release("a", 10), reads("b", 20, "a", 1)],
+    good: [holds("a", 0, 1), release("a", 10), reads("b", 12, "a", 1)],
+  },
+  "a lease that misses the holder": {
+    breaks: "Fresh or blind",
+    bad: [holds("a", 0, 1), reads("b", 10)],
+    good: [holds("a", 0, 1), reads("b", 3)],
+  },
+  "an orphan that outlives the reconnection": {
+    breaks: "Refused means nothing held",
+    bad: [claim("a", 0, "unavailable"), reads("a", 10, "a", 1), reads("b", 20, "a", 1)],
+    good: [claim("a", 0, "unavailable"), reads("b", 10, "a", 1), reads("a", 20)],
+  },
+  "a message that is lost": {
+    breaks: "Durable",
+    bad: [send("m", 0)],
+    good: [send("m", 0, "unknown")],
+  },
+  "a message that is stored twice": {
+    breaks: "Once, in order",
+    bad: [send("m", 0, "unavailable"), send("m", 10), gets("m", "x1", false), gets("m", "x2")],
+    good: [send("m", 0, "unavailable"), send("m", 10), gets("m", "x1", false), gets("m", "x1")],
+  },
+  "a hand-over that is repeated": {
+    breaks: "Once, in order",
+    bad: [send("m", 0), gets("m", "x1"), gets("m", "x1")],
+    good: [send("m", 0), gets("m", "x1")],
+  },
+  "a message that overtakes": {
+    breaks: "Once, in order",
+    bad: [send("m", 0), send("n", 10), gets("n", "x2"), gets("m", "x1")],
+    good: [send("m", 0), send("n", 10), gets("m", "x1"), gets("n", "x2")],
+  },
+  "a refused message that arrives": {
+    breaks: "Once, in order",
+    bad: [send("m", 0, "refused"), gets("m", "x1")],
+    good: [send("m", 0, "unknown"), gets("m", "x1")],
+  },
+  "a message for someone else": {
+    breaks: "No impostor",
+    bad: [send("m", 0), gets("m", "x1", true, "c@sc")],
+    good: [send("m", 0), gets("m", "x1")],
+  },
+};
+
+test.for(Object.entries(CASES))("the checker finds %s", ([, { breaks, bad, good }]) => {
+  expect(check(bad as Entry[]).map(({ guarantee }) => guarantee)).toContain(breaks);
+  expect(check(good as Entry[])).toEqual([]);
+});
