@@ -17,7 +17,7 @@ import { waiterOn } from "./wait.ts";
 const DEFAULT_ENTRIES = 100;
 const PAYLOAD_BYTES = 64 * 1024;
 
-function refKey(ref: string, call: Call): Promise<string> {
+function refKey(ref: string, call: Call): string | Promise<string> {
   return keyOfRef(boundedText("the ref", ref, LIMITS.resourceChars), call);
 }
 
@@ -65,7 +65,9 @@ async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<
     throw new BusError("invalid", "source is missing: pass --source NAME, or set BUS_THREAD");
   if (Buffer.byteLength(JSON.stringify(payload)) > PAYLOAD_BYTES)
     throw pastLimit("payload", PAYLOAD_BYTES, "bytes (64 KiB)");
-  const ref = input.ref === undefined ? null : await refKey(input.ref, call);
+  // Only a path waits, so calls in flight together are otherwise published in order.
+  const key = input.ref === undefined ? null : refKey(input.ref, call);
+  const ref = key instanceof Promise ? await key : key;
   const origin = { source, target, correlation_id, session_id, publisher };
   const line = streams[stream].publish(type, ref, payload, origin);
   if (stream === "events") streams.latest.note(type, session_id, line);

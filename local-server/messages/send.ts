@@ -29,12 +29,16 @@ export function foldAddress(typed: string, call: Call): string {
 }
 
 /** A ref that is not a resource, or a path that cannot be keyed, stands for itself. */
-export async function keyOfRef(ref: string, call: Call): Promise<string> {
-  try {
-    return (await call.resource(ref)).key;
-  } catch (error) {
+export function keyOfRef(ref: string, call: Call): string | Promise<string> {
+  const asTyped = (error: unknown): string => {
     if (error instanceof BusError) return ref;
     throw error;
+  };
+  try {
+    const resource = call.resource(ref);
+    return resource instanceof Promise ? resource.then(({ key }) => key, asTyped) : resource.key;
+  } catch (error) {
+    return asTyped(error);
   }
 }
 

@@ -75,6 +75,11 @@ test("an envelope comes back as it was published, with who published it", async 
   expect(await envelopes({ type: "a" })).toEqual([]);
 });
 
+test("calls in flight together are published in order", async () => {
+  const ids = await Promise.all([{ ref: "pr:1" }, {}, { ref: "free text" }, {}].map(publish));
+  expect(ids.map(({ stream_id }) => stream_id)).toEqual([1, 2, 3, 4]);
+});
+
 test.each([
   ["type", { type: "bus.claim.acquired" }],
   ["type", { type: "BUS.claim" }],
