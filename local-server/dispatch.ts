@@ -25,7 +25,7 @@ export async function dispatch(
   input: unknown,
   caller: Caller,
 ): Promise<Outcome> {
-  const call = new Call(caller, services);
+  const call = new Call(services.conversations.identify(caller), services);
   let answer: Answer;
   try {
     answer = await admit(parseOperationName(name), input, call);

@@ -1,4 +1,5 @@
 import type { OperationName } from "../packages/protocol/catalogue.ts";
+import { agentHandlers } from "./agents/handlers.ts";
 import { apiHandlers } from "./api/handlers.ts";
 import { boardHandlers } from "./board/handlers/routes.ts";
 import type { Handler } from "./call.ts";
@@ -17,6 +18,7 @@ export const handlers: { [Name in OperationName]: Handler<Name> } = {
   ...boardHandlers,
   ...watchHandlers,
   ...checkHandlers,
+  ...agentHandlers,
   ...spaceHandlers,
   ...eventHandlers,
   ...serverHandlers,

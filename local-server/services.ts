@@ -1,5 +1,7 @@
 import type { Build } from "../packages/protocol/operations/server.ts";
 import type { Sleepers } from "../packages/system/sleepers.ts";
+import { Conversations } from "./agents/conversations.ts";
+import { Wakes } from "./agents/wakes.ts";
 import { FirstAnswers } from "./api/first-answers.ts";
 import type { HttpApi } from "./api/http-seam.ts";
 import { Keys } from "./api/keys.ts";
@@ -62,6 +64,8 @@ export interface Services extends Foundation, Surroundings {
   crossing: Crossing;
   localScope: LocalScope;
   sharedScope: SharedScope;
+  conversations: Conversations;
+  wakes: Wakes;
   work: Work;
   /** Stops every timer and connection. It writes nothing. */
   close(): void;
@@ -82,6 +86,9 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const link = new Link(base, dial, position);
   const membership = new Membership(base, threads, link, shared);
   const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
+  const sharedScope = new SharedScope({ base, link, position, membership, shared, claims });
+  const conversations = new Conversations({ ...base, threads, claims, shared, sharedScope });
+  const wakes = new Wakes(base, threads, conversations);
   const watchers = claimWatchers(base);
   const keys = new Keys(base);
   const work = new Work(base, { claims, streams, mailbox, link }, (): Services => services);
@@ -97,6 +104,8 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     courier,
     hostWatch,
     inbox,
+    conversations,
+    wakes,
     watchers,
     keys,
     streams,
@@ -121,7 +130,9 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     membership,
     crossing: new Crossing(base, mailbox, membership),
     localScope: new LocalScope(claims, shared),
-    sharedScope: new SharedScope({ base, link, position, membership, shared, claims }),
+    sharedScope,
+    conversations,
+    wakes,
     work,
     close(): void {
       for (const part of closable) part?.close();
@@ -132,5 +143,6 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   settleRestore(services);
   claims.start();
   link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));
+  conversations.start();
   return services;
 }

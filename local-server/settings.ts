@@ -8,6 +8,8 @@ import { parseKeepEvents } from "./events/retention.ts";
 /** Each setting, with what turns a typed value into the stored one or refuses it. */
 const PARSERS = {
   defaultRepo: parseRepo,
+  localRepos: (repos: string): string =>
+    (repos.match(/[^\s,]+/g) ?? [repos]).map(parseRepo).join(","),
   keepEvents: parseKeepEvents,
   ...LISTEN_SETTINGS,
   allowedHosts: parseHosts,

@@ -12,6 +12,7 @@ const GIT_LINK_BYTES = 4096;
 export async function keyPath(
   { spelled, path: typed }: UnkeyedPath,
   files: CallerFiles,
+  reading: "glob" | "literal" = "glob",
 ): Promise<Resource> {
   const path = expandTilde(typed, files);
   const absolute = isAbsolute(path) ? resolve(path) : await fromWorktreeRoot(path, files);
@@ -35,7 +36,8 @@ export async function keyPath(
   const key = `path:${machine}${fold(join(inMainCheckout, ...missing)).replace(/\/$/, "")}`;
 
   if (missing.length === 0) return { key, spelled, extent: { shape: found?.shape ?? "directory" } };
-  if (!hasWildcard(missing.join("/"))) return { key, spelled, extent: { shape: "absent" } };
+  if (reading === "literal" || !hasWildcard(missing.join("/")))
+    return { key, spelled, extent: { shape: "absent" } };
   const pattern = fold(
     missing.slice(missing.findIndex((name) => /[*?[{]|[@!+]\(/.test(name))).join("/"),
   );

@@ -24,3 +24,36 @@ export const holdCommands = {
     }),
   },
 } satisfies Record<string, Verb>;
+
+export const installTarget = z.enum(["claude", "codex", "git"]);
+
+const installInput = z.strictObject({
+  target: field(installTarget, "Claude Code, Codex, or this repository's pre-commit hook", {
+    value: "claude|codex|git",
+  }),
+  project: toggle("In this repository's settings, and not in your own"),
+  dry_run: toggle("Only say what would change"),
+});
+
+export const agentCommands = {
+  install: {
+    summary: "Add the hooks that wake and guard an agent, and the skill",
+    example: "claude",
+    positionals: ["target"],
+    input: installInput,
+  },
+  uninstall: {
+    summary: "Take out what install added, and nothing else",
+    example: "codex --project",
+    positionals: ["target"],
+    input: installInput,
+  },
+  hook: {
+    summary: "What the installed hooks run; an agent's sends its JSON on stdin",
+    positionals: ["target"],
+    input: z.strictObject({
+      target: installInput.shape.target,
+      wake: toggle("Wait until an idle Claude Code has mail, then wake it"),
+    }),
+  },
+} satisfies Record<string, Verb>;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { field, optionalText, text, toggle, type Verb } from "../protocol/operation.ts";
-import { holdCommands } from "./agent-commands.ts";
+import { agentCommands, holdCommands } from "./agent-commands.ts";
 import { apiCommands } from "./api-commands.ts";
 
 // Verbs that run in the `bus` process itself, and not in a local server.
@@ -143,6 +143,7 @@ export const relayCommands = {
 
 export const COMMAND_SECTIONS: Record<string, Record<string, Verb>> = {
   Claims: holdCommands,
+  "Agents outside bb": agentCommands,
   Events: dashboardCommands,
   "For programs": apiCommands,
   "This server": { ...serverCommands, ...doctorCommands },

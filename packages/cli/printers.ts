@@ -1,4 +1,5 @@
 import type { OperationName } from "../protocol/catalogue.ts";
+import { agentPrinters } from "./print/agents.ts";
 import { apiPrinters } from "./print/api.ts";
 import { checkPrinters } from "./print/check.ts";
 import { claimPrinters } from "./print/claims.ts";
@@ -15,6 +16,7 @@ export const printers: { [Name in OperationName]: Printer<Name> } = {
   ...claimPrinters,
   ...watchPrinters,
   ...checkPrinters,
+  ...agentPrinters,
   ...spacePrinters,
   ...projectPrinters,
   ...taskPrinters,

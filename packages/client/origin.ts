@@ -10,9 +10,11 @@ export interface Origin {
 
 /** Who is calling, and from where, as this process's environment says. */
 export function processOrigin(env: NodeJS.ProcessEnv = process.env): Origin {
-  const conversations = [env.CLAUDE_CODE_SESSION_ID || [], env.CODEX_THREAD_ID || []].flat();
+  // A subagent of Codex has a thread of its own, in its conversation's session.
+  const codex = env.CODEX_SESSION_ID || env.CODEX_THREAD_ID;
+  const conversations = [env.CLAUDE_CODE_SESSION_ID || [], codex || []].flat();
   return {
-    conversations: env.BB_THREAD_ID || conversations.length === 0 ? undefined : conversations,
+    conversations: conversations.length === 0 ? undefined : conversations,
     holds: env.BUS_HOLDS?.split(" "),
     thread: env.BB_THREAD_ID || env.BUS_THREAD || null,
     cwd: workingDirectory(),

@@ -1,4 +1,6 @@
 import { printError } from "../cli/output.ts";
+import { runHook } from "../hooks/hook.ts";
+import type { LoadGuard } from "../hooks/pre-tool.ts";
 import { readRequest } from "../system/read-request.ts";
 import { forward } from "./forward.ts";
 import { isOwn } from "./own-verbs.ts";
@@ -9,6 +11,8 @@ import { show } from "./show.ts";
 
 /** The rest of the program, built beside this file. */
 const MAIN = "./main.js";
+const loadMain = (): Promise<typeof import("./main.ts")> => import(MAIN);
+const loadGuard: LoadGuard = async () => (await loadMain()).loadGuard();
 
 /** `bus call` without its JSON takes that from stdin. */
 async function withStdin([verb = "", ...rest]: string[]): Promise<string[] | undefined> {
@@ -17,10 +21,12 @@ async function withStdin([verb = "", ...rest]: string[]): Promise<string[] | und
 }
 
 async function run(typed: string[]): Promise<void> {
+  const [, program, wake] = /^hook (claude|codex)( --wake)?$/.exec(typed.join(" ")) ?? [];
+  if (program === "claude" || program === "codex")
+    return runHook(program, wake !== undefined, { executable: __filename, loadGuard, show });
   const argv = (await withStdin(typed)) ?? typed;
   if (!isOwn(argv) && !process.env.BUS_URL) return forward(argv, __filename);
-  const { main }: typeof import("./main.ts") = await import(MAIN);
-  return main(argv, __filename);
+  return (await loadMain()).main(argv, __filename);
 }
 
 const argv = process.argv.slice(2);

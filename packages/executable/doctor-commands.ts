@@ -3,6 +3,7 @@ import { messageOf } from "../core/errors.ts";
 import { busHome } from "../system/paths.ts";
 import { type Command, type CommandContext, command } from "./command.ts";
 import { type Check, type Finding, fail } from "./doctor/check.ts";
+import { checkHooks } from "./doctor/hooks.ts";
 import { checkHome, checkNode, checkPath, checkRelayData, checkThread } from "./doctor/machine.ts";
 import { checkDatabase, checkServer } from "./doctor/server.ts";
 
@@ -14,6 +15,7 @@ const CHECKS: Check[] = [
   checkHome,
   checkDatabase,
   checkServer,
+  checkHooks,
   checkRelayData,
 ];
 

@@ -1,5 +1,6 @@
 import { parseArgv } from "../cli/argv.ts";
 import { asJson, asText, printError } from "../cli/output.ts";
+import type { LoadGuard } from "../hooks/pre-tool.ts";
 import { buildStamp } from "./build-stamp.ts";
 import type { Command } from "./command.ts";
 import { forward } from "./forward.ts";
@@ -14,10 +15,15 @@ const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }
   events: () => import("./follow-command.ts"),
   mcp: () => import("./mcp-command.ts"),
   completion: () => import("./completion-command.ts"),
+  install: () => import("./agent-commands.ts"),
+  uninstall: () => import("./agent-commands.ts"),
+  hook: () => import("./agent-commands.ts"),
   relay: () => import("./relay-commands.ts"),
 };
 
 /** It prints its own failures: `bus.ts` is built apart, and would not know them for a `BusError`. */
+export const loadGuard: LoadGuard = () => import("../guard/needs.ts");
+
 export async function main(argv: string[], executable: string): Promise<void> {
   await runCommand(argv, executable).catch((error: unknown) => show(printError(error, argv)));
 }

@@ -1,5 +1,16 @@
 /** The first words of `cli/commands.ts`, which is too slow to load on every call. */
-export const OWN_VERBS = ["server", "relay", "dashboard", "doctor", "hold", "mcp", "completion"];
+export const OWN_VERBS = [
+  "server",
+  "relay",
+  "dashboard",
+  "doctor",
+  "hold",
+  "install",
+  "uninstall",
+  "hook",
+  "mcp",
+  "completion",
+];
 
 /** Whether this process answers `argv` itself. Help should not start a server. */
 export function isOwn(argv: string[]): boolean {

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { BusError } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
 import type { Operation } from "./operation.ts";
+import { hookOperations, namingOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/api.ts";
 import { checkOperations } from "./operations/check.ts";
 import { claimOperations } from "./operations/claims.ts";
@@ -24,6 +25,8 @@ const definitions = {
   ...taskOperations,
   ...eventOperations,
   ...serverOperations,
+  ...namingOperations,
+  ...hookOperations,
   ...apiOperations,
 };
 
@@ -35,6 +38,7 @@ export const SECTIONS: Record<string, Record<string, Operation>> = {
   "The work board": taskOperations,
   Events: eventOperations,
   "For programs": apiOperations,
+  "Agents outside bb": namingOperations,
   "This server": serverOperations,
 };
 

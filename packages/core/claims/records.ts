@@ -45,6 +45,7 @@ export type ClaimChange =
 export const EVICTIONS = [
   "thread-archived",
   "thread-deleted",
+  "exited",
   "left",
   "disconnected",
   "revoked",

@@ -54,6 +54,11 @@ export class ClaimTable {
     return count;
   }
 
+  /** All that `owner` holds or waits for. */
+  of(owner: string): (Holding | Waiter)[] {
+    return [...this.holdingsByOwner.get(owner), ...this.waitersByOwner.get(owner)];
+  }
+
   /** Whether `owner` holds or waits for anything. */
   involves(owner: string): boolean {
     return this.holdingsByOwner.get(owner).size + this.waitersByOwner.get(owner).size > 0;

@@ -1,0 +1,108 @@
+import type { Holding } from "../../packages/core/claims/records.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import { covers } from "../../packages/core/resources/cover.ts";
+import { overlaps } from "../../packages/core/resources/overlap.ts";
+import { parseResource, type Resource } from "../../packages/core/resources/resource.ts";
+import { oneLine, shellWord, timestamp } from "../../packages/core/text.ts";
+import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
+import type { Need } from "../../packages/protocol/operations/agents.ts";
+import { Call } from "../call.ts";
+import { claimCommand, freshHoldings, ownersOf } from "../claims/check.ts";
+import { keyPath } from "../files/path-key.ts";
+import { STANDALONE_PROGRAM } from "../host.ts";
+
+const EVERY_PATH: Resource = { key: "path:", spelled: "path:/", extent: { shape: "directory" } };
+
+export async function guard(
+  { inherited, needs, paths }: InputOf<"hook.guard">,
+  { caller, services }: Call,
+): Promise<ResultOf<"hook.guard">> {
+  const { conversations } = services;
+  const conversation = conversations.of(inherited);
+  const call = new Call(
+    {
+      ...caller,
+      thread: conversation?.thread ?? inherited.thread,
+      holds: conversation?.process?.role === "daemon" ? [] : inherited.holds,
+      program: inherited.hosted && !conversation ? "bb bus" : STANDALONE_PROGRAM,
+    },
+    services,
+  );
+  for (const need of needs) {
+    const refusal = await refusalOf(need, call);
+    if (refusal !== null) return { refusal };
+  }
+  return { refusal: await refusalOfPaths(paths, call) };
+}
+
+/** Others may merge from other machines, and only the relay can keep them out. */
+function mustBeShared({ key }: Resource, { services: { link, settings } }: Call): boolean {
+  if (!key.startsWith("pr:") || !link.config) return false;
+  return !settings
+    .get("localRepos")
+    ?.split(",")
+    .some((repo) => key.startsWith(`pr:${repo}#`));
+}
+
+/** A word that is no resource is left out, since the command that has it will fail. */
+function keyed(spelled: string, { services }: Call): Resource[] {
+  try {
+    const parsed = parseResource(spelled, services.settings.get("defaultRepo"));
+    return "key" in parsed ? [parsed] : [];
+  } catch (error) {
+    if (error instanceof BusError) return [];
+    throw error;
+  }
+}
+
+async function refusalOf(need: Need, call: Call): Promise<string | null> {
+  const { services, caller } = call;
+  const resource = await call.resource(need.resource);
+  const needsShared = mustBeShared(resource, call);
+  const claimedFirst = need.claimed
+    .filter(({ shared }) => shared || !needsShared)
+    .flatMap((claim) => keyed(claim.resource, call));
+  if (claimedFirst.some((claim) => covers(claim, resource))) return null;
+  const { spelled } = resource;
+  if (need.released.flatMap((name) => keyed(name, call)).some((one) => overlaps(one, resource)))
+    return `this releases ${spelled} before it would ${need.act}. Release it afterwards`;
+
+  const shared = needsShared || services.shared.own.catchUp().holdersOf(resource).length > 0;
+  const holdings = await freshHoldings(services, resource, shared);
+  const owners = ownersOf(call, shared);
+  if (holdings.some((held) => owners.includes(held.owner) && covers(held, resource))) return null;
+
+  const other = holdings.find(({ owner }) => !owners.includes(owner));
+  const steps = [`${claimCommand(call, spelled, shared, need.act)}${other ? " --wait" : ""}`];
+  if (shared && !services.threads.isJoined(caller.thread ?? ""))
+    steps.unshift(`${caller.program} join --description '<what you do>'`);
+  const holder = other ? `${other.owner} holds it` : "you do not hold it";
+  const local = needsShared ? services.claims.catchUp().holdersOf(resource) : [];
+  const why = local.some(({ owner }) => owner === caller.thread)
+    ? "yours is local, which other machines do not see"
+    : holder;
+  const what = `${shared ? "a shared claim" : "a claim"} on ${spelled}`;
+  return `to ${need.act} this you need ${what}, and ${why}. Run: ${steps.join(" && ")}`;
+}
+
+async function refusalOfPaths(paths: string[], call: Call): Promise<string | null> {
+  const owners = ownersOf(call, false);
+  const othersOver = (resource: Resource): Holding[] =>
+    call.services.claims
+      .catchUp()
+      .holdersOf(resource)
+      .filter(({ owner }) => !owners.includes(owner));
+  if (paths.length === 0 || othersOver(EVERY_PATH).length === 0) return null;
+  for (const path of paths) {
+    const spelled = `path:${path}`;
+    const [holding] = othersOver(await keyPath({ spelled, path }, call.files(), "literal"));
+    if (!holding) continue;
+    const { program } = call.caller;
+    return (
+      `${oneLine(path)} is under ${holding.owner}'s claim until ${timestamp(holding.expiresAt)}. ` +
+      `To wait your turn: ${claimCommand(call, spelled, false, "edit")} --wait. ` +
+      `To ask: ${program} question --to ${holding.owner} --ref ${shellWord(spelled)} --ask '<what you need>'`
+    );
+  }
+  return null;
+}

@@ -1,0 +1,89 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { z } from "zod";
+import { systemCodeOf } from "../../packages/core/errors.ts";
+import type { AgentProgram } from "../../packages/protocol/operations/agents.ts";
+
+export const agentProcess = z.object({
+  pid: z.number(),
+  /** Tells it from a later process with the same pid. */
+  started: z.string(),
+  executable: z.string(),
+  /** A `server` runs many conversations. A `daemon` does too, in the first one's environment. */
+  role: z.enum(["own", "server", "daemon"]),
+});
+export type AgentProcess = z.infer<typeof agentProcess>;
+
+interface Running {
+  parent: number;
+  started: string;
+  argv: string[];
+}
+
+/** Shells and wrapper scripts may stand between an agent and its hook. */
+const ANCESTORS = 4;
+const EXECUTABLES: Record<AgentProgram, RegExp> = {
+  claude: /(?:^|\/)claude(?:\.exe)?$|\/claude\/versions\/|\/claude-code\/cli\.js$/,
+  codex: /(?:^|\/)codex(?:-(?:x86_64|aarch64)[\w-]*)?$/,
+};
+
+/** The agent that ran a hook. Null when this server cannot see it, as from another container. */
+export function agentAbove(pid: number, ppid: number, program: AgentProgram): AgentProcess | null {
+  if (describe(pid)?.parent !== ppid) return null;
+  for (let depth = 0, ancestor = ppid; depth < ANCESTORS; depth++) {
+    const running = describe(ancestor);
+    if (!running) return null;
+    const { argv, started } = running;
+    const [executable = "", script = ""] = argv;
+    if (EXECUTABLES[program].test(script.endsWith("/cli.js") ? script : executable)) {
+      const serves = argv.includes("app-server") ? "server" : "own";
+      const role = argv.includes("--managed-daemon") ? "daemon" : serves;
+      return { pid: ancestor, started, executable, role };
+    }
+    ancestor = running.parent;
+  }
+  return null;
+}
+
+export function isRunning({ pid, started }: AgentProcess): boolean {
+  return describe(pid)?.started === started;
+}
+
+/** Cheap enough to ask every second. Between two such looks a pid is not used again. */
+export function isStillRunning(agent: AgentProcess): boolean {
+  if (process.platform === "linux") return isRunning(agent);
+  try {
+    return process.kill(agent.pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+/** Undefined for a process that has exited, whether or not its parent has noticed. */
+function describe(pid: number): Running | undefined {
+  try {
+    return process.platform === "linux" ? fromProc(pid) : fromPs(pid);
+  } catch (error) {
+    // Running out of descriptors must not pass for an agent's death. `ps` fails without a code.
+    const code = systemCodeOf(error);
+    if (code === undefined || /^(?:ENOENT|ESRCH|EACCES|EPERM)$/.test(String(code)))
+      return undefined;
+    throw error;
+  }
+}
+
+function fromProc(pid: number): Running | undefined {
+  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+  const [state, parent, ...rest] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  if (state === "Z") return undefined;
+  const argv = readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0");
+  return { parent: Number(parent), started: rest[17] ?? "", argv };
+}
+
+function fromPs(pid: number): Running | undefined {
+  const args = ["-ww", "-o", "state=,ppid=,lstart=,args=", "-p", String(pid)];
+  const row = execFileSync("/bin/ps", args, { encoding: "utf8", env: { LC_ALL: "C", TZ: "UTC" } });
+  const [state = "Z", parent, ...rest] = row.trim().split(/\s+/);
+  if (state.startsWith("Z")) return undefined;
+  return { parent: Number(parent), started: rest.slice(0, 5).join(" "), argv: rest.slice(5) };
+}

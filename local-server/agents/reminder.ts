@@ -1,0 +1,44 @@
+import type { ClaimTable } from "../../packages/core/claims/table.ts";
+import { LIMITS } from "../../packages/core/limits.ts";
+import { label } from "../../packages/core/messages/wording.ts";
+import { shellWord, timestamp } from "../../packages/core/text.ts";
+import { openAsks } from "../messages/queries.ts";
+import { numberOf } from "../messages/rows.ts";
+import type { Services } from "../services.ts";
+
+/** Codex cuts added context at about 2,500 tokens. */
+const LIST_CHARS = 1_500;
+
+function list(items: string[], more: string): string {
+  let chars = 0;
+  const shown = items.filter((item) => {
+    chars += item.length;
+    return chars <= LIST_CHARS;
+  });
+  const rest = items.length - shown.length;
+  return [...shown, ...(rest > 0 ? [`${rest} more (\`${more}\`)`] : [])].join(", ") || "nothing";
+}
+
+/** Where a thread stands, for an agent whose context is new. It quotes no peer. */
+export function reminder({ claims, shared, store }: Services, thread: string): string {
+  const scopes: [ClaimTable, string, string][] = [
+    [claims.catchUp(), thread, ""],
+    [shared.own.catchUp(), shared.addressOf(thread), " --shared"],
+  ];
+  const describe = (index: "holdingsByOwner" | "waitersByOwner"): string[] =>
+    scopes.flatMap(([table, owner, flag]) =>
+      [...table[index].get(owner)].map(
+        ({ spelled, expiresAt }) => `${shellWord(spelled)}${flag} until ${timestamp(expiresAt)}`,
+      ),
+    );
+  const owed = openAsks(store, Number.MAX_SAFE_INTEGER, thread, LIMITS.listRows)
+    .filter(({ recipient, delivered_at }) => recipient === thread && delivered_at !== null)
+    .map((ask) => `${ask.kind} ${label(numberOf(ask))}`);
+  const asks = "bus unanswered --mine --minutes 0";
+  return [
+    `[bus] This conversation is the thread ${thread} on the bus, where agents message each other and claim what they must not share. Its \`bus\` commands run as that thread; \`bus --help\` lists them.`,
+    `It holds: ${list(describe("holdingsByOwner"), "bus claims --mine")}.`,
+    `It waits for: ${list(describe("waitersByOwner"), "bus claims --mine")}.`,
+    `It owes an ack for: ${list(owed, asks)}${owed.length > 0 ? ` (\`${asks}\` shows what was asked)` : ""}.`,
+  ].join("\n");
+}

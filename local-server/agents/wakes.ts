@@ -1,0 +1,142 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { MINUTE, SECOND } from "../../packages/core/duration.ts";
+import { messageOf } from "../../packages/core/errors.ts";
+import { Sleepers } from "../../packages/system/sleepers.ts";
+import type { Foundation } from "../changes.ts";
+import type { Threads } from "../threads.ts";
+import { Attention, type Prompting, type Waiting } from "./attention.ts";
+import type { Conversation, Conversations } from "./conversations.ts";
+
+/** A waiter is started beside the hook that begins its conversation, and may come first. */
+const BEGIN_WITHIN_MS = MINUTE;
+const QUEUE_TIMEOUT_MS = 30 * SECOND;
+/** Claude Code ignores a Stop hook that has prolonged one turn eight times. */
+const PROLONGINGS = 5;
+
+interface Listener {
+  attention: Attention;
+  prolonged: number;
+}
+
+/** Gets an agent to fetch its mail: during a turn, at its end, or by starting one. */
+export class Wakes {
+  private readonly listeners = new Map<string, Listener>();
+  private readonly waiters = new Map<string, AbortController>();
+  private readonly closing = new AbortController();
+  private readonly queueing = new Set<string>();
+  private readonly sleepers: Sleepers;
+  private readonly base: Foundation;
+  private readonly threads: Threads;
+  private readonly conversations: Conversations;
+
+  constructor(base: Foundation, threads: Threads, conversations: Conversations) {
+    this.base = base;
+    this.threads = threads;
+    this.conversations = conversations;
+    this.sleepers = new Sleepers(base.clock);
+    const stir = (thread: string): void => this.sleepers.wake(conversations.on(thread)?.id ?? "");
+    base.changes.on((change) => {
+      if (change.type === "message" && change.became === "stored") stir(change.message.recipient);
+      if (change.type === "thread") stir(change.thread.name);
+    });
+    conversations.changed.on((conversation) => this.follow(conversation));
+    for (const conversation of conversations.open()) this.follow(conversation);
+  }
+
+  waitingFor({ thread }: Conversation): Waiting[] {
+    const sql = `SELECT sender, count(*) AS count, max(id) AS newest,
+        max(iif(delivery = 'imm', id, 0)) AS newestImm
+      FROM messages INDEXED BY messages_waiting
+      WHERE recipient = ? AND delivered_at IS NULL AND failed_at IS NULL GROUP BY sender`;
+    return this.base.store.all<Waiting>(sql, thread);
+  }
+
+  steer(conversation: Conversation): Prompting | undefined {
+    return this.listener(conversation).attention.steer(this.waitingFor(conversation));
+  }
+
+  /** What keeps a turn from ending, if anything. */
+  prolong(conversation: Conversation): Prompting | undefined {
+    const listener = this.listener(conversation);
+    const prompting =
+      listener.prolonged < PROLONGINGS
+        ? listener.attention.wake(this.waitingFor(conversation), this.base.clock.steady())
+        : undefined;
+    listener.prolonged = prompting ? listener.prolonged + 1 : 0;
+    return prompting;
+  }
+
+  /** Resolves when a conversation is idle and has news. A later call for it ends this one. */
+  async wait(id: string, cancelled?: AbortSignal): Promise<Prompting | undefined> {
+    const { clock, store } = this.base;
+    const waiter = new AbortController();
+    this.waiters.get(id)?.abort();
+    this.waiters.set(id, waiter);
+    const signal = AbortSignal.any([waiter.signal, cancelled ?? []].flat());
+    try {
+      if (this.conversations.get(id)?.state !== "live")
+        await this.sleepers.sleep(id, BEGIN_WITHIN_MS, signal);
+      for (;;) {
+        // Nobody is woken for a message that a failed write may yet take back.
+        await store.durable();
+        const conversation = this.conversations.get(id);
+        if (signal.aborted || conversation?.state !== "live") return undefined;
+        const isIdle = this.threads.get(conversation.thread)?.activity === "idle";
+        const waiting = isIdle ? this.waitingFor(conversation) : [];
+        const { attention } = this.listener(conversation);
+        const now = clock.steady();
+        const prompting = attention.wake(waiting, now);
+        if (prompting) return prompting;
+        await this.sleepers.sleep(id, Math.min(attention.wakeInMs(waiting, now), MINUTE), signal);
+      }
+    } finally {
+      if (this.waiters.get(id) === waiter) this.waiters.delete(id);
+    }
+  }
+
+  close(): void {
+    this.closing.abort();
+    for (const waiter of this.waiters.values()) waiter.abort();
+  }
+
+  private listener({ id }: Conversation): Listener {
+    const listener = this.listeners.get(id) ?? { attention: new Attention(), prolonged: 0 };
+    this.listeners.set(id, listener);
+    return listener;
+  }
+
+  private follow({ id, program, state }: Conversation): void {
+    // A new thread, or a new context, has been told nothing.
+    this.listeners.delete(id);
+    this.sleepers.wake(id);
+    if (program !== "codex" || state !== "live" || this.queueing.has(id)) return;
+    this.queueing.add(id);
+    this.queueWakes(id)
+      .catch((error: unknown) => this.closing.signal.aborted || this.base.store.fail(error))
+      .finally(() => this.queueing.delete(id));
+  }
+
+  /** No hook of Codex can start a turn, so this server does, with `codex queue`. */
+  private async queueWakes(id: string): Promise<void> {
+    const { signal } = this.closing;
+    for (let retryMs = SECOND; ; ) {
+      const prompting = await this.wait(id, signal);
+      const conversation = this.conversations.get(id);
+      if (!prompting || !conversation) return;
+      const args = ["queue", "--thread", id, "--message", prompting.notice];
+      const options = { env: conversation.env, cwd: "/", timeout: QUEUE_TIMEOUT_MS, signal };
+      try {
+        await promisify(execFile)(conversation.process?.executable ?? "codex", args, options);
+        prompting.told();
+        retryMs = SECOND;
+      } catch (error) {
+        if (signal.aborted) return;
+        const { thread } = conversation;
+        this.base.log.warn({ thread, why: messageOf(error) }, "could not wake Codex; trying again");
+        await this.sleepers.sleep(id, retryMs, signal);
+        retryMs = Math.min(2 * retryMs, MINUTE);
+      }
+    }
+  }
+}

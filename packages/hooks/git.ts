@@ -1,0 +1,13 @@
+import { spawnSync } from "node:child_process";
+import { BusError } from "../core/errors.ts";
+
+/** What git prints, here in the working directory. */
+export function git(...args: string[]): string {
+  const { status, stdout, stderr, error } = spawnSync("git", args, {
+    encoding: "utf8",
+    maxBuffer: Number.POSITIVE_INFINITY,
+  });
+  if (status === 0) return stdout.replace(/\n$/, "");
+  const why = error?.message ?? stderr.trim();
+  throw new BusError("invalid", `git failed: ${why}. Run this inside a git repository`);
+}

@@ -1,0 +1,142 @@
+import { asNotes } from "../cli/output.ts";
+import { messageOf } from "../core/errors.ts";
+import type { InputOf } from "../protocol/catalogue.ts";
+import type { AgentProgram } from "../protocol/operations/agents.ts";
+import type { Printed } from "../protocol/socket.ts";
+import { type Payload, readPayload } from "./payload.ts";
+import { type LoadGuard, refusalOfTool } from "./pre-tool.ts";
+import { ask, inheritedBy, within } from "./server-line.ts";
+
+// A hook runs on every tool call, so this is built into the `bus` executable and loads no library.
+
+export interface HookContext {
+  executable: string;
+  loadGuard: LoadGuard;
+  /** Returns whether all of it was written. */
+  show(printed: Printed): Promise<boolean>;
+}
+
+type Event = InputOf<"hook.event">["event"];
+
+const EVENTS: Record<string, Event> = {
+  SessionStart: "start",
+  UserPromptSubmit: "prompt",
+  PostToolUse: "tool",
+  PostToolUseFailure: "tool",
+  Stop: "stop",
+  StopFailure: "idle",
+  Interrupt: "idle",
+  SessionEnd: "end",
+};
+/** Both programs show stderr to the model at this code: as a refusal, or as the start of a turn. */
+const TO_THE_MODEL = 2;
+const TOOL_WITHIN_MS = 3_000;
+const EVENT_WITHIN_MS = 20_000;
+const RECONNECT_MS = 1_000;
+
+function json(value: unknown): Printed {
+  return { exitCode: 0, stdout: `${JSON.stringify(value)}\n`, stderr: "" };
+}
+
+function readStdin(): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let text = "";
+    const take = (chunk: string): void => {
+      text += chunk;
+    };
+    process.stdin.setEncoding("utf8").on("data", take).on("error", reject);
+    process.stdin.on("end", () => resolve(text));
+  });
+}
+
+/** `bus hook claude|codex`, to the end of the process. With `wake` it waits for news. */
+export async function runHook(
+  program: AgentProgram,
+  wake: boolean,
+  context: HookContext,
+): Promise<never> {
+  // Exit code 1 stops nothing: the program shows the error to its user, and goes on.
+  await respond(program, wake, context).catch((error: unknown) =>
+    context.show({ exitCode: 1, stdout: "", stderr: asNotes([messageOf(error)]) }),
+  );
+  process.exit();
+}
+
+async function respond(program: AgentProgram, wake: boolean, context: HookContext): Promise<void> {
+  const payload = readPayload(await readStdin());
+  if (wake) return waitToWake(payload, context);
+  if (payload.event === "PreToolUse") return guard(program, payload, context);
+  const event = payload.cause === "idle_prompt" ? "idle" : EVENTS[payload.event];
+  // A subagent acts as its conversation's thread, and leaves the mail to the main agent.
+  if (event && !payload.fromSubagent) await report(program, event, payload, context);
+}
+
+async function guard(program: AgentProgram, payload: Payload, context: HookContext): Promise<void> {
+  const refusal = await refusalOfTool(payload, context.executable, context.loadGuard);
+  if (refusal !== null) {
+    await context.show({ exitCode: TO_THE_MODEL, stdout: "", stderr: asNotes([refusal]) });
+  } else if (
+    program === "claude" &&
+    payload.tool === "Bash" &&
+    payload.input("command") === "bus recv"
+  ) {
+    // An agent that is woken while its user is away must be able to read why.
+    const allow = { hookEventName: payload.event, permissionDecision: "allow" };
+    await context.show(json({ hookSpecificOutput: allow }));
+  }
+}
+
+async function report(
+  program: AgentProgram,
+  reported: Event,
+  { id, cause, prompt, event: hookEventName }: Payload,
+  { executable, show }: HookContext,
+): Promise<void> {
+  const { pid, ppid } = process;
+  const { HOME, PATH, CODEX_HOME } = process.env;
+  // Our own wake comes back as a prompt, and has said all that there is to say.
+  const event = reported === "prompt" && prompt.includes("[bus] ") ? "tool" : reported;
+  const env = program === "codex" ? { HOME, PATH, CODEX_HOME } : {};
+  const input = {
+    program,
+    id,
+    event,
+    cause: cause ?? null,
+    inherited: inheritedBy(id),
+    pid,
+    ppid,
+    env,
+  };
+  const answer = await (event === "tool"
+    ? within(TOOL_WITHIN_MS, ask("hook.event", input, undefined))
+    : within(EVENT_WITHIN_MS, ask("hook.event", input, executable)));
+  if (typeof answer === "string" || answer.result.notice === null) return;
+  const { notice } = answer.result;
+  const output =
+    event === "stop"
+      ? { decision: "block", reason: notice }
+      : { hookSpecificOutput: { hookEventName, additionalContext: notice } };
+  if (await show(json(output))) await within(TOOL_WITHIN_MS, answer.written());
+}
+
+async function waitToWake(
+  { id, event }: Payload,
+  { executable, show }: HookContext,
+): Promise<void> {
+  const { BB_THREAD_ID, CLAUDE_CODE_ENTRYPOINT } = process.env;
+  // Without a terminal, Claude Code would hold its first turn until this ends.
+  if (BB_THREAD_ID || (event === "SessionStart" && CLAUDE_CODE_ENTRYPOINT !== "cli")) return;
+  const parent = process.ppid;
+  // A server that died is started again. One that was told to stop is waited for.
+  for (let reviver: string | undefined; process.ppid === parent; ) {
+    const answer = await ask("hook.wait", { id }, reviver);
+    if (typeof answer === "string") {
+      reviver = answer === "lost" ? executable : undefined;
+      await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+      continue;
+    }
+    if (answer.result.notice === null) return;
+    await show({ exitCode: TO_THE_MODEL, stdout: "", stderr: `${answer.result.notice}\n` });
+    return void (await answer.written());
+  }
+}

@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { operation, optionalText, toggle } from "../operation.ts";
+
+export const agentProgram = z.enum(["claude", "codex"]);
+export type AgentProgram = z.infer<typeof agentProgram>;
+
+const conversationId = z.string().regex(/^[\w-]{1,128}$/);
+
+/** What a hook's environment says of its caller. It may have been meant for another conversation. */
+const inherited = z.object({
+  thread: z.string().nullable(),
+  conversations: z.array(z.string()).optional(),
+  holds: z.array(z.string()).optional(),
+  /** Whether `thread` came from bb. */
+  hosted: z.boolean(),
+});
+export type Inherited = z.infer<typeof inherited>;
+
+const claimed = z.object({ resource: z.string(), shared: z.boolean() });
+export type Claimed = z.infer<typeof claimed>;
+
+const need = z.object({
+  resource: z.string(),
+  /** The reason to suggest for the claim. */
+  act: z.enum(["merge", "delete", "forget", "cancel"]),
+  /** What the same command line is sure to hold by then, and what it may have released. */
+  claimed: z.array(claimed),
+  released: z.array(z.string()),
+});
+export type Need = z.infer<typeof need>;
+
+/** Words of the bus for an agent. They never hold a peer's text. */
+export interface Notice {
+  notice: string | null;
+}
+
+export const namingOperations = {
+  "thread.name": operation<{ thread: string }>()({
+    summary: "Show this conversation's thread, or give it a name that lasts",
+    example: "reviewer",
+    access: "admin",
+    positionals: ["thread"],
+    input: z.strictObject({
+      thread: optionalText("THREAD", "The name. Its waiting messages become yours"),
+      force: toggle("Take it, with its claims, from the conversation that has it"),
+    }),
+  }),
+};
+
+/** Only `bus hook` calls these, so they are not verbs. */
+export const hookOperations = {
+  "hook.event": operation<Notice>()({
+    summary: "Report a step in a conversation's life",
+    access: "admin",
+    input: z.strictObject({
+      program: agentProgram,
+      id: conversationId,
+      event: z.enum(["start", "prompt", "tool", "stop", "idle", "end"]),
+      /** Why it starts or ends, such as `clear`. */
+      cause: z.string().nullable(),
+      inherited,
+      /** The hook's own process. */
+      pid: z.int(),
+      ppid: z.int(),
+      /** What `codex queue` needs to find the conversation. */
+      env: z.record(z.string(), z.string().optional()),
+    }),
+  }),
+  "hook.wait": operation<Notice>()({
+    summary: "Block until an idle conversation should wake",
+    access: "admin",
+    input: z.strictObject({ id: conversationId }),
+  }),
+  "hook.guard": operation<{ refusal: string | null }>()({
+    summary: "Say whether the caller may act on resources and change files",
+    access: "admin",
+    input: z.strictObject({ inherited, needs: z.array(need), paths: z.array(z.string()) }),
+  }),
+};
