@@ -47,6 +47,14 @@ export interface BbApi {
       run(argv: string[], context: CallContext): Promise<Printed>;
     }): void;
   };
+  agents: {
+    registerTool(tool: {
+      name: string;
+      description: string;
+      parameters: Record<string, unknown>;
+      execute(args: unknown, context: CallContext): Promise<unknown>;
+    }): void;
+  };
   sdk: Sdk;
 }
 

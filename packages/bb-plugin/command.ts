@@ -1,14 +1,14 @@
-import type { Outcome } from "../../local-server/dispatch.ts";
 import { usage } from "../cli/help.ts";
 import { printError } from "../cli/output.ts";
 import { runArgv } from "../cli/run.ts";
 import { BusError } from "../core/errors.ts";
 import { catalogue } from "../protocol/catalogue.ts";
+import type { Outcome } from "../protocol/operation.ts";
 import type { Printed } from "../protocol/socket.ts";
 import type { BbApi, CallContext } from "./api.ts";
 import { PROGRAM } from "./host.ts";
 import type { Service } from "./service.ts";
-import type { Tenure } from "./tenure.ts";
+import { handOver, type Tenure } from "./tenure.ts";
 
 /** bb throws away a longer answer whole. */
 const OUTPUT_BYTES = 1024 * 1024;
@@ -31,15 +31,13 @@ export function registerCommand(bb: BbApi, service: Service): void {
 }
 
 async function run(argv: string[], context: CallContext, tenure: Tenure): Promise<Printed> {
-  const { printed, outcome } = await runArgv(argv, PROGRAM, async (name, input) =>
+  const { printed: whole, outcome } = await runArgv(argv, PROGRAM, async (name, input) =>
     (await tenure.performerFor(context))(name, input),
   );
-  if (outcome && bytesOf(printed) > OUTPUT_BYTES) {
-    outcome.handover?.abandoned();
-    return shorten(argv, outcome, printed);
-  }
-  if (context.signal?.aborted) outcome?.handover?.abandoned();
-  else await outcome?.handover?.written();
+  if (!outcome) return whole;
+  const { printed, count } =
+    bytesOf(whole) > OUTPUT_BYTES ? await shorten(argv, outcome, whole) : { printed: whole };
+  await handOver(outcome.handover, context, count);
   return printed;
 }
 
@@ -52,11 +50,13 @@ async function shorten(
   argv: string[],
   { answer, handover }: Outcome,
   whole: Printed,
-): Promise<Printed> {
+): Promise<{ printed: Printed; count?: number }> {
   const cap = "bb takes answers of up to 1 MiB";
-  const remedy = "Ask for less, or run `bus` in a terminal, which has no cap";
-  if (!answer.ok || !Array.isArray(answer.result))
+  const remedy = handover ? "Run it again for more" : "Ask for less, or run `bus` in a terminal";
+  if (!answer.ok || !Array.isArray(answer.result)) {
+    handover?.abandoned();
     throw new BusError("limit", `${cap}, and this one is longer. ${remedy}`);
+  }
   const all: unknown[] = answer.result;
   // `log` ends with the newest, which are what it was asked for.
   const end = argv[0] === "log" && !handover ? "last" : "first";
@@ -64,10 +64,9 @@ async function shorten(
   while (bytesOf(printed) > OUTPUT_BYTES && count > 0) {
     count = Math.floor((0.95 * count * OUTPUT_BYTES) / bytesOf(printed));
     const result = end === "last" ? all.slice(all.length - count) : all.slice(0, count);
-    const unmarked = handover ? ", and none was marked as read" : "";
-    const note = `${cap}, so this was cut to the ${end} ${count} of ${all.length} rows${unmarked}. ${remedy}`;
+    const note = `${cap}, so this was cut to the ${end} ${count} of ${all.length} rows. ${remedy}`;
     const cut = { answer: { ...answer, result, notes: [...answer.notes, note] } };
     ({ printed } = await runArgv(argv, PROGRAM, async () => cut));
   }
-  return printed;
+  return { printed, count };
 }

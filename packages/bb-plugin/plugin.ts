@@ -3,6 +3,7 @@ import type { BbApi, ThreadEvent } from "./api.ts";
 import { registerCommand } from "./command.ts";
 import { Service } from "./service.ts";
 import type { Tenure } from "./tenure.ts";
+import { registerTools } from "./tools.ts";
 
 // The entry that bb loads. bb bundles it from source, as ESM and as CommonJS, with no build of ours.
 
@@ -25,6 +26,7 @@ export default function plugin(bb: BbApi): void {
   const service = new Service(bb);
   bb.background.service("bus", { start: (signal: AbortSignal) => service.run(signal) });
   registerCommand(bb, service);
+  registerTools(bb, service);
   const follow = (name: ThreadEvent): void =>
     bb.events.on(name, ({ thread }) => {
       // An event that finds the service stopped is made up for when it starts.

@@ -3,12 +3,14 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Caller } from "../../local-server/call.ts";
-import type { Outcome } from "../../local-server/dispatch.ts";
 import type { Identity, Services } from "../../local-server/services.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { type ServedHome, serveHome } from "../cli/serve-home.ts";
 import { messageOf } from "../core/errors.ts";
 import { timestamp } from "../core/text.ts";
+import { HttpService } from "../http/service.ts";
+import type { Perform } from "../mcp/run.ts";
+import type { Handover } from "../protocol/operation.ts";
 import { ignore } from "../system/deferred.ts";
 import type { Log } from "../system/log.ts";
 import { answerOf, type BbApi, type CallContext } from "./api.ts";
@@ -23,8 +25,15 @@ import { takeOver } from "./take-over.ts";
 /** bb gives a service 5 s to stop, and the home's socket may need 3 of them. */
 const FINISH_MS = 1_500;
 
-/** Runs an operation as one caller. */
-export type Perform = (operation: string, input: unknown) => Promise<Outcome>;
+/** bb does not say when an answer has been read, so it counts as read if its caller still waits. */
+export async function handOver(
+  handover: Handover | undefined,
+  { signal }: CallContext,
+  count?: number,
+): Promise<void> {
+  if (signal?.aborted) handover?.abandoned();
+  else await handover?.written(count);
+}
 
 function identityOf(home: string): Identity {
   const build = {
@@ -78,6 +87,7 @@ export class Tenure {
       log,
       identity: identityOf(home),
       dial,
+      http: new HttpService(),
       host: new BbHost(bb, new Senders(bb, log)),
       makeWay: (): boolean => false,
       stop: (): string => `bb serves this home. To stop that: bb plugin disable ${bb.pluginId}`,

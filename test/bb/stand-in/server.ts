@@ -1,0 +1,178 @@
+import { createRequire } from "node:module";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import { ZodError } from "zod";
+import { httpError } from "./errors.ts";
+import { Instance, runningService, type Surroundings } from "./instance.ts";
+import { machineAreas } from "./machines.ts";
+import { Threads } from "./threads.ts";
+
+// A stand-in for the bb server, written from bb's docs and source. It is a process of its own, so
+// that an exception which would end bb ends it. A test drives it over IPC, through `controls`.
+
+const OUTPUT_BYTES = 1_048_576;
+const [dataDir, workspace] = process.argv.slice(2);
+
+let loaded: Instance | undefined;
+let loads = 0;
+const faults = new Map<string, { status: number; code: string | null }>();
+const stalls = new Map<string, (() => void)[]>();
+let loopTurns: number[] | undefined;
+
+const threads = new Threads((event, thread) => {
+  const instance = loaded;
+  const payload = { thread: { ...thread } };
+  for (const [name, handler] of instance?.handlers ?? [])
+    if (name === event) void instance?.invoke(() => handler(payload));
+});
+
+/** The SDK speaks HTTP: it is never synchronous, it copies what it passes, and it can fail. */
+function overHttp(areas: Record<string, Record<string, (args: never) => unknown>>) {
+  const request = (name: string, method: (args: never) => unknown) => async (args: never) => {
+    await nextTurn();
+    const fault = faults.get(name);
+    if (fault) throw httpError(fault.status, fault.code);
+    try {
+      const answer = structuredClone(method(args));
+      const waiting = stalls.get(name);
+      await (waiting ? new Promise<void>((resolve) => waiting.push(resolve)) : nextTurn());
+      return answer;
+    } catch (error) {
+      if (error instanceof ZodError) around.violations.push(`${name}: ${error.message}`);
+      throw error;
+    }
+  };
+  return Object.fromEntries(
+    Object.entries(areas).map(([area, methods]) => [
+      area,
+      Object.fromEntries(
+        Object.entries(methods).map(([name, method]) => [name, request(`${area}.${name}`, method)]),
+      ),
+    ]),
+  );
+}
+
+const around: Surroundings = {
+  sdk: overHttp({
+    threads: threads.sdk,
+    ...machineAreas(`${dataDir}/disks`, workspace),
+    system: { config: () => ({ dataDir }) },
+  }),
+  settings: {},
+  kv: new Map(),
+  logs: [],
+  violations: [],
+};
+
+/** Evaluates the bundle anew, as each load does. */
+async function factoryIn(file: string) {
+  if (!file.endsWith(".cjs")) return (await import(`${pathToFileURL(file)}?load=${loads}`)).default;
+  const load = createRequire(file);
+  delete load.cache[file];
+  return load(file).default;
+}
+
+function running() {
+  if (!loaded) throw new Error("the plugin is not running");
+  return loaded;
+}
+
+export const controls = {
+  add: (id: string, hostId?: string, lingers?: boolean) => void threads.add(id, hostId, lingers),
+  threads: () => threads.all(),
+  wakes: threads.wakes.bind(threads),
+  change: threads.change.bind(threads),
+  announce: threads.announce.bind(threads),
+  beginTurn: threads.beginTurn.bind(threads),
+  endTurn: threads.endTurn.bind(threads),
+
+  /** The new factory runs while the old instance is live, and its services start after. */
+  async load(file: string) {
+    loads++;
+    const candidate = new Instance(around);
+    await candidate.runFactory(await factoryIn(file));
+    await loaded?.dispose();
+    loaded = candidate;
+    candidate.startServices();
+  },
+
+  async disable() {
+    const instance = loaded;
+    loaded = undefined;
+    await instance?.dispose();
+  },
+
+  configure(settings: Record<string, string>) {
+    Object.assign(around.settings, settings);
+    for (const listener of loaded?.settingListeners ?? []) listener();
+  },
+
+  async cli(argv: string[], context: { threadId?: string; cwd?: string }) {
+    const instance = running();
+    const { signal } = new AbortController();
+    const printed = await instance.invoke(() =>
+      instance.command?.run(argv, { ...context, signal }),
+    );
+    const { exitCode, stdout = "", stderr = "" } = printed;
+    if (Buffer.byteLength(stdout + stderr) <= OUTPUT_BYTES) return { exitCode, stdout, stderr };
+    return { exitCode: 1, stdout: "", stderr: "plugin_cli_output_too_large\n" };
+  },
+
+  tool(name: string, args: unknown, threadId: string) {
+    const instance = running();
+    const tool = instance.tools.find((candidate) => candidate.name === name);
+    const { signal } = new AbortController();
+    return instance.invoke(() => tool?.execute(args, { threadId, projectId: "proj_1", signal }));
+  },
+
+  /** Makes one method of the SDK fail, until it is called without a fault. */
+  fail(method: string, fault?: { status: number; code: string | null }) {
+    if (fault) faults.set(method, fault);
+    else faults.delete(method);
+  },
+
+  /** Holds back the answers of one method, whose work is done all the same. */
+  stall: (method: string) => void stalls.set(method, []),
+  resume(method: string) {
+    for (const answer of stalls.get(method) ?? []) answer();
+    stalls.delete(method);
+  },
+
+  /** Times every turn of the event loop, leaving out those in which next to nothing ran. */
+  watchLoop() {
+    const turns: number[] = [];
+    loopTurns = turns;
+    const tick = (last: number) => {
+      const now = performance.now();
+      if (now - last > 0.1) turns.push(now - last);
+      if (loopTurns === turns) setImmediate(tick, now);
+    };
+    tick(performance.now());
+  },
+  loopTurns() {
+    const turns = loopTurns ?? [];
+    loopTurns = undefined;
+    return turns;
+  },
+
+  state: () => ({
+    needsConfiguration: loaded?.needsConfiguration ?? null,
+    tools: loaded?.tools.map(({ name }) => name) ?? [],
+    logs: around.logs,
+    violations: around.violations,
+  }),
+};
+
+process.on("uncaughtException", (error) => {
+  if (runningService.getStore() === undefined) throw error;
+  around.violations.push(`uncaught in a service: ${error.stack}`);
+});
+process.on("disconnect", () => process.exit());
+process.on("message", async (message: { id: number; name: keyof typeof controls; args: [] }) => {
+  const { id, name, args } = message;
+  try {
+    process.send?.({ id, value: await Reflect.apply(controls[name], undefined, args) });
+  } catch (error) {
+    process.send?.({ id, error });
+  }
+});

@@ -1,0 +1,160 @@
+import { z } from "zod";
+import { httpError } from "./errors.ts";
+
+/** Input that reached a thread's agent. */
+export interface Wake {
+  how: "started" | "steered";
+  initiator: "user" | "agent";
+  sender: string | null;
+  text: string;
+}
+
+export interface Thread {
+  id: string;
+  projectId: string;
+  environmentId: string | null;
+  status: "pending" | "idle" | "active" | "error";
+  visibility: "visible" | "hidden";
+  archivedAt: number | null;
+  deletedAt: number | null;
+}
+
+interface Life {
+  thread: Thread;
+  /** Whether a turn that a message starts goes on until `endTurn`. Otherwise it ends at once. */
+  lingers: boolean;
+  /** How it treats a message while it awaits a human: bb queues it, and an older bb refuses. */
+  awaitsHuman?: "queues" | "refuses";
+  queue: Omit<Wake, "how">[];
+  wakes: Wake[];
+}
+
+const byId = z.strictObject({ threadId: z.string().min(1) });
+const sendArgs = byId.extend({
+  mode: z.enum(["auto", "steer-if-active", "steer", "queue-if-active", "start"]),
+  input: z
+    .array(
+      z.strictObject({ type: z.literal("text"), text: z.string(), mentions: z.array(z.any()) }),
+    )
+    .min(1),
+  senderThreadId: z.string().min(1).optional(),
+});
+const spawnArgs = z.strictObject({
+  projectId: z.literal("proj_1"),
+  environment: z.strictObject({ type: z.literal("project-default") }),
+  prompt: z.string().min(1),
+  title: z.string().min(1).optional(),
+  visibility: z.enum(["visible", "hidden"]).default("visible"),
+  sendAt: z.int().optional(),
+});
+
+/** bb's threads: `sdk` is what a plugin may do with them, and the rest what people and agents do. */
+export class Threads {
+  private readonly lives = new Map<string, Life>();
+  private readonly emit: (event: string, thread: Thread) => void;
+
+  constructor(emit: (event: string, thread: Thread) => void) {
+    this.emit = emit;
+  }
+
+  readonly sdk = {
+    get: (args: unknown) => this.find(byId.parse(args).threadId).thread,
+    list: (args: { includeHidden?: boolean; limit?: number }) =>
+      this.all()
+        .filter((thread) => !thread.deletedAt)
+        .filter((thread) => args.includeHidden || thread.visibility === "visible")
+        .slice(0, args.limit),
+    archive: (args: unknown) => this.change(byId.parse(args).threadId, "archived"),
+    send: (args: unknown) => this.send(sendArgs.parse(args)),
+    spawn: (args: unknown) => {
+      const { prompt, visibility, sendAt = 0 } = spawnArgs.parse(args);
+      const life = this.add(`thr_spawned${this.lives.size}`);
+      Object.assign(life.thread, { visibility, status: "pending", environmentId: null });
+      if (sendAt <= Date.now()) this.start(life, { initiator: "user", sender: null, text: prompt });
+      return life.thread;
+    },
+  };
+
+  /** Makes a thread on the machine `hostId`, unless it exists. */
+  add(id: string, hostId = "host_own", lingers = false) {
+    const thread: Thread = {
+      ...{ id, projectId: "proj_1", environmentId: `env_${hostId}`, status: "idle" },
+      ...{ visibility: "visible", archivedAt: null, deletedAt: null },
+    };
+    const life = this.lives.get(id) ?? { thread, lingers, queue: [], wakes: [] };
+    this.lives.set(id, life);
+    return life;
+  }
+
+  all() {
+    return [...this.lives.values()].map(({ thread }) => thread);
+  }
+
+  wakes(id: string) {
+    return this.lives.get(id)?.wakes ?? [];
+  }
+
+  change(id: string, to: "archived" | "unarchived" | "deleted") {
+    const { thread } = this.find(id);
+    if (to === "deleted") thread.deletedAt = Date.now();
+    else thread.archivedAt = to === "archived" ? Date.now() : null;
+    this.emit(`thread.${to}`, thread);
+  }
+
+  /** Announces something that did not happen. */
+  announce(id: string, event: string) {
+    this.emit(event, { ...this.find(id).thread, archivedAt: Date.now() });
+  }
+
+  beginTurn(id: string, awaitsHuman?: Life["awaitsHuman"]) {
+    const life = Object.assign(this.find(id), { awaitsHuman });
+    life.thread.status = "active";
+    this.emit("thread.active", life.thread);
+  }
+
+  /** Each queued message then gets a turn of its own. */
+  endTurn(id: string, status: "idle" | "error" = "idle") {
+    const life = this.add(id);
+    life.awaitsHuman = undefined;
+    life.thread.status = status;
+    this.emit(status === "idle" ? "thread.idle" : "thread.failed", life.thread);
+    const next = life.queue.shift();
+    if (next) this.start(life, next);
+  }
+
+  private find(id: string) {
+    const life = this.lives.get(id);
+    if (!life || life.thread.deletedAt) throw httpError(404, "thread_not_found");
+    return life;
+  }
+
+  private start(life: Life, wake: Omit<Wake, "how">) {
+    life.wakes.push({ ...wake, how: "started" });
+    this.beginTurn(life.thread.id);
+    if (!life.lingers) setImmediate(() => this.endTurn(life.thread.id));
+  }
+
+  private send({ threadId, mode, input, senderThreadId }: z.infer<typeof sendArgs>) {
+    const life = this.find(threadId);
+    const { status, archivedAt } = life.thread;
+    const notWritable = (reason: string) => httpError(409, "thread_not_writable", { reason });
+    if (archivedAt) throw notWritable("archived");
+    const sender = senderThreadId && senderThreadId !== threadId ? senderThreadId : null;
+    if (sender && this.lives.get(sender)?.thread.deletedAt !== null)
+      throw httpError(400, "parent_thread_invalid", { subject: "sender" });
+    if (mode === "steer" && status === "error") throw notWritable("errored");
+    if (mode === "start" && status === "active") throw notWritable("already_active");
+    if (life.awaitsHuman === "refuses") throw httpError(409, "awaiting_user_interaction");
+
+    const text = input.map((part) => part.text).join("\n");
+    const wake = { initiator: sender ? "agent" : "user", sender, text } as const;
+    const held = status === "pending" || (status === "active" && mode === "queue-if-active");
+    if (held || life.awaitsHuman) {
+      life.queue.push(wake);
+      return { ok: true, delivery: "queued", queuedMessage: {} };
+    }
+    if (status === "active") life.wakes.push({ ...wake, how: "steered" });
+    else this.start(life, wake);
+    return { ok: true, delivery: "sent" };
+  }
+}
