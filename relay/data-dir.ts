@@ -4,7 +4,7 @@ import {
   generateKeyPairSync,
   type KeyObject,
 } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { attempt, BusError } from "../packages/core/errors.ts";
@@ -39,6 +39,13 @@ export class DataDir implements Registry {
   /** Creates the directory and its signing key if they are missing. */
   constructor(path: string) {
     this.path = path;
+    const owner = statSync(keyFile(path), { throwIfNoEntry: false })?.uid ?? 0;
+    if (process.getuid?.() === 0 && owner !== 0) {
+      throw new BusError(
+        "forbidden",
+        `${path} is another user's, whose relay could not read what root writes there. Run this with: sudo -u '#${owner}'`,
+      );
+    }
     for (const folder of ["issued", "servers", ...REVOKING]) {
       mkdirSync(join(path, folder), { recursive: true, mode: 0o700 });
     }

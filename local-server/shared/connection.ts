@@ -60,9 +60,12 @@ export function isPassing({ cause }: Ending): boolean {
 export function failureOf(ending: Ending, url: string): BusError {
   const why = oneLine(ending.message);
   if (isPassing(ending)) {
+    const hint = /certificate/i.test(why)
+      ? ". If a private authority signed the relay's, name it with: bus connect URL --ca-file FILE"
+      : "";
     return new BusError(
       "unavailable",
-      `the relay at ${url} is unreachable: ${why}. Local work carries on; see: bus status`,
+      `the relay at ${url} is unreachable: ${why}${hint}. Local work carries on; see: bus status`,
     );
   }
   const remedy =

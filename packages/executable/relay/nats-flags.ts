@@ -20,7 +20,8 @@ export function readNatsFlags(input: InputOf<"relay.start">): NatsAccess | undef
   const servers = nats.split(",").map(parseNatsUrl);
   const token = readFlagFile("--nats-token-file", input.nats_token_file);
   const pass = readFlagFile("--nats-password-file", input.nats_password_file);
-  const creds = readFlagFile("--nats-creds-file", input.nats_creds_file)?.concat("\n");
+  // The client's parser wants every line, the last too, to end in a bare newline.
+  const creds = readFlagFile("--nats-creds-file", input.nats_creds_file)?.replace(/\r\n|$/g, "\n");
   if ((user === undefined) !== (pass === undefined))
     refuse("--nats-user and --nats-password-file go together");
   if ([token, user, creds].filter((way) => way !== undefined).length > 1)
