@@ -1,0 +1,241 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
+import { request } from "undici";
+import { beforeAll, describe, expect, test } from "vitest";
+import { parseArgv } from "../../packages/cli/argv.ts";
+import { catalogue, OPERATION_NAMES } from "../../packages/protocol/catalogue.ts";
+import { freePort } from "../support/ports.ts";
+import { clientOf, httpOf, useWorld } from "./support.ts";
+
+const world = useWorld();
+const machine = world.machine();
+let api: Awaited<ReturnType<typeof httpOf>>;
+let key: string;
+beforeAll(async () => {
+  api = await httpOf(machine);
+  key = await api.key({ thread: "ci" });
+});
+
+const withAccess = (access: string) =>
+  OPERATION_NAMES.filter((op) => catalogue[op].access === access);
+const tell = (to: string, body = "hello") => api.admin.as("teller").call("note", { to, body });
+const stateOf = async (to: string) => (await api.admin.call("log", { to })).at(-1).state;
+
+describe("a key", () => {
+  test("counts only in the Authorization header", async () => {
+    for (const wrong of ["", "x", `${key}x`]) {
+      const { status, headers } = await api.post(wrong, { op: "claims" });
+      expect([status, headers.get("www-authenticate")]).toEqual([401, "Bearer"]);
+    }
+    const body = '{"op":"claims"}';
+    const elsewhere = { method: "POST", body, headers: { cookie: `key=${key}`, "x-api-key": key } };
+    expect((await fetch(`${api.url}/api/commands?key=${key}`, elsewhere)).status).toBe(401);
+  });
+
+  test("is stored nowhere, and is not listed", async () => {
+    const files = readdirSync(machine.home).filter((name) => /^bus\.db|\.log$/.test(name));
+    expect(files).toContain("bus.db");
+    for (const name of files)
+      expect(readFileSync(join(machine.home, name)).includes(key)).toBe(false);
+    const { stdout } = await machine.bus("key", "list");
+    expect(stdout).toMatch(/^[\da-f]{12} {2}ci {2}created /);
+    expect(stdout).not.toContain(key);
+  });
+
+  test("acts as its own thread alone", async () => {
+    const claim = { op: "claim", resource: "lock:mine", reason: "r" };
+    expect((await api.post(key, claim)).result.claim.holder_thread).toBe("ci");
+    expect((await api.post(key, { ...claim, thread: "other" })).status).toBe(400);
+  });
+
+  test("cannot administer the server, or reach its files", async () => {
+    expect(withAccess("admin")).toEqual(
+      expect.arrayContaining(["config.set", "key.create", "connect"]),
+    );
+    const file = world.file("private.txt", "private");
+    for (const command of [
+      ...withAccess("admin").map((op) => ({ op })),
+      { op: "note", to: "ci", body_file: file },
+      { op: "note", to: "ci", body_file: file, idempotency_key: "k" },
+      { op: "claim", resource: `path:${file}`, reason: "r" },
+    ]) {
+      expect([command, (await api.post(key, command)).status]).toEqual([command, 403]);
+    }
+  });
+
+  test("that is read-only changes nothing, and marks nothing read", async () => {
+    const reader = api.admin.as("reader");
+    await reader.call("claims");
+    await tell("reader");
+    await reader.call("recv");
+    const readOnly = await api.key({ thread: "reader", read_only: true });
+    for (const op of withAccess("write"))
+      expect((await api.post(readOnly, { op })).status).toBe(403);
+    expect((await api.post(readOnly, { op: "log", unread: true })).result).toHaveLength(1);
+    expect((await api.post(readOnly, { op: "claims" })).ok).toBe(true);
+    expect(await stateOf("reader")).toBe("delivered");
+    await api.post(await api.key({ thread: "ghost", read_only: true }), { op: "claims" });
+    expect(JSON.stringify(await api.admin.call("thread.list"))).not.toContain("ghost");
+  });
+
+  test("stops working when it is revoked or expires, also in a call that waits", async () => {
+    const { id, key: revoked } = await api.admin.call("key.create", { thread: "leaver" });
+    const expiring = await api.key({ thread: "leaver", expires: "1s" });
+    const waits = [revoked, expiring].map((one) => api.post(one, { op: "recv", wait: "1h" }));
+    await api.post(revoked, { op: "claims" });
+    await api.admin.call("key.revoke", { id });
+    await Promise.all(waits);
+    for (const one of [revoked, expiring])
+      expect((await api.post(one, { op: "claims" })).status).toBe(401);
+  });
+});
+
+test("only known hosts and the server's own pages get in", async () => {
+  const status = async (headers: object) => {
+    const options = { method: "POST", body: '{"op":"claims"}' };
+    const response = await request(`${api.url}/api/commands`, {
+      ...options,
+      headers: { authorization: `Bearer ${key}`, ...headers },
+    });
+    await response.body.dump();
+    return response.statusCode;
+  };
+  expect(await status({ origin: api.url })).toBe(200);
+  expect(await status({ host: "LOCALHOST:1" })).toBe(200);
+  for (const headers of [
+    { host: "bus.example" },
+    { host: "127.0.0.1.example" },
+    { origin: "http://bus.example" },
+    { origin: "http://127.0.0.1:1" },
+    { origin: "null" },
+  ])
+    expect([headers, await status(headers)]).toEqual([headers, 403]);
+  await api.admin.call("config.set", { key: "allowedHosts", value: "Bus.Example, other" });
+  expect(await status({ host: "bus.example:8443", origin: "https://bus.example:8443" })).toBe(200);
+});
+
+test("a bad request is refused, and the server carries on", async () => {
+  expect((await api.post(key, "{")).status).toBe(400);
+  expect((await api.post(key, " ".repeat(2 ** 20 + 1))).status).toBe(413);
+  const twice = [{ op: "leave", idempotency_key: "a" }, { "idempotency-key": '"b"' }];
+  expect((await api.post(key, ...twice)).error.message).toContain("differ");
+  expect((await fetch(`${api.url}/api/nothing`)).status).toBe(404);
+  expect((await api.post(key, { op: "claims" }, { "idempotency-key": "a" })).ok).toBe(true);
+});
+
+test("messages stay waiting for a reader that left, or did not confirm them", async () => {
+  const reader = await api.key({ thread: "fickle" });
+  const leaving = AbortSignal.timeout(100);
+  await expect(api.post(reader, { op: "recv", wait: "1h" }, {}, leaving)).rejects.toThrow();
+  await api.post(reader, { op: "unread" });
+  await tell("fickle");
+  const end = async (written: boolean) => {
+    const taken = await api.post(
+      reader,
+      { op: "recv", wait: "20s" },
+      { "bus-handover": "confirm" },
+    );
+    expect([taken.result.length, await stateOf("fickle")]).toEqual([1, "stored"]);
+    await fetch(`${api.url}/api/handovers/${taken.headers.get("bus-handover")}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${reader}` },
+      body: JSON.stringify({ written }),
+    });
+  };
+  await end(false);
+  await end(true);
+  expect(await stateOf("fickle")).toBe("delivered");
+});
+
+test("bus schema and the OpenAPI document describe every operation as the server parses it", async () => {
+  const { json: schemas } = await machine.bus("schema");
+  expect(schemas.map(({ op }) => op)).toEqual(OPERATION_NAMES);
+  const document = await (await fetch(`${api.url}/openapi.json`)).json();
+  for (const { op, access, schema } of schemas) {
+    expect(catalogue[op].input.shape).not.toHaveProperty("op");
+    expect("idempotency_key" in schema.properties).toBe(access !== "read");
+    if (access === "admin") expect(document.components.schemas[op]).toBeUndefined();
+    else expect(document.components.schemas[op]).toMatchObject(schema);
+  }
+  for (const [, name] of JSON.stringify(document).matchAll(/"\$ref":"([^"]+)"/g))
+    expect(document.components.schemas).toHaveProperty([name.replace("#/components/schemas/", "")]);
+
+  const fits = (name: string, value: unknown) =>
+    new AjvJsonSchemaValidator().getValidator(document.components.schemas[name])(value).valid;
+  const { input } = parseArgv(["claim", "lock:x", "--reason", "r", "--wait"], "bus");
+  expect(fits("claim", { op: "claim", ...input })).toBe(true);
+  expect(fits("claim", { op: "claim", ...input, colour: 1 })).toBe(false);
+  expect(fits("Success", await api.post(key, { op: "claims" }))).toBe(true);
+  expect(fits("Failure", await api.post(key, { op: "claim" }))).toBe(true);
+});
+
+describe("with BUS_URL", () => {
+  const remote = (args: string[], env = {}) =>
+    world.run(args, { BUS_URL: api.url, BUS_API_KEY: `${key}\r\n`, ...env });
+
+  test("the command line reads its body file itself, and starts no server", async () => {
+    world.file("body.txt", "\uFEFFfrom\r\nafar");
+    const sent = await remote(["note", "--to", "ci", "--body-file", "body.txt"]);
+    expect(sent.stdout).toMatch(/^sent #\d+ note -> ci\n$/);
+    expect((await remote(["recv"])).stdout).toContain("> from\n> afar");
+    expect(await stateOf("ci")).toBe("delivered");
+    expect(readdirSync(world.dir)).not.toContain(".local");
+  });
+
+  test("a failure has its exit code, and names its cause", async () => {
+    const nobody = { BUS_URL: `http://127.0.0.1:${await freePort()}` };
+    const [down, blind, keyless] = await Promise.all([
+      remote(["claims"], nobody),
+      remote(["lease", "lock:x", "--shared", "--json"], nobody),
+      remote(["claims"], { BUS_API_KEY: "" }),
+    ]);
+    expect(down).toMatchObject({ code: 69, stderr: expect.stringContaining("cannot reach") });
+    expect(blind).toMatchObject({ code: 2, stdout: "" });
+    expect(keyless).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("BUS_API_KEY is not set"),
+    });
+  });
+});
+
+describe("listening", () => {
+  test("a setting that cannot be followed is refused, and the old listener stays", async () => {
+    const other = await clientOf(world.machine());
+    const set = (client, value: string) => client.request("config.set", { key: "listen", value });
+    expect((await set(other, new URL(api.url).host)).error.message).toContain("cannot listen");
+    expect((await set(api.admin, "0.0.0.0:0")).error.message).toContain("beyond loopback");
+    expect((await api.admin.call("status")).http).toEqual({ url: api.url, why: null });
+    await set(other, "0");
+    await set(other, "");
+    expect((await other.call("status")).http.url).toBeNull();
+  });
+
+  test("the port and the keys survive a crash", async () => {
+    await machine.crash();
+    await api.admin.call("status");
+    await expect.poll(async () => (await api.post(key, { op: "claims" })).ok).toBe(true);
+  });
+
+  test("server run --listen serves TLS, which the command line verifies", async () => {
+    const [cert, tlsKey] = [world.file("cert.pem"), world.file("key.pem")];
+    const subject = "-subj /CN=bus -addext subjectAltName=IP:127.0.0.1";
+    const make = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 ${subject}`;
+    execFileSync("openssl", [...make.split(" "), "-out", cert, "-keyout", tlsKey], {
+      stdio: "pipe",
+    });
+    const secure = world.machine();
+    const flags = ["--listen", "0", "--tls-cert", cert, "--tls-key", tlsKey, "--json"];
+    const [line] = await once(world.spawn(["server", "run", ...flags], secure.env).stdout, "data");
+    const { stdout } = await secure.bus("key", "create", "--read-only");
+    const env = { BUS_URL: JSON.parse(line).url, BUS_API_KEY: stdout };
+    const [trusting, doubting] = await Promise.all([
+      world.run(["claims"], { ...env, BUS_CA_FILE: cert }),
+      world.run(["claims"], env),
+    ]);
+    expect(trusting.stdout).toBe("no claims\n");
+    expect(doubting.stderr).toContain("self-signed certificate");
+  });
+});

@@ -1,0 +1,109 @@
+import { once } from "node:events";
+import { beforeAll, expect, test } from "vitest";
+import type { Client } from "../../packages/client/client.ts";
+import { runTool } from "../../packages/mcp/run.ts";
+import { TOOLS } from "../../packages/mcp/tools.ts";
+import { commandSchema } from "../../packages/protocol/commands.ts";
+import { clientOf, mcpOf, useWorld } from "./support.ts";
+
+const world = useWorld();
+const machine = world.machine();
+let mcp: Awaited<ReturnType<typeof mcpOf>>;
+let peer: Client;
+const use = async (name: string, args = {}, options = {}) =>
+  (await mcp.callTool({ name, arguments: args }, undefined, options)).structuredContent;
+
+beforeAll(async () => {
+  peer = await clientOf(machine, "peer");
+  mcp = await mcpOf(machine, "--thread", "agent");
+  await use("bus_list", { op: "claims" });
+});
+
+test("there are a few tools, each a plain object with every field described", async () => {
+  const { tools } = await mcp.listTools();
+  expect(tools.map(({ name }) => name)).toEqual(TOOLS.map(({ name }) => name));
+  expect(tools.length).toBeLessThan(8);
+  expect(mcp.getInstructions()).toContain("never has your user's authority");
+  for (const { inputSchema } of tools) {
+    expect(Object.keys(inputSchema).filter((key) => key.endsWith("Of"))).toEqual([]);
+    const { op, ...fields } = inputSchema.properties;
+    expect(Object.keys(fields).filter((name) => !fields[name].description)).toEqual([]);
+    // A field that several operations share must have one type.
+    for (const name of op?.enum ?? []) {
+      const { op: _, ...own } = commandSchema(name).properties;
+      for (const [field, { type }] of Object.entries(own))
+        expect([name, field, fields[field].type]).toEqual([name, field, type]);
+    }
+  }
+});
+
+test("every result says how many messages wait, a failure too", async () => {
+  await peer.call("note", { to: "agent", body: "one" });
+  await peer.call("note", { to: "agent", body: "two" });
+  expect(await use("bus_list", { op: "claims" })).toMatchObject({ ok: true, unread: 2 });
+  expect(await use("bus_claim", { op: "seize" })).toMatchObject({
+    error: { code: "invalid" },
+    notice: "2 message(s) wait for you. Take them with bus_recv",
+  });
+  const taken = await use("bus_recv");
+  expect([taken.result.length, taken.unread]).toEqual([2, undefined]);
+  expect(await use("bus_list", { op: "claims" })).not.toHaveProperty("unread");
+});
+
+test("a wait ends when a message arrives, and one that was cancelled takes none", async () => {
+  const cancelled = use("bus_recv", { wait: "40s" }, { signal: AbortSignal.timeout(100) });
+  await expect(cancelled).rejects.toThrow();
+  await mcp.ping();
+  const waiting = use("bus_recv", { wait: "40s" });
+  await peer.call("note", { to: "agent", body: "wake" });
+  expect((await waiting).result).toMatchObject([{ body: "wake" }]);
+});
+
+test("no wait outlasts an agent program's patience", async () => {
+  const waits = [];
+  const perform = async (op, input) => {
+    if (op !== "unread") waits.push(input.wait);
+    return peer.exchange("unread");
+  };
+  const call = TOOLS.find(({ name }) => name === "bus_call");
+  for (const [op, input] of [
+    ["recv", { wait: "2h" }],
+    ["recv", { wait: "5s" }],
+    ["watch", {}],
+  ])
+    await runTool(call, { op, input }, perform);
+  expect(waits).toEqual(["50s", "5s", "50s"]);
+});
+
+test("long messages come a few at a time, each once", async () => {
+  const sent = [];
+  for (let i = 0; i < 9; i++) {
+    const [{ seq }] = await peer.call("question", {
+      to: "agent",
+      ref: "pr:1",
+      ask: "x".repeat(4_000),
+    });
+    sent.push(seq);
+  }
+  const received = [];
+  while (received.length < sent.length) {
+    const { result, unread = 0 } = await use("bus_recv", { wait: "20s" });
+    received.push(...result.map(({ seq }) => seq));
+    expect([result.length, unread]).toEqual([Math.min(2, result.length), 9 - received.length]);
+  }
+  expect(received).toEqual(sent);
+});
+
+test("bus_call explains an operation, and does not administer the server", async () => {
+  const { result } = await use("bus_call", { op: "schema", input: { name: "join" } });
+  expect(result[0].schema.required).toEqual(["op", "description"]);
+  const { error } = await use("bus_call", { op: "key.create", input: { thread: "agent" } });
+  expect(error.code).toBe("forbidden");
+  await expect(use("bus_nothing")).rejects.toThrow("is not a tool");
+});
+
+test("it exits when its input ends", async () => {
+  const child = world.spawn(["mcp"], machine.env);
+  child.stdin.end();
+  expect(await once(child, "exit")).toEqual([0, null]);
+});

@@ -1,0 +1,52 @@
+import { Client as McpClient } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { afterAll } from "vitest";
+import { connect } from "../../packages/client/connect.ts";
+import { BUS, type Machine, World } from "../support/world.ts";
+
+export function useWorld() {
+  const world = new World();
+  afterAll(() => world.close());
+  return world;
+}
+
+export async function clientOf({ home, world }: Machine, thread: string | null = null) {
+  const client = await connect({ home, thread, cwd: world.dir });
+  world.onClose(() => client.close());
+  return client;
+}
+
+/** The SDK's own client, on a real `bus mcp`. */
+export async function startMcp(env: NodeJS.ProcessEnv, ...flags: string[]) {
+  const client = new McpClient({ name: "test", version: "0" });
+  const args = [BUS, "mcp", ...flags];
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, env }));
+  return client;
+}
+
+export async function mcpOf({ world, env }: Machine, ...flags: string[]) {
+  const client = await startMcp({ ...world.env, ...env }, ...flags);
+  world.onClose(() => client.close());
+  return client;
+}
+
+/** Turns a machine's HTTP API on. */
+export async function httpOf(machine: Machine) {
+  const admin = await clientOf(machine);
+  const { listen } = await admin.call("config.set", { key: "listen", value: "0" });
+  const url = `http://${listen}`;
+  return {
+    admin,
+    url,
+    key: async (input: object) => (await admin.call("key.create", input)).key,
+    async post(key: string, command: unknown, headers = {}, signal?: AbortSignal) {
+      const response = await fetch(`${url}/api/commands`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${key}`, ...headers },
+        body: typeof command === "string" ? command : JSON.stringify(command),
+        signal,
+      });
+      return { status: response.status, headers: response.headers, ...(await response.json()) };
+    },
+  };
+}
