@@ -23,8 +23,6 @@ export interface Caller {
   signal(): AbortSignal;
 }
 
-export type { Handover };
-
 /** One call in progress: what its handler needs, and what it adds to the result. */
 export class Call {
   readonly notes: string[] = [];

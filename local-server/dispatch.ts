@@ -10,13 +10,11 @@ import {
 import { splitKey } from "../packages/protocol/commands.ts";
 import type { Answer, Outcome, Success } from "../packages/protocol/operation.ts";
 import { parseAs } from "../packages/protocol/parse.ts";
+import { inlineFiles } from "./api/inline-files.ts";
 import { once } from "./api/once.ts";
 import { Call, type Caller } from "./call.ts";
-import { inlineBody } from "./files/caller-files.ts";
 import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";
-
-export { failureAnswer, type Outcome };
 
 /** Runs one operation. It never rejects, and answers only once what it did or saw is on disk. */
 export async function dispatch(
@@ -57,8 +55,8 @@ function admit(name: OperationName, given: unknown, call: Call): Promise<Success
     parseAs(schemaOf(name), value, `the input of ${name}`);
   const input = parse(fields);
   if (key === undefined || access === "read") return perform(name, input, call);
-  // What a body file holds is content, and its name is not.
-  return inlineBody(input, () => call.files()).then((content) =>
+  // What a file holds is content, and its name is not.
+  return inlineFiles(input, () => call.files()).then((content) =>
     once(call, key, [name, content], () => perform(name, content, call)),
   );
 }

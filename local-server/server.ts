@@ -1,10 +1,12 @@
 import type { Database } from "better-sqlite3";
 import { messageOf } from "../packages/core/errors.ts";
+import { failureAnswer } from "../packages/protocol/answer.ts";
+import type { Outcome } from "../packages/protocol/operation.ts";
 import { type Cancel, type Clock, guardedClock } from "../packages/system/clock.ts";
 import { Emitter } from "../packages/system/emitter.ts";
 import type { Log } from "../packages/system/log.ts";
 import type { Caller } from "./call.ts";
-import { dispatch, failureAnswer, type Outcome } from "./dispatch.ts";
+import { dispatch } from "./dispatch.ts";
 import { type Services, type Surroundings, startServices } from "./services.ts";
 import { migrate } from "./store/migrations.ts";
 import { Store } from "./store/store.ts";

@@ -1,6 +1,7 @@
 import { createServer, type Server, type Socket } from "node:net";
 import { messageOf } from "../packages/core/errors.ts";
 import { LIMITS, requestTooLong } from "../packages/core/limits.ts";
+import type { Handover, Outcome } from "../packages/protocol/operation.ts";
 import { parseJson } from "../packages/protocol/parse.ts";
 import {
   type Printed,
@@ -12,8 +13,7 @@ import { SOCKET_PROTOCOL } from "../packages/protocol/versions.ts";
 import { type Deferred, deferred } from "../packages/system/deferred.ts";
 import { LineReader, LineWriter } from "../packages/system/lines.ts";
 import { listenPrivately } from "../packages/system/listen.ts";
-import type { Caller, Handover } from "./call.ts";
-import type { Outcome } from "./dispatch.ts";
+import type { Caller } from "./call.ts";
 import { nodeFiles } from "./files/node-files.ts";
 import { STANDALONE_PROGRAM } from "./host.ts";
 

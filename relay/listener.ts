@@ -2,9 +2,8 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { type WebSocket, WebSocketServer } from "ws";
-import { BusError, messageOf } from "../packages/core/errors.ts";
 import { LIMITS } from "../packages/core/limits.ts";
-import { formatListen, type ListenAddress } from "../packages/protocol/transport.ts";
+import { bind, formatListen, type ListenAddress } from "../packages/protocol/transport.ts";
 import type { Page } from "./pages.ts";
 import type { Relay } from "./relay.ts";
 
@@ -40,17 +39,9 @@ export async function listen({ address, tls, relay, page }: ListenerOptions): Pr
     else stream.destroy();
   });
 
-  server.listen({ ...address, backlog: 4096 });
-  await once(server, "listening").catch((error: unknown) => {
-    throw new BusError(
-      "invalid",
-      `cannot listen on ${formatListen(address)} (${messageOf(error)}). Choose another --listen`,
-    );
-  });
-  const bound = server.address();
-  const port = typeof bound === "object" && bound ? bound.port : address.port;
+  const bound = await bind(server, address);
   return {
-    url: `${tls ? "wss" : "ws"}://${formatListen({ host: address.host, port })}`,
+    url: `${tls ? "wss" : "ws"}://${formatListen(bound)}`,
     async close(): Promise<void> {
       for (const socket of sockets.clients) hangUp(socket);
       server.close();

@@ -21,15 +21,20 @@ export async function once(
     throw error;
   });
   const stored = { ...answer, result: call.replayAs ?? answer.result };
-  if (call.handover) call.handover = recording(call.handover, turn, stored);
-  else {
-    try {
-      if (!call.wasCutShort()) turn.record(stored);
-    } finally {
-      turn.end();
-    }
+  const { handover } = call;
+  if (handover?.pending) {
+    call.handover = recording(handover, turn, stored);
+    return answer;
   }
-  return answer;
+  try {
+    if (handover || !call.wasCutShort()) turn.record(stored);
+    // A caller that misses this answer can ask for it again, so there is nothing to undo.
+    call.handover = undefined;
+    await handover?.written();
+    return answer;
+  } finally {
+    turn.end();
+  }
 }
 
 /** Taking messages changes nothing until they are written out, so the answer is stored then. */

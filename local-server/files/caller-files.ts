@@ -76,13 +76,3 @@ export async function readBody(files: CallerFiles, typed: string): Promise<strin
   if (text === null) throw bodyTooLong(source);
   return cleanBody(text, source);
 }
-
-/** `input`, with the text of its body file as its body. */
-export async function inlineBody<Input extends object>(
-  input: Input,
-  files: () => CallerFiles,
-): Promise<Input> {
-  if (!("body_file" in input && typeof input.body_file === "string") || "body" in input)
-    return input;
-  return { ...input, body_file: undefined, body: await readBody(files(), input.body_file) };
-}

@@ -1,6 +1,6 @@
 import type { Delivery } from "../../packages/core/messages/kinds.ts";
+import type { Handover } from "../../packages/protocol/operation.ts";
 import { Sleepers } from "../../packages/system/sleepers.ts";
-import type { Handover } from "../call.ts";
 import type { Foundation } from "../changes.ts";
 import type { Mailbox } from "./mailbox.ts";
 import type { Message } from "./rows.ts";
@@ -56,7 +56,7 @@ export class Inbox {
       giveBack();
       await this.base.store.durable();
     };
-    return { messages, written, abandoned: giveBack };
+    return { messages, pending: true, written, abandoned: giveBack };
   }
 
   /** Resolves when it is worth trying `take` again, after `ms`, or when `signal` aborts. */

@@ -1,8 +1,9 @@
-import type { Caller, Handover } from "../../local-server/call.ts";
+import type { Caller } from "../../local-server/call.ts";
 import { openHomeDatabase } from "../../local-server/home.ts";
 import { LocalServer } from "../../local-server/server.ts";
 import type { Surroundings } from "../../local-server/services.ts";
 import { HomeSocket, type SocketOptions } from "../../local-server/socket.ts";
+import type { Handover } from "../protocol/operation.ts";
 import type { Printed } from "../protocol/socket.ts";
 import { systemClock } from "../system/clock.ts";
 import type { Lock } from "../system/lock.ts";

@@ -107,7 +107,7 @@ export class HttpTransport implements Transport {
         headersTimeout: PATIENCE_MS,
       }).then(({ body }) => body.dump(), ignore);
     return {
-      written: (count?: number): Promise<void> => end({ written: true, count }),
+      written: (count?: number): Promise<void> => end({ written: count !== 0, count }),
       abandoned: (): void => void end({ written: false }),
     };
   }

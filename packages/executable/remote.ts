@@ -1,4 +1,4 @@
-import { inlineBody } from "../../local-server/files/caller-files.ts";
+import { inlineFiles } from "../../local-server/api/inline-files.ts";
 import { nodeFiles } from "../../local-server/files/node-files.ts";
 import { STANDALONE_PROGRAM } from "../../local-server/host.ts";
 import { runArgv } from "../cli/run.ts";
@@ -12,13 +12,13 @@ import { show } from "./show.ts";
 
 const NO_FRESH_ANSWER: ErrorCode[] = ["unavailable", "unauthorized", "forbidden", "internal"];
 
-/** Runs a command line on the server at `$BUS_URL`. It is parsed here, and its body read here. */
+/** Runs a command line on the server at `$BUS_URL`. It is parsed here, and its files are read here. */
 export async function runRemotely(argv: string[]): Promise<void> {
   const { cwd, userHome } = processOrigin();
   let client: Client | undefined;
   const send = async (op: string, input: Record<string, unknown>): Promise<Outcome> => {
     client = await connect();
-    return client.exchange(op, await inlineBody(input, () => nodeFiles(cwd, userHome)));
+    return client.exchange(op, await inlineFiles(input, () => nodeFiles(cwd, userHome)));
   };
   const { printed, outcome } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
     const sent: Outcome = await send(op, input).catch((error) => ({
@@ -32,7 +32,7 @@ export async function runRemotely(argv: string[]): Promise<void> {
       answer: failureAnswer(new BusError("blind", `lease is blind: ${answer.error.message}`)),
     };
   });
-  if (await show(printed)) await outcome?.handover?.written();
-  else await outcome?.handover?.written(0);
+  const shown = await show(printed);
+  await outcome?.handover?.written(shown ? undefined : 0);
   client?.close();
 }

@@ -48,10 +48,15 @@ function toolFor(op: OperationName, name: string, description: string): Tool {
   return { name, description, inputSchema, readOnly: false, command };
 }
 
-/** Several operations as one tool. Where two share a field, the first describes it. */
+/** Several operations as one tool. A field that they share has a line for each meaning. */
 function toolOver(ops: OperationName[], name: string, about: string): Tool {
   const choice = z.looseObject({ op: z.enum(ops) });
-  const fields = ops.toReversed().flatMap((op) => Object.entries(allFieldsOf(catalogue[op])));
+  const fields: Record<string, z.ZodType> = {};
+  for (const [field, schema] of ops.flatMap((op) => Object.entries(allFieldsOf(catalogue[op])))) {
+    const [known, own] = [fields[field], z.globalRegistry.get(schema)?.description ?? ""];
+    const meanings = new Set([...(known?.description?.split("\n") ?? []), own]);
+    fields[field] = z.optional(known ?? schema).describe([...meanings].join("\n"));
+  }
   return {
     name,
     description: [
@@ -60,7 +65,7 @@ function toolOver(ops: OperationName[], name: string, about: string): Tool {
     ].join("\n"),
     inputSchema: objectOf({
       ...choice.shape,
-      ...z.object(Object.fromEntries(fields)).partial().shape,
+      ...fields,
     }),
     readOnly: ops.every((op) => catalogue[op].access === "read"),
     command(args: Record<string, unknown>): Command {
@@ -104,6 +109,19 @@ const listTool = toolOver(
   "See who holds what, what was said, and who can be reached.",
 );
 
+const workTool = toolOver(
+  ["task.next", "task.done", "task.fail", "task.block", "task.release"],
+  "bus_work",
+  "Work from the task board: lease the next task, do it, and hand it in. To keep a lease past " +
+    "its ttl, use bus_claim's heartbeat on task:KEY.",
+);
+
+const boardTool = toolOver(
+  ["task.add", "task.list", "task.show", "task.search", "task.comment"],
+  "bus_board",
+  "Plan and find work on the task board.",
+);
+
 const TOOL_OPERATIONS = OPERATION_NAMES.filter((op) => catalogue[op].access !== "admin");
 const anyCall = z.strictObject({
   op: z.string().describe("The operation"),
@@ -127,4 +145,12 @@ const callTool: Tool = {
   },
 };
 
-export const TOOLS: Tool[] = [sendTool, recvTool, claimTool, listTool, callTool];
+export const TOOLS: Tool[] = [
+  sendTool,
+  recvTool,
+  claimTool,
+  listTool,
+  workTool,
+  boardTool,
+  callTool,
+];

@@ -89,6 +89,8 @@ export type Answer<Result = unknown> =
 
 /** Messages in an answer count as handed over only once the route has written it out. */
 export interface Handover {
+  /** Nothing changes until `written`. Otherwise the change is made, and `abandoned` undoes it. */
+  pending?: true;
   /** Resolves when that is on disk. With `count`, only the first so many reached their reader. */
   written(count?: number): Promise<void>;
   abandoned(): void;

@@ -176,12 +176,17 @@ describe("with BUS_URL", () => {
   const remote = (args: string[], env = {}) =>
     world.run(args, { BUS_URL: api.url, BUS_API_KEY: `${key}\r\n`, ...env });
 
-  test("the command line reads its body file itself, and starts no server", async () => {
+  test("the command line reads its files itself, and starts no server", async () => {
     world.file("body.txt", "\uFEFFfrom\r\nafar");
     const sent = await remote(["note", "--to", "ci", "--body-file", "body.txt"]);
     expect(sent.stdout).toMatch(/^sent #\d+ note -> ci\n$/);
     expect((await remote(["recv"])).stdout).toContain("> from\n> afar");
     expect(await stateOf("ci")).toBe("delivered");
+    await api.admin.call("task.project.add", { project: "CI" });
+    world.file("plan.json", '[{"title": "build"}]');
+    expect((await remote(["task", "add-many", "CI", "--file", "plan.json"])).stdout).toContain(
+      "CI-1",
+    );
     expect(readdirSync(world.dir)).not.toContain(".local");
   });
 

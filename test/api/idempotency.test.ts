@@ -101,6 +101,18 @@ describe("in one server", () => {
     expect((await answer("a", "recv", {})).result).toEqual([]);
   });
 
+  test("a lease is stored with its key, and waits for the repeat of a caller who missed it", async () => {
+    const { answer, call, count } = serve();
+    await answer("a", "task.project.add", { project: "AG" });
+    await answer("a", "task.add-many", { project: "AG", tasks: [{ title: "1" }, { title: "2" }] });
+    await (await call("a", "task.next", { project: "AG" })).handover.written();
+    const done = { key: "AG-1", next: true, idempotency_key: "k" };
+    const first = await call("a", "task.done", done);
+    expect([first.handover, count("first_answers")]).toEqual([undefined, 1]);
+    expect(await answer("a", "task.done", done)).toMatchObject({ result: first.answer.result });
+    expect((await answer("a", "check", { resource: "task:AG-2" })).result.held).toBe(true);
+  });
+
   test("a new API key is not stored with its answer", async () => {
     const { answer, db } = serve();
     const input = { thread: "ci", idempotency_key: "k" };

@@ -88,6 +88,19 @@ describe.each(Object.entries(ROUTES))("by %s", (name, route) => {
     ]);
   });
 
+  test("a task is added, leased and done, each once", async () => {
+    await a("task.project.add", { project: "AG" });
+    for (const title of ["first", "second"]) await a("task.add", { project: "AG", title });
+    const next = { project: "AG", idempotency_key: "next" };
+    const { result } = await b("task.next", next);
+    expect(result.claimed).toMatchObject({ key: "AG-1", title: "first" });
+    expect(await b("task.next", next)).toMatchObject({ replayed: true, result });
+    await b("task.done", { key: "AG-1", result: { rows: 7 } });
+    expect((await a("task.list", { project: "AG" })).result.tasks).toMatchObject([
+      { key: "AG-2", state: "ready" },
+    ]);
+  });
+
   test("a shared claim is settled by the relay, once", async () => {
     await machine.connect(relay);
     const claim = { resource: `lock:${name}`, reason: "r", shared: true, idempotency_key: "k2" };

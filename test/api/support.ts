@@ -1,8 +1,7 @@
-import { Client as McpClient } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { afterAll } from "vitest";
 import { connect } from "../../packages/client/connect.ts";
-import { BUS, type Machine, World } from "../support/world.ts";
+import { type Machine, World } from "../support/world.ts";
+import { startMcp } from "./mcp-client.ts";
 
 export function useWorld() {
   const world = new World();
@@ -13,14 +12,6 @@ export function useWorld() {
 export async function clientOf({ home, world }: Machine, thread: string | null = null) {
   const client = await connect({ home, thread, cwd: world.dir });
   world.onClose(() => client.close());
-  return client;
-}
-
-/** The SDK's own client, on a real `bus mcp`. */
-export async function startMcp(env: NodeJS.ProcessEnv, ...flags: string[]) {
-  const client = new McpClient({ name: "test", version: "0" });
-  const args = [BUS, "mcp", ...flags];
-  await client.connect(new StdioClientTransport({ command: process.execPath, args, env }));
   return client;
 }
 

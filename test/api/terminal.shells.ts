@@ -5,8 +5,6 @@ import { describe, expect, test } from "vitest";
 import { BUS } from "../support/world.ts";
 import { useWorld } from "./support.ts";
 
-// This needs bash, zsh and fish. `.ci/shell-tests` installs them and runs it.
-
 const world = useWorld();
 chmodSync(world.file("bin/bus", `#!/bin/sh\nexec '${process.execPath}' '${BUS}' "$@"\n`), 0o755);
 world.file("note-to-send.txt");
