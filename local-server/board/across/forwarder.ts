@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { LONGEST_LEASE_MS } from "../../../packages/core/board/task.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import { oneLine } from "../../../packages/core/text.ts";
 import { catalogue, type InputOf, type ResultOf } from "../../../packages/protocol/catalogue.ts";
@@ -19,9 +20,12 @@ import { ANSWER_WITHIN_MS, encode, send } from "./packets.ts";
 
 type Answer = PacketOf<"answer">["answer"];
 
-const WITHDRAW_AGAIN_MS = 500;
+/** A withdrawal is repeated after a tenth of the call's age, within these bounds. */
+const AGAIN_MS = { least: 500, most: 30_000 };
+/** By then its wait and its lease have run out by themselves. */
+const WITHDRAW_FOR_MS = 2 * LONGEST_LEASE_MS;
 
-const unsureCall = z.object({ id: z.string(), home: z.string() });
+const unsureCall = z.object({ id: z.string(), home: z.string(), sentAt: z.number() });
 type UnsureCall = z.infer<typeof unsureCall>;
 
 /** `home` was not connected, so nothing reached it. */
@@ -73,7 +77,7 @@ export class Forwarder {
     const id = clock.randomId();
     const capabilities = work.capabilities.get(thread) ?? [];
     const { program } = call.caller;
-    const unsure = mayLease(name, input) ? { id, home } : undefined;
+    const unsure = mayLease(name, input) ? { id, home, sentAt: clock.wall() } : undefined;
     // A lease whose answer was lost is withdrawn, so the home must not replay that answer.
     const idempotencyKey = unsure ? undefined : call.turn?.key;
     const body = encode({
@@ -180,9 +184,10 @@ export class Forwarder {
       )
         .then(({ ok }) => ok, ignore)
         .then((withdrawn) => {
-          if (withdrawn) return this.unsure.delete(unsure.id);
+          const ageMs = this.base.clock.wall() - unsure.sentAt;
+          if (withdrawn || ageMs > WITHDRAW_FOR_MS) return this.unsure.delete(unsure.id);
           this.toWithdraw.add(unsure);
-          this.withdrawer.within(WITHDRAW_AGAIN_MS);
+          this.withdrawer.within(Math.min(Math.max(ageMs / 10, AGAIN_MS.least), AGAIN_MS.most));
         })
         .catch((error: unknown) => this.base.store.fail(error));
     }

@@ -21,16 +21,22 @@ function boardTask(resource: string, { services }: Call): TaskName | undefined {
     : undefined;
 }
 
-/** The input with a task's resource in the one spelling that its lease has. */
-function onLease<Input extends { resource: string }>(
-  input: Input,
-  call: Call,
-  mustHold: boolean,
-): Input {
-  if (!(call instanceof Visit) && !boardTask(input.resource, call)) return input;
-  const { board, project, actor, number } = atTask(call, input.resource);
-  if (mustHold && call.thread()) held(board.look(project, actor), number, "current");
-  return { ...input, resource: leaseKey(project.key, number), shared: false };
+/** Runs a verb on a task's lease, in the one spelling that the lease has. */
+function onLease<Input extends { resource: string }, Result extends { resource: string }>(
+  verb: (input: Input, call: Call) => Result | Promise<Result>,
+  mustHold: (input: Input) => boolean,
+): (input: Input, call: Call) => Result | Promise<Result> {
+  return (input, call) => {
+    if (!(call instanceof Visit) && !boardTask(input.resource, call)) return verb(input, call);
+    const { board, project, actor, number } = atTask(call, input.resource);
+    const step = board.look(project, actor);
+    if (mustHold(input) && call.thread()) held(step, number, "current");
+    const result = verb({ ...input, resource: leaseKey(project.key, number), shared: false }, call);
+    return Promise.resolve(result).then((done) => ({
+      ...done,
+      resource: `task:${step.key(number)}`,
+    }));
+  };
 }
 
 export const claimVerbHandlers: Omit<HandlersFor<typeof claimOperations>, "claims"> = {
@@ -47,7 +53,7 @@ export const claimVerbHandlers: Omit<HandlersFor<typeof claimOperations>, "claim
       `${key} is a task of a board, so it is leased and not claimed. Try: ${task} take ${key}, or: ${task} next ${formatAddress(project, server)}`,
     );
   },
-  heartbeat: (input, call) => claimHandlers.heartbeat(onLease(input, call, true), call),
-  release: (input, call) => claimHandlers.release(onLease(input, call, !input.force), call),
-  lease: (input, call) => claimHandlers.lease(onLease(input, call, false), call),
+  heartbeat: onLease(claimHandlers.heartbeat, () => true),
+  release: onLease(claimHandlers.release, ({ force }) => !force),
+  lease: onLease(claimHandlers.lease, () => false),
 };

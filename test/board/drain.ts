@@ -1,0 +1,137 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { expect, onTestFinished } from "vitest";
+import { type Client, connect } from "../../packages/client/index.ts";
+import { BUS, ROOT, World } from "../support/world.ts";
+
+interface Size {
+  workers: number;
+  tasks: number;
+  /** Each round kills two workers, and then one of the three servers or the relay. */
+  rounds: number;
+}
+
+const CLIENT = join(ROOT, "dist/index.js");
+const WORKER = join(import.meta.dirname, "drain-worker.mjs");
+const STALL_EVERY = 150;
+
+/** Each task is blocked by up to three of the 200 before it. */
+function planOf(tasks: number) {
+  const picks = fc.sample(fc.uniqueArray(fc.integer({ min: 1, max: 200 }), { maxLength: 3 }), {
+    seed: 1,
+    numRuns: tasks,
+    unbiased: true,
+  });
+  return picks.map((back, index) => ({
+    title: `task ${index + 1}`,
+    blocked_by: back.filter((n) => n <= index).map((n) => `AG-${index + 1 - n}`),
+    attempts: 100,
+    backoff: "1s",
+    payload: { stall: index % STALL_EVERY === 0 },
+  }));
+}
+
+/** From the home's event stream: for each task, when it was done and under which lease. */
+async function finishesIn(bus: Client) {
+  const live = new Map<string, number>();
+  const finishes = new Map<string, { at: number; token: number | undefined }[]>();
+  for (let after = 0, more = true; more; ) {
+    const page = await bus.call("events", { after, n: 1_000 });
+    expect(page.missed).toBe(0);
+    for (const { stream_id: at, envelope } of page.entries) {
+      const key = envelope.ref?.replace("task:", "") ?? "";
+      if (envelope.type === "bus.claim.acquired") {
+        expect(live.get(key)).toBeUndefined();
+        live.set(key, envelope.payload.token);
+      }
+      if (envelope.type === "bus.claim.ended") live.delete(key);
+      if (envelope.type === "bus.task.done")
+        finishes.set(key, [...(finishes.get(key) ?? []), { at, token: live.get(key) }]);
+    }
+    ({ next: after, more } = page);
+  }
+  return finishes;
+}
+
+/** Workers on three servers drain one board while they, the servers and the relay are killed. */
+export async function drainUnderFire({ workers, tasks, rounds }: Size) {
+  const world = new World();
+  onTestFinished(() => world.close());
+  const relay = await world.relay();
+  const machines = await Promise.all(
+    ["home", "left", "right"].map((name) => world.machine(name).connect(relay)),
+  );
+  const clients = await Promise.all(
+    machines.map(({ home }) => connect({ home, thread: "lead", executable: BUS })),
+  );
+  world.onClose(() => clients.map((client) => client.close()));
+  const [bus] = clients;
+  const plan = planOf(tasks);
+  await bus.call("task.project.add", { project: "AG" });
+  await bus.call("task.share", { project: "AG" });
+  for (let at = 0; at < tasks; at += 1_000)
+    await bus.call("task.add-many", { project: "AG", tasks: plan.slice(at, at + 1_000) });
+
+  const reports: { what: string; key: string; token: number }[] = [];
+  const running: ChildProcess[] = [];
+  const start = (index: number) => {
+    const env = { ...world.env, ...machines[index % 3].env, BUS_THREAD: `w${index}` };
+    const child = spawn(process.execPath, [WORKER, CLIENT, "AG@home"], {
+      env,
+      stdio: ["pipe", "pipe", "inherit"],
+    });
+    createInterface(child.stdout).on("line", (line) => reports.push(JSON.parse(line)));
+    running[index] = child;
+  };
+  const kill = async (child: ChildProcess) => child.kill("SIGKILL") && (await once(child, "close"));
+  world.onClose(() => Promise.all(running.map(kill)));
+  for (let index = 0; index < workers; index++)
+    await clients[index % 3].as(`w${index}`).call("join", { description: "worker" });
+  for (let index = 0; index < workers; index++) start(index);
+
+  const reach = async (count: number) => {
+    while ((await bus.call("task.project.list"))[0].counts.done < count) {
+      expect(running.flatMap(({ exitCode }) => exitCode ?? [])).toEqual([]);
+      await sleep(50);
+    }
+  };
+  for (let round = 0; round < rounds; round++) {
+    await reach(((round + 1) * tasks) / (rounds + 2));
+    for (const index of [(2 * round) % workers, (2 * round + 1) % workers]) {
+      await kill(running[index]);
+      start(index);
+    }
+    // A server is started again by the next call to it.
+    if (round % 4 < 3) await machines[round % 4].crash();
+    else await relay.stop("SIGKILL").then(() => relay.start());
+  }
+  await reach(tasks);
+
+  const finishes = await finishesIn(bus);
+  const results = new Map<string, { token: number; saw: number[] }>();
+  let failures = 0;
+  for (let number = 1; number <= tasks; number++) {
+    const task = await bus.call("task.show", { key: `AG-${number}` });
+    results.set(task.key, task.result);
+    failures += task.failures;
+    const blockers = plan[number - 1].blocked_by;
+    // One result, from the lease that was live then, by a worker that had its blockers' results.
+    const [{ at }] = finishes.get(task.key);
+    expect(finishes.get(task.key)).toEqual([{ at, token: task.result.token }]);
+    expect(blockers.filter((key) => finishes.get(key)[0].at > at)).toEqual([]);
+    expect(task.result.saw).toEqual(blockers.map((key) => results.get(key).token));
+  }
+  const counted = ({ key, token }) => results.get(key.replace("@home", "")).token === token;
+  const [accepted, stale] = ["accepted", "stale"].map((kind) =>
+    reports.filter(({ what }) => what === kind),
+  );
+  expect(accepted.filter((report) => !counted(report))).toEqual([]);
+  expect(stale.filter(counted)).toEqual([]);
+  expect(stale.length).toBeGreaterThan(0);
+  expect(accepted.length).toBeGreaterThan(0.9 * tasks);
+  return { accepted: accepted.length, stale: stale.length, failures };
+}

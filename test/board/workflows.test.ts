@@ -1,0 +1,171 @@
+import { expect, test } from "vitest";
+import { openBoard, refused } from "./in-process.ts";
+
+type Board = Awaited<ReturnType<typeof openBoard>>;
+
+/** Adds steps whose titles are their names. Returns their keys by name. */
+async function addSteps({ plan }: Board, steps: Record<string, object>) {
+  const tasks = Object.entries(steps).map(([name, step]) => ({ name, title: name, ...step }));
+  const added = await plan("add-many", { project: "AG", tasks });
+  return Object.fromEntries(tasks.map(({ name }, index) => [name, added[index].key]));
+}
+
+/** Does all that can be done, and returns the titles in order. */
+async function drain({ next, task }: Board, results: Record<string, unknown> = {}) {
+  const titles = [];
+  for (let leased = await next("w"); leased; leased = await next("w")) {
+    const { key, title } = leased;
+    titles.push(title);
+    if (results[title] instanceof Error)
+      await task("w", "fail", { key, reason: "no", final: true });
+    else await task("w", "done", { key, result: results[title] });
+  }
+  return titles;
+}
+
+test("one call adds a graph in any order, and a step sees its blockers' results", async () => {
+  const board = await openBoard();
+  const keys = await addSteps(board, {
+    join: { blocked_by: ["left", "Right"] },
+    left: {},
+    right: {},
+  });
+  await board.finish(keys.left, { rows: 3 });
+  await board.finish(keys.right, "ok");
+  expect(await board.next("w")).toMatchObject({
+    key: keys.join,
+    inputs: [
+      { key: keys.left, title: "left", result: { rows: 3 } },
+      { key: keys.right, result: "ok" },
+    ],
+  });
+});
+
+test.each([
+  [{ a: { blocked_by: ["b"] }, b: { blocked_by: ["a"] } }, "deadlock", "'a', 'b', 'a'"],
+  [{ a: {}, b: { blocked_by: ["c"] } }, "invalid", "task 2 ('b'): 'c' is neither"],
+  [{ a: {}, b: { priority: "top" } }, "invalid", "task 2 ('b'): --priority"],
+  [{ a: {}, A: {} }, "invalid", "two tasks are named"],
+  [{ a: {}, undo: { compensates: "a" }, b: { blocked_by: ["undo"] } }, "invalid", "may never run"],
+])("%j adds nothing", async (steps, code, text) => {
+  const board = await openBoard();
+  await refused(addSteps(board, steps), code, text);
+  expect(await board.add()).toBe("AG-1");
+});
+
+test("a chain of 10,000 steps is added, and skipped, without recursion", async () => {
+  const board = await openBoard();
+  const chain = Array.from({ length: 10_000 }, (_, i) => [
+    `s${i}`,
+    i > 0 ? { when: `s${i - 1}=go` } : {},
+  ]);
+  await addSteps(board, Object.fromEntries(chain.reverse()));
+  expect(await drain(board)).toEqual(["s0"]);
+  expect((await board.plan("project.list"))[0].counts).toMatchObject({ done: 1, cancelled: 9_999 });
+});
+
+test("results beyond what a lease carries are marked as omitted", async () => {
+  const board = await openBoard();
+  const blocked_by = [];
+  for (let i = 0; i < 5; i++) blocked_by.push(await board.add());
+  for (const key of blocked_by) await board.finish(key, "x".repeat(30_000));
+  await board.add({ blocked_by });
+  expect((await board.next("w")).inputs.map(({ omitted }) => omitted)).toEqual([
+    false,
+    false,
+    false,
+    false,
+    true,
+  ]);
+});
+
+test("a step runs only on its result, and what joins the branches runs either way", async () => {
+  const board = await openBoard();
+  const keys = await addSteps(board, {
+    check: {},
+    ship: { when: "check.verdict=approved" },
+    rework: { when: "check.verdict=rejected" },
+    count: { when: "check.faults=0" },
+    report: { blocked_by: ["ship", "rework"] },
+  });
+  expect(await drain(board, { check: { verdict: "approved", faults: 0 } })).toEqual([
+    "check",
+    "ship",
+    "count",
+    "report",
+  ]);
+  expect(await board.show(keys.rework)).toMatchObject({
+    state: "cancelled",
+    reason: expect.stringContaining("skipped"),
+  });
+  expect(await board.stateOf(await board.add({ when: `${keys.check}.verdict=late` }))).toBe(
+    "cancelled",
+  );
+});
+
+test("a step waits for its signal, which may come before its turn", async () => {
+  const board = await openBoard();
+  const keys = await addSteps(board, {
+    build: { signal: "go" },
+    ship: { blocked_by: ["build"], signal: "approved" },
+  });
+  await refused(
+    board.plan("signal", { key: keys.ship, name: "go" }),
+    "conflict",
+    "the signal approved",
+  );
+  await board.plan("signal", { key: keys.ship, name: "Approved", payload: { by: "lead" } });
+  expect(await drain(board)).toEqual([]);
+  await board.plan("signal", { key: keys.build, name: "go" });
+  await board.finish(keys.build);
+  expect((await board.next("w")).signal).toEqual({
+    name: "approved",
+    received: true,
+    payload: { by: "lead" },
+  });
+});
+
+const SAGA = {
+  unreserve: { compensates: "reserve" },
+  refund: { compensates: "charge" },
+  recall: { compensates: "ship" },
+  reserve: {},
+  charge: { blocked_by: ["reserve"] },
+  ship: { blocked_by: ["charge"] },
+  thank: { blocked_by: ["ship"] },
+};
+
+test("when a step fails, those before it are undone, the last first", async () => {
+  const board = await openBoard();
+  const keys = await addSteps(board, SAGA);
+  await refused(
+    board.plan("move", { key: keys.refund, state: "ready" }),
+    "conflict",
+    "is a compensation",
+  );
+  await board.finish(keys.reserve);
+  await board.finish(keys.charge, { receipt: 7 });
+  expect(await drain(board, { ship: new Error() })).toEqual(["ship", "refund", "unreserve"]);
+  expect(await board.show(keys.refund)).toMatchObject({ blocked_by: [keys.charge] });
+  expect([await board.stateOf(keys.recall), await board.stateOf(keys.thank)]).toEqual([
+    "cancelled",
+    "cancelled",
+  ]);
+  await refused(board.plan("retry", { key: keys.ship }), "conflict", "rolled back");
+});
+
+test("when no step fails, no compensation runs or stays open", async () => {
+  const board = await openBoard();
+  await addSteps(board, SAGA);
+  expect(await drain(board)).toEqual(["reserve", "charge", "ship", "thank"]);
+  expect((await board.plan("list")).tasks).toEqual([]);
+});
+
+test("a rollback waits for a step that is under way, and undoes that too", async () => {
+  const board = await openBoard();
+  const keys = await addSteps(board, { slow: {}, quick: {}, undo: { compensates: "slow" } });
+  await board.task("other", "take", { key: keys.slow });
+  expect(await drain(board, { quick: new Error() })).toEqual(["quick"]);
+  await board.task("other", "done", { key: keys.slow, result: "made" });
+  expect(await board.next("w")).toMatchObject({ key: keys.undo, inputs: [{ result: "made" }] });
+});
