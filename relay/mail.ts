@@ -4,8 +4,14 @@ import { KINDS } from "../packages/core/messages/kinds.ts";
 import { BUS_SENDER, serverOf, threadOf } from "../packages/core/names.ts";
 import type { RequestOf } from "../packages/protocol/link.ts";
 import type { Copy, Draft, Letter } from "../packages/protocol/records.ts";
+import { requireMailConfirmed } from "./shares.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
+
+/** Enough for each message that may be waiting to be delivered, read and answered. */
+const RECEIPTS_WAITING = 3 * LIMITS.undeliveredPerServer;
+/** A store that was lost without a trace does not know the servers that have yet to come back. */
+const SPARE_MAILBOXES = 16;
 
 /**
  * Numbers a message and posts it to its recipients' servers and to the sender's own. The sender's
@@ -23,6 +29,7 @@ export function send(
   if (repeat) return repeat.copies;
 
   checkFields(from, draft);
+  requireMailConfirmed(txn, serverOf(from));
   const recipients = [...new Set(to)];
   const stranger = recipients.find((address) => !state.peers.has(address));
   if (stranger !== undefined) {
@@ -49,6 +56,7 @@ export function resend(
   const letterId = `${serverOf(from)} ${draft.uid} ${copy.number}`;
   if (txn.state.letters.has(letterId)) return;
   checkFields(from, draft);
+  requireMailbox(txn.state, serverOf(copy.to));
   requireRoom(txn.state, serverOf(copy.to), 1);
   post(txn, letterId, { ...draft, from, sentAt, copies: [copy] }, [serverOf(copy.to)]);
 }
@@ -58,9 +66,9 @@ export function forwardReceipts(
   from: string,
   { server, receipts }: RequestOf<"receipts">,
 ): void {
-  if (txn.state.mailboxes.get(server).size >= 2 * LIMITS.undeliveredPerServer) {
-    throw pastLimit(`the mail waiting for ${server}`, 2 * LIMITS.undeliveredPerServer, "items");
-  }
+  requireMailbox(txn.state, server);
+  if ((txn.state.receiptsWaiting.get(server) ?? 0) + receipts.length > RECEIPTS_WAITING)
+    throw pastLimit(`the mail waiting for ${server}`, RECEIPTS_WAITING, "receipts");
   txn.post(server, { type: "receipts", from, receipts });
 }
 
@@ -78,6 +86,14 @@ export function confirm(txn: Transaction, server: string, upTo: number): void {
 function post(txn: Transaction, letterId: string, letter: Letter, servers: string[]): void {
   txn.write({ table: "letter", id: letterId, value: letter });
   for (const server of new Set(servers)) txn.post(server, { type: "letter", letterId });
+}
+
+function requireMailbox({ servers, mailboxes, embargo }: SharedState, server: string): void {
+  if (servers.has(server) || mailboxes.get(server).size > 0 || embargo?.awaited.includes(server))
+    return;
+  const strangers = [...mailboxes.keys()].filter((name) => !servers.has(name));
+  if (strangers.length >= SPARE_MAILBOXES + (embargo?.awaited.length ?? 0))
+    throw new BusError("unknown_address", `${server} is not a server that this relay knows`);
 }
 
 function requireRoom(state: SharedState, server: string, more: number): void {

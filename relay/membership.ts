@@ -2,26 +2,26 @@ import type { Eviction } from "../packages/core/claims/records.ts";
 import { evict } from "../packages/core/claims/rules.ts";
 import { LONGEST_CLAIM_MS } from "../packages/core/duration.ts";
 import { BusError } from "../packages/core/errors.ts";
-import { serverOf } from "../packages/core/names.ts";
 import { timestamp } from "../packages/core/text.ts";
 import type { Hello, RequestOf } from "../packages/protocol/link.ts";
 import type { Peer } from "../packages/protocol/records.ts";
+import { changeHome, tokenNameOf } from "./former-homes.ts";
 import type { Transaction } from "./transaction.ts";
 
 // Which servers and threads take part, and what follows when that changes.
+
+/** No server's word raises a counter past these, which leave it more room than it can ever use. */
+const HIGHEST_TOKEN = 8e15;
+const HIGHEST_NUMBER = 2 ** 40;
 
 /** Starts a server's next epoch, and keeps the counters above all that it has seen. */
 export function admit(txn: Transaction, name: string, { home, seen }: Hello): void {
   const { state } = txn;
   const old = state.server(name);
-  const inheritedUpTo = old.home === home ? old.inheritedUpTo : state.claims.lastToken;
-  txn.write({
-    table: "server",
-    id: name,
-    value: { ...old, home, epoch: old.epoch + 1, inheritedUpTo },
-  });
-  state.claims.lastToken = Math.max(state.claims.lastToken, seen.token);
-  state.lastNumber = Math.max(state.lastNumber, seen.number);
+  if (old.home !== null && old.home !== home) changeHome(txn, name, old.home, home);
+  txn.write({ table: "server", id: name, value: { ...old, home, epoch: old.epoch + 1 } });
+  state.claims.lastToken = Math.max(state.claims.lastToken, Math.min(seen.token, HIGHEST_TOKEN));
+  state.lastNumber = Math.max(state.lastNumber, Math.min(seen.number, HIGHEST_NUMBER));
 }
 
 export function join(
@@ -38,8 +38,7 @@ export function join(
 /** Returns how many claims that released. */
 export function leave(txn: Transaction, address: string, cause: Eviction): number {
   if (txn.state.peers.has(address)) txn.write({ table: "peer", id: address, value: null });
-  const { inheritedUpTo } = txn.state.server(serverOf(address));
-  return txn.decide((step) => evict(step, [address], cause, ({ token }) => token > inheritedUpTo));
+  return txn.decide((step) => evict(step, [address], cause));
 }
 
 export function revoke(txn: Transaction, name: string, revokedAt: number, release: boolean): void {
@@ -56,7 +55,7 @@ export function revoke(txn: Transaction, name: string, revokedAt: number, releas
     ...holdingsByOwner.keys(),
     ...waitersByOwner.keys(),
   ]);
-  const owners = [...everyone].filter((address) => serverOf(address) === name);
+  const owners = [...everyone].filter((address) => tokenNameOf(address) === name);
   for (const id of owners) txn.write({ table: "peer", id, value: null });
   txn.decide((step) => evict(step, owners, "revoked", () => release));
 }

@@ -14,17 +14,28 @@ const FRAME_CHARS = 256 * 1024;
 const UNFLUSHED_CHARS = 1024 * 1024;
 /** A reader this far behind is dropped. It resumes from the state when it reconnects. */
 const QUEUED_CHARS = 32 * 1024 * 1024;
+/** What an item counts as until it is text. Till then it only points into the state. */
+const ITEM_CHARS = 256;
+
+type Queued = string | { item: Item; sent: (() => void) | undefined };
 
 export interface Stamp {
   now: number;
   batch: number;
 }
 
+export interface OutboxOwner {
+  stamp(): Stamp;
+  overflowed(): void;
+  /** Some of the queue has been sent. */
+  progressed(): void;
+}
+
 /** Sends one server's items in order, many to a frame, no faster than it reads them. */
 export class Outbox {
   /** The state at connect time. It is sent first, and turned into text only as it goes. */
   private backlog: Iterator<Item> | undefined;
-  private queue: string[] = [];
+  private queue: Queued[] = [];
   private queuedChars = 0;
   private unflushedChars = 0;
   private frames = 0;
@@ -32,14 +43,12 @@ export class Outbox {
   private closed = false;
   private readonly socket: Socket;
   private readonly clock: Clock;
-  private readonly stamp: () => Stamp;
-  private readonly overflowed: () => void;
+  private readonly owner: OutboxOwner;
 
-  constructor(socket: Socket, clock: Clock, stamp: () => Stamp, overflowed: () => void) {
+  constructor(socket: Socket, clock: Clock, owner: OutboxOwner) {
     this.socket = socket;
     this.clock = clock;
-    this.stamp = stamp;
-    this.overflowed = overflowed;
+    this.owner = owner;
   }
 
   begin(backlog: Iterator<Item>): void {
@@ -47,17 +56,15 @@ export class Outbox {
     this.schedule();
   }
 
-  push(item: Item): void {
-    this.pushJson(JSON.stringify(item));
+  push(item: Item, sent?: () => void): void {
+    if (item.type !== "forwarded") this.enqueue({ item, sent }, ITEM_CHARS);
+    // A packet may be lost. Another server's flood of them must not cost this one its connection.
+    else if (this.queuedChars < QUEUED_CHARS / 2) this.pushJson(JSON.stringify(item));
   }
 
   /** `json` is one item, or several with commas between. */
   pushJson(json: string): void {
-    if (this.closed) return;
-    this.queue.push(json);
-    this.queuedChars += json.length;
-    if (this.queuedChars > QUEUED_CHARS) this.overflowed();
-    else this.schedule();
+    this.enqueue(json, json.length);
   }
 
   /** Sends what the reader has room for, then the reason, and closes. */
@@ -73,12 +80,22 @@ export class Outbox {
     this.socket.close();
   }
 
+  private enqueue(queued: Queued, chars: number): void {
+    if (this.closed) return;
+    this.queue.push(queued);
+    this.queuedChars += chars;
+    if (this.queuedChars > QUEUED_CHARS) this.owner.overflowed();
+    else this.schedule();
+  }
+
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
     this.clock.soon(() => {
       this.scheduled = false;
+      const { frames } = this;
       this.pump();
+      if (this.frames > frames) this.owner.progressed();
     });
   }
 
@@ -106,16 +123,23 @@ export class Outbox {
   }
 
   private takeQueued(): string[] {
-    let count = 0;
+    const items: string[] = [];
     let chars = 0;
-    while (count < this.queue.length && chars < FRAME_CHARS)
-      chars += this.queue[count++]?.length ?? 0;
-    this.queuedChars -= chars;
-    return this.queue.splice(0, count);
+    for (const queued of this.queue) {
+      const isText = typeof queued === "string";
+      const json = isText ? queued : JSON.stringify(queued.item);
+      if (!isText) queued.sent?.();
+      this.queuedChars -= isText ? json.length : ITEM_CHARS;
+      items.push(json);
+      chars += json.length;
+      if (chars >= FRAME_CHARS) break;
+    }
+    this.queue.splice(0, items.length);
+    return items;
   }
 
   private sendFrame(items: string[]): void {
-    const { now, batch } = this.stamp();
+    const { now, batch } = this.owner.stamp();
     const text = `{"n":${++this.frames},"now":${now},"batch":${batch},"items":[${items.join(",")}]}`;
     this.unflushedChars += text.length;
     this.socket.send(text, () => {

@@ -12,8 +12,6 @@ const server = z.object({
   /** The random id of the home that last connected under this name. */
   home: z.string().nullable(),
   epoch: z.number(),
-  /** Holdings up to this token are an earlier home's, which may still count on them. */
-  inheritedUpTo: z.number(),
   /** Tokens issued up to this time are refused. */
   revokedAt: z.number(),
 });
@@ -42,6 +40,8 @@ const change = z.discriminatedUnion("table", [
   changeOf("letter", letter),
   changeOf("posting", posting),
   changeOf("embargo", embargo),
+  changeOf("term", z.object({ firstBatch: z.number() })),
+  changeOf("seal", z.object({ why: z.string() })),
 ]);
 export type Change = z.infer<typeof change>;
 

@@ -4,6 +4,7 @@ import { BUS_SENDER, serverOf } from "../packages/core/names.ts";
 import type { LinkOp, ReplyTo, RequestOf } from "../packages/protocol/link.ts";
 import { confirm, forwardReceipts, resend, send } from "./mail.ts";
 import { easeEmbargo, join, leave, requireNoEmbargo } from "./membership.ts";
+import { requireMailConfirmed, requireShare } from "./shares.ts";
 import type { Transaction } from "./transaction.ts";
 
 export interface RequestContext {
@@ -37,10 +38,13 @@ const handlers: Handlers = {
     context: RequestContext,
   ): ReplyTo<"claim"> {
     const owner = joined(context, thread);
-    requireNoEmbargo(context.txn);
-    return context.txn.decide((step) =>
-      claim(step, { key, spelled, owner, reason, ttlMs, maxWaitMs }),
-    );
+    const { txn, server } = context;
+    requireNoEmbargo(txn);
+    if (txn.state.claims.live(key)?.owner !== owner) {
+      requireShare(txn, server);
+      requireMailConfirmed(txn, server);
+    }
+    return txn.decide((step) => claim(step, { key, spelled, owner, reason, ttlMs, maxWaitMs }));
   },
 
   heartbeat(
@@ -69,13 +73,7 @@ const handlers: Handlers = {
   },
 
   withdraw({ thread, key }: RequestOf<"withdraw">, { txn, server }: RequestContext): null {
-    const owner = `${thread}@${server}`;
-    txn.decide((step) => {
-      const holding = step.table.live(key);
-      const inherited =
-        holding?.owner === owner && holding.token <= txn.state.server(server).inheritedUpTo;
-      if (!inherited) release(step, owner, key, null);
-    });
+    txn.decide((step) => release(step, `${thread}@${server}`, key, null));
     return null;
   },
 
@@ -84,8 +82,11 @@ const handlers: Handlers = {
     return null;
   },
 
-  join: (request: RequestOf<"join">, { txn, server }: RequestContext): ReplyTo<"join"> =>
-    join(txn, `${request.thread}@${server}`, request),
+  join(request: RequestOf<"join">, { txn, server }: RequestContext): ReplyTo<"join"> {
+    const address = `${request.thread}@${server}`;
+    if (!txn.state.peers.has(address)) requireShare(txn, server);
+    return join(txn, address, request);
+  },
 
   leave: (
     { thread, cause }: RequestOf<"leave">,

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { messageOf } from "../packages/core/errors.ts";
 import {
   type Farewell,
@@ -13,6 +14,7 @@ import { LINK_PROTOCOL } from "../packages/protocol/versions.ts";
 import type { Cancel, Clock } from "../packages/system/clock.ts";
 import type { Log } from "../packages/system/log.ts";
 import type { Registry } from "./backend.ts";
+import { Intake } from "./intake.ts";
 import type { Meter } from "./meter.ts";
 import { Outbox, type Socket } from "./outbox.ts";
 import { requireUsableBy, retireTokens } from "./rotation.ts";
@@ -21,13 +23,11 @@ import type { Credential } from "./tokens.ts";
 
 /** A server pings every few seconds, so one that is silent this long is gone. */
 const SILENCE_MS = 10_000;
-const IN_FLIGHT_REQUESTS = 2_048;
-const IN_FLIGHT_CHARS = 4 * 1024 * 1024;
 
 export interface SessionOptions {
   clock: Clock;
   log: Log;
-  registry: Pick<Registry, "noteRetired">;
+  registry: Pick<Registry, "noteRetired" | "publicKey">;
   meter?: Meter | undefined;
   verify(token: string): Promise<Credential>;
   /** The term that is serving, or why none is. */
@@ -46,25 +46,26 @@ export class Session {
   private credential: Credential | undefined;
   private frames = 0;
   private heardAt: number;
-  private requestsInFlight = 0;
-  private charsInFlight = 0;
-  private paused = false;
   private rotating = false;
   private cancelWatch: Cancel;
-  private readonly socket: Socket;
+  private readonly intake: Intake;
   private readonly options: SessionOptions;
 
   constructor(socket: Socket, options: SessionOptions) {
     const { clock } = options;
-    this.socket = socket;
     this.options = options;
     this.heardAt = clock.steady();
-    this.outbox = new Outbox(
-      socket,
-      clock,
-      () => this.term?.stamp() ?? { now: 0, batch: 0 },
-      () => this.end("unavailable", "this server reads too slowly, and must connect again"),
-    );
+    this.intake = new Intake(socket, (request, answered) => {
+      // A server whose requests are still being worked through is not silent.
+      this.heardAt = clock.steady();
+      if (!this.closed) this.term?.serve(this, request, answered);
+    });
+    this.outbox = new Outbox(socket, clock, {
+      stamp: () => this.term?.stamp() ?? { now: 0, batch: 0 },
+      overflowed: () =>
+        this.end("unavailable", "this server reads too slowly, and must connect again"),
+      progressed: () => this.intake.admit(),
+    });
     this.cancelWatch = clock.after(SILENCE_MS / 2, () => this.watch());
   }
 
@@ -92,9 +93,7 @@ export class Session {
     }
     if (!this.term) return this.end("protocol", "a request came before the welcome");
     if (rotation) void this.rotate(this.term, rotation);
-    if (this.closed) return;
-    this.countInFlight(requests.length, text.length);
-    this.term.serve(this, requests, () => this.countInFlight(-requests.length, -text.length));
+    this.intake.add(requests, text.length);
   }
 
   pushJson(json: string): void {
@@ -140,7 +139,7 @@ export class Session {
     const term = this.options.serving();
     if (typeof term === "string") return this.end("unavailable", term);
     this.term = term;
-    term.admit(this, said);
+    term.admit(this, said, hash("sha256", this.options.registry.publicKey(), "base64url"));
     if (!this.closed) this.options.log.info({ server: this.server }, "server connected");
   }
 
@@ -164,18 +163,6 @@ export class Session {
     }
     this.rotating = false;
     this.outbox.push({ type: "rotated", refusal });
-  }
-
-  /** Stops reading from a server that sends faster than the journal commits. */
-  private countInFlight(requests: number, chars: number): void {
-    this.requestsInFlight += requests;
-    this.charsInFlight += chars;
-    const tooMuch =
-      this.requestsInFlight > IN_FLIGHT_REQUESTS || this.charsInFlight > IN_FLIGHT_CHARS;
-    if (tooMuch === this.paused || this.closed) return;
-    this.paused = tooMuch;
-    if (tooMuch) this.socket.pause();
-    else this.socket.resume();
   }
 
   private watch(): void {

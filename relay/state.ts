@@ -1,13 +1,13 @@
-import { ClaimTable } from "../packages/core/claims/table.ts";
 import { Multimap } from "../packages/core/multimap.ts";
 import type { Letter, Peer, PublicChange } from "../packages/protocol/records.ts";
 import type { Change, Counters, Delta, Embargo, Posting, ServerRecord } from "./records.ts";
+import { SharedClaims } from "./shares.ts";
 
-const NEW_SERVER: ServerRecord = { home: null, epoch: 0, inheritedUpTo: 0, revokedAt: 0 };
+const NEW_SERVER: ServerRecord = { home: null, epoch: 0, revokedAt: 0 };
 
 /** Everything that the relay knows, in memory. The journal is what makes it last. */
 export class SharedState {
-  readonly claims = new ClaimTable();
+  readonly claims = new SharedClaims();
   readonly peers = new Map<string, Peer>();
   readonly servers = new Map<string, ServerRecord>();
   readonly letters = new Map<string, Letter>();
@@ -17,6 +17,11 @@ export class SharedState {
   readonly postingsByLetter = new Multimap<string, Posting>();
   /** How many messages from other servers each server has yet to store. */
   readonly undelivered = new Map<string, number>();
+  readonly receiptsWaiting = new Map<string, number>();
+  /** The latest terms, oldest first. */
+  readonly terms = new Map<string, { firstBatch: number }>();
+  /** Set once this store is known to be out of date. */
+  seal: { why: string } | null = null;
   embargo: Embargo | null = null;
   lastNumber = 0;
   lastPosting = 0;
@@ -32,11 +37,13 @@ export class SharedState {
   }
 
   apply(change: Change): void {
-    if (change.table === "peer") put(this.peers, change.id, change.value);
+    if (change.table === "peer") this.putPeer(change.id, change.value);
     else if (change.table === "server") put(this.servers, change.id, change.value);
     else if (change.table === "letter") put(this.letters, change.id, change.value);
     else if (change.table === "posting") this.putPosting(change.id, change.value);
     else if (change.table === "embargo") this.embargo = change.value;
+    else if (change.table === "term") put(this.terms, change.id, change.value);
+    else if (change.table === "seal") this.seal = change.value;
     else this.claims.apply(change);
   }
 
@@ -61,6 +68,8 @@ export class SharedState {
   /** The changes that build this state from nothing. */
   records(): Change[] {
     const all: Change[] = [{ table: "embargo", id: "", value: this.embargo }];
+    if (this.seal) all.push({ table: "seal", id: "", value: this.seal });
+    for (const [id, value] of this.terms) all.push({ table: "term", id, value });
     for (const [id, value] of this.claims.holdings) all.push({ table: "holding", id, value });
     for (const [id, value] of this.claims.waiters) all.push({ table: "waiter", id, value });
     for (const [id, value] of this.claims.nudges) all.push({ table: "nudge", id, value });
@@ -82,21 +91,26 @@ export class SharedState {
     return all;
   }
 
+  private putPeer(id: string, value: Peer | null): void {
+    this.claims.count(this.peers.get(id), -1);
+    this.claims.count(value, 1);
+    put(this.peers, id, value);
+  }
+
   private putPosting(id: string, value: Posting | null): void {
     const posting = value ?? this.postings.get(id);
     if (!posting) return;
     put(this.postings, id, value);
     const edit = value ? "add" : "delete";
     this.mailboxes[edit](posting.to, posting);
+    const tally = (counts: Map<string, number>, count: number): void =>
+      put(counts, posting.to, (counts.get(posting.to) ?? 0) + (value ? count : -count) || null);
+    if (posting.item.type === "receipts") tally(this.receiptsWaiting, posting.item.receipts.length);
     if (posting.item.type !== "letter") return;
     const { letterId } = posting.item;
     this.postingsByLetter[edit](letterId, posting);
     const copies = this.letters.get(letterId)?.copies ?? [];
-    const count = copies.filter(({ to }) => to.endsWith(`@${posting.to}`)).length;
-    this.undelivered.set(
-      posting.to,
-      (this.undelivered.get(posting.to) ?? 0) + (value ? count : -count),
-    );
+    tally(this.undelivered, copies.filter(({ to }) => to.endsWith(`@${posting.to}`)).length);
   }
 }
 

@@ -3,17 +3,19 @@ import type { Hello, Item, LinkRequest } from "../packages/protocol/link.ts";
 import { Alarm } from "../packages/system/alarm.ts";
 import type { Clock } from "../packages/system/clock.ts";
 import { deferred } from "../packages/system/deferred.ts";
+import { backlogFor } from "./backlog.ts";
 import { Fanout } from "./fanout.ts";
 import { Journal } from "./journal/journal.ts";
 import type { Recovered } from "./journal/recover.ts";
 import type { Store } from "./journal/store.ts";
+import { beginTerm, isBehind, seal } from "./lineage.ts";
 import { admit, imposeEmbargo, revoke } from "./membership.ts";
 import type { Meter } from "./meter.ts";
 import type { Stamp } from "./outbox.ts";
 import { handleRequest } from "./requests.ts";
 import type { Session } from "./session.ts";
 import type { SharedState } from "./state.ts";
-import { mailItem, Transaction } from "./transaction.ts";
+import { Transaction } from "./transaction.ts";
 
 /** Joining a wait list waits this long for the release that often follows, to share its sync. */
 const WAIT_LINGER_MS = 2;
@@ -22,6 +24,8 @@ const BOOKKEEPING_LINGER_MS = 50;
 const TICK_MS = 30_000;
 /** A wall clock this far from the term's own has been stepped, or the machine has slept. */
 const CLOCK_STEP_MS = 5_000;
+/** For this long into a term, a name is kept for the home that had it, which is reconnecting. */
+const NAME_KEPT_MS = 3_000;
 
 export interface TermOptions {
   store: Store;
@@ -55,6 +59,10 @@ export class Term {
   /** Fails each `run` that is still waiting. */
   private readonly uncommitted = new Set<(why: string) => void>();
   private committedAt: number;
+  private readonly id: string;
+  private readonly startedAt: number;
+  /** The servers that have connected in this term. */
+  private readonly admitted = new Set<string>();
   private readonly clockOffset: number;
   private readonly journal: Journal;
   private readonly fanout: Fanout;
@@ -67,7 +75,9 @@ export class Term {
     this.state = recovered.state;
     this.store = store;
     this.clockOffset = clock.wall() - clock.steady();
-    this.committedAt = this.now();
+    this.id = clock.randomId();
+    this.startedAt = this.now();
+    this.committedAt = this.startedAt;
     this.fanout = new Fanout(clock);
     this.alarm = new Alarm(clock, () => this.tick());
     const failed = (error: unknown): void => this.end(messageOf(error));
@@ -83,9 +93,12 @@ export class Term {
 
     const isNew = recovered.stateBatch === 0;
     if (!isNew) this.journal.shift(this.now() - this.state.replayedAt);
-    const first = this.run((txn) => imposeEmbargo(txn, isNew ? store.awaited : []));
+    const first = this.run((txn) => {
+      beginTerm(txn, this.id, recovered.lastBatch + 1);
+      imposeEmbargo(txn, isNew ? store.awaited : []);
+    });
     this.won = first.then(
-      () => true,
+      () => !this.endIfSealed(),
       () => false,
     );
   }
@@ -123,30 +136,34 @@ export class Term {
     session?.end("unavailable", "this server must reconcile again");
   }
 
-  admit(session: Session, hello: Hello): void {
+  admit(session: Session, hello: Hello, space: string): void {
     const { server } = session;
     if (this.isRevoked(session))
       return session.end("revoked", `the token of ${server} was revoked`);
     const earlier = this.sessions.get(server);
-    if (earlier && earlier.home !== hello.home) {
+    const isOtherHome = (this.state.server(server).home ?? hello.home) !== hello.home;
+    if (isOtherHome && earlier) {
       const remedy = "each machine needs a token with a name of its own";
       return session.end("name_taken", `another home is connected as ${server}: ${remedy}`);
     }
+    if (isOtherHome && !this.admitted.has(server) && this.now() < this.startedAt + NAME_KEPT_MS)
+      return session.end("unavailable", `the home that was ${server} may be about to reconnect`);
+    this.admitted.add(server);
     // Closed before the new epoch starts, so no request of an older epoch is ever served.
     earlier?.end("unavailable", "a newer connection from this home took over");
     this.sessions.set(server, session);
     this.guard(() => {
       this.options.meet(server);
       const txn = new Transaction(this.state, this.now(), server);
+      const { id: term, store } = this;
+      const outdated = isBehind(this.state, store.id, hello.seen);
       admit(txn, server, hello);
-      const backlog = this.backlogFor(server);
+      // A deposed relay also finds itself behind, but it cannot commit this.
+      if (outdated) seal(txn, server);
+      const welcome = { type: "welcome", server, space, store: store.id, term } as const;
+      const backlog = backlogFor(this.state, welcome);
       this.commit(txn, 0, () => {
-        if (hello.seen.store === this.store.id && hello.seen.batch >= this.journal.lastBatch) {
-          return this.end(
-            `${server} has seen batch ${hello.seen.batch}, which this store has lost`,
-            true,
-          );
-        }
+        if (outdated) this.endIfSealed();
         if (session.closed) return;
         session.outbox.begin(backlog);
         this.fanout.readers.add(session);
@@ -154,12 +171,9 @@ export class Term {
     });
   }
 
-  serve(session: Session, requests: LinkRequest[], answered: () => void): void {
-    if (this.isRevoked(session)) return;
-    this.guard(() => {
-      for (const request of requests)
-        this.answer(session, request, request === requests.at(-1) ? answered : undefined);
-    });
+  /** Calls `answered` as the answer leaves. */
+  serve(session: Session, request: LinkRequest, answered: () => void): void {
+    if (!this.isRevoked(session)) this.guard(() => this.answer(session, request, answered));
   }
 
   forget(session: Session): void {
@@ -184,7 +198,7 @@ export class Term {
     this.ending.resolve({ why, rolledBack });
   }
 
-  private answer(session: Session, request: LinkRequest, answered: (() => void) | undefined): void {
+  private answer(session: Session, request: LinkRequest, answered: () => void): void {
     const { server } = session;
     const txn = new Transaction(this.state, this.now(), server);
     const isOnline = (name: string): boolean => this.sessions.has(name);
@@ -207,8 +221,7 @@ export class Term {
     }
     const reply = (): void => {
       if (request.op === "peers") this.fanout.flush();
-      session.outbox.push(item);
-      answered?.();
+      session.outbox.push(item, answered);
     };
     if (request.op === "ping" || request.op === "peers") this.journal.afterCommits(reply);
     else this.commit(txn, lingerMs, reply);
@@ -240,6 +253,7 @@ export class Term {
         now - this.committedAt >= TICK_MS && !this.state.claims.holdingsByOwner.isEmpty();
       if (txn.changes.length > 0 || timeIsStale) this.commit(txn, 0);
       else this.setAlarm();
+      this.journal.lookForSuccessor();
     });
   }
 
@@ -247,19 +261,15 @@ export class Term {
     this.alarm.within(Math.min(this.state.claims.deadlines.next() - this.now(), TICK_MS));
   }
 
-  /** The state as of now. It is sent only once the batch that makes it true is acknowledged. */
-  private backlogFor(server: string): Iterator<Item> {
-    const welcome: Item = { type: "welcome", server, store: this.store.id };
-    const records = this.state.publicRecords();
-    const mail = [...this.state.mailboxes.get(server)].map((posting) =>
-      mailItem(this.state, posting),
-    );
-    return (function* (): Generator<Item> {
-      yield welcome;
-      for (const change of records) yield { type: "change", change };
-      yield* mail;
-      yield { type: "synced" };
-    })();
+  private endIfSealed(): boolean {
+    const { seal: sealed, servers } = this.state;
+    if (!sealed) return false;
+    // The store that replaces this one must wait for them.
+    this.guard(() => {
+      for (const [server, { home }] of servers) if (home !== null) this.options.meet(server);
+    });
+    this.end(sealed.why, true);
+    return true;
   }
 
   private isRevoked(session: Session): boolean {

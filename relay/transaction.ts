@@ -3,6 +3,7 @@ import { subjectOf } from "../packages/core/claims/records.ts";
 import { Step } from "../packages/core/claims/step.ts";
 import { serverOf } from "../packages/core/names.ts";
 import type { Item } from "../packages/protocol/link.ts";
+import { isFormerHome } from "./former-homes.ts";
 import type { Change, Posting } from "./records.ts";
 import type { SharedState } from "./state.ts";
 
@@ -25,7 +26,7 @@ export class Transaction {
   write(change: Change): void {
     this.state.apply(change);
     this.changes.push(change);
-    if (change.table === "peer") this.privateTo = null;
+    if (change.table === "peer" || change.table === "holding") this.privateTo = null;
   }
 
   /** Runs a rule of claims, and posts its notices in the same write. */
@@ -36,7 +37,7 @@ export class Transaction {
     for (const event of step.events) {
       const server = serverOf(subjectOf(event).owner);
       if (server !== this.privateTo) this.privateTo = null;
-      if (isTold(event)) this.post(server, { type: "event", event });
+      if (isTold(event) && !isFormerHome(server)) this.post(server, { type: "event", event });
     }
     return outcome;
   }

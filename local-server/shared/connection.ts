@@ -15,7 +15,7 @@ import {
   type Rotation,
   replies,
 } from "../../packages/protocol/link.ts";
-import { parseAs, parseJson } from "../../packages/protocol/parse.ts";
+import { parseJson } from "../../packages/protocol/parse.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Clock } from "../../packages/system/clock.ts";
 import { type Deferred, deferred, ignore } from "../../packages/system/deferred.ts";
@@ -30,6 +30,17 @@ const FRAME_CHARS = LIMITS.frameBytes / 4;
 
 export type Ending = Pick<Farewell, "cause" | "message">;
 export type Push = Extract<Item, { type: "mail" | "change" | "welcome" | "synced" }>;
+
+type Phase = "opening" | "greeting" | "syncing" | "up";
+
+/** When each item may come. */
+const PHASES_OF: Record<(Push | Forwarded)["type"], Phase[]> = {
+  welcome: ["greeting"],
+  change: ["syncing", "up"],
+  mail: ["syncing", "up"],
+  synced: ["syncing"],
+  forwarded: ["up"],
+};
 
 export interface ConnectionOptions {
   dial: Dial;
@@ -81,7 +92,7 @@ export function failureOf(ending: Ending, url: string): BusError {
  */
 export class Connection {
   ending: Ending | undefined;
-  private phase: "opening" | "greeting" | "syncing" | "up" = "opening";
+  private phase: Phase = "opening";
   private readonly pending: Pending[] = [];
   private unsent: string[] = [];
   /** What rides on the next frame, beside its requests. */
@@ -110,6 +121,10 @@ export class Connection {
     });
   }
 
+  get isUp(): boolean {
+    return this.phase === "up";
+  }
+
   get isSyncing(): boolean {
     return this.phase === "syncing";
   }
@@ -129,9 +144,12 @@ export class Connection {
       };
       if (this.ending) return fail(failureOf(this.ending, this.options.url));
       const reply = (value: unknown): void => {
-        const parsed = parseAs<ReplyTo<Op>>(replies[request.op], value, "the relay's reply");
-        settle(parsed);
-        resolve(parsed);
+        const parsed = replies[request.op].safeParse(value);
+        // The relay's fault ends the connection, and must not disturb local work.
+        if (!parsed.success)
+          return this.end({ cause: "protocol", message: `its ${request.op} reply is not valid` });
+        settle(parsed.data);
+        resolve(parsed.data);
       };
       // Requests made together leave together, and share one reading of the clock.
       if (this.unsent.push(JSON.stringify(request)) === 1) {
@@ -215,19 +233,22 @@ export class Connection {
       const refused = { cause: "token", message: item.refusal } as const;
       return this.rotating?.reject(failureOf(refused, this.options.url));
     }
-    if (item.type === "reply" || item.type === "refusal") {
-      const [pending] = this.pending;
-      if (!pending)
-        return this.end({ cause: "protocol", message: "the relay answered what was never asked" });
-      if (item.type === "reply") pending.reply(item.value);
-      else pending.fail(new BusError(item.error.code, oneLine(item.error.message)));
-      this.pending.shift();
-      return;
-    }
+    if (item.type === "reply" || item.type === "refusal") return this.takeAnswer(item);
+    if (!PHASES_OF[item.type].includes(this.phase))
+      return this.end({ cause: "protocol", message: `the relay's ${item.type} came out of turn` });
     if (item.type === "forwarded") return this.options.forwarded(item);
     if (item.type === "welcome") this.phase = "syncing";
     if (item.type === "synced") this.phase = "up";
     this.options.pushed(item);
+  }
+
+  private takeAnswer(item: Extract<Item, { type: "reply" | "refusal" }>): void {
+    const [pending] = this.pending;
+    if (!pending)
+      return this.end({ cause: "protocol", message: "the relay answered what was never asked" });
+    if (item.type === "reply") pending.reply(item.value);
+    else pending.fail(new BusError(item.error.code, oneLine(item.error.message)));
+    this.pending.shift();
   }
 
   private watch(): void {

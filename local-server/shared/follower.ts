@@ -1,4 +1,5 @@
-import type { DownFrame, Hello, Mail } from "../../packages/protocol/link.ts";
+import type { ClaimEvent } from "../../packages/core/claims/records.ts";
+import type { DownFrame, Hello, Mail, Welcome } from "../../packages/protocol/link.ts";
 import type { PublicChange } from "../../packages/protocol/records.ts";
 import { ignore } from "../../packages/system/deferred.ts";
 import type { Foundation } from "../changes.ts";
@@ -21,17 +22,26 @@ export interface FollowerParts {
   crossedMail: CrossedMail;
 }
 
+/** Far more than a slow answer can put this server's count of the relay's time out by. */
+const CLOCK_JUMP_MS = 30_000;
+
+/** The start of a connection, while the relay's state is coming in. */
 interface Sync {
   server: string;
   store: string;
+  /** The relay's clock, and when we asked for it. */
+  now: number;
+  sent: Instant;
   records: PublicChange[];
+  /** Each may be about a grant that only reconciling will store. */
+  wanted: ClaimEvent[];
 }
 
 /** Takes in what the relay pushes, and reconciles at the start of each connection. */
 export class RelayFollower implements Follower {
   private sync: Sync | undefined;
-  /** The last frame's batch, and its clock if it answered anything. */
-  private heard: { batch: number; sent: Instant; now: number } | undefined;
+  /** The frame whose items are being taken. */
+  private frame: { batch: number; now: number; sent: Instant | undefined } | undefined;
   private lastMail = 0;
   private readonly parts: FollowerParts;
 
@@ -41,29 +51,31 @@ export class RelayFollower implements Follower {
 
   seen(): Hello["seen"] {
     const { position, mailbox } = this.parts;
-    const { store, batch, token } = position;
-    return { store, batch, token, number: mailbox.highest("xn") };
+    const { store, batch, token, past } = position;
+    const lineage = past && { past: { term: past.term, formerStores: past.formerStores } };
+    return { store, batch, token, number: mailbox.highest("xn"), ...lineage };
   }
 
-  framed({ now, batch, items }: DownFrame, sent: Instant | undefined): void {
-    const { base, position } = this.parts;
-    const [first] = items;
-    if (first?.type === "farewell") return;
+  framed({ now, batch }: DownFrame, sent: Instant | undefined, connection: Connection): void {
+    const { base, position, shared } = this.parts;
+    this.frame = { batch, now, sent };
     // A new term may count time differently, so its clock is adopted only with its deadlines.
-    if (first?.type === "welcome") this.heard = sent && { batch, sent, now };
-    else if (!this.sync) {
-      position.batch = batch;
-      position.heardAt = base.clock.wall();
-      if (sent) position.relayClock.observe(sent, now);
-    }
+    if (!connection.isUp) return;
+    position.batch = batch;
+    position.heardAt = base.clock.wall();
+    if (!sent) return;
+    position.relayClock.observe(sent, now);
+    // Reconciling gives back the claims that our threads were wrongly told had run out.
+    if (shared.own.expiredUpTo > position.relayClock.now() + CLOCK_JUMP_MS)
+      connection.end({ cause: "unavailable", message: "this machine's clock jumped" });
   }
 
   pushed(item: Push, connection: Connection): void {
-    if (item.type === "welcome")
-      this.sync = { server: item.server, store: item.store, records: [] };
+    const { sync } = this;
+    if (item.type === "welcome") this.startSync(item);
     else if (item.type === "mail") this.takeMail(item.id, item.mail, connection);
-    else if (item.type === "synced") this.finishSync(connection);
-    else if (this.sync) this.sync.records.push(item.change);
+    else if (item.type === "synced") sync && this.finishSync(sync, connection);
+    else if (sync) sync.records.push(item.change);
     else this.parts.shared.mirror.apply(item.change);
   }
 
@@ -74,39 +86,53 @@ export class RelayFollower implements Follower {
       for (const waiter of [...own.table.waiters.values()]) own.dequeue(waiter, "revoked");
   }
 
-  private takeMail(id: number, mail: Mail, connection: Connection): void {
-    const { base, position, shared, crossedMail } = this.parts;
-    if (mail.type === "letter")
-      crossedMail.store(mail.letter, this.sync?.server ?? position.server ?? "");
-    else if (mail.type === "receipts") crossedMail.takeReceipts(mail.from, mail.receipts);
-    // A grant that waited in the mail may have run out since. Reconciling finds those that have not.
-    else if (!this.sync || mail.event.type !== "granted") shared.own.follow(mail.event);
+  private startSync(welcome: Welcome): void {
+    if (!this.frame?.sent) throw new Error("a welcome came that was not asked for");
+    const { batch, now, sent } = this.frame;
+    this.sync = { ...welcome, now, sent, records: [], wanted: [] };
+    this.lastMail = 0;
+    this.parts.position.arriveAt(welcome, batch);
+  }
 
+  private takeMail(id: number, mail: Mail, connection: Connection): void {
+    const { position, shared, crossedMail } = this.parts;
+    const { sync } = this;
+    if (mail.type === "letter")
+      crossedMail.store(mail.letter, sync?.server ?? position.server ?? "");
+    else if (mail.type === "receipts") crossedMail.takeReceipts(mail.from, mail.receipts);
+    else if (sync && mail.event.type === "wanted") sync.wanted.push(mail.event);
+    // A grant that waited in the mail may have run out since. Reconciling finds those that have not.
+    else if (!sync || mail.event.type !== "granted") shared.own.follow(mail.event);
+
+    // With the batch that it came in on disk, a store that has lost it will be found out.
+    if (mail.type === "letter") position.save();
     this.lastMail = id;
-    base.store.afterCommit(() => {
-      if (this.lastMail === id) connection.request({ op: "confirm", upTo: id }).catch(ignore);
+    if (!sync) this.confirm(id, connection);
+  }
+
+  private confirm(upTo: number, connection: Connection): void {
+    this.parts.base.store.afterCommit(() => {
+      if (this.lastMail === upTo) connection.request({ op: "confirm", upTo }).catch(ignore);
     });
   }
 
-  private finishSync(connection: Connection): void {
+  private finishSync(sync: Sync, connection: Connection): void {
     const { base, position, shared, threads, crossedMail } = this.parts;
-    const { sync, heard } = this;
-    if (!sync || !heard) throw new Error("the relay sent its state without a welcome");
     this.sync = undefined;
     position.server = sync.server;
-    position.store = sync.store;
-    position.batch = heard.batch;
     position.heardAt = base.clock.wall();
-    position.relayClock.reset(heard.sent, heard.now);
+    position.relayClock.reset(sync.sent, sync.now);
     position.save();
 
     shared.settleAll();
     const corrections = reconcile(sync.server, sync.records, shared.own, threads.list());
+    for (const event of sync.wanted) shared.own.follow(event);
     shared.mirror.replace(sync.records);
     // The relay may grant what our threads lost only once they have been told.
     base.store.commitNow();
     for (const request of corrections) connection.request(request).catch(ignore);
     crossedMail.resendIfLost(connection, sync.store);
     connection.request({ op: "reconciled" }).catch(ignore);
+    if (this.lastMail > 0) this.confirm(this.lastMail, connection);
   }
 }

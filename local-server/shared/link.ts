@@ -26,7 +26,7 @@ const CONNECT_WAIT_MS = 9_000;
 /** What keeps this server's state in step with the relay's. */
 export interface Follower {
   seen(): Hello["seen"];
-  framed(frame: DownFrame, sent: Instant | undefined): void;
+  framed(frame: DownFrame, sent: Instant | undefined, connection: Connection): void;
   pushed(item: Push, connection: Connection): void;
   ended(ending: Ending): void;
 }
@@ -214,7 +214,7 @@ export class Link {
         home: this.position.home,
         seen: follower.seen(),
       }),
-      framed: (frame, sent) => follower.framed(frame, sent),
+      framed: (frame, sent) => follower.framed(frame, sent, connection),
       pushed: (item) => {
         follower.pushed(item, connection);
         if (item.type === "synced") this.connected(connection);

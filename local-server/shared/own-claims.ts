@@ -11,8 +11,10 @@ import {
   waiterChange,
 } from "../../packages/core/claims/records.ts";
 import { ClaimTable } from "../../packages/core/claims/table.ts";
+import { Multimap } from "../../packages/core/multimap.ts";
 import { claimChange } from "../../packages/protocol/records.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
+import type { Cancel } from "../../packages/system/clock.ts";
 import type { Foundation } from "../changes.ts";
 import { RecordStore } from "../store/records.ts";
 import type { Position } from "./position.ts";
@@ -20,13 +22,19 @@ import type { Position } from "./position.ts";
 /** A holder is told this long before the relay could give its claim away. */
 const MARGIN_MS = 100;
 
+type Ceiling = Pick<Holding, "key" | "owner" | "expiresAt">;
+
 /**
  * The shared holdings and waits of this server's threads. One counts once it is stored here: the
  * relay's copy of anything else is an orphan, and reconciling withdraws it.
  */
 export class OwnClaims {
   readonly table = new ClaimTable();
+  /** The latest expiry that this server has acted on by its own count, since it reconciled. */
+  expiredUpTo = 0;
   private connected = false;
+  /** By key: the soonest that each claim in flight could end, if the relay has taken it. */
+  private readonly ceilings = new Multimap<string, Ceiling>();
   /** Waits that ran out while the relay could still say whether it granted them first. */
   private overdue: Waiter[] = [];
   private readonly records: RecordStore<ClaimChange>;
@@ -54,6 +62,7 @@ export class OwnClaims {
     if (table.holdings.size + table.waiters.size === 0) return table;
     const now = this.position.relayClock.now() + MARGIN_MS;
     for (let due = table.deadlines.takeDue(now); due; due = table.deadlines.takeDue(now)) {
+      this.expiredUpTo = Math.max(this.expiredUpTo, due.expiresAt);
       if ("token" in due) this.end(due, "expired");
       else this.overdue.push(due);
     }
@@ -69,11 +78,21 @@ export class OwnClaims {
   }
 
   /** Stores a holding as the relay has it. `type` is how it came to be so, if that is news. */
-  hold(holding: Holding, type?: "acquired" | "renewed" | "granted"): void {
+  hold(heard: Holding, type?: "acquired" | "renewed" | "granted"): void {
+    let holding = heard;
+    for (const { owner, expiresAt } of this.ceilings.get(heard.key))
+      if (owner === holding.owner && expiresAt < holding.expiresAt)
+        holding = { ...holding, expiresAt };
     if (this.table.waiters.has(String(holding.ticket)))
       this.write(waiterChange(holding.ticket, null));
     this.write(holdingChange(holding.key, holding));
     if (type) this.announce({ type, holding });
+  }
+
+  /** Until it is cancelled, no earlier reply or grant is stored with a later expiry than this. */
+  limit(ceiling: Ceiling): Cancel {
+    this.ceilings.add(ceiling.key, ceiling);
+    return (): void => this.ceilings.delete(ceiling.key, ceiling);
   }
 
   wait(waiter: Waiter): void {
@@ -88,7 +107,10 @@ export class OwnClaims {
       const waiter = this.table.waiters.get(String(event.waiter.ticket));
       if (waiter && event.type === "dequeued") this.dequeue(waiter, event.cause);
     } else if (event.type === "granted") {
-      if (this.table.waiters.has(String(event.holding.ticket))) this.hold(event.holding, "granted");
+      if (!this.table.waiters.has(String(event.holding.ticket))) return;
+      this.hold(event.holding, "granted");
+      // It may have run out on its way here.
+      this.catchUp();
     } else {
       const holding = this.table.live(event.holding.key);
       if (holding?.token === event.holding.token) {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { FORMER_STORES, type Welcome } from "../../packages/protocol/link.ts";
 import type { Foundation } from "../changes.ts";
 import type { Store } from "../store/store.ts";
 import { RelayClock } from "./relay-clock.ts";
@@ -6,9 +7,12 @@ import { RelayClock } from "./relay-clock.ts";
 const POSITION = "position";
 export const HOME_ID = "home id";
 
+const past = z.object({ space: z.string(), term: z.string(), formerStores: z.array(z.string()) });
+
 const stored = z.object({
   server: z.string().nullable(),
   store: z.string().nullable(),
+  past: past.nullable().default(null),
   resentTo: z.string().nullable(),
   batch: z.number(),
   token: z.number(),
@@ -22,6 +26,8 @@ export class Position {
   readonly home: string;
   server: string | null;
   store: string | null;
+  /** What lets a relay tell that its store is an old copy. */
+  past: z.infer<typeof past> | null;
   /** The last store that is known to have every message of ours that is still undelivered. */
   resentTo: string | null;
   batch: number;
@@ -42,6 +48,7 @@ export class Position {
     const last = store.readMeta(POSITION, stored);
     this.server = last?.server ?? null;
     this.store = last?.store ?? null;
+    this.past = last?.past ?? null;
     this.resentTo = last?.resentTo ?? null;
     this.batch = last?.batch ?? 0;
     this.token = last?.token ?? 0;
@@ -49,16 +56,28 @@ export class Position {
     this.relayClock = new RelayClock(clock, last?.clockOffset ?? 0);
   }
 
+  /** A connection has begun. A store of the same space that it leaves behind was replaced. */
+  arriveAt({ space, store, term }: Welcome, batch: number): void {
+    const { past: old, store: last } = this;
+    const left = old?.space === space && last !== null ? [...old.formerStores, last] : [];
+    const formerStores = left.filter((id) => id !== store).slice(-FORMER_STORES);
+    this.past = { space, term, formerStores };
+    this.store = store;
+    this.batch = batch;
+    this.save();
+  }
+
   save(): void {
     this.disk.beforeCommit(this.write);
   }
 
   private readonly write = (): void => {
-    const { server, store, resentTo, batch, token, heardAt } = this;
+    const { server, store, past, resentTo, batch, token, heardAt } = this;
     const clockOffset = this.relayClock.offset();
     const position: z.infer<typeof stored> = {
       server,
       store,
+      past,
       resentTo,
       batch,
       token,

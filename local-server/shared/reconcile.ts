@@ -26,6 +26,10 @@ export function reconcile(
     else peers.set(threadOf(value.address), value);
   }
 
+  own.expiredUpTo = 0;
+  // A crash can come between storing a claim that was in flight and the leave that followed it.
+  for (const { name, description } of threads)
+    if (description === null) own.evict(`${name}@${server}`, "left");
   for (const stored of [...own.table.holdings.values()]) {
     const holding = take(holdings, stored.token);
     if (!holding) own.end(stored, "vanished");

@@ -19,6 +19,7 @@ export function instant(clock: Clock): Instant {
 export class RelayClock {
   private relay: number;
   private at: Instant;
+  private floor = { relay: 0, steady: 0 };
   private readonly clock: Clock;
 
   /** `offset` is what `offset()` gave before a restart. */
@@ -32,6 +33,11 @@ export class RelayClock {
     return this.estimateAt(instant(this.clock));
   }
 
+  /** The earliest that it can be showing. */
+  earliest(): number {
+    return this.floor.relay + (this.clock.steady() - this.floor.steady) / DRIFT;
+  }
+
   offset(): number {
     return Math.ceil(this.now() - this.clock.wall());
   }
@@ -40,11 +46,13 @@ export class RelayClock {
   reset(sent: Instant, relay: number): void {
     this.at = sent;
     this.relay = relay;
+    this.floor = { relay, steady: this.clock.steady() };
   }
 
   /** Keeps the tighter of the two bounds, unless the old one has just proved wrong. */
   observe(sent: Instant, relay: number): void {
     if (relay < this.estimateAt(sent) || relay > this.now()) this.reset(sent, relay);
+    else this.floor = { relay, steady: this.clock.steady() };
   }
 
   private estimateAt({ wall, steady }: Instant): number {

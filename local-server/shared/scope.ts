@@ -48,20 +48,27 @@ export class SharedScope implements Scope {
     }
 
     const owner = shared.addressOf(thread);
-    if (this.shortenFirst(owner, key, ttlMs)) {
+    // The relay may apply this ttl without our hearing so, and a shorter one must count from now.
+    const expiresAt = Math.floor(this.parts.position.relayClock.earliest()) + ttlMs;
+    const holding = shared.own.table.live(key);
+    if (holding?.owner === owner && expiresAt < holding.expiresAt) {
+      shared.own.hold({ ...holding, expiresAt });
       await this.parts.base.store.durable();
       return this.claim(request);
     }
+    const liftLimit = shared.own.limit({ key, owner, expiresAt });
     const asked = this.ask({ key, spelled, owner, reason }, ttlMs + (maxWaitMs ?? 0));
     return connection.request(
       { op: "claim", thread, key, spelled, reason, ttlMs, maxWaitMs },
       (reply) => {
+        liftLimit();
         if (reply?.result === "held" || reply?.result === "contended")
           this.store(reply.result, reply.holding);
         const waiter =
           reply?.result === "waiting" &&
           reply.waiters.find(({ ticket }) => ticket === reply.ticket);
         if (waiter) shared.own.wait(waiter);
+        asked.inFlight = false;
         if (!connection.ending) shared.settle(asked);
       },
     );
@@ -96,11 +103,14 @@ export class SharedScope implements Scope {
     const owner = shared.addressOf(thread);
     const connection = link.up;
     // Forgotten first: if the relay never hears of this, reconciling withdraws the claim.
-    let released = shared.own.release(owner, key);
+    // But one who forces out a holder keeps its place in the list, and may be granted the claim.
+    const keepsPlace = forceReason !== null && shared.own.table.waitOf(owner, key) !== undefined;
+    let released = keepsPlace && connection ? undefined : shared.own.release(owner, key);
     try {
       if (!connection) throw link.failure();
-      return await connection.request({ op: "release", thread, key, forceReason }, () => {
-        released = shared.own.release(owner, key) ?? released;
+      return await connection.request({ op: "release", thread, key, forceReason }, (reply) => {
+        if (reply?.result !== "released" || reply.forcedFrom === null)
+          released = shared.own.release(owner, key) ?? released;
       });
     } catch (error) {
       if (!released || !(error instanceof BusError) || error.code !== "unavailable") throw error;
@@ -126,21 +136,13 @@ export class SharedScope implements Scope {
     const { own } = this.parts.shared;
     const known = own.table.live(holding.key)?.token === holding.token;
     own.hold(holding, known ? (result === "held" ? "renewed" : undefined) : "acquired");
-  }
-
-  /** A shorter ttl counts from now, since the relay may apply it without our hearing so. */
-  private shortenFirst(owner: string, key: string, ttlMs: number): boolean {
-    const { shared, position } = this.parts;
-    const holding = shared.own.table.live(key);
-    if (holding?.owner !== owner) return false;
-    const expiresAt = Math.floor(position.relayClock.now()) + ttlMs;
-    if (expiresAt >= holding.expiresAt) return false;
-    shared.own.hold({ ...holding, expiresAt });
-    return true;
+    // It may have run out on its way here.
+    own.catchUp();
   }
 
   private ask(claim: Omit<Unsettled, "expiresAt">, longestMs: number): Unsettled {
-    const asked = { ...claim, expiresAt: this.parts.position.relayClock.now() + longestMs };
+    const expiresAt = this.parts.position.relayClock.now() + longestMs;
+    const asked = { ...claim, expiresAt, inFlight: true };
     this.parts.shared.unsettle(asked);
     return asked;
   }

@@ -12,6 +12,8 @@ import type { Position } from "./position.ts";
 export interface Unsettled extends Pick<Request, "key" | "spelled" | "owner" | "reason"> {
   /** By the relay's clock. */
   expiresAt: number;
+  /** Its request has had no answer yet, and however late that comes it may say `held`. */
+  inFlight?: boolean;
 }
 
 /** All that this server knows of shared claims without asking the relay. */
@@ -45,8 +47,8 @@ export class SharedView {
     const own = obstacleIn(this.own.table, resource, address);
     if (own?.holding) return own;
     if (holding) return { ...holding, how: "holds", holding };
-    const isLive = ({ owner, expiresAt }: Unsettled): boolean =>
-      owner !== address && expiresAt > this.position.relayClock.now();
+    const isLive = ({ owner, expiresAt, inFlight }: Unsettled): boolean =>
+      owner !== address && (inFlight || expiresAt > this.position.relayClock.now());
     const asked = this.unsettled.overlapping(resource).find(isLive);
     return own ?? (asked && { ...asked, how: "is asking for", holding: null });
   }

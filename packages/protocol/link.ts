@@ -9,6 +9,7 @@ import * as record from "./records.ts";
 // Frames are numbered in each direction, and requests are answered in the order sent.
 
 export const REQUESTS_PER_FRAME = 512;
+export const FORMER_STORES = 16;
 /** The `aud` of every token that a relay issues. */
 export const TOKEN_AUDIENCE = "bb-bus.relay";
 
@@ -16,16 +17,19 @@ export const TOKEN_AUDIENCE = "bb-bus.relay";
 export const greeting = z.object({ protocol: z.int() });
 
 const token = z.string().max(4096);
+const id = z.string().max(64);
 
 export const hello = greeting.extend({
   token,
-  home: z.string().max(64),
+  home: id,
   /** The furthest that this server has seen the relay's state go. */
   seen: z.object({
-    store: z.string().max(64).nullable(),
+    store: id.nullable(),
     batch: z.int().min(0),
-    token: z.int().min(0).max(8e15),
+    token: z.int().min(0),
     number: record.crossedNumber,
+    /** The term that wrote `batch`, and the stores that this server has seen replaced. */
+    past: z.object({ term: id, formerStores: z.array(id).max(FORMER_STORES) }).optional(),
   }),
 });
 export type Hello = z.infer<typeof hello>;
@@ -76,7 +80,7 @@ export const linkRequest = z.discriminatedUnion("op", [
   z.object({
     op: z.literal("receipts"),
     server: record.serverName,
-    receipts: z.array(record.receipt).max(1000),
+    receipts: z.array(record.receipt).min(1).max(1000),
   }),
   /** The sender has stored all its mail up to this id. */
   z.object({ op: z.literal("confirm"), upTo: z.int() }),
@@ -196,13 +200,21 @@ const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("refusal"), error: record.failure }),
   z.object({ type: z.literal("mail"), id: z.number(), mail }),
   z.object({ type: z.literal("change"), change: record.publicChange }),
-  z.object({ type: z.literal("welcome"), server: z.string(), store: z.string() }),
+  z.object({
+    type: z.literal("welcome"),
+    server: z.string(),
+    /** Stands for the signing key, which all the relays and stores of one space share. */
+    space: z.string(),
+    store: id,
+    term: id,
+  }),
   z.object({ type: z.literal("synced") }),
   z.object({ type: z.literal("rotated"), refusal: z.string().nullable() }),
   forwarded,
   farewell,
 ]);
 export type Item = z.infer<typeof item>;
+export type Welcome = Extract<Item, { type: "welcome" }>;
 
 /** `now` is the relay's clock and `batch` its last acknowledged batch, when the frame was sent. */
 export const downFrame = z.object({

@@ -1,4 +1,5 @@
 import type { Cancel, Clock } from "../../packages/system/clock.ts";
+import { ignore } from "../../packages/system/deferred.ts";
 import type { Meter } from "../meter.ts";
 import type { Change, Delta } from "../records.ts";
 import type { SharedState } from "../state.ts";
@@ -80,6 +81,15 @@ export class Journal {
     if (this.waiting.length > 0) this.commit([], 0, done);
     else if (this.writing) this.writing.push(done);
     else if (!this.closed) done();
+  }
+
+  /** An idle relay writes nothing, so only this tells it that another has taken over. */
+  lookForSuccessor(): void {
+    if (this.writing) return;
+    this.ring.read(this.lastBatch + 1).then((found) => {
+      if (found && found.batch > this.lastBatch && !this.writing)
+        this.fail(new Error(`another relay won batch ${found.batch}`));
+    }, ignore);
   }
 
   close(): void {

@@ -13,8 +13,8 @@ const READ_AHEAD = 32;
  * repeat, so each n has one winner however many relays try, and nothing is ever deleted.
  */
 export class Ring {
-  /** For each slot, the revision of the batch that our next write there replaces. */
-  private readonly revisions = new Map<number, number>();
+  /** For each slot, the latest batch known to be there, which is the only one we may replace. */
+  private readonly known = new Map<number, { batch: number; revision: number }>();
   private readonly store: Store;
   private readonly clock: Clock;
 
@@ -30,7 +30,8 @@ export class Ring {
   }
 
   remember(n: number, revision: number): void {
-    this.revisions.set(n % this.store.slots, revision);
+    const slot = n % this.store.slots;
+    if (n > (this.known.get(slot)?.batch ?? 0)) this.known.set(slot, { batch: n, revision });
   }
 
   /** Resolves when the batch has won its slot. After a rejection it may or may not have. */
@@ -42,7 +43,7 @@ export class Ring {
     if (n % READ_AHEAD === 0) this.readAhead(n + READ_AHEAD);
     let trouble = "its slot does not hold the batch that it should";
     for (let attempt = 0; ; attempt++) {
-      const revision = n <= this.store.slots ? 0 : this.revisions.get(slot);
+      const revision = this.revisionToReplace(n);
       try {
         if (revision !== undefined)
           return this.remember(n, await this.store.write(slot, bytes, revision));
@@ -53,21 +54,26 @@ export class Ring {
       const found = await this.read(n).catch(() => null);
       if (found?.id === header.id && found.batch === n) return this.remember(n, found.revision);
       if (found && found.batch >= n) throw new Error(`another relay won batch ${n}`);
-      if (found?.batch === n - this.store.slots) this.remember(n, found.revision);
+      if (found?.batch === n - this.store.slots) this.remember(found.batch, found.revision);
       if (this.clock.steady() >= giveUpAt)
         throw new Error(`batch ${n} could not be written: ${trouble}`);
       if (attempt > 0) await pause(this.clock, RETRY_MS * Math.min(attempt, 10));
     }
   }
 
+  private revisionToReplace(n: number): number | undefined {
+    const { slots } = this.store;
+    const known = this.known.get(n % slots);
+    return n <= slots ? 0 : known?.batch === n - slots ? known.revision : undefined;
+  }
+
   /** In the first lap after a start, learns revisions before a commit has to wait for them. */
   private readAhead(first: number): void {
     const { slots } = this.store;
     for (let n = Math.max(first, slots + 1); n < first + READ_AHEAD; n++) {
-      if (this.revisions.has(n % slots)) continue;
+      if (this.known.has(n % slots)) continue;
       const learn = (found: (Batch & { revision: number }) | null): void => {
-        if (found?.batch === n - slots && !this.revisions.has(n % slots))
-          this.remember(n, found.revision);
+        if (found?.batch === n - slots) this.remember(found.batch, found.revision);
       };
       this.read(n).then(learn, () => undefined);
     }
