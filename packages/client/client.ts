@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { resultOf } from "../protocol/answer.ts";
+import { failureAnswer, resultOf } from "../protocol/answer.ts";
 import type { ArgumentsOf, OperationName, ResultOf } from "../protocol/catalogue.ts";
 import type { Answer, Outcome } from "../protocol/operation.ts";
 import type { ReceivedRow } from "../protocol/operations/messages.ts";
+import { ignore } from "../system/deferred.ts";
 import { type HoldOptions, hold } from "./hold.ts";
 import type { KeptClaim } from "./kept-claim.ts";
 import type { Origin } from "./origin.ts";
@@ -22,6 +23,7 @@ type Parameters<Name extends OperationName> =
     : [input: Input<Name>, options?: CallOptions];
 
 const REPEAT_MS = 100;
+const OUTAGE_MS = 500;
 
 /** Every operation of a local server, as one thread. Calls may overlap freely. */
 export class Client {
@@ -83,13 +85,16 @@ export class Client {
    * has had it. The rest come again, also if the process dies.
    */
   async *messages({ signal }: CallOptions = {}): AsyncGenerator<ReceivedRow, void, undefined> {
-    while (!signal?.aborted) {
-      const outcome = await this.exchange<ReceivedRow[]>("recv", { wait: "1m" }, signal).catch(
-        (error: unknown) => {
-          if (!signal?.aborted) throw error;
-        },
+    // The first call does not wait, so that a wrong address fails. Later, an outage is sat out.
+    for (let wait: string | undefined; !signal?.aborted; wait = "1m") {
+      const outcome = await this.exchange<ReceivedRow[]>("recv", { wait }, signal).catch(
+        (error: unknown): Outcome<never> => ({ answer: failureAnswer(error) }),
       );
-      if (!outcome) return;
+      if (signal?.aborted) return outcome.handover?.abandoned();
+      if (wait && !outcome.answer.ok && outcome.answer.error.code === "unavailable") {
+        await sleep(OUTAGE_MS, undefined, { signal }).catch(ignore);
+        continue;
+      }
       let count = 0;
       try {
         for (const message of resultOf(outcome.answer)) {

@@ -19,12 +19,14 @@ export function bodyOf(api: Api, { env: { incoming } }: Exchange): Promise<strin
 }
 
 /** Ends `handover` by whether the response reaches the network. Call it before writing that. */
-export function handOver(response: ServerResponse, handover: Handover): void {
-  if (response.destroyed) return handover.abandoned();
-  onceClosed(response, () => {
-    if (response.writableFinished) handover.written().catch(ignore);
-    else handover.abandoned();
+function handOver(response: ServerResponse, handover: Handover): void {
+  const { socket } = response.req;
+  let written = false;
+  // A response also finishes when its connection breaks.
+  response.prependOnceListener("finish", () => {
+    written = !socket.destroyed && !socket.errored;
   });
+  onceClosed(response, () => (written ? handover.written().catch(ignore) : handover.abandoned()));
 }
 
 export function commandRoutes(api: Api): void {

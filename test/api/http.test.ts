@@ -1,11 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { connect as dial } from "node:net";
 import { join } from "node:path";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 import { request } from "undici";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseArgv } from "../../packages/cli/argv.ts";
+import { connect } from "../../packages/client/connect.ts";
 import { catalogue, OPERATION_NAMES } from "../../packages/protocol/catalogue.ts";
 import { freePort } from "../support/ports.ts";
 import { clientOf, httpOf, useWorld } from "./support.ts";
@@ -150,6 +152,23 @@ test("messages stay waiting for a reader that left, or did not confirm them", as
   expect(await stateOf("fickle")).toBe("delivered");
 });
 
+test("messages stay waiting when their answer breaks off halfway", async () => {
+  const reader = await api.key({ thread: "cut" });
+  // More than the kernel's buffers hold.
+  const handoff = { to: "cut", ref: "pr:1", done: "😀".repeat(4_000), next: "😀".repeat(4_000) };
+  await Promise.all(
+    Array.from({ length: 500 }, () => api.admin.as("teller").call("handoff", handoff)),
+  );
+  const { host, port } = new URL(api.url);
+  const socket = dial(Number(port), "127.0.0.1");
+  const headers = `host: ${host}\r\nauthorization: Bearer ${reader}\r\ncontent-length: 13`;
+  socket.write(`POST /api/commands HTTP/1.1\r\n${headers}\r\n\r\n{"op":"recv"}`);
+  await once(socket, "readable");
+  socket.resetAndDestroy();
+  expect((await api.post(reader, { op: "recv", wait: "20s" })).result.length).toBe(500);
+  await expect.poll(() => stateOf("cut")).toBe("delivered");
+});
+
 test("bus schema and the OpenAPI document describe every operation as the server parses it", async () => {
   const { json: schemas } = await machine.bus("schema");
   expect(schemas.map(({ op }) => op)).toEqual(OPERATION_NAMES);
@@ -218,10 +237,19 @@ describe("listening", () => {
     expect((await other.call("status")).http.url).toBeNull();
   });
 
-  test("the port and the keys survive a crash", async () => {
+  test("the port, the keys and a reader of messages survive a crash", async () => {
+    const afar = await connect({ url: api.url, key: await api.key({ thread: "afar" }) });
+    const messages = afar.messages();
+    await tell("afar", "before");
+    expect((await messages.next()).value.body).toBe("before");
+    const next = messages.next();
+    await expect.poll(() => stateOf("afar")).toBe("delivered");
     await machine.crash();
     await api.admin.call("status");
-    await expect.poll(async () => (await api.post(key, { op: "claims" })).ok).toBe(true);
+    await tell("afar", "after");
+    expect((await next).value.body).toBe("after");
+    await messages.return();
+    afar.close();
   });
 
   test("server run --listen serves TLS, which the command line verifies", async () => {
