@@ -2,14 +2,13 @@ import { createServer, type Server, type Socket } from "node:net";
 import { messageOf } from "../packages/core/errors.ts";
 import { LIMITS, requestTooLong } from "../packages/core/limits.ts";
 import type { Handover, Outcome } from "../packages/protocol/operation.ts";
-import { parseJson } from "../packages/protocol/parse.ts";
 import {
+  mismatchOf,
   type Printed,
+  readSocketRequest,
   type SocketReply,
   type SocketRequest,
-  socketRequest,
 } from "../packages/protocol/socket.ts";
-import { SOCKET_PROTOCOL } from "../packages/protocol/versions.ts";
 import { type Deferred, deferred } from "../packages/system/deferred.ts";
 import { LineReader, LineWriter } from "../packages/system/lines.ts";
 import { listenPrivately } from "../packages/system/listen.ts";
@@ -110,9 +109,7 @@ export class HomeSocket {
     socket.on("data", (chunk) => {
       try {
         if (socket.writableEnded) return;
-        const whole = lines.take(chunk, (line) =>
-          this.receive(client, parseJson(socketRequest, line, "the request")),
-        );
+        const whole = lines.take(chunk, (line) => this.receive(client, readSocketRequest(line)));
         if (!whole) throw requestTooLong();
         regulate(client);
       } catch (error) {
@@ -143,17 +140,11 @@ export class HomeSocket {
       (request.type === "argv" && this.options.makeWay(request.builtAt))
     ) {
       reply(client, { id, type: "retry" });
-    } else if (request.type === "argv" && request.protocol !== SOCKET_PROTOCOL) {
-      const older =
-        request.protocol < SOCKET_PROTOCOL
-          ? "this `bus` command"
-          : "the program that serves this home";
-      reply(client, {
-        id,
-        type: "refused",
-        message: `the versions do not match: upgrade ${older}`,
-      });
-    } else void this.work(client, request);
+    } else {
+      const message = mismatchOf(request);
+      if (message === undefined) void this.work(client, request);
+      else reply(client, { id, type: "refused", message });
+    }
   }
 
   private async work(client: Client, request: Work): Promise<void> {

@@ -26,7 +26,7 @@ export class Threads {
     this.base = base;
     this.host = host;
     const sql =
-      "SELECT name, state, hosted, description, activity, added_at AS addedAt FROM threads";
+      "SELECT name, state, hosted, description, activity, added_at AS addedAt FROM threads ORDER BY added_at";
     for (const thread of base.store.all<Thread>(sql)) this.byName.set(thread.name, thread);
   }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { asBusError, BusError, messageOf } from "../packages/core/errors.ts";
+import { asBusError, attempt, BusError, messageOf } from "../packages/core/errors.ts";
 import { parseAs, parseJson } from "../packages/protocol/parse.ts";
 import { failure, serverName } from "../packages/protocol/records.ts";
 import { ignore } from "../packages/system/deferred.ts";
@@ -63,9 +63,13 @@ interface Office {
 
 export async function answerAdmin(office: Office, text: string): Promise<string> {
   try {
-    return JSON.stringify({
-      result: await carryOut(office, parseJson(adminRequest, text, "the request")),
-    });
+    const request = attempt(() => parseJson(adminRequest, text, "the request"));
+    if (!request)
+      throw new BusError(
+        "invalid",
+        "the active relay does not know this request: upgrade the relay",
+      );
+    return JSON.stringify({ result: await carryOut(office, request) });
   } catch (error) {
     return adminFailure(error);
   }

@@ -1,10 +1,16 @@
 import { z } from "zod";
+import { attempt, BusError } from "../core/errors.ts";
+import { greeting } from "./link.ts";
 import type { Answer } from "./operation.ts";
+import { parseJson } from "./parse.ts";
+import { SOCKET_PROTOCOL } from "./versions.ts";
 
 // A home's Unix socket carries lines of JSON. Many requests may be in flight, matched by `id`.
 
 const origin = {
   id: z.number(),
+  /** Left out, it is 1. */
+  protocol: z.number().optional(),
   thread: z.string().nullable(),
   cwd: z.string().nullable(),
   /** What `~` stands for. */
@@ -18,7 +24,6 @@ export const socketRequest = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("argv"),
     ...origin,
-    protocol: z.number(),
     builtAt: z.number(),
     argv: z.array(z.string()),
   }),
@@ -30,6 +35,30 @@ export const socketRequest = z.discriminatedUnion("type", [
   z.object({ type: z.literal("stop"), id: z.number() }),
 ]);
 export type SocketRequest = z.infer<typeof socketRequest>;
+
+/** Why a request in this protocol is refused, if it is. */
+export function mismatchOf({
+  protocol = 1,
+}: {
+  protocol?: number | undefined;
+}): string | undefined {
+  if (protocol === SOCKET_PROTOCOL) return undefined;
+  const older =
+    protocol < SOCKET_PROTOCOL
+      ? "this `bus` command or client"
+      : "the program that serves this home";
+  return `the versions do not match: upgrade ${older}`;
+}
+
+/** A request that cannot be read may be in another protocol, and is then refused as that. */
+export function readSocketRequest(line: string): SocketRequest {
+  try {
+    return parseJson(socketRequest, line, "the request");
+  } catch (error) {
+    const mismatch = attempt(() => mismatchOf(parseJson(greeting, line, "the request")));
+    throw mismatch === undefined ? error : new BusError("invalid", mismatch);
+  }
+}
 
 export interface Printed {
   exitCode: number;

@@ -1,0 +1,152 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { WebSocket } from "ws";
+import { migrate } from "../../local-server/store/migrations.ts";
+import { downFrame } from "../../packages/protocol/link.ts";
+import { outsideNats } from "../operating/outside-nats.ts";
+import { mailOf, unstartedRelay, untilState } from "../operating/support.ts";
+import { finished, type RelayProcess, ROOT, succeed, World } from "../support/world.ts";
+import { Fixture, FORMATS, type Frames, type StoreDump } from "./fixture.ts";
+import { exchangeLine } from "./lines.ts";
+import { turnClockBack, unpackDatabase, unpackRelay } from "./unpack.ts";
+
+let world: World;
+beforeEach(() => {
+  world = new World();
+});
+afterEach(() => world.close());
+
+const fixtures = Fixture.all();
+
+test("the newest fixture has this release's formats, and is not overwritten by accident", async () => {
+  const newest = fixtures.at(-1);
+  expect(newest?.manifest.formats, "write new ones with: npm run fixtures").toEqual(FORMATS);
+  const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  expect(newest?.release, "write new ones with: npm run fixtures").toBe(version);
+  const make = spawn(process.execPath, ["--import", "tsx", "test/formats/make.ts"], { cwd: ROOT });
+  const { code, stderr } = await finished(make);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("--overwrite")]);
+});
+
+describe.each(fixtures)("what $release wrote", (fixture) => {
+  const { formats, answers } = fixture.manifest;
+  const tokens = fixture.json<Record<string, string>>("tokens.json.gz");
+  const { identity, slots, snapshot } = fixture.json<StoreDump>("store.json.gz");
+  beforeEach(() => turnClockBack(world, fixture));
+
+  async function expectMailAndRevocation(relay: RelayProcess) {
+    const b = world.machine("b");
+    const connect = (token: string) =>
+      b.bus("connect", relay.url, "--token-file", world.file("token", token));
+    expect((await connect(tokens.revoked)).stderr).toContain("was revoked");
+    // At first the relay keeps the name for the home that had it.
+    await expect.poll(async () => (await connect(tokens.b)).code, { interval: 500 }).toBe(0);
+    expect(await mailOf(b)).toContain("waiting-at-relay");
+  }
+
+  async function openHome(relay: RelayProcess) {
+    await relay.start();
+    unpackDatabase(world, fixture, "home.db.gz", "a/bus.db", relay.url);
+    const a = world.machine("a");
+    await untilState(a, "connected");
+    return a;
+  }
+
+  test("its database migrates to the schema of a new one", () => {
+    const schemaOf = (db: Database.Database) => {
+      migrate(db);
+      const schema = db.prepare("SELECT name, sql FROM sqlite_schema ORDER BY name").all();
+      db.close();
+      return schema;
+    };
+    const old = new Database(world.file("old.db", fixture.bytes("home.db.gz")));
+    expect(schemaOf(old), "a released migration was edited").toEqual(schemaOf(new Database()));
+  });
+
+  test("its home and journal give the same answers, and work goes on", async () => {
+    const relay = await unpackRelay(world, fixture, { identity, slots });
+    const a = await openHome(relay);
+    const [t, u] = [a.as("t"), a.as("u")];
+    for (const { argv, json } of answers)
+      expect((await succeed(t(...argv))).json, argv.join(" ")).toMatchObject(json as object);
+
+    for (const { request, reply } of fixture.json<{ request: string; reply: object }[]>(
+      "socket.json",
+    )) {
+      const refused = { type: "refused", message: expect.stringContaining("upgrade this") };
+      const expected = formats.socket === FORMATS.socket ? reply : refused;
+      expect(await exchangeLine(a.home, request)).toMatchObject(expected);
+    }
+
+    const again = ["--ref", "pr:2", "--blocked-on", "open-ask", "--idempotency-key", "asked-once"];
+    await succeed(u("help", "--to", "t", ...again));
+    const waiting = (await t("recv")).stdout;
+    expect(waiting.match(/open-ask|second line|crossed-in|answered-ask/g)).toEqual([
+      "open-ask",
+      "second line",
+      "crossed-in",
+    ]);
+    expect((await t("release", "pr:1")).stdout).toContain("granted to u");
+    await succeed(t("task", "done", "AG-2"));
+    expect((await u("task", "next", "AG")).stdout).toContain("AG-3");
+    const next = await t("stream", "consume", "commands", "--group", "deployers");
+    expect(next.stdout.match(/deploy\.\w+/g)).toEqual(["deploy.stop"]);
+    expect((await t("release", "lock:deploy", "--shared")).stdout).toContain("granted to t@b");
+    await expectMailAndRevocation(relay);
+  });
+
+  test("its snapshot gives the same shared state as its journal", async () => {
+    const relay = await unpackRelay(world, fixture, { identity, snapshot });
+    const t = (await openHome(relay)).as("t");
+    const shared = answers.filter(({ argv }) => /^(peers|claims|lease)$/.test(argv[0]));
+    expect(shared.length).toBeGreaterThan(2);
+    for (const { argv, json } of shared)
+      expect((await t(...argv)).json).toMatchObject(json as object);
+    await expectMailAndRevocation(relay);
+  });
+
+  test("its backups restore", async () => {
+    const relay = await unstartedRelay(world, "--nats", (await outsideNats(world)).url);
+    await succeed(relay.admin("restore", fixture.path("relay.backup")));
+    await relay.start();
+    await expectMailAndRevocation(relay);
+
+    const a = world.machine("a");
+    const backup = unpackDatabase(world, fixture, "home.backup.gz", "home.backup", relay.url);
+    await succeed(a.bus("server", "restore", backup));
+    expect(await mailOf(a)).toMatch(/open-ask.*RESTORED/s);
+    expect((await a.bus("task", "show", "AG-2")).stdout).toContain("a-comment");
+    await untilState(a, "connected");
+  });
+
+  test("its frames are served, or told to upgrade", async () => {
+    const { up, down } = fixture.json<Frames>("link.json.gz");
+    const [hello, ...frames] = up;
+    const relay = await unpackRelay(world, fixture, {});
+    await relay.start();
+    await succeed(relay.admin("resume"));
+    const socket = new WebSocket(relay.url);
+    world.onClose(() => socket.terminate());
+    const items: { type: string }[] = [];
+    socket.on("message", (data) => items.push(...JSON.parse(String(data)).items));
+    await once(socket, "open");
+    socket.send(hello);
+    if (formats.link !== FORMATS.link) {
+      const message = expect.stringContaining("upgrade this local server");
+      return expect.poll(() => items).toMatchObject([{ cause: "version", message }]);
+    }
+
+    await expect.poll(() => items).toContainEqual({ type: "synced" });
+    for (const frame of frames) socket.send(frame);
+    const asked = frames.flatMap((frame) => JSON.parse(frame).requests).length;
+    await expect
+      .poll(() => items.filter(({ type }) => /reply|refusal/.test(type)))
+      .toHaveLength(asked);
+    expect(JSON.stringify(items)).toMatch(/"result":"held".*"shared-claim"/);
+    for (const frame of down) downFrame.parse(JSON.parse(frame));
+  });
+});

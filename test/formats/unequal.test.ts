@@ -1,0 +1,76 @@
+import { connect } from "node:net";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { gunzipSync, gzipSync } from "node:zlib";
+import Database from "better-sqlite3";
+import { afterAll, expect, test } from "vitest";
+import { succeed, World } from "../support/world.ts";
+import { Fixture, FORMATS, type StoreDump } from "./fixture.ts";
+import { exchangeLine } from "./lines.ts";
+import { tapLink } from "./tap.ts";
+import { unpackRelay } from "./unpack.ts";
+
+const world = new World();
+afterAll(() => world.close());
+const [fixture] = Fixture.all();
+const fromLater = (text: string) => text.replace(/"format":\d+/, `"format":${FORMATS.journal + 1}`);
+
+test("a database from a later release is refused, and left as it was", async () => {
+  const machine = world.machine();
+  const file = world.file(`${machine.name}/bus.db`);
+  const db = new Database(file);
+  db.pragma(`user_version = ${FORMATS.database + 1}`);
+  const refusal = /has format \d+, and this bus reads up to \d+: upgrade bus/;
+  const { code, stderr } = await machine.bus("status");
+  expect([code, stderr]).toEqual([1, expect.stringMatching(refusal)]);
+  expect((await machine.bus("doctor")).stdout).toMatch(/fail {2}database.*\n +fix: upgrade bus/);
+  expect((await world.machine().bus("server", "restore", file)).stderr).toMatch(refusal);
+  expect(db.prepare("SELECT * FROM sqlite_schema").all()).toEqual([]);
+  db.close();
+});
+
+const { identity, slots, snapshot } = fixture.json<StoreDump>("store.json.gz");
+test.each([
+  ["the store", { identity: JSON.parse(fromLater(JSON.stringify(identity))) }],
+  ["the journal", { identity, slots: { ...slots, 2: fromLater(slots[2]) } }],
+  ["the snapshot", { identity, snapshot: { ...snapshot, text: fromLater(snapshot.text) } }],
+])("a relay stops when %s is from a later release", async (what, store) => {
+  const relay = await unpackRelay(world, fixture, store);
+  await expect(relay.start()).rejects.toThrow(new RegExp(`${what} has format.*upgrade this relay`));
+  expect(relay.child?.exitCode).toBe(1);
+});
+
+test("a relay's backup from a later release is refused", async () => {
+  const later = gzipSync(fromLater(gunzipSync(fixture.bytes("relay.backup")).toString()));
+  const { code, stderr } = await world.run(["relay", "restore", world.file("later", later)]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("upgrade this relay")]);
+});
+
+test("unequal ends of the link, and of the relay's socket, say which to upgrade", async () => {
+  const relay = await world.relay();
+  const machine = world.machine();
+  const token = await relay.tokenFile("a");
+  for (const [step, side] of [
+    [-1, "this local server"],
+    [1, "the relay"],
+  ] as const) {
+    // Nothing else of a hello need be the same.
+    const tap = await tapLink(world, relay.url, () => `{"protocol":${FORMATS.link + step}}`);
+    const { code, stderr } = await machine.bus("connect", tap.url, "--token-file", token);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(`upgrade ${side}\n$`)]);
+  }
+  const admin = connect(join(relay.data, "admin.sock")).end('{"op":"from-a-later-release"}');
+  expect(await text(admin)).toContain("upgrade the relay");
+});
+
+test("unequal ends of a home's socket say which to upgrade", async () => {
+  const machine = world.machine();
+  await succeed(machine.bus("status"));
+  const recorded = fixture.json<{ request: string }[]>("socket.json");
+  for (const request of [...recorded.map(({ request }) => JSON.parse(request)), { type: "new" }]) {
+    const replyTo = (protocol: number) =>
+      exchangeLine(machine.home, JSON.stringify({ ...request, protocol }));
+    expect((await replyTo(FORMATS.socket - 1)).message).toMatch(/upgrade this /);
+    expect((await replyTo(FORMATS.socket + 1)).message).toMatch(/upgrade the program that serves/);
+  }
+});
