@@ -99,8 +99,10 @@ export class CrossedMail {
   }
 
   takeReceipts(from: string, receipts: Receipt[]): void {
-    for (const { number, state } of receipts) {
-      const message = this.sharedWith(from, number);
+    for (const { uid, thread, state } of receipts) {
+      const message = this.base.store
+        .all<Message>("SELECT * FROM messages WHERE uid = ? AND xn IS NOT NULL", uid)
+        .find((copy) => peerOf(copy) === from && threadOf(copy.recipient) === thread);
       // Only the recipient's server knows of a delivery. Either side may close an ask.
       if (message && (state === "answered" || isRemote(message.recipient)))
         this.mailbox.advance(message, state, true);
@@ -172,8 +174,9 @@ export class CrossedMail {
     if (due.length === 0) return;
     const byServer = new Multimap<string, Receipt>();
     for (const message of due) {
-      if (message.receipt_due)
-        byServer.add(peerOf(message), { number: message.xn ?? 0, state: message.receipt_due });
+      const { uid, recipient, receipt_due: state } = message;
+      if (uid !== null && state)
+        byServer.add(peerOf(message), { uid, thread: threadOf(recipient), state });
     }
     this.sendingReceipts = true;
     const sent = [...byServer.keys()].map((server) =>

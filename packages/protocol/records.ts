@@ -114,9 +114,13 @@ export type Copy = z.infer<typeof copy>;
 export const letter = draft.extend({ from: z.string(), sentAt: z.number(), copies: z.array(copy) });
 export type Letter = z.infer<typeof letter>;
 
-/** News of a crossed message, for the other server that keeps a copy. */
+/**
+ * News of a crossed message, for the other server that keeps a copy. It goes by the sender's id and
+ * the recipient, since a message that is sent again after a store was lost gets a second number.
+ */
 export const receipt = z.object({
-  number: crossedNumber,
+  uid: draft.shape.uid,
+  thread: threadName,
   state: z.enum(["delivered", "read", "answered", "failed"]),
 });
 export type Receipt = z.infer<typeof receipt>;
