@@ -1,0 +1,167 @@
+import { readDuration } from "../../../packages/core/duration.ts";
+import { overlaps } from "../../../packages/core/resources/overlap.ts";
+import { type CallRecord, codeOf, type History, isUnknown, resultOf } from "../history.ts";
+import type { Machine } from "../world/machine.ts";
+
+// What each thread is entitled to believe about claims, from its own calls and notices alone.
+
+/** The longest that a request or its answer can be on its way. */
+export const IN_FLIGHT_MS = 15_000;
+
+/** One thread's dealings with one resource in one scope. */
+export interface Party {
+  machine: Machine;
+  thread: string;
+  key: string;
+  shared: boolean;
+  calls: CallRecord[];
+  /** Its calls that let go: a release, a leave, or its archiving. */
+  exits: CallRecord[];
+  notices: { at: number; news: string; token: number }[];
+}
+
+/** A thread has heard that it holds a claim, and has no reason to think otherwise until `until`. */
+export interface Grip {
+  party: Party;
+  token: number;
+  /** When it asked, or for a grant when it heard. */
+  askedAt: number;
+  from: number;
+  until: number;
+  /** When its ttl could end at the soonest. Only a claim's own answer says. */
+  promisedUntil: number;
+  /** The notice that ended it, if one did. */
+  lostTo: string | undefined;
+  granted: boolean;
+}
+
+export const nameOf = ({ thread, machine, key, shared }: Party) =>
+  `${thread}@${machine.name} (${key}, ${shared ? "shared" : "local"})`;
+
+export const keysOverlap = (a: string, b: string) =>
+  overlaps({ key: a, spelled: a }, { key: b, spelled: b });
+
+export const inOneScope = (a: Pick<Party, "shared" | "machine">, b: typeof a) =>
+  a.shared === b.shared && (a.shared || a.machine === b.machine);
+
+/** Two threads that may not both hold: in one scope, or in both scopes on one server. */
+export const areRivals = (a: Party, b: Party) =>
+  (a.machine === b.machine ? a.thread !== b.thread : a.shared && b.shared) &&
+  keysOverlap(a.key, b.key);
+
+/** The claims that may have left the thread holding or waiting. One that got rc 69 may not. */
+export const mayHaveTaken = (call: CallRecord) =>
+  call.op === "claim" && (isUnknown(call) || ["held", "waiting"].includes(resultOf(call)?.result));
+
+/** Clocks may tick a thousandth apart. */
+const ttlEnd = ({ start, input }: CallRecord) =>
+  start + 0.999 * (readDuration(String(input.ttl)) ?? 0) - 1;
+
+export class Beliefs {
+  readonly parties: Party[];
+  /** By `from`. */
+  readonly grips: Grip[];
+  readonly history: History;
+  private readonly forces: CallRecord[];
+
+  constructor(history: History) {
+    this.history = history;
+    this.forces = history.calls.filter(({ input }) => input.force);
+    this.parties = partiesIn(history);
+    this.grips = this.parties.flatMap((party) => this.gripsOf(party));
+    this.grips.sort((a, b) => a.from - b.from);
+  }
+
+  /** When the earliest claim started that could still have been alive at `time`. */
+  askingSince({ calls, exits }: Party, time: number) {
+    const cleared = exits.filter((exit) => exit.answer?.ok && !exit.input.force && exit.end < time);
+    const isAlive = (call: CallRecord) =>
+      mayHaveTaken(call) && !cleared.some(({ start }) => call.end < start);
+    return calls.find(isAlive)?.start ?? Infinity;
+  }
+
+  /** Whether a store that was restored from an old copy may have been passing for current. */
+  isInDoubt(time: number) {
+    return this.history.losses.some(
+      ({ at, noticedAt }) => noticedAt > at && time > at && time < noticedAt + IN_FLIGHT_MS,
+    );
+  }
+
+  private gripsOf(party: Party) {
+    const grips: Grip[] = [];
+    for (const call of party.calls) {
+      const { result, claim } = resultOf(call) ?? {};
+      if (result !== "held" && result !== "contended") continue;
+      const promised = call.op === "claim" && result === "held" ? ttlEnd(call) : 0;
+      grips.push(this.grip(party, claim.token, call.start, call.end, promised));
+    }
+    for (const { at, news, token } of party.notices)
+      if (news === "GRANTED") grips.push({ ...this.grip(party, token, at, at, 0), granted: true });
+    return grips;
+  }
+
+  private grip(party: Party, token: number, askedAt: number, from: number, promised: number): Grip {
+    const mayFollow = (call: CallRecord) => call.end > askedAt;
+    const loss = party.notices.find(
+      ({ at, news }) => at > askedAt && ["EXPIRED", "LOST", "FORCED"].includes(news),
+    );
+    // Its holder is told of a forced release, but only afterwards.
+    const forces = this.forces.filter(
+      (call) =>
+        call.input.resource === party.key &&
+        inOneScope(party, { machine: call.machine, shared: call.input.shared === true }) &&
+        call.end > from - IN_FLIGHT_MS &&
+        (isUnknown(call) || codeOf(call) === "unavailable" || resultOf(call)?.forced_from),
+    );
+    const lettingGo = [...party.exits.filter(mayFollow), ...forces].map(({ start }) => start);
+    const until = Math.min(loss?.at ?? Infinity, ...lettingGo);
+    // Claiming again may shorten the ttl, even if that call got no answer.
+    const renewals = party.calls.filter(
+      (call) => call.op === "claim" && call.end > askedAt - IN_FLIGHT_MS,
+    );
+    const promisedUntil = Math.min(promised, ...renewals.map(ttlEnd));
+    const lostTo = loss?.at === until ? loss.news : undefined;
+    return { party, token, askedAt, from, until, promisedUntil, lostTo, granted: false };
+  }
+}
+
+function partiesIn({ calls, stored }: History) {
+  const parties = new Map<string, Party>();
+  const partyOf = (machine: Machine, thread: string, key: string, shared: boolean) => {
+    const id = `${machine.name} ${thread} ${key} ${shared}`;
+    const party = parties.get(id) ?? {
+      machine,
+      thread,
+      key,
+      shared,
+      calls: [],
+      exits: [],
+      notices: [],
+    };
+    parties.set(id, party);
+    return party;
+  };
+  for (const call of calls) {
+    const { machine, thread, op, input } = call;
+    if (thread === null || !["claim", "heartbeat", "release"].includes(op)) continue;
+    const party = partyOf(machine, thread, String(input.resource), input.shared === true);
+    // Forcing out another's claim leaves the caller's own wait as it is.
+    if (op !== "release") party.calls.push(call);
+    else if (!resultOf(call)?.forced_from) party.exits.push(call);
+  }
+  for (const { machine, at, message } of stored) {
+    if (message.sender !== "bus" || message.kind === "note") continue;
+    const { resource, scope, reason, token } = JSON.parse(message.fields);
+    const news = /^[A-Z]*/.exec(reason)?.[0] ?? "";
+    const party = partyOf(machine, message.recipient, resource, scope === "shared");
+    party.notices.push({ at, news, token: Number(token) });
+  }
+  for (const call of calls.filter(({ op }) => op === "leave" || op === "thread.archive")) {
+    for (const { machine, thread, shared, exits } of parties.values()) {
+      const ends =
+        call.op === "leave" ? shared && call.thread === thread : call.input.thread === thread;
+      if (ends && machine === call.machine) exits.push(call);
+    }
+  }
+  return [...parties.values()];
+}

@@ -1,0 +1,32 @@
+import { type CallRecord, codeOf, describe, type History } from "../history.ts";
+
+const LONGEST_CALL_MS = 10_000;
+const LOCAL_VERBS = ["recv", "thread.add", "thread.archive"];
+
+const isLocal = ({ op, input }: CallRecord) => input.shared === false || LOCAL_VERBS.includes(op);
+
+function* slowerThan(history: History, ms: number, calls: CallRecord[]) {
+  for (const call of calls) {
+    if (call.end - call.start > ms && !history.wasOut(call.machine, call.start, call.end))
+      yield `${describe(call)} took ${(call.end - call.start).toFixed()} ms`;
+  }
+}
+
+/** Computing takes no simulated time, so a local verb that took any has waited for something. */
+export function* localCarriesOn(history: History) {
+  const calls = history.calls.filter(isLocal);
+  yield* slowerThan(history, 0.01, calls);
+  for (const call of calls)
+    if (codeOf(call) === "unavailable") yield `${describe(call)} needed the relay`;
+}
+
+/** Every call ends in time, and once the faults have stopped none fails for want of a relay. */
+export function* progress(history: History) {
+  const { calls, settledAt } = history;
+  yield* slowerThan(history, LONGEST_CALL_MS, calls);
+  for (const call of calls.filter(({ start }) => start > settledAt)) {
+    const code = codeOf(call);
+    if (code === "unavailable" || code === "blind" || code === "internal")
+      yield `${describe(call)} failed after the faults had stopped: ${JSON.stringify(call.answer)}`;
+  }
+}

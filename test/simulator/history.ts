@@ -1,0 +1,63 @@
+import type { Message } from "../../local-server/messages/rows.ts";
+import type { Answer } from "../../packages/protocol/operation.ts";
+import type { Machine } from "./world/machine.ts";
+
+// What the threads asked and heard, by true time. Checks read this, and no server's memory.
+
+export type Input = Record<string, string | number | boolean | string[]>;
+
+export interface CallRecord {
+  machine: Machine;
+  thread: string | null;
+  op: string;
+  input: Input;
+  start: number;
+  end: number;
+  /** Absent if the server died first. */
+  // biome-ignore lint/suspicious/noExplicitAny: each check knows the shape of its operation's result
+  answer?: Answer<any>;
+  /** For a `recv`: whether the server confirmed that it has recorded the hand-over. */
+  confirmed?: boolean;
+}
+
+export interface Spell {
+  machine: Machine;
+  from: number;
+  until: number;
+}
+
+export class History {
+  /** In the order they started. */
+  readonly calls: CallRecord[] = [];
+  /** Each message and notice, when it reached a disk. */
+  readonly stored: { machine: Machine; at: number; message: Message }[] = [];
+  /** When a local server could tell its threads nothing. */
+  readonly outages: Spell[] = [];
+  readonly clockJumps: { machine: Machine; at: number }[] = [];
+  /** Each loss of the relay's store. A restored one passes for current until it is noticed. */
+  readonly losses: { at: number; noticedAt: number }[] = [];
+  /** Exceptions, and relays that gave up. */
+  readonly surprises: string[] = [];
+  /** From here on there are no faults, and every server has had time to reconnect. */
+  settledAt = Infinity;
+
+  wasOut(machine: Machine, from: number, until = from) {
+    return this.outages.some((o) => o.machine === machine && o.from <= until && from <= o.until);
+  }
+
+  hasTwin({ server }: Machine) {
+    return this.calls.some(({ machine }) => machine.server === server && machine.name !== server);
+  }
+}
+
+export const resultOf = ({ answer }: CallRecord) => (answer?.ok ? answer.result : undefined);
+
+export const codeOf = ({ answer }: CallRecord) =>
+  answer?.ok === false ? answer.error.code : undefined;
+
+/** The server died or lost its disk, so the call may or may not have happened. */
+export const isUnknown = (call: CallRecord) => !call.answer || codeOf(call) === "internal";
+
+export function describe({ machine, thread, op, input, start }: CallRecord) {
+  return `${op} ${JSON.stringify(input)} by ${thread}@${machine.name} at ${start.toFixed(1)}`;
+}

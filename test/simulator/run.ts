@@ -1,0 +1,105 @@
+import { messageOf } from "../../packages/core/errors.ts";
+import { check, type Violation } from "./checks/all.ts";
+import { Faults } from "./faults.ts";
+import { resultOf } from "./history.ts";
+import { FORCE, Workload } from "./workload.ts";
+import { Cluster } from "./world/cluster.ts";
+import { Scheduler } from "./world/scheduler.ts";
+
+const ACTIONS = 60;
+const GAPS_MS = [0, 0, 1, 3, 10, 100, 600, 1_500];
+/** The longest that a cluster may take to be whole again once faults stop. */
+const SETTLE_MS = 22_000;
+
+export interface Report {
+  violations: Violation[];
+  calls: number;
+  faults: number;
+}
+
+/** One run. The same seed on the same code gives the same run, event for event. */
+export async function simulate(seed: number, trace?: (line: string) => void): Promise<Report> {
+  const scheduler = new Scheduler(seed);
+  const { random } = scheduler;
+  scheduler.trace = trace;
+  const cluster = new Cluster(scheduler, {
+    relays: random.pick([1, 2, 2, 3]),
+    servers: random.pick([2, 2, 3]),
+    threads: ["t", "u"],
+    slots: random.pick([8, 16, 64]),
+    batchBytes: random.pick([900, 1 << 19, 1 << 19]),
+  });
+  scheduler.note("shape", JSON.stringify(cluster.shape));
+  for (const { skew } of [...cluster.relays, ...cluster.machines]) {
+    skew.offsetMs = random.pick([0, 600_000, 86_400_000]) * random.between(-1, 1);
+    skew.rate = random.between(0.9996, 1.0004);
+  }
+
+  let strikes = 0;
+  try {
+    await cluster.start();
+    const workload = new Workload(cluster);
+    const faults = new Faults(cluster);
+    const faultOdds = random.pick([0.04, 0.1, 0.25]);
+    for (let action = 0; action < ACTIONS; action++) {
+      const actor = workload.nextActor();
+      if (random.chance(faultOdds) && ++strikes) faults.strike(actor.machine);
+      workload.act(actor);
+      await scheduler.runFor(random.pick(GAPS_MS) * random.next());
+    }
+    scheduler.note("fault", "no more faults");
+    faults.heal();
+    await windDown(cluster, workload);
+  } catch (error) {
+    cluster.history.surprises.push(error instanceof Error ? `${error.stack}` : messageOf(error));
+  }
+  const violations = check(cluster);
+  cluster.close();
+  return { violations, calls: cluster.history.calls.length, faults: strikes };
+}
+
+/** Makes the calls that show whether all is well: who holds what, and whether everything ends. */
+async function windDown(cluster: Cluster, workload: Workload) {
+  const { scheduler, history, shape } = cluster;
+  const machines = cluster.machines.slice(0, shape.servers);
+  await scheduler.runFor(SETTLE_MS);
+  history.settledAt = scheduler.instant();
+
+  const [first] = machines;
+  const scopes = [
+    { machine: first, shared: true },
+    ...machines.map((machine) => ({ machine, shared: false })),
+  ].filter(({ machine, shared }) =>
+    history.calls.some(
+      (call) => call.input.shared === shared && (shared || call.machine === machine),
+    ),
+  );
+  /** Returns whether there was a holder to release. */
+  const releaseHolder = async ({ machine, shared }: (typeof scopes)[0], resource: string) => {
+    const claim = resultOf(await machine.call(null, "lease", { resource, shared }))?.claim;
+    if (!claim) return false;
+    const home = shared ? machines.find(({ server }) => server === claim.holder_server) : machine;
+    const input = { resource: claim.resource, shared };
+    if (home) await home.call(claim.holder_thread, "release", input);
+    else {
+      // The holder is on a twin, which is gone for good.
+      await first.call("janitor", "join", { description: "tidies" });
+      await first.call("janitor", "release", { ...input, ...FORCE });
+    }
+    return true;
+  };
+  for (let round = 0, busy = true; busy && round < 30; round++) {
+    const tries = scopes.flatMap((scope) =>
+      workload.resources.map((resource) => releaseHolder(scope, resource)),
+    );
+    busy = (await cluster.finish(Promise.all(tries))).includes(true);
+    await scheduler.runFor(100);
+  }
+
+  // The second reading takes the answers to the questions that the first one found.
+  for (let round = 0; round < 2; round++) {
+    for (const machine of machines)
+      for (const thread of shape.threads) void workload.read(machine, thread);
+    await scheduler.runFor(300);
+  }
+}

@@ -1,0 +1,121 @@
+import type { Log } from "../../../packages/system/log.ts";
+import { History, type Input } from "../history.ts";
+import { Machine } from "./machine.ts";
+import { Nats } from "./nats.ts";
+import { RelayHost, tokenFor } from "./relay-host.ts";
+import { Scheduler } from "./scheduler.ts";
+
+export interface Shape {
+  relays: number;
+  servers: number;
+  threads: string[];
+  /** The size of the ring. */
+  slots: number;
+  batchBytes: number;
+}
+
+type Facts = Record<string, unknown>;
+
+/** Relays, local servers and what lies between them, all in this process and in simulated time. */
+export class Cluster {
+  readonly history = new History();
+  readonly scheduler: Scheduler;
+  readonly shape: Shape;
+  readonly nats: Nats;
+  readonly relays: RelayHost[] = [];
+  /** A twin, if there is one, is the last. */
+  readonly machines: Machine[] = [];
+
+  constructor(scheduler: Scheduler, shape: Shape) {
+    this.scheduler = scheduler;
+    this.shape = shape;
+    this.nats = new Nats(scheduler, shape.slots);
+    this.nats.renamed = () => {
+      for (const loss of this.history.losses)
+        loss.noticedAt = Math.min(loss.noticedAt, scheduler.now);
+    };
+    const known = new Set<string>();
+    const registry = {
+      knownServers: () => [...known],
+      meet: (server: string) => void known.add(server),
+      revocations: () => [],
+      noteRetired() {},
+
+      publicKey: () => "",
+    };
+    for (let i = 1; i <= shape.relays; i++)
+      this.relays.push(new RelayHost(this, `relay${i}`, registry));
+    for (const name of "abcd".slice(0, shape.servers)) this.machines.push(new Machine(this, name));
+  }
+
+  /** A healthy cluster, for a test that scripts its own faults. */
+  static async scripted(shape: Partial<Shape> = {}) {
+    const usual = { relays: 1, servers: 2, threads: ["t", "u"], slots: 64, batchBytes: 1 << 19 };
+    const cluster = new Cluster(new Scheduler(1), { ...usual, ...shape });
+    await cluster.start();
+    return cluster;
+  }
+
+  /** Starts everything, and joins every thread to the shared space. */
+  async start() {
+    for (const host of [...this.relays, ...this.machines]) host.start();
+    await this.scheduler.runFor(100);
+    await this.finish(Promise.all(this.machines.map((machine) => this.enrol(machine))));
+  }
+
+  async enrol(machine: Machine) {
+    const url = this.relays.map((relay) => relay.url).join();
+    await machine.call(null, "connect", { url, token: tokenFor(machine.server) });
+    const join = (thread: string) => machine.call(thread, "join", { description: "works" });
+    await Promise.all(this.shape.threads.map(join));
+  }
+
+  /** A second home, with a token for the same name as `machine`. */
+  addTwin({ name, server }: Machine) {
+    const twin = new Machine(this, `${name}2`, server);
+    this.machines.push(twin);
+    twin.start();
+    return twin;
+  }
+
+  get active() {
+    return this.relays.find(({ process, relay }) => process.alive && relay.role === "active");
+  }
+
+  /** Starts NATS again on a backup, or on nothing. */
+  loseStore(backup?: Nats["data"]) {
+    this.nats.restartOn(backup);
+    const at = this.scheduler.instant();
+    this.history.losses.push({ at, noticedAt: backup ? Infinity : at });
+  }
+
+  /** Lets time pass until `work` is done. */
+  async finish<T>(work: Promise<T>) {
+    let done = false;
+    const end = () => {
+      done = true;
+    };
+    work.then(end, end);
+    await this.scheduler.runUntil(() => done);
+    return work;
+  }
+
+  /** Makes a call, and lets time pass until it ends. */
+  ask(machine: Machine, thread: string | null, op: string, input?: Input) {
+    return this.finish(machine.call(thread, op, input));
+  }
+
+  /** A log that goes to the trace, and notes the lines that only a bug can cause. */
+  logFor(name: string, isBug: (facts: Facts, level: string) => boolean): Log {
+    const write = (level: string) => (facts: Facts, message: string) => {
+      const line = () => `${message} ${JSON.stringify(facts)}`;
+      if (this.scheduler.trace) this.scheduler.note(name, line());
+      if (isBug(facts, level)) this.history.surprises.push(`${name}: ${line()}`);
+    };
+    return { info: write("info"), warn: write("warn"), error: write("error") };
+  }
+
+  close() {
+    for (const { disk } of this.machines) disk.giveBack();
+  }
+}

@@ -1,0 +1,53 @@
+import Database from "better-sqlite3";
+import { migrate } from "../../../local-server/store/migrations.ts";
+
+export const DISK_FULL = "database or disk is full";
+
+/** Real SQLite, in memory. Making one costs more than a whole run, so disks are wiped and reused. */
+export class Disk {
+  private static readonly spare: Disk[] = [];
+  readonly db = new Database(":memory:");
+  /** How many of the next commits fail. */
+  failures = 0;
+  committed = () => {};
+  private readonly wipe: Database.Statement[];
+
+  private constructor() {
+    const { db } = this;
+    migrate(db);
+    const prepare = db.prepare.bind(db);
+    const statements = new Map<string, unknown>();
+    const commit = prepare("COMMIT");
+    statements.set("COMMIT", {
+      run: () => {
+        if (this.failures > 0 && this.failures--) throw new Error(DISK_FULL);
+        commit.run();
+        this.committed();
+      },
+    });
+    db.prepare = ((sql: string) =>
+      statements.get(sql) ?? statements.set(sql, prepare(sql)).get(sql)) as typeof db.prepare;
+    const tables = prepare(
+      "SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE '%_schema'",
+    )
+      .pluck()
+      .all();
+    this.wipe = tables.map((table) => prepare(`DELETE FROM ${table}`));
+  }
+
+  static take() {
+    return Disk.spare.pop() ?? new Disk();
+  }
+
+  /** What a crash does to a disk. */
+  loseUncommitted() {
+    if (this.db.inTransaction) this.db.exec("ROLLBACK");
+  }
+
+  giveBack() {
+    this.loseUncommitted();
+    for (const statement of this.wipe) statement.run();
+    this.failures = 0;
+    Disk.spare.push(this);
+  }
+}

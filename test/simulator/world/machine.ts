@@ -1,0 +1,139 @@
+import type { Message } from "../../../local-server/messages/rows.ts";
+import { LocalServer } from "../../../local-server/server.ts";
+import type { Handover } from "../../../packages/protocol/operation.ts";
+import type { CallRecord, Input, Spell } from "../history.ts";
+import type { Cluster } from "./cluster.ts";
+import { DISK_FULL, Disk } from "./disk.ts";
+import { Uplink } from "./network.ts";
+import { Process, type Skew } from "./process.ts";
+
+/** A server that comes back tells its threads what fell due within this long. */
+const CATCH_UP_MS = 20;
+/** It comes back by itself this long after a failed commit. */
+const RESTART_MS = 1_010;
+const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };
+const NEVER = new AbortController().signal;
+
+/** A computer that runs the real local server, and records what its threads ask and hear. */
+export class Machine {
+  readonly name: string;
+  /** The name in its token, which a twin shares. */
+  readonly server: string;
+  readonly skew: Skew = { offsetMs: 0, rate: 1 };
+  readonly disk = Disk.take();
+  readonly uplink: Uplink;
+  process!: Process;
+  program!: LocalServer;
+  private lastMessage = 0;
+  private setBack = false;
+  private outage: Spell | undefined;
+  private readonly unanswered = new Set<() => void>();
+  private readonly cluster: Cluster;
+
+  constructor(cluster: Cluster, name: string, server = name) {
+    this.cluster = cluster;
+    this.name = name;
+    this.server = server;
+    this.uplink = new Uplink(cluster.scheduler, cluster.relays);
+    this.disk.committed = () => this.recordMessages();
+  }
+
+  start() {
+    if (this.process?.alive) return;
+    const { cluster, name, disk } = this;
+    disk.failures = 0;
+    this.process = new Process(cluster.scheduler, this.skew);
+    this.program = new LocalServer({
+      db: disk.db,
+      clock: this.process.clock,
+      log: cluster.logFor(name, ({ why }, level) => level === "error" && why !== DISK_FULL),
+      identity: { home: name, version: "simulated", build },
+      dial: this.uplink.dialFor(this.process),
+    });
+    this.program.dropped.on(() => {
+      this.goOut(true);
+      this.comeBack(RESTART_MS);
+    });
+    this.comeBack();
+  }
+
+  crash(how: "killed" | "vanished" = "killed") {
+    this.process.kill(how);
+    this.disk.loseUncommitted();
+    this.goOut(true);
+    for (const giveUp of this.unanswered) giveUp();
+  }
+
+  freeze() {
+    if (!this.process.alive) return;
+    this.process.freeze();
+    this.goOut(false);
+  }
+
+  thaw() {
+    if (!this.process.frozen) return;
+    this.process.thaw();
+    this.comeBack();
+  }
+
+  stepClock(ms: number) {
+    const { history, scheduler } = this.cluster;
+    this.skew.offsetMs += ms;
+    this.setBack ||= ms < 0;
+    if (this.setBack && this.outage) this.goOut(true);
+    if (ms > 0) history.clockJumps.push({ machine: this, at: scheduler.instant() });
+  }
+
+  /** Resolves when the call is answered, or when the server dies and so never will. */
+  call(thread: string | null, op: string, input: Input = {}) {
+    const { history, scheduler } = this.cluster;
+    const { process, program } = this;
+    const start = scheduler.instant();
+    const call: CallRecord = { machine: this, thread, op, input, start, end: Infinity };
+    return new Promise<CallRecord & { handover?: Handover }>((resolve) => {
+      if (!process.alive) return resolve(call);
+      history.calls.push(call);
+      if (scheduler.trace) scheduler.note(this.name, `${thread} ${op} ${JSON.stringify(input)}`);
+      const finish = (more = {}) => {
+        this.unanswered.delete(finish);
+        resolve(Object.assign(call, { end: scheduler.instant() }, more));
+        if (scheduler.trace)
+          scheduler.note(this.name, `${thread} ${op} -> ${JSON.stringify(call.answer)}`);
+      };
+      this.unanswered.add(finish);
+      const caller = { thread, program: "bus", files: null, signal: () => NEVER };
+      process.after(0, () => program.call(op, input, caller).then(finish));
+    });
+  }
+
+  /** The messages on its disk, after the one with `id`. */
+  messages(id = 0) {
+    const sql = "SELECT * FROM messages WHERE id > ? ORDER BY id";
+    return this.disk.db.prepare<[number], Message>(sql).all(id);
+  }
+
+  private recordMessages() {
+    const { history, scheduler } = this.cluster;
+    for (const message of this.messages(this.lastMessage)) {
+      const { id, sender, recipient, kind, fields } = message;
+      this.lastMessage = id;
+      history.stored.push({ machine: this, at: scheduler.instant(), message });
+      scheduler.note(this.name, `stored ${kind} from ${sender} to ${recipient} ${fields}`);
+    }
+  }
+
+  /** After a restart only the wall clock says how long it took, so one that was set back misleads. */
+  private goOut(restarts: boolean) {
+    const { history, scheduler } = this.cluster;
+    if (!this.outage) {
+      this.outage = { machine: this, from: scheduler.now, until: Infinity };
+      history.outages.push(this.outage);
+    }
+    if (restarts && this.setBack) history.outages.push({ ...this.outage });
+  }
+
+  private comeBack(afterMs = 0) {
+    if (this.outage) this.outage.until = this.cluster.scheduler.now + afterMs + CATCH_UP_MS;
+    this.outage = undefined;
+  }
+}

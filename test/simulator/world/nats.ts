@@ -1,0 +1,191 @@
+import { deferred } from "../../../packages/system/deferred.ts";
+import type { Backend } from "../../../relay/backend.ts";
+import type { Slot, Snapshot, Store } from "../../../relay/journal/store.ts";
+import type { Process } from "./process.ts";
+import type { Scheduler } from "./scheduler.ts";
+
+const TIMEOUT_MS = 2_000;
+const PROBE_TIMEOUT_MS = 1_000;
+
+export const TROUBLES = ["lost", "unanswered", "late", "false conflict", "stale", "slow"] as const;
+export type Trouble = (typeof TROUBLES)[number];
+
+interface Bucket {
+  id: string;
+  awaited: string[];
+  revision: number;
+  /** Each slot's value, then the one before it, which is what a stale replica shows. */
+  slots: Map<number, [Slot, Slot | null]>;
+  /** Newest first. */
+  snapshots: Snapshot[];
+}
+
+interface Data {
+  current: string | undefined;
+  buckets: Map<string, Bucket>;
+}
+
+/** What the relays share: a store with compare-and-swap, and a way to ask who is active. */
+export class Nats {
+  data: Data = { current: undefined, buckets: new Map() };
+  down = false;
+  /** What may go wrong with a request, and how often. */
+  weather: { troubles: readonly Trouble[]; odds: number } = { troubles: [], odds: 0 };
+  /** Called when a new store becomes the current one. */
+  renamed = () => {};
+  readonly connections = new Set<NatsConnection>();
+  readonly scheduler: Scheduler;
+  readonly slots: number;
+
+  constructor(scheduler: Scheduler, slots: number) {
+    this.scheduler = scheduler;
+    this.slots = slots;
+  }
+
+  async connect(process: Process): Promise<Backend> {
+    if (this.down) throw new Error("NATS cannot be reached");
+    return new NatsConnection(this, process);
+  }
+
+  dropConnections() {
+    for (const connection of this.connections) connection.drop();
+  }
+
+  backUp(): Data {
+    const buckets = [...this.data.buckets].map(([id, bucket]): [string, Bucket] => [
+      id,
+      { ...bucket, slots: new Map(bucket.slots) },
+    ]);
+    return { ...this.data, buckets: new Map(buckets) };
+  }
+
+  /** Restarts on other files: a backup, or none at all. */
+  restartOn(data: Data = { current: undefined, buckets: new Map() }) {
+    this.dropConnections();
+    this.data = data;
+  }
+}
+
+class NatsConnection implements Backend {
+  private readonly closing = deferred<string>();
+  readonly closed = this.closing.promise;
+  announced = false;
+  /** A request that is still on its way when NATS restarts lands on the old files. */
+  private readonly data: Data;
+  private readonly nats: Nats;
+  private readonly process: Process;
+
+  constructor(nats: Nats, process: Process) {
+    this.nats = nats;
+    this.data = nats.data;
+    this.process = process;
+    nats.connections.add(this);
+    process.exited.on((how) =>
+      nats.scheduler.after(how === "killed" ? 1 : 6_000, () => this.drop()),
+    );
+  }
+
+  async openStore(known: string[]): Promise<Store> {
+    const bucket = await this.ask(() => this.current() ?? this.nameNewStore(known));
+    return {
+      id: bucket.id,
+      awaited: bucket.awaited,
+      slots: this.nats.slots,
+      read: (slot) => this.ask((stale) => bucket.slots.get(slot)?.[Number(stale)] ?? null),
+      write: (slot, bytes, revision) =>
+        this.ask(() => {
+          const old = bucket.slots.get(slot)?.[0] ?? null;
+          if ((old?.revision ?? 0) !== revision) throw new Error("wrong last sequence");
+          bucket.slots.set(slot, [{ bytes, revision: ++bucket.revision }, old]);
+          return bucket.revision;
+        }),
+      newestSnapshot: () => this.ask((stale) => bucket.snapshots[Number(stale)] ?? null),
+      saveSnapshot: async (batch, chunks) => {
+        const parts: Uint8Array[] = [];
+        for await (const chunk of chunks) parts.push(chunk);
+        await this.ask(() => {
+          const all = [{ batch, bytes: Buffer.concat(parts) }, ...bucket.snapshots];
+          bucket.snapshots = all.sort((a, b) => b.batch - a.batch).slice(0, 2);
+        });
+      },
+    };
+  }
+
+  replaceStore(store: Store, known: string[]) {
+    return this.ask(() => void (this.data.current === store.id && this.nameNewStore(known)));
+  }
+
+  probe() {
+    return new Promise<"active" | "nobody" | "silent">((resolve, reject) => {
+      if (!this.nats.connections.has(this)) return reject(new Error("connection closed"));
+      const active = [...this.nats.connections].filter(({ announced }) => announced);
+      const answers = active.some(({ process }) => process.alive && !process.frozen);
+      const troubled = this.nats.scheduler.random.chance(this.nats.weather.odds);
+      if (active.length === 0) this.process.after(1, () => resolve("nobody"));
+      else if (answers && !troubled) this.process.after(1, () => resolve("active"));
+      else this.process.after(PROBE_TIMEOUT_MS, () => resolve("silent"));
+    });
+  }
+
+  announce() {
+    this.announced = true;
+  }
+
+  /** The relays share one registry here, so a standby has nothing to learn. */
+  async askActive(): Promise<string> {
+    throw new Error("no answer");
+  }
+
+  async close() {
+    this.drop();
+  }
+
+  drop() {
+    if (this.nats.connections.delete(this))
+      this.process.after(1, () => this.closing.resolve("the relay lost its connection to NATS"));
+  }
+
+  private current() {
+    return this.data.buckets.get(this.data.current ?? "");
+  }
+
+  private nameNewStore(awaited: string[]) {
+    const id = this.nats.scheduler.random.id();
+    const bucket = { id, awaited, revision: 0, slots: new Map(), snapshots: [] };
+    this.data.buckets.set(id, bucket);
+    this.data.current = id;
+    this.nats.scheduler.note("nats", `store ${id} is current, and awaits [${awaited}]`);
+    if (this.data === this.nats.data) this.nats.renamed();
+    return bucket;
+  }
+
+  /** One request. Whether it takes effect and whether the relay hears so are separate matters. */
+  private ask<T>(apply: (stale: boolean) => T) {
+    const { scheduler, weather, connections } = this.nats;
+    const { random } = scheduler;
+    const trouble = random.chance(weather.odds) ? random.pick(weather.troubles) : undefined;
+    return new Promise<T>((resolve, reject) => {
+      const fail = (ms: number, why: string) =>
+        this.process.after(ms, () => reject(new Error(why)));
+      if (!connections.has(this)) return void fail(0, "connection closed");
+      const timesOut = trouble === "lost" || trouble === "unanswered" || trouble === "late";
+      if (timesOut) fail(TIMEOUT_MS, "timeout");
+      if (trouble === "false conflict") fail(random.between(0.1, 6), "wrong last sequence");
+      if (trouble === "lost" || (trouble === "false conflict" && random.chance(0.5))) return;
+
+      const longestMs = trouble === "late" ? 6_000 : trouble === "slow" ? 1_500 : 2;
+      scheduler.after(random.between(0.1, longestMs), () => {
+        let answer: () => void;
+        try {
+          const value = apply(trouble === "stale");
+          answer = () => resolve(value);
+        } catch (error) {
+          answer = () => reject(error);
+        }
+        if (timesOut || trouble === "false conflict") return;
+        if (connections.has(this)) this.process.after(random.between(0.1, 2), answer);
+        else fail(1, "connection closed");
+      });
+    });
+  }
+}

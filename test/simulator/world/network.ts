@@ -1,0 +1,148 @@
+import type { Dial, WireEvents } from "../../../local-server/shared/wire.ts";
+import type { Session } from "../../../relay/session.ts";
+import type { Process } from "./process.ts";
+import type { RelayHost } from "./relay-host.ts";
+import type { Scheduler } from "./scheduler.ts";
+
+export type Mishap = "lost" | "repeated" | "overtaken" | "late" | "silenced";
+export const MISHAPS: Mishap[] = ["lost", "repeated", "overtaken", "late", "silenced"];
+
+/** One direction of a connection. It keeps frames in order, unless a mishap is planned. */
+export class Pipe {
+  /** Swallows everything, the close included: a half-open connection. */
+  silent = false;
+  /** What happens to each of the next frames. */
+  plan: (Mishap | undefined)[] = [];
+  private busyUntil = 0;
+  private readonly scheduler: Scheduler;
+  private readonly reader: Process;
+
+  constructor(scheduler: Scheduler, reader: Process) {
+    this.scheduler = scheduler;
+    this.reader = reader;
+  }
+
+  /** Holds back whatever is sent in the next `ms`. */
+  stall(ms: number) {
+    this.busyUntil = Math.max(this.busyUntil, this.scheduler.now + ms);
+  }
+
+  frame(deliver: () => void) {
+    const { random } = this.scheduler;
+    const mishap = this.plan.shift();
+    if (mishap === "silenced") this.silent = true;
+    if (mishap === "late") this.stall(random.between(100, 7_000));
+    if (mishap === "lost" || this.silent) return;
+    if (mishap !== "overtaken") this.signal(deliver);
+    if (mishap === "overtaken" || mishap === "repeated")
+      this.reader.after(random.between(3, 1_000), deliver);
+  }
+
+  signal(deliver: () => void) {
+    if (this.silent) return;
+    const { now, random } = this.scheduler;
+    this.busyUntil = Math.max(this.busyUntil, now + random.between(0.1, 2)) + 0.001;
+    this.reader.after(this.busyUntil - now, deliver);
+  }
+}
+
+/** A WebSocket from a local server to a relay. */
+export class Cable {
+  readonly up: Pipe;
+  readonly down: Pipe;
+  private session: Session | undefined;
+  private unread: string[] | undefined;
+  private readonly events: WireEvents;
+
+  constructor(scheduler: Scheduler, client: Process, relay: RelayHost, events: WireEvents) {
+    const { process, relay: program } = relay;
+    this.events = events;
+    this.up = new Pipe(scheduler, process);
+    this.down = new Pipe(scheduler, client);
+    client.exited.on((how) => how === "killed" && this.closeUp());
+    process.exited.on((how) => how === "killed" && this.closeDown());
+    if (!process.alive) this.closeDown();
+    this.up.signal(() => {
+      this.session = program.accept({
+        send: (text, flushed) => {
+          this.down.frame(() => events.received(text));
+          if (!this.down.silent) flushed();
+        },
+        pause: () => {
+          this.unread ??= [];
+        },
+        resume: () => {
+          const unread = this.unread ?? [];
+          this.unread = undefined;
+          for (const text of unread) process.after(0, () => this.read(text));
+        },
+        close: () => this.closeDown(),
+      });
+      this.down.signal(events.opened);
+    });
+  }
+
+  send(text: string) {
+    this.up.frame(() => this.read(text));
+  }
+
+  closeUp() {
+    this.up.signal(() => this.session?.close());
+  }
+
+  /** Both ends hear of it, after whatever is already on its way. */
+  cut() {
+    this.closeUp();
+    this.closeDown();
+    this.silence();
+  }
+
+  silence() {
+    this.up.silent = true;
+    this.down.silent = true;
+  }
+
+  private closeDown() {
+    this.down.signal(() => this.events.closed("the connection was lost"));
+  }
+
+  private read(text: string) {
+    if (this.unread) this.unread.push(text);
+    else this.session?.receive(text);
+  }
+}
+
+/** One computer's way to the relays. */
+export class Uplink {
+  /** The newest connection. */
+  cable: Cable | undefined;
+  /** The relays that new connections cannot reach. */
+  readonly unreachable = new Set<RelayHost>();
+  private readonly scheduler: Scheduler;
+  private readonly relays: RelayHost[];
+
+  constructor(scheduler: Scheduler, relays: RelayHost[]) {
+    this.scheduler = scheduler;
+    this.relays = relays;
+  }
+
+  dialFor(client: Process): Dial {
+    return (url, _ca, events) => {
+      const relay = this.relays.find((host) => host.url === url);
+      if (!relay || this.unreachable.has(relay)) return { send() {}, close() {} };
+      const cable = new Cable(this.scheduler, client, relay, events);
+      this.cable = cable;
+      return { send: (text) => cable.send(text), close: () => cable.closeUp() };
+    };
+  }
+
+  /** Silences the connection, and reaches none of `relays` until `mend`. */
+  partition(relays = this.relays) {
+    for (const relay of relays) this.unreachable.add(relay);
+    this.cable?.silence();
+  }
+
+  mend() {
+    this.unreachable.clear();
+  }
+}

@@ -1,0 +1,56 @@
+import { messageOf } from "../../../packages/core/errors.ts";
+import type { Registry } from "../../../relay/backend.ts";
+import { Relay } from "../../../relay/relay.ts";
+import type { Cluster } from "./cluster.ts";
+import { Process, type Skew } from "./process.ts";
+
+export const tokenFor = (server: string) => `token.${server}.signed`;
+
+/** A computer that runs the real relay. */
+export class RelayHost {
+  readonly name: string;
+  readonly url: string;
+  readonly skew: Skew = { offsetMs: 0, rate: 1 };
+  process!: Process;
+  relay!: Relay;
+  private readonly cluster: Cluster;
+  private readonly registry: Registry;
+
+  constructor(cluster: Cluster, name: string, registry: Registry) {
+    this.cluster = cluster;
+    this.name = name;
+    this.url = `wss://${name}.invalid`;
+    this.registry = registry;
+  }
+
+  start() {
+    if (this.process?.alive) return;
+    const { scheduler, nats, history, shape } = this.cluster;
+    const process = new Process(scheduler, this.skew);
+    this.process = process;
+    this.relay = new Relay({
+      clock: process.clock,
+      log: this.cluster.logFor(this.name, ({ why }) => /^the relay failed/.test(String(why))),
+      registry: this.registry,
+      connect: () => nats.connect(process),
+      verify: async (token) => ({ server: token.split(".")[1], issuedAt: 1, expiresAt: 8e15 }),
+      ready() {},
+      batchBytes: shape.batchBytes,
+    });
+    this.relay.stopped.catch((error) =>
+      history.surprises.push(`${this.name} stopped: ${messageOf(error)}`),
+    );
+  }
+
+  crash(how: "killed" | "vanished" = "killed") {
+    this.process.kill(how);
+  }
+
+  freeze() {
+    this.process.freeze();
+  }
+
+  thaw() {
+    this.process.thaw();
+  }
+}
