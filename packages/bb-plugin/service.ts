@@ -60,7 +60,7 @@ export class Service {
     const tenure = await Tenure.open(this.bb, this.log, settings, signal);
     try {
       const { home } = tenure.services.identity;
-      while (!signal.aborted && homeOf(settings) === home) {
+      while (!signal.aborted && (homeOf(settings) ?? home) === home) {
         const problems = await applySettings(settings, tenure.services);
         if (problems.length > 0) this.bb.status.needsConfiguration(problems.join(". "));
         this.serving.resolve(tenure);

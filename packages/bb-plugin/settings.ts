@@ -55,19 +55,25 @@ export const SETTING_DESCRIPTORS: Record<keyof PluginSettings, SettingDescriptor
   },
 };
 
-export function homeOf({ home }: PluginSettings): string {
+/** Undefined when the setting is no absolute path. */
+export function homeOf({ home }: PluginSettings): string | undefined {
   if (home === "") return busHome();
   const path = expandTilde(home, nodeFiles(null, homedir()));
-  if (isAbsolute(path)) return resolve(path);
-  throw new BusError("invalid", `the home setting, ${excerpt(home)}, must be an absolute path`);
+  return isAbsolute(path) ? resolve(path) : undefined;
+}
+
+export function badHome({ home }: PluginSettings): string {
+  return `home: ${excerpt(home)} is not an absolute path`;
 }
 
 /** Brings the home in line with bb's settings. Returns what is wrong with those that it could not. */
 export async function applySettings(
-  { relayUrl, token, defaultRepo }: PluginSettings,
+  settings: PluginSettings,
   services: Services,
 ): Promise<string[]> {
+  const { relayUrl, token, defaultRepo } = settings;
   const problems = [
+    homeOf(settings) === undefined ? badHome(settings) : undefined,
     await whenChanged(services, "defaultRepo", defaultRepo, () =>
       services.settings.set("defaultRepo", defaultRepo),
     ),

@@ -19,7 +19,7 @@ import { importEarlierPlugin } from "./earlier/import.ts";
 import { BbHost, PROGRAM } from "./host.ts";
 import { Machines } from "./machines.ts";
 import { Senders } from "./senders.ts";
-import { homeOf, type PluginSettings } from "./settings.ts";
+import { badHome, homeOf, type PluginSettings } from "./settings.ts";
 import { takeOver } from "./take-over.ts";
 
 /** bb gives a service 5 s to stop, and the home's socket may need 3 of them. */
@@ -67,6 +67,10 @@ export class Tenure {
     signal: AbortSignal,
   ): Promise<Tenure> {
     const home = homeOf(settings);
+    if (home === undefined) {
+      // bb knows this error by its name, and starts us again once the settings are saved.
+      throw Object.assign(new Error(badHome(settings)), { name: "NeedsConfigurationError" });
+    }
     const { dataDir } = await answerOf(z.object({ dataDir: z.string() }), bb.sdk.system.config());
     const lock = await takeOver(home, signal);
     const folder = join(dataDir, "plugins", bb.pluginId);

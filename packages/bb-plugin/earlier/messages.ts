@@ -8,10 +8,12 @@ import { formatAddress } from "../../core/names.ts";
 import { serverName } from "../../protocol/records.ts";
 import { type EarlierFile, oldThread, oldTime } from "./files.ts";
 
+const storedFields = z.record(z.string(), z.coerce.string());
+/** As we store them: text values, without the two that have columns of their own. */
 const fieldsAsText = z.string().transform((json, context) => {
   try {
-    const fields = Object.entries(z.record(z.string(), z.unknown()).parse(JSON.parse(json)));
-    return JSON.stringify(Object.fromEntries(fields.map(([name, value]) => [name, String(value)])));
+    const { ref: _ref, ack_of: _ackOf, ...fields } = storedFields.parse(JSON.parse(json));
+    return JSON.stringify(fields);
   } catch {
     context.addIssue("not a JSON object");
     return z.NEVER;

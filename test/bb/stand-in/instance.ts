@@ -79,6 +79,10 @@ export class Instance {
         try {
           return await runningService.run(name, () => start(AbortSignal.any([signal])));
         } catch (error) {
+          if (error instanceof Error && error.name === "NeedsConfigurationError") {
+            this.needsConfiguration = error.message;
+            return;
+          }
           this.around.logs.push(`service ${name} crashed: ${error}`);
           await sleep(backoffMs, undefined, { signal }).catch(() => undefined);
         }

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { z } from "zod";
 import { httpError } from "./errors.ts";
 
@@ -32,7 +33,9 @@ export function machineAreas(disks: string, workspace: string) {
         return { existence: Object.fromEntries(found) };
       },
       directory(args: unknown) {
-        const { hostId, path } = onHost.extend({ path: absolute.default("/home/me") }).parse(args);
+        const { hostId, path = homedir() } = onHost
+          .extend({ path: absolute.optional() })
+          .parse(args);
         const root = rootOf(hostId);
         if (!statSync(root + path).isDirectory()) throw httpError(400, "invalid_path");
         return { directory: realpathSync(root + path).slice(root.length) || "/", entries: [] };

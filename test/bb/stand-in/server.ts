@@ -14,6 +14,7 @@ const OUTPUT_BYTES = 1_048_576;
 const [dataDir, workspace] = process.argv.slice(2);
 
 let loaded: Instance | undefined;
+let bundle = "";
 let loads = 0;
 const faults = new Map<string, { status: number; code: string | null }>();
 const stalls = new Map<string, (() => void)[]>();
@@ -88,6 +89,7 @@ export const controls = {
 
   /** The new factory runs while the old instance is live, and its services start after. */
   async load(file: string) {
+    bundle = file;
     loads++;
     const candidate = new Instance(around);
     await candidate.runFactory(await factoryIn(file));
@@ -102,9 +104,12 @@ export const controls = {
     await instance?.dispose();
   },
 
-  configure(settings: Record<string, string>) {
+  /** Saving reloads only a plugin that needs configuration. */
+  async configure(settings: Record<string, string>) {
     Object.assign(around.settings, settings);
+    const reloads = loaded?.needsConfiguration;
     for (const listener of loaded?.settingListeners ?? []) listener();
+    if (reloads) await controls.load(bundle);
   },
 
   async cli(argv: string[], context: { threadId?: string; cwd?: string }) {

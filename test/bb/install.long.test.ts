@@ -1,0 +1,63 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { runProgram } from "../../relay/nats-server/run-program.ts";
+import { worldForFile } from "../contract/support.ts";
+import { ROOT, succeed, World } from "../support/world.ts";
+import { BbMachine, install } from "./bb-machine.ts";
+import { earlierFile, oldClaim } from "./earlier-plugin.ts";
+import { claim, expectTwoServerStory } from "./support.ts";
+
+// What `bb plugin install git:…` does, to what is committed, on the Node and the SQLite that bb has.
+
+const scratch = worldForFile();
+const [root, sqliteFrom] = ["plugin", "bb"].map((name) => join(scratch.dir, name));
+let node = process.execPath;
+
+function npmInstall(prefix: string, ...more: string[]) {
+  const flags = ["--ignore-scripts", "--omit=dev", "--omit=optional", "--no-audit", "--no-fund"];
+  return runProgram("npm", ["install", "--prefix", prefix, ...flags, ...more], { cwd: prefix });
+}
+
+async function nodeFromCondaForge() {
+  const prefix = join(scratch.dir, "node");
+  const from = ["--override-channels", "--channel", "conda-forge", "nodejs>=22.19,<23"];
+  await runProgram("micromamba", ["create", "--yes", "--prefix", prefix, ...from]).catch(
+    (cause) => {
+      throw new Error("this test needs to run on Node 22 or later, or to find micromamba", {
+        cause,
+      });
+    },
+  );
+  return join(prefix, "bin/node");
+}
+
+beforeAll(async () => {
+  await runProgram("git", ["clone", ROOT, root]);
+  await runProgram("rm", ["-rf", join(root, ".git")]);
+  mkdirSync(sqliteFrom);
+  await Promise.all([npmInstall(root), npmInstall(sqliteFrom, "better-sqlite3@13")]);
+  if (Number.parseInt(process.versions.node, 10) < 22) node = await nodeFromCondaForge();
+}, 600_000);
+
+test.each(["esm", "cjs"] as const)(
+  "installed and bundled as %s, it moves over and plays the story",
+  async (route) => {
+    const world = new World();
+    onTestFinished(() => world.close());
+    const machine = new BbMachine(
+      world,
+      "hub",
+      install(world, route, { root, sqliteFrom, node: [node] }),
+    );
+    await machine.bb.add("thr_old");
+    earlierFile(machine, "data.db", { claims: [oldClaim("task:T-1", "thr_old")] });
+    expect((await succeed(machine.bus("build", "--json"))).json.sourceDir).toContain(
+      route === "esm" ? world.dir : root,
+    );
+    expect((await machine.terminal("shell")(...claim("task:T-1"))).stdout).toMatch(/^busy thr_old/);
+    await expectTwoServerStory(world, machine);
+    await machine.load();
+    await expect.poll(() => machine.relayState()).toBe("connected");
+  },
+);

@@ -1,0 +1,136 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { expectRefusal, unique, worldForFile } from "../contract/support.ts";
+import { finished, succeed } from "../support/world.ts";
+import { BbMachine } from "./bb-machine.ts";
+import { ask, bbThread, claim, numberIn, report } from "./support.ts";
+
+const world = worldForFile();
+const machine = new BbMachine(world);
+const { bb } = machine;
+const lastClaimOf = async (key: string) =>
+  (await machine.bus("claims", "--json")).json.find((row: { key: string }) => row.key === key);
+
+async function holder() {
+  const thread = await bbThread(machine);
+  const r = unique("lock:r");
+  await succeed(thread.run(...claim(r)));
+  return { ...thread, r };
+}
+
+describe("the end of a thread", () => {
+  test("an event that bb's own record does not bear out frees nothing", async () => {
+    const [a, witness] = await Promise.all([holder(), holder()]);
+    await bb.announce(a.id, "thread.archived");
+    await bb.announce(a.id, "thread.deleted");
+    await machine.endThread(witness.id, "archive");
+    expect(await lastClaimOf(a.r)).toMatchObject({ state: "held" });
+  });
+
+  test("one that cannot be confirmed at once is confirmed later", async () => {
+    const a = await holder();
+    await bb.fail("threads.get", { status: 500, code: null });
+    await bb.change(a.id, "archived");
+    expect(await lastClaimOf(a.r)).toMatchObject({ state: "held" });
+    await bb.fail("threads.get");
+    await expect.poll(() => lastClaimOf(a.r)).toMatchObject({ released_by: "thread-archived" });
+  });
+
+  test("what ended while the plugin was off is found at its start", async () => {
+    const [archived, deleted, alive] = await Promise.all([holder(), holder(), holder()]);
+    await alive.run(...claim(archived.r, "--wait"));
+    await bb.disable();
+    await bb.change(archived.id, "archived");
+    await bb.change(deleted.id, "deleted");
+    await machine.load();
+    await expect
+      .poll(() => lastClaimOf(deleted.r))
+      .toMatchObject({ released_by: "thread-deleted" });
+    await expect.poll(alive.wakes).toMatchObject([{ text: expect.stringContaining("GRANTED") }]);
+    expect(await lastClaimOf(alive.r)).toMatchObject({ state: "held" });
+  });
+
+  test("the sender of what waited for it is told, and it can come back", async () => {
+    const [a, b] = await Promise.all([bbThread(machine), bbThread(machine)]);
+    await bb.beginTurn(b.id);
+    await succeed(a.run(...report(b.id)));
+    await machine.endThread(b.id, "archive");
+    await expect.poll(a.wakes).toMatchObject([{ text: expect.stringContaining("UNDELIVERED") }]);
+    expectRefusal(await b.run(...claim("lock:back")), "is archived");
+    expectRefusal(await machine.bus("thread", "add", b.id), "run by its host");
+    await bb.change(b.id, "unarchived");
+    await expect.poll(async () => (await machine.terminal(b.id)("status")).code).toBe(0);
+  });
+});
+
+describe("a reload", () => {
+  test("does not repeat a wake that bb had taken but not yet confirmed", async () => {
+    const [a, b] = await Promise.all([bbThread(machine), bbThread(machine)]);
+    await bb.stall("threads.send");
+    const sending = a.run(...ask(b.id));
+    await expect.poll(b.heard).toHaveLength(1);
+    const reloading = machine.load();
+    await expect.poll(async () => (await a.run("status")).stderr).toContain("reloading");
+    await bb.resume("threads.send");
+    await reloading;
+    const second = await a.run(...ask(b.id));
+    await expect.poll(b.heard).toEqual([numberIn(await sending), numberIn(second)]);
+  });
+
+  test("under traffic delivers once, in order, all that it accepted, and keeps claims", async () => {
+    const [a, b] = await Promise.all([holder(), bbThread(machine)]);
+    const waiting = a.run("recv", "--wait", "1h");
+    let reloading = true;
+    const accepted: string[] = [];
+    const traffic = (async () => {
+      while (reloading) {
+        const sent = await a.run(...ask(b.id));
+        if (sent.code === 0) accepted.push(numberIn(sent));
+        else expectRefusal(sent, "nothing was done");
+      }
+    })();
+    for (let i = 0; i < 3; i++) {
+      const before = accepted.length;
+      await expect.poll(() => accepted.length, { interval: 5 }).toBeGreaterThan(before);
+      await machine.load();
+    }
+    reloading = false;
+    await traffic;
+    await expect.poll(b.heard).toEqual(accepted);
+    expect(await waiting).toMatchObject({ code: 0, stdout: "" });
+    await succeed(a.run("heartbeat", a.r));
+  });
+});
+
+describe("one home, one server", () => {
+  test("bb takes over from a daemon, under a waiting recv, and hands back when disabled", async () => {
+    const [a, r] = [await bbThread(machine), unique("lock:r")];
+    const shell = machine.terminal("shell");
+    const bbPid = await machine.pid();
+    await bb.disable();
+    await succeed(shell(...claim(r)));
+    const whileOff = await succeed(shell(...ask(a.id)));
+    expect((await shell("status", "--json")).json.pid).not.toBe(bbPid);
+    const waiting = finished(
+      world.spawn(["recv", "--wait", "1m"], { ...machine.env, BUS_THREAD: "shell" }),
+    );
+
+    await machine.load();
+    expect((await a.run(...claim(r))).code).toBe(75);
+    await expect.poll(a.heard).toEqual([numberIn(whileOff)]);
+    expect((await waiting).stdout).toContain(`${a.id} tried to claim`);
+    expect((await shell("status", "--json")).json.pid).toBe(bbPid);
+    expectRefusal(await shell("server", "stop"), "bb plugin disable bus");
+  });
+
+  test("a second bb on the home says why it cannot start, until it is given another", async () => {
+    await succeed(machine.bus("status"));
+    const second = new BbMachine(world);
+    await second.bb.configure({ home: machine.home });
+    expectRefusal(await second.bus("status"), "could not start: bb serves this home");
+    await second.bb.configure({ home: "~/second-home" });
+    await expect
+      .poll(async () => (await second.bus("status", "--json")).json.home)
+      .toBe(join(world.dir, "second-home"));
+  });
+});
