@@ -59,9 +59,9 @@ export class Deployment {
   }
 
   /** Undefined while none says that it is active. */
-  async activeRelay() {
+  async activeRelay(patienceMs = 2_000) {
     const asked = this.relays.map(async (relay) => {
-      const signal = AbortSignal.timeout(2_000);
+      const signal = AbortSignal.timeout(patienceMs);
       const health = await fetch(`http://127.0.0.1:${relay.port}/health`, { signal });
       if ((await health.json()).role !== "active") throw new Error("not active");
       return relay;

@@ -30,7 +30,7 @@ const anyServer: Aim<ServerProcess> = ({ servers }, dice) => dice.pick(servers);
 const anyRelay: Aim<RelayProcess> = ({ relays }, dice) => dice.pick(relays);
 const activeRelay: Aim<RelayProcess> = async (d, dice) =>
   (await d.activeRelay()) ?? anyRelay(d, dice);
-export const natsLeader = ({ cluster }: Deployment) => cluster.journalLeader();
+const natsLeader = ({ cluster }: Deployment) => cluster.journalLeader();
 const natsFollower: Aim<NatsNode> = async (d, dice) => {
   const leader = await natsLeader(d);
   return dice.pick(d.cluster.nodes.filter((node) => node !== leader));
@@ -64,6 +64,21 @@ const freeze: Harm<ServerProcess | RelayProcess> = ({ child }, ms) =>
     () => child?.kill("SIGSTOP"),
     () => child?.kill("SIGCONT"),
   );
+
+/** Half the servers move to the successor, so that for a moment two relays have requests. */
+const depose: Harm<RelayProcess> = async (relay, _ms, deployment) => {
+  const { servers, relays, links } = deployment;
+  relay.child?.kill("SIGSTOP");
+  const patience = AbortSignal.timeout(5_000);
+  while (!patience.aborted && !(await deployment.activeRelay(200))) await sleep(50);
+  for (const server of servers.slice(0, servers.length / 2)) {
+    const proxy = links.get(server)?.[relays.indexOf(relay)];
+    proxy?.set("cut");
+    proxy?.set("none");
+  }
+  await sleep(300);
+  relay.child?.kill("SIGCONT");
+};
 
 const killServer: Harm<ServerProcess> = (server, ms) =>
   during(
@@ -156,7 +171,8 @@ export const FAULTS: Record<string, FaultKind> = {
   "silence a server's links": spoilLinks(7, anyServer, "silent"),
   "drop the replies to a server": spoilLinks(10, anyServer, "deaf"),
   "kill the active relay": fault(9, activeRelay, killRelay),
-  "freeze the active relay": fault(7, activeRelay, freeze),
+  "freeze the active relay": fault(5, activeRelay, freeze),
+  "freeze the active relay until it is replaced": fault(4, activeRelay, depose),
   "kill either relay": fault(3, anyRelay, killRelay),
   "freeze either relay": fault(3, anyRelay, freeze),
   "cut the active relay from NATS": spoilLinks(4, activeRelay, "cut"),
