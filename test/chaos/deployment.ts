@@ -1,5 +1,5 @@
 import { cpSync, createWriteStream, type WriteStream } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Disk } from "../support/disk.ts";
 import { type NatsCluster, presetRing, startNatsCluster } from "../support/nats.ts";
@@ -54,7 +54,7 @@ export class Deployment {
 
   async startRelay(relay: RelayProcess) {
     const started = relay.start();
-    relay.child?.stderr?.on("data", (text) => this.log(`relay-${relay.port}`, text));
+    relay.child?.stderr?.on("data", (text) => this.log(basename(relay.data), text));
     await started;
   }
 
@@ -83,7 +83,7 @@ export class Deployment {
     return (await Promise.all(answered)).every(Boolean);
   }
 
-  log(name: string, text: Buffer | string) {
+  private log(name: string, text: Buffer | string) {
     const { logs } = this.options;
     if (!logs) return;
     if (!this.logs.has(name)) this.logs.set(name, createWriteStream(join(logs, `${name}.log`)));

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Recorder } from "./client.ts";
 import type { Deployment } from "./deployment.ts";
 import { Dice } from "./dice.ts";
 import { FAULTS, type Strike } from "./faults.ts";
@@ -28,57 +29,39 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
   const dice = new Dice(plan.seed);
   const workload = new Workload(deployment.servers, plan.seed);
   const { recorder } = workload;
-  // Every kind comes once before any comes by its weight.
-  const untried = [...plan.kinds];
-  const weighted = plan.kinds.flatMap((name) => Array(FAULTS[name].weight).fill(name));
+  const nextRound = roundsOf(deployment, plan.kinds, dice);
+  const stalled = (what: string) =>
+    recorder.history.push({ type: "stall", guarantee: "In turn", what });
   const began = now();
   let faults = 0;
-  let done = 0;
   await workload.start();
 
+  const shareAfter = (faults: number) => (plan.operations * (faults + 1)) / (plan.faults + 1);
   for (let healthy = true; healthy; ) {
-    const patience = AbortSignal.timeout(PATIENCE_MS);
-    const share = (plan.operations * (faults + 1)) / (plan.faults + 1);
-    while (recorder.answered < share && !(patience.aborted && recorder.answered === done)) {
-      done = recorder.answered;
-      await sleep(100);
-    }
-    if (faults === plan.faults) break;
+    workload.quota = shareAfter(faults + Math.max(...ROUND_SIZES));
+    healthy = await reaches(recorder, shareAfter(faults));
+    if (!healthy) stalled("no call was answered, though every fault was repaired");
+    if (!healthy || faults === plan.faults) break;
 
-    const round = new Map<unknown, Strike & { name: string; delay: number; ms: number }>();
-    const size = Math.min(dice.pick(ROUND_SIZES), plan.faults - faults);
-    for (let tries = 0; round.size < size && tries < 2 * size; tries++) {
-      const name = dice.pick(untried.length > 0 ? untried : weighted);
-      const strike = await FAULTS[name].aim(deployment, dice);
-      if (round.has(strike.subject)) continue;
-      if (untried.length > 0) untried.splice(untried.indexOf(name), 1);
-      const timing = { delay: dice.below(STAGGER_MS), ms: dice.pick(LENGTHS_MS) };
-      round.set(strike.subject, { ...strike, name, ...timing });
-      faults++;
-    }
+    const round = await nextRound(Math.min(dice.pick(ROUND_SIZES), plan.faults - faults));
+    faults += round.length;
     const start = now();
-    const repairs = [...round.values()].map(({ delay, ms, run }) => sleep(delay, ms).then(run));
+    const repairs = round.map(({ delay, ms, run }) => sleep(delay, ms).then(run));
     // A process that never comes back leaves its servers unserved.
     await Promise.race([Promise.all(repairs), sleep(PATIENCE_MS, undefined, { ref: false })]);
     const repaired = now();
     healthy = await deployment.serves(PATIENCE_MS);
     const end = now();
     // A second node may fail only once the first has caught up: NATS promises no more.
-    if (healthy && round.has(deployment.cluster)) await deployment.cluster.settled();
+    if (healthy && round.some(({ subject }) => subject === deployment.cluster))
+      await deployment.cluster.settled();
 
-    const names = [...round.values()].map(({ name, target }) => `${name} (${target})`).join("; ");
-    for (const { name, target } of round.values()) {
+    for (const { name, target } of round) {
       const replacesStore = FAULTS[name].replacesStore ?? false;
       recorder.history.push({ type: "fault", name, target, start, end, replacesStore });
     }
-    if (!healthy)
-      recorder.history.push({
-        type: "stall",
-        guarantee: "In turn",
-        what: `no service after: ${names}`,
-      });
-    const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
-    deployment.log("faults", `${JSON.stringify({ start, repaired, end, names })}\n`);
+    const names = round.map(({ name, target }) => `${name} (${target})`).join("; ");
+    if (!healthy) stalled(`no service after: ${names}`);
     plan.progress(
       `${seconds(now() - began)}, ${recorder.answered} operations, ${faults} faults: ${names}; ` +
         `served ${seconds(end - repaired)} after the repair`,
@@ -87,3 +70,33 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
   await workload.finish(PATIENCE_MS / 2);
   return recorder;
 }
+
+/** Chooses up to `size` faults at a time. Every kind comes once before any comes by its weight. */
+function roundsOf(deployment: Deployment, kinds: string[], dice: Dice) {
+  const untried = [...kinds];
+  const weighted = kinds.flatMap((name) => Array(FAULTS[name].weight).fill(name));
+  return async (size: number) => {
+    const round: (Strike & { name: string; delay: number; ms: number })[] = [];
+    for (let tries = 0; round.length < size && tries < 2 * size; tries++) {
+      const name = dice.pick(untried.length > 0 ? untried : weighted);
+      const strike = await FAULTS[name].aim(deployment, dice);
+      if (round.some(({ subject }) => subject === strike.subject)) continue;
+      if (untried.length > 0) untried.splice(untried.indexOf(name), 1);
+      round.push({ ...strike, name, delay: dice.below(STAGGER_MS), ms: dice.pick(LENGTHS_MS) });
+    }
+    return round;
+  };
+}
+
+/** False if the calls stop being answered before there are `operations` of them. */
+async function reaches(recorder: Recorder, operations: number) {
+  for (let movedAt = now(); recorder.answered < operations; ) {
+    const before = recorder.answered;
+    await sleep(50);
+    if (recorder.answered > before) movedAt = now();
+    else if (now() - movedAt > PATIENCE_MS) return false;
+  }
+  return true;
+}
+
+const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;

@@ -11,6 +11,8 @@ const KEYS = Array.from({ length: 24 }, (_, i) => `lock:k${i}`);
 /** Threads that contend for a few names, in both scopes, and write to each other. */
 export class Workload {
   readonly recorder = new Recorder();
+  /** Past this many operations the threads slow down, which bounds the history's size. */
+  quota = Infinity;
   private readonly agents: Agent[];
   private acting: Promise<unknown> = Promise.resolve();
   private listening: Promise<unknown> = Promise.resolve();
@@ -39,7 +41,10 @@ export class Workload {
         }),
       );
     this.acting = repeat(
-      (agent) => agent.act(addresses),
+      async (agent) => {
+        await agent.act(addresses);
+        if (this.recorder.answered > this.quota) await sleep(50);
+      },
       () => this.phase === "acting",
     );
     this.listening = repeat(
