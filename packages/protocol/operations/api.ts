@@ -50,7 +50,7 @@ export const apiOperations = {
   }),
   "key.revoke": operation<KeyRow>()({
     summary: "Refuse a key from now on, and end its open calls",
-    example: "3f9a1c07",
+    example: "3f9a1c07b2de",
     access: "admin",
     positionals: ["id"],
     input: z.strictObject({ id: text("ID", "The key's id, from `key list`") }),
