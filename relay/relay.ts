@@ -1,4 +1,5 @@
 import { BusError, messageOf } from "../packages/core/errors.ts";
+import type { Credential } from "../packages/protocol/token.ts";
 import { type Clock, pause } from "../packages/system/clock.ts";
 import { ignore } from "../packages/system/deferred.ts";
 import type { Log } from "../packages/system/log.ts";
@@ -13,7 +14,6 @@ import type { Socket } from "./outbox.ts";
 import { roster } from "./roster.ts";
 import { Session } from "./session.ts";
 import { Term } from "./term.ts";
-import type { Credential } from "./tokens.ts";
 
 const PROBE_EVERY_MS = 250;
 const SILENT_PROBES = 3;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { serverOf } from "../packages/core/names.ts";
 import { timestamp } from "../packages/core/text.ts";
+import { tokenNameOf } from "./former-homes.ts";
 import type { SharedState } from "./state.ts";
 import type { Term } from "./term.ts";
 
@@ -41,7 +41,7 @@ export function roster(term: Term): ServerRow[] {
     });
   }
   const add = (address: string, column: "threads" | "claims", count: number): void => {
-    const row = rows.get(serverOf(address));
+    const row = rows.get(tokenNameOf(address));
     if (row) row[column] += count;
   };
   const { holdingsByOwner } = state.claims;

@@ -10,6 +10,7 @@ import {
   upFrame,
 } from "../packages/protocol/link.ts";
 import { parseJson } from "../packages/protocol/parse.ts";
+import type { Credential } from "../packages/protocol/token.ts";
 import { LINK_PROTOCOL } from "../packages/protocol/versions.ts";
 import type { Cancel, Clock } from "../packages/system/clock.ts";
 import type { Log } from "../packages/system/log.ts";
@@ -19,7 +20,6 @@ import type { Meter } from "./meter.ts";
 import { Outbox, type Socket } from "./outbox.ts";
 import { requireUsableBy, retireTokens } from "./rotation.ts";
 import type { Term } from "./term.ts";
-import type { Credential } from "./tokens.ts";
 
 /** A server pings every few seconds, so one that is silent this long is gone. */
 const SILENCE_MS = 10_000;

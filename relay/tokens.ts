@@ -4,8 +4,6 @@ import { BusError } from "../packages/core/errors.ts";
 import { TOKEN_AUDIENCE } from "../packages/protocol/link.ts";
 import { type Credential, tokenClaims } from "../packages/protocol/token.ts";
 
-export type { Credential };
-
 export function signToken(
   key: KeyObject,
   { server, issuedAt, expiresAt }: Credential,

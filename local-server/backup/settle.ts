@@ -14,7 +14,7 @@ const REPEATS_NAMED = 20;
  * every thread so. It is all one commit, before anything is served.
  */
 export function settleRestore(services: Services): void {
-  const { store, log, streams, threads, mailbox, claims, shared, keys } = services;
+  const { store, log, streams, threads, mailbox, claims, shared, keys, work } = services;
   const mark = store.readMeta(BACKUP_MARK, backupMark.nullable());
   if (!mark) return;
   store.writeMeta(BACKUP_MARK, null);
@@ -27,7 +27,12 @@ export function settleRestore(services: Services): void {
   for (const { name, ...now } of latest) if (now.state === "active") threads.update(name, now);
   const names = threads.list().map(({ name }) => name);
   for (const name of names) mailbox.tell(name, notice(services, name, made), "imm");
-  claims.decide((step) => evict(step, names, "restored"));
+  // Waits go first, or a task whose lease ends would be leased again.
+  work.waitList.end(() => true, "the server was restored from a backup");
+  // Threads of other servers are among the owners, when they have leased a task.
+  const { holdingsByOwner, waitersByOwner } = claims.table;
+  const owners = new Set([...holdingsByOwner.keys(), ...waitersByOwner.keys()]);
+  claims.decide((step) => evict(step, [...owners], "restored"));
   for (const name of names) shared.own.evict(shared.addressOf(name), "restored");
   for (const { name, ...now } of latest) threads.update(name, now);
   // One of them may have been revoked since.

@@ -2,6 +2,7 @@ import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "no
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { parseArgv } from "../../packages/cli/argv.ts";
+import { freePort } from "../support/ports.ts";
 import { ROOT, succeed, World } from "../support/world.ts";
 import { untilState } from "./support.ts";
 
@@ -30,6 +31,8 @@ test("doctor passes a sound machine, and names the fix for each fault of one", a
     like(/^warn path: .* => ln -s /),
     like(/^warn thread: .* => export BUS_THREAD=/),
   ]);
+  const nobodyThere = { BUS_URL: `http://127.0.0.1:${await freePort()}`, BUS_API_KEY: "k" };
+  expect(await doctor(nobodyThere)).toEqual([1, like(/^fail server: .* => check BUS_URL/)]);
   chmodSync(machine.home, 0o755);
   expect(await doctor({ BUS_THREAD: "no good" })).toEqual([
     1,

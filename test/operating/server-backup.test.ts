@@ -19,6 +19,10 @@ test("a restore ends every claim, names the repeats, and reuses no token or numb
   await succeed(claim(a, "pr:1"));
   await claim(b, "pr:1", "--wait");
   await report(a, "b");
+  await succeed(a("task", "project", "add", "AG"));
+  await succeed(a("task", "add", "AG", "--title", "leased"));
+  await succeed(a("task", "take", "AG-1"));
+  await machine.as("idle")("task", "next", "AG", "--wait");
   await succeed(machine.bus("key", "create", "--read-only"));
   const file = join(world.dir, "home.backup");
   expect((await succeed(machine.bus("server", "backup", file))).stdout).toContain(
@@ -46,6 +50,7 @@ test("a restore ends every claim, names the repeats, and reuses no token or numb
   expect((await a("recv")).stdout).toContain("LOST: your claim ended because this server was");
   expect((await late("recv")).stdout).toContain("You hold no claim");
   expect((await a("heartbeat", "pr:1")).code).toBe(1);
+  expect((await machine.bus("task", "list", "AG")).stdout).toMatch(/AG-1 +ready/);
   expect((await machine.bus("key", "list", "--json")).json).toEqual([]);
   expect((await succeed(claim(b, "pr:2"))).json.claim.token).toBeGreaterThan(token);
 
@@ -73,6 +78,8 @@ test("a backup copied in by hand is known for one, and cannot pass for its origi
   await expect.poll(() => mailOf(copy)).toContain("sent-meanwhile");
   // The original's thread may still count on it, so it runs to its expiry.
   expect((await claimShared(peer, "pr:1")).code).toBe(75);
+  await succeed(copy.as("t")("release", "pr:1", "--shared", "--force", "--reason", "restored"));
+  await succeed(claimShared(peer, "pr:1"));
 });
 
 test("a damaged database is named by doctor, never backed up, and can be restored over", async () => {

@@ -128,5 +128,7 @@ describe("with a standby", () => {
       { server: "a", connected_since: null, claims: 0 },
       { server: "b", connected_since: null, claims: 2, revoked: expect.any(String) },
     ]);
+    await b.connect(standby, active.url);
+    expect(await b.relayState()).toBe("connected");
   });
 });

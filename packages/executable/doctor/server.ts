@@ -6,6 +6,7 @@ import { inspectDatabase } from "../../../local-server/store/inspect.ts";
 import { knownFormatOf } from "../../../local-server/store/migrations.ts";
 import { isAtLeast } from "../../../relay/nats-server/version.ts";
 import { Client } from "../../client/client.ts";
+import { connect } from "../../client/connect.ts";
 import { LOG_FILE } from "../../client/daemon.ts";
 import { processOrigin } from "../../client/origin.ts";
 import { SocketTransport } from "../../client/socket-transport.ts";
@@ -57,10 +58,10 @@ function renewal(server: string, url: string): string {
 }
 
 export async function checkServer({ home, executable }: Setup): Promise<Finding[]> {
-  const client = new Client(new SocketTransport(home, executable), {
-    ...processOrigin(),
-    thread: null,
-  });
+  // Without a thread, which has a check of its own. With BUS_URL, verbs go to that server.
+  const client = process.env.BUS_URL
+    ? await connect()
+    : new Client(new SocketTransport(home, executable), { ...processOrigin(), thread: null });
   const signal = AbortSignal.timeout(ANSWER_MS);
   try {
     // A fresh read waits for a link that is still coming up, and proves the relay's store.
@@ -73,7 +74,10 @@ export async function checkServer({ home, executable }: Setup): Promise<Finding[
     return [serverFinding(status), relayFinding(status, lease.ok ? null : lease.error.message)];
   } catch (error) {
     const why = signal.aborted ? "it does not answer" : messageOf(error);
-    return [fail("server", why, upgradeIn(why) ?? `see ${join(home, LOG_FILE)}`)];
+    const fix = process.env.BUS_URL
+      ? "check BUS_URL and BUS_API_KEY"
+      : `see ${join(home, LOG_FILE)}`;
+    return [fail("server", why, upgradeIn(why) ?? fix)];
   } finally {
     client.close();
   }
