@@ -1,6 +1,7 @@
-import { chmodSync, closeSync, mkdirSync, openSync } from "node:fs";
+import { chmodSync, closeSync, mkdirSync, openSync, statSync, watch } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
+import type { Cancel } from "../packages/system/clock.ts";
 import { type Lock, tryLock } from "../packages/system/lock.ts";
 
 export const DATABASE_FILE = "bus.db";
@@ -11,6 +12,20 @@ export function lockHome(home: string): Lock | undefined {
   mkdirSync(home, { recursive: true, mode: 0o700 });
   chmodSync(home, 0o700);
   return tryLock(join(home, LOCK_FILE));
+}
+
+/**
+ * Calls `lost` if the home is deleted. Its lock then keeps nobody out, and its server would keep
+ * its name at the relay, out of anyone's reach.
+ */
+export function watchHome(home: string, lost: () => void): Cancel {
+  const lockFile = join(home, LOCK_FILE);
+  const { ino } = statSync(lockFile);
+  const check = (): void => {
+    if (statSync(lockFile, { throwIfNoEntry: false })?.ino !== ino) lost();
+  };
+  const watcher = watch(lockFile, check).on("error", check);
+  return (): void => watcher.close();
 }
 
 /** For the holder of the home's lock. */

@@ -1,5 +1,8 @@
+import { once } from "node:events";
+import { watchHome } from "../../local-server/home.ts";
 import { BusError, messageOf } from "../core/errors.ts";
-import { type Deferred, deferred } from "../system/deferred.ts";
+import type { Cancel } from "../system/clock.ts";
+import { deferred } from "../system/deferred.ts";
 import type { Log } from "../system/log.ts";
 import { answerOf, type BbApi } from "./api.ts";
 import { logTo } from "./log.ts";
@@ -19,8 +22,8 @@ import { Tenure } from "./tenure.ts";
 export class Service {
   private serving = deferred<Tenure>();
   private stopped = false;
-  /** Resolves when the settings change, or the service must stop. */
-  private news: Deferred<void> = deferred();
+  /** Resolves when the settings change. */
+  private changed = deferred();
   private readonly readSettings: () => Promise<PluginSettings>;
   private readonly bb: BbApi;
   private readonly log: Log;
@@ -29,7 +32,7 @@ export class Service {
     this.bb = bb;
     this.log = logTo(bb);
     const handle = bb.settings.define(SETTING_DESCRIPTORS);
-    handle.onChange(() => this.news.resolve());
+    handle.onChange(() => this.changed.resolve());
     this.readSettings = (): Promise<PluginSettings> => answerOf(pluginSettings, handle.get());
   }
 
@@ -41,10 +44,9 @@ export class Service {
 
   async run(signal: AbortSignal): Promise<void> {
     if (this.stopped) this.serving = deferred();
-    signal.addEventListener("abort", () => {
-      this.refuse("is stopping or reloading, so nothing was done. Run this again");
-      this.news.resolve();
-    });
+    signal.addEventListener("abort", () =>
+      this.refuse("is stopping or reloading, so nothing was done. Run this again"),
+    );
     try {
       while (!signal.aborted) await this.serve(signal);
     } catch (error) {
@@ -54,27 +56,37 @@ export class Service {
     }
   }
 
-  /** Serves one home, until the settings name another. */
+  /** Serves one home, until the settings name another or it is deleted. */
   private async serve(signal: AbortSignal): Promise<void> {
     let settings = await this.latestSettings();
     const tenure = await Tenure.open(this.bb, this.log, settings, signal);
+    const lost = new AbortController();
+    const ending = AbortSignal.any([signal, lost.signal]);
+    const ended = once(ending, "abort");
+    let stopWatching: Cancel | undefined;
     try {
       const { home } = tenure.services.identity;
-      while (!signal.aborted && (homeOf(settings) ?? home) === home) {
-        const problems = await applySettings(settings, tenure.services);
-        if (problems.length > 0) this.bb.status.needsConfiguration(problems.join(". "));
+      stopWatching = watchHome(home, () => lost.abort());
+      while (!ending.aborted && (homeOf(settings) ?? home) === home) {
+        await Promise.race([this.apply(settings, tenure), ended]);
         this.serving.resolve(tenure);
-        await this.news.promise;
-        if (!signal.aborted) settings = await this.latestSettings();
+        await Promise.race([this.changed.promise, ended]);
+        settings = await this.latestSettings();
       }
       if (!signal.aborted) this.serving = deferred();
     } finally {
+      stopWatching?.();
       await tenure.close();
     }
   }
 
+  private async apply(settings: PluginSettings, { services }: Tenure): Promise<void> {
+    const problems = await applySettings(settings, services);
+    if (problems.length > 0) this.bb.status.needsConfiguration(problems.join(". "));
+  }
+
   private latestSettings(): Promise<PluginSettings> {
-    this.news = deferred();
+    this.changed = deferred();
     return this.readSettings();
   }
 

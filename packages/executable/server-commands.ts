@@ -1,9 +1,8 @@
 import { once } from "node:events";
-import { statSync, watch } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
-import { LOCK_FILE, lockHome } from "../../local-server/home.ts";
+import { lockHome, watchHome } from "../../local-server/home.ts";
 import { serverCommands } from "../cli/commands.ts";
 import { AUTO_STARTED } from "../client/daemon.ts";
 import { HomeConnection, stopServer } from "../client/home-connection.ts";
@@ -85,13 +84,7 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
     stop: (): undefined => void stopping.abort(),
   });
 
-  // A server whose home was deleted would keep its name at the relay, out of anyone's reach.
-  const lockFile = join(home, LOCK_FILE);
-  const { ino } = statSync(lockFile);
-  const watcher = watch(
-    lockFile,
-    () => statSync(lockFile, { throwIfNoEntry: false })?.ino === ino || stopping.abort(),
-  );
+  const stopWatching = watchHome(home, () => stopping.abort());
   if (!autoStarted) {
     const listening = http.url === null ? [] : [`listening on ${http.url}`];
     await print({ home, pid: process.pid, url: http.url }, [
@@ -101,7 +94,7 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   }
   await stopped;
   await served.close();
-  watcher.close();
+  stopWatching();
   process.exit();
 }
 

@@ -1,4 +1,6 @@
+import { rmSync } from "node:fs";
 import { join } from "node:path";
+import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
 import { expectRefusal, unique, worldForFile } from "../contract/support.ts";
 import { finished, succeed } from "../support/world.ts";
@@ -66,15 +68,14 @@ describe("the end of a thread", () => {
 describe("a reload", () => {
   test("does not repeat a wake that bb had taken but not yet confirmed", async () => {
     const [a, b] = await Promise.all([bbThread(machine), bbThread(machine)]);
+    await bb.beginTurn(b.id);
+    const first = await a.run(...report(b.id));
     await bb.stall("threads.send");
-    const sending = a.run(...ask(b.id));
+    await bb.endTurn(b.id);
     await expect.poll(b.heard).toHaveLength(1);
-    const reloading = machine.load();
-    await expect.poll(async () => (await a.run("status")).stderr).toContain("reloading");
-    await bb.resume("threads.send");
-    await reloading;
-    const second = await a.run(...ask(b.id));
-    await expect.poll(b.heard).toEqual([numberIn(await sending), numberIn(second)]);
+    await machine.load();
+    const second = await a.run(...report(b.id));
+    await expect.poll(b.heard).toEqual([first, second].map(numberIn));
   });
 
   test("under traffic delivers once, in order, all that it accepted, and keeps claims", async () => {
@@ -102,6 +103,23 @@ describe("a reload", () => {
   });
 });
 
+test("a store that fails under a call, an event and a timer leaves bb running, and recovers", async () => {
+  const [a, b] = await Promise.all([holder(), holder()]);
+  const brief = unique("lock:r");
+  await succeed(a.run(...claim(brief, "--ttl", "1s")));
+  const db = new Database(join(machine.home, "bus.db"));
+  db.exec("ALTER TABLE messages RENAME TO mislaid");
+  expect(await a.run(...ask(a.id))).toMatchObject({ code: 1, stdout: "" });
+  await bb.change(b.id, "archived");
+  const failures = async () =>
+    (await bb.state()).logs.filter((line) => line.includes("no such table")).length;
+  await expect.poll(failures).toBeGreaterThan((await failures()) + 1);
+  db.exec("ALTER TABLE mislaid RENAME TO messages");
+  db.close();
+  await expect.poll(() => lastClaimOf(b.r)).toMatchObject({ released_by: "thread-archived" });
+  await expect.poll(async () => (await a.wakes())[0]?.text).toContain("EXPIRED");
+});
+
 describe("one home, one server", () => {
   test("bb takes over from a daemon, under a waiting recv, and hands back when disabled", async () => {
     const [a, r] = [await bbThread(machine), unique("lock:r")];
@@ -121,6 +139,17 @@ describe("one home, one server", () => {
     expect((await waiting).stdout).toContain(`${a.id} tried to claim`);
     expect((await shell("status", "--json")).json.pid).toBe(bbPid);
     expectRefusal(await shell("server", "stop"), "bb plugin disable bus");
+  });
+
+  test("a home that is deleted is served anew, so a terminal cannot start a second set of claims", async () => {
+    const a = await holder();
+    const pid = await machine.pid();
+    process.kill(pid, "SIGSTOP");
+    rmSync(machine.home, { recursive: true });
+    process.kill(pid, "SIGCONT");
+    await expect.poll(() => lastClaimOf(a.r)).toBeUndefined();
+    await succeed(a.run(...claim(a.r)));
+    expect((await machine.terminal("shell")(...claim(a.r))).code).toBe(75);
   });
 
   test("a second bb on the home says why it cannot start, until it is given another", async () => {

@@ -8,7 +8,8 @@ import type { SharedView } from "../../../local-server/shared/view.ts";
 import type { Request } from "../../core/claims/records.ts";
 import { BusError } from "../../core/errors.ts";
 import { parseResource, type Resource } from "../../core/resources/resource.ts";
-import { type EarlierFile, oldThread, oldTime } from "./files.ts";
+import { threadName } from "../../protocol/records.ts";
+import { type EarlierFile, oldTime } from "./files.ts";
 
 const terms = z.object({
   resource: z.string(),
@@ -17,13 +18,13 @@ const terms = z.object({
   expires_ts: oldTime,
 });
 const claimRow = terms.extend({
-  holder: oldThread,
+  holder: threadName,
   claimed_ts: oldTime,
   heartbeat_ts: oldTime.nullable(),
   released_ts: z.unknown(),
   pickup: z.unknown().optional(),
 });
-const waiterRow = terms.extend({ waiter: oldThread, ttl_ms: z.number(), joined_ts: oldTime });
+const waiterRow = terms.extend({ waiter: threadName, ttl_ms: z.number(), joined_ts: oldTime });
 
 export interface Destination {
   base: Foundation;

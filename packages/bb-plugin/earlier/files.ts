@@ -4,11 +4,9 @@ import { basename, join } from "node:path";
 import { setImmediate as yieldToBb } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { z } from "zod";
-import { THREAD_PATTERN } from "../../core/names.ts";
 
 const ROWS_PER_STEP = 100;
 
-export const oldThread = z.string().regex(THREAD_PATTERN);
 export const oldTime = z.string().transform(Date.parse).pipe(z.number());
 
 /** One of the earlier plugin's databases. It is read from a copy, because SQLite writes on opening. */

@@ -14,17 +14,18 @@ import { Store } from "../../../local-server/store/store.ts";
 import { Threads } from "../../../local-server/threads.ts";
 import { LIMITS } from "../../core/limits.ts";
 import { parseRepo, parseResource } from "../../core/resources/resource.ts";
+import { threadName } from "../../protocol/records.ts";
 import { type Clock, systemClock } from "../../system/clock.ts";
 import { ignore } from "../../system/deferred.ts";
 import { Emitter } from "../../system/emitter.ts";
 import type { Log } from "../../system/log.ts";
 import type { PluginSettings } from "../settings.ts";
 import { importClaims } from "./claims.ts";
-import { EarlierFile, oldThread } from "./files.ts";
+import { EarlierFile } from "./files.ts";
 import { importMessages } from "./messages.ts";
 
 const FILES = ["data.db", "shared.db"] as const;
-const joinedRow = z.object({ thread: oldThread, description: z.string().trim().min(1) });
+const joinedRow = z.object({ thread: threadName, description: z.string().trim().min(1) });
 
 /** Nothing commits or rings by itself, so the import is one transaction: whole, or not at all. */
 const STILL_CLOCK: Clock = { ...systemClock, soon: ignore, after: () => ignore };

@@ -5,8 +5,8 @@ import type { Store } from "../../../local-server/store/store.ts";
 import type { MessageNumber } from "../../core/messages/content.ts";
 import { KIND_NAMES, KINDS } from "../../core/messages/kinds.ts";
 import { formatAddress } from "../../core/names.ts";
-import { serverName } from "../../protocol/records.ts";
-import { type EarlierFile, oldThread, oldTime } from "./files.ts";
+import { serverName, sharedAddress, threadName } from "../../protocol/records.ts";
+import { type EarlierFile, oldTime } from "./files.ts";
 
 const storedFields = z.record(z.string(), z.coerce.string());
 /** As we store them: text values, without the two that have columns of their own. */
@@ -20,9 +20,10 @@ const fieldsAsText = z.string().transform((json, context) => {
   }
 });
 
+const address = z.union([threadName, sharedAddress]);
 const content = z.object({
   kind: z.enum(KIND_NAMES),
-  from_thread: oldThread,
+  from_thread: threadName,
   ref: z.string().nullable(),
   fields: fieldsAsText.nullable(),
   body: z.string().nullable(),
@@ -35,11 +36,15 @@ const content = z.object({
   delivered_ts: oldTime.nullable(),
   read_ts: oldTime.nullable(),
 });
-const localRow = content.extend({ seq: z.int().positive(), to_addr: oldThread });
+const localRow = content.extend({
+  seq: z.int().positive(),
+  from_thread: address,
+  to_addr: address,
+});
 const crossedRow = content.extend({
   relay_id: z.int().positive(),
   from_server: serverName,
-  to_thread: oldThread,
+  to_thread: threadName,
   to_server: serverName,
 });
 

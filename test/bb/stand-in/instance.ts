@@ -17,7 +17,10 @@ const command = z.strictObject({
 const tool = z.strictObject({
   name: z.string().regex(/^[\w-]+$/),
   description: line,
-  parameters: z.looseObject({ type: z.literal("object") }),
+  // bb refuses a recursive schema.
+  parameters: z
+    .looseObject({ type: z.literal("object") })
+    .refine((schema) => !JSON.stringify(schema).includes('"$ref"')),
   execute: z.any(),
 });
 const descriptors = z.record(

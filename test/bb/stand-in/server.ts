@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { ZodError } from "zod";
 import { httpError } from "./errors.ts";
@@ -73,6 +73,11 @@ async function factoryIn(file: string) {
   return load(file).default;
 }
 
+function answerStalled() {
+  for (const answer of [...stalls.values()].flat()) answer();
+  stalls.clear();
+}
+
 function running() {
   if (!loaded) throw new Error("the plugin is not running");
   return loaded;
@@ -93,7 +98,7 @@ export const controls = {
     loads++;
     const candidate = new Instance(around);
     await candidate.runFactory(await factoryIn(file));
-    await loaded?.dispose();
+    await Promise.all([loaded?.dispose(), stalls.size > 0 && sleep(100).then(answerStalled)]);
     loaded = candidate;
     candidate.startServices();
   },
@@ -136,12 +141,8 @@ export const controls = {
     else faults.delete(method);
   },
 
-  /** Holds back the answers of one method, whose work is done all the same. */
+  /** Holds back the answers of one method, whose work is done, until a reload is well under way. */
   stall: (method: string) => void stalls.set(method, []),
-  resume(method: string) {
-    for (const answer of stalls.get(method) ?? []) answer();
-    stalls.delete(method);
-  },
 
   /** Times every turn of the event loop, leaving out those in which next to nothing ran. */
   watchLoop() {
