@@ -1,14 +1,20 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
-import { type WebSocket, WebSocketServer } from "ws";
+import { WebSocketServer } from "ws";
 import { LIMITS } from "../packages/core/limits.ts";
 import { bind, formatListen, type ListenAddress } from "../packages/protocol/transport.ts";
+import { attach, hangUp } from "./attach.ts";
 import type { Page } from "./pages.ts";
 import type { Relay } from "./relay.ts";
 
-/** How long a closing connection may take to read its farewell. */
-const CLOSE_GRACE_MS = 1_000;
+/** A connection that has asked for nothing by now is closed. */
+const PATIENCE = {
+  handshakeTimeout: 10_000,
+  headersTimeout: 5_000,
+  requestTimeout: 5_000,
+  connectionsCheckingInterval: 2_500,
+};
 
 export interface ListenerOptions {
   address: ListenAddress;
@@ -31,11 +37,18 @@ export async function listen({ address, tls, relay, page }: ListenerOptions): Pr
       () => response.writeHead(500).end(),
     );
   };
-  const server = tls ? createTlsServer(tls, respond) : createServer(respond);
-  const sockets = new WebSocketServer({ noServer: true, maxPayload: LIMITS.frameBytes });
+  const server = tls
+    ? createTlsServer({ ...tls, ...PATIENCE }, respond)
+    : createServer(PATIENCE, respond);
+  const sockets = new WebSocketServer({
+    noServer: true,
+    maxPayload: LIMITS.frameBytes,
+    autoPong: false,
+  });
   server.on("upgrade", (request, stream, head) => {
     const current = relay();
-    if (current) sockets.handleUpgrade(request, stream, head, (socket) => attach(socket, current));
+    if (current)
+      sockets.handleUpgrade(request, stream, head, (socket) => attach(socket, stream, current));
     else stream.destroy();
   });
 
@@ -49,21 +62,4 @@ export async function listen({ address, tls, relay, page }: ListenerOptions): Pr
       await once(server, "close");
     },
   };
-}
-
-function attach(socket: WebSocket, relay: Relay): void {
-  const session = relay.accept({
-    send: (text: string, flushed: () => void): void => socket.send(text, flushed),
-    pause: (): void => socket.pause(),
-    resume: (): void => socket.resume(),
-    close: (): void => hangUp(socket),
-  });
-  socket.on("message", (data) => session.receive(data.toString()));
-  socket.on("error", () => session.close());
-  socket.on("close", () => session.close());
-}
-
-function hangUp(socket: WebSocket): void {
-  socket.close();
-  setTimeout(() => socket.terminate(), CLOSE_GRACE_MS).unref();
 }

@@ -49,9 +49,9 @@ export class Cluster {
   }
 
   /** A healthy cluster, for a test that scripts its own faults. */
-  static async scripted(shape: Partial<Shape> = {}) {
+  static async scripted(shape: Partial<Shape> = {}, seed = 1) {
     const usual = { relays: 1, servers: 2, threads: ["t", "u"], slots: 64, batchBytes: 1 << 19 };
-    const cluster = new Cluster(new Scheduler(1), { ...usual, ...shape });
+    const cluster = new Cluster(new Scheduler(seed), { ...usual, ...shape });
     await cluster.start();
     return cluster;
   }

@@ -118,6 +118,8 @@ export class Uplink {
   cable: Cable | undefined;
   /** The relays that new connections cannot reach. */
   readonly unreachable = new Set<RelayHost>();
+  /** Changes each frame that comes from a relay. */
+  tamper = (text: string) => text;
   private readonly scheduler: Scheduler;
   private readonly relays: RelayHost[];
 
@@ -130,7 +132,8 @@ export class Uplink {
     return (url, _ca, events) => {
       const relay = this.relays.find((host) => host.url === url);
       if (!relay || this.unreachable.has(relay)) return { send() {}, close() {} };
-      const cable = new Cable(this.scheduler, client, relay, events);
+      const received = (text: string) => events.received(this.tamper(text));
+      const cable = new Cable(this.scheduler, client, relay, { ...events, received });
       this.cable = cable;
       return { send: (text) => cable.send(text), close: () => cable.closeUp() };
     };

@@ -1,0 +1,34 @@
+import type { Item, LinkRequest } from "../../packages/protocol/link.ts";
+import { LINK_PROTOCOL } from "../../packages/protocol/versions.ts";
+
+// What a local server would send, for tests that speak to a relay themselves.
+
+export const hello = (token: unknown, more = {}) => ({
+  protocol: LINK_PROTOCOL,
+  token,
+  home: "home",
+  seen: { store: null, batch: 0, token: 0, number: 0 },
+  ...more,
+});
+
+export const PING: LinkRequest = { op: "ping" };
+
+export const join = (thread: string): LinkRequest => ({
+  op: "join",
+  thread,
+  description: "works",
+  activity: null,
+});
+
+export const claim = (thread: string, key: string, more = {}): LinkRequest => ({
+  ...{ op: "claim", thread, key, spelled: key, reason: "work", ttlMs: 600_000, maxWaitMs: null },
+  ...more,
+});
+
+export const draft = (uid: string, body = "text") =>
+  ({ uid, kind: "note", ref: null, refKey: null, fields: {}, body, ackOf: null }) as const;
+
+export const times = <T>(length: number, make: (index: number) => T) =>
+  Array.from({ length }, (_, index) => make(index));
+
+export const isAnswer = ({ type }: Item) => type === "reply" || type === "refusal";
