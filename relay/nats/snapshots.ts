@@ -5,7 +5,7 @@ import { z } from "zod";
 import { HOUR } from "../../packages/core/duration.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import { ignore } from "../../packages/system/deferred.ts";
-import type { Snapshot } from "../journal/store.ts";
+import { type Snapshot, UnreadableStore } from "../journal/store.ts";
 
 /** The one before the newest stays, for a relay that is reading it. */
 const KEPT = 2;
@@ -45,14 +45,20 @@ export class SnapshotStore {
   }
 
   async newest(): Promise<Snapshot | null> {
-    const [newest] = await this.list();
-    if (!newest) return null;
-    const bytes = Buffer.concat((await this.read(newest.chunkSubject)).map(({ data }) => data));
-    if (!newest.digest.startsWith(`SHA-256=${hash("sha256", bytes, "base64url")}`))
-      throw new Error(
-        `snapshot ${newest.batch} is damaged, or was replaced while it was being read`,
-      );
-    return { batch: newest.batch, bytes };
+    // One that is dropped while it is being read is not listed again.
+    for (let failed: string | undefined; ; ) {
+      const [newest] = await this.list();
+      if (!newest) return null;
+      const { batch, digest, chunkSubject } = newest;
+      const bytes = Buffer.concat((await this.read(chunkSubject)).map(({ data }) => data));
+      if (digest.startsWith(`SHA-256=${hash("sha256", bytes, "base64url")}`))
+        return { batch, bytes };
+      if (failed === chunkSubject)
+        throw new UnreadableStore(
+          `snapshot ${batch} is damaged. Start a new store with: bus relay restore`,
+        );
+      failed = chunkSubject;
+    }
   }
 
   async save(batch: number, chunks: AsyncIterable<Uint8Array>): Promise<void> {

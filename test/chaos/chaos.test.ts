@@ -12,7 +12,7 @@ test("a short chaos run breaks no guarantee", async () => {
   const kinds = Object.keys(FAULTS).filter(
     (name) => /server|relay|kill the NATS leader/.test(name) && !FAULTS[name].needsDisks,
   );
-  const plan = { seed: "1", operations: 2_000, faults: kinds.length, kinds, progress() {} };
+  const plan = { seed: 1, operations: 2_000, faults: kinds.length, kinds, progress() {} };
   const { history, answered, failed } = await runChaos(deployment, plan);
 
   expect(check(history)).toEqual([]);

@@ -1,12 +1,12 @@
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Random } from "../simulator/world/random.ts";
 import type { NatsNode } from "../support/nats.ts";
 import type { LinkFault } from "../support/proxy.ts";
 import type { ServerProcess } from "../support/server.ts";
 import type { RelayProcess } from "../support/world.ts";
 import type { Deployment } from "./deployment.ts";
-import type { Dice } from "./dice.ts";
 
 /** A fault aimed at its target. Two with the same `subject` never run together. */
 export interface Strike {
@@ -18,28 +18,28 @@ export interface Strike {
 
 export interface FaultKind {
   weight: number;
-  aim(deployment: Deployment, dice: Dice): Strike | Promise<Strike>;
+  aim(deployment: Deployment, random: Random): Strike | Promise<Strike>;
   replacesStore?: boolean;
   needsDisks?: boolean;
 }
 
-type Aim<T> = (deployment: Deployment, dice: Dice) => T | Promise<T>;
+type Aim<T> = (deployment: Deployment, random: Random) => T | Promise<T>;
 type Harm<T> = (victim: T, ms: number, deployment: Deployment) => Promise<unknown>;
 
-const anyServer: Aim<ServerProcess> = ({ servers }, dice) => dice.pick(servers);
-const anyRelay: Aim<RelayProcess> = ({ relays }, dice) => dice.pick(relays);
-const activeRelay: Aim<RelayProcess> = async (d, dice) =>
-  (await d.activeRelay()) ?? anyRelay(d, dice);
+const anyServer: Aim<ServerProcess> = ({ servers }, random) => random.pick(servers);
+const anyRelay: Aim<RelayProcess> = ({ relays }, random) => random.pick(relays);
+const activeRelay: Aim<RelayProcess> = async (d, random) =>
+  (await d.activeRelay()) ?? anyRelay(d, random);
 const natsLeader = ({ cluster }: Deployment) => cluster.journalLeader();
-const natsFollower: Aim<NatsNode> = async (d, dice) => {
+const natsFollower: Aim<NatsNode> = async (d, random) => {
   const leader = await natsLeader(d);
-  return dice.pick(d.cluster.nodes.filter((node) => node !== leader));
+  return random.pick(d.cluster.nodes.filter((node) => node !== leader));
 };
 const allNodes: Aim<NatsNode[]> = ({ cluster }) => cluster.nodes;
 
 function fault<T>(weight: number, aim: Aim<T>, harm: Harm<T>, more = {}): FaultKind {
-  const aimed = async (deployment: Deployment, dice: Dice): Promise<Strike> => {
-    const victim = await aim(deployment, dice);
+  const aimed = async (deployment: Deployment, random: Random): Promise<Strike> => {
+    const victim = await aim(deployment, random);
     const { subject, target } = describe(victim, deployment);
     return { subject, target, run: (ms) => harm(victim, ms, deployment) };
   };
@@ -110,8 +110,8 @@ const freezeNode: Harm<NatsNode> = (node, ms) =>
 
 /** The links are a subject of their own, so their owner may meet another fault meanwhile. */
 function spoilLinks(weight: number, aim: Aim<ServerProcess | RelayProcess>, how: LinkFault) {
-  const aimed = async (deployment: Deployment, dice: Dice): Promise<Strike> => {
-    const owner = await aim(deployment, dice);
+  const aimed = async (deployment: Deployment, random: Random): Promise<Strike> => {
+    const owner = await aim(deployment, random);
     const proxies = deployment.links.get(owner);
     const set = (state: LinkFault) => () => proxies?.map((proxy) => proxy.set(state));
     const { target } = describe(owner, deployment);

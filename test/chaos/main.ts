@@ -18,12 +18,15 @@ const count = z.coerce.number().int().min(0);
 const settings = z.object({
   operations: count.default(1_000_000),
   faults: count.default(500),
+  minutes: count.optional(),
   trials: count.default(3),
-  seed: z.string().default(String(randomInt(1e9))),
+  seed: count.default(randomInt(1e9)),
   only: z.string().default(""),
 });
 const options = Object.fromEntries(Object.keys(settings.shape).map((n) => [n, { type: "string" }]));
-const { operations, faults, trials, seed, only } = settings.parse(parseArgs({ options }).values);
+const { operations, faults, minutes, trials, seed, only } = settings.parse(
+  parseArgs({ options }).values,
+);
 const kinds = Object.keys(FAULTS).filter((name) => new RegExp(only).test(name));
 if (kinds.length === 0) throw new Error(`--only must match: ${Object.keys(FAULTS).join(", ")}`);
 
@@ -52,7 +55,8 @@ if (passed) rmSync(logs, { recursive: true });
 process.exit(passed ? 0 : 1);
 
 async function checkGuarantees() {
-  const plan = { seed, operations, faults, kinds, progress: console.log };
+  const signal = minutes === undefined ? undefined : AbortSignal.timeout(minutes * 60_000);
+  const plan = { seed, operations, faults, kinds, signal, progress: console.log };
   const { history, answered, failed } = await runChaos(deployment, plan);
   const violations = check(history);
   console.log();

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Random } from "../simulator/world/random.ts";
 import type { Recorder } from "./client.ts";
 import type { Deployment } from "./deployment.ts";
-import { Dice } from "./dice.ts";
 import { FAULTS, type Strike } from "./faults.ts";
 import { now } from "./history.ts";
 import { Workload } from "./workload.ts";
@@ -13,11 +13,13 @@ const LENGTHS_MS = [100, 200, 400, 400, 800, 800, 1_500, 1_500, 2_500, 2_500, 4_
 const PATIENCE_MS = 120_000;
 
 export interface Plan {
-  seed: string;
+  seed: number;
   operations: number;
   faults: number;
   /** Names from `FAULTS`. */
   kinds: string[];
+  /** Ends the run after the round that is under way, whether or not the plan is met. */
+  signal?: AbortSignal;
   progress(line: string): void;
 }
 
@@ -26,10 +28,10 @@ export interface Plan {
  * overlap, then a wait until every server is served again. The clients never pause.
  */
 export async function runChaos(deployment: Deployment, plan: Plan) {
-  const dice = new Dice(plan.seed);
+  const random = new Random(plan.seed);
   const workload = new Workload(deployment.servers, plan.seed);
   const { recorder } = workload;
-  const nextRound = roundsOf(deployment, plan.kinds, dice);
+  const nextRound = roundsOf(deployment, plan.kinds, random);
   const stalled = (what: string) =>
     recorder.history.push({ type: "stall", guarantee: "In turn", what });
   const began = now();
@@ -37,13 +39,13 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
   await workload.start();
 
   const shareAfter = (faults: number) => (plan.operations * (faults + 1)) / (plan.faults + 1);
-  for (let healthy = true; healthy; ) {
+  for (let healthy = true; healthy && !plan.signal?.aborted; ) {
     workload.quota = shareAfter(faults + Math.max(...ROUND_SIZES));
     healthy = await reaches(recorder, shareAfter(faults));
     if (!healthy) stalled("no call was answered, though every fault was repaired");
     if (!healthy || faults === plan.faults) break;
 
-    const round = await nextRound(Math.min(dice.pick(ROUND_SIZES), plan.faults - faults));
+    const round = await nextRound(Math.min(random.pick(ROUND_SIZES), plan.faults - faults));
     faults += round.length;
     const start = now();
     const repairs = round.map(({ delay, ms, run }) => sleep(delay, ms).then(run));
@@ -72,17 +74,17 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
 }
 
 /** Chooses up to `size` faults at a time. Every kind comes once before any comes by its weight. */
-function roundsOf(deployment: Deployment, kinds: string[], dice: Dice) {
+function roundsOf(deployment: Deployment, kinds: string[], random: Random) {
   const untried = [...kinds];
   const weighted = kinds.flatMap((name) => Array(FAULTS[name].weight).fill(name));
   return async (size: number) => {
     const round: (Strike & { name: string; delay: number; ms: number })[] = [];
     for (let tries = 0; round.length < size && tries < 2 * size; tries++) {
-      const name = dice.pick(untried.length > 0 ? untried : weighted);
-      const strike = await FAULTS[name].aim(deployment, dice);
+      const name = random.pick(untried.length > 0 ? untried : weighted);
+      const strike = await FAULTS[name].aim(deployment, random);
       if (round.some(({ subject }) => subject === strike.subject)) continue;
       if (untried.length > 0) untried.splice(untried.indexOf(name), 1);
-      round.push({ ...strike, name, delay: dice.below(STAGGER_MS), ms: dice.pick(LENGTHS_MS) });
+      round.push({ ...strike, name, delay: random.below(STAGGER_MS), ms: random.pick(LENGTHS_MS) });
     }
     return round;
   };

@@ -1,8 +1,8 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Random } from "../simulator/world/random.ts";
 import type { ServerProcess } from "../support/server.ts";
 import { Client, Recorder, type Terms } from "./client.ts";
-import { Dice } from "./dice.ts";
 import { type Notice, now } from "./history.ts";
 
 const THREADS_PER_SERVER = 12;
@@ -18,15 +18,12 @@ export class Workload {
   private listening: Promise<unknown> = Promise.resolve();
   private phase: "acting" | "draining" | "over" = "acting";
 
-  constructor(servers: ServerProcess[], seed: string) {
+  constructor(servers: ServerProcess[], seed: number) {
+    const seeds = new Random(seed);
     this.agents = servers.flatMap((server) =>
       Array.from({ length: THREADS_PER_SERVER }, (_, i) => {
         const client = new Client(`t${i}`, server, this.recorder);
-        return new Agent(
-          client,
-          new Dice(`${seed} ${client.address}`),
-          () => this.phase === "over",
-        );
+        return new Agent(client, new Random(seeds.below(2 ** 31)), () => this.phase === "over");
       }),
     );
   }
@@ -78,12 +75,12 @@ class Agent {
   private steps = 0;
   private notices: Notice[] = [];
   private readonly heard = new EventEmitter();
-  private readonly dice: Dice;
+  private readonly random: Random;
   private readonly isOver: () => boolean;
 
-  constructor(client: Client, dice: Dice, isOver: () => boolean) {
+  constructor(client: Client, random: Random, isOver: () => boolean) {
     this.client = client;
-    this.dice = dice;
+    this.random = random;
     this.isOver = isOver;
   }
 
@@ -94,39 +91,43 @@ class Agent {
   }
 
   async act(addresses: string[]) {
-    const { dice, client } = this;
+    const { random, client } = this;
     const id = `${client.address}/${++this.steps}`;
-    const lock = { key: dice.pick(KEYS), shared: !dice.oneIn(6) };
-    const choice = dice.below(10);
+    const lock = { key: random.pick(KEYS), shared: !random.chance(1 / 6) };
+    const choice = random.below(10);
     this.awaits = { guarantee: "In turn", what: `to the end of ${id}` };
-    if (choice < 5) await this.attempt({ attempt: id, ...lock, ttlMs: dice.pick([1, 3, 8]) * 1e3 });
+    if (choice < 5)
+      await this.attempt({ attempt: id, ...lock, ttlMs: random.pick([1, 3, 8]) * 1e3 });
     else if (choice < 8) await client.lease(lock);
     // The same send after rc 69 must not deliver twice.
-    else await this.until(client.send.bind(client, id, dice.pick(addresses)), "unavailable");
+    else await this.until(client.send.bind(client, id, random.pick(addresses)), "unavailable");
     this.awaits = undefined;
   }
 
   private async attempt(terms: Terms) {
-    const { dice, client } = this;
+    const { random, client } = this;
     const began = Math.floor(now());
     this.notices = [];
-    let result = await client.claim(terms, dice.oneIn(2) ? dice.pick([1, 10]) * 1e3 : undefined);
+    let result = await client.claim(
+      terms,
+      random.chance(1 / 2) ? random.pick([1, 10]) * 1e3 : undefined,
+    );
     if (result === "busy" || result === "barred" || result === "refused") return;
     // It was promised that it holds nothing, so it does not release. It only looks.
     if (result === "unavailable") {
       await this.until(() => client.lease(terms), "unavailable", "unknown");
       return void (await client.lease(terms));
     }
-    if (result === "waiting" && !dice.oneIn(10)) {
+    if (result === "waiting" && !random.chance(1 / 10)) {
       const news = await this.told(terms, began, "In turn");
       if (news === "GRANTED") result = await client.claim(terms);
     }
-    if (result === "held" && terms.ttlMs === 1e3 && dice.oneIn(300))
+    if (result === "held" && terms.ttlMs === 1e3 && random.chance(1 / 300))
       await this.told(terms, began, "Told", "GRANTED");
     else if (result === "held") {
-      if (dice.oneIn(3)) await client.heartbeat(terms);
-      if (dice.oneIn(3)) await client.lease(terms);
-      await sleep(dice.oneIn(200) ? 500 : dice.below(4));
+      if (random.chance(1 / 3)) await client.heartbeat(terms);
+      if (random.chance(1 / 3)) await client.lease(terms);
+      await sleep(random.chance(1 / 200) ? 500 : random.below(4));
     }
     await this.until(() => client.release(terms), "unknown");
   }

@@ -154,6 +154,14 @@ test("NATS's files restored from an old copy are not served: holders are told, a
   expect((await insist(a, "claim", "lock:restored")).claim.token).toBeGreaterThan(claim.token);
 });
 
+test("a copy of a store that has since been replaced is not served either", async () => {
+  const { relay: before } = await insist(b, "lease", "lock:restored");
+  await harmStore(restore);
+  const lease = await insist(b, "lease", "lock:restored");
+  expect(lease.held).toBe(false);
+  expect([before, "short"]).not.toContain(lease.relay);
+});
+
 test("after a wipe, a standby that never served grants nothing until an absent holder is told", async () => {
   const active = await activeRelay();
   const [standby] = deployment.relays.filter((relay) => relay !== active);
