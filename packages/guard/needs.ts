@@ -12,7 +12,8 @@ const PULL_REQUEST_URL = /^https?:\/\/[^/]+\/([^/]+\/[^/]+)\/pull\/(\d+)/i;
 export function needsOf(command: string, cwd: string): Promise<Need[]> {
   const { GH_REPO } = process.env;
   const walk = new Walk();
-  walk.script(command, { cwd, ghRepo: GH_REPO ? { text: GH_REPO, literal: true } : undefined }, []);
+  const ghRepo = GH_REPO ? { text: GH_REPO, literal: true } : undefined;
+  walk.script(command, { cwd, ghRepo, otherBus: false }, []);
   return Promise.all(
     walk.findings.map(async (finding) => {
       const { act, claimed, released } = finding;

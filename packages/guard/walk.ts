@@ -12,6 +12,8 @@ interface Shell {
   /** Null once it is known only at run time. */
   cwd: string | null;
   ghRepo: Word | undefined;
+  /** Whether `bus` would talk to another server than the guard does. */
+  otherBus: boolean;
 }
 
 /** A guarded act, with what is known of the moment at which it would run. */
@@ -95,10 +97,10 @@ export class Walk {
   }
 
   private command(node: Command, shell: Shell, given: Claimed[], piped?: string): Claimed[] {
-    const own = node.name && programOf(toWord(node.name)) !== "export" ? { ...shell } : shell;
+    const own = node.name && node.name.value !== "export" ? { ...shell } : shell;
     for (const part of [...node.prefix, ...node.args]) {
-      if (part.type === "Assignment" && part.name === "GH_REPO")
-        own.ghRepo = part.value.type === "Word" ? toWord(part.value) : UNKNOWN;
+      if (part.type === "Assignment")
+        assign(own, part.name, part.value.type === "Word" ? toWord(part.value) : UNKNOWN);
     }
     const words = wordsOf(node);
     const program = programOf(words[0]);
@@ -109,10 +111,11 @@ export class Walk {
   private run(words: Word[], shell: Shell, given: Claimed[], stdin?: string): Claimed[] {
     const inner = unwrap(words, stdin);
     if (inner) {
-      const within = {
-        cwd: inner.elsewhere ? null : shell.cwd,
-        ghRepo: inner.ghRepo ?? shell.ghRepo,
-      };
+      const within = { ...shell, cwd: inner.elsewhere ? null : shell.cwd };
+      for (const { text, literal } of inner.assignments ?? []) {
+        const [name = ""] = text.split("=", 1);
+        assign(within, name, { text: text.slice(name.length + 1), literal });
+      }
       const after =
         typeof inner.runs === "string"
           ? this.script(inner.runs, within, given)
@@ -124,7 +127,7 @@ export class Walk {
       this.released.push(...call.claims.map(({ resource }) => resource));
       this.standing.clear();
     } else if (call) {
-      for (const claim of call.claims) this.standing.add(claim);
+      if (!shell.otherBus) for (const claim of call.claims) this.standing.add(claim);
       if (call.verb !== "hold") return [...given, ...call.claims];
       this.run(call.command, { ...shell }, [...given, ...call.claims], stdin);
     }
@@ -146,6 +149,11 @@ export class Walk {
       words.some(({ text }) => /^(?:checkout|switch|co|create|set-default)$/.test(text));
     return given;
   }
+}
+
+function assign(shell: Shell, name: string, value: Word): void {
+  if (name === "GH_REPO") shell.ghRepo = value;
+  if (name === "BUS_HOME" || name === "BUS_URL") shell.otherBus = true;
 }
 
 function wordsOf({ name, args }: Command): Word[] {

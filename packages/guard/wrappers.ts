@@ -7,58 +7,94 @@ export interface Wrapped {
   sameStatus: boolean;
   /** Whether it runs in another directory. */
   elsewhere?: boolean;
-  ghRepo?: Word | undefined;
+  /** `NAME=value` words that it adds to the environment. */
+  assignments?: Word[];
 }
 
-const SHELLS = /^(?:ba|da|z|k)?sh$/;
-const PREFIXES =
-  /^(?:env|sudo|doas|command|builtin|exec|nohup|time|timeout|nice|stdbuf|caffeinate)$/;
-/** These may run a command many times or never, add to its arguments, or leave it running. */
-const LAUNCHERS = /^(?:xargs|parallel|find|watch|setsid|flock|ssh|npx|direnv|op)$/;
-const OF_INTEREST = /^(?:gh|bb|bus|curl|git|eval)$/;
+interface Wrapper {
+  /** Its flags that take the next word. */
+  valued?: RegExp;
+  /** How many other words come before the command. */
+  operands?: number;
+  /** It joins the rest into a script for a shell. */
+  joins?: boolean;
+  /** It runs the command many times or never, or leaves it running. */
+  launches?: boolean;
+}
+
+const WRAPPERS = new Map<string, Wrapper>(
+  Object.entries({
+    builtin: {},
+    caffeinate: { valued: /^-[tw]$/ },
+    command: {},
+    doas: { valued: /^-[uC]$/ },
+    env: { valued: /^-[uC]$|^--(?:unset|chdir)$/ },
+    eval: { joins: true },
+    exec: { valued: /^-a$/ },
+    flock: { valued: /^-[wE]$|^--timeout$/, operands: 1 },
+    nice: { valued: /^-n$|^--adjustment$/ },
+    nohup: {},
+    parallel: { valued: /^-[jI]$/, launches: true },
+    setsid: { launches: true },
+    ssh: { valued: /^-[bcDEeFIiJLlmOopRSWw]$/, operands: 1, joins: true, launches: true },
+    stdbuf: { valued: /^-[ioe]$/ },
+    sudo: { valued: /^-[CDghpRrTtUu]$|^--(?:user|group|chdir)$/ },
+    time: { valued: /^-[fo]$/ },
+    timeout: { valued: /^-[sk]$|^--(?:signal|kill-after)$/, operands: 1 },
+    watch: { valued: /^-n$|^--interval$/, joins: true, launches: true },
+    xargs: { valued: /^-[adEILnPs]$|^--max-(?:args|procs)$/, launches: true },
+  }),
+);
+
+const joined = (words: Word[]): string => words.map(({ text }) => text).join(" ");
 
 export function unwrap([name, ...args]: Word[], stdin: string | undefined): Wrapped | undefined {
   const program = programOf(name);
-  const joined = (words: Word[]): string => words.map(({ text }) => text).join(" ");
-  if (program === "eval") return { runs: joined(args), sameStatus: true };
-  if (SHELLS.test(program)) {
-    const flag = args.findIndex(({ text }) => /^-[a-z]*c[a-z]*$/.test(text));
-    const script = args.slice(flag + 1).find(({ text }) => !/^(?:[-+]|pipefail$)/.test(text));
-    const runs = flag < 0 ? stdin : script?.text;
-    return runs === undefined ? undefined : { runs, sameStatus: flag >= 0 };
+  if (/^(?:ba|da|z|k)?sh$/.test(program)) return scriptOf(args, stdin);
+  if (program === "find") {
+    const start = args.findIndex(({ text }) => /^-exec(?:dir)?$/.test(text)) + 1;
+    if (start === 0) return undefined;
+    return { runs: filledIn(args.slice(start), "{}"), sameStatus: false, elsewhere: true };
   }
-  const sameStatus = PREFIXES.test(program);
-  if (!sameStatus && !LAUNCHERS.test(program)) return undefined;
+  const wrapper = WRAPPERS.get(program);
+  if (!wrapper) return undefined;
 
-  // Each has flags of its own, so the command is found by its name.
-  const start = args.findIndex(
-    (word) =>
-      !word.text.includes("=") &&
-      [OF_INTEREST, SHELLS, PREFIXES, LAUNCHERS].some((names) => names.test(programOf(word))),
-  );
-  const own = start < 0 ? args : args.slice(0, start);
-  const setsRepo = own.findLast(({ text }) => text.startsWith("GH_REPO="));
-  const ghRepo = setsRepo && { ...setsRepo, text: setsRepo.text.slice("GH_REPO=".length) };
-  const elsewhere =
-    program === "ssh" || own.some(({ text }) => /^(?:-[CD]|--chdir|-execdir)/.test(text));
-  if (start < 0) {
-    // `env -S`, `flock -c`, `ssh` and `watch` take a whole command as one word.
-    const scripts = args.filter(({ text }) => /\s/.test(text) && !/^\w+=\S*\s/.test(text));
-    return {
-      runs: scripts.map(({ text }) => text).join("\n"),
-      sameStatus: false,
-      elsewhere,
-      ghRepo,
-    };
+  const own = args.slice(0, commandStart(args, wrapper));
+  const command = args.slice(own.length);
+  const has = (flag: RegExp): boolean => own.some(({ text }) => flag.test(text));
+  const facts = {
+    sameStatus: !wrapper.launches,
+    elsewhere: program === "ssh" || has(/^(?:-[CD]|--chdir)/),
+    assignments: own.filter(({ text }) => /^\w+=/.test(text)),
+  };
+  if (program === "xargs" || program === "parallel") {
+    const placeholder = /-I ?(\S+)/.exec(joined(own))?.[1] ?? "{}";
+    return { ...facts, runs: [...filledIn(command, placeholder), UNKNOWN] };
   }
-  const command = args.slice(start);
-  if (!/^(?:xargs|parallel|find)$/.test(program))
-    return { runs: command, sameStatus, elsewhere, ghRepo };
-  const placeholder = /-I\s*(\S+)/.exec(joined(own))?.[1] ?? "{}";
-  const filled = command.map((word) =>
+  const isScript = wrapper.joins || has(/^(?:-S|-c|--split-string)$/);
+  return { ...facts, runs: isScript ? joined(command) : command };
+}
+
+function scriptOf(args: Word[], stdin: string | undefined): Wrapped | undefined {
+  const flag = args.findIndex(({ text }) => /^-[a-z]*c[a-z]*$/.test(text));
+  const script = args.slice(flag + 1).find(({ text }) => !/^(?:[-+]|pipefail$)/.test(text));
+  const runs = flag < 0 ? stdin : script?.text;
+  return runs === undefined ? undefined : { runs, sameStatus: flag >= 0 };
+}
+
+function commandStart(args: Word[], { valued, operands = 0 }: Wrapper): number {
+  for (let index = 0, left = operands; index < args.length; index++) {
+    const text = args[index]?.text ?? "";
+    if (valued?.test(text)) index++;
+    else if (!/^(?:-|\w+=)/.test(text) && left-- === 0) return index;
+  }
+  return args.length;
+}
+
+function filledIn(command: Word[], placeholder: string): Word[] {
+  return command.map((word) =>
     word.text.includes(placeholder)
       ? { text: word.text.replaceAll(placeholder, () => "$_"), literal: false }
       : word,
   );
-  return { runs: [...filled, UNKNOWN], sameStatus, elsewhere };
 }

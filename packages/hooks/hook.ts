@@ -119,13 +119,11 @@ async function report(
   if (await show(json(output))) await within(TOOL_WITHIN_MS, answer.written());
 }
 
-async function waitToWake(
-  { id, event }: Payload,
-  { executable, show }: HookContext,
-): Promise<void> {
-  const { BB_THREAD_ID, CLAUDE_CODE_ENTRYPOINT } = process.env;
-  // Without a terminal, Claude Code would hold its first turn until this ends.
-  if (BB_THREAD_ID || (event === "SessionStart" && CLAUDE_CODE_ENTRYPOINT !== "cli")) return;
+async function waitToWake({ id }: Payload, { executable, show }: HookContext): Promise<void> {
+  const { BB_THREAD_ID, CLAUDE_CODE_ENTRYPOINT, CLAUDE_CODE_SESSION_ATTENDED } = process.env;
+  // Without a terminal, Claude Code waits for this hook to end, and so would never exit.
+  const inTerminal = CLAUDE_CODE_ENTRYPOINT === "cli" && CLAUDE_CODE_SESSION_ATTENDED !== "0";
+  if (BB_THREAD_ID || !inTerminal) return;
   const parent = process.ppid;
   // A server that died is started again. One that was told to stop is waited for.
   for (let reviver: string | undefined; process.ppid === parent; ) {

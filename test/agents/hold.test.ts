@@ -1,0 +1,187 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { startProxy } from "../support/proxy.ts";
+import { BUS, finished, type Machine, succeed, World } from "../support/world.ts";
+
+const world = new World();
+const machine = world.machine();
+const [a, b] = [machine.as("a"), machine.as("b")];
+afterAll(() => world.close());
+
+const bus = `"${process.execPath}" "${BUS}"`;
+const lease = async (resource: string) => (await machine.bus("lease", resource)).json.claim;
+
+/** Starts a hold of `script`, and gathers what it prints. */
+function hold(flags: string, script: string, on: Machine = machine) {
+  const child = world.spawn(
+    ["hold", ...flags.split(" "), "--reason", "test", "--", "sh", "-c", script],
+    on.env,
+  );
+  const run = { child, stdout: "", stderr: "", done: finished(child) };
+  for (const name of ["stdout", "stderr"] as const)
+    child[name].on("data", (text) => {
+      run[name] += text;
+    });
+  world.onClose(() => child.kill());
+  const prints = (name: "stdout" | "stderr", text: string) =>
+    expect.poll(() => run[name]).toContain(text);
+  return Object.assign(run, { prints });
+}
+
+// The grandchild keeps stdout open, so `done` shows that the whole group has gone.
+const STUBBORN =
+  "trap 'echo TERM' TERM; (trap '' TERM; echo up; sleep 600) & while :; do wait; done";
+
+describe("check", () => {
+  test("passes only for the holder, or its token, while it holds", async () => {
+    const token = String((await a("claim", "lock:c", "--reason", "x", "--json")).json.claim.token);
+    expect((await a("check", "lock:c")).stdout).toMatch(/^held lock:c until /);
+    expect(await b("check", "lock:c")).toMatchObject({
+      code: 75,
+      stderr: expect.stringContaining("a holds lock:c"),
+    });
+    expect((await machine.bus("check", "lock:c", "--token", token)).code).toBe(0);
+    expect((await machine.bus("check", "lock:c")).code).toBe(1);
+    await a("release", "lock:c");
+    await a("claim", "lock:c", "--reason", "again");
+    expect((await a("check", "lock:c", "--token", token, "--json")).json).toMatchObject({
+      held: false,
+    });
+  });
+
+  test("passes for what a claim covers, and not for what it only overlaps", async () => {
+    const file = world.file("src/a.ts");
+    const codes = async (held: string, ...wanted: string[]) => {
+      await succeed(a("claim", held, "--reason", "x"));
+      return Promise.all(wanted.map(async (resource) => (await a("check", resource)).code));
+    };
+    const dir = `path:${world.dir}`;
+    expect(await codes(`${dir}/src`, `path:${file}`, `${dir}/src2`, dir)).toEqual([0, 75, 75]);
+    expect(await codes("pr:1", "pr:o/r#1")).toEqual([0]);
+    expect(await codes("pr:o/r#2", "pr:2", "pr:O/R#02")).toEqual([75, 0]);
+  });
+});
+
+describe("hold", () => {
+  test("runs the command with its tokens, passes on its exit code, and leaves nothing", async () => {
+    const script = `${bus} check lock:z --token $BUS_TOKEN && ${bus} check lock:y && echo $BUS_TOKENS; exit 3`;
+    const { code, stdout } = await hold("lock:z lock:y", script).done;
+    expect([code, stdout]).toEqual([
+      3,
+      expect.stringMatching(/^held lock:z .*\nheld lock:y .*\n\d+ \d+\n$/),
+    ]);
+    expect([await lease("lock:z"), await lease("lock:y")]).toEqual([null, null]);
+    expect((await machine.bus("thread", "list")).stdout).not.toContain("hold-");
+    expect((await a("hold", "lock:z", "--reason", "x", "--", "no-such-program")).code).toBe(127);
+  });
+
+  test("takes all or none, and holds nothing while it waits", async () => {
+    await b("claim", "lock:second", "--reason", "x");
+    expect(await hold("lock:first lock:second", "echo ran").done).toMatchObject({
+      code: 75,
+      stdout: "",
+    });
+    expect((await hold("lock:second --wait --max-wait 1s", "true").done).code).toBe(75);
+    const waiting = hold("lock:first lock:second --wait", "echo ran");
+    await expect.poll(async () => (await lease("lock:second")).waiters).toHaveLength(1);
+    expect(await lease("lock:first")).toBeNull();
+    await b("release", "lock:second");
+    expect(await waiting.done).toMatchObject({ code: 0, stdout: "ran\n" });
+  });
+
+  test("holds of one thread, naming two things in either order, run one at a time", async () => {
+    const script = "mkdir inside && sleep 0.1 && rmdir inside";
+    const orders = [
+      ["lock:p", "lock:q"],
+      ["lock:q", "lock:p"],
+      ["lock:p", "lock:q"],
+    ];
+    const runs = orders.map((order) =>
+      a("hold", ...order, "--reason", "x", "--wait", "--", "sh", "-c", script),
+    );
+    expect((await Promise.all(runs)).map(({ code }) => code)).toEqual([0, 0, 0]);
+  });
+
+  test("refuses to wait behind its own caller", async () => {
+    await a("claim", "lock:own", "--reason", "x");
+    const { code, stderr } = await a("hold", "lock:own", "--reason", "x", "--wait", "--", "true");
+    expect([code, stderr]).toEqual([1, expect.stringContaining("you hold lock:own already")]);
+  });
+
+  test("passes a signal on, and leaves the wait list at one", async () => {
+    const running = hold("lock:s", "trap 'exit 9' INT; echo up; while :; do sleep 1; done");
+    await running.prints("stdout", "up");
+    const waiting = hold("lock:s --wait", "true");
+    await expect.poll(async () => (await lease("lock:s")).waiters).toHaveLength(1);
+    waiting.child.kill("SIGTERM");
+    expect((await waiting.done).code).toBe(143);
+    running.child.kill("SIGINT");
+    expect((await running.done).code).toBe(9);
+    expect(await lease("lock:s")).toBeNull();
+  });
+
+  test("renews, through a crash of the server, until another waits; then stops the whole group in time", async () => {
+    const running = hold("lock:r --ttl 12s --grace 1s", STUBBORN);
+    await running.prints("stdout", "up");
+    const { expires, holder_thread } = await lease("lock:r");
+    await machine.crash();
+    await expect.poll(async () => (await lease("lock:r")).expires > expires).toBe(true);
+    await b("claim", "lock:r", "--reason", "next", "--wait");
+    await running.prints("stderr", "not renewed: b is waiting");
+    expect(await running.done).toMatchObject({ code: 75, stdout: "up\nTERM\n" });
+    // It was released, and so had not run out.
+    await b("release", "lock:r");
+    const { stdout } = await machine.bus("claims", "--stale");
+    expect(stdout).not.toContain(holder_thread);
+  });
+
+  test("stops at once when its claim is forced", async () => {
+    const running = hold("lock:f --grace 10m", STUBBORN);
+    await running.prints("stdout", "up");
+    await b("release", "lock:f", "--force", "--reason", "mine");
+    expect((await running.done).code).toBe(75);
+  });
+
+  test("stops when its claim lapsed while it could not run", async () => {
+    const running = hold("lock:l --ttl 3s", STUBBORN);
+    await running.prints("stdout", "up");
+    running.child.kill("SIGSTOP");
+    await expect.poll(() => lease("lock:l")).toBeNull();
+    running.child.kill("SIGCONT");
+    expect((await running.done).code).toBe(75);
+  });
+
+  test("takes its command along when it is killed", async () => {
+    const running = hold("lock:k --grace 1s", STUBBORN);
+    await running.prints("stdout", "up");
+    running.child.kill("SIGKILL");
+    expect((await running.done).stdout).toBe("up\nTERM\n");
+  });
+});
+
+describe("with a relay", () => {
+  const far = world.machine();
+  let proxy: Awaited<ReturnType<typeof startProxy>>;
+  beforeAll(async () => {
+    const relay = await world.relay();
+    proxy = await startProxy(relay.port);
+    world.onClose(proxy.close);
+    await far.connect(relay, proxy.url);
+  });
+
+  test("a hold needs no join, and one that is cut off warns, stops and exits 69", async () => {
+    expect((await hold("lock:d --shared", `${bus} check lock:d --shared`, far).done).code).toBe(0);
+    await expect.poll(async () => (await far.bus("peers", "--json")).json).toEqual([]);
+
+    const running = hold("lock:d --shared --ttl 6s", `echo $BUS_TOKEN > token; ${STUBBORN}`, far);
+    await running.prints("stdout", "up");
+    const token = readFileSync(join(world.dir, "token"), "utf8").trim();
+    proxy.set("cut");
+    expect((await far.bus("check", "lock:d", "--shared", "--token", token)).code).toBe(69);
+    const { code, stderr } = await running.done;
+    expect([code, stderr]).toEqual([69, expect.stringContaining("Unless that changes")]);
+    expect((await hold("lock:e --shared", "touch ran", far).done).code).toBe(69);
+    expect(existsSync(join(world.dir, "ran"))).toBe(false);
+  });
+});
