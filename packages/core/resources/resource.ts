@@ -37,7 +37,12 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
   const name = spelled.slice(colon + 1);
   if (type === "path" && /^\P{Cc}+$/u.test(name)) return { spelled, path: name };
   const canonical = canonicalName(type, name, defaultRepo);
-  if (canonical !== undefined) return { key: `${type}:${canonical}`, spelled };
+  // A key can be longer than its spelling, by a default repository or by normalising.
+  if (canonical !== undefined)
+    return {
+      key: boundedText("the resource", `${type}:${canonical}`, LIMITS.resourceChars),
+      spelled,
+    };
   throw new BusError("invalid", `${excerpt(spelled)} is not a resource: write ${FORMS}`);
 }
 
