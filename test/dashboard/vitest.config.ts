@@ -1,5 +1,11 @@
 import { defineConfig } from "vitest/config";
-import base from "../../vitest.config.ts";
 
 // These need Chromium, which `npm test` does not.
-export default defineConfig({ test: { ...base.test, include: ["test/dashboard/*.browser.ts"] } });
+export default defineConfig({
+  test: {
+    include: ["test/dashboard/*.browser.ts"],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 30_000, interval: 50 } },
+  },
+});

@@ -1,0 +1,26 @@
+import { afterAll, expect, test } from "vitest";
+import { BbMachine } from "../bb/bb-machine.ts";
+import { startDashboard } from "../dashboard/support.ts";
+import { succeed, World } from "../support/world.ts";
+
+const world = new World();
+afterAll(() => world.close());
+
+test("when bb serves the home, events work inside it and the dashboard beside it", async () => {
+  const machine = new BbMachine(world);
+  const a = machine.as("thr_a");
+  await succeed(a("claim", "pr:1", "--reason", "merge"));
+  await succeed(a("publish", "build.finished", "--ref", "pr:1"));
+  expect((await a("events", "--ref", "pr:1")).stdout).toMatch(
+    /^\d+ \S+ bus \[bus\.claim\.acquired\] .*\n\d+ \S+ thr_a \[build\.finished\] .*\n$/,
+  );
+  expect(await a("events", "--follow")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("--follow needs a terminal"),
+  });
+
+  const { url, key } = await startDashboard(machine);
+  const response = await fetch(`${url}/view`, { headers: { authorization: `Bearer ${key}` } });
+  expect((await response.json()).snapshot.claims).toMatchObject([{ holder: "thr_a" }]);
+  expect((await fetch(`${url}/main.js`)).status).toBe(200);
+});
