@@ -79,8 +79,7 @@ describe("one relay", () => {
     const revoked = await succeed(relay.admin("revoke", "gone"));
     expect(revoked.stdout).toMatch(/^revoked gone, from the relay's next start/);
     const again = await relay.tokenFile("gone");
-    for (const verb of ["resume", "servers"])
-      expect((await relay.admin(verb)).code).toBe(69);
+    for (const verb of ["resume", "servers"]) expect((await relay.admin(verb)).code).toBe(69);
     expect((await relay.admin("revoke", "gon")).stderr).toMatch(/no token.* tokens for: .*gone/);
     const elsewhere = await world.run(["relay", "revoke", "gone", "--data", "nowhere"]);
     expect(elsewhere.stderr).toContain("is not a relay's directory");
