@@ -1,0 +1,102 @@
+import { expect, test } from "vitest";
+import { type LinkRequest, linkRequest } from "../../packages/protocol/link.ts";
+import { codeOf, resultOf } from "../simulator/history.ts";
+import { Workload } from "../simulator/workload.ts";
+import { Cluster } from "../simulator/world/cluster.ts";
+import { DirectClient } from "./direct.ts";
+import { claim, draft, hello, join, PING } from "./frames.ts";
+import { mutate } from "./mutate.ts";
+
+const SEEDS = Number(process.env.BUS_FUZZ_SEEDS ?? 8);
+const LISTINGS = ["claims", "log", "unanswered", "peers", "status"];
+
+const on = { thread: "t", key: "lock:a" };
+const question = (uid: string) => ({
+  ...draft(uid),
+  kind: "question" as const,
+  fields: { ask: "why?" },
+});
+const samples = (uid: string): LinkRequest[] => [
+  ...[PING, join("t"), join("t"), claim("t", "pr:7"), claim("t", "lock:a", { maxWaitMs: 1_000 })],
+  { op: "heartbeat", ...on },
+  { op: "release", ...on, forceReason: "stuck" },
+  { op: "withdraw", ...on },
+  { op: "lease", key: "pr:7" },
+  { op: "leave", thread: "t", cause: "left" },
+  { op: "peers" },
+  { op: "reconciled" },
+  { op: "confirm", upTo: 5 },
+  { op: "send", thread: "t", draft: question(uid), to: ["t@a", "u@b"] },
+  { op: "send", thread: "t", draft: { ...draft(uid), kind: "ack", ackOf: 1 }, to: ["t@a"] },
+  { op: "resend", thread: "t", draft: question(uid), copy: { number: 1, to: "t@a" }, sentAt: 1 },
+  { op: "receipts", server: "a", receipts: [{ uid, thread: "t", state: "failed" }] },
+  { op: "notify", draft: draft(uid), to: "t@a" },
+  { op: "forward", to: "a", thread: "t", body: "{}" },
+];
+
+async function expectSound(cluster: Cluster, seed: number) {
+  for (const machine of cluster.machines)
+    for (const op of ["recv", ...LISTINGS])
+      expect(codeOf(await cluster.ask(machine, "t", op)), `${op}, seed ${seed}`).not.toBe(
+        "internal",
+      );
+  expect(cluster.history.surprises, `seed ${seed}`).toEqual([]);
+}
+
+test("the samples cover every request", () => {
+  const ops = linkRequest.options.map(({ shape }) => shape.op.value);
+  expect(new Set(samples("1").map(({ op }) => op))).toEqual(new Set(ops));
+});
+
+test("whatever a server sends harms neither the relay, its journal nor another server", async () => {
+  let [served, refused] = [0, 0];
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const cluster = await Cluster.scripted({}, seed);
+    const { random } = cluster.scheduler;
+    const cables = cluster.machines.map(({ uplink }) => uplink.cable);
+    const workload = new Workload(cluster);
+    let rogue = await DirectClient.connect(cluster, "rogue");
+    for (let round = 0; round < 150; round++) {
+      if (round % 10 === 0) workload.act(workload.nextActor());
+      const sample = random.pick(samples(String(random.below(30))));
+      rogue.send([random.chance(0.3) ? sample : mutate(sample, random)]);
+      await cluster.scheduler.runFor(10);
+      if (!rogue.session.closed) served++;
+      for (; rogue.session.closed; refused++) {
+        const seen = mutate(hello("").seen, random);
+        rogue = await DirectClient.connect(cluster, "rogue", random.chance(0.2) ? { seen } : {});
+      }
+    }
+    for (const [i, { uplink }] of cluster.machines.entries())
+      expect(uplink.cable === cables[i], `still connected, seed ${seed}`).toBe(true);
+    cluster.relays[0].crash();
+    cluster.relays[0].start();
+    await cluster.scheduler.runFor(2_000);
+    expect(resultOf(await cluster.ask(cluster.machines[0], "t", "status")).relay.state).toBe(
+      "connected",
+    );
+    await expectSound(cluster, seed);
+    cluster.close();
+  }
+  expect(Math.min(served, refused)).toBeGreaterThan(SEEDS * 30);
+});
+
+test("whatever a relay sends costs a server its connection at most", async () => {
+  let spoiled = 0;
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const cluster = await Cluster.scripted({}, seed);
+    const { random } = cluster.scheduler;
+    const workload = new Workload(cluster);
+    for (const { uplink } of cluster.machines) {
+      uplink.tamper = (text) =>
+        random.chance(0.3) && ++spoiled ? JSON.stringify(mutate(JSON.parse(text), random)) : text;
+    }
+    for (let round = 0; round < 100; round++) {
+      workload.act(workload.nextActor());
+      await cluster.scheduler.runFor(100);
+    }
+    await expectSound(cluster, seed);
+    cluster.close();
+  }
+  expect(spoiled).toBeGreaterThan(SEEDS * 10);
+});

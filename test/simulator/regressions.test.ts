@@ -1,0 +1,253 @@
+import { afterEach, expect, test } from "vitest";
+import { check } from "./checks/all.ts";
+import { type CallRecord, codeOf, type Input, resultOf } from "./history.ts";
+import { FORCE } from "./workload.ts";
+import { Cluster, type Shape } from "./world/cluster.ts";
+import type { Machine } from "./world/machine.ts";
+
+// Faults that were found, each as a script, since a seed means another run once the code changes.
+
+const LOCK = { resource: "lock:a", shared: true };
+let cluster: Cluster;
+let a: Machine;
+let b: Machine;
+
+async function start(shape?: Partial<Shape>) {
+  cluster = await Cluster.scripted(shape);
+  [a, b] = cluster.machines;
+}
+
+afterEach(() => {
+  const violations = check(cluster);
+  cluster.close();
+  expect(violations).toEqual([]);
+});
+
+const pass = (ms: number) => cluster.scheduler.runFor(ms);
+const startClaim = (machine: Machine, thread: string, more?: Input) =>
+  machine.call(thread, "claim", { ...LOCK, reason: "work", ttl: "30m", ...more });
+const outcomeOf = (call: CallRecord) => resultOf(call)?.result ?? codeOf(call);
+const claim = async (machine: Machine, thread: string, more?: Input) =>
+  outcomeOf(await cluster.finish(startClaim(machine, thread, more)));
+const lease = async () => resultOf(await cluster.ask(b, null, "lease", LOCK));
+const send = (machine: Machine, to: string) =>
+  cluster.ask(machine, "t", "done", { to: [to], ref: "lock:m", evidence: "m1" });
+const heardBy = (machine: Machine, thread: string) =>
+  machine.messages().flatMap(({ recipient, fields }) => (recipient === thread ? [fields] : []));
+const cableOf = ({ uplink: { cable } }: Machine) => cable ?? expect.unreachable();
+
+/** A second home takes the name of `a`, which is cut off. */
+async function takeOver() {
+  a.uplink.unreachable.add(cluster.relays[0]);
+  cableOf(a).cut();
+  await pass(10);
+  const twin = cluster.addTwin(a);
+  await cluster.finish(cluster.enrol(twin));
+  return twin;
+}
+
+test("a waiter that forces out the holder is granted the claim, and knows it", async () => {
+  await start();
+  await claim(b, "t");
+  await claim(a, "t", { wait: true });
+  await cluster.ask(a, "t", "release", { ...LOCK, ...FORCE });
+  expect(heardBy(a, "t")).toEqual([expect.stringContaining("GRANTED")]);
+  expect(await claim(a, "u", { shared: false })).toBe("busy");
+});
+
+test("a shorter ttl counts although an earlier reply comes first and its own never does", async () => {
+  await start();
+  cableOf(a).down.stall(50);
+  void startClaim(a, "t");
+  await pass(20);
+  cableOf(a).down.silent = true;
+  void startClaim(a, "t", { ttl: "1s" });
+  await pass(1_100);
+  expect(await claim(b, "t")).toBe("held");
+  expect(heardBy(a, "t")).toEqual([expect.stringContaining("EXPIRED")]);
+  await pass(6_000);
+});
+
+test("a shared claim in flight keeps out local ones, also for longer than its ttl", async () => {
+  await start();
+  cableOf(a).up.stall(3_000);
+  const slow = startClaim(a, "t", { ttl: "2s" });
+  await pass(2_500);
+  expect(await claim(a, "u", { shared: false })).toBe("busy");
+  expect(outcomeOf(await cluster.finish(slow))).toBe("held");
+});
+
+test("a namesake on a second home can neither renew nor release the first home's claim", async () => {
+  await start();
+  await claim(a, "t", { resource: "pr:7" });
+  const twin = await takeOver();
+  expect(await claim(twin, "t", { resource: "pr:7" })).toBe("busy");
+  expect(await claim(twin, "t", { resource: "pr:o/r#7" })).toBe("busy");
+  const release = await cluster.ask(twin, "t", "release", { resource: "pr:7", shared: true });
+  expect(codeOf(release)).toBe("not_held");
+});
+
+test("a home that gets its name back has its claims again, and its releases complete", async () => {
+  await start();
+  await claim(a, "t");
+  await claim(a, "t", { resource: "lock:kept" });
+  const twin = await takeOver();
+  expect(codeOf(await cluster.ask(a, "t", "release", LOCK))).toBe("unavailable");
+  twin.crash();
+  a.uplink.mend();
+  await pass(10_000);
+  expect((await lease()).held).toBe(false);
+  expect(await claim(a, "t", { resource: "lock:kept" })).toBe("held");
+});
+
+test("a restart of the relay does not hand a name to the home that was being refused", async () => {
+  await start();
+  const twin = cluster.addTwin(a);
+  a.freeze();
+  cluster.relays[0].crash();
+  await pass(10);
+  cluster.relays[0].start();
+  await pass(100);
+  await cluster.finish(cluster.enrol(twin));
+  a.thaw();
+  await pass(1_000);
+  expect(await claim(a, "t")).toBe("held");
+});
+
+test("a relay that was deposed while frozen lets go of its idle servers", async () => {
+  await start({ relays: 2 });
+  const old = cluster.active ?? expect.unreachable();
+  await cluster.ask(a, null, "peers");
+  old.freeze();
+  b.uplink.unreachable.add(old);
+  cableOf(b).cut();
+  await pass(4_500);
+  old.thaw();
+  await pass(4_000);
+  expect(codeOf(await send(b, "t@a"))).toBeUndefined();
+  await pass(7_000);
+  expect(heardBy(a, "t")).toHaveLength(1);
+});
+
+test("a restored store is noticed even after it has caught up in batches", async () => {
+  await start();
+  const { relay: oldStore } = await lease();
+  b.crash();
+  const backup = cluster.nats.backUp();
+  await claim(a, "t");
+  a.uplink.partition();
+  cluster.loseStore(backup);
+  await pass(500);
+  b.start();
+  for (let i = 0; i < 20; i++) await lease();
+  a.uplink.mend();
+  await pass(15_000);
+  expect((await lease()).relay).not.toBe(oldStore);
+  expect(heardBy(a, "t")).toEqual([expect.stringContaining("LOST")]);
+});
+
+test("a copy of a store that has since been replaced is not served", async () => {
+  await start();
+  const { relay: oldStore } = await lease();
+  const backup = cluster.nats.backUp();
+  cluster.loseStore();
+  await pass(3_000);
+  expect(await claim(a, "t")).toBe("held");
+  cluster.loseStore(backup);
+  await pass(5_000);
+  expect((await lease()).relay).not.toBe(oldStore);
+});
+
+test("a relay that opens a restored store just before it is replaced does not serve it", async () => {
+  await start();
+  const backup = cluster.nats.backUp();
+  const oldStore = backup.current;
+  await claim(a, "t");
+  cluster.loseStore(backup);
+  await cluster.scheduler.runUntil(() => backup.current !== oldStore);
+  for (const machine of [a, b]) machine.crash();
+  cluster.nats.restartOn({ ...backup, current: oldStore });
+  await pass(2_000);
+  expect(cluster.active?.relay.term?.store.id).toBe(cluster.nats.data.current);
+  expect(cluster.nats.data.current).not.toBe(oldStore);
+});
+
+test("a message that only a restored store has lost is sent again, also after a crash", async () => {
+  await start();
+  b.crash();
+  await pass(2_000);
+  const backup = cluster.nats.backUp();
+  await send(a, "t@b");
+  a.crash();
+  cluster.loseStore(backup);
+  await pass(500);
+  for (const machine of [a, b]) machine.start();
+  await pass(5_000);
+  expect(heardBy(b, "t")).toHaveLength(1);
+});
+
+test("a send that is repeated after a wipe arrives once, and is known to have", async () => {
+  await start();
+  cableOf(a).down.silent = true;
+  cluster.scheduler.after(100, () => cluster.loseStore());
+  expect(codeOf(await send(a, "t@b"))).toBe("unavailable");
+  await pass(2_000);
+  await send(a, "t@b");
+  void (await cluster.ask(b, "t", "recv")).handover?.written();
+  await pass(500);
+  expect(heardBy(b, "t")).toHaveLength(1);
+  expect(resultOf(await cluster.ask(a, null, "log"))).toMatchObject([{ state: "delivered" }]);
+});
+
+test("an ack that is repeated after rc 69 arrives once, and closes the ask on both servers", async () => {
+  await start();
+  await cluster.ask(a, "t", "question", { to: ["t@b"], ref: "lock:m", ask: "m1" });
+  await pass(100);
+  cableOf(b).down.silent = true;
+  const ack = () => cluster.ask(b, "t", "ack", { ack_of: "x1", answer: "m2" });
+  expect([codeOf(await ack()), codeOf(await ack())]).toEqual(["unavailable", undefined]);
+  await pass(100);
+  expect(heardBy(a, "t")).toHaveLength(1);
+  for (const machine of [a, b])
+    expect(resultOf(await cluster.ask(machine, null, "unanswered", { minutes: 0 }))).toEqual([]);
+});
+
+test("a thread that was granted a claim while cut off also hears who wants it", async () => {
+  await start();
+  await claim(b, "t");
+  await claim(a, "t", { wait: true });
+  a.crash();
+  await cluster.ask(b, "t", "release", LOCK);
+  await claim(b, "u");
+  a.start();
+  await pass(1_000);
+  expect(heardBy(a, "t")).toEqual([
+    expect.stringContaining("GRANTED"),
+    expect.stringContaining("u@b tried to claim"),
+  ]);
+});
+
+test("a claim that a jump of its server's clock cut short does not go on blocking others", async () => {
+  await start();
+  await claim(a, "t");
+  a.stepClock(3_600_000);
+  await cluster.ask(a, null, "status");
+  await pass(15_000);
+  expect(heardBy(a, "t")).toEqual([expect.stringContaining("EXPIRED")]);
+  expect(await claim(b, "t")).toBe("held");
+});
+
+test("a crash between a claim's reply and a leave's leaves the thread holding nothing", async () => {
+  await start();
+  const claiming = startClaim(a, "t");
+  cableOf(a).down.stall(50);
+  await pass(20);
+  cableOf(a).up.silent = true;
+  void a.call("t", "leave");
+  await cluster.finish(claiming);
+  a.crash();
+  a.start();
+  await pass(1_000);
+  expect((await lease()).held).toBe(false);
+  expect(await claim(a, "u", { shared: false })).toBe("held");
+});
