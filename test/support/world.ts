@@ -87,8 +87,13 @@ export class World {
   }
 
   async close() {
-    for (const cleanup of this.cleanups.reverse()) await cleanup();
+    const failures: unknown[] = [];
+    for (const cleanup of this.cleanups.reverse())
+      await Promise.resolve()
+        .then(cleanup)
+        .catch((error) => failures.push(error));
     rmSync(this.dir, { recursive: true, force: true });
+    if (failures.length > 0) throw failures[0];
   }
 }
 
