@@ -48,7 +48,7 @@ export class Membership {
     const joined = await connection.request(
       { op: "join", thread, description, activity },
       (peer) => {
-        if (!peer) return;
+        if (!peer || this.shared.own.isDeparting(peer.address)) return;
         if (!this.threads.isActive(thread)) return void this.depart(thread, "left").catch(ignore);
         this.threads.update(thread, { description });
         this.shared.mirror.apply({ table: "peer", id: peer.address, value: peer });
@@ -67,18 +67,21 @@ export class Membership {
   async depart(thread: string, cause: Eviction): Promise<number> {
     const { link, shared } = this;
     const address = shared.addressOf(thread);
-    const forget = (settled: boolean): void => {
-      for (const claim of shared.own.evict(address, cause)) if (!settled) shared.unsettle(claim);
-      shared.mirror.apply({ table: "peer", id: address, value: null });
-      if (this.threads.isJoined(thread)) this.threads.update(thread, { description: null });
+    const ended = shared.own.evict(address, cause);
+    shared.mirror.apply({ table: "peer", id: address, value: null });
+    if (this.threads.isJoined(thread)) this.threads.update(thread, { description: null });
+    const unsettle = (): void => {
+      for (const claim of ended) shared.unsettle(claim);
     };
-    const connection = link.up;
-    forget(connection !== undefined);
-    if (!connection) throw link.failure();
-    // Again with the reply: a claim or a join that was in flight has been stored since.
-    const { released } = await connection.request({ op: "leave", thread, cause }, (reply) =>
-      forget(reply !== undefined),
-    );
+    if (!link.up) {
+      unsettle();
+      throw link.failure();
+    }
+    const departed = shared.own.expectDeparture(address);
+    const { released } = await link.up.request({ op: "leave", thread, cause }, (reply) => {
+      departed();
+      if (!reply) unsettle();
+    });
     return released;
   }
 

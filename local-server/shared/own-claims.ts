@@ -35,6 +35,7 @@ export class OwnClaims {
   private connected = false;
   /** By key: the soonest that each claim in flight could end, if the relay has taken it. */
   private readonly ceilings = new Multimap<string, Ceiling>();
+  private readonly departures = new Multimap<string, symbol>();
   /** Waits that ran out while the relay could still say whether it granted them first. */
   private overdue: Waiter[] = [];
   private readonly records: RecordStore<ClaimChange>;
@@ -79,6 +80,7 @@ export class OwnClaims {
 
   /** Stores a holding as the relay has it. `type` is how it came to be so, if that is news. */
   hold(heard: Holding, type?: "acquired" | "renewed" | "granted"): void {
+    if (this.isDeparting(heard.owner)) return;
     let holding = heard;
     for (const { owner, expiresAt } of this.ceilings.get(heard.key))
       if (owner === holding.owner && expiresAt < holding.expiresAt)
@@ -95,7 +97,19 @@ export class OwnClaims {
     return (): void => this.ceilings.delete(ceiling.key, ceiling);
   }
 
+  /** Until it is cancelled, what the relay says of `owner` is from before it left, and is dropped. */
+  expectDeparture(owner: string): Cancel {
+    const departure = Symbol();
+    this.departures.add(owner, departure);
+    return (): void => this.departures.delete(owner, departure);
+  }
+
+  isDeparting(owner: string): boolean {
+    return this.departures.get(owner).size > 0;
+  }
+
   wait(waiter: Waiter): void {
+    if (this.isDeparting(waiter.owner)) return;
     const known = this.table.waiters.has(String(waiter.ticket));
     this.write(waiterChange(waiter.ticket, waiter));
     if (!known) this.announce({ type: "queued", waiter });

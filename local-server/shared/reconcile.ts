@@ -27,9 +27,6 @@ export function reconcile(
   }
 
   own.expiredUpTo = 0;
-  // A crash can come between storing a claim that was in flight and the leave that followed it.
-  for (const { name, description } of threads)
-    if (description === null) own.evict(`${name}@${server}`, "left");
   for (const stored of [...own.table.holdings.values()]) {
     const holding = take(holdings, stored.token);
     if (!holding) own.end(stored, "vanished");

@@ -45,8 +45,8 @@ export class History {
     return this.outages.some((o) => o.machine === machine && o.from <= until && from <= o.until);
   }
 
-  hasTwin({ server }: Machine) {
-    return this.calls.some(({ machine }) => machine.server === server && machine.name !== server);
+  clockJumped(machine: Machine, before = Infinity) {
+    return this.clockJumps.some((jump) => jump.machine === machine && jump.at < before);
   }
 }
 

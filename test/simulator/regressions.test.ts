@@ -251,3 +251,17 @@ test("a crash between a claim's reply and a leave's leaves the thread holding no
   expect((await lease()).held).toBe(false);
   expect(await claim(a, "u", { shared: false })).toBe("held");
 });
+
+test("a thread that is archived and added again is not told of a grant to its old wait", async () => {
+  await start();
+  await claim(b, "t");
+  cableOf(a).down.stall(100);
+  void startClaim(a, "t", { wait: true });
+  await pass(20);
+  await cluster.ask(b, "t", "release", LOCK);
+  await cluster.ask(a, null, "thread.archive", { thread: "t" });
+  await cluster.ask(a, null, "thread.add", { thread: "t" });
+  await pass(200);
+  expect(heardBy(a, "t")).toEqual([]);
+  expect(await claim(b, "u")).toBe("held");
+});

@@ -63,10 +63,12 @@ export class Beliefs {
   readonly grips: Grip[];
   readonly history: History;
   private readonly forces: CallRecord[];
+  private readonly hasTwin: boolean;
 
   constructor(history: History) {
     this.history = history;
     this.forces = history.calls.filter(({ input }) => input.force);
+    this.hasTwin = history.calls.some(({ machine }) => machine.name !== machine.server);
     this.parties = partiesIn(history);
     this.grips = this.parties.flatMap((party) => this.gripsOf(party));
     this.grips.sort((a, b) => a.from - b.from);
@@ -80,10 +82,14 @@ export class Beliefs {
     return calls.find(isAlive)?.start ?? Infinity;
   }
 
-  /** Whether a store that was restored from an old copy may have been passing for current. */
+  /**
+   * Whether old claims may have gone unprotected: a restored store passes for current until it is
+   * noticed, and a new one waits for each name, but not for a second home under it.
+   */
   isInDoubt(time: number) {
     return this.history.losses.some(
-      ({ at, noticedAt }) => noticedAt > at && time > at && time < noticedAt + IN_FLIGHT_MS,
+      ({ at, noticedAt }) =>
+        time > at && (this.hasTwin || (noticedAt > at && time < noticedAt + IN_FLIGHT_MS)),
     );
   }
 

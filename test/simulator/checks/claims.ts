@@ -14,7 +14,8 @@ import {
 const EARLY_BY_MS = 7_000;
 
 const at = (time: number) => time.toFixed(1);
-const isReal = ({ from, until }: Grip) => from < until;
+/** One that came too late is stored together with the notice of its end. */
+const isReal = ({ from, until }: Grip) => until - from > 0.01;
 
 /** Each pair of grips that conflict, the earlier first. */
 function* rivalGrips(beliefs: Beliefs) {
@@ -61,10 +62,7 @@ export function* durable({ grips, history }: Beliefs) {
   for (const { party, askedAt, until, promisedUntil, lostTo } of grips) {
     if (!lostTo || lostTo === "FORCED" || until > promisedUntil - EARLY_BY_MS) continue;
     const storeLost = party.shared && history.losses.some((loss) => loss.at < until);
-    const clockJumped = history.clockJumps.some(
-      (jump) => jump.machine === party.machine && jump.at < until,
-    );
-    if (!storeLost && !clockJumped)
+    if (!storeLost && !history.clockJumped(party.machine, until))
       yield `${nameOf(party)} claimed at ${at(askedAt)} and was ${lostTo} at ${at(until)}, within its ttl`;
   }
 }

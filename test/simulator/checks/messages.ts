@@ -60,8 +60,8 @@ export class Post {
     // Mail for a name goes to whichever home has it at the time.
     const twinned = machines.filter(({ name, server }) => name !== server).map((m) => m.server);
     for (const [text, { accepted: call }] of this.sendings) {
-      for (const receipt of call ? resultOf(call) : []) {
-        if (!call) continue;
+      if (!call) continue;
+      for (const receipt of resultOf(call)) {
         const to = inFull(receipt.to, call.machine);
         // An ack to a thread that is gone stays where it was written.
         if (receipt.result !== "relayed" && serverOf(to) !== call.machine.server) continue;
@@ -84,7 +84,7 @@ export function* onceInOrder(post: Post) {
   for (const { text, to, machine } of post.rows) {
     const { tries = [] } = post.sendings.get(text) ?? {};
     // A repeat is recognised for an hour, by the sender's clock.
-    const inTime = !history.clockJumps.some((jump) => jump.machine === tries[0]?.machine);
+    const inTime = !history.clockJumped(tries[0]?.machine);
     if (
       inTime &&
       post.copies(text, to, machine.server).filter((r) => r.machine === machine).length > 1
@@ -96,7 +96,8 @@ export function* onceInOrder(post: Post) {
   }
   for (const { call, to, seq, own, theirs } of post.acceptedCopies()) {
     if (!own || !theirs) continue;
-    if (history.losses.length === 0 && typeof seq === "string" && seq !== `x${theirs.xn}`)
+    const hasOneNumber = history.losses.length === 0 && !history.clockJumped(call.machine);
+    if (hasOneNumber && typeof seq === "string" && seq !== `x${theirs.xn}`)
       yield `${describe(call)} is ${seq} here and x${theirs.xn} for ${to}`;
     const isOpen = (m: Message) => !m.delivered_at && !m.failed_at && !m.answered_at;
     if (call.start < history.settledAt && (isOpen(own) || isOpen(theirs)))
@@ -117,7 +118,6 @@ function* handOvers({ cluster, sendings }: Post) {
       const text = textOf(row);
       const first = sendings.get(text ?? "")?.tries[0];
       if (text === undefined || !first) continue;
-      // Each kind that the threads send is in a delivery class with no kind that may pass it.
       const lane = `${first.thread}@${first.machine.name} to ${call.thread}@${call.machine.name}, ${row.kind === "question" ? "imm" : "que"}`;
       const earlier = handed.get(lane) ?? [];
       const acceptedAt = sendings.get(text)?.accepted?.end ?? Infinity;
