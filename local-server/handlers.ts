@@ -14,10 +14,10 @@ import { spaceHandlers } from "./shared/handlers.ts";
 export const handlers: { [Name in OperationName]: Handler<Name> } = {
   ...messageHandlers,
   ...claimHandlers,
-  // These stand in front of the verbs of claims, for the claims that are tasks' leases.
-  ...boardHandlers,
   ...watchHandlers,
   ...checkHandlers,
+  // These stand in front of the verbs of claims, for the claims that are tasks' leases.
+  ...boardHandlers,
   ...agentHandlers,
   ...spaceHandlers,
   ...eventHandlers,

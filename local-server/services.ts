@@ -87,11 +87,11 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const membership = new Membership(base, threads, link, shared);
   const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
   const sharedScope = new SharedScope({ base, link, position, membership, shared, claims });
-  const conversations = new Conversations({ ...base, threads, claims, shared, sharedScope });
+  const work = new Work(base, { claims, streams, mailbox, link }, (): Services => services);
+  const conversations = new Conversations({ ...base, threads, claims, shared, sharedScope, work });
   const wakes = new Wakes(base, threads, conversations);
   const watchers = claimWatchers(base);
   const keys = new Keys(base);
-  const work = new Work(base, { claims, streams, mailbox, link }, (): Services => services);
   // A task has a history of its own, and there may be millions.
   keepHistory(base, (key) => !work.board.projects.leasedAs(key));
 

@@ -31,7 +31,7 @@ const stored = changeOf("conversation", conversation);
 
 export type ConversationParts = Pick<
   Services,
-  "store" | "clock" | "threads" | "claims" | "shared" | "sharedScope"
+  "store" | "clock" | "threads" | "claims" | "shared" | "sharedScope" | "work"
 >;
 type Lineage = Pick<Caller, "thread" | "conversations">;
 
@@ -147,6 +147,7 @@ export class Conversations {
     const { thread } = ended;
     this.put({ ...ended, state: "ended", since: clock.wall() });
     threads.update(thread, { activity: null });
+    this.parts.work.exited(thread);
     claims.decide((step) => evict(step, [thread], "exited"));
     for (const claim of shared.own.catchUp().of(shared.addressOf(thread)))
       sharedScope.release(thread, claim, null).catch(ignore);

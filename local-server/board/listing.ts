@@ -1,5 +1,6 @@
 import { facetsOf } from "../../packages/core/board/facets.ts";
 import type { Task, TaskState } from "../../packages/core/board/task.ts";
+import { takeTurns } from "../../packages/system/clock.ts";
 import type { Foundation } from "../changes.ts";
 import type { Project } from "./projects.ts";
 import { idsOf, type TaskRecord, taskIn } from "./rows.ts";
@@ -60,6 +61,6 @@ export async function listTasks(
       if (found.push({ id: row.id, task }) === limit) return found;
     }
     if (rows.length < slice) return found;
-    await new Promise<void>((resolve) => clock.soon(resolve));
+    await takeTurns(clock);
   }
 }

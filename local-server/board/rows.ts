@@ -5,6 +5,7 @@ import type { Store } from "../store/store.ts";
 import type { Project } from "./projects.ts";
 
 const IDS_PER_PROJECT = 2 ** 32;
+const RARELY_CHANGED = ["priority", "startAt", "parent", "sprint"] as const;
 
 export interface TaskRecord {
   id: number;
@@ -61,8 +62,8 @@ export class TaskRows {
     return {
       key: project.key,
       lastNumber: project.lastNumber,
-      get: (number) => this.get(idOf(project, number)),
-      numberWithUniqueKey: (uniqueKey) => {
+      get: (number: number): Task | undefined => this.get(idOf(project, number)),
+      numberWithUniqueKey: (uniqueKey: string): number | undefined => {
         const sql = "SELECT number FROM task_unique_keys WHERE project = ? AND unique_key = ?";
         return this.store.get<{ number: number }>(sql, project.id, uniqueKey)?.number;
       },
@@ -76,15 +77,23 @@ export class TaskRows {
   write(project: Project, { before, after }: TaskChange, lane: string | null): void {
     const { store } = this;
     const id = idOf(project, after.number);
-    const { state, startAt = null, sprint = null } = after;
-    const parent = after.parent === undefined ? null : idOf(project, after.parent);
-    const priority = PRIORITIES.indexOf(after.priority);
-    const sql = before
-      ? `UPDATE tasks SET state = ?, lane = ?, priority = ?, start_at = ?, parent = ?, sprint = ?, task = ?
-         WHERE id = ?`
-      : `INSERT INTO tasks (state, lane, priority, start_at, parent, sprint, task, id)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)`;
-    store.run(sql, state, lane, priority, startAt, parent, sprint, JSON.stringify(after), id);
+    const json = JSON.stringify(after);
+    // SQLite rewrites the index entries of every column that is set, whether or not it changes.
+    if (before && RARELY_CHANGED.every((field) => before[field] === after[field])) {
+      store.run(
+        "UPDATE tasks SET state = ?, lane = ?, task = ? WHERE id = ?",
+        after.state,
+        lane,
+        json,
+        id,
+      );
+    } else {
+      const { state, startAt = null, sprint = null } = after;
+      const parent = after.parent === undefined ? null : idOf(project, after.parent);
+      const priority = PRIORITIES.indexOf(after.priority);
+      const sql = "REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+      store.run(sql, id, state, lane, priority, startAt, parent, sprint, json);
+    }
     if (!before && after.uniqueKey !== undefined)
       store.run(
         "INSERT INTO task_unique_keys VALUES (?, ?, ?)",

@@ -1,4 +1,5 @@
 import { facetsOf } from "../../packages/core/board/facets.ts";
+import { withoutMarks } from "../../packages/core/board/relevance.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { commentsOn } from "./comments.ts";
@@ -97,7 +98,9 @@ export class SearchIndex {
       const comments = commentsOn(store, id, task, task.comments ?? 0).map(({ text }) => text);
       const body = [task.description, ...(task.acceptance ?? []), task.evidence, ...comments];
       const facets = [ANY_FACET, ...facetsOf(task)].map(facetToken).join(" ");
-      return [[id, task.title, body.filter(Boolean).join("\n"), facets]];
+      return [
+        [id, withoutMarks(task.title), withoutMarks(body.filter(Boolean).join("\n")), facets],
+      ];
     });
     store.run(
       `REPLACE INTO task_text (rowid, title, body, facets)

@@ -1,11 +1,20 @@
 import type { Query, Term } from "../../packages/core/board/query.ts";
-import type { Store } from "../store/store.ts";
+import {
+  HIT_END,
+  HIT_START,
+  type Hits,
+  scoreOf,
+  snippetOf,
+} from "../../packages/core/board/relevance.ts";
+import { takeTurns } from "../../packages/system/clock.ts";
+import type { Foundation } from "../changes.ts";
 import type { Project } from "./projects.ts";
 import { idsOf } from "./rows.ts";
 import { ANY_FACET, facetToken } from "./search-index.ts";
 
 /** Of more matches than this, the newest are ranked, and as many that match in the title. */
 export const RANKED_MATCHES = 1_000;
+const MATCHES_PER_SLICE = 100;
 
 export interface Match {
   id: number;
@@ -15,42 +24,46 @@ export interface Match {
 
 type FacetOf = (term: Extract<Term, { facet: string }>) => string;
 
-// FTS5's bm25() counts every row that has each term, so `kind:bug crash` would cost as much as
-// there are bugs. This is its formula for a term's frequency, which reads the matches alone.
-function relevance(column: number, name: string, typicalChars: number): string {
-  const hits = `length(highlight(task_text, ${column}, '*', '')) - length(${name})`;
-  return `1 - 1 / (1 + (${hits}) / (0.3 + 0.9 * length(${name}) / ${typicalChars}))`;
-}
-
 const SQL = `SELECT rowid AS id,
-    4 * (${relevance(0, "title", 50)}) + (${relevance(1, "body", 500)}) AS score,
-    highlight(task_text, 0, '«', '»') AS title, snippet(task_text, 1, '«', '»', '…', 12) AS body
-  FROM task_text WHERE task_text MATCH ? AND rowid BETWEEN CAST(? AS INTEGER) AND CAST(? AS INTEGER)
-  ORDER BY rowid DESC LIMIT ${RANKED_MATCHES}`;
+    highlight(task_text, 0, @start, @end) AS title, highlight(task_text, 1, @start, @end) AS body
+  FROM task_text WHERE task_text MATCH @expression
+    AND rowid BETWEEN CAST(@low AS INTEGER) AND CAST(@high AS INTEGER)
+  ORDER BY rowid DESC LIMIT ${MATCHES_PER_SLICE}`;
 
 /** The matches, best first, and whether there are more than were ranked. */
-export function findMatches(
-  store: Store,
+export async function findMatches(
+  base: Foundation,
   query: Query,
   project: Project | undefined,
   facetOf: FacetOf,
-): { matches: Match[]; cutShort: boolean } {
-  const run = (columns: string): Match[] =>
-    store
-      .all<{ id: number; score: number; title: string; body: string }>(
-        SQL,
-        expressionOf(query, columns, facetOf),
-        ...idsOf(project),
-      )
-      .map(({ id, score, title, body }) => ({
-        id,
-        score,
-        snippet: body.includes("«") ? body : title,
-      }));
-  const newest = run("title body");
+): Promise<{ matches: Match[]; cutShort: boolean }> {
+  const newest = await newestMatches(base, expressionOf(query, "title body", facetOf), project);
   const cutShort = newest.length === RANKED_MATCHES;
-  const byId = new Map([...(cutShort ? run("title") : []), ...newest].map((m) => [m.id, m]));
+  const inTitles = cutShort
+    ? await newestMatches(base, expressionOf(query, "title", facetOf), project)
+    : [];
+  const byId = new Map([...inTitles, ...newest].map((match) => [match.id, match]));
   return { matches: [...byId.values()].sort((a, b) => b.score - a.score || b.id - a.id), cutShort };
+}
+
+/** Takes turns with other work, as the texts may be long. */
+async function newestMatches(
+  { store, clock }: Foundation,
+  expression: string,
+  project: Project | undefined,
+): Promise<Match[]> {
+  const [low, high] = idsOf(project);
+  const values = { start: HIT_START, end: HIT_END, expression, low, high };
+  const matches: Match[] = [];
+  for (;;) {
+    const rows = store.all<Hits & { id: number }>(SQL, values);
+    for (const row of rows) {
+      matches.push({ id: row.id, score: scoreOf(row), snippet: snippetOf(row) });
+      values.high = row.id - 1;
+    }
+    if (rows.length < MATCHES_PER_SLICE || matches.length === RANKED_MATCHES) return matches;
+    await takeTurns(clock);
+  }
 }
 
 /** Users' text stands only inside quotes, so it is never read as FTS5's own syntax. */

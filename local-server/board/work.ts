@@ -67,6 +67,12 @@ export class Work {
     link.forwarded.on((item) => this.receive(item));
   }
 
+  /** Nothing runs `thread` any more. Its leases here end with its other claims. */
+  exited(thread: string): void {
+    this.waitList.end(({ address }) => address === thread);
+    this.forwarder.exited(thread);
+  }
+
   close(): void {
     const { board, waitList, pollers, schedules, forwarder, notices } = this;
     for (const part of [board, waitList, pollers, schedules, forwarder, notices]) part.close();
@@ -75,15 +81,15 @@ export class Work {
   private follow(change: Change): void {
     if (change.type === "thread" && change.thread.state !== "active") {
       const { name, state } = change.thread;
-      this.waitList.end(({ address }) => address === name);
+      this.exited(name);
       if (state === "deleted") this.capabilities.delete(name);
     }
     if (change.type !== "mirror") return;
     const { change: heard } = change;
     if (heard === null)
-      this.visitors.evict((address) => !this.services().shared.mirror.peers.has(address));
+      this.visitors.evict((address) => !this.services().shared.mirror.peers.has(address), "left");
     else if (heard.table === "peer" && !heard.value)
-      this.visitors.evict((address) => address === heard.id);
+      this.visitors.evict((address) => address === heard.id, "left");
   }
 
   private receive({ from, thread, at, body }: Forwarded): void {
@@ -96,6 +102,8 @@ export class Work {
     }
     if (said.type === "answer") this.forwarder.answered(from, said);
     else if (said.type === "withdraw") this.visitors.withdraw(from, said);
+    else if (said.type === "exited")
+      this.visitors.evict((address) => address === `${thread}@${from}`, "exited");
     else if (thread !== null && position.relayClock.now() - at < ANSWER_WITHIN_MS)
       this.visitors.serve(from, thread, said).catch((error: unknown) => store.fail(error));
   }

@@ -1,6 +1,6 @@
 import type { Entry } from "../../packages/protocol/envelope.ts";
 import type { EventPage } from "../../packages/protocol/operations/events.ts";
-import type { Clock } from "../../packages/system/clock.ts";
+import { type Clock, takeTurns } from "../../packages/system/clock.ts";
 import { BLOCK_ENTRIES, blockOf } from "./block-index.ts";
 import { entryOf, fieldsOf, type Line, PAGE_CHARS } from "./line.ts";
 import type { Stream } from "./stream.ts";
@@ -77,7 +77,7 @@ export async function search(stream: Stream, clock: Clock, query: Query): Promis
     }
     reached = typeof line === "number" ? line : line.id;
     if (clock.steady() < pauseAt) continue;
-    await new Promise<void>((resolve) => clock.soon(resolve));
+    await takeTurns(clock);
     pauseAt = clock.steady() + SLICE_MS;
     // Retention has overtaken the search. The next one starts here, and says what was missed.
     more = after !== undefined && chunks.dropped > reached;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { BOARD_LIMITS } from "../core/board/task.ts";
+import { EXIT_CODES } from "../core/errors.ts";
 import * as view from "./board-views.ts";
 import type { OperationName, ResultOf } from "./catalogue.ts";
 import { failure } from "./records.ts";
@@ -21,11 +22,18 @@ export const packet = z.discriminatedUnion("type", [
   }),
   /** Undoes the lease or the wait of an earlier call, whose answer never reached its caller. */
   z.object({ type: z.literal("withdraw"), id, call: id }),
+  /** The agent that ran the sending thread has exited. */
+  z.object({ type: z.literal("exited") }),
   z.object({
     type: z.literal("answer"),
     id,
     answer: z.discriminatedUnion("ok", [
-      z.object({ ok: z.literal(true), result: z.unknown(), notes: z.array(z.string()) }),
+      z.object({
+        ok: z.literal(true),
+        result: z.unknown(),
+        exit_code: z.int().min(0).max(EXIT_CODES.busy),
+        notes: z.array(z.string()),
+      }),
       z.object({ ok: z.literal(false), error: failure.loose() }),
     ]),
   }),
@@ -87,6 +95,12 @@ const results = {
     result: z.literal("released"),
     forced_from: maybeText,
     granted_to: z.tuple([]),
+    ...target,
+  }),
+  check: z.object({
+    schema: z.literal("bb-bus.check.v1"),
+    held: z.boolean(),
+    claim: claim.nullable(),
     ...target,
   }),
   lease: z.object({

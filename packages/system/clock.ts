@@ -30,6 +30,11 @@ export function pause(clock: Clock, ms: number): Promise<void> {
   return new Promise((resolve) => clock.after(ms, resolve));
 }
 
+/** Lets other work run, in the middle of a long job. */
+export function takeTurns(clock: Clock): Promise<void> {
+  return new Promise((resolve) => clock.soon(resolve));
+}
+
 /** A clock whose callbacks report their exceptions, and do not end the process. */
 export function guardedClock(clock: Clock, report: (error: unknown) => void): Clock {
   const guard = (run: () => void) => (): void => {

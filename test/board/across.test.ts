@@ -66,6 +66,11 @@ test("a joined thread works a shared board under its own name", async () => {
     holder_server: "away",
     token,
   });
+  const checks = [visitor, lead].map((client) =>
+    client.request("check", { resource: `task:${key}` }),
+  );
+  checks.push(visitor.request("check", { resource: `task:${key}`, token: token + 1 }));
+  expect((await Promise.all(checks)).map(({ exit_code }) => exit_code)).toEqual([0, 75, 75]);
   await refused(lead.call("task.done", { key }), "not_held", "w@away does");
   await refused(
     visitor.call("claim", { resource: `task:${key}`, reason: "x" }),
@@ -140,6 +145,32 @@ test("archiving a visitor, or unsharing, ends its leases and waits", async () =>
   expect(await notices(visitor)).toEqual([expect.stringContaining("no longer shared")]);
 });
 
+test("an agent's exit ends its leases and waits, on its own server and on another", async () => {
+  for (const client of [lead, visitor]) {
+    const { project, there, show } = await shared();
+    const id = crypto.randomUUID();
+    const hook = {
+      program: "claude",
+      id,
+      cause: null,
+      inherited: { thread: "agent", hosted: false },
+      pid: 0,
+      ppid: 0,
+      env: {},
+    };
+    const agent = client.as("agent");
+    await agent.call("hook.event", { ...hook, event: "start" });
+    await agent.call("join", { description: "exits soon" });
+    await agent.call("task.next", { project: there });
+    expect((await agent.call("task.next", { project: there, wait: true })).waiting).toBe(1);
+    await agent.call("hook.event", { ...hook, event: "end" });
+    await expect
+      .poll(show)
+      .toMatchObject({ state: "ready", reason: expect.stringContaining("exited") });
+    expect(await lead.call("task.pause", { project })).toMatchObject({ waiting: [] });
+  }
+});
+
 test("a repeat under one idempotency key adds one task", async () => {
   const { project, there } = await shared(0);
   const input = { project: there, title: "once", idempotency_key: "k" };
@@ -188,6 +219,18 @@ test("a lease or a wait that the caller's server never handed over is withdrawn 
   await away.crash();
   await bothConnected();
   await expect.poll(async () => [(await show()).state, await waiting()]).toEqual(["ready", []]);
+});
+
+test("a restored home takes back the leases of visitors, and ends their waits", async () => {
+  const { project, there, show } = await shared();
+  await visitor.call("task.next", { project: there });
+  await visitor.call("task.next", { project: there, wait: true });
+  const backup = `${world.dir}/home.backup`;
+  await succeed(home.bus("server", "backup", backup));
+  await home.stop();
+  await succeed(home.bus("server", "restore", backup));
+  expect(await show()).toMatchObject({ state: "ready", failures: 0 });
+  expect(await lead.call("task.unshare", { project })).toMatchObject({ waiting: [] });
 });
 
 test("a home that is offline, or a relay that is, is rc 69", async () => {

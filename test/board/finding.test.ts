@@ -61,6 +61,13 @@ test("a search has snippets and pages, and sees every earlier change", async () 
   expect(keysOf(await plan("search", { query: "docs" }))).toEqual([]);
 });
 
+test("a snippet of a long text is the words around its first hit", async () => {
+  const { plan, add } = await openBoard();
+  await add({ description: `${"before\n".repeat(500)}needle${" afterwards".repeat(500)}` });
+  const [{ snippet }] = (await plan("search", { query: "needle" })).tasks;
+  expect(snippet).toMatch(/^…(before ){5}«needle»( afterwards){10}…$/);
+});
+
 test("an old match in a title is not lost among many newer ones", async () => {
   const { plan } = await stocked();
   const tasks = Array.from({ length: 1_500 }, () => ({ title: "noise", description: "the menu" }));

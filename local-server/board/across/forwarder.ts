@@ -46,6 +46,8 @@ function mayLease(name: Forwardable, input: object): boolean {
  */
 export class Forwarder {
   private readonly unsure: Shelf<UnsureCall>;
+  /** By thread, the homes at which it may hold a lease or wait. */
+  private readonly visited: Shelf<string[]>;
   private readonly toWithdraw: Set<UnsureCall>;
   private readonly awaited = new Map<string, Deferred<Answer>>();
   private readonly withdrawer: Alarm;
@@ -56,6 +58,7 @@ export class Forwarder {
     this.base = base;
     this.link = link;
     this.unsure = new Shelf(base.store, "forwarded", unsureCall);
+    this.visited = new Shelf(base.store, "visited", z.array(z.string()));
     this.toWithdraw = new Set(this.unsure.values());
     this.withdrawer = new Alarm(base.clock, () => this.withdraw());
     base.changes.on((change) => {
@@ -91,6 +94,8 @@ export class Forwarder {
     });
     const connection = await membership.connectionFor(thread);
     if (unsure) {
+      const homes = this.visited.get(thread) ?? [];
+      if (!homes.includes(home)) this.visited.set(thread, [...homes, home]);
       this.unsure.set(id, unsure);
       await store.durable();
     }
@@ -105,6 +110,7 @@ export class Forwarder {
         answer.result,
         `the answer of ${home}`,
       );
+      call.exitCode = answer.exit_code;
       for (const note of answer.notes) call.notes.push(note);
       if (unsure) {
         membership.requireJoined(thread);
@@ -122,6 +128,14 @@ export class Forwarder {
 
   answered(home: string, { id, answer }: PacketOf<"answer">): void {
     this.awaited.get(`${home} ${id}`)?.resolve(answer);
+  }
+
+  /** Where this does not arrive, the thread's leases run to their expiry. */
+  exited(thread: string): void {
+    const connection = this.link.up;
+    for (const home of this.visited.get(thread) ?? [])
+      if (connection) send(connection, home, thread, encode({ type: "exited" })).catch(ignore);
+    this.visited.delete(thread);
   }
 
   close(): void {

@@ -1,8 +1,10 @@
 import { actorAt } from "../../../packages/core/board/actor.ts";
+import type { Eviction } from "../../../packages/core/claims/records.ts";
 import { evict } from "../../../packages/core/claims/rules.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import { formatAddress } from "../../../packages/core/names.ts";
 import { excerpt } from "../../../packages/core/text.ts";
+import { failureAnswer } from "../../../packages/protocol/answer.ts";
 import { schemaOf } from "../../../packages/protocol/catalogue.ts";
 import {
   type Forwardable,
@@ -13,17 +15,12 @@ import type { Success } from "../../../packages/protocol/operation.ts";
 import { parseAs } from "../../../packages/protocol/parse.ts";
 import { ignore } from "../../../packages/system/deferred.ts";
 import { once } from "../../api/once.ts";
-import type { Handler } from "../../call.ts";
 import { STANDALONE_PROGRAM } from "../../host.ts";
 import { isRemote } from "../../messages/rows.ts";
 import type { Services } from "../../services.ts";
 import { Visit } from "../calls.ts";
-import { homeHandlers } from "../handlers/at-home.ts";
+import { forwardableHandlers } from "../handlers/at-home.ts";
 import { encode, send } from "./packets.ts";
-
-type Answer = PacketOf<"answer">["answer"];
-
-const handlers: { [Name in Forwardable]: Handler<Name> } = homeHandlers;
 
 function perform<Name extends Forwardable>(
   name: Name,
@@ -31,13 +28,10 @@ function perform<Name extends Forwardable>(
   visit: Visit,
 ): Promise<Success> {
   const input = parseAs(schemaOf(name), packet.input, `the input of ${name}`);
-  const run = async (): Promise<Success> => visit.success(await handlers[name](input, visit));
+  const run = async (): Promise<Success> =>
+    visit.success(await forwardableHandlers[name](input, visit));
   const { idempotencyKey } = packet;
   return idempotencyKey === undefined ? run() : once(visit, idempotencyKey, [name, input], run);
-}
-
-function refusal({ code, message, details }: BusError): Answer {
-  return { ok: false, error: { ...details, code, message } };
 }
 
 /** Serves the threads of other servers, on the projects that are shared. */
@@ -65,11 +59,10 @@ export class Visitors {
     try {
       if (!isForwardable(op))
         throw new BusError("invalid", `${excerpt(op)} cannot be run from another server`);
-      const { result, notes } = await perform(op, packet, visit);
-      body = encode({ type: "answer", id, answer: { ok: true, result, notes } });
+      body = encode({ type: "answer", id, answer: await perform(op, packet, visit) });
     } catch (error) {
       if (!(error instanceof BusError)) throw error;
-      body = encode({ type: "answer", id, answer: refusal(error) });
+      body = encode({ type: "answer", id, answer: failureAnswer(error) });
     } finally {
       this.running.delete(request);
     }
@@ -91,17 +84,17 @@ export class Visitors {
     );
     this.reply(
       server,
-      encode({ type: "answer", id, answer: { ok: true, result: null, notes: [] } }),
+      encode({ type: "answer", id, answer: { ok: true, result: null, exit_code: 0, notes: [] } }),
     );
   }
 
-  /** Ends the leases and waits of those who have left the shared space, as by being archived. */
-  evict(hasLeft: (address: string) => boolean): void {
+  /** Ends the leases and waits of visitors who are gone. */
+  evict(hasLeft: (address: string) => boolean, cause: Eviction): void {
     const { claims, work } = this.services();
     const gone = (address: string): boolean => isRemote(address) && hasLeft(address);
     work.waitList.end(({ address }) => gone(address));
     const holders = [...claims.table.holdingsByOwner.keys()].filter(gone);
-    if (holders.length > 0) claims.decide((step) => evict(step, holders, "left"));
+    if (holders.length > 0) claims.decide((step) => evict(step, holders, cause));
   }
 
   private reply(server: string, body: string): void {

@@ -1,3 +1,5 @@
+import type { Forwardable } from "../../../packages/protocol/forwarding.ts";
+import type { Handler } from "../../call.ts";
 import { claimVerbHandlers } from "./claim-verbs.ts";
 import { findingHandlers } from "./finding.ts";
 import { planningHandlers } from "./planning.ts";
@@ -16,3 +18,5 @@ export const homeHandlers = {
   ...scheduleHandlers,
   ...claimVerbHandlers,
 };
+
+export const forwardableHandlers: { [Name in Forwardable]: Handler<Name> } = homeHandlers;

@@ -2,8 +2,11 @@ import { leaseKey, readTaskName, type TaskName } from "../../../packages/core/bo
 import { held } from "../../../packages/core/board/work.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import { formatAddress } from "../../../packages/core/names.ts";
+import type { InputOf } from "../../../packages/protocol/catalogue.ts";
+import type { checkOperations } from "../../../packages/protocol/operations/check.ts";
 import type { claimOperations } from "../../../packages/protocol/operations/claims.ts";
-import type { Call, HandlersFor } from "../../call.ts";
+import type { Call, Handler, HandlersFor } from "../../call.ts";
+import { checkHandlers } from "../../claims/check.ts";
 import { claimHandlers } from "../../claims/handlers.ts";
 import { atTask, Visit } from "../calls.ts";
 
@@ -26,7 +29,7 @@ function onLease<Input extends { resource: string }, Result extends { resource: 
   verb: (input: Input, call: Call) => Result | Promise<Result>,
   mustHold: (input: Input) => boolean,
 ): (input: Input, call: Call) => Result | Promise<Result> {
-  return (input, call) => {
+  return (input: Input, call: Call): Result | Promise<Result> => {
     if (!(call instanceof Visit) && !boardTask(input.resource, call)) return verb(input, call);
     const { board, project, actor, number } = atTask(call, input.resource);
     const step = board.look(project, actor);
@@ -39,8 +42,11 @@ function onLease<Input extends { resource: string }, Result extends { resource: 
   };
 }
 
-export const claimVerbHandlers: Omit<HandlersFor<typeof claimOperations>, "claims"> = {
-  claim(input, call) {
+export const claimVerbHandlers: Omit<
+  HandlersFor<typeof claimOperations & typeof checkOperations>,
+  "claims"
+> = {
+  claim(input: InputOf<"claim">, call: Call): ReturnType<Handler<"claim">> {
     const name = boardTask(input.resource, call);
     if (!name) return claimHandlers.claim(input, call);
     const { project, number, server } = name;
@@ -55,5 +61,6 @@ export const claimVerbHandlers: Omit<HandlersFor<typeof claimOperations>, "claim
   },
   heartbeat: onLease(claimHandlers.heartbeat, () => true),
   release: onLease(claimHandlers.release, ({ force }) => !force),
+  check: onLease(checkHandlers.check, () => false),
   lease: onLease(claimHandlers.lease, () => false),
 };

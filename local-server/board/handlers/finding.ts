@@ -14,7 +14,7 @@ import { BusError } from "../../../packages/core/errors.ts";
 import { formatAddress } from "../../../packages/core/names.ts";
 import { excerpt } from "../../../packages/core/text.ts";
 import type * as view from "../../../packages/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/protocol/catalogue.ts";
+import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { findingOperations } from "../../../packages/protocol/operations/task-finding.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { search as searchEvents } from "../../events/search.ts";
@@ -82,12 +82,15 @@ async function list(input: InputOf<"task.list">, call: Call): Promise<view.TaskP
 
 async function search(input: InputOf<"task.search">, call: Call): Promise<view.SearchPage> {
   const { n = 20, offset = 0 } = input;
-  const { store, work } = call.services;
+  const { work } = call.services;
   const query = parseQuery(input.query ?? "");
   const project = scopeOf(call, input.project);
   await work.board.index.catchUp();
-  const { matches, cutShort } = findMatches(store, query, project, ({ facet, value }) =>
-    parseFacet(facet, value, actorOf(call), project?.key ?? null),
+  const { matches, cutShort } = await findMatches(
+    call.services,
+    query,
+    project,
+    ({ facet, value }) => parseFacet(facet, value, actorOf(call), project?.key ?? null),
   );
   const tasks = matches.slice(offset, offset + n).flatMap(({ id, score, snippet }) => {
     const task = work.board.rows.get(id);
@@ -179,11 +182,14 @@ export const findingHandlers: HandlersFor<typeof findingOperations> = {
   "task.show": show,
   "task.search": search,
   "task.history": history,
-  "task.workflow": () =>
+  "task.workflow": (): ResultOf<"task.workflow"> =>
     TASK_STATES.flatMap((from) =>
       Object.entries(MOVES[from]).map(([to, by]) => ({ from, to, by })),
     ),
   "task.saved.add": save,
-  "task.saved.list": (_input, call) => call.services.work.searches.values(),
+  "task.saved.list": (
+    _input: InputOf<"task.saved.list">,
+    call: Call,
+  ): ResultOf<"task.saved.list"> => call.services.work.searches.values(),
   "task.saved.remove": forget,
 };

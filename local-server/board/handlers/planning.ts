@@ -9,7 +9,7 @@ import { signal } from "../../../packages/core/board/work.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import { pastLimit } from "../../../packages/core/limits.ts";
 import type { AddedTask, TaskReceipt } from "../../../packages/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/protocol/catalogue.ts";
+import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { planningOperations } from "../../../packages/protocol/operations/task-planning.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { isRemote } from "../../messages/rows.ts";
@@ -19,7 +19,9 @@ import { idOf } from "../rows.ts";
 import { receiptOf, type Viewpoint } from "../views.ts";
 
 function addedView(at: Viewpoint, { task, duplicate }: Added): AddedTask {
-  const { key, state, revision } = receiptOf(at, task);
+  // A step whose condition is false already has been skipped since.
+  const stored = task.condition && at.board.rows.get(idOf(at.project, task.number));
+  const { key, state, revision } = receiptOf(at, stored ?? task);
   return { key, state, revision, duplicate };
 }
 
@@ -58,7 +60,7 @@ function assignTask(input: InputOf<"task.assign">, call: Call): TaskReceipt {
 }
 
 function linking(present: boolean): (input: InputOf<"task.link">, call: Call) => TaskReceipt {
-  return (input, call) =>
+  return (input: InputOf<"task.link">, call: Call): TaskReceipt =>
     changeTask(call, input, (step, number) => {
       const other = parseSibling(step.actor, step.tasks.key, input.other);
       link(step, number, parseChoice("the type", input.type, LINK_TYPES), other, present);
@@ -83,9 +85,9 @@ function comment(input: InputOf<"task.comment">, call: Call): TaskReceipt {
 export const planningHandlers: HandlersFor<typeof planningOperations> = {
   "task.add": addOne,
   "task.add-many": addMany,
-  "task.edit": (input, call) =>
+  "task.edit": (input: InputOf<"task.edit">, call: Call): ResultOf<"task.edit"> =>
     changeTask(call, input, (step, number) => edit(step, number, input)),
-  "task.move": (input, call) =>
+  "task.move": (input: InputOf<"task.move">, call: Call): ResultOf<"task.move"> =>
     changeTask(call, input, (step, number) =>
       move(
         step,
@@ -98,12 +100,12 @@ export const planningHandlers: HandlersFor<typeof planningOperations> = {
   "task.link": linking(true),
   "task.unlink": linking(false),
   "task.comment": comment,
-  "task.retry": (input, call) =>
+  "task.retry": (input: InputOf<"task.retry">, call: Call): ResultOf<"task.retry"> =>
     changeTask(call, input, (step, number) => {
       const task = step.get(number);
       if (task.state !== "failed") refuse(step, task, `is ${spellState(task.state)}, not failed`);
       move(step, number, "ready");
     }),
-  "task.signal": (input, call) =>
+  "task.signal": (input: InputOf<"task.signal">, call: Call): ResultOf<"task.signal"> =>
     changeTask(call, input, (step, number) => signal(step, number, input.name, input.payload)),
 };

@@ -4,7 +4,7 @@ import { BOARD_LIMITS } from "../../../packages/core/board/task.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import { boundedText } from "../../../packages/core/limits.ts";
 import type { ProjectView } from "../../../packages/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/protocol/catalogue.ts";
+import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { projectOperations } from "../../../packages/protocol/operations/task-projects.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { isRemote } from "../../messages/rows.ts";
@@ -101,8 +101,10 @@ export const projectHandlers: HandlersFor<typeof projectOperations> = {
     call.services.claims.catchUp();
     return call.services.work.board.projects.list().map((project) => projectView(call, project));
   },
-  "task.pause": ({ project }, call) => configure(call, project, () => ({ paused: true })),
-  "task.resume": ({ project }, call) => configure(call, project, () => ({ paused: false })),
+  "task.pause": ({ project }: InputOf<"task.pause">, call: Call): ResultOf<"task.pause"> =>
+    configure(call, project, () => ({ paused: true })),
+  "task.resume": ({ project }: InputOf<"task.resume">, call: Call): ResultOf<"task.resume"> =>
+    configure(call, project, () => ({ paused: false })),
   "task.share": share,
   "task.unshare": unshare,
   "task.cap": cap,

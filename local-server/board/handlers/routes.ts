@@ -6,13 +6,11 @@ import {
   forwardedResults,
   isForwardable,
 } from "../../../packages/protocol/forwarding.ts";
-import type { Call, Handler } from "../../call.ts";
+import type { Call } from "../../call.ts";
 import { readPlan } from "../plan-file.ts";
-import { homeHandlers } from "./at-home.ts";
+import { forwardableHandlers, homeHandlers } from "./at-home.ts";
 import { taskNamedBy } from "./claim-verbs.ts";
 import { savedSearch } from "./finding.ts";
-
-const forwardable: { [Name in Forwardable]: Handler<Name> } = homeHandlers;
 
 /** The server that an input names, such as `home` in `AG-1@home`. */
 function serverIn(input: {
@@ -35,7 +33,7 @@ function route<Name extends Forwardable>(
 ): ResultOf<Name> | Promise<ResultOf<Name>> {
   const { link, work } = call.services;
   const home = serverIn(input);
-  if (home === null || home === link.server) return forwardable[name](input, call);
+  if (home === null || home === link.server) return forwardableHandlers[name](input, call);
   return work.forwarder.call(home, name, input, call);
 }
 

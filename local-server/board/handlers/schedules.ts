@@ -4,7 +4,7 @@ import { BusError } from "../../../packages/core/errors.ts";
 import { boundedText, LIMITS } from "../../../packages/core/limits.ts";
 import { timestamp } from "../../../packages/core/text.ts";
 import type { ScheduleView } from "../../../packages/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/protocol/catalogue.ts";
+import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { scheduleOperations } from "../../../packages/protocol/operations/task-projects.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { atProject } from "../calls.ts";
@@ -70,6 +70,9 @@ function removeSchedule(input: InputOf<"task.schedule.remove">, call: Call): Sch
 
 export const scheduleHandlers: HandlersFor<typeof scheduleOperations> = {
   "task.schedule.add": addSchedule,
-  "task.schedule.list": (_input, call) => call.services.work.schedules.list().map(scheduleView),
+  "task.schedule.list": (
+    _input: InputOf<"task.schedule.list">,
+    call: Call,
+  ): ResultOf<"task.schedule.list"> => call.services.work.schedules.list().map(scheduleView),
   "task.schedule.remove": removeSchedule,
 };

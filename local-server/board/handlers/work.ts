@@ -14,7 +14,7 @@ import type {
   NextResult,
   TaskReceipt,
 } from "../../../packages/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/protocol/catalogue.ts";
+import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { workOperations } from "../../../packages/protocol/operations/task-work.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { DEFAULT_MAX_WAIT_MS } from "../../claims/handlers.ts";
@@ -59,8 +59,8 @@ function handOver(call: Call, at: Viewpoint, lease: Lease): NextResult {
       enter(step, number, "ready", { reason: "its lease never reached the worker" }, "released");
   };
   call.handover = {
-    written: () => Promise.resolve(),
-    abandoned: () => store.afterCommit(() => board.decide(project, actor, giveBack)),
+    written: (): Promise<void> => Promise.resolve(),
+    abandoned: (): void => store.afterCommit(() => board.decide(project, actor, giveBack)),
   };
   return { claimed: leasedOf(at, lease) };
 }
@@ -160,21 +160,21 @@ export const workHandlers: HandlersFor<typeof workOperations> = {
   "task.next": next,
   "task.take": take,
   "task.done": done,
-  "task.review": (input, call) =>
+  "task.review": (input: InputOf<"task.review">, call: Call): ResultOf<"task.review"> =>
     finish(input, call, (step, task) => submit(step, task, "in_review", input)).receipt,
-  "task.release": (input, call) =>
+  "task.release": (input: InputOf<"task.release">, call: Call): ResultOf<"task.release"> =>
     finish(input, call, (step, { number }) =>
       enter(step, number, "ready", { reason: parseReason(input.reason) }, "released"),
     ).receipt,
-  "task.block": (input, call) =>
+  "task.block": (input: InputOf<"task.block">, call: Call): ResultOf<"task.block"> =>
     finish(input, call, (step, { number }) =>
       enter(step, number, "blocked", { reason: parseReason(input.reason) }),
     ).receipt,
-  "task.fail": (input, call) =>
+  "task.fail": (input: InputOf<"task.fail">, call: Call): ResultOf<"task.fail"> =>
     finish(input, call, (step, task) =>
       failAttempt(step, task, parseReason(input.reason), !!input.final),
     ).receipt,
-  "task.unwait": (input, call) => ({
+  "task.unwait": (input: InputOf<"task.unwait">, call: Call): ResultOf<"task.unwait"> => ({
     left: call.services.work.waitList.leave(atProject(call, input.project).project, call.thread()),
   }),
   "task.capabilities": declare,

@@ -1,4 +1,5 @@
 import type { ProjectView, ScheduleView, SprintView } from "../../protocol/board-views.ts";
+import type { ResultOf } from "../../protocol/catalogue.ts";
 import type {
   projectOperations,
   scheduleOperations,
@@ -48,7 +49,8 @@ export const projectPrinters: PrintersFor<
   typeof projectOperations & typeof sprintOperations & typeof scheduleOperations
 > = {
   "task.project.add": project,
-  "task.project.list": (projects) => orElse(projects.flatMap(project), "no projects"),
+  "task.project.list": (projects: ResultOf<"task.project.list">): string[] =>
+    orElse(projects.flatMap(project), "no projects"),
   "task.pause": project,
   "task.resume": project,
   "task.share": project,
@@ -57,8 +59,12 @@ export const projectPrinters: PrintersFor<
   "task.sprint.add": sprint,
   "task.sprint.fill": sprint,
   "task.sprint.complete": sprint,
-  "task.sprint.list": (sprints) => orElse(sprints.flatMap(sprint), "no sprints"),
+  "task.sprint.list": (sprints: ResultOf<"task.sprint.list">): string[] =>
+    orElse(sprints.flatMap(sprint), "no sprints"),
   "task.schedule.add": schedule,
-  "task.schedule.list": (schedules) => orElse(schedules.flatMap(schedule), "no schedules"),
-  "task.schedule.remove": ({ name }) => [`removed ${name}`],
+  "task.schedule.list": (schedules: ResultOf<"task.schedule.list">): string[] =>
+    orElse(schedules.flatMap(schedule), "no schedules"),
+  "task.schedule.remove": ({ name }: ResultOf<"task.schedule.remove">): string[] => [
+    `removed ${name}`,
+  ],
 };

@@ -1,5 +1,6 @@
 import { quoteLines, quoteValue } from "../../core/text.ts";
 import type * as view from "../../protocol/board-views.ts";
+import type { ResultOf } from "../../protocol/catalogue.ts";
 import type { findingOperations } from "../../protocol/operations/task-finding.ts";
 import type { planningOperations } from "../../protocol/operations/task-planning.ts";
 import type { workOperations } from "../../protocol/operations/task-work.ts";
@@ -132,19 +133,19 @@ function saved({ name, query, project }: view.SavedSearch): string {
 export const taskPrinters: PrintersFor<
   typeof planningOperations & typeof workOperations & typeof findingOperations
 > = {
-  "task.add": (task) => [added(task)],
-  "task.add-many": (tasks) => tasks.map(added),
+  "task.add": (task: ResultOf<"task.add">): string[] => [added(task)],
+  "task.add-many": (tasks: ResultOf<"task.add-many">): string[] => tasks.map(added),
   "task.edit": receipt,
   "task.move": receipt,
   "task.assign": receipt,
   "task.link": receipt,
   "task.unlink": receipt,
-  "task.comment": ({ key }) => [`commented on ${key}`],
+  "task.comment": ({ key }: ResultOf<"task.comment">): string[] => [`commented on ${key}`],
   "task.retry": receipt,
   "task.signal": receipt,
   "task.next": leased,
   "task.take": leased,
-  "task.done": ({ claimed, ...task }, context) => [
+  "task.done": ({ claimed, ...task }: ResultOf<"task.done">, context: PrintContext): string[] => [
     ...receipt(task),
     ...(claimed === undefined ? [] : leased({ claimed }, context)),
   ],
@@ -152,11 +153,15 @@ export const taskPrinters: PrintersFor<
   "task.release": receipt,
   "task.block": receipt,
   "task.fail": receipt,
-  "task.unwait": ({ left }) => [left ? "left the wait list" : "you were not waiting"],
-  "task.capabilities": (declared) => orElse(declared, "no capabilities"),
-  "task.list": ({ tasks }) => orElse(tasks.map(row), "nothing matches"),
+  "task.unwait": ({ left }: ResultOf<"task.unwait">): string[] => [
+    left ? "left the wait list" : "you were not waiting",
+  ],
+  "task.capabilities": (declared: ResultOf<"task.capabilities">): string[] =>
+    orElse(declared, "no capabilities"),
+  "task.list": ({ tasks }: ResultOf<"task.list">): string[] =>
+    orElse(tasks.map(row), "nothing matches"),
   "task.show": detail,
-  "task.search": ({ tasks }) =>
+  "task.search": ({ tasks }: ResultOf<"task.search">): string[] =>
     orElse(
       tasks.flatMap((task) => [
         row(task),
@@ -164,10 +169,12 @@ export const taskPrinters: PrintersFor<
       ]),
       "nothing matches",
     ),
-  "task.history": (events) => orElse(events.map(event), "no events"),
-  "task.workflow": (moves) =>
+  "task.history": (events: ResultOf<"task.history">): string[] =>
+    orElse(events.map(event), "no events"),
+  "task.workflow": (moves: ResultOf<"task.workflow">): string[] =>
     moves.map(({ from, to, by }) => `${from.padEnd(11)} -> ${to.padEnd(11)}  ${by}`),
-  "task.saved.add": (search) => [`saved ${saved(search)}`],
-  "task.saved.list": (searches) => orElse(searches.map(saved), "no saved searches"),
-  "task.saved.remove": ({ name }) => [`removed ${name}`],
+  "task.saved.add": (search: ResultOf<"task.saved.add">): string[] => [`saved ${saved(search)}`],
+  "task.saved.list": (searches: ResultOf<"task.saved.list">): string[] =>
+    orElse(searches.map(saved), "no saved searches"),
+  "task.saved.remove": ({ name }: ResultOf<"task.saved.remove">): string[] => [`removed ${name}`],
 };

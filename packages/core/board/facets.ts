@@ -44,17 +44,17 @@ export function parseFacet(
 ): string {
   const what = `${name}:`;
   const values: Record<FacetName, () => string | number> = {
-    state: () => parseChoice(what, text, TASK_STATES),
-    kind: () => parseChoice(what, text, TASK_KINDS),
-    priority: () => parseChoice(what, text, PRIORITIES),
-    assignee: () => parseWorker(actor, text),
-    label: () => parseTag(what, text),
-    sprint: () => parseTag(what, text),
-    parent: () => {
+    state: (): string => parseChoice(what, text, TASK_STATES),
+    kind: (): string => parseChoice(what, text, TASK_KINDS),
+    priority: (): string => parseChoice(what, text, PRIORITIES),
+    assignee: (): string => parseWorker(actor, text),
+    label: (): string => parseTag(what, text),
+    sprint: (): string => parseTag(what, text),
+    parent: (): number => {
       if (project === null) throw new BusError("invalid", "parent: goes with --project");
       return parseSibling(actor, project, text);
     },
-    is: () => parseChoice(what, text, QUALITIES),
+    is: (): string => parseChoice(what, text, QUALITIES),
   };
   return what + values[name]();
 }

@@ -41,7 +41,7 @@ export function addGraph(step: BoardStep, steps: TypedStep[]): Added[] {
   for (const node of nodes) node.needs = about(node, () => needsOf(node.typed, find));
 
   const first = step.lastNumber + 1;
-  const resolve: Resolve = (reference) =>
+  const resolve: Resolve = (reference: string): number =>
     find(reference)?.added?.task.number ?? siblingsOf(step)(reference);
   for (const node of inOrder(nodes)) {
     const { typed } = node;

@@ -38,7 +38,7 @@ const LEVELS: Record<TaskKind, number> = {
 };
 
 export function siblingsOf(step: BoardStep): Resolve {
-  return (reference) => parseSibling(step.actor, step.tasks.key, reference);
+  return (reference: string): number => parseSibling(step.actor, step.tasks.key, reference);
 }
 
 export function parseUniqueKey({ unique_key }: TypedTask): string | undefined {

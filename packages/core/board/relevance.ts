@@ -1,0 +1,43 @@
+/** What the index puts around each hit. No indexed text has these. */
+export const HIT_START = "\u0001";
+export const HIT_END = "\u0002";
+
+const SNIPPET_BEFORE_CHARS = 40;
+const SNIPPET_CHARS = 160;
+
+/** A task's text, with its hits marked. */
+export interface Hits {
+  title: string;
+  body: string;
+}
+
+export function withoutMarks(text: string): string {
+  return text.replaceAll(HIT_START, " ").replaceAll(HIT_END, " ");
+}
+
+/**
+ * BM25 without its weights for rare terms. Those need a count of every task that has each term, so
+ * `kind:bug crash` would cost as much as there are bugs. This reads the matches alone.
+ */
+export function scoreOf({ title, body }: Hits): number {
+  return 4 * saturated(title, 50) + saturated(body, 500);
+}
+
+function saturated(text: string, typicalChars: number): number {
+  const hits = text.split(HIT_START).length - 1;
+  return hits / (hits + 0.3 + (0.9 * text.length) / typicalChars);
+}
+
+/** The whole words around the first hit in the body, or else the title. */
+export function snippetOf({ title, body }: Hits): string {
+  const at = body.indexOf(HIT_START);
+  const from = Math.max(0, at - SNIPPET_BEFORE_CHARS);
+  let text = at < 0 ? title : body.slice(from, from + SNIPPET_CHARS);
+  if (from > 0) text = text.replace(/^(?:\P{C}*?\s)?/u, "…");
+  if (at >= 0 && from + SNIPPET_CHARS < body.length) text = text.replace(/(?:\s\S{0,30})?$/, "…");
+  return text
+    .replace(/\s+/g, " ")
+    .replaceAll(HIT_START, "«")
+    .replaceAll(HIT_END, "»")
+    .toWellFormed();
+}
