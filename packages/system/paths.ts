@@ -5,13 +5,18 @@ import { join, resolve } from "node:path";
 /** Unix sockets' paths are cut off past about this many bytes, without an error. */
 const LONGEST_SOCKET_PATH = 100;
 
-function stateDirectory(name: string, env: NodeJS.ProcessEnv): string {
+/** No shell expands the `~` of a variable that is quoted, or set in a program's settings. */
+function absolute(path: string, env: NodeJS.ProcessEnv): string {
   const userHome = (): string => env.HOME || process.getBuiltinModule("node:os").homedir();
-  return resolve(env.XDG_STATE_HOME || join(userHome(), ".local", "state"), name);
+  return resolve(path.replace(/^~(?=\/|$)/, userHome));
+}
+
+function stateDirectory(name: string, env: NodeJS.ProcessEnv): string {
+  return join(absolute(env.XDG_STATE_HOME || "~/.local/state", env), name);
 }
 
 export function busHome(env: NodeJS.ProcessEnv = process.env): string {
-  return env.BUS_HOME ? resolve(env.BUS_HOME) : stateDirectory("bus", env);
+  return env.BUS_HOME ? absolute(env.BUS_HOME, env) : stateDirectory("bus", env);
 }
 
 export function defaultRelayData(env: NodeJS.ProcessEnv = process.env): string {
