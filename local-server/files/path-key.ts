@@ -72,9 +72,15 @@ async function fromWorktreeRoot(path: string, files: CallerFiles): Promise<strin
   return resolve(worktree.root, path);
 }
 
-async function toMainCheckout(realPath: string, files: CallerFiles): Promise<string> {
+async function toMainCheckout(
+  realPath: string,
+  files: CallerFiles,
+  passed: string[] = [],
+): Promise<string> {
   for await (const { root, main } of worktreesAround(realPath, files)) {
-    if (root !== main) return join(main, relative(root, realPath));
+    if (root === main || passed.includes(root)) continue;
+    // A submodule's own checkout may lie in a linked worktree of the repository around it.
+    return join(await toMainCheckout(main, files, [...passed, root]), relative(root, realPath));
   }
   return realPath;
 }
@@ -102,13 +108,15 @@ async function* worktreesAround(
 }
 
 async function mainCheckoutOf(root: string, files: CallerFiles): Promise<string | undefined> {
-  const readLine = async (file: string): Promise<string> =>
+  const readStart = async (file: string): Promise<string> =>
     new TextDecoder().decode(await files.read(file, GIT_LINK_BYTES)).trim();
-  const gitDir = resolve(root, (await readLine(join(root, ".git"))).replace(/^gitdir:\s*/, ""));
+  const gitDir = resolve(root, (await readStart(join(root, ".git"))).replace(/^gitdir:\s*/, ""));
   if (!(await files.find(join(gitDir, "commondir")))) return undefined;
-  const common = await files.find(resolve(gitDir, await readLine(join(gitDir, "commondir"))));
-  // The worktrees of a bare repository have no main checkout, so they meet in the repository.
-  return common && basename(common.realPath) === ".git"
-    ? dirname(common.realPath)
-    : common?.realPath;
+  const common = await files.find(resolve(gitDir, await readStart(join(gitDir, "commondir"))));
+  if (!common) return undefined;
+  if (basename(common.realPath) === ".git") return dirname(common.realPath);
+  // A submodule's repository names its checkout. A bare one has none, so its worktrees meet in it.
+  const config = await readStart(join(common.realPath, "config"));
+  const [, checkout = "."] = /^\s*worktree = "?(.*?)"?$/m.exec(config) ?? [];
+  return resolve(common.realPath, checkout);
 }

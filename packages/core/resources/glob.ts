@@ -20,7 +20,7 @@ export type Pattern = Sequence<Segment>;
 
 const ANY_CHARACTER = /./su;
 const EXTGLOB = /[@!+*?]\(.*\)/;
-const TOKEN = /\[[!^]?\]?(?:\[:\w+:\]|[^\]])*\]|./gsu;
+const TOKEN = /\\.|\[[!^]?\]?(?:\[:\w+:\]|[^\]])*\]|./gsu;
 /** Keeps a comparison quick. A pattern that expands further is taken to match everything. */
 const MAX_EXPANDED_CHARS = 2048;
 
@@ -45,12 +45,15 @@ function compileSegment(text: string): Segment | typeof ANY_RUN {
   if (text === "**") return ANY_RUN;
   if (EXTGLOB.test(text)) return { text, characters: [ANY_RUN] };
   if (!hasWildcard(text)) return { text };
-  return { text, characters: (text.match(TOKEN) ?? []).map(compileToken) };
+  const characters = (text.match(TOKEN) ?? []).map(compileToken);
+  const literal = characters.every((character) => typeof character === "string");
+  return literal ? { text: characters.join("") } : { text, characters };
 }
 
 function compileToken(token: string): Character | typeof ANY_RUN {
   if (token === "*") return ANY_RUN;
   if (token === "?") return ANY_CHARACTER;
+  if (token.startsWith("\\")) return token.slice(1) || token;
   if (!token.startsWith("[") || token === "[") return token;
   // Only plain sets are read; `[z-a]` and `[[:alpha:]]` stand for any character.
   const [, negated, members] = /^\[([!^]?)([\w.-]+)\]$/.exec(token) ?? [];

@@ -126,6 +126,8 @@ test.each([
   [" PR:#7 ", "acme/api", "pr:acme/api#7"],
   ["pr:Acme/API#7", "other/repo", "pr:acme/api#7"],
   ["pr:https://www.GitHub.com/Acme/API/pull/7/files?w=1#diff", null, "pr:acme/api#7"],
+  ["pr:acme/api.git#7", null, "pr:acme/api#7"],
+  ["branch:refs/heads/main", null, "branch:main"],
   ["Store:Memory", null, "store:memory"],
   ["branch:cafe\u0301", null, "branch:café"],
 ])("%s has one key", (spelled, defaultRepo, key) => {

@@ -35,7 +35,7 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
   const colon = spelled.indexOf(":");
   const type = spelled.slice(0, Math.max(colon, 0)).toLowerCase();
   const name = spelled.slice(colon + 1);
-  if (type === "path" && /^\P{Cc}+$/u.test(name)) return { spelled, path: name };
+  if (type === "path" && /^\P{Cc}+$/u.test(name)) return { spelled, path: name.trim() };
   const canonical = canonicalName(type, name, defaultRepo);
   // A key can be longer than its spelling, by a default repository or by normalising.
   if (canonical !== undefined)
@@ -51,10 +51,13 @@ function canonicalName(type: string, name: string, defaultRepo: string | null): 
     case "pr": {
       const [, repo = defaultRepo, number] =
         PULL_REQUEST.exec(name) ?? PULL_REQUEST_URL.exec(name) ?? [];
-      return number && repo ? `${repo.toLowerCase()}#${number}` : number;
+      return number && repo ? `${parseRepo(repo)}#${number}` : number;
     }
-    case "task":
     case "branch":
+      return ONE_WORD.test(name)
+        ? name.replace(/^(?:refs\/heads\/)+(?=.)/, "").normalize()
+        : undefined;
+    case "task":
     case "lock":
       return ONE_WORD.test(name) ? name.normalize() : undefined;
     case "thread":
@@ -71,7 +74,7 @@ export function parseRepo(text: string): string {
   const repo = text
     .trim()
     .replace(/^(?:https?:\/\/|git@)?(?:www\.)?github\.com[/:]/i, "")
-    .replace(/(?:\.git)?\/?$/, "");
+    .replace(/(?:\.git)*\/?$/, "");
   if (REPO.test(repo)) return repo.toLowerCase();
   throw new BusError("invalid", `${excerpt(text)} is not a repository: write owner/repo`);
 }
