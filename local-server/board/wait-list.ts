@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Actor, actorAt } from "../../packages/core/board/actor.ts";
 import { grantNotice, waitEndedNotice } from "../../packages/core/board/notices.ts";
-import { PICKUP_MS } from "../../packages/core/claims/step.ts";
+import { PICKUP_MS } from "../../packages/core/claims/records.ts";
 import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";

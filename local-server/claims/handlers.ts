@@ -1,6 +1,6 @@
 import type { Waiter } from "../../packages/core/claims/records.ts";
 import type { ClaimOutcome, Contended, NotHeld } from "../../packages/core/claims/rules.ts";
-import { HOUR, MINUTE, parseDuration } from "../../packages/core/duration.ts";
+import { formatDuration, HOUR, MINUTE, parseDuration } from "../../packages/core/duration.ts";
 import { BusError, EXIT_CODES } from "../../packages/core/errors.ts";
 import { boundedText, LIMITS, pastLimit } from "../../packages/core/limits.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
@@ -15,6 +15,7 @@ import type {
 } from "../../packages/protocol/operations/claims.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { listClaims } from "./listing.ts";
+import { claimNear, ownResource } from "./naming.ts";
 import type { Barred, Scope } from "./scopes.ts";
 import { blockerView, claimView } from "./views.ts";
 
@@ -63,7 +64,7 @@ async function claim(input: InputOf<"claim">, call: Call): Promise<ClaimResult> 
   const answer = explainClaim(
     outcome,
     { resource, shared, call },
-    `--reason ${shellWord(reason)} --wait`,
+    `--reason ${shellWord(reason)}${ttl === undefined ? "" : ` --ttl ${formatDuration(ttlMs)}`} --wait`,
     !!wait,
   );
   return { schema: "bb-bus.claim.v1", ...answer, resource: spelled, shared };
@@ -151,13 +152,21 @@ function notRenewed({ holding, waiters }: Contended, target: Target): string {
 }
 
 function notHeld({ holder, expired }: NotHeld, target: Target): BusError {
-  const { spelled } = target.resource;
-  const why = expired ? "your claim expired" : holder === null ? "nobody does" : `${holder} does`;
-  const next =
-    holder === null ? `${command("claim", target)} --reason '<why>'` : command("lease", target);
-  return new BusError(
-    "not_held",
-    `you do not hold ${spelled}${target.shared ? " (shared)" : ""}: ${why}. Try: ${next}`,
+  const { resource, shared, call } = target;
+  const refusal = (why: string, next: string): BusError =>
+    new BusError(
+      "not_held",
+      `you do not hold ${resource.spelled}${shared ? " (shared)" : ""}: ${why}. Try: ${next}`,
+    );
+  const near = holder === null && !expired && claimNear(resource, shared, call);
+  if (near) {
+    const whose = near.own ? "your" : `${near.claim.owner}'s`;
+    const why = `${whose} claim is on ${near.claim.spelled}, which only overlaps it`;
+    return refusal(why, `${call.caller.program} claims${near.own ? " --mine" : ""}`);
+  }
+  return refusal(
+    expired ? "your claim expired" : `${holder ?? "nobody"} does`,
+    holder === null ? `${command("claim", target)} --reason '<why>'` : command("lease", target),
   );
 }
 
@@ -165,7 +174,7 @@ async function heartbeat(
   { resource: spelled, shared = false }: InputOf<"heartbeat">,
   call: Call,
 ): Promise<HeartbeatResult> {
-  const resource = await call.resource(spelled, shared);
+  const resource = await ownResource(spelled, shared, call);
   const outcome = await scopeOf(call, shared).heartbeat(call.thread(), resource);
   if (outcome.result === "not_held") throw notHeld(outcome, { resource, shared, call });
   const error =
@@ -190,7 +199,9 @@ async function release(input: InputOf<"release">, call: Call): Promise<ReleaseRe
   if (force && reason === undefined)
     throw new BusError("invalid", "--force needs a --reason, which the holder is told");
   const forceReason = force && reason !== undefined ? parseReason(reason) : null;
-  const resource = await call.resource(input.resource, shared);
+  const resource = await (force
+    ? call.resource(input.resource, shared)
+    : ownResource(input.resource, shared, call));
   const outcome = await scopeOf(call, shared).release(call.thread(), resource, forceReason);
   if (outcome.result === "not_held") throw notHeld(outcome, { resource, shared, call });
   return {

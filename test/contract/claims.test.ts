@@ -224,6 +224,38 @@ describe.each(["local", "shared"])("%s claims", (scope) => {
     expect(await c.notices()).toEqual([expect.stringMatching(/^GRANTED.*x{1000}/)]);
   });
 
+  test("the suggested commands keep the ttl that was asked for", async () => {
+    const { a, b, r } = await cast();
+    await claim(a, r);
+    expect((await claim(b, r, "--ttl", "2h")).stderr).toContain("--ttl 2h --wait");
+    await claim(b, r, "--ttl", "2h", "--wait");
+    await release(a, r);
+    await expect.poll(b.notices).toHaveLength(1);
+    expect(ttlOf((await heartbeat(b, r, "--json")).json.claim)).toBeLessThan(15 * MINUTE);
+    const [, command] = (await b.notices())[0].split(/Confirm with: (?:bb )?bus /);
+    const confirmed = (await b.run(...command.split(" "), "--json")).json.claim;
+    expect(ttlOf(confirmed)).toBeGreaterThanOrEqual(120 * MINUTE);
+  });
+
+  test("a release that misses by its spelling names the claim that was meant", async () => {
+    const { a, c } = await cast();
+    const task = unique("task:MX-");
+    await claim(a, task);
+    expectRefusal(await release(a, task.toLowerCase()), `your claim is on ${task}`);
+    expectRefusal(await release(c, task.toLowerCase()), `${a.address}'s claim is on ${task}`);
+  });
+
+  test("a bare pr: can be renewed and released after defaultRepo is set", async () => {
+    const { a } = await cast();
+    const pr = unique("pr:9");
+    await claim(a, pr);
+    await succeed(a.run("config", "set", "defaultRepo", "acme/api"));
+    const answers = [await heartbeat(a, pr), await release(a, pr)];
+    await succeed(a.run("config", "set", "defaultRepo", ""));
+    expect(answers).toMatchObject([{ code: 0 }, { code: 0 }]);
+    expect((await lease(pr)).held).toBe(false);
+  });
+
   test("a missed pickup passes to the next, with no call from anyone", async () => {
     const { a, b, c, r } = await cast();
     await claim(a, r);

@@ -11,6 +11,13 @@ let machine: Machine;
 let a: Agent;
 let b: Agent;
 
+const git = (repo: string, ...args: string[]) =>
+  execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
+    cwd: at(repo),
+    env: world.env,
+    stdio: "pipe",
+  });
+
 beforeAll(async () => {
   for (const file of [
     "README.md",
@@ -24,12 +31,6 @@ beforeAll(async () => {
   world.file("other/README.md");
   symlinkSync("src", at("shop/link"));
   symlinkSync("src/later.ts", at("shop/dangling"));
-  const git = (repo: string, ...args: string[]) =>
-    execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], {
-      cwd: at(repo),
-      env: world.env,
-      stdio: "pipe",
-    });
   for (const repo of ["shop", "other"])
     for (const step of ["init", "add .", "commit -m first"]) git(repo, ...step.split(" "));
   git("shop", "worktree", "add", "../linked");
@@ -60,14 +61,18 @@ test.each([
     ["src/a.ts", "**/*.ts", "link/a.ts", "dangling", ".", "src/new/deep.ts"],
     ["src2", "*.ts"],
   ],
-  ["README.md", ["./README.md", "*.md", "src/../README.md"], ["**/*.ts", "../other/README.md"]],
+  [
+    "README.md",
+    ["./README.md", " README.md", "*.md", "src/../README.md"],
+    ["**/*.ts", "../other/README.md"],
+  ],
   [
     "src/*.ts",
     ["src/a.ts", "src/new.ts", "src/a*", "src/"],
     ["src/*.md", "src/*.{md,js}", "src/b.md"],
   ],
   ["new", ["new/x.ts", "new/*.ts", "n*"], ["**/*.ts", "newer"]],
-  ["app/[id]/page.tsx", ["app/[id]", "app/[id]/*.tsx"], ["app/i/page.tsx"]],
+  ["app/[id]/page.tsx", ["app/[id]", "app/[id]/*.tsx", "app/\\[id\\]/*.tsx"], ["app/i/page.tsx"]],
 ])("path:%s conflicts with what it overlaps", async (held, busy, free) => {
   expect(await busyUnder(held, [...busy, ...free])).toEqual(busy);
 });
@@ -94,4 +99,32 @@ test("a relative path is refused outside a repository, or when it starts with th
   );
   expectRefusal(await a.run("claim", "path:shop/src/a.ts", "--reason", "x"), "write path:src/a.ts");
   expectRefusal(await b.run("claim", "path:shop/src/a.ts", "--reason", "x"), "write path:src/a.ts");
+});
+
+test("a submodule's worktrees meet in its checkout", async () => {
+  git("shop", "worktree", "add", "../outer");
+  git("outer", "-c", "protocol.file.allow=always", "submodule", "add", at("other"), "vendor");
+  git("outer/vendor", "worktree", "add", at("vendor-fix"));
+  for (const path of ["outer/vendor/README.md", "vendor-fix/README.md"]) {
+    expect((await a.run("lease", `path:${at(path)}`)).json.key, path).toBe(
+      `path:${at("shop/vendor/README.md")}`,
+    );
+  }
+});
+
+test("a claim outlives its worktree, and is released by the words that took it", async () => {
+  git("shop", "worktree", "add", "../brief");
+  const paths = ["path:src/a.ts", `path:${at("brief/src/b.md")}`];
+  const agent = await newAgent(machine, { cwd: at("brief") });
+  for (const path of paths) await succeed(agent.run("claim", path, "--reason", "x"));
+  git("shop", "worktree", "remove", "../brief");
+  expectRefusal(await machine.as(agent.thread, at("other"))("release", paths[0]), "nobody does");
+  for (const path of paths) await succeed(machine.as(agent.thread)("release", path));
+  expect((await a.run("lease", "path:src")).json.held).toBe(false);
+});
+
+test("claiming a path again, once it is a directory, covers what is in it", async () => {
+  await succeed(a.run("claim", "path:made", "--reason", "x"));
+  world.file("shop/made/x.go");
+  expect(await busyUnder("made", ["**/*.go"])).toEqual(["**/*.go"]);
 });

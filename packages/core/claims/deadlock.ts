@@ -1,3 +1,4 @@
+import { overlaps } from "../resources/overlap.ts";
 import type { Holding, Request, Waiter } from "./records.ts";
 import type { Step } from "./step.ts";
 
@@ -32,7 +33,11 @@ export function findCycle(
       const list = `${wait.extent?.shape} ${wait.key}`;
       if (wait.ticket < (readUpTo.get(list) ?? 0)) continue;
       readUpTo.set(list, wait.ticket);
-      reach(step.blockersOf(wait, wait.ticket), wait);
+      const rivals = step.rivalsOf(wait, wait.ticket);
+      reach(
+        rivals.filter((rival) => !reached.has(rival.owner) && overlaps(rival, wait)),
+        wait,
+      );
     }
   }
   return undefined;

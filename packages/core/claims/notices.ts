@@ -1,7 +1,7 @@
 import { formatDuration } from "../duration.ts";
 import type { Delivery } from "../messages/kinds.ts";
 import { shellWord, timestamp } from "../text.ts";
-import type { ClaimEvent, HoldingEnd, Request, WaitEnd } from "./records.ts";
+import { type ClaimEvent, type HoldingEnd, type Request, termOf, type WaitEnd } from "./records.ts";
 
 /** A message that the bus writes to the owner of a holding or a wait. */
 export interface Notice {
@@ -55,8 +55,9 @@ export function noticeFor(event: ClaimEvent, shared: boolean, program: string): 
       const { holding } = event;
       const reason =
         `GRANTED to you from the wait list, until ${timestamp(holding.expiresAt)}. ` +
-        `Confirm with: ${command("claim", holding)} --reason ${shellWord(holding.reason)}`;
-      const ttl = formatDuration(holding.ttlMs);
+        `Confirm with: ${command("claim", holding)} --reason ${shellWord(holding.reason)} ` +
+        `--ttl ${formatDuration(holding.ttlMs)}`;
+      const ttl = formatDuration(termOf(holding));
       return about("claim", holding.spelled, { ttl, reason, token: String(holding.token) });
     }
     case "wanted": {

@@ -1,3 +1,4 @@
+import { MINUTE } from "../duration.ts";
 import type { Resource } from "../resources/resource.ts";
 
 // Records are never changed in place, so a list of them is a consistent snapshot.
@@ -20,6 +21,14 @@ export interface Holding extends Request {
   pickup: boolean;
   /** Expired. It blocks nobody, and stays so that the next claimant learns whose it was. */
   lapsed: boolean;
+}
+
+/** A waiter may be asleep or gone, so a grant is short until the waiter confirms it. */
+export const PICKUP_MS = 10 * MINUTE;
+
+/** How long a holding lasts from its start or its last renewal. */
+export function termOf({ ttlMs, pickup }: Pick<Holding, "ttlMs" | "pickup">): number {
+  return pickup ? Math.min(ttlMs, PICKUP_MS) : ttlMs;
 }
 
 export interface Waiter extends Request {

@@ -182,3 +182,19 @@ test("a wait list takes 1,000 waiters", () => {
   );
   expect(results).toEqual(["held", ...Array(1000).fill("waiting"), "list_full"]);
 });
+
+test("hundreds of waits on different globs that all overlap are served in turn", () => {
+  const step = new Step(new ClaimTable(), 0);
+  const glob = (owner: string, pattern: string) => ({
+    ...request(owner, MINUTE),
+    key: `path:/${pattern}`,
+    extent: { shape: "glob", pattern } as const,
+  });
+  claim(step, glob("first", "**"));
+  for (let i = 0; i < 400; i++) {
+    // Only a thread that holds something can close a cycle, so each wait is searched for one.
+    claim(step, { ...request(`t${i}`), key: `lock:${i}` });
+    expect(claim(step, glob(`t${i}`, `**/*a${i}*.ts`)).result).toBe("waiting");
+  }
+  expect(release(step, "first", "path:/**", null)).toMatchObject({ grantedTo: ["t0"] });
+});

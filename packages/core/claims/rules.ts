@@ -41,8 +41,12 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
   const { owner, key, reason, ttlMs, maxWaitMs } = request;
   const current = table.live(key);
   if (current?.owner === owner) {
+    // A path that has become a directory covers what is in it, unless another thread does by now.
+    const grown = request.extent?.shape === "directory" && step.blockersOf(request).length === 0;
+    const extent = grown ? request.extent : current.extent;
+    const terms = { ...current, extent, reason, ttlMs, pickup: false };
     // Confirming a grant is the one renewal that waiters do not stop.
-    return renew(step, current, { ...current, reason, ttlMs, pickup: false }, current.pickup);
+    return renew(step, current, terms, current.pickup);
   }
 
   const place = table.waitOf(owner, key);

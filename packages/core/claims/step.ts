@@ -1,4 +1,4 @@
-import { MINUTE } from "../duration.ts";
+import { overlaps } from "../resources/overlap.ts";
 import type { Resource } from "../resources/resource.ts";
 import {
   type ClaimChange,
@@ -9,14 +9,12 @@ import {
   holdingChange,
   nudgeId,
   type Request,
+  termOf,
   type WaitEnd,
   type Waiter,
   waiterChange,
 } from "./records.ts";
 import type { ClaimTable } from "./table.ts";
-
-/** A waiter may be asleep or gone, so a grant is short until the waiter confirms it. */
-export const PICKUP_MS = 10 * MINUTE;
 
 /** Whether something outside the table, such as the other scope, keeps a waiter from its turn. */
 export type Barrier = (waiter: Waiter) => boolean;
@@ -51,9 +49,8 @@ export class Step {
   acquire(request: Request, ticket: number = 0): { holding: Holding; lapsed: Holding | undefined } {
     const lapsed = this.table.holdingIndex.overlapping(request).filter((old) => old.lapsed);
     for (const old of lapsed) this.write(holdingChange(old.key, null));
-    const { key, spelled, extent, owner, reason } = request;
+    const { key, spelled, extent, owner, reason, ttlMs } = request;
     const pickup = ticket !== 0;
-    const ttlMs = pickup ? Math.min(request.ttlMs, PICKUP_MS) : request.ttlMs;
     const holding: Holding = {
       key,
       spelled,
@@ -65,7 +62,7 @@ export class Step {
       ticket,
       claimedAt: this.now,
       renewedAt: this.now,
-      expiresAt: this.now + ttlMs,
+      expiresAt: this.now + termOf({ ttlMs, pickup }),
       pickup,
       lapsed: false,
     };
@@ -80,7 +77,7 @@ export class Step {
   }
 
   renew(terms: Holding): Holding {
-    const holding = { ...terms, renewedAt: this.now, expiresAt: this.now + terms.ttlMs };
+    const holding = { ...terms, renewedAt: this.now, expiresAt: this.now + termOf(terms) };
     this.write(holdingChange(holding.key, holding));
     this.events.push({ type: "renewed", holding });
     return holding;
@@ -145,12 +142,17 @@ export class Step {
     if (this.table.waiters.size === 0) return [];
     const granted: Holding[] = [];
     const keysTried = new Set<string>();
-    const candidates = freed.flatMap((resource) => this.table.waiterIndex.overlapping(resource));
-    for (const waiter of candidates.sort((a, b) => a.ticket - b.ticket)) {
+    const candidates = new Set<Waiter>();
+    for (const resource of freed) {
+      for (const waiter of this.table.waiterIndex.near(resource))
+        if (!candidates.has(waiter) && overlaps(waiter, resource)) candidates.add(waiter);
+    }
+    for (const waiter of [...candidates].sort((a, b) => a.ticket - b.ticket)) {
       // Everyone behind the first waiter for a key is blocked by it.
       if (keysTried.has(waiter.key)) continue;
       keysTried.add(waiter.key);
-      if (this.blockersOf(waiter, waiter.ticket).length > 0 || this.barred?.(waiter)) continue;
+      const blocked = this.rivalsOf(waiter, waiter.ticket).some((rival) => overlaps(rival, waiter));
+      if (blocked || this.barred?.(waiter)) continue;
       this.write(waiterChange(waiter.ticket, null));
       granted.push(this.acquire(waiter, waiter.ticket).holding);
     }
@@ -159,8 +161,18 @@ export class Step {
 
   /** The conflicting holders of other owners, then their conflicting waits ahead of `ticket`. */
   blockersOf(request: Request, ticket: number = Number.POSITIVE_INFINITY): (Holding | Waiter)[] {
-    const ahead = this.table.waitersFor(request, request.owner).filter((w) => w.ticket < ticket);
-    return [...this.table.holdersOf(request, request.owner), ...ahead];
+    return this.rivalsOf(request, ticket).filter((rival) => overlaps(rival, request));
+  }
+
+  /** Those who block `request` if they overlap it, which is the costly part to find out. */
+  rivalsOf(request: Request, ticket: number): (Holding | Waiter)[] {
+    const { holdingIndex, waiterIndex } = this.table;
+    const { owner } = request;
+    const ahead = waiterIndex.near(request).filter((w) => w.owner !== owner && w.ticket < ticket);
+    return [
+      ...holdingIndex.near(request).filter((h) => h.owner !== owner && !h.lapsed),
+      ...ahead.sort((a, b) => a.ticket - b.ticket),
+    ];
   }
 
   /** Following the clock keeps tokens rising even when a store is lost. */

@@ -44,8 +44,16 @@ function pathsOverlap(a: Resource, extentA: Extent, b: Resource, extentB: Extent
   );
 }
 
+/** One glob is compared with many claims, and compiling it costs more than comparing. */
+const compiled = new WeakMap<Resource, Pattern[]>();
+
 function patternsOf(resource: Resource, extent: Extent): Pattern[] {
+  const known = compiled.get(resource);
+  if (known) return known;
   const literal = literalPattern(literalPart(resource));
-  if (extent.shape === "glob") return compileGlob(extent.pattern).map((p) => [...literal, ...p]);
-  return [extent.shape === "directory" ? [...literal, ANY_RUN] : literal];
+  if (extent.shape !== "glob")
+    return [extent.shape === "directory" ? [...literal, ANY_RUN] : literal];
+  const patterns = compileGlob(extent.pattern).map((pattern) => [...literal, ...pattern]);
+  compiled.set(resource, patterns);
+  return patterns;
 }

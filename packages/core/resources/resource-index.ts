@@ -39,11 +39,16 @@ export class ResourceIndex<T extends Resource> {
   }
 
   overlapping(resource: Resource): T[] {
+    return this.near(resource).filter((item) => overlaps(item, resource));
+  }
+
+  /** The items that may overlap `resource`, for a caller with a cheaper test to try first. */
+  near(resource: Resource): T[] {
     const place = this.root.children?.size ? placeOf(resource) : undefined;
     if (!place) return [...this.byKey.get(resource.key)];
     const found: T[] = [];
     const collect = (node: Node<T>): void => {
-      for (const item of node.items ?? []) if (overlaps(item, resource)) found.push(item);
+      for (const item of node.items ?? []) found.push(item);
     };
     let node: Node<T> | undefined = this.root;
     for (const name of place) {
