@@ -102,6 +102,25 @@ test("bus_call explains an operation, and does not administer the server", async
   await expect(use("bus_nothing")).rejects.toThrow("is not a tool");
 });
 
+test("a call that names its conversation, as Codex does, acts as that conversation's thread", async () => {
+  const id = crypto.randomUUID();
+  const hook = { program: "codex", id, event: "start", cause: null, env: {} };
+  const inherited = { thread: null, hosted: false };
+  await (await clientOf(machine)).call("hook.event", {
+    ...hook,
+    inherited,
+    pid: process.pid,
+    ppid: process.ppid,
+  });
+  const holderBy = async (session, resource: string) => {
+    const call = { name: "bus_claim", arguments: { op: "claim", resource, reason: "r" } };
+    const { structuredContent } = await session.callTool({ ...call, _meta: { threadId: id } });
+    return structuredContent.result.claim.holder_thread;
+  };
+  expect(await holderBy(await mcpOf(machine), "lock:unnamed")).toMatch(/^codex-/);
+  expect(await holderBy(mcp, "lock:named")).toBe("agent");
+});
+
 test("it exits when its input ends", async () => {
   const child = world.spawn(["mcp"], machine.env);
   child.stdin.end();

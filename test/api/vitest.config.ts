@@ -1,5 +1,4 @@
 import { defineConfig } from "vitest/config";
-import base from "../../vitest.config.ts";
 
 // These need zsh and fish, which `npm test` does not.
-export default defineConfig({ test: { ...base.test, include: ["test/api/*.shells.ts"] } });
+export default defineConfig({ test: { include: ["test/api/*.shells.ts"], testTimeout: 60_000 } });
