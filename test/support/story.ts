@@ -44,7 +44,7 @@ export async function expectStory(world: World) {
       "released pr:acme/api#27 (shared)",
       "  granted to thr_b@buildbox, first on its wait list — it was told.",
       '[bus #1 claim from bus] resource=pr:Acme/API#27 ttl=10m reason="GRANTED to you from the wait list, until ts. ' +
-        "Confirm with: bus claim 'pr:Acme/API#27' --shared --reason rebase\" token=N scope=shared",
+        "Confirm with: bus claim 'pr:Acme/API#27' --shared --reason rebase --ttl 30m\" token=N scope=shared",
       "(exit 69)",
       "held branch:main until ts",
     ),
