@@ -32,6 +32,7 @@ export class Faults {
     const { nats, relays, machines } = this.cluster;
     this.healed = true;
     nats.down = false;
+    nats.probesLost = false;
     nats.weather.odds = 0;
     for (const host of [...relays, ...machines]) {
       host.process.defuse();
@@ -71,6 +72,13 @@ export class Faults {
       weather.odds = this.random.pick([0.05, 0.3, 0.6]);
       this.later(() => {
         weather.odds = 0;
+      });
+    },
+    "relays cannot see each other": () => {
+      const { nats } = this.cluster;
+      nats.probesLost = true;
+      this.later(() => {
+        nats.probesLost = false;
       });
     },
     "NATS restarts": () =>

@@ -29,6 +29,8 @@ interface Data {
 export class Nats {
   data: Data = { current: undefined, buckets: new Map() };
   down = false;
+  /** Each relay takes the others for dead, though all can write. */
+  probesLost = false;
   /** What may go wrong with a request, and how often. */
   weather: { troubles: readonly Trouble[]; odds: number } = { troubles: [], odds: 0 };
   /** Called when a new store becomes the current one. */
@@ -120,8 +122,9 @@ class NatsConnection implements Backend {
       if (!this.nats.connections.has(this)) return reject(new Error("connection closed"));
       const active = [...this.nats.connections].filter(({ announced }) => announced);
       const answers = active.some(({ process }) => process.alive && !process.frozen);
-      const troubled = this.nats.scheduler.random.chance(this.nats.weather.odds);
-      if (active.length === 0) this.process.after(1, () => resolve("nobody"));
+      const { probesLost, scheduler, weather } = this.nats;
+      const troubled = scheduler.random.chance(weather.odds);
+      if (active.length === 0 || probesLost) this.process.after(1, () => resolve("nobody"));
       else if (answers && !troubled) this.process.after(1, () => resolve("active"));
       else this.process.after(PROBE_TIMEOUT_MS, () => resolve("silent"));
     });
