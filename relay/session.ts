@@ -101,11 +101,11 @@ export class Session {
   }
 
   /** Ends the connection, saying why. */
-  end(cause: Farewell["cause"], message: string): void {
+  end(cause: Farewell["cause"], message: string, more?: Pick<Farewell, "holdsNothing">): void {
     if (this.closed) return;
     this.options.log.info({ server: this.server, cause, why: message }, "connection ended");
     this.options.meter?.ended(cause);
-    this.close({ type: "farewell", cause, message });
+    this.close({ type: "farewell", cause, message, ...more });
   }
 
   close(farewell?: Farewell): void {

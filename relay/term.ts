@@ -5,6 +5,7 @@ import type { Clock } from "../packages/system/clock.ts";
 import { deferred } from "../packages/system/deferred.ts";
 import { backlogFor } from "./backlog.ts";
 import { Fanout } from "./fanout.ts";
+import { tokenNameOf } from "./former-homes.ts";
 import { Journal } from "./journal/journal.ts";
 import type { Recovered } from "./journal/recover.ts";
 import type { Store } from "./journal/store.ts";
@@ -138,8 +139,11 @@ export class Term {
 
   admit(session: Session, hello: Hello, space: string): void {
     const { server } = session;
-    if (this.isRevoked(session))
-      return session.end("revoked", `the token of ${server} was revoked`);
+    if (this.isRevoked(session)) {
+      const owners = [...this.state.claims.holdingsByOwner.keys()];
+      const holdsNothing = !owners.some((owner) => tokenNameOf(owner) === server);
+      return session.end("revoked", `the token of ${server} was revoked`, { holdsNothing });
+    }
     const earlier = this.sessions.get(server);
     const isOtherHome = (this.state.server(server).home ?? hello.home) !== hello.home;
     if (isOtherHome && earlier) {

@@ -28,7 +28,7 @@ const PING_EVERY_MS = 3_000;
 /** A character takes up to three bytes. */
 const FRAME_CHARS = LIMITS.frameBytes / 4;
 
-export type Ending = Pick<Farewell, "cause" | "message">;
+export type Ending = Pick<Farewell, "cause" | "message" | "holdsNothing">;
 export type Push = Extract<Item, { type: "mail" | "change" | "welcome" | "synced" }>;
 
 type Phase = "opening" | "greeting" | "syncing" | "up";

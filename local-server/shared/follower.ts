@@ -79,11 +79,13 @@ export class RelayFollower implements Follower {
     else this.parts.shared.mirror.apply(item.change);
   }
 
-  ended({ cause }: Ending): void {
+  ended({ cause, holdsNothing }: Ending, onTrial: boolean): void {
     const { own } = this.parts.shared;
     this.sync = undefined;
-    if (cause === "revoked")
-      for (const waiter of [...own.table.waiters.values()]) own.dequeue(waiter, "revoked");
+    if (cause !== "revoked" || onTrial) return;
+    for (const waiter of [...own.table.waiters.values()]) own.dequeue(waiter, "revoked");
+    if (holdsNothing)
+      for (const holding of [...own.table.holdings.values()]) own.end(holding, "revoked");
   }
 
   private startSync(welcome: Welcome): void {

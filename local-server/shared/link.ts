@@ -28,7 +28,8 @@ export interface Follower {
   seen(): Hello["seen"];
   framed(frame: DownFrame, sent: Instant | undefined, connection: Connection): void;
   pushed(item: Push, connection: Connection): void;
-  ended(ending: Ending): void;
+  /** `onTrial`: the token may be a candidate, whose refusal says nothing about this server. */
+  ended(ending: Ending, onTrial: boolean): void;
 }
 
 /** Keeps a connection to the relay, trying its URLs in turn and never giving up. */
@@ -223,7 +224,7 @@ export class Link {
       ended: (ending) => {
         if (this.connection !== connection) return;
         this.lost(ending, config, follower);
-        follower.ended(ending);
+        follower.ended(ending, this.trying);
       },
       broke: (error) => store.fail(error),
     });

@@ -181,6 +181,8 @@ export const farewell = z.object({
   type: z.literal("farewell"),
   cause: z.enum(["unavailable", "protocol", "token", "revoked", "name_taken", "version"]),
   message: z.string(),
+  /** For a revoked server, which gets no more mail: the relay has none of its claims. */
+  holdsNothing: z.boolean().optional(),
 });
 export type Farewell = z.infer<typeof farewell>;
 

@@ -135,8 +135,10 @@ test("a flood of packets does not cost their slow addressee its connection", asy
 });
 
 test("a server that raises the counters as far as they go locks nobody out", async () => {
-  const seen = { store: null, batch: 0, token: Number.MAX_SAFE_INTEGER, number: 2 ** 48 };
-  await DirectClient.connect(cluster, "rogue", { seen });
+  for (const token of [8e15, Number.MAX_SAFE_INTEGER])
+    await DirectClient.connect(cluster, "rogue", {
+      seen: { store: null, batch: 0, token, number: 2 ** 48 },
+    });
   const [a, b] = cluster.machines;
   expect(await claimHonestly("lock:high")).toBe("held");
   await cluster.ask(a, "t", "done", { to: ["t@b"], ref: "lock:high", evidence: "it arrives" });

@@ -4,6 +4,7 @@ import { type CallRecord, codeOf, type Input, resultOf } from "./history.ts";
 import { FORCE } from "./workload.ts";
 import { Cluster, type Shape } from "./world/cluster.ts";
 import type { Machine } from "./world/machine.ts";
+import { tokenFor } from "./world/relay-host.ts";
 
 // Faults that were found, each as a script, since a seed means another run once the code changes.
 
@@ -35,6 +36,9 @@ const send = (machine: Machine, to: string) =>
 const heardBy = (machine: Machine, thread: string) =>
   machine.messages().flatMap(({ recipient, fields }) => (recipient === thread ? [fields] : []));
 const cableOf = ({ uplink: { cable } }: Machine) => cable ?? expect.unreachable();
+
+const revoke = (server: string, release: boolean) =>
+  cluster.finish(cluster.active?.relay.term?.revoke(server, 2, release) ?? expect.unreachable());
 
 /** A second home takes the name of `a`, which is cut off. */
 async function takeOver() {
@@ -264,4 +268,33 @@ test("a thread that is archived and added again is not told of a grant to its ol
   await pass(200);
   expect(heardBy(a, "t")).toEqual([]);
   expect(await claim(b, "u")).toBe("held");
+});
+
+test.each([
+  [true, [expect.stringContaining("revoked")]],
+  [false, []],
+])(
+  "a server revoked while away learns whether its claims were released: %s",
+  async (release, heard) => {
+    await start();
+    await claim(a, "t", { ttl: "5s" });
+    a.crash();
+    await revoke("a", release);
+    a.start();
+    await pass(500);
+    expect(heardBy(a, "t")).toEqual(heard);
+  },
+);
+
+test("a connect with somebody's revoked token ends no claim and no wait", async () => {
+  await start();
+  await claim(b, "t");
+  await claim(a, "t", { wait: true });
+  await claim(a, "t", { resource: "lock:kept" });
+  await revoke("gone", true);
+  const input = { url: cluster.relays[0].url, token: tokenFor("gone") };
+  expect(codeOf(await cluster.ask(a, null, "connect", input))).toBe("unauthorized");
+  await cluster.ask(b, "t", "release", LOCK);
+  await pass(500);
+  expect(heardBy(a, "t")).toEqual([expect.stringContaining("GRANTED")]);
 });
