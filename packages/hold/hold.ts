@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
 import type { holdCommands } from "../cli/agent-commands.ts";
 import type { Client } from "../client/client.ts";
@@ -59,6 +60,7 @@ export async function hold(caller: Client, input: Input, warn: Warn): Promise<nu
     const lost = AbortSignal.any([...claims.values()].map(({ signal }) => signal));
     lost.throwIfAborted();
     waiting.signal.throwIfAborted();
+    if (shared) void warnOfOutages(caller, onWarning);
     group = new ProcessGroup(input.command, env, graceMs);
     return await supervise(group, lost, graceMs, warn).catch((error: unknown) => {
       warn(`cannot run ${excerpt(input.command[0] ?? "")}: ${messageOf(error)}`);
@@ -97,6 +99,17 @@ async function refuseOwnClaims(caller: Client, { resources, shared }: Input): Pr
       "deadlock",
       `you hold ${resource} already, so this would wait for you. Release it, or run the command without hold`,
     );
+  }
+}
+
+/** The next renewal may be minutes away. This ends with the process. */
+async function warnOfOutages(client: Client, warn: (outage: BusError) => void): Promise<void> {
+  for (let wasUp = true; ; ) {
+    await sleep(SECOND, undefined, { ref: false });
+    const status = await client.call("status").catch(ignore);
+    const isUp: boolean = status ? status.relay.state === "connected" : wasUp;
+    if (wasUp && !isUp) warn(new BusError("unavailable", "the relay is away"));
+    wasUp = isUp;
   }
 }
 

@@ -66,7 +66,7 @@ async function respond(program: AgentProgram, wake: boolean, context: HookContex
   const payload = readPayload(await readStdin());
   if (wake) return waitToWake(payload, context);
   if (payload.event === "PreToolUse") return guard(program, payload, context);
-  const event = payload.cause === "idle_prompt" ? "idle" : EVENTS[payload.event];
+  const event = EVENTS[payload.event];
   // A subagent acts as its conversation's thread, and leaves the mail to the main agent.
   if (event && !payload.fromSubagent) await report(program, event, payload, context);
 }

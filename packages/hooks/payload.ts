@@ -7,7 +7,7 @@ export interface Payload {
   id: string;
   event: string;
   cwd: string | undefined;
-  /** Why a session starts or ends, or what a notification is about. */
+  /** Why a session starts or ends. */
   cause: string | undefined;
   fromSubagent: boolean;
   prompt: string;
@@ -43,7 +43,7 @@ export function readPayload(text: string): Payload {
     id,
     event,
     cwd: textOf(json, "cwd"),
-    cause: textOf(json, "source") ?? textOf(json, "reason") ?? textOf(json, "notification_type"),
+    cause: textOf(json, "source") ?? textOf(json, "reason"),
     fromSubagent: textOf(json, "agent_id") !== undefined,
     prompt: textOf(json, "prompt") ?? "",
     tool: textOf(json, "tool_name") ?? "",

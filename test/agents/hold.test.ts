@@ -180,7 +180,7 @@ describe("with a relay", () => {
     proxy.set("cut");
     expect((await far.bus("check", "lock:d", "--shared", "--token", token)).code).toBe(69);
     const { code, stderr } = await running.done;
-    expect([code, stderr]).toEqual([69, expect.stringContaining("Unless that changes")]);
+    expect([code, stderr]).toEqual([69, expect.stringContaining("the relay is away. Unless that")]);
     expect((await hold("lock:e --shared", "touch ran", far).done).code).toBe(69);
     expect(existsSync(join(world.dir, "ran"))).toBe(false);
   });

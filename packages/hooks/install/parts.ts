@@ -78,8 +78,6 @@ function claudeHooks(command: string): Record<string, Group> {
     SessionStart: { hooks },
     Stop: { hooks },
     StopFailure: { hooks },
-    // No Stop follows a turn that the user interrupts.
-    Notification: { matcher: "idle_prompt", hooks },
   };
 }
 

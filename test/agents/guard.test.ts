@@ -1,0 +1,185 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { finished, succeed, World } from "../support/world.ts";
+import { AgentProcess, type Conversation } from "./agent.ts";
+
+const world = new World();
+const machine = world.machine();
+const other = machine.as("other", world.dir);
+afterAll(() => world.close());
+
+const MERGE = "gh pr merge 7 -R o/r";
+const refusal = (text: string) => ({ code: 2, stderr: expect.stringContaining(text) });
+const PASS = { code: 0, stdout: "", stderr: "" };
+
+let claude: Conversation;
+let codex: Conversation;
+beforeAll(async () => {
+  execFileSync("git", ["init", "-q", world.dir]);
+  claude = await new AgentProcess(machine, "claude", { BUS_THREAD: "me" }).conversation().start();
+  codex = await new AgentProcess(machine, "codex").conversation().start();
+});
+
+describe("a merge", () => {
+  test("is refused in every spelling, with the command to run, and quoted text is not", async () => {
+    for (const command of [MERGE, "gh -R o/r pr merge 7", "gh api -X PUT repos/o/r/pulls/7/merge"])
+      expect(await claude.wouldRun(command)).toMatchObject(
+        refusal("Run: bus claim 'pr:o/r#7' --reason merge\n"),
+      );
+    expect(await codex.wouldRun('echo "gh pr merge 7"')).toMatchObject(PASS);
+    const tool = {
+      tool_name: "mcp__github__merge_pull_request",
+      tool_input: { owner: "o", repo: "r", pullNumber: 7 },
+    };
+    expect(await claude.hook("PreToolUse Bash", tool)).toMatchObject(refusal("pr:o/r#7"));
+  });
+
+  test("passes for the holder alone, until it releases", async () => {
+    await succeed(claude.bus("claim", "pr:O/R#7", "--reason", "merge"));
+    expect(await claude.wouldRun(MERGE)).toMatchObject(PASS);
+    expect(await codex.wouldRun(MERGE)).toMatchObject(
+      refusal("me holds it. Run: bus claim 'pr:o/r#7' --reason merge --wait"),
+    );
+    expect(await claude.wouldRun(`bus release pr:o/r#7; ${MERGE}`)).toMatchObject(
+      refusal("releases pr:o/r#7 before"),
+    );
+    await claude.bus("release", "pr:o/r#7");
+  });
+
+  test("passes under a matching hold or after a matching claim, and no other", async () => {
+    expect(await codex.wouldRun(`bus hold pr:7 --reason x -- ${MERGE}`)).toMatchObject(PASS);
+    expect(await codex.wouldRun(`bus claim 'pr:o/r#7' --reason x && ${MERGE}`)).toMatchObject(PASS);
+    expect((await codex.wouldRun(`bus claim 'pr:o/else#7' --reason x && ${MERGE}`)).code).toBe(2);
+  });
+});
+
+test("deleting a thread, forgetting a memory and cancelling a task each need their claim", async () => {
+  await claude.bus("claim", "task:mx-1", "--reason", "x");
+  expect(await claude.wouldRun("bb tasks update MX-1 --status canceled")).toMatchObject(PASS);
+  expect(await claude.wouldRun("bb thread delete thr_x")).toMatchObject(
+    refusal("bus claim thread:thr_x"),
+  );
+  expect(await claude.wouldRun("bb memory forget m1")).toMatchObject(
+    refusal("bus claim store:memory"),
+  );
+});
+
+test("an edit under another thread's path is refused, however large, and no other", async () => {
+  world.file("src/a.ts");
+  await succeed(other("claim", "path:src", "--reason", "refactor"));
+  await succeed(other("claim", "path:**/*.sql", "--reason", "refactor"));
+  const write = (path: string, content = "") =>
+    claude.hook("PreToolUse Write", { tool_input: { file_path: join(world.dir, path), content } });
+  expect(await write("src/new/b.ts", "x".repeat(2_000_000))).toMatchObject(
+    refusal("is under other's claim"),
+  );
+  expect((await write("app/[id]/x.sql")).code).toBe(2);
+  expect(await write("src2/a.ts")).toMatchObject(PASS);
+  expect(await write("{src,b}/a.ts")).toMatchObject(PASS);
+  const patch =
+    "*** Begin Patch\n*** Update File: free.ts\n*** Move to: src/moved.ts\n*** End Patch\n";
+  expect(
+    (await codex.hook("PreToolUse apply_patch", { tool_input: { command: patch } })).code,
+  ).toBe(2);
+  expect((await codex.wouldRun(`apply_patch <<'END'\n${patch}END`)).code).toBe(2);
+  await other("release", "path:src");
+  await claude.bus("claim", "path:src", "--reason", "mine");
+  expect(await write("src/a.ts")).toMatchObject(PASS);
+});
+
+test("only a bare `bus recv` is spared Claude Code's question to its user", async () => {
+  expect((await claude.wouldRun("bus recv")).json.hookSpecificOutput.permissionDecision).toBe(
+    "allow",
+  );
+  expect(await claude.wouldRun("bus recv; rm x")).toMatchObject(PASS);
+});
+
+test("a server that cannot start blocks a merge, says why, and blocks nothing else", async () => {
+  const broken = world.machine();
+  const talk = new AgentProcess(broken, "claude").conversation();
+  for (const command of ["ls", "git merge main", 'echo "gh pr merge 7"'])
+    expect(await talk.wouldRun(command)).toMatchObject(PASS);
+  expect(await talk.hook("PostToolUse Bash")).toMatchObject(PASS);
+  expect(existsSync(broken.home)).toBe(false);
+  mkdirSync(join(broken.home, "bus.db"), { recursive: true });
+  expect(await talk.wouldRun(MERGE)).toMatchObject(refusal("cannot tell whether you hold"));
+  expect((await talk.hook("PreToolUse Write")).code).toBe(1);
+});
+
+test("a commit is refused for another's file, but not for one that a merge only carries", async () => {
+  const repo = join(world.dir, "repo");
+  const env = { ...world.env, ...machine.env, BUS_THREAD: "me" };
+  const identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"];
+  const git = (...args: string[]) =>
+    spawnSync("git", [...identity, ...args], { cwd: repo, env, encoding: "utf8" });
+  const commit = (files: Record<string, string>) => {
+    for (const [name, content] of Object.entries(files)) world.file(`repo/${name}`, content);
+    git("add", "-A");
+    return git("commit", "-m", "change");
+  };
+  const lines = (first: string, last: string) => `${first}\n1\n2\n3\n4\n5\n${last}\n`;
+  mkdirSync(repo);
+  git("init", "-b", "main");
+  commit({ "held/both": lines("a", "z"), clash: "0" });
+  git("switch", "-c", "topic");
+  commit({ "held/both": lines("A", "z"), "held/néw": "theirs", clash: "1" });
+  git("switch", "main");
+  commit({ "held/both": lines("a", "Z"), clash: "2" });
+
+  await succeed(world.run(["install", "git"], env, repo));
+  await succeed(machine.as("other", repo)("claim", "path:held", "--reason", "x"));
+  git("merge", "topic");
+  expect(commit({ clash: "3", "held/néw": "mine" })).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("held/néw is under other's claim"),
+  });
+  expect(commit({ "held/néw": "theirs" }).status).toBe(0);
+  git("mv", "held/both", "out");
+  expect(commit({}).status).toBe(1);
+
+  await machine.as("other", repo)("release", "path:held");
+  const underHold = [
+    "hold",
+    "path:held",
+    "--reason",
+    "x",
+    "--",
+    "git",
+    ...identity,
+    "commit",
+    "-m",
+    "move",
+  ];
+  expect((await finished(world.spawn(underHold, env, repo))).code).toBe(0);
+});
+
+test("with a relay, a merge needs a fresh shared claim, except in a local repo", async () => {
+  const relay = await world.relay();
+  await machine.connect(relay);
+  await claude.bus("claim", "pr:o/r#7", "--reason", "x");
+  expect(await claude.wouldRun(MERGE)).toMatchObject(
+    refusal(
+      "yours is local, which other machines do not see. Run: bus join --description '<what you do>' && bus claim 'pr:o/r#7' --reason merge --shared",
+    ),
+  );
+  expect((await codex.wouldRun(`bus hold pr:o/r#7 --reason x -- ${MERGE}`)).code).toBe(2);
+  await claude.bus("join", "--description", "merges");
+  await succeed(claude.bus("claim", "pr:o/r#7", "--reason", "x", "--shared"));
+  expect(await claude.wouldRun(MERGE)).toMatchObject(PASS);
+
+  await succeed(codex.bus("join", "--description", "leaves"));
+  await succeed(codex.bus("claim", "lock:far", "--reason", "x", "--shared"));
+  await codex.hook("UserPromptSubmit");
+  await expect.poll(async () => (await other("peers")).stdout).toMatch(/me@.*idle.*\n.*working/);
+  codex.agent.child.kill("SIGKILL");
+  await expect
+    .poll(async () => (await other("lease", "lock:far", "--shared")).json.held)
+    .toBe(false);
+
+  await relay.stop();
+  expect(await claude.wouldRun(MERGE)).toMatchObject(refusal("cannot tell whether you hold"));
+  await succeed(machine.bus("config", "set", "localRepos", "x/y, https://github.com/O/R"));
+  expect(await claude.wouldRun(MERGE)).toMatchObject(PASS);
+});
