@@ -67,20 +67,22 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
   if (need.released.flatMap((name) => keyed(name, call)).some((one) => overlaps(one, resource)))
     return `this releases ${spelled} before it would ${need.act}. Release it afterwards`;
 
+  const isOwn = (held: Holding, shared: boolean): boolean =>
+    ownersOf(call, shared).includes(held.owner) && covers(held, resource);
+  const holdsLocally = (await freshHoldings(services, resource, false)).some((held) =>
+    isOwn(held, false),
+  );
+  if (holdsLocally && !needsShared) return null;
   const shared = needsShared || services.shared.own.catchUp().holdersOf(resource).length > 0;
   const holdings = await freshHoldings(services, resource, shared);
-  const owners = ownersOf(call, shared);
-  if (holdings.some((held) => owners.includes(held.owner) && covers(held, resource))) return null;
+  if (holdings.some((held) => isOwn(held, shared))) return null;
 
-  const other = holdings.find(({ owner }) => !owners.includes(owner));
+  const other = holdings.find(({ owner }) => !ownersOf(call, shared).includes(owner));
   const steps = [`${claimCommand(call, spelled, shared, need.act)}${other ? " --wait" : ""}`];
   if (shared && !services.threads.isJoined(caller.thread ?? ""))
     steps.unshift(`${caller.program} join --description '<what you do>'`);
   const holder = other ? `${other.owner} holds it` : "you do not hold it";
-  const local = needsShared ? services.claims.catchUp().holdersOf(resource) : [];
-  const why = local.some(({ owner }) => owner === caller.thread)
-    ? "yours is local, which other machines do not see"
-    : holder;
+  const why = holdsLocally ? "yours is local, which other machines do not see" : holder;
   const what = `${shared ? "a shared claim" : "a claim"} on ${spelled}`;
   return `to ${need.act} this you need ${what}, and ${why}. Run: ${steps.join(" && ")}`;
 }

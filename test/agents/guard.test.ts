@@ -85,6 +85,7 @@ test("an edit under another thread's path is refused, however large, and no othe
   ).toBe(2);
   expect((await codex.wouldRun(`apply_patch <<'END'\n${patch}END`)).code).toBe(2);
   await other("release", "path:src");
+  await other("release", "path:**/*.sql");
   await claude.bus("claim", "path:src", "--reason", "mine");
   expect(await write("src/a.ts")).toMatchObject(PASS);
 });
