@@ -21,7 +21,7 @@ export function settleRestore(services: Services): void {
   const { token = 0, seq = 0, threads: latest = [] } = mark.replaced ?? {};
   const made = timestamp(mark.madeAt);
   streams.events.record("bus.server.restored", null, { made });
-  mailbox.skipPast(Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));
+  mailbox.skipPast("seq", Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));
   claims.skipPast(token);
 
   for (const { name, ...now } of latest) if (now.state === "active") threads.update(name, now);

@@ -25,11 +25,11 @@ export interface NewMessage extends Content {
 
 const WAITING = "delivered_at IS NULL AND failed_at IS NULL";
 
-const SKIPPED_TO = "skipped to";
+const SKIPPED_TO = { seq: "skipped to", xn: "skipped to x" };
 
 export function highestNumber(store: Store, column: "seq" | "xn"): number {
   const sql = `SELECT max(${column}) AS n FROM messages WHERE ${column} IS NOT NULL`;
-  const skipped = column === "seq" ? store.readMeta(SKIPPED_TO, z.number()) : undefined;
+  const skipped = store.readMeta(SKIPPED_TO[column], z.number());
   return Math.max(store.get<{ n: number | null }>(sql)?.n ?? 0, skipped ?? 0);
 }
 
@@ -52,10 +52,10 @@ export class Mailbox {
     return highestNumber(this.base.store, column);
   }
 
-  /** Numbers the next message above `seq`. */
-  skipPast(seq: number): void {
-    this.lastSeq = Math.max(this.lastSeq, seq);
-    this.base.store.writeMeta(SKIPPED_TO, this.lastSeq);
+  /** Counts the numbers up to `n` as used. The relay hears of crossed ones at the next connection. */
+  skipPast(column: "seq" | "xn", n: number): void {
+    this.base.store.writeMeta(SKIPPED_TO[column], Math.max(this.highest(column), n));
+    this.lastSeq = this.highest("seq");
   }
 
   add(fresh: NewMessage): Message {

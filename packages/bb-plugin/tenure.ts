@@ -82,8 +82,8 @@ export class Tenure {
         throw error;
       }
       bb.status.needsConfiguration(
-        `nothing was imported from the earlier plugin's files in ${folder}: ${messageOf(error)}. ` +
-          "Repair them or move them away, then reload",
+        `the import of the earlier plugin's files in ${folder} stopped: ${messageOf(error)}. ` +
+          "Repair that and reload, and it goes on. To do without the rest, move them away",
       );
     }
     const served = await serveHome({

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import Database from "better-sqlite3";
 import { beforeAll, describe, expect, test } from "vitest";
 import { worldForFile } from "../contract/support.ts";
 import { succeed } from "../support/world.ts";
@@ -198,6 +199,35 @@ test("into a home that is in use, taken numbers move with their acks, and a riva
     .toMatchObject([{ text: expect.stringMatching(/LOST: .*pr:27.*shell has it here/) }]);
 });
 
+test("an import that stops half-way goes on, and a daemon in between takes none of its numbers or claims", async () => {
+  const { machine, rows, unanswered } = await serverWithThreads();
+  const shell = machine.terminal("shell");
+  await succeed(shell(...ask("shell")));
+  const asks = Array.from({ length: 1_200 }, (_, i) => ({ seq: i + 1, ...A_TO_B, ...oldAsk }));
+  earlierFile(machine, "data.db", {
+    messages: [...asks, { seq: 1_201, ...B_TO_A, ...oldAck(1) }],
+    claims: [oldClaim("task:T-1", "thr_a")],
+  });
+  const db = new Database(join(machine.home, "bus.db"));
+  world.onClose(() => db.close());
+  db.exec(`CREATE TRIGGER full_disk BEFORE INSERT ON messages WHEN new.seq = 800
+    BEGIN SELECT raise(ABORT, 'the disk is full'); END`);
+  const imported = () => rows("log", "--to", "thr_b", "--kind", "question", "-n", "10000");
+  expect(await imported()).toHaveLength(500);
+  expect((await machine.bb.state()).needsConfiguration).toContain("the disk is full");
+
+  await machine.bb.disable();
+  expect(numberIn(await succeed(shell(...ask("shell"))))).toBe("#1203");
+  expect((await shell(...claim("task:T-1"))).code).toBe(75);
+  db.exec("DROP TRIGGER full_disk");
+  await machine.load();
+  const kept = asks.slice(1).map(({ seq }) => seq);
+  expect((await imported()).map(({ seq }: { seq: number }) => seq)).toEqual([1_202, ...kept]);
+  expect(await unanswered()).toEqual(kept);
+  expect(await rows("claims")).toMatchObject([{ holder: "thr_a" }]);
+  expect(await rows("log", "--kind", "note", "--to", "thr_a")).toEqual([]);
+});
+
 test("a damaged file is reported and imports nothing; the oldest plugin's rooms are passed over", async () => {
   const { machine, rows } = await serverWithThreads();
   const rooms = { messages: [{ seq: 1, room: "all", text: "hello" }] };
@@ -206,7 +236,7 @@ test("a damaged file is reported and imports nothing; the oldest plugin's rooms 
   world.file(damaged, "not SQLite, but long enough to have a header");
   expect(await rows("log")).toEqual([]);
   expect((await machine.bb.state()).needsConfiguration).toMatch(
-    /nothing was imported.*not a database/,
+    /the import .* stopped: .*not a database/,
   );
   world.file(damaged, "");
   await machine.load();

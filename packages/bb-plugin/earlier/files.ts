@@ -5,7 +5,7 @@ import { setImmediate as yieldToBb } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { z } from "zod";
 
-const ROWS_PER_STEP = 100;
+const ROWS_PER_TURN = 100;
 
 export const oldTime = z.string().transform(Date.parse).pipe(z.number());
 
@@ -26,7 +26,9 @@ export class EarlierFile {
     const copy = join(scratch, basename(path));
     for (const suffix of ["", "-wal"])
       if (existsSync(path + suffix)) await copyFile(path + suffix, copy + suffix);
-    return new EarlierFile(new Database(copy), signal);
+    // Closing a writable copy would fold its log into it, all in one turn of bb's loop.
+    const db = existsSync(copy) ? new Database(copy, { readonly: true }) : new Database(":memory:");
+    return new EarlierFile(db, signal);
   }
 
   has(table: string, column: string): boolean {
@@ -38,12 +40,29 @@ export class EarlierFile {
     return this.db.prepare(sql).pluck().get();
   }
 
-  /** The rows of a table that has the column `order`, a few at a time so that bb keeps running. */
-  async *rows<Row>(table: string, order: string, schema: z.ZodType<Row>): AsyncGenerator<Row> {
+  /** The greatest number in a column of `messages`, or 0. */
+  highest(column: string): number {
+    if (!this.has("messages", column)) return 0;
+    const sql = `SELECT max(${column}) FROM messages`;
+    return z.int().nullable().parse(this.value(sql)) ?? 0;
+  }
+
+  /**
+   * The rows of a table that has the column `order`, a few at a time so that bb keeps running.
+   * With a `range`, only those whose `order` is above its start and not above its end.
+   */
+  async *rows<Row>(
+    table: string,
+    order: string,
+    schema: z.ZodType<Row>,
+    range: [after: number, last: number] | [] = [],
+  ): AsyncGenerator<Row> {
     if (!this.has(table, order)) return;
+    const within = range.length > 0 ? `WHERE ${order} > ? AND ${order} <= ?` : "";
+    const sql = `SELECT * FROM ${table} ${within} ORDER BY ${order}`;
     let count = 0;
-    for (const row of this.db.prepare(`SELECT * FROM ${table} ORDER BY ${order}`).iterate()) {
-      if (++count % ROWS_PER_STEP === 0) await yieldToBb(undefined, { signal: this.signal });
+    for (const row of this.db.prepare(sql).iterate(...range)) {
+      if (++count % ROWS_PER_TURN === 0) await yieldToBb(undefined, { signal: this.signal });
       const parsed = schema.safeParse(row);
       if (parsed.success) yield parsed.data;
       else this.unreadable++;

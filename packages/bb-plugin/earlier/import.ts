@@ -23,11 +23,12 @@ import type { PluginSettings } from "../settings.ts";
 import { importClaims } from "./claims.ts";
 import { EarlierFile } from "./files.ts";
 import { importMessages } from "./messages.ts";
+import { importPlan, makePlan } from "./plan.ts";
 
 const FILES = ["data.db", "shared.db"] as const;
 const joinedRow = z.object({ thread: threadName, description: z.string().trim().min(1) });
 
-/** Nothing commits or rings by itself, so the import is one transaction: whole, or not at all. */
+/** Nothing commits or rings by itself, so each commit is one that a later start can go on from. */
 const STILL_CLOCK: Clock = { ...systemClock, soon: ignore, after: () => ignore };
 
 export interface Move {
@@ -40,7 +41,7 @@ export interface Move {
   signal: AbortSignal;
 }
 
-/** Copies what the earlier plugin stored into the home, once. */
+/** Copies what the earlier plugin stored into the home, once, however often it is interrupted. */
 export async function importEarlierPlugin(move: Move): Promise<void> {
   const { folder, home, log, signal } = move;
   if (!FILES.some((name) => existsSync(join(folder, name)))) return;
@@ -62,9 +63,7 @@ export async function importEarlierPlugin(move: Move): Promise<void> {
     const base: Foundation = { store, clock: STILL_CLOCK, log, changes: new Emitter() };
     const counts = await copyAll(await open("data.db"), await open("shared.db"), base, move);
     store.writeMeta(done, true);
-    const committed = store.durable();
-    store.commitNow();
-    await committed;
+    await commit(store);
     log.info(counts, "imported the earlier plugin's data");
   } finally {
     for (const file of [...opened, db]) file.close();
@@ -76,12 +75,10 @@ async function copyAll(
   local: EarlierFile,
   shared: EarlierFile,
   base: Foundation,
-  { settings }: Move,
+  { settings, folder }: Move,
 ): Promise<Record<string, number>> {
-  const view = new SharedView(base, new Position(base));
   const threads = new Threads(base, undefined);
   const mailbox = new Mailbox(base, threads);
-  keepHistory(base);
   const defaultRepo = orElse(
     () => parseRepo(settings.defaultRepo),
     new Settings(base).get("defaultRepo"),
@@ -94,22 +91,36 @@ async function copyAll(
   const adopt = (thread: string): void => void threads.update(thread, { hosted: 1 });
   const tell = (thread: string, news: string): void => mailbox.tell(thread, news, "imm");
 
-  // Messages go first, before any notice takes one of their numbers.
   const { store } = base;
-  const messages = await importMessages(local, shared, settings.server, {
-    store,
-    mailbox,
-    keyOfRef,
-    adopt,
-  });
-  const claims = await importClaims(local, { base, shared: view, defaultRepo, adopt, tell });
-  let joins = 0;
-  for await (const row of shared.rows("joined", "thread", joinedRow)) {
-    const description = [...row.description].slice(0, LIMITS.descriptionChars).join("");
-    threads.update(row.thread, { hosted: 1, description });
-    joins++;
+  const planKey = `importing ${folder}`;
+  const begun = store.readMeta(planKey, importPlan);
+  const plan = begun ?? makePlan(local, shared, settings.server, mailbox);
+  const commitWithPlan = (): Promise<void> => {
+    store.writeMeta(planKey, plan);
+    return commit(store);
+  };
+  const counts = { claims: 0, joins: 0 };
+  // Claims go first, so that they hold even if the rest is interrupted.
+  if (!begun) {
+    keepHistory(base);
+    const view = new SharedView(base, new Position(base));
+    counts.claims = await importClaims(local, { base, shared: view, defaultRepo, adopt, tell });
+    for await (const row of shared.rows("joined", "thread", joinedRow)) {
+      const description = [...row.description].slice(0, LIMITS.descriptionChars).join("");
+      threads.update(row.thread, { hosted: 1, description });
+      counts.joins++;
+    }
+    await commitWithPlan();
   }
-  return { messages, claims, joins, unreadable: local.unreadable + shared.unreadable };
+  const into = { store, mailbox, keyOfRef, adopt, commit: commitWithPlan };
+  const messages = await importMessages(local, shared, plan, into);
+  return { messages, ...counts, unreadable: local.unreadable + shared.unreadable };
+}
+
+function commit(store: Store): Promise<void> {
+  const committed = store.durable();
+  store.commitNow();
+  return committed;
 }
 
 function orElse<T>(parse: () => T, otherwise: T): T {

@@ -7,6 +7,9 @@ import { KIND_NAMES, KINDS } from "../../core/messages/kinds.ts";
 import { formatAddress } from "../../core/names.ts";
 import { serverName, sharedAddress, threadName } from "../../protocol/records.ts";
 import { type EarlierFile, oldTime } from "./files.ts";
+import { type Plan, renumber } from "./plan.ts";
+
+const MESSAGES_PER_COMMIT = 500;
 
 const storedFields = z.record(z.string(), z.coerce.string());
 /** As we store them: text values, without the two that have columns of their own. */
@@ -54,61 +57,47 @@ export interface Destination {
   keyOfRef(ref: string): string;
   /** Makes one of bb's threads known. */
   adopt(thread: string): void;
+  /** Stores what was imported so far, together with the plan. */
+  commit(): Promise<void>;
 }
 
-/** Imports both kinds of message, and returns how many. `ownName` may be empty. */
+/** Imports both kinds of message from where `plan` has got to, and returns how many. */
 export async function importMessages(
   local: EarlierFile,
   shared: EarlierFile,
-  ownName: string,
+  plan: Plan,
   into: Destination,
 ): Promise<number> {
-  const renumber = renumbering(local, into.mailbox);
-  let count = 0;
-  if (shared.has("messages", "relay_id")) {
-    const server = ownName || likeliestName(shared);
-    const fold = (thread: string, at: string): string =>
-      formatAddress(thread, at === server ? null : at);
-    for await (const row of shared.rows("messages", "relay_id", crossedRow)) {
-      const ackOf = row.ack_of === null ? null : renumber(row.ack_of.replace(/^x?/, "x"));
-      const sender = fold(row.from_thread, row.from_server);
-      const recipient = fold(row.to_thread, row.to_server);
-      store(row, { number: renumber(`x${row.relay_id}`), ackOf, sender, recipient, server }, into);
-      count++;
+  const { server, reached, last } = plan;
+  let [count, committed] = [0, 0];
+  const reach = async (column: "seq" | "xn", n: number): Promise<void> => {
+    // Rows with one number share a commit, since the next start goes on above it.
+    if (count - committed >= MESSAGES_PER_COMMIT && n > reached[column]) {
+      await into.commit();
+      committed = count;
     }
-  }
-  // The oldest plugin had rooms, and no kinds. Its messages have no counterpart here.
-  if (!local.has("messages", "kind")) return count;
-  for await (const row of local.rows("messages", "seq", localRow)) {
-    const ackOf = row.ack_of === null ? null : renumber(row.ack_of);
-    const { from_thread: sender, to_addr: recipient } = row;
-    store(row, { number: renumber(String(row.seq)), ackOf, sender, recipient, server: null }, into);
+    reached[column] = n;
     count++;
+  };
+  const fold = (thread: string, at: string): string =>
+    formatAddress(thread, at === server ? null : at);
+
+  for await (const row of shared.rows("messages", "relay_id", crossedRow, [reached.xn, last.xn])) {
+    await reach("xn", row.relay_id);
+    const number = renumber(plan, `x${row.relay_id}`);
+    const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of.replace(/^x?/, "x"));
+    const sender = fold(row.from_thread, row.from_server);
+    const recipient = fold(row.to_thread, row.to_server);
+    store(row, { number, ackOf, sender, recipient, server }, into);
+  }
+  for await (const row of local.rows("messages", "seq", localRow, [reached.seq, last.seq])) {
+    await reach("seq", row.seq);
+    const number = renumber(plan, String(row.seq));
+    const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of);
+    const { from_thread: sender, to_addr: recipient } = row;
+    store(row, { number, ackOf, sender, recipient, server: null }, into);
   }
   return count;
-}
-
-/** A message keeps its number unless this home has got that far. Then it gets a local one, past all. */
-function renumbering(local: EarlierFile, mailbox: Mailbox): (old: string) => MessageNumber {
-  const [lastSeq, lastXn] = [mailbox.highest("seq"), mailbox.highest("xn")];
-  const oldLast = local.has("messages", "seq") ? local.value("SELECT max(seq) FROM messages") : 0;
-  const free = Math.max(lastSeq, Number(oldLast));
-  return (old: string): MessageNumber => {
-    const n = Number(old.replace("x", ""));
-    if (old.startsWith("x")) return n > lastXn ? `x${n}` : free + lastSeq + n;
-    return n > lastSeq ? n : free + n;
-  };
-}
-
-/** This server is at one end of every crossed message, and its joined threads break a tie. */
-function likeliestName(shared: EarlierFile): string {
-  const isJoined = shared.has("joined", "thread") ? "thread IN (SELECT thread FROM joined)" : "0";
-  return String(
-    shared.value(`SELECT server FROM (
-        SELECT from_thread AS thread, from_server AS server FROM messages
-        UNION ALL SELECT to_thread, to_server FROM messages
-      ) GROUP BY server ORDER BY count(*) DESC, sum(${isJoined}) DESC`),
-  );
 }
 
 interface Envelope extends Pick<Message, "sender" | "recipient" | "server"> {
