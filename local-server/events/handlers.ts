@@ -1,11 +1,13 @@
 import { BusError } from "../../packages/core/errors.ts";
 import { boundedText, LIMITS, pastLimit } from "../../packages/core/limits.ts";
 import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
+import { foreignName } from "../../packages/protocol/envelope.ts";
 import {
   type EventPage,
   type eventOperations,
   fellBehind,
 } from "../../packages/protocol/operations/events.ts";
+import { parseAs } from "../../packages/protocol/parse.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { keyOfRef } from "../messages/send.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";
@@ -60,9 +62,9 @@ async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<
   const { streams } = call.services;
   const { type, payload = {}, stream = "events", target, correlation_id, session_id } = input;
   const publisher = call.caller.thread ?? undefined;
-  const source = input.source ?? publisher;
-  if (source === undefined)
+  if ((input.source ?? publisher) === undefined)
     throw new BusError("invalid", "source is missing: pass --source NAME, or set BUS_THREAD");
+  const source = input.source ?? parseAs(foreignName, publisher, "your thread as the source");
   if (Buffer.byteLength(JSON.stringify(payload)) > PAYLOAD_BYTES)
     throw pastLimit("payload", PAYLOAD_BYTES, "bytes (64 KiB)");
   // Only a path waits, so calls in flight together are otherwise published in order.

@@ -11,6 +11,7 @@ export const LIMITS = {
   frameBytes: 1024 * 1024,
   undeliveredPerServer: 10_000,
   listRows: 10_000,
+  jsonLevels: 64,
 } as const;
 
 /** Whether `text` has at most `limit` code points. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { BUS_SENDER } from "../core/names.ts";
+import { jsonValue } from "./json-value.ts";
 import { field, optionalText } from "./operation.ts";
 import { textUpTo } from "./records.ts";
 
@@ -33,37 +34,20 @@ export interface Entry {
 // Names are plain ASCII, so that no look-alike can pass for the bus's own.
 const NAME = /^[A-Za-z0-9][\w.:@/-]{0,127}$/;
 const OWN_NAME = new RegExp(`^${BUS_SENDER}(?:[.:@/]|$)`, "i");
-const MOST_LEVELS = 64;
 
-const name = z
+export const foreignName = z
   .string()
   .regex(NAME, "use up to 128 letters, digits and _ . : @ / -, starting with a letter or digit")
   .refine((text) => !OWN_NAME.test(text), `'${BUS_SENDER}' is kept for the bus's own events`);
 const label = textUpTo(256).min(1).optional();
 
-/** Why `value` would not come back as it was sent, if it would not. */
-function flawIn(value: unknown, level: number): string | undefined {
-  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
-    return "a number beyond 2^53 would lose digits: send it as a string";
-  if (typeof value !== "object" || value === null) return undefined;
-  if (level === MOST_LEVELS) return `it is nested more than ${MOST_LEVELS} deep`;
-  for (const part of Object.values(value)) {
-    const flaw = flawIn(part, level + 1);
-    if (flaw !== undefined) return flaw;
-  }
-  return undefined;
-}
-
-const payload = z.unknown().check((context) => {
-  const message = context.value === undefined ? "it is missing" : flawIn(context.value, 0);
-  if (message !== undefined) context.issues.push({ code: "custom", message, input: context.value });
-});
-
 /** The fields of an envelope as a publisher gives them. */
 export const envelopeFields = {
-  type: field(name, "What happened or is asked for, such as build.finished", { value: "TYPE" }),
-  source: field(name.optional(), "Who says so (default: your thread)", { value: "NAME" }),
-  payload: field(payload.optional(), "Any JSON, up to 64 KiB (default {})", { value: "JSON" }),
+  type: field(foreignName, "What happened or is asked for, such as build.finished", {
+    value: "TYPE",
+  }),
+  source: field(foreignName.optional(), "Who says so (default: your thread)", { value: "NAME" }),
+  payload: field(jsonValue.optional(), "Any JSON, up to 64 KiB (default {})", { value: "JSON" }),
   target: field(label, "Whom it is meant for. Every reader still sees it", { value: "TEXT" }),
   correlation_id: field(label, "Ties it to other entries", { value: "ID" }),
   session_id: field(label, "The snapshot keeps the latest event of each type and session", {
@@ -73,4 +57,8 @@ export const envelopeFields = {
 };
 
 /** The body of `POST /events` and `POST /commands`, which has no defaults. */
-export const postedEnvelope = z.strictObject({ ...envelopeFields, source: name, payload });
+export const postedEnvelope = z.strictObject({
+  ...envelopeFields,
+  source: foreignName,
+  payload: jsonValue,
+});

@@ -54,12 +54,7 @@ export function parseProse(what: string, text: string, limit: number = LIMITS.fi
 }
 
 export function boundedJson(what: string, value: unknown): unknown {
-  let chars = Number.POSITIVE_INFINITY;
-  try {
-    chars = JSON.stringify(value)?.length ?? 0;
-  } catch {
-    // It is nested too deeply to be written out.
-  }
+  const chars = JSON.stringify(value)?.length ?? 0;
   if (chars > BOARD_LIMITS.jsonChars) throw pastLimit(what, BOARD_LIMITS.jsonChars, "characters");
   return value;
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { BOARD_LIMITS, PRIORITIES, TASK_KINDS } from "../../core/board/task.ts";
+import { jsonValue } from "../json-value.ts";
 import { field, optionalText, text, toggle } from "../operation.ts";
 
 export function list(
@@ -11,7 +12,7 @@ export function list(
 }
 
 export function json(description: string): z.ZodOptional<z.ZodUnknown> {
-  return field(z.unknown().optional(), description, { value: "JSON" });
+  return field(jsonValue.optional(), description, { value: "JSON" });
 }
 
 export const projectField = text("PROJECT", "A project's key, such as AG, or AG@server");
