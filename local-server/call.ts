@@ -46,8 +46,8 @@ export class Call {
   }
 
   /** A handler that waits after its last write calls this first, so that its key joins that write. */
-  decided(resultSoFar: unknown): void {
-    this.turn?.record(this.success(resultSoFar));
+  decided(resultSoFar: unknown, ...notes: string[]): void {
+    this.turn?.record({ ...this.success(resultSoFar), notes: [...this.notes, ...notes] });
   }
 
   /** Whether the handler waited, and gave up because nobody wanted the answer. */

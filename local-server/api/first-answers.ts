@@ -17,6 +17,8 @@ export interface Turn {
   key: string;
   /** Writes the answer in the open transaction, and so together with the change. */
   record(answer: Success): void;
+  /** Takes back what was recorded, for a call that turned out to be refused. */
+  erase(): void;
   end(): void;
 }
 
@@ -57,6 +59,8 @@ export class FirstAnswers {
         store.run("REPLACE INTO first_answers VALUES (?, ?, ?, ?, ?)", ...row);
         this.prune();
       },
+      erase: (): void =>
+        void store.run("DELETE FROM first_answers WHERE thread = ? AND key = ?", thread, key),
       end: (): void => {
         if (this.running.get(name) === ended) this.running.delete(name);
         ended.resolve();

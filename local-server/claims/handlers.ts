@@ -16,7 +16,7 @@ import type {
 import type { Call, HandlersFor } from "../call.ts";
 import { listClaims } from "./listing.ts";
 import { claimNear, ownResource } from "./naming.ts";
-import type { Barred, Scope } from "./scopes.ts";
+import { type Barred, BEFORE_THE_RELAY, type Scope } from "./scopes.ts";
 import { blockerView, claimView } from "./views.ts";
 
 export const DEFAULT_TTL_MS = 30 * MINUTE;
@@ -202,13 +202,26 @@ async function release(input: InputOf<"release">, call: Call): Promise<ReleaseRe
   const resource = await (force
     ? call.resource(input.resource, shared)
     : ownResource(input.resource, shared, call));
-  const outcome = await scopeOf(call, shared).release(call.thread(), resource, forceReason);
-  if (outcome.result === "not_held") throw notHeld(outcome, { resource, shared, call });
-  return {
+  const answer = (result: ReleaseResult["result"]): ReleaseResult => ({
     schema: "bb-bus.release.v1",
-    result: outcome.result,
+    result,
     resource: resource.spelled,
     shared,
+    forced_from: null,
+    granted_to: [],
+  });
+  const outcome = await scopeOf(call, shared).release(
+    call.thread(),
+    resource,
+    forceReason,
+    (result) => call.decided(answer(result), BEFORE_THE_RELAY),
+  );
+  if (outcome.result === "not_held") {
+    if (shared) call.turn?.erase();
+    throw notHeld(outcome, { resource, shared, call });
+  }
+  return {
+    ...answer(outcome.result),
     forced_from: outcome.result === "released" ? outcome.forcedFrom : null,
     granted_to: outcome.grantedTo,
   };

@@ -42,13 +42,22 @@ export interface Lease extends Standing {
   now?: number;
 }
 
+export const BEFORE_THE_RELAY =
+  "this was stored before the relay answered, so it does not say what followed there";
+
 type Soon<T> = T | Promise<T>;
 
 /** Where claims are settled. Owners are given as threads of this server. */
 export interface Scope {
   claim(request: ClaimRequest): Soon<ClaimOutcome | Barred>;
   heartbeat(thread: string, resource: Resource): Soon<HeartbeatOutcome>;
-  release(thread: string, resource: Resource, forceReason: string | null): Soon<ReleaseOutcome>;
+  /** `stored` is called along with the change here, where the outcome is still to come after that. */
+  release(
+    thread: string,
+    resource: Resource,
+    forceReason: string | null,
+    stored?: (result: "released" | "left") => void,
+  ): Soon<ReleaseOutcome>;
   lease(resource: Resource): Soon<Lease>;
 }
 

@@ -7,6 +7,7 @@ import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
 import type { PeerRow, spaceOperations } from "../../packages/protocol/operations/space.ts";
 import { ignore } from "../../packages/system/deferred.ts";
 import type { Call, HandlersFor } from "../call.ts";
+import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";
 import type { Services } from "../services.ts";
 import { parseRelayUrls, parseToken } from "./wire.ts";
@@ -26,7 +27,9 @@ async function leave(_input: InputOf<"leave">, call: Call): Promise<ResultOf<"le
   const thread = call.thread();
   link.requireConfigured();
   if (!threads.isJoined(thread)) return { left: false, released: 0 };
-  const released = await membership.leave(thread).catch((error: unknown) => {
+  const stored = (released: number): void =>
+    call.decided({ left: true, released }, BEFORE_THE_RELAY);
+  const released = await membership.leave(thread, stored).catch((error: unknown) => {
     if (!(error instanceof BusError)) throw error;
     throw new BusError(
       error.code,

@@ -58,8 +58,11 @@ export class Membership {
   }
 
   /** Returns how many claims that released. It is out of the space even if this throws. */
-  async leave(thread: string): Promise<number> {
-    await this.link.ready().catch(ignore);
+  async leave(thread: string, stored: (released: number) => void): Promise<number> {
+    const { link, shared } = this;
+    await link.ready().catch(ignore);
+    // In the same commit as the departure.
+    stored(shared.own.table.holdingsByOwner.get(shared.addressOf(thread)).size);
     return this.depart(thread, "left");
   }
 

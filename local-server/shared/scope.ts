@@ -96,6 +96,7 @@ export class SharedScope implements Scope {
     thread: string,
     { key }: Resource,
     forceReason: string | null,
+    stored?: (result: "released" | "left") => void,
   ): Promise<ReleaseOutcome> {
     const { link, membership, shared } = this.parts;
     membership.requireJoined(thread);
@@ -106,6 +107,8 @@ export class SharedScope implements Scope {
     // But one who forces out a holder keeps its place in the list, and may be granted the claim.
     const keepsPlace = forceReason !== null && shared.own.table.waitOf(owner, key) !== undefined;
     let released = keepsPlace && connection ? undefined : shared.own.release(owner, key);
+    if (released && "token" in released) stored?.("released");
+    else if (released && forceReason === null) stored?.("left");
     try {
       if (!connection) throw link.failure();
       return await connection.request({ op: "release", thread, key, forceReason }, (reply) => {

@@ -121,6 +121,17 @@ describe("in one server", () => {
     expect(db.serialize().includes(result.key)).toBe(false);
   });
 
+  test("data that is nested too deeply is refused, and fails no other call", async () => {
+    const { answer } = serve();
+    await answer("a", "task.project.add", { project: "AG" });
+    const payload = JSON.parse(`${"[".repeat(9_000)}${"]".repeat(9_000)}`);
+    const [other, deep] = await Promise.all([
+      answer("b", "claim", { resource: "lock:x", reason: "test" }),
+      answer("a", "task.add", { project: "AG", title: "t", payload, idempotency_key: "k" }),
+    ]);
+    expect([other.ok, deep.error.message]).toEqual([true, expect.stringContaining("nested")]);
+  });
+
   test.each(["", "é", "x".repeat(256), 7])("the key %j is refused", async (idempotency_key) => {
     const { error } = await serve().answer("a", "note", { ...note, idempotency_key });
     expect(error.message).toContain("the idempotency key is not valid");
@@ -168,6 +179,27 @@ test("rc 69 is not replayed, and a crossed send whose reply was lost arrives onc
   await a.call("note", { ...crossed, body: "last", idempotency_key: "next" });
   expect(await b.call("recv", { wait: "30s" })).toMatchObject([{ body: "last" }]);
 });
+
+test.each([
+  ["release", { resource: "lock:x", shared: true }, { result: "released" }],
+  ["leave", {}, { left: true, released: 1 }],
+])(
+  "a shared %s keeps its key through a crash before the relay answers",
+  async (op, input, result) => {
+    const relay = await world.relay();
+    const proxy = await startProxy(relay.port);
+    world.onClose(() => proxy.close());
+    const machine = await world.machine(op).connect(relay, proxy.url);
+    const bus = await clientOf(machine, "a");
+    await bus.call("join", { description: "tests" });
+    await bus.call("claim", { resource: "lock:x", reason: "test", shared: true });
+    proxy.set("deaf");
+    const answer = bus.request(op, { ...input, idempotency_key: "k" });
+    await expect.poll(async () => (await bus.call("status")).counts.shared_claims).toBe(0);
+    await machine.crash();
+    expect(await answer).toMatchObject({ replayed: true, result });
+  },
+);
 
 test("bus call reads stdin as people save it, and refuses what is no command", async () => {
   const { env } = world.machine();
