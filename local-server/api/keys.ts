@@ -35,7 +35,11 @@ export class Keys {
 
   find(secret: string): ApiKey | undefined {
     const key = this.byHash.get(hash("sha256", secret));
-    return key && this.leftMs(key) > 0 ? key : undefined;
+    return key && this.isLive(key) ? key : undefined;
+  }
+
+  isLive(key: ApiKey): boolean {
+    return this.byHash.has(key.hash) && this.leftMs(key) > 0;
   }
 
   create(

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { BusError } from "../core/errors.ts";
 import { failureAnswer, resultOf } from "../protocol/answer.ts";
 import type { ArgumentsOf, OperationName, ResultOf } from "../protocol/catalogue.ts";
 import type { Answer, Outcome } from "../protocol/operation.ts";
@@ -35,8 +36,15 @@ export class Client {
     this.origin = origin;
   }
 
-  /** Another thread on the same connection. With a key, the key decides the thread. */
+  /** Another thread on the same connection. Refused with a key, which is one thread. */
   as(thread: string): Client {
+    // Jobs that took themselves for two threads would both be granted the same claim.
+    if (this.transport.hasOneThread) {
+      throw new BusError(
+        "invalid",
+        "a key acts as its own thread alone. Connect with a key for each: bus key create --thread NAME",
+      );
+    }
     return new Client(this.transport, { ...this.origin, thread, conversations: undefined });
   }
 

@@ -36,6 +36,7 @@ const BROKEN_OFF = [
 
 /** Calls a server's HTTP API with a key. */
 export class HttpTransport implements Transport {
+  readonly hasOneThread = true;
   private isClosed = false;
   private readonly base: string;
   private readonly headers: Record<string, string>;

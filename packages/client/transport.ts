@@ -4,6 +4,8 @@ import type { Origin } from "./origin.ts";
 
 /** A way to a local server. */
 export interface Transport {
+  /** Set where a key decides the thread, whatever the origin says. */
+  readonly hasOneThread?: true;
   /** Undefined when the connection broke first, so that the call may or may not have happened. */
   send(
     origin: Origin,

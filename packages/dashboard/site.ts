@@ -1,6 +1,8 @@
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import { z } from "zod";
 import type { Client } from "../client/client.ts";
@@ -50,8 +52,11 @@ export interface DashboardOptions {
 
 /** The page, which holds no data and so needs no key, and the two reads that it makes. */
 export function dashboardSite({ client, gate, key, assets }: DashboardOptions): Site {
-  const app: Site["app"] = new Hono();
-  app.onError((error, c) => sendAnswer(c.env.outgoing, failureAnswer(error)));
+  const app = new Hono<{ Bindings: HttpBindings }>();
+  app.onError((error, c) => {
+    sendAnswer(c.env.outgoing, failureAnswer(error));
+    return RESPONSE_ALREADY_SENT;
+  });
   app.use((c, next) => {
     gate.checkSite(c.env.incoming);
     return next();
@@ -68,13 +73,15 @@ export function dashboardSite({ client, gate, key, assets }: DashboardOptions): 
   });
   app.get("/view", async (c) => {
     const view = await gather(client, parseAs(focus, c.req.query(), "the query"));
-    return sendJson(c.env.outgoing, 200, view);
+    sendJson(c.env.outgoing, 200, view);
+    return RESPONSE_ALREADY_SENT;
   });
   app.get("/change", async (c) => {
     const { after } = parseAs(position, c.req.query(), "the query");
     // It ends without an event too, since a peer's going offline is none.
     await client.call("events", { after, n: 1, wait: "3s" }, { signal: c.req.raw.signal });
-    return sendJson(c.env.outgoing, 200, {});
+    sendJson(c.env.outgoing, 200, {});
+    return RESPONSE_ALREADY_SENT;
   });
-  return { app };
+  return { respond: getRequestListener(app.fetch, { overrideGlobalObjects: false }) };
 }

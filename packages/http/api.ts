@@ -1,7 +1,5 @@
-import { type IncomingMessage, STATUS_CODES } from "node:http";
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Duplex, Writable } from "node:stream";
-import type { HttpBindings } from "@hono/node-server";
-import { type Context, Hono } from "hono";
 import type { ApiKey } from "../../local-server/api/keys.ts";
 import type { Caller } from "../../local-server/call.ts";
 import { STANDALONE_PROGRAM } from "../../local-server/host.ts";
@@ -9,21 +7,23 @@ import type { LocalServer } from "../../local-server/server.ts";
 import { BusError } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
 import { failureAnswer } from "../protocol/answer.ts";
+import type { Command } from "../protocol/commands.ts";
 import type { Outcome } from "../protocol/operation.ts";
 import { type Deferred, deferred, ignore } from "../system/deferred.ts";
 import { Emitter } from "../system/emitter.ts";
 import type { Gate } from "./gate.ts";
 import { sendAnswer, statusOf } from "./reply.ts";
 
-export type Exchange = Context<{ Bindings: HttpBindings }>;
+type Route = (request: IncomingMessage, response: ServerResponse) => unknown;
 type Upgrade = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
 
 /**
  * What routes are added to. Every request has passed the Host and Origin checks, and a `BusError`
- * that a route throws is its answer. A route asks for its own key, with `call` or `gate.keyOf`.
+ * that a route throws is its answer. A route asks for its own key, with `gate.keyOf`.
  */
 export class Api {
-  readonly app = new Hono<{ Bindings: HttpBindings }>();
+  /** By method and path, as in `GET /health`. A last segment of `*` stands for any. */
+  readonly routes = new Map<string, Route>();
   /** By path. A handler may throw, until it has taken the socket. */
   readonly upgrades = new Map<string, Upgrade>();
   /** OpenAPI path items, for the routes that are added. */
@@ -38,31 +38,37 @@ export class Api {
   constructor(server: LocalServer, gate: Gate) {
     this.server = server;
     this.gate = gate;
-    this.app.use((c, next) => {
-      gate.checkSite(c.env.incoming);
-      return next();
-    });
-    this.app.onError((error, c) => sendAnswer(c.env.outgoing, failureAnswer(error)));
-    this.app.notFound(({ req }) => {
-      throw noRoute(req.method, req.path);
-    });
   }
 
-  /** Runs an operation as the request's key, under its `Idempotency-Key`. */
-  call(c: Exchange, op: string, input: Record<string, unknown>): Promise<Outcome> {
-    const { incoming, outgoing } = c.env;
-    const key = this.gate.keyOf(incoming);
+  async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    try {
+      this.gate.checkSite(request);
+      const { method = "" } = request;
+      const name = `${method} ${pathOf(request)}`;
+      const route = this.routes.get(name) ?? this.routes.get(name.replace(/[^/]+$/, "*"));
+      if (!route) throw noRoute(method, pathOf(request));
+      await route(request, response);
+    } catch (error) {
+      if (response.headersSent) response.destroy();
+      else sendAnswer(response, failureAnswer(error));
+    }
+  }
+
+  /** Runs an operation as `key`, under the request's `Idempotency-Key`. */
+  call(key: ApiKey, response: ServerResponse, { op, input }: Command): Promise<Outcome> {
+    // It may have ended while the body was on its way.
+    this.gate.requireLive(key);
     // The header's standard puts the key in quotes, and most clients leave them out.
-    const header = c.req.header("idempotency-key")?.replace(/^"(.*)"$/, "$1");
+    const header = response.req.headers["idempotency-key"]?.toString().replace(/^"(.*)"$/, "$1");
     if (header !== undefined && (input.idempotency_key ?? header) !== header)
       throw new BusError("invalid", "Idempotency-Key and idempotency_key differ: give just one");
     if (this.drained) throw new BusError("unavailable", "the server is stopping. Try again");
     this.openCalls++;
-    onceClosed(outgoing, () => {
+    onceClosed(response, () => {
       if (--this.openCalls === 0) this.drained?.resolve();
     });
     let signal: AbortSignal | undefined;
-    const caller = callerOf(key, () => (signal ??= this.whileWanted(key, outgoing)));
+    const caller = callerOf(key, () => (signal ??= this.whileWanted(key, response)));
     const keyed = header === undefined ? input : { ...input, idempotency_key: header };
     return this.server.call(op, keyed, caller);
   }
@@ -71,7 +77,7 @@ export class Api {
     socket.on("error", ignore);
     try {
       this.gate.checkSite(request);
-      const [path = ""] = (request.url ?? "").split("?");
+      const path = pathOf(request);
       const upgrade = this.upgrades.get(path);
       if (!upgrade) throw noRoute("WebSocket", path);
       upgrade(request, socket, head);
@@ -116,6 +122,10 @@ export function callerOf({ thread, readOnly }: ApiKey, signal: () => AbortSignal
 export function onceClosed(response: Writable, run: () => void): void {
   if (response.closed) run();
   else response.once("close", run);
+}
+
+export function pathOf({ url = "" }: IncomingMessage): string {
+  return url.replace(/\?.*/, "");
 }
 
 function noRoute(method: string, path: string): BusError {

@@ -68,6 +68,8 @@ export function eventSocketRoute(api: Api): void {
     const signal = api.whileWanted(key, socket);
     const serve = (ws: WebSocket): void => {
       ws.on("error", ignore);
+      // Or a reader that pings and never reads would pile up answers here.
+      ws.on("ping", (data) => socket.writableNeedDrain || ws.pong(data));
       const end = (): void => ws.close(GOING_AWAY, "the server is stopping, or the key has ended");
       signal.addEventListener("abort", end);
       const reader = { ws, socket, caller: callerOf(key, () => signal) };
@@ -80,7 +82,11 @@ export function eventSocketRoute(api: Api): void {
     // Inside bb, this is loaded only if someone uses it.
     import("ws")
       .then(({ WebSocketServer }) => {
-        const server = new WebSocketServer({ noServer: true, maxPayload: FRAME_BYTES });
+        const server = new WebSocketServer({
+          noServer: true,
+          maxPayload: FRAME_BYTES,
+          autoPong: false,
+        });
         server.handleUpgrade(request, socket, head, serve);
       })
       .catch(() => socket.destroy());

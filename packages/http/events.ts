@@ -1,11 +1,12 @@
 import { z } from "zod";
+import { BusError } from "../core/errors.ts";
 import { catalogue, type OperationName } from "../protocol/catalogue.ts";
-import { jsonSchemaOf } from "../protocol/commands.ts";
+import { idempotencyKey, jsonSchemaOf } from "../protocol/commands.ts";
 import { postedEnvelope, STREAMS } from "../protocol/envelope.ts";
 import { eventOperations } from "../protocol/operations/events.ts";
 import { parseJson } from "../protocol/parse.ts";
+import { readRequest } from "../system/read-request.ts";
 import type { Api } from "./api.ts";
-import { bodyOf } from "./commands.ts";
 import { FAILURE_RESPONSE, jsonContent } from "./openapi.ts";
 import { queryFor } from "./query.ts";
 import { sendAnswer, sendJson } from "./reply.ts";
@@ -22,9 +23,11 @@ interface Route {
 const ROUTES: Route[] = [
   ...STREAMS.flatMap((stream): Route[] => {
     const fixed = { stream };
-    const ids = eventOperations["stream.ack"].input.pick({ ids: true });
+    const keyed = { idempotency_key: idempotencyKey };
+    const envelope = postedEnvelope.extend(keyed);
+    const ids = eventOperations["stream.ack"].input.pick({ ids: true }).extend(keyed);
     return [
-      { method: "post", path: `/${stream}`, op: "publish", fixed, body: postedEnvelope },
+      { method: "post", path: `/${stream}`, op: "publish", fixed, body: envelope },
       { method: "get", path: `/consume/${stream}`, op: "stream.consume", fixed },
       { method: "post", path: `/consume/${stream}/ack`, op: "stream.ack", fixed, body: ids },
     ];
@@ -58,13 +61,18 @@ export function eventRoutes(api: Api): void {
   for (const route of ROUTES) {
     const { method, path, op, fixed, body } = route;
     api.paths[path] = describe(route);
-    api.app[method](path, async (c) => {
-      const { incoming, outgoing } = c.env;
-      const posted = body && parseJson(body, await bodyOf(api, c), "the body");
-      const { answer } = await api.call(c, op, { ...queryFor(op, incoming), ...posted, ...fixed });
-      if (!answer.ok) return sendAnswer(outgoing, answer);
+    api.routes.set(`${method.toUpperCase()} ${path}`, async (request, response) => {
+      const key = api.gate.keyOf(request);
+      const query = queryFor(op, request);
+      const misplaced = Object.keys({ ...fixed, ...body?.shape }).find((name) => name in query);
+      if (misplaced !== undefined)
+        throw new BusError("invalid", `${misplaced} does not go in the query of ${path}`);
+      const posted = body && parseJson(body, await readRequest(request), "the body");
+      const input = { ...query, ...posted, ...fixed };
+      const { answer } = await api.call(key, response, { op, input });
+      if (!answer.ok) return sendAnswer(response, answer);
       const { result, replayed } = answer;
-      return sendJson(outgoing, 200, replayed ? Object.assign({ replayed }, result) : result);
+      sendJson(response, 200, replayed ? Object.assign({ replayed }, result) : result);
     });
   }
 
@@ -72,8 +80,10 @@ export function eventRoutes(api: Api): void {
   const responses = { 200: { description: "It does" }, default: FAILURE_RESPONSE };
   const summary = "Say whether this server works";
   api.paths["/health"] = { get: { operationId: "health", summary, security: [], responses } };
-  api.app.get("/health", async (c) => {
-    await api.server.services.store.durable();
-    return sendJson(c.env.outgoing, 200, { ok: true });
-  });
+  for (const method of ["GET", "HEAD"]) {
+    api.routes.set(`${method} /health`, async (_request, response) => {
+      await api.server.services.store.durable();
+      sendJson(response, 200, { ok: true });
+    });
+  }
 }

@@ -4,6 +4,8 @@ import type { LocalServer } from "../../local-server/server.ts";
 import { BusError } from "../core/errors.ts";
 import { bearerOf, type OwnNames, SiteGate } from "./site-gate.ts";
 
+const NOT_LIVE = "that key is unknown, revoked or expired";
+
 /** Decides who gets in to the API. */
 export class Gate extends SiteGate {
   private readonly server: LocalServer;
@@ -17,10 +19,16 @@ export class Gate extends SiteGate {
     const secret = bearerOf(request);
     const key = secret === undefined ? undefined : this.server.services.keys.find(secret);
     if (key) return key;
-    const why =
-      secret === undefined
-        ? "this needs a key, sent as `Authorization: Bearer KEY`"
-        : "that key is unknown, revoked or expired";
-    throw new BusError("unauthorized", `${why}. On the server, make one with: bus key create`);
+    throw unauthorized(
+      secret === undefined ? "this needs a key, sent as `Authorization: Bearer KEY`" : NOT_LIVE,
+    );
   }
+
+  requireLive(key: ApiKey): void {
+    if (!this.server.services.keys.isLive(key)) throw unauthorized(NOT_LIVE);
+  }
+}
+
+function unauthorized(why: string): BusError {
+  return new BusError("unauthorized", `${why}. On the server, make one with: bus key create`);
 }

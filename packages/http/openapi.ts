@@ -94,8 +94,8 @@ function document({ server, paths }: Api): Json {
 /** It describes the program and holds nothing of this server's, so it needs no key. */
 export function openApiRoutes(api: Api): void {
   let made: Json | undefined;
-  api.app.get("/openapi.json", (c) => {
+  api.routes.set("GET /openapi.json", (_request, response) => {
     made ??= document(api);
-    return sendJson(c.env.outgoing, 200, made);
+    sendJson(response, 200, made);
   });
 }

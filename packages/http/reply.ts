@@ -1,5 +1,4 @@
 import type { ServerResponse } from "node:http";
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { ErrorCode } from "../core/errors.ts";
 import type { Answer } from "../protocol/operation.ts";
 
@@ -25,8 +24,7 @@ export function statusOf(answer: Answer): number {
   return answer.ok ? 200 : STATUSES[answer.error.code];
 }
 
-/** Writes straight to Node's response: a web `Response` costs more than most operations do. */
-export function sendJson(response: ServerResponse, status: number, value: unknown): Response {
+export function sendJson(response: ServerResponse, status: number, value: unknown): void {
   const body = JSON.stringify(value);
   response.writeHead(status, {
     "content-type": "application/json",
@@ -36,9 +34,8 @@ export function sendJson(response: ServerResponse, status: number, value: unknow
     ...(status === 401 && { "www-authenticate": "Bearer" }),
   });
   response.end(body);
-  return RESPONSE_ALREADY_SENT;
 }
 
-export function sendAnswer(response: ServerResponse, answer: Answer): Response {
-  return sendJson(response, statusOf(answer), answer);
+export function sendAnswer(response: ServerResponse, answer: Answer): void {
+  sendJson(response, statusOf(answer), answer);
 }

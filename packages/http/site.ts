@@ -1,9 +1,7 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage } from "node:http";
+import { createServer, IncomingMessage, type ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { Duplex } from "node:stream";
-import { getRequestListener, type HttpBindings } from "@hono/node-server";
-import type { Hono } from "hono";
 import { bind, formatListen, parseListen, refusePlaintext } from "../protocol/transport.ts";
 import { readTls } from "../system/flag-files.ts";
 import type { OwnNames } from "./site-gate.ts";
@@ -27,10 +25,27 @@ export interface Listener {
 
 /** What a listener serves. */
 export interface Site {
-  app: Hono<{ Bindings: HttpBindings }>;
+  /** It never rejects. */
+  respond(request: IncomingMessage, response: ServerResponse): Promise<void>;
   upgrade?(request: IncomingMessage, socket: Duplex, head: Buffer): void;
   /** Gives the requests under way `ms` to finish. */
   drain?(ms: number): Promise<void>;
+}
+
+/**
+ * Node takes every request with an `Upgrade` header away from its routes. But Java's client and
+ * `curl --http2` offer HTTP/2 that way on ordinary requests, and expect an ordinary answer.
+ */
+class Incoming extends IncomingMessage {
+  declare private offersUpgrade: boolean;
+
+  get upgrade(): boolean {
+    return this.offersUpgrade && this.headers.upgrade?.toLowerCase() === "websocket";
+  }
+
+  set upgrade(offered: boolean) {
+    this.offersUpgrade = offered;
+  }
 }
 
 /** Checks the options first, so that bad ones are refused while the old listener still runs. */
@@ -45,9 +60,11 @@ export function prepareSite(
 
   return async () => {
     const site = makeSite({ host: wanted.host, certificate: tls?.cert });
-    // Inside bb the globals are not ours to replace.
-    const respond = getRequestListener(site.app.fetch, { overrideGlobalObjects: false });
-    const server = tls ? createTlsServer(tls, respond) : createServer(respond);
+    const respond = site.respond.bind(site);
+    const parsing = { IncomingMessage: Incoming };
+    const server = tls
+      ? createTlsServer({ ...tls, ...parsing }, respond)
+      : createServer(parsing, respond);
     server.maxConnections = MOST_CONNECTIONS;
     // `closeAllConnections` misses those that were upgraded, or are still in their handshake.
     const sockets = new Set<Duplex>();

@@ -6,7 +6,7 @@ import { parseAs, readJson } from "./parse.ts";
 
 // A command is an operation as one JSON object: its name under `op`, beside its fields.
 
-const idempotencyKey = field(
+export const idempotencyKey = field(
   z
     .string()
     .regex(/^[ -~]{1,255}$/, "it takes 1 to 255 printable ASCII characters")

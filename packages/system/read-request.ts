@@ -2,6 +2,8 @@ import type { Readable } from "node:stream";
 import { BusError } from "../core/errors.ts";
 import { LIMITS, requestTooLong } from "../core/limits.ts";
 
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
+
 /** A request as text. Past the limit it is refused at once, and the rest is left unread. */
 export async function readRequest(stream: Readable): Promise<string> {
   const chunks: Buffer[] = [];
@@ -16,7 +18,7 @@ export async function readRequest(stream: Readable): Promise<string> {
     stream.on("end", resolve).on("error", reject);
   });
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+    return UTF8.decode(Buffer.concat(chunks));
   } catch {
     throw new BusError("invalid", "the request is not UTF-8 text");
   }

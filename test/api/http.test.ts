@@ -1,13 +1,16 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { request as plainRequest } from "node:http";
 import { connect as dial } from "node:net";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 import { request } from "undici";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseArgv } from "../../packages/cli/argv.ts";
 import { connect } from "../../packages/client/connect.ts";
+import { Handovers } from "../../packages/http/handovers.ts";
 import { catalogue, OPERATION_NAMES } from "../../packages/protocol/catalogue.ts";
 import { freePort } from "../support/ports.ts";
 import { clientOf, httpOf, useWorld } from "./support.ts";
@@ -152,6 +155,37 @@ test("messages stay waiting for a reader that left, or did not confirm them", as
   expect(await stateOf("fickle")).toBe("delivered");
 });
 
+test("a slow reader's confirmation counts, once, and only its latest is kept", () => {
+  const timeouts = [];
+  const handovers = new Handovers({ after: (_ms, run) => timeouts.push(run) && (() => {}) });
+  const givenBack = [];
+  const lend = (name: string, pending?: true) =>
+    handovers.lend("reader", { pending, abandoned: () => givenBack.push(name) });
+  const [older, newer, lease] = [lend("older", true), lend("newer", true), lend("lease")];
+  for (const run of timeouts) run();
+  expect(givenBack).toEqual(["older", "newer", "lease"]);
+  expect(handovers.take("another", newer)).toBeUndefined();
+  const taken = [older, lease, newer, newer].map((id) => !!handovers.take("reader", id));
+  expect(taken).toEqual([false, false, true, false]);
+});
+
+test("a request that offers HTTP/2 is answered as it is", async () => {
+  const headers = { authorization: `Bearer ${key}`, connection: "Upgrade", upgrade: "h2c" };
+  const sent = plainRequest(`${api.url}/api/commands`, { method: "POST", headers });
+  const [response] = await once(sent.end('{"op":"unread"}'), "response");
+  expect(await json(response)).toMatchObject({ ok: true, result: { waiting: 0 } });
+});
+
+test("a key that is revoked while its request is on the way does nothing", async () => {
+  const { id, key } = await api.admin.call("key.create", { thread: "slow" });
+  const headers = { authorization: `Bearer ${key}`, expect: "100-continue" };
+  const sent = plainRequest(`${api.url}/api/commands`, { method: "POST", headers });
+  await once(sent, "continue");
+  await api.admin.call("key.revoke", { id });
+  const [response] = await once(sent.end('{"op":"unread"}'), "response");
+  expect(await json(response)).toMatchObject({ error: { code: "unauthorized" } });
+});
+
 test("messages stay waiting when their answer breaks off halfway", async () => {
   const reader = await api.key({ thread: "cut" });
   // More than the kernel's buffers hold.
@@ -207,6 +241,14 @@ describe("with BUS_URL", () => {
       "CI-1",
     );
     expect(readdirSync(world.dir)).not.toContain(".local");
+  });
+
+  test("what needs a second thread is refused, as it would keep nobody out", async () => {
+    const held = await remote(["hold", "lock:x", "--reason", "test", "--", "echo", "ran"]);
+    expect(held).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("BUS_URL") });
+    const client = await connect({ url: api.url, key });
+    expect(() => client.as("job")).toThrow("a key acts as its own thread alone");
+    client.close();
   });
 
   test("a failure has its exit code, and names its cause", async () => {

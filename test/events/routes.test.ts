@@ -84,6 +84,32 @@ test.each([
   expect([status, json.error.message]).toEqual([400, expect.stringContaining(field)]);
 });
 
+test("HEAD takes no entry, and no field of a request is dropped", async () => {
+  const keyed = { ...envelope, idempotency_key: "in the body" };
+  const { json: first } = await http("/commands", keyed);
+  expect((await http("/commands", keyed)).json).toEqual({ ...first, replayed: true });
+  expect((await http("/events?stream=commands", envelope)).status).toBe(400);
+  const head = (path: string) =>
+    fetch(url + path, { method: "HEAD", headers: { authorization: `Bearer ${key}` } });
+  expect((await head("/health")).status).toBe(200);
+  await head("/consume/commands?group=probed");
+  expect((await http("/consume/commands?group=probed")).json.entries.at(-1)).toMatchObject({
+    stream_id: first.stream_id,
+    tries: 1,
+  });
+});
+
+test("a thread's name cannot pass for the bus as a source", async () => {
+  await expect(bus.as("Bus").call("publish", { type: "x" })).rejects.toThrow("kept for the bus");
+});
+
+test("/ws answers a ping", async () => {
+  const { ws } = listen();
+  await once(ws, "open");
+  ws.ping("there?");
+  expect(String(await once(ws, "pong"))).toBe("there?");
+});
+
 test("only /health needs no key, and a read-only key changes nothing", async () => {
   const statuses = (secret: string) =>
     Promise.all(
