@@ -15,6 +15,8 @@ import {
 } from "./settings.ts";
 import { Tenure } from "./tenure.ts";
 
+const STOPPING = "is stopping or reloading, so nothing was done. Run this again";
+
 /**
  * The plugin's one background service: it serves the home, and follows bb's settings. Until bb
  * starts it, it opens nothing, because the instance that it replaces is still alive.
@@ -44,15 +46,14 @@ export class Service {
 
   async run(signal: AbortSignal): Promise<void> {
     if (this.stopped) this.serving = deferred();
-    signal.addEventListener("abort", () =>
-      this.refuse("is stopping or reloading, so nothing was done. Run this again"),
-    );
     try {
       while (!signal.aborted) await this.serve(signal);
     } catch (error) {
       if (signal.aborted) return;
       this.refuse(`could not start: ${messageOf(error)}. See: bb plugin logs ${this.bb.pluginId}`);
       throw error;
+    } finally {
+      if (signal.aborted) this.refuse(STOPPING);
     }
   }
 
@@ -73,7 +74,10 @@ export class Service {
         await Promise.race([this.changed.promise, ended]);
         settings = await this.latestSettings();
       }
-      if (!signal.aborted) this.serving = deferred();
+      if (signal.aborted) {
+        await tenure.windDown();
+        this.refuse(STOPPING);
+      } else this.serving = deferred();
     } finally {
       stopWatching?.();
       await tenure.close();

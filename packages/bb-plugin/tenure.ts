@@ -22,8 +22,12 @@ import { Senders } from "./senders.ts";
 import { badHome, homeOf, type PluginSettings } from "./settings.ts";
 import { takeOver } from "./take-over.ts";
 
-/** bb gives a service 5 s to stop, and the home's socket may need 3 of them. */
+/** bb gives a service 5 s to stop. Winding down may need 3 of them, for the home's socket. */
 const FINISH_MS = 1_500;
+
+function briefly(work: Promise<unknown>): Promise<unknown> {
+  return Promise.race([work, sleep(FINISH_MS, undefined, { ref: false })]);
+}
 
 /** bb does not say when an answer has been read, so it counts as read if its caller still waits. */
 export async function handOver(
@@ -123,15 +127,25 @@ export class Tenure {
     return (operation, input) => this.served.server.call(operation, input, caller);
   }
 
-  /** A wake that bb has taken must be recorded before the next instance could send it again. */
+  /**
+   * Does the slow part of stopping, and waits for a moment with no call under way, while `run` still
+   * works. bb sends calls to this instance until it has stopped, and starts the next only once they
+   * are answered. So a call can be served here or refused, but cannot wait for the next.
+   */
+  async windDown(): Promise<void> {
+    await Promise.all([this.served.drain(), briefly(this.finish())]);
+  }
+
   async close(): Promise<void> {
-    this.closing.abort();
-    const finished = Promise.allSettled([
-      ...this.underWay,
-      this.run(() => this.services.courier?.finish()),
-    ]);
-    await Promise.race([finished, sleep(FINISH_MS, undefined, { ref: false })]);
+    await briefly(this.finish());
     await this.served.close();
+  }
+
+  /** A wake that bb has taken must be recorded before the next instance could send it again. */
+  private async finish(): Promise<void> {
+    this.closing.abort();
+    void this.run(() => this.services.courier?.finish());
+    while (this.underWay.size > 0) await Promise.allSettled(this.underWay);
   }
 
   /** A caller may be new to us, or back from the archive. */

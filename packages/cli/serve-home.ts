@@ -23,6 +23,8 @@ export interface ServedHome {
     argv: string[],
     caller: Caller,
   ): Promise<{ printed: Printed; handover?: Handover | undefined }>;
+  /** Stops listening, and lets the calls of the socket and of HTTP end. `server` works until `close`. */
+  drain(): Promise<unknown>;
   close(): Promise<void>;
 }
 
@@ -58,11 +60,12 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     undo.unshift(() => socket.hangUp());
     await http?.start(server);
     await socket.listen(homeSocket(identity.home));
-    return {
-      server,
-      run,
-      close: (): Promise<void> => Promise.all([socket.drain(), http?.close()]).then(shutDown),
+    let drained: Promise<unknown> | undefined;
+    const drain = (): Promise<unknown> => {
+      drained ??= Promise.all([socket.drain(), http?.close()]);
+      return drained;
     };
+    return { server, run, drain, close: (): Promise<void> => drain().then(shutDown) };
   } catch (error) {
     await http?.close();
     shutDown();

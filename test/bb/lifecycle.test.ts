@@ -78,6 +78,18 @@ describe("a reload", () => {
     await expect.poll(b.heard).toEqual([first, second].map(numberIn));
   });
 
+  test("serves a call that arrives while the old instance waits for bb", async () => {
+    const [a, b] = await Promise.all([bbThread(machine), bbThread(machine)]);
+    await bb.beginTurn(b.id);
+    await succeed(a.run(...report(b.id)));
+    await bb.stall("threads.send");
+    await bb.endTurn(b.id);
+    await expect.poll(b.heard).toHaveLength(1);
+    const r = unique("lock:r");
+    expect(await bb.reloadAround(claim(r), a.id)).toMatchObject({ exitCode: 0, stderr: "" });
+    await succeed(a.run("heartbeat", r));
+  });
+
   test("under traffic delivers once, in order, all that it accepted, and keeps claims", async () => {
     const [a, b] = await Promise.all([holder(), bbThread(machine)]);
     const waiting = a.run("recv", "--wait", "1h");

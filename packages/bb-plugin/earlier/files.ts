@@ -43,7 +43,7 @@ export class EarlierFile {
   /** The greatest number in a column of `messages`, or 0. */
   highest(column: string): number {
     if (!this.has("messages", column)) return 0;
-    const sql = `SELECT max(${column}) FROM messages`;
+    const sql = `SELECT max(${column}) FROM messages WHERE typeof(${column}) = 'integer'`;
     return z.int().nullable().parse(this.value(sql)) ?? 0;
   }
 

@@ -55,7 +55,7 @@ export class Instance {
   readonly settingListeners: (() => void)[] = [];
   private stale = false;
   private readonly services = new Map<string, (signal: AbortSignal) => Promise<void>>();
-  private readonly stopping = new AbortController();
+  readonly stopping = new AbortController();
   private readonly running: Promise<void>[] = [];
   private readonly invocations = new Set<Promise<unknown>>();
   private readonly around: Surroundings;

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { createRequire } from "node:module";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
@@ -101,6 +102,14 @@ export const controls = {
     await Promise.all([loaded?.dispose(), stalls.size > 0 && sleep(100).then(answerStalled)]);
     loaded = candidate;
     candidate.startServices();
+  },
+
+  /** Reloads, with a call that arrives once the old instance's services were told to stop. */
+  async reloadAround(argv: string[], threadId: string): Promise<unknown> {
+    const stopping = once(running().stopping.signal, "abort");
+    const call = stopping.then(() => controls.cli(argv, { threadId }));
+    await controls.load(bundle);
+    return call;
   },
 
   async disable() {
