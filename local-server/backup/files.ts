@@ -3,8 +3,11 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { z } from "zod";
 import { attempt, BusError } from "../../packages/core/errors.ts";
+import { STREAMS } from "../../packages/protocol/envelope.ts";
 import { fillDurably } from "../../packages/system/files.ts";
+import { Projects } from "../board/projects.ts";
 import { LAST_TOKEN } from "../claims/local-claims.ts";
+import { Chunks } from "../events/chunks.ts";
 import { DATABASE_FILE } from "../home.ts";
 import { highestNumber } from "../messages/mailbox.ts";
 import { HOME_ID } from "../shared/position.ts";
@@ -57,9 +60,14 @@ function checkpoint(file: string): void {
 }
 
 function readLastKnown(store: Store): LastKnown {
+  // A backup that was put in place and never served knows less than the database before it.
+  const before = store.readMeta(BACKUP_MARK, backupMark.nullable())?.replaced;
+  if (before) return before;
   return lastKnown.parse({
     token: store.readMeta(LAST_TOKEN, z.number()) ?? 0,
     seq: highestNumber(store, "seq"),
+    heads: Object.fromEntries(STREAMS.map((name) => [name, new Chunks(store, name).head])),
+    tasks: new Projects(store).lastNumbers(),
     threads: store.all("SELECT name, state, hosted FROM threads"),
   });
 }

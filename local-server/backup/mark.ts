@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { STREAMS } from "../../packages/protocol/envelope.ts";
+import { lastNumbers } from "../board/projects.ts";
 
 /** A backup carries this in its `meta`, so a server knows one however it was put in place. */
 export const BACKUP_MARK = "backup";
@@ -7,6 +9,8 @@ export const BACKUP_MARK = "backup";
 export const lastKnown = z.object({
   token: z.number(),
   seq: z.number(),
+  heads: z.record(z.enum(STREAMS), z.number()),
+  tasks: lastNumbers,
   threads: z.array(
     z.object({
       name: z.string(),

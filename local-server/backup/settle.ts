@@ -1,12 +1,15 @@
 import { evict } from "../../packages/core/claims/rules.ts";
 import { label } from "../../packages/core/messages/wording.ts";
 import { timestamp } from "../../packages/core/text.ts";
+import { STREAMS } from "../../packages/protocol/envelope.ts";
 import { numberOf } from "../messages/rows.ts";
 import type { Services } from "../services.ts";
 import { BACKUP_MARK, backupMark } from "./mark.ts";
 
-/** Messages since the backup had numbers that threads still remember, and may ack. */
+/** Messages and tasks since the backup had numbers that threads still remember, and may act on. */
 const NUMBERS_SKIPPED = 1_000_000;
+/** A reader may resume from an id that was given since, and must then get all that is new. */
+const IDS_SKIPPED = 1_000_000_000;
 const REPEATS_NAMED = 20;
 
 /**
@@ -18,10 +21,15 @@ export function settleRestore(services: Services): void {
   const mark = store.readMeta(BACKUP_MARK, backupMark.nullable());
   if (!mark) return;
   store.writeMeta(BACKUP_MARK, null);
-  const { token = 0, seq = 0, threads: latest = [] } = mark.replaced ?? {};
+  const { token = 0, seq = 0, heads, tasks = {}, threads: latest = [] } = mark.replaced ?? {};
   const made = timestamp(mark.madeAt);
+  for (const name of STREAMS) {
+    const { chunks } = streams[name];
+    chunks.skipPast(Math.max(heads?.[name] ?? 0, chunks.head + IDS_SKIPPED));
+  }
   streams.events.record("bus.server.restored", null, { made });
   mailbox.skipPast("seq", Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));
+  work.board.projects.skipPast(tasks, NUMBERS_SKIPPED);
   claims.skipPast(token);
 
   for (const { name, ...now } of latest) if (now.state === "active") threads.update(name, now);

@@ -21,12 +21,19 @@ const project = z.object({
 /** Changed in place, and then saved. */
 export type Project = z.infer<typeof project>;
 
+/** Where numbering stood after the last restore, also for projects that the backup did not have. */
+const SKIPPED_TO = "tasks skipped to";
+export const lastNumbers = z.record(z.string(), z.int());
+export type LastNumbers = z.infer<typeof lastNumbers>;
+
 /** The projects of this server. None is ever removed. */
 export class Projects {
   private readonly shelf: Shelf<Project>;
   private readonly byId = new Map<number, Project>();
+  private readonly store: Store;
 
   constructor(store: Store) {
+    this.store = store;
     this.shelf = new Shelf(store, "project", project);
     for (const known of this.list()) this.byId.set(known.id, known);
   }
@@ -72,10 +79,29 @@ export class Projects {
     const id = this.shelf.size + 1;
     const counts = Object.fromEntries(TASK_STATES.map((state) => [state, 0]));
     const settings = { paused: false, shared: false, cap: null, groupCaps: [] };
-    const added = project.parse({ id, key, name, ...settings, lastNumber: 0, counts });
+    const lastNumber = this.lastNumbers()[key] ?? 0;
+    const added = project.parse({ id, key, name, ...settings, lastNumber, counts });
     this.byId.set(id, added);
     this.save(added);
     return added;
+  }
+
+  /** The highest task number that is used under each key, whether or not its project exists. */
+  lastNumbers(): LastNumbers {
+    const live = Object.fromEntries(this.list().map(({ key, lastNumber }) => [key, lastNumber]));
+    return { ...this.store.readMeta(SKIPPED_TO, lastNumbers), ...live };
+  }
+
+  /** Numbers each project's next task above those `used` elsewhere, and `margin` further than its own. */
+  skipPast(used: LastNumbers, margin: number): void {
+    const floors = { ...used };
+    for (const [key, own] of Object.entries(this.lastNumbers()))
+      floors[key] = Math.max(used[key] ?? 0, own + margin);
+    this.store.writeMeta(SKIPPED_TO, floors);
+    for (const known of this.list()) {
+      known.lastNumber = floors[known.key] ?? known.lastNumber;
+      this.save(known);
+    }
   }
 
   save(changed: Project): void {

@@ -1,5 +1,6 @@
 import type { StreamName } from "../../packages/protocol/envelope.ts";
 import type { Store } from "../store/store.ts";
+import { Gaps } from "./gaps.ts";
 import type { Line } from "./line.ts";
 
 const CHUNK_CHARS = 16 * 1024;
@@ -19,8 +20,9 @@ export interface Retention {
 
 /** The lines of one stream on disk. A commit's lines share a row, so each costs next to nothing. */
 export class Chunks {
-  /** The id of the newest line, written or not. */
+  /** The highest id that is used: by a line, written or not, or by a gap. */
   head = 0;
+  readonly gaps: Gaps;
   private end = 0;
   private oldest: Edge;
   private unwritten: string[] = [];
@@ -38,6 +40,8 @@ export class Chunks {
       this.head = last.first_id + last.lines.split("\n").length - 1;
       this.end = last.start + last.lines.length;
     }
+    this.gaps = new Gaps(store, stream);
+    this.head = Math.max(this.head, this.gaps.end);
     this.oldest = this.edges(1)[0] ?? { first_id: 1, start: 0 };
   }
 
@@ -51,6 +55,13 @@ export class Chunks {
     this.unwritten.push(text);
     this.unwrittenChars += text.length;
     return ++this.head;
+  }
+
+  /** Gives the next line an id above `id`, which is above `head`. */
+  skipPast(id: number): void {
+    this.write();
+    this.gaps.add(this.head + 1, id);
+    this.head = id;
   }
 
   write(): void {
@@ -71,13 +82,14 @@ export class Chunks {
     const sql = `SELECT first_id, lines FROM ${this.table} WHERE first_id BETWEEN
       (SELECT max(first_id) FROM ${this.table} WHERE first_id <= ?) AND ? LIMIT ${CHUNKS_AT_ONCE}`;
     const last = Math.min(to, this.head);
-    for (let id = from; Math.max(id, this.oldest.first_id) <= last; ) {
-      id = Math.max(id, this.oldest.first_id);
+    const keptFrom = (id: number): number => this.gaps.above(Math.max(id - 1, this.dropped));
+    for (let id = keptFrom(from); id <= last; id = keptFrom(id)) {
       const chunks = this.store.all<{ first_id: number; lines: string }>(sql, id, last);
       const before = id;
       for (const { first_id, lines } of chunks) {
         for (const text of lines.split("\n").slice(id - first_id, last - first_id + 1))
           yield { id: id++, text };
+        id = this.gaps.above(id - 1);
       }
       if (id === before) throw new Error(`entry ${id} is missing from ${this.table}`);
     }
@@ -91,7 +103,10 @@ export class Chunks {
     const most = CHUNKS_AT_ONCE + this.writtenSinceTrim;
     this.writtenSinceTrim = 0;
     const fullness = ({ first_id, start }: Edge): number =>
-      Math.max((this.head - first_id + 1) / keep.entries, (this.end - start) / keep.chars);
+      Math.max(
+        this.gaps.entriesBetween(first_id - 1, this.head) / keep.entries,
+        (this.end - start) / keep.chars,
+      );
     if (fullness(this.oldest) <= 1.01) return false;
     const edge = this.edges(most + 1).findLast((candidate) => fullness(candidate) >= 1);
     if (!edge || edge.first_id === this.oldest.first_id) return false;

@@ -98,10 +98,12 @@ export class Group {
 
     const wanted = Math.min(room(), MOST_PENDING - this.loanOf.size);
     const start = Math.max(record.cursor, chunks.dropped);
-    const fresh = wanted > 0 ? lend(chunks.read(start + 1, start + wanted), 1) : [];
-    taken.missed += start - record.cursor;
-    if (start + fresh.length > record.cursor) {
-      record.cursor = start + fresh.length;
+    const first = chunks.gaps.above(start);
+    const fresh = wanted > 0 ? lend(chunks.read(first, first + wanted - 1), 1) : [];
+    taken.missed += chunks.gaps.entriesBetween(record.cursor, start);
+    const reached = fresh.at(-1) ?? start;
+    if (reached > record.cursor) {
+      record.cursor = reached;
       this.ledger.saveGroup(this);
     }
     if (wanted <= 0 && taken.entries.length + taken.missed === 0) {
@@ -135,13 +137,14 @@ export class Group {
 
   row(): GroupRow {
     const { stream, name, cursor, ackWithinMs, maxTries } = this.record;
+    const { gaps, head } = this.stream.chunks;
     const pending = new Map<string, number>();
     for (const { consumer } of this.loanOf.values())
       pending.set(consumer, (pending.get(consumer) ?? 0) + 1);
     return {
       stream,
       group: name,
-      lag: this.stream.chunks.head - cursor,
+      lag: gaps.entriesBetween(cursor, head),
       pending: Object.fromEntries(pending),
       ack_within_ms: ackWithinMs,
       max_tries: maxTries,

@@ -34,7 +34,7 @@ async function events(input: InputOf<"events">, call: Call): Promise<EventPage> 
   if (input.after !== undefined && input.after > head) {
     throw new BusError(
       "not_found",
-      `the ${stream.name} stream ends at ${head}, so ${input.after} is from another home, or from before a restore. Start again with --after 0`,
+      `the ${stream.name} stream ends at ${head}, so ${input.after} is from another home. Start again with --after 0`,
     );
   }
   const grew = waiterOn(stream, input.wait, call);

@@ -38,20 +38,24 @@ function* candidates(stream: Stream, query: Query, head: number): Generator<Line
   const step = Math.min(filtered ? BLOCK_ENTRIES : limit + 1, 64);
   const mayMatch = (id: number): boolean => !filtered || index.mayHave(blockOf(id), type, ref);
   if (after === undefined) {
-    for (let to = head; to > chunks.dropped; yield to) {
+    for (let to = chunks.gaps.below(head + 1); to > chunks.dropped; yield to) {
       const blockStart = blockOf(to) * BLOCK_ENTRIES + 1;
       const wanted = mayMatch(to);
       const from = wanted ? Math.max(blockStart, to - step + 1) : blockStart;
       if (wanted) yield* [...chunks.read(from, to)].reverse();
-      to = from - 1;
+      to = chunks.gaps.below(from);
     }
     return;
   }
-  for (let from = Math.max(after, chunks.dropped) + 1; from <= head; yield from - 1) {
+  for (
+    let from = chunks.gaps.above(Math.max(after, chunks.dropped));
+    from <= head;
+    yield from - 1
+  ) {
     const blockEnd = (blockOf(from) + 1) * BLOCK_ENTRIES;
     const to = Math.min(blockEnd, head, filtered ? head : from + limit);
     if (mayMatch(from)) yield* chunks.read(from, to);
-    from = to + 1;
+    from = chunks.gaps.above(to);
   }
 }
 
@@ -84,5 +88,10 @@ export async function search(stream: Stream, clock: Clock, query: Query): Promis
     if (more) break;
   }
   if (after === undefined) return { entries: entries.reverse(), next: head, more, missed: 0 };
-  return { entries, next: more ? reached : head, more, missed: Math.max(0, dropped - after) };
+  return {
+    entries,
+    next: more ? reached : head,
+    more,
+    missed: chunks.gaps.entriesBetween(after, dropped),
+  };
 }

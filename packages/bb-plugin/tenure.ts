@@ -6,6 +6,7 @@ import type { Caller } from "../../local-server/call.ts";
 import type { Identity, Services } from "../../local-server/services.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { type ServedHome, serveHome } from "../cli/serve-home.ts";
+import { takeOver } from "../cli/take-over.ts";
 import { messageOf } from "../core/errors.ts";
 import { timestamp } from "../core/text.ts";
 import { HttpService } from "../http/service.ts";
@@ -20,7 +21,6 @@ import { BbHost, PROGRAM } from "./host.ts";
 import { Machines } from "./machines.ts";
 import { Senders } from "./senders.ts";
 import { badHome, homeOf, type PluginSettings } from "./settings.ts";
-import { takeOver } from "./take-over.ts";
 
 /** bb gives a service 5 s to stop. Winding down may need 3 of them, for the home's socket. */
 const FINISH_MS = 1_500;

@@ -183,6 +183,29 @@ test("retention bounds size too, a few chunks at a time", () => {
   expect(chunks.dropped).toBe(490);
 });
 
+test("ids that a restore skipped are not kept, searched or missed", async () => {
+  await home.bus.call("config.set", { key: "keepEvents", value: "2000" });
+  const add = (count: number) =>
+    Promise.all(Array.from({ length: count }, () => publish({ stream: "commands" })));
+  const read = (query: object) => home.bus.call("events", { stream: "commands", ...query });
+  const ids = async (query: object) => (await read(query)).entries.map((e) => e.stream_id);
+  await add(2);
+  home.server.services.streams.commands.chunks.skipPast(1e12);
+  home.restart();
+  await add(1_500);
+  expect(await ids({ after: 1, n: 2, type: "t" })).toEqual([2, 1e12 + 1]);
+  expect(await ids({ type: "other" })).toEqual([]);
+  await add(2_000);
+  for (const [after, missed] of [
+    [0, 1_502],
+    [7, 1_500],
+  ])
+    expect(await read({ after, n: 1 })).toMatchObject({
+      missed,
+      entries: [{ stream_id: 1e12 + 1_501 }],
+    });
+});
+
 test("an answer is bounded in size, and says where to go on", async () => {
   for (let i = 0; i < 20; i++) await publish({ payload: "x".repeat(60_000) });
   const { entries, more, next } = await home.bus.call("events", { after: 0 });

@@ -59,6 +59,47 @@ test("a restore ends every claim, names the repeats, and reuses no token or numb
   expect((await b("recv")).stdout).toBe("");
 });
 
+test("readers and task keys go on past what a restore lost, also after a second try at it", async () => {
+  const machine = world.machine();
+  const a = machine.as("a");
+  const json = async (...args: string[]) => (await succeed(a(...args, "--json"))).json;
+  const publish = async (type: string, stream: string) =>
+    (await json("publish", type, "--stream", stream)).stream_id;
+  const typesIn = ({ entries }: { entries: { envelope: { type: string } }[] }) =>
+    entries.map(({ envelope }) => envelope.type);
+  const addTask = async (project: string) =>
+    /[A-Z]+-\d+/.exec((await succeed(a("task", "add", project, "--title", "t"))).stdout)?.[0];
+  await json("task", "project", "add", "AG");
+  await publish("job.kept", "commands");
+  const file = join(world.dir, "readers.backup");
+  await succeed(machine.bus("server", "backup", file));
+  const lostEvent = await publish("job.lost", "events");
+  const lostCommand = await publish("job.lost", "commands");
+  await json("task", "project", "add", "NEW");
+  expect([await addTask("AG"), await addTask("NEW")]).toEqual(["AG-1", "NEW-1"]);
+
+  for (let i = 0; i < 2; i++) await succeed(machine.bus("server", "restore", file));
+  expect(await json("events", "--after", String(lostEvent), "-n", "1")).toMatchObject({
+    entries: [{ envelope: { type: "bus.server.restored" } }],
+    missed: 0,
+  });
+  await machine.crash();
+  await publish("job.new", "commands");
+  const commands = (...flags: string[]) => json("events", "--stream", "commands", ...flags);
+  expect(typesIn(await commands("--after", String(lostCommand)))).toEqual(["job.new"]);
+  expect(typesIn(await commands("--after", "0"))).toEqual(["job.kept", "job.new"]);
+  expect(typesIn(await commands("--type", "job"))).toEqual(["job.kept", "job.new"]);
+  const consume = () => json("stream", "consume", "commands", "--group", "g");
+  expect(typesIn(await consume())).toEqual(["job.kept"]);
+  expect(await json("stream", "groups")).toMatchObject([{ lag: 1 }]);
+  expect(await consume()).toMatchObject({
+    entries: [{ envelope: { type: "job.new" } }],
+    missed: 0,
+  });
+  await json("task", "project", "add", "NEW");
+  expect([await addTask("AG"), await addTask("NEW")]).toEqual(["AG-1000001", "NEW-2"]);
+});
+
 test("a backup copied in by hand is known for one, and cannot pass for its original", async () => {
   const relay = await world.relay();
   const [original, peer] = await Promise.all(["a", "b"].map((name) => member(relay, name)));

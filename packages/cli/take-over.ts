@@ -12,10 +12,10 @@ const POLL_MS = 20;
  * Takes a home from whatever daemon serves it. A waiting `bus recv` starts another as soon as that
  * one stops, and it may win the lock, so this asks until the lock is ours.
  */
-export async function takeOver(home: string, signal: AbortSignal): Promise<Lock> {
-  const timeout = AbortSignal.timeout(TIMEOUT_MS);
-  const interrupted = Promise.race([once(signal, "abort"), once(timeout, "abort")]);
-  while (!signal.aborted && !timeout.aborted) {
+export async function takeOver(home: string, ...signals: AbortSignal[]): Promise<Lock> {
+  const ends = [AbortSignal.timeout(TIMEOUT_MS), ...signals];
+  const interrupted = Promise.race(ends.map((signal) => once(signal, "abort")));
+  while (!ends.some(({ aborted }) => aborted)) {
     const lock = lockHome(home);
     if (lock) return lock;
     const wasRunning = await Promise.race([stopServer(home), interrupted]);
