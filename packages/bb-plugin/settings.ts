@@ -13,6 +13,8 @@ import { TOKEN_AUDIENCE } from "../protocol/link.ts";
 import { busHome } from "../system/paths.ts";
 import type { SettingDescriptor } from "./api.ts";
 
+const TOKEN_DIGEST = "bb's token";
+
 const text = z
   .string()
   .nullish()
@@ -106,8 +108,9 @@ async function whenChanged(
 
 /** False while only one of the two is set: they are saved one at a time. */
 async function applyRelay(relayUrl: string, token: string, services: Services): Promise<boolean> {
-  const { link } = services;
+  const { link, store } = services;
   if (relayUrl === "" && token === "") {
+    store.writeMeta(TOKEN_DIGEST, "");
     if (link.config) await forgetRelay(services);
     return true;
   }
@@ -123,6 +126,11 @@ async function applyRelay(relayUrl: string, token: string, services: Services): 
   const urls = parseRelayUrls(relayUrl, false);
   // A new token for the same relay keeps the authority that `connect --ca-file` gave.
   const ca = link.config?.urls.join() === urls.join() ? link.config.ca : null;
-  link.adopt({ urls, token: parseToken(token, "the token setting"), ca });
+  // `connect` may have rotated the token since it was set, and a new URL must not bring it back.
+  const digest = hash("sha256", token);
+  const inUse =
+    store.readMeta(TOKEN_DIGEST, z.string()) === digest ? link.config?.token : undefined;
+  link.adopt({ urls, token: inUse ?? parseToken(token, "the token setting"), ca });
+  store.writeMeta(TOKEN_DIGEST, digest);
   return true;
 }

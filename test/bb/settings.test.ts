@@ -26,6 +26,14 @@ test("relayUrl and token apply without a reload, stay out of the log, and cleari
   expect((await a.run("peers")).stdout).toContain(`${a.id}@hub (you)`);
   expect(await complaint()).toBeNull();
 
+  // The rotation retires the token in bb's settings, so a change of URL must keep the new one.
+  await succeed(machine.bus("connect", relay.url, "--token-file", await relay.tokenFile("hub")));
+  const relayUrl = relay.url.replace("127.0.0.1", "localhost");
+  await bb.configure({ relayUrl });
+  await expect
+    .poll(async () => (await machine.bus("status", "--json")).json.relay)
+    .toMatchObject({ url: relayUrl, state: "connected" });
+
   await bb.configure({ relayUrl: "", token: "" });
   await expect.poll(relayState).toBe("off");
   expect((await bb.state()).logs.join()).not.toContain(token.trim());
