@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { holdingChange } from "../packages/core/claims/records.ts";
+import { evict } from "../packages/core/claims/rules.ts";
 import { serverOf, threadOf } from "../packages/core/names.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -19,6 +20,12 @@ export function tokenNameOf(owner: string): string {
 }
 
 export function changeHome(txn: Transaction, server: string, from: string, to: string): void {
+  // The last home cannot hear of a grant, and its waits must not pass for those of the new one.
+  const waiting = [...txn.state.claims.waitersByOwner.keys()].filter(
+    (owner) => serverOf(owner) === server,
+  );
+  txn.decide((step) => evict(step, waiting, "left", () => false));
+
   const aside = (home: string): string => `${server}${MARK}${hash("sha256", home).slice(0, 8)}`;
   const moves = new Map([
     [server, aside(from)],

@@ -80,7 +80,8 @@ export class OwnClaims {
 
   /** Stores a holding as the relay has it. `type` is how it came to be so, if that is news. */
   hold(heard: Holding, type?: "acquired" | "renewed" | "granted"): void {
-    if (this.isDeparting(heard.owner)) return;
+    // Its caller still gets the token, which no later store may give again.
+    if (this.isDeparting(heard.owner)) return this.position.noteToken(heard.token);
     let holding = heard;
     for (const { owner, expiresAt } of this.ceilings.get(heard.key))
       if (owner === holding.owner && expiresAt < holding.expiresAt)
@@ -174,8 +175,7 @@ export class OwnClaims {
     table.apply(change);
     this.records.note(change);
     this.records.save();
-    position.token = Math.max(position.token, table.lastToken);
-    position.save();
+    position.noteToken(table.lastToken);
     if (change.value)
       this.alarm.within(table.deadlines.next() - MARGIN_MS - position.relayClock.now());
   }

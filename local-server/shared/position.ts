@@ -67,6 +67,11 @@ export class Position {
     this.save();
   }
 
+  noteToken(token: number): void {
+    this.token = Math.max(this.token, token);
+    this.save();
+  }
+
   save(): void {
     this.disk.beforeCommit(this.write);
   }

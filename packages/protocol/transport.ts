@@ -11,7 +11,7 @@ export function refusePlaintext(host: string, allowed: boolean, remedy: string):
   if (allowed || isLoopback(host)) return;
   throw new BusError(
     "invalid",
-    `${host} is beyond loopback, where plaintext would expose tokens and messages. ${remedy}, ` +
+    `${host.slice(0, 253)} is beyond loopback, where plaintext would expose tokens and messages. ${remedy}, ` +
       "or pass --allow-plaintext on a private network or behind a TLS proxy",
   );
 }

@@ -298,3 +298,29 @@ test("a connect with somebody's revoked token ends no claim and no wait", async 
   await pass(500);
   expect(heardBy(a, "t")).toEqual([expect.stringContaining("GRANTED")]);
 });
+
+test("a home that gets its name back keeps a claim that its namesake was waiting for", async () => {
+  await start();
+  await claim(a, "t");
+  const twin = await takeOver();
+  expect(await claim(twin, "t", { wait: true })).toBe("waiting");
+  twin.crash();
+  a.uplink.mend();
+  await pass(10_000);
+  expect(await claim(b, "t")).toBe("busy");
+});
+
+test("a token that went to a thread as it was archived is not given again after a wipe", async () => {
+  await start();
+  b.crash();
+  const claiming = startClaim(a, "t");
+  await pass(0.05);
+  void a.call(null, "thread.archive", { thread: "t" });
+  const { token } = resultOf(await cluster.finish(claiming)).claim;
+  cluster.relays[0].skew.offsetMs = -3_600_000;
+  cluster.loseStore();
+  b.start();
+  await pass(3_000);
+  const next = await cluster.finish(startClaim(b, "t"));
+  expect(resultOf(next).claim.token).toBeGreaterThan(token);
+});
