@@ -43,8 +43,16 @@ export class EarlierFile {
   /** The greatest number in a column of `messages`, or 0. */
   highest(column: string): number {
     if (!this.has("messages", column)) return 0;
-    const sql = `SELECT max(${column}) FROM messages WHERE typeof(${column}) = 'integer'`;
-    return z.int().nullable().parse(this.value(sql)) ?? 0;
+    // To SQLite, any text is greater than any number.
+    const sql = `SELECT max(${column}) FROM messages WHERE ${column} <= ${Number.MAX_SAFE_INTEGER}`;
+    return Math.floor(Number(this.value(sql)));
+  }
+
+  /** How many messages have no number from 1 to `last` in `column`, and so are in no range. */
+  outside(column: string, last: number): number {
+    if (!this.has("messages", column)) return 0;
+    const beyond = `${column} IS NULL OR ${column} < 1 OR ${column} > ${last}`;
+    return Number(this.value(`SELECT count(*) FROM messages WHERE ${beyond}`));
   }
 
   /**

@@ -114,7 +114,8 @@ async function copyAll(
   }
   const into = { store, mailbox, keyOfRef, adopt, commit: commitWithPlan };
   const messages = await importMessages(local, shared, plan, into);
-  return { messages, ...counts, unreadable: local.unreadable + shared.unreadable };
+  const unnumbered = local.outside("seq", plan.last.seq) + shared.outside("relay_id", plan.last.xn);
+  return { messages, ...counts, unreadable: local.unreadable + shared.unreadable + unnumbered };
 }
 
 function commit(store: Store): Promise<void> {
