@@ -134,7 +134,11 @@ export class Conversations {
       hasOwnName(renamed) ? { activity: null } : { state: "archived" },
     );
     threads.update(thread, { state: "active", activity });
-    this.put({ ...renamed, thread });
+    // An MCP server that was started before a clear still has the earlier conversation's id.
+    for (const earlier of [...this.byId.values()]) {
+      if (earlier.thread === renamed.thread && earlier.process?.pid === renamed.process?.pid)
+        this.put({ ...earlier, thread });
+    }
   }
 
   close(): void {

@@ -113,6 +113,13 @@ test("Claude Code's exit ends its claims without waiting for its process", async
   ]);
 });
 
+test("a name taken after a clear also counts for what was started before it", async () => {
+  const { agent, talk } = await begin("claude");
+  const next = await agent.conversation().start("clear");
+  await next.bus("thread", "name", "renamed");
+  expect([await next.thread(), await talk.thread()]).toEqual(["renamed", "renamed"]);
+});
+
 test("a conversation started from inside another is a thread of its own", async () => {
   const { name, talk } = await begin("claude");
   const inner = await new AgentProcess(machine, "codex", { BUS_THREAD: name, ...talk.variables() })

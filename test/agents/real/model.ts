@@ -20,12 +20,12 @@ function decide(said: Said[]): Move {
   const news = said.slice(said.findLastIndex(({ by }) => by === "model") + 1);
   const from = (who: Said["by"]) =>
     news.flatMap(({ by, text }) => (by === who ? text : [])).join("\n");
-  const hasMail = /\[bus\] \d+ messages? /.test(from("authority"));
-  if (hasMail) return { run: "bus recv" };
+  // The latest counts, since a compaction keeps earlier prompts.
+  const [prompted, verb, what] =
+    [...from("authority").matchAll(/(RUN|WRITE) <(.*)>|\[bus\] \d+ messages? /g)].at(-1) ?? [];
+  if (prompted) return verb === "WRITE" ? { write: what } : { run: what ?? "bus recv" };
   const asked = /--ack-of (x?\d+)/.exec(from("tool"));
   if (asked) return { run: `bus ack --ack-of ${asked[1]} --answer pong` };
-  const [, verb, what] = [...from("authority").matchAll(/(RUN|WRITE) <(.*)>/g)].at(-1) ?? [];
-  if (verb) return verb === "RUN" ? { run: what } : { write: what };
   return { say: "Finished." };
 }
 

@@ -131,6 +131,8 @@ describe.each([
     at.terminal.press("Escape");
     await expect.poll(at.terminal.screen).toMatch(/interrupted/i);
     await askAndHear("reviewer", () => at.terminal.type("go on"));
+    // Codex then plays the wake that it had held back. Let that pass.
+    await turn("RUN <sleep 2>");
   });
 
   test.each(["/compact", "/clear"])(
