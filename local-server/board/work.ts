@@ -70,7 +70,7 @@ export class Work {
   /** Nothing runs `thread` any more. Its leases here end with its other claims. */
   exited(thread: string): void {
     this.waitList.end(({ address }) => address === thread);
-    this.forwarder.exited(thread);
+    this.forwarder.recalls.exited(thread);
   }
 
   close(): void {
@@ -100,10 +100,9 @@ export class Work {
     } catch (error) {
       return log.warn({ from, why: messageOf(error) }, "a packet was ignored");
     }
-    if (said.type === "answer") this.forwarder.answered(from, said);
+    if (said.type === "answer") this.forwarder.exchanges.answered(from, said);
     else if (said.type === "withdraw") this.visitors.withdraw(from, said);
-    else if (said.type === "exited")
-      this.visitors.evict((address) => address === `${thread}@${from}`, "exited");
+    else if (said.type === "exited") this.visitors.exited(from, said);
     else if (thread !== null && position.relayClock.now() - at < ANSWER_WITHIN_MS)
       this.visitors.serve(from, thread, said).catch((error: unknown) => store.fail(error));
   }

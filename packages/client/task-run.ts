@@ -40,9 +40,7 @@ export class TaskRun {
     const { key, token, ttl_ms: ttlMs } = this.task;
     const resource = `task:${key}`;
     // A lease on another server cannot be watched here.
-    const renew = key.includes("@")
-      ? (): Promise<Answer> => this.client.request("heartbeat", { resource })
-      : undefined;
+    const renew = key.includes("@") ? (): Promise<Answer> => this.renew(resource) : undefined;
     this.claim = new KeptClaim(this.client, { resource, token, ttlMs, since: this.since, renew });
     const { signal } = this.claim;
     signal.addEventListener("abort", () => {
@@ -59,5 +57,12 @@ export class TaskRun {
 
   end(): void {
     this.claim?.stop();
+  }
+
+  /** A heartbeat also succeeds on a later lease of the same thread, which is another run's. */
+  private async renew(resource: string): Promise<Answer> {
+    const answer = await this.client.request("heartbeat", { resource });
+    if (!answer.ok || answer.result.claim.token === this.task.token) return answer;
+    throw new BusError("not_held", `${resource} was lost, and has been leased again since`);
   }
 }

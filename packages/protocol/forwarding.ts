@@ -22,8 +22,8 @@ export const packet = z.discriminatedUnion("type", [
   }),
   /** Undoes the lease or the wait of an earlier call, whose answer never reached its caller. */
   z.object({ type: z.literal("withdraw"), id, call: id }),
-  /** The agent that ran the sending thread has exited. */
-  z.object({ type: z.literal("exited") }),
+  /** The agent that ran this thread of the sender has exited. */
+  z.object({ type: z.literal("exited"), id, thread: z.string() }),
   z.object({
     type: z.literal("answer"),
     id,

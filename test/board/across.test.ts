@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Client, connect } from "../../packages/client/index.ts";
+import { deferred } from "../../packages/system/deferred.ts";
 import { BUS, type RelayProcess, succeed, World } from "../support/world.ts";
 import { refused } from "./in-process.ts";
 
@@ -145,30 +147,84 @@ test("archiving a visitor, or unsharing, ends its leases and waits", async () =>
   expect(await notices(visitor)).toEqual([expect.stringContaining("no longer shared")]);
 });
 
+async function startAgent(client: Client) {
+  const hook = {
+    program: "claude",
+    id: crypto.randomUUID(),
+    cause: null,
+    inherited: { thread: "agent", hosted: false },
+    pid: 0,
+    ppid: 0,
+    env: {},
+  };
+  const agent = client.as("agent");
+  await agent.call("hook.event", { ...hook, event: "start" });
+  await agent.call("join", { description: "exits soon" });
+  return { agent, exit: () => agent.call("hook.event", { ...hook, event: "end" }) };
+}
+
 test("an agent's exit ends its leases and waits, on its own server and on another", async () => {
   for (const client of [lead, visitor]) {
     const { project, there, show } = await shared();
-    const id = crypto.randomUUID();
-    const hook = {
-      program: "claude",
-      id,
-      cause: null,
-      inherited: { thread: "agent", hosted: false },
-      pid: 0,
-      ppid: 0,
-      env: {},
-    };
-    const agent = client.as("agent");
-    await agent.call("hook.event", { ...hook, event: "start" });
-    await agent.call("join", { description: "exits soon" });
+    const { agent, exit } = await startAgent(client);
     await agent.call("task.next", { project: there });
     expect((await agent.call("task.next", { project: there, wait: true })).waiting).toBe(1);
-    await agent.call("hook.event", { ...hook, event: "end" });
+    await exit();
     await expect
       .poll(show)
       .toMatchObject({ state: "ready", reason: expect.stringContaining("exited") });
     expect(await lead.call("task.pause", { project })).toMatchObject({ waiting: [] });
   }
+});
+
+test("an exit reaches a home that was away, also after a crash of the agent's server", async () => {
+  const { there, show } = await shared();
+  const { agent, exit } = await startAgent(visitor);
+  await agent.call("task.next", { project: there });
+  await home.stop();
+  await exit();
+  await away.crash();
+  await bothConnected();
+  await expect.poll(show).toMatchObject({ state: "ready", failures: 0 });
+});
+
+test("a late withdrawal never ends a lease or a wait that its thread has asked for again", async () => {
+  const { project, there, key, show } = await shared();
+  await visitor.exchange("task.take", { key });
+  await visitor.exchange("task.next", { project: there, wait: true });
+  await home.stop();
+  await away.crash();
+  // Both withdrawals find the home away, and wait for their next try.
+  await expect.poll(() => away.relayState()).toBe("connected");
+  await lead.call("task.project.list");
+  const take = () => visitor.request("task.take", { key });
+  let taken = await take();
+  while (taken.exit_code === 69) taken = await take();
+  await visitor.call("task.next", { project: there, wait: true });
+  // A server that starts sends every withdrawal that it still has, ahead of any call.
+  await away.stop();
+  await bothConnected();
+  await visitor.call("task.list", { project: there });
+  expect((await show()).lease?.token).toBe(taken.result.claimed.token);
+  expect((await lead.call("task.pause", { project })).waiting).toEqual(["w@away"]);
+});
+
+test("a run is aborted when its lease has passed to another run of its thread", async () => {
+  const { there, key, show } = await shared();
+  const errors = [];
+  const started = deferred<void>();
+  const handler = (_task, { signal }) => {
+    started.resolve();
+    return once(signal, "abort");
+  };
+  const worker = visitor.work(there, handler, { ttl: "6s", onError: (e) => errors.push(e) });
+  await started.promise;
+  const stopped = worker.stop();
+  await visitor.call("task.release", { key });
+  const { token } = (await visitor.call("task.take", { key })).claimed;
+  await stopped;
+  expect(errors).toMatchObject([{ code: "not_held" }]);
+  expect((await show()).lease.token).toBe(token);
 });
 
 test("a repeat under one idempotency key adds one task", async () => {

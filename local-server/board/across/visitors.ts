@@ -82,10 +82,12 @@ export class Visitors {
           : undefined,
       "its lease never reached the worker",
     );
-    this.reply(
-      server,
-      encode({ type: "answer", id, answer: { ok: true, result: null, exit_code: 0, notes: [] } }),
-    );
+    this.confirm(server, id);
+  }
+
+  exited(server: string, { id, thread }: PacketOf<"exited">): void {
+    this.evict((address) => address === formatAddress(thread, server), "exited");
+    this.confirm(server, id);
   }
 
   /** Ends the leases and waits of visitors who are gone. */
@@ -95,6 +97,13 @@ export class Visitors {
     work.waitList.end(({ address }) => gone(address));
     const holders = [...claims.table.holdingsByOwner.keys()].filter(gone);
     if (holders.length > 0) claims.decide((step) => evict(step, holders, cause));
+  }
+
+  private confirm(server: string, id: string): void {
+    this.reply(
+      server,
+      encode({ type: "answer", id, answer: { ok: true, result: null, exit_code: 0, notes: [] } }),
+    );
   }
 
   private reply(server: string, body: string): void {
