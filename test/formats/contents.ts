@@ -61,7 +61,7 @@ export async function fill(a: Machine, b: Machine) {
   await t("handoff --to t@b --ref pr:4 --done waiting-at-relay --next merge");
 }
 
-/** Each must show its text. The fields that it lists differ from one start to the next. */
+/** Each must show its text. The fields that it lists are not stored, and may differ another time. */
 export const READS: [line: string, shows: string, passing?: string[]][] = [
   ["config get", "acme/api"],
   ["thread list", "archived"],
@@ -81,7 +81,7 @@ export const READS: [line: string, shows: string, passing?: string[]][] = [
   ["task list AG --all", "blocked-task"],
   ["task show AG-1", "finished-task"],
   ["task show AG-2", "a-comment"],
-  ["task search --saved parsers", "leased-task"],
+  ["task search --saved parsers", "leased-task", ["snippet", "score"]],
   ["task history AG-1", "leased"],
   ["task capabilities", "typescript"],
   ["task sprint list AG", "first"],
