@@ -30,6 +30,10 @@ export class DeadlineQueue<T> {
     this.heap[index] = entry;
   }
 
+  shift(ms: number): void {
+    for (const entry of this.heap) entry.at += ms;
+  }
+
   /** The earliest deadline, or Infinity. */
   next(): number {
     for (let top = this.heap[0]; top !== undefined; top = this.heap[0]) {

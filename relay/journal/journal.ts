@@ -49,11 +49,12 @@ export class Journal {
     this.ring = recovered.ring;
     this.lastBatch = recovered.lastBatch;
     this.snapshots = new Snapshots(store, clock, recovered);
-    if (
-      this.snapshots.isDue(recovered.stateBatch, 0) ||
-      !this.snapshots.hasRoomFor(this.lastBatch + 1)
-    ) {
-      this.saveSnapshot(recovered.stateBatch, this.wholeState(this.state.replayedAt));
+    if (!this.snapshots.hasRoomFor(this.lastBatch + 1)) {
+      // A copy, because the `shift` that follows changes records in place.
+      this.saveSnapshot(
+        recovered.stateBatch,
+        structuredClone(this.wholeState(this.state.replayedAt)),
+      );
     }
   }
 

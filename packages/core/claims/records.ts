@@ -1,7 +1,7 @@
 import { MINUTE } from "../duration.ts";
 import type { Resource } from "../resources/resource.ts";
 
-// Records are never changed in place, so a list of them is a consistent snapshot.
+// No rule changes a record in place, so a list of them is a consistent snapshot.
 
 /** An owner is a thread in the local scope, and `thread@server` in the shared one. */
 export interface Request extends Resource {

@@ -63,7 +63,7 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
     return { result: "busy", holding, waiters: table.waitersFor(request, owner) };
   }
   if (!place) {
-    if (table.waiterIndex.withKey(key).size >= LIMITS.waitersPerResource) {
+    if (table.waitersByKey.get(key).size >= LIMITS.waitersPerResource) {
       return { result: "list_full" };
     }
     const cycle = findCycle(step, request, blockers);

@@ -17,6 +17,7 @@ export class ClaimTable {
   readonly nudges = new Map<string, Nudge>();
   readonly holdingsByOwner = new Multimap<string, Holding>();
   readonly waitersByOwner = new Multimap<string, Waiter>();
+  readonly waitersByKey = new Multimap<string, Waiter>();
   readonly nudgesByToken = new Multimap<number, string>();
   readonly holdingIndex = new ResourceIndex<Holding>();
   readonly waiterIndex = new ResourceIndex<Waiter>();
@@ -32,14 +33,11 @@ export class ClaimTable {
     else this.putNudge(change.id, change.value);
   }
 
-  /** Moves every deadline by `ms`. */
+  /** Moves every deadline by `ms`, in place: call it only while nothing else holds a record. */
   shift(ms: number): void {
-    for (const [key, holding] of this.holdings) {
-      this.putHolding(key, { ...holding, expiresAt: holding.expiresAt + ms });
-    }
-    for (const [id, waiter] of this.waiters) {
-      this.putWaiter(id, { ...waiter, expiresAt: waiter.expiresAt + ms });
-    }
+    for (const holding of this.holdings.values()) holding.expiresAt += ms;
+    for (const waiter of this.waiters.values()) waiter.expiresAt += ms;
+    this.deadlines.shift(ms);
   }
 
   /** The unexpired holding with exactly this key. */
@@ -65,7 +63,7 @@ export class ClaimTable {
   }
 
   waitOf(owner: string, key: string): Waiter | undefined {
-    const [ofOwner, ofKey] = [this.waitersByOwner.get(owner), this.waiterIndex.withKey(key)];
+    const [ofOwner, ofKey] = [this.waitersByOwner.get(owner), this.waitersByKey.get(key)];
     for (const waiter of ofOwner.size < ofKey.size ? ofOwner : ofKey) {
       if (waiter.owner === owner && waiter.key === key) return waiter;
     }
@@ -109,11 +107,13 @@ export class ClaimTable {
     if (old) {
       this.waiterIndex.delete(old);
       this.waitersByOwner.delete(old.owner, old);
+      this.waitersByKey.delete(old.key, old);
     }
     if (!waiter) return void this.waiters.delete(id);
     this.waiters.set(id, waiter);
     this.waiterIndex.add(waiter);
     this.waitersByOwner.add(waiter.owner, waiter);
+    this.waitersByKey.add(waiter.key, waiter);
     this.deadlines.add(waiter.expiresAt, waiter);
     this.lastToken = Math.max(this.lastToken, waiter.ticket);
   }

@@ -1,4 +1,4 @@
-import { overlaps, placeOf } from "./overlap.ts";
+import { namesOneRepository, overlaps } from "./overlap.ts";
 import { literalPart, type Resource } from "./resource.ts";
 
 /** Whether holding `held` keeps everyone else from all of `wanted`. Where unsure, it does not. */
@@ -11,5 +11,5 @@ export function covers(held: Resource, wanted: Resource): boolean {
       held.extent.shape === "glob" && wanted.extent?.shape === "file" && overlaps(held, wanted)
     );
   // A bare `pr:7` covers PR 7 of each repository, but not the other way round.
-  return overlaps(held, wanted) && placeOf(held)?.length === 1;
+  return overlaps(held, wanted) && !namesOneRepository(held);
 }

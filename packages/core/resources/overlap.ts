@@ -8,28 +8,26 @@ import {
 } from "./glob.ts";
 import { type Extent, literalPart, type Resource } from "./resource.ts";
 
-/**
- * Where a resource sits in a tree of names: it can only overlap what is above, at or below its
- * place. Undefined for a resource that overlaps nothing but itself.
- */
-export function placeOf(resource: Resource): string[] | undefined {
-  const { key } = resource;
-  if (resource.extent) return literalPart(resource).split("/");
-  // A bare `pr:7` sits above PR 7 of every repository.
-  if (key.startsWith("pr:")) {
-    const hash = key.indexOf("#");
-    return hash < 0 ? [key.slice(3)] : [key.slice(hash + 1), key];
-  }
-  // Trackers read `mx-1` as `MX-1`.
-  return key.startsWith("task:") ? [key.toLowerCase()] : undefined;
+/** Where a resource sits in a tree of names. It can overlap only what is above, at or below it. */
+export function placeOf(resource: Resource): string[] {
+  return resource.extent ? literalPart(resource).split("/") : [familyOf(resource.key)];
+}
+
+/** PR 7 of every repository is one family. So are `mx-1` and `MX-1`, as trackers read them. */
+function familyOf(key: string): string {
+  if (key.startsWith("pr:")) return key.slice(Math.max(key.indexOf("#"), 2) + 1);
+  return key.startsWith("task:") ? key.toLowerCase() : key;
+}
+
+/** A bare `pr:7` is PR 7 of any repository. */
+export function namesOneRepository({ key }: Resource): boolean {
+  return key.startsWith("pr:") && key.includes("#");
 }
 
 export function overlaps(a: Resource, b: Resource): boolean {
   if (a.key === b.key) return true;
   if (a.extent && b.extent) return pathsOverlap(a, a.extent, b, b.extent);
-  const [placeA, placeB] = [placeOf(a), placeOf(b)];
-  if (!placeA || !placeB) return false;
-  return placeA.every((name, depth) => depth >= placeB.length || name === placeB[depth]);
+  return !(namesOneRepository(a) && namesOneRepository(b)) && familyOf(a.key) === familyOf(b.key);
 }
 
 function pathsOverlap(a: Resource, extentA: Extent, b: Resource, extentB: Extent): boolean {

@@ -1,41 +1,33 @@
-import { Multimap } from "../multimap.ts";
 import { overlaps, placeOf } from "./overlap.ts";
 import type { Resource } from "./resource.ts";
 
+/** Most nodes have one item and no children, so they take as little room as they can. */
 interface Node<T> {
-  items?: Set<T>;
-  children?: Map<string, Node<T>>;
+  items: T[];
+  children: Map<string, Node<T>> | undefined;
 }
 
 /** Finds the items that overlap a resource without looking at unrelated ones. */
 export class ResourceIndex<T extends Resource> {
-  private readonly byKey = new Multimap<string, T>();
-  private readonly root: Node<T> = {};
-
-  /** The items with exactly this key, in the order they were added. */
-  withKey(key: string): ReadonlySet<T> {
-    return this.byKey.get(key);
-  }
+  private readonly root: Node<T> = { items: [], children: undefined };
 
   add(item: T): void {
-    this.byKey.add(item.key, item);
-    const place = placeOf(item);
-    if (!place) return;
     let node = this.root;
-    for (const name of place) {
+    for (const name of placeOf(item)) {
       node.children ??= new Map();
-      const child = node.children.get(name) ?? {};
-      node.children.set(name, child);
+      let child = node.children.get(name);
+      if (!child) {
+        child = { items: [], children: undefined };
+        node.children.set(name, child);
+      }
       node = child;
     }
-    node.items ??= new Set();
-    node.items.add(item);
+    if (node.items.length === 0) node.items = [item];
+    else node.items.push(item);
   }
 
   delete(item: T): void {
-    this.byKey.delete(item.key, item);
-    const place = placeOf(item);
-    if (place) prune(this.root, place, 0, item);
+    prune(this.root, placeOf(item), 0, item);
   }
 
   overlapping(resource: Resource): T[] {
@@ -44,20 +36,18 @@ export class ResourceIndex<T extends Resource> {
 
   /** The items that may overlap `resource`, for a caller with a cheaper test to try first. */
   near(resource: Resource): T[] {
-    const place = this.root.children?.size ? placeOf(resource) : undefined;
-    if (!place) return [...this.byKey.get(resource.key)];
     const found: T[] = [];
-    const collect = (node: Node<T>): void => {
-      for (const item of node.items ?? []) found.push(item);
-    };
     let node: Node<T> | undefined = this.root;
-    for (const name of place) {
-      node = node?.children?.get(name);
-      if (node) collect(node);
+    if (!node.children?.size) return found;
+    for (const name of placeOf(resource)) {
+      node = node.children?.get(name);
+      if (!node) return found;
+      for (const item of node.items) found.push(item);
     }
-    const below = [...(node?.children?.values() ?? [])];
+    if (!node.children) return found;
+    const below = [...node.children.values()];
     for (const descendant of below) {
-      collect(descendant);
+      for (const item of descendant.items) found.push(item);
       for (const child of descendant.children?.values() ?? []) below.push(child);
     }
     return found;
@@ -68,10 +58,11 @@ export class ResourceIndex<T extends Resource> {
 function prune<T>(node: Node<T>, place: string[], depth: number, item: T): boolean {
   const name = place[depth];
   if (name === undefined) {
-    node.items?.delete(item);
+    const at = node.items.indexOf(item);
+    if (at >= 0) node.items.splice(at, 1);
   } else {
     const child = node.children?.get(name);
     if (child && prune(child, place, depth + 1, item)) node.children?.delete(name);
   }
-  return !node.items?.size && !node.children?.size;
+  return node.items.length === 0 && !node.children?.size;
 }
