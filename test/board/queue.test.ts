@@ -200,6 +200,7 @@ test("a schedule adds a task at each occurrence, and one for all that it missed"
   const count = async () => (await plan("list")).tasks.length;
   for (const bad of [{ cron: "61 * * * *" }, { timezone: "Mars/Base" }, { cron: "0 0 31 2 *" }])
     await refused(plan("schedule.add", { ...schedule, ...bad }), "invalid", "is not a schedule");
+  await refused(plan("schedule.add", { ...schedule, timezone: "" }), "invalid", "is empty");
   await refused(plan("schedule.add", { ...schedule, priority: "top" }), "invalid", "--priority");
   expect((await plan("schedule.add", { ...schedule, timezone: "Asia/Kolkata" })).next).toBe(
     "2027-03-01T12:30:00.000Z",

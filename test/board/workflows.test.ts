@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { encode } from "../../local-server/board/across/packets.ts";
+import { BOARD_LIMITS } from "../../packages/core/board/task.ts";
 import { openBoard, refused } from "./in-process.ts";
 
 type Board = Awaited<ReturnType<typeof openBoard>>;
@@ -45,6 +47,9 @@ test.each([
   [{ a: { blocked_by: ["b"] }, b: { blocked_by: ["a"] } }, "deadlock", "'a', 'b', 'a'"],
   [{ a: {}, b: { blocked_by: ["c"] } }, "invalid", "task 2 ('b'): 'c' is neither"],
   [{ a: {}, b: { priority: "top" } }, "invalid", "task 2 ('b'): --priority"],
+  [{ a: {}, b: { when: "a.verdict!=no" } }, "invalid", "Only = compares"],
+  [{ a: {}, b: { when: "a.count>=3" } }, "invalid", "Only = compares"],
+  [{ a: {}, b: { when: "a.=yes" } }, "invalid", "is not a condition"],
   [{ a: {}, A: {} }, "invalid", "two tasks are named"],
   [{ a: {}, undo: { compensates: "a" }, b: { blocked_by: ["undo"] } }, "invalid", "may never run"],
 ])("%j adds nothing", async (steps, code, text) => {
@@ -53,15 +58,41 @@ test.each([
   expect(await board.add()).toBe("AG-1");
 });
 
-test("a chain of 10,000 steps is added, and skipped, without recursion", async () => {
+test("a chain of 5,000 steps is added, and skipped, without recursion", async () => {
   const board = await openBoard();
-  const chain = Array.from({ length: 10_000 }, (_, i) => [
+  const chain = Array.from({ length: 5_000 }, (_, i) => [
     `s${i}`,
     i > 0 ? { when: `s${i - 1}=go` } : {},
   ]);
   await addSteps(board, Object.fromEntries(chain.reverse()));
   expect(await drain(board)).toEqual(["s0"]);
-  expect((await board.plan("project.list"))[0].counts).toMatchObject({ done: 1, cancelled: 9_999 });
+  expect((await board.plan("project.list"))[0].counts).toMatchObject({ done: 1, cancelled: 4_999 });
+});
+
+test("the answer to the largest call fits between servers, under the longest names", async () => {
+  const { plan } = await openBoard();
+  const tasks = Array(BOARD_LIMITS.tasksPerCall + 1).fill({ title: "x" });
+  await refused(plan("add-many", { project: "AG", tasks }), "limit", "5,000 tasks");
+  const [added] = await plan("add-many", { project: "AG", tasks: tasks.slice(0, 1) });
+  const key = `${"P".repeat(16)}-999999999@${"s".repeat(32)}`;
+  const result = Array(BOARD_LIMITS.tasksPerCall).fill({ ...added, key, state: "in_progress" });
+  const answer = { ok: true as const, result, exit_code: 0, notes: [] };
+  expect(() => encode({ type: "answer", id: crypto.randomUUID(), answer })).not.toThrow();
+});
+
+test.each([
+  ["a.n=1.0", "ready"],
+  ["a.n === 1", "ready"],
+  ['a.o={"y": [2], "x": null}', "ready"],
+  ['a.s="1"', "ready"],
+  ['a.n="1"', "cancelled"],
+  ["a.s=1.0", "cancelled"],
+  ["a.absent=null", "cancelled"],
+])("JSON matches however it is spelled: %s makes a step %s", async (when, state) => {
+  const board = await openBoard();
+  const keys = await addSteps(board, { a: {}, b: { when } });
+  await board.finish(keys.a, { n: 1, s: "1", o: { x: null, y: [2] } });
+  expect(await board.stateOf(keys.b)).toBe(state);
 });
 
 test("results beyond what a lease carries are marked as omitted", async () => {

@@ -38,7 +38,7 @@ function addSchedule(input: InputOf<"task.schedule.add">, call: Call): ScheduleV
   const { title, assignee } = add(trial, task).task;
   const timing = {
     cron: boundedText("--cron", cron, LIMITS.descriptionChars),
-    timezone: timezone.trim(),
+    timezone: boundedText("--timezone", timezone, LIMITS.descriptionChars),
   };
   const nextAt = firstOccurrence(timing, trial.now);
   const added = {

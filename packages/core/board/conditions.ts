@@ -10,12 +10,12 @@ export interface TypedCondition extends Omit<Condition, "blocker"> {
 /** Reads `STEP=VALUE`, or `STEP.field.field=VALUE`. */
 export function parseCondition(text: string): TypedCondition {
   const typed = boundedText("--when", text, LIMITS.reasonChars);
-  const [, subject, equals] = /^([^=]+)==?(.+)$/s.exec(typed) ?? [];
+  const [, subject, equals] = /^([^=!<>~]+)={1,3}([^=].*)$/s.exec(typed) ?? [];
   const [reference, ...path] = subject?.trim().split(".") ?? [];
-  if (reference && equals) return { reference, path, equals: equals.trim() };
+  if (reference && equals && !path.includes("")) return { reference, path, equals: equals.trim() };
   throw new BusError(
     "invalid",
-    `--when ${excerpt(text)} is not a condition: write it like AG-1=yes or AG-1.verdict=approved`,
+    `--when ${excerpt(text)} is not a condition. Only = compares: write it like AG-1=yes or AG-1.verdict=approved`,
   );
 }
 
@@ -26,7 +26,20 @@ export function holds({ path, equals }: Condition, blocker: Task): boolean {
     const fields = typeof value === "object" && value !== null ? Object.entries(value) : [];
     value = fields.find(([name]) => name === field)?.[1];
   }
-  return blocker.state === "done" && (value === equals || JSON.stringify(value) === equals);
+  return blocker.state === "done" && (value === equals || isJsonOf(value, equals));
+}
+
+function isJsonOf(value: unknown, text: string): boolean {
+  try {
+    return JSON.stringify(value, sortFields) === JSON.stringify(JSON.parse(text), sortFields);
+  } catch {
+    return false;
+  }
+}
+
+function sortFields(_name: string, value: unknown): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 export function spellCondition(blocker: string, { path, equals }: Condition): string {

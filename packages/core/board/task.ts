@@ -34,7 +34,8 @@ export const BOARD_LIMITS = {
   links: 1_000,
   comments: 500,
   attempts: 1_000,
-  tasksPerCall: 10_000,
+  /** So that the answer fits a packet between servers, whatever the names. */
+  tasksPerCall: 5_000,
   compensatedSteps: 200,
   sprintTasks: 5_000,
   /** How many tasks a check for a cycle reads. */
