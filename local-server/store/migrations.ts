@@ -17,12 +17,7 @@ const BASE_SCHEMA = `
     activity TEXT,
     added_at INTEGER NOT NULL
   ) STRICT, WITHOUT ROWID;
-  CREATE TABLE records (
-    space TEXT NOT NULL,
-    row INTEGER NOT NULL,
-    change TEXT NOT NULL,
-    PRIMARY KEY (space, row)
-  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE records (row INTEGER PRIMARY KEY, space TEXT NOT NULL, changes TEXT NOT NULL) STRICT;
 `;
 
 /** A file's `user_version` counts the entries that it has had. A released entry never changes. */
