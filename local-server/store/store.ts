@@ -6,6 +6,9 @@ import type { Clock } from "../../packages/system/clock.ts";
 import { type Deferred, deferred } from "../../packages/system/deferred.ts";
 
 const SETTLED = Promise.resolve();
+/** A commit waits while each turn of the event loop brings more writes, but no longer than this. */
+const GATHER_TURNS = 4;
+const ROWS_PER_STATEMENT = [32, 8, 1];
 
 /**
  * SQLite with group commit. The first write opens a transaction, everything else that has arrived
@@ -16,6 +19,7 @@ export class Store {
   private readonly statements = new Map<string, Statement<unknown[], unknown>>();
   private readonly lateWrites = new Set<() => void>();
   private commit: Deferred<void> | undefined;
+  private isGrowing = false;
   private failure: BusError | undefined;
   private readonly db: Database;
   private readonly clock: Clock;
@@ -40,6 +44,24 @@ export class Store {
   run(sql: string, ...values: unknown[]): number {
     this.begin();
     return Number(this.prepare(sql).run(...values).lastInsertRowid);
+  }
+
+  /**
+   * Prepares to insert many rows of `width` values each, with few statements. `sqlFor` is given what
+   * follows VALUES. The result takes the values of all the rows, one row after another.
+   */
+  inserter(width: number, sqlFor: (rows: string) => string): (values: unknown[]) => void {
+    const row = `(${Array(width).fill("?")})`;
+    const statements = ROWS_PER_STATEMENT.map((count) => ({
+      sql: sqlFor(Array(count).fill(row).join()),
+      takes: count * width,
+    }));
+    return (values: unknown[]): void => {
+      let at = 0;
+      for (const { sql, takes } of statements)
+        for (; at + takes <= values.length; at += takes)
+          this.run(sql, ...values.slice(at, at + takes));
+    };
   }
 
   /** Runs a statement that changes rows and has a RETURNING clause. */
@@ -111,10 +133,21 @@ export class Store {
   }
 
   private begin(): void {
+    this.isGrowing = true;
     if (this.commit) return;
     this.prepare("BEGIN IMMEDIATE").run();
     this.commit = deferred();
-    this.clock.soon(() => this.commitNow());
+    this.gather(this.commit, GATHER_TURNS);
+  }
+
+  /** A client sends its first calls while it still makes the rest, and they should share a sync. */
+  private gather(commit: Deferred<void>, turns: number): void {
+    this.clock.soon(() => {
+      if (this.commit !== commit) return;
+      if (turns === 1 || !this.isGrowing) return this.commitNow();
+      this.isGrowing = false;
+      this.gather(commit, turns - 1);
+    });
   }
 
   private prepare<Row>(sql: string): Statement<unknown[], Row> {

@@ -1,6 +1,7 @@
 import type { Writable } from "node:stream";
 
 const NEWLINE = 10;
+const LINES_PER_WRITE = 16;
 
 /** Splits a stream into lines. `node:readline` sets no limit on a line, and is slow to load. */
 export class LineReader {
@@ -31,9 +32,10 @@ export class LineReader {
   }
 }
 
-/** Lines that are written together leave in one write. */
+/** Lines that are written together leave in a few writes, so the reader starts before the last. */
 export class LineWriter {
   private unsent = "";
+  private lines = 0;
   private readonly stream: Writable;
 
   constructor(stream: Writable) {
@@ -43,10 +45,12 @@ export class LineWriter {
   write(line: string): void {
     if (this.unsent === "") process.nextTick(this.flush);
     this.unsent += `${line}\n`;
+    if (++this.lines === LINES_PER_WRITE) this.flush();
   }
 
   readonly flush = (): void => {
     if (this.unsent !== "" && this.stream.writable) this.stream.write(this.unsent);
     this.unsent = "";
+    this.lines = 0;
   };
 }
