@@ -3,7 +3,7 @@ import { leaseKey } from "../../packages/core/board/keys.ts";
 import { settle } from "../../packages/core/board/settle.ts";
 import { BoardStep, type TaskChange } from "../../packages/core/board/step.ts";
 import { isActionable } from "../../packages/core/board/task.ts";
-import { leaseEnded } from "../../packages/core/board/work.ts";
+import { leaseEnded, start } from "../../packages/core/board/work.ts";
 import type { ClaimEvent, Holding } from "../../packages/core/claims/records.ts";
 import { release } from "../../packages/core/claims/rules.ts";
 import { BUS_SENDER } from "../../packages/core/names.ts";
@@ -45,7 +45,8 @@ export class Board {
     this.events = events;
     this.projects = new Projects(base.store);
     this.rows = new TaskRows(base.store);
-    this.lanes = new Lanes(base.store, this.projects, this.rows);
+    this.lanes = new Lanes(this.projects, this.rows);
+    this.resumeLeases();
     this.index = new SearchIndex(base, this.rows);
     this.starter = new Alarm(base.clock, () => this.startWhatIsDue());
     if (this.projects.list().length > 0) this.starter.within(0);
@@ -84,12 +85,24 @@ export class Board {
     this.index.close();
   }
 
+  /** Reads from the claims the leases that were not yet in their tasks' rows. */
+  private resumeLeases(): void {
+    for (const { key, owner, claimedAt, lapsed } of this.claims.table.holdings.values()) {
+      const leased = !lapsed && this.projects.leasedAs(key);
+      const before = leased && this.rows.get(idOf(leased.project, leased.number));
+      if (!before || !isActionable(before)) continue;
+      const step = new BoardStep(this.rows.of(leased.project), THE_BUS, claimedAt);
+      const after = start(step, leased.number, owner);
+      this.rows.write(leased.project, { before, after }, null);
+    }
+  }
+
   private store(project: Project, step: BoardStep): void {
     const by = step.actor.address;
     let stirred = false;
     for (const change of step.changes.values()) {
       const { before, after } = change;
-      const lane = isActionable(after) ? this.lanes.enter(project, after) : null;
+      const lane = this.lanes.follow(project, change);
       this.rows.write(project, change, lane);
       this.index.owe(idOf(project, after.number));
       if (before) project.counts[before.state]--;
@@ -125,10 +138,10 @@ export class Board {
   }
 
   private startWhatIsDue(): void {
-    const { store, clock } = this.base;
+    const { clock } = this.base;
     const sql = `SELECT id, task, start_at FROM tasks WHERE start_at IS NOT NULL ORDER BY start_at LIMIT 1`;
     for (let started = 0; ; started++) {
-      const row = store.get<TaskRecord & { start_at: number }>(sql);
+      const [row] = this.rows.select<TaskRecord & { start_at: number }>(sql);
       if (!row) return;
       const leftMs = row.start_at - clock.wall();
       if (leftMs > 0 || started === STARTS_AT_ONCE) return this.starter.within(leftMs);

@@ -84,11 +84,13 @@ export class Leases {
 
   private claim(project: Project, task: Task, { address: owner, ttlMs }: Bid): Lease {
     const key = leaseKey(project.key, task.number);
+    // A new claim has the moment of its task's start, which is read from it after a restart.
+    const now = this.claims.table.live(key) ? undefined : task.updatedAt;
     const holding = this.claims.decide((step) => {
       const current = step.table.live(key);
       if (current?.owner === owner) return step.renew({ ...current, ttlMs });
       return step.acquire({ key, spelled: key, owner, reason: task.title, ttlMs }).holding;
-    });
+    }, now);
     return { task, holding };
   }
 }

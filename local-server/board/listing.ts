@@ -1,9 +1,8 @@
 import { facetsOf } from "../../packages/core/board/facets.ts";
 import type { Task, TaskState } from "../../packages/core/board/task.ts";
-import { takeTurns } from "../../packages/system/clock.ts";
-import type { Foundation } from "../changes.ts";
+import { type Clock, takeTurns } from "../../packages/system/clock.ts";
 import type { Project } from "./projects.ts";
-import { idsOf, type TaskRecord, taskIn } from "./rows.ts";
+import { idsOf, type TaskRecord, type TaskRows, taskIn } from "./rows.ts";
 
 const ROWS_PER_SLICE = 1_000;
 
@@ -35,7 +34,8 @@ function sourceOf({ parentId, sprint, states }: Filter): { from: string; values:
 
 /** Up to `limit` tasks, in the order of their keys. A long scan takes turns with other work. */
 export async function listTasks(
-  { store, clock }: Foundation,
+  table: TaskRows,
+  clock: Clock,
   filter: Filter,
   limit: number,
 ): Promise<{ id: number; task: Task }[]> {
@@ -52,7 +52,7 @@ export async function listTasks(
 
   const found = [];
   for (let slice = limit; ; slice = ROWS_PER_SLICE) {
-    const rows = store.all<TaskRecord>(sql, ...values, low, high, slice);
+    const rows = table.select<TaskRecord>(sql, ...values, low, high, slice);
     for (const row of rows) {
       const task = taskIn(row);
       const has = facetsOf(task);

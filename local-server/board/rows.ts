@@ -5,7 +5,15 @@ import type { Store } from "../store/store.ts";
 import type { Project } from "./projects.ts";
 
 const IDS_PER_PROJECT = 2 ** 32;
-const RARELY_CHANGED = ["priority", "startAt", "parent", "sprint"] as const;
+/** Past this many leases that their rows do not show, the rows are written. */
+const MOST_UNSHOWN_LEASES = 1_024;
+
+/** OR FAIL spares SQLite a journal of the statement. A failure undoes the whole transaction. */
+function upsertOf(rows: string): string {
+  return `INSERT OR FAIL INTO tasks VALUES ${rows} ON CONFLICT DO UPDATE SET
+    state = excluded.state, lane = excluded.lane, rank = excluded.rank, start_at = excluded.start_at,
+    parent = excluded.parent, sprint = excluded.sprint, task = excluded.task`;
+}
 
 export interface TaskRecord {
   id: number;
@@ -27,34 +35,69 @@ export function idsOf(project: Project | undefined): [number, number] {
     : [0, Number.MAX_SAFE_INTEGER];
 }
 
+/** By priority, then by age. Lower is better. */
+export function rankOf({ priority, number }: Task): number {
+  return PRIORITIES.indexOf(priority) * IDS_PER_PROJECT + number;
+}
+
 export function taskIn({ task }: Pick<TaskRecord, "task">): Task {
   // Only `write` puts anything in this column.
   return JSON.parse(task);
 }
 
-/** Tasks on disk. Those in progress are in memory too, and no others. */
+/**
+ * Tasks on disk. Those in progress are in memory too, and no others. A commit's rows are written
+ * together, at its end. The start of a lease is not written at all until a query needs it: its claim
+ * is on disk and says as much, and most tasks are finished before anyone asks.
+ */
 export class TaskRows {
   readonly leased = new Map<number, Task>();
   private readonly leasedByGroup = new Multimap<string, number>();
-  /** The task that was read last, which is mostly the next to be asked for. */
+  private readonly unwritten = new Map<number, { task: Task; lane: string | null }>();
+  private readonly unshownLeases = new Map<number, Task>();
+  /** The task that was found last, which is mostly the next to be asked for. */
   private recent: { id: number; task: Task } | undefined;
+  private readonly upsert: (values: unknown[]) => void;
   private readonly store: Store;
 
   constructor(store: Store) {
     this.store = store;
+    this.upsert = store.inserter(8, upsertOf);
     const sql = "SELECT id, task FROM tasks WHERE state <> 'done' AND state = 'in_progress'";
     for (const row of store.all<TaskRecord>(sql)) this.track(row.id, taskIn(row));
   }
 
   get(id: number): Task | undefined {
-    const known = this.recent?.id === id ? this.recent.task : this.leased.get(id);
-    return known ?? this.first("SELECT id, task FROM tasks WHERE id = ?", id);
+    if (this.recent?.id === id) return this.recent.task;
+    const known = this.leased.get(id) ?? this.unwritten.get(id)?.task;
+    if (known) return known;
+    const row = this.store.get<Pick<TaskRecord, "task">>("SELECT task FROM tasks WHERE id = ?", id);
+    return row && this.keepAtHand(id, taskIn(row));
   }
 
-  first(sql: string, value: unknown): Task | undefined {
-    const row = this.store.get<TaskRecord>(sql, value);
-    this.recent = row && { id: row.id, task: taskIn(row) };
-    return this.recent?.task;
+  keepAtHand(id: number, task: Task): Task {
+    this.recent = { id, task };
+    return task;
+  }
+
+  /** Queries the table, once that is up to date. */
+  select<Row>(sql: string, ...values: unknown[]): Row[] {
+    this.showLeases();
+    this.flush();
+    return this.store.all<Row>(sql, ...values);
+  }
+
+  /** Up to `count` of a lane's best tasks, from the rank `from` on. None only if it has none. */
+  headOf(lane: string, from: number, count: number): Task[] {
+    this.flush();
+    const sql = `SELECT id, task FROM tasks WHERE lane = ? AND rank >= ? ORDER BY rank LIMIT +?`;
+    for (let [rank, limit] = [from, count]; ; limit *= 2) {
+      const rows = this.store.all<TaskRecord>(sql, lane, rank, limit);
+      const free = rows.filter(({ id }) => !this.leased.has(id));
+      const last = rows.at(-1);
+      if (free.length > 0 || !last) return free.slice(0, count).map(taskIn);
+      rank = rankOf(taskIn(last)) + 1;
+    }
   }
 
   /** One project's tasks, for the rules. */
@@ -77,22 +120,14 @@ export class TaskRows {
   write(project: Project, { before, after }: TaskChange, lane: string | null): void {
     const { store } = this;
     const id = idOf(project, after.number);
-    const json = JSON.stringify(after);
-    // SQLite rewrites the index entries of every column that is set, whether or not it changes.
-    if (before && RARELY_CHANGED.every((field) => before[field] === after[field])) {
-      store.run(
-        "UPDATE tasks SET state = ?, lane = ?, task = ? WHERE id = ?",
-        after.state,
-        lane,
-        json,
-        id,
-      );
+    // A claim does not say which forwarded request took it.
+    const isInClaim = before?.holder === undefined && after.holder && after.request === undefined;
+    if (isInClaim && !this.unwritten.has(id)) {
+      this.unshownLeases.set(id, after);
+      if (this.unshownLeases.size > MOST_UNSHOWN_LEASES) this.showLeases();
     } else {
-      const { state, startAt = null, sprint = null } = after;
-      const parent = after.parent === undefined ? null : idOf(project, after.parent);
-      const priority = PRIORITIES.indexOf(after.priority);
-      const sql = "REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-      store.run(sql, id, state, lane, priority, startAt, parent, sprint, json);
+      this.unshownLeases.delete(id);
+      this.owe(id, after, lane);
     }
     if (!before && after.uniqueKey !== undefined)
       store.run(
@@ -104,6 +139,27 @@ export class TaskRows {
     this.recent = undefined;
     this.track(id, after);
   }
+
+  private owe(id: number, task: Task, lane: string | null): void {
+    this.unwritten.set(id, { task, lane });
+    this.store.beforeCommit(this.flush);
+  }
+
+  private showLeases(): void {
+    for (const [id, task] of this.unshownLeases) this.owe(id, task, null);
+    this.unshownLeases.clear();
+  }
+
+  private readonly flush = (): void => {
+    const values: unknown[] = [];
+    for (const [id, { task, lane }] of this.unwritten) {
+      const { number, state, startAt = null, sprint = null } = task;
+      const parent = task.parent === undefined ? null : id - number + task.parent;
+      values.push(id, state, lane, rankOf(task), startAt, parent, sprint, JSON.stringify(task));
+    }
+    this.unwritten.clear();
+    this.upsert(values);
+  };
 
   private track(id: number, task: Task): void {
     const groupOf = (group: string): string => `${projectIdOf(id)} ${group}`;

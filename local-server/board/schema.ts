@@ -1,19 +1,20 @@
 // A task's id is its project's id times 2^32 plus its number, so a key needs no index. `task` has
 // all of it as JSON, and the other columns exist for the indexes. `lane` is set while it can be
 // leased. No index has the tasks that are done, but for those of parents and sprints.
+// A row may be behind: see `TaskRows`.
 export const BOARD_SCHEMA = `
   CREATE TABLE tasks (
     id INTEGER PRIMARY KEY,
     state TEXT NOT NULL,
     lane TEXT,
-    priority INTEGER NOT NULL,
+    rank INTEGER NOT NULL,
     start_at INTEGER,
     parent INTEGER,
     sprint TEXT,
     task TEXT NOT NULL
   ) STRICT;
   CREATE INDEX tasks_by_state ON tasks (state) WHERE state <> 'done';
-  CREATE INDEX tasks_by_lane ON tasks (lane, priority) WHERE lane IS NOT NULL;
+  CREATE INDEX tasks_by_lane ON tasks (lane, rank) WHERE lane IS NOT NULL;
   CREATE INDEX tasks_by_start ON tasks (start_at) WHERE start_at IS NOT NULL;
   CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
   CREATE INDEX tasks_by_sprint ON tasks (sprint) WHERE sprint IS NOT NULL;

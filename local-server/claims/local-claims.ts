@@ -47,9 +47,9 @@ export class LocalClaims {
     this.catchUp();
   }
 
-  decide<T>(rule: (step: Step) => T): T {
-    const { store, clock, changes } = this.base;
-    const step = new Step(this.table, clock.wall(), this.isBarred);
+  decide<T>(rule: (step: Step) => T, now: number = this.base.clock.wall()): T {
+    const { store, changes } = this.base;
+    const step = new Step(this.table, now, this.isBarred);
     const outcome = rule(step);
     if (step.changes.length > 0) {
       for (const change of step.changes) this.records.note(change);

@@ -26,10 +26,10 @@ export type Sprint = z.infer<typeof sprint>;
 
 const MEMBERS = "FROM tasks INDEXED BY tasks_by_sprint WHERE sprint = ? AND id BETWEEN ? AND ?";
 
-function sprintView({ services }: Call, { project }: Viewpoint, shown: Sprint): SprintView {
+function sprintView({ board, project }: Viewpoint, shown: Sprint): SprintView {
   const { name, goal, createdAt, completedAt, carriedOver } = shown;
   const sql = `SELECT count(*) AS tasks, count(*) FILTER (WHERE state = 'done') AS done ${MEMBERS}`;
-  const counts = services.store.get<{ tasks: number; done: number }>(sql, name, ...idsOf(project));
+  const [counts] = board.rows.select<{ tasks: number; done: number }>(sql, name, ...idsOf(project));
   return {
     name,
     goal,
@@ -51,8 +51,8 @@ function running(call: Call, { project, actor }: Viewpoint, typed: string): Spri
     : new BusError("not_found", `there is no sprint ${name}. ${see}`);
 }
 
-function requireRoom(call: Call, at: Viewpoint, into: Sprint, more: number): void {
-  if (sprintView(call, at, into).tasks + more > BOARD_LIMITS.sprintTasks)
+function requireRoom(at: Viewpoint, into: Sprint, more: number): void {
+  if (sprintView(at, into).tasks + more > BOARD_LIMITS.sprintTasks)
     throw pastLimit(`the sprint ${into.name}`, BOARD_LIMITS.sprintTasks, "tasks");
 }
 
@@ -60,7 +60,7 @@ function keep(call: Call, at: Viewpoint, kept: Sprint, event: string): SprintVie
   const { project, name } = kept;
   call.services.work.sprints.set(`${project} ${name}`, kept);
   at.board.announce(`sprint.${event}`, at.actor, { project, name });
-  return sprintView(call, at, kept);
+  return sprintView(at, kept);
 }
 
 function addSprint(input: InputOf<"task.sprint.add">, call: Call): SprintView {
@@ -82,7 +82,7 @@ function fill(input: InputOf<"task.sprint.fill">, call: Call): SprintView {
   const at = atProject(call, input.project);
   const filled = running(call, at, input.name);
   const sprint = input.remove ? undefined : filled.name;
-  if (!input.remove) requireRoom(call, at, filled, input.keys.length);
+  if (!input.remove) requireRoom(at, filled, input.keys.length);
   at.board.decide(at.project, at.actor, (step) => {
     for (const key of input.keys) {
       const task = changeable(step, parseSibling(at.actor, at.project.key, key));
@@ -92,23 +92,23 @@ function fill(input: InputOf<"task.sprint.fill">, call: Call): SprintView {
         step.change(task.number, { sprint }, "planned", { sprint: sprint ?? null });
     }
   });
-  return sprintView(call, at, filled);
+  return sprintView(at, filled);
 }
 
 function complete(input: InputOf<"task.sprint.complete">, call: Call): SprintView {
-  const { store, clock } = call.services;
+  const { clock } = call.services;
   const at = atProject(call, input.project);
   const ending = running(call, at, input.name);
   const into = input.into === undefined ? undefined : running(call, at, input.into);
   if (into === ending) throw new BusError("invalid", "--into names the sprint that is ending");
   const carriedOver = at.board.decide(at.project, at.actor, (step) => {
-    const members = store.all<TaskRecord>(
+    const members = at.board.rows.select<TaskRecord>(
       `SELECT id, task ${MEMBERS}`,
       ending.name,
       ...idsOf(at.project),
     );
     const open = members.map(taskIn).filter((task) => !isClosed(task));
-    if (into) requireRoom(call, at, into, open.length);
+    if (into) requireRoom(at, into, open.length);
     for (const { number } of open)
       step.record(number, { sprint: into?.name }, "planned", { sprint: into?.name ?? null });
     return open.length;
@@ -122,7 +122,7 @@ function listSprints(input: InputOf<"task.sprint.list">, call: Call): SprintView
     .values()
     .filter(({ project }) => project === at.project.key)
     .sort((a, b) => a.createdAt - b.createdAt)
-    .map((listed) => sprintView(call, at, listed));
+    .map((listed) => sprintView(at, listed));
 }
 
 export const sprintHandlers: HandlersFor<typeof sprintOperations> = {
