@@ -30,20 +30,21 @@ export function listClaims(
 }
 
 export function liveLocalRows({ claims }: Services, thread: string | null): ClaimRow[] {
-  return liveRows([claims.catchUp()], thread);
+  return liveRows([claims.catchUp()], thread, false);
 }
 
 export function liveSharedRows({ shared, link }: Services, thread: string | null): ClaimRow[] {
   return liveRows(
     [shared.own.catchUp(), shared.mirror.table],
     thread && `${thread}@${link.server}`,
+    true,
   );
 }
 
-function liveRows(tables: ClaimTable[], owner: string | null): ClaimRow[] {
+function liveRows(tables: ClaimTable[], owner: string | null, shared: boolean): ClaimRow[] {
   return liveHoldings(tables, owner)
     .sort((a, b) => a.token - b.token)
-    .map((holding) => rowAmong(tables, holding));
+    .map((holding) => rowAmong(tables, holding, shared));
 }
 
 /** Where two tables have one key, the first is the newer. With `owner`: what it holds or waits for. */
@@ -66,10 +67,11 @@ export function liveHoldings(tables: ClaimTable[], owner: string | null): Holdin
   return [...byKey.values()];
 }
 
-export function rowAmong(tables: ClaimTable[], holding: Holding): ClaimRow {
+export function rowAmong(tables: ClaimTable[], holding: Holding, shared: boolean): ClaimRow {
   const waiters = tables.flatMap((table) => table.waitersFor(holding, holding.owner));
   return liveRow(
     holding,
     waiters.sort((a, b) => a.ticket - b.ticket),
+    shared,
   );
 }

@@ -53,7 +53,8 @@ function localWaiterRow(waiter: Waiter): LocalWaiterRow {
   };
 }
 
-export function liveRow(holding: Holding, waiters: Waiter[]): ClaimRow {
+/** A local claim may have a holder of another server: a visitor's lease on a task. */
+export function liveRow(holding: Holding, waiters: Waiter[], shared: boolean): ClaimRow {
   const { thread, server } = splitAddress(holding.owner);
   return {
     resource: holding.spelled,
@@ -69,15 +70,14 @@ export function liveRow(holding: Holding, waiters: Waiter[]): ClaimRow {
     pickup: holding.pickup,
     token: holding.token,
     state: "held",
-    waiters: waiters.map((waiter) =>
-      server === null ? localWaiterRow(waiter) : waiterView(waiter, null),
-    ),
-    ...(server !== null && { shared: true, server }),
+    waiters: waiters.map((waiter) => (shared ? waiterView(waiter, null) : localWaiterRow(waiter))),
+    ...(shared && { shared }),
+    ...(server !== null && { server }),
   };
 }
 
-export function endedRow({ holding, endedAt, releasedBy }: EndedClaim): ClaimRow {
-  const row = liveRow(holding, []);
+export function endedRow({ holding, shared, endedAt, releasedBy }: EndedClaim): ClaimRow {
+  const row = liveRow(holding, [], shared);
   if (releasedBy === null) return { ...row, state: "expired", stale: true };
   return { ...row, state: "released", released_ts: timestamp(endedAt), released_by: releasedBy };
 }

@@ -35,7 +35,8 @@ function claimsIn(scope: ClaimTable[], match: string): Listed[] {
 export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Snapshot {
   const { services } = call;
   const { streams, shared, link, store, clock } = services;
-  const scopes = [[services.claims.catchUp()], [shared.own.catchUp(), shared.mirror.table]];
+  const local = [services.claims.catchUp()];
+  const scopes = [local, [shared.own.catchUp(), shared.mirror.table]];
   const claims = scopes
     .flatMap((scope) => claimsIn(scope, match.trim().toLowerCase()))
     .sort((a, b) => Number(b.awaited) - Number(a.awaited) || b.holding.token - a.holding.token);
@@ -47,7 +48,9 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
     ts: timestamp(clock.wall()),
     server: link.server,
     relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
-    claims: claims.slice(0, n).map(({ holding, scope }) => rowAmong(scope, holding)),
+    claims: claims
+      .slice(0, n)
+      .map(({ holding, scope }) => rowAmong(scope, holding, scope !== local)),
     peers: peerRows(services, call.caller.thread),
     asks: openAsks(store, Number.MAX_SAFE_INTEGER, null, limit).map(toRow),
     latest,

@@ -61,6 +61,11 @@ test("a joined thread works a shared board under its own name", async () => {
   expect(added.stdout).toBe(`${project}-2@home\n`);
   const { token } = (await succeed(bus("task", "next", there, "--json"))).json.claimed;
   expect((await show()).lease).toMatchObject({ holder: "w@away", token });
+  const listed = [await lead.call("claims"), (await lead.call("snapshot")).claims].flat();
+  expect(listed.map(({ server, shared }) => [server, shared])).toEqual([
+    ["away", undefined],
+    ["away", undefined],
+  ]);
   expect((await succeed(bus("heartbeat", `task:${key.toLowerCase()}`))).stdout).toContain(
     `held task:${key} until`,
   );
