@@ -124,7 +124,9 @@ test("a revoked token is cut off, and refused from then on", async () => {
   const live = await enter("fired");
   await succeed(relay.admin("revoke", "fired"));
   expect((await live.lastWords()).at(-1)).toEqual(farewell("revoked", "fired"));
-  expect(await (await open(hello(token))).lastWords()).toEqual([farewell("revoked", "fired")]);
+  expect(await (await open(hello(token))).lastWords()).toEqual([
+    { ...farewell("revoked", "fired"), holdsNothing: true },
+  ]);
 });
 
 test.each<[string, unknown, string]>([
