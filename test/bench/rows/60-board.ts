@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import type { Client } from "../../../packages/client/client.ts";
 import type { Worker } from "../../../packages/client/worker.ts";
 import type { Bench } from "../frame/bench.ts";
-import { suite } from "../frame/suite.ts";
+import { type Side, suite } from "../frame/suite.ts";
 import { adds, drains, type QueueService } from "../measure/queues.ts";
-import { IN_FLIGHT, inLanes, latency, times } from "../measure/timing.ts";
+import { forMs, IN_FLIGHT, inLanes, latency, perSecond, times } from "../measure/timing.ts";
 import { startHome } from "../ours/servers.ts";
 import { startBunqueue } from "../peers/bunqueue.ts";
 import { checkJob } from "../peers/job-queue.ts";
@@ -13,11 +13,12 @@ import { startRedis } from "../peers/redis.ts";
 const BATCH = 1_000;
 const MATCHES = 20;
 
+let projects = 0;
+
 /** One `task.add` for each task, and the client's own worker. */
 function boardQueue(client: Client): QueueService {
-  let projects = 0;
   return {
-    name: "bus board (synchronous=FULL: synced before it answers)",
+    name: "bus board (synchronous=FULL: synced before it answers; indexed for search later)",
     async open() {
       const project = `P${++projects}`;
       await client.call("task.project.add", { project });
@@ -39,9 +40,24 @@ function boardQueue(client: Client): QueueService {
   };
 }
 
+/** The work that the board puts off until it is quiet or searched, which no peer does at all. */
+function indexing(bench: Bench, client: Client): Side {
+  const board = boardQueue(client);
+  return {
+    name: "bus board: the later indexing alone, which is not in its figure",
+    async measure(ms) {
+      const queue = await board.open();
+      const count = await inLanes(IN_FLIGHT, forMs(ms / 2), (lane) =>
+        queue.add(bench.inputs.text(), lane),
+      );
+      return perSecond(() => queue.close().then(() => count));
+    },
+  };
+}
+
 const queues = suite({
   start: async (bench) => ({
-    board: boardQueue((await startHome(bench)).client),
+    client: (await startHome(bench)).client,
     bullMq: (await startRedis(bench)).bullMq,
     bunqueue: await startBunqueue(bench),
   }),
@@ -49,10 +65,10 @@ const queues = suite({
     name: kind === "adds" ? "task add" : "task drain",
     unit: "tasks/s",
     atLeast: 2,
-    sides: ({ board, bullMq, bunqueue }, bench) => ({
-      ours: { adds, drains }[kind](bench, board),
+    sides: ({ client, bullMq, bunqueue }, bench) => ({
+      ours: { adds, drains }[kind](bench, boardQueue(client)),
       baselines: [{ adds, drains }[kind](bench, bullMq)],
-      beside: [bunqueue[kind]],
+      beside: [bunqueue[kind], indexing(bench, client)],
     }),
   })),
 });
