@@ -27,6 +27,7 @@ export class Sleepers {
   }
 
   wake(name: string): void {
+    if (this.byName.isEmpty()) return;
     for (const wake of this.byName.get(name)) wake();
   }
 

@@ -72,7 +72,8 @@ export class BoardStep {
   /** Makes a new revision of a task, and a line of its history. */
   change(number: number, patch: Partial<Task>, type: string, detail?: object): Task {
     const before = this.get(number);
-    const task = Object.assign({ ...before }, patch);
+    // Adding a field to a copy that was made by spreading is four times as slow.
+    const task = Object.assign({}, before, patch);
     task.revision++;
     task.updatedAt = this.now;
     this.events.push({ type, task, detail });
