@@ -29,6 +29,8 @@ export function crossedNumber(number: MessageNumber | string | null): number | n
 /** Stores crossed messages, and keeps the two servers' copies of each in the same state. */
 export class CrossedMail {
   private sendingReceipts = false;
+  /** Messages that came again since the last receipts left, which their sender may have missed. */
+  private readonly repeated = new Set<number>();
   private readonly receiptAlarm: Alarm;
   private readonly base: Foundation;
   private readonly mailbox: Mailbox;
@@ -72,6 +74,7 @@ export class CrossedMail {
       if (repeat) {
         // The sender resent it, so our receipt was lost with the relay's store.
         if (isRemote(sender)) mailbox.oweReceipt(repeat);
+        this.repeated.add(repeat.id);
         this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
         continue;
       }
@@ -167,6 +170,7 @@ export class CrossedMail {
     if (!connection || this.sendingReceipts) return;
     // A receipt must not outrun the state that it reports.
     store.commitNow();
+    this.repeated.clear();
     const due = store.all<Message>(
       "SELECT * FROM messages WHERE receipt_due IS NOT NULL ORDER BY id LIMIT ?",
       RECEIPTS_AT_ONCE,
@@ -187,6 +191,7 @@ export class CrossedMail {
       this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
       if (connection.ending) return;
       for (const { id, receipt_due } of due) {
+        if (this.repeated.has(id)) continue;
         store.run(
           "UPDATE messages SET receipt_due = NULL WHERE id = ? AND receipt_due = ?",
           id,

@@ -324,3 +324,16 @@ test("a token that went to a thread as it was archived is not given again after 
   const next = await cluster.finish(startClaim(b, "t"));
   expect(resultOf(next).claim.token).toBeGreaterThan(token);
 });
+
+test("a receipt that just misses a repeated send is sent again", async () => {
+  await start();
+  cableOf(a).down.silent = true;
+  cluster.scheduler.after(100, () => cluster.loseStore());
+  await send(a, "t@b");
+  await pass(2_000);
+  void (await cluster.ask(b, "t", "recv")).handover?.written();
+  await pass(40);
+  await send(a, "t@b");
+  await pass(500);
+  expect(resultOf(await cluster.ask(a, null, "log"))).toMatchObject([{ state: "delivered" }]);
+});
