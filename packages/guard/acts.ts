@@ -63,28 +63,44 @@ function known(word: Word | undefined, what: string): string | undefined {
 }
 
 /** The guarded thing that a command does, if any. Throws when it cannot be told to what. */
-export function actOf([name, ...args]: Word[], ghRepo: Word | undefined): Act | undefined {
+export function actOf(
+  [name, ...args]: Word[],
+  ghRepo: Word | undefined,
+  stdin = "",
+): Act | undefined {
   const program = programOf(name);
-  if (program === "curl") return restMerge(args, CURL, "request", ghRepo);
+  if (program === "curl") {
+    refuseGraphQlMerge(args, stdin);
+    return restMerge(args, CURL, "request", ghRepo);
+  }
   // A program in a variable is told by its arguments.
   const mayBe = (wanted: string): boolean => program === wanted || name?.literal === false;
-  return (mayBe("gh") ? ghAct(args, ghRepo) : undefined) ?? (mayBe("bb") ? bbAct(args) : undefined);
+  return (
+    (mayBe("gh") ? ghAct(args, ghRepo, stdin) : undefined) ??
+    (mayBe("bb") ? bbAct(args) : undefined)
+  );
 }
 
-function ghAct(args: Word[], ghRepo: Word | undefined): Act | undefined {
+function ghAct(args: Word[], ghRepo: Word | undefined, stdin: string): Act | undefined {
   const { positionals, flags } = readArguments(args, GH_MERGE);
   const [group, verb, selector] = positionals;
-  if (flags.get("help")?.text === "" || flags.get("disable-auto")?.text === "") return undefined;
+  if (["help", "h", "disable-auto"].some((flag) => flags.get(flag)?.text === "")) return undefined;
   if (group?.text === "pr" && verb?.text === "merge") {
     const repo = known(flags.get("repo") ?? ghRepo, "the repository");
     return { act: "merge", pullRequest: { selector: known(selector, "the PR"), repo } };
   }
   if (!args.some(({ text }) => text === "api")) return undefined;
-  if (args.some(({ text }) => text === "graphql")) {
-    if (!args.some(({ text }) => MERGE_MUTATION.test(text))) return undefined;
-    throw new BusError("invalid", "GraphQL does not name the PR by its number. Use: gh pr merge");
-  }
+  refuseGraphQlMerge(args, stdin);
   return restMerge(args, GH_API, "method", ghRepo);
+}
+
+function refuseGraphQlMerge(args: Word[], stdin: string): void {
+  const texts = [...args.map(({ text }) => text), stdin];
+  if (
+    texts.some((text) => /(?:^|\/)graphql$/.test(text)) &&
+    texts.some((text) => MERGE_MUTATION.test(text))
+  )
+    throw new BusError("invalid", "GraphQL does not name the PR by its number. Use: gh pr merge");
 }
 
 function restMerge(
@@ -99,7 +115,7 @@ function restMerge(
   if (!method || (method.literal && method.text.toUpperCase() !== "PUT")) return undefined;
   const endpoint = [...positionals, flags.get("url") ?? []]
     .flat()
-    .find(({ text }) => MERGE_ENDPOINT.test(text));
+    .find(({ text, literal }) => (literal ? MERGE_ENDPOINT : /\/merge\/?(?:\?|$)/).test(text));
   const [, repo = "", selector] = MERGE_ENDPOINT.exec(known(endpoint, "the address") ?? "") ?? [];
   if (selector === undefined) return undefined;
   const isPlaceholder = /[{:]/.test(repo);
@@ -109,7 +125,7 @@ function restMerge(
 
 function bbAct(args: Word[]): Act | undefined {
   const { positionals, flags } = readArguments(args, BB);
-  if (flags.has("help")) return undefined;
+  if (flags.has("help") || flags.has("h")) return undefined;
   const [group, verb, target] = positionals;
   const named = (what: string): string => {
     const name = known(target, what);

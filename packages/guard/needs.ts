@@ -13,7 +13,7 @@ export function needsOf(command: string, cwd: string): Promise<Need[]> {
   const { GH_REPO } = process.env;
   const walk = new Walk();
   const ghRepo = GH_REPO ? { text: GH_REPO, literal: true } : undefined;
-  walk.script(command, { cwd, ghRepo, otherBus: false }, []);
+  walk.script(command, { cwd, ghRepo, otherBus: false, suspects: new Map() }, []);
   return Promise.all(
     walk.findings.map(async (finding) => {
       const { act, claimed, released } = finding;

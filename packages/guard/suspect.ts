@@ -5,7 +5,7 @@
 export function mayBeGuarded(command: string): boolean {
   const plain = command.replace(/\\\n|["'\\]/g, "");
   return (
-    (/\bpr\b|\bpulls\/|graphql/.test(plain) && /merge|enqueuePullRequest/i.test(plain)) ||
-    (/\bbb\b|\bBB_/.test(plain) && /delete|forget|cancel|--status/.test(plain))
+    (/\bpr\b|\bpulls\/|\/merge\b|graphql/.test(plain) && /merge|enqueuePullRequest/i.test(plain)) ||
+    (/\bbb\b|\bbb_/i.test(plain) && /delete|forget|cancel|--status/.test(plain))
   );
 }

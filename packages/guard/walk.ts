@@ -4,8 +4,9 @@ import { BusError } from "../core/errors.ts";
 import type { Claimed } from "../protocol/operations/agents.ts";
 import { type Act, actOf } from "./acts.ts";
 import { busCallOf } from "./bus-calls.ts";
+import { mayBeGuarded } from "./suspect.ts";
 import { programOf, toWord, UNKNOWN, type Word } from "./words.ts";
-import { unwrap } from "./wrappers.ts";
+import { commandAmong, joined, unwrap } from "./wrappers.ts";
 
 /** What a shell has been told so far. A subshell changes a copy. */
 interface Shell {
@@ -14,6 +15,8 @@ interface Shell {
   ghRepo: Word | undefined;
   /** Whether `bus` would talk to another server than the guard does. */
   otherBus: boolean;
+  /** The variables that may hold a guarded command, or its address or query. */
+  suspects: ReadonlyMap<string, string>;
 }
 
 /** A guarded act, with what is known of the moment at which it would run. */
@@ -97,12 +100,18 @@ export class Walk {
   }
 
   private command(node: Command, shell: Shell, given: Claimed[], piped?: string): Claimed[] {
-    const own = node.name && node.name.value !== "export" ? { ...shell } : shell;
+    const own = /^(?:export|local|declare|readonly)$/.test(node.name?.value ?? "export")
+      ? shell
+      : { ...shell };
     for (const part of [...node.prefix, ...node.args]) {
       if (part.type === "Assignment")
         assign(own, part.name, part.value.type === "Word" ? toWord(part.value) : UNKNOWN);
     }
-    const words = wordsOf(node);
+    const words = wordsOf(node).map((word) => expanded(word, shell));
+    if (words[0]?.text !== wordsOf(node)[0]?.text) {
+      this.script(joined(words), { ...own, suspects: new Map() }, given);
+      return given;
+    }
     const program = programOf(words[0]);
     if (/^(?:cd|pushd|popd)$/.test(program)) shell.cwd = directoryAfter(words, shell.cwd);
     return this.run(words, own, given, inputOf(node) ?? piped);
@@ -132,7 +141,9 @@ export class Walk {
       this.run(call.command, { ...shell }, [...given, ...call.claims], stdin);
     }
 
-    const act = actOf(words, shell.ghRepo);
+    const act = actOf(words, shell.ghRepo, stdin);
+    const wrapped = act ? undefined : commandAmong(words);
+    if (wrapped) this.run(wrapped, { ...shell }, given, stdin);
     if (act) {
       const claimed = given.filter((claim) => this.standing.has(claim));
       const { branchMoved } = this;
@@ -154,6 +165,18 @@ export class Walk {
 function assign(shell: Shell, name: string, value: Word): void {
   if (name === "GH_REPO") shell.ghRepo = value;
   if (name === "BUS_HOME" || name === "BUS_URL") shell.otherBus = true;
+  if (/merge/i.test(value.text) || mayBeGuarded(value.text))
+    shell.suspects = new Map(shell.suspects).set(name, value.text);
+}
+
+/** Shows what a variable may hide. The word stays unknown, since a branch may have set another value. */
+function expanded(word: Word, { suspects }: Shell): Word {
+  if (word.literal) return word;
+  const text = word.text.replace(
+    /\$(?:(\w+)|\{(\w+)\})/g,
+    (written, bare?: string, braced?: string) => suspects.get(bare ?? braced ?? "") ?? written,
+  );
+  return { text, literal: false };
 }
 
 function wordsOf({ name, args }: Command): Word[] {

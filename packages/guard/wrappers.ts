@@ -46,11 +46,15 @@ const WRAPPERS = new Map<string, Wrapper>(
   }),
 );
 
-const joined = (words: Word[]): string => words.map(({ text }) => text).join(" ");
+const SHELL = /^(?:(?:ba|da|z|k)?sh|fish)$/;
+/** Their arguments are text, however much like a command that reads. */
+const RUNS_NOTHING = /^(?:echo|printf|[ef]?grep|rg|ag|man|tldr|which|type|git|gh|bb|bus|true|:)$/;
+
+export const joined = (words: Word[]): string => words.map(({ text }) => text).join(" ");
 
 export function unwrap([name, ...args]: Word[], stdin: string | undefined): Wrapped | undefined {
   const program = programOf(name);
-  if (/^(?:ba|da|z|k)?sh$/.test(program)) return scriptOf(args, stdin);
+  if (SHELL.test(program)) return scriptOf(args, stdin);
   if (program === "find") {
     const start = args.findIndex(({ text }) => /^-exec(?:dir)?$/.test(text)) + 1;
     if (start === 0) return undefined;
@@ -71,8 +75,18 @@ export function unwrap([name, ...args]: Word[], stdin: string | undefined): Wrap
     const placeholder = /-I ?(\S+)/.exec(joined(own))?.[1] ?? "{}";
     return { ...facts, runs: [...filledIn(command, placeholder), UNKNOWN] };
   }
+  if (program === "ssh" && command.length === 0) return { ...facts, runs: stdin ?? "" };
   const isScript = wrapper.joins || has(/^(?:-S|-c|--split-string)$/);
   return { ...facts, runs: isScript ? joined(command) : command };
+}
+
+/** There is no end to wrappers, such as `retry 3` or `op run --`. One shows by what follows it. */
+export function commandAmong([name, ...args]: Word[]): Word[] | undefined {
+  if (RUNS_NOTHING.test(programOf(name))) return undefined;
+  const start = args
+    .map(programOf)
+    .findIndex((one) => /^(?:gh|bb|curl)$/.test(one) || SHELL.test(one));
+  return start < 0 ? undefined : args.slice(start);
 }
 
 function scriptOf(args: Word[], stdin: string | undefined): Wrapped | undefined {
