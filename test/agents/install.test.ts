@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import {
   chmodSync,
   existsSync,
@@ -65,6 +65,25 @@ test("the user's settings are kept to the byte, through a link, a second install
   ]).toEqual([true, 0o640]);
 });
 
+test("a link to settings that are empty, or not there yet, stays a link", async () => {
+  mkdirSync(join(world.dir, ".claude"));
+  symlinkSync("../dotfiles/claude.json", join(world.dir, ".claude/settings.json"));
+  await bus("install", "claude");
+  expect(read("dotfiles/claude.json")).toContain("hook claude");
+  await bus("uninstall", "claude");
+  expect([read(".claude/settings.json"), read("dotfiles/claude.json")]).toEqual(["{}\n", "{}\n"]);
+});
+
+test("a commit passes, with a warning, once Node has moved", async () => {
+  execFileSync("git", ["init", "-q", world.dir]);
+  await bus("install", "git");
+  const script = read(".git/hooks/pre-commit").replaceAll(process.execPath, "/gone/node");
+  expect(spawnSync("sh", ["-c", script], { encoding: "utf8" })).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining("Run: bus install git"),
+  });
+});
+
 test("settings that cannot be read, or a skill of the user's, stop it before it changes anything", async () => {
   world.file(".claude/settings.json", "{ // mine\n}");
   expect(await world.run(["install", "claude"])).toMatchObject({
@@ -89,7 +108,7 @@ test("a project's hooks name no path of this machine, and no rule lets a command
   );
   expect(read("repo/.codex/rules/bus.rules")).toContain('["bus","recv"]');
   expect(read("repo/.codex/rules/bus.rules")).not.toMatch(
-    /\["bus"(?:\]|,"(?:hold|worker|call|join|connect|config)")/,
+    /\["bus"(?:\]|,"(?:hold|worker|call|join|connect|config|publish|stream|deadletter|task","(?:add|pause|schedule))")/,
   );
 });
 

@@ -1,5 +1,14 @@
-import { chmodSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import {
+  chmodSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  statSync,
+} from "node:fs";
+import { dirname, resolve } from "node:path";
 import { BusError, messageOf, systemCodeOf } from "../../core/errors.ts";
 import { writeDurably } from "../../system/files.ts";
 
@@ -9,6 +18,8 @@ export interface Part {
   what: string;
   /** For a file that we create. */
   mode?: number;
+  /** What it reads once our part is out, if the file is somebody's to keep. */
+  empty?: string;
   add(text: string | null): string;
   remove(text: string): string | null;
 }
@@ -31,18 +42,37 @@ function read(file: string): string | null {
 export function plan(part: Part, installed: boolean): Edit {
   const before = read(part.file);
   if (installed) return { part, before, after: part.add(before) };
-  return { part, before, after: before === null ? null : part.remove(before) };
+  if (before === null) return { part, before, after: null };
+  // To remove a link would break the user's set-up, and leave our part in the file behind it.
+  const emptied = isLink(part.file) ? (part.empty ?? null) : null;
+  return { part, before, after: part.remove(before) ?? emptied };
+}
+
+function isLink(file: string): boolean {
+  return lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
+}
+
+/** Unlike `realpath`, this follows a link to a file that is not there yet. */
+function targetOf(file: string): string {
+  return isLink(file) ? targetOf(resolve(realpathSync(dirname(file)), readlinkSync(file))) : file;
 }
 
 /** A file keeps its mode, and a link to it stays a link. */
 export function apply({ part: { file, mode = 0o644 }, before, after }: Edit): void {
   if (after === before) return;
-  const target = before === null ? file : realpathSync(file);
-  if (after === null) return rmSync(file);
-  const kept = before === null ? mode : statSync(target).mode;
-  mkdirSync(dirname(target), { recursive: true });
-  writeDurably(target, after);
-  chmodSync(target, kept);
+  try {
+    if (after === null) return rmSync(file);
+    const target = targetOf(file);
+    const kept = before === null ? mode : statSync(target).mode;
+    mkdirSync(dirname(target), { recursive: true });
+    writeDurably(target, after);
+    chmodSync(target, kept);
+  } catch (error) {
+    throw new BusError(
+      "invalid",
+      `cannot write ${file}: ${messageOf(error)}. Put that right, then run this again`,
+    );
+  }
 }
 
 /** A file that is all ours, and says so in `mark`. */

@@ -61,6 +61,7 @@ export function hookSettings(file: string, wanted: Record<string, Group>): Part 
   return {
     file,
     what: "the hooks",
+    empty: "{}\n",
     add: (text: string | null): string => rewrite(text ?? "", file, wanted),
     remove(text: string): string | null {
       const rest = rewrite(text, file, {});

@@ -19,6 +19,25 @@ const MARK = "Added by `bus install`";
 const TIMEOUT = 60;
 /** The longest that a timer can hold. */
 const WAKE_TIMEOUT = (24 * DAY) / SECOND;
+/** What an agent needs to talk, claim and work. Whatever steers others or the server still asks. */
+const UNASKED = new Set([
+  ...[SECTIONS.Messages, SECTIONS.Claims].flatMap((section) => Object.keys(section ?? {})),
+  ...["peers", "status", "thread.list", "thread.name"],
+  ...[
+    "next",
+    "take",
+    "done",
+    "review",
+    "release",
+    "block",
+    "fail",
+    "comment",
+    "list",
+    "show",
+    "search",
+    "history",
+  ].map((verb) => `task.${verb}`),
+]);
 const GUARDED_TOOLS = "^(Bash|Monitor|apply_patch|Write|\\w*Edit|mcp__.*__merge_pull_request)$";
 
 /** What `bus install` puts where. `executable` is this `bus`. */
@@ -105,14 +124,9 @@ a name that lasts. Run each \`bus\` command by itself, without a pipe or a redir
 `;
 }
 
-/** Codex's sandbox forbids every socket. Joining opens a way off the machine, so it still asks. */
+/** Codex's sandbox forbids every socket. */
 function codexRules(): string {
-  const verbs = Object.values(SECTIONS)
-    .flatMap((operations) => Object.entries(operations))
-    .filter(
-      ([name, { access }]) => name === "thread.name" || (access !== "admin" && name !== "join"),
-    )
-    .map(([name]) => JSON.stringify(["bus", ...name.split(".")]));
+  const verbs = [...UNASKED].map((name) => JSON.stringify(["bus", ...name.split(".")]));
   const rules = verbs.map((pattern) => `prefix_rule(pattern = ${pattern}, decision = "allow")\n`);
   return `# ${MARK}, which overwrites it.\n${rules.join("")}`;
 }
@@ -120,7 +134,13 @@ function codexRules(): string {
 /** One line, first in whatever script is there, since a script may end in `exit` or `exec`. */
 function preCommit(bus: string, executable: string): Part {
   const file = resolve(git("rev-parse", "--git-path", "hooks/pre-commit"));
-  const line = `[ ! -e ${shellWord(executable)} ] || ${bus} hook git || exit 1 # ${MARK}\n`;
+  // An upgrade may move Node or this bus, and must not stop every commit.
+  const isThere = [process.execPath, executable]
+    .map((path) => `[ -e ${shellWord(path)} ]`)
+    .join(" && ");
+  const moved =
+    "echo 'bus: claims were not checked, since bus has moved. Run: bus install git' >&2";
+  const line = `if ${isThere}; then ${bus} hook git || exit 1; else ${moved}; fi # ${MARK}\n`;
   const fresh = "#!/bin/sh\n";
   const without = (text: string): string =>
     text
@@ -131,6 +151,7 @@ function preCommit(bus: string, executable: string): Part {
     file,
     what: "the guard",
     mode: 0o755,
+    empty: fresh,
     add(before: string | null): string {
       const text = without(before ?? fresh);
       const shebang = /^#!.*\n?/.exec(text)?.[0] ?? "";
