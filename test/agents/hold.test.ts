@@ -90,6 +90,26 @@ describe("hold", () => {
     expect(await waiting.done).toMatchObject({ code: 0, stdout: "ran\n" });
   });
 
+  test("is not starved by two resources that are never free together", async () => {
+    const waitsFor = (resource: string) =>
+      expect.poll(async () => (await lease(resource)).waiters).toHaveLength(1);
+    await b("claim", "lock:m", "--reason", "x");
+    const waiting = hold("lock:m lock:n --wait", "echo ran");
+    for (const [busy, next] of [
+      ["lock:m", "lock:n"],
+      ["lock:n", "lock:m"],
+      ["lock:m", "lock:n"],
+    ]) {
+      await waitsFor(busy);
+      await succeed(b("claim", next, "--reason", "overtake"));
+      await b("release", busy);
+    }
+    await waitsFor("lock:n");
+    expect((await b("claim", "lock:m", "--reason", "overtake")).code).toBe(75);
+    await b("release", "lock:n");
+    expect(await waiting.done).toMatchObject({ code: 0, stdout: "ran\n" });
+  });
+
   test("holds of one thread, naming two things in either order, run one at a time", async () => {
     const script = "mkdir inside && sleep 0.1 && rmdir inside";
     const orders = [
