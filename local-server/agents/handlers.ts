@@ -13,6 +13,7 @@ import type { Services } from "../services.ts";
 import { type Prompting, waitingNotice } from "./attention.ts";
 import { type Conversation, hasOwnName } from "./conversations.ts";
 import { guard } from "./guard.ts";
+import { agentAbove } from "./processes.ts";
 import { reminder } from "./reminder.ts";
 
 type Event = InputOf<"hook.event">;
@@ -27,7 +28,10 @@ function event(input: Event, call: Call): Notice {
   const { conversations, threads, wakes } = call.services;
   const known = conversations.get(input.id);
   if (input.event === "end") {
-    if (known?.state === "live") conversations.leave(known, input.cause);
+    // One that was resumed in a second terminal goes on there when the first is closed.
+    const leaver = agentAbove(input.pid, input.ppid, input.program);
+    const goesOn = leaver && known?.process && leaver.pid !== known.process.pid;
+    if (known?.state === "live" && !goesOn) conversations.leave(known, input.cause);
     return { notice: null };
   }
   // Hooks may be installed in mid-conversation, so a prompt begins one too.

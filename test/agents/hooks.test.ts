@@ -218,3 +218,13 @@ test("across a crash of the server, an idle agent is still woken and a dead one 
   await ask(idle.name);
   expect((await Promise.all([superseded, woken])).sort()[0]).toContain("1 message is waiting");
 });
+
+test("a conversation that is resumed in a second terminal keeps its claims when the first closes", async () => {
+  const { name, talk } = await begin("claude");
+  const resumed = await new AgentProcess(machine, "claude").conversation(talk.id).start("resume");
+  await resumed.bus("claim", "lock:resumed", "--reason", "x");
+  await talk.context("SessionEnd prompt_input_exit");
+  expect(await holder("lock:resumed")).toBe(name);
+  await resumed.context("SessionEnd prompt_input_exit");
+  expect(await holder("lock:resumed")).toBeUndefined();
+});
