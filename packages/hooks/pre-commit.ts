@@ -1,6 +1,21 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { git } from "./git.ts";
+
+function stateFile(name: string): string {
+  const file = git("rev-parse", "--git-path", name);
+  return existsSync(file) ? readFileSync(file, "utf8") : "";
+}
+
+/** A merge only carries a file that is as another side has it, or as git merged it alone. */
+function carriers(): string[] {
+  // A squash names its other side only in the message that it drafts.
+  const squashed = /^commit (\w+)$/m.exec(stateFile("SQUASH_MSG"))?.slice(1);
+  const sides = stateFile("MERGE_HEAD").match(/\w+/g) ?? squashed;
+  if (!sides) return [];
+  const merged = git("rev-parse", "--revs-only", "AUTO_MERGE");
+  return merged === "" ? sides : [...sides, merged];
+}
 
 /** The files that the coming commit changes by the committer's own hand. */
 export function committedFiles(): string[] {
@@ -8,10 +23,7 @@ export function committedFiles(): string[] {
     git("diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z", ...base, "--")
       .split("\0")
       .filter((file) => file !== "");
-  const has = (ref: string): boolean => existsSync(git("rev-parse", "--git-path", ref));
-  // A merge only carries a file that is as the other side has it, or as git merged it alone.
-  const carriers = has("MERGE_HEAD") ? ["MERGE_HEAD", "AUTO_MERGE"].filter(has) : [];
-  const touched = carriers.map((ref) => new Set(differFrom(ref)));
+  const touched = carriers().map((ref) => new Set(differFrom(ref)));
   const root = git("rev-parse", "--show-toplevel");
   return differFrom()
     .filter((file) => touched.every((files) => files.has(file)))

@@ -131,6 +131,10 @@ test("a commit is refused for another's file, but not for one that a merge only 
 
   await succeed(world.run(["install", "git"], env, repo));
   await succeed(machine.as("other", repo)("claim", "path:held", "--reason", "x"));
+  git("merge", "--squash", "topic");
+  expect(commit({ clash: "3", "held/néw": "mine" }).status).toBe(1);
+  expect(commit({ "held/néw": "theirs" }).status).toBe(0);
+  git("reset", "--hard", "HEAD~");
   git("merge", "topic");
   expect(commit({ clash: "3", "held/néw": "mine" })).toMatchObject({
     status: 1,
