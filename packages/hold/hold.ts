@@ -8,6 +8,7 @@ import { holdThread } from "../core/claims/hold-thread.ts";
 import { formatDuration, parseDuration, SECOND } from "../core/duration.ts";
 import { asBusError, BusError, EXIT_CODES, messageOf, systemCodeOf } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
+import type { CheckResult } from "../protocol/operations/check.ts";
 import { ignore } from "../system/deferred.ts";
 import { exitCodeOf, ProcessGroup } from "./process-group.ts";
 import { takeAll } from "./take-all.ts";
@@ -92,12 +93,16 @@ function timesOf(ttl: string, grace: string | undefined): { graceMs: number; mar
 
 /** A caller that waited behind its own claim would wait until that ran out. */
 async function refuseOwnClaims(caller: Client, { resources, shared }: Input): Promise<void> {
-  for (const resource of resources) {
-    const answer = await caller.request("check", { resource, shared });
-    if (!answer.ok || !answer.result.held) continue;
+  const check = (resource: string): Promise<CheckResult | undefined> =>
+    caller.call("check", { resource, shared }).catch(() => undefined);
+  for (const wanted of resources) {
+    // What is in the way may be only a part of what is wanted.
+    const whole = await check(wanted);
+    const own = whole?.claim && !whole.held ? await check(whole.claim.resource) : whole;
+    if (!own?.held) continue;
     throw new BusError(
       "deadlock",
-      `you hold ${resource} already, so this would wait for you. Release it, or run the command without hold`,
+      `you hold ${own.resource} already, so this would wait for you. Release it, or run the command without hold`,
     );
   }
 }

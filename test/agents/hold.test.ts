@@ -90,6 +90,15 @@ describe("hold", () => {
     expect(await waiting.done).toMatchObject({ code: 0, stdout: "ran\n" });
   });
 
+  test("does not wait behind the caller's own claim on a part", async () => {
+    const whole = `path:${world.dir}/whole`;
+    await succeed(a("claim", `${whole}/part`, "--reason", "x"));
+    expect(await a("hold", whole, "--reason", "x", "--wait", "--", "true")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("whole/part already"),
+    });
+  });
+
   test("is not starved by two resources that are never free together", async () => {
     const waitsFor = (resource: string) =>
       expect.poll(async () => (await lease(resource)).waiters).toHaveLength(1);
