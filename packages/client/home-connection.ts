@@ -1,4 +1,4 @@
-import { connect, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { LIMITS, requestTooLong } from "../core/limits.ts";
 import type { SocketReply, SocketRequest } from "../protocol/socket.ts";
@@ -36,6 +36,8 @@ export class HomeConnection {
 
   /** Undefined when no server runs on `home`. */
   static open(home: string): Promise<HomeConnection | undefined> {
+    // Loaded late, because the hook before a shell command seldom connects.
+    const { connect } = process.getBuiltinModule("node:net");
     return new Promise((resolve, reject) => {
       const socket = connect(homeSocket(home), () => resolve(new HomeConnection(socket)));
       socket.on("error", (error) => {

@@ -1,5 +1,6 @@
+import { readSync } from "node:fs";
 import { asNotes } from "../cli/output.ts";
-import { messageOf } from "../core/errors.ts";
+import { messageOf, systemCodeOf } from "../core/errors.ts";
 import type { InputOf } from "../protocol/catalogue.ts";
 import type { AgentProgram } from "../protocol/operations/agents.ts";
 import type { Printed } from "../protocol/socket.ts";
@@ -33,20 +34,26 @@ const TO_THE_MODEL = 2;
 const TOOL_WITHIN_MS = 3_000;
 const EVENT_WITHIN_MS = 20_000;
 const RECONNECT_MS = 1_000;
+const CHUNK_BYTES = 65_536;
 
 function json(value: unknown): Printed {
   return { exitCode: 0, stdout: `${JSON.stringify(value)}\n`, stderr: "" };
 }
 
-function readStdin(): Promise<string> {
-  return new Promise((resolve, reject) => {
-    let text = "";
-    const take = (chunk: string): void => {
-      text += chunk;
-    };
-    process.stdin.setEncoding("utf8").on("data", take).on("error", reject);
-    process.stdin.on("end", () => resolve(text));
-  });
+/** Without `process.stdin`, whose streams cost more to load than all else that most hooks do. */
+async function readStdin(): Promise<string> {
+  for (const chunks: Buffer[] = []; ; ) {
+    const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+    try {
+      const bytes = readSync(0, chunk);
+      if (bytes === 0) return Buffer.concat(chunks).toString();
+      chunks.push(chunk.subarray(0, bytes));
+    } catch (error) {
+      // The program may have given us a pipe that does not block.
+      if (systemCodeOf(error) !== "EAGAIN") throw error;
+      await new Promise((resolve) => setTimeout(resolve, 1));
+    }
+  }
 }
 
 /** `bus hook claude|codex`, to the end of the process. With `wake` it waits for news. */
