@@ -7,7 +7,7 @@ type Outage = (deployment: Deployment) => Promise<{ begin(): unknown; repair(): 
 const signalRelay =
   (signal: "SIGKILL" | "SIGSTOP"): Outage =>
   async (deployment) => {
-    const relay = await deployment.activeRelay();
+    const relay = await deployment.activeRelay(10_000);
     if (!relay) throw new Error("no relay is active");
     return {
       begin: () => relay.child?.kill(signal),
@@ -37,6 +37,9 @@ export async function* measureRecovery(deployment: Deployment, trials: number) {
   for (const { name, targetMs, aim } of trials > 0 ? OUTAGES : []) {
     const times: number[] = [];
     while (times.length < trials) {
+      // The proxies run in this process, so checking a long history was an outage too.
+      await sleep(1_000);
+      await deployment.serves();
       const { begin, repair } = await aim(deployment);
       const start = performance.now();
       await begin();
@@ -44,8 +47,6 @@ export async function* measureRecovery(deployment: Deployment, trials: number) {
       await sleep(20);
       times.push((await deployment.serves()) ? performance.now() - start : Infinity);
       await repair();
-      await sleep(1_000);
-      await deployment.serves();
     }
     yield { name, targetMs, times: times.sort((a, b) => a - b) };
   }
