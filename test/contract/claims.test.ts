@@ -145,7 +145,8 @@ describe.each(["local", "shared"])("%s claims", (scope) => {
     expect((await lease(r)).claim.token).toBeGreaterThan(old.token);
     expect((await heartbeat(a, r)).code).toBe(1);
     expect((await release(a, r)).code).toBe(1);
-    expect(await a.notices()).toEqual([expect.stringMatching(/^EXPIRED/)]);
+    const told = { reason: expect.stringMatching(/^EXPIRED/), token: String(old.token) };
+    expect(await a.mail()).toMatchObject([{ kind: "release", fields: told }]);
   });
 
   test("forcing needs a reason, and the holder is told it", async () => {

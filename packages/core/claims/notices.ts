@@ -73,7 +73,12 @@ export function noticeFor(event: ClaimEvent, shared: boolean, program: string): 
       const news = forced
         ? `FORCED: ${forced.by} released your claim (${forced.reason})`
         : LOSSES[event.cause];
-      return about("release", holding.spelled, { reason: `${news}. You no longer hold it.` });
+      // Its reader may have claimed again by now, and the token says which holding is meant.
+      const token = String(holding.token);
+      return about("release", holding.spelled, {
+        reason: `${news}. You no longer hold it.`,
+        token,
+      });
     }
     case "dequeued": {
       const reason = `WAIT ENDED: ${ENDED_WAITS[event.cause]}. You are off the wait list.`;

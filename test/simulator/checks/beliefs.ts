@@ -109,7 +109,8 @@ export class Beliefs {
   private grip(party: Party, token: number, askedAt: number, from: number, promised: number): Grip {
     const mayFollow = (call: CallRecord) => call.end > askedAt;
     const loss = party.notices.find(
-      ({ at, news }) => at > askedAt && ["EXPIRED", "LOST", "FORCED"].includes(news),
+      ({ at, news, token: lost }) =>
+        at > askedAt && lost === token && ["EXPIRED", "LOST", "FORCED"].includes(news),
     );
     // Its holder is told of a forced release, but only afterwards.
     const forces = this.forces.filter(

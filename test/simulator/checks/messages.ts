@@ -111,7 +111,7 @@ export function* onceInOrder(post: Post) {
   yield* handOvers(post);
 }
 
-function* handOvers({ cluster, sendings }: Post) {
+function* handOvers({ cluster, sendings, rows }: Post) {
   const handed = new Map<string, { text: string; seq: unknown; confirmed: boolean }[]>();
   for (const call of cluster.history.calls.filter(({ op }) => op === "recv")) {
     for (const row of resultOf(call) ?? []) {
@@ -127,7 +127,16 @@ function* handOvers({ cluster, sendings }: Post) {
       const repeats = earlier.filter((one) => one.text === text);
       if (repeats.some(({ confirmed, seq }) => confirmed && seq === row.seq))
         yield `${text} was handed over twice (${lane})`;
-      if (passedBy && repeats.length === 0) yield `${passedBy.text} passed ${text} (${lane})`;
+      // After a lost store, what the name's other home already had may be sent again to this one.
+      const wasTheTwins = rows.some(
+        ({ text: kept, machine, to }) =>
+          kept === text &&
+          machine !== call.machine &&
+          machine.server === call.machine.server &&
+          serverOf(to) === machine.server,
+      );
+      if (passedBy && repeats.length === 0 && !wasTheTwins)
+        yield `${passedBy.text} passed ${text} (${lane})`;
       handed.set(lane, [...earlier, { text, seq: row.seq, confirmed: call.confirmed === true }]);
     }
   }
