@@ -31,7 +31,11 @@ async function httpLocker(bench: Bench, { client }: Home): Promise<Locker> {
   const { key } = await client.call("key.create", { thread: "bench" });
   const pool = new Pool(`http://${listen}`, { connections: IN_FLIGHT });
   bench.defer(() => pool.destroy());
-  const post = { path: "/api/commands", method: "POST", headers: { authorization: `Bearer ${key}` } };
+  const post = {
+    path: "/api/commands",
+    method: "POST",
+    headers: { authorization: `Bearer ${key}` },
+  };
   return lockerOf("bus over HTTP", async (command) =>
     (await pool.request({ ...post, body: JSON.stringify(command) })).body.json(),
   );
@@ -42,7 +46,8 @@ async function mcpLocker(bench: Bench, { env }: Home): Promise<Locker> {
   bench.defer(() => mcp.close());
   return lockerOf(
     "bus mcp, from the SDK's client",
-    async (command) => (await mcp.callTool({ name: "bus_claim", arguments: command })).structuredContent,
+    async (command) =>
+      (await mcp.callTool({ name: "bus_claim", arguments: command })).structuredContent,
   );
 }
 
@@ -56,16 +61,22 @@ const ROUTES = {
 };
 
 export default suite({
-  start: async (bench) => ({ home: await startHome(bench), etcd: await startEtcd(bench, { nodes: 1 }) }),
+  start: async (bench) => ({
+    home: await startHome(bench),
+    etcd: await startEtcd(bench, { nodes: 1 }),
+  }),
   rows: [
     {
       name: "interface: bus call, as a whole process",
       unit: "ms",
       atMost: 1.5,
       sides({ home }, bench) {
-        const command = () => JSON.stringify({ op: "claim", resource: bench.inputs.key(), reason: "merge" });
+        const command = () =>
+          JSON.stringify({ op: "claim", resource: bench.inputs.key(), reason: "merge" });
         const env = { ...home.env, BUS_THREAD: "bench" };
-        const ours = wholeProcess("bus call", () => [process.execPath, BUS, "call", command()], { env });
+        const ours = wholeProcess("bus call", () => [process.execPath, BUS, "call", command()], {
+          env,
+        });
         return { ours, baselines: [bareNode()] };
       },
     },
