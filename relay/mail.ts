@@ -109,7 +109,7 @@ function requireRoom(state: SharedState, server: string, more: number): void {
 /** A server could otherwise add a field that passes for part of the header. */
 function checkFields(from: string, { kind, fields }: Draft): void {
   const allowed = KINDS[kind].fields.filter((name) => name !== "ref" && name !== "ack_of");
-  if (threadOf(from) === BUS_SENDER) allowed.push("reason");
+  if (threadOf(from) === BUS_SENDER) allowed.push("reason", "token");
   if (Object.keys(fields).some((name) => !allowed.includes(name))) {
     throw new BusError("invalid", `a ${kind} has only these fields: ${allowed.join(", ")}`);
   }

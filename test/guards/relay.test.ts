@@ -198,7 +198,7 @@ test("No impostor: a server acts only as its own threads, and reads only its own
 
 test("connections that never say hello are dropped, and cannot fill the memory", async () => {
   const before = await residentMiB();
-  const mute = connect(relay.port, "127.0.0.1").resume();
+  const muteDropped = once(connect(relay.port, "127.0.0.1").resume(), "close");
   const silent = await open();
   const hoarders = await Promise.all(times(200, () => open()));
   // A frame that is never finished would be gathered, at 200 MiB in all.
@@ -207,7 +207,7 @@ test("connections that never say hello are dropped, and cannot fill the memory",
   const ended = Promise.all(hoarders.map(({ lastWords }) => lastWords()));
   for (const words of await ended) expect(words).toEqual([farewell("protocol", "")]);
   expect((await residentMiB()) - before).toBeLessThan(80);
-  await once(mute, "close");
+  await muteDropped;
   expect(await silent.lastWords()).toEqual([farewell("protocol", "no hello")]);
 });
 
