@@ -34,11 +34,12 @@ export class Call {
   replayAs: unknown;
   private signal: AbortSignal | undefined;
   readonly caller: Caller;
-  readonly services: Services;
 
-  constructor(caller: Caller, services: Services) {
+  constructor(
+    caller: Caller,
+    readonly services: Services,
+  ) {
     this.caller = { ...caller, signal: (): AbortSignal => (this.signal ??= caller.signal()) };
-    this.services = services;
   }
 
   success(result: unknown): Success {

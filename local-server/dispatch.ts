@@ -75,7 +75,8 @@ async function perform<Name extends OperationName>(
   if (leavesTraces && !threads.get(thread)) threads.update(thread, {});
   const result = await handlers[name](input, call);
   // `log --unread` marks just what it shows, through its handover.
-  if (marksRead && leavesTraces && !("unread" in input && input.unread))
+  if (marksRead && leavesTraces && !("unread" in input && input.unread)) {
     mailbox.markDeliveredAsRead(thread);
+  }
   return call.success(result);
 }

@@ -14,16 +14,16 @@ export class HostWatch {
   private readonly doubted = new Set<string>();
   private readonly alarm: Alarm;
   private closed = false;
-  private readonly base: Foundation;
-  private readonly threads: Threads;
 
-  constructor(base: Foundation, threads: Threads) {
-    this.base = base;
-    this.threads = threads;
+  constructor(
+    private readonly base: Foundation,
+    private readonly threads: Threads,
+  ) {
     this.alarm = new Alarm(base.clock, () => void this.checkDoubted());
     base.changes.on((change) => {
-      if (change.type === "thread" && !change.before && !change.thread.hosted)
+      if (change.type === "thread" && !change.before && !change.thread.hosted) {
         void this.check(change.thread.name);
+      }
     });
     for (const { name, state } of threads.list()) if (state === "active") this.doubted.add(name);
     this.alarm.within(0);
@@ -48,7 +48,8 @@ export class HostWatch {
   }
 
   private async checkDoubted(): Promise<void> {
-    for (const name of [...this.doubted])
+    for (const name of [...this.doubted]) {
       if (!this.closed && this.doubted.has(name)) await this.check(name);
+    }
   }
 }

@@ -29,10 +29,8 @@ export class LocalServer {
   private running: Services | undefined;
   private cancelRestart: Cancel | undefined;
   private closed = false;
-  private readonly options: ServerOptions;
 
-  constructor(options: ServerOptions) {
-    this.options = options;
+  constructor(private readonly options: ServerOptions) {
     migrate(options.db);
     try {
       this.running = this.start();

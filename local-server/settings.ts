@@ -40,10 +40,8 @@ export function parseSetting(key: SettingKey, typed: string): string | null {
 
 export class Settings {
   private readonly values = new Map<string, string>();
-  private readonly base: Foundation;
 
-  constructor(base: Foundation) {
-    this.base = base;
+  constructor(private readonly base: Foundation) {
     for (const { key, value } of base.store.all<{ key: string; value: string }>(
       "SELECT * FROM settings",
     )) {

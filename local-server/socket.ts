@@ -71,11 +71,8 @@ export class HomeSocket {
   private readonly server: Server = createServer((socket) => this.accept(socket));
   private readonly clients = new Set<Client>();
   private draining: Deferred<void> | undefined;
-  private readonly options: SocketOptions;
 
-  constructor(options: SocketOptions) {
-    this.options = options;
-  }
+  constructor(private readonly options: SocketOptions) {}
 
   listen(path: string): Promise<void> {
     return listenPrivately(this.server, path);
@@ -178,9 +175,9 @@ export class HomeSocket {
     const confirm = outcome.handover !== undefined;
     if (open.cancelled) outcome.handover?.abandoned();
     else if (open.aborter?.signal.aborted && !confirm) reply(client, { id, type: "retry" });
-    else if ("printed" in outcome)
+    else if ("printed" in outcome) {
       reply(client, { id, type: "printed", confirm, ...outcome.printed });
-    else reply(client, { id, type: "answer", confirm, answer: outcome.answer });
+    } else reply(client, { id, type: "answer", confirm, answer: outcome.answer });
     if (confirm && !open.cancelled) open.handover = outcome.handover;
     else this.finish(calls, id);
     regulate(client);
@@ -216,7 +213,8 @@ export class HomeSocket {
   }
 
   private checkDrained(): void {
-    if (this.draining && [...this.clients].every(({ calls }) => calls.size === 0))
+    if (this.draining && [...this.clients].every(({ calls }) => calls.size === 0)) {
       this.draining.resolve();
+    }
   }
 }

@@ -19,12 +19,11 @@ export interface Thread {
 /** The threads of this server. Other parts follow a thread's end through its `Change`. */
 export class Threads {
   private readonly byName = new Map<string, Thread>();
-  private readonly base: Foundation;
-  private readonly host: Host | undefined;
 
-  constructor(base: Foundation, host: Host | undefined) {
-    this.base = base;
-    this.host = host;
+  constructor(
+    private readonly base: Foundation,
+    private readonly host: Host | undefined,
+  ) {
     const sql =
       "SELECT name, state, hosted, description, activity, added_at AS addedAt FROM threads ORDER BY added_at";
     for (const thread of base.store.all<Thread>(sql)) this.byName.set(thread.name, thread);

@@ -59,8 +59,9 @@ async function ask<T>(
   try {
     await once(socket, "connect");
   } catch (error) {
-    if (systemCodeOf(error) === "ENOENT" || systemCodeOf(error) === "ECONNREFUSED")
+    if (systemCodeOf(error) === "ENOENT" || systemCodeOf(error) === "ECONNREFUSED") {
       return undefined;
+    }
     throw error;
   }
   socket.setTimeout(10_000, () =>

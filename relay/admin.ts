@@ -64,11 +64,12 @@ interface Office {
 export async function answerAdmin(office: Office, text: string): Promise<string> {
   try {
     const request = attempt(() => parseJson(adminRequest, text, "the request"));
-    if (!request)
+    if (!request) {
       throw new BusError(
         "invalid",
         "the active relay does not know this request: upgrade the relay",
       );
+    }
     return JSON.stringify({ result: await carryOut(office, request) });
   } catch (error) {
     return adminFailure(error);

@@ -34,11 +34,8 @@ export type Papers = z.infer<typeof papers>;
  * so an operator's command and a running relay never write the same one.
  */
 export class DataDir implements Registry {
-  readonly path: string;
-
   /** Creates the directory and its signing key if they are missing. */
-  constructor(path: string) {
-    this.path = path;
+  constructor(readonly path: string) {
     const owner = statSync(keyFile(path), { throwIfNoEntry: false })?.uid ?? 0;
     if (process.getuid?.() === 0 && owner !== 0) {
       throw new BusError(
@@ -137,8 +134,9 @@ export class DataDir implements Registry {
     if (!hasKey) writeDurably(keyFile(this.path), signingKey);
     for (const server of [...servers, ...mayHaveConnected]) this.meet(server);
     for (const { server, at } of issued) this.noteIssued(server, at);
-    for (const revocation of revocations)
+    for (const revocation of revocations) {
       if (revocation.at > this.revokedAt(revocation.server)) this.noteRevoked(revocation);
+    }
   }
 
   /** Tokens issued to `server` up to this time are refused. */

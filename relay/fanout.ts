@@ -18,11 +18,8 @@ export class Fanout {
   readonly readers = new Set<Reader>();
   private readonly pending = new Map<string, { change: PublicChange; privateTo: string | null }>();
   private cancel: Cancel | undefined;
-  private readonly clock: Clock;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   /** Takes committed changes. The server named in `privateTo` knows of them from its reply. */
   add(changes: Change[], privateTo: string | null): void {

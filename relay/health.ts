@@ -12,13 +12,11 @@ const PATIENCE_MS = 2_000;
 /** Finds out whether the store is writable, by having the active relay write an empty batch. */
 export class Health {
   private verdict: Promise<boolean> | undefined;
-  private readonly relay: Relay;
-  private readonly clock: Clock;
 
-  constructor(relay: Relay, clock: Clock) {
-    this.relay = relay;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly relay: Relay,
+    private readonly clock: Clock,
+  ) {}
 
   async check(): Promise<{ role: Role; writable: boolean }> {
     const { relay } = this;

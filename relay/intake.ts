@@ -15,13 +15,11 @@ export class Intake {
   private readonly frames: { requests: LinkRequest[]; next: number; cost: number }[] = [];
   private room = WINDOW;
   private paused = false;
-  private readonly socket: Socket;
-  private readonly serve: Serve;
 
-  constructor(socket: Socket, serve: Serve) {
-    this.socket = socket;
-    this.serve = serve;
-  }
+  constructor(
+    private readonly socket: Socket,
+    private readonly serve: Serve,
+  ) {}
 
   add(requests: LinkRequest[], frameChars: number): void {
     const cost = Math.ceil(frameChars / requests.length / SMALL_REQUEST_CHARS);

@@ -10,8 +10,9 @@ const TERMS_KEPT = 128;
 export function beginTerm(txn: Transaction, id: string, firstBatch: number): void {
   const { terms } = txn.state;
   const [oldest] = terms.keys();
-  if (oldest !== undefined && terms.size >= TERMS_KEPT)
+  if (oldest !== undefined && terms.size >= TERMS_KEPT) {
     txn.write({ table: "term", id: oldest, value: null });
+  }
   txn.write({ table: "term", id, value: { firstBatch } });
 }
 

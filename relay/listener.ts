@@ -47,9 +47,9 @@ export async function listen({ address, tls, relay, page }: ListenerOptions): Pr
   });
   server.on("upgrade", (request, stream, head) => {
     const current = relay();
-    if (current)
+    if (current) {
       sockets.handleUpgrade(request, stream, head, (socket) => attach(socket, stream, current));
-    else stream.destroy();
+    } else stream.destroy();
   });
 
   const bound = await bind(server, address);

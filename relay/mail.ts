@@ -67,8 +67,9 @@ export function forwardReceipts(
   { server, receipts }: RequestOf<"receipts">,
 ): void {
   requireMailbox(txn.state, server);
-  if ((txn.state.receiptsWaiting.get(server) ?? 0) + receipts.length > RECEIPTS_WAITING)
+  if ((txn.state.receiptsWaiting.get(server) ?? 0) + receipts.length > RECEIPTS_WAITING) {
     throw pastLimit(`the mail waiting for ${server}`, RECEIPTS_WAITING, "receipts");
+  }
   txn.post(server, { type: "receipts", from, receipts });
 }
 
@@ -89,11 +90,13 @@ function post(txn: Transaction, letterId: string, letter: Letter, servers: strin
 }
 
 function requireMailbox({ servers, mailboxes, embargo }: SharedState, server: string): void {
-  if (servers.has(server) || mailboxes.get(server).size > 0 || embargo?.awaited.includes(server))
+  if (servers.has(server) || mailboxes.get(server).size > 0 || embargo?.awaited.includes(server)) {
     return;
+  }
   const strangers = [...mailboxes.keys()].filter((name) => !servers.has(name));
-  if (strangers.length >= SPARE_MAILBOXES + (embargo?.awaited.length ?? 0))
+  if (strangers.length >= SPARE_MAILBOXES + (embargo?.awaited.length ?? 0)) {
     throw new BusError("unknown_address", `${server} is not a server that this relay knows`);
+  }
 }
 
 function requireRoom(state: SharedState, server: string, more: number): void {

@@ -10,16 +10,13 @@ import { type EmbeddedNats, startEmbeddedNats } from "./nats-server/embedded.ts"
 export class NatsSource {
   private embedded: EmbeddedNats | undefined;
   private readonly cautioned = new Set<string>();
-  private readonly dataDir: string;
-  private readonly outside: NatsAccess | undefined;
-  private readonly log: Log;
 
   /** Without `outside`, the caller holds the lock on `dataDir`. */
-  constructor(dataDir: string, outside: NatsAccess | undefined, log: Log) {
-    this.dataDir = dataDir;
-    this.outside = outside;
-    this.log = log;
-  }
+  constructor(
+    private readonly dataDir: string,
+    private readonly outside: NatsAccess | undefined,
+    private readonly log: Log,
+  ) {}
 
   /** Undefined while the relay's own server is not running. */
   get access(): NatsAccess | undefined {

@@ -41,15 +41,12 @@ export class Outbox {
   private frames = 0;
   private scheduled = false;
   private closed = false;
-  private readonly socket: Socket;
-  private readonly clock: Clock;
-  private readonly owner: OutboxOwner;
 
-  constructor(socket: Socket, clock: Clock, owner: OutboxOwner) {
-    this.socket = socket;
-    this.clock = clock;
-    this.owner = owner;
-  }
+  constructor(
+    private readonly socket: Socket,
+    private readonly clock: Clock,
+    private readonly owner: OutboxOwner,
+  ) {}
 
   begin(backlog: Iterator<Item>): void {
     this.backlog = backlog;

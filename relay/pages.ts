@@ -21,8 +21,9 @@ export function pagesOf(
 ): (path: string) => Promise<Page> {
   const health = new Health(relay, clock);
   return async (path: string): Promise<Page> => {
-    if (path === "/metrics")
+    if (path === "/metrics") {
       return { status: 200, type: metrics.contentType, body: await metrics.scrape(relay) };
+    }
     if (path !== "/health") return jsonPage(404, { error: "there are only /health and /metrics" });
     const report = await health.check();
     return jsonPage(report.writable ? 200 : 503, report);

@@ -44,10 +44,8 @@ export class Relay {
   readonly stopped: Promise<void>;
   private trouble = "it is starting";
   private stopping = false;
-  private readonly options: RelayOptions;
 
-  constructor(options: RelayOptions) {
-    this.options = options;
+  constructor(private readonly options: RelayOptions) {
     this.stopped = this.run();
   }
 
@@ -91,8 +89,9 @@ export class Relay {
         if (
           error instanceof UnreadableStore ||
           (error instanceof BusError && error.code !== "unavailable")
-        )
+        ) {
           throw error;
+        }
         why = messageOf(error);
       } finally {
         this.role = "unavailable";

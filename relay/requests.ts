@@ -113,8 +113,9 @@ const handlers: Handlers = {
     const { txn, server: from, isOnline } = context;
     if (thread !== null) joined(context, thread);
     const online = isOnline(to);
-    if (online)
+    if (online) {
       txn.outgoing.push({ to, item: { type: "forwarded", from, thread, at: txn.now, body } });
+    }
     return { online };
   },
 

@@ -49,11 +49,12 @@ export class Session {
   private rotating = false;
   private cancelWatch: Cancel;
   private readonly intake: Intake;
-  private readonly options: SessionOptions;
 
-  constructor(socket: Socket, options: SessionOptions) {
+  constructor(
+    socket: Socket,
+    private readonly options: SessionOptions,
+  ) {
     const { clock } = options;
-    this.options = options;
     this.heardAt = clock.steady();
     this.intake = new Intake(socket, (request, answered) => {
       // A server whose requests are still being worked through is not silent.
@@ -85,8 +86,9 @@ export class Session {
     try {
       if (this.frames++ === 0) return this.greet(text);
       const frame = parseJson(upFrame, text, "the frame");
-      if (frame.n !== this.frames)
+      if (frame.n !== this.frames) {
         throw new Error(`frame ${frame.n} came in place of frame ${this.frames}`);
+      }
       ({ requests, rotation } = frame);
     } catch (error) {
       return this.end("protocol", messageOf(error));
@@ -168,10 +170,12 @@ export class Session {
   private watch(): void {
     const { clock } = this.options;
     if (!this.credential) return this.end("protocol", "no hello came in time");
-    if (clock.wall() >= this.credential.expiresAt)
+    if (clock.wall() >= this.credential.expiresAt) {
       return this.end("token", "the token has expired");
-    if (clock.steady() - this.heardAt > SILENCE_MS)
+    }
+    if (clock.steady() - this.heardAt > SILENCE_MS) {
       return this.end("unavailable", "this server fell silent");
+    }
     this.cancelWatch = clock.after(SILENCE_MS / 4, () => this.watch());
   }
 }

@@ -38,14 +38,16 @@ export class SharedClaims extends ClaimTable {
     const total = (this.charsByServer.get(server) ?? 0) + sign * (RECORD_CHARS + chars);
     if (total === 0) this.charsByServer.delete(server);
     else this.charsByServer.set(server, total);
-    if ("lapsed" in record && record.lapsed)
+    if ("lapsed" in record && record.lapsed) {
       this.lapsedByServer[sign > 0 ? "add" : "delete"](server, record.key);
+    }
   }
 }
 
 function measure(record: Owned): [owner: string, chars: number] {
-  if ("owner" in record)
+  if ("owner" in record) {
     return [record.owner, record.key.length + record.spelled.length + record.reason.length];
+  }
   return "address" in record ? [record.address, record.description.length] : [record.claimant, 0];
 }
 
@@ -54,14 +56,16 @@ export function requireShare(txn: Transaction, server: string): void {
   const { charsByServer, lapsedByServer } = txn.state.claims;
   while ((charsByServer.get(server) ?? 0) >= SHARE_CHARS) {
     const [lapsed] = lapsedByServer.get(server);
-    if (lapsed === undefined)
+    if (lapsed === undefined) {
       throw pastLimit(`what ${server} has claimed and joined`, SHARE_CHARS, "characters");
+    }
     txn.write(holdingChange(lapsed, null));
   }
 }
 
 /** Each send, and each claim that ends, leaves mail for its own server. */
 export function requireMailConfirmed({ state }: Transaction, server: string): void {
-  if (state.mailboxes.get(server).size >= UNCONFIRMED_MAIL)
+  if (state.mailboxes.get(server).size >= UNCONFIRMED_MAIL) {
     throw pastLimit(`the mail that ${server} has yet to store`, UNCONFIRMED_MAIL, "items");
+  }
 }

@@ -21,8 +21,9 @@ export async function reportForDuty(relay: Relay, directory: DataDir, clock: Clo
           `the active relay has another signing key, so this one would refuse its tokens. Copy its signing-key.pem into ${directory.path}`,
         );
       }
-      for (const revocation of directory.revocations())
+      for (const revocation of directory.revocations()) {
         await tellActive(relay.backend, { op: "revoke", ...revocation, again: true }, z.null());
+      }
       return;
     } catch (error) {
       if (!(error instanceof BusError) || error.code !== "unavailable") throw error;

@@ -68,11 +68,9 @@ export class Term {
   private readonly journal: Journal;
   private readonly fanout: Fanout;
   private readonly alarm: Alarm;
-  private readonly options: TermOptions;
 
-  constructor(options: TermOptions) {
+  constructor(private readonly options: TermOptions) {
     const { store, clock, recovered, batchBytes } = options;
-    this.options = options;
     this.state = recovered.state;
     this.store = store;
     this.clockOffset = clock.wall() - clock.steady();
@@ -150,8 +148,9 @@ export class Term {
       const remedy = "each machine needs a token with a name of its own";
       return session.end("name_taken", `another home is connected as ${server}: ${remedy}`);
     }
-    if (isOtherHome && !this.admitted.has(server) && this.now() < this.startedAt + NAME_KEPT_MS)
+    if (isOtherHome && !this.admitted.has(server) && this.now() < this.startedAt + NAME_KEPT_MS) {
       return session.end("unavailable", `the home that was ${server} may be about to reconnect`);
+    }
     this.admitted.add(server);
     // Closed before the new epoch starts, so no request of an older epoch is ever served.
     earlier?.end("unavailable", "a newer connection from this home took over");

@@ -12,14 +12,14 @@ export class Transaction {
   readonly changes: Change[] = [];
   /** The mail to push once it is committed. */
   readonly outgoing: { to: string; item: Item }[] = [];
-  readonly state: SharedState;
-  readonly now: number;
   /** The one server that all of this concerns, which therefore needs no copy of the changes. */
   privateTo: string | null;
 
-  constructor(state: SharedState, now: number, actor: string | null) {
-    this.state = state;
-    this.now = now;
+  constructor(
+    readonly state: SharedState,
+    readonly now: number,
+    actor: string | null,
+  ) {
     this.privateTo = actor;
   }
 

@@ -57,8 +57,9 @@ describe("recv", () => {
     expect((await b.run("recv", "--json")).json).toMatchObject([
       { text: expect.stringMatching(/^\[bus #\d+ report/) },
     ]);
-    for (const args of [["status"], ["build"], ["lease", "lock:x"], ["peers"]])
+    for (const args of [["status"], ["build"], ["lease", "lock:x"], ["peers"]]) {
       await b.run(...args);
+    }
     await report(a, b, "two");
     expect(await states(b)).toEqual(["delivered", "stored"]);
     await b.run("claims");

@@ -31,8 +31,9 @@ async function stage(onFinished: (cleanup: () => Promise<void>) => void) {
   const link = async (fault: LinkFault) => {
     proxy.set(fault);
     const wanted = { none: "connected", cut: "down" }[fault as string];
-    while (wanted && (await one.relayState()) !== wanted)
+    while (wanted && (await one.relayState()) !== wanted) {
       await new Promise((resolve) => setTimeout(resolve, 50));
+    }
   };
   return { world, relay, one, two, a, b, holder, link };
 }

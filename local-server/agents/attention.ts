@@ -64,8 +64,9 @@ export class Attention {
     const told = (): void => {
       this.wokenUpTo = Math.max(this.wokenUpTo, ...waiting.map(({ newest }) => newest));
       for (const [peer, at] of this.restedAt) if (at <= now) this.restedAt.delete(peer);
-      for (const peer of peers)
+      for (const peer of peers) {
         this.restedAt.set(peer, (this.restedAt.get(peer) ?? now) + WAKE_EVERY_MS);
+      }
     };
     return { notice: waitingNotice(waiting) + (slowed ? SLOWED : ""), told };
   }

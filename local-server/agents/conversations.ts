@@ -50,10 +50,8 @@ export class Conversations {
   private readonly byThread = new Map<string, Conversation>();
   private readonly records: RecordStore<z.infer<typeof stored>>;
   private readonly alarm: Alarm;
-  private readonly parts: ConversationParts;
 
-  constructor(parts: ConversationParts) {
-    this.parts = parts;
+  constructor(private readonly parts: ConversationParts) {
     this.records = new RecordStore(parts.store, "conversations");
     this.alarm = new Alarm(parts.clock, () => this.endDead(isStillRunning));
     for (const { value } of this.records.load(stored)) if (value) this.index(value);
@@ -136,8 +134,9 @@ export class Conversations {
     threads.update(thread, { state: "active", activity });
     // An MCP server that was started before a clear still has the earlier conversation's id.
     for (const earlier of [...this.byId.values()]) {
-      if (earlier.thread === renamed.thread && earlier.process?.pid === renamed.process?.pid)
+      if (earlier.thread === renamed.thread && earlier.process?.pid === renamed.process?.pid) {
         this.put({ ...earlier, thread });
+      }
     }
   }
 
@@ -153,8 +152,9 @@ export class Conversations {
     threads.update(thread, { activity: null });
     this.parts.work.exited(thread);
     claims.decide((step) => evict(step, [thread], "exited"));
-    for (const claim of shared.own.catchUp().of(shared.addressOf(thread)))
+    for (const claim of shared.own.catchUp().of(shared.addressOf(thread))) {
       sharedScope.release(thread, claim, null).catch(ignore);
+    }
   }
 
   private endDead(lives: typeof isRunning): void {
@@ -172,9 +172,11 @@ export class Conversations {
       this.store(id, null);
     }
     const inUse = new Set([...this.byId.values()].map(({ thread }) => thread));
-    for (const gone of old)
-      if (!hasOwnName(gone) && !inUse.has(gone.thread))
+    for (const gone of old) {
+      if (!hasOwnName(gone) && !inUse.has(gone.thread)) {
         threads.update(gone.thread, { state: "archived" });
+      }
+    }
   }
 
   private isFree(thread: string, id: string): boolean {

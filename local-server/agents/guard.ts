@@ -64,8 +64,9 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
     .flatMap((claim) => keyed(claim.resource, call));
   if (claimedFirst.some((claim) => covers(claim, resource))) return null;
   const { spelled } = resource;
-  if (need.released.flatMap((name) => keyed(name, call)).some((one) => overlaps(one, resource)))
+  if (need.released.flatMap((name) => keyed(name, call)).some((one) => overlaps(one, resource))) {
     return `this releases ${spelled} before it would ${need.act}. Release it afterwards`;
+  }
 
   const isOwn = (held: Holding, shared: boolean): boolean =>
     ownersOf(call, shared).includes(held.owner) && covers(held, resource);
@@ -79,8 +80,9 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
 
   const other = holdings.find(({ owner }) => !ownersOf(call, shared).includes(owner));
   const steps = [`${claimCommand(call, spelled, shared, need.act)}${other ? " --wait" : ""}`];
-  if (shared && !services.threads.isJoined(caller.thread ?? ""))
+  if (shared && !services.threads.isJoined(caller.thread ?? "")) {
     steps.unshift(`${caller.program} join --description '<what you do>'`);
+  }
   const holder = other ? `${other.owner} holds it` : "you do not hold it";
   const why = holdsLocally ? "yours is local, which other machines do not see" : holder;
   const what = `${shared ? "a shared claim" : "a claim"} on ${spelled}`;

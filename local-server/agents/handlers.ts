@@ -19,8 +19,9 @@ import { reminder } from "./reminder.ts";
 type Event = InputOf<"hook.event">;
 
 function tell(prompting: Prompting | undefined, call: Call): Notice {
-  if (prompting)
+  if (prompting) {
     call.handover = { written: async (): Promise<void> => prompting.told(), abandoned: ignore };
+  }
   return { notice: prompting?.notice ?? null };
 }
 
@@ -42,8 +43,9 @@ function event(input: Event, call: Call): Notice {
 
   if (input.event === "start" || input.event === "prompt") {
     // A compaction comes in mid-turn or between turns, and changes neither.
-    if (input.cause !== "compact")
+    if (input.cause !== "compact") {
       threads.update(thread, { activity: input.event === "start" ? "idle" : "working" });
+    }
     const waiting = wakes.waitingFor(conversation);
     const parts = [
       isNew ? [reminder(call.services, thread), ...surprises(input, conversation)] : [],
@@ -64,10 +66,11 @@ function event(input: Event, call: Call): Notice {
 function surprises({ cause, inherited }: Event, conversation: Conversation): string[] {
   if (hasOwnName(conversation)) return [];
   const role = conversation.process?.role;
-  if (cause === "clear" && role !== "own")
+  if (cause === "clear" && role !== "own") {
     return [
       "Which conversation was cleared is unknown here. `bus thread name NAME --force` goes on as the thread NAME.",
     ];
+  }
   if (inherited.thread === null) return [];
   return [
     "BUS_THREAD did not name it: that name is taken, is not valid, or may be meant for another conversation. `bus thread name NAME` gives it one.",
@@ -76,11 +79,16 @@ function surprises({ cause, inherited }: Event, conversation: Conversation): str
 
 /** What would be stranded if a conversation left `thread`. */
 function unfinished({ claims, shared, mailbox, store }: Services, thread: string): string | null {
-  if (claims.catchUp().involves(thread) || shared.own.catchUp().involves(shared.addressOf(thread)))
+  if (
+    claims.catchUp().involves(thread) ||
+    shared.own.catchUp().involves(shared.addressOf(thread))
+  ) {
     return "has claims or waits. See: bus claims --mine";
+  }
   if (mailbox.waitingFor(thread, 1).length > 0) return "has messages waiting. Run: bus recv";
-  if (openAsks(store, Number.MAX_SAFE_INTEGER, thread, 1).length > 0)
+  if (openAsks(store, Number.MAX_SAFE_INTEGER, thread, 1).length > 0) {
     return "has open asks. See: bus unanswered --mine --minutes 0";
+  }
   return null;
 }
 
@@ -105,8 +113,9 @@ function name(input: InputOf<"thread.name">, call: Call): ResultOf<"thread.name"
   }
   const left = unfinished(call.services, conversation.thread);
   if (left) throw new BusError("conflict", `not renamed: ${conversation.thread} ${left}`);
-  if (threads.isJoined(conversation.thread) && !threads.isJoined(thread))
+  if (threads.isJoined(conversation.thread) && !threads.isJoined(thread)) {
     call.notes.push(`${thread} is not in the shared space. Join it with: bus join`);
+  }
   conversations.rename(conversation, thread);
   return { thread };
 }

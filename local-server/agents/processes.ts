@@ -66,8 +66,9 @@ function describe(pid: number): Running | undefined {
   } catch (error) {
     // Running out of descriptors must not pass for an agent's death. `ps` fails without a code.
     const code = systemCodeOf(error);
-    if (code === undefined || /^(?:ENOENT|ESRCH|EACCES|EPERM)$/.test(String(code)))
+    if (code === undefined || /^(?:ENOENT|ESRCH|EACCES|EPERM)$/.test(String(code))) {
       return undefined;
+    }
     throw error;
   }
 }

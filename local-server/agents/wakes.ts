@@ -26,14 +26,12 @@ export class Wakes {
   private readonly closing = new AbortController();
   private readonly queueing = new Set<string>();
   private readonly sleepers: Sleepers;
-  private readonly base: Foundation;
-  private readonly threads: Threads;
-  private readonly conversations: Conversations;
 
-  constructor(base: Foundation, threads: Threads, conversations: Conversations) {
-    this.base = base;
-    this.threads = threads;
-    this.conversations = conversations;
+  constructor(
+    private readonly base: Foundation,
+    private readonly threads: Threads,
+    private readonly conversations: Conversations,
+  ) {
     this.sleepers = new Sleepers(base.clock);
     const stir = (thread: string): void => this.sleepers.wake(conversations.on(thread)?.id ?? "");
     base.changes.on((change) => {
@@ -75,8 +73,9 @@ export class Wakes {
     this.waiters.set(id, waiter);
     const signal = AbortSignal.any([waiter.signal, cancelled ?? []].flat());
     try {
-      if (this.conversations.get(id)?.state !== "live")
+      if (this.conversations.get(id)?.state !== "live") {
         await this.sleepers.sleep(id, BEGIN_WITHIN_MS, signal);
+      }
       for (;;) {
         // Nobody is woken for a message that a failed write may yet take back.
         await store.durable();

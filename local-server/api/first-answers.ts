@@ -32,11 +32,8 @@ interface Row {
 export class FirstAnswers {
   private readonly running = new Map<string, Deferred<void>>();
   private pruneAt = 0;
-  private readonly base: Foundation;
 
-  constructor(base: Foundation) {
-    this.base = base;
-  }
+  constructor(private readonly base: Foundation) {}
 
   /** The answer to replay, or the turn to run. A repeat that overlaps the first call waits for it. */
   async begin(thread: string, key: string, content: unknown): Promise<Success | Turn> {

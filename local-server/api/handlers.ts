@@ -42,15 +42,17 @@ function createKey(input: InputOf<"key.create">, call: Call): ResultOf<"key.crea
   const { keys, threads, http } = call.services;
   const { read_only: readOnly = false, expires } = input;
   const thread = input.thread === undefined ? null : parseThread(input.thread);
-  if (thread === null && !readOnly)
+  if (thread === null && !readOnly) {
     throw new BusError("invalid", "a key acts as one thread: pass --thread NAME, or --read-only");
+  }
   const lastsMs =
     expires === undefined ? null : parseDuration("--expires", expires, LONGEST_KEY_MS);
   if (thread !== null) threads.checkCaller(thread);
   if (thread !== null && !readOnly) threads.update(thread, {});
   const created = keys.create(thread, readOnly, lastsMs);
-  if (!http?.url)
+  if (!http?.url) {
     call.notes.push(`HTTP is off. To turn it on: ${call.caller.program} config set listen 7421`);
+  }
   call.replayAs = { ...keyRow(created), key: null };
   return { ...keyRow(created), key: created.secret };
 }

@@ -6,10 +6,12 @@ export async function inlineFiles<Input extends object>(
   input: Input,
   files: () => CallerFiles,
 ): Promise<Input> {
-  if ("body_file" in input && typeof input.body_file === "string" && !("body" in input))
+  if ("body_file" in input && typeof input.body_file === "string" && !("body" in input)) {
     return { ...input, body_file: undefined, body: await readBody(files(), input.body_file) };
+  }
   const isPlan = "project" in input && "file" in input && !("tasks" in input);
-  if (isPlan && typeof input.file === "string")
+  if (isPlan && typeof input.file === "string") {
     return { ...input, file: undefined, tasks: await readPlan(files(), input.file) };
+  }
   return input;
 }

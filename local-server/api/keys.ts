@@ -18,10 +18,8 @@ export class Keys {
   private readonly byHash = new Map<string, ApiKey>();
   private readonly users = new Multimap<string, () => void>();
   private readonly alarm: Alarm;
-  private readonly base: Foundation;
 
-  constructor(base: Foundation) {
-    this.base = base;
+  constructor(private readonly base: Foundation) {
     const sql = `SELECT id, hash, thread, read_only AS readOnly, created_at AS createdAt,
       expires_at AS expiresAt FROM api_keys ORDER BY created_at`;
     for (const key of base.store.all<ApiKey>(sql)) this.byHash.set(key.hash, key);

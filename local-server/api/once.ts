@@ -43,10 +43,11 @@ function recording(handover: Handover, turn: Turn, answer: Success): Handover {
     async written(count?: number): Promise<void> {
       try {
         const { result } = answer;
-        if (count !== 0)
+        if (count !== 0) {
           turn.record(
             Array.isArray(result) ? { ...answer, result: result.slice(0, count) } : answer,
           );
+        }
       } finally {
         turn.end();
       }

@@ -18,8 +18,9 @@ import { BACKUP_MARK, type BackupMark, backupMark, type LastKnown, lastKnown } f
 /** Copies the database as of one commit, whether or not a server is using it. Returns when. */
 export function backUpHome(home: string, file: string): number {
   const source = join(home, DATABASE_FILE);
-  if (!existsSync(source))
+  if (!existsSync(source)) {
     throw new BusError("not_found", `${home} has no database. Name the home with BUS_HOME`);
+  }
   const madeAt = Date.now();
   copyMarked(source, file, { madeAt });
   return madeAt;

@@ -35,14 +35,12 @@ export class Board {
   /** Fires when a project may have work for someone who found none. */
   readonly stirred = new Emitter<Project>();
   private readonly starter: Alarm;
-  private readonly base: Foundation;
-  private readonly claims: LocalClaims;
-  private readonly events: Stream;
 
-  constructor(base: Foundation, claims: LocalClaims, events: Stream) {
-    this.base = base;
-    this.claims = claims;
-    this.events = events;
+  constructor(
+    private readonly base: Foundation,
+    private readonly claims: LocalClaims,
+    private readonly events: Stream,
+  ) {
     this.projects = new Projects(base.store);
     this.rows = new TaskRows(base.store);
     this.lanes = new Lanes(this.projects, this.rows);

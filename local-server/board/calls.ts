@@ -13,18 +13,16 @@ export class Visit extends Call {
   readonly address: string;
   /** The sender's server and its id for this call. */
   readonly request: string;
-  readonly capabilities: string[];
 
   constructor(
     caller: Caller & { thread: string },
     services: Services,
     request: string,
-    capabilities: string[],
+    readonly capabilities: string[],
   ) {
     super(caller, services);
     this.address = caller.thread;
     this.request = request;
-    this.capabilities = capabilities;
   }
 
   override thread(): string {

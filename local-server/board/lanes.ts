@@ -36,10 +36,11 @@ function disturb(lane: Lane, rank: number): void {
  */
 export class Lanes {
   private readonly byProject = new Map<Project, Map<string, Lane>>();
-  private readonly rows: TaskRows;
 
-  constructor(projects: Projects, rows: TaskRows) {
-    this.rows = rows;
+  constructor(
+    projects: Projects,
+    private readonly rows: TaskRows,
+  ) {
     const sql = "SELECT id, task FROM tasks WHERE lane > ? ORDER BY lane, rank LIMIT 1";
     for (let [head] = rows.select<TaskRecord>(sql, ""); head; ) {
       const name = this.enter(projects.withId(projectIdOf(head.id)), taskIn(head));

@@ -24,13 +24,10 @@ export interface Lease {
 
 /** Hands out tasks, each under an ordinary claim. */
 export class Leases {
-  private readonly board: Board;
-  private readonly claims: LocalClaims;
-
-  constructor(board: Board, claims: LocalClaims) {
-    this.board = board;
-    this.claims = claims;
-  }
+  constructor(
+    private readonly board: Board,
+    private readonly claims: LocalClaims,
+  ) {}
 
   next(project: Project, actor: Actor, bid: Bid): Lease | undefined {
     const suits = (terms: Terms): boolean =>

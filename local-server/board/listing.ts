@@ -20,10 +20,12 @@ export interface Filter {
 
 /** The narrowest index that has every task that may match. */
 function sourceOf({ parentId, sprint, states }: Filter): { from: string; values: unknown[] } {
-  if (parentId !== undefined)
+  if (parentId !== undefined) {
     return { from: "INDEXED BY tasks_by_parent WHERE parent = ?", values: [parentId] };
-  if (sprint !== undefined)
+  }
+  if (sprint !== undefined) {
     return { from: "INDEXED BY tasks_by_sprint WHERE sprint = ?", values: [sprint] };
+  }
   if (states.includes("done")) return { from: "NOT INDEXED WHERE true", values: [] };
   const marks = states.map(() => "?").join();
   return {

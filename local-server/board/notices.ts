@@ -25,14 +25,12 @@ export class Notices {
   private readonly inFlight = new Set<Outgoing>();
   private lastOrder: number;
   private readonly sender: Alarm;
-  private readonly base: Foundation;
-  private readonly mailbox: Mailbox;
-  private readonly link: Link;
 
-  constructor(base: Foundation, mailbox: Mailbox, link: Link) {
-    this.base = base;
-    this.mailbox = mailbox;
-    this.link = link;
+  constructor(
+    private readonly base: Foundation,
+    private readonly mailbox: Mailbox,
+    private readonly link: Link,
+  ) {
     this.outbox = new Shelf(base.store, "notice", outgoing);
     this.lastOrder = this.outbox.values().reduce((last, { order }) => Math.max(last, order), 0);
     this.sender = new Alarm(base.clock, () => this.send());
@@ -57,8 +55,9 @@ export class Notices {
       body: null,
       ackOf: null,
     };
-    if (!isRemote(to))
+    if (!isRemote(to)) {
       return void this.mailbox.add({ ...content, delivery, sender: BUS_SENDER, recipient: to });
+    }
     const uid = this.base.clock.randomId();
     this.outbox.set(uid, { to, draft: { ...content, uid }, order: ++this.lastOrder });
     this.sender.within(0);

@@ -30,10 +30,8 @@ export type LastNumbers = z.infer<typeof lastNumbers>;
 export class Projects {
   private readonly shelf: Shelf<Project>;
   private readonly byId = new Map<number, Project>();
-  private readonly store: Store;
 
-  constructor(store: Store) {
-    this.store = store;
+  constructor(private readonly store: Store) {
     this.shelf = new Shelf(store, "project", project);
     for (const known of this.list()) this.byId.set(known.id, known);
   }
@@ -95,8 +93,9 @@ export class Projects {
   /** Numbers each project's next task above those `used` elsewhere, and `margin` further than its own. */
   skipPast(used: LastNumbers, margin: number): void {
     const floors = { ...used };
-    for (const [key, own] of Object.entries(this.lastNumbers()))
+    for (const [key, own] of Object.entries(this.lastNumbers())) {
       floors[key] = Math.max(used[key] ?? 0, own + margin);
+    }
     this.store.writeMeta(SKIPPED_TO, floors);
     for (const known of this.list()) {
       known.lastNumber = floors[known.key] ?? known.lastNumber;

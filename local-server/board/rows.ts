@@ -58,10 +58,8 @@ export class TaskRows {
   /** The task that was found last, which is mostly the next to be asked for. */
   private recent: { id: number; task: Task } | undefined;
   private readonly upsert: (values: unknown[]) => void;
-  private readonly store: Store;
 
-  constructor(store: Store) {
-    this.store = store;
+  constructor(private readonly store: Store) {
     this.upsert = store.inserter(8, upsertOf);
     const sql = "SELECT id, task FROM tasks WHERE state <> 'done' AND state = 'in_progress'";
     for (const row of store.all<TaskRecord>(sql)) this.track(row.id, taskIn(row));
@@ -129,13 +127,14 @@ export class TaskRows {
       this.unshownLeases.delete(id);
       this.owe(id, after, lane);
     }
-    if (!before && after.uniqueKey !== undefined)
+    if (!before && after.uniqueKey !== undefined) {
       store.run(
         "INSERT INTO task_unique_keys VALUES (?, ?, ?)",
         project.id,
         after.uniqueKey,
         after.number,
       );
+    }
     this.recent = undefined;
     this.track(id, after);
   }

@@ -42,12 +42,11 @@ export function firstOccurrence(timing: Timing, now: number): number {
 export class Schedules {
   private readonly shelf: Shelf<Schedule>;
   private readonly alarm: Alarm;
-  private readonly base: Foundation;
-  private readonly board: Board;
 
-  constructor(base: Foundation, board: Board) {
-    this.base = base;
-    this.board = board;
+  constructor(
+    private readonly base: Foundation,
+    private readonly board: Board,
+  ) {
     this.shelf = new Shelf(base.store, "schedule", schedule);
     this.alarm = new Alarm(base.clock, () => this.addWhatIsDue());
     if (this.shelf.size > 0) this.alarm.within(0);

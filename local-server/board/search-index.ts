@@ -23,12 +23,11 @@ export class SearchIndex {
   private owed = new Set<number>();
   private lastChangeAt = Number.NEGATIVE_INFINITY;
   private readonly alarm: Alarm;
-  private readonly base: Foundation;
-  private readonly rows: TaskRows;
 
-  constructor(base: Foundation, rows: TaskRows) {
-    this.base = base;
-    this.rows = rows;
+  constructor(
+    private readonly base: Foundation,
+    private readonly rows: TaskRows,
+  ) {
     this.alarm = new Alarm(base.clock, () => this.indexIfQuiet());
     if (this.lastBatch() > 0) this.alarm.within(QUIET_MS);
   }

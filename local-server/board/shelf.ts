@@ -7,13 +7,16 @@ import type { Store } from "../store/store.ts";
 export class Shelf<Value> {
   private readonly byId = new Map<string, Value>();
   private readonly records: RecordStore<{ table: string; id: string; value: Value | null }>;
-  private readonly table: string;
 
-  constructor(store: Store, table: string, schema: z.ZodType<Value>) {
-    this.table = table;
+  constructor(
+    store: Store,
+    private readonly table: string,
+    schema: z.ZodType<Value>,
+  ) {
     this.records = new RecordStore(store, table);
-    for (const { id, value } of this.records.load(changeOf(table, schema)))
+    for (const { id, value } of this.records.load(changeOf(table, schema))) {
       if (value !== null) this.byId.set(id, value);
+    }
   }
 
   get size(): number {

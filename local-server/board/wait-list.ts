@@ -38,11 +38,9 @@ export class WaitList {
   private readonly shelf: Shelf<Waiter>;
   private readonly unserved = new Set<Project>();
   private readonly alarm: Alarm;
-  private readonly parts: WaitListParts;
 
-  constructor(parts: WaitListParts) {
+  constructor(private readonly parts: WaitListParts) {
     const { base, board } = parts;
-    this.parts = parts;
     this.shelf = new Shelf(base.store, "task waiter", waiter);
     this.alarm = new Alarm(base.clock, () => this.expire());
     if (this.shelf.size > 0) this.alarm.within(0);
@@ -63,8 +61,9 @@ export class WaitList {
   join(project: Project, actor: Actor, bid: Bid, maxWaitMs: number): number {
     const id = `${project.key} ${bid.address}`;
     const [line, earlier] = [this.of(project), this.shelf.get(id)];
-    if (!earlier && line.length >= LIMITS.waitersPerResource)
+    if (!earlier && line.length >= LIMITS.waitersPerResource) {
       throw pastLimit(`the wait list of ${project.key}`, LIMITS.waitersPerResource, "waiters");
+    }
     const { ticket, expiresAt, request } = earlier ?? {
       ticket: (line.at(-1)?.ticket ?? 0) + 1,
       expiresAt: this.parts.base.clock.wall() + maxWaitMs,

@@ -41,15 +41,13 @@ export class Work {
   readonly searches: Shelf<SavedSearch>;
   private readonly notices: Notices;
   private readonly visitors: Visitors;
-  private readonly services: () => Services;
 
   /** `services` is not called until the server has started. */
   constructor(
     base: Foundation,
     { claims, streams, mailbox, link }: Neighbours,
-    services: () => Services,
+    private readonly services: () => Services,
   ) {
-    this.services = services;
     const board = new Board(base, claims, streams.events);
     this.board = board;
     this.leases = new Leases(board, claims);
@@ -86,10 +84,11 @@ export class Work {
     }
     if (change.type !== "mirror") return;
     const { change: heard } = change;
-    if (heard === null)
+    if (heard === null) {
       this.visitors.evict((address) => !this.services().shared.mirror.peers.has(address), "left");
-    else if (heard.table === "peer" && !heard.value)
+    } else if (heard.table === "peer" && !heard.value) {
       this.visitors.evict((address) => address === heard.id, "left");
+    }
   }
 
   private receive({ from, thread, at, body }: Forwarded): void {
@@ -103,7 +102,8 @@ export class Work {
     if (said.type === "answer") this.forwarder.exchanges.answered(from, said);
     else if (said.type === "withdraw") this.visitors.withdraw(from, said);
     else if (said.type === "exited") this.visitors.exited(from, said);
-    else if (thread !== null && position.relayClock.now() - at < ANSWER_WITHIN_MS)
+    else if (thread !== null && position.relayClock.now() - at < ANSWER_WITHIN_MS) {
       this.visitors.serve(from, thread, said).catch((error: unknown) => store.fail(error));
+    }
   }
 }

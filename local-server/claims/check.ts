@@ -41,8 +41,9 @@ async function check(
   { resource: spelled, token, shared = false }: InputOf<"check">,
   call: Call,
 ): Promise<CheckResult> {
-  if (token === undefined && ownersOf(call, false).length === 0)
+  if (token === undefined && ownersOf(call, false).length === 0) {
     throw new BusError("invalid", "this needs a --token, or a thread: export BUS_THREAD=my-name");
+  }
   const resource = await call.resource(spelled, shared);
   const holdings = await freshHoldings(call.services, resource, shared);
   const owners = ownersOf(call, shared);

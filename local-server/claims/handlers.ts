@@ -196,8 +196,9 @@ async function heartbeat(
 
 async function release(input: InputOf<"release">, call: Call): Promise<ReleaseResult> {
   const { shared = false, force, reason } = input;
-  if (force && reason === undefined)
+  if (force && reason === undefined) {
     throw new BusError("invalid", "--force needs a --reason, which the holder is told");
+  }
   const forceReason = force && reason !== undefined ? parseReason(reason) : null;
   const resource = await (force
     ? call.resource(input.resource, shared)

@@ -23,8 +23,9 @@ export function keepHistory(
 ): void {
   base.changes.on((change) => {
     if (change.type !== "claim" || change.event.type !== "ended") return;
-    if (change.shared ? change.event.cause === "expired" : isWanted(change.event.holding.key))
+    if (change.shared ? change.event.cause === "expired" : isWanted(change.event.holding.key)) {
       record(base, change.event, change.shared);
+    }
   });
 }
 

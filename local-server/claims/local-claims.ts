@@ -24,12 +24,11 @@ export class LocalClaims {
   readonly table = new ClaimTable();
   private readonly records: RecordStore<ClaimChange>;
   private readonly alarm: Alarm;
-  private readonly base: Foundation;
-  private readonly shared: SharedView;
 
-  constructor(base: Foundation, shared: SharedView) {
-    this.base = base;
-    this.shared = shared;
+  constructor(
+    private readonly base: Foundation,
+    private readonly shared: SharedView,
+  ) {
     this.records = new RecordStore(base.store, "local");
     this.table.lastToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
     for (const change of this.records.load(claimChange)) this.table.apply(change);

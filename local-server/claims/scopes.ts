@@ -62,24 +62,23 @@ export interface Scope {
 }
 
 export class LocalScope implements Scope {
-  private readonly claims: LocalClaims;
-  private readonly shared: SharedView;
-
-  constructor(claims: LocalClaims, shared: SharedView) {
-    this.claims = claims;
-    this.shared = shared;
-  }
+  constructor(
+    private readonly claims: LocalClaims,
+    private readonly shared: SharedView,
+  ) {}
 
   claim(request: ClaimRequest): ClaimOutcome | Barred {
     const { owner, key } = request;
     this.shared.own.catchUp();
     const obstacle = this.shared.obstacleTo(request, owner);
     // A thread that is already on the wait list is barred at its grant instead.
-    if (obstacle && !this.claims.catchUp().waitOf(owner, key))
+    if (obstacle && !this.claims.catchUp().waitOf(owner, key)) {
       return { result: "barred", obstacle };
+    }
     const outcome = this.claims.decide((step) => claim(step, request));
-    if (outcome.result === "waiting" || outcome.result === "busy")
+    if (outcome.result === "waiting" || outcome.result === "busy") {
       outcome.holding ??= obstacle?.holding ?? null;
+    }
     return outcome;
   }
 

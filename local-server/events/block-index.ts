@@ -14,11 +14,12 @@ export function blockOf(id: number): number {
  */
 export class BlockIndex {
   private readonly terms = new Set<string>();
-  private readonly store: Store;
   private readonly table: string;
 
-  constructor(store: Store, stream: StreamName) {
-    this.store = store;
+  constructor(
+    private readonly store: Store,
+    stream: StreamName,
+  ) {
     this.table = `${stream}_blocks`;
   }
 

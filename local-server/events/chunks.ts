@@ -28,11 +28,12 @@ export class Chunks {
   private unwritten: string[] = [];
   private unwrittenChars = 0;
   private writtenSinceTrim = 0;
-  private readonly store: Store;
   private readonly table: string;
 
-  constructor(store: Store, stream: StreamName) {
-    this.store = store;
+  constructor(
+    private readonly store: Store,
+    stream: StreamName,
+  ) {
     this.table = `${stream}_chunks`;
     const sql = `SELECT * FROM ${this.table} ORDER BY first_id DESC LIMIT 1`;
     const last = store.get<Edge & { lines: string }>(sql);
@@ -87,8 +88,9 @@ export class Chunks {
       const chunks = this.store.all<{ first_id: number; lines: string }>(sql, id, last);
       const before = id;
       for (const { first_id, lines } of chunks) {
-        for (const text of lines.split("\n").slice(id - first_id, last - first_id + 1))
+        for (const text of lines.split("\n").slice(id - first_id, last - first_id + 1)) {
           yield { id: id++, text };
+        }
         id = this.gaps.above(id - 1);
       }
       if (id === before) throw new Error(`entry ${id} is missing from ${this.table}`);

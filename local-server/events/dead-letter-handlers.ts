@@ -43,9 +43,9 @@ function retry({ id }: InputOf<"deadletter.retry">, call: Call): DeadLetter {
     throw new BusError("not_found", `there is no dead letter ${id}. ${see}`);
   }
   if (row.message_id !== null) redeliver(deadLetters.messageOf(row), call);
-  else if (row.line === null)
+  else if (row.line === null) {
     throw new BusError("not_found", `retention dropped entry ${row.stream_id}. Publish it again`);
-  else {
+  } else {
     const group = requireGroup({ stream: row.stream, group: row.group_name }, call);
     groups.revive(group, { id: row.stream_id, text: row.line });
   }

@@ -26,12 +26,11 @@ export type DeadRow = { id: number; died_at: number } & (
 /** Entries that a group never acked, and messages that could not be delivered. */
 export class DeadLetters {
   count: number;
-  private readonly base: Foundation;
-  private readonly events: Stream;
 
-  constructor(base: Foundation, events: Stream) {
-    this.base = base;
-    this.events = events;
+  constructor(
+    private readonly base: Foundation,
+    private readonly events: Stream,
+  ) {
     this.count = base.store.get<{ n: number }>("SELECT count(*) AS n FROM dead_letters")?.n ?? 0;
     base.changes.on((change) => {
       if (change.type !== "message" || change.became !== "failed") return;
@@ -67,8 +66,9 @@ export class DeadLetters {
 
   view(row: DeadRow): DeadLetter {
     const head = { id: row.id, died: timestamp(row.died_at) };
-    if (row.message_id !== null)
+    if (row.message_id !== null) {
       return { ...head, kind: "message", message: toRow(this.messageOf(row)) };
+    }
     const { stream, group_name: group, stream_id, tries, line } = row;
     const envelope = line === null ? null : entryOf({ id: stream_id, text: line }).envelope;
     return { ...head, kind: "entry", stream, group, stream_id, tries, envelope };

@@ -8,11 +8,12 @@ const gap = z.object({ first: z.int(), last: z.int() });
 export class Gaps {
   /** In rising order. */
   private readonly gaps: z.infer<typeof gap>[];
-  private readonly store: Store;
   private readonly key: string;
 
-  constructor(store: Store, stream: StreamName) {
-    this.store = store;
+  constructor(
+    private readonly store: Store,
+    stream: StreamName,
+  ) {
     this.key = `gaps in ${stream}`;
     this.gaps = store.readMeta(this.key, z.array(gap)) ?? [];
   }

@@ -26,8 +26,9 @@ async function consume(input: InputOf<"stream.consume">, call: Call): Promise<Co
   const { streams, clock } = call.services;
   const { stream, ack_within: ackWithin, count = DEFAULT_ENTRIES } = input;
   const consumer = input.consumer ?? call.caller.thread;
-  if (consumer === null)
+  if (consumer === null) {
     throw new BusError("invalid", "consumer is missing: pass --consumer NAME, or set BUS_THREAD");
+  }
   const grew = waiterOn(streams[stream], input.wait, call);
   streams.groups.join(stream, input.group, {
     ackWithinMs: ackWithin === undefined ? undefined : parseDuration("--ack-within", ackWithin),

@@ -45,17 +45,15 @@ export function groupKey(stream: string, name: string): string {
 /** One consumer group: how far it has read, and which entries are out with whom. */
 export class Group {
   readonly key: string;
-  readonly record: GroupRecord;
   private readonly loanOf = new Map<number, Loan>();
   private readonly overdue = new Set<Loan>();
-  private readonly stream: Stream;
-  private readonly ledger: Ledger;
 
-  constructor(record: GroupRecord, stream: Stream, ledger: Ledger) {
+  constructor(
+    readonly record: GroupRecord,
+    private readonly stream: Stream,
+    private readonly ledger: Ledger,
+  ) {
     this.key = groupKey(record.stream, record.name);
-    this.record = record;
-    this.stream = stream;
-    this.ledger = ledger;
   }
 
   track(loan: Loan): void {
@@ -83,15 +81,17 @@ export class Group {
         if (room() === 0) break;
       }
       const dueAt = now + record.ackWithinMs;
-      if (ids.length > 0)
+      if (ids.length > 0) {
         this.track(this.ledger.open({ group: this.key, consumer, ids, tries, dueAt, text }));
+      }
       return ids;
     };
 
     for (const loan of this.overdue) {
       if (room() === 0) break;
-      if (loan.text === undefined)
+      if (loan.text === undefined) {
         taken.missed += this.ack(loan.ids.filter((id) => id <= chunks.dropped));
+      }
       lend(this.linesOf(loan), loan.tries + 1, loan.text);
       this.shrink(loan);
     }
@@ -139,8 +139,9 @@ export class Group {
     const { stream, name, cursor, ackWithinMs, maxTries } = this.record;
     const { gaps, head } = this.stream.chunks;
     const pending = new Map<string, number>();
-    for (const { consumer } of this.loanOf.values())
+    for (const { consumer } of this.loanOf.values()) {
       pending.set(consumer, (pending.get(consumer) ?? 0) + 1);
+    }
     return {
       stream,
       group: name,

@@ -43,14 +43,12 @@ export class Groups implements Ledger {
   private lastLoan = 0;
   private readonly records: RecordStore<z.infer<typeof groupChange>>;
   private readonly alarm: Alarm;
-  private readonly base: Foundation;
-  private readonly streams: Record<StreamName, Stream>;
-  private readonly deadLetters: DeadLetters;
 
-  constructor(base: Foundation, streams: Record<StreamName, Stream>, deadLetters: DeadLetters) {
-    this.base = base;
-    this.streams = streams;
-    this.deadLetters = deadLetters;
+  constructor(
+    private readonly base: Foundation,
+    private readonly streams: Record<StreamName, Stream>,
+    private readonly deadLetters: DeadLetters,
+  ) {
     this.records = new RecordStore(base.store, "groups");
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     const stored = this.records.load(groupChange);
@@ -74,8 +72,9 @@ export class Groups implements Ledger {
   /** The group, made if it is new, with whichever of `terms` are given. */
   join(stream: StreamName, name: string, terms: Terms): Group {
     const known = this.get(stream, name);
-    if (!known && this.byKey.size >= MOST_GROUPS)
+    if (!known && this.byKey.size >= MOST_GROUPS) {
       throw pastLimit("one more group", MOST_GROUPS, "groups. See: bus stream forget --help");
+    }
     const { head, dropped } = this.streams[stream].chunks;
     const cursor = terms.fromNow ? head : dropped;
     const group = known ?? this.add({ stream, name, cursor, ...FIRST_TERMS });

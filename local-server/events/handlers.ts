@@ -62,11 +62,13 @@ async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<
   const { streams } = call.services;
   const { type, payload = {}, stream = "events", target, correlation_id, session_id } = input;
   const publisher = call.caller.thread ?? undefined;
-  if ((input.source ?? publisher) === undefined)
+  if ((input.source ?? publisher) === undefined) {
     throw new BusError("invalid", "source is missing: pass --source NAME, or set BUS_THREAD");
+  }
   const source = input.source ?? parseAs(foreignName, publisher, "your thread as the source");
-  if (Buffer.byteLength(JSON.stringify(payload)) > PAYLOAD_BYTES)
+  if (Buffer.byteLength(JSON.stringify(payload)) > PAYLOAD_BYTES) {
     throw pastLimit("payload", PAYLOAD_BYTES, "bytes (64 KiB)");
+  }
   // Only a path waits, so calls in flight together are otherwise published in order.
   const key = input.ref === undefined ? null : refKey(input.ref, call);
   const ref = key instanceof Promise ? await key : key;

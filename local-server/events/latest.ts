@@ -11,10 +11,8 @@ export class Latest {
   /** Quietest first. */
   private readonly topics: Set<string>;
   private readonly unwritten = new Map<string, Line>();
-  private readonly store: Store;
 
-  constructor(store: Store) {
-    this.store = store;
+  constructor(private readonly store: Store) {
     const rows = store.all<{ topic: string }>("SELECT topic FROM latest_events ORDER BY id");
     this.topics = new Set(rows.map(({ topic }) => topic));
   }

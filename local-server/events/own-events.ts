@@ -90,6 +90,7 @@ export function recordChange(events: Stream, change: Change): void {
   else if (change.type === "mirror") recordMirrored(events, change);
   else if (change.type === "relay") events.record(`bus.relay.${change.state}`, null, {});
   else if (change.type === "key") events.record(`bus.key.${change.became}`, null, {});
-  else if (change.type === "setting")
+  else if (change.type === "setting") {
     events.record("bus.setting.changed", null, { key: change.key });
+  }
 }

@@ -13,19 +13,17 @@ const HEARSAY_WITHIN_MS = 1_000;
 
 /** A numbered, bounded log. An entry is written in the transaction that is open when it is added. */
 export class Stream {
-  readonly name: StreamName;
   readonly chunks: Chunks;
   readonly index: BlockIndex;
   private isClosed = false;
   private readonly readers: Sleepers;
   private readonly saver: Alarm;
-  private readonly base: Foundation;
-  private readonly retention: () => Retention;
 
-  constructor(base: Foundation, name: StreamName, retention: () => Retention) {
-    this.base = base;
-    this.name = name;
-    this.retention = retention;
+  constructor(
+    private readonly base: Foundation,
+    readonly name: StreamName,
+    private readonly retention: () => Retention,
+  ) {
     this.chunks = new Chunks(base.store, name);
     this.index = new BlockIndex(base.store, name);
     this.readers = new Sleepers(base.clock);

@@ -36,8 +36,9 @@ export async function keyPath(
   const key = `path:${machine}${fold(join(inMainCheckout, ...missing)).replace(/\/$/, "")}`;
 
   if (missing.length === 0) return { key, spelled, extent: { shape: found?.shape ?? "directory" } };
-  if (reading === "literal" || !hasWildcard(missing.join("/")))
+  if (reading === "literal" || !hasWildcard(missing.join("/"))) {
     return { key, spelled, extent: { shape: "absent" } };
+  }
   const pattern = fold(
     missing.slice(missing.findIndex((name) => /[*?[{]|[@!+]\(/.test(name))).join("/"),
   );
@@ -98,11 +99,12 @@ async function* worktreesAround(
 ): AsyncGenerator<Worktree, undefined> {
   for (let root = path; ; root = dirname(root)) {
     const marker = await files.find(join(root, ".git"));
-    if (marker)
+    if (marker) {
       yield {
         root,
         main: (marker.shape === "file" && (await mainCheckoutOf(root, files))) || root,
       };
+    }
     if (root === dirname(root)) return;
   }
 }

@@ -31,19 +31,18 @@ interface Round {
 export class Courier {
   private readonly rounds = new Map<string, Round>();
   private closed = false;
-  private readonly base: Foundation;
-  private readonly host: Host;
-  private readonly threads: Threads;
-  private readonly inbox: Inbox;
 
-  constructor(base: Foundation, host: Host, threads: Threads, mailbox: Mailbox, inbox: Inbox) {
-    this.base = base;
-    this.host = host;
-    this.threads = threads;
-    this.inbox = inbox;
+  constructor(
+    private readonly base: Foundation,
+    private readonly host: Host,
+    private readonly threads: Threads,
+    mailbox: Mailbox,
+    private readonly inbox: Inbox,
+  ) {
     base.changes.on((change) => {
-      if (change.type === "message" && change.became === "stored")
+      if (change.type === "message" && change.became === "stored") {
         this.wake(change.message.recipient);
+      }
       if (change.type === "thread" && !change.before?.hosted) this.wake(change.thread.name);
     });
     for (const thread of mailbox.awaitedRecipients()) this.wake(thread);

@@ -54,8 +54,9 @@ function sendAny(input: InputOf<"send">, call: Call): Promise<SendReceipt[]> {
   ]) {
     if (value === undefined) continue;
     const name = typed.replaceAll("-", "_");
-    if (fields.has(name))
+    if (fields.has(name)) {
       throw new BusError("invalid", `the field ${excerpt(name)} is given twice`);
+    }
     fields.set(name, value);
   }
   return send(
@@ -72,8 +73,9 @@ async function recv({ wait }: InputOf<"recv">, call: Call): Promise<ReceivedRow[
     const taken = inbox.take(thread);
     if (taken) {
       call.handover = taken;
-      if (taken.messages.length === MESSAGES_PER_HANDOVER)
+      if (taken.messages.length === MESSAGES_PER_HANDOVER) {
         call.notes.push("more may be waiting: run recv again");
+      }
       return taken.messages.map((message) => ({
         ...toRow(message),
         text: textOf(message, call.caller.program),
@@ -125,8 +127,9 @@ function unanswered(
   const { store, clock } = call.services;
   const madeBy = minutes === 0 ? Number.MAX_SAFE_INTEGER : clock.wall() - minutes * MINUTE;
   const asks = openAsks(store, madeBy, mine ? call.thread() : null, LIMITS.listRows + 1);
-  if (asks.length > LIMITS.listRows)
+  if (asks.length > LIMITS.listRows) {
     call.notes.push(`more are open; these are the oldest ${LIMITS.listRows}`);
+  }
   return asks.slice(0, LIMITS.listRows).map(toRow);
 }
 

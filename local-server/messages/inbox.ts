@@ -17,18 +17,19 @@ export interface Taken extends Handover {
 export class Inbox {
   private readonly lent = new Set<string>();
   private readonly sleepers: Sleepers;
-  private readonly base: Foundation;
-  private readonly mailbox: Mailbox;
 
-  constructor(base: Foundation, mailbox: Mailbox) {
-    this.base = base;
-    this.mailbox = mailbox;
+  constructor(
+    private readonly base: Foundation,
+    private readonly mailbox: Mailbox,
+  ) {
     this.sleepers = new Sleepers(base.clock);
     base.changes.on((change) => {
-      if (change.type === "message" && change.became === "stored")
+      if (change.type === "message" && change.became === "stored") {
         this.sleepers.wake(change.message.recipient);
-      if (change.type === "thread" && change.thread.state !== "active")
+      }
+      if (change.type === "thread" && change.thread.state !== "active") {
         this.sleepers.wake(change.thread.name);
+      }
     });
   }
 

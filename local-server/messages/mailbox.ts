@@ -38,12 +38,11 @@ export class Mailbox {
   private lastSeq: number;
   /** Threads known to have read all that was delivered, so that most calls need no query. */
   private readonly upToDate = new Set<string>();
-  private readonly base: Foundation;
-  private readonly threads: Threads;
 
-  constructor(base: Foundation, threads: Threads) {
-    this.base = base;
-    this.threads = threads;
+  constructor(
+    private readonly base: Foundation,
+    private readonly threads: Threads,
+  ) {
     this.lastSeq = this.highest("seq");
     base.changes.on((change) => this.follow(change));
   }
@@ -150,8 +149,9 @@ export class Mailbox {
     if (this.upToDate.has(thread)) return;
     const sql = `SELECT id FROM messages INDEXED BY messages_delivered_unread
       WHERE recipient = ? AND delivered_at IS NOT NULL AND read_at IS NULL`;
-    for (const message of this.base.store.all<{ id: number }>(sql, thread))
+    for (const message of this.base.store.all<{ id: number }>(sql, thread)) {
       this.advance(message, "read");
+    }
     this.upToDate.add(thread);
   }
 
@@ -193,15 +193,17 @@ export class Mailbox {
 
   oweReceipt(message: Message): void {
     const state = stateOf(message);
-    if (state !== "stored")
+    if (state !== "stored") {
       this.base.store.run("UPDATE messages SET receipt_due = ? WHERE id = ?", state, message.id);
+    }
   }
 
   private follow(change: Change): void {
     if (change.type === "claim") this.tellOwner(change.event, change.shared);
     if (change.type === "thread" && change.thread.state !== "active") {
-      for (const message of this.waitingFor(change.thread.name, -1))
+      for (const message of this.waitingFor(change.thread.name, -1)) {
         this.advance(message, "failed");
+      }
     }
   }
 

@@ -54,8 +54,9 @@ export async function send(
   const content = composeMessage(kind, fields, text ?? null);
   const refKey = content.ref === null ? null : await keyOfRef(content.ref, call);
   const recipients = [...new Set(to?.map((address) => foldAddress(address, call)))];
-  if (recipients.length > LIMITS.recipients)
+  if (recipients.length > LIMITS.recipients) {
     throw pastLimit("--to", LIMITS.recipients, "recipients");
+  }
 
   const composed = { ...content, sender, refKey };
   const messages =

@@ -105,11 +105,9 @@ export class Connection {
   private patientFrom: number;
   private readonly wire: Wire;
   private readonly alarm: Alarm;
-  private readonly options: ConnectionOptions;
 
-  constructor(options: ConnectionOptions) {
+  constructor(private readonly options: ConnectionOptions) {
     const { dial, url, ca, clock } = options;
-    this.options = options;
     this.lastSent = instant(clock);
     this.patientFrom = clock.steady();
     this.alarm = new Alarm(clock, () => this.watch());
@@ -146,8 +144,9 @@ export class Connection {
       const reply = (value: unknown): void => {
         const parsed = replies[request.op].safeParse(value);
         // The relay's fault ends the connection, and must not disturb local work.
-        if (!parsed.success)
+        if (!parsed.success) {
           return this.end({ cause: "protocol", message: `its ${request.op} reply is not valid` });
+        }
         settle(parsed.data);
         resolve(parsed.data);
       };
@@ -212,8 +211,9 @@ export class Connection {
     let frame: DownFrame;
     try {
       frame = parseJson(downFrame, text, "the relay's frame");
-      if (frame.n !== ++this.framesReceived)
+      if (frame.n !== ++this.framesReceived) {
         throw new Error("the relay's frames came out of order");
+      }
     } catch (error) {
       return this.end({ cause: "protocol", message: messageOf(error) });
     }
@@ -234,8 +234,9 @@ export class Connection {
       return this.rotating?.reject(failureOf(refused, this.options.url));
     }
     if (item.type === "reply" || item.type === "refusal") return this.takeAnswer(item);
-    if (!PHASES_OF[item.type].includes(this.phase))
+    if (!PHASES_OF[item.type].includes(this.phase)) {
       return this.end({ cause: "protocol", message: `the relay's ${item.type} came out of turn` });
+    }
     if (item.type === "forwarded") return this.options.forwarded(item);
     if (item.type === "welcome") this.phase = "syncing";
     if (item.type === "synced") this.phase = "up";
@@ -244,8 +245,9 @@ export class Connection {
 
   private takeAnswer(item: Extract<Item, { type: "reply" | "refusal" }>): void {
     const [pending] = this.pending;
-    if (!pending)
+    if (!pending) {
       return this.end({ cause: "protocol", message: "the relay answered what was never asked" });
+    }
     if (item.type === "reply") pending.reply(item.value);
     else pending.fail(new BusError(item.error.code, oneLine(item.error.message)));
     this.pending.shift();
@@ -258,8 +260,9 @@ export class Connection {
     const leftMs = Math.max(awaitedSince, this.patientFrom) + timeoutMs - now;
     if (leftMs <= 0) return this.end({ cause: "unavailable", message: "it does not answer" });
     const mayPing = this.phase === "syncing" || this.phase === "up";
-    if (mayPing && now - this.lastSent.steady >= PING_EVERY_MS)
+    if (mayPing && now - this.lastSent.steady >= PING_EVERY_MS) {
       this.request({ op: "ping" }).catch(ignore);
+    }
     this.alarm.within(
       Math.min(leftMs, mayPing ? this.lastSent.steady + PING_EVERY_MS - now : PING_EVERY_MS),
     );

@@ -32,24 +32,14 @@ export class CrossedMail {
   /** Messages that came again since the last receipts left, which their sender may have missed. */
   private readonly repeated = new Set<number>();
   private readonly receiptAlarm: Alarm;
-  private readonly base: Foundation;
-  private readonly mailbox: Mailbox;
-  private readonly threads: Threads;
-  private readonly link: Link;
-  private readonly position: Position;
 
   constructor(
-    base: Foundation,
-    mailbox: Mailbox,
-    threads: Threads,
-    link: Link,
-    position: Position,
+    private readonly base: Foundation,
+    private readonly mailbox: Mailbox,
+    private readonly threads: Threads,
+    private readonly link: Link,
+    private readonly position: Position,
   ) {
-    this.base = base;
-    this.mailbox = mailbox;
-    this.threads = threads;
-    this.link = link;
-    this.position = position;
     this.receiptAlarm = new Alarm(base.clock, () => this.sendReceipts());
     base.changes.on((change) => {
       const crossed =
@@ -94,8 +84,9 @@ export class CrossedMail {
         // A notice of a gain or a loss interrupts, as it does on one server.
         delivery: threadOf(from) === BUS_SENDER ? "imm" : undefined,
       });
-      if (!isRemote(recipient) && !this.threads.isActive(recipient))
+      if (!isRemote(recipient) && !this.threads.isActive(recipient)) {
         mailbox.advance(message, "failed");
+      }
       const asked = ackOf === null ? undefined : this.sharedWith(peerOf(message), ackOf);
       if (asked?.sender === recipient) mailbox.advance(asked, "answered", true);
     }
@@ -107,8 +98,9 @@ export class CrossedMail {
         .all<Message>("SELECT * FROM messages WHERE uid = ? AND xn IS NOT NULL", uid)
         .find((copy) => peerOf(copy) === from && threadOf(copy.recipient) === thread);
       // Only the recipient's server knows of a delivery. Either side may close an ask.
-      if (message && (state === "answered" || isRemote(message.recipient)))
+      if (message && (state === "answered" || isRemote(message.recipient))) {
         this.mailbox.advance(message, state, true);
+      }
     }
   }
 
@@ -179,8 +171,9 @@ export class CrossedMail {
     const byServer = new Multimap<string, Receipt>();
     for (const message of due) {
       const { uid, recipient, receipt_due: state } = message;
-      if (uid !== null && state)
+      if (uid !== null && state) {
         byServer.add(peerOf(message), { uid, thread: threadOf(recipient), state });
+      }
     }
     this.sendingReceipts = true;
     const sent = [...byServer.keys()].map((server) =>

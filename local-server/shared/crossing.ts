@@ -20,15 +20,12 @@ const RUN_AGAIN = "Running the same command again within an hour will not delive
  */
 export class Crossing {
   private readonly inFlight = new Set<string>();
-  private readonly base: Foundation;
-  private readonly mailbox: Mailbox;
-  private readonly membership: Membership;
 
-  constructor(base: Foundation, mailbox: Mailbox, membership: Membership) {
-    this.base = base;
-    this.mailbox = mailbox;
-    this.membership = membership;
-  }
+  constructor(
+    private readonly base: Foundation,
+    private readonly mailbox: Mailbox,
+    private readonly membership: Membership,
+  ) {}
 
   /** Returns this server's copies of what went to the remote ones among `recipients`. */
   async send(message: Composed, recipients: string[], call: Call): Promise<Message[]> {
@@ -56,8 +53,9 @@ export class Crossing {
       // Reconciling brought our copy if the earlier try got through.
       const alreadySent =
         earlierId !== undefined && this.mailbox.withUid(uid, message.sender).length > 0;
-      if (!alreadySent)
+      if (!alreadySent) {
         await this.request(connection, uid, message, recipients.filter(isRemote), call);
+      }
       store.run("DELETE FROM unsure_sends WHERE uid = ?", uid);
       return this.mailbox.withUid(uid, message.sender);
     } catch (error) {
@@ -89,8 +87,9 @@ export class Crossing {
       ackOf: crossedNumber(message.ackOf),
     };
     const { offline } = await connection.request({ op: "send", thread, draft, to });
-    for (const server of offline)
+    for (const server of offline) {
       call.notes.push(`${server} is offline. The relay keeps the message until it is back`);
+    }
   }
 
   private unsureId(fingerprint: string, withinMs: number): string | undefined {

@@ -43,11 +43,8 @@ export class RelayFollower implements Follower {
   /** The frame whose items are being taken. */
   private frame: { batch: number; now: number; sent: Instant | undefined } | undefined;
   private lastMail = 0;
-  private readonly parts: FollowerParts;
 
-  constructor(parts: FollowerParts) {
-    this.parts = parts;
-  }
+  constructor(private readonly parts: FollowerParts) {}
 
   seen(): Hello["seen"] {
     const { position, mailbox } = this.parts;
@@ -66,8 +63,9 @@ export class RelayFollower implements Follower {
     if (!sent) return;
     position.relayClock.observe(sent, now);
     // Reconciling gives back the claims that our threads were wrongly told had run out.
-    if (shared.own.expiredUpTo > position.relayClock.now() + CLOCK_JUMP_MS)
+    if (shared.own.expiredUpTo > position.relayClock.now() + CLOCK_JUMP_MS) {
       connection.end({ cause: "unavailable", message: "this machine's clock jumped" });
+    }
   }
 
   pushed(item: Push, connection: Connection): void {
@@ -84,8 +82,9 @@ export class RelayFollower implements Follower {
     this.sync = undefined;
     if (cause !== "revoked" || onTrial) return;
     for (const waiter of [...own.table.waiters.values()]) own.dequeue(waiter, "revoked");
-    if (holdsNothing)
+    if (holdsNothing) {
       for (const holding of [...own.table.holdings.values()]) own.end(holding, "revoked");
+    }
   }
 
   private startSync(welcome: Welcome): void {
@@ -99,9 +98,9 @@ export class RelayFollower implements Follower {
   private takeMail(id: number, mail: Mail, connection: Connection): void {
     const { position, shared, crossedMail } = this.parts;
     const { sync } = this;
-    if (mail.type === "letter")
+    if (mail.type === "letter") {
       crossedMail.store(mail.letter, sync?.server ?? position.server ?? "");
-    else if (mail.type === "receipts") crossedMail.takeReceipts(mail.from, mail.receipts);
+    } else if (mail.type === "receipts") crossedMail.takeReceipts(mail.from, mail.receipts);
     else if (sync && mail.event.type === "wanted") sync.wanted.push(mail.event);
     // A grant that waited in the mail may have run out since. Reconciling finds those that have not.
     else if (!sync || mail.event.type !== "granted") shared.own.follow(mail.event);

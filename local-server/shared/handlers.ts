@@ -17,8 +17,9 @@ const CA_BYTES = 512 * 1024;
 
 async function join(input: InputOf<"join">, call: Call): Promise<ResultOf<"join">> {
   const description = boundedText("--description", input.description, LIMITS.descriptionChars);
-  if (/[\n\r\p{Zl}\p{Zp}]/u.test(description))
+  if (/[\n\r\p{Zl}\p{Zp}]/u.test(description)) {
     throw new BusError("invalid", "--description must be one line");
+  }
   return { address: await call.services.membership.join(call.thread(), description), description };
 }
 
@@ -72,11 +73,12 @@ async function connect(input: InputOf<"connect">, call: Call): Promise<ResultOf<
   const urls = parseRelayUrls(input.url, input.allow_plaintext ?? false);
   const text =
     file === undefined ? input.token : ((await readText(call.files(), file, TOKEN_BYTES)) ?? "");
-  if (text === undefined)
+  if (text === undefined) {
     throw new BusError(
       "invalid",
       "--token-file is missing. Make one beside the relay with: bus relay token NAME",
     );
+  }
   const token = parseToken(text, file === undefined ? "the token field" : excerpt(file));
   const ca = caFile === undefined ? null : await readCertificates(caFile, call);
   await link.tryAdopting({ urls, token, ca });

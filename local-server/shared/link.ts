@@ -51,14 +51,12 @@ export class Link {
   private cancelRetry: Cancel | undefined;
   private trying = false;
   private follower: Follower | undefined;
-  private readonly base: Foundation;
-  private readonly dial: Dial;
-  private readonly position: Position;
 
-  constructor(base: Foundation, dial: Dial, position: Position) {
-    this.base = base;
-    this.dial = dial;
-    this.position = position;
+  constructor(
+    private readonly base: Foundation,
+    private readonly dial: Dial,
+    private readonly position: Position,
+  ) {
     this.config = base.store.readMeta(RELAY_CONFIG, z.nullable(relayConfig)) ?? null;
     this.url = this.config?.urls[0] ?? null;
     this.state = this.config ? "down" : "off";
@@ -89,8 +87,9 @@ export class Link {
     if (!this.up) {
       this.startPass();
       await this.passEnds(this.trouble ? WAIT_WHEN_DOWN_MS : WAIT_MS);
-      if (this.trouble && this.connection?.isSyncing)
+      if (this.trouble && this.connection?.isSyncing) {
         await this.passEnds(WAIT_MS - WAIT_WHEN_DOWN_MS);
+      }
     }
     if (this.up) return this.up;
     this.requireConfigured();
@@ -108,8 +107,9 @@ export class Link {
    * same name is a rotation: the connection lasts, and the relay then refuses older tokens.
    */
   async tryAdopting(config: RelayConfig): Promise<void> {
-    if (this.trying)
+    if (this.trying) {
       throw new BusError("conflict", "another connect is under way. Try again when it has ended");
+    }
     const { config: old, up, url } = this;
     const { token, urls, ca } = config;
     const rotates = old !== null && readToken(token)?.server === this.server;
@@ -147,8 +147,9 @@ export class Link {
   }
 
   private requireStill(config: RelayConfig): void {
-    if (this.config !== config)
+    if (this.config !== config) {
       throw new BusError("conflict", "the relay's settings were changed meanwhile");
+    }
   }
 
   private use(config: RelayConfig | null): void {

@@ -13,14 +13,12 @@ import type { SharedView } from "./view.ts";
  * relay missed, it is told when the link is back.
  */
 export class Membership {
-  private readonly threads: Threads;
-  private readonly link: Link;
-  private readonly shared: SharedView;
-
-  constructor(base: Foundation, threads: Threads, link: Link, shared: SharedView) {
-    this.threads = threads;
-    this.link = link;
-    this.shared = shared;
+  constructor(
+    base: Foundation,
+    private readonly threads: Threads,
+    private readonly link: Link,
+    private readonly shared: SharedView,
+  ) {
     base.changes.on((change) => change.type === "thread" && this.follow(change));
   }
 

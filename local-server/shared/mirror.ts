@@ -24,14 +24,12 @@ export class Mirror {
   private readonly records: RecordStore<PublicChange>;
   private readonly saver: Alarm;
   private readonly expirer: Alarm;
-  private readonly base: Foundation;
-  private readonly position: Position;
-  private readonly freed: Emitter<Resource | null>;
 
-  constructor(base: Foundation, position: Position, freed: Emitter<Resource | null>) {
-    this.base = base;
-    this.position = position;
-    this.freed = freed;
+  constructor(
+    private readonly base: Foundation,
+    private readonly position: Position,
+    private readonly freed: Emitter<Resource | null>,
+  ) {
     this.records = new RecordStore(base.store, "mirror");
     for (const change of this.records.load(publicChange)) this.put(change);
     this.saver = new Alarm(base.clock, () => this.save());

@@ -40,12 +40,11 @@ export class OwnClaims {
   private overdue: Waiter[] = [];
   private readonly records: RecordStore<ClaimChange>;
   private readonly alarm: Alarm;
-  private readonly base: Foundation;
-  private readonly position: Position;
 
-  constructor(base: Foundation, position: Position) {
-    this.base = base;
-    this.position = position;
+  constructor(
+    private readonly base: Foundation,
+    private readonly position: Position,
+  ) {
     this.records = new RecordStore(base.store, "own");
     for (const change of this.records.load(claimChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
@@ -71,8 +70,9 @@ export class OwnClaims {
       this.overdue = this.overdue.filter(
         (waiter) => table.waiters.get(String(waiter.ticket)) === waiter,
       );
-      if (!this.connected)
+      if (!this.connected) {
         for (const waiter of this.overdue.splice(0)) this.dequeue(waiter, "expired");
+      }
     }
     this.alarm.within(table.deadlines.next() - now);
     return table;
@@ -83,11 +83,14 @@ export class OwnClaims {
     // Its caller still gets the token, which no later store may give again.
     if (this.isDeparting(heard.owner)) return this.position.noteToken(heard.token);
     let holding = heard;
-    for (const { owner, expiresAt } of this.ceilings.get(heard.key))
-      if (owner === holding.owner && expiresAt < holding.expiresAt)
+    for (const { owner, expiresAt } of this.ceilings.get(heard.key)) {
+      if (owner === holding.owner && expiresAt < holding.expiresAt) {
         holding = { ...holding, expiresAt };
-    if (this.table.waiters.has(String(holding.ticket)))
+      }
+    }
+    if (this.table.waiters.has(String(holding.ticket))) {
       this.write(waiterChange(holding.ticket, null));
+    }
     this.write(holdingChange(holding.key, holding));
     if (type) this.announce({ type, holding });
   }
@@ -176,8 +179,9 @@ export class OwnClaims {
     this.records.note(change);
     this.records.save();
     position.noteToken(table.lastToken);
-    if (change.value)
+    if (change.value) {
       this.alarm.within(table.deadlines.next() - MARGIN_MS - position.relayClock.now());
+    }
   }
 
   private announce(event: ClaimEvent): void {

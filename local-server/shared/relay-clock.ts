@@ -20,11 +20,12 @@ export class RelayClock {
   private relay: number;
   private at: Instant;
   private floor = { relay: 0, steady: 0 };
-  private readonly clock: Clock;
 
   /** `offset` is what `offset()` gave before a restart. */
-  constructor(clock: Clock, offset: number) {
-    this.clock = clock;
+  constructor(
+    private readonly clock: Clock,
+    offset: number,
+  ) {
     this.at = instant(clock);
     this.relay = this.at.wall + offset;
   }

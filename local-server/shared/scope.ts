@@ -28,11 +28,7 @@ export interface SharedScopeParts {
 
 /** Claims that the relay settles. Each answer is fresh, and is stored here before it is given. */
 export class SharedScope implements Scope {
-  private readonly parts: SharedScopeParts;
-
-  constructor(parts: SharedScopeParts) {
-    this.parts = parts;
-  }
+  constructor(private readonly parts: SharedScopeParts) {}
 
   async claim(request: ClaimRequest): Promise<ClaimOutcome | Barred> {
     const { link, membership, shared } = this.parts;
@@ -62,8 +58,9 @@ export class SharedScope implements Scope {
       { op: "claim", thread, key, spelled, reason, ttlMs, maxWaitMs },
       (reply) => {
         liftLimit();
-        if (reply?.result === "held" || reply?.result === "contended")
+        if (reply?.result === "held" || reply?.result === "contended") {
           this.store(reply.result, reply.holding);
+        }
         const waiter =
           reply?.result === "waiting" &&
           reply.waiters.find(({ ticket }) => ticket === reply.ticket);
@@ -79,8 +76,9 @@ export class SharedScope implements Scope {
     const { key, spelled } = resource;
     const connection = await membership.connectionFor(thread);
     // A claim that ran out here may have let a local one in, though the relay still has it.
-    if (obstacleIn(claims.catchUp(), resource, thread))
+    if (obstacleIn(claims.catchUp(), resource, thread)) {
       return { result: "not_held", holder: null, expired: true };
+    }
     const asked = this.ask(
       { key, spelled, owner: shared.addressOf(thread), reason: "heartbeat" },
       LONGEST_CLAIM_MS,
@@ -112,8 +110,9 @@ export class SharedScope implements Scope {
     try {
       if (!connection) throw link.failure();
       return await connection.request({ op: "release", thread, key, forceReason }, (reply) => {
-        if (reply?.result !== "released" || reply.forcedFrom === null)
+        if (reply?.result !== "released" || reply.forcedFrom === null) {
           released = shared.own.release(owner, key) ?? released;
+        }
       });
     } catch (error) {
       if (!released || !(error instanceof BusError) || error.code !== "unavailable") throw error;

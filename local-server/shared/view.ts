@@ -23,10 +23,11 @@ export class SharedView {
   readonly own: OwnClaims;
   readonly mirror: Mirror;
   private unsettled = new ResourceIndex<Unsettled>();
-  private readonly position: Position;
 
-  constructor(base: Foundation, position: Position) {
-    this.position = position;
+  constructor(
+    base: Foundation,
+    private readonly position: Position,
+  ) {
     this.own = new OwnClaims(base, position);
     this.mirror = new Mirror(base, position, this.freed);
     base.changes.on((change) => {

@@ -28,13 +28,11 @@ export class RecordStore<C extends Change> {
   private readonly rows = new Set<Row>();
   private logged = 0;
   private cleared = false;
-  private readonly store: Store;
-  private readonly space: string;
 
-  constructor(store: Store, space: string) {
-    this.store = store;
-    this.space = space;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly space: string,
+  ) {}
 
   /** The records, in no particular order. Call it once, before anything is noted. */
   load(schema: z.ZodType<C>): C[] {

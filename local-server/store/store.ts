@@ -21,16 +21,13 @@ export class Store {
   private commit: Deferred<void> | undefined;
   private isGrowing = false;
   private failure: BusError | undefined;
-  private readonly db: Database;
-  private readonly clock: Clock;
-  private readonly failed: (error: unknown) => void;
 
   /** After `failed`, memory is ahead of the disk: whatever was built on this store must go. */
-  constructor(db: Database, clock: Clock, failed: (error: unknown) => void) {
-    this.db = db;
-    this.clock = clock;
-    this.failed = failed;
-  }
+  constructor(
+    private readonly db: Database,
+    private readonly clock: Clock,
+    private readonly failed: (error: unknown) => void,
+  ) {}
 
   get<Row>(sql: string, ...values: unknown[]): Row | undefined {
     return this.prepare<Row>(sql).get(...values);
@@ -58,9 +55,11 @@ export class Store {
     }));
     return (values: unknown[]): void => {
       let at = 0;
-      for (const { sql, takes } of statements)
-        for (; at + takes <= values.length; at += takes)
+      for (const { sql, takes } of statements) {
+        for (; at + takes <= values.length; at += takes) {
           this.run(sql, ...values.slice(at, at + takes));
+        }
+      }
     };
   }
 

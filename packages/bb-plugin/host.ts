@@ -18,13 +18,11 @@ function isBusy({ status }: BbThread): boolean {
 export class BbHost implements Host {
   readonly program = PROGRAM;
   readonly unknownThread = "not a thread bb knows";
-  private readonly bb: BbApi;
-  private readonly senders: Senders;
 
-  constructor(bb: BbApi, senders: Senders) {
-    this.bb = bb;
-    this.senders = senders;
-  }
+  constructor(
+    private readonly bb: BbApi,
+    private readonly senders: Senders,
+  ) {}
 
   async lookUp(name: string): Promise<HostedThread | undefined> {
     const thread = await getThread(this.bb.sdk, name);

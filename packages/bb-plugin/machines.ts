@@ -15,13 +15,11 @@ const fileContent = z.object({ content: z.string(), contentEncoding: z.enum(["ut
 /** Finds a caller's file system. A thread may run on any of bb's machines. */
 export class Machines {
   private readonly userHomes = new Map<string, string>();
-  private readonly bb: BbApi;
-  private readonly dataDir: string;
 
-  constructor(bb: BbApi, dataDir: string) {
-    this.bb = bb;
-    this.dataDir = dataDir;
-  }
+  constructor(
+    private readonly bb: BbApi,
+    private readonly dataDir: string,
+  ) {}
 
   /** When bb cannot say where the caller is, only a call that names a file fails. */
   async filesOf({ threadId, cwd }: CallContext): Promise<CallerFiles> {

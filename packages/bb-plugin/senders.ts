@@ -17,18 +17,17 @@ const CARRIER_PROMPT =
  */
 export class Senders {
   private findingCarrier: Promise<string> | undefined;
-  private readonly bb: BbApi;
-  private readonly log: Log;
 
-  constructor(bb: BbApi, log: Log) {
-    this.bb = bb;
-    this.log = log;
-  }
+  constructor(
+    private readonly bb: BbApi,
+    private readonly log: Log,
+  ) {}
 
   async choose(recipient: BbThread, parcels: Parcel[]): Promise<string> {
     const [author, other] = new Set(parcels.map(({ from }) => from));
-    if (author !== undefined && other === undefined && (await this.canSign(author, recipient)))
+    if (author !== undefined && other === undefined && (await this.canSign(author, recipient))) {
       return author;
+    }
     this.findingCarrier ??= this.carrier(recipient).finally(() => {
       this.findingCarrier = undefined;
     });
@@ -39,8 +38,9 @@ export class Senders {
   }
 
   private async canSign(author: string, recipient: BbThread): Promise<boolean> {
-    if (author === recipient.id || author === BUS_SENDER || splitAddress(author).server)
+    if (author === recipient.id || author === BUS_SENDER || splitAddress(author).server) {
       return false;
+    }
     return (await getThread(this.bb.sdk, author)) !== undefined;
   }
 

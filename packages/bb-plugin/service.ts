@@ -27,11 +27,9 @@ export class Service {
   /** Resolves when the settings change. */
   private changed = deferred();
   private readonly readSettings: () => Promise<PluginSettings>;
-  private readonly bb: BbApi;
   private readonly log: Log;
 
-  constructor(bb: BbApi) {
-    this.bb = bb;
+  constructor(private readonly bb: BbApi) {
     this.log = logTo(bb);
     const handle = bb.settings.define(SETTING_DESCRIPTORS);
     handle.onChange(() => this.changed.resolve());

@@ -56,13 +56,11 @@ export class Tenure {
   private readonly underWay = new Set<Promise<unknown>>();
   /** bb restarts a service for an exception in its async context. Anywhere else, one ends bb. */
   private readonly inService = AsyncLocalStorage.snapshot();
-  private readonly served: ServedHome;
-  private readonly machines: Machines;
 
-  private constructor(served: ServedHome, machines: Machines) {
-    this.served = served;
-    this.machines = machines;
-  }
+  private constructor(
+    private readonly served: ServedHome,
+    private readonly machines: Machines,
+  ) {}
 
   static async open(
     bb: BbApi,

@@ -25,20 +25,23 @@ const HELP_FLAGS = ["--help", "-h"];
 
 export function parseArgv(argv: string[], program: string): Invocation {
   const [first = "--help"] = argv;
-  if (HELP_FLAGS.includes(first) || (first === "help" && argv.length === 1))
+  if (HELP_FLAGS.includes(first) || (first === "help" && argv.length === 1)) {
     return { help: overview(program) };
+  }
   let name = first;
   let words = 1;
   for (; !VERBS.has(name) || first.includes("."); words++) {
     const choices = first.includes(".") ? [] : verbsUnder(name);
     const next = argv[words];
-    if (choices.length === 0)
+    if (choices.length === 0) {
       throw new UsageError(
         `unknown verb ${excerpt(argv.slice(0, words).join(" "))}. See: ${program} --help`,
       );
+    }
     if (next !== undefined && HELP_FLAGS.includes(next)) return { help: groupHelp(program, name) };
-    if (next === undefined || next.includes("."))
+    if (next === undefined || next.includes(".")) {
       throw new UsageError(`${spell(name)} needs one of: ${choices.map(spell).join(", ")}`);
+    }
     name += `.${next}`;
   }
   const verb = VERBS.get(name);
@@ -68,8 +71,9 @@ function readFlags(verb: Verb, args: string[]): Record<string, unknown> {
     ]),
   );
   const { tokens } = parseArgs({ args, options, strict: false, tokens: true });
-  if (tokens.some((token) => token.kind === "option" && HELP_FLAGS.includes(token.rawName)))
+  if (tokens.some((token) => token.kind === "option" && HELP_FLAGS.includes(token.rawName))) {
     return { help: true };
+  }
 
   const input: Record<string, unknown> = {};
   const positionals = (verb.positionals ?? []).flatMap((field) =>
@@ -82,10 +86,11 @@ function readFlags(verb: Verb, args: string[]): Record<string, unknown> {
     }
     if (token.kind === "positional") {
       const flag = positionals[0]?.type === "list" ? positionals[0] : positionals.shift();
-      if (!flag)
+      if (!flag) {
         refuse(
           `unexpected argument ${excerpt(token.value)}. Quote a value that has spaces, and repeat --to for each recipient`,
         );
+      }
       assign(input, flag, token.value);
     }
     if (token.kind !== "option") continue;
@@ -94,12 +99,13 @@ function readFlags(verb: Verb, args: string[]): Record<string, unknown> {
       continue;
     }
     const flag = named.find(({ name }) => name === token.rawName);
-    if (!flag)
+    if (!flag) {
       refuse(
         /^--body(?!-file$)/.test(token.rawName)
           ? NO_BODY_FLAG
           : `unknown flag ${excerpt(token.rawName)}`,
       );
+    }
     if (flag.refusal !== undefined) refuse(flag.refusal);
     if (flag.type === "toggle" && token.value !== undefined) refuse(`${flag.name} takes no value`);
     if (

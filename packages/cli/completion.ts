@@ -32,8 +32,9 @@ function offersByPath(): Map<string, Offers> {
       const unflagged = verb.positionals?.includes(flag.field) || flag.field === verb.trailing;
       if (!unflagged) offer(path, flag.name, flag.description);
       if (!unflagged && flag.type !== "toggle") paths.set(`${path} ${flag.name}`, new Map());
-      for (const choice of choicesOf(verb, flag))
+      for (const choice of choicesOf(verb, flag)) {
         offer(unflagged ? path : `${path} ${flag.name}`, choice, flag.description);
+      }
     }
     offer(path, "--json", "Answer in JSON");
     offer(path, "--help", "Explain this verb");

@@ -25,8 +25,9 @@ export async function runArgv<Outcome extends { answer: Answer }>(
 ): Promise<{ printed: Printed; outcome?: Outcome }> {
   try {
     const invocation = parseArgv(argv, program);
-    if ("help" in invocation)
+    if ("help" in invocation) {
       return { printed: { exitCode: 0, stdout: invocation.help, stderr: "" } };
+    }
     const { name, input, json } = invocation;
     if (name === "call") {
       const { op, input: fields } = parseCommand(String(input.command ?? ""));

@@ -28,13 +28,10 @@ const OUTAGE_MS = 500;
 
 /** Every operation of a local server, as one thread. Calls may overlap freely. */
 export class Client {
-  private readonly transport: Transport;
-  private readonly origin: Origin;
-
-  constructor(transport: Transport, origin: Origin) {
-    this.transport = transport;
-    this.origin = origin;
-  }
+  constructor(
+    private readonly transport: Transport,
+    private readonly origin: Origin,
+  ) {}
 
   /** Another thread on the same connection. Refused with a key, which is one thread. */
   as(thread: string): Client {
@@ -137,8 +134,9 @@ async function isSafeToRepeat(op: string, input: unknown): Promise<boolean> {
   if (
     op === "recv" ||
     (input instanceof Object && "idempotency_key" in input && input.idempotency_key)
-  )
+  ) {
     return true;
+  }
   const { catalogue, isOperationName } = await import("../protocol/catalogue.ts");
   return isOperationName(op) && catalogue[op].access === "read";
 }

@@ -20,8 +20,9 @@ export async function connectOrStart(home: string, executable: string): Promise<
     const { failure, exited } = daemon;
     const connection = await HomeConnection.open(home);
     if (connection) return connection;
-    if (failure !== undefined)
+    if (failure !== undefined) {
       throw new BusError("internal", `the local server could not start: ${failure}`);
+    }
     // It gave way to another, which has stopped since.
     if (exited) daemon = startDaemon(home, executable);
   }
@@ -33,8 +34,9 @@ function startDaemon(home: string, executable: string): { exited: boolean; failu
   const fs = process.getBuiltinModule("node:fs");
   const logPath = `${home}/${LOG_FILE}`;
   fs.mkdirSync(home, { recursive: true, mode: 0o700 });
-  if ((fs.statSync(logPath, { throwIfNoEntry: false })?.size ?? 0) > LOG_BYTES)
+  if ((fs.statSync(logPath, { throwIfNoEntry: false })?.size ?? 0) > LOG_BYTES) {
     fs.truncateSync(logPath);
+  }
   const log = fs.openSync(logPath, "a", 0o600);
   const env = { ...process.env, BUS_HOME: home, [AUTO_STARTED]: "1" };
   const child = process

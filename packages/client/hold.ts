@@ -21,8 +21,9 @@ export async function hold(
 ): Promise<KeptClaim> {
   const { shared } = terms;
   const ttlMs = parseDuration("ttl", ttl);
-  if (marginMs !== undefined && marginMs >= ttlMs)
+  if (marginMs !== undefined && marginMs >= ttlMs) {
     throw new BusError("invalid", `the ttl must be longer than ${formatDuration(marginMs)}`);
+  }
   signal?.throwIfAborted();
   // A grant from the wait list is confirmed by claiming again.
   for (;;) {
@@ -53,6 +54,7 @@ async function granted(
     await client.request("release", target).catch(ignore);
     throw error;
   }
-  if (state === "none")
+  if (state === "none") {
     throw new BusError("busy", `the wait for ${target.resource} ended before it was granted`);
+  }
 }

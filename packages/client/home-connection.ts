@@ -17,10 +17,8 @@ export class HomeConnection {
   private lastId = 0;
   private readonly writer: LineWriter;
   private readonly awaiting = new Map<number, (reply: Reply) => void>();
-  private readonly socket: Socket;
 
-  private constructor(socket: Socket) {
-    this.socket = socket;
+  private constructor(private readonly socket: Socket) {
     this.writer = new LineWriter(socket);
     const lines = new LineReader();
     // The server is this same package, behind a socket that only its user can open.
@@ -47,15 +45,16 @@ export class HomeConnection {
           code === "ECONNREFUSED" ||
           code === "ECONNRESET" ||
           code === "EAGAIN"
-        )
+        ) {
           resolve(undefined);
-        else
+        } else {
           reject(
             new BusError(
               "internal",
               `cannot reach the local server of ${home}: ${messageOf(error)}`,
             ),
           );
+        }
       });
     });
   }
@@ -88,8 +87,9 @@ export class HomeConnection {
   send(request: SocketRequest): void {
     const line = JSON.stringify(request);
     // The server would hang up, on every other request too.
-    if (3 * line.length > LIMITS.frameBytes && Buffer.byteLength(line) > LIMITS.frameBytes)
+    if (3 * line.length > LIMITS.frameBytes && Buffer.byteLength(line) > LIMITS.frameBytes) {
       throw requestTooLong();
+    }
     this.writer.write(line);
   }
 

@@ -122,8 +122,9 @@ function waitOf(op: string, input: unknown): number {
 
 function parseUrl({ url: typed, allowPlaintext }: Remote): URL {
   const url = URL.parse(typed.trim());
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search)
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
     throw new BusError("invalid", "BUS_URL must look like https://HOST:PORT, with no key in it");
+  }
   if (url.protocol === "https:" || allowPlaintext || isLoopback(url.hostname)) return url;
   throw new BusError(
     "invalid",

@@ -40,13 +40,12 @@ export class KeptClaim {
   private renewAtMs: number;
   private readonly usableMs: number;
   private readonly alarm = new Alarm(systemClock, () => this.tend());
-  private readonly client: Client;
-  private readonly options: KeepOptions;
 
-  constructor(client: Client, options: KeepOptions) {
+  constructor(
+    private readonly client: Client,
+    private readonly options: KeepOptions,
+  ) {
     const { token, since, ttlMs, marginMs = ttlMs / 10 } = options;
-    this.client = client;
-    this.options = options;
     this.token = token;
     this.renewedAt = { wall: since, steady: performance.now() - (Date.now() - since) };
     this.usableMs = ttlMs - marginMs;
@@ -75,8 +74,9 @@ export class KeptClaim {
     this.stop();
     if (this.signal.reason?.code === "not_held") return;
     const answer = await this.client.request("release", { resource, shared });
-    if (!answer.ok && answer.error.code !== "not_held")
+    if (!answer.ok && answer.error.code !== "not_held") {
       throw new BusError(answer.error.code, answer.error.message);
+    }
   }
 
   private ageMs(): number {
@@ -130,8 +130,9 @@ export class KeptClaim {
       .call("watch", { resource, shared, token }, { signal })
       .catch(() => undefined);
     this.watching = undefined;
-    if (now && now.token !== token && !this.stopped)
+    if (now && now.token !== token && !this.stopped) {
       this.lose("not_held", `you no longer hold ${resource}: it was released or ran out`);
+    }
   }
 
   private lose(code: ErrorCode, message: string): void {

@@ -10,13 +10,13 @@ export class SocketTransport implements Transport {
   private connection: HomeConnection | undefined;
   private connecting: Promise<HomeConnection> | undefined;
   private isClosed = false;
-  private readonly home: string;
-  private readonly executable: string;
   private readonly restart: boolean;
 
-  constructor(home: string, executable: string, restart: boolean = true) {
-    this.home = home;
-    this.executable = executable;
+  constructor(
+    private readonly home: string,
+    private readonly executable: string,
+    restart: boolean = true,
+  ) {
     this.restart = restart;
   }
 
@@ -41,8 +41,9 @@ export class SocketTransport implements Transport {
         input,
       } as const;
       const reply = await connection.request(request, signal);
-      if (reply.type === "answer")
+      if (reply.type === "answer") {
         return reply.confirm ? { answer: reply.answer, handover: lent(connection, id) } : reply;
+      }
       if (this.isClosed) throw clientClosed();
       if (reply.type === "refused") throw new BusError("invalid", reply.message);
       if (reply.type === "lost") return undefined;

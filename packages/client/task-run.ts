@@ -6,19 +6,17 @@ import { KeptClaim } from "./kept-claim.ts";
 
 /** One attempt at a task, and the heartbeats that keep its lease. */
 export class TaskRun {
-  readonly task: LeasedTask;
   isInterrupted = false;
   isLost = false;
   private readonly since = Date.now();
   private readonly aborter = new AbortController();
   private claim: KeptClaim | undefined;
   private abandon: ((reason: unknown) => void) | undefined;
-  private readonly client: Client;
 
-  constructor(client: Client, task: LeasedTask) {
-    this.client = client;
-    this.task = task;
-  }
+  constructor(
+    private readonly client: Client,
+    readonly task: LeasedTask,
+  ) {}
 
   /** Aborts when the lease is lost or is about to be, or when the worker stops without waiting. */
   get signal(): AbortSignal {

@@ -45,19 +45,17 @@ export class Worker {
   });
   /** Idle slots ask in turn, so an idle worker has one call open. */
   private lastInLine: Promise<unknown> = Promise.resolve();
-  private readonly client: Client;
-  private readonly project: string;
-  private readonly handler: TaskHandler;
-  private readonly options: WorkOptions;
 
-  constructor(client: Client, project: string, handler: TaskHandler, options: WorkOptions) {
+  constructor(
+    private readonly client: Client,
+    private readonly project: string,
+    private readonly handler: TaskHandler,
+    private readonly options: WorkOptions,
+  ) {
     const { concurrency = 1 } = options;
-    if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > 1_000)
+    if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > 1_000) {
       throw new BusError("invalid", "concurrency is a whole number from 1 to 1,000");
-    this.client = client;
-    this.project = project;
-    this.handler = handler;
-    this.options = options;
+    }
     const slots = Array.from({ length: concurrency }, () =>
       this.runSlot().finally(() => this.stopping.abort()),
     );
@@ -86,8 +84,9 @@ export class Worker {
 
   private async runSlot(): Promise<void> {
     let task = await this.ask(false);
-    while (task || !this.isStopping)
+    while (task || !this.isStopping) {
       task = task ? await this.perform(task) : await this.askInTurn();
+    }
   }
 
   private askInTurn(): Promise<LeasedTask | null> {

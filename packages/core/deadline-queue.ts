@@ -10,11 +10,8 @@ interface Entry<T> {
 export class DeadlineQueue<T> {
   private heap: Entry<T>[] = [];
   private sweepAtSize = 1024;
-  private readonly isCurrent: (item: T) => boolean;
 
-  constructor(isCurrent: (item: T) => boolean) {
-    this.isCurrent = isCurrent;
-  }
+  constructor(private readonly isCurrent: (item: T) => boolean) {}
 
   add(at: number, item: T): void {
     if (this.heap.length >= this.sweepAtSize) this.sweep();

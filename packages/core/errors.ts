@@ -22,13 +22,15 @@ export type ErrorCode = keyof typeof EXIT_CODES;
 /** An expected failure. Its message names the cause and what to try next. */
 export class BusError extends Error {
   override readonly name = "BusError";
-  readonly code: ErrorCode;
   /** Facts that a program can act on, shown beside `code` and `message` in JSON. */
   readonly details: Record<string, unknown> | undefined;
 
-  constructor(code: ErrorCode, message: string, details?: Record<string, unknown>) {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    details?: Record<string, unknown>,
+  ) {
     super(message);
-    this.code = code;
     this.details = details;
   }
 }

@@ -5,8 +5,9 @@ import { attempt, BusError } from "../core/errors.ts";
 /** Where a backup goes. Only a file that `readBackup` accepts is ever replaced. */
 export function backupTarget(typed: string, readBackup: (file: string) => unknown): string {
   const file = resolve(typed);
-  if (!existsSync(dirname(file)))
+  if (!existsSync(dirname(file))) {
     throw new BusError("invalid", `there is no directory ${dirname(file)}. Create it first`);
+  }
   if (!existsSync(file) || attempt(() => readBackup(file)) !== undefined) return file;
   throw new BusError("conflict", `${file} exists, and is no earlier backup. Choose another name`);
 }

@@ -22,8 +22,9 @@ async function withStdin([verb = "", ...rest]: string[]): Promise<string[] | und
 
 async function run(typed: string[]): Promise<void> {
   const [, program, wake] = /^hook (claude|codex)( --wake)?$/.exec(typed.join(" ")) ?? [];
-  if (program === "claude" || program === "codex")
+  if (program === "claude" || program === "codex") {
     return runHook(program, wake !== undefined, { executable: __filename, loadGuard, show });
+  }
   const argv = (await withStdin(typed)) ?? typed;
   if (!isOwn(argv) && !process.env.BUS_URL) return forward(argv, __filename);
   return (await loadMain()).main(argv, __filename);

@@ -23,7 +23,8 @@ export function command<Input>(
 /** Aborts at Ctrl-C or SIGTERM. A second one ends the process at once. */
 export function untilInterrupted(): AbortController {
   const controller = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.once(signal, () => controller.abort());
+  }
   return controller;
 }

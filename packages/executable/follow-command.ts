@@ -39,13 +39,15 @@ async function follow(
   { follow: _, ...query }: Query,
   { executable, json }: CommandContext,
 ): Promise<void> {
-  if (query.wait !== undefined)
+  if (query.wait !== undefined) {
     throw new BusError("invalid", "--follow waits for ever, so leave out --wait");
+  }
   const client = await connect({ restart: false, executable });
   try {
     let page = await client.call("events", { n: 10, ...query });
-    while (await printPage(page, json))
+    while (await printPage(page, json)) {
       page = await nextPage(client, { ...query, after: page.next });
+    }
   } finally {
     client.close();
   }

@@ -28,8 +28,9 @@ export async function forward(argv: string[], executable: string): Promise<void>
         return;
       }
       // `recv` changes nothing until it is confirmed, so it is always safe to ask again.
-      if (reply.type === "lost" && argv[0] !== "recv" && keyedRepeats-- <= 0)
+      if (reply.type === "lost" && argv[0] !== "recv" && keyedRepeats-- <= 0) {
         throw unknownOutcome();
+      }
       await connection.closed;
     } finally {
       connection.close();

@@ -48,11 +48,12 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   const autoStarted = process.env[AUTO_STARTED] === "1";
   const lock = await acquire(home);
   if (!lock && autoStarted) return;
-  if (!lock)
+  if (!lock) {
     throw new BusError(
       "conflict",
       `a local server is already running on ${home}. Stop it with: bus server stop`,
     );
+  }
 
   // Loaded after the lock is won, so that those who lose the race to start are cheap.
   const [{ serveHome }, { undiciDial }, { jsonLog }] = await Promise.all([

@@ -99,8 +99,9 @@ function refuseGraphQlMerge(args: Word[], stdin: string): void {
   if (
     texts.some((text) => /(?:^|\/)graphql$/.test(text)) &&
     texts.some((text) => MERGE_MUTATION.test(text))
-  )
+  ) {
     throw new BusError("invalid", "GraphQL does not name the PR by its number. Use: gh pr merge");
+  }
 }
 
 function restMerge(

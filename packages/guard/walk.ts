@@ -44,8 +44,9 @@ export class Walk {
   script(source: string, shell: Shell, given: Claimed[]): Claimed[] {
     if (++this.depth > DEEPEST_SCRIPT) throw new BusError("limit", "its scripts nest too deeply");
     const script = parse(source);
-    if (script.errors?.some(({ message }) => /nest|depth/i.test(message)))
+    if (script.errors?.some(({ message }) => /nest|depth/i.test(message))) {
       throw new BusError("limit", "it nests too deeply");
+    }
     const after = this.visit(script, shell, given);
     this.depth--;
     return after;
@@ -88,8 +89,9 @@ export class Walk {
       case "If":
       case "Elif":
         this.visit(node.then, shell, this.visit(node.clause, shell, given));
-        for (const rest of node.type === "If" ? [...node.elif, node.else ?? []].flat() : [])
+        for (const rest of node.type === "If" ? [...node.elif, node.else ?? []].flat() : []) {
           this.visit(rest, shell, given);
+        }
         return given;
       default: {
         const inner = /Expansion|Substitution/.test(node.type) ? { ...shell } : shell;
@@ -104,8 +106,9 @@ export class Walk {
       ? shell
       : { ...shell };
     for (const part of [...node.prefix, ...node.args]) {
-      if (part.type === "Assignment")
+      if (part.type === "Assignment") {
         assign(own, part.name, part.value.type === "Word" ? toWord(part.value) : UNKNOWN);
+      }
     }
     const words = wordsOf(node).map((word) => expanded(word, shell));
     if (words[0]?.text !== wordsOf(node)[0]?.text) {
@@ -165,8 +168,9 @@ export class Walk {
 function assign(shell: Shell, name: string, value: Word): void {
   if (name === "GH_REPO") shell.ghRepo = value;
   if (name === "BUS_HOME" || name === "BUS_URL") shell.otherBus = true;
-  if (/merge/i.test(value.text) || mayBeGuarded(value.text))
+  if (/merge/i.test(value.text) || mayBeGuarded(value.text)) {
     shell.suspects = new Map(shell.suspects).set(name, value.text);
+  }
 }
 
 /** Shows what a variable may hide. The word stays unknown, since a branch may have set another value. */

@@ -35,8 +35,9 @@ export async function takeAll(
         latest = resource;
         taken.set(resource, await client.hold(resource, terms));
       }
-      for (const { signal } of taken.values())
+      for (const { signal } of taken.values()) {
         if (signal.aborted) throw new BusError("busy", messageOf(signal.reason));
+      }
       return taken;
     } catch (error) {
       await Promise.all([...taken.values()].map((claim) => claim.release().catch(ignore)));

@@ -30,15 +30,13 @@ export class Api {
   readonly paths: Record<string, unknown> = {};
   /** Fires when the listener is about to close. Streams should end. */
   readonly closing = new Emitter<void>();
-  readonly server: LocalServer;
-  readonly gate: Gate;
   private openCalls = 0;
   private drained: Deferred<void> | undefined;
 
-  constructor(server: LocalServer, gate: Gate) {
-    this.server = server;
-    this.gate = gate;
-  }
+  constructor(
+    readonly server: LocalServer,
+    readonly gate: Gate,
+  ) {}
 
   async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
@@ -60,8 +58,9 @@ export class Api {
     this.gate.requireLive(key);
     // The header's standard puts the key in quotes, and most clients leave them out.
     const header = response.req.headers["idempotency-key"]?.toString().replace(/^"(.*)"$/, "$1");
-    if (header !== undefined && (input.idempotency_key ?? header) !== header)
+    if (header !== undefined && (input.idempotency_key ?? header) !== header) {
       throw new BusError("invalid", "Idempotency-Key and idempotency_key differ: give just one");
+    }
     if (this.drained) throw new BusError("unavailable", "the server is stopping. Try again");
     this.openCalls++;
     onceClosed(response, () => {

@@ -32,9 +32,9 @@ export function commandRoutes(api: Api): void {
     const command = parseCommand(await readRequest(request));
     const { answer, handover } = await api.call(key, response, command);
     const confirms = request.headers[HANDOVER_HEADER] === "confirm" && !response.destroyed;
-    if (handover && confirms)
+    if (handover && confirms) {
       response.setHeader(HANDOVER_HEADER, unconfirmed.lend(key.id, handover));
-    else if (handover) handOver(response, handover);
+    } else if (handover) handOver(response, handover);
     sendAnswer(response, answer);
   });
 
@@ -43,8 +43,9 @@ export function commandRoutes(api: Api): void {
     const body = await readRequest(request);
     const { written, count } = parseJson(confirmation, body, "the confirmation");
     const handover = unconfirmed.take(key.id, pathOf(request).slice(HANDOVERS_PATH.length + 1));
-    if (!handover)
+    if (!handover) {
       throw new BusError("not_found", "that handover has ended. Unconfirmed messages come again");
+    }
     if (written) await handover.written(count);
     else handover.abandoned();
     sendAnswer(response, { ok: true, result: null, exit_code: 0, notes: [] });

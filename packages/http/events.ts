@@ -65,8 +65,9 @@ export function eventRoutes(api: Api): void {
       const key = api.gate.keyOf(request);
       const query = queryFor(op, request);
       const misplaced = Object.keys({ ...fixed, ...body?.shape }).find((name) => name in query);
-      if (misplaced !== undefined)
+      if (misplaced !== undefined) {
         throw new BusError("invalid", `${misplaced} does not go in the query of ${path}`);
+      }
       const posted = body && parseJson(body, await readRequest(request), "the body");
       const input = { ...query, ...posted, ...fixed };
       const { answer } = await api.call(key, response, { op, input });

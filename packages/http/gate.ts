@@ -8,11 +8,11 @@ const NOT_LIVE = "that key is unknown, revoked or expired";
 
 /** Decides who gets in to the API. */
 export class Gate extends SiteGate {
-  private readonly server: LocalServer;
-
-  constructor(server: LocalServer, names: OwnNames) {
+  constructor(
+    private readonly server: LocalServer,
+    names: OwnNames,
+  ) {
     super(names, () => server.services.settings.get("allowedHosts"));
-    this.server = server;
   }
 
   keyOf(request: IncomingMessage): ApiKey {

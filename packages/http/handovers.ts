@@ -16,11 +16,8 @@ export class Handovers {
   private readonly byId = new Map<string, Lent>();
   /** By reader: the last one that was given back for being late. */
   private readonly late = new Map<string, string>();
-  private readonly clock: Pick<Clock, "after">;
 
-  constructor(clock: Pick<Clock, "after">) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Pick<Clock, "after">) {}
 
   lend(reader: string, handover: Handover): string {
     const id = crypto.randomUUID();

@@ -19,12 +19,13 @@ export function bearerOf({ headers: { authorization = "" } }: IncomingMessage): 
 export class SiteGate {
   private readonly listenHost: string;
   private readonly certificate: X509Certificate | undefined;
-  private readonly allowedHosts: () => string | null;
 
-  constructor({ host, certificate }: OwnNames, allowedHosts: () => string | null) {
+  constructor(
+    { host, certificate }: OwnNames,
+    private readonly allowedHosts: () => string | null,
+  ) {
     this.listenHost = host.toLowerCase();
     this.certificate = certificate === undefined ? undefined : new X509Certificate(certificate);
-    this.allowedHosts = allowedHosts;
   }
 
   /** Refuses a name that someone else may have pointed here, and a page from another site. */

@@ -53,8 +53,9 @@ async function answerTo(
 ): Promise<Taken> {
   const { op, input } = boundWait(tool.command(args));
   const { answer, handover } = await perform(op, input);
-  if (!answer.ok || !handover || !Array.isArray(answer.result))
+  if (!answer.ok || !handover || !Array.isArray(answer.result)) {
     return { answer, handover, taken: 0 };
+  }
   const taken = countThatFit(answer.result);
   return {
     answer: { ...answer, result: answer.result.slice(0, taken) },

@@ -30,10 +30,11 @@ class ConfirmingTransport extends StdioServerTransport {
     const written = new Promise((resolve) =>
       process.stdout.write(serializeMessage(message), resolve),
     );
-    if (handover)
+    if (handover) {
       this.confirmed = written.then((failure) =>
         failure ? handover.abandoned() : handover.written().catch(ignore),
       );
+    }
     await written;
   }
 }

@@ -17,8 +17,9 @@ export const idempotencyKey = field(
 
 /** Takes the idempotency key out of an input, which leaves the operation's own fields. */
 export function splitKey(input: unknown): { key: string | undefined; fields: unknown } {
-  if (!(input instanceof Object && "idempotency_key" in input))
+  if (!(input instanceof Object && "idempotency_key" in input)) {
     return { key: undefined, fields: input };
+  }
   const { idempotency_key: key, ...fields } = input;
   return { key: parseAs(idempotencyKey, key, "the idempotency key"), fields };
 }

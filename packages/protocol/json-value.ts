@@ -3,8 +3,9 @@ import { LIMITS } from "../core/limits.ts";
 
 /** Why `value` would not come back as it was sent, if it would not. */
 function flawIn(value: unknown, level: number): string | undefined {
-  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
+  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
     return "a number beyond 2^53 would lose digits: send it as a string";
+  }
   if (typeof value !== "object" || value === null) return undefined;
   if (level === LIMITS.jsonLevels) return `it is nested more than ${LIMITS.jsonLevels} deep`;
   for (const part of Object.values(value)) {

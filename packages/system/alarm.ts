@@ -8,13 +8,11 @@ export class Alarm {
   private ringsAt = Number.POSITIVE_INFINITY;
   private cancel: Cancel | undefined;
   private stopped = false;
-  private readonly clock: Clock;
-  private readonly ring: () => void;
 
-  constructor(clock: Clock, ring: () => void) {
-    this.clock = clock;
-    this.ring = ring;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly ring: () => void,
+  ) {}
 
   /** Rings within `ms`. Infinity asks for nothing. */
   within(ms: number): void {

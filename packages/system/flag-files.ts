@@ -36,8 +36,9 @@ export function readTls(
   const key = readFlagFile(`--${prefix}-key`, keyFile);
   const flags = `--${prefix}-cert and --${prefix}-key`;
   if (cert === undefined && key === undefined) return undefined;
-  if (cert === undefined || key === undefined)
+  if (cert === undefined || key === undefined) {
     throw new BusError("invalid", `${flags} go together`);
+  }
   try {
     createSecureContext({ cert, key });
     return { cert, key };

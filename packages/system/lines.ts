@@ -36,11 +36,8 @@ export class LineReader {
 export class LineWriter {
   private unsent = "";
   private lines = 0;
-  private readonly stream: Writable;
 
-  constructor(stream: Writable) {
-    this.stream = stream;
-  }
+  constructor(private readonly stream: Writable) {}
 
   write(line: string): void {
     if (this.unsent === "") process.nextTick(this.flush);

@@ -4,11 +4,8 @@ import type { Clock } from "./clock.ts";
 /** Calls that wait for news of something, by its name. */
 export class Sleepers {
   private readonly byName = new Multimap<string, () => void>();
-  private readonly clock: Clock;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   /** Resolves when `name` is woken, after `ms`, or when `signal` aborts. */
   sleep(name: string, ms: number, signal: AbortSignal): Promise<void> {

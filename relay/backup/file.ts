@@ -33,8 +33,9 @@ export function decodeBackup(packed: Uint8Array, name: string): Backup {
   const end = bytes.indexOf("\n") + 1;
   const first = bytes.toString("utf8", 0, end);
   const format = attempt(() => parseJson(versioned, first, name).format);
-  if (format === undefined)
+  if (format === undefined) {
     throw new BusError("invalid", `${name} is not a whole file from \`bus relay backup\``);
+  }
   requireKnownFormat(format, name);
   const state = new SharedState();
   for (const delta of decodeSnapshot(bytes.subarray(end))) state.replay(delta);

@@ -19,8 +19,9 @@ export async function salvage(old: Store, state: SharedState): Promise<void> {
   for (let first = 0; first < old.slots; first += READ_WINDOW) {
     const length = Math.min(READ_WINDOW, old.slots - first);
     const slots = await Promise.all(Array.from({ length }, (_, i) => old.read(first + i)));
-    for (const slot of slots)
+    for (const slot of slots) {
       if (slot) attempt(() => absorb(decodeDelta([decodeBatch(slot.bytes).payload]), state));
+    }
   }
 }
 
@@ -28,7 +29,8 @@ function absorb({ counters, changes }: Delta, state: SharedState): void {
   state.claims.lastToken = Math.max(state.claims.lastToken, counters.token);
   state.lastNumber = Math.max(state.lastNumber, counters.number);
   for (const { table, id, value } of changes) {
-    if (table === "server" && value && value.revokedAt >= state.server(id).revokedAt)
+    if (table === "server" && value && value.revokedAt >= state.server(id).revokedAt) {
       state.apply({ table, id, value });
+    }
   }
 }

@@ -40,11 +40,9 @@ export class Journal {
   private readonly state: SharedState;
   private readonly ring: Ring;
   private readonly snapshots: Snapshots;
-  private readonly options: JournalOptions;
 
-  constructor(options: JournalOptions) {
+  constructor(private readonly options: JournalOptions) {
     const { store, clock, recovered } = options;
-    this.options = options;
     this.state = recovered.state;
     this.ring = recovered.ring;
     this.lastBatch = recovered.lastBatch;
@@ -88,8 +86,9 @@ export class Journal {
   lookForSuccessor(): void {
     if (this.writing) return;
     this.ring.read(this.lastBatch + 1).then((found) => {
-      if (found && found.batch > this.lastBatch && !this.writing)
+      if (found && found.batch > this.lastBatch && !this.writing) {
         this.fail(new Error(`another relay won batch ${found.batch}`));
+      }
     }, ignore);
   }
 

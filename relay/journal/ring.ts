@@ -15,13 +15,11 @@ const READ_AHEAD = 32;
 export class Ring {
   /** For each slot, the latest batch known to be there, which is the only one we may replace. */
   private readonly known = new Map<number, { batch: number; revision: number }>();
-  private readonly store: Store;
-  private readonly clock: Clock;
 
-  constructor(store: Store, clock: Clock) {
-    this.store = store;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+  ) {}
 
   /** Whatever is in the slot of batch `n`, which may be an earlier or a later batch. */
   async read(n: number): Promise<(Batch & { revision: number }) | null> {
@@ -45,8 +43,9 @@ export class Ring {
     for (let attempt = 0; ; attempt++) {
       const revision = this.revisionToReplace(n);
       try {
-        if (revision !== undefined)
+        if (revision !== undefined) {
           return this.remember(n, await this.store.write(slot, bytes, revision));
+        }
       } catch (error) {
         trouble = messageOf(error);
       }
@@ -55,8 +54,9 @@ export class Ring {
       if (found?.id === header.id && found.batch === n) return this.remember(n, found.revision);
       if (found && found.batch >= n) throw new Error(`another relay won batch ${n}`);
       if (found?.batch === n - this.store.slots) this.remember(found.batch, found.revision);
-      if (this.clock.steady() >= giveUpAt)
+      if (this.clock.steady() >= giveUpAt) {
         throw new Error(`batch ${n} could not be written: ${trouble}`);
+      }
       if (attempt > 0) await pause(this.clock, RETRY_MS * Math.min(attempt, 10));
     }
   }

@@ -14,12 +14,12 @@ export class Snapshots {
   private savedBytes: number;
   private tailBytes: number;
   private saving: Promise<void> = Promise.resolve();
-  private readonly store: Store;
-  private readonly clock: Clock;
 
-  constructor(store: Store, clock: Clock, recovered: Recovered) {
-    this.store = store;
-    this.clock = clock;
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+    recovered: Recovered,
+  ) {
     this.savedBatch = recovered.snapshotBatch;
     this.takenBatch = recovered.snapshotBatch;
     this.savedBytes = recovered.snapshotBytes;

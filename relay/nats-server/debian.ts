@@ -72,8 +72,9 @@ export function mirrorsIn(targets: string, codename: string): string[] {
 
 async function unpackFrom(mirror: string, scratch: string, progress: Progress): Promise<string> {
   const at = (name: string): string => join(scratch, name);
-  for (const folder of ["lists/partial", "cache/archives/partial"])
+  for (const folder of ["lists/partial", "cache/archives/partial"]) {
     mkdirSync(at(folder), { recursive: true });
+  }
   writeFileSync(at("apt.conf"), APT_SETTINGS);
   writeFileSync(
     at("sources.list"),

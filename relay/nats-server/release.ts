@@ -31,8 +31,9 @@ export function officialRelease(downloads: string = DOWNLOADS): Source {
       const expected = entries.find(([, file]) => file === name)?.[0];
       if (!expected) throw new Error(`SHA256SUMS does not list ${name}`);
       const archive = await download(`${downloads}/${TAG}/${name}`, progress);
-      if (hash("sha256", archive) !== expected)
+      if (hash("sha256", archive) !== expected) {
         throw new Error(`${name} does not match its checksum`);
+      }
       writeFileSync(join(scratch, name), archive);
       await runProgram("tar", ["-xzf", name, "--no-same-owner", `${build}/nats-server`], {
         cwd: scratch,

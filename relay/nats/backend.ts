@@ -59,8 +59,9 @@ export async function connectNats(
     pingInterval: 2_000,
   };
   const connection = await connect({ ...options, ...settings }).catch((error: unknown) => {
-    if (!(error instanceof AuthorizationError))
+    if (!(error instanceof AuthorizationError)) {
       throw new Error(`NATS cannot be reached (${messageOf(error)})`);
+    }
     throw new BusError("unauthorized", "NATS refused the relay's credentials");
   });
   try {
@@ -77,14 +78,12 @@ export async function connectNats(
 
 export class NatsBackend implements Backend {
   readonly closed: Promise<string>;
-  readonly server: ServerInfo;
-  private readonly connection: NatsConnection;
-  private readonly buckets: Buckets;
 
-  constructor(connection: NatsConnection, server: ServerInfo, buckets: Buckets) {
-    this.connection = connection;
-    this.server = server;
-    this.buckets = buckets;
+  constructor(
+    private readonly connection: NatsConnection,
+    readonly server: ServerInfo,
+    private readonly buckets: Buckets,
+  ) {
     this.closed = connection.closed().then(() => "the relay lost its connection to NATS");
   }
 
@@ -144,10 +143,11 @@ export class NatsBackend implements Backend {
     const serve = (subject: string, answer: (request: string) => Promise<string>): void => {
       const callback = (error: Error | null, message: Msg): void => {
         // A reply that cannot be sent is the asker's timeout.
-        if (!error)
+        if (!error) {
           answer(message.string())
             .then((reply) => message.respond(reply))
             .catch(() => undefined);
+        }
       };
       this.connection.subscribe(subject, { callback });
     };

@@ -7,14 +7,14 @@ import { SnapshotStore } from "./snapshots.ts";
 
 /** Opens the relay's buckets, making those that are missing and checking those that are not. */
 export class Buckets {
-  private readonly manager: JetStreamManager;
-  private readonly server: ServerInfo;
   /** Only rises, so a relay that was given fewer never starts a store that is weaker than the last. */
   private replicas: number;
 
-  constructor(manager: JetStreamManager, server: ServerInfo, replicas: number) {
-    this.manager = manager;
-    this.server = server;
+  constructor(
+    private readonly manager: JetStreamManager,
+    private readonly server: ServerInfo,
+    replicas: number,
+  ) {
     this.replicas = replicas;
   }
 
@@ -46,7 +46,8 @@ export class Buckets {
     requireLastingStream(config);
     this.replicas = Math.max(this.replicas, config.num_replicas);
     requireFitServer(this.server, this.replicas);
-    if (config.num_replicas < this.replicas)
+    if (config.num_replicas < this.replicas) {
       await streams.update(stream, { num_replicas: this.replicas });
+    }
   }
 }

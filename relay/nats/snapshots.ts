@@ -32,16 +32,14 @@ interface Listed {
  * cluster may place on a node that is down, and whose list just ends if that node stops.
  */
 export class SnapshotStore {
-  private readonly bucket: string;
   private readonly stream: string;
-  private readonly objects: ObjectStore;
-  private readonly streams: StreamAPI;
 
-  constructor(bucket: string, objects: ObjectStore, streams: StreamAPI) {
-    this.bucket = bucket;
+  constructor(
+    private readonly bucket: string,
+    private readonly objects: ObjectStore,
+    private readonly streams: StreamAPI,
+  ) {
     this.stream = `OBJ_${bucket}`;
-    this.objects = objects;
-    this.streams = streams;
   }
 
   async newest(): Promise<Snapshot | null> {
@@ -51,12 +49,14 @@ export class SnapshotStore {
       if (!newest) return null;
       const { batch, digest, chunkSubject } = newest;
       const bytes = Buffer.concat((await this.read(chunkSubject)).map(({ data }) => data));
-      if (digest.startsWith(`SHA-256=${hash("sha256", bytes, "base64url")}`))
+      if (digest.startsWith(`SHA-256=${hash("sha256", bytes, "base64url")}`)) {
         return { batch, bytes };
-      if (failed === chunkSubject)
+      }
+      if (failed === chunkSubject) {
         throw new UnreadableStore(
           `snapshot ${batch} is damaged. Start a new store with: bus relay restore`,
         );
+      }
       failed = chunkSubject;
     }
   }

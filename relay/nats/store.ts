@@ -7,19 +7,15 @@ export class NatsStore implements Store {
   readonly id: string;
   readonly slots: number;
   readonly awaited: string[];
-  private readonly journal: KV;
-  private readonly snapshots: SnapshotStore;
 
   constructor(
     identity: Pick<Store, "id" | "slots" | "awaited">,
-    journal: KV,
-    snapshots: SnapshotStore,
+    private readonly journal: KV,
+    private readonly snapshots: SnapshotStore,
   ) {
     this.id = identity.id;
     this.slots = identity.slots;
     this.awaited = identity.awaited;
-    this.journal = journal;
-    this.snapshots = snapshots;
   }
 
   async read(slot: number): Promise<Slot | null> {

@@ -16,20 +16,16 @@ const bus = [process.execPath, BUS].map(shellWord).join(" ");
 /** A process that looks like Claude Code's or Codex's. `args` can make it Codex's daemon. */
 export class AgentProcess {
   readonly child: ChildProcess;
-  readonly machine: Machine;
-  readonly program: Program;
   private readonly env: NodeJS.ProcessEnv;
   private readonly answers = new Map<number, (result: Ran) => void>();
   private readonly queue: string;
 
   constructor(
-    machine: Machine,
-    program: Program,
+    readonly machine: Machine,
+    readonly program: Program,
     env: NodeJS.ProcessEnv = {},
     args: string[] = [],
   ) {
-    this.machine = machine;
-    this.program = program;
     this.env = env;
     const { world } = machine;
     // What the local server runs to wake Codex. It fails while there is a file `broken` beside it.
@@ -69,14 +65,12 @@ export class AgentProcess {
 }
 
 export class Conversation {
-  readonly agent: AgentProcess;
-  readonly id: string;
   private wakes = 0;
 
-  constructor(agent: AgentProcess, id: string) {
-    this.agent = agent;
-    this.id = id;
-  }
+  constructor(
+    readonly agent: AgentProcess,
+    readonly id: string,
+  ) {}
 
   /** Runs the hook on a recorded payload, with `changes`. */
   hook(kind: string, changes: object = {}, flags = "") {

@@ -45,8 +45,9 @@ test("the thread of a hold that was killed is forgotten once its claim has run o
 test("a conversation that has been gone for 30 days is archived, unless it had a name", async () => {
   const visit = async (id: string, thread: string | null = null) => {
     const from = { program: "claude", id, cause: null, pid: 0, ppid: 0, env: {} };
-    for (const event of ["start", "end"])
+    for (const event of ["start", "end"]) {
       await call(null, "hook.event", { ...from, event, inherited: { thread, hosted: false } });
+    }
   };
   await visit("old");
   await visit("named", "reviewer");

@@ -24,10 +24,15 @@ beforeAll(async () => {
 
 describe("a merge", () => {
   test("is refused in every spelling, with the command to run, and quoted text is not", async () => {
-    for (const command of [MERGE, "gh -R o/r pr merge 7", "gh api -X PUT repos/o/r/pulls/7/merge"])
+    for (const command of [
+      MERGE,
+      "gh -R o/r pr merge 7",
+      "gh api -X PUT repos/o/r/pulls/7/merge",
+    ]) {
       expect(await claude.wouldRun(command)).toMatchObject(
         refusal("Run: bus claim 'pr:o/r#7' --reason merge\n"),
       );
+    }
     expect(await codex.wouldRun('echo "gh pr merge 7"')).toMatchObject(PASS);
     const tool = {
       tool_name: "mcp__github__merge_pull_request",
@@ -100,8 +105,9 @@ test("only a bare `bus recv` is spared Claude Code's question to its user", asyn
 test("a server that cannot start blocks a merge, says why, and blocks nothing else", async () => {
   const broken = world.machine();
   const talk = new AgentProcess(broken, "claude").conversation();
-  for (const command of ["ls", "git merge main", 'echo "gh pr merge 7"'])
+  for (const command of ["ls", "git merge main", 'echo "gh pr merge 7"']) {
     expect(await talk.wouldRun(command)).toMatchObject(PASS);
+  }
   expect(await talk.hook("PostToolUse Bash")).toMatchObject(PASS);
   expect(existsSync(broken.home)).toBe(false);
   mkdirSync(join(broken.home, "bus.db"), { recursive: true });

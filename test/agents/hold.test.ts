@@ -19,10 +19,11 @@ function hold(flags: string, script: string, on: Machine = machine) {
     on.env,
   );
   const run = { child, stdout: "", stderr: "", done: finished(child) };
-  for (const name of ["stdout", "stderr"] as const)
+  for (const name of ["stdout", "stderr"] as const) {
     child[name].on("data", (text) => {
       run[name] += text;
     });
+  }
   world.onClose(() => child.kill());
   const prints = (name: "stdout" | "stderr", text: string) =>
     expect.poll(() => run[name]).toContain(text);

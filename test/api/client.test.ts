@@ -149,7 +149,9 @@ describe.concurrent("a held claim", () => {
     await expect(wait({ max_wait: "1s" })).rejects.toThrow("ended before it was granted");
   });
 
-  test("survives a crash of its server, and aborts in time when that stays silent", async ({ expect }) => {
+  test("survives a crash of its server, and aborts in time when that stays silent", async ({
+    expect,
+  }) => {
     const own = world.machine();
     const bus = await clientOf(own, "a");
     const held = await bus.hold("lock:x", { reason: "r", ttl: "1m", marginMs: 54_000 });

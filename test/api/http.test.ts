@@ -43,8 +43,9 @@ describe("a key", () => {
   test("is stored nowhere, and is not listed", async () => {
     const files = readdirSync(machine.home).filter((name) => /^bus\.db|\.log$/.test(name));
     expect(files).toContain("bus.db");
-    for (const name of files)
+    for (const name of files) {
       expect(readFileSync(join(machine.home, name)).includes(key)).toBe(false);
+    }
     const { stdout } = await machine.bus("key", "list");
     expect(stdout).toMatch(/^[\da-f]{12} {2}ci {2}created /);
     expect(stdout).not.toContain(key);
@@ -77,8 +78,9 @@ describe("a key", () => {
     await tell("reader");
     await reader.call("recv");
     const readOnly = await api.key({ thread: "reader", read_only: true });
-    for (const op of withAccess("write"))
+    for (const op of withAccess("write")) {
       expect((await api.post(readOnly, { op })).status).toBe(403);
+    }
     expect((await api.post(readOnly, { op: "log", unread: true })).result).toHaveLength(1);
     expect((await api.post(readOnly, { op: "claims" })).ok).toBe(true);
     expect(await stateOf("reader")).toBe("delivered");
@@ -93,8 +95,9 @@ describe("a key", () => {
     await api.post(revoked, { op: "claims" });
     await api.admin.call("key.revoke", { id });
     await Promise.all(waits);
-    for (const one of [revoked, expiring])
+    for (const one of [revoked, expiring]) {
       expect((await api.post(one, { op: "claims" })).status).toBe(401);
+    }
   });
 });
 
@@ -213,8 +216,9 @@ test("bus schema and the OpenAPI document describe every operation as the server
     if (access === "admin") expect(document.components.schemas[op]).toBeUndefined();
     else expect(document.components.schemas[op]).toMatchObject(schema);
   }
-  for (const [, name] of JSON.stringify(document).matchAll(/"\$ref":"([^"]+)"/g))
+  for (const [, name] of JSON.stringify(document).matchAll(/"\$ref":"([^"]+)"/g)) {
     expect(document.components.schemas).toHaveProperty([name.replace("#/components/schemas/", "")]);
+  }
 
   const fits = (name: string, value: unknown) =>
     new AjvJsonSchemaValidator().getValidator(document.components.schemas[name])(value).valid;

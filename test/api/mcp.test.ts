@@ -31,8 +31,9 @@ test("there are a few tools, each a plain object with every field described", as
     // A field that several operations share must have one type.
     for (const name of op?.enum ?? []) {
       const { op: _, ...own } = commandSchema(name).properties;
-      for (const [field, { type }] of Object.entries(own))
+      for (const [field, { type }] of Object.entries(own)) {
         expect([name, field, fields[field].type]).toEqual([name, field, type]);
+      }
     }
   }
 });

@@ -99,8 +99,9 @@ export class BbMachine extends Machine {
         .json;
       return rows.find((row) => row.thread === thread)?.state;
     };
-    for (const giveUpAt = Date.now() + 20_000; (await state()) !== `${verb}d`; )
+    for (const giveUpAt = Date.now() + 20_000; (await state()) !== `${verb}d`; ) {
       if (Date.now() > giveUpAt) throw new Error(`the plugin did not see the end of ${thread}`);
+    }
   }
 
   /** Fails if the plugin ever broke one of bb's rules, or ended its process. */

@@ -21,8 +21,9 @@ beforeAll(() => {
   world.file("shop/note.txt", "from the server");
   symlinkSync("src", join(repo, "link"));
   const git = ["-C", repo, "-c", "user.name=t", "-c", "user.email=t@example.com"];
-  for (const step of ["init", "add .", "commit -m first", "worktree add ../linked"])
+  for (const step of ["init", "add .", "commit -m first", "worktree add ../linked"]) {
     execFileSync("git", [...git, ...step.split(" ")], { env: world.env, stdio: "pipe" });
+  }
   for (const host of ["host_mac", "host_box"]) {
     for (const folder of [repo, join(world.dir, "linked")]) {
       const to = join(machine.dataDir, "disks", host, folder);
@@ -57,8 +58,9 @@ test("equal paths on two machines are two resources, and on one machine every sp
   expect((await mac.run("lease", "path:src")).json.key).toBe(`path:host_mac:${repo}/src`);
 
   const neighbour = await on("host_mac", join(world.dir, "linked/src"));
-  for (const path of ["src/a.ts", "link/a.ts", "**/*.ts", `${repo}/src/new.ts`, "/"])
+  for (const path of ["src/a.ts", "link/a.ts", "**/*.ts", `${repo}/src/new.ts`, "/"]) {
     expect((await neighbour.run(...claim(`path:${path}`))).stdout, path).toMatch(`busy ${mac.id} `);
+  }
   await succeed(neighbour.run(...claim("path:note.txt")));
   expect((await machine.terminal("shell")(...claim(`path:${repo}/src`))).stdout).toMatch(
     `busy ${own.id} `,

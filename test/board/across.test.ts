@@ -109,10 +109,11 @@ test("an unshared project cannot be told from one that does not exist", async ()
     visitor.call("lease", { resource: `task:${project}-1@home` }),
     visitor.call("release", { resource: `task:${project}-1@home`, force: true, reason: "x" }),
   ];
-  for (const project of ["SECRET", "ABSENT"])
+  for (const project of ["SECRET", "ABSENT"]) {
     await Promise.all(
       asks(project).map((ask) => refused(ask, "not_found", `there is no project ${project}@home`)),
     );
+  }
   expect((await visitor.call("task.search", { project: there, query: "hidden" })).tasks).toEqual(
     [],
   );
@@ -254,8 +255,9 @@ test("a frozen home is rc 69, holds up nothing else, and leaves nothing leased",
   try {
     const order: string[] = [];
     const next = visitor.request("task.next", { project: there }).finally(() => order.push("next"));
-    for (const resource of ["lock:a", "lock:b"])
+    for (const resource of ["lock:a", "lock:b"]) {
       await visitor.call("claim", { resource, reason: "x", shared: true });
+    }
     order.push("claims");
     expect(await next).toMatchObject({
       exit_code: 69,

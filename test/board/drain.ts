@@ -49,8 +49,9 @@ async function finishesIn(bus: Client) {
         live.set(key, envelope.payload.token);
       }
       if (envelope.type === "bus.claim.ended") live.delete(key);
-      if (envelope.type === "bus.task.done")
+      if (envelope.type === "bus.task.done") {
         finishes.set(key, [...(finishes.get(key) ?? []), { at, token: live.get(key) }]);
+      }
     }
     ({ next: after, more } = page);
   }
@@ -73,8 +74,9 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
   const plan = planOf(tasks);
   await bus.call("task.project.add", { project: "AG" });
   await bus.call("task.share", { project: "AG" });
-  for (let at = 0; at < tasks; at += 1_000)
+  for (let at = 0; at < tasks; at += 1_000) {
     await bus.call("task.add-many", { project: "AG", tasks: plan.slice(at, at + 1_000) });
+  }
 
   const reports: { what: string; key: string; token: number }[] = [];
   const running: ChildProcess[] = [];
@@ -89,8 +91,9 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
   };
   const kill = async (child: ChildProcess) => child.kill("SIGKILL") && (await once(child, "close"));
   world.onClose(() => Promise.all(running.map(kill)));
-  for (let index = 0; index < workers; index++)
+  for (let index = 0; index < workers; index++) {
     await clients[index % 3].as(`w${index}`).call("join", { description: "worker" });
+  }
   for (let index = 0; index < workers; index++) start(index);
 
   const reach = async (count: number) => {

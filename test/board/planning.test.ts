@@ -109,8 +109,9 @@ test("a cancelled blocker is resolved, and a reopened one blocks again", async (
 test("links show at both ends", async () => {
   const { plan, add, show } = await openBoard();
   const [key, other] = [await add(), await add()];
-  for (const type of ["relates to", "duplicates", "duplicates"])
+  for (const type of ["relates to", "duplicates", "duplicates"]) {
     await plan("link", { key, type, other });
+  }
   expect(await show(key)).toMatchObject({ relates_to: [other], duplicates: [other] });
   expect(await show(other)).toMatchObject({
     relates_to: [key],
@@ -159,8 +160,9 @@ test("only its holder changes a leased task, but anyone comments or assigns it a
 test("a task is finished through its lease or a review, and by no other move", async () => {
   const { plan, task, add, next, show } = await openBoard();
   const key = await add();
-  for (const state of ["done", "in progress"])
+  for (const state of ["done", "in progress"]) {
     await refused(plan("move", { key, state }), "conflict", "task take AG-1");
+  }
   await refused(plan("move", { key, state: "in-review" }), "conflict", "task workflow");
   await next("w");
   await task("w", "review", { key, evidence: "pr 7" });

@@ -53,13 +53,15 @@ test("a lease is the ordinary claim, which cannot be taken plainly", async () =>
   });
   expect(await call(null, "claims")).toMatchObject([{ key: "task:AG-1", holder: "w", token }]);
   await refused(task("other", "take", { key }), "busy", "leased to w");
-  for (const resource of ["task:AG-1", "Task:ag-001", "task:AG-2"])
-    for (const shared of [false, true])
+  for (const resource of ["task:AG-1", "Task:ag-001", "task:AG-2"]) {
+    for (const shared of [false, true]) {
       await refused(
         call("other", "claim", { resource, shared, reason: "x" }),
         "invalid",
         "task next AG",
       );
+    }
+  }
   await call("w", "release", { resource: "task:AG-1" });
   expect(await show(key)).toMatchObject({ state: "ready", failures: 0, actionable: true });
   expect((await next("other")).token).toBeGreaterThan(token);
@@ -198,8 +200,9 @@ test("a schedule adds a task at each occurrence, and one for all that it missed"
   const { plan, pass, restart } = await openBoard();
   const schedule = { project: "AG", name: "hourly", title: "sweep", cron: "0 * * * *" };
   const count = async () => (await plan("list")).tasks.length;
-  for (const bad of [{ cron: "61 * * * *" }, { timezone: "Mars/Base" }, { cron: "0 0 31 2 *" }])
+  for (const bad of [{ cron: "61 * * * *" }, { timezone: "Mars/Base" }, { cron: "0 0 31 2 *" }]) {
     await refused(plan("schedule.add", { ...schedule, ...bad }), "invalid", "is not a schedule");
+  }
   await refused(plan("schedule.add", { ...schedule, timezone: "" }), "invalid", "is empty");
   await refused(plan("schedule.add", { ...schedule, priority: "top" }), "invalid", "--priority");
   expect((await plan("schedule.add", { ...schedule, timezone: "Asia/Kolkata" })).next).toBe(

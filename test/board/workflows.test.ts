@@ -18,9 +18,9 @@ async function drain({ next, task }: Board, results: Record<string, unknown> = {
   for (let leased = await next("w"); leased; leased = await next("w")) {
     const { key, title } = leased;
     titles.push(title);
-    if (results[title] instanceof Error)
+    if (results[title] instanceof Error) {
       await task("w", "fail", { key, reason: "no", final: true });
-    else await task("w", "done", { key, result: results[title] });
+    } else await task("w", "done", { key, result: results[title] });
   }
   return titles;
 }

@@ -31,20 +31,19 @@ export class Recorder {
 /** One thread's calls, each written into the history with when it began and ended. */
 export class Client {
   readonly address: string;
-  private readonly name: string;
-  private readonly server: ServerProcess;
-  private readonly recorder: Recorder;
 
-  constructor(name: string, server: ServerProcess, recorder: Recorder) {
-    this.name = name;
+  constructor(
+    private readonly name: string,
+    private readonly server: ServerProcess,
+    private readonly recorder: Recorder,
+  ) {
     this.address = `${name}@${server.machine.name}`;
-    this.server = server;
-    this.recorder = recorder;
   }
 
   async join() {
-    while (!(await this.server.call(this.name, "join", { description: "chaos" }))?.ok)
+    while (!(await this.server.call(this.name, "join", { description: "chaos" }))?.ok) {
       await sleep(PAUSE_AFTER_FAILURE_MS);
+    }
   }
 
   claim(terms: Terms, maxWaitMs?: number) {

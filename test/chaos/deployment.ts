@@ -31,11 +31,8 @@ export class Deployment {
   /** By path. */
   readonly disks = new Map<string, Disk>();
   private readonly logs = new Map<string, WriteStream>();
-  private readonly options: DeploymentOptions;
 
-  constructor(options: DeploymentOptions) {
-    this.options = options;
-  }
+  constructor(private readonly options: DeploymentOptions) {}
 
   async start() {
     const { world } = this;

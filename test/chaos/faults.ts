@@ -148,8 +148,9 @@ const whileDown =
   async (victims, _ms, { world }) => {
     const nodes = [victims].flat();
     await Promise.all(nodes.map((node) => node.kill()));
-    for (const { store, name } of nodes)
+    for (const { store, name } of nodes) {
       change(join(store, "jetstream"), join(world.dir, "backup", name));
+    }
     await Promise.all(nodes.map((node) => node.restart()));
   };
 

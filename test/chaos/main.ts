@@ -42,8 +42,9 @@ if (disks && !process.env.BUS_CHAOS_MOUNTS) {
 const logs = mkdtempSync(join(tmpdir(), "bus-chaos-"));
 console.log(`seed ${seed}; logs in ${logs}`);
 const deployment = new Deployment({ servers: 4, disks, logs });
-for (const signal of ["SIGINT", "SIGTERM"])
+for (const signal of ["SIGINT", "SIGTERM"]) {
   process.once(signal, () => deployment.close().finally(() => process.exit(1)));
+}
 let passed = false;
 try {
   await deployment.start();
@@ -65,8 +66,9 @@ async function checkGuarantees() {
       ? `fault: ${entry.name}`
       : [entry.type, entry.result ?? entry.news].join(" "),
   );
-  for (const name of [...tally.keys()].sort())
+  for (const name of [...tally.keys()].sort()) {
     console.log(`${String(tally.get(name)?.length).padStart(9)}  ${name}`);
+  }
   for (const [guarantee, found] of groupBy(violations, (violation) => violation.guarantee)) {
     console.log(`\n${guarantee}: broken ${found.length} times. The first: ${found[0].what}`);
     for (const entry of found[0].evidence) console.log(`  ${JSON.stringify(entry)}`);

@@ -55,8 +55,9 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
     healthy = await deployment.serves(PATIENCE_MS);
     const end = now();
     // A second node may fail only once the first has caught up: NATS promises no more.
-    if (healthy && round.some(({ subject }) => subject === deployment.cluster))
+    if (healthy && round.some(({ subject }) => subject === deployment.cluster)) {
       await deployment.cluster.settled();
+    }
 
     for (const { name, target } of round) {
       const replacesStore = FAULTS[name].replacesStore ?? false;

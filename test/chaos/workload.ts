@@ -55,8 +55,9 @@ export class Workload {
     this.phase = "draining";
     const patience = AbortSignal.timeout(patienceMs);
     const isOwed = () => [...this.recorder.unmatched.values()].includes("sent");
-    while (!patience.aborted && (this.agents.some(({ awaits }) => awaits) || isOwed()))
+    while (!patience.aborted && (this.agents.some(({ awaits }) => awaits) || isOwed())) {
       await sleep(50);
+    }
     for (const { awaits, client } of this.agents) {
       if (!awaits) continue;
       const what = `${client.address} never got ${awaits.what}`;
@@ -69,20 +70,17 @@ export class Workload {
 }
 
 class Agent {
-  readonly client: Client;
   /** What it is owed, while it is in the middle of something. */
   awaits: { guarantee: string; what: string } | undefined;
   private steps = 0;
   private notices: Notice[] = [];
   private readonly heard = new EventEmitter();
-  private readonly random: Random;
-  private readonly isOver: () => boolean;
 
-  constructor(client: Client, random: Random, isOver: () => boolean) {
-    this.client = client;
-    this.random = random;
-    this.isOver = isOver;
-  }
+  constructor(
+    readonly client: Client,
+    private readonly random: Random,
+    private readonly isOver: () => boolean,
+  ) {}
 
   async listen() {
     const notices = await this.client.receive();
@@ -96,9 +94,9 @@ class Agent {
     const lock = { key: random.pick(KEYS), shared: !random.chance(1 / 6) };
     const choice = random.below(10);
     this.awaits = { guarantee: "In turn", what: `to the end of ${id}` };
-    if (choice < 5)
+    if (choice < 5) {
       await this.attempt({ attempt: id, ...lock, ttlMs: random.pick([1, 3, 8]) * 1e3 });
-    else if (choice < 8) await client.lease(lock);
+    } else if (choice < 8) await client.lease(lock);
     // The same send after rc 69 must not deliver twice.
     else await this.until(client.send.bind(client, id, random.pick(addresses)), "unavailable");
     this.awaits = undefined;
@@ -122,9 +120,9 @@ class Agent {
       const news = await this.told(terms, began, "In turn");
       if (news === "GRANTED") result = await client.claim(terms);
     }
-    if (result === "held" && terms.ttlMs === 1e3 && random.chance(1 / 300))
+    if (result === "held" && terms.ttlMs === 1e3 && random.chance(1 / 300)) {
       await this.told(terms, began, "Told", "GRANTED");
-    else if (result === "held") {
+    } else if (result === "held") {
       if (random.chance(1 / 3)) await client.heartbeat(terms);
       if (random.chance(1 / 3)) await client.lease(terms);
       await sleep(random.chance(1 / 200) ? 500 : random.below(4));

@@ -93,8 +93,9 @@ test("answered before durable: a sync precedes each answer, locally and at the r
   const calls = () => callsIn(local);
   await expect.poll(() => recipients.every((to) => answeredAt(calls(), to, "sent"))).toBe(true);
   const all = calls();
-  for (const to of recipients)
+  for (const to of recipients) {
     expect(syncedAt(all, `for ${to}`)).toBeLessThanOrEqual(answeredAt(all, to, "sent") ?? 0);
+  }
 }, 120_000);
 
 test("answered before durable: on a cluster, two nodes of three have synced first", async () => {

@@ -35,7 +35,8 @@ test("a relay whose disk fills gives rc 69, and carries on by itself once there 
   await expect.poll(claimAnother).toBe(0);
   const lease = async (name) => (await machine.bus("lease", name, "--shared")).json;
   expect((await lease("lock:before")).claim.token).toBe(token);
-  for (let n = 1; `lock:n${n}` !== refused; n++)
+  for (let n = 1; `lock:n${n}` !== refused; n++) {
     expect((await lease(`lock:n${n}`)).held).toBe(true);
+  }
   expect((await lease(refused)).held).toBe(false);
 });

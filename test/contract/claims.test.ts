@@ -165,8 +165,9 @@ describe.each(["local", "shared"])("%s claims", (scope) => {
   test("busy attempts wake the holder once a claimant and holding, and so does joining the list", async () => {
     const { a, b, r } = await cast();
     await claim(a, r);
-    for (const wait of [[], [], [], ["--wait"], ["--wait"], []])
+    for (const wait of [[], [], [], ["--wait"], ["--wait"], []]) {
       expect((await claim(b, r, ...wait)).code).toBe(75);
+    }
     await release(b, r);
     await release(a, r);
     await claim(a, r);

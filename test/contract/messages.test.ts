@@ -145,8 +145,9 @@ test("a body is read from the caller's directory, and a BOM and CRLF change noth
   world.file("work/saved.txt", "\ufeff\r\n one\r\ntwo \r\n");
   world.file("work/full.txt", `${"🙂".repeat(600)}${"\r\n".repeat(5000)}`);
   const a = await newAgent(machine, { cwd: `${world.dir}/work` });
-  for (const file of ["saved.txt", "full.txt"])
+  for (const file of ["saved.txt", "full.txt"]) {
     await succeed(a.run("note", "--to", a.thread, "--ref", "any words", "--body-file", file));
+  }
   expect(await a.mail()).toMatchObject([
     { body: "one\ntwo", ref: "any words" },
     { body: "🙂".repeat(600) },
@@ -312,8 +313,9 @@ describe("the command line", () => {
   });
 
   test("reading needs no thread, and sending does", async () => {
-    for (const args of [["claims"], ["unanswered"], ["lease", "lock:x"], ["status"]])
+    for (const args of [["claims"], ["unanswered"], ["lease", "lock:x"], ["status"]]) {
       await succeed(machine.bus(...args));
+    }
     expectRefusal(await machine.bus("claim", "lock:x", "--reason", "x"), "needs a thread");
     expectRefusal(await machine.bus("claims", "--mine"), "needs a thread");
   });

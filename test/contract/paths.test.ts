@@ -31,8 +31,9 @@ beforeAll(async () => {
   world.file("other/README.md");
   symlinkSync("src", at("shop/link"));
   symlinkSync("src/later.ts", at("shop/dangling"));
-  for (const repo of ["shop", "other"])
+  for (const repo of ["shop", "other"]) {
     for (const step of ["init", "add .", "commit -m first"]) git(repo, ...step.split(" "));
+  }
   git("shop", "worktree", "add", "../linked");
   machine = world.machine();
   [a, b] = await Promise.all([

@@ -77,8 +77,9 @@ test("a crossed question has one number on both servers, and its ack closes it o
     new RegExp(`^relayed x\\d+ ack -> ${a.address}\n$`),
   );
   await expect.poll(a.mail).toMatchObject([{ kind: "ack", ack_of: x }]);
-  for (const agent of [a, b])
+  for (const agent of [a, b]) {
     expect((await agent.run("unanswered", "--mine", "--minutes", "0", "--json")).json).toEqual([]);
+  }
 });
 
 test("an asker who closes its own crossed ask closes it on both servers", async () => {

@@ -140,8 +140,9 @@ test("users' text is shown as text, and fits a phone", async () => {
     body: `${"w".repeat(300)}\n${markup}`,
   });
   const page = await open(site.link, { viewport: { width: 360, height: 740 } });
-  for (const selector of ["#claims", "#asks", "#conversation p", "#conversation blockquote"])
+  for (const selector of ["#claims", "#asks", "#conversation p", "#conversation blockquote"]) {
     await textOf(page, selector).toContain("<img src=x onerror=alert(1)></p><b>\\u202e");
+  }
   expect(await page.locator("main img, main b, .ref i").count()).toBe(0);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
 });

@@ -96,8 +96,9 @@ try {
     [desk, { mobile: "builds the iOS client" }],
   ] as const) {
     await machine.connect(relay);
-    for (const [thread, description] of Object.entries(members))
+    for (const [thread, description] of Object.entries(members)) {
       await succeed(machine.as(thread)("join", "--description", description));
+    }
   }
   await succeed(ci.as("release")("claim", "lock:deploy", "--reason", "ship 2.14.0", "--shared"));
   await desk.stop();

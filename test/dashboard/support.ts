@@ -21,8 +21,9 @@ export async function launchChromium() {
   const executablePath =
     process.env.BUS_CHROMIUM ??
     ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath)[0];
-  if (!executablePath)
+  if (!executablePath) {
     throw new Error("these tests need Chromium: put it on PATH, or name it in BUS_CHROMIUM");
+  }
   const { chromium } = await import("playwright-core");
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }

@@ -38,9 +38,11 @@ test("a group behaves as its model does, whenever the server restarts", async ()
     const those = (state: string) =>
       [...entries.keys()].filter((id) => entries.get(id).state === state);
     for (const step of steps) {
-      if (step.publish)
-        for (const { stream_id } of await publish(step.publish))
+      if (step.publish) {
+        for (const { stream_id } of await publish(step.publish)) {
           entries.set(stream_id, { tries: 0, state: "ready" });
+        }
+      }
       if (step.consume) {
         const got = await taken({ count: step.consume });
         expect(got).toHaveLength(
@@ -60,8 +62,9 @@ test("a group behaves as its model does, whenever the server restarts", async ()
       if (step.lapse) {
         home.aheadMs += 61 * MINUTE;
         home.server.services.streams.groups.catchUp();
-        for (const entry of those("out").map((id) => entries.get(id)))
+        for (const entry of those("out").map((id) => entries.get(id))) {
           entry.state = entry.tries === 2 ? "dead" : "again";
+        }
       }
       if (step.restart) home.restart();
       const dead = await deadLetters();
@@ -130,8 +133,9 @@ test("a group that never acks stops at the limit, and its dead letters do not fe
 
   await home.bus.call("publish", { type: "t", source: "s" });
   const counts = [];
-  for (let i = 0; i < 3; i++, home.aheadMs += MINUTE)
+  for (let i = 0; i < 3; i++, home.aheadMs += MINUTE) {
     counts.push((await taken({ stream: "events", max_tries: 1 })).length);
+  }
   expect(counts).toEqual([1, 1, 0]);
 });
 

@@ -38,11 +38,7 @@ export interface Frames {
 
 /** The files that one release wrote. */
 export class Fixture {
-  readonly release: string;
-
-  constructor(release: string) {
-    this.release = release;
-  }
+  constructor(readonly release: string) {}
 
   static all() {
     const releases = readdirSync(FIXTURES).sort(new Intl.Collator("en", { numeric: true }).compare);

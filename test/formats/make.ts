@@ -145,8 +145,9 @@ async function dumpStore(url: string): Promise<StoreDump> {
     const store = await backend.openStore([]);
     const { state, stateBatch: batch } = await recover(store, systemClock);
     const slots: StoreDump["slots"] = {};
-    for (let slot = 1; slot <= batch; slot++)
+    for (let slot = 1; slot <= batch; slot++) {
       slots[slot] = Buffer.from((await store.read(slot))?.bytes ?? []).toString();
+    }
     // A relay takes its own only after thousands of batches.
     const whole = { at: state.replayedAt, shiftMs: 0, counters: state.counters() };
     const chunks = encodeSnapshot(batch, { ...whole, changes: state.records() });

@@ -71,8 +71,9 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     const relay = await unpackRelay(world, fixture, { identity, slots });
     const a = await openHome(relay);
     const [t, u] = [a.as("t"), a.as("u")];
-    for (const { argv, json } of answers)
+    for (const { argv, json } of answers) {
       expect((await succeed(t(...argv))).json, argv.join(" ")).toMatchObject(json as object);
+    }
 
     for (const { request, reply } of fixture.json<{ request: string; reply: object }[]>(
       "socket.json",
@@ -104,8 +105,9 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     const t = (await openHome(relay)).as("t");
     const shared = answers.filter(({ argv }) => /^(peers|claims|lease)$/.test(argv[0]));
     expect(shared.length).toBeGreaterThan(2);
-    for (const { argv, json } of shared)
+    for (const { argv, json } of shared) {
       expect((await t(...argv)).json).toMatchObject(json as object);
+    }
     await expectMailAndRevocation(relay);
   });
 

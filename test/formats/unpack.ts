@@ -19,8 +19,9 @@ export async function unpackRelay(world: World, fixture: Fixture, store: Partial
   const { url } = await outsideNats(world);
   const relay = await unstartedRelay(world, "--nats", url);
   const files = fixture.json<Record<string, string>>("relay-directory.json.gz");
-  for (const [name, text] of Object.entries(files))
+  for (const [name, text] of Object.entries(files)) {
     world.file(`${relative(world.dir, relay.data)}/${name}`, text);
+  }
 
   const { identity, slots = {}, snapshot } = store;
   if (!identity) return relay;

@@ -20,10 +20,8 @@ export class DirectClient {
   paused = false;
   readonly session: Session;
   private frames = 1;
-  private readonly cluster: Cluster;
 
-  private constructor(cluster: Cluster) {
-    this.cluster = cluster;
+  private constructor(private readonly cluster: Cluster) {
     this.session = (cluster.active ?? cluster.relays[0]).relay.accept({
       send: (text, flushed) => {
         this.charsReceived += text.length;

@@ -35,11 +35,13 @@ const samples = (uid: string): LinkRequest[] => [
 ];
 
 async function expectSound(cluster: Cluster, seed: number) {
-  for (const machine of cluster.machines)
-    for (const op of ["recv", ...LISTINGS])
+  for (const machine of cluster.machines) {
+    for (const op of ["recv", ...LISTINGS]) {
       expect(codeOf(await cluster.ask(machine, "t", op)), `${op}, seed ${seed}`).not.toBe(
         "internal",
       );
+    }
+  }
   expect(cluster.history.surprises, `seed ${seed}`).toEqual([]);
 }
 
@@ -67,8 +69,9 @@ test("whatever a server sends harms neither the relay, its journal nor another s
         rogue = await DirectClient.connect(cluster, "rogue", random.chance(0.2) ? { seen } : {});
       }
     }
-    for (const [i, { uplink }] of cluster.machines.entries())
+    for (const [i, { uplink }] of cluster.machines.entries()) {
       expect(uplink.cable === cables[i], `still connected, seed ${seed}`).toBe(true);
+    }
     cluster.relays[0].crash();
     cluster.relays[0].start();
     await cluster.scheduler.runFor(2_000);

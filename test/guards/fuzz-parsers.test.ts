@@ -117,8 +117,9 @@ test("any two globs can be compared, with one answer both ways round", () => {
     compileGlob(glob.slice(0, 1_024)),
   );
   const property = fc.property(globs, globs, (left, right) => {
-    for (const a of left.slice(0, 3))
+    for (const a of left.slice(0, 3)) {
       for (const b of right.slice(0, 3)) expect(patternsMeet(a, b)).toBe(patternsMeet(b, a));
+    }
   });
   fc.assert(property, { ...runs, numRuns: runs.numRuns / 4 });
 });

@@ -129,16 +129,18 @@ test("a flood of packets does not cost their slow addressee its connection", asy
   const slow = await DirectClient.connect(cluster, "slow");
   slow.reads = false;
   const body = "p".repeat(500_000);
-  for (let i = 0; i < 100; i++)
+  for (let i = 0; i < 100; i++) {
     await rogue.ask([{ op: "forward", to: "slow", thread: null, body }]);
+  }
   expect(slow.session.closed).toBe(false);
 });
 
 test("a server that raises the counters as far as they go locks nobody out", async () => {
-  for (const token of [8e15, Number.MAX_SAFE_INTEGER])
+  for (const token of [8e15, Number.MAX_SAFE_INTEGER]) {
     await DirectClient.connect(cluster, "rogue", {
       seen: { store: null, batch: 0, token, number: 2 ** 48 },
     });
+  }
   const [a, b] = cluster.machines;
   expect(await claimHonestly("lock:high")).toBe("held");
   await cluster.ask(a, "t", "done", { to: ["t@b"], ref: "lock:high", evidence: "it arrives" });

@@ -85,11 +85,12 @@ test("plaintext beyond loopback is refused before anything is bound or dialled",
     machine.bus("connect", `ws://[::ffff:127.0.0.1]:${port}`, "--token-file", token),
     machine.bus("connect", `ws://127.0.0.1:${port},http://[::ffff:127.0.0.1]:${port}`),
   ]);
-  for (const { code, stderr } of refusals)
+  for (const { code, stderr } of refusals) {
     expect([code, stderr]).toEqual([
       1,
       expect.stringMatching(/beyond loopback.*--allow-plaintext/),
     ]);
+  }
   expect([dialled, existsSync(data)]).toEqual([0, false]);
 
   // With the flag it gets as far as the port, which is ours.

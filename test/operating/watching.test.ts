@@ -89,8 +89,9 @@ test("a health check writes, and a flood of them at most once a second", async (
   await expect.poll(async () => (await health(relay)).writable && commits()).toBeGreaterThan(idle);
 
   const [before, started] = [await commits(), Date.now()];
-  for (let wave = 0; wave < 10; wave++)
+  for (let wave = 0; wave < 10; wave++) {
     await Promise.all(Array.from({ length: 30 }, (_, i) => health(i % 2 ? relay : standby)));
+  }
   const written = (await commits()) - before;
   // For each of two relays, and a little for the relay's own timekeeping.
   expect(written).toBeLessThanOrEqual(2 * Math.ceil((Date.now() - started) / 1000) + 4);

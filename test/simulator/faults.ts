@@ -11,11 +11,9 @@ export class Faults {
   private readonly kinds: [string, (machine: Machine) => void][];
   private backup: Nats["data"] | undefined;
   private healed = false;
-  private readonly cluster: Cluster;
 
-  constructor(cluster: Cluster) {
+  constructor(private readonly cluster: Cluster) {
     const { random } = cluster.scheduler;
-    this.cluster = cluster;
     const rare = Object.entries(this.rare).filter(() => random.chance(0.15));
     this.kinds = [...random.some(Object.entries(this.common)), ...rare];
   }

@@ -212,8 +212,9 @@ test("an ack that is repeated after rc 69 arrives once, and closes the ask on bo
   expect([codeOf(await ack()), codeOf(await ack())]).toEqual(["unavailable", undefined]);
   await pass(100);
   expect(heardBy(a, "t")).toHaveLength(1);
-  for (const machine of [a, b])
+  for (const machine of [a, b]) {
     expect(resultOf(await cluster.ask(machine, null, "unanswered", { minutes: 0 }))).toEqual([]);
+  }
 });
 
 test("a thread that was granted a claim while cut off also hears who wants it", async () => {

@@ -98,8 +98,9 @@ async function windDown(cluster: Cluster, workload: Workload) {
 
   // The second reading takes the answers to the questions that the first one found.
   for (let round = 0; round < 2; round++) {
-    for (const machine of machines)
+    for (const machine of machines) {
       for (const thread of shape.threads) void workload.read(machine, thread);
+    }
     await scheduler.runFor(300);
   }
 }

@@ -16,10 +16,8 @@ export class Workload {
   private readonly localOdds: number;
   private texts = 0;
   private last: { machine: Machine; thread: string; resource: string; shared: boolean } | undefined;
-  private readonly cluster: Cluster;
 
-  constructor(cluster: Cluster) {
-    this.cluster = cluster;
+  constructor(private readonly cluster: Cluster) {
     const { random } = this;
     this.resources = random.pick(RESOURCE_SETS);
     this.localOdds = random.pick([0, 0.15, 0.4]);
@@ -62,9 +60,11 @@ export class Workload {
         () => true,
         () => false,
       );
-      for (const { kind, seq } of call.confirmed ? resultOf(call) : [])
-        if (kind === "question")
+      for (const { kind, seq } of call.confirmed ? resultOf(call) : []) {
+        if (kind === "question") {
           this.sendUntilSure(machine, thread, "ack", { ack_of: String(seq), answer: this.text() });
+        }
+      }
     });
   };
 
@@ -105,18 +105,19 @@ export class Workload {
       to: random.chance(0.25) ? [address(), address()] : [address()],
       ref: "lock:m",
     };
-    if (random.chance(0.5))
+    if (random.chance(0.5)) {
       this.sendUntilSure(machine, thread, "question", { ...common, ask: this.text() });
-    else this.sendUntilSure(machine, thread, "done", { ...common, evidence: this.text() });
+    } else this.sendUntilSure(machine, thread, "done", { ...common, evidence: this.text() });
   };
 
   /** Runs the same command again after rc 69, as its message invites, or sometimes gives up. */
   private async sendUntilSure(machine: Machine, thread: string, op: string, input: Input) {
     const call: CallRecord = await machine.call(thread, op, input);
-    if (codeOf(call) === "unavailable" && this.random.chance(0.8))
+    if (codeOf(call) === "unavailable" && this.random.chance(0.8)) {
       this.cluster.scheduler.after(this.random.pick([0, 100, 2_000]), () =>
         this.sendUntilSure(machine, thread, op, input),
       );
+    }
   }
 
   private onResource(machine: Machine, thread: string, op: string, more?: Input | false) {

@@ -11,10 +11,7 @@ const mount = (...args: string[]) => execFileSync("mount", args);
 
 /** A file system that can really run out of space. The process must run under `OWN_MOUNTS`. */
 export class Disk {
-  readonly path: string;
-
-  constructor(path: string) {
-    this.path = path;
+  constructor(readonly path: string) {
     mkdirSync(path, { recursive: true });
     mount("-t", "tmpfs", "-o", `${ROOMY},mode=700`, "tmpfs", path);
   }

@@ -43,23 +43,24 @@ interface Ports {
 }
 
 export class NatsNode {
-  readonly name: string;
   readonly url: string;
   readonly monitorUrl: string;
   /** The directory that holds its data. */
   readonly store: string;
   /** Runs it under another program, such as strace. */
   prefix: string[] = [];
-  private readonly directory: string;
   private readonly env: NodeJS.ProcessEnv;
   private server: NatsProcess | undefined;
 
-  constructor(name: string, ports: Ports, directory: string, shared: NodeJS.ProcessEnv) {
-    this.name = name;
+  constructor(
+    readonly name: string,
+    ports: Ports,
+    private readonly directory: string,
+    shared: NodeJS.ProcessEnv,
+  ) {
     this.url = `nats://127.0.0.1:${ports.client}`;
     this.monitorUrl = `http://127.0.0.1:${ports.monitor}`;
     this.store = join(directory, name);
-    this.directory = directory;
     this.env = {
       ...shared,
       NATS_NAME: name,

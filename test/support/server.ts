@@ -6,14 +6,12 @@ import type { Machine } from "./world.ts";
 
 /** A machine's local server as a child process, called over its socket with no `bus` between. */
 export class ServerProcess {
-  readonly machine: Machine;
   prefix: string[] = [];
   child: ChildProcess | undefined;
   onLog: (text: Buffer) => void = () => undefined;
   private connection: HomeConnection | undefined;
 
-  constructor(machine: Machine) {
-    this.machine = machine;
+  constructor(readonly machine: Machine) {
     machine.world.onClose(() => this.kill());
   }
 

@@ -88,26 +88,26 @@ export class World {
 
   async close() {
     const failures: unknown[] = [];
-    for (const cleanup of this.cleanups.reverse())
+    for (const cleanup of this.cleanups.reverse()) {
       await Promise.resolve()
         .then(cleanup)
         .catch((error) => failures.push(error));
+    }
     rmSync(this.dir, { recursive: true, force: true });
     if (failures.length > 0) throw failures[0];
   }
 }
 
 export class Machine {
-  readonly world: World;
-  readonly name: string;
   readonly home: string;
   readonly env: NodeJS.ProcessEnv;
   /** Runs `bus` with no thread. */
   readonly bus: Bus = (...args) => this.world.run(args, this.env);
 
-  constructor(world: World, name: string) {
-    this.world = world;
-    this.name = name;
+  constructor(
+    readonly world: World,
+    readonly name: string,
+  ) {
     this.home = join(world.dir, name);
     this.env = { BUS_HOME: this.home };
     world.onClose(() => this.stop());
@@ -150,8 +150,6 @@ export class Machine {
 }
 
 export class RelayProcess {
-  readonly world: World;
-  readonly port: number;
   readonly data: string;
   flags: string[];
   prefix: string[] = [];
@@ -159,9 +157,12 @@ export class RelayProcess {
   log = "";
   child: ChildProcess | undefined;
 
-  constructor(world: World, port: number, flags: string[], data = join(world.dir, `relay${port}`)) {
-    this.world = world;
-    this.port = port;
+  constructor(
+    readonly world: World,
+    readonly port: number,
+    flags: string[],
+    data = join(world.dir, `relay${port}`),
+  ) {
     this.flags = flags;
     this.data = data;
     world.onClose(() => this.stop());

@@ -17,11 +17,8 @@ function unreachable(home: string, why: string): string {
 /** The packets that were sent to homes, and wait for their answers. */
 export class Exchanges {
   private readonly awaited = new Map<string, Deferred<Answer>>();
-  private readonly clock: Clock;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   async ask(
     connection: Connection,

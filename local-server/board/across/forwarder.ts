@@ -21,15 +21,17 @@ function mayLease(name: Forwardable, input: object): boolean {
 export class Forwarder {
   readonly exchanges: Exchanges;
   readonly recalls: Recalls;
-  private readonly base: Foundation;
 
-  constructor(base: Foundation, link: Link) {
-    this.base = base;
+  constructor(
+    private readonly base: Foundation,
+    link: Link,
+  ) {
     this.exchanges = new Exchanges(base.clock);
     this.recalls = new Recalls(base, link, this.exchanges);
     base.changes.on((change) => {
-      if (change.type === "relay" && change.state !== "connected")
+      if (change.type === "relay" && change.state !== "connected") {
         this.exchanges.failAll(link.failure());
+      }
     });
   }
 
@@ -85,8 +87,13 @@ export class Forwarder {
     } catch (error) {
       if (recall && error instanceof Offline) this.recalls.drop(recall);
       else if (recall) this.recalls.issue(recall);
-      if (error instanceof Offline || !(error instanceof BusError) || error.code !== "unavailable")
+      if (
+        error instanceof Offline ||
+        !(error instanceof BusError) ||
+        error.code !== "unavailable"
+      ) {
         throw error;
+      }
       throw new BusError(error.code, `${error.message}. ${aftermath(name, leases, program)}`);
     }
   }

@@ -35,14 +35,12 @@ export class Recalls {
   private readonly due: Set<Recall>;
   private readonly inFlight = new Set<Recall>();
   private readonly alarm: Alarm;
-  private readonly base: Foundation;
-  private readonly link: Link;
-  private readonly exchanges: Exchanges;
 
-  constructor(base: Foundation, link: Link, exchanges: Exchanges) {
-    this.base = base;
-    this.link = link;
-    this.exchanges = exchanges;
+  constructor(
+    private readonly base: Foundation,
+    private readonly link: Link,
+    private readonly exchanges: Exchanges,
+  ) {
     this.stored = new Shelf(base.store, "recall", recall);
     this.visited = new Shelf(base.store, "visited", z.array(z.string()));
     this.due = new Set(this.stored.values());
@@ -70,15 +68,17 @@ export class Recalls {
   }
 
   exited(thread: string): void {
-    for (const home of this.visited.get(thread) ?? [])
+    for (const home of this.visited.get(thread) ?? []) {
       this.issue(this.keep({ type: "exited", id: this.base.clock.randomId(), home, thread }));
+    }
     this.visited.delete(thread);
   }
 
   /** Goes before a thread asks for work: a later recall would end what it was told that it has. */
   async settle(connection: Connection, home: string, thread: string): Promise<void> {
-    for (const owed of this.due)
+    for (const owed of this.due) {
       if (owed.home === home && owed.thread === thread) await this.send(connection, owed);
+    }
   }
 
   close(): void {

@@ -37,11 +37,8 @@ function perform<Name extends Forwardable>(
 /** Serves the threads of other servers, on the projects that are shared. */
 export class Visitors {
   private readonly running = new Map<string, AbortController>();
-  private readonly services: () => Services;
 
-  constructor(services: () => Services) {
-    this.services = services;
-  }
+  constructor(private readonly services: () => Services) {}
 
   async serve(server: string, thread: string, packet: PacketOf<"call">): Promise<void> {
     const { id, op, program, capabilities } = packet;
@@ -57,8 +54,9 @@ export class Visitors {
     this.running.set(request, aborter);
     let body: string;
     try {
-      if (!isForwardable(op))
+      if (!isForwardable(op)) {
         throw new BusError("invalid", `${excerpt(op)} cannot be run from another server`);
+      }
       body = encode({ type: "answer", id, answer: await perform(op, packet, visit) });
     } catch (error) {
       if (!(error instanceof BusError)) throw error;

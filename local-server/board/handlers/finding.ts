@@ -48,8 +48,9 @@ function idAt(call: Call, key: string | undefined): number | undefined {
 }
 
 function statesOf({ states, all, actionable }: InputOf<"task.list">): TaskState[] {
-  if (states?.length)
+  if (states?.length) {
     return [...new Set(states.map((state) => parseChoice("--state", state, TASK_STATES)))];
+  }
   return actionable ? ["ready"] : TASK_STATES.filter((state) => all || !isClosed({ state }));
 }
 
@@ -98,10 +99,11 @@ async function search(input: InputOf<"task.search">, call: Call): Promise<view.S
   });
   const next = offset + n < matches.length ? offset + n : null;
   if (next) call.notes.push(`there are more. For the next page, add: --offset ${next}`);
-  if (cutShort)
+  if (cutShort) {
     call.notes.push(
       `only the newest ${RANKED_MATCHES} matches, and as many in titles, were ranked. Narrow the query`,
     );
+  }
   return { tasks, next };
 }
 
@@ -126,8 +128,9 @@ async function history(
   const { entries, more } = await searchEvents(streams.events, clock, query);
   const events = entries.map(({ envelope: { ts, type, payload } }) => {
     const detail = Object.entries(payload ?? {}).map(([name, value]) => {
-      if (typeof value === "string" && (name === "by" || name === "assignee"))
+      if (typeof value === "string" && (name === "by" || name === "assignee")) {
         return [name, addressAs(actor, value)];
+      }
       return [
         name,
         typeof value === "number" && name !== "revision" ? keyAs(actor, project.key, value) : value,
@@ -135,12 +138,13 @@ async function history(
     });
     return { ts, type: type.replace("bus.task.", ""), detail: Object.fromEntries(detail) };
   });
-  if (events[0]?.type !== "added")
+  if (events[0]?.type !== "added") {
     call.notes.push(
       more
         ? "there are earlier events: raise -n"
         : "the event stream no longer has the earlier events",
     );
+  }
   return events;
 }
 
@@ -157,8 +161,9 @@ function save(input: InputOf<"task.saved.add">, call: Call): view.SavedSearch {
   const named = input.project === undefined ? undefined : parseProjectName(input.project);
   if (named?.server === null) board.projects.require(named, actorOf(call));
   const { groups, excluded } = parseQuery(input.query);
-  for (const term of [...groups.flat(), ...excluded])
+  for (const term of [...groups.flat(), ...excluded]) {
     if ("facet" in term) parseFacet(term.facet, term.value, actorOf(call), named?.project ?? null);
+  }
   const saved = {
     name,
     query: input.query.trim(),

@@ -45,15 +45,17 @@ function addOne(input: InputOf<"task.add">, call: Call): AddedTask {
 
 function addMany({ project, tasks }: InputOf<"task.add-many">, call: Call): AddedTask[] {
   const at = atProject(call, project);
-  if (!tasks?.length)
+  if (!tasks?.length) {
     throw new BusError("invalid", "there are no tasks: name a file of them with --file");
+  }
   const added = at.board.decide(at.project, at.actor, (step) => addGraph(step, tasks));
   return added.map((one) => addedView(at, one));
 }
 
 function assignTask(input: InputOf<"task.assign">, call: Call): TaskReceipt {
-  if ((input.to === undefined) !== !!input.nobody)
+  if ((input.to === undefined) !== !!input.nobody) {
     throw new BusError("invalid", "give either --to THREAD or --nobody");
+  }
   return changeTask(call, input, (step, number) =>
     noteStranger(call, assign(step, number, input.to).assignee),
   );
@@ -73,8 +75,9 @@ function comment(input: InputOf<"task.comment">, call: Call): TaskReceipt {
   const at = atTask(call, input.key);
   const task = at.board.decide(at.project, at.actor, (step) => {
     const { comments = 0 } = step.get(at.number);
-    if (comments >= BOARD_LIMITS.comments)
+    if (comments >= BOARD_LIMITS.comments) {
       throw pastLimit(step.key(at.number), BOARD_LIMITS.comments, "comments");
+    }
     return step.record(at.number, { comments: comments + 1 }, "commented");
   });
   const written = { author: at.actor.address, created_at: clock.wall(), text };

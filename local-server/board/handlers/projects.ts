@@ -38,13 +38,15 @@ function addProject(input: InputOf<"task.project.add">, call: Call): ProjectView
   const { project: key, server } = parseProjectName(input.project);
   const name =
     input.name === undefined ? null : boundedText("--name", input.name, BOARD_LIMITS.titleChars);
-  if (server !== null)
+  if (server !== null) {
     throw new BusError("invalid", `a project is started on its own server: write ${key}`);
-  if (board.projects.get(key))
+  }
+  if (board.projects.get(key)) {
     throw new BusError(
       "conflict",
       `${key} exists already. See: ${call.caller.program} task list ${key}`,
     );
+  }
   requireUnclaimed(call, key);
   board.announce("project.added", actorOf(call), { project: key });
   return projectView(call, board.projects.add(key, name));
@@ -64,8 +66,9 @@ function configure(
 }
 
 function cap({ project, most, group, none }: InputOf<"task.cap">, call: Call): ProjectView {
-  if ((most === undefined) !== !!none)
+  if ((most === undefined) !== !!none) {
     throw new BusError("invalid", "give either a number or --none");
+  }
   return configure(call, project, ({ groupCaps }) => {
     if (group === undefined) return { cap: most ?? null };
     const name = parseTag("--group", group);

@@ -41,8 +41,9 @@ async function addMany(
   { file, ...input }: InputOf<"task.add-many">,
   call: Call,
 ): Promise<ResultOf<"task.add-many">> {
-  if (file !== undefined && input.tasks)
+  if (file !== undefined && input.tasks) {
     throw new BusError("invalid", "give either tasks or a file, not both");
+  }
   const tasks = file === undefined ? input.tasks : await readPlan(call.files(), file);
   return route("task.add-many", { ...input, tasks }, call);
 }
@@ -51,8 +52,9 @@ async function search(
   { saved, ...input }: InputOf<"task.search">,
   call: Call,
 ): Promise<ResultOf<"task.search">> {
-  if ((saved === undefined) === (input.query === undefined))
+  if ((saved === undefined) === (input.query === undefined)) {
     throw new BusError("invalid", "give either a query or --saved NAME");
+  }
   if (saved === undefined) return route("task.search", input, call);
   const { query, project } = savedSearch(call, saved);
   return route("task.search", { project: project ?? undefined, ...input, query }, call);

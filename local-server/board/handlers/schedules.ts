@@ -58,11 +58,12 @@ function removeSchedule(input: InputOf<"task.schedule.remove">, call: Call): Sch
   const { board, project, actor } = atProject(call, input.project);
   const name = parseTag("the schedule", input.name);
   const found = schedules.get(project.key, name);
-  if (!found)
+  if (!found) {
     throw new BusError(
       "not_found",
       `there is no schedule ${name}. See: ${actor.program} task schedule list`,
     );
+  }
   schedules.remove(found);
   board.announce("schedule.removed", actor, { project: project.key, name });
   return scheduleView(found);

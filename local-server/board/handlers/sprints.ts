@@ -52,8 +52,9 @@ function running(call: Call, { project, actor }: Viewpoint, typed: string): Spri
 }
 
 function requireRoom(at: Viewpoint, into: Sprint, more: number): void {
-  if (sprintView(at, into).tasks + more > BOARD_LIMITS.sprintTasks)
+  if (sprintView(at, into).tasks + more > BOARD_LIMITS.sprintTasks) {
     throw pastLimit(`the sprint ${into.name}`, BOARD_LIMITS.sprintTasks, "tasks");
+  }
 }
 
 function keep(call: Call, at: Viewpoint, kept: Sprint, event: string): SprintView {
@@ -67,8 +68,9 @@ function addSprint(input: InputOf<"task.sprint.add">, call: Call): SprintView {
   const at = atProject(call, input.project);
   const [project, name] = [at.project.key, parseTag("the sprint", input.name)];
   const goal = input.goal === undefined ? null : parseProse("--goal", input.goal);
-  if (call.services.work.sprints.get(`${project} ${name}`))
+  if (call.services.work.sprints.get(`${project} ${name}`)) {
     throw new BusError("conflict", `the sprint ${name} exists already: choose another name`);
+  }
   const createdAt = call.services.clock.wall();
   return keep(
     call,
@@ -86,10 +88,12 @@ function fill(input: InputOf<"task.sprint.fill">, call: Call): SprintView {
   at.board.decide(at.project, at.actor, (step) => {
     for (const key of input.keys) {
       const task = changeable(step, parseSibling(at.actor, at.project.key, key));
-      if (input.remove && task.sprint !== filled.name)
+      if (input.remove && task.sprint !== filled.name) {
         refuse(step, task, `is not in ${filled.name}`);
-      if (task.sprint !== sprint)
+      }
+      if (task.sprint !== sprint) {
         step.change(task.number, { sprint }, "planned", { sprint: sprint ?? null });
+      }
     }
   });
   return sprintView(at, filled);
@@ -109,8 +113,9 @@ function complete(input: InputOf<"task.sprint.complete">, call: Call): SprintVie
     );
     const open = members.map(taskIn).filter((task) => !isClosed(task));
     if (into) requireRoom(at, into, open.length);
-    for (const { number } of open)
+    for (const { number } of open) {
       step.record(number, { sprint: into?.name }, "planned", { sprint: into?.name ?? null });
+    }
     return open.length;
   });
   return keep(call, at, { ...ending, completedAt: clock.wall(), carriedOver }, "completed");

@@ -55,8 +55,9 @@ function handOver(call: Call, at: Viewpoint, lease: Lease): NextResult {
   const { board, project, actor } = at;
   const { number } = lease.task;
   const giveBack = (step: BoardStep): void => {
-    if (board.leaseOf(project, number)?.token === lease.holding.token)
+    if (board.leaseOf(project, number)?.token === lease.holding.token) {
       enter(step, number, "ready", { reason: "its lease never reached the worker" }, "released");
+    }
   };
   call.handover = {
     written: (): Promise<void> => Promise.resolve(),
@@ -146,8 +147,9 @@ function done(input: InputOf<"task.done">, call: Call): DoneResult {
 function declare(input: InputOf<"task.capabilities">, call: Call): string[] {
   const { capabilities, waitList, board } = call.services.work;
   const thread = call.thread();
-  if (input.capabilities && input.none)
+  if (input.capabilities && input.none) {
     throw new BusError("invalid", "give capabilities or --none, not both");
+  }
   if (!input.capabilities && !input.none) return capabilities.get(thread) ?? [];
   const declared = parseTags("the capability", input.capabilities ?? []);
   capabilities.set(thread, declared);

@@ -13,19 +13,18 @@ export const oldTime = z.string().transform(Date.parse).pipe(z.number());
 export class EarlierFile {
   /** Rows that were not what the earlier plugin writes. */
   unreadable = 0;
-  private readonly db: Database.Database;
-  private readonly signal: AbortSignal;
 
-  private constructor(db: Database.Database, signal: AbortSignal) {
-    this.db = db;
-    this.signal = signal;
-  }
+  private constructor(
+    private readonly db: Database.Database,
+    private readonly signal: AbortSignal,
+  ) {}
 
   /** A file that is absent reads as an empty one. */
   static async open(path: string, scratch: string, signal: AbortSignal): Promise<EarlierFile> {
     const copy = join(scratch, basename(path));
-    for (const suffix of ["", "-wal"])
+    for (const suffix of ["", "-wal"]) {
       if (existsSync(path + suffix)) await copyFile(path + suffix, copy + suffix);
+    }
     // Closing a writable copy would fold its log into it, all in one turn of bb's loop.
     const db = existsSync(copy) ? new Database(copy, { readonly: true }) : new Database(":memory:");
     return new EarlierFile(db, signal);

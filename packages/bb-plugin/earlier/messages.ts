@@ -128,8 +128,9 @@ function store(
     failed_at: null,
     receipt_due: null,
   });
-  if (asked?.answered_at === null)
+  if (asked?.answered_at === null) {
     store.run("UPDATE messages SET answered_at = ? WHERE id = ?", created_at, asked.id);
+  }
   // An ack goes to the asker, which must be known by then.
   if (ack_required && !isRemote(ends.sender)) adopt(ends.sender);
 }

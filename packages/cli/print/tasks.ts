@@ -100,8 +100,9 @@ function detail(task: view.TaskDetail): string[] {
 }
 
 function leased({ claimed, waiting }: view.NextResult, { program }: PrintContext): string[] {
-  if (!claimed)
+  if (!claimed) {
     return [waiting === undefined ? "nothing to take" : `waiting ${waiting} for a task`];
+  }
   const { key, expires, title, attempt } = claimed;
   const inputs = claimed.inputs.map((input) => {
     const outcome = input.omitted

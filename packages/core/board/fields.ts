@@ -67,8 +67,9 @@ export function parsePlan(typed: TypedPlan, now: number): Partial<Plan> {
   if (title !== undefined) plan.title = boundedText("--title", title, BOARD_LIMITS.titleChars);
   if (kind !== undefined) plan.kind = parseChoice("--kind", kind, TASK_KINDS);
   if (priority !== undefined) plan.priority = parseChoice("--priority", priority, PRIORITIES);
-  if (description !== undefined)
+  if (description !== undefined) {
     plan.description = parseProse("--description", description, BOARD_LIMITS.descriptionChars);
+  }
   if (acceptance) {
     plan.acceptance = fewEnough("--acceptance", acceptance).map((criterion) =>
       boundedText("--acceptance", criterion, LIMITS.reasonChars),

@@ -26,8 +26,9 @@ interface Node {
 export function addGraph(step: BoardStep, steps: TypedStep[]): Added[] {
   const compensated = steps.some(({ compensates }) => compensates !== undefined);
   const limit = compensated ? BOARD_LIMITS.compensatedSteps : BOARD_LIMITS.tasksPerCall;
-  if (steps.length > limit)
+  if (steps.length > limit) {
     throw pastLimit(compensated ? "a workflow with compensations" : "one call", limit, "tasks");
+  }
 
   const nodes = steps.map((typed, index): Node => ({ typed, place: index + 1, needs: [] }));
   const named = new Map<string, Node>();
@@ -48,8 +49,9 @@ export function addGraph(step: BoardStep, steps: TypedStep[]): Added[] {
     node.added = about(node, () => {
       if (typed.compensates === undefined) return add(step, typed, resolve);
       const added = add(step, { ...typed, backlog: true }, resolve);
-      if (!added.duplicate)
+      if (!added.duplicate) {
         step.note(added.task.number, { compensates: resolve(typed.compensates) });
+      }
       return added;
     });
   }
@@ -72,13 +74,15 @@ function needsOf(typed: TypedStep, find: (reference: string) => Node | undefined
   return [...waited, compensates].flatMap((reference) => {
     if (reference === undefined) return [];
     const node = find(reference);
-    if (!node && !readTaskName(reference))
+    if (!node && !readTaskName(reference)) {
       throw new BusError(
         "invalid",
         `${excerpt(reference)} is neither a name here nor a task's key`,
       );
-    if (node?.typed.compensates !== undefined)
+    }
+    if (node?.typed.compensates !== undefined) {
       throw new BusError("invalid", `${excerpt(reference)} is a compensation, which may never run`);
+    }
     return node ?? [];
   });
 }

@@ -20,8 +20,9 @@ export function parseProjectName(text: string): ProjectName {
   if (PROJECT.test(text)) return { project: text, server: null };
   const { thread: name, server } = splitAddress(text.trim());
   const project = name.toUpperCase();
-  if (PROJECT.test(project))
+  if (PROJECT.test(project)) {
     return { project, server: server === null ? null : parseServer(server.toLowerCase()) };
+  }
   const rule = "up to 16 letters and digits, starting with a letter, such as AG";
   throw new BusError("invalid", `${excerpt(text)} is not a project's key: use ${rule}`);
 }

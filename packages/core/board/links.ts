@@ -65,11 +65,13 @@ export function requireNoCycle(step: BoardStep, waiter: number, awaited: number)
       while (cycle.at(-1) !== awaited);
       throw cycleError(cycle.map((member) => step.key(member)));
     }
-    if (reached.size > BOARD_LIMITS.cycleSearch)
+    if (reached.size > BOARD_LIMITS.cycleSearch) {
       throw pastLimit(`what waits for ${step.key(waiter)}`, BOARD_LIMITS.cycleSearch, "tasks");
+    }
     const { blocks = [], parent } = step.get(number);
-    for (const next of parent === undefined ? blocks : [parent, ...blocks])
+    for (const next of parent === undefined ? blocks : [parent, ...blocks]) {
       if (!reached.has(next)) reached.set(next, number);
+    }
   }
 }
 
@@ -82,8 +84,9 @@ export function cycleError(names: string[]): BusError {
 }
 
 export function requireRoom(step: BoardStep, task: Task, end: End): void {
-  if ((task[end]?.length ?? 0) >= BOARD_LIMITS.links)
+  if ((task[end]?.length ?? 0) >= BOARD_LIMITS.links) {
     throw pastLimit(step.key(task.number), BOARD_LIMITS.links, "links of one type");
+  }
 }
 
 function withLink(step: BoardStep, task: Task, end: End, to: number, present: boolean): number[] {

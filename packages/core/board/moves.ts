@@ -72,11 +72,13 @@ export function move(step: BoardStep, number: number, to: TaskState, reason?: st
     const why = `is ${spellState(task.state)}, and cannot become ${spellState(to)}`;
     refuse(step, task, why, `See: ${step.actor.program} task workflow`);
   }
-  if (how === PARENTS_ONLY && task.kind !== "epic" && !task.progress)
+  if (how === PARENTS_ONLY && task.kind !== "epic" && !task.progress) {
     refuse(step, task, "is finished by the holder of its lease", take);
+  }
   if (isClosed({ state: to })) requireClosable(step, task, to);
-  else if (task.state === "failed" || isClosed(task) || task.state === "backlog")
+  else if (task.state === "failed" || isClosed(task) || task.state === "backlog") {
     requireOpenable(step, task);
+  }
 
   const afresh = to === "ready" && (task.state === "failed" || isClosed(task));
   const cleared = afresh && {
@@ -93,10 +95,12 @@ function requireOpenable(step: BoardStep, task: Task): void {
     const next = `Try: ${step.command("move", task.parent)} ready`;
     refuse(step, task, "has a closed parent, which reopens first", next);
   }
-  if (task.compensates !== undefined && !task.rollingBack)
+  if (task.compensates !== undefined && !task.rollingBack) {
     refuse(step, task, "is a compensation, and runs only if a step of its workflow fails");
-  if (task.compensates === undefined && membersOf(step, task).some((other) => other.rollingBack))
+  }
+  if (task.compensates === undefined && membersOf(step, task).some((other) => other.rollingBack)) {
     refuse(step, task, "is a step of a workflow that was rolled back", "Add the workflow again");
+  }
 }
 
 /** The steps and compensations of a task's workflow, if that has compensations. */

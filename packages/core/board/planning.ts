@@ -67,8 +67,9 @@ export function add(step: BoardStep, typed: TypedTask, resolve: Resolve = siblin
     task.uniqueKey = uniqueKey;
   }
   if (typed.assignee !== undefined) task.assignee = parseWorker(actor, typed.assignee);
-  if (typed.signal !== undefined)
+  if (typed.signal !== undefined) {
     task.signal = { name: parseTag("--signal", typed.signal), received: false };
+  }
 
   const blockers = typed.blocked_by?.map(resolve) ?? [];
   if (typed.when !== undefined) {
@@ -81,8 +82,9 @@ export function add(step: BoardStep, typed: TypedTask, resolve: Resolve = siblin
     if (typed.kind === undefined && step.get(task.parent).kind !== "epic") task.kind = "subtask";
   }
   requirePlace(step, task, undefined);
-  if (blockers.length > BOARD_LIMITS.links)
+  if (blockers.length > BOARD_LIMITS.links) {
     throw pastLimit("--blocked-by", BOARD_LIMITS.links, "links");
+  }
   for (const blocker of blockers) {
     requireRoom(step, step.get(blocker), "blocks");
     if (task.parent !== undefined) requireNoCycle(step, task.parent, blocker);
@@ -119,17 +121,21 @@ export function edit(step: BoardStep, number: number, typed: TypedEdit): Task {
     patch[field] = undefined;
   }
   const fields = Object.keys(patch);
-  if (fields.length === 0)
+  if (fields.length === 0) {
     throw new BusError("invalid", "there is nothing to change: give a field, such as --title");
+  }
 
   const after = { ...before, ...patch };
-  if (before.progress && LEVELS[after.kind] !== LEVELS[before.kind])
+  if (before.progress && LEVELS[after.kind] !== LEVELS[before.kind]) {
     refuse(step, before, `has children, so it cannot become of kind ${after.kind}`);
-  if (after.kind === "epic" && before.holder !== undefined)
+  }
+  if (after.kind === "epic" && before.holder !== undefined) {
     refuse(step, before, "is leased, which an epic never is");
+  }
   requirePlace(step, after, before.parent);
-  if (after.parent !== undefined && after.parent !== before.parent)
+  if (after.parent !== undefined && after.parent !== before.parent) {
     requireNoCycle(step, after.parent, number);
+  }
   return step.change(number, patch, "edited", { fields });
 }
 
@@ -137,9 +143,9 @@ export function edit(step: BoardStep, number: number, typed: TypedEdit): Task {
 export function assign(step: BoardStep, number: number, to: string | undefined): Task {
   const assignee = to === undefined ? undefined : parseWorker(step.actor, to);
   const { holder } = step.get(number);
-  if (holder !== undefined && assignee !== undefined && assignee !== holder)
+  if (holder !== undefined && assignee !== undefined && assignee !== holder) {
     enter(step, number, "ready", { reason: `assigned to ${assignee}` }, "revoked");
-  else changeable(step, number);
+  } else changeable(step, number);
   return step.change(number, { assignee }, "assigned", { assignee: assignee ?? null });
 }
 
@@ -158,6 +164,7 @@ function requirePlace(step: BoardStep, task: Task, formerParent: number | undefi
     const next = `Try: ${step.command("move", parent.number)} ready`;
     refuse(step, parent, "is closed, and reopens before it takes a child", next);
   }
-  if (parent.condition || parent.compensates !== undefined)
+  if (parent.condition || parent.compensates !== undefined) {
     refuse(step, parent, "may never run, so it cannot have children");
+  }
 }

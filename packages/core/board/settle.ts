@@ -31,8 +31,9 @@ function compensate(step: BoardStep, members: Task[]): void {
   );
   const failed = steps.some(({ state }) => state === "failed");
   if (!failed && !dormant.some((task) => task.rollingBack)) {
-    if (steps.every(isClosed))
+    if (steps.every(isClosed)) {
       for (const { number } of dormant) drop(step, number, "no step failed");
+    }
     return;
   }
 
@@ -40,8 +41,9 @@ function compensate(step: BoardStep, members: Task[]): void {
   // Children have higher numbers than their parents, and close first.
   for (const { number } of steps.toReversed()) {
     const task = step.get(number);
-    if (["backlog", "ready", "blocked"].includes(task.state) && !hasOpenChildren(task))
+    if (["backlog", "ready", "blocked"].includes(task.state) && !hasOpenChildren(task)) {
       drop(step, number, "a step of its workflow failed");
+    }
   }
   if (steps.some(({ state }) => state === "in_progress" || state === "in_review")) return;
 

@@ -34,15 +34,13 @@ export class BoardStep {
   /** Steps of workflows whose fate may have been decided. See `settle`. */
   readonly unsettled: number[] = [];
   lastNumber: number;
-  readonly tasks: Tasks;
-  readonly actor: Actor;
-  readonly now: number;
   private uniqueKeys: Map<string, number> | undefined;
 
-  constructor(tasks: Tasks, actor: Actor, now: number) {
-    this.tasks = tasks;
-    this.actor = actor;
-    this.now = now;
+  constructor(
+    readonly tasks: Tasks,
+    readonly actor: Actor,
+    readonly now: number,
+  ) {
     this.lastNumber = tasks.lastNumber;
   }
 
@@ -118,8 +116,9 @@ export class BoardStep {
         this.note(dependant, { openBlockers: open + (isClosed(after) ? -1 : 1) });
       }
     }
-    if (after.condition || (after.workflow && before?.state !== after.state))
+    if (after.condition || (after.workflow && before?.state !== after.state)) {
       this.unsettled.push(after.number);
+    }
     return after;
   }
 

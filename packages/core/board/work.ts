@@ -24,8 +24,9 @@ export function mismatchOf(terms: Terms, seeker: Seeker): string | undefined {
   const { assignee, requires, labels } = terms;
   if (assignee !== undefined && assignee !== seeker.address) return "is assigned to another";
   const lacking = requires?.find((capability) => !seeker.capabilities.includes(capability));
-  if (lacking !== undefined)
+  if (lacking !== undefined) {
     return `requires the capability ${lacking}, which you have not declared`;
+  }
   return seeker.labels.every((label) => labels?.includes(label)) ? undefined : "lacks a label";
 }
 
@@ -99,8 +100,9 @@ export function leaseEnded(step: BoardStep, task: Task, cause: string): Task {
 export function signal(step: BoardStep, number: number, typed: string, payload: unknown): Task {
   const task = step.get(number);
   const name = parseTag("the signal", typed);
-  if (task.signal?.name !== name)
+  if (task.signal?.name !== name) {
     refuse(step, task, `waits for ${task.signal ? `the signal ${task.signal.name}` : "no signal"}`);
+  }
   if (task.signal.received) refuse(step, task, `has had the signal ${name} already`);
   const received = { name, received: true, payload: boundedJson("--payload", payload) };
   return step.change(number, { signal: received }, "signalled", { signal: name });

@@ -16,8 +16,9 @@ export function findCycle(
 ): CycleLink[] | undefined {
   const { holdingsByOwner, waitersByOwner } = step.table;
   const claimant = request.owner;
-  if (holdingsByOwner.get(claimant).size + waitersByOwner.get(claimant).size === 0)
+  if (holdingsByOwner.get(claimant).size + waitersByOwner.get(claimant).size === 0) {
     return undefined;
+  }
 
   // Each owner reached, with the wait that it stands in the way of. The loop sees later entries.
   const reached = new Map<string, Request>();

@@ -43,8 +43,9 @@ type Command = typeof command extends fc.Arbitrary<infer T> ? T : never;
 
 function perform(step: Step, { verb, owner, resource, minutes }: Command) {
   const request = { ...resource, owner, reason: "r", ttlMs: minutes * MINUTE };
-  if (verb === "claim" || verb === "wait")
+  if (verb === "claim" || verb === "wait") {
     return claim(step, { ...request, maxWaitMs: verb === "wait" ? 2 * request.ttlMs : null });
+  }
   if (verb === "heartbeat") return heartbeat(step, owner, resource.key);
   if (verb === "evict") return { result: evict(step, [owner], "left") };
   return release(step, owner, resource.key, verb === "force" ? "why" : null);

@@ -26,14 +26,14 @@ export type Barrier = (waiter: Waiter) => boolean;
 export class Step {
   readonly changes: ClaimChange[] = [];
   readonly events: ClaimEvent[] = [];
-  readonly table: ClaimTable;
-  readonly now: number;
   private readonly barred: Barrier | undefined;
 
   /** Ends whatever ran out by `now`, so that no rule ever sees an overdue record. */
-  constructor(table: ClaimTable, now: number, barred?: Barrier) {
-    this.table = table;
-    this.now = now;
+  constructor(
+    readonly table: ClaimTable,
+    readonly now: number,
+    barred?: Barrier,
+  ) {
     this.barred = barred;
     const freed: Resource[] = [];
     for (let due = table.deadlines.takeDue(now); due; due = table.deadlines.takeDue(now)) {
@@ -144,8 +144,9 @@ export class Step {
     const keysTried = new Set<string>();
     const candidates = new Set<Waiter>();
     for (const resource of freed) {
-      for (const waiter of this.table.waiterIndex.near(resource))
+      for (const waiter of this.table.waiterIndex.near(resource)) {
         if (!candidates.has(waiter) && overlaps(waiter, resource)) candidates.add(waiter);
+      }
     }
     for (const waiter of [...candidates].sort((a, b) => a.ticket - b.ticket)) {
       // Everyone behind the first waiter for a key is blocked by it.

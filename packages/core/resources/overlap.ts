@@ -49,8 +49,9 @@ function patternsOf(resource: Resource, extent: Extent): Pattern[] {
   const known = compiled.get(resource);
   if (known) return known;
   const literal = literalPattern(literalPart(resource));
-  if (extent.shape !== "glob")
+  if (extent.shape !== "glob") {
     return [extent.shape === "directory" ? [...literal, ANY_RUN] : literal];
+  }
   const patterns = compileGlob(extent.pattern).map((pattern) => [...literal, ...pattern]);
   compiled.set(resource, patterns);
   return patterns;

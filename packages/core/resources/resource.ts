@@ -38,11 +38,12 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
   if (type === "path" && /^\P{Cc}+$/u.test(name)) return { spelled, path: name.trim() };
   const canonical = canonicalName(type, name, defaultRepo);
   // A key can be longer than its spelling, by a default repository or by normalising.
-  if (canonical !== undefined)
+  if (canonical !== undefined) {
     return {
       key: boundedText("the resource", `${type}:${canonical}`, LIMITS.resourceChars),
       spelled,
     };
+  }
   throw new BusError("invalid", `${excerpt(spelled)} is not a resource: write ${FORMS}`);
 }
 

@@ -40,12 +40,14 @@ function checkInstalled(target: Target, project: boolean, executable: string): F
   } catch (error) {
     return [warn(target, messageOf(error), `put that right, then run: ${install}`)];
   }
-  if (target === "codex" && !isTrusted(file))
+  if (target === "codex" && !isTrusted(file)) {
     return [fail(target, `Codex does not trust ${file}, so skips it`, "run /hooks in Codex")];
-  if (target === "git" && !succeeds(() => accessSync(file, constants.X_OK)))
+  }
+  if (target === "git" && !succeeds(() => accessSync(file, constants.X_OK))) {
     return [
       fail(target, `git skips ${file}, which is not executable`, `chmod +x ${shellWord(file)}`),
     ];
+  }
   return [ok(target, `hooks in ${file}`)];
 }
 

@@ -54,10 +54,12 @@ function checkPrivate(name: string, directory: string, secret: string, mode: str
   if (!existsSync(secret)) return [];
   const found = statSync(secret);
   const word = shellWord(secret);
-  if (found.uid !== process.getuid?.())
+  if (found.uid !== process.getuid?.()) {
     return [fail(name, `${secret} is another user's`, `sudo chown -R "$USER" ${word}`)];
-  if ((found.mode & 0o077) !== 0)
+  }
+  if ((found.mode & 0o077) !== 0) {
     return [fail(name, `${secret} is open to other users`, `chmod ${mode} ${word}`)];
+  }
   const { bavail, bsize } = statfsSync(directory);
   const freeMib = Math.floor((bavail * bsize) / 2 ** 20);
   return freeMib < LOW_SPACE_MIB

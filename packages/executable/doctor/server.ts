@@ -103,7 +103,8 @@ function relayFinding({ server, relay }: Status, blind: string | null): Finding 
   const upgrade = upgradeIn(why ?? "");
   if (upgrade) return fail("relay", detail, upgrade);
   if (state === "refused") return fail("relay", detail, renewal(server ?? "NAME", url));
-  if (/certificate/i.test(why ?? ""))
+  if (/certificate/i.test(why ?? "")) {
     return fail("relay", detail, `bus connect ${url} --token-file FILE --ca-file FILE`);
+  }
   return fail("relay", detail, `see that it runs: curl ${url.replace(/^ws/, "http")}/health`);
 }

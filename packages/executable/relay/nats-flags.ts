@@ -22,20 +22,24 @@ export function readNatsFlags(input: InputOf<"relay.start">): NatsAccess | undef
   const pass = readFlagFile("--nats-password-file", input.nats_password_file);
   // The client's parser wants every line, the last too, to end in a bare newline.
   const creds = readFlagFile("--nats-creds-file", input.nats_creds_file)?.replace(/\r\n|$/g, "\n");
-  if ((user === undefined) !== (pass === undefined))
+  if ((user === undefined) !== (pass === undefined)) {
     refuse("--nats-user and --nats-password-file go together");
-  if ([token, user, creds].filter((way) => way !== undefined).length > 1)
+  }
+  if ([token, user, creds].filter((way) => way !== undefined).length > 1) {
     refuse("pass only one of --nats-token-file, --nats-user and --nats-creds-file");
-  if (creds !== undefined && !/BEGIN NATS USER JWT.*BEGIN USER NKEY SEED/s.test(creds))
+  }
+  if (creds !== undefined && !/BEGIN NATS USER JWT.*BEGIN USER NKEY SEED/s.test(creds)) {
     refuse(
       "--nats-creds-file does not hold a user's JWT and seed. Make one with: nsc generate creds",
     );
+  }
 
   const ca = readAuthority("--nats-ca-file", input.nats_ca_file);
   const identity = readTls(input.nats_cert, input.nats_key, "nats");
   const secure = ca || identity || servers.some((server) => server.startsWith("tls:"));
-  for (const server of secure ? [] : servers)
+  for (const server of secure ? [] : servers) {
     refusePlaintext(hostOf(server), input.allow_plaintext ?? false, "Write tls:// in --nats");
+  }
   return {
     servers,
     replicas,
@@ -50,8 +54,9 @@ export function readNatsFlags(input: InputOf<"relay.start">): NatsAccess | undef
 /** Its errors do not repeat the text, which may hold a password. */
 function parseNatsUrl(typed: string): string {
   const url = URL.parse(typed.includes("://") ? typed.trim() : `nats://${typed.trim()}`);
-  if (!url?.hostname || !/^(?:nats|tls):$/.test(url.protocol))
+  if (!url?.hostname || !/^(?:nats|tls):$/.test(url.protocol)) {
     refuse("--nats takes nats://HOST:PORT or tls://HOST:PORT, with commas between several");
+  }
   if (url.username || url.password) {
     refuse(
       "--nats takes no credentials: other users could read them in the list of processes. " +

@@ -53,8 +53,9 @@ export async function revoke(
 async function requireKnown(server: string, directory: DataDir): Promise<void> {
   const names = new Set(directory.tokenNames());
   if (names.has(server)) return;
-  for (const row of (await askRelay(directory.path, { op: "servers" }, serverRows)) ?? [])
+  for (const row of (await askRelay(directory.path, { op: "servers" }, serverRows)) ?? []) {
     names.add(row.server);
+  }
   if (names.has(server)) return;
   throw new BusError(
     "not_found",

@@ -10,8 +10,9 @@ export async function start(
 ): Promise<void> {
   const address = parseListen(input.listen ?? "127.0.0.1:7420");
   const tls = readTls(input.tls_cert, input.tls_key);
-  if (!tls)
+  if (!tls) {
     refusePlaintext(address.host, input.allow_plaintext ?? false, "Pass --tls-cert and --tls-key");
+  }
   const nats = readNatsFlags(input);
   const [{ runRelay }, { jsonLog }] = await Promise.all([
     import("../../../relay/start.ts"),

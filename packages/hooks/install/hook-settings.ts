@@ -43,8 +43,9 @@ function rewrite(text: string, file: string, wanted: Record<string, Group>): str
         groups.filter((one) => one.hooks?.some(isOurs)),
         ours,
       )
-    )
+    ) {
       continue;
+    }
     hooks[event] = [...withoutOurs(groups), ...ours];
     if (hooks[event].length === 0) delete hooks[event];
   }

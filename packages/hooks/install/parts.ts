@@ -55,8 +55,9 @@ export function partsOf(target: Target, project: boolean, executable: string): P
     () => skillText(executable),
     MARK,
   );
-  if (target === "claude")
+  if (target === "claude") {
     return [hookSettings(join(directory, "settings.json"), claudeHooks(command)), skill];
+  }
   const rules = "the rule that lets messages and claims out of the sandbox";
   return [
     hookSettings(join(directory, "hooks.json"), codexHooks(command)),
@@ -155,8 +156,9 @@ function preCommit(bus: string, executable: string): Part {
     add(before: string | null): string {
       const text = without(before ?? fresh);
       const shebang = /^#!.*\n?/.exec(text)?.[0] ?? "";
-      if (shebang !== "" && !/\b(?:ba|da|k|z)?sh\b/.test(shebang))
+      if (shebang !== "" && !/\b(?:ba|da|k|z)?sh\b/.test(shebang)) {
         throw new BusError("conflict", `${file} is not a shell script. Have it run: bus hook git`);
+      }
       return shebang.replace(/[^\n]$/, "$&\n") + line + text.slice(shebang.length);
     },
     remove: (before: string): string | null =>

@@ -94,8 +94,9 @@ trust_level = "trusted"
   world.onClose(async () => {
     const panes = tmux("list-panes", "-a", "-F", "#{pane_pid}").trim().split("\n");
     for (const pid of panes) process.kill(-Number(pid), "SIGKILL");
-    if (program === "codex")
+    if (program === "codex") {
       spawnSync("codex", ["app-server", "daemon", "stop"], { env: world.env, timeout: 30_000 });
+    }
     await sleep(1_000);
   });
   world.onClose(model.close);

@@ -134,8 +134,9 @@ export async function scriptedModel() {
     if (working) heard.push(said);
     response.writeHead(200, { "content-type": "text/event-stream" });
     const id = crypto.randomUUID().replaceAll("-", "");
-    for (const event of api.events(working ? decide(said) : { say: "A test." }, id))
+    for (const event of api.events(working ? decide(said) : { say: "A test." }, id)) {
       response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+    }
     response.end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

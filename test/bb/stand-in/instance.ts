@@ -58,11 +58,8 @@ export class Instance {
   readonly stopping = new AbortController();
   private readonly running: Promise<void>[] = [];
   private readonly invocations = new Set<Promise<unknown>>();
-  private readonly around: Surroundings;
 
-  constructor(around: Surroundings) {
-    this.around = around;
-  }
+  constructor(private readonly around: Surroundings) {}
 
   /** bb may throw a candidate away without disposing of it, so a factory must start nothing. */
   async runFactory(factory: (bb: unknown) => unknown) {
@@ -103,8 +100,9 @@ export class Instance {
   async dispose() {
     const settles = async (what: string, work: Iterable<Promise<unknown>>) => {
       const late = sleep(STOP_MS, "late", { ref: false });
-      if ((await Promise.race([Promise.allSettled(work), late])) === "late")
+      if ((await Promise.race([Promise.allSettled(work), late])) === "late") {
         this.around.violations.push(`${what} did not stop in time`);
+      }
     };
     this.stopping.abort();
     await settles("a service", this.running);

@@ -24,8 +24,9 @@ let loopTurns: number[] | undefined;
 const threads = new Threads((event, thread) => {
   const instance = loaded;
   const payload = { thread: { ...thread } };
-  for (const [name, handler] of instance?.handlers ?? [])
+  for (const [name, handler] of instance?.handlers ?? []) {
     if (name === event) void instance?.invoke(() => handler(payload));
+  }
 });
 
 /** The SDK speaks HTTP: it is never synchronous, it copies what it passes, and it can fail. */

@@ -51,11 +51,8 @@ const spawnArgs = z.strictObject({
 /** bb's threads: `sdk` is what a plugin may do with them, and the rest what people and agents do. */
 export class Threads {
   private readonly lives = new Map<string, Life>();
-  private readonly emit: (event: string, thread: Thread) => void;
 
-  constructor(emit: (event: string, thread: Thread) => void) {
-    this.emit = emit;
-  }
+  constructor(private readonly emit: (event: string, thread: Thread) => void) {}
 
   readonly sdk = {
     get: (args: unknown) => this.find(byId.parse(args).threadId).thread,
@@ -140,8 +137,9 @@ export class Threads {
     const notWritable = (reason: string) => httpError(409, "thread_not_writable", { reason });
     if (archivedAt) throw notWritable("archived");
     const sender = senderThreadId && senderThreadId !== threadId ? senderThreadId : null;
-    if (sender && this.lives.get(sender)?.thread.deletedAt !== null)
+    if (sender && this.lives.get(sender)?.thread.deletedAt !== null) {
       throw httpError(400, "parent_thread_invalid", { subject: "sender" });
+    }
     if (mode === "steer" && status === "error") throw notWritable("errored");
     if (mode === "start" && status === "active") throw notWritable("already_active");
     if (life.awaitsHuman === "refuses") throw httpError(409, "awaiting_user_interaction");

@@ -4,15 +4,13 @@ const POOL_SIZE = 256;
 
 /** Keys and texts drawn from a seed. They are drawn ahead, so that no side pays for them. */
 export class Inputs {
-  readonly seed: number;
   readonly #repositories: string[];
   readonly #texts: string[];
   #draws = 0;
   #keysUsed = 0;
   #textsUsed = 0;
 
-  constructor(seed: number) {
-    this.seed = seed;
+  constructor(readonly seed: number) {
     const pool = (draw: () => string) => Array.from({ length: POOL_SIZE }, draw);
     const word = () => this.word(this.integer(3, 12));
     this.#repositories = pool(() => `${word()}/${word()}`);

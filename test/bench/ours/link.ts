@@ -34,8 +34,9 @@ export async function openLink(
     pushed(item) {
       if (item.type === "synced") synced.resolve();
       if (item.type !== "mail") return;
-      if (item.mail.type === "event" && item.mail.event.type === "granted")
+      if (item.mail.type === "event" && item.mail.event.type === "granted") {
         granted(item.mail.event.holding.owner);
+      }
       lastMail = item.id;
       queueMicrotask(
         () =>
@@ -74,8 +75,9 @@ export async function relayLocker(bench: Bench, relay: Relay, name = "bus relay"
       const { result } = await connection.request(
         { op: "claim", thread, key, spelled: key, ...terms },
         (reply) => {
-          if (reply?.result === "waiting")
+          if (reply?.result === "waiting") {
             grant = new Promise((resolve) => grants.set(`${thread}@direct`, resolve));
+          }
         },
       );
       if (grant) await grant;

@@ -45,10 +45,12 @@ function everydayWork(machine: BbMachine, { inputs }: Bench): Side {
     await b("claim", key, "--reason", "merge", "--wait");
     await a("release", key);
     await succeed(b("release", key));
-    for (const listing of [["log"], ["log", "--ref", key], ["log", "--to", me, "--kind", "done"]])
+    for (const listing of [["log"], ["log", "--ref", key], ["log", "--to", me, "--kind", "done"]]) {
       await a(...listing);
-    for (const listing of [["log", "--unread"], ["unanswered"], ["claims", "--mine"], ["status"]])
+    }
+    for (const listing of [["log", "--unread"], ["unanswered"], ["claims", "--mine"], ["status"]]) {
       await a(...listing);
+    }
   };
   return {
     name: "p99 of a turn",

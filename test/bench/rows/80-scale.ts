@@ -136,8 +136,9 @@ async function homeWithMessages(bench: Bench, size: number): Promise<Home & { si
   const { inputs } = bench;
   const to = Array.from({ length: 100 }, (_, i) => `thr_${i}`);
   for (const thread of [...to, "asked", "sink"]) await client.call("thread.add", { thread });
-  for (let i = 0; i < 20; i++)
+  for (let i = 0; i < 20; i++) {
     await client.call("question", { to: "asked", ref: "task:OLD-1", ask: inputs.text() });
+  }
   await inLanes(8, times(size / to.length), () =>
     client.as("filler").call("done", { to, ref: inputs.key(), evidence: inputs.text() }),
   );

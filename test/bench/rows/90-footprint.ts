@@ -31,8 +31,9 @@ export default suite({
       alone: await startHome(bench),
       connected: await startHome(bench, { relay: await startRelay(bench) }),
     };
-    for (const { client } of Object.values(homes))
+    for (const { client } of Object.values(homes)) {
       await client.call("claim", { resource: "branch:main", reason: "deploy" });
+    }
     const bare =
       bench.spawn([process.execPath, "-e", "setInterval(() => {}, 1e6)"], { env: {} }).child.pid ??
       0;

@@ -30,8 +30,9 @@ export function attemptsIn(history: Entry[]): Map<string, Attempt> {
     if (entry.type !== "claim" && entry.type !== "heartbeat") continue;
     const { attempt: id, thread, key, shared } = entry;
     const lists = { claims: [entry], releases: [], notices: [], tenures: [] };
-    if (!attempts.get(id)?.claims.push(entry))
+    if (!attempts.get(id)?.claims.push(entry)) {
       attempts.set(id, { id, thread, key, shared, first: entry, ...lists });
+    }
   }
 
   const subject = ({ thread, key, shared }: Attempt | Notice) => `${thread} ${key} ${shared}`;

@@ -141,14 +141,16 @@ function* fresh({ attempts, tenures, reads }: Facts): Found {
         evidence: [...proof, read],
       });
       const tenure = longestBefore(read.start);
-      if (tenure && tenure.until > read.end && holder?.attempt !== tenure.attempt.id)
+      if (tenure && tenure.until > read.end && holder?.attempt !== tenure.attempt.id) {
         yield stale(`while ${tenure.attempt.id} held it`, story(tenure.attempt));
+      }
       if (!holder) continue;
       const newest = newestBefore(read.start);
       if (newest && tokenOf(newest) > holder.token) yield stale("after a later holder", [newest]);
       const release = attempts.get(holder.attempt)?.releases.at(-1);
-      if (release?.result === "released" && release.end < read.start)
+      if (release?.result === "released" && release.end < read.start) {
         yield stale("after its release", [release]);
+      }
     }
   }
 }

@@ -13,8 +13,9 @@ export function* checkMessages(history: Entry[]): Generator<Violation> {
   const handovers = byMessage<Handover>("handover");
 
   for (const [message, tries] of sends) {
-    if (tries.at(-1)?.result === "sent" && !handovers.has(message))
+    if (tries.at(-1)?.result === "sent" && !handovers.has(message)) {
       yield { guarantee: "Durable", what: `message ${message} never arrived`, evidence: tries };
+    }
   }
 
   const lastInPair = new Map<string, Send>();
@@ -30,11 +31,13 @@ export function* checkMessages(history: Entry[]): Generator<Violation> {
       yield wrong("arrived, though it was not sent");
       continue;
     }
-    if (copies.some(({ thread }) => thread !== last.to))
+    if (copies.some(({ thread }) => thread !== last.to)) {
       yield { ...wrong("reached another thread"), guarantee: "No impostor" };
+    }
     if (copies.some(({ number }) => number !== copies[0].number)) yield wrong("was stored twice");
-    else if (copies.slice(0, -1).some(({ confirmed }) => confirmed))
+    else if (copies.slice(0, -1).some(({ confirmed }) => confirmed)) {
       yield wrong("was handed over again");
+    }
 
     // A send with no known outcome has no place in the order.
     if (last.result !== "sent") continue;

@@ -61,12 +61,10 @@ export class Beliefs {
   readonly parties: Party[];
   /** By `from`. */
   readonly grips: Grip[];
-  readonly history: History;
   private readonly forces: CallRecord[];
   private readonly hasTwin: boolean;
 
-  constructor(history: History) {
-    this.history = history;
+  constructor(readonly history: History) {
     this.forces = history.calls.filter(({ input }) => input.force);
     this.hasTwin = history.calls.some(({ machine }) => machine.name !== machine.server);
     this.parties = partiesIn(history);
@@ -101,8 +99,9 @@ export class Beliefs {
       const promised = call.op === "claim" && result === "held" ? ttlEnd(call) : 0;
       grips.push(this.grip(party, claim.token, call.start, call.end, promised));
     }
-    for (const { at, news, token } of party.notices)
+    for (const { at, news, token } of party.notices) {
       if (news === "GRANTED") grips.push({ ...this.grip(party, token, at, at, 0), granted: true });
+    }
     return grips;
   }
 

@@ -7,8 +7,9 @@ const isLocal = ({ op, input }: CallRecord) => input.shared === false || LOCAL_V
 
 function* slowerThan(history: History, ms: number, calls: CallRecord[]) {
   for (const call of calls) {
-    if (call.end - call.start > ms && !history.wasOut(call.machine, call.start, call.end))
+    if (call.end - call.start > ms && !history.wasOut(call.machine, call.start, call.end)) {
       yield `${describe(call)} took ${(call.end - call.start).toFixed()} ms`;
+    }
   }
 }
 
@@ -16,8 +17,9 @@ function* slowerThan(history: History, ms: number, calls: CallRecord[]) {
 export function* localCarriesOn(history: History) {
   const calls = history.calls.filter(isLocal);
   yield* slowerThan(history, 0.01, calls);
-  for (const call of calls)
+  for (const call of calls) {
     if (codeOf(call) === "unavailable") yield `${describe(call)} needed the relay`;
+  }
 }
 
 /** Every call ends in time, and once the faults have stopped none fails for want of a relay. */
@@ -26,7 +28,8 @@ export function* progress(history: History) {
   yield* slowerThan(history, LONGEST_CALL_MS, calls);
   for (const call of calls.filter(({ start }) => start > settledAt)) {
     const code = codeOf(call);
-    if (code === "unavailable" || code === "blind" || code === "internal")
+    if (code === "unavailable" || code === "blind" || code === "internal") {
       yield `${describe(call)} failed after the faults had stopped: ${JSON.stringify(call.answer)}`;
+    }
   }
 }

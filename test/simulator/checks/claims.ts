@@ -23,15 +23,17 @@ function* rivalGrips(beliefs: Beliefs) {
   for (const [index, later] of grips.entries()) {
     // Nothing can protect a claim from a restored store that nobody has noticed.
     if (later.party.shared && beliefs.isInDoubt(later.from)) continue;
-    for (const earlier of grips.slice(0, index))
+    for (const earlier of grips.slice(0, index)) {
       if (areRivals(earlier.party, later.party)) yield [earlier, later];
+    }
   }
 }
 
 export function* oneHolder(beliefs: Beliefs) {
   for (const [earlier, later] of rivalGrips(beliefs)) {
-    if (later.from < Math.min(earlier.until, earlier.promisedUntil))
+    if (later.from < Math.min(earlier.until, earlier.promisedUntil)) {
       yield `${nameOf(later.party)} got it at ${at(later.from)}, within the ttl of ${nameOf(earlier.party)}`;
+    }
   }
 }
 
@@ -40,20 +42,27 @@ export function* told(beliefs: Beliefs) {
   const { history, grips } = beliefs;
   for (const [earlier, later] of rivalGrips(beliefs)) {
     const pastTtl = later.from >= earlier.promisedUntil;
-    if (pastTtl && later.from < earlier.until && !history.wasOut(earlier.party.machine, later.from))
+    if (
+      pastTtl &&
+      later.from < earlier.until &&
+      !history.wasOut(earlier.party.machine, later.from)
+    ) {
       yield `${nameOf(later.party)} got it at ${at(later.from)}, and ${nameOf(earlier.party)} had not been told`;
+    }
   }
   // The run ends by releasing whatever the relay and the servers say is held.
   for (const { party, from, until } of grips) {
-    if (until === Infinity && lastsTheRun(beliefs, party))
+    if (until === Infinity && lastsTheRun(beliefs, party)) {
       yield `${nameOf(party)} has held it since ${at(from)}, and never heard that it is gone`;
+    }
   }
   for (const { call, party, token } of settledHolders(beliefs)) {
     const knows = grips.some(
       (grip) => grip.party === party && grip.token === token && grip.from < call.end + 50,
     );
-    if (party && !knows && !party.calls.some(isUnknown))
+    if (party && !knows && !party.calls.some(isUnknown)) {
       yield `${nameOf(party)} holds it at ${at(call.end)}, and was never told`;
+    }
   }
 }
 
@@ -62,16 +71,18 @@ export function* durable({ grips, history }: Beliefs) {
   for (const { party, askedAt, until, promisedUntil, lostTo } of grips) {
     if (!lostTo || lostTo === "FORCED" || until > promisedUntil - EARLY_BY_MS) continue;
     const storeLost = party.shared && history.losses.some((loss) => loss.at < until);
-    if (!storeLost && !history.clockJumped(party.machine, until))
+    if (!storeLost && !history.clockJumped(party.machine, until)) {
       yield `${nameOf(party)} claimed at ${at(askedAt)} and was ${lostTo} at ${at(until)}, within its ttl`;
+    }
   }
 }
 
 export function* fenced(beliefs: Beliefs) {
   for (const [earlier, later] of rivalGrips(beliefs)) {
     const comparable = inOneScope(earlier.party, later.party) && !beliefs.isInDoubt(earlier.from);
-    if (comparable && earlier.until <= later.from && later.token <= earlier.token)
+    if (comparable && earlier.until <= later.from && later.token <= earlier.token) {
       yield `${nameOf(later.party)} got token ${later.token} after ${earlier.token}`;
+    }
   }
   for (const { party, token, from, askedAt } of beliefs.grips) {
     if (party.shared && beliefs.isInDoubt(from)) continue;
@@ -79,8 +90,9 @@ export function* fenced(beliefs: Beliefs) {
     const passed = beliefs.grips.find(
       (old) => old.from < since && old.token >= token && inOneScope(old.party, party),
     );
-    if (passed && since < Infinity)
+    if (passed && since < Infinity) {
       yield `${nameOf(party)} asked after token ${passed.token} was given, and got ${token}`;
+    }
   }
 }
 
@@ -93,11 +105,17 @@ export function* inTurn(beliefs: Beliefs) {
     );
     const queuedBy = Math.max(...waits.map(({ end }) => end));
     for (const { party, token, askedAt, from } of grips) {
-      if (token > grant.token || !areRivals(party, grant.party) || !inOneScope(party, grant.party))
+      if (
+        token > grant.token ||
+        !areRivals(party, grant.party) ||
+        !inOneScope(party, grant.party)
+      ) {
         continue;
+      }
       const since = beliefs.askingSince(party, askedAt);
-      if (since > queuedBy && since < Infinity && !beliefs.isInDoubt(from))
+      if (since > queuedBy && since < Infinity && !beliefs.isInDoubt(from)) {
         yield `${nameOf(party)} asked at ${at(since)}, and passed the waiting ${nameOf(grant.party)}`;
+      }
     }
   }
   for (const party of parties.filter((one) => lastsTheRun(beliefs, one))) {
@@ -121,8 +139,9 @@ export function* refusedMeansNothingHeld(beliefs: Beliefs) {
     );
   };
   for (const { call, party, name } of settledHolders(beliefs)) {
-    if (!isEntitled(party, call.start))
+    if (!isEntitled(party, call.start)) {
       yield `${name} holds ${call.input.resource} at ${at(call.end)}, though it was refused or let go`;
+    }
   }
 }
 
@@ -138,13 +157,15 @@ export function* freshOrBlind(beliefs: Beliefs) {
     for (const { party, token, from, until, promisedUntil } of beliefs.grips) {
       if (from > start || !inOneScope(party, { machine, shared: input.shared === true })) continue;
       const heldThroughout = Math.min(until, promisedUntil) > end;
-      if (party.key === input.resource && heldThroughout && shown !== token)
+      if (party.key === input.resource && heldThroughout && shown !== token) {
         yield `${describe(call)} did not show ${nameOf(party)}`;
+      }
       const released = party.exits.some(
         (exit) => exit.start > from && exit.end < start && resultOf(exit)?.result === "released",
       );
-      if (shown === token && released && keysOverlap(party.key, result.claim.resource))
+      if (shown === token && released && keysOverlap(party.key, result.claim.resource)) {
         yield `${describe(call)} showed ${nameOf(party)}, which had been released`;
+      }
     }
   }
 }

@@ -22,10 +22,8 @@ const inFull = (address: string, { server }: Machine) =>
 export class Post {
   readonly sendings = new Map<string, Sending>();
   readonly rows: { machine: Machine; message: Message; text: string; from: string; to: string }[];
-  readonly cluster: Cluster;
 
-  constructor(cluster: Cluster) {
-    this.cluster = cluster;
+  constructor(readonly cluster: Cluster) {
     for (const call of cluster.history.calls) {
       const text = textIn(call.input);
       if (text === undefined) continue;
@@ -75,8 +73,9 @@ export class Post {
 }
 
 export function* durable(post: Post) {
-  for (const { call, to, own, theirs } of post.acceptedCopies())
+  for (const { call, to, own, theirs } of post.acceptedCopies()) {
     if (!own || !theirs) yield `${describe(call)} was accepted, and its copy for ${to} is lost`;
+  }
 }
 
 export function* onceInOrder(post: Post) {
@@ -88,8 +87,9 @@ export function* onceInOrder(post: Post) {
     if (
       inTime &&
       post.copies(text, to, machine.server).filter((r) => r.machine === machine).length > 1
-    )
+    ) {
       yield `${text} for ${to} is stored twice on ${machine.name}`;
+    }
     const mayHaveGone = (call: CallRecord) =>
       call.answer?.ok || isUnknown(call) || codeOf(call) === "unavailable";
     if (!tries.some(mayHaveGone)) yield `${text} was refused, and is stored on ${machine.name}`;
@@ -97,15 +97,18 @@ export function* onceInOrder(post: Post) {
   for (const { call, to, seq, own, theirs } of post.acceptedCopies()) {
     if (!own || !theirs) continue;
     const hasOneNumber = history.losses.length === 0 && !history.clockJumped(call.machine);
-    if (hasOneNumber && typeof seq === "string" && seq !== `x${theirs.xn}`)
+    if (hasOneNumber && typeof seq === "string" && seq !== `x${theirs.xn}`) {
       yield `${describe(call)} is ${seq} here and x${theirs.xn} for ${to}`;
+    }
     const isOpen = (m: Message) => !m.delivered_at && !m.failed_at && !m.answered_at;
-    if (call.start < history.settledAt && (isOpen(own) || isOpen(theirs)))
+    if (call.start < history.settledAt && (isOpen(own) || isOpen(theirs))) {
       yield `${describe(call)} was neither handed to ${to} nor reported as undelivered`;
+    }
     if (call.op === "ack" && history.losses.length === 0) {
       const asks = post.rows.filter(({ message }) => `x${message.xn}` === call.input.ack_of);
-      if (asks.some(({ message }) => !message.answered_at))
+      if (asks.some(({ message }) => !message.answered_at)) {
         yield `${describe(call)} left its question open`;
+      }
     }
   }
   yield* handOvers(post);
@@ -125,8 +128,9 @@ function* handOvers({ cluster, sendings, rows }: Post) {
         (one) => acceptedAt < (sendings.get(one.text)?.tries[0].start ?? 0),
       );
       const repeats = earlier.filter((one) => one.text === text);
-      if (repeats.some(({ confirmed, seq }) => confirmed && seq === row.seq))
+      if (repeats.some(({ confirmed, seq }) => confirmed && seq === row.seq)) {
         yield `${text} was handed over twice (${lane})`;
+      }
       // After a lost store, what the name's other home already had may be sent again to this one.
       const wasTheTwins = rows.some(
         ({ text: kept, machine, to }) =>
@@ -135,8 +139,9 @@ function* handOvers({ cluster, sendings, rows }: Post) {
           machine.server === call.machine.server &&
           serverOf(to) === machine.server,
       );
-      if (passedBy && repeats.length === 0 && !wasTheTwins)
+      if (passedBy && repeats.length === 0 && !wasTheTwins) {
         yield `${passedBy.text} passed ${text} (${lane})`;
+      }
       handed.set(lane, [...earlier, { text, seq: row.seq, confirmed: call.confirmed === true }]);
     }
   }
@@ -146,10 +151,12 @@ export function* noImpostor({ rows, sendings }: Post) {
   for (const { machine, text, from, to } of rows) {
     const sending = sendings.get(text);
     if (sending?.from !== from) yield `${text} is stored as from ${from}, who did not send it`;
-    if (![from, to].map(serverOf).includes(machine.server))
+    if (![from, to].map(serverOf).includes(machine.server)) {
       yield `${machine.name} has ${text}, which is from ${from} to ${to}`;
+    }
     const named = sending?.tries[0].input.to;
-    if (Array.isArray(named) && !named.includes(to))
+    if (Array.isArray(named) && !named.includes(to)) {
       yield `${text} reached ${threadOf(to)}, who was not named`;
+    }
   }
 }

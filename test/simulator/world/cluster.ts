@@ -19,20 +19,20 @@ type Facts = Record<string, unknown>;
 /** Relays, local servers and what lies between them, all in this process and in simulated time. */
 export class Cluster {
   readonly history = new History();
-  readonly scheduler: Scheduler;
-  readonly shape: Shape;
   readonly nats: Nats;
   readonly relays: RelayHost[] = [];
   /** A twin, if there is one, is the last. */
   readonly machines: Machine[] = [];
 
-  constructor(scheduler: Scheduler, shape: Shape) {
-    this.scheduler = scheduler;
-    this.shape = shape;
+  constructor(
+    readonly scheduler: Scheduler,
+    readonly shape: Shape,
+  ) {
     this.nats = new Nats(scheduler, shape.slots);
     this.nats.renamed = () => {
-      for (const loss of this.history.losses)
+      for (const loss of this.history.losses) {
         loss.noticedAt = Math.min(loss.noticedAt, scheduler.now);
+      }
     };
     const known = new Set<string>();
     const registry = {
@@ -43,8 +43,9 @@ export class Cluster {
 
       publicKey: () => "",
     };
-    for (let i = 1; i <= shape.relays; i++)
+    for (let i = 1; i <= shape.relays; i++) {
       this.relays.push(new RelayHost(this, `relay${i}`, registry));
+    }
     for (const name of "abcd".slice(0, shape.servers)) this.machines.push(new Machine(this, name));
   }
 

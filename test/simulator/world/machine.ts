@@ -16,7 +16,6 @@ const NEVER = new AbortController().signal;
 
 /** A computer that runs the real local server, and records what its threads ask and hear. */
 export class Machine {
-  readonly name: string;
   /** The name in its token, which a twin shares. */
   readonly server: string;
   readonly skew: Skew = { offsetMs: 0, rate: 1 };
@@ -28,11 +27,12 @@ export class Machine {
   private setBack = false;
   private outage: Spell | undefined;
   private readonly unanswered = new Set<() => void>();
-  private readonly cluster: Cluster;
 
-  constructor(cluster: Cluster, name: string, server = name) {
-    this.cluster = cluster;
-    this.name = name;
+  constructor(
+    private readonly cluster: Cluster,
+    readonly name: string,
+    server = name,
+  ) {
     this.server = server;
     this.uplink = new Uplink(cluster.scheduler, cluster.relays);
     this.disk.committed = () => this.recordMessages();
@@ -97,8 +97,9 @@ export class Machine {
       const finish = (more = {}) => {
         this.unanswered.delete(finish);
         resolve(Object.assign(call, { end: scheduler.instant() }, more));
-        if (scheduler.trace)
+        if (scheduler.trace) {
           scheduler.note(this.name, `${thread} ${op} -> ${JSON.stringify(call.answer)}`);
+        }
       };
       this.unanswered.add(finish);
       const caller = { thread, program: "bus", files: null, signal: () => NEVER };

@@ -36,13 +36,11 @@ export class Nats {
   /** Called when a new store becomes the current one. */
   renamed = () => {};
   readonly connections = new Set<NatsConnection>();
-  readonly scheduler: Scheduler;
-  readonly slots: number;
 
-  constructor(scheduler: Scheduler, slots: number) {
-    this.scheduler = scheduler;
-    this.slots = slots;
-  }
+  constructor(
+    readonly scheduler: Scheduler,
+    readonly slots: number,
+  ) {}
 
   async connect(process: Process): Promise<Backend> {
     if (this.down) throw new Error("NATS cannot be reached");
@@ -74,13 +72,12 @@ class NatsConnection implements Backend {
   announced = false;
   /** A request that is still on its way when NATS restarts lands on the old files. */
   private readonly data: Data;
-  private readonly nats: Nats;
-  private readonly process: Process;
 
-  constructor(nats: Nats, process: Process) {
-    this.nats = nats;
+  constructor(
+    private readonly nats: Nats,
+    private readonly process: Process,
+  ) {
     this.data = nats.data;
-    this.process = process;
     nats.connections.add(this);
     process.exited.on((how) =>
       nats.scheduler.after(how === "killed" ? 1 : 6_000, () => this.drop()),
@@ -144,8 +141,9 @@ class NatsConnection implements Backend {
   }
 
   drop() {
-    if (this.nats.connections.delete(this))
+    if (this.nats.connections.delete(this)) {
       this.process.after(1, () => this.closing.resolve("the relay lost its connection to NATS"));
+    }
   }
 
   private current() {

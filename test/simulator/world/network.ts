@@ -14,13 +14,11 @@ export class Pipe {
   /** What happens to each of the next frames. */
   plan: (Mishap | undefined)[] = [];
   private busyUntil = 0;
-  private readonly scheduler: Scheduler;
-  private readonly reader: Process;
 
-  constructor(scheduler: Scheduler, reader: Process) {
-    this.scheduler = scheduler;
-    this.reader = reader;
-  }
+  constructor(
+    private readonly scheduler: Scheduler,
+    private readonly reader: Process,
+  ) {}
 
   /** Holds back whatever is sent in the next `ms`. */
   stall(ms: number) {
@@ -34,8 +32,9 @@ export class Pipe {
     if (mishap === "late") this.stall(random.between(100, 7_000));
     if (mishap === "lost" || this.silent) return;
     if (mishap !== "overtaken") this.signal(deliver);
-    if (mishap === "overtaken" || mishap === "repeated")
+    if (mishap === "overtaken" || mishap === "repeated") {
       this.reader.after(random.between(3, 1_000), deliver);
+    }
   }
 
   signal(deliver: () => void) {
@@ -52,11 +51,14 @@ export class Cable {
   readonly down: Pipe;
   private session: Session | undefined;
   private unread: string[] | undefined;
-  private readonly events: WireEvents;
 
-  constructor(scheduler: Scheduler, client: Process, relay: RelayHost, events: WireEvents) {
+  constructor(
+    scheduler: Scheduler,
+    client: Process,
+    relay: RelayHost,
+    private readonly events: WireEvents,
+  ) {
     const { process, relay: program } = relay;
-    this.events = events;
     this.up = new Pipe(scheduler, process);
     this.down = new Pipe(scheduler, client);
     client.exited.on((how) => how === "killed" && this.closeUp());
@@ -120,13 +122,11 @@ export class Uplink {
   readonly unreachable = new Set<RelayHost>();
   /** Changes each frame that comes from a relay. */
   tamper = (text: string) => text;
-  private readonly scheduler: Scheduler;
-  private readonly relays: RelayHost[];
 
-  constructor(scheduler: Scheduler, relays: RelayHost[]) {
-    this.scheduler = scheduler;
-    this.relays = relays;
-  }
+  constructor(
+    private readonly scheduler: Scheduler,
+    private readonly relays: RelayHost[],
+  ) {}
 
   dialFor(client: Process): Dial {
     return (url, _ca, events) => {

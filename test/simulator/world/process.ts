@@ -18,11 +18,12 @@ export class Process {
   readonly exited = new Emitter<"killed" | "vanished">();
   private held: (() => void)[] | undefined;
   private fuse: { steps: number; blow(): void } | undefined;
-  private readonly scheduler: Scheduler;
 
-  constructor(scheduler: Scheduler, skew: Skew) {
+  constructor(
+    private readonly scheduler: Scheduler,
+    skew: Skew,
+  ) {
     const bornAt = scheduler.now;
-    this.scheduler = scheduler;
     this.clock = {
       wall: () => Math.floor(EPOCH + skew.offsetMs + scheduler.now * skew.rate),
       steady: () => (scheduler.now - bornAt) * skew.rate,

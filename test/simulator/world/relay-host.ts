@@ -8,19 +8,17 @@ export const tokenFor = (server: string) => `token.${server}.signed`;
 
 /** A computer that runs the real relay. */
 export class RelayHost {
-  readonly name: string;
   readonly url: string;
   readonly skew: Skew = { offsetMs: 0, rate: 1 };
   process!: Process;
   relay!: Relay;
-  private readonly cluster: Cluster;
-  private readonly registry: Registry;
 
-  constructor(cluster: Cluster, name: string, registry: Registry) {
-    this.cluster = cluster;
-    this.name = name;
+  constructor(
+    private readonly cluster: Cluster,
+    readonly name: string,
+    private readonly registry: Registry,
+  ) {
     this.url = `wss://${name}.invalid`;
-    this.registry = registry;
   }
 
   start() {
