@@ -1,7 +1,7 @@
 # The full image has the compiler that SQLite needs when its prebuilt binary cannot be had.
 FROM node:22-bookworm AS build
 WORKDIR /app
-COPY package.json package-lock.json tsconfig.json ./
+COPY package.json package-lock.json tsconfig.json tsconfig.types.json ./
 COPY scripts scripts
 COPY packages packages
 COPY local-server local-server
