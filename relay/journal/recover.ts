@@ -5,7 +5,8 @@ import { Ring } from "./ring.ts";
 import { type Store, UnreadableStore } from "./store.ts";
 
 const READ_WINDOW = 64;
-const RELOADS = 8;
+/** A gap stops the relay, so a replica that is behind gets some seconds to catch up. */
+const RELOADS = 24;
 const RELOAD_PAUSE_MS = 250;
 
 export interface Recovered {

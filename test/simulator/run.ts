@@ -22,13 +22,16 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
   const scheduler = new Scheduler(seed);
   const { random } = scheduler;
   scheduler.trace = trace;
-  const cluster = new Cluster(scheduler, {
+  const shape = {
     relays: random.pick([1, 2, 2, 3]),
     servers: random.pick([2, 2, 3]),
     threads: ["t", "u"],
     slots: random.pick([8, 16, 64]),
     batchBytes: random.pick([900, 1 << 19, 1 << 19]),
-  });
+  };
+  // One commit must fit in half the ring, which is 2 GiB in a real one.
+  if (shape.batchBytes === 900) shape.slots = Math.max(shape.slots, 32);
+  const cluster = new Cluster(scheduler, shape);
   scheduler.note("shape", JSON.stringify(cluster.shape));
   for (const { skew } of [...cluster.relays, ...cluster.machines]) {
     skew.offsetMs = random.pick([0, 600_000, 86_400_000]) * random.between(-1, 1);
