@@ -91,7 +91,11 @@ export class HomeSocket {
 
   /** Closes every connection. A client that asked for the stop takes that as its completion. */
   hangUp(): void {
-    for (const client of this.clients) hangUp(client);
+    for (const client of this.clients) {
+      // Whatever such a client still awaits has not been read, and never will be.
+      if (client.calls.size === 0) reply(client, { id: 0, type: "retry" });
+      hangUp(client);
+    }
   }
 
   private accept(socket: Socket): void {

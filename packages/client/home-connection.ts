@@ -15,6 +15,7 @@ export class HomeConnection {
   isClosed = false;
   readonly closed: Promise<void>;
   private lastId = 0;
+  private lastSent: number | undefined;
   private readonly writer: LineWriter;
   private readonly awaiting = new Map<number, (reply: Reply) => void>();
 
@@ -23,6 +24,11 @@ export class HomeConnection {
     const lines = new LineReader();
     // The server is this same package, behind a socket that only its user can open.
     socket.on("data", (chunk) => lines.take(chunk, (line) => this.receive(JSON.parse(line))));
+    socket.on("error", (error) => {
+      // The server went with bytes unread, so it cannot have had the last request.
+      const unread = ["EPIPE", "ECONNRESET"].includes(String(systemCodeOf(error)));
+      if (unread && this.lastSent) this.receive({ id: this.lastSent, type: "retry" });
+    });
     this.closed = new Promise((resolve) => {
       socket.on("close", () => {
         this.isClosed = true;
@@ -91,6 +97,7 @@ export class HomeConnection {
       throw requestTooLong();
     }
     this.writer.write(line);
+    this.lastSent = request.id;
   }
 
   close(): void {
@@ -98,7 +105,7 @@ export class HomeConnection {
   }
 
   private receive(reply: SocketReply): void {
-    // Id 0 is a request that the server could not read. It then closes the connection.
+    // Id 0 answers all that the server could not, or will not, read. It then closes the connection.
     if (reply.id === 0) return this.answerAll(reply);
     this.awaiting.get(reply.id)?.(reply);
     this.awaiting.delete(reply.id);

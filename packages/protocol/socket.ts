@@ -70,7 +70,7 @@ export type SocketReply = { id: number } & (
   | ({ type: "printed"; confirm: boolean } & Printed)
   /** With `confirm`, the server awaits a `written` or a `cancel`. */
   | { type: "answer"; confirm: boolean; answer: Answer }
-  /** Nothing was done, because the server is stopping. Ask its successor. */
+  /** Nothing was done, because the server is stopping. Ask its successor. Id 0 means all. */
   | { type: "retry" }
   /** Follows `written` once that is on disk, and `stop` once the server has agreed. */
   | { type: "done" }

@@ -1,4 +1,4 @@
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import {
   cpSync,
@@ -15,6 +15,7 @@ import { join } from "node:path";
 import { Kvm } from "@nats-io/kv";
 import { AuthorizationError, connect } from "@nats-io/transport-node";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { isGone, ps } from "../../test/support/processes.ts";
 import { startEmbeddedNats } from "./embedded.ts";
 import { findNatsServer } from "./find.ts";
 
@@ -50,10 +51,6 @@ async function startFromParent(dataDir) {
   const [line] = await once(parent.stdout, "data");
   return { parent, nats: JSON.parse(line) };
 }
-
-const ps = (pid, column) =>
-  spawnSync("ps", ["-ww", "-o", `${column}=`, "-p", pid], { encoding: "utf8" }).stdout.trim();
-const isRunning = (pid) => /^[^Z]/.test(ps(pid, "stat"));
 
 test("is private: loopback, a secret that is not on argv, and closed files", async () => {
   const dataDir = newDataDir();
@@ -101,9 +98,9 @@ test("does not get its parent's Ctrl-C, but dies with it, even while stopped", a
   await once(parent.stdout, "data");
   await (await bucketOn(nats)).put("key", "still served");
   process.kill(nats.pid, "SIGSTOP");
-  expect(isRunning(nats.pid)).toBe(true);
+  expect(isGone(nats.pid)).toBe(false);
   parent.kill("SIGKILL");
-  await expect.poll(() => isRunning(nats.pid)).toBe(false);
+  await expect.poll(() => isGone(nats.pid)).toBe(true);
 });
 
 test("ends a frozen survivor before it starts, even after the directory was moved", async () => {
@@ -112,10 +109,10 @@ test("ends a frozen survivor before it starts, even after the directory was move
   process.kill(-nats.pid, "SIGSTOP");
   parent.kill("SIGKILL");
   await once(parent, "exit");
-  expect(isRunning(nats.pid)).toBe(true);
+  expect(isGone(nats.pid)).toBe(false);
   renameSync(dataDir, `${dataDir}-moved`);
   await start(`${dataDir}-moved`);
-  expect(isRunning(nats.pid)).toBe(false);
+  expect(isGone(nats.pid)).toBe(true);
 });
 
 test("leaves the original's server alone when it starts on a copy", async () => {

@@ -2,9 +2,10 @@ import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { type Client, connect } from "../../packages/client/index.ts";
+import { freeze, kill } from "../support/processes.ts";
 import { ROOT } from "../support/world.ts";
 import { clientOf, useWorld } from "./support.ts";
 
@@ -94,11 +95,21 @@ test("the iterator loses nothing to a loop that ends early, or to a restart", as
 
 test("a change that is cut off without a key is not repeated, and says so", async () => {
   const { pid } = await a.call("status");
-  process.kill(pid, "SIGSTOP");
+  await freeze(pid);
   const [change, read] = [a.call("note", { to: "a", body: "x" }), a.call("status")];
   setImmediate(() => process.kill(pid, "SIGKILL"));
   await expect(change).rejects.toMatchObject({ details: { outcome: "unknown" } });
   expect((await read).pid).not.toBe(pid);
+});
+
+test("a change that a dying server never read goes to the next, and happens once", async () => {
+  const { pid } = await a.call("status");
+  await freeze(pid);
+  const change = a.call("note", { to: "a", ref: "unread", body: "x" });
+  await nextTurn();
+  await kill(pid);
+  await change;
+  expect(await a.call("log", { ref: "unread" })).toHaveLength(1);
 });
 
 test("a closed client refuses calls, and plaintext stays on loopback", async () => {
@@ -160,7 +171,7 @@ describe.concurrent("a held claim", () => {
     const expiry = async () => (await bus.call("lease", { resource: "lock:x" })).claim.expires;
     await expect.poll(expiry).not.toBe(expires);
     const { pid } = await bus.call("status");
-    process.kill(pid, "SIGSTOP");
+    await freeze(pid);
     const loss = await lossOf(held);
     process.kill(pid, "SIGCONT");
     expect(loss).toBe("unavailable");

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
 import { expectRefusal, unique, worldForFile } from "../contract/support.ts";
+import { freeze } from "../support/processes.ts";
 import { finished, succeed } from "../support/world.ts";
 import { BbMachine } from "./bb-machine.ts";
 import { ask, bbThread, claim, numberIn, report } from "./support.ts";
@@ -156,7 +157,7 @@ describe("one home, one server", () => {
   test("a home that is deleted is served anew, so a terminal cannot start a second set of claims", async () => {
     const a = await holder();
     const pid = await machine.pid();
-    process.kill(pid, "SIGSTOP");
+    await freeze(pid);
     rmSync(machine.home, { recursive: true });
     process.kill(pid, "SIGCONT");
     await expect.poll(() => lastClaimOf(a.r)).toBeUndefined();

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Client, connect } from "../../packages/client/index.ts";
 import { deferred } from "../../packages/system/deferred.ts";
+import { freeze } from "../support/processes.ts";
 import { BUS, type RelayProcess, succeed, World } from "../support/world.ts";
 import { refused } from "./in-process.ts";
 
@@ -237,7 +238,7 @@ test("a repeat under one idempotency key adds one task", async () => {
   const { project, there } = await shared(0);
   const input = { project: there, title: "once", idempotency_key: "k" };
   const pid = await home.pid();
-  process.kill(pid, "SIGSTOP");
+  await freeze(pid);
   // The client sends it again by itself, once its own server is back.
   const first = visitor.request("task.add", input);
   await visitor.call("peers");
@@ -251,7 +252,7 @@ test("a repeat under one idempotency key adds one task", async () => {
 test("a frozen home is rc 69, holds up nothing else, and leaves nothing leased", async () => {
   const { there, show } = await shared();
   const pid = await home.pid();
-  process.kill(pid, "SIGSTOP");
+  await freeze(pid);
   try {
     const order: string[] = [];
     const next = visitor.request("task.next", { project: there }).finally(() => order.push("next"));

@@ -4,9 +4,10 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { HomeConnection, stopServer } from "../../packages/client/home-connection.ts";
+import { stopServer } from "../../packages/client/home-connection.ts";
 import { findNatsServer } from "../../relay/nats-server/find.ts";
 import { freePort } from "./ports.ts";
+import { kill } from "./processes.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BUS = join(ROOT, "dist/bus.cjs");
@@ -138,10 +139,7 @@ export class Machine {
 
   /** `kill -9`, returning once the process is gone. */
   async crash() {
-    const pid = await this.pid();
-    const connection = await HomeConnection.open(this.home);
-    process.kill(pid, "SIGKILL");
-    await connection?.closed;
+    await kill(await this.pid());
   }
 
   stop() {
