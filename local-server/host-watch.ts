@@ -20,10 +20,8 @@ export class HostWatch {
     private readonly threads: Threads,
   ) {
     this.alarm = new Alarm(base.clock, () => void this.checkDoubted());
-    base.changes.on((change) => {
-      if (change.type === "thread" && !change.before && !change.thread.hosted) {
-        void this.check(change.thread.name);
-      }
+    base.changes.thread.on(({ thread, before }) => {
+      if (!before && !thread.hosted) void this.check(thread.name);
     });
     for (const { name, state } of threads.list()) if (state === "active") this.doubted.add(name);
     this.alarm.within(0);

@@ -6,6 +6,7 @@ import { type Cancel, type Clock, guardedClock } from "../packages/system/clock.
 import { Emitter } from "../packages/system/emitter.ts";
 import type { Log } from "../packages/system/log.ts";
 import type { Caller } from "./call.ts";
+import { Changes } from "./changes.ts";
 import { dispatch } from "./dispatch.ts";
 import { type Services, type Surroundings, startServices } from "./services.ts";
 import { migrate } from "./store/migrations.ts";
@@ -76,7 +77,7 @@ export class LocalServer {
     const clock = guardedClock(this.options.clock, (error) => store.fail(error));
     try {
       return startServices(
-        { store, clock, log, changes: new Emitter() },
+        { store, clock, log, changes: new Changes() },
         { identity, dial, host, http },
       );
     } catch (error) {

@@ -63,6 +63,6 @@ export class Settings {
       store.run("REPLACE INTO settings VALUES (?, ?)", key, value);
       this.values.set(key, value);
     }
-    changes.emit({ type: "setting", key, value });
+    changes.setting.emit(key);
   }
 }

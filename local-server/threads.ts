@@ -16,7 +16,7 @@ export interface Thread {
   addedAt: number;
 }
 
-/** The threads of this server. Other parts follow a thread's end through its `Change`. */
+/** The threads of this server. Other parts follow a thread's end through `Changes`. */
 export class Threads {
   private readonly byName = new Map<string, Thread>();
 
@@ -63,7 +63,7 @@ export class Threads {
       thread,
     );
     this.byName.set(name, thread);
-    changes.emit({ type: "thread", thread, before });
+    changes.thread.emit({ thread, before });
     return thread;
   }
 

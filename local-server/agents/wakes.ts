@@ -34,10 +34,10 @@ export class Wakes {
   ) {
     this.sleepers = new Sleepers(base.clock);
     const stir = (thread: string): void => this.sleepers.wake(conversations.on(thread)?.id ?? "");
-    base.changes.on((change) => {
-      if (change.type === "message" && change.became === "stored") stir(change.message.recipient);
-      if (change.type === "thread") stir(change.thread.name);
-    });
+    base.changes.message.on(
+      ({ became, message }) => became === "stored" && stir(message.recipient),
+    );
+    base.changes.thread.on(({ thread }) => stir(thread.name));
     conversations.changed.on((conversation) => this.follow(conversation));
     for (const conversation of conversations.open()) this.follow(conversation);
   }

@@ -63,14 +63,14 @@ export class Keys {
     );
     this.byHash.set(key.hash, key);
     this.alarm.within(this.leftMs(key));
-    this.base.changes.emit({ type: "key", became: "created" });
+    this.base.changes.key.emit("created");
     return { ...key, secret };
   }
 
   revoke(key: ApiKey): void {
     this.base.store.run("DELETE FROM api_keys WHERE id = ?", key.id);
     this.byHash.delete(key.hash);
-    this.base.changes.emit({ type: "key", became: "revoked" });
+    this.base.changes.key.emit("revoked");
     for (const end of this.users.get(key.id)) end();
   }
 

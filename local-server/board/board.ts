@@ -11,6 +11,7 @@ import { Alarm } from "../../packages/system/alarm.ts";
 import { Emitter } from "../../packages/system/emitter.ts";
 import type { Foundation } from "../changes.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
+import { packTask } from "../events/packing.ts";
 import type { Stream } from "../events/stream.ts";
 import { STANDALONE_PROGRAM } from "../host.ts";
 import { Lanes } from "./lanes.ts";
@@ -48,9 +49,7 @@ export class Board {
     this.index = new SearchIndex(base, this.rows);
     this.starter = new Alarm(base.clock, () => this.startWhatIsDue());
     if (this.projects.list().length > 0) this.starter.within(0);
-    base.changes.on((change) => {
-      if (change.type === "claim" && !change.shared) this.follow(change.event);
-    });
+    base.changes.claim.on(({ shared, event }) => shared || this.follow(event));
   }
 
   /** Runs a rule and stores what it did. If it throws, nothing is stored. */
@@ -111,7 +110,7 @@ export class Board {
     project.lastNumber = step.lastNumber;
     this.projects.save(project);
     for (const { type, task, detail } of step.events) {
-      const payload = { by, state: task.state, revision: task.revision, ...detail };
+      const payload = packTask(by, task, detail);
       this.events.record(`bus.task.${type}`, leaseKey(project.key, task.number), payload);
     }
     for (const change of step.changes.values()) this.endLease(project, change, by);

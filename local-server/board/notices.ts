@@ -34,13 +34,12 @@ export class Notices {
     this.outbox = new Shelf(base.store, "notice", outgoing);
     this.lastOrder = this.outbox.values().reduce((last, { order }) => Math.max(last, order), 0);
     this.sender = new Alarm(base.clock, () => this.send());
-    base.changes.on((change) => {
-      if (change.type === "relay" && this.outbox.size > 0) this.sender.within(0);
-      if (change.type !== "claim" || change.shared || change.event.type !== "ended") return;
+    base.changes.relay.on(() => this.outbox.size > 0 && this.sender.within(0));
+    base.changes.claim.on(({ shared, event }) => {
       // The mailbox tells this server's own threads of their claims.
-      const { owner, key } = change.event.holding;
-      if (!isRemote(owner)) return;
-      const notice = noticeFor(change.event, false, STANDALONE_PROGRAM);
+      if (shared || event.type !== "ended" || !isRemote(event.holding.owner)) return;
+      const { owner, key } = event.holding;
+      const notice = noticeFor(event, false, STANDALONE_PROGRAM);
       const resource = `${key}@${link.server}`;
       if (notice) this.tell(owner, { ...notice, fields: { ...notice.fields, resource } });
     });

@@ -5,7 +5,7 @@ import { type Packet, packet } from "../../packages/protocol/forwarding.ts";
 import type { Forwarded } from "../../packages/protocol/link.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import { Sleepers } from "../../packages/system/sleepers.ts";
-import type { Change, Foundation } from "../changes.ts";
+import type { Foundation, MirrorNews } from "../changes.ts";
 import type { Services } from "../services.ts";
 import { Forwarder } from "./across/forwarder.ts";
 import { ANSWER_WITHIN_MS } from "./across/packets.ts";
@@ -61,7 +61,11 @@ export class Work {
     this.sprints = new Shelf(base.store, "sprint", sprint);
     this.searches = new Shelf(base.store, "search", savedSearch);
     board.stirred.on(({ key }) => this.pollers.wake(key));
-    base.changes.on((change) => this.follow(change));
+    base.changes.thread.on(({ thread: { name, state } }) => {
+      if (state !== "active") this.exited(name);
+      if (state === "deleted") this.capabilities.delete(name);
+    });
+    base.changes.mirror.on((news) => this.followPeers(news));
     link.forwarded.on((item) => this.receive(item));
   }
 
@@ -76,14 +80,7 @@ export class Work {
     for (const part of [board, waitList, pollers, schedules, forwarder, notices]) part.close();
   }
 
-  private follow(change: Change): void {
-    if (change.type === "thread" && change.thread.state !== "active") {
-      const { name, state } = change.thread;
-      this.exited(name);
-      if (state === "deleted") this.capabilities.delete(name);
-    }
-    if (change.type !== "mirror") return;
-    const { change: heard } = change;
+  private followPeers({ change: heard }: MirrorNews): void {
     if (heard === null) {
       this.visitors.evict((address) => !this.services().shared.mirror.peers.has(address), "left");
     } else if (heard.table === "peer" && !heard.value) {

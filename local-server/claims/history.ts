@@ -17,15 +17,11 @@ export interface EndedClaim {
 }
 
 /** Records how each local claim ended, and each shared one of ours that expired. */
-export function keepHistory(
-  base: Foundation,
-  isWanted: (key: string) => boolean = (): boolean => true,
-): void {
-  base.changes.on((change) => {
-    if (change.type !== "claim" || change.event.type !== "ended") return;
-    if (change.shared ? change.event.cause === "expired" : isWanted(change.event.holding.key)) {
-      record(base, change.event, change.shared);
-    }
+export function keepHistory(base: Foundation, isWanted: (key: string) => boolean): void {
+  base.changes.claim.on(({ shared, event }) => {
+    if (event.type !== "ended") return;
+    if (shared ? event.cause === "expired" : isWanted(event.holding.key))
+      record(base, event, shared);
   });
 }
 

@@ -29,7 +29,7 @@ export function forgetHoldThreads(services: Services): { close(): void } {
       threads.forget(name);
     }
   };
-  changes.on((change) => change.type === "thread" && follow(change.thread.name));
+  changes.thread.on(({ thread }) => follow(thread.name));
   for (const { name } of threads.list()) follow(name);
   return { close: (): void => alarm.stop() };
 }

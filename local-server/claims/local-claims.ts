@@ -33,9 +33,9 @@ export class LocalClaims {
     this.table.lastToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
     for (const change of this.records.load(claimChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
-    base.changes.on((change) => {
-      const cause = change.type === "thread" && evictionOf(change.thread);
-      if (cause) this.decide((step) => evict(step, [change.thread.name], cause));
+    base.changes.thread.on(({ thread }) => {
+      const cause = evictionOf(thread);
+      if (cause) this.decide((step) => evict(step, [thread.name], cause));
     });
     shared.freed.on((resource) => this.reconsider(resource));
   }
@@ -56,7 +56,7 @@ export class LocalClaims {
       store.beforeCommit(this.saveLastToken);
     }
     this.alarm.within(this.table.deadlines.next() - step.now);
-    for (const event of step.events) changes.emit({ type: "claim", shared: false, event });
+    for (const event of step.events) changes.claim.emit({ shared: false, event });
     return outcome;
   }
 

@@ -9,9 +9,8 @@ import type { Foundation } from "../changes.ts";
 /** Woken under `owner key` when that owner's holding or wait begins or ends. */
 export function claimWatchers({ clock, changes }: Foundation): Sleepers {
   const watchers = new Sleepers(clock);
-  changes.on((change) => {
-    if (change.type !== "claim") return;
-    const { owner, key } = subjectOf(change.event);
+  changes.claim.on(({ event }) => {
+    const { owner, key } = subjectOf(event);
     watchers.wake(`${owner} ${key}`);
   });
   return watchers;

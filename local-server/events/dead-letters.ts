@@ -32,9 +32,8 @@ export class DeadLetters {
     private readonly events: Stream,
   ) {
     this.count = base.store.get<{ n: number }>("SELECT count(*) AS n FROM dead_letters")?.n ?? 0;
-    base.changes.on((change) => {
-      if (change.type !== "message" || change.became !== "failed") return;
-      this.insert(change.message.id, null, null, null, null, null);
+    base.changes.message.on(({ became, message }) => {
+      if (became === "failed") this.insert(message.id, null, null, null, null, null);
     });
   }
 

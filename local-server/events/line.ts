@@ -3,6 +3,7 @@ import { BUS_SENDER } from "../../packages/core/names.ts";
 import { timestamp } from "../../packages/core/text.ts";
 import type { Entry, Origin } from "../../packages/protocol/envelope.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
+import { unpack } from "./packing.ts";
 
 const origin = z.object({
   source: z.string(),
@@ -18,9 +19,9 @@ const fields = z.tuple([
   z.string(),
   z.string().nullable(),
   z.unknown(),
-  origin.nullable(),
+  origin.optional(),
 ]);
-export type Fields = z.infer<typeof fields>;
+type Fields = z.infer<typeof fields>;
 
 /** An entry as it is stored: its fields as one line of JSON. */
 export interface Line {
@@ -28,12 +29,18 @@ export interface Line {
   text: string;
 }
 
+/** The time goes by itself: V8 remembers a number that it has just spelled, but not within JSON. */
+export function textOf(at: number, rest: unknown[]): string {
+  return `[${at},${JSON.stringify(rest).slice(1)}`;
+}
+
 export function fieldsOf({ text }: Line): Fields {
   return parseJson(fields, text, "a stored event");
 }
 
 export function entryOf(line: Line): Entry {
-  const [at, type, ref, payload, from] = fieldsOf(line);
+  const [at, type, ref, stored, from] = fieldsOf(line);
+  const payload = from ? stored : unpack(type, stored);
   const envelope = { type, source: BUS_SENDER, ts: timestamp(at), ...from, payload };
   return { stream_id: line.id, envelope: ref === null ? envelope : { ...envelope, ref } };
 }

@@ -1,33 +1,17 @@
-import type { ClaimEvent, Force, Holding, Request } from "../../packages/core/claims/records.ts";
-import type { Change } from "../changes.ts";
+import type { Request } from "../../packages/core/claims/records.ts";
+import type { Changes, ClaimNews, MirrorNews, ThreadNews } from "../changes.ts";
 import { numberOf } from "../messages/rows.ts";
+import { packHolding } from "./packing.ts";
 import type { Stream } from "./stream.ts";
 
 // Every reader of the stream sees these, a read-only key too. So a payload has only what such a
 // reader could list anyway: a setting's name, for one, and never its value.
 
-type ChangeOf<Type> = Extract<Change, { type: Type }>;
-
-/** Times stay numbers, because formatting one costs as much as the rest of the event. */
-function held(holding: Holding, shared: boolean, cause?: string, forced?: Force): object {
-  const { owner: holder, token, reason, claimedAt, expiresAt } = holding;
-  return {
-    holder,
-    token,
-    reason,
-    claimed_ms: claimedAt,
-    expires_ms: expiresAt,
-    shared,
-    cause,
-    forced,
-  };
-}
-
 function awaited({ owner, reason }: Request, shared: boolean): object {
   return { waiter: owner, reason, shared };
 }
 
-function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
+function recordClaim(events: Stream, { event, shared }: ClaimNews): void {
   if ("waiter" in event) {
     const { waiter } = event;
     const cause = event.type === "dequeued" ? event.cause : undefined;
@@ -37,13 +21,13 @@ function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
   const { key, owner: holder, token } = event.holding;
   if (event.type === "ended") {
     const { cause, forced } = event;
-    events.record("bus.claim.ended", key, held(event.holding, shared, cause, forced));
+    events.record("bus.claim.ended", key, packHolding(event.holding, shared, cause, forced));
   } else if (event.type === "wanted") {
     events.record("bus.claim.wanted", key, { holder, token, by: event.by.owner, shared });
-  } else events.record(`bus.claim.${event.type}`, key, held(event.holding, shared));
+  } else events.record(`bus.claim.${event.type}`, key, packHolding(event.holding, shared));
 }
 
-function recordThread(events: Stream, { thread, before }: ChangeOf<"thread">): void {
+function recordThread(events: Stream, { thread, before }: ThreadNews): void {
   const { name, state, activity, description } = thread;
   const became = state === "active" ? "added" : state;
   const payload = { thread: name, state, activity, joined: description !== null };
@@ -52,7 +36,7 @@ function recordThread(events: Stream, { thread, before }: ChangeOf<"thread">): v
 }
 
 /** The relay sends records, not causes, and may skip a holding that came and went between two pushes. */
-function recordMirrored(events: Stream, { change, before }: ChangeOf<"mirror">): void {
+function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
   if (change === null) {
     events.recordHearsay("bus.relay.synced", null, {});
   } else if (change.table === "peer") {
@@ -70,27 +54,25 @@ function recordMirrored(events: Stream, { change, before }: ChangeOf<"mirror">):
     const is = change.value?.lapsed ? null : change.value;
     if (was && was.token !== is?.token) {
       const cause = change.value?.lapsed ? "expired" : "unknown";
-      events.recordHearsay("bus.claim.ended", was.key, held(was, true, cause));
+      events.recordHearsay("bus.claim.ended", was.key, packHolding(was, true, cause));
     }
     if (!is) return;
     const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";
-    events.recordHearsay(`bus.claim.${type}`, is.key, held(is, true));
+    events.recordHearsay(`bus.claim.${type}`, is.key, packHolding(is, true));
   }
 }
 
-/** Writes a change as an event. */
-export function recordChange(events: Stream, change: Change): void {
-  if (change.type === "claim") recordClaim(events, change.event, change.shared);
-  else if (change.type === "message") {
-    const { message } = change;
+/** Writes each change as an event. */
+export function recordChanges(events: Stream, changes: Changes): void {
+  changes.claim.on((news) => recordClaim(events, news));
+  changes.message.on(({ became, message }) => {
     const { kind, sender: from, recipient: to } = message;
     const payload = { seq: numberOf(message), kind, from, to };
-    events.record(`bus.message.${change.became}`, message.ref_key, payload);
-  } else if (change.type === "thread") recordThread(events, change);
-  else if (change.type === "mirror") recordMirrored(events, change);
-  else if (change.type === "relay") events.record(`bus.relay.${change.state}`, null, {});
-  else if (change.type === "key") events.record(`bus.key.${change.became}`, null, {});
-  else if (change.type === "setting") {
-    events.record("bus.setting.changed", null, { key: change.key });
-  }
+    events.record(`bus.message.${became}`, message.ref_key, payload);
+  });
+  changes.thread.on((news) => recordThread(events, news));
+  changes.mirror.on((news) => recordMirrored(events, news));
+  changes.relay.on((state) => events.record(`bus.relay.${state}`, null, {}));
+  changes.key.on((became) => events.record(`bus.key.${became}`, null, {}));
+  changes.setting.on((key) => events.record("bus.setting.changed", null, { key }));
 }

@@ -4,7 +4,7 @@ import { Sleepers } from "../../packages/system/sleepers.ts";
 import type { Foundation } from "../changes.ts";
 import { BLOCK_ENTRIES, BlockIndex } from "./block-index.ts";
 import { Chunks, type Retention } from "./chunks.ts";
-import { type Fields, fieldsOf, type Line } from "./line.ts";
+import { fieldsOf, type Line, textOf } from "./line.ts";
 
 /** The types of the bus's own events. Nobody can publish one. */
 export type OwnType = `bus.${string}`;
@@ -38,18 +38,18 @@ export class Stream {
   /** Adds one of the bus's own events. `ref` is a resource's key. Every reader sees `payload`. */
   record(type: OwnType, ref: string | null, payload: object): void {
     this.base.store.beforeCommit(this.save);
-    this.add([this.base.clock.wall(), type, ref, payload, null]);
+    this.add([type, ref, payload]);
   }
 
   /** Adds news of another server. Like the copy that it describes, it is not worth a sync of its own. */
   recordHearsay(type: OwnType, ref: string | null, payload: object): void {
     this.saver.within(HEARSAY_WITHIN_MS);
-    this.add([this.base.clock.wall(), type, ref, payload, null]);
+    this.add([type, ref, payload]);
   }
 
   publish(type: string, ref: string | null, payload: unknown, origin: Origin): Line {
     this.base.store.beforeCommit(this.save);
-    return this.add([this.base.clock.wall(), type, ref, payload, origin]);
+    return this.add([type, ref, payload, origin]);
   }
 
   /** Resolves to true when it is worth reading again, and to false when `signal` or a stop ends that. */
@@ -69,12 +69,12 @@ export class Stream {
     this.wakeReaders();
   }
 
-  private add(fields: Fields): Line {
-    const text = JSON.stringify(fields);
+  private add(fields: [type: string, ref: string | null, payload: unknown, from?: Origin]): Line {
+    const text = textOf(this.base.clock.wall(), fields);
     const id = this.chunks.add(text);
     // A block is never indexed ahead of its lines.
     if (id % BLOCK_ENTRIES === 0) this.chunks.write();
-    this.index.add(id, fields[1], fields[2]);
+    this.index.add(id, fields[0], fields[1]);
     this.wakeReaders();
     return { id, text };
   }

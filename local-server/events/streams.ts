@@ -4,7 +4,7 @@ import type { Retention } from "./chunks.ts";
 import { DeadLetters } from "./dead-letters.ts";
 import { Groups } from "./groups.ts";
 import { Latest } from "./latest.ts";
-import { recordChange } from "./own-events.ts";
+import { recordChanges } from "./own-events.ts";
 import { retentionOf } from "./retention.ts";
 import { Stream } from "./stream.ts";
 
@@ -20,7 +20,7 @@ export class Streams {
     const retention = (): Retention => retentionOf(settings.get("keepEvents"));
     this.events = new Stream(base, "events", retention);
     this.commands = new Stream(base, "commands", retention);
-    base.changes.on((change) => recordChange(this.events, change));
+    recordChanges(this.events, base.changes);
     this.latest = new Latest(base.store);
     this.deadLetters = new DeadLetters(base, this.events);
     this.groups = new Groups(base, this, this.deadLetters);

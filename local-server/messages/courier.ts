@@ -39,12 +39,10 @@ export class Courier {
     mailbox: Mailbox,
     private readonly inbox: Inbox,
   ) {
-    base.changes.on((change) => {
-      if (change.type === "message" && change.became === "stored") {
-        this.wake(change.message.recipient);
-      }
-      if (change.type === "thread" && !change.before?.hosted) this.wake(change.thread.name);
+    base.changes.message.on(({ became, message }) => {
+      if (became === "stored") this.wake(message.recipient);
     });
+    base.changes.thread.on(({ thread, before }) => before?.hosted || this.wake(thread.name));
     for (const thread of mailbox.awaitedRecipients()) this.wake(thread);
   }
 

@@ -23,13 +23,11 @@ export class Inbox {
     private readonly mailbox: Mailbox,
   ) {
     this.sleepers = new Sleepers(base.clock);
-    base.changes.on((change) => {
-      if (change.type === "message" && change.became === "stored") {
-        this.sleepers.wake(change.message.recipient);
-      }
-      if (change.type === "thread" && change.thread.state !== "active") {
-        this.sleepers.wake(change.thread.name);
-      }
+    base.changes.message.on(({ became, message }) => {
+      if (became === "stored") this.sleepers.wake(message.recipient);
+    });
+    base.changes.thread.on(({ thread }) => {
+      if (thread.state !== "active") this.sleepers.wake(thread.name);
     });
   }
 

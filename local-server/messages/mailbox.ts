@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { noticeFor } from "../../packages/core/claims/notices.ts";
+import { isTold, noticeFor } from "../../packages/core/claims/notices.ts";
 import { type ClaimEvent, nudgeId, subjectOf } from "../../packages/core/claims/records.ts";
 import type { Content, MessageNumber } from "../../packages/core/messages/content.ts";
 import { type Delivery, KINDS } from "../../packages/core/messages/kinds.ts";
 import { label } from "../../packages/core/messages/wording.ts";
 import { BUS_SENDER, threadOf } from "../../packages/core/names.ts";
 import type { MessageState } from "../../packages/protocol/operations/messages.ts";
-import type { Change, Foundation } from "../changes.ts";
+import type { Foundation } from "../changes.ts";
 import type { Store } from "../store/store.ts";
 import type { Threads } from "../threads.ts";
 import { isRemote, type Message, numberOf, stateOf } from "./rows.ts";
@@ -44,7 +44,11 @@ export class Mailbox {
     private readonly threads: Threads,
   ) {
     this.lastSeq = this.highest("seq");
-    base.changes.on((change) => this.follow(change));
+    base.changes.claim.on(({ shared, event }) => this.tellOwner(event, shared));
+    base.changes.thread.on(({ thread }) => {
+      if (thread.state === "active") return;
+      for (const message of this.waitingFor(thread.name, -1)) this.advance(message, "failed");
+    });
   }
 
   highest(column: "seq" | "xn"): number {
@@ -96,7 +100,7 @@ export class Mailbox {
     const message = { ...m, id };
     this.lastSeq = Math.max(this.lastSeq, m.seq ?? 0);
     this.upToDate.delete(m.recipient);
-    this.base.changes.emit({ type: "message", became: "stored", message });
+    this.base.changes.message.emit({ became: "stored", message });
     return message;
   }
 
@@ -174,7 +178,7 @@ export class Mailbox {
     if (!message) return;
     if (state === "delivered") this.upToDate.delete(message.recipient);
     if (message.xn !== null && !heard) this.oweReceipt(message);
-    changes.emit({ type: "message", became: state, message });
+    changes.message.emit({ became: state, message });
     if (state === "failed" && message.kind !== "ack" && !isRemote(message.sender)) {
       const what = `Your ${message.kind} ${label(numberOf(message))} to ${message.recipient}`;
       this.tell(
@@ -188,7 +192,7 @@ export class Mailbox {
   revive(failed: Message): void {
     this.base.store.run("UPDATE messages SET failed_at = NULL WHERE id = ?", failed.id);
     const message = { ...failed, failed_at: null };
-    this.base.changes.emit({ type: "message", became: "stored", message });
+    this.base.changes.message.emit({ became: "stored", message });
   }
 
   oweReceipt(message: Message): void {
@@ -198,16 +202,8 @@ export class Mailbox {
     }
   }
 
-  private follow(change: Change): void {
-    if (change.type === "claim") this.tellOwner(change.event, change.shared);
-    if (change.type === "thread" && change.thread.state !== "active") {
-      for (const message of this.waitingFor(change.thread.name, -1)) {
-        this.advance(message, "failed");
-      }
-    }
-  }
-
   private tellOwner(event: ClaimEvent, shared: boolean): void {
+    if (!isTold(event)) return;
     const subject = subjectOf(event);
     // A local claim's owner is of another server when it leases a task. The board tells it.
     if (!shared && isRemote(subject.owner)) return;

@@ -41,11 +41,10 @@ export class CrossedMail {
     private readonly position: Position,
   ) {
     this.receiptAlarm = new Alarm(base.clock, () => this.sendReceipts());
-    base.changes.on((change) => {
-      const crossed =
-        change.type === "message" && change.became !== "stored" && change.message.xn !== null;
-      if (crossed || change.type === "relay") this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
+    base.changes.message.on(({ became, message }) => {
+      if (became !== "stored" && message.xn !== null) this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
     });
+    base.changes.relay.on(() => this.receiptAlarm.within(RECEIPTS_WITHIN_MS));
   }
 
   /** Stores a letter to or from `server`, which is this one. A repeat stores nothing. */

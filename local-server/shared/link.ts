@@ -268,6 +268,6 @@ export class Link {
       { state, url: this.url, why: this.trouble?.message },
       "link to the relay changed",
     );
-    this.base.changes.emit({ type: "relay", state });
+    this.base.changes.relay.emit(state);
   }
 }

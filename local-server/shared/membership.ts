@@ -1,7 +1,7 @@
 import type { Eviction } from "../../packages/core/claims/records.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import { ignore } from "../../packages/system/deferred.ts";
-import type { Change, Foundation } from "../changes.ts";
+import type { Foundation, ThreadNews } from "../changes.ts";
 import { evictionOf } from "../claims/local-claims.ts";
 import type { Threads } from "../threads.ts";
 import type { Connection } from "./connection.ts";
@@ -19,7 +19,7 @@ export class Membership {
     private readonly link: Link,
     private readonly shared: SharedView,
   ) {
-    base.changes.on((change) => change.type === "thread" && this.follow(change));
+    base.changes.thread.on((news) => this.follow(news));
   }
 
   requireJoined(thread: string): void {
@@ -86,7 +86,7 @@ export class Membership {
     return released;
   }
 
-  private follow({ thread, before }: Extract<Change, { type: "thread" }>): void {
+  private follow({ thread, before }: ThreadNews): void {
     const { name, description, activity } = thread;
     const cause = evictionOf(thread);
     if (cause && before?.description) this.depart(name, cause).catch(ignore);

@@ -35,9 +35,8 @@ export class Mirror {
     this.saver = new Alarm(base.clock, () => this.save());
     this.expirer = new Alarm(base.clock, () => this.expire());
     this.expirer.within(0);
-    base.changes.on((change) => {
-      if (change.type !== "relay") return;
-      this.connected = change.state === "connected";
+    base.changes.relay.on((state) => {
+      this.connected = state === "connected";
       this.expirer.within(0);
     });
   }
@@ -53,7 +52,7 @@ export class Mirror {
     this.put(change);
     this.records.note(change);
     this.saver.within(SAVE_WITHIN_MS);
-    this.base.changes.emit({ type: "mirror", change, before });
+    this.base.changes.mirror.emit({ change, before });
     if (before && "token" in before && !change.value) this.freed.emit(before);
   }
 
@@ -66,7 +65,7 @@ export class Mirror {
       this.records.note(change);
     }
     this.saver.within(SAVE_WITHIN_MS);
-    this.base.changes.emit({ type: "mirror", change: null });
+    this.base.changes.mirror.emit({ change: null });
     this.freed.emit(null);
   }
 

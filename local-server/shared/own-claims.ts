@@ -49,9 +49,8 @@ export class OwnClaims {
     for (const change of this.records.load(claimChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     this.alarm.within(0);
-    base.changes.on((change) => {
-      if (change.type !== "relay") return;
-      this.connected = change.state === "connected";
+    base.changes.relay.on((state) => {
+      this.connected = state === "connected";
       this.catchUp();
     });
   }
@@ -185,6 +184,6 @@ export class OwnClaims {
   }
 
   private announce(event: ClaimEvent): void {
-    this.base.changes.emit({ type: "claim", shared: true, event });
+    this.base.changes.claim.emit({ shared: true, event });
   }
 }

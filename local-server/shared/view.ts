@@ -30,9 +30,8 @@ export class SharedView {
   ) {
     this.own = new OwnClaims(base, position);
     this.mirror = new Mirror(base, position, this.freed);
-    base.changes.on((change) => {
-      const ended = change.type === "claim" && change.shared && "cause" in change.event;
-      if (ended) this.freed.emit(subjectOf(change.event));
+    base.changes.claim.on(({ shared, event }) => {
+      if (shared && "cause" in event) this.freed.emit(subjectOf(event));
     });
   }
 

@@ -28,10 +28,8 @@ export class Forwarder {
   ) {
     this.exchanges = new Exchanges(base.clock);
     this.recalls = new Recalls(base, link, this.exchanges);
-    base.changes.on((change) => {
-      if (change.type === "relay" && change.state !== "connected") {
-        this.exchanges.failAll(link.failure());
-      }
+    base.changes.relay.on((state) => {
+      if (state !== "connected") this.exchanges.failAll(link.failure());
     });
   }
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Foundation } from "../../../local-server/changes.ts";
+import { Changes, type Foundation } from "../../../local-server/changes.ts";
 import { keepHistory } from "../../../local-server/claims/history.ts";
 import { openHomeDatabase } from "../../../local-server/home.ts";
 import { Mailbox } from "../../../local-server/messages/mailbox.ts";
@@ -17,7 +17,6 @@ import { parseRepo, parseResource } from "../../core/resources/resource.ts";
 import { threadName } from "../../protocol/records.ts";
 import { type Clock, systemClock } from "../../system/clock.ts";
 import { ignore } from "../../system/deferred.ts";
-import { Emitter } from "../../system/emitter.ts";
 import type { Log } from "../../system/log.ts";
 import type { PluginSettings } from "../settings.ts";
 import { importClaims } from "./claims.ts";
@@ -60,7 +59,7 @@ export async function importEarlierPlugin(move: Move): Promise<void> {
     if (store.readMeta(done, z.boolean())) return;
     await rm(scratch, { recursive: true, force: true });
     await mkdir(scratch);
-    const base: Foundation = { store, clock: STILL_CLOCK, log, changes: new Emitter() };
+    const base: Foundation = { store, clock: STILL_CLOCK, log, changes: new Changes() };
     const counts = await copyAll(await open("data.db"), await open("shared.db"), base, move);
     store.writeMeta(done, true);
     await commit(store);
@@ -102,7 +101,7 @@ async function copyAll(
   const counts = { claims: 0, joins: 0 };
   // Claims go first, so that they hold even if the rest is interrupted.
   if (!begun) {
-    keepHistory(base);
+    keepHistory(base, () => true);
     const view = new SharedView(base, new Position(base));
     counts.claims = await importClaims(local, { base, shared: view, defaultRepo, adopt, tell });
     for await (const row of shared.rows("joined", "thread", joinedRow)) {
