@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, rmSync } from "node:fs";
-import { type BuildOptions, build } from "esbuild";
+import { type BuildOptions, build, type Plugin } from "esbuild";
 import { z } from "zod";
+import { VERB_SECTIONS } from "../packages/cli/syntax.ts";
 import type { BuildStamp } from "../packages/executable/build-stamp.ts";
 
 function git(...args: string[]): string | null {
@@ -25,11 +26,28 @@ const stamp: BuildStamp = {
   dirty: Boolean(git("status", "--porcelain", "--untracked-files=no")),
 };
 
+/** V8 reads JSON faster than the same data as code. */
+const readySyntax: Plugin = {
+  name: "ready-syntax",
+  setup({ onLoad }): void {
+    const json = JSON.stringify(JSON.stringify(VERB_SECTIONS));
+    onLoad({ filter: /packages\/cli\/syntax\.ts$/ }, () => ({
+      contents: `export const VERB_SECTIONS = JSON.parse(${json});`,
+    }));
+  },
+};
+
+function credit(library: string): { js: string } {
+  const licence = readFileSync(`node_modules/${library}/LICENSE`, "utf8");
+  return { js: `/*! Includes ${library}.\n${licence}*/` };
+}
+
 const common: BuildOptions = {
   bundle: true,
   platform: "node",
   target: "node20.19",
   packages: "external",
+  plugins: [readySyntax],
   define: { BUILD_STAMP: JSON.stringify(stamp) },
   logLevel: "warning",
 };
@@ -37,11 +55,27 @@ const common: BuildOptions = {
 rmSync("dist", { recursive: true, force: true });
 await build({
   ...common,
-  entryPoints: { main: "packages/executable/main.ts", index: "packages/client/index.ts" },
+  entryPoints: { commands: "packages/executable/commands.ts", index: "packages/client/index.ts" },
   outdir: "dist",
   format: "esm",
   splitting: true,
   chunkNames: "chunks/[name]-[hash]",
+});
+await build({
+  ...common,
+  entryPoints: ["packages/executable/main.ts"],
+  outfile: "dist/main.cjs",
+  define: { ...common.define, "import.meta.url": "__filename" },
+  minify: true,
+});
+await build({
+  ...common,
+  entryPoints: ["packages/guard/needs.ts"],
+  outfile: "dist/guard.cjs",
+  // The shell parser loads three times as fast from one file.
+  packages: "bundle",
+  minify: true,
+  banner: credit("unbash"),
 });
 const page = ["index.html", "icon.svg", "style.css", "main.tsx"];
 await build({
@@ -50,7 +84,7 @@ await build({
   bundle: true,
   format: "esm",
   loader: { ".html": "copy", ".svg": "copy" },
-  banner: { js: `/*! Includes Preact.\n${readFileSync("node_modules/preact/LICENSE", "utf8")}*/` },
+  banner: credit("preact"),
   logLevel: "warning",
 });
 execFileSync("node_modules/.bin/tsc", ["--project", "tsconfig.types.json"], { stdio: "inherit" });
@@ -59,7 +93,6 @@ await build({
   ...common,
   entryPoints: ["packages/executable/bus.ts"],
   outfile: "dist/bus.cjs",
-  format: "cjs",
   banner: { js: "#!/usr/bin/env node" },
 });
 chmodSync("dist/bus.cjs", 0o755);

@@ -1,9 +1,9 @@
 // Writes docs/reference.md from the catalogue. With --check it fails if that page is out of date.
 import { readFileSync, writeFileSync } from "node:fs";
 import { shownFlags, typedForm } from "../packages/cli/help.ts";
-import { spell, VERB_SECTIONS } from "../packages/cli/verbs.ts";
+import { type Syntax, VERB_SECTIONS } from "../packages/cli/syntax.ts";
+import { spell } from "../packages/cli/verbs.ts";
 import { LIMITS } from "../packages/core/limits.ts";
-import type { Verb } from "../packages/protocol/operation.ts";
 
 const PAGE = "docs/reference.md";
 const figure = (limit: number): string => limit.toLocaleString("en-US");
@@ -34,7 +34,7 @@ and explanations to stderr. With \`--json\` a failure prints \`{"error": {"code"
 | rows of a listing | ${figure(LIMITS.listRows)} |
 `;
 
-function describe([name, verb]: [string, Verb]): string {
+function describe([name, verb]: [string, Syntax]): string {
   const rows = shownFlags(verb).map(
     (flag) =>
       `| \`${cell(typedForm(verb, flag))}\` | ${flag.required ? "Required. " : ""}${cell(flag.description)} |\n`,

@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { COMMAND_SECTIONS } from "../packages/cli/commands.ts";
 import { isOwn } from "../packages/executable/own-verbs.ts";
-import { ROOT } from "./support/world.ts";
+import { freePort } from "./support/ports.ts";
+import { finished, ROOT, World } from "./support/world.ts";
 
 // A part may import only from the rows above its own. Any other folder of packages/ is an adapter.
 const LAYERS = [
@@ -67,6 +68,27 @@ test("the executable loads no library", () => {
   ];
   expect(required.length).toBeGreaterThan(0);
   expect(required.map(([, name]) => name).filter((name) => !name.startsWith("node:"))).toEqual([]);
+});
+
+test.each([
+  [["--help"], {}],
+  [["hold", "lock:a", "--reason", "test", "--", "true"], {}],
+  [["hook", "claude"], {}],
+  [["status"], { BUS_URL: `http://127.0.0.1:${await freePort()}`, BUS_API_KEY: "key" }],
+])("nor does it for %j", async (args, env) => {
+  const world = new World();
+  onTestFinished(() => world.close());
+  const machine = world.machine();
+  await machine.bus("status");
+  const listing = "process.on('exit', () => console.error(Object.keys(require.cache).join()))";
+  const listed = { NODE_OPTIONS: `--require ${world.file("list.cjs", listing)}` };
+  const child = world.spawn(args, { ...machine.env, ...env, ...listed });
+  const tool_input = { command: "bus claim pr:7 --reason r && gh pr merge 7 -R o/r" };
+  const payload = { session_id: "s", hook_event_name: "PreToolUse", tool_name: "Bash", tool_input };
+  child.stdin.on("error", () => {}).end(JSON.stringify(payload));
+  const { stderr } = await finished(child);
+  expect(stderr).toMatch(/dist\/(?:main|guard)\.cjs/);
+  expect(stderr).not.toContain("node_modules");
 });
 
 test("the executable knows every command that it must run itself", () => {

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { DAY, MINUTE } from "../../packages/core/duration.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import { excerpt, timestamp } from "../../packages/core/text.ts";
-import { successSchema } from "../../packages/protocol/http.ts";
+import { successSchema } from "../../packages/protocol/http-schemas.ts";
 import type { Success } from "../../packages/protocol/operation.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import { type Deferred, deferred } from "../../packages/system/deferred.ts";

@@ -1,4 +1,3 @@
-import { readPlan } from "../board/plan-file.ts";
 import { type CallerFiles, readBody } from "../files/caller-files.ts";
 
 /** `input`, with what its files hold in place of their names. One that has both is left to be refused. */
@@ -11,6 +10,8 @@ export async function inlineFiles<Input extends object>(
   }
   const isPlan = "project" in input && "file" in input && !("tasks" in input);
   if (isPlan && typeof input.file === "string") {
+    // Loaded late: a `bus` that calls a server elsewhere needs zod for nothing else.
+    const { readPlan } = await import("../board/plan-file.ts");
     return { ...input, file: undefined, tasks: await readPlan(files(), input.file) };
   }
   return input;

@@ -2,8 +2,8 @@ import { posix } from "node:path";
 import { BusError, messageOf } from "../../packages/core/errors.ts";
 import { LIMITS } from "../../packages/core/limits.ts";
 import { bodyTooLong, cleanBody } from "../../packages/core/messages/content.ts";
+import { NO_BODY_FLAG } from "../../packages/core/messages/wording.ts";
 import { excerpt } from "../../packages/core/text.ts";
-import { NO_BODY_FLAG } from "../../packages/protocol/operations/messages.ts";
 
 export interface Found {
   /** With every symlink resolved. */

@@ -2,15 +2,15 @@ import { MINUTE, parseDuration, parseMoment } from "../../packages/core/duration
 import { BusError } from "../../packages/core/errors.ts";
 import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
 import { KIND_NAMES, type Kind } from "../../packages/core/messages/kinds.ts";
+import { DEFAULT_UNANSWERED_MINUTES } from "../../packages/core/messages/wording.ts";
 import { BUS_SENDER } from "../../packages/core/names.ts";
 import { excerpt } from "../../packages/core/text.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
-import {
-  DEFAULT_UNANSWERED_MINUTES,
-  type MessageRow,
-  type messageOperations,
-  type ReceivedRow,
-  type SendReceipt,
+import type {
+  MessageRow,
+  messageOperations,
+  ReceivedRow,
+  SendReceipt,
 } from "../../packages/protocol/operations/messages.ts";
 import { ignore } from "../../packages/system/deferred.ts";
 import type { Call, HandlersFor } from "../call.ts";

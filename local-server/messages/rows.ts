@@ -1,12 +1,12 @@
-import { type MessageNumber, parseMessageNumber } from "../../packages/core/messages/content.ts";
+import {
+  fieldsOf,
+  type MessageNumber,
+  parseMessageNumber,
+} from "../../packages/core/messages/content.ts";
 import type { Delivery, Kind } from "../../packages/core/messages/kinds.ts";
 import { wordMessage } from "../../packages/core/messages/wording.ts";
 import { timestamp } from "../../packages/core/text.ts";
-import {
-  fieldsOf,
-  type MessageRow,
-  type MessageState,
-} from "../../packages/protocol/operations/messages.ts";
+import type { MessageRow, MessageState } from "../../packages/protocol/operations/messages.ts";
 import type { Receipt } from "../../packages/protocol/records.ts";
 
 /** A row of the `messages` table. */

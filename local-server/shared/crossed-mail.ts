@@ -1,8 +1,8 @@
 import { BusError } from "../../packages/core/errors.ts";
 import type { MessageNumber } from "../../packages/core/messages/content.ts";
+import { fieldsOf } from "../../packages/core/messages/content.ts";
 import { Multimap } from "../../packages/core/multimap.ts";
 import { BUS_SENDER, serverOf, threadOf } from "../../packages/core/names.ts";
-import { fieldsOf } from "../../packages/protocol/operations/messages.ts";
 import type { Draft, Letter, Receipt } from "../../packages/protocol/records.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import { ignore } from "../../packages/system/deferred.ts";

@@ -1,8 +1,9 @@
 import { usage } from "../cli/help.ts";
 import { printError } from "../cli/output.ts";
 import { runArgv } from "../cli/run.ts";
+import { VERBS } from "../cli/verbs.ts";
 import { BusError } from "../core/errors.ts";
-import { catalogue } from "../protocol/catalogue.ts";
+import { isOperationName } from "../protocol/catalogue.ts";
 import type { Outcome } from "../protocol/operation.ts";
 import type { Printed } from "../protocol/socket.ts";
 import type { BbApi, CallContext } from "./api.ts";
@@ -17,11 +18,13 @@ export function registerCommand(bb: BbApi, service: Service): void {
   bb.cli.register({
     name: "bus",
     summary: "Message other threads, and claim what only one may do at a time",
-    commands: Object.entries(catalogue).map(([name, operation]) => ({
-      name: name.replaceAll(".", "-"),
-      summary: operation.summary,
-      usage: usage(PROGRAM, name, operation),
-    })),
+    commands: [...VERBS]
+      .filter(([name]) => isOperationName(name))
+      .map(([name, operation]) => ({
+        name: name.replaceAll(".", "-"),
+        summary: operation.summary,
+        usage: usage(PROGRAM, name, operation),
+      })),
     rendersHelp: true,
     run: (argv: string[], context: CallContext): Promise<Printed> =>
       service

@@ -9,7 +9,7 @@ export const holdCommands = {
     positionals: ["resources"],
     trailing: "command",
     input: z.strictObject({
-      resources: field(z.array(z.string()).min(1).max(100), "What to claim: all of it, or none", {
+      resources: field(z.array(z.string()), "What to claim: all of it, or none", {
         value: "RESOURCE",
       }),
       reason: text("TEXT", "Why you want it; others see this"),
@@ -18,7 +18,7 @@ export const holdCommands = {
       max_wait: optionalText("DURATION", "Give up waiting after this long (default: never)"),
       ttl: optionalText("DURATION", "How long each renewal lasts (default 30m)"),
       grace: optionalText("DURATION", "Between SIGTERM and SIGKILL (default 10s, or ttl / 4)"),
-      command: field(z.array(z.string()).min(1), "What to run, with BUS_TOKEN set", {
+      command: field(z.array(z.string()), "What to run, with BUS_TOKEN set", {
         value: "COMMAND",
       }),
     }),

@@ -1,18 +1,21 @@
 import { parseArgs } from "node:util";
 import { BusError } from "../core/errors.ts";
+import { NO_BODY_FLAG } from "../core/messages/wording.ts";
 import { excerpt } from "../core/text.ts";
-import type { Verb } from "../protocol/operation.ts";
-import { NO_BODY_FLAG } from "../protocol/operations/messages.ts";
 import { readJson } from "../protocol/parse.ts";
-import { type Flag, flagsOf } from "./flags.ts";
 import { groupHelp, overview, typedForm, usage, verbHelp } from "./help.ts";
+import type { Flag, Syntax } from "./syntax.ts";
 import { spell, VERBS, verbsUnder } from "./verbs.ts";
 
-export type Invocation =
-  { help: string } | { name: string; input: Record<string, unknown>; json: boolean };
+export interface VerbCall {
+  name: string;
+  /** Each field has its flag's type, and those that are required are there. */
+  input: Record<string, unknown>;
+  json: boolean;
+}
 
 /** Bad arguments. `usage` is the verb's own line, when the verb is known. */
-export class UsageError extends BusError {
+class UsageError extends BusError {
   readonly usage: string | undefined;
 
   constructor(message: string, usageLine?: string) {
@@ -23,7 +26,7 @@ export class UsageError extends BusError {
 
 const HELP_FLAGS = ["--help", "-h"];
 
-export function parseArgv(argv: string[], program: string): Invocation {
+export function parseArgv(argv: string[], program: string): VerbCall | { help: string } {
   const [first = "--help"] = argv;
   if (HELP_FLAGS.includes(first) || (first === "help" && argv.length === 1)) {
     return { help: overview(program) };
@@ -60,8 +63,8 @@ function refuse(message: string): never {
   throw new BusError("invalid", message);
 }
 
-function readFlags(verb: Verb, args: string[]): Record<string, unknown> {
-  const flags = flagsOf(verb);
+function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
+  const { flags } = verb;
   const unflagged = [...(verb.positionals ?? []), verb.trailing];
   const named = flags.filter(({ field }) => !unflagged.includes(field));
   const options = Object.fromEntries(

@@ -1,6 +1,3 @@
-import { z } from "zod";
-import type { Verb } from "../protocol/operation.ts";
-import type { Flag } from "./flags.ts";
 import { shownFlags } from "./help.ts";
 import { spell, VERBS } from "./verbs.ts";
 
@@ -9,12 +6,6 @@ import { spell, VERBS } from "./verbs.ts";
 
 /** What may be typed next, and what it means. */
 type Offers = Map<string, string>;
-
-function choicesOf(verb: Verb, { field }: Flag): string[] {
-  const schema = verb.input.shape[field];
-  const inner = schema instanceof z.ZodOptional ? schema.unwrap() : schema;
-  return inner instanceof z.ZodEnum ? inner.options.map(String) : [];
-}
 
 /** By path. A path that ends in a flag offers that flag's values, and files where it knows none. */
 function offersByPath(): Map<string, Offers> {
@@ -32,7 +23,7 @@ function offersByPath(): Map<string, Offers> {
       const unflagged = verb.positionals?.includes(flag.field) || flag.field === verb.trailing;
       if (!unflagged) offer(path, flag.name, flag.description);
       if (!unflagged && flag.type !== "toggle") paths.set(`${path} ${flag.name}`, new Map());
-      for (const choice of choicesOf(verb, flag)) {
+      for (const choice of flag.choices ?? []) {
         offer(unflagged ? path : `${path} ${flag.name}`, choice, flag.description);
       }
     }

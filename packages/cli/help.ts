@@ -1,6 +1,5 @@
-import type { Verb } from "../protocol/operation.ts";
-import { type Flag, flagsOf } from "./flags.ts";
-import { spell, VERB_SECTIONS, VERBS, verbsUnder } from "./verbs.ts";
+import { type Flag, type Syntax, VERB_SECTIONS } from "./syntax.ts";
+import { spell, VERBS, verbsUnder } from "./verbs.ts";
 
 function columns(rows: [string, string][]): string {
   const width = Math.max(...rows.map(([left]) => left.length));
@@ -36,25 +35,25 @@ export function groupHelp(program: string, group: string): string {
 }
 
 /** A flag or a positional as it is typed, such as `--ttl DURATION`. */
-export function typedForm(verb: Verb, flag: Flag): string {
+export function typedForm(verb: Syntax, flag: Flag): string {
   const repeats = flag.type === "list" || flag.type === "pairs" ? "…" : "";
   if (flag.field === verb.trailing) return `-- ${flag.value}${repeats}`;
   if (verb.positionals?.includes(flag.field)) return flag.value + repeats;
   return flag.type === "toggle" ? flag.name : `${flag.name} ${flag.value}${repeats}`;
 }
 
-export function shownFlags(verb: Verb): Flag[] {
-  return flagsOf(verb).filter(({ refusal }) => refusal === undefined);
+export function shownFlags(verb: Syntax): Flag[] {
+  return verb.flags.filter(({ refusal }) => refusal === undefined);
 }
 
-export function usage(program: string, name: string, verb: Verb): string {
+export function usage(program: string, name: string, verb: Syntax): string {
   const words = shownFlags(verb)
     .filter(({ field }) => field !== "idempotency_key")
     .map((flag) => (flag.required ? typedForm(verb, flag) : `[${typedForm(verb, flag)}]`));
   return [program, spell(name), ...words].join(" ");
 }
 
-export function verbHelp(program: string, name: string, verb: Verb): string {
+export function verbHelp(program: string, name: string, verb: Syntax): string {
   const flags = shownFlags(verb).map((flag): [string, string] => [
     typedForm(verb, flag),
     flag.description,

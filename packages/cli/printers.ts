@@ -24,3 +24,8 @@ export const printers: { [Name in OperationName]: Printer<Name> } = {
   ...serverPrinters,
   ...apiPrinters,
 };
+
+/** Tells an operation from a command, without loading the catalogue. */
+export function hasPrinter(name: string): name is OperationName {
+  return Object.hasOwn(printers, name);
+}

@@ -1,17 +1,12 @@
 import { BusError } from "../core/errors.ts";
-import {
-  isOperationName,
-  type OperationName,
-  parseOperationName,
-  type ResultOf,
-} from "../protocol/catalogue.ts";
-import { parseCommand } from "../protocol/commands.ts";
+import type { OperationName, ResultOf } from "../protocol/catalogue.ts";
 import type { Answer } from "../protocol/operation.ts";
+import { parseCommand } from "../protocol/parse.ts";
 import type { Printed } from "../protocol/socket.ts";
 import { parseArgv } from "./argv.ts";
 import { asJson, asNotes, asText, printError, printFailure, printWhole } from "./output.ts";
 import type { PrintContext } from "./print/printer.ts";
-import { printers } from "./printers.ts";
+import { hasPrinter, printers } from "./printers.ts";
 import { spell } from "./verbs.ts";
 
 /**
@@ -21,7 +16,7 @@ import { spell } from "./verbs.ts";
 export async function runArgv<Outcome extends { answer: Answer }>(
   argv: string[],
   program: string,
-  call: (name: OperationName, input: Record<string, unknown>) => Promise<Outcome>,
+  call: (name: string, input: Record<string, unknown>) => Promise<Outcome>,
 ): Promise<{ printed: Printed; outcome?: Outcome }> {
   try {
     const invocation = parseArgv(argv, program);
@@ -31,10 +26,10 @@ export async function runArgv<Outcome extends { answer: Answer }>(
     const { name, input, json } = invocation;
     if (name === "call") {
       const { op, input: fields } = parseCommand(String(input.command ?? ""));
-      const outcome = await call(parseOperationName(op), fields);
+      const outcome = await call(op, fields);
       return { printed: printWhole(outcome.answer), outcome };
     }
-    if (!isOperationName(name)) {
+    if (!hasPrinter(name)) {
       throw new BusError(
         "invalid",
         `this runs as a program of its own. In a terminal, run: bus ${spell(name)}`,

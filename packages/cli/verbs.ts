@@ -1,16 +1,6 @@
-import { SECTIONS } from "../protocol/catalogue.ts";
-import type { Verb } from "../protocol/operation.ts";
-import { jsonCommand } from "./api-commands.ts";
-import { COMMAND_SECTIONS } from "./commands.ts";
+import { type Syntax, VERB_SECTIONS } from "./syntax.ts";
 
-/** Every verb by heading: the server's operations, and the commands that `bus` runs itself. */
-export const VERB_SECTIONS: Record<string, Record<string, Verb>> = {};
-const sources = [SECTIONS, { "For programs": jsonCommand }, COMMAND_SECTIONS];
-for (const [heading, verbs] of sources.flatMap(Object.entries)) {
-  VERB_SECTIONS[heading] = { ...VERB_SECTIONS[heading], ...verbs };
-}
-
-export const VERBS: ReadonlyMap<string, Verb> = new Map(
+export const VERBS: ReadonlyMap<string, Syntax> = new Map(
   Object.values(VERB_SECTIONS).flatMap(Object.entries),
 );
 

@@ -1,14 +1,12 @@
 import { readFileSync } from "node:fs";
-import { type Dispatcher, request } from "undici";
 import { LONGEST_CLAIM_MS, readDuration, SECOND } from "../core/duration.ts";
 import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
-import { answerSchema, COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../protocol/http.ts";
+import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH, readAnswer } from "../protocol/http.ts";
 import type { Handover, Outcome } from "../protocol/operation.ts";
-import { parseJson } from "../protocol/parse.ts";
 import { isLoopback } from "../protocol/transport.ts";
 import { ignore } from "../system/deferred.ts";
-import { dispatcherFor } from "./dispatcher.ts";
+import { BROKEN_OFF, type HttpLine, openHttpLine, type Response } from "./http-line.ts";
 import type { Origin } from "./origin.ts";
 import { clientClosed, type Transport } from "./transport.ts";
 
@@ -25,14 +23,6 @@ export interface Remote {
 
 /** How long an answer may take, beyond the wait that the call asked for. */
 const PATIENCE_MS = 30 * SECOND;
-/** Failures that come only after the request has left. */
-const BROKEN_OFF = [
-  "UND_ERR_SOCKET",
-  "UND_ERR_HEADERS_TIMEOUT",
-  "UND_ERR_BODY_TIMEOUT",
-  "ECONNRESET",
-  "EPIPE",
-];
 
 /** Calls a server's HTTP API with a key. */
 export class HttpTransport implements Transport {
@@ -40,7 +30,7 @@ export class HttpTransport implements Transport {
   private isClosed = false;
   private readonly base: string;
   private readonly headers: Record<string, string>;
-  private readonly dispatcher: Dispatcher;
+  private readonly line: Promise<HttpLine>;
 
   constructor(remote: Remote) {
     const url = parseUrl(remote);
@@ -50,7 +40,7 @@ export class HttpTransport implements Transport {
       "content-type": "application/json",
       [HANDOVER_HEADER]: "confirm",
     };
-    this.dispatcher = dispatcherFor(url, readCa(remote.caFile));
+    this.line = openHttpLine(url, readCa(remote.caFile));
   }
 
   async send(
@@ -59,25 +49,14 @@ export class HttpTransport implements Transport {
     input: unknown,
     signal: AbortSignal | undefined,
   ): Promise<Outcome | undefined> {
-    const { headers, dispatcher } = this;
-    const body = JSON.stringify(Object.assign({}, input, { op }));
-    const headersTimeout = waitOf(op, input) + PATIENCE_MS;
+    const command = Object.assign({}, input, { op });
     try {
-      const options = {
-        method: "POST",
-        headers,
-        body,
-        dispatcher,
-        signal,
-        headersTimeout,
-      } as const;
-      const response = await request(this.base + COMMANDS_PATH, options);
-      const text = await response.body.text();
+      const response = await this.post(COMMANDS_PATH, command, waitOf(op, input), signal);
       if (response.statusCode === 502 || response.statusCode === 504) return undefined;
       const what = `the answer of ${this.base} (HTTP ${response.statusCode})`;
       const id = response.headers[HANDOVER_HEADER];
       const handover = typeof id === "string" ? this.lent(id) : undefined;
-      return { answer: parseJson(answerSchema, text, what), handover };
+      return { answer: readAnswer(response.body, what), handover };
     } catch (error) {
       signal?.throwIfAborted();
       if (this.isClosed) throw clientClosed();
@@ -93,20 +72,25 @@ export class HttpTransport implements Transport {
 
   close(): void {
     this.isClosed = true;
-    this.dispatcher.destroy().catch(ignore);
+    this.line.then((line) => line.close(), ignore);
+  }
+
+  private async post(
+    path: string,
+    value: unknown,
+    waitMs: number,
+    signal?: AbortSignal,
+  ): Promise<Response> {
+    const line = await this.line;
+    if (this.isClosed) throw clientClosed();
+    const post = { headers: this.headers, body: JSON.stringify(value), signal };
+    return line.post(this.base + path, { ...post, patienceMs: waitMs + PATIENCE_MS });
   }
 
   /** If the server never hears of it, the messages come again. */
   private lent(id: string): Handover {
-    const { headers, dispatcher } = this;
     const end = (outcome: { written: boolean; count?: number | undefined }): Promise<void> =>
-      request(`${this.base}${HANDOVERS_PATH}/${encodeURIComponent(id)}`, {
-        method: "POST",
-        headers,
-        body: JSON.stringify(outcome),
-        dispatcher,
-        headersTimeout: PATIENCE_MS,
-      }).then(({ body }) => body.dump(), ignore);
+      this.post(`${HANDOVERS_PATH}/${encodeURIComponent(id)}`, outcome, 0).then(ignore, ignore);
     return {
       written: (count?: number): Promise<void> => end({ written: count !== 0, count }),
       abandoned: (): void => void end({ written: false }),

@@ -1,14 +1,9 @@
 import { agentCommands } from "../cli/agent-commands.ts";
-import { asNotes } from "../cli/output.ts";
-import { messageOf } from "../core/errors.ts";
 import { runHook } from "../hooks/hook.ts";
 import { apply, type Edit, plan } from "../hooks/install/edit.ts";
 import { partsOf, type Target } from "../hooks/install/parts.ts";
-import { committedFiles } from "../hooks/pre-commit.ts";
-import { refusalOfEdits } from "../hooks/pre-tool.ts";
 import { onPath } from "../system/on-path.ts";
 import { type Command, command } from "./command.ts";
-import { loadGuard } from "./main.ts";
 import { show } from "./show.ts";
 
 function changeOf({ before, after }: Edit): "unchanged" | "created" | "removed" | "changed" {
@@ -51,23 +46,10 @@ function installer(installed: boolean): Command {
   });
 }
 
-/** A commit is not held up by a server that cannot be asked. */
-async function guardCommit(executable: string): Promise<void> {
-  try {
-    const refusal = await refusalOfEdits(committedFiles(), undefined, executable);
-    if (refusal !== null) await show({ exitCode: 1, stdout: "", stderr: asNotes([refusal]) });
-  } catch (error) {
-    const stderr = asNotes([`claims were not checked: ${messageOf(error)}`]);
-    await show({ exitCode: 0, stdout: "", stderr });
-  }
-}
-
 export const commands: Record<keyof typeof agentCommands, Command> = {
   install: installer(true),
   uninstall: installer(false),
-  hook: command(agentCommands.hook, async ({ target, wake = false }, { executable }) => {
-    if (target !== "git") return runHook(target, wake, { executable, loadGuard, show });
-    await guardCommit(executable);
-    process.exit();
-  }),
+  hook: command(agentCommands.hook, ({ target, wake = false }, { executable }) =>
+    runHook(target, wake, { executable, show }),
+  ),
 };

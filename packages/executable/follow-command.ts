@@ -7,7 +7,7 @@ import { asBusError, BusError } from "../core/errors.ts";
 import type { InputOf } from "../protocol/catalogue.ts";
 import { type EventPage, eventOperations, fellBehind } from "../protocol/operations/events.ts";
 import { type Command, type CommandContext, command } from "./command.ts";
-import { show } from "./show.ts";
+import { show, warn } from "./show.ts";
 
 const RETRY_MS = 250;
 
@@ -21,8 +21,7 @@ async function nextPage(client: Client, query: Query): Promise<EventPage> {
     } catch (error) {
       const { code, message } = asBusError(error);
       if (code !== "unavailable" && code !== "internal") throw error;
-      const stderr = asNotes([`${message}. Still following`]);
-      if (!told) await show({ exitCode: 0, stdout: "", stderr });
+      if (!told) await warn(`${message}. Still following`);
       await sleep(RETRY_MS);
     }
   }

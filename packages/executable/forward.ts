@@ -7,8 +7,8 @@ import { busHome } from "../system/paths.ts";
 import { buildStamp } from "./build-stamp.ts";
 import { show } from "./show.ts";
 
-/** Has the local server run a command line, and prints its answer. */
-export async function forward(argv: string[], executable: string): Promise<void> {
+/** Has the local server run a command line, prints its answer, and ends the process. */
+export async function forward(argv: string[], executable: string): Promise<never> {
   const request = {
     ...processOrigin(),
     protocol: SOCKET_PROTOCOL,
@@ -18,22 +18,18 @@ export async function forward(argv: string[], executable: string): Promise<void>
   let keyedRepeats = argv.some((word) => /^--idempotency-key(?:=|$)/.test(word)) ? REPEATS : 0;
   for (;;) {
     const connection = await connectOrStart(busHome(), executable);
-    try {
-      const id = connection.nextId();
-      const reply = await connection.request({ type: "argv", id, ...request });
-      if (reply.type === "refused") throw new BusError("invalid", reply.message);
-      if (reply.type === "printed") {
-        // Messages count as handed over only once they are written out.
-        if ((await show(reply)) && reply.confirm) await connection.request({ type: "written", id });
-        return;
-      }
-      // `recv` changes nothing until it is confirmed, so it is always safe to ask again.
-      if (reply.type === "lost" && argv[0] !== "recv" && keyedRepeats-- <= 0) {
-        throw unknownOutcome();
-      }
-      await connection.closed;
-    } finally {
-      connection.close();
+    const id = connection.nextId();
+    const reply = await connection.request({ type: "argv", id, ...request });
+    if (reply.type === "refused") throw new BusError("invalid", reply.message);
+    if (reply.type === "printed") {
+      // Messages count as handed over only once they are written out.
+      if ((await show(reply)) && reply.confirm) await connection.request({ type: "written", id });
+      process.exit();
     }
+    // `recv` changes nothing until it is confirmed, so it is always safe to ask again.
+    if (reply.type === "lost" && argv[0] !== "recv" && keyedRepeats-- <= 0) {
+      throw unknownOutcome();
+    }
+    await connection.closed;
   }
 }

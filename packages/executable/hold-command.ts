@@ -1,27 +1,23 @@
-import { holdCommands } from "../cli/agent-commands.ts";
-import { asNotes } from "../cli/output.ts";
-import { connect } from "../client/connect.ts";
+import { Client } from "../client/client.ts";
+import { processOrigin } from "../client/origin.ts";
+import { SocketTransport } from "../client/socket-transport.ts";
 import { BusError } from "../core/errors.ts";
-import { hold } from "../hold/hold.ts";
-import { ignore } from "../system/deferred.ts";
+import { type HoldInput, hold } from "../hold/hold.ts";
 import { busHome } from "../system/paths.ts";
-import { type Command, command } from "./command.ts";
+import { warn } from "./show.ts";
 
-export const commands: Record<keyof typeof holdCommands, Command> = {
-  hold: command(holdCommands.hold, async (input, { executable }) => {
-    if (process.env.BUS_URL) {
-      throw new BusError(
-        "invalid",
-        "hold needs a local server, and BUS_URL names another. Unset it, and use: bus connect",
-      );
-    }
-    const client = await connect({ home: busHome(), executable });
-    // Nobody reading our warnings is no reason to stop renewing.
-    process.stderr.on("error", ignore);
-    try {
-      process.exitCode = await hold(client, input, (text) => process.stderr.write(asNotes([text])));
-    } finally {
-      client.close();
-    }
-  }),
-};
+export async function runHold(input: Record<string, unknown>, executable: string): Promise<void> {
+  if (process.env.BUS_URL) {
+    throw new BusError(
+      "invalid",
+      "hold needs a local server, and BUS_URL names another. Unset it, and use: bus connect",
+    );
+  }
+  const client = new Client(new SocketTransport(busHome(), executable), processOrigin());
+  try {
+    // The flags that it was parsed by come from the same schema as this type.
+    process.exitCode = await hold(client, input as HoldInput, warn);
+  } finally {
+    client.close();
+  }
+}

@@ -1,5 +1,5 @@
 /** The first words of `cli/commands.ts`, which is too slow to load on every call. */
-export const OWN_VERBS = [
+const OWN_VERBS = [
   "server",
   "relay",
   "dashboard",
@@ -12,14 +12,13 @@ export const OWN_VERBS = [
   "completion",
 ];
 
+export function isOwnVerb(argv: string[]): boolean {
+  return OWN_VERBS.includes(argv[0] ?? "") || (argv[0] === "events" && argv.includes("--follow"));
+}
+
 /** Whether this process answers `argv` itself. Help should not start a server. */
 export function isOwn(argv: string[]): boolean {
   const [first = "--help"] = argv;
-  return (
-    first.startsWith("-") ||
-    OWN_VERBS.includes(first) ||
-    (first === "events" && argv.includes("--follow")) ||
-    argv.includes("--help") ||
-    argv.join(" ") === "help"
-  );
+  const mayBeHelp = argv.includes("--help") || argv.includes("-h") || argv.join(" ") === "help";
+  return isOwnVerb(argv) || first.startsWith("-") || mayBeHelp;
 }

@@ -2,7 +2,6 @@ import { inlineFiles } from "../../local-server/api/inline-files.ts";
 import { nodeFiles } from "../../local-server/files/node-files.ts";
 import { STANDALONE_PROGRAM } from "../../local-server/host.ts";
 import { runArgv } from "../cli/run.ts";
-import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
 import { processOrigin } from "../client/origin.ts";
 import { BusError, type ErrorCode } from "../core/errors.ts";
@@ -15,9 +14,8 @@ const NO_FRESH_ANSWER: ErrorCode[] = ["unavailable", "unauthorized", "forbidden"
 /** Runs a command line on the server at `$BUS_URL`. It is parsed here, and its files are read here. */
 export async function runRemotely(argv: string[]): Promise<void> {
   const { cwd, userHome } = processOrigin();
-  let client: Client | undefined;
   const send = async (op: string, input: Record<string, unknown>): Promise<Outcome> => {
-    client = await connect();
+    const client = await connect();
     return client.exchange(op, await inlineFiles(input, () => nodeFiles(cwd, userHome)));
   };
   const { printed, outcome } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
@@ -34,5 +32,5 @@ export async function runRemotely(argv: string[]): Promise<void> {
   });
   const shown = await show(printed);
   await outcome?.handover?.written(shown ? undefined : 0);
-  client?.close();
+  process.exit();
 }

@@ -1,4 +1,3 @@
-import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { BusError } from "../core/errors.ts";
 import type { Need } from "../protocol/operations/agents.ts";
@@ -54,6 +53,7 @@ async function resourceOf(
     ...(selector ? ["--", selector] : []),
   ];
   const options = { cwd, env: { ...process.env, GH_REPO: repo }, timeout: GH_TIMEOUT_MS };
+  const { execFile } = process.getBuiltinModule("node:child_process");
   const url = await promisify(execFile)("gh", args, options).then(
     ({ stdout }) => stdout,
     () => "",

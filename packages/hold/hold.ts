@@ -7,23 +7,27 @@ import type { KeptClaim } from "../client/kept-claim.ts";
 import { holdThread } from "../core/claims/hold-thread.ts";
 import { formatDuration, parseDuration, SECOND } from "../core/duration.ts";
 import { asBusError, BusError, EXIT_CODES, messageOf, systemCodeOf } from "../core/errors.ts";
+import { pastLimit } from "../core/limits.ts";
 import { excerpt } from "../core/text.ts";
 import type { CheckResult } from "../protocol/operations/check.ts";
 import { ignore } from "../system/deferred.ts";
 import { exitCodeOf, ProcessGroup } from "./process-group.ts";
 import { takeAll } from "./take-all.ts";
 
-type Input = z.output<typeof holdCommands.hold.input>;
+export type HoldInput = z.output<typeof holdCommands.hold.input>;
 type Warn = (message: string) => void;
 
+const MOST_RESOURCES = 100;
 const DEFAULT_GRACE_MS = 10 * SECOND;
 /** All the grace that is left to a command whose claim another may have already. */
 const GRACE_WHEN_LOST_MS = 500;
 const PASSED_ON = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
 
 /** `bus hold`. Resolves with the exit code. */
-export async function hold(caller: Client, input: Input, warn: Warn): Promise<number> {
+export async function hold(caller: Client, input: HoldInput, warn: Warn): Promise<number> {
   const { resources, reason, shared, wait, max_wait, ttl = "30m" } = input;
+  if (resources.length > MOST_RESOURCES) throw pastLimit("this hold", MOST_RESOURCES, "resources");
+  if (input.command.length === 0) throw new BusError("invalid", "name a command to run after --");
   const { graceMs, marginMs } = timesOf(ttl, input.grace);
   if (max_wait !== undefined && !wait) throw new BusError("invalid", "--max-wait goes with --wait");
   const patienceMs = max_wait === undefined ? undefined : parseDuration("--max-wait", max_wait);
@@ -92,7 +96,7 @@ function timesOf(ttl: string, grace: string | undefined): { graceMs: number; mar
 }
 
 /** A caller that waited behind its own claim would wait until that ran out. */
-async function refuseOwnClaims(caller: Client, { resources, shared }: Input): Promise<void> {
+async function refuseOwnClaims(caller: Client, { resources, shared }: HoldInput): Promise<void> {
   const check = (resource: string): Promise<CheckResult | undefined> =>
     caller.call("check", { resource, shared }).catch(() => undefined);
   for (const wanted of resources) {

@@ -1,8 +1,9 @@
-import { spawnSync } from "node:child_process";
 import { BusError } from "../core/errors.ts";
 
 /** What git prints, here in the working directory. */
 export function git(...args: string[]): string {
+  // Loaded late, because this is built into the `bus` executable.
+  const { spawnSync } = process.getBuiltinModule("node:child_process");
   const { status, stdout, stderr, error } = spawnSync("git", args, {
     encoding: "utf8",
     maxBuffer: Number.POSITIVE_INFINITY,

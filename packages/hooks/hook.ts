@@ -5,14 +5,14 @@ import type { InputOf } from "../protocol/catalogue.ts";
 import type { AgentProgram } from "../protocol/operations/agents.ts";
 import type { Printed } from "../protocol/socket.ts";
 import { type Payload, readPayload } from "./payload.ts";
-import { type LoadGuard, refusalOfTool } from "./pre-tool.ts";
+import { committedFiles } from "./pre-commit.ts";
+import { refusalOfEdits, refusalOfTool } from "./pre-tool.ts";
 import { ask, inheritedBy, within } from "./server-line.ts";
 
 // A hook runs on every tool call, so this is built into the `bus` executable and loads no library.
 
 export interface HookContext {
   executable: string;
-  loadGuard: LoadGuard;
   /** Returns whether all of it was written. */
   show(printed: Printed): Promise<boolean>;
 }
@@ -56,17 +56,29 @@ async function readStdin(): Promise<string> {
   }
 }
 
-/** `bus hook claude|codex`, to the end of the process. With `wake` it waits for news. */
+/** `bus hook`, to the end of the process. With `wake` it waits for news. */
 export async function runHook(
-  program: AgentProgram,
+  target: AgentProgram | "git",
   wake: boolean,
   context: HookContext,
 ): Promise<never> {
   // Exit code 1 stops nothing: the program shows the error to its user, and goes on.
-  await respond(program, wake, context).catch((error: unknown) =>
-    context.show({ exitCode: 1, stdout: "", stderr: asNotes([messageOf(error)]) }),
+  await (target === "git" ? guardCommit(context) : respond(target, wake, context)).catch(
+    (error: unknown) =>
+      context.show({ exitCode: 1, stdout: "", stderr: asNotes([messageOf(error)]) }),
   );
   process.exit();
+}
+
+/** A commit is not held up by a server that cannot be asked. */
+async function guardCommit({ executable, show }: HookContext): Promise<void> {
+  try {
+    const refusal = await refusalOfEdits(committedFiles(), undefined, executable);
+    if (refusal !== null) await show({ exitCode: 1, stdout: "", stderr: asNotes([refusal]) });
+  } catch (error) {
+    const stderr = asNotes([`claims were not checked: ${messageOf(error)}`]);
+    await show({ exitCode: 0, stdout: "", stderr });
+  }
 }
 
 async function respond(program: AgentProgram, wake: boolean, context: HookContext): Promise<void> {
@@ -79,7 +91,7 @@ async function respond(program: AgentProgram, wake: boolean, context: HookContex
 }
 
 async function guard(program: AgentProgram, payload: Payload, context: HookContext): Promise<void> {
-  const refusal = await refusalOfTool(payload, context.executable, context.loadGuard);
+  const refusal = await refusalOfTool(payload, context.executable);
   if (refusal !== null) {
     await context.show({ exitCode: TO_THE_MODEL, stdout: "", stderr: asNotes([refusal]) });
   } else if (

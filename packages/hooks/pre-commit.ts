@@ -1,17 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { git } from "./git.ts";
 
-function stateFile(name: string): string {
-  const file = git("rev-parse", "--git-path", name);
+function readIfThere(file: string): string {
   return existsSync(file) ? readFileSync(file, "utf8") : "";
 }
 
 /** A merge only carries a file that is as another side has it, or as git merged it alone. */
-function carriers(): string[] {
+function carriers(gitDir: string): string[] {
   // A squash names its other side only in the message that it drafts.
-  const squashed = /^commit (\w+)$/m.exec(stateFile("SQUASH_MSG"))?.slice(1);
-  const sides = stateFile("MERGE_HEAD").match(/\w+/g) ?? squashed;
+  const squashed = /^commit (\w+)$/m.exec(readIfThere(join(gitDir, "SQUASH_MSG")))?.slice(1);
+  const sides = readIfThere(join(gitDir, "MERGE_HEAD")).match(/\w+/g) ?? squashed;
   if (!sides) return [];
   const merged = git("rev-parse", "--revs-only", "AUTO_MERGE");
   return merged === "" ? sides : [...sides, merged];
@@ -23,9 +22,9 @@ export function committedFiles(): string[] {
     git("diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z", ...base, "--")
       .split("\0")
       .filter((file) => file !== "");
-  const touched = carriers().map((ref) => new Set(differFrom(ref)));
-  const root = git("rev-parse", "--show-toplevel");
+  const [root = "", gitDir = ""] = git("rev-parse", "--show-cdup", "--git-dir").split(/\n(.*)/s);
+  const touched = carriers(gitDir).map((ref) => new Set(differFrom(ref)));
   return differFrom()
     .filter((file) => touched.every((files) => files.has(file)))
-    .map((file) => join(root, file));
+    .map((file) => resolve(root, file));
 }

@@ -5,9 +5,6 @@ import type { Need } from "../protocol/operations/agents.ts";
 import type { Payload } from "./payload.ts";
 import { ask, inheritedBy, within } from "./server-line.ts";
 
-/** Loads the shell parser, which few commands need. */
-export type LoadGuard = () => Promise<typeof import("../guard/needs.ts")>;
-
 const MERGE_WITHIN_MS = 40_000;
 const EDIT_WITHIN_MS = 10_000;
 const PATHS_PER_CALL = 200;
@@ -54,23 +51,24 @@ function editedFiles({ tool, input, cwd = "." }: Payload): string[] {
   return [...command.matchAll(PATCHED_FILE)].map(([, name = ""]) => resolve(directory, name));
 }
 
-async function needsOf({ tool, input, cwd = "." }: Payload, loadGuard: LoadGuard): Promise<Need[]> {
+/** Few commands need the shell parser, so it is built apart, beside the executable. */
+function loadGuard(executable: string): typeof import("../guard/needs.ts") {
+  return process.getBuiltinModule("node:module").createRequire(executable)("./guard.cjs");
+}
+
+async function needsOf({ tool, input, cwd = "." }: Payload, executable: string): Promise<Need[]> {
   if (tool.endsWith("__merge_pull_request")) {
     const number = input("pullNumber") ?? input("pull_number");
     const resource = `pr:${input("owner")}/${input("repo")}#${number}`;
     return [{ resource, act: "merge", claimed: [], released: [] }];
   }
   const command = tool === "apply_patch" ? "" : (input("command") ?? "");
-  return mayBeGuarded(command) ? (await loadGuard()).needsOf(command, cwd) : [];
+  return mayBeGuarded(command) ? loadGuard(executable).needsOf(command, cwd) : [];
 }
 
 /** Why a tool call must not run, or null. In doubt a merge is refused, and an edit throws. */
-export async function refusalOfTool(
-  payload: Payload,
-  executable: string,
-  loadGuard: LoadGuard,
-): Promise<string | null> {
-  const judged = needsOf(payload, loadGuard).then((needs) =>
+export async function refusalOfTool(payload: Payload, executable: string): Promise<string | null> {
+  const judged = needsOf(payload, executable).then((needs) =>
     needs.length > 0 ? judge(needs, [], payload.id, executable) : null,
   );
   const refusal = await within(MERGE_WITHIN_MS, judged).catch(

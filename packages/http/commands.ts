@@ -1,9 +1,9 @@
 import type { ServerResponse } from "node:http";
 import { BusError } from "../core/errors.ts";
-import { parseCommand } from "../protocol/commands.ts";
-import { COMMANDS_PATH, confirmation, HANDOVER_HEADER, HANDOVERS_PATH } from "../protocol/http.ts";
+import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../protocol/http.ts";
+import { confirmation } from "../protocol/http-schemas.ts";
 import type { Handover } from "../protocol/operation.ts";
-import { parseJson } from "../protocol/parse.ts";
+import { parseCommand, parseJson } from "../protocol/parse.ts";
 import { systemClock } from "../system/clock.ts";
 import { ignore } from "../system/deferred.ts";
 import { readRequest } from "../system/read-request.ts";

@@ -1,14 +1,8 @@
 import { z } from "zod";
 import { catalogue, OPERATION_NAMES } from "../protocol/catalogue.ts";
 import { commandSchema, jsonSchemaOf } from "../protocol/commands.ts";
-import {
-  COMMANDS_PATH,
-  confirmation,
-  failedSchema,
-  HANDOVER_HEADER,
-  HANDOVERS_PATH,
-  successSchema,
-} from "../protocol/http.ts";
+import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../protocol/http.ts";
+import { confirmation, failedSchema, successSchema } from "../protocol/http-schemas.ts";
 import type { Api } from "./api.ts";
 import { STATUSES, sendJson } from "./reply.ts";
 

@@ -1,9 +1,9 @@
 import { readDuration } from "../core/duration.ts";
 import { printableJson } from "../core/text.ts";
 import { failureAnswer } from "../protocol/answer.ts";
-import type { Command } from "../protocol/commands.ts";
 import type { Answer, Handover, Outcome } from "../protocol/operation.ts";
 import { unreadCount } from "../protocol/operations/api.ts";
+import type { Command } from "../protocol/parse.ts";
 import { LONGEST_WAIT, type Tool } from "./tools.ts";
 
 /** Agent programs cut a long result short, which would lose the messages at its end. */

@@ -8,8 +8,8 @@ import {
   type OperationName,
   parseOperationName,
 } from "../protocol/catalogue.ts";
-import { allFieldsOf, type Command, jsonSchemaOf } from "../protocol/commands.ts";
-import { parseAs } from "../protocol/parse.ts";
+import { allFieldsOf, jsonSchemaOf } from "../protocol/commands.ts";
+import { type Command, parseAs } from "../protocol/parse.ts";
 
 // The bus as a few tools for a model, for `bus mcp` and for bb alike. `run.ts` runs them.
 

@@ -1,10 +1,7 @@
 import { z } from "zod";
-import { BusError } from "../core/errors.ts";
 import { catalogue, type OperationName } from "./catalogue.ts";
 import { field, type Operation, type Verb } from "./operation.ts";
-import { parseAs, readJson } from "./parse.ts";
-
-// A command is an operation as one JSON object: its name under `op`, beside its fields.
+import { parseAs } from "./parse.ts";
 
 export const idempotencyKey = field(
   z
@@ -37,23 +34,4 @@ export function jsonSchemaOf(fields: z.ZodRawShape): Record<string, unknown> {
 
 export function commandSchema(name: OperationName): Record<string, unknown> {
   return jsonSchemaOf({ op: z.literal(name), ...allFieldsOf(catalogue[name]) });
-}
-
-export interface Command {
-  op: string;
-  input: Record<string, unknown>;
-}
-
-const command = z.looseObject({ op: z.string() });
-
-export function parseCommand(text: string): Command {
-  const parsed = command.safeParse(readJson(text.trim(), "the command"));
-  if (!parsed.success) {
-    throw new BusError(
-      "invalid",
-      'the command must be an object with an op, such as {"op":"claims"}. See: bus schema',
-    );
-  }
-  const { op, ...input } = parsed.data;
-  return { op, input };
 }

@@ -1,6 +1,6 @@
-import { z } from "zod";
-import { type ErrorCode, EXIT_CODES } from "../core/errors.ts";
+import { BusError, EXIT_CODES } from "../core/errors.ts";
 import type { Answer } from "./operation.ts";
+import { readJson } from "./parse.ts";
 
 export const COMMANDS_PATH = "/api/commands";
 export const HANDOVERS_PATH = "/api/handovers";
@@ -8,28 +8,17 @@ export const HANDOVERS_PATH = "/api/handovers";
 /** A request with `confirm` here gets an id back, and confirms its messages under that id. */
 export const HANDOVER_HEADER = "bus-handover";
 
-export const confirmation = z.strictObject({
-  written: z.boolean(),
-  count: z.int().min(0).optional(),
-});
+function isAnswer(json: unknown): json is Answer {
+  if (!(json instanceof Object && "ok" in json && "exit_code" in json)) return false;
+  if (json.ok === true) return "notes" in json && Array.isArray(json.notes);
+  const error = "error" in json && json.error;
+  if (!(error instanceof Object && "code" in error && "message" in error)) return false;
+  return Object.hasOwn(EXIT_CODES, String(error.code));
+}
 
-const ERROR_CODES = Object.keys(EXIT_CODES).filter((code): code is ErrorCode => code in EXIT_CODES);
-
-export const successSchema = z.object({
-  ok: z.literal(true),
-  result: z.unknown(),
-  exit_code: z.int(),
-  notes: z.array(z.string()),
-  replayed: z.literal(true).optional(),
-});
-
-export const failedSchema = z.object({
-  ok: z.literal(false),
-  error: z.looseObject({ code: z.enum(ERROR_CODES), message: z.string() }),
-  exit_code: z.int(),
-});
-
-export const answerSchema: z.ZodType<Answer> = z.discriminatedUnion("ok", [
-  successSchema,
-  failedSchema,
-]);
+/** Without zod, which takes longer to load than all else that `bus` does with `$BUS_URL`. */
+export function readAnswer(text: string, what: string): Answer {
+  const json = readJson(text, what);
+  if (isAnswer(json)) return json;
+  throw new BusError("invalid", `${what} is not from a bus. Check BUS_URL`);
+}

@@ -24,3 +24,21 @@ export function readJson(text: string, what: string): unknown {
 export function parseJson<T>(schema: z.ZodType<T>, text: string, what: string): T {
   return parseAs(schema, readJson(text, what), what);
 }
+
+/** An operation as one JSON object: its name under `op`, beside its fields. */
+export interface Command {
+  op: string;
+  input: Record<string, unknown>;
+}
+
+export function parseCommand(text: string): Command {
+  const json = readJson(text.trim(), "the command");
+  if (json instanceof Object && "op" in json) {
+    const { op, ...input } = json;
+    if (typeof op === "string") return { op, input };
+  }
+  throw new BusError(
+    "invalid",
+    'the command must be an object with an op, such as {"op":"claims"}. See: bus schema',
+  );
+}

@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
-import { request as plainRequest } from "node:http";
+import { createServer, request as plainRequest } from "node:http";
 import { connect as dial } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { json } from "node:stream/consumers";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 import { request } from "undici";
@@ -253,6 +254,35 @@ describe("with BUS_URL", () => {
     const client = await connect({ url: api.url, key });
     expect(() => client.as("job")).toThrow("a key acts as its own thread alone");
     client.close();
+  });
+
+  /** A server of the test's own, on loopback. */
+  const standIn = async (server: ReturnType<typeof createServer>) => {
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    world.onClose(() => server.close());
+    return `http://127.0.0.1:${server.address().port}`;
+  };
+
+  test("a proxy is used beyond loopback, and only there", async () => {
+    const asked: string[] = [];
+    const proxy = createServer().on("connect", ({ url }, socket) => {
+      asked.push(url);
+      socket.write("HTTP/1.1 200 OK\r\n\r\n");
+      pipeline(socket, dial(Number(new URL(api.url).port), "127.0.0.1"), socket, () => {});
+    });
+    const env = { HTTP_PROXY: await standIn(proxy), BUS_ALLOW_PLAINTEXT: "1" };
+    await api.admin.call("config.set", { key: "allowedHosts", value: "bus.invalid" });
+    expect((await remote(["status"], env)).code).toBe(0);
+    expect((await remote(["status"], { ...env, BUS_URL: "http://bus.invalid:81" })).code).toBe(0);
+    expect(asked).toEqual(["bus.invalid:81"]);
+  });
+
+  test("another kind of server, and one that hangs up, are told apart", async () => {
+    const other = await standIn(createServer((_, response) => response.end('{"ok":true}')));
+    const rude = await standIn(createServer(({ socket }) => socket.destroy()));
+    const claim = ["claim", "lock:x", "--reason", "test"];
+    expect((await remote(claim, { BUS_URL: other })).stderr).toContain("is not from a bus");
+    expect((await remote(claim, { BUS_URL: rude })).stderr).toContain("may or may not");
   });
 
   test("a failure has its exit code, and names its cause", async () => {

@@ -1,8 +1,7 @@
 import { expect } from "vitest";
-import { flagsOf } from "../../packages/cli/flags.ts";
+import { VERBS } from "../../packages/cli/verbs.ts";
 import { connect } from "../../packages/client/connect.ts";
 import { TOOLS } from "../../packages/mcp/tools.ts";
-import { catalogue } from "../../packages/protocol/catalogue.ts";
 import type { Machine } from "../support/world.ts";
 import { clientOf, httpOf, mcpOf } from "./support.ts";
 
@@ -14,9 +13,9 @@ type Route = (machine: Machine) => Promise<(thread: string) => Run | Promise<Run
 
 function toArgv({ world }: Machine, op: string, { body, ...input }: Record<string, unknown>) {
   if (body !== undefined) input.body_file = world.file(crypto.randomUUID(), String(body));
-  const verb = catalogue[op];
+  const verb = VERBS.get(op);
   const words = Object.entries(input).flatMap(([field, value]) => {
-    const { name = `--${field}`, type } = flagsOf(verb).find((flag) => flag.field === field) ?? {};
+    const { name = `--${field}`, type } = verb.flags.find((flag) => flag.field === field) ?? {};
     if (verb.positionals?.includes(field)) return String(value);
     if (type === "toggle") return name;
     if (type === "json") return [name, JSON.stringify(value)];

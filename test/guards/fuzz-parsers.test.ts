@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseRelayUrls, parseToken } from "../../local-server/shared/wire.ts";
-import { flagsOf } from "../../packages/cli/flags.ts";
 import { runArgv } from "../../packages/cli/run.ts";
 import { VERBS } from "../../packages/cli/verbs.ts";
 import { formatDuration, parseDuration, parseMoment } from "../../packages/core/duration.ts";
@@ -140,7 +139,7 @@ test("any command line gets a clear answer, and never restarts the server", asyn
   const verbs = [...VERBS].filter(([name]) => !/^(?:dis)?connect$/.test(name));
   const lines = fc.oneof(
     ...verbs.map(([name, verb]) => {
-      const parts = flagsOf(verb).map(({ field, name: flag, type, required }) => {
+      const parts = verb.flags.map(({ field, name: flag, type, required }) => {
         const typed = values.map((value) =>
           verb.positionals?.includes(field) ? [value] : type === "toggle" ? [flag] : [flag, value],
         );

@@ -1,12 +1,16 @@
-import { ackCommand, label, pairs } from "../../core/messages/wording.ts";
-import { quoteLines } from "../../core/text.ts";
+import { fieldsOf } from "../../core/messages/content.ts";
 import {
+  ackCommand,
   DEFAULT_UNANSWERED_MINUTES,
-  fieldsOf,
-  type MessageRow,
-  type messageOperations,
-  type ReceivedRow,
-  type SendReceipt,
+  label,
+  pairs,
+} from "../../core/messages/wording.ts";
+import { quoteLines } from "../../core/text.ts";
+import type {
+  MessageRow,
+  messageOperations,
+  ReceivedRow,
+  SendReceipt,
 } from "../../protocol/operations/messages.ts";
 import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
 

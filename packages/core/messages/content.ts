@@ -14,6 +14,11 @@ export interface Content {
   body: string | null;
 }
 
+/** The fields of a stored or listed message, which has them as JSON. */
+export function fieldsOf(message: { fields: string }): Content["fields"] {
+  return JSON.parse(message.fields);
+}
+
 /** A local message's number, or a crossed one's `x7`. */
 export type MessageNumber = number | `x${number}`;
 

@@ -37,3 +37,9 @@ export function wordMessage(message: Shown, program: string): string {
   if (message.needsAck) lines.push(`(answer with: ${ackCommand(message.number, program)})`);
   return lines.join("\n");
 }
+
+export const DEFAULT_UNANSWERED_MINUTES = 30;
+
+export const NO_BODY_FLAG =
+  "there is no --body: the shell would run any backticks in it, and bb does not forward stdin. " +
+  "Write the text to a file and pass --body-file FILE";

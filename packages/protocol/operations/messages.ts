@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { MessageNumber } from "../../core/messages/content.ts";
 import { KINDS, type Kind } from "../../core/messages/kinds.ts";
+import { NO_BODY_FLAG } from "../../core/messages/wording.ts";
 import { field, type Operation, operation, optionalText, text, toggle } from "../operation.ts";
-import { parseJson } from "../parse.ts";
 
 export type MessageState = "stored" | "delivered" | "read" | "answered" | "failed";
 
@@ -26,12 +26,6 @@ export interface MessageRow {
   outgoing?: boolean;
 }
 
-const fieldValues = z.record(z.string(), z.string());
-
-export function fieldsOf(message: { fields: string }): Record<string, string> {
-  return parseJson(fieldValues, message.fields, "a message's fields");
-}
-
 export interface ReceivedRow extends MessageRow {
   text: string;
 }
@@ -43,12 +37,6 @@ export interface SendReceipt {
   to: string;
   ack_required: 0 | 1;
 }
-
-export const DEFAULT_UNANSWERED_MINUTES = 30;
-
-export const NO_BODY_FLAG =
-  "there is no --body: the shell would run any backticks in it, and bb does not forward stdin. " +
-  "Write the text to a file and pass --body-file FILE";
 
 const addresses = z.union([z.string().transform((one) => [one]), z.array(z.string()).min(1)]);
 const recipients = "Who gets it: THREAD, or THREAD@SERVER in the shared space";
