@@ -10,7 +10,7 @@ import type { Call, HandlersFor } from "../call.ts";
 import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";
 import type { Services } from "../services.ts";
-import { parseRelayUrls, parseToken } from "./wire.ts";
+import { parseRelayUrls, parseToken } from "./relay-config.ts";
 
 const TOKEN_BYTES = 8 * 1024;
 const CA_BYTES = 512 * 1024;

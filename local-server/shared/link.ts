@@ -11,7 +11,8 @@ import type { Foundation } from "../changes.ts";
 import { Connection, type Ending, failureOf, isPassing, type Push } from "./connection.ts";
 import type { Position } from "./position.ts";
 import type { Instant } from "./relay-clock.ts";
-import { type Dial, RELAY_CONFIG, type RelayConfig, relayConfig } from "./wire.ts";
+import { RELAY_CONFIG, type RelayConfig, relayConfig } from "./relay-config.ts";
+import type { Dial } from "./wire.ts";
 
 const FIRST_RETRY_MS = 50;
 const RETRY_MS = 750;

@@ -1,39 +1,25 @@
-import type { Dispatcher } from "undici";
-import { messageOf } from "../../packages/core/errors.ts";
+// A named import of a CommonJS package could fail bb's build of the plugin.
+import undici, { type Dispatcher } from "undici";
+import { dispatcherFor } from "../../packages/client/dispatcher.ts";
 import { ignore } from "../../packages/system/deferred.ts";
-import { type Wire, type WireEvents, wireOf } from "./wire.ts";
+import { causeOf, type Wire, type WireEvents, wireOf } from "./wire.ts";
 
-/** Dials with undici, which honours proxy variables. It is loaded only once there is a relay. */
-export function undiciDial(url: string, ca: string | null, events: WireEvents): Wire {
-  let wire: Wire | undefined;
-  let agent: Dispatcher | undefined;
-  let closed = false;
-  const open = async (): Promise<void> => {
-    const [{ WebSocket }, { dispatcherFor }] = await Promise.all([
-      import("undici"),
-      import("../../packages/client/dispatcher.ts"),
-    ]);
-    if (closed) return;
-    agent = dispatcherFor(new URL(url), ca);
-    let cause: string | undefined;
-    const dispatcher = agent.compose(
-      (dispatch) => (request, handler) =>
-        dispatch(
-          request,
-          watchErrors(handler, (error) => {
-            cause ??= messageOf(error instanceof AggregateError ? error.errors[0] : error);
-          }),
-        ),
-    );
-    wire = wireOf(new WebSocket(url, { dispatcher }), events, () => cause);
+/** Dials with undici, which honours the proxy variables. */
+export function dial(url: string, ca: string | null, events: WireEvents): Wire {
+  const agent = dispatcherFor(new URL(url), ca);
+  let cause: string | undefined;
+  const note = (error: Error): void => {
+    cause ??= causeOf(error);
   };
-  open().catch((error: unknown) => events.closed(messageOf(error)));
+  const dispatcher = agent.compose(
+    (dispatch) => (request, handler) => dispatch(request, watchErrors(handler, note)),
+  );
+  const wire = wireOf(new undici.WebSocket(url, { dispatcher }), events, () => cause);
   return {
-    send: (text: string): void => wire?.send(text),
+    send: wire.send,
     close(): void {
-      closed = true;
-      wire?.close();
-      agent?.destroy().catch(ignore);
+      wire.close();
+      agent.destroy().catch(ignore);
     },
   };
 }

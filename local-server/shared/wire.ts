@@ -1,16 +1,6 @@
-import { z } from "zod";
-import { BusError } from "../../packages/core/errors.ts";
-import { excerpt } from "../../packages/core/text.ts";
-import { refusePlaintext } from "../../packages/protocol/transport.ts";
+import { messageOf } from "../../packages/core/errors.ts";
 
-/** Its key in the store. */
-export const RELAY_CONFIG = "relay";
-export const relayConfig = z.object({
-  urls: z.array(z.string()),
-  token: z.string(),
-  ca: z.string().nullable(),
-});
-export type RelayConfig = z.infer<typeof relayConfig>;
+export const CONNECTION_LOST = "the connection was lost";
 
 export interface Wire {
   send(text: string): void;
@@ -26,6 +16,32 @@ export interface WireEvents {
 /** Opens a WebSocket. It reports through `events`, and only after it has returned. */
 export type Dial = (url: string, ca: string | null, events: WireEvents) => Wire;
 
+/** Dials with a library that is still loading, since a server without a relay needs none. */
+export function dialOnceLoaded(
+  library: Promise<{ dial: Dial }>,
+  ...[url, ca, events]: Parameters<Dial>
+): Wire {
+  let wire: Wire | undefined;
+  let closed = false;
+  library
+    .then(({ dial }) => {
+      if (!closed) wire = dial(url, ca, events);
+    })
+    .catch((error: unknown) => events.closed(messageOf(error)));
+  return {
+    send: (text: string): void => wire?.send(text),
+    close(): void {
+      closed = true;
+      wire?.close();
+    },
+  };
+}
+
+/** A host with several addresses fails with an error for each, and no message of its own. */
+export function causeOf(error: Error): string {
+  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
+}
+
 /** As much of the standard WebSocket as we use. */
 export interface StandardSocket extends Wire {
   addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
@@ -40,7 +56,7 @@ export function wireOf(
 ): Wire {
   let opened = false;
   const closed = (): void =>
-    events.closed(explain() ?? (opened ? "the connection was lost" : "the connection failed"));
+    events.closed(explain() ?? (opened ? CONNECTION_LOST : "the connection failed"));
   socket.addEventListener("open", () => {
     opened = true;
     events.opened();
@@ -49,33 +65,4 @@ export function wireOf(
   socket.addEventListener("error", closed);
   socket.addEventListener("close", closed);
   return { send: (text: string): void => socket.send(text), close: (): void => socket.close() };
-}
-
-export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] {
-  return text.split(",").map((typed) => {
-    const url = URL.parse(typed.trim().replace(/^http/i, "ws"));
-    if (!url || !/^wss?:$/.test(url.protocol)) {
-      throw new BusError(
-        "invalid",
-        `${excerpt(typed)} is not a relay's URL: write wss://HOST:PORT or ws://127.0.0.1:PORT`,
-      );
-    }
-    if (url.username || url.password || url.search || url.hash) {
-      throw new BusError(
-        "invalid",
-        "a relay's URL takes no credentials and no query: pass the token with --token-file",
-      );
-    }
-    if (url.protocol === "ws:") refusePlaintext(url.hostname, allowPlaintext, "Use wss://");
-    return url.href.replace(/\/$/, "");
-  });
-}
-
-export function parseToken(text: string, source: string): string {
-  const token = text.trim();
-  if (/^[\w-]+\.[\w-]+\.[\w-]*$/.test(token) && token.length <= 4096) return token;
-  throw new BusError(
-    "unauthorized",
-    `${source} does not hold a token. Make one beside the relay with: bus relay token NAME`,
-  );
 }

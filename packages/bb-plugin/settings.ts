@@ -6,7 +6,7 @@ import { expandTilde } from "../../local-server/files/caller-files.ts";
 import { nodeFiles } from "../../local-server/files/node-files.ts";
 import type { Services } from "../../local-server/services.ts";
 import { forgetRelay } from "../../local-server/shared/handlers.ts";
-import { parseRelayUrls, parseToken } from "../../local-server/shared/wire.ts";
+import { parseRelayUrls, parseToken } from "../../local-server/shared/relay-config.ts";
 import { BusError } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
 import { TOKEN_AUDIENCE } from "../protocol/link.ts";

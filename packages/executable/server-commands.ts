@@ -56,9 +56,9 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   }
 
   // Loaded after the lock is won, so that those who lose the race to start are cheap.
-  const [{ serveHome }, { undiciDial }, { jsonLog }] = await Promise.all([
+  const [{ serveHome }, { dial }, { jsonLog }] = await Promise.all([
     import("../cli/serve-home.ts"),
-    import("../../local-server/shared/undici-dial.ts"),
+    import("../../local-server/shared/dial.ts"),
     import("./json-log.ts"),
   ]);
   const stopping = untilInterrupted();
@@ -76,7 +76,7 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
     lock,
     log: jsonLog("server"),
     identity: { home, version, build },
-    dial: undiciDial,
+    dial,
     http,
     makeWay(clientBuiltAt: number): boolean {
       if (autoStarted && clientBuiltAt > builtAt) stopping.abort();

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import Database from "better-sqlite3";
 import { LocalServer } from "../../local-server/server.ts";
-import { undiciDial } from "../../local-server/shared/undici-dial.ts";
+import { dial } from "../../local-server/shared/dial.ts";
 import { Client } from "../../packages/client/client.ts";
 import { systemClock } from "../../packages/system/clock.ts";
 
@@ -53,7 +53,7 @@ export class InProcess {
       clock: { ...systemClock, wall: () => Date.now() + this.aheadMs },
       log: { info() {}, warn: broke, error: broke },
       identity: { home: "", version: "0", build },
-      dial: undiciDial,
+      dial,
     });
   }
 }

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parseRelayUrls, parseToken } from "../../local-server/shared/wire.ts";
+import { parseRelayUrls, parseToken } from "../../local-server/shared/relay-config.ts";
 import { runArgv } from "../../packages/cli/run.ts";
 import { VERBS } from "../../packages/cli/verbs.ts";
 import { formatDuration, parseDuration, parseMoment } from "../../packages/core/duration.ts";

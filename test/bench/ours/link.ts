@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Connection } from "../../../local-server/shared/connection.ts";
-import { undiciDial } from "../../../local-server/shared/undici-dial.ts";
+import { dial } from "../../../local-server/shared/dial.ts";
 import { MINUTE } from "../../../packages/core/duration.ts";
 import { LINK_PROTOCOL } from "../../../packages/protocol/versions.ts";
 import { systemClock } from "../../../packages/system/clock.ts";
@@ -20,7 +20,7 @@ export async function openLink(
   const synced = deferred();
   let lastMail = 0;
   const connection: Connection = new Connection({
-    dial: undiciDial,
+    dial,
     url: relay.url,
     ca: null,
     clock: systemClock,

@@ -1,0 +1,42 @@
+import { z } from "zod";
+import { BusError } from "../../packages/core/errors.ts";
+import { excerpt } from "../../packages/core/text.ts";
+import { refusePlaintext } from "../../packages/protocol/transport.ts";
+
+/** Its key in the store. */
+export const RELAY_CONFIG = "relay";
+export const relayConfig = z.object({
+  urls: z.array(z.string()),
+  token: z.string(),
+  ca: z.string().nullable(),
+});
+export type RelayConfig = z.infer<typeof relayConfig>;
+
+export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] {
+  return text.split(",").map((typed) => {
+    const url = URL.parse(typed.trim().replace(/^http/i, "ws"));
+    if (!url || !/^wss?:$/.test(url.protocol)) {
+      throw new BusError(
+        "invalid",
+        `${excerpt(typed)} is not a relay's URL: write wss://HOST:PORT or ws://127.0.0.1:PORT`,
+      );
+    }
+    if (url.username || url.password || url.search || url.hash) {
+      throw new BusError(
+        "invalid",
+        "a relay's URL takes no credentials and no query: pass the token with --token-file",
+      );
+    }
+    if (url.protocol === "ws:") refusePlaintext(url.hostname, allowPlaintext, "Use wss://");
+    return url.href.replace(/\/$/, "");
+  });
+}
+
+export function parseToken(text: string, source: string): string {
+  const token = text.trim();
+  if (/^[\w-]+\.[\w-]+\.[\w-]*$/.test(token) && token.length <= 4096) return token;
+  throw new BusError(
+    "unauthorized",
+    `${source} does not hold a token. Make one beside the relay with: bus relay token NAME`,
+  );
+}

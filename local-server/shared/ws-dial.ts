@@ -1,0 +1,12 @@
+import { WebSocket } from "ws";
+import { CONNECTION_LOST, causeOf, type Wire, type WireEvents } from "./wire.ts";
+
+/** Dials with `ws`, which knows of no proxy. */
+export function dial(url: string, ca: string | null, events: WireEvents): Wire {
+  const socket = new WebSocket(url, { ca: ca ?? undefined, perMessageDeflate: false });
+  socket.on("open", events.opened);
+  socket.on("message", (data) => events.received(data.toString()));
+  socket.on("error", (error) => events.closed(causeOf(error)));
+  socket.on("close", () => events.closed(CONNECTION_LOST));
+  return { send: (text: string): void => socket.send(text), close: (): void => socket.terminate() };
+}
