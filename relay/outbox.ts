@@ -1,5 +1,6 @@
 import type { Farewell, Item } from "../packages/protocol/link.ts";
 import type { Clock } from "../packages/system/clock.ts";
+import type { Parcel } from "./parcel.ts";
 
 /** One server's connection, as the relay sees it. */
 export interface Socket {
@@ -14,10 +15,12 @@ const FRAME_CHARS = 256 * 1024;
 const UNFLUSHED_CHARS = 1024 * 1024;
 /** A reader this far behind is dropped. It resumes from the state when it reconnects. */
 const QUEUED_CHARS = 32 * 1024 * 1024;
-/** What an item counts as until it is text. Till then it only points into the state. */
-const ITEM_CHARS = 256;
 
-type Queued = string | { item: Item; sent: (() => void) | undefined };
+interface Queued {
+  /** Text is one item, or several with commas between. */
+  content: Parcel | string;
+  chars: number;
+}
 
 export interface Stamp {
   now: number;
@@ -53,13 +56,12 @@ export class Outbox {
     this.schedule();
   }
 
-  push(item: Item, sent?: () => void): void {
-    if (item.type !== "forwarded") this.enqueue({ item, sent }, ITEM_CHARS);
+  push(parcel: Parcel): void {
+    if (parcel.item.type !== "forwarded") this.enqueue(parcel, parcel.chars);
     // A packet may be lost. Another server's flood of them must not cost this one its connection.
-    else if (this.queuedChars < QUEUED_CHARS / 2) this.pushJson(JSON.stringify(item));
+    else if (this.queuedChars < QUEUED_CHARS / 2) this.pushJson(parcel.pack());
   }
 
-  /** `json` is one item, or several with commas between. */
   pushJson(json: string): void {
     this.enqueue(json, json.length);
   }
@@ -77,9 +79,9 @@ export class Outbox {
     this.socket.close();
   }
 
-  private enqueue(queued: Queued, chars: number): void {
+  private enqueue(content: Queued["content"], chars: number): void {
     if (this.closed) return;
-    this.queue.push(queued);
+    this.queue.push({ content, chars });
     this.queuedChars += chars;
     if (this.queuedChars > QUEUED_CHARS) this.owner.overflowed();
     else this.schedule();
@@ -123,10 +125,10 @@ export class Outbox {
     const items: string[] = [];
     let chars = 0;
     for (const queued of this.queue) {
-      const isText = typeof queued === "string";
-      const json = isText ? queued : JSON.stringify(queued.item);
-      if (!isText) queued.sent?.();
-      this.queuedChars -= isText ? json.length : ITEM_CHARS;
+      const { content } = queued;
+      const json = typeof content === "string" ? content : content.pack();
+      if (typeof content !== "string") content.sent?.();
+      this.queuedChars -= queued.chars;
       items.push(json);
       chars += json.length;
       if (chars >= FRAME_CHARS) break;

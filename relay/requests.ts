@@ -1,11 +1,17 @@
 import { claim, heartbeat, release } from "../packages/core/claims/rules.ts";
 import { BusError } from "../packages/core/errors.ts";
 import { BUS_SENDER, serverOf } from "../packages/core/names.ts";
-import type { LinkOp, ReplyTo, RequestOf } from "../packages/protocol/link.ts";
+import type { Item, LinkOp, LinkRequest, ReplyTo, RequestOf } from "../packages/protocol/link.ts";
 import { confirm, forwardReceipts, resend, send } from "./mail.ts";
 import { easeEmbargo, join, leave, requireNoEmbargo } from "./membership.ts";
 import { requireMailConfirmed, requireShare } from "./shares.ts";
 import type { Transaction } from "./transaction.ts";
+
+/** Joining a wait list waits this long for the release that often follows, to share its sync. */
+const WAIT_LINGER_MS = 2;
+const BOOKKEEPING_LINGER_MS = 50;
+
+type Answer = { type: "reply"; value: ReplyTo<LinkOp> } | Extract<Item, { type: "refusal" }>;
 
 export interface RequestContext {
   txn: Transaction;
@@ -135,7 +141,22 @@ const handlers: Handlers = {
   },
 };
 
-export function handleRequest<Op extends LinkOp>(
+export function answer(request: LinkRequest, context: RequestContext): Answer {
+  try {
+    return { type: "reply", value: handle(request.op, request, context) };
+  } catch (error) {
+    if (!(error instanceof BusError)) throw error;
+    return { type: "refusal", error: { code: error.code, message: error.message } };
+  }
+}
+
+/** How long the commit of a request may wait for another, to share its sync. */
+export function lingerFor({ op }: LinkRequest, given: Answer): number {
+  if (op === "confirm" || op === "receipts") return BOOKKEEPING_LINGER_MS;
+  return given.type === "reply" && given.value && "ticket" in given.value ? WAIT_LINGER_MS : 0;
+}
+
+function handle<Op extends LinkOp>(
   op: Op,
   request: RequestOf<Op>,
   context: RequestContext,

@@ -18,6 +18,7 @@ import type { Registry } from "./backend.ts";
 import { Intake } from "./intake.ts";
 import type { Meter } from "./meter.ts";
 import { Outbox, type Socket } from "./outbox.ts";
+import { Parcel } from "./parcel.ts";
 import { requireUsableBy, retireTokens } from "./rotation.ts";
 import type { Term } from "./term.ts";
 
@@ -103,11 +104,11 @@ export class Session {
   }
 
   /** Ends the connection, saying why. */
-  end(cause: Farewell["cause"], message: string, more?: Pick<Farewell, "holdsNothing">): void {
+  end(cause: Farewell["cause"], message: string, holdsNothing?: boolean): void {
     if (this.closed) return;
     this.options.log.info({ server: this.server, cause, why: message }, "connection ended");
     this.options.meter?.ended(cause);
-    this.close({ type: "farewell", cause, message, ...more });
+    this.close({ type: "farewell", cause, message, holdsNothing });
   }
 
   close(farewell?: Farewell): void {
@@ -164,7 +165,7 @@ export class Session {
       refusal = messageOf(error);
     }
     this.rotating = false;
-    this.outbox.push({ type: "rotated", refusal });
+    this.outbox.push(new Parcel({ type: "rotated", refusal }));
   }
 
   private watch(): void {

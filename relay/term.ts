@@ -1,11 +1,11 @@
 import { BusError, messageOf } from "../packages/core/errors.ts";
-import type { Hello, Item, LinkRequest } from "../packages/protocol/link.ts";
+import type { Hello, LinkRequest } from "../packages/protocol/link.ts";
 import { Alarm } from "../packages/system/alarm.ts";
 import type { Clock } from "../packages/system/clock.ts";
 import { deferred } from "../packages/system/deferred.ts";
+import { Admission, isRevoked } from "./admission.ts";
+import { Audience } from "./audience.ts";
 import { backlogFor } from "./backlog.ts";
-import { Fanout } from "./fanout.ts";
-import { tokenNameOf } from "./former-homes.ts";
 import { Journal } from "./journal/journal.ts";
 import type { Recovered } from "./journal/recover.ts";
 import type { Store } from "./journal/store.ts";
@@ -13,20 +13,16 @@ import { beginTerm, isBehind, seal } from "./lineage.ts";
 import { admit, imposeEmbargo, revoke } from "./membership.ts";
 import type { Meter } from "./meter.ts";
 import type { Stamp } from "./outbox.ts";
-import { handleRequest } from "./requests.ts";
+import { Parcel } from "./parcel.ts";
+import { answer, lingerFor } from "./requests.ts";
 import type { Session } from "./session.ts";
 import type { SharedState } from "./state.ts";
 import { Transaction } from "./transaction.ts";
 
-/** Joining a wait list waits this long for the release that often follows, to share its sync. */
-const WAIT_LINGER_MS = 2;
-const BOOKKEEPING_LINGER_MS = 50;
 /** While claims are live the time is journalled this often, which bounds what a failover adds. */
 const TICK_MS = 30_000;
 /** A wall clock this far from the term's own has been stepped, or the machine has slept. */
 const CLOCK_STEP_MS = 5_000;
-/** For this long into a term, a name is kept for the home that had it, which is reconnecting. */
-const NAME_KEPT_MS = 3_000;
 
 export interface TermOptions {
   store: Store;
@@ -51,7 +47,7 @@ export interface TermEnd {
 export class Term {
   readonly state: SharedState;
   readonly store: Store;
-  readonly sessions = new Map<string, Session>();
+  readonly sessions: Map<string, Session>;
   /** True once the first batch is won, false if the term ends before that. */
   readonly won: Promise<boolean>;
   private readonly ending = deferred<TermEnd>();
@@ -61,12 +57,10 @@ export class Term {
   private readonly uncommitted = new Set<(why: string) => void>();
   private committedAt: number;
   private readonly id: string;
-  private readonly startedAt: number;
-  /** The servers that have connected in this term. */
-  private readonly admitted = new Set<string>();
   private readonly clockOffset: number;
   private readonly journal: Journal;
-  private readonly fanout: Fanout;
+  private readonly audience: Audience;
+  private readonly admission: Admission;
   private readonly alarm: Alarm;
 
   constructor(private readonly options: TermOptions) {
@@ -75,11 +69,11 @@ export class Term {
     this.store = store;
     this.clockOffset = clock.wall() - clock.steady();
     this.id = clock.randomId();
-    this.startedAt = this.now();
-    this.committedAt = this.startedAt;
-    this.fanout = new Fanout(clock);
+    this.committedAt = this.now();
+    this.audience = new Audience(clock);
+    this.sessions = this.audience.sessions;
+    this.admission = new Admission(this.state, this.sessions, this.now());
     this.alarm = new Alarm(clock, () => this.tick());
-    const failed = (error: unknown): void => this.end(messageOf(error));
     this.journal = new Journal({
       store,
       clock,
@@ -87,7 +81,8 @@ export class Term {
       batchBytes,
       meter: options.meter,
       now: () => this.now(),
-      failed,
+      meanwhile: () => this.guard(() => this.audience.packAhead()),
+      failed: (error) => this.end(messageOf(error)),
     });
 
     const isNew = recovered.stateBatch === 0;
@@ -137,23 +132,11 @@ export class Term {
 
   admit(session: Session, hello: Hello, space: string): void {
     const { server } = session;
-    if (this.isRevoked(session)) {
-      const owners = [...this.state.claims.holdingsByOwner.keys()];
-      const holdsNothing = !owners.some((owner) => tokenNameOf(owner) === server);
-      return session.end("revoked", `the token of ${server} was revoked`, { holdsNothing });
-    }
-    const earlier = this.sessions.get(server);
-    const isOtherHome = (this.state.server(server).home ?? hello.home) !== hello.home;
-    if (isOtherHome && earlier) {
-      const remedy = "each machine needs a token with a name of its own";
-      return session.end("name_taken", `another home is connected as ${server}: ${remedy}`);
-    }
-    if (isOtherHome && !this.admitted.has(server) && this.now() < this.startedAt + NAME_KEPT_MS) {
-      return session.end("unavailable", `the home that was ${server} may be about to reconnect`);
-    }
-    this.admitted.add(server);
+    const verdict = this.admission.decide(session, this.now());
+    if (verdict !== "admitted")
+      return session.end(verdict.cause, verdict.message, verdict.holdsNothing);
     // Closed before the new epoch starts, so no request of an older epoch is ever served.
-    earlier?.end("unavailable", "a newer connection from this home took over");
+    this.sessions.get(server)?.end("unavailable", "a newer connection from this home took over");
     this.sessions.set(server, session);
     this.guard(() => {
       this.options.meet(server);
@@ -167,21 +150,18 @@ export class Term {
       const backlog = backlogFor(this.state, welcome);
       this.commit(txn, 0, () => {
         if (outdated) this.endIfSealed();
-        if (session.closed) return;
-        session.outbox.begin(backlog);
-        this.fanout.readers.add(session);
+        this.audience.welcome(session, backlog);
       });
     });
   }
 
   /** Calls `answered` as the answer leaves. */
   serve(session: Session, request: LinkRequest, answered: () => void): void {
-    if (!this.isRevoked(session)) this.guard(() => this.answer(session, request, answered));
+    if (!isRevoked(this.state, session)) this.guard(() => this.answer(session, request, answered));
   }
 
   forget(session: Session): void {
-    if (this.sessions.get(session.server) === session) this.sessions.delete(session.server);
-    this.fanout.readers.delete(session);
+    this.audience.forget(session);
   }
 
   /** Answers what has been decided, then ends. */
@@ -194,9 +174,8 @@ export class Term {
     if (this.over) return;
     this.over = true;
     this.journal.close();
-    this.fanout.stop();
     this.alarm.stop();
-    for (const session of this.sessions.values()) session.end("unavailable", why);
+    this.audience.dismiss(why);
     for (const fail of this.uncommitted) fail(why);
     this.ending.resolve({ why, rolledBack });
   }
@@ -206,39 +185,22 @@ export class Term {
     const txn = new Transaction(this.state, this.now(), server);
     const isOnline = (name: string): boolean => this.sessions.has(name);
     this.options.meter?.served(request.op);
-    let item: Item;
-    let lingerMs =
-      request.op === "confirm" || request.op === "receipts" ? BOOKKEEPING_LINGER_MS : 0;
-    try {
-      const value = handleRequest(request.op, request, {
-        txn,
-        server,
-        store: this.store.id,
-        isOnline,
+    const item = answer(request, { txn, server, store: this.store.id, isOnline });
+    if (request.op === "ping" || request.op === "peers") {
+      return this.journal.afterCommits(() => {
+        if (request.op === "peers") this.audience.fanout.flush();
+        session.outbox.push(new Parcel(item, answered));
       });
-      if (value !== null && "ticket" in value) lingerMs = WAIT_LINGER_MS;
-      item = { type: "reply", value };
-    } catch (error) {
-      if (!(error instanceof BusError)) throw error;
-      item = { type: "refusal", error: { code: error.code, message: error.message } };
     }
-    const reply = (): void => {
-      if (request.op === "peers") this.fanout.flush();
-      session.outbox.push(item, answered);
-    };
-    if (request.op === "ping" || request.op === "peers") this.journal.afterCommits(reply);
-    else this.commit(txn, lingerMs, reply);
+    const reply = this.audience.wrap(item, answered);
+    this.commit(txn, lingerFor(request, item), () => session.outbox.push(reply));
   }
 
   private commit(txn: Transaction, lingerMs: number, done?: () => void): void {
+    const tell = this.audience.prepare(txn);
     this.committedAt = txn.now;
     this.journal.commit(txn.changes, lingerMs, () => {
-      for (const { to, item } of txn.outgoing) {
-        // A session that is not yet a reader gets this with its backlog.
-        const session = this.sessions.get(to);
-        if (session && this.fanout.readers.has(session)) session.outbox.push(item);
-      }
-      this.fanout.add(txn.changes, txn.privateTo);
+      tell();
       done?.();
     });
     this.setAlarm();
@@ -273,10 +235,6 @@ export class Term {
     });
     this.end(sealed.why, true);
     return true;
-  }
-
-  private isRevoked(session: Session): boolean {
-    return session.issuedAt <= this.state.server(session.server).revokedAt;
   }
 
   /** After an exception the state may be half changed, so it is dropped and loaded again. */

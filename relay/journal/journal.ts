@@ -17,6 +17,8 @@ export interface JournalOptions {
   batchBytes: number;
   meter?: Meter | undefined;
   now(): number;
+  /** A batch has gone to the store, and there is time for other work. */
+  meanwhile(): void;
   /** A write failed or was lost. Nothing more is committed, and the state must be dropped. */
   failed(error: unknown): void;
 }
@@ -137,6 +139,7 @@ export class Journal {
     const whole = this.snapshots.isDue(last, payload.length)
       ? this.wholeState(delta.at)
       : undefined;
+    clock.soon(this.options.meanwhile);
     if (!this.snapshots.hasRoomFor(last)) await this.snapshots.makeRoomFor(last);
     for (let part = 0; part < parts && !this.closed; part++) {
       const header = { batch: this.lastBatch + 1 + part, id: clock.randomId(), part, parts };

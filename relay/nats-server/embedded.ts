@@ -29,7 +29,9 @@ export async function startEmbeddedNats(options: {
 
   const token = randomBytes(32).toString("hex");
   writeDurably(join(directory, CONFIG_FILE), configuration(token));
-  return { ...(await launchNats([program, ...args], directory)), token };
+  // Its one client makes one write at a time, so more threads would only wake each other.
+  const env = { GOMAXPROCS: "1", ...process.env };
+  return { ...(await launchNats([program, ...args], directory, env)), token };
 }
 
 /** The store is the working directory, so no path has to be quoted in NATS's syntax. */
