@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { messageOf } from "../packages/core/errors.ts";
+import { compiled } from "../packages/protocol/compiled.ts";
 import {
   type Farewell,
   greeting,
@@ -86,7 +87,7 @@ export class Session {
     let rotation: Rotation | undefined;
     try {
       if (this.frames++ === 0) return this.greet(text);
-      const frame = parseJson(upFrame, text, "the frame");
+      const frame = parseJson(compiled(upFrame), text, "the frame");
       if (frame.n !== this.frames) {
         throw new Error(`frame ${frame.n} came in place of frame ${this.frames}`);
       }

@@ -81,7 +81,7 @@ export class Term {
       batchBytes,
       meter: options.meter,
       now: () => this.now(),
-      meanwhile: () => this.guard(() => this.audience.packAhead()),
+      meanwhile: () => this.guard(() => this.whileSyncing()),
       failed: (error) => this.end(messageOf(error)),
     });
 
@@ -203,6 +203,10 @@ export class Term {
       tell();
       done?.();
     });
+  }
+
+  private whileSyncing(): void {
+    this.audience.packAhead();
     this.setAlarm();
   }
 

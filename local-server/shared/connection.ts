@@ -1,10 +1,10 @@
 import { BusError, messageOf } from "../../packages/core/errors.ts";
 import { LIMITS } from "../../packages/core/limits.ts";
 import { oneLine } from "../../packages/core/text.ts";
+import { compiled } from "../../packages/protocol/compiled.ts";
 import {
   type DownFrame,
   downFrame,
-  type Farewell,
   type Forwarded,
   type Hello,
   type Item,
@@ -13,22 +13,23 @@ import {
   type ReplyTo,
   type RequestOf,
   type Rotation,
-  replies,
 } from "../../packages/protocol/link.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Clock } from "../../packages/system/clock.ts";
 import { type Deferred, deferred, ignore } from "../../packages/system/deferred.ts";
+import { type Ending, failureOf } from "./ending.ts";
+import { type AnyPending, Pending, type Settle } from "./pending.ts";
 import { type Instant, instant } from "./relay-clock.ts";
 import type { Dial, Wire } from "./wire.ts";
 
 const OPEN_TIMEOUT_MS = 3_000;
 const ANSWER_TIMEOUT_MS = 6_000;
 const PING_EVERY_MS = 3_000;
+const CONFIRM_WITHIN_MS = 20;
 /** A character takes up to three bytes. */
 const FRAME_CHARS = LIMITS.frameBytes / 4;
 
-export type Ending = Pick<Farewell, "cause" | "message" | "holdsNothing">;
 export type Push = Extract<Item, { type: "mail" | "change" | "welcome" | "synced" }>;
 
 type Phase = "opening" | "greeting" | "syncing" | "up";
@@ -57,35 +58,6 @@ export interface ConnectionOptions {
   broke(error: unknown): void;
 }
 
-interface Pending {
-  sent: Instant;
-  reply(value: unknown): void;
-  fail(error: BusError): void;
-}
-
-/** Whether a connection that ended so is worth trying again as it is. */
-export function isPassing({ cause }: Ending): boolean {
-  return cause === "unavailable" || cause === "protocol";
-}
-
-export function failureOf(ending: Ending, url: string): BusError {
-  const why = oneLine(ending.message);
-  if (isPassing(ending)) {
-    const hint = /certificate/i.test(why)
-      ? ". If a private authority signed the relay's, name it with: bus connect URL --ca-file FILE"
-      : "";
-    return new BusError(
-      "unavailable",
-      `the relay at ${url} is unreachable: ${why}${hint}. Local work carries on; see: bus status`,
-    );
-  }
-  const remedy =
-    ending.cause === "version"
-      ? ""
-      : ". Get a token with `bus relay token NAME`, then run bus connect";
-  return new BusError("unauthorized", `the relay at ${url} refused this server: ${why}${remedy}`);
-}
-
 /**
  * One connection to the relay. A request whose outcome is unknown ends it, so there is one way to
  * recover: connect again, and reconcile.
@@ -93,7 +65,7 @@ export function failureOf(ending: Ending, url: string): BusError {
 export class Connection {
   ending: Ending | undefined;
   private phase: Phase = "opening";
-  private readonly pending: Pending[] = [];
+  private readonly pending: AnyPending[] = [];
   private unsent: string[] = [];
   /** What rides on the next frame, beside its requests. */
   private rider = "";
@@ -103,6 +75,8 @@ export class Connection {
   private lastSent: Instant;
   /** No request is overdue before its time has passed since this. */
   private patientFrom: number;
+  private storedUpTo = 0;
+  private readonly confirmer: Alarm;
   private readonly wire: Wire;
   private readonly alarm: Alarm;
 
@@ -112,6 +86,9 @@ export class Connection {
     this.patientFrom = clock.steady();
     this.alarm = new Alarm(clock, () => this.watch());
     this.alarm.within(OPEN_TIMEOUT_MS);
+    this.confirmer = new Alarm(clock, () => {
+      this.request({ op: "confirm", upTo: this.storedUpTo }).catch(ignore);
+    });
     this.wire = dial(url, ca, {
       opened: () => this.guard(() => this.greet()),
       received: (text) => this.guard(() => this.receive(text)),
@@ -127,36 +104,26 @@ export class Connection {
     return this.phase === "syncing";
   }
 
-  /**
-   * `settle` runs in the order of the relay's events, which a promise's continuation would not. It
-   * gets undefined when the request was refused, or the connection ended first.
-   */
+  /** `settle` runs in the order of the relay's events, which a promise's continuation would not. */
   request<Op extends LinkOp>(
     request: RequestOf<Op> & { op: Op },
-    settle: (reply: ReplyTo<Op> | undefined) => void = ignore,
+    settle: Settle<Op> = ignore,
   ): Promise<ReplyTo<Op>> {
+    const { clock, url } = this.options;
     return new Promise((resolve, reject) => {
-      const fail = (error: BusError): void => {
-        reject(error);
-        settle(undefined);
-      };
-      if (this.ending) return fail(failureOf(this.ending, this.options.url));
-      const reply = (value: unknown): void => {
-        const parsed = replies[request.op].safeParse(value);
-        // The relay's fault ends the connection, and must not disturb local work.
-        if (!parsed.success) {
-          return this.end({ cause: "protocol", message: `its ${request.op} reply is not valid` });
-        }
-        settle(parsed.data);
-        resolve(parsed.data);
-      };
       // Requests made together leave together, and share one reading of the clock.
-      if (this.unsent.push(JSON.stringify(request)) === 1) {
-        this.lastSent = instant(this.options.clock);
-        this.options.clock.soon(() => this.flush());
-      }
-      this.pending.push({ sent: this.lastSent, reply, fail });
+      if (this.unsent.length === 0) this.lastSent = instant(clock);
+      const pending = new Pending<Op>(request.op, this.lastSent, settle, resolve, reject);
+      if (this.ending) return pending.fail(failureOf(this.ending, url));
+      if (this.unsent.push(JSON.stringify(request)) === 1) clock.soon(() => this.flush());
+      this.pending.push(pending);
     });
+  }
+
+  /** All mail up to `id` is on disk. Nobody waits for the relay to hear, so one request covers many. */
+  confirm(id: number): void {
+    this.storedUpTo = id;
+    this.confirmer.within(CONFIRM_WITHIN_MS);
   }
 
   /** Shows the relay a new token, one at a time. A refusal leaves the connection as it was. */
@@ -172,11 +139,12 @@ export class Connection {
     if (this.ending) return;
     this.ending = ending;
     this.alarm.stop();
+    this.confirmer.stop();
     this.wire.close();
     const error = failureOf(ending, this.options.url);
     this.rotating?.reject(error);
     try {
-      for (const { fail } of this.pending.splice(0)) fail(error);
+      for (const pending of this.pending.splice(0)) pending.fail(error);
     } finally {
       this.options.ended(ending);
     }
@@ -210,7 +178,7 @@ export class Connection {
   private receive(text: string): void {
     let frame: DownFrame;
     try {
-      frame = parseJson(downFrame, text, "the relay's frame");
+      frame = parseJson(compiled(downFrame), text, "the relay's frame");
       if (frame.n !== ++this.framesReceived) {
         throw new Error("the relay's frames came out of order");
       }
@@ -248,8 +216,12 @@ export class Connection {
     if (!pending) {
       return this.end({ cause: "protocol", message: "the relay answered what was never asked" });
     }
-    if (item.type === "reply") pending.reply(item.value);
-    else pending.fail(new BusError(item.error.code, oneLine(item.error.message)));
+    if (item.type === "refusal") {
+      pending.fail(new BusError(item.error.code, oneLine(item.error.message)));
+    } else if (!pending.reply(item.value)) {
+      // The relay's fault ends the connection, and must not disturb local work.
+      return this.end({ cause: "protocol", message: `its ${pending.op} reply is not valid` });
+    }
     this.pending.shift();
   }
 

@@ -5,8 +5,9 @@ import { ignore } from "../../packages/system/deferred.ts";
 import type { Foundation } from "../changes.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
 import type { Threads } from "../threads.ts";
-import type { Connection, Ending, Push } from "./connection.ts";
+import type { Connection, Push } from "./connection.ts";
 import type { CrossedMail } from "./crossed-mail.ts";
+import type { Ending } from "./ending.ts";
 import type { Follower } from "./link.ts";
 import type { Position } from "./position.ts";
 import { reconcile } from "./reconcile.ts";
@@ -35,6 +36,7 @@ interface Sync {
   records: PublicChange[];
   /** Each may be about a grant that only reconciling will store. */
   wanted: ClaimEvent[];
+  lastMail: number;
 }
 
 /** Takes in what the relay pushes, and reconciles at the start of each connection. */
@@ -42,7 +44,6 @@ export class RelayFollower implements Follower {
   private sync: Sync | undefined;
   /** The frame whose items are being taken. */
   private frame: { batch: number; now: number; sent: Instant | undefined } | undefined;
-  private lastMail = 0;
 
   constructor(private readonly parts: FollowerParts) {}
 
@@ -90,8 +91,7 @@ export class RelayFollower implements Follower {
   private startSync(welcome: Welcome): void {
     if (!this.frame?.sent) throw new Error("a welcome came that was not asked for");
     const { batch, now, sent } = this.frame;
-    this.sync = { ...welcome, now, sent, records: [], wanted: [] };
-    this.lastMail = 0;
+    this.sync = { ...welcome, now, sent, records: [], wanted: [], lastMail: 0 };
     this.parts.position.arriveAt(welcome, batch);
   }
 
@@ -107,14 +107,12 @@ export class RelayFollower implements Follower {
 
     // With the batch that it came in on disk, a store that has lost it will be found out.
     if (mail.type === "letter") position.save();
-    this.lastMail = id;
-    if (!sync) this.confirm(id, connection);
+    if (sync) sync.lastMail = id;
+    else this.confirm(id, connection);
   }
 
   private confirm(upTo: number, connection: Connection): void {
-    this.parts.base.store.afterCommit(() => {
-      if (this.lastMail === upTo) connection.request({ op: "confirm", upTo }).catch(ignore);
-    });
+    this.parts.base.store.afterCommit(() => connection.confirm(upTo));
   }
 
   private finishSync(sync: Sync, connection: Connection): void {
@@ -134,6 +132,6 @@ export class RelayFollower implements Follower {
     for (const request of corrections) connection.request(request).catch(ignore);
     crossedMail.resendIfLost(connection, sync.store);
     connection.request({ op: "reconciled" }).catch(ignore);
-    if (this.lastMail > 0) this.confirm(this.lastMail, connection);
+    if (sync.lastMail > 0) this.confirm(sync.lastMail, connection);
   }
 }

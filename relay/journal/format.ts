@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../../packages/core/errors.ts";
+import { compiled } from "../../packages/protocol/compiled.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import { type Delta, delta } from "../records.ts";
 import { UnreadableStore } from "./store.ts";
@@ -68,7 +69,7 @@ function checkFormat(header: Buffer, what: string): void {
 
 function read<T>(schema: z.ZodType<T>, bytes: Buffer, what: string): T {
   try {
-    return parseJson(schema, bytes.toString(), what);
+    return parseJson(compiled(schema), bytes.toString(), what);
   } catch (error) {
     throw new UnreadableStore(`the store is damaged: ${messageOf(error)}`);
   }

@@ -18,7 +18,6 @@ export async function openLink(
 ) {
   const token = await relay.token(name);
   const synced = deferred();
-  let lastMail = 0;
   const connection: Connection = new Connection({
     dial,
     url: relay.url,
@@ -37,12 +36,7 @@ export async function openLink(
       if (item.mail.type === "event" && item.mail.event.type === "granted") {
         granted(item.mail.event.holding.owner);
       }
-      lastMail = item.id;
-      queueMicrotask(
-        () =>
-          lastMail === item.id &&
-          connection.request({ op: "confirm", upTo: item.id }).catch(ignore),
-      );
+      connection.confirm(item.id);
     },
     ended: ({ message }) => synced.reject(new Error(message)),
     broke: (error) => assert.ifError(error),
