@@ -1,14 +1,13 @@
 import { defineConfig } from "vitest/config";
+import { PATIENCE } from "./test/support/patience.ts";
 
 export default defineConfig({
   test: {
     // Runs that take minutes have npm scripts of their own.
     exclude: process.env.BUS_LONG_TESTS ? [] : ["**/*.long.test.ts"],
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
+    ...PATIENCE,
     // Most tests wait on processes, so more files than cores run at once.
     maxWorkers: 3,
-    expect: { poll: { timeout: 20_000, interval: 50 } },
     projects: [
       {
         extends: true,

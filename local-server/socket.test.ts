@@ -1,14 +1,12 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { HomeConnection } from "../packages/client/home-connection.ts";
 import { deferred } from "../packages/system/deferred.ts";
 import { homeSocket } from "../packages/system/paths.ts";
-import { World } from "../test/support/world.ts";
+import { worldForTest } from "../test/support/lifetime.ts";
 import { HomeSocket } from "./socket.ts";
 
 async function connected(call) {
-  const world = new World();
-  onTestFinished(() => world.close());
-  const { dir } = world;
+  const { dir } = worldForTest();
   const socket = new HomeSocket({ call, stop: () => "never" });
   await socket.listen(homeSocket(dir));
   const connection = await HomeConnection.open(dir);

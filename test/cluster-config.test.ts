@@ -59,7 +59,7 @@ test("a replicated bucket outlives its leader, which then rejoins", async () => 
   await expect
     .poll(async () => (await after.status()).streamInfo.cluster?.replicas)
     .toMatchObject([{ current: true }, { current: true }]);
-}, 120_000);
+});
 
 test("secrets are made once, and a node does not start on an empty one", () => {
   const directory = mkdtempSync(join(tmpdir(), "bus-secrets-"));

@@ -15,7 +15,8 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
 import { HomeConnection } from "../packages/client/home-connection.ts";
-import { type Agent, expectRefusal, newAgent, worldForFile } from "./contract/support.ts";
+import { type Agent, expectRefusal, newAgent } from "./contract/support.ts";
+import { worldForFile } from "./support/lifetime.ts";
 import { BUS, finished, ROOT, succeed, World } from "./support/world.ts";
 
 const world = worldForFile();

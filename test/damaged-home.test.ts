@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
-import { finished, succeed, World } from "./support/world.ts";
+import { worldForTest } from "./support/lifetime.ts";
+import { finished, succeed } from "./support/world.ts";
 
 test("a server that cannot read its database exits, and says why", async () => {
-  const world = new World();
-  onTestFinished(() => world.close());
+  const world = worldForTest();
   const machine = world.machine();
   await succeed(machine.bus("status"));
   await machine.stop();

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { worldForFile } from "./contract/support.ts";
+import { worldForFile } from "./support/lifetime.ts";
 import { expectStory } from "./support/story.ts";
 import { ROOT, World } from "./support/world.ts";
 

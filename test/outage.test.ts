@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { describe, test } from "vitest";
 import { HomeConnection } from "../packages/client/home-connection.ts";
 import { type Agent, expectRefusal, newAgent } from "./contract/support.ts";
+import { worldForTest } from "./support/lifetime.ts";
 import { type LinkFault, startProxy } from "./support/proxy.ts";
-import { succeed, World } from "./support/world.ts";
+import { succeed } from "./support/world.ts";
 
 const claim = (who: Agent, r: string, ...more: string[]) =>
   who.run("claim", r, "--reason", "x", "--shared", ...more);
@@ -12,9 +13,8 @@ const ask = (from: Agent, to: Agent, text = "why?") =>
   from.run("question", "--to", to.address, "--ref", "pr:1", "--ask", text);
 
 /** A is on a server behind a proxy that can fail, and B on a server with a sound link. */
-async function stage(onFinished: (cleanup: () => Promise<void>) => void) {
-  const world = new World();
-  onFinished(() => world.close());
+async function stage(onTestFinished) {
+  const world = worldForTest(onTestFinished);
   const relay = await world.relay();
   const proxy = await startProxy(relay.port);
   world.onClose(proxy.close);
@@ -38,7 +38,7 @@ async function stage(onFinished: (cleanup: () => Promise<void>) => void) {
   return { world, relay, one, two, a, b, holder, link };
 }
 
-describe.concurrent("outages", { timeout: 120_000 }, () => {
+describe.concurrent("outages", () => {
   test("Local carries on, and Fresh or blind, while the relay is down", async ({
     expect,
     onTestFinished,

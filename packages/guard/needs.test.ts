@@ -1,12 +1,12 @@
 import { chmodSync } from "node:fs";
 import { dirname } from "node:path";
-import { afterAll, describe, expect, test, vi } from "vitest";
-import { World } from "../../test/support/world.ts";
+import { describe, expect, test, vi } from "vitest";
+import { worldForFile } from "../../test/support/lifetime.ts";
 import { needsOf } from "./needs.ts";
 import { mayBeGuarded } from "./suspect.ts";
 
 // A `gh` that knows one PR for each directory that has a file `repo`.
-const world = new World();
+const world = worldForFile();
 const gh = world.file(
   "bin/gh",
   `#!/bin/sh
@@ -20,7 +20,6 @@ world.file("other/repo", "other/place");
 const nowhere = dirname(world.file("nowhere/file"));
 vi.stubEnv("PATH", `${dirname(gh)}:${process.env.PATH}`);
 vi.stubEnv("GH_REPO", undefined);
-afterAll(() => world.close());
 
 const needs = async (command: string, cwd = world.dir) =>
   mayBeGuarded(command) ? needsOf(command, cwd) : [];

@@ -7,6 +7,8 @@ import { readTls } from "../system/flag-files.ts";
 import type { OwnNames } from "./site-gate.ts";
 
 const DRAIN_MS = 3_000;
+/** A request that crosses with the close of an idle connection has no known outcome, so that is rare. */
+const KEEP_ALIVE_MS = 75_000;
 const MOST_CONNECTIONS = 4_096;
 
 export interface ListenOptions {
@@ -61,10 +63,10 @@ export function prepareSite(
   return async () => {
     const site = makeSite({ host: wanted.host, certificate: tls?.cert });
     const respond = site.respond.bind(site);
-    const parsing = { IncomingMessage: Incoming };
+    const settings = { IncomingMessage: Incoming, keepAliveTimeout: KEEP_ALIVE_MS };
     const server = tls
-      ? createTlsServer({ ...tls, ...parsing }, respond)
-      : createServer(parsing, respond);
+      ? createTlsServer({ ...tls, ...settings }, respond)
+      : createServer(settings, respond);
     server.maxConnections = MOST_CONNECTIONS;
     // `closeAllConnections` misses those that were upgraded, or are still in their handshake.
     const sockets = new Set<Duplex>();

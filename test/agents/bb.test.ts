@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { BbMachine } from "../bb/bb-machine.ts";
 import { bbThread } from "../bb/support.ts";
-import { worldForFile } from "../contract/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { AgentProcess } from "./agent.ts";
 
 const machine = new BbMachine(worldForFile());

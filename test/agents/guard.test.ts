@@ -1,14 +1,14 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { finished, succeed, World } from "../support/world.ts";
+import { beforeAll, describe, expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
+import { finished, succeed } from "../support/world.ts";
 import { AgentProcess, type Conversation } from "./agent.ts";
 
-const world = new World();
+const world = worldForFile();
 const machine = world.machine();
 const other = machine.as("other", world.dir);
-afterAll(() => world.close());
 
 const MERGE = "gh pr merge 7 -R o/r";
 const refusal = (text: string) => ({ code: 2, stderr: expect.stringContaining(text) });

@@ -1,13 +1,13 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
 import { startProxy } from "../support/proxy.ts";
-import { BUS, finished, type Machine, succeed, World } from "../support/world.ts";
+import { BUS, finished, type Machine, succeed } from "../support/world.ts";
 
-const world = new World();
+const world = worldForFile();
 const machine = world.machine();
 const [a, b] = [machine.as("a"), machine.as("b")];
-afterAll(() => world.close());
 
 const bus = `"${process.execPath}" "${BUS}"`;
 const lease = async (resource: string) => (await machine.bus("lease", resource)).json.claim;

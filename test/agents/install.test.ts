@@ -10,15 +10,15 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeEach, expect, test } from "vitest";
-import { succeed, World } from "../support/world.ts";
+import { beforeEach, expect, test } from "vitest";
+import { worldForTest } from "../support/lifetime.ts";
+import { succeed, type World } from "../support/world.ts";
 
 let world: World;
 beforeEach(() => {
-  world = new World();
+  world = worldForTest();
   Object.assign(world.env, world.machine().env);
 });
-afterEach(() => world.close());
 
 const bus = (...args: string[]) => succeed(world.run(args));
 const read = (name: string) => readFileSync(join(world.dir, name), "utf8");

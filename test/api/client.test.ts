@@ -5,11 +5,12 @@ import { join } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { type Client, connect } from "../../packages/client/index.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { freeze, kill } from "../support/processes.ts";
 import { ROOT } from "../support/world.ts";
-import { clientOf, useWorld } from "./support.ts";
+import { clientOf } from "./support.ts";
 
-const world = useWorld();
+const world = worldForFile();
 const machine = world.machine();
 let a: Client;
 let b: Client;

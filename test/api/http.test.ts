@@ -13,10 +13,11 @@ import { parseArgv } from "../../packages/cli/argv.ts";
 import { connect } from "../../packages/client/connect.ts";
 import { Handovers } from "../../packages/http/handovers.ts";
 import { catalogue, OPERATION_NAMES } from "../../packages/protocol/catalogue.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { freePort } from "../support/ports.ts";
-import { clientOf, httpOf, useWorld } from "./support.ts";
+import { clientOf, httpOf } from "./support.ts";
 
-const world = useWorld();
+const world = worldForFile();
 const machine = world.machine();
 let api: Awaited<ReturnType<typeof httpOf>>;
 let key: string;

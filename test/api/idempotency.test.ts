@@ -4,11 +4,12 @@ import { LocalServer } from "../../local-server/server.ts";
 import { DAY } from "../../packages/core/duration.ts";
 import { systemClock } from "../../packages/system/clock.ts";
 import { ignore } from "../../packages/system/deferred.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { startProxy } from "../support/proxy.ts";
 import { finished } from "../support/world.ts";
-import { clientOf, useWorld } from "./support.ts";
+import { clientOf } from "./support.ts";
 
-const world = useWorld();
+const world = worldForFile();
 
 /** A server in this process. `commits` has the rows of each table as of each commit. */
 function serve(host?: object) {

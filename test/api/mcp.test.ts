@@ -4,9 +4,11 @@ import type { Client } from "../../packages/client/client.ts";
 import { runTool } from "../../packages/mcp/run.ts";
 import { TOOLS } from "../../packages/mcp/tools.ts";
 import { commandSchema } from "../../packages/protocol/commands.ts";
-import { clientOf, mcpOf, useWorld } from "./support.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { mcpOf } from "./mcp-client.ts";
+import { clientOf } from "./support.ts";
 
-const world = useWorld();
+const world = worldForFile();
 const machine = world.machine();
 let mcp: Awaited<ReturnType<typeof mcpOf>>;
 let peer: Client;

@@ -3,7 +3,8 @@ import { VERBS } from "../../packages/cli/verbs.ts";
 import { connect } from "../../packages/client/connect.ts";
 import { TOOLS } from "../../packages/mcp/tools.ts";
 import type { Machine } from "../support/world.ts";
-import { clientOf, httpOf, mcpOf } from "./support.ts";
+import { mcpOf } from "./mcp-client.ts";
+import { clientOf, httpOf } from "./support.ts";
 
 // Each way in, as a function from an operation and its input to an answer.
 

@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
 import type { RelayProcess } from "../support/world.ts";
 import { ROUTES, type Run } from "./routes.ts";
-import { useWorld } from "./support.ts";
 
-const world = useWorld();
+const world = worldForFile();
 let relay: RelayProcess;
 beforeAll(async () => {
   relay = await world.relay();

@@ -1,13 +1,6 @@
-import { afterAll } from "vitest";
 import { connect } from "../../packages/client/connect.ts";
-import { type Machine, World } from "../support/world.ts";
-import { startMcp } from "./mcp-client.ts";
-
-export function useWorld() {
-  const world = new World();
-  afterAll(() => world.close());
-  return world;
-}
+import { freePort } from "../support/ports.ts";
+import type { Machine } from "../support/world.ts";
 
 export async function clientOf({ home, world }: Machine, thread: string | null = null) {
   const client = await connect({ home, thread, cwd: world.dir });
@@ -15,16 +8,13 @@ export async function clientOf({ home, world }: Machine, thread: string | null =
   return client;
 }
 
-export async function mcpOf({ world, env }: Machine, ...flags: string[]) {
-  const client = await startMcp({ ...world.env, ...env }, ...flags);
-  world.onClose(() => client.close());
-  return client;
-}
-
 /** Turns a machine's HTTP API on. */
 export async function httpOf(machine: Machine) {
   const admin = await clientOf(machine);
-  const { listen } = await admin.call("config.set", { key: "listen", value: "0" });
+  const { listen } = await admin.call("config.set", {
+    key: "listen",
+    value: `${await freePort()}`,
+  });
   const url = `http://${listen}`;
   return {
     admin,

@@ -2,10 +2,10 @@ import { execFile } from "node:child_process";
 import { chmodSync } from "node:fs";
 import { promisify, stripVTControlCharacters } from "node:util";
 import { describe, expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
 import { BUS } from "../support/world.ts";
-import { useWorld } from "./support.ts";
 
-const world = useWorld();
+const world = worldForFile();
 chmodSync(world.file("bin/bus", `#!/bin/sh\nexec '${process.execPath}' '${BUS}' "$@"\n`), 0o755);
 world.file("note-to-send.txt");
 const env = {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { expectRefusal, unique, worldForFile } from "../contract/support.ts";
+import { expectRefusal, unique } from "../contract/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { BbMachine } from "./bb-machine.ts";
 import { ask, bbThread, claim, numberIn, report } from "./support.ts";

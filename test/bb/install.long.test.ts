@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { runProgram } from "../../relay/nats-server/run-program.ts";
-import { worldForFile } from "../contract/support.ts";
-import { ROOT, succeed, World } from "../support/world.ts";
+import { worldForFile, worldForTest } from "../support/lifetime.ts";
+import { ROOT, succeed } from "../support/world.ts";
 import { BbMachine, install } from "./bb-machine.ts";
 import { earlierFile, oldClaim } from "./earlier-plugin.ts";
 import { claim, expectTwoServerStory } from "./support.ts";
@@ -43,8 +43,7 @@ beforeAll(async () => {
 test.each(["esm", "cjs"] as const)(
   "installed and bundled as %s, it moves over and plays the story",
   async (route) => {
-    const world = new World();
-    onTestFinished(() => world.close());
+    const world = worldForTest();
     const machine = new BbMachine(
       world,
       "hub",

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { worldForFile } from "../contract/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { BbMachine, install } from "./bb-machine.ts";
 import { ask, bbThread, expectTwoServerStory } from "./support.ts";

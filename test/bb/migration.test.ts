@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { beforeAll, describe, expect, test } from "vitest";
-import { worldForFile } from "../contract/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { BbMachine } from "./bb-machine.ts";
 import { at, earlierFile, folderOf, oldAck, oldAsk, oldClaim } from "./earlier-plugin.ts";

@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { expectRefusal, worldForFile } from "../contract/support.ts";
+import { expectRefusal } from "../contract/support.ts";
 import { makeCertificates } from "../support/certificates.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { BbMachine, install } from "./bb-machine.ts";
 import { bbThread } from "./support.ts";

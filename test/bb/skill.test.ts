@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { worldForFile } from "../contract/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { ROOT, succeed } from "../support/world.ts";
 import { BbMachine } from "./bb-machine.ts";
 import { claim } from "./support.ts";

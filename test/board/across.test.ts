@@ -1,12 +1,14 @@
 import { once } from "node:events";
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { type Client, connect } from "../../packages/client/index.ts";
+import { beforeAll, expect, test } from "vitest";
+import type { Client } from "../../packages/client/index.ts";
 import { deferred } from "../../packages/system/deferred.ts";
+import { clientOf } from "../api/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { freeze } from "../support/processes.ts";
-import { BUS, type RelayProcess, succeed, World } from "../support/world.ts";
+import { type RelayProcess, succeed } from "../support/world.ts";
 import { refused } from "./in-process.ts";
 
-const world = new World();
+const world = worldForFile();
 const [home, away] = [world.machine("home"), world.machine("away")];
 let relay: RelayProcess;
 let lead: Client;
@@ -16,13 +18,9 @@ beforeAll(async () => {
   relay = await world.relay();
   await Promise.all([home.connect(relay), away.connect(relay)]);
   // The same name on both servers, which must never be taken for one thread.
-  [lead, visitor] = await Promise.all(
-    [home, away].map((machine) => connect({ home: machine.home, thread: "w", executable: BUS })),
-  );
-  world.onClose(() => [lead.close(), visitor.close()]);
+  [lead, visitor] = await Promise.all([home, away].map((machine) => clientOf(machine, "w")));
   await visitor.call("join", { description: "works" });
 });
-afterAll(() => world.close());
 
 let projects = 0;
 async function shared(tasks = 1) {

@@ -1,11 +1,11 @@
-import { afterAll, expect, test } from "vitest";
-import { succeed, World } from "../support/world.ts";
+import { expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
+import { succeed } from "../support/world.ts";
 
-const world = new World();
+const world = worldForFile();
 const machine = world.machine();
 const bus = machine.as("w");
 const task = (...args: string[]) => succeed(bus("task", ...args));
-afterAll(() => world.close());
 
 test("the loop, as a person types it", async () => {
   await succeed(machine.bus("task", "project", "add", "AG"));

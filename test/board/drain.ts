@@ -4,9 +4,11 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import { expect, onTestFinished } from "vitest";
-import { type Client, connect } from "../../packages/client/index.ts";
-import { BUS, ROOT, World } from "../support/world.ts";
+import { expect } from "vitest";
+import type { Client } from "../../packages/client/index.ts";
+import { clientOf } from "../api/support.ts";
+import { worldForTest } from "../support/lifetime.ts";
+import { ROOT } from "../support/world.ts";
 
 interface Size {
   workers: number;
@@ -60,16 +62,12 @@ async function finishesIn(bus: Client) {
 
 /** Workers on three servers drain one board while they, the servers and the relay are killed. */
 export async function drainUnderFire({ workers, tasks, rounds }: Size) {
-  const world = new World();
-  onTestFinished(() => world.close());
+  const world = worldForTest();
   const relay = await world.relay();
   const machines = await Promise.all(
     ["home", "left", "right"].map((name) => world.machine(name).connect(relay)),
   );
-  const clients = await Promise.all(
-    machines.map(({ home }) => connect({ home, thread: "lead", executable: BUS })),
-  );
-  world.onClose(() => clients.map((client) => client.close()));
+  const clients = await Promise.all(machines.map((machine) => clientOf(machine, "lead")));
   const [bus] = clients;
   const plan = planOf(tasks);
   await bus.call("task.project.add", { project: "AG" });

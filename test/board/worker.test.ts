@@ -1,14 +1,13 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, expect, test } from "vitest";
-import { connect, FinalFailure } from "../../packages/client/index.ts";
+import { expect, test } from "vitest";
+import { FinalFailure } from "../../packages/client/index.ts";
 import { deferred } from "../../packages/system/deferred.ts";
-import { BUS, World } from "../support/world.ts";
+import { clientOf } from "../api/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
 
-const world = new World();
-const bus = await connect({ home: world.machine().home, thread: "w", executable: BUS });
-world.onClose(() => bus.close());
-afterAll(() => world.close());
+const world = worldForFile();
+const bus = await clientOf(world.machine(), "w");
 
 let projects = 0;
 async function projectWith(...tasks: { title: string; backoff?: string }[]) {

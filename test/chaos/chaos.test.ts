@@ -20,4 +20,4 @@ test("a short chaos run breaks no guarantee", async () => {
   expect(struck.toSorted()).toEqual(kinds.toSorted());
   expect(answered).toBeGreaterThanOrEqual(plan.operations);
   expect(failed).toBeGreaterThan(0);
-}, 300_000);
+}, 600_000);

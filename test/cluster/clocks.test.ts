@@ -1,6 +1,6 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { worldForTest } from "../support/lifetime.ts";
 import { ServerProcess } from "../support/server.ts";
-import { World } from "../support/world.ts";
 
 const TEN_MINUTES = 600_000;
 
@@ -11,8 +11,7 @@ const skewed = (ms: number) => [
 ];
 
 test("local clocks trusted: a clock that is ten minutes ahead ends no five-minute claim", async () => {
-  const world = new World();
-  onTestFinished(() => world.close());
+  const world = worldForTest();
   const relay = await world.relay();
   const [a, b] = await Promise.all(
     Object.entries({ a: 0, b: TEN_MINUTES }).map(async ([name, skew]) => {

@@ -5,11 +5,11 @@ import { connect } from "@nats-io/transport-node";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { Deployment } from "../chaos/deployment.ts";
 import { backUp, restore, wipe } from "../chaos/faults.ts";
+import { PATIENCE } from "../support/patience.ts";
 import type { ServerProcess } from "../support/server.ts";
 
-// One cluster, two relays and two servers serve the whole file. An election takes up to 9 s.
-vi.setConfig({ testTimeout: 180_000 });
-const PATIENT = { timeout: 90_000 };
+// One cluster, two relays and two servers serve the whole file.
+const PATIENT = PATIENCE.expect.poll;
 const SLOTS = 64;
 
 const deployment = new Deployment({ servers: 2, slots: SLOTS });
@@ -74,7 +74,7 @@ test("a relay that wakes after a standby took over stands by, and undoes nothing
 
   frozen.log = "";
   frozen.child?.kill("SIGCONT");
-  await expect.poll(() => frozen.log, PATIENT).toContain('"role":"standby"');
+  await expect.poll(() => frozen.log).toContain('"role":"standby"');
   expect(await holderOf("lock:moved")).toMatchObject({ holder_server: "s2" });
   expect(await holderOf("lock:late")).toBe(null);
 });
@@ -100,7 +100,7 @@ test("stale replica: while nodes that missed a hand-over restart, lease never na
     seen.add(lease.result ?? lease.claim?.holder_server ?? "nobody");
     return last && lease.held;
   };
-  await expect.poll(look, { ...PATIENT, interval: 20 }).toBe(true);
+  await expect.poll(look, { interval: 20 }).toBe(true);
   await restarting;
   expect([...seen].filter((answer) => answer !== "blind")).toEqual(["s2"]);
 });
@@ -111,7 +111,7 @@ test("watch dies silently: a waiter is granted, once, after all of NATS has rest
   await Promise.all(deployment.cluster.nodes.map((node) => node.restart()));
   await insist(a, "release", "lock:watched");
 
-  await expect.poll(() => noticesTo(b, "lock:watched", "GRANTED"), PATIENT).toHaveLength(1);
+  await expect.poll(() => noticesTo(b, "lock:watched", "GRANTED")).toHaveLength(1);
   setLinks(b, "cut");
   setLinks(b, "none");
   expect(await holderOf("lock:watched")).toMatchObject({ holder_server: "s2", pickup: true });
@@ -177,7 +177,7 @@ test("after a wipe, a standby that never served grants nothing until an absent h
 
   const refusal = async () =>
     (await b.call("t", "claim", { resource: "lock:wiped", reason: "r", shared: true })).error;
-  await expect.poll(refusal, PATIENT).toMatchObject({
+  await expect.poll(refusal).toMatchObject({
     code: "unavailable",
     message: expect.stringContaining("threads on s1 may still count"),
   });

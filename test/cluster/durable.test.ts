@@ -1,10 +1,9 @@
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { findNatsServer } from "../../relay/nats-server/find.ts";
-import { unstartedRelay } from "../operating/support.ts";
+import { expect, test } from "vitest";
+import { worldForTest } from "../support/lifetime.ts";
 import { startNatsCluster } from "../support/nats.ts";
 import { ServerProcess } from "../support/server.ts";
-import { World } from "../support/world.ts";
+import type { World } from "../support/world.ts";
 import { answeredAt, callsIn, syncedAt, traced } from "./syncs.ts";
 
 // `kill -9` spares the page cache, so only the system calls can show an answer that came too soon.
@@ -13,15 +12,8 @@ import { answeredAt, callsIn, syncedAt, traced } from "./syncs.ts";
 const SOCKET_ANSWER = String.raw`\"type\":\"answer\"`;
 const RELAY_FRAME = String.raw`\"items\":`;
 
-function newWorld() {
-  const world = new World();
-  onTestFinished(() => world.close());
-  return world;
-}
-
 async function tracedRelay(world: World, ...flags: string[]) {
-  world.env.BUS_NATS_SERVER = await findNatsServer(console.error);
-  const relay = await unstartedRelay(world, ...flags);
+  const relay = await world.unstartedRelay(...flags);
   relay.prefix = await traced(join(world.dir, "relay-trace"));
   await relay.start();
   return relay;
@@ -77,7 +69,7 @@ async function joinedServers(world: World, relay, prefix: string[] = []) {
 }
 
 test("answered before durable: a sync precedes each answer, locally and at the relay", async () => {
-  const world = newWorld();
+  const world = worldForTest();
   const [local, atRelay] = ["server-trace", "relay-trace"].map((name) => join(world.dir, name));
   const [a] = await joinedServers(world, await tracedRelay(world), await traced(local));
 
@@ -96,10 +88,10 @@ test("answered before durable: a sync precedes each answer, locally and at the r
   for (const to of recipients) {
     expect(syncedAt(all, `for ${to}`)).toBeLessThanOrEqual(answeredAt(all, to, "sent") ?? 0);
   }
-}, 120_000);
+});
 
 test("answered before durable: on a cluster, two nodes of three have synced first", async () => {
-  const world = newWorld();
+  const world = worldForTest();
   const traceOf = ({ name }) => join(world.dir, `${name}-trace`);
   const strace = await traced("LOG");
   const cluster = await startNatsCluster({
@@ -114,4 +106,4 @@ test("answered before durable: on a cluster, two nodes of three have synced firs
   const markers = await work(a, true);
   const atRelay = join(world.dir, "relay-trace");
   await expectSyncFirst(markers, atRelay, RELAY_FRAME, cluster.nodes.map(traceOf), 2);
-}, 180_000);
+});

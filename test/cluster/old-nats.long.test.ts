@@ -1,11 +1,10 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { launchNats } from "../../relay/nats-server/launch.ts";
 import { fromDebian } from "../bench/peers/install.ts";
-import { World } from "../support/world.ts";
+import { worldForTest } from "../support/lifetime.ts";
 
 test("the nats-server of Debian 12 is refused as too old", async () => {
-  const world = new World();
-  onTestFinished(() => world.close());
+  const world = worldForTest();
   const program = await fromDebian("nats-server", ["nats-server"], "bookworm");
   const flags = ["--addr", "127.0.0.1", "--port", "-1", "--jetstream", "--store_dir", "."];
   const server = await launchNats([...program, ...flags], world.dir);

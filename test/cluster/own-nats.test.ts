@@ -1,16 +1,14 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { findNatsServer } from "../../relay/nats-server/find.ts";
-import { claimShared, member, unstartedRelay } from "../operating/support.ts";
+import { expect, test } from "vitest";
+import { claimShared, member } from "../operating/support.ts";
 import { OWN_MOUNTS, takeAllSpace } from "../support/disk.ts";
-import { succeed, World } from "../support/world.ts";
+import { worldForTest } from "../support/lifetime.ts";
+import { succeed } from "../support/world.ts";
 
 test("a relay whose disk fills gives rc 69, and carries on by itself once there is room", async () => {
-  const world = new World();
-  onTestFinished(() => world.close());
-  world.env.BUS_NATS_SERVER = await findNatsServer(console.error);
-  const relay = await unstartedRelay(world);
+  const world = worldForTest();
+  const relay = await world.unstartedRelay();
   const disk = join(relay.data, "nats");
   mkdirSync(disk, { recursive: true });
   relay.prefix = [

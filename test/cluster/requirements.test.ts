@@ -2,14 +2,13 @@ import { once } from "node:events";
 import { type AddressInfo, createServer, connect as dial } from "node:net";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { connectNats } from "../../relay/nats/backend.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { startNatsCluster } from "../support/nats.ts";
-import { World } from "../support/world.ts";
 
-const world = new World();
-afterAll(() => world.close());
+const world = worldForFile();
 
 const startRelay = (url: string, ...flags: string[]) =>
   world.run([

@@ -1,7 +1,8 @@
 import { truncateSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
 import { type Machine, succeed } from "../support/world.ts";
-import { type Agent, expectRefusal, lines, newAgent, TS, unique, worldForFile } from "./support.ts";
+import { type Agent, expectRefusal, lines, newAgent, TS, unique } from "./support.ts";
 
 const world = worldForFile();
 let machine: Machine;

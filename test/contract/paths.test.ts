@@ -2,8 +2,9 @@ import { execFileSync } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
 import { type Machine, succeed } from "../support/world.ts";
-import { type Agent, expectRefusal, newAgent, worldForFile } from "./support.ts";
+import { type Agent, expectRefusal, newAgent } from "./support.ts";
 
 const world = worldForFile();
 const at = (path: string) => join(world.dir, path);

@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
 import { type Machine, succeed } from "../support/world.ts";
-import { type Agent, expectRefusal, lines, newAgent, TS, unique, worldForFile } from "./support.ts";
+import { type Agent, expectRefusal, lines, newAgent, TS, unique } from "./support.ts";
 
 const world = worldForFile();
 let one: Machine;

@@ -1,14 +1,7 @@
-import { afterAll, expect } from "vitest";
-import { type Bus, type Machine, type Ran, succeed, World } from "../support/world.ts";
+import { expect } from "vitest";
+import { type Bus, type Machine, type Ran, succeed } from "../support/world.ts";
 
 export const TS = String.raw`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z`;
-
-/** One world for a test file. Its tests keep apart by using threads and resources of their own. */
-export function worldForFile() {
-  const world = new World();
-  afterAll(() => world.close());
-  return world;
-}
 
 let serial = 0;
 

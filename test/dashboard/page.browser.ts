@@ -1,8 +1,8 @@
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
 import type { Client } from "../../packages/client/client.ts";
-import { connect } from "../../packages/client/connect.ts";
-import { BUS, type Machine, succeed, World } from "../support/world.ts";
+import { clientOf } from "../api/support.ts";
+import { type Machine, succeed, World } from "../support/world.ts";
 import { launchChromium, startDashboard } from "./support.ts";
 
 let browser: Browser;
@@ -23,9 +23,8 @@ beforeEach(async () => {
   world = new World();
   machine = world.machine("here");
   site = await startDashboard(machine);
-  a = await connect({ home: machine.home, thread: "a", executable: BUS });
+  a = await clientOf(machine, "a");
   b = a.as("b");
-  world.onClose(() => a.close());
   await a.call("thread.add", { thread: "b" });
   faults = [];
 });

@@ -1,16 +1,16 @@
 import { request } from "undici";
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { succeed, World } from "../support/world.ts";
+import { beforeAll, expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
+import { succeed } from "../support/world.ts";
 import { startDashboard } from "./support.ts";
 
-const world = new World();
+const world = worldForFile();
 const machine = world.machine();
 let site: Awaited<ReturnType<typeof startDashboard>>;
 
 beforeAll(async () => {
   site = await startDashboard(machine, { BUS_THREAD: "b" });
 });
-afterAll(() => world.close());
 
 async function get(path: string, headers = {}, method = "GET") {
   const authorization = `Bearer ${site.key}`;

@@ -1,10 +1,10 @@
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { BbMachine } from "../bb/bb-machine.ts";
 import { startDashboard } from "../dashboard/support.ts";
-import { succeed, World } from "../support/world.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { succeed } from "../support/world.ts";
 
-const world = new World();
-afterAll(() => world.close());
+const world = worldForFile();
 
 test("when bb serves the home, events work inside it and the dashboard beside it", async () => {
   const machine = new BbMachine(world);

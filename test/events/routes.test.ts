@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import type { Client } from "../../packages/client/client.ts";
-import { connect } from "../../packages/client/connect.ts";
-import { BUS, succeed, World } from "../support/world.ts";
+import { clientOf, httpOf } from "../api/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { succeed } from "../support/world.ts";
 
-const world = new World();
+const world = worldForFile();
 const machine = world.machine("here");
 let bus: Client;
 let url: string;
@@ -14,14 +15,11 @@ let key: string;
 let readOnly: string;
 
 beforeAll(async () => {
-  await succeed(machine.bus("config", "set", "listen", "0"));
-  bus = await connect({ home: machine.home, thread: "a", executable: BUS });
-  world.onClose(() => bus.close());
-  url = (await bus.call("status")).http.url;
+  ({ url } = await httpOf(machine));
+  bus = await clientOf(machine, "a");
   ({ key } = await bus.call("key.create", { thread: "ci" }));
   ({ key: readOnly } = await bus.call("key.create", { thread: "viewer", read_only: true }));
 });
-afterAll(() => world.close());
 
 async function http(path: string, body?: unknown, headers = {}) {
   const response = await fetch(url + path, {

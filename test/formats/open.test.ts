@@ -3,22 +3,22 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { migrate } from "../../local-server/store/migrations.ts";
 import { downFrame } from "../../packages/protocol/link.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
-import { mailOf, unstartedRelay, untilState } from "../operating/support.ts";
-import { finished, type RelayProcess, ROOT, succeed, World } from "../support/world.ts";
+import { mailOf, untilState } from "../operating/support.ts";
+import { worldForTest } from "../support/lifetime.ts";
+import { finished, type RelayProcess, ROOT, succeed, type World } from "../support/world.ts";
 import { Fixture, FORMATS, type Frames, type StoreDump } from "./fixture.ts";
 import { exchangeLine } from "./lines.ts";
 import { turnClockBack, unpackDatabase, unpackRelay } from "./unpack.ts";
 
 let world: World;
 beforeEach(() => {
-  world = new World();
+  world = worldForTest();
 });
-afterEach(() => world.close());
 
 const fixtures = Fixture.all();
 
@@ -112,7 +112,7 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
   });
 
   test("its backups restore", async () => {
-    const relay = await unstartedRelay(world, "--nats", (await outsideNats(world)).url);
+    const relay = await world.unstartedRelay("--nats", (await outsideNats(world)).url);
     await succeed(relay.admin("restore", fixture.path("relay.backup")));
     await relay.start();
     await expectMailAndRevocation(relay);

@@ -3,15 +3,15 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import Database from "better-sqlite3";
-import { afterAll, expect, test } from "vitest";
-import { succeed, World } from "../support/world.ts";
+import { expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
+import { succeed } from "../support/world.ts";
 import { Fixture, FORMATS, type StoreDump } from "./fixture.ts";
 import { exchangeLine } from "./lines.ts";
 import { tapLink } from "./tap.ts";
 import { unpackRelay } from "./unpack.ts";
 
-const world = new World();
-afterAll(() => world.close());
+const world = worldForFile();
 const [fixture] = Fixture.all();
 const fromLater = (text: string) => text.replace(/"format":\d+/, `"format":${FORMATS.journal + 1}`);
 

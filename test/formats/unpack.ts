@@ -4,7 +4,6 @@ import { Objm } from "@nats-io/obj";
 import { connect } from "@nats-io/transport-node";
 import Database from "better-sqlite3";
 import { outsideNats } from "../operating/outside-nats.ts";
-import { unstartedRelay } from "../operating/support.ts";
 import type { World } from "../support/world.ts";
 import type { Fixture, StoreDump } from "./fixture.ts";
 
@@ -17,7 +16,7 @@ export function turnClockBack(world: World, { manifest }: Fixture) {
 /** A relay, not yet started, on the fixture's directory and on what is given of its store. */
 export async function unpackRelay(world: World, fixture: Fixture, store: Partial<StoreDump>) {
   const { url } = await outsideNats(world);
-  const relay = await unstartedRelay(world, "--nats", url);
+  const relay = await world.unstartedRelay("--nats", url);
   const files = fixture.json<Record<string, string>>("relay-directory.json.gz");
   for (const [name, text] of Object.entries(files)) {
     world.file(`${relative(world.dir, relay.data)}/${name}`, text);

@@ -1,19 +1,20 @@
 import { createHmac, generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { connect } from "node:net";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterEach, beforeAll, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { DAY } from "../../packages/core/duration.ts";
 import { LIMITS } from "../../packages/core/limits.ts";
 import type { Item } from "../../packages/protocol/link.ts";
 import { DataDir } from "../../relay/data-dir.ts";
 import { signToken } from "../../relay/tokens.ts";
-import { type RelayProcess, succeed, World } from "../support/world.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { type RelayProcess, succeed } from "../support/world.ts";
 import { claim, draft, hello, isAnswer, join, PING, times } from "./frames.ts";
 
 // A real relay on loopback, and clients that break the rules.
 
-const world = new World();
+const world = worldForFile();
 const sockets: WebSocket[] = [];
 let relay: RelayProcess;
 let names = 0;
@@ -21,7 +22,6 @@ let names = 0;
 beforeAll(async () => {
   relay = await world.relay();
 });
-afterAll(() => world.close());
 
 // Whatever a test did, the relay still serves others, and has not started over.
 afterEach(async () => {

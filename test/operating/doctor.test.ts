@@ -1,13 +1,13 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { parseArgv } from "../../packages/cli/argv.ts";
+import { worldForFile } from "../support/lifetime.ts";
 import { freePort } from "../support/ports.ts";
-import { ROOT, succeed, World } from "../support/world.ts";
+import { ROOT, succeed } from "../support/world.ts";
 import { untilState } from "./support.ts";
 
-const world = new World();
-afterAll(() => world.close());
+const world = worldForFile();
 const machine = world.machine("a");
 const bin = join(world.dir, "bin");
 mkdirSync(bin);

@@ -1,12 +1,12 @@
 import { nkeys } from "@nats-io/transport-node";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { makeCertificates } from "../support/certificates.ts";
-import { type RelayProcess, succeed, World } from "../support/world.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { type RelayProcess, succeed } from "../support/world.ts";
 import { outsideNats } from "./outside-nats.ts";
-import { get, unstartedRelay } from "./support.ts";
+import { get } from "./support.ts";
 
-const world = new World();
-afterAll(() => world.close());
+const world = worldForFile();
 const ours = makeCertificates(world.dir, "ours");
 const theirs = makeCertificates(world.dir, "theirs");
 
@@ -20,7 +20,7 @@ async function expectWorking(relay: RelayProcess, secret: string) {
 
 /** A relay that cannot reach NATS keeps trying, and logs why. */
 async function expectLogged(flags: string[], cause: RegExp) {
-  const relay = await unstartedRelay(world, ...flags);
+  const relay = await world.unstartedRelay(...flags);
   const started = expect(relay.start()).rejects.toThrow();
   await expect.poll(() => relay.log).toMatch(cause);
   expect((await get(relay, "/health")).status).toBe(503);

@@ -2,16 +2,16 @@ import { readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Kvm } from "@nats-io/kv";
 import { connect } from "@nats-io/transport-node";
-import { afterEach, beforeEach, expect, test } from "vitest";
-import { type Machine, succeed, World } from "../support/world.ts";
+import { beforeEach, expect, test } from "vitest";
+import { worldForTest } from "../support/lifetime.ts";
+import { type Machine, succeed, type World } from "../support/world.ts";
 import { outsideNats } from "./outside-nats.ts";
 import { ask, claimShared, mailOf, member, standbyFor, untilState } from "./support.ts";
 
 let world: World;
 beforeEach(() => {
-  world = new World();
+  world = worldForTest();
 });
-afterEach(() => world.close());
 
 const storeOf = async (machine: Machine) =>
   (await succeed(machine.bus("lease", "pr:1", "--shared"))).json.relay;

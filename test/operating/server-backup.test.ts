@@ -1,12 +1,12 @@
 import { copyFileSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import { afterAll, expect, test } from "vitest";
-import { type Bus, succeed, World } from "../support/world.ts";
+import { expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
+import { type Bus, succeed } from "../support/world.ts";
 import { ask, claimShared, mailOf, member, untilState } from "./support.ts";
 
-const world = new World();
-afterAll(() => world.close());
+const world = worldForFile();
 
 const claim = (bus: Bus, resource: string, ...flags: string[]) =>
   bus("claim", resource, "--reason", "r", "--json", ...flags);

@@ -1,8 +1,7 @@
 import { cpSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { freePort } from "../support/ports.ts";
-import { type Machine, RelayProcess, succeed, type World } from "../support/world.ts";
+import { type Machine, type RelayProcess, succeed } from "../support/world.ts";
 
 /** A machine that is connected, with one thread, `t`, in the shared space. */
 export async function member(relay: RelayProcess, name: string, url = relay.url) {
@@ -28,20 +27,16 @@ export async function untilState(machine: Machine, state: string) {
   await expect.poll(() => machine.relayState()).toBe(state);
 }
 
-/** A relay that is not started yet, in a directory of its own. */
-export async function unstartedRelay(world: World, ...flags: string[]) {
-  return new RelayProcess(world, await freePort(), flags);
-}
-
 /** A second relay on the same NATS, with nothing of the first but its signing key. */
 export async function standbyFor(relay: RelayProcess) {
-  const standby = await unstartedRelay(relay.world, ...relay.flags);
+  const standby = await relay.world.unstartedRelay(...relay.flags);
   mkdirSync(standby.data, { mode: 0o700 });
   cpSync(join(relay.data, "signing-key.pem"), join(standby.data, "signing-key.pem"));
   await standby.start();
   return standby;
 }
 
+/** On a connection of its own, since the relay may be about to close an idle one. */
 export function get(relay: RelayProcess, path: string) {
-  return fetch(`http://127.0.0.1:${relay.port}${path}`);
+  return fetch(`http://127.0.0.1:${relay.port}${path}`, { headers: { connection: "close" } });
 }

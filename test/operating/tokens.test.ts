@@ -1,13 +1,13 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { connect } from "../../packages/client/connect.ts";
-import { type RelayProcess, succeed, World } from "../support/world.ts";
+import { beforeAll, describe, expect, test } from "vitest";
+import { clientOf } from "../api/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { type RelayProcess, succeed } from "../support/world.ts";
 import { outsideNats } from "./outside-nats.ts";
-import { claimShared, mailOf, member, standbyFor, unstartedRelay, untilState } from "./support.ts";
+import { claimShared, mailOf, member, standbyFor, untilState } from "./support.ts";
 
-const world = new World();
-afterAll(() => world.close());
+const world = worldForFile();
 
 /** What a home that has never connected is told when it offers this token. */
 async function refusalOf(relay: RelayProcess, tokenFile: string) {
@@ -31,7 +31,7 @@ describe("one relay", () => {
     const rowOf = async () => (await relay.admin("servers", "--json")).json[0];
     const before = await rowOf();
 
-    const client = await connect({ home: machine.home, thread: "t", executable: world.executable });
+    const client = await clientOf(machine, "t");
     const codes: number[] = [];
     let rotating = true;
     const load = (async () => {
@@ -50,7 +50,6 @@ describe("one relay", () => {
     const back = await machine.bus("connect", relay.url, "--token-file", old);
     rotating = false;
     await load;
-    client.close();
 
     expect(refused).toMatchObject({
       code: 1,
@@ -100,7 +99,7 @@ describe("with a standby", () => {
   });
 
   test("a standby with another signing key refuses to start", async () => {
-    const other = await unstartedRelay(world, ...active.flags);
+    const other = await world.unstartedRelay(...active.flags);
     await expect(other.start()).rejects.toThrow(/another signing key.*Copy its signing-key.pem/);
   });
 

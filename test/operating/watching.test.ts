@@ -3,13 +3,14 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect as connectToNats } from "@nats-io/transport-node";
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { connect } from "../../packages/client/connect.ts";
-import { type Machine, type RelayProcess, ROOT, succeed, World } from "../support/world.ts";
+import { beforeAll, expect, test } from "vitest";
+import { clientOf } from "../api/support.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { type Machine, type RelayProcess, ROOT, succeed } from "../support/world.ts";
 import { outsideNats } from "./outside-nats.ts";
 import { get, member, standbyFor, untilState } from "./support.ts";
 
-const world = new World();
+const world = worldForFile();
 let nats: Awaited<ReturnType<typeof outsideNats>>;
 let relay: RelayProcess;
 let standby: RelayProcess;
@@ -22,7 +23,6 @@ beforeAll(async () => {
   standby = await standbyFor(relay);
   [a, b] = await Promise.all(["hush-a", "hush-b"].map((name) => member(relay, name)));
 });
-afterAll(() => world.close());
 
 async function health(of: RelayProcess) {
   const response = await get(of, "/health");
@@ -102,7 +102,7 @@ test("a health check writes, and a flood of them at most once a second", async (
 
 test("SIGTERM under load exits 0, keeps all that was answered, and hands over", async () => {
   await a.connect(relay, `${relay.url},${standby.url}`);
-  const client = await connect({ home: a.home, thread: "t", executable: world.executable });
+  const client = await clientOf(a, "t");
   const answered: [string, number][] = [];
   let stopped = false;
   const load = Array.from({ length: 4 }, async (_, worker) => {
@@ -126,7 +126,6 @@ test("SIGTERM under load exits 0, keeps all that was answered, and hands over", 
     return [resource, held ? 0 : 69];
   });
   expect(await Promise.all(leases)).toEqual(answered);
-  client.close();
 });
 
 test("health fails while NATS answers but cannot write, and comes back with it", async () => {

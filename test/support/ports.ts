@@ -1,25 +1,25 @@
 import { randomInt } from "node:crypto";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { systemCodeOf } from "../../packages/core/errors.ts";
 
-const handedOut = new Set<number>();
-
 /**
- * A free loopback port, never the same twice. It lies below the range that the system gives to
- * outgoing connections, so none of those takes it while its server starts or restarts.
+ * A loopback port that stays free while its server starts or restarts. It lies below the range that
+ * the system gives out, and this process keeps the same port of UDP, so no other test picks it.
  */
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = randomInt(10_000, 32_768);
-    if (handedOut.has(port)) continue;
-    handedOut.add(port);
-    const server = createServer().listen(port, "127.0.0.1");
+    const reservation = createSocket("udp4").unref();
     try {
+      await once(reservation.bind(port, "127.0.0.1"), "listening");
+      const server = createServer().listen(port, "127.0.0.1");
       await once(server, "listening");
       await once(server.close(), "close");
       return port;
     } catch (error) {
+      reservation.close();
       if (systemCodeOf(error) !== "EADDRINUSE") throw error;
     }
   }

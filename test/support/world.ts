@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -80,9 +81,14 @@ export class World {
     return new Machine(this, name);
   }
 
-  async relay(...flags: string[]) {
+  /** A relay in a directory of its own. */
+  async unstartedRelay(...flags: string[]) {
     this.env.BUS_NATS_SERVER ??= await findNatsServer(console.error);
-    const relay = new RelayProcess(this, await freePort(), flags);
+    return new RelayProcess(this, await freePort(), flags);
+  }
+
+  async relay(...flags: string[]) {
+    const relay = await this.unstartedRelay(...flags);
     await relay.start();
     return relay;
   }
@@ -94,7 +100,8 @@ export class World {
         .then(cleanup)
         .catch((error) => failures.push(error));
     }
-    rmSync(this.dir, { recursive: true, force: true });
+    // What a stopped process had started, such as its nats-server, may write for a moment longer.
+    await rm(this.dir, { recursive: true, force: true, maxRetries: 10 });
     if (failures.length > 0) throw failures[0];
   }
 }
