@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { Kvm } from "@nats-io/kv";
 import { AuthorizationError, connect } from "@nats-io/transport-node";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { monitor, type NatsCluster, startNatsCluster } from "./support/nats.ts";
+import { eventually, monitor, type NatsCluster, startNatsCluster } from "./support/nats.ts";
 
 let cluster: NatsCluster;
 beforeAll(async () => {
@@ -17,8 +17,14 @@ afterAll(() => cluster?.stop());
 
 test("every node refuses a client without the secret", async () => {
   for (const servers of cluster.urls) {
-    await expect(connect({ servers })).rejects.toThrow(AuthorizationError);
-    await expect(connect({ servers, token: "wrong" })).rejects.toThrow(AuthorizationError);
+    for (const token of [undefined, "wrong"]) {
+      const refusal = () =>
+        connect({ servers, token }).then(
+          (open) => open.close(),
+          (error) => error,
+        );
+      await expect.poll(refusal).toBeInstanceOf(AuthorizationError);
+    }
   }
 });
 
@@ -31,9 +37,12 @@ test("every node syncs each write", async () => {
 test("every node refuses a peer without the password", async () => {
   for (const node of cluster.nodes) {
     const varz = await monitor(node, "/varz");
-    const socket = createConnection(varz.cluster.cluster_port, "127.0.0.1");
-    socket.write('CONNECT {"name":"new-node","cluster":"bus"}\r\n');
-    expect(await text(socket)).toContain("Authorization Violation");
+    const greet = () => {
+      const socket = createConnection(varz.cluster.cluster_port, "127.0.0.1");
+      socket.write('CONNECT {"name":"new-node","cluster":"bus"}\r\n');
+      return text(socket);
+    };
+    await expect.poll(greet).toContain("Authorization Violation");
   }
 });
 
@@ -43,7 +52,8 @@ test("a replicated bucket outlives its leader, which then rejoins", async () => 
     onTestFinished(() => connection.close());
     return new Kvm(connection);
   };
-  const bucket = await (await open(cluster.urls)).create("b", { replicas: 3, allow_direct: false });
+  const buckets = await open(cluster.urls);
+  const bucket = await eventually(() => buckets.create("b", { replicas: 3, allow_direct: false }));
   const revision = await bucket.create("key", "first");
 
   const leader = await cluster.leaderOf("KV_b");

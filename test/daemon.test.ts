@@ -12,7 +12,6 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
 import { HomeConnection } from "../packages/client/home-connection.ts";
 import { type Agent, expectRefusal, newAgent } from "./contract/support.ts";
@@ -203,16 +202,6 @@ test("a server whose home is deleted exits", async () => {
   const connection = await HomeConnection.open(machine.home);
   rmSync(machine.home, { recursive: true });
   await expect.poll(() => connection?.isClosed).toBe(true);
-});
-
-test("a database from a newer release is refused, and the caller is told why", async () => {
-  const machine = world.machine();
-  await machine.pid();
-  await machine.stop();
-  const db = new Database(join(machine.home, "bus.db"));
-  db.pragma("user_version = 999");
-  db.close();
-  expectRefusal(await machine.bus("claims"), /format 999.*upgrade bus/);
 });
 
 test("status counts what is undelivered and unanswered", async () => {

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, test } from "vitest";
-import { HomeConnection } from "../packages/client/home-connection.ts";
+import { describe, test, vi } from "vitest";
+import { clientOf } from "./api/support.ts";
 import { type Agent, expectRefusal, newAgent } from "./contract/support.ts";
 import { worldForTest } from "./support/lifetime.ts";
 import { type LinkFault, startProxy } from "./support/proxy.ts";
@@ -37,6 +37,9 @@ async function stage(onTestFinished) {
   };
   return { world, relay, one, two, a, b, holder, link };
 }
+
+// Each has four processes of its own. All at once would starve the tests of other files.
+vi.setConfig({ maxConcurrency: 3 });
 
 describe.concurrent("outages", () => {
   test("Local carries on, and Fresh or blind, while the relay is down", async ({
@@ -241,33 +244,17 @@ describe.concurrent("outages", () => {
     onTestFinished,
   }) => {
     const { one, two } = await stage(onTestFinished);
-    const connections = await Promise.all([one, two].map(({ home }) => HomeConnection.open(home)));
+    const clients = await Promise.all([one, two].map((machine) => clientOf(machine)));
     const threads = Array.from({ length: 32 }, (_, i) => i);
-    const call = async (i: number, op: string, input: object) => {
-      const connection = connections[i % 2] as HomeConnection;
-      const request = {
-        id: connection.nextId(),
-        thread: `thr_r${i}`,
-        cwd: null,
-        userHome: null,
-        op,
-        input,
-      };
-      const reply = await connection.request({ type: "call", ...request });
-      if (reply.type !== "answer" || !reply.answer.ok) throw new Error(JSON.stringify(reply));
-      return {
-        code: reply.answer.exit_code,
-        ...(reply.answer.result as { claim: { holder_thread: string } }),
-      };
-    };
+    const call = (i: number, op, input: object) => clients[i % 2].as(`thr_r${i}`).call(op, input);
     await Promise.all(threads.map((i) => call(i, "join", { description: "races" })));
     for (let round = 0; round < 100; round++) {
       const answers = await Promise.all(
         threads.map((i) => call(i, "claim", { resource: "pr:1", reason: "x", shared: true })),
       );
-      const winner = answers.findIndex(({ code }) => code === 0);
-      expect(answers.map(({ code, claim }) => [code, claim.holder_thread])).toEqual(
-        threads.map((i) => [i === winner ? 0 : 75, `thr_r${winner}`]),
+      const winner = answers.findIndex(({ result }) => result === "held");
+      expect(answers.map(({ result, claim }) => [result, claim.holder_thread])).toEqual(
+        threads.map((i) => [i === winner ? "held" : "busy", `thr_r${winner}`]),
       );
       await call(winner, "release", { resource: "pr:1", shared: true });
     }

@@ -112,7 +112,7 @@ test("ends a frozen survivor before it starts, even after the directory was move
   expect(isGone(nats.pid)).toBe(false);
   renameSync(dataDir, `${dataDir}-moved`);
   await start(`${dataDir}-moved`);
-  expect(isGone(nats.pid)).toBe(true);
+  expect(ps(nats.pid, "args")).not.toContain("nats.conf");
 });
 
 test("leaves the original's server alone when it starts on a copy", async () => {

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { shellWord } from "../../packages/core/text.ts";
+import { ps } from "../support/processes.ts";
 import { BUS, type Machine, type Ran, ROOT, ran } from "../support/world.ts";
 
 export type Program = "claude" | "codex";
@@ -30,7 +31,7 @@ export class AgentProcess {
     const { world } = machine;
     // What the local server runs to wake Codex. It fails while there is a file `broken` beside it.
     const folder = `agent-${crypto.randomUUID()}`;
-    const script = '#!/bin/sh\ncd "$(dirname "$0")" && [ ! -e broken ] && echo "$@" >> queued\n';
+    const script = '#!/bin/sh\ncd "$(dirname "$0")" && [ ! -e broken ] && echo "$$ $*" >> queued\n';
     const argv0 = world.file(`${folder}/${program}`, script);
     chmodSync(argv0, 0o755);
     this.queue = join(world.dir, folder, "queued");
@@ -46,7 +47,7 @@ export class AgentProcess {
     return join(this.queue, "../broken");
   }
 
-  /** Each `codex queue` so far. */
+  /** Each `codex queue` so far, after its pid. */
   queued() {
     return existsSync(this.queue) ? readFileSync(this.queue, "utf8").trimEnd().split("\n") : [];
   }
@@ -116,7 +117,8 @@ export class Conversation {
     }
     for (;;) {
       const line = this.agent.queued().filter((one) => one.includes(this.id))[this.wakes];
-      if (line) {
+      // The server counts a wake once it has seen the command exit.
+      if (line && ps(Number.parseInt(line, 10), "pid") === "") {
         this.wakes++;
         return line;
       }

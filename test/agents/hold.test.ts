@@ -1,7 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, describe, expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, test, vi } from "vitest";
 import { worldForFile } from "../support/lifetime.ts";
+import { PATIENCE } from "../support/patience.ts";
+import { freeze } from "../support/processes.ts";
 import { startProxy } from "../support/proxy.ts";
 import { BUS, finished, type Machine, succeed } from "../support/world.ts";
 
@@ -10,7 +13,10 @@ const machine = world.machine();
 const [a, b] = [machine.as("a"), machine.as("b")];
 
 const bus = `"${process.execPath}" "${BUS}"`;
-const lease = async (resource: string) => (await machine.bus("lease", resource)).json.claim;
+const lease = async (resource: string, on = machine) =>
+  (await on.bus("lease", resource)).json.claim;
+/** The imported `expect.poll` does not work in concurrent tests. */
+const until = (check: () => unknown) => vi.waitFor(check, PATIENCE.expect.poll);
 
 /** Starts a hold of `script`, and gathers what it prints. */
 function hold(flags: string, script: string, on: Machine = machine) {
@@ -26,7 +32,7 @@ function hold(flags: string, script: string, on: Machine = machine) {
   }
   world.onClose(() => child.kill());
   const prints = (name: "stdout" | "stderr", text: string) =>
-    expect.poll(() => run[name]).toContain(text);
+    until(() => expect(run[name]).toContain(text));
   return Object.assign(run, { prints });
 }
 
@@ -151,60 +157,63 @@ describe("hold", () => {
     expect(await lease("lock:s")).toBeNull();
   });
 
-  test("renews, through a crash of the server, until another waits; then stops the whole group in time", async () => {
-    const running = hold("lock:r --ttl 12s --grace 1s", STUBBORN);
-    await running.prints("stdout", "up");
-    const { expires, holder_thread } = await lease("lock:r");
-    await machine.crash();
-    await expect.poll(async () => (await lease("lock:r")).expires > expires).toBe(true);
-    await b("claim", "lock:r", "--reason", "next", "--wait");
-    await running.prints("stderr", "not renewed: b is waiting");
-    expect(await running.done).toMatchObject({ code: 75, stdout: "up\nTERM\n" });
-    // It was released, and so had not run out.
-    await b("release", "lock:r");
-    const { stdout } = await machine.bus("claims", "--stale");
-    expect(stdout).not.toContain(holder_thread);
-  });
-
   test("stops at once when its claim is forced", async () => {
     const running = hold("lock:f --grace 10m", STUBBORN);
     await running.prints("stdout", "up");
     await b("release", "lock:f", "--force", "--reason", "mine");
     expect((await running.done).code).toBe(75);
   });
+});
+
+// These wait for real time to pass, and leave several seconds for a process that stalls.
+describe.concurrent("a hold", () => {
+  test("renews, through a crash of the server, until another waits; then stops its command in time", async () => {
+    const own = world.machine();
+    const script = "trap 'echo TERM; wait; exit' TERM; sleep 600 & echo up; wait";
+    const running = hold("lock:r --ttl 15s --grace 4s", script, own);
+    await running.prints("stdout", "up");
+    await own.crash();
+    const { expires, holder_thread: holder } = await lease("lock:r", own);
+    await until(async () => expect((await lease("lock:r", own)).expires).not.toBe(expires));
+    await own.as("b")("claim", "lock:r", "--reason", "next", "--wait");
+    await running.prints("stderr", "not renewed: b is waiting");
+    expect(await running.done).toMatchObject({ code: 75, stdout: "up\nTERM\n" });
+    const { entries } = (await own.bus("events", "--type", "bus.claim.ended", "--json")).json;
+    expect(entries).toMatchObject([{ envelope: { payload: { holder, cause: "released" } } }]);
+  });
 
   test("stops when its claim lapsed while it could not run", async () => {
-    const running = hold("lock:l --ttl 3s", STUBBORN);
+    const running = hold("lock:l --ttl 10s --grace 1s", STUBBORN);
     await running.prints("stdout", "up");
-    running.child.kill("SIGSTOP");
-    await expect.poll(() => lease("lock:l")).toBeNull();
+    await freeze(running.child.pid);
+    await sleep(Date.parse((await lease("lock:l")).expires) - Date.now());
+    await until(async () => expect(await lease("lock:l")).toBeNull());
     running.child.kill("SIGCONT");
     expect((await running.done).code).toBe(75);
   });
 
   test("takes its command along when it is killed", async () => {
-    const running = hold("lock:k --grace 1s", STUBBORN);
+    const running = hold("lock:k --grace 5s", `trap 'echo WINCH >&2' WINCH; ${STUBBORN}`);
     await running.prints("stdout", "up");
+    // The command can be up before the hold looks after it. A signal that is passed on shows both.
+    await until(() => {
+      running.child.kill("SIGWINCH");
+      expect(running.stderr).toContain("WINCH");
+    });
     running.child.kill("SIGKILL");
     expect((await running.done).stdout).toBe("up\nTERM\n");
   });
-});
 
-describe("with a relay", () => {
-  const far = world.machine();
-  let proxy: Awaited<ReturnType<typeof startProxy>>;
-  beforeAll(async () => {
+  test("that is shared needs no join, and when it is cut off warns, stops and exits 69", async () => {
     const relay = await world.relay();
-    proxy = await startProxy(relay.port);
+    const proxy = await startProxy(relay.port);
     world.onClose(proxy.close);
-    await far.connect(relay, proxy.url);
-  });
-
-  test("a hold needs no join, and one that is cut off warns, stops and exits 69", async () => {
+    const far = await world.machine().connect(relay, proxy.url);
     expect((await hold("lock:d --shared", `${bus} check lock:d --shared`, far).done).code).toBe(0);
-    await expect.poll(async () => (await far.bus("peers", "--json")).json).toEqual([]);
+    await until(async () => expect((await far.bus("peers", "--json")).json).toEqual([]));
 
-    const running = hold("lock:d --shared --ttl 6s", `echo $BUS_TOKEN > token; ${STUBBORN}`, far);
+    const script = `echo $BUS_TOKEN > token; ${STUBBORN}`;
+    const running = hold("lock:d --shared --ttl 11s --grace 1s", script, far);
     await running.prints("stdout", "up");
     const token = readFileSync(join(world.dir, "token"), "utf8").trim();
     proxy.set("cut");

@@ -122,9 +122,10 @@ test("a closed client refuses calls, and plaintext stays on loopback", async () 
   await expect(connect({ url: "http://bus.invalid", key: "k" })).rejects.toThrow("beyond loopback");
 });
 
+// A claim is renewed a third into its usable time. The rest is what a stalled process may lose.
 describe.concurrent("a held claim", () => {
   test("outlives its ttl with one token, until it is released", async () => {
-    const held = await a.hold("lock:long", { reason: "r", ttl: "4s" });
+    const held = await a.hold("lock:long", { reason: "r", ttl: "9s" });
     const first = await holderOf("lock:long");
     await sleep(Date.parse(first.expires) - Date.now() + 100);
     expect([held.signal.aborted, (await holderOf("lock:long")).token]).toEqual([false, held.token]);
@@ -143,7 +144,7 @@ describe.concurrent("a held claim", () => {
   test("warns when others wait, and aborts while it is still held", async () => {
     const warnings = [];
     const onWarning = ({ code }) => warnings.push(code);
-    const held = await a.hold("lock:turn", { reason: "r", ttl: "1m", marginMs: 56_000, onWarning });
+    const held = await a.hold("lock:turn", { reason: "r", ttl: "1m", marginMs: 52_000, onWarning });
     const next = b.hold("lock:turn", { reason: "r", wait: true, ttl: "1h" });
     expect([await lossOf(held), warnings]).toEqual(["busy", ["busy"]]);
     expect((await holderOf("lock:turn")).holder_thread).toBe("a");
@@ -166,7 +167,7 @@ describe.concurrent("a held claim", () => {
   }) => {
     const own = world.machine();
     const bus = await clientOf(own, "a");
-    const held = await bus.hold("lock:x", { reason: "r", ttl: "1m", marginMs: 54_000 });
+    const held = await bus.hold("lock:x", { reason: "r", ttl: "1m", marginMs: 51_000 });
     const { expires } = (await bus.call("lease", { resource: "lock:x" })).claim;
     await own.crash();
     const expiry = async () => (await bus.call("lease", { resource: "lock:x" })).claim.expires;

@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer, request as plainRequest } from "node:http";
@@ -13,6 +12,7 @@ import { parseArgv } from "../../packages/cli/argv.ts";
 import { connect } from "../../packages/client/connect.ts";
 import { Handovers } from "../../packages/http/handovers.ts";
 import { catalogue, OPERATION_NAMES } from "../../packages/protocol/catalogue.ts";
+import { makeCertificates } from "../support/certificates.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freePort } from "../support/ports.ts";
 import { clientOf, httpOf } from "./support.ts";
@@ -309,7 +309,10 @@ describe("listening", () => {
     expect((await set(other, new URL(api.url).host)).error.message).toContain("cannot listen");
     expect((await set(api.admin, "0.0.0.0:0")).error.message).toContain("beyond loopback");
     expect((await api.admin.call("status")).http).toEqual({ url: api.url, why: null });
-    await set(other, "0");
+    // The port that the system chose is what is kept, so it is the same after a restart.
+    const { listen } = (await set(other, "0")).result;
+    expect(listen).toMatch(/^127\.0\.0\.1:[1-9]\d+$/);
+    expect(await other.call("config.get")).toMatchObject({ listen });
     await set(other, "");
     expect((await other.call("status")).http.url).toBeNull();
   });
@@ -330,22 +333,17 @@ describe("listening", () => {
   });
 
   test("server run --listen serves TLS, which the command line verifies", async () => {
-    const [cert, tlsKey] = [world.file("cert.pem"), world.file("key.pem")];
-    const subject = "-subj /CN=bus -addext subjectAltName=IP:127.0.0.1";
-    const make = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 ${subject}`;
-    execFileSync("openssl", [...make.split(" "), "-out", cert, "-keyout", tlsKey], {
-      stdio: "pipe",
-    });
+    const { ca, cert, key: tlsKey } = makeCertificates(world.dir, "api");
     const secure = world.machine();
     const flags = ["--listen", "0", "--tls-cert", cert, "--tls-key", tlsKey, "--json"];
     const [line] = await once(world.spawn(["server", "run", ...flags], secure.env).stdout, "data");
     const { stdout } = await secure.bus("key", "create", "--read-only");
     const env = { BUS_URL: JSON.parse(line).url, BUS_API_KEY: stdout };
     const [trusting, doubting] = await Promise.all([
-      world.run(["claims"], { ...env, BUS_CA_FILE: cert }),
+      world.run(["claims"], { ...env, BUS_CA_FILE: ca }),
       world.run(["claims"], env),
     ]);
     expect(trusting.stdout).toBe("no claims\n");
-    expect(doubting.stderr).toContain("self-signed certificate");
+    expect(doubting.stderr).toContain("unable to verify the first certificate");
   });
 });

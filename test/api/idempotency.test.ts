@@ -5,6 +5,7 @@ import { DAY } from "../../packages/core/duration.ts";
 import { systemClock } from "../../packages/system/clock.ts";
 import { ignore } from "../../packages/system/deferred.ts";
 import { worldForFile } from "../support/lifetime.ts";
+import { kill } from "../support/processes.ts";
 import { startProxy } from "../support/proxy.ts";
 import { finished } from "../support/world.ts";
 import { clientOf } from "./support.ts";
@@ -22,7 +23,13 @@ function serve(host?: object) {
       commits.push({ messages: count("messages"), keys: count("first_answers") });
     });
   const db = new Database(":memory:");
-  const clock = { ...systemClock, wall: () => Date.now() + time.skipped, soon };
+  // No timer fires, so no wait runs out however slowly this runs.
+  const clock = {
+    ...systemClock,
+    wall: () => Date.now() + time.skipped,
+    soon,
+    after: () => ignore,
+  };
   const log = { info: ignore, warn: ignore, error: ignore };
   const server = new LocalServer({ db, clock, log, identity: {}, dial: ignore, host });
   afterAll(() => server.close());
@@ -194,10 +201,11 @@ test.each([
     const bus = await clientOf(machine, "a");
     await bus.call("join", { description: "tests" });
     await bus.call("claim", { resource: "lock:x", reason: "test", shared: true });
+    const { pid } = await bus.call("status");
     proxy.set("deaf");
     const answer = bus.request(op, { ...input, idempotency_key: "k" });
     await expect.poll(async () => (await bus.call("status")).counts.shared_claims).toBe(0);
-    await machine.crash();
+    await kill(pid);
     expect(await answer).toMatchObject({ replayed: true, result });
   },
 );

@@ -5,6 +5,7 @@ import { TOOLS } from "../../packages/mcp/tools.ts";
 import { expectRefusal } from "../contract/support.ts";
 import { startDashboard } from "../dashboard/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
+import { freePort } from "../support/ports.ts";
 import { succeed } from "../support/world.ts";
 import { BbMachine } from "./bb-machine.ts";
 import { bbThread, claim, report } from "./support.ts";
@@ -62,7 +63,8 @@ describe("agent tools", () => {
 
 test("the listen setting serves HTTP and /ws from bb, across a reload", async () => {
   const a = await bbThread(machine);
-  const { listen } = (await machine.bus("config", "set", "listen", "0", "--json")).json;
+  const listen = `127.0.0.1:${await freePort()}`;
+  await succeed(machine.bus("config", "set", "listen", listen));
   const { key } = (await machine.bus("key", "create", "--thread", "ci", "--json")).json;
   await machine.load();
   await succeed(machine.bus("status"));

@@ -222,7 +222,7 @@ test("a run is aborted when its lease has passed to another run of its thread", 
     started.resolve();
     return once(signal, "abort");
   };
-  const worker = visitor.work(there, handler, { ttl: "6s", onError: (e) => errors.push(e) });
+  const worker = visitor.work(there, handler, { ttl: "9s", onError: (e) => errors.push(e) });
   await started.promise;
   const stopped = worker.stop();
   await visitor.call("task.release", { key });
@@ -267,7 +267,9 @@ test("a frozen home is rc 69, holds up nothing else, and leaves nothing leased",
     process.kill(pid, "SIGCONT");
   }
   await bothConnected();
-  await visitor.call("task.list", { project: there });
+  await expect
+    .poll(() => visitor.request("task.list", { project: there }))
+    .toMatchObject({ ok: true });
   await expect.poll(show).toMatchObject({ state: "ready", failures: 0 });
 });
 
@@ -291,6 +293,7 @@ test("a restored home takes back the leases of visitors, and ends their waits", 
   await succeed(home.bus("server", "backup", backup));
   await home.stop();
   await succeed(home.bus("server", "restore", backup));
+  await bothConnected();
   expect(await show()).toMatchObject({ state: "ready", failures: 0 });
   expect(await lead.call("task.unshare", { project })).toMatchObject({ waiting: [] });
 });

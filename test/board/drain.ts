@@ -76,7 +76,8 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
     await bus.call("task.add-many", { project: "AG", tasks: plan.slice(at, at + 1_000) });
   }
 
-  const reports: { what: string; key: string; token: number }[] = [];
+  const reports: { what: string; key: string; token: number; index: number }[] = [];
+  const reported = (kind: string) => reports.filter(({ what }) => what === kind);
   const running: ChildProcess[] = [];
   const start = (index: number) => {
     const env = { ...world.env, ...machines[index % 3].env, BUS_THREAD: `w${index}` };
@@ -84,7 +85,9 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
       env,
       stdio: ["pipe", "pipe", "inherit"],
     });
-    createInterface(child.stdout).on("line", (line) => reports.push(JSON.parse(line)));
+    createInterface(child.stdout).on("line", (line) =>
+      reports.push({ ...JSON.parse(line), index }),
+    );
     running[index] = child;
   };
   const kill = async (child: ChildProcess) => child.kill("SIGKILL") && (await once(child, "close"));
@@ -103,6 +106,8 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
   for (let round = 0; round < rounds; round++) {
     await reach(((round + 1) * tasks) / (rounds + 2));
     for (const index of [(2 * round) % workers, (2 * round + 1) % workers]) {
+      // The first to stall is spared until it wakes, so at least one result comes too late.
+      if (reported("stale").length === 0 && reported("stalling")[0]?.index === index) continue;
       await kill(running[index]);
       start(index);
     }
@@ -111,6 +116,7 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
     else await relay.stop("SIGKILL").then(() => relay.start());
   }
   await reach(tasks);
+  await expect.poll(() => reported("stale")).not.toEqual([]);
 
   const finishes = await finishesIn(bus);
   const results = new Map<string, { token: number; saw: number[] }>();
@@ -127,12 +133,9 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
     expect(task.result.saw).toEqual(blockers.map((key) => results.get(key).token));
   }
   const counted = ({ key, token }) => results.get(key.replace("@home", "")).token === token;
-  const [accepted, stale] = ["accepted", "stale"].map((kind) =>
-    reports.filter(({ what }) => what === kind),
-  );
+  const [accepted, stale] = ["accepted", "stale"].map(reported);
   expect(accepted.filter((report) => !counted(report))).toEqual([]);
   expect(stale.filter(counted)).toEqual([]);
-  expect(stale.length).toBeGreaterThan(0);
   expect(accepted.length).toBeGreaterThan(0.9 * tasks);
   return { accepted: accepted.length, stale: stale.length, failures };
 }

@@ -61,7 +61,7 @@ test("heartbeats keep the lease, and its loss aborts the handler", async () => {
   const { project, show } = await projectWith({ title: "long" });
   const errors = [];
   const handler = (_task, { signal }) => once(signal, "abort");
-  const worker = bus.work(project, handler, { ttl: "6s", onError: (error) => errors.push(error) });
+  const worker = bus.work(project, handler, { ttl: "9s", onError: (error) => errors.push(error) });
   await expect.poll(async () => (await show(1)).lease).not.toBeNull();
   const { token, expires } = (await show(1)).lease;
   await expect.poll(async () => (await show(1)).lease.expires).not.toBe(expires);

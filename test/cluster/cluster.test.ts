@@ -120,15 +120,21 @@ test("watch dies silently: a waiter is granted, once, after all of NATS has rest
 
 test("laps of the ring later, a relay starts from a snapshot though a node is frozen", async () => {
   const { cluster } = deployment;
-  const { claim } = await insist(a, "claim", "lock:old");
-  for (let i = 0; i < 3 * SLOTS; i++) await insist(a, "lease", "lock:old");
-
   const connection = await connect({ servers: cluster.urls, token: cluster.token });
   onTestFinished(() => connection.close());
-  const { streams } = await jetstreamManager(connection);
-  const subjects = async () => (await streams.info("OBJ_bus-short")).state.num_subjects;
-  // Two snapshots, each with one subject for its chunks and one for its name.
-  await expect.poll(subjects).toBe(4);
+  const { streams } = await jetstreamManager(connection, { checkAPI: false });
+  const count = async (subjects_filter: string) =>
+    Object.keys((await streams.info("OBJ_bus-short", { subjects_filter })).state.subjects ?? {})
+      .length;
+  const leftOver = async () =>
+    (await count("$O.bus-short.C.>")) - (await count("$O.bus-short.M.>"));
+  // A save that an earlier test cut off leaves its chunks for an hour.
+  const abandoned = await vi.waitFor(leftOver, PATIENT);
+
+  const { claim } = await insist(a, "claim", "lock:old");
+  for (let i = 0; i < 3 * SLOTS; i++) await insist(a, "lease", "lock:old");
+  await expect.poll(() => count("$O.bus-short.M.>")).toBe(2);
+  await expect.poll(leftOver).toBeLessThanOrEqual(abandoned);
 
   const frozen = await cluster.leaderOf("OBJ_bus-short");
   await frozen.kill("SIGSTOP");
@@ -150,7 +156,7 @@ test("NATS's files restored from an old copy are not served: holders are told, a
   const lease = await insist(a, "lease", "lock:restored");
   expect(lease.held).toBe(false);
   expect(lease.relay).not.toBe(before);
-  expect(await noticesTo(b, "lock:restored", "LOST")).toHaveLength(1);
+  await expect.poll(() => noticesTo(b, "lock:restored", "LOST")).toHaveLength(1);
   expect((await insist(a, "claim", "lock:restored")).claim.token).toBeGreaterThan(claim.token);
 });
 

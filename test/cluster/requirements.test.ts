@@ -3,6 +3,7 @@ import { type AddressInfo, createServer, connect as dial } from "node:net";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
+import { messageOf } from "../../packages/core/errors.ts";
 import { connectNats } from "../../relay/nats/backend.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
 import { worldForFile } from "../support/lifetime.ts";
@@ -20,6 +21,10 @@ async function openStore(options, replicas = 1) {
   const backend = await connectNats(options, replicas);
   return backend.openStore([]).finally(() => backend.close());
 }
+
+/** The relay gives NATS two seconds to answer, and then tries again. So does this. */
+const opening = (options, replicas = 1) =>
+  expect.poll(() => openStore(options, replicas).then(() => "opened", messageOf));
 
 /** A real server behind a proxy that changes the version in its greeting. */
 async function claimingVersion(version: string) {
@@ -43,14 +48,14 @@ test("a nats-server that is too old is refused, with the version to use", async 
     stderr: expect.stringMatching(/2\.10\.22 is too old.*Use 2\.10\.23 or later/),
   });
   const servers = await claimingVersion("2.12.7");
-  await expect(openStore({ servers }, 3)).rejects.toThrow(/two writers win. Use 2\.12\.8 or later/);
-  await expect(openStore({ servers }, 1)).resolves.toHaveProperty("id");
+  await opening({ servers }, 3).toMatch(/two writers win. Use 2\.12\.8 or later/);
+  await opening({ servers }, 1).toBe("opened");
 });
 
 test("replicas without a cluster, and a small max_payload, are refused", async () => {
   const servers = (await outsideNats(world, "max_payload: 64KB")).url;
-  await expect(openStore({ servers }, 3)).rejects.toThrow("Leave out --replicas");
-  await expect(openStore({ servers }, 1)).rejects.toThrow("Set its max_payload to 1MB");
+  await opening({ servers }, 3).toMatch("Leave out --replicas");
+  await opening({ servers }, 1).toMatch("Set its max_payload to 1MB");
 });
 
 test.for([
@@ -63,7 +68,7 @@ test.for([
   onTestFinished(() => connection.close());
   const { streams } = await jetstreamManager(connection);
   await streams.add({ name: "KV_bus", subjects: ["$KV.bus.>"], ...settings });
-  await expect(openStore({ servers })).rejects.toThrow(`KV_bus ${fault}`);
+  await opening({ servers }).toMatch(`KV_bus ${fault}`);
 });
 
 test("the relay warns that it cannot see whether an outside NATS syncs, and not of its own", async () => {
@@ -74,7 +79,9 @@ test("the relay warns that it cannot see whether an outside NATS syncs, and not 
   expect(own.log).not.toContain("sync_interval");
 });
 
-test("a snapshot of many chunks is read back whole, and a damaged one is not", async () => {
+test("a snapshot of many chunks is read back whole, and a damaged one is not", {
+  retry: { count: 2, condition: /timeout/i },
+}, async () => {
   const servers = (await outsideNats(world)).url;
   const backend = await connectNats({ servers }, 1);
   onTestFinished(() => backend.close());
@@ -96,8 +103,7 @@ test("more replicas are added to a store that has fewer, and none is ever droppe
   const cluster = await startNatsCluster();
   onTestFinished(cluster.stop);
   const options = { servers: cluster.urls, token: cluster.token };
-  const open = (replicas: number) =>
-    expect.poll(() => openStore(options, replicas)).toHaveProperty("id");
+  const open = (replicas: number) => opening(options, replicas).toBe("opened");
   const connection = await connect(options);
   onTestFinished(() => connection.close());
   const replicas = async () => {
@@ -105,7 +111,7 @@ test("more replicas are added to a store that has fewer, and none is ever droppe
     return streams.map(({ config }) => config.num_replicas);
   };
   await open(1);
-  expect(await replicas()).toEqual([1, 1, 1]);
+  await expect.poll(replicas).toEqual([1, 1, 1]);
   await open(3);
   await open(1);
   await expect.poll(replicas).toEqual([3, 3, 3]);

@@ -224,7 +224,7 @@ describe.each(["local", "shared"])("%s claims", (scope) => {
     await claim(a, r);
     await c.run("claim", r, "--reason", "x".repeat(1000), "--wait", ...flag);
     await release(a, r);
-    expect(await c.notices()).toEqual([expect.stringMatching(/^GRANTED.*x{1000}/)]);
+    await expect.poll(c.notices).toEqual([expect.stringMatching(/^GRANTED.*x{1000}/)]);
   });
 
   test("the suggested commands keep the ttl that was asked for", async () => {

@@ -8,6 +8,7 @@ import { LIMITS } from "../../packages/core/limits.ts";
 import type { Item } from "../../packages/protocol/link.ts";
 import { DataDir } from "../../relay/data-dir.ts";
 import { signToken } from "../../relay/tokens.ts";
+import { get } from "../operating/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { type RelayProcess, succeed } from "../support/world.ts";
 import { claim, draft, hello, isAnswer, join, PING, times } from "./frames.ts";
@@ -21,6 +22,8 @@ let names = 0;
 
 beforeAll(async () => {
   relay = await world.relay();
+  // A slow start may take more than one try.
+  relay.log = "";
 });
 
 // Whatever a test did, the relay still serves others, and has not started over.
@@ -77,7 +80,7 @@ async function enter(server = `s${++names}`) {
 }
 
 async function residentMiB() {
-  const page = await (await fetch(`http://127.0.0.1:${relay.port}/metrics`)).text();
+  const page = await (await get(relay, "/metrics")).text();
   return Number(/^\w*resident_bytes (\d+)/m.exec(page)?.[1]) / 2 ** 20;
 }
 

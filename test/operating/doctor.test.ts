@@ -18,7 +18,10 @@ async function doctor(env: NodeJS.ProcessEnv = {}) {
   const setUp = { ...machine.env, PATH: bin, BUS_THREAD: "t", ...env };
   const { code, json } = await world.run(["doctor", "--json"], setUp);
   expect(json.ok).toBe(code === 0);
-  const faults = json.checks.filter(({ level }) => level !== "ok");
+  // How full the disk is, is no doing of the test's.
+  const faults = json.checks.filter(
+    ({ level, detail }) => level !== "ok" && !/MiB free/.test(detail),
+  );
   return [code, ...faults.map((f) => `${f.level} ${f.name}: ${f.detail} => ${f.fix}`)];
 }
 

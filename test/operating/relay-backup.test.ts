@@ -117,5 +117,5 @@ test("a relay that still serves the old store is stopped by a restore elsewhere"
   expect(lease.stdout).not.toContain(oldStore);
   await standby.stop();
   await expect.poll(() => mailOf(a)).toContain("LOST: your claim is gone");
-  expect(await storeOf(a)).not.toBe(oldStore);
+  await expect.poll(() => storeOf(a)).not.toBe(oldStore);
 });

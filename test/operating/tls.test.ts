@@ -9,7 +9,7 @@ import { makeCertificates } from "../support/certificates.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freePort } from "../support/ports.ts";
 import { succeed } from "../support/world.ts";
-import { claimShared } from "./support.ts";
+import { claimShared, untilState } from "./support.ts";
 
 const world = worldForFile();
 const ours = makeCertificates(world.dir, "ours");
@@ -39,6 +39,7 @@ test("the relay serves TLS, and a server trusts only the authority that it was g
   expect(await connect(relay.url, "--ca-file", world.file("ca.crt", savedOnWindows))).toBe("0 ");
   await succeed(machine.as("t")("join", "--description", "d"));
   await machine.crash();
+  await untilState(machine, "connected");
   await succeed(claimShared(machine, "pr:1"));
 
   const dispatcher = new Agent({ connect: { ca: readFileSync(ours.ca) } });

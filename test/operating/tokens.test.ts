@@ -63,6 +63,7 @@ describe("one relay", () => {
     expect(after.token_expires > before.token_expires).toBe(true);
 
     await machine.crash();
+    await untilState(machine, "connected");
     expect((await succeed(claimShared(machine, "pr:1"))).json.claim.token).toBe(token);
     expect(await mailOf(machine)).toBe("nothing matches\n");
     await relay.stop();

@@ -191,7 +191,7 @@ export async function monitor(node: NatsNode, path: string): Promise<unknown> {
   return response.json();
 }
 
-async function eventually<T>(attempt: () => Promise<T>): Promise<T> {
+export async function eventually<T>(attempt: () => Promise<T>): Promise<T> {
   const patience = AbortSignal.timeout(PATIENCE_MS);
   for (;;) {
     try {
