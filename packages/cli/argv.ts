@@ -1,10 +1,10 @@
-import { parseArgs } from "node:util";
 import { BusError } from "../core/errors.ts";
 import { NO_BODY_FLAG } from "../core/messages/wording.ts";
 import { excerpt } from "../core/text.ts";
 import { readJson } from "../protocol/parse.ts";
 import { groupHelp, overview, typedForm, usage, verbHelp } from "./help.ts";
 import type { Flag, Syntax } from "./syntax.ts";
+import { tokensOf } from "./tokens.ts";
 import { spell, VERBS, verbsUnder } from "./verbs.ts";
 
 export interface VerbCall {
@@ -73,20 +73,18 @@ function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
       { type: type === "toggle" ? "boolean" : "string" } as const,
     ]),
   );
-  const { tokens } = parseArgs({ args, options, strict: false, tokens: true });
+  const end = verb.trailing === undefined ? -1 : args.indexOf("--");
+  const tokens = tokensOf(end < 0 ? args : args.slice(0, end), options);
   if (tokens.some((token) => token.kind === "option" && HELP_FLAGS.includes(token.rawName))) {
     return { help: true };
   }
 
   const input: Record<string, unknown> = {};
+  if (verb.trailing !== undefined && end >= 0) input[verb.trailing] = args.slice(end + 1);
   const positionals = (verb.positionals ?? []).flatMap((field) =>
     flags.filter((flag) => flag.field === field),
   );
   for (const token of tokens) {
-    if (token.kind === "option-terminator" && verb.trailing !== undefined) {
-      input[verb.trailing] = args.slice(token.index + 1);
-      break;
-    }
     if (token.kind === "positional") {
       const flag = positionals[0]?.type === "list" ? positionals[0] : positionals.shift();
       if (!flag) {

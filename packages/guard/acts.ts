@@ -51,7 +51,7 @@ const BB = {
   "blocked-by": null,
   reason: null,
 };
-const MERGE_ENDPOINT = /(?:^|\/)repos\/(.+)\/pulls\/([^/]+)\/merge\/?(?:\?|$)/;
+const MERGE_ENDPOINT = /(?:^|\/)repos\/([^/]+(?:\/[^/]+)?)\/pulls\/([^/]+)\/merge\/?(?:\?|$)/;
 const MERGE_MUTATION = /\b(?:mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest)\b/;
 
 function known(word: Word | undefined, what: string): string | undefined {

@@ -1,4 +1,4 @@
-import { parseArgs } from "node:util";
+import { tokensOf } from "../cli/tokens.ts";
 import type { Word } from "./words.ts";
 
 export interface Arguments {
@@ -17,7 +17,7 @@ export function readArguments(words: Word[], valued: Record<string, string | nul
   );
   const args = words.map(({ text }) => text);
   const read: Arguments = { positionals: [], flags: new Map() };
-  for (const token of parseArgs({ args, options, strict: false, tokens: true }).tokens) {
+  for (const token of tokensOf(args, options)) {
     if (token.kind === "option-terminator") continue;
     const isNextWord = token.kind === "option" && token.inlineValue === false;
     const literal = words[token.index + Number(isNextWord)]?.literal ?? false;

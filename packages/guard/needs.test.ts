@@ -178,3 +178,23 @@ describe("a claim on the same line", () => {
     expect(await claimed(command)).toEqual([]);
   });
 });
+
+test.each([
+  ["words", `${MERGE} ${"-d ".repeat(300_000)}`, "10,000 words"],
+  ["merges", `${MERGE}; `.repeat(40_000), "over 200"],
+  ["claims", `${"bus claim pr:1 --reason x && ".repeat(30_000)}${MERGE}`, "over 200"],
+  ["variables", `${"v=merge; ".repeat(100_000)}${MERGE}`, "over 200"],
+  ["wrappers", `${"env ".repeat(100_000)}${MERGE}`, "nest too deeply"],
+])("a line with too many %s is refused", async (_what, command, why) => {
+  await expect(needs(command)).rejects.toThrow(why);
+});
+
+// Any of these would outlast the test if its time grew with the square of its length.
+test.each([
+  ["letters", `${MERGE} -${"d".repeat(1e6)}`],
+  ["shell flags", `bash -${"c".repeat(1e6)}1; ${MERGE}`],
+  ["addresses", `gh api -X PUT ${"repos/a/pulls/".repeat(1e5)}; ${MERGE}`],
+  ["hosts", `gh pr merge 7 -R ${"h".repeat(1e6)}/o/r`],
+])("a merge is found among a megabyte of %s", async (_what, command) => {
+  expect(await resources(command)).toEqual(["pr:o/r#7"]);
+});

@@ -34,7 +34,7 @@ async function resourceOf(
   { cwd, branchMoved }: Finding,
 ): Promise<string> {
   const number = /^#?(\d+)$/.exec(selector ?? "")?.[1];
-  const ownerAndName = repo && /[^/:]+\/[^/]+?(?=(?:\.git)?\/?$)/.exec(repo)?.[0];
+  const ownerAndName = /(?:^|[/:])([^/:]+\/[^/:]+?)(?:\.git)?\/?$/.exec(repo ?? "")?.[1];
   const named =
     fromUrl(selector ?? "") ?? (number && ownerAndName && `pr:${ownerAndName}#${number}`);
   if (named) return named;

@@ -29,27 +29,42 @@ export interface Finding {
   released: string[];
 }
 
-const DEEPEST_SCRIPT = 16;
+/** Of commands that run others, such as `bash -c` and `env`. */
+const DEEPEST = 32;
+/** Of guarded acts, calls of `bus` and suspect variables. Each is carried past all that follow. */
+const MOST_NOTED = 200;
+const LONGEST_PATH = 4_096;
 
 /** Follows a command line as a shell would run it, and collects its guarded acts. */
 export class Walk {
   readonly findings: Finding[] = [];
   private branchMoved = false;
   private depth = 0;
+  private noted = 0;
   /** Claims that the line takes, until it releases them. */
   private readonly standing = new Set<Claimed>();
   private readonly released: string[] = [];
 
   /** `given` are the claims that must have been taken for this to run. Returns those after it succeeds. */
   script(source: string, shell: Shell, given: Claimed[]): Claimed[] {
-    if (++this.depth > DEEPEST_SCRIPT) throw new BusError("limit", "its scripts nest too deeply");
     const script = parse(source);
     if (script.errors?.some(({ message }) => /nest|depth/i.test(message))) {
       throw new BusError("limit", "it nests too deeply");
     }
-    const after = this.visit(script, shell, given);
+    return this.visit(script, shell, given);
+  }
+
+  private deeper(walk: () => Claimed[]): Claimed[] {
+    if (++this.depth > DEEPEST) throw new BusError("limit", "its commands nest too deeply");
+    const after = walk();
     this.depth--;
     return after;
+  }
+
+  private note(count: number): void {
+    this.noted += count;
+    if (this.noted <= MOST_NOTED) return;
+    throw new BusError("limit", `it has over ${MOST_NOTED} merges, claims and the like. Split it`);
   }
 
   private visit(node: SyntaxNode, shell: Shell, given: Claimed[], stdin?: string): Claimed[] {
@@ -107,12 +122,12 @@ export class Walk {
       : { ...shell };
     for (const part of [...node.prefix, ...node.args]) {
       if (part.type === "Assignment") {
-        assign(own, part.name, part.value.type === "Word" ? toWord(part.value) : UNKNOWN);
+        this.assign(own, part.name, part.value.type === "Word" ? toWord(part.value) : UNKNOWN);
       }
     }
     const words = wordsOf(node).map((word) => expanded(word, shell));
     if (words[0]?.text !== wordsOf(node)[0]?.text) {
-      this.script(joined(words), { ...own, suspects: new Map() }, given);
+      this.deeper(() => this.script(joined(words), { ...own, suspects: new Map() }, given));
       return given;
     }
     const program = programOf(words[0]);
@@ -121,12 +136,16 @@ export class Walk {
   }
 
   private run(words: Word[], shell: Shell, given: Claimed[], stdin?: string): Claimed[] {
+    return this.deeper(() => this.follow(words, shell, given, stdin));
+  }
+
+  private follow(words: Word[], shell: Shell, given: Claimed[], stdin?: string): Claimed[] {
     const inner = unwrap(words, stdin);
     if (inner) {
       const within = { ...shell, cwd: inner.elsewhere ? null : shell.cwd };
       for (const { text, literal } of inner.assignments ?? []) {
         const [name = ""] = text.split("=", 1);
-        assign(within, name, { text: text.slice(name.length + 1), literal });
+        this.assign(within, name, { text: text.slice(name.length + 1), literal });
       }
       const after =
         typeof inner.runs === "string"
@@ -135,6 +154,7 @@ export class Walk {
       return inner.sameStatus ? after : given;
     }
     const call = busCallOf(words);
+    this.note(call?.claims.length ?? 0);
     if (call?.verb === "release") {
       this.released.push(...call.claims.map(({ resource }) => resource));
       this.standing.clear();
@@ -148,6 +168,7 @@ export class Walk {
     const wrapped = act ? undefined : commandAmong(words);
     if (wrapped) this.run(wrapped, { ...shell }, given, stdin);
     if (act) {
+      this.note(1);
       const claimed = given.filter((claim) => this.standing.has(claim));
       const { branchMoved } = this;
       this.findings.push({
@@ -163,13 +184,14 @@ export class Walk {
       words.some(({ text }) => /^(?:checkout|switch|co|create|set-default)$/.test(text));
     return given;
   }
-}
 
-function assign(shell: Shell, name: string, value: Word): void {
-  if (name === "GH_REPO") shell.ghRepo = value;
-  if (name === "BUS_HOME" || name === "BUS_URL") shell.otherBus = true;
-  if (/merge/i.test(value.text) || mayBeGuarded(value.text)) {
-    shell.suspects = new Map(shell.suspects).set(name, value.text);
+  private assign(shell: Shell, name: string, value: Word): void {
+    if (name === "GH_REPO") shell.ghRepo = value;
+    if (name === "BUS_HOME" || name === "BUS_URL") shell.otherBus = true;
+    if (/merge/i.test(value.text) || mayBeGuarded(value.text)) {
+      this.note(1);
+      shell.suspects = new Map(shell.suspects).set(name, value.text);
+    }
   }
 }
 
@@ -192,7 +214,8 @@ function wordsOf({ name, args }: Command): Word[] {
 function directoryAfter([name, target, extra]: Word[], cwd: string | null): string | null {
   if (name?.text === "popd" || !target?.literal || extra || target.text === "-") return null;
   const path = target.text.replace(/^~(?=\/|$)/, () => process.env.HOME ?? "~");
-  return cwd === null && !path.startsWith("/") ? null : resolve(cwd ?? "/", path);
+  const isKnown = cwd !== null && cwd.length <= LONGEST_PATH;
+  return !isKnown && !path.startsWith("/") ? null : resolve(cwd ?? "/", path);
 }
 
 /** A command's here-document or here-string. */

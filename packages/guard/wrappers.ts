@@ -90,7 +90,7 @@ export function commandAmong([name, ...args]: Word[]): Word[] | undefined {
 }
 
 function scriptOf(args: Word[], stdin: string | undefined): Wrapped | undefined {
-  const flag = args.findIndex(({ text }) => /^-[a-z]*c[a-z]*$/.test(text));
+  const flag = args.findIndex(({ text }) => /^-[abd-z]*c[a-z]*$/.test(text));
   const script = args.slice(flag + 1).find(({ text }) => !/^(?:[-+]|pipefail$)/.test(text));
   const runs = flag < 0 ? stdin : script?.text;
   return runs === undefined ? undefined : { runs, sameStatus: flag >= 0 };
