@@ -19,7 +19,7 @@ export interface Caller {
   files: CallerFiles | null;
   /** The most that a key may do. Absent for those who can reach the socket. */
   upTo?: "read" | "write";
-  /** Aborts when nobody wants the answer any more. Only a call that waits looks at it. */
+  /** Made on demand, as few calls wait. Handlers get it from `Call`. */
   signal(): AbortSignal;
 }
 
@@ -32,14 +32,17 @@ export class Call {
   turn: Turn | undefined;
   /** What a repeat is answered with, where the result holds a secret. */
   replayAs: unknown;
-  private signal: AbortSignal | undefined;
-  readonly caller: Caller;
+  private watched: AbortSignal | undefined;
 
   constructor(
-    caller: Caller,
+    readonly caller: Caller,
     readonly services: Services,
-  ) {
-    this.caller = { ...caller, signal: (): AbortSignal => (this.signal ??= caller.signal()) };
+  ) {}
+
+  /** For a handler that waits. Aborts when nobody wants the answer any more. */
+  signal(): AbortSignal {
+    this.watched ??= this.caller.signal();
+    return this.watched;
   }
 
   success(result: unknown): Success {
@@ -53,7 +56,7 @@ export class Call {
 
   /** Whether the handler waited, and gave up because nobody wanted the answer. */
   wasCutShort(): boolean {
-    return this.signal?.aborted ?? false;
+    return this.watched?.aborted ?? false;
   }
 
   /** The calling thread. Ask again after an `await`: it may have been archived meanwhile. */

@@ -26,7 +26,8 @@ export async function dispatch(
   const call = new Call(services.conversations.identify(caller), services);
   let answer: Answer;
   try {
-    answer = await admit(parseOperationName(name), input, call);
+    const admitted = admit(parseOperationName(name), input, call);
+    answer = admitted instanceof Promise ? await admitted : admitted;
   } catch (error) {
     // Anything unexpected may have left a change half made.
     if (!(error instanceof BusError)) services.store.fail(error);
@@ -43,7 +44,7 @@ export async function dispatch(
 }
 
 /** Checks the caller's rights and the input, and sees to it that a keyed change happens once. */
-function admit(name: OperationName, given: unknown, call: Call): Promise<Success> {
+function admit(name: OperationName, given: unknown, call: Call): Success | Promise<Success> {
   const { access } = catalogue[name];
   const { upTo } = call.caller;
   if (upTo !== undefined && access !== "read" && access !== upTo) {
@@ -51,21 +52,20 @@ function admit(name: OperationName, given: unknown, call: Call): Promise<Success
     throw new BusError("forbidden", `${name} is refused: ${why}. Run it on the server`);
   }
   const { key, fields } = splitKey(given ?? {});
-  const parse = (value: unknown): InputOf<OperationName> =>
-    parseAs(schemaOf(name), value, `the input of ${name}`);
-  const input = parse(fields);
+  const input = parseAs(schemaOf(name), fields, `the input of ${name}`);
   if (key === undefined || access === "read") return perform(name, input, call);
   // What a file holds is content, and its name is not.
   return inlineFiles(input, () => call.files()).then((content) =>
-    once(call, key, [name, content], () => perform(name, content, call)),
+    once(call, key, [name, content], async () => perform(name, content, call)),
   );
 }
 
-async function perform<Name extends OperationName>(
+/** Most handlers never wait, and their calls are spared the promises. */
+function perform<Name extends OperationName>(
   name: Name,
   input: InputOf<Name>,
   call: Call,
-): Promise<Success> {
+): Success | Promise<Success> {
   const { threads, mailbox } = call.services;
   const { access, marksRead } = catalogue[name];
   // An archived thread may still run `thread add`, which is how it comes back.
@@ -73,10 +73,13 @@ async function perform<Name extends OperationName>(
   if (thread !== null) threads.checkCaller(thread);
   const leavesTraces = thread !== null && call.caller.upTo !== "read";
   if (leavesTraces && !threads.get(thread)) threads.update(thread, {});
-  const result = await handlers[name](input, call);
-  // `log --unread` marks just what it shows, through its handover.
-  if (marksRead && leavesTraces && !("unread" in input && input.unread)) {
-    mailbox.markDeliveredAsRead(thread);
-  }
-  return call.success(result);
+  const conclude = (result: unknown): Success => {
+    // `log --unread` marks just what it shows, through its handover.
+    if (marksRead && leavesTraces && !("unread" in input && input.unread)) {
+      mailbox.markDeliveredAsRead(thread);
+    }
+    return call.success(result);
+  };
+  const result = handlers[name](input, call);
+  return result instanceof Promise ? result.then(conclude) : conclude(result);
 }

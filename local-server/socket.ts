@@ -2,7 +2,9 @@ import { createServer, type Server, type Socket } from "node:net";
 import { messageOf } from "../packages/core/errors.ts";
 import { LIMITS, requestTooLong } from "../packages/core/limits.ts";
 import type { Handover, Outcome } from "../packages/protocol/operation.ts";
+import { shortenReply } from "../packages/protocol/shorthand.ts";
 import {
+  type CallRequest,
   mismatchOf,
   type Printed,
   readSocketRequest,
@@ -49,10 +51,11 @@ interface Client {
   writer: LineWriter;
   calls: Map<number, Open>;
   waiting: number;
+  lastCall?: CallRequest;
 }
 
 function reply({ writer }: Client, answer: SocketReply): void {
-  writer.write(JSON.stringify(answer));
+  writer.write(JSON.stringify(shortenReply(answer)));
 }
 
 function regulate({ socket, calls, waiting }: Client): void {
@@ -100,7 +103,7 @@ export class HomeSocket {
 
   private accept(socket: Socket): void {
     const calls = new Map<number, Open>();
-    const client = { socket, writer: new LineWriter(socket), calls, waiting: 0 };
+    const client: Client = { socket, writer: new LineWriter(socket), calls, waiting: 0 };
     this.clients.add(client);
     const refuse = (message: string): void => {
       reply(client, { id: 0, type: "refused", message });
@@ -110,7 +113,9 @@ export class HomeSocket {
     socket.on("data", (chunk) => {
       try {
         if (socket.writableEnded) return;
-        const whole = lines.take(chunk, (line) => this.receive(client, readSocketRequest(line)));
+        const whole = lines.take(chunk, (line) =>
+          this.receive(client, readSocketRequest(line, client.lastCall)),
+        );
         if (!whole) throw requestTooLong();
         regulate(client);
       } catch (error) {
@@ -128,6 +133,7 @@ export class HomeSocket {
 
   private receive(client: Client, request: SocketRequest): void {
     const { id } = request;
+    if (request.type === "call") client.lastCall = request;
     if (request.type === "cancel") this.cancel(client.calls, id);
     else if (request.type === "written") void this.confirm(client, id, request.count);
     else if (request.type === "stop") {

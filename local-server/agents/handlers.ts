@@ -124,6 +124,6 @@ export const agentHandlers: HandlersFor<typeof namingOperations & typeof hookOpe
   "thread.name": name,
   "hook.event": event,
   "hook.wait": async ({ id }: InputOf<"hook.wait">, call: Call): Promise<Notice> =>
-    tell(await call.services.wakes.wait(id, call.caller.signal()), call),
+    tell(await call.services.wakes.wait(id, call.signal()), call),
   "hook.guard": guard,
 };

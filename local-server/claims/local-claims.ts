@@ -4,12 +4,12 @@ import { evict } from "../../packages/core/claims/rules.ts";
 import { Step } from "../../packages/core/claims/step.ts";
 import { ClaimTable } from "../../packages/core/claims/table.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
-import { claimChange } from "../../packages/protocol/records.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import type { SharedView } from "../shared/view.ts";
 import { RecordStore } from "../store/records.ts";
 import type { Thread } from "../threads.ts";
+import { packChange, packedChange } from "./packing.ts";
 
 export const LAST_TOKEN = "last token";
 
@@ -29,9 +29,9 @@ export class LocalClaims {
     private readonly base: Foundation,
     private readonly shared: SharedView,
   ) {
-    this.records = new RecordStore(base.store, "local");
+    this.records = new RecordStore(base.store, "local", packChange);
     this.table.lastToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
-    for (const change of this.records.load(claimChange)) this.table.apply(change);
+    for (const change of this.records.load(packedChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     base.changes.thread.on(({ thread }) => {
       const cause = evictionOf(thread);

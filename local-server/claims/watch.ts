@@ -32,8 +32,8 @@ async function watch(input: InputOf<"watch">, call: Call): Promise<WatchResult> 
         : { state: table.waitOf(owner, key) ? "waiting" : "none", token: null };
     const same = input.token === undefined ? now.state === "waiting" : now.token === input.token;
     const leftMs = until - clock.wall();
-    if (!same || leftMs <= 0 || call.caller.signal().aborted) return now;
-    await watchers.sleep(`${owner} ${key}`, Math.min(leftMs, MINUTE), call.caller.signal());
+    if (!same || leftMs <= 0 || call.signal().aborted) return now;
+    await watchers.sleep(`${owner} ${key}`, Math.min(leftMs, MINUTE), call.signal());
     // Rejects if the server has dropped these tables meanwhile.
     await store.durable();
   }

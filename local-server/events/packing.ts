@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Task } from "../../packages/core/board/task.ts";
-import type { Force, Holding } from "../../packages/core/claims/records.ts";
+import { type Force, type Holding, momentOf } from "../../packages/core/claims/records.ts";
 import { parseAs } from "../../packages/protocol/parse.ts";
 
 // Most events are of a holding or of a task, and few of them are ever read. Their payloads are
@@ -23,11 +23,6 @@ const packedTask = z.tuple([
   z.number(),
   z.record(z.string(), z.unknown()).optional(),
 ]);
-
-/** A token follows the clock, so times that count from it are short. */
-function momentOf(token: number): number {
-  return Math.floor(token / 1000);
-}
 
 export function packHolding(
   { owner, token, reason, claimedAt, expiresAt }: Holding,

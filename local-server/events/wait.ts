@@ -12,6 +12,6 @@ export function waiterOn(
   const until = clock.wall() + (wait === undefined ? 0 : parseDuration("--wait", wait));
   return async () => {
     const leftMs = until - clock.wall();
-    return leftMs > 0 && stream.changed(Math.min(leftMs, MINUTE), call.caller.signal());
+    return leftMs > 0 && stream.changed(Math.min(leftMs, MINUTE), call.signal());
   };
 }

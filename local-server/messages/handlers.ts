@@ -83,7 +83,7 @@ async function recv({ wait }: InputOf<"recv">, call: Call): Promise<ReceivedRow[
     }
     const leftMs = until - clock.wall();
     if (leftMs <= 0) return [];
-    const signal = call.caller.signal();
+    const signal = call.signal();
     if (!signal.aborted) await inbox.changed(thread, Math.min(leftMs, MINUTE), signal);
     if (signal.aborted) return [];
   }

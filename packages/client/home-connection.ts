@@ -1,7 +1,8 @@
 import type { Socket } from "node:net";
 import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { LIMITS, requestTooLong } from "../core/limits.ts";
-import type { SocketReply, SocketRequest } from "../protocol/socket.ts";
+import { shortenRequest, spellOutReply } from "../protocol/shorthand.ts";
+import type { CallRequest, SocketReply, SocketRequest } from "../protocol/socket.ts";
 import { LineReader, LineWriter } from "../system/lines.ts";
 import { homeSocket } from "../system/paths.ts";
 
@@ -16,6 +17,7 @@ export class HomeConnection {
   readonly closed: Promise<void>;
   private lastId = 0;
   private lastSent: number | undefined;
+  private lastCall: CallRequest | undefined;
   private readonly writer: LineWriter;
   private readonly awaiting = new Map<number, (reply: Reply) => void>();
 
@@ -23,7 +25,9 @@ export class HomeConnection {
     this.writer = new LineWriter(socket);
     const lines = new LineReader();
     // The server is this same package, behind a socket that only its user can open.
-    socket.on("data", (chunk) => lines.take(chunk, (line) => this.receive(JSON.parse(line))));
+    socket.on("data", (chunk) =>
+      lines.take(chunk, (line) => this.receive(spellOutReply(JSON.parse(line)))),
+    );
     socket.on("error", (error) => {
       // The server went with bytes unread, so it cannot have had the last request.
       const unread = ["EPIPE", "ECONNRESET"].includes(String(systemCodeOf(error)));
@@ -91,13 +95,14 @@ export class HomeConnection {
   }
 
   send(request: SocketRequest): void {
-    const line = JSON.stringify(request);
+    const line = JSON.stringify(shortenRequest(request, this.lastCall));
     // The server would hang up, on every other request too.
     if (3 * line.length > LIMITS.frameBytes && Buffer.byteLength(line) > LIMITS.frameBytes) {
       throw requestTooLong();
     }
     this.writer.write(line);
     this.lastSent = request.id;
+    if (request.type === "call") this.lastCall = request;
   }
 
   close(): void {

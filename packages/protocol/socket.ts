@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { attempt, BusError } from "../core/errors.ts";
+import { compiled } from "./compiled.ts";
 import { greeting } from "./link.ts";
 import type { Answer } from "./operation.ts";
 import { parseJson } from "./parse.ts";
+import type { ShortCall } from "./shorthand.ts";
 import { SOCKET_PROTOCOL } from "./versions.ts";
 
 // A home's Unix socket carries lines of JSON. Many requests may be in flight, matched by `id`.
@@ -35,6 +37,9 @@ export const socketRequest = z.discriminatedUnion("type", [
   z.object({ type: z.literal("stop"), id: z.number() }),
 ]);
 export type SocketRequest = z.infer<typeof socketRequest>;
+export type CallRequest = Extract<SocketRequest, { type: "call" }>;
+
+const shortCall: z.ZodType<ShortCall> = z.tuple([z.number(), z.string(), z.unknown()]);
 
 /** Why a request in this protocol is refused, if it is. */
 export function mismatchOf({
@@ -51,9 +56,13 @@ export function mismatchOf({
 }
 
 /** A request that cannot be read may be in another protocol, and is then refused as that. */
-export function readSocketRequest(line: string): SocketRequest {
+export function readSocketRequest(line: string, lastCall?: CallRequest): SocketRequest {
+  if (lastCall && line.startsWith("[")) {
+    const [id, op, input] = parseJson(compiled(shortCall), line, "the request");
+    return { ...lastCall, id, op, input };
+  }
   try {
-    return parseJson(socketRequest, line, "the request");
+    return parseJson(compiled(socketRequest), line, "the request");
   } catch (error) {
     const mismatch = attempt(() => mismatchOf(parseJson(greeting, line, "the request")));
     throw mismatch === undefined ? error : new BusError("invalid", mismatch);

@@ -15,19 +15,18 @@ export class LineReader {
 
   /** Passes on each line that `chunk` completes. Returns false at a line that is too long. */
   take(chunk: Buffer, each: (line: string) => void): boolean {
-    let start = 0;
-    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
-      if (this.bytes + end - start > this.maxBytes) return false;
-      const line =
-        this.bytes === 0
-          ? chunk.toString("utf8", start, end)
-          : Buffer.concat([...this.parts.splice(0), chunk.subarray(start, end)]).toString();
+    const end = chunk.lastIndexOf(NEWLINE) + 1;
+    if (end > 0) {
+      const head = chunk.subarray(0, end - 1);
+      const whole = this.bytes === 0 ? head : Buffer.concat([...this.parts.splice(0), head]);
       this.bytes = 0;
-      start = end + 1;
-      each(line);
+      for (const line of whole.toString().split("\n")) {
+        if (whole.length > this.maxBytes && Buffer.byteLength(line) > this.maxBytes) return false;
+        each(line);
+      }
     }
-    if (start < chunk.length) this.parts.push(chunk.subarray(start));
-    this.bytes += chunk.length - start;
+    if (end < chunk.length) this.parts.push(chunk.subarray(end));
+    this.bytes += chunk.length - end;
     return this.bytes <= this.maxBytes;
   }
 }

@@ -87,10 +87,10 @@ async function next(input: InputOf<"task.next">, call: Call): Promise<NextResult
       call.notes.push("a message will bring you a task, so there is no need to poll");
       return { claimed: null, waiting: work.waitList.join(at.project, at.actor, bid, maxWaitMs) };
     }
-    await work.pollers.sleep(at.project.key, leftMs, call.caller.signal());
+    await work.pollers.sleep(at.project.key, leftMs, call.signal());
     // Rejects if the server has dropped this board meanwhile.
     await store.durable();
-    if (call.caller.signal().aborted) return { claimed: null };
+    if (call.signal().aborted) return { claimed: null };
   }
 }
 

@@ -31,6 +31,11 @@ export function termOf({ ttlMs, pickup }: Pick<Holding, "ttlMs" | "pickup">): nu
   return pickup ? Math.min(ttlMs, PICKUP_MS) : ttlMs;
 }
 
+/** Tokens follow the clock, so a holding's times are small numbers when counted from this. */
+export function momentOf(token: number): number {
+  return Math.floor(token / 1000);
+}
+
 export interface Waiter extends Request {
   /** Drawn from the counter of tokens, so it orders waiters across resources. */
   ticket: number;
