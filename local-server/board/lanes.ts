@@ -1,38 +1,45 @@
 import type { TaskChange } from "../../packages/core/board/step.ts";
-import { isActionable, type Task } from "../../packages/core/board/task.ts";
+import { isActionable, PRIORITIES, type Task } from "../../packages/core/board/task.ts";
 import type { Terms } from "../../packages/core/board/work.ts";
 import type { Project, Projects } from "./projects.ts";
-import { idOf, projectIdOf, rankOf, type TaskRecord, type TaskRows, taskIn } from "./rows.ts";
+import { idOf, idsOf, projectIdOf, type TaskRecord, type TaskRows, taskIn } from "./rows.ts";
 
 const MOST_READ_AHEAD = 64;
 
 interface Lane {
   name: string;
   terms: Terms;
-  /** No task in it ranks better than this. */
-  bound: number;
-  /** Its best tasks, read ahead. The best is last. */
+  /** Lower is better. */
+  priority: number;
+  /** No task in it has a lower number. */
+  from: number;
+  /** Its oldest tasks, read ahead. The oldest is last. */
   ahead: Task[];
   /** How many to read next. It doubles for as long as all that were read are taken. */
   stride: number;
 }
 
-function nameOf(project: Project, { assignee, group, requires, labels }: Terms): string {
+function nameOf({ priority, assignee, group, requires, labels }: Task): string {
   const plain = !assignee && !group && !requires && !labels;
-  return plain ? project.key : JSON.stringify([project.key, assignee, group, requires, labels]);
+  return plain ? priority : JSON.stringify([priority, assignee, group, requires, labels]);
 }
 
-/** Drops what was read ahead, if a task of this rank is or belongs among it. */
-function disturb(lane: Lane, rank: number): void {
-  const [worst] = lane.ahead;
-  if (rank > (worst ? rankOf(worst) : lane.bound)) return;
+/** By priority, then by age. */
+function precedes(lane: Lane, other: Lane): boolean {
+  return (lane.priority - other.priority || lane.from - other.from) < 0;
+}
+
+/** Drops what was read ahead, if the task with this number is or belongs among it. */
+function disturb(lane: Lane, number: number): void {
+  if (number > (lane.ahead[0]?.number ?? lane.from)) return;
   lane.ahead = [];
   lane.stride = 1;
 }
 
 /**
- * The tasks that can be leased. Those on the same terms share a lane, and a seeker looks only at
- * the head of each. So it never reads past tasks that are not for it, however many there are.
+ * The tasks that can be leased. Those of one priority and on the same terms stand in a lane, oldest
+ * first, and a seeker looks only at the head of each. So it never reads past tasks that are not for
+ * it, however many there are.
  */
 export class Lanes {
   private readonly byProject = new Map<Project, Map<string, Lane>>();
@@ -41,10 +48,13 @@ export class Lanes {
     projects: Projects,
     private readonly rows: TaskRows,
   ) {
-    const sql = "SELECT id, task FROM tasks WHERE lane > ? ORDER BY lane, rank LIMIT 1";
-    for (let [head] = rows.select<TaskRecord>(sql, ""); head; ) {
-      const name = this.enter(projects.withId(projectIdOf(head.id)), taskIn(head));
-      [head] = rows.select<TaskRecord>(sql, name);
+    const first = (where: string, ...values: unknown[]): (TaskRecord & { place: string })[] =>
+      rows.select(`SELECT * FROM tasks WHERE ${where} ORDER BY place, id LIMIT 1`, ...values);
+    for (let [head] = first("place > ''"); head; ) {
+      const [project, task] = [projects.withId(projectIdOf(head.id)), taskIn(head)];
+      if (isActionable(task)) this.enter(project, task);
+      const [inLaterProject] = first("place = ? AND id > ?", head.place, idsOf(project)[1]);
+      head = inLaterProject ?? first("place > ?", head.place)[0];
     }
   }
 
@@ -54,53 +64,56 @@ export class Lanes {
     return isActionable(after) ? this.enter(project, after) : null;
   }
 
+  /** Those of one project, or of all. Some may be empty. */
+  names(project: Project | undefined): string[] {
+    const all = project ? [this.of(project)] : [...this.byProject.values()];
+    return all.flatMap((lanes) => [...lanes.keys()]);
+  }
+
   best(project: Project, suits: (terms: Terms) => boolean): Task | undefined {
     const lanes = this.of(project);
-    let found: Task | undefined;
     for (;;) {
       let promising: Lane | undefined;
-      let toBeat = found ? rankOf(found) : Number.POSITIVE_INFINITY;
       for (const lane of lanes.values()) {
-        if (lane.bound >= toBeat || !suits(lane.terms)) continue;
-        promising = lane;
-        toBeat = lane.bound;
+        if ((!promising || precedes(lane, promising)) && suits(lane.terms)) promising = lane;
       }
-      if (!promising) return found && this.rows.keepAtHand(idOf(project, found.number), found);
-      const head = this.headOf(promising);
+      if (!promising) return undefined;
+      const head = this.headOf(project, promising);
       if (!head) lanes.delete(promising.name);
-      else promising.bound = rankOf(head);
-      if (head && (!found || promising.bound < rankOf(found))) found = head;
+      else if (head.number > promising.from) promising.from = head.number;
+      else return this.rows.keepAtHand(idOf(project, head.number), head);
     }
   }
 
-  private headOf(lane: Lane): Task | undefined {
+  private headOf(project: Project, lane: Lane): Task | undefined {
     if (lane.ahead.length === 0) {
-      lane.ahead = this.rows.headOf(lane.name, lane.bound, lane.stride).reverse();
+      lane.ahead = this.rows.headOf(project, lane.name, lane.from, lane.stride).reverse();
       lane.stride = Math.min(2 * lane.stride, MOST_READ_AHEAD);
     }
     return lane.ahead.at(-1);
   }
 
   private enter(project: Project, task: Task): string {
-    const [name, bound, lanes] = [nameOf(project, task), rankOf(task), this.of(project)];
+    const [name, lanes] = [nameOf(task), this.of(project)];
     const lane = lanes.get(name);
     if (lane) {
-      disturb(lane, bound);
-      lane.bound = Math.min(lane.bound, bound);
+      disturb(lane, task.number);
+      lane.from = Math.min(lane.from, task.number);
     } else {
-      const { assignee, group, requires, labels } = task;
+      const { assignee, group, requires, labels, number: from } = task;
       const terms = { assignee, group, requires, labels };
-      lanes.set(name, { name, terms, bound, ahead: [], stride: 1 });
+      const priority = PRIORITIES.indexOf(task.priority);
+      lanes.set(name, { name, terms, priority, from, ahead: [], stride: 1 });
     }
     return name;
   }
 
   private leave(project: Project, task: Task): void {
-    const lane = this.of(project).get(nameOf(project, task));
+    const lane = this.of(project).get(nameOf(task));
     if (!lane) return;
-    if (lane.ahead.at(-1)?.number !== task.number) return disturb(lane, rankOf(task));
+    if (lane.ahead.at(-1)?.number !== task.number) return disturb(lane, task.number);
     lane.ahead.pop();
-    lane.bound = rankOf(task) + 1;
+    lane.from = task.number + 1;
   }
 
   private of(project: Project): Map<string, Lane> {

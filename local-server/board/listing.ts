@@ -1,8 +1,10 @@
 import { facetsOf } from "../../packages/core/board/facets.ts";
 import type { Task, TaskState } from "../../packages/core/board/task.ts";
 import { type Clock, takeTurns } from "../../packages/system/clock.ts";
+import type { Board } from "./board.ts";
+import type { Lanes } from "./lanes.ts";
 import type { Project } from "./projects.ts";
-import { idsOf, type TaskRecord, type TaskRows, taskIn } from "./rows.ts";
+import { idsOf, type TaskRecord, taskIn } from "./rows.ts";
 
 const ROWS_PER_SLICE = 1_000;
 
@@ -19,7 +21,10 @@ export interface Filter {
 }
 
 /** The narrowest index that has every task that may match. */
-function sourceOf({ parentId, sprint, states }: Filter): { from: string; values: unknown[] } {
+function sourceOf(
+  lanes: Lanes,
+  { project, parentId, sprint, states }: Filter,
+): { from: string; values: unknown[] } {
   if (parentId !== undefined) {
     return { from: "INDEXED BY tasks_by_parent WHERE parent = ?", values: [parentId] };
   }
@@ -27,24 +32,21 @@ function sourceOf({ parentId, sprint, states }: Filter): { from: string; values:
     return { from: "INDEXED BY tasks_by_sprint WHERE sprint = ?", values: [sprint] };
   }
   if (states.includes("done")) return { from: "NOT INDEXED WHERE true", values: [] };
-  const marks = states.map(() => "?").join();
+  const places = [...states, ...(states.includes("ready") ? lanes.names(project) : [])];
   return {
-    from: `INDEXED BY tasks_by_state WHERE state <> 'done' AND state IN (${marks})`,
-    values: [...states],
+    from: "INDEXED BY tasks_by_place WHERE place IN (SELECT value FROM json_each(?))",
+    values: [JSON.stringify(places)],
   };
 }
 
 /** Up to `limit` tasks, in the order of their keys. A long scan takes turns with other work. */
 export async function listTasks(
-  table: TaskRows,
+  { rows: table, lanes }: Board,
   clock: Clock,
   filter: Filter,
   limit: number,
 ): Promise<{ id: number; task: Task }[]> {
   const { states, facets, newestFirst, afterId } = filter;
-  const { from, values } = sourceOf(filter);
-  const sql = `SELECT id, task FROM tasks ${from} AND id BETWEEN ? AND ?
-    ORDER BY id ${newestFirst ? "DESC" : ""} LIMIT ?`;
   let [low, high] = idsOf(filter.project);
   const pass = (id: number): void => {
     if (newestFirst) high = Math.min(high, id - 1);
@@ -54,6 +56,9 @@ export async function listTasks(
 
   const found = [];
   for (let slice = limit; ; slice = ROWS_PER_SLICE) {
+    const { from, values } = sourceOf(lanes, filter);
+    const sql = `SELECT id, task FROM tasks ${from} AND id BETWEEN ? AND ?
+      ORDER BY id ${newestFirst ? "DESC" : ""} LIMIT ?`;
     const rows = table.select<TaskRecord>(sql, ...values, low, high, slice);
     for (const row of rows) {
       const task = taskIn(row);

@@ -1,5 +1,5 @@
 import type { TaskChange, Tasks } from "../../packages/core/board/step.ts";
-import { PRIORITIES, type Task } from "../../packages/core/board/task.ts";
+import type { Task } from "../../packages/core/board/task.ts";
 import { Multimap } from "../../packages/core/multimap.ts";
 import type { Store } from "../store/store.ts";
 import type { Project } from "./projects.ts";
@@ -11,7 +11,7 @@ const MOST_UNSHOWN_LEASES = 1_024;
 /** OR FAIL spares SQLite a journal of the statement. A failure undoes the whole transaction. */
 function upsertOf(rows: string): string {
   return `INSERT OR FAIL INTO tasks VALUES ${rows} ON CONFLICT DO UPDATE SET
-    state = excluded.state, lane = excluded.lane, rank = excluded.rank, start_at = excluded.start_at,
+    place = excluded.place, start_at = excluded.start_at,
     parent = excluded.parent, sprint = excluded.sprint, task = excluded.task`;
 }
 
@@ -35,11 +35,6 @@ export function idsOf(project: Project | undefined): [number, number] {
     : [0, Number.MAX_SAFE_INTEGER];
 }
 
-/** By priority, then by age. Lower is better. */
-export function rankOf({ priority, number }: Task): number {
-  return PRIORITIES.indexOf(priority) * IDS_PER_PROJECT + number;
-}
-
 export function taskIn({ task }: Pick<TaskRecord, "task">): Task {
   // Only `write` puts anything in this column.
   return JSON.parse(task);
@@ -60,8 +55,8 @@ export class TaskRows {
   private readonly upsert: (values: unknown[]) => void;
 
   constructor(private readonly store: Store) {
-    this.upsert = store.inserter(8, upsertOf);
-    const sql = "SELECT id, task FROM tasks WHERE state <> 'done' AND state = 'in_progress'";
+    this.upsert = store.inserter(6, upsertOf);
+    const sql = "SELECT id, task FROM tasks WHERE place = 'in_progress'";
     for (const row of store.all<TaskRecord>(sql)) this.track(row.id, taskIn(row));
   }
 
@@ -85,16 +80,20 @@ export class TaskRows {
     return this.store.all<Row>(sql, ...values);
   }
 
-  /** Up to `count` of a lane's best tasks, from the rank `from` on. None only if it has none. */
-  headOf(lane: string, from: number, count: number): Task[] {
+  /** Up to `count` of a lane's oldest tasks, from the number `from` on. None only if it has none. */
+  headOf(project: Project, lane: string, from: number, count: number): Task[] {
     this.flush();
-    const sql = `SELECT id, task FROM tasks WHERE lane = ? AND rank >= ? ORDER BY rank LIMIT +?`;
-    for (let [rank, limit] = [from, count]; ; limit *= 2) {
-      const rows = this.store.all<TaskRecord>(sql, lane, rank, limit);
-      const free = rows.filter(({ id }) => !this.leased.has(id));
-      const last = rows.at(-1);
-      if (free.length > 0 || !last) return free.slice(0, count).map(taskIn);
-      rank = rankOf(taskIn(last)) + 1;
+    // One text is quicker to fetch, and to parse, than a row for each.
+    const sql = `SELECT '[' || group_concat(task) || ']' AS tasks FROM
+      (SELECT task FROM tasks WHERE place = ? AND id BETWEEN ? AND ? ORDER BY id LIMIT +?)`;
+    const [, highest] = idsOf(project);
+    for (let [lowest, limit] = [idOf(project, from), count]; ; limit *= 2) {
+      const read = this.store.get<{ tasks: string | null }>(sql, lane, lowest, highest, limit);
+      const tasks: Task[] = JSON.parse(read?.tasks ?? "[]");
+      const last = tasks.sort((a, b) => a.number - b.number).at(-1);
+      const free = tasks.filter(({ number }) => !this.leased.has(idOf(project, number)));
+      if (free.length > 0 || !last) return free.slice(0, count);
+      lowest = idOf(project, last.number) + 1;
     }
   }
 
@@ -154,7 +153,8 @@ export class TaskRows {
     for (const [id, { task, lane }] of this.unwritten) {
       const { number, state, startAt = null, sprint = null } = task;
       const parent = task.parent === undefined ? null : id - number + task.parent;
-      values.push(id, state, lane, rankOf(task), startAt, parent, sprint, JSON.stringify(task));
+      const place = lane ?? (state === "done" ? null : state);
+      values.push(id, place, startAt, parent, sprint, JSON.stringify(task));
     }
     this.unwritten.clear();
     this.upsert(values);

@@ -18,9 +18,20 @@ export function facetToken(facet: string): string {
   return Buffer.from(facet).toString("hex");
 }
 
+/** Each id less the one before it. Ids are long, and those that change together lie close. */
+function stepsBetween(ids: Float64Array): number[] {
+  const steps: number[] = [];
+  let last = 0;
+  for (const id of ids) {
+    steps.push(id - last);
+    last = id;
+  }
+  return steps;
+}
+
 /** Keeps the full-text index. A write only notes which tasks it changed, in one row a commit. */
 export class SearchIndex {
-  private owed = new Set<number>();
+  private owed: number[] = [];
   private lastChangeAt = Number.NEGATIVE_INFINITY;
   private readonly alarm: Alarm;
 
@@ -33,13 +44,12 @@ export class SearchIndex {
   }
 
   owe(id: number): void {
-    if (this.owed.size === 0) this.base.store.beforeCommit(this.noteOwed);
-    this.owed.add(id);
+    if (this.owed.push(id) === 1) this.base.store.beforeCommit(this.noteOwed);
   }
 
   /** Resolves once all that was written before the call can be found. Other work runs meanwhile. */
   async catchUp(): Promise<void> {
-    if (this.owed.size > 0) this.noteOwed();
+    if (this.owed.length > 0) this.noteOwed();
     const upTo = this.lastBatch();
     while (this.indexSlice(upTo)) await this.base.store.durable();
   }
@@ -50,11 +60,11 @@ export class SearchIndex {
 
   private readonly noteOwed = (): void => {
     const { store, clock } = this.base;
-    const ids = [...this.owed];
-    this.owed = new Set();
+    const ids = Float64Array.from(this.owed).sort();
+    this.owed = [];
     for (let at = 0; at < ids.length; at += IDS_PER_BATCH) {
-      const batch = JSON.stringify(ids.slice(at, at + IDS_PER_BATCH));
-      store.run("INSERT INTO tasks_to_index (ids) VALUES (?)", batch);
+      const steps = stepsBetween(ids.subarray(at, at + IDS_PER_BATCH));
+      store.run("INSERT INTO tasks_to_index (id_steps) VALUES (?)", JSON.stringify(steps));
     }
     this.lastChangeAt = clock.steady();
     this.alarm.within(QUIET_MS);
@@ -73,13 +83,18 @@ export class SearchIndex {
   /** False once no batch up to `upTo` is left. */
   private indexSlice(upTo: number): boolean {
     const { store, clock } = this.base;
-    const sql = "SELECT batch, ids FROM tasks_to_index WHERE batch <= ? ORDER BY batch LIMIT 1";
+    const sql =
+      "SELECT batch, id_steps FROM tasks_to_index WHERE batch <= ? ORDER BY batch LIMIT 1";
     for (const until = clock.steady() + SLICE_MS; clock.steady() < until; ) {
       const ids = new Set<number>();
       while (ids.size < IDS_PER_BATCH) {
-        const row = store.get<{ batch: number; ids: string }>(sql, upTo);
+        const row = store.get<{ batch: number; id_steps: string }>(sql, upTo);
         if (!row) break;
-        for (const id of JSON.parse(row.ids)) ids.add(id);
+        let id = 0;
+        for (const step of JSON.parse(row.id_steps)) {
+          id += step;
+          ids.add(id);
+        }
         store.run("DELETE FROM tasks_to_index WHERE batch = ?", row.batch);
       }
       if (ids.size === 0) return false;

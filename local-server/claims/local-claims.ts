@@ -11,7 +11,10 @@ import { RecordStore } from "../store/records.ts";
 import type { Thread } from "../threads.ts";
 import { packChange, packedChange } from "./packing.ts";
 
+/** No token that was given is above this. */
 export const LAST_TOKEN = "last token";
+/** A second's worth of tokens is set aside at once, which spares most commits a page. */
+const TOKENS_AT_ONCE = 1_000_000;
 
 /** Why the claims of a thread that is no longer active end. */
 export function evictionOf({ state }: Thread): Eviction | undefined {
@@ -24,13 +27,15 @@ export class LocalClaims {
   readonly table = new ClaimTable();
   private readonly records: RecordStore<ClaimChange>;
   private readonly alarm: Alarm;
+  private reservedToken: number;
 
   constructor(
     private readonly base: Foundation,
     private readonly shared: SharedView,
   ) {
     this.records = new RecordStore(base.store, "local", packChange);
-    this.table.lastToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
+    this.reservedToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
+    this.table.lastToken = this.reservedToken;
     for (const change of this.records.load(packedChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     base.changes.thread.on(({ thread }) => {
@@ -47,16 +52,15 @@ export class LocalClaims {
   }
 
   decide<T>(rule: (step: Step) => T, now: number = this.base.clock.wall()): T {
-    const { store, changes } = this.base;
     const step = new Step(this.table, now, this.isBarred);
     const outcome = rule(step);
     if (step.changes.length > 0) {
       for (const change of step.changes) this.records.note(change);
       this.records.save();
-      store.beforeCommit(this.saveLastToken);
+      this.reserveTokens();
     }
     this.alarm.within(this.table.deadlines.next() - step.now);
-    for (const event of step.events) changes.claim.emit({ shared: false, event });
+    for (const event of step.events) this.base.changes.claim.emit({ shared: false, event });
     return outcome;
   }
 
@@ -68,7 +72,7 @@ export class LocalClaims {
   /** Makes every later token greater than `token`. */
   skipPast(token: number): void {
     this.table.lastToken = Math.max(this.table.lastToken, token);
-    this.saveLastToken();
+    this.reserveTokens();
   }
 
   close(): void {
@@ -86,6 +90,9 @@ export class LocalClaims {
   private readonly isBarred = (waiter: Waiter): boolean =>
     this.shared.obstacleTo(waiter, waiter.owner) !== undefined;
 
-  private readonly saveLastToken = (): void =>
-    this.base.store.writeMeta(LAST_TOKEN, this.table.lastToken);
+  private reserveTokens(): void {
+    if (this.table.lastToken <= this.reservedToken) return;
+    this.reservedToken = this.table.lastToken + TOKENS_AT_ONCE;
+    this.base.store.writeMeta(LAST_TOKEN, this.reservedToken);
+  }
 }

@@ -74,7 +74,7 @@ async function list(input: InputOf<"task.list">, call: Call): Promise<view.TaskP
     newestFirst: !!input.newest,
     afterId: idAt(call, input.after),
   };
-  const found = await listTasks(call.services.work.board.rows, call.services.clock, filter, n + 1);
+  const found = await listTasks(call.services.work.board, call.services.clock, filter, n + 1);
   const tasks = found.slice(0, n).map(({ id, task }) => rowAt(call, id, task));
   const next = found.length > n ? (tasks.at(-1)?.key ?? null) : null;
   if (next) call.notes.push(`there are more. For the next page, add: --after ${next}`);

@@ -28,7 +28,7 @@ const MEMBERS = "FROM tasks INDEXED BY tasks_by_sprint WHERE sprint = ? AND id B
 
 function sprintView({ board, project }: Viewpoint, shown: Sprint): SprintView {
   const { name, goal, createdAt, completedAt, carriedOver } = shown;
-  const sql = `SELECT count(*) AS tasks, count(*) FILTER (WHERE state = 'done') AS done ${MEMBERS}`;
+  const sql = `SELECT count(*) AS tasks, count(*) FILTER (WHERE place IS NULL) AS done ${MEMBERS}`;
   const [counts] = board.rows.select<{ tasks: number; done: number }>(sql, name, ...idsOf(project));
   return {
     name,
