@@ -59,7 +59,8 @@ export function mismatchOf({
 export function readSocketRequest(line: string, lastCall?: CallRequest): SocketRequest {
   if (lastCall && line.startsWith("[")) {
     const [id, op, input] = parseJson(compiled(shortCall), line, "the request");
-    return { ...lastCall, id, op, input };
+    const { type, protocol, thread, cwd, userHome, conversations, holds } = lastCall;
+    return { type, id, protocol, thread, cwd, userHome, conversations, holds, op, input };
   }
   try {
     return parseJson(compiled(socketRequest), line, "the request");
