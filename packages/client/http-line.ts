@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { SECOND } from "../core/duration.ts";
-import { isLoopback } from "../protocol/transport.ts";
+import { mayBeProxied } from "../protocol/transport.ts";
 import { ignore } from "../system/deferred.ts";
 
 export interface Post {
@@ -36,11 +36,8 @@ export const BROKEN_OFF = [
 /** For a connection to be made, and for an idle one to be kept. */
 const CONNECTION_MS = 10 * SECOND;
 
-/** Node 20 knows no proxies. undici does, but takes three times as long to load as Node itself. */
 export async function openHttpLine(url: URL, ca: string | null): Promise<HttpLine> {
-  const { HTTP_PROXY, HTTPS_PROXY, http_proxy, https_proxy } = process.env;
-  const hasProxy = HTTP_PROXY || HTTPS_PROXY || http_proxy || https_proxy;
-  return hasProxy && !isLoopback(url.hostname) ? proxiedLine(url, ca) : directLine(url, ca);
+  return mayBeProxied(url) ? proxiedLine(url, ca) : directLine(url, ca);
 }
 
 function directLine({ protocol }: URL, ca: string | null): HttpLine {
