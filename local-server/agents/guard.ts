@@ -79,7 +79,7 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
   if (holdings.some((held) => isOwn(held, shared))) return null;
 
   const other = holdings.find(({ owner }) => !ownersOf(call, shared).includes(owner));
-  const steps = [`${claimCommand(call, spelled, shared, need.act)}${other ? " --wait" : ""}`];
+  const steps = [claimCommand(call, spelled, { reason: need.act, shared, wait: !!other })];
   if (shared && !services.threads.isJoined(caller.thread ?? "")) {
     steps.unshift(`${caller.program} join --description '<what you do>'`);
   }
@@ -104,7 +104,7 @@ async function refusalOfPaths(paths: string[], call: Call): Promise<string | nul
     const { program } = call.caller;
     return (
       `${oneLine(path)} is under ${holding.owner}'s claim until ${timestamp(holding.expiresAt)}. ` +
-      `To wait your turn: ${claimCommand(call, spelled, false, "edit")} --wait. ` +
+      `To wait your turn: ${claimCommand(call, spelled, { reason: "edit", shared: false, wait: true })}. ` +
       `To ask: ${program} question --to ${holding.owner} --ref ${shellWord(spelled)} --ask '<what you need>'`
     );
   }

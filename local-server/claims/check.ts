@@ -1,12 +1,14 @@
+import { readTaskName } from "../../packages/core/board/keys.ts";
 import type { Holding } from "../../packages/core/claims/records.ts";
 import { BusError, EXIT_CODES } from "../../packages/core/errors.ts";
-import { serverOf } from "../../packages/core/names.ts";
+import { formatAddress, serverOf } from "../../packages/core/names.ts";
 import { covers } from "../../packages/core/resources/cover.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
 import { shellWord } from "../../packages/core/text.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import type { CheckResult, checkOperations } from "../../packages/protocol/operations/check.ts";
 import type { Call, HandlersFor } from "../call.ts";
+import { isRemote } from "../messages/rows.ts";
 import type { Services } from "../services.ts";
 import { claimView } from "./views.ts";
 
@@ -32,9 +34,19 @@ export function ownersOf({ caller, services }: Call, shared: boolean): string[] 
   return shared ? threads.map((thread) => services.shared.addressOf(thread)) : threads;
 }
 
-export function claimCommand(call: Call, spelled: string, shared: boolean, reason: string): string {
-  const scope = shared ? " --shared" : "";
-  return `${call.caller.program} claim ${shellWord(spelled)} --reason ${shellWord(reason)}${scope}`;
+/** The command that gets the caller a resource. A board's task is leased, and not claimed. */
+export function claimCommand(
+  { caller, services }: Call,
+  spelled: string,
+  { reason, shared, wait }: { reason: string; shared: boolean; wait: boolean },
+): string {
+  const task = /^task:/i.test(spelled) ? readTaskName(spelled) : undefined;
+  if (task && services.work.board.projects.get(task.project)) {
+    const home = isRemote(caller.thread ?? "") ? services.link.server : null;
+    return `${caller.program} task take ${formatAddress(`${task.project}-${task.number}`, home)}`;
+  }
+  const flags = `${shared ? " --shared" : ""}${wait ? " --wait" : ""}`;
+  return `${caller.program} claim ${shellWord(spelled)} --reason ${shellWord(reason)}${flags}`;
 }
 
 async function check(
@@ -57,8 +69,8 @@ async function check(
     call.exitCode = EXIT_CODES.busy;
     const who = token === undefined ? "you do" : `token ${token} does`;
     const why = shown ? `${shown.owner} holds ${shown.spelled}` : "nobody does";
-    const next = claimCommand(call, resource.spelled, shared, "<why>");
-    call.notes.push(`${who} not hold ${resource.spelled}: ${why}. To get it: ${next} --wait`);
+    const next = claimCommand(call, resource.spelled, { reason: "<why>", shared, wait: true });
+    call.notes.push(`${who} not hold ${resource.spelled}: ${why}. To get it: ${next}`);
   }
   const claim = shown ? claimView(shown, [], call.services.link.server) : null;
   return { schema: "bb-bus.check.v1", held: !!own, resource: resource.spelled, shared, claim };

@@ -68,3 +68,16 @@ test("a plan is read as it was saved, and users' text stays text", async () => {
     expect(stdout).not.toContain("\u001b");
   }
 });
+
+test("check names a way to get a task, and that way works", async () => {
+  await task("project", "add", "CK");
+  await task("add", "CK", "--title", "unleased");
+  const refused = await bus("check", "task:ck-1");
+  expect(refused).toMatchObject({
+    code: 75,
+    stderr: expect.stringMatching(/bus task take CK-1\n$/),
+  });
+  await task("take", "CK-1");
+  await succeed(bus("check", "task:ck-1"));
+  expect((await bus("check", "task:JIRA-1")).stderr).toContain("bus claim task:JIRA-1");
+});
