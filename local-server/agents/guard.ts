@@ -8,6 +8,7 @@ import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
 import type { Need } from "../../packages/protocol/operations/agents.ts";
 import { Call } from "../call.ts";
 import { claimCommand, freshHoldings, ownersOf } from "../claims/check.ts";
+import type { CallerFiles, Found } from "../files/caller-files.ts";
 import { keyPath } from "../files/path-key.ts";
 import { STANDALONE_PROGRAM } from "../host.ts";
 
@@ -91,22 +92,39 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
 
 async function refusalOfPaths(paths: string[], call: Call): Promise<string | null> {
   const owners = ownersOf(call, false);
-  const othersOver = (resource: Resource): Holding[] =>
-    call.services.claims
-      .catchUp()
-      .holdersOf(resource)
-      .filter(({ owner }) => !owners.includes(owner));
-  if (paths.length === 0 || othersOver(EVERY_PATH).length === 0) return null;
-  for (const path of paths) {
-    const spelled = `path:${path}`;
-    const [holding] = othersOver(await keyPath({ spelled, path }, call.files(), "literal"));
+  const isOthers = ({ owner, lapsed }: Holding): boolean => !lapsed && !owners.includes(owner);
+  const { claims } = call.services;
+  if (!claims.catchUp().holdingIndex.someBelow(EVERY_PATH, isOthers)) return null;
+  const files = remembering(call.files());
+  const outcomes = await Promise.allSettled(
+    paths.map((path) => keyPath({ spelled: `path:${path}`, path }, files, "literal")),
+  );
+  const table = claims.catchUp();
+  for (const outcome of outcomes) {
+    const holding = outcome.status === "fulfilled" && table.holdersOf(outcome.value).find(isOthers);
     if (!holding) continue;
+    const { spelled } = outcome.value;
     const { program } = call.caller;
     return (
-      `${oneLine(path)} is under ${holding.owner}'s claim until ${timestamp(holding.expiresAt)}. ` +
+      `${oneLine(spelled.slice("path:".length))} is under ${holding.owner}'s claim until ${timestamp(holding.expiresAt)}. ` +
       `To wait your turn: ${claimCommand(call, spelled, { reason: "edit", shared: false, wait: true })}. ` +
       `To ask: ${program} question --to ${holding.owner} --ref ${shellWord(spelled)} --ask '<what you need>'`
     );
   }
+  const failed = outcomes.find((outcome) => outcome.status === "rejected");
+  if (failed) throw failed.reason;
   return null;
+}
+
+/** The files of one commit have most of their directories in common. */
+function remembering(files: CallerFiles): CallerFiles {
+  const found = new Map<string, Promise<Found | null>>();
+  return {
+    ...files,
+    find(path: string): Promise<Found | null> {
+      const finding = found.get(path) ?? files.find(path);
+      found.set(path, finding);
+      return finding;
+    },
+  };
 }

@@ -34,6 +34,13 @@ export class ResourceIndex<T extends Resource> {
     return this.near(resource).filter((item) => overlaps(item, resource));
   }
 
+  /** Whether an item at or below `directory` passes `test`. It stops at the first. */
+  someBelow(directory: Resource, test: (item: T) => boolean): boolean {
+    let node: Node<T> | undefined = this.root;
+    for (const name of placeOf(directory)) node = node?.children?.get(name);
+    return node !== undefined && hasSome(node, test);
+  }
+
   /** The items that may overlap `resource`, for a caller with a cheaper test to try first. */
   near(resource: Resource): T[] {
     const found: T[] = [];
@@ -52,6 +59,11 @@ export class ResourceIndex<T extends Resource> {
     }
     return found;
   }
+}
+
+function hasSome<T>({ items, children }: Node<T>, test: (item: T) => boolean): boolean {
+  for (const child of children?.values() ?? []) if (hasSome(child, test)) return true;
+  return items.some(test);
 }
 
 /** Removes `item`, and the nodes that it leaves empty. Returns whether `node` is one of them. */
