@@ -42,22 +42,30 @@ export function liveSharedRows({ shared, link }: Services, thread: string | null
 }
 
 function liveRows(tables: ClaimTable[], owner: string | null, shared: boolean): ClaimRow[] {
-  return liveHoldings(tables, owner)
+  return (owner === null ? liveHoldings(tables) : holdingsInvolving(tables, owner))
     .sort((a, b) => a.token - b.token)
     .map((holding) => rowAmong(tables, holding, shared));
 }
 
-/** Where two tables have one key, the first is the newer. With `owner`: what it holds or waits for. */
-export function liveHoldings(tables: ClaimTable[], owner: string | null): Holding[] {
-  const awaited =
-    owner === null ? [] : tables.flatMap((table) => [...table.waitersByOwner.get(owner)]);
-  const holdingsIn = (table: ClaimTable): Holding[] =>
-    owner === null
-      ? [...table.holdings.values()].filter(({ lapsed }) => !lapsed)
-      : [
-          ...table.holdingsByOwner.get(owner),
-          ...awaited.flatMap((wait) => table.holdersOf(wait, owner)),
-        ];
+/** Where two tables have one key, the first is the newer. */
+export function liveHoldings(tables: ClaimTable[]): Holding[] {
+  const found: Holding[] = [];
+  for (const [index, table] of tables.entries()) {
+    const newer = tables.slice(0, index);
+    for (const holding of table.holdings.values()) {
+      if (!holding.lapsed && !newer.some((one) => one.live(holding.key))) found.push(holding);
+    }
+  }
+  return found;
+}
+
+/** What `owner` holds or waits for. */
+function holdingsInvolving(tables: ClaimTable[], owner: string): Holding[] {
+  const awaited = tables.flatMap((table) => [...table.waitersByOwner.get(owner)]);
+  const holdingsIn = (table: ClaimTable): Holding[] => [
+    ...table.holdingsByOwner.get(owner),
+    ...awaited.flatMap((wait) => table.holdersOf(wait, owner)),
+  ];
   const byKey = new Map(
     tables
       .toReversed()

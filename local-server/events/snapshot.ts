@@ -16,7 +16,16 @@ interface Listed {
   awaited: boolean;
 }
 
-function claimsIn(scope: ClaimTable[], match: string): Listed[] {
+function inOrder(a: Listed, b: Listed): number {
+  return Number(b.awaited) - Number(a.awaited) || b.holding.token - a.holding.token;
+}
+
+/** How many claims match, and those of them that may be among the first `n`. */
+function claimsIn(
+  scope: ClaimTable[],
+  match: string,
+  n: number | undefined,
+): { count: number; first: Listed[] } {
   // Waiters for one key have the same holders, so one of each is enough.
   const waiters = new Map(
     scope.flatMap((table) => [...table.waiters.values()]).map((waiter) => [waiter.key, waiter]),
@@ -25,10 +34,15 @@ function claimsIn(scope: ClaimTable[], match: string): Listed[] {
     [...waiters.values()].flatMap((waiter) => scope.flatMap((table) => table.holdersOf(waiter))),
   );
   const matches = ({ key, spelled, owner, reason }: Holding): boolean =>
-    match === "" || `${key}\n${spelled}\n${owner}\n${reason}`.toLowerCase().includes(match);
-  return liveHoldings(scope, null)
-    .filter(matches)
+    `${key}\n${spelled}\n${owner}\n${reason}`.toLowerCase().includes(match);
+  const live = liveHoldings(scope);
+  const newestFirst = (match === "" ? live : live.filter(matches)).sort(
+    (a, b) => b.token - a.token,
+  );
+  const first = newestFirst
+    .filter((holding, place) => n === undefined || place < n || awaited.has(holding))
     .map((holding) => ({ holding, scope, awaited: awaited.has(holding) }));
+  return { count: newestFirst.length, first };
 }
 
 /** It never waits, which is what makes it the state as of one event. */
@@ -37,9 +51,8 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
   const { streams, shared, link, store, clock } = services;
   const local = [services.claims.catchUp()];
   const scopes = [local, [shared.own.catchUp(), shared.mirror.table]];
-  const claims = scopes
-    .flatMap((scope) => claimsIn(scope, match.trim().toLowerCase()))
-    .sort((a, b) => Number(b.awaited) - Number(a.awaited) || b.holding.token - a.holding.token);
+  const matched = scopes.map((scope) => claimsIn(scope, match.trim().toLowerCase(), n));
+  const claims = matched.flatMap(({ first }) => first).sort(inOrder);
   const limit = n ?? LIMITS.listRows;
   const latest = streams.latest.list(limit);
   streams.events.chunks.write();
@@ -55,7 +68,7 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
     asks: openAsks(store, Number.MAX_SAFE_INTEGER, null, limit).map(toRow),
     latest,
     counts: {
-      claims: claims.length,
+      claims: matched.reduce((sum, { count }) => sum + count, 0),
       waiters: scopes.flat().reduce((sum, table) => sum + table.waiters.size, 0),
       asks: countMessages(store).unanswered,
       latest: streams.latest.count,
