@@ -39,6 +39,11 @@ export async function handOver(
   else await handover?.written(count);
 }
 
+/** Errs only toward yes. Finding a caller's files takes two requests to bb, which most calls can spare. */
+function mayNameFile(input: Record<string, unknown>): boolean {
+  return /(?:file|paths)":|path:/i.test(JSON.stringify(input));
+}
+
 function identityOf(home: string): Identity {
   const build = {
     rev: null,
@@ -115,14 +120,14 @@ export class Tenure {
 
   async performerFor(context: CallContext): Promise<Perform> {
     const thread = context.threadId || null;
-    const [files] = await Promise.all([
-      this.machines.filesOf(context),
-      thread !== null && this.meet(thread),
-    ]);
+    if (thread !== null) await this.meet(thread);
     const signals = [this.closing.signal, ...(context.signal ? [context.signal] : [])];
     const signal = (): AbortSignal => AbortSignal.any(signals);
-    const caller: Caller = { thread, program: PROGRAM, files, signal };
-    return (operation, input) => this.served.server.call(operation, input, caller);
+    return async (operation, input) => {
+      const files = mayNameFile(input) ? await this.machines.filesOf(context) : null;
+      const caller: Caller = { thread, program: PROGRAM, files, signal };
+      return this.served.server.call(operation, input, caller);
+    };
   }
 
   /**
