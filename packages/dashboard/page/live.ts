@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import type { Focus, View } from "../view.ts";
 
 const TYPING_MS = 100;
@@ -43,7 +43,8 @@ async function follow(
   signal: AbortSignal,
   show: (news: Partial<Live>) => void,
 ): Promise<void> {
-  for (await pause(TYPING_MS); !signal.aborted; ) {
+  if (focus.match !== "") await pause(TYPING_MS);
+  while (!signal.aborted) {
     try {
       const askedAt = performance.now();
       const response = await get(`view?${new URLSearchParams({ ...focus })}`, key, signal);
@@ -61,7 +62,8 @@ async function follow(
 
 export function useLive(key: string, { match, ref, project }: Focus): Live {
   const [live, setLive] = useState<Live>({ state: "connecting", skewMs: 0 });
-  useEffect(() => {
+  // A plain effect would wait for the empty page to be drawn first.
+  useLayoutEffect(() => {
     const aborter = new AbortController();
     const { signal } = aborter;
     void follow(key, { match, ref, project }, signal, (news) => {

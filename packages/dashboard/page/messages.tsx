@@ -1,15 +1,12 @@
 import type { VNode } from "preact";
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
+import { fieldsOf } from "../../core/messages/content.ts";
 import { label } from "../../core/messages/wording.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Snapshot } from "../../protocol/operations/events.ts";
 import type { MessageRow } from "../../protocol/operations/messages.ts";
 import type { View } from "../view.ts";
 import { Age, OpenRef, Panel, Ref, Shown, Who } from "./parts.tsx";
-
-function fieldsIn(message: MessageRow): [string, string][] {
-  return Object.entries<string>(JSON.parse(message.fields));
-}
 
 function Parties({ message }: { message: MessageRow }): VNode {
   return (
@@ -34,13 +31,7 @@ export function Asks({ snapshot: { asks, counts } }: { snapshot: Snapshot }): VN
                 <Age since={ask.created_ts} />
               </span>
             </div>
-            <p class="clamp">
-              {oneLine(
-                fieldsIn(ask)
-                  .map(([, text]) => text)
-                  .join(" · "),
-              )}
-            </p>
+            <p class="clamp">{oneLine(Object.values(fieldsOf(ask)).join(" · "))}</p>
             <p class="dim">
               {ask.kind} {label(ask.seq)} about {ask.ref !== null && <Ref name={ask.ref} />}
             </p>
@@ -62,7 +53,7 @@ function Message({ message }: { message: MessageRow }): VNode {
           <Age since={created_ts} /> ago
         </span>
       </div>
-      {fieldsIn(message).map(([name, text]) => (
+      {Object.entries(fieldsOf(message)).map(([name, text]) => (
         <p key={name}>
           <span class="dim">{name.replace("_", " ")}:</span> {oneLine(text)}
         </p>
