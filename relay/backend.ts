@@ -4,6 +4,8 @@ import type { Store } from "./journal/store.ts";
 export interface Backend {
   /** The current store. If there is none it is created, to wait for the `known` servers. */
   openStore(known: string[]): Promise<Store>;
+  /** A second connection, if that would save each write to `store` a hop. */
+  connectNearer(store: Store): Promise<Backend | undefined>;
   /** Makes a new, empty store current, unless another relay has already replaced `store`. */
   replaceStore(store: Store, known: string[]): Promise<void>;
   /** Asks whether a relay is active. Only liveness rests on the answer, never safety. */

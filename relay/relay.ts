@@ -132,6 +132,12 @@ export class Relay {
   private async lead(backend: Backend): Promise<string> {
     const { clock, log, registry, meter, batchBytes = BATCH_BYTES } = this.options;
     const store = await backend.openStore(registry.knownServers());
+    const nearer = await backend.connectNearer(store);
+    if (nearer) {
+      this.backend = nearer;
+      await backend.close();
+      return this.lead(nearer);
+    }
     const recovered = await recover(store, clock);
     if (this.stopping) return "the relay is stopping";
     const term = new Term({

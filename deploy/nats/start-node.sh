@@ -22,4 +22,7 @@ export NATS_CLIENT_TOKEN="\"$token\""
 export NATS_ROUTE_PASSWORD="\"$password\""
 export NATS_ROUTES="[${routes%,}]"
 
+# The relay makes one write at a time, so more threads would only wake each other.
+export GOMAXPROCS="${GOMAXPROCS:-1}"
+
 exec "${NATS_SERVER:-nats-server}" --config "$(dirname "$0")/node.conf"

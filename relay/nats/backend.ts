@@ -69,7 +69,12 @@ export async function connectNats(
     if (!server) throw new Error("NATS closed the connection");
     requireFitServer(server, replicas);
     const manager = await jetstreamManager(connection, { timeout: TIMEOUT_MS, checkAPI: false });
-    return new NatsBackend(connection, server, new Buckets(manager, server, replicas));
+    const buckets = new Buckets(manager, server, replicas);
+    const connectEach = (): Promise<NatsBackend>[] =>
+      [options.servers ?? []]
+        .flat()
+        .map((only) => connectNats({ ...options, servers: only }, replicas));
+    return new NatsBackend(connection, server, buckets, connectEach);
   } catch (error) {
     await connection.close();
     throw error;
@@ -83,6 +88,8 @@ export class NatsBackend implements Backend {
     private readonly connection: NatsConnection,
     readonly server: ServerInfo,
     private readonly buckets: Buckets,
+    /** Connects to each of the nodes that were named. */
+    private readonly connectEach: () => Promise<NatsBackend>[],
   ) {
     this.closed = connection.closed().then(() => "the relay lost its connection to NATS");
   }
@@ -97,6 +104,23 @@ export class NatsBackend implements Backend {
     const current = parseJson(identity, entry.string(), "the store's identity");
     requireKnownFormat(current.format, "the store");
     return this.open(current);
+  }
+
+  /** Any other node only passes writes on to the journal's leader, and its answers back. */
+  async connectNearer(store: Store): Promise<NatsBackend | undefined> {
+    const leader = await this.buckets.leaderOf(`bus-${store.id}`);
+    if (!leader || leader === this.server.server_name) return undefined;
+    let found = false;
+    const tries = this.connectEach().map(async (connecting) => {
+      const backend = await connecting;
+      if (found || backend.server.server_name !== leader) {
+        await backend.close();
+        throw new Error("it is not the leader");
+      }
+      found = true;
+      return backend;
+    });
+    return Promise.any(tries).catch(() => undefined);
   }
 
   /**

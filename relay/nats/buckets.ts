@@ -33,6 +33,11 @@ export class Buckets {
     return new SnapshotStore(name, objects, manager.streams);
   }
 
+  /** The name of the node that takes the writes to these keys. */
+  async leaderOf(name: string): Promise<string | undefined> {
+    return (await this.manager.streams.info(`KV_${name}`)).cluster?.leader;
+  }
+
   /** Nobody can write to these keys again. */
   async seal(name: string): Promise<void> {
     const { config } = await this.manager.streams.info(`KV_${name}`);

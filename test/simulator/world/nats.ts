@@ -110,6 +110,10 @@ class NatsConnection implements Backend {
     };
   }
 
+  async connectNearer() {
+    return undefined;
+  }
+
   replaceStore(store: Store, known: string[]) {
     return this.ask(() => void (this.data.current === store.id && this.nameNewStore(known)));
   }
