@@ -153,7 +153,8 @@ export class Store {
     if (this.failure) throw this.failure;
     let statement = this.statements.get(sql);
     if (!statement) {
-      statement = this.db.prepare(sql);
+      // SQLite compiles a statement again each time that a bare LIMIT is bound, but not an expression.
+      statement = this.db.prepare(sql.replace(/LIMIT (?=[?@])/g, "LIMIT +"));
       this.statements.set(sql, statement);
     }
     // The caller wrote the query, and names the shape of its rows.
