@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { fileURLToPath } from "node:url";
 import type { Client } from "../../../packages/client/client.ts";
 import { connect } from "../../../packages/client/connect.ts";
 import { HOUR } from "../../../packages/core/duration.ts";
@@ -34,8 +35,19 @@ export interface Home {
   start(): Promise<unknown>;
 }
 
-async function startBus(bench: Bench, args: string[], env: NodeJS.ProcessEnv, disk: Disk = {}) {
-  const server = bench.spawn(onDisk(disk, [process.execPath, BUS, ...args]), {
+export type RelaySetUp = Disk & { nodes?: 1 | 3 };
+
+function startBus(bench: Bench, args: string[], env: NodeJS.ProcessEnv, disk: Disk = {}) {
+  return startNode(bench, [BUS, ...args], env, disk);
+}
+
+export function startScript(bench: Bench, script: URL, env: NodeJS.ProcessEnv) {
+  return startNode(bench, ["--import", import.meta.resolve("tsx"), fileURLToPath(script)], env, {});
+}
+
+/** Resolves once the process has printed something. */
+async function startNode(bench: Bench, args: string[], env: NodeJS.ProcessEnv, disk: Disk) {
+  const server = bench.spawn(onDisk(disk, [process.execPath, ...args]), {
     env: { PATH: process.env.PATH, ...env },
   });
   const exited = once(server.child, "exit").then(() =>
@@ -51,28 +63,23 @@ function kill({ child }: Server) {
   return once(child, "exit");
 }
 
-export async function startRelay(
-  bench: Bench,
-  { nodes = 1, slowSync }: Disk & { nodes?: 1 | 3 } = {},
-): Promise<Relay> {
-  const data = new DataDir(bench.directory());
-  const address = `127.0.0.1:${await freePort()}`;
-  const args = ["relay", "start", "--listen", address, "--data", data.path];
+/** A cluster, or else only the environment in which a relay starts its own nats-server. */
+export async function startNats(bench: Bench, { nodes = 1, slowSync }: RelaySetUp) {
   const natsServer = await findNatsServer(progress);
   const env = { BUS_NATS_SERVER: slowSync ? slowSyncExecutable(bench, natsServer) : natsServer };
-  if (nodes === 3) {
-    assert(!slowSync, "a cluster on slow disks is not measured");
-    const cluster = await startNatsCluster();
-    bench.defer(() => cluster.stop());
-    args.push(
-      "--nats",
-      cluster.urls.join(","),
-      "--nats-token-file",
-      cluster.tokenFile,
-      "--replicas",
-      "3",
-    );
-  }
+  if (nodes === 1) return { env };
+  assert(!slowSync, "a cluster on slow disks is not measured");
+  const cluster = await startNatsCluster();
+  bench.defer(() => cluster.stop());
+  return { env, cluster };
+}
+
+export async function startRelay(bench: Bench, setUp: RelaySetUp = {}): Promise<Relay> {
+  const { env, cluster } = await startNats(bench, setUp);
+  const data = new DataDir(bench.directory());
+  const address = `127.0.0.1:${await freePort()}`;
+  const flags = ["--listen", address, "--data", data.path, ...(cluster?.flags() ?? [])];
+  const args = ["relay", "start", ...flags];
   let server = await startBus(bench, args, env);
   const key = data.signingKey();
   return {

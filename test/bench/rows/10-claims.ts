@@ -1,17 +1,19 @@
 import type { Bench } from "../frame/bench.ts";
 import { suite } from "../frame/suite.ts";
 import { claimLatency, cycles, handOffs, type Locker } from "../measure/locks.ts";
-import type { Disk } from "../measure/slow-sync.ts";
+import { claimFloors } from "../ours/floor.ts";
 import { relayLocker } from "../ours/link.ts";
 import { clientLocker } from "../ours/lockers.ts";
-import { startHome, startRelay } from "../ours/servers.ts";
+import { type RelaySetUp, startHome, startRelay } from "../ours/servers.ts";
 import { startEtcd } from "../peers/etcd.ts";
 import { startRedis } from "../peers/redis.ts";
 
-function claimsSuite(where: string, setUp: Disk & { nodes: 1 | 3 }) {
+function claimsSuite(where: string, setUp: RelaySetUp) {
   const start = async (bench: Bench) => {
     const relay = await startRelay(bench, setUp);
-    return { relay, etcd: await startEtcd(bench, setUp), direct: await relayLocker(bench, relay) };
+    const direct = await relayLocker(bench, relay);
+    const floor = await claimFloors(bench, setUp);
+    return { relay, direct, floor, etcd: await startEtcd(bench, setUp) };
   };
   const versus = (measure: typeof cycles, bench: Bench, ours: Locker, peers: Locker[]) => ({
     ours: measure(bench, ours),
@@ -24,13 +26,19 @@ function claimsSuite(where: string, setUp: Disk & { nodes: 1 | 3 }) {
       name: `shared claim and release at the relay, ${where}`,
       unit: "cycles/s",
       atLeast: 3,
-      sides: ({ direct, etcd }, bench) => versus(cycles, bench, direct, etcd.lockers),
+      sides: ({ direct, etcd, floor }, bench) => ({
+        ...versus(cycles, bench, direct, etcd.lockers),
+        beside: [floor.cycles],
+      }),
     },
     {
       name: `hand-offs among 16 at the relay, ${where}`,
       unit: "hand-offs/s",
       atLeast: 2,
-      sides: ({ direct, etcd }, bench) => versus(handOffs, bench, direct, etcd.queues),
+      sides: ({ direct, etcd, floor }, bench) => ({
+        ...versus(handOffs, bench, direct, etcd.queues),
+        beside: [floor.handOffs],
+      }),
     },
   ];
   const latency: Rows = [
@@ -44,7 +52,10 @@ function claimsSuite(where: string, setUp: Disk & { nodes: 1 | 3 }) {
       name: `one shared claim at the relay, against etcd's best, ${where}`,
       unit: "ms",
       atMost: 1,
-      sides: ({ direct, etcd }, bench) => versus(claimLatency, bench, direct, etcd.lockers),
+      sides: ({ direct, etcd, floor }, bench) => ({
+        ...versus(claimLatency, bench, direct, etcd.lockers),
+        beside: [floor.claim],
+      }),
     },
   ];
   const throughLocalServer: Rows = [
