@@ -43,7 +43,7 @@ export function send(
     requireRoom(state, server, servers.filter((other) => other === server).length);
   }
   const copies = recipients.map((address) => ({ number: ++state.lastNumber, to: address }));
-  post(txn, letterId, { ...draft, from, sentAt: txn.now, copies }, [serverOf(from), ...servers]);
+  post(txn, letterId, { ...draft, from, sentAt: txn.now, copies }, [...servers, serverOf(from)]);
   return copies;
 }
 

@@ -15,8 +15,8 @@ const REUSE_ID_MS = HOUR;
 const RUN_AGAIN = "Running the same command again within an hour will not deliver it twice";
 
 /**
- * Sends messages across. A send's id is on disk before it leaves, and stays there until its
- * outcome is known, so that the next identical send is recognised as the same message.
+ * Sends messages across. A send's id is on disk before its caller hears of a failure, and stays
+ * there until its outcome is known, so that the next identical send is recognised as the same one.
  */
 export class Crossing {
   private readonly inFlight = new Set<string>();
@@ -49,7 +49,8 @@ export class Crossing {
     store.run("REPLACE INTO unsure_sends VALUES (?, ?, ?)", uid, fingerprint, clock.wall());
     this.inFlight.add(uid);
     try {
-      await store.durable();
+      // Only a key makes a repeat safe after a crash. Without one, the two syncs run side by side.
+      if (key !== undefined) await store.durable();
       // Reconciling brought our copy if the earlier try got through.
       const alreadySent =
         earlierId !== undefined && this.mailbox.withUid(uid, message.sender).length > 0;

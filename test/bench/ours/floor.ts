@@ -1,4 +1,6 @@
 import { once } from "node:events";
+import { connect } from "node:net";
+import { join } from "node:path";
 import { WebSocket } from "ws";
 import { freePort } from "../../support/ports.ts";
 import type { Bench } from "../frame/bench.ts";
@@ -12,7 +14,7 @@ const NAME = "floor: a relay that only writes each frame to NATS";
 /** Less than the record of one claim takes. */
 const CLAIM_BYTES = 200;
 
-export async function startBareRelay(bench: Bench, setUp: RelaySetUp = {}): Promise<string> {
+async function startBareRelay(bench: Bench, setUp: RelaySetUp = {}): Promise<string> {
   const { env, cluster } = await startNats(bench, setUp);
   const access = cluster && { servers: cluster.urls, token: cluster.token, replicas: 3 };
   const port = await freePort();
@@ -47,4 +49,30 @@ export async function claimFloors(bench: Bench, setUp: RelaySetUp) {
       measure: (ms) => perSecond(async () => IN_FLIGHT * (await inLanes(1, forMs(ms), cycleAll))),
     },
   } satisfies Record<string, Side>;
+}
+
+/** From one client to another, through two bare local servers and the bare relay. */
+export async function crossingFloor(bench: Bench): Promise<Side> {
+  const RELAY = await startBareRelay(bench);
+  const startBareHome = async () => {
+    const DATA = bench.directory();
+    await startScript(bench, new URL("bare-home.ts", import.meta.url), { DATA, RELAY });
+    const client = connect(join(DATA, "socket"));
+    bench.defer(() => client.destroy());
+    await once(client, "connect");
+    return client;
+  };
+  // The relay writes to its connections in this order, and ours serves the recipient first.
+  const recipient = await startBareHome();
+  const sender = await startBareHome();
+  return latency(
+    "floor: servers and a relay that only store and pass on",
+    async () => {
+      const answered = once(sender, "data");
+      sender.write(bench.inputs.text());
+      await once(recipient, "data");
+      return { answered };
+    },
+    ({ answered }) => answered,
+  );
 }

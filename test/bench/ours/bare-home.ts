@@ -1,0 +1,23 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import Database from "better-sqlite3";
+import { WebSocket } from "ws";
+
+// A local server with no rules, no index and no parsing. It passes on what its one client sends,
+// and stores each frame from the relay before it hands that to the client.
+
+const { DATA = "", RELAY = "" } = process.env;
+const db = new Database(join(DATA, "db"));
+db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE frames (frame BLOB)");
+const insert = db.prepare("INSERT INTO frames VALUES (?)");
+const relay = new WebSocket(RELAY);
+await once(relay, "open");
+
+createServer((client) => {
+  client.on("data", (bytes) => relay.send(bytes));
+  relay.on("message", (frame: Buffer) => {
+    insert.run(frame);
+    client.write(frame);
+  });
+}).listen(join(DATA, "socket"), () => console.log("listening"));
