@@ -33,30 +33,56 @@ export function debianCodename(): string | undefined {
   return debian.safeParse(parseEnv(readFileSync(OS_RELEASE, "utf8"))).data?.VERSION_CODENAME;
 }
 
-/** Debian's package, verified by apt and unpacked without being installed. */
 export function debianPackage(codename: string): Source {
   return {
     name: `Debian ${SUITE}`,
     async fetch(scratch: string, progress: Progress): Promise<string> {
-      // Without release information apt reads only its sources, so its lists may be empty.
-      const format = "$(REPO_URI) $(RELEASE) $(COMPONENT)";
-      const targets = await runProgram("apt-get", [
-        "indextargets",
-        "--no-release-info",
-        "--format",
-        format,
-      ]);
-      let failure: unknown = new Error("apt's sources name no Debian mirror");
-      for (const mirror of mirrorsIn(targets, codename)) {
-        try {
-          return await unpackFrom(mirror, scratch, progress);
-        } catch (error) {
-          failure = error;
-        }
-      }
-      throw failure;
+      const root = join(scratch, "root");
+      await unpackDebian({
+        packages: ["nats-server"],
+        suite: SUITE,
+        codename,
+        scratch,
+        root,
+        progress,
+      });
+      return programIn(root, "nats-server");
     },
   };
+}
+
+export interface Unpacking {
+  packages: string[];
+  suite: string;
+  /** This machine's release, whose mirror is used. */
+  codename: string;
+  /** A directory for apt's lists and downloads. */
+  scratch: string;
+  /** Stands in for `/`. */
+  root: string;
+  progress: Progress;
+}
+
+/** Unpacks Debian's packages, verified by apt, without installing them. */
+export async function unpackDebian(unpacking: Unpacking): Promise<void> {
+  // Without release information apt reads only its sources, so its lists may be empty.
+  const format = ["--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"];
+  const targets = await runProgram("apt-get", ["indextargets", ...format]);
+  let failure: unknown = new Error("apt's sources name no Debian mirror");
+  for (const mirror of mirrorsIn(targets, unpacking.codename)) {
+    try {
+      return await unpackFrom(mirror, unpacking);
+    } catch (error) {
+      failure = error;
+    }
+  }
+  throw failure;
+}
+
+export function programIn(root: string, name: string): string {
+  const program = ["sbin", "bin"].map((folder) => join(root, "usr", folder, name)).find(existsSync);
+  if (!program) throw new Error(`the package holds no ${name}`);
+  return program;
 }
 
 /** The repositories that may be Debian's, likeliest first. Only the signature settles it. */
@@ -70,7 +96,10 @@ export function mirrorsIn(targets: string, codename: string): string[] {
   return [...mirrors].sort((a, b) => likelihood(b) - likelihood(a));
 }
 
-async function unpackFrom(mirror: string, scratch: string, progress: Progress): Promise<string> {
+async function unpackFrom(
+  mirror: string,
+  { packages, suite, scratch, root, progress }: Unpacking,
+): Promise<void> {
   const at = (name: string): string => join(scratch, name);
   for (const folder of ["lists/partial", "cache/archives/partial"]) {
     mkdirSync(at(folder), { recursive: true });
@@ -78,7 +107,7 @@ async function unpackFrom(mirror: string, scratch: string, progress: Progress): 
   writeFileSync(at("apt.conf"), APT_SETTINGS);
   writeFileSync(
     at("sources.list"),
-    `deb [signed-by=${KEYRING} target=Packages] ${mirror} ${SUITE} main\n`,
+    `deb [signed-by=${KEYRING} target=Packages] ${mirror} ${suite} main\n`,
   );
   const options = [
     `--config-file=${at("apt.conf")}`,
@@ -89,13 +118,8 @@ async function unpackFrom(mirror: string, scratch: string, progress: Progress): 
   progress("reading the package list");
   await runProgram("apt-get", [...options, "update"], { cwd: scratch });
   progress("downloading the package");
-  await runProgram("apt-get", [...options, "download", "nats-server"], { cwd: scratch });
-  const archive = readdirSync(scratch).find((name) => name.endsWith(".deb"));
-  if (!archive) throw new Error("apt-get downloaded no package");
-  await runProgram("dpkg-deb", ["--extract", at(archive), at("root")]);
-  const program = ["root/usr/sbin/nats-server", "root/usr/bin/nats-server"]
-    .map(at)
-    .find(existsSync);
-  if (!program) throw new Error(`${archive} holds no nats-server`);
-  return program;
+  await runProgram("apt-get", [...options, "download", ...packages], { cwd: scratch });
+  for (const archive of readdirSync(scratch).filter((name) => name.endsWith(".deb"))) {
+    await runProgram("dpkg-deb", ["--extract", at(archive), root]);
+  }
 }

@@ -34,7 +34,7 @@ async function leaderAmong(addresses: string[]): Promise<string> {
 /** etcd with its defaults, under which it syncs its log before it answers. */
 export async function startEtcd(
   bench: Bench,
-  options: Disk & { nodes?: 1 | 3 } = {},
+  options: Disk & { nodes?: 1 | 3; oneThread?: boolean } = {},
 ): Promise<Etcd> {
   const { command, version } = await findEtcd();
   const members = await Promise.all(
@@ -45,6 +45,7 @@ export async function startEtcd(
     })),
   );
   const cluster = members.map(({ name, peer }) => `${name}=${peer}`).join(",");
+  const env = { PATH: process.env.PATH, GOMAXPROCS: options.oneThread ? "1" : undefined };
   const [first] = members.map(({ name, client, peer }) => {
     const argv = [
       ...command,
@@ -58,7 +59,7 @@ export async function startEtcd(
       "--logger=zap",
       "--log-level=error",
     ];
-    return bench.spawn(onDisk(options, argv), { env: { PATH: process.env.PATH } });
+    return bench.spawn(onDisk(options, argv), { env });
   });
   assert(first);
   const address = await first.ready(() => leaderAmong(members.map(({ client }) => client)));
@@ -67,7 +68,8 @@ export async function startEtcd(
     Array.from({ length: IN_FLIGHT }, () => rpc.grant({ TTL: LEASE_SECONDS })),
   );
   const leaseOf = (lane: number) => leases[lane]?.ID ?? assert.fail(`no lease for lane ${lane}`);
-  const session = { bench, label: `etcd ${version} x${members.length}`, address, rpc, leaseOf };
+  const label = `etcd ${version} x${members.length}${options.oneThread ? " on one thread" : ""}`;
+  const session = { bench, label, address, rpc, leaseOf };
   const stock = await stockLock(session);
   return {
     stock,

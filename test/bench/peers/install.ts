@@ -11,7 +11,7 @@ import {
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { messageOf } from "../../../packages/core/errors.ts";
-import { debianCodename, mirrorsIn } from "../../../relay/nats-server/debian.ts";
+import { debianCodename, programIn, unpackDebian } from "../../../relay/nats-server/debian.ts";
 import { runProgram } from "../../../relay/nats-server/run-program.ts";
 import { isAtLeast } from "../../../relay/nats-server/version.ts";
 import { CACHE, progress } from "../frame/bench.ts";
@@ -85,29 +85,13 @@ export async function fromDebian(
 ): Promise<string[]> {
   const codename = debianCodename();
   if (!codename) throw new Error("this is not Debian");
-  const folder = await cached(`${suite ?? codename}-${program}`, async (draft) => {
-    const format = ["--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"];
-    const [mirror] = mirrorsIn(await runProgram("apt-get", ["indextargets", ...format]), codename);
-    const cwd = `${draft}-apt`;
-    mkdirSync(join(cwd, "lists", "partial"), { recursive: true });
-    const signer = "signed-by=/usr/share/keyrings/debian-archive-keyring.gpg";
-    const source = `deb [${signer} target=Packages] ${mirror} ${suite ?? codename} main\n`;
-    writeFileSync(join(cwd, "sources.list"), source);
-    writeFileSync(
-      join(cwd, "apt.conf"),
-      `#clear APT::Update;\nDir::Etc::sourcelist "${cwd}/sources.list"; Dir::Etc::sourceparts "-";
-       Dir::State::lists "${cwd}/lists"; Dir::State::status "/dev/null"; Dir::Cache "${cwd}";\n`,
-    );
-    await runProgram("apt-get", ["-c", "apt.conf", "update"], { cwd });
-    await runProgram("apt-get", ["-c", "apt.conf", "download", ...packages], { cwd });
-    for (const archive of readdirSync(cwd).filter((name) => name.endsWith(".deb"))) {
-      await runProgram("dpkg-deb", ["--extract", archive, draft], { cwd });
-    }
-  });
+  const from = { packages, suite: suite ?? codename, codename, progress };
+  const folder = await cached(`${from.suite}-${program}`, (root) =>
+    unpackDebian({ ...from, root, scratch: `${root}-apt` }),
+  );
   const lib = join(folder, "usr", "lib");
   const libraries = existsSync(lib) ? readdirSync(lib).map((name) => join(lib, name)) : [];
-  const path = ["bin", "sbin"].map((name) => join(folder, "usr", name, program)).find(existsSync);
-  return ["env", `LD_LIBRARY_PATH=${libraries.join(":")}`, path ?? program];
+  return ["env", `LD_LIBRARY_PATH=${libraries.join(":")}`, programIn(folder, program)];
 }
 
 async function withVersion(command: string[]): Promise<Program> {

@@ -52,10 +52,12 @@ function claimsSuite(where: string, setUp: RelaySetUp) {
       name: `one shared claim at the relay, against etcd's best, ${where}`,
       unit: "ms",
       atMost: 1,
-      sides: ({ direct, etcd, floor }, bench) => ({
-        ...versus(claimLatency, bench, direct, etcd.lockers),
-        beside: [floor.claim],
-      }),
+      async sides({ direct, etcd, floor }, bench) {
+        // Our NATS runs on one thread, which quickens etcd's single calls too.
+        const tuned = await startEtcd(bench, { ...setUp, oneThread: true });
+        const peers = [...etcd.lockers, ...tuned.lockers];
+        return { ...versus(claimLatency, bench, direct, peers), beside: [floor.claim] };
+      },
     },
   ];
   const throughLocalServer: Rows = [
