@@ -8,6 +8,7 @@ import { LONGEST_WAIT, type Tool } from "./tools.ts";
 
 /** Agent programs cut a long result short, which would lose the messages at its end. */
 const MESSAGE_CHARS = 24_000;
+const COUNT_LASTS_MS = 50;
 
 export type Perform = (op: string, input: Record<string, unknown>) => Promise<Outcome>;
 
@@ -24,11 +25,13 @@ export async function runTool(
   args: Record<string, unknown>,
   perform: Perform,
 ): Promise<{ result: ToolResult; handover: Handover | undefined }> {
+  // Asked beside the call, which spares a round trip, and again if that could have changed it.
+  const [startedAt, early] = [performance.now(), countWaiting(perform)];
   const { answer, handover, taken } = await answerTo(tool, args, perform).catch(
     (error: unknown): Taken => ({ answer: failureAnswer(error), taken: 0 }),
   );
-  const counted = await perform("unread", {}).catch(() => undefined);
-  const waiting = counted?.answer.ok ? unreadCount.parse(counted.answer.result).waiting : 0;
+  const isStale = handover || performance.now() - startedAt > COUNT_LASTS_MS;
+  const waiting = await (isStale ? countWaiting(perform) : early);
   const unread = Math.max(0, waiting - taken);
   const notice = `${unread} message(s) wait for you. Take them with bus_recv`;
   const structuredContent = unread > 0 ? { ...answer, unread, notice } : answer;
@@ -39,6 +42,11 @@ export async function runTool(
     isError: !answer.ok,
   };
   return { result, handover };
+}
+
+async function countWaiting(perform: Perform): Promise<number> {
+  const counted = await perform("unread", {}).catch(() => undefined);
+  return counted?.answer.ok ? unreadCount.parse(counted.answer.result).waiting : 0;
 }
 
 interface Taken extends Outcome {
