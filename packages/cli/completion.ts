@@ -1,3 +1,5 @@
+import { BusError } from "../core/errors.ts";
+import { excerpt } from "../core/text.ts";
 import { shownFlags } from "./help.ts";
 import { spell, VERBS } from "./verbs.ts";
 
@@ -116,4 +118,8 @@ end
 complete -c bus -f -a '(__bus_follow)'`;
 }
 
-export const COMPLETIONS = { bash, zsh, fish };
+export function completionFor(shell: string): string {
+  const write = new Map(Object.entries({ bash, zsh, fish })).get(shell);
+  if (write) return write();
+  throw new BusError("invalid", `${excerpt(shell)} is not one of bash, zsh and fish`);
+}

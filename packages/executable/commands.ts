@@ -10,7 +10,6 @@ const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }
   dashboard: () => import("./dashboard-command.ts"),
   events: () => import("./follow-command.ts"),
   mcp: () => import("./mcp-command.ts"),
-  completion: () => import("./completion-command.ts"),
   install: () => import("./agent-commands.ts"),
   uninstall: () => import("./agent-commands.ts"),
   hook: () => import("./agent-commands.ts"),
