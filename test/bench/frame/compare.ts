@@ -32,7 +32,10 @@ interface Plan {
   limitMs: number;
 }
 
-export async function compare(row: Row, sides: Sides, plan: Plan): Promise<Result> {
+export async function compare(row: Row, sides: Sides, usual: Plan): Promise<Result> {
+  const plan = row.brief
+    ? { ...usual, rounds: 2 * usual.rounds, sampleMs: usual.sampleMs / 4 }
+    : usual;
   const entrant = (role: Summary["role"]) => (side: Side) => ({ side, role, samples: [] });
   const entrants: { side: Side; role: Summary["role"]; samples: Sample[] }[] = [
     entrant("ours")(sides.ours),

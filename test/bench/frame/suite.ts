@@ -21,7 +21,12 @@ export interface Sides {
 }
 
 /** The target bounds ours divided by the baseline: from below for rates, from above for costs. */
-export type Row = { name: string; unit: string } & ({ atLeast: number } | { atMost: number });
+export type Row = {
+  name: string;
+  unit: string;
+  /** For a time that drifts more than it scatters: twice the rounds, of a quarter the length. */
+  brief?: true;
+} & ({ atLeast: number } | { atMost: number });
 
 export interface Suite {
   rows: Row[];

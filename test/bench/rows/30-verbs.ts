@@ -12,6 +12,8 @@ interface Verb {
   args(bench: Bench): string[];
   /** Readies the server for the next run. It is not timed. */
   prepare?(client: Client): Promise<unknown>;
+  /** Through `BUS_URL`. */
+  remote?: true;
 }
 
 const question = (to: string) => (bench: Bench) => [
@@ -48,6 +50,30 @@ const VERBS: Record<string, Verb> = {
   log: { args: () => ["log"] },
   peers: { args: () => ["peers"] },
   status: { args: () => ["status"] },
+  check: { args: () => ["check", "branch:main"], prepare: holdMain },
+  "task add": { args: ({ inputs }) => ["task", "add", "AG", "--title", inputs.word(40)] },
+  "task next": {
+    args: () => ["task", "next", "AG"],
+    prepare: (client) => client.call("task.add", { project: "AG", title: "job" }),
+  },
+  publish: { args: () => ["publish", "build.done", "--payload", '{"ok":true}'] },
+  events: { args: () => ["events"] },
+  call: {
+    args: ({ inputs }) => [
+      "call",
+      JSON.stringify({ op: "claim", resource: inputs.key(), reason: "merge" }),
+    ],
+  },
+  "--help": { args: () => ["--help"] },
+  "hold -- true": {
+    args: ({ inputs }) => ["hold", inputs.key(), "--reason", "merge", "--", "true"],
+  },
+  "claim, through BUS_URL": {
+    args: ({ inputs }) => ["claim", inputs.key(), "--reason", "merge"],
+    remote: true,
+  },
+  // It stands for the commands that set things up, all of which load libraries.
+  doctor: { args: () => ["doctor"] },
 };
 
 export default suite({
@@ -58,19 +84,27 @@ export default suite({
     );
     for (const { client } of [here, there]) await client.call("join", { description: "bench" });
     await here.client.call("thread.add", { thread: "other" });
+    await here.client.call("task.project.add", { project: "AG" });
+    const { listen } = await here.client.call("config.set", { key: "listen", value: "0" });
+    const { key } = await here.client.call("key.create", { thread: "bench" });
     const cwd = bench.directory();
     execFileSync("git", ["init", "--quiet"], { cwd });
     writeFileSync(join(cwd, "note.txt"), bench.inputs.text());
-    return { ...here, cwd };
+    return { ...here, cwd, api: { BUS_URL: `http://${listen}`, BUS_API_KEY: key } };
   },
-  rows: Object.entries(VERBS).map(([name, { args, prepare }]) => ({
+  rows: Object.entries(VERBS).map(([name, { args, prepare, remote }]) => ({
     name: `bus ${name}, as a whole process`,
     unit: "ms",
     atMost: 1.5,
-    async sides({ env, cwd, client }, bench) {
+    brief: true,
+    async sides({ env, cwd, client, api }, bench) {
       const after = () => prepare?.(client);
       await after();
-      const options = { env: { ...env, BUS_THREAD: "bench" }, cwd, after };
+      const options = {
+        env: { ...env, ...(remote && api), BUS_THREAD: "bench", HOME: cwd },
+        cwd,
+        after,
+      };
       return {
         ours: wholeProcess("bus", () => [process.execPath, BUS, ...args(bench)], options),
         baselines: [bareNode()],

@@ -1,19 +1,22 @@
 import assert from "node:assert/strict";
 import { Pool } from "undici";
+import { resultOf } from "../../../packages/protocol/answer.ts";
 import { startMcp } from "../../api/mcp-client.ts";
-import { BUS } from "../../support/world.ts";
+import { BbMachine } from "../../bb/bb-machine.ts";
+import { World } from "../../support/world.ts";
 import type { Bench } from "../frame/bench.ts";
+import type { Inputs } from "../frame/inputs.ts";
 import { suite } from "../frame/suite.ts";
 import { claimLatency, cycles, type Locker } from "../measure/locks.ts";
-import { bareNode, wholeProcess } from "../measure/process.ts";
-import { IN_FLIGHT } from "../measure/timing.ts";
+import { IN_FLIGHT, latency } from "../measure/timing.ts";
 import { clientLocker } from "../ours/lockers.ts";
 import { type Home, startHome } from "../ours/servers.ts";
 import { startEtcd } from "../peers/etcd.ts";
 
-// The same local claim by each way in. A command line's own rows are with the verbs.
+// The same work by each way in. A command line's own rows are with the verbs.
 
-type Send = (command: object) => Promise<{ result: { result: string } }>;
+// biome-ignore lint/suspicious/noExplicitAny: the rows assert on the shape
+type Send = (command: { op: string; [field: string]: unknown }) => Promise<any>;
 
 function lockerOf(name: string, send: Send): Locker {
   return {
@@ -26,7 +29,7 @@ function lockerOf(name: string, send: Send): Locker {
   };
 }
 
-async function httpLocker(bench: Bench, { client }: Home): Promise<Locker> {
+async function overHttp(bench: Bench, { client }: Home): Promise<Send> {
   const { listen } = await client.call("config.set", { key: "listen", value: "0" });
   const { key } = await client.call("key.create", { thread: "bench" });
   const pool = new Pool(`http://${listen}`, { connections: IN_FLIGHT });
@@ -36,20 +39,80 @@ async function httpLocker(bench: Bench, { client }: Home): Promise<Locker> {
     method: "POST",
     headers: { authorization: `Bearer ${key}` },
   };
-  return lockerOf("bus over HTTP", async (command) =>
-    (await pool.request({ ...post, body: JSON.stringify(command) })).body.json(),
-  );
+  return async (command) =>
+    (await pool.request({ ...post, body: JSON.stringify(command) })).body.json();
 }
 
-async function mcpLocker(bench: Bench, { env }: Home): Promise<Locker> {
+async function overMcp(bench: Bench, { env }: Home): Promise<Send> {
   const mcp = await startMcp(env, "--thread", "bench");
   bench.defer(() => mcp.close());
-  return lockerOf(
-    "bus mcp, from the SDK's client",
-    async (command) =>
-      (await mcp.callTool({ name: "bus_claim", arguments: command })).structuredContent,
-  );
+  return async ({ op, ...input }) =>
+    (await mcp.callTool({ name: "bus_call", arguments: { op, input } })).structuredContent;
 }
+
+/** `bb bus call`, sent to a stand-in for bb in another process. */
+async function overBb(bench: Bench): Promise<Send> {
+  const world = new World();
+  bench.defer(() => world.close());
+  const machine = new BbMachine(world);
+  await machine.as("bench")("task", "project", "add", "AG");
+  const context = { threadId: "bench", cwd: world.dir };
+  // In a turn, messages wait for `recv` as they do on the other routes.
+  await machine.bb.beginTurn("bench");
+  return async (command) =>
+    JSON.parse((await machine.bb.cli(["call", JSON.stringify(command)], context)).stdout);
+}
+
+type Call = (op: string, input?: object) => ReturnType<Send>;
+
+/** Each is a whole exchange, and checks that it happened. */
+const WORK: Record<string, (call: Call, inputs: Inputs) => Promise<void>> = {
+  async "a claim and its release"(call, inputs) {
+    const resource = inputs.key();
+    assert.equal((await call("claim", { resource, reason: "merge" })).result, "held");
+    await call("release", { resource });
+  },
+  async "a message sent and received"(call, inputs) {
+    await call("done", { to: "bench", ref: inputs.key(), evidence: inputs.text() });
+    assert.equal((await call("recv")).length, 1);
+  },
+  async "an event published and read"(call, inputs) {
+    const { stream_id } = await call("publish", { type: "job", payload: { text: inputs.text() } });
+    assert.equal((await call("events", { after: stream_id - 1, n: 1 })).entries.length, 1);
+  },
+  async "a task added, leased and done"(call, inputs) {
+    await call("task.add", { project: "AG", title: "job", payload: { text: inputs.text() } });
+    await call("task.done", { key: (await call("task.next", { project: "AG" })).claimed.key });
+  },
+};
+
+function timed(name: string, send: Send, work: (typeof WORK)[string], { inputs }: Bench) {
+  const call: Call = async (op, input) => resultOf(await send({ op, ...input }));
+  return latency(name, () => work(call, inputs));
+}
+
+/** The typed client is the floor: it is one hop to the same server. */
+const againstTheClient = Object.entries({ HTTP: overHttp, MCP: overMcp, bb: overBb }).map(
+  ([route, open]) =>
+    suite({
+      async start(bench) {
+        const home = await startHome(bench);
+        await home.client.call("task.project.add", { project: "AG" });
+        const direct: Send = ({ op, ...input }) => home.client.request(op, input);
+        return { direct, routed: await open(bench, home) };
+      },
+      rows: Object.entries(WORK).map(([what, work]) => ({
+        name: `interface: ${what} by ${route}`,
+        unit: "ms",
+        atMost: 2,
+        brief: true,
+        sides: ({ direct, routed }, bench) => ({
+          ours: timed(route, routed, work, bench),
+          baselines: [timed("the client", direct, work, bench)],
+        }),
+      })),
+    }),
+);
 
 const ROUTES = {
   "the client": (_bench: Bench, home: Home) => clientLocker(home, false),
@@ -57,29 +120,15 @@ const ROUTES = {
     lockerOf("bus client, a key on each call", ({ op, ...input }) =>
       client.request(op, { ...input, idempotency_key: crypto.randomUUID() }),
     ),
-  HTTP: httpLocker,
+  HTTP: async (bench: Bench, home: Home) => lockerOf("bus over HTTP", await overHttp(bench, home)),
 };
 
-export default suite({
+const againstEtcd = suite({
   start: async (bench) => ({
     home: await startHome(bench),
     etcd: await startEtcd(bench, { nodes: 1 }),
   }),
   rows: [
-    {
-      name: "interface: bus call, as a whole process",
-      unit: "ms",
-      atMost: 1.5,
-      sides({ home }, bench) {
-        const command = () =>
-          JSON.stringify({ op: "claim", resource: bench.inputs.key(), reason: "merge" });
-        const env = { ...home.env, BUS_THREAD: "bench" };
-        const ours = wholeProcess("bus call", () => [process.execPath, BUS, "call", command()], {
-          env,
-        });
-        return { ours, baselines: [bareNode()] };
-      },
-    },
     ...Object.entries(ROUTES).map(([route, open]) => ({
       name: `interface: claim and release by ${route}`,
       unit: "cycles/s",
@@ -94,9 +143,14 @@ export default suite({
       unit: "ms",
       atMost: 1,
       sides: async ({ home, etcd }, bench) => ({
-        ours: claimLatency(bench, await mcpLocker(bench, home)),
+        ours: claimLatency(
+          bench,
+          lockerOf("bus mcp, from the SDK's client", await overMcp(bench, home)),
+        ),
         baselines: [claimLatency(bench, etcd.stock)],
       }),
     },
   ],
 });
+
+export default [againstEtcd, ...againstTheClient];

@@ -3,6 +3,7 @@ import type { Client } from "../../../packages/client/client.ts";
 import type { Worker } from "../../../packages/client/worker.ts";
 import type { Bench } from "../frame/bench.ts";
 import { type Side, suite } from "../frame/suite.ts";
+import { dashboardRows } from "../measure/dashboard.ts";
 import { adds, drains, type QueueService } from "../measure/queues.ts";
 import { forMs, IN_FLIGHT, inLanes, latency, perSecond, times } from "../measure/timing.ts";
 import { startHome } from "../ours/servers.ts";
@@ -75,7 +76,7 @@ const queues = suite({
 
 /** Finished tasks, all with the word "routine" and a few with "needle", and then a few open ones. */
 async function boardWith(bench: Bench, finished: number) {
-  const { client } = await startHome(bench);
+  const { client, env } = await startHome(bench);
   const project = "AG";
   await client.call("task.project.add", { project });
   let count = 0;
@@ -93,7 +94,7 @@ async function boardWith(bench: Bench, finished: number) {
   await plan(MATCHES, () => "routine, and open");
   assert.equal((await client.call("task.project.list"))[0].counts.done, finished);
   await client.call("task.search", { query: "needle" });
-  return { client, name: `with ${finished.toLocaleString("en-US")}` };
+  return { client, env, name: `with ${finished.toLocaleString("en-US")}` };
 }
 
 type Board = Awaited<ReturnType<typeof boardWith>>;
@@ -122,12 +123,15 @@ const growth = suite({
     small: await boardWith(bench, 10_000),
     large: await boardWith(bench, bench.quick ? 50_000 : 1_000_000),
   }),
-  rows: Object.entries(verbs).map(([verb, side]) => ({
-    name: `${verb}, with 1,000,000 finished tasks against 10,000`,
-    unit: "ms",
-    atMost: 1.5,
-    sides: ({ large, small }) => ({ ours: side(large), baselines: [side(small)] }),
-  })),
+  rows: [
+    ...Object.entries(verbs).map(([verb, side]) => ({
+      name: `${verb}, with 1,000,000 finished tasks against 10,000`,
+      unit: "ms",
+      atMost: 1.5,
+      sides: ({ large, small }) => ({ ours: side(large), baselines: [side(small)] }),
+    })),
+    ...dashboardRows("1,000,000 finished tasks against 10,000"),
+  ],
 });
 
 export default [queues, growth];

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import type { Client } from "../../../packages/client/client.ts";
 import type { Bench } from "../frame/bench.ts";
 import { type Side, suite } from "../frame/suite.ts";
+import { dashboardRows } from "../measure/dashboard.ts";
 import { claimLatency } from "../measure/locks.ts";
 import { budget, inLanes, latency, times } from "../measure/timing.ts";
 import { hangUp, openLink, relayLocker } from "../ours/link.ts";
@@ -106,6 +107,7 @@ const liveClaims = suite({
         client.call("lease", { resource: inputs.key(), shared: true }),
       status: (client) => client.call("status"),
     }),
+    ...dashboardRows("100,000 live claims against 1,000"),
     {
       name: "restart of a local server, with 100,000 live claims in each scope",
       unit: "ms",
@@ -154,23 +156,26 @@ const storedMessages = suite({
       large: await homeWithMessages(bench, bench.quick ? 50_000 : 1_000_000),
     };
   },
-  rows: growthRows("1,000,000 messages against 10,000", {
-    log: (client) => twenty(client.call("log")),
-    "log --ref": (client) => twenty(client.call("log", { ref: "task:OLD-1" })),
-    "log --to --kind": (client) => twenty(client.call("log", { to: "thr_7", kind: "done" })),
-    "log --from --kind": (client) => client.call("log", { from: "filler", kind: "question" }),
-    unanswered: (client) => twenty(client.call("unanswered", { minutes: 0 })),
-    status: (client) => client.call("status"),
-    async "question, recv and ack"(client, { inputs }) {
-      const [{ seq }] = await client.call("question", {
-        to: "sink",
-        ref: inputs.key(),
-        ask: inputs.text(),
-      });
-      assert.equal((await client.as("sink").call("recv")).length, 1);
-      await client.as("sink").call("ack", { ack_of: seq, answer: "yes" });
-    },
-  }),
+  rows: [
+    ...growthRows("1,000,000 messages against 10,000", {
+      log: (client) => twenty(client.call("log")),
+      "log --ref": (client) => twenty(client.call("log", { ref: "task:OLD-1" })),
+      "log --to --kind": (client) => twenty(client.call("log", { to: "thr_7", kind: "done" })),
+      "log --from --kind": (client) => client.call("log", { from: "filler", kind: "question" }),
+      unanswered: (client) => twenty(client.call("unanswered", { minutes: 0 })),
+      status: (client) => client.call("status"),
+      async "question, recv and ack"(client, { inputs }) {
+        const [{ seq }] = await client.call("question", {
+          to: "sink",
+          ref: inputs.key(),
+          ask: inputs.text(),
+        });
+        assert.equal((await client.as("sink").call("recv")).length, 1);
+        await client.as("sink").call("ack", { ack_of: seq, answer: "yes" });
+      },
+    }),
+    ...dashboardRows("1,000,000 messages against 10,000"),
+  ],
 });
 
 async function relayWithServers(bench: Bench, size: number) {
