@@ -2,9 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { connectNats } from "../../relay/nats/backend.ts";
 import { startNatsCluster } from "../support/nats.ts";
 
-test("a relay on any other node finds the one that leads its journal", {
-  timeout: 180_000,
-}, async () => {
+test("a relay on any other node finds the one that leads its journal", async () => {
   const cluster = await startNatsCluster();
   onTestFinished(cluster.stop);
   const { urls, token, nodes } = cluster;
