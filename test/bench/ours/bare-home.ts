@@ -5,7 +5,8 @@ import Database from "better-sqlite3";
 import { WebSocket } from "ws";
 
 // A local server with no rules, no index and no parsing. It passes on what its one client sends,
-// and stores each frame from the relay before it hands that to the client.
+// and stores each frame from the relay before it hands that to the client. One that starts with
+// "!" is stored while the relay works, as a release is.
 
 const { DATA = "", RELAY = "" } = process.env;
 const db = new Database(join(DATA, "db"));
@@ -14,10 +15,15 @@ const insert = db.prepare("INSERT INTO frames VALUES (?)");
 const relay = new WebSocket(RELAY);
 await once(relay, "open");
 
+const goesAhead = (frame: Buffer) => frame.toString("latin1", 0, 1) === "!";
+
 createServer((client) => {
-  client.on("data", (bytes) => relay.send(bytes));
+  client.on("data", (frame) => {
+    relay.send(frame);
+    if (goesAhead(frame)) insert.run(frame);
+  });
   relay.on("message", (frame: Buffer) => {
-    insert.run(frame);
+    if (!goesAhead(frame)) insert.run(frame);
     client.write(frame);
   });
 }).listen(join(DATA, "socket"), () => console.log("listening"));

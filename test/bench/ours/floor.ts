@@ -1,18 +1,22 @@
+import assert from "node:assert/strict";
 import { once } from "node:events";
-import { connect } from "node:net";
+import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import { WebSocket } from "ws";
 import { freePort } from "../../support/ports.ts";
 import type { Bench } from "../frame/bench.ts";
 import type { Side } from "../frame/suite.ts";
+import type { Disk } from "../measure/slow-sync.ts";
 import { forMs, IN_FLIGHT, inLanes, latency, perSecond, throughput } from "../measure/timing.ts";
 import { type RelaySetUp, startNats, startScript } from "./servers.ts";
 
 // What the hops and syncs alone allow: the same processes and libraries, doing nothing else.
 
-const NAME = "floor: a relay that only writes each frame to NATS";
+const AT_RELAY = "floor: a relay that only writes each frame to NATS";
+const FROM_CLIENT = "floor: servers and a relay that only store and pass on";
 /** Less than the record of one claim takes. */
-const CLAIM_BYTES = 200;
+const CLAIM = "x".repeat(200);
+const RELEASE = "!";
 
 async function startBareRelay(bench: Bench, setUp: RelaySetUp = {}): Promise<string> {
   const { env, cluster } = await startNats(bench, setUp);
@@ -27,46 +31,57 @@ async function startBareRelay(bench: Bench, setUp: RelaySetUp = {}): Promise<str
   return `ws://127.0.0.1:${port}`;
 }
 
-export async function claimFloors(bench: Bench, setUp: RelaySetUp) {
+async function startBareHome(bench: Bench, RELAY: string, disk: Disk = {}): Promise<Socket> {
+  const DATA = bench.directory();
+  await startScript(bench, new URL("bare-home.ts", import.meta.url), { DATA, RELAY }, disk);
+  const client = connect(join(DATA, "socket"));
+  bench.defer(() => client.destroy());
+  await once(client, "connect");
+  return client;
+}
+
+/** At best all the lanes share one write to claim, and one to release. */
+function cyclesInStep(name: string, write: (text: string) => Promise<unknown>): Side {
+  const [claims, releases] = [CLAIM.repeat(IN_FLIGHT), RELEASE.repeat(IN_FLIGHT)];
+  const cycle = () => write(claims).then(() => write(releases));
+  return {
+    name,
+    measure: (ms) => perSecond(async () => IN_FLIGHT * (await inLanes(1, forMs(ms), cycle))),
+  };
+}
+
+export async function floorsAtRelay(bench: Bench, setUp: RelaySetUp) {
   const socket = new WebSocket(await startBareRelay(bench, setUp));
   bench.defer(() => socket.terminate());
   await once(socket, "open");
-  const write = (bytes: number) => {
-    socket.send(Buffer.allocUnsafe(bytes).fill("x"));
+  const write = (text: string) => {
+    socket.send(text);
     return once(socket, "message");
   };
-  const cycleAll = async () => {
-    await write(IN_FLIGHT * CLAIM_BYTES);
-    await write(IN_FLIGHT);
-  };
   return {
-    claim: latency(NAME, () => write(CLAIM_BYTES)),
+    claim: latency(AT_RELAY, () => write(CLAIM)),
     /** The next holder can release only once it has heard, so each is a write of its own. */
-    handOffs: throughput(NAME, () => write(CLAIM_BYTES), 1),
-    /** At best all the lanes share one write to claim, and one to release. */
-    cycles: {
-      name: NAME,
-      measure: (ms) => perSecond(async () => IN_FLIGHT * (await inLanes(1, forMs(ms), cycleAll))),
-    },
-  } satisfies Record<string, Side>;
+    handOffs: throughput(AT_RELAY, () => write(CLAIM), 1),
+    cycles: cyclesInStep(AT_RELAY, write),
+  };
 }
 
-/** From one client to another, through two bare local servers and the bare relay. */
-export async function crossingFloor(bench: Bench): Promise<Side> {
-  const RELAY = await startBareRelay(bench);
-  const startBareHome = async () => {
-    const DATA = bench.directory();
-    await startScript(bench, new URL("bare-home.ts", import.meta.url), { DATA, RELAY });
-    const client = connect(join(DATA, "socket"));
-    bench.defer(() => client.destroy());
-    await once(client, "connect");
-    return client;
-  };
+export async function floorFromClient(bench: Bench, setUp: RelaySetUp): Promise<Side> {
+  const client = await startBareHome(bench, await startBareRelay(bench, setUp), setUp);
+  return cyclesInStep(FROM_CLIENT, async (text) => {
+    client.write(text);
+    const [echo] = await once(client, "data");
+    assert.equal(echo.length, text.length);
+  });
+}
+
+export async function floorOfCrossing(bench: Bench): Promise<Side> {
+  const relay = await startBareRelay(bench);
   // The relay writes to its connections in this order, and ours serves the recipient first.
-  const recipient = await startBareHome();
-  const sender = await startBareHome();
+  const recipient = await startBareHome(bench, relay);
+  const sender = await startBareHome(bench, relay);
   return latency(
-    "floor: servers and a relay that only store and pass on",
+    FROM_CLIENT,
     async () => {
       const answered = once(sender, "data");
       sender.write(bench.inputs.text());

@@ -41,8 +41,13 @@ function startBus(bench: Bench, args: string[], env: NodeJS.ProcessEnv, disk: Di
   return startNode(bench, [BUS, ...args], env, disk);
 }
 
-export function startScript(bench: Bench, script: URL, env: NodeJS.ProcessEnv) {
-  return startNode(bench, ["--import", import.meta.resolve("tsx"), fileURLToPath(script)], env, {});
+export function startScript(bench: Bench, script: URL, env: NodeJS.ProcessEnv, disk: Disk = {}) {
+  return startNode(
+    bench,
+    ["--import", import.meta.resolve("tsx"), fileURLToPath(script)],
+    env,
+    disk,
+  );
 }
 
 /** Resolves once the process has printed something. */

@@ -1,7 +1,7 @@
 import type { Bench } from "../frame/bench.ts";
 import { suite } from "../frame/suite.ts";
 import { claimLatency, cycles, handOffs, type Locker } from "../measure/locks.ts";
-import { claimFloors } from "../ours/floor.ts";
+import { floorFromClient, floorsAtRelay } from "../ours/floor.ts";
 import { relayLocker } from "../ours/link.ts";
 import { clientLocker } from "../ours/lockers.ts";
 import { type RelaySetUp, startHome, startRelay } from "../ours/servers.ts";
@@ -12,7 +12,7 @@ function claimsSuite(where: string, setUp: RelaySetUp) {
   const start = async (bench: Bench) => {
     const relay = await startRelay(bench, setUp);
     const direct = await relayLocker(bench, relay);
-    const floor = await claimFloors(bench, setUp);
+    const floor = await floorsAtRelay(bench, setUp);
     return { relay, direct, floor, etcd: await startEtcd(bench, setUp) };
   };
   const versus = (measure: typeof cycles, bench: Bench, ours: Locker, peers: Locker[]) => ({
@@ -67,7 +67,8 @@ function claimsSuite(where: string, setUp: RelaySetUp) {
       atLeast: 2,
       async sides({ relay, etcd }, bench) {
         const ours = await clientLocker(await startHome(bench, { ...setUp, relay }), true);
-        return versus(cycles, bench, ours, etcd.lockers);
+        const beside = [await floorFromClient(bench, setUp)];
+        return { ...versus(cycles, bench, ours, etcd.lockers), beside };
       },
     },
   ];

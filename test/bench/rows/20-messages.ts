@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { suite } from "../frame/suite.ts";
 import { latency } from "../measure/timing.ts";
-import { crossingFloor } from "../ours/floor.ts";
+import { floorOfCrossing } from "../ours/floor.ts";
 import { startHome, startRelay } from "../ours/servers.ts";
 import { jetStreamDelivery } from "../peers/jetstream.ts";
 
@@ -46,7 +46,7 @@ export default suite({
           },
         ),
         baselines: [await jetStreamDelivery(bench)],
-        beside: [await crossingFloor(bench)],
+        beside: [await floorOfCrossing(bench)],
       }),
     },
   ],
