@@ -17,7 +17,7 @@ export interface Store {
   readonly awaited: string[];
   /** May be behind. Only a successful write proves that a reader was up to date. */
   read(slot: number): Promise<Slot | null>;
-  /** Writes only if the slot is at `revision` (0: never written). Returns the new revision. */
+  /** One at a time, and only if the slot is at `revision` (0: empty). Returns the new revision. */
   write(slot: number, bytes: Uint8Array, revision: number): Promise<number>;
   newestSnapshot(): Promise<Snapshot | null>;
   /** Stores a snapshot whole or not at all, and may drop older ones. */

@@ -19,6 +19,7 @@ import type { Store } from "../journal/store.ts";
 import { Buckets } from "./buckets.ts";
 import { requireFitServer } from "./requirements.ts";
 import { NatsStore } from "./store.ts";
+import { Writer } from "./writer.ts";
 
 const RING_SLOTS = 8192;
 const TIMEOUT_MS = 2_000;
@@ -44,6 +45,10 @@ export interface Beginning {
 
 export function newStoreId(): string {
   return crypto.randomUUID().replaceAll("-", "").slice(0, 20);
+}
+
+function bucketOf({ id }: { id: string }): string {
+  return `bus-${id}`;
 }
 
 export async function connectNats(
@@ -108,7 +113,7 @@ export class NatsBackend implements Backend {
 
   /** Any other node only passes writes on to the journal's leader, and its answers back. */
   async connectNearer(store: Store): Promise<NatsBackend | undefined> {
-    const leader = await this.buckets.leaderOf(`bus-${store.id}`);
+    const leader = await this.buckets.leaderOf(bucketOf(store));
     if (!leader || leader === this.server.server_name) return undefined;
     let found = false;
     const tries = this.connectEach().map(async (connecting) => {
@@ -137,7 +142,7 @@ export class NatsBackend implements Backend {
       entry && attempt(() => parseJson(identity, entry.string(), "the store's identity"));
     if (named?.id === id) return;
     const old = named ? await this.open(named) : undefined;
-    if (old) await this.buckets.seal(`bus-${old.id}`);
+    if (old) await this.buckets.seal(bucketOf(old));
     const { awaited, snapshot } = await begin(old);
     const fresh = { format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited };
     await (await this.open(fresh)).saveSnapshot(0, ReadableStream.from(snapshot));
@@ -190,11 +195,17 @@ export class NatsBackend implements Backend {
   }
 
   private async open(named: z.infer<typeof identity>): Promise<Store> {
+    const bucket = bucketOf(named);
     const [journal, snapshots] = await Promise.all([
-      this.buckets.keys(`bus-${named.id}`),
-      this.buckets.snapshots(`bus-${named.id}`),
+      this.buckets.keys(bucket),
+      this.buckets.snapshots(bucket),
     ]);
-    return new NatsStore(named, journal, snapshots);
+    return new NatsStore(
+      named,
+      journal,
+      new Writer(this.connection, bucket, TIMEOUT_MS),
+      snapshots,
+    );
   }
 
   private async nameNewStore(root: KV, revision: number, awaited: string[]): Promise<void> {

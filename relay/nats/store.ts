@@ -1,6 +1,7 @@
 import type { KV } from "@nats-io/kv";
 import type { Slot, Snapshot, Store } from "../journal/store.ts";
 import type { SnapshotStore } from "./snapshots.ts";
+import type { Writer } from "./writer.ts";
 
 /** The journal in a KV bucket, and its snapshots in an object store. */
 export class NatsStore implements Store {
@@ -11,6 +12,7 @@ export class NatsStore implements Store {
   constructor(
     identity: Pick<Store, "id" | "slots" | "awaited">,
     private readonly journal: KV,
+    private readonly writer: Writer,
     private readonly snapshots: SnapshotStore,
   ) {
     this.id = identity.id;
@@ -24,7 +26,7 @@ export class NatsStore implements Store {
   }
 
   write(slot: number, bytes: Uint8Array, revision: number): Promise<number> {
-    return this.journal.put(String(slot), bytes, { previousSeq: revision });
+    return this.writer.swap(String(slot), bytes, revision);
   }
 
   newestSnapshot(): Promise<Snapshot | null> {
