@@ -1,10 +1,11 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { COMMAND_SECTIONS } from "../packages/cli/commands.ts";
 import { isOwn } from "../packages/executable/own-verbs.ts";
+import { worldForTest } from "./support/lifetime.ts";
 import { freePort } from "./support/ports.ts";
-import { finished, ROOT, World } from "./support/world.ts";
+import { finished, ROOT } from "./support/world.ts";
 
 // A part may import only from the rows above its own. Any other folder of packages/ is an adapter.
 const LAYERS = [
@@ -76,8 +77,7 @@ test.each([
   [["hook", "claude"], {}],
   [["status"], { BUS_URL: `http://127.0.0.1:${await freePort()}`, BUS_API_KEY: "key" }],
 ])("nor does it for %j", async (args, env) => {
-  const world = new World();
-  onTestFinished(() => world.close());
+  const world = worldForTest();
   const machine = world.machine();
   await machine.bus("status");
   const listing = "process.on('exit', () => console.error(Object.keys(require.cache).join()))";

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
+import { worldForFile } from "../support/lifetime.ts";
 import { finished } from "../support/world.ts";
-import { clientOf, useWorld } from "./support.ts";
+import { clientOf } from "./support.ts";
 
-const world = useWorld();
+const world = worldForFile();
 const machine = world.machine();
 
 /** Runs `script`, in which `"$@"` is the `bus` command. */

@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { type AddressInfo, connect } from "node:net";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { ignore } from "../../packages/system/deferred.ts";
-import { succeed, World } from "../support/world.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { succeed } from "../support/world.ts";
 
-const world = new World();
-afterAll(() => world.close());
+const world = worldForFile();
 
 /** This spelling of 127.0.0.1 counts as beyond loopback. */
 const FAR_HOST = "[::ffff:7f00:1]";
