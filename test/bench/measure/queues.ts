@@ -3,7 +3,7 @@ import type { Sample, Side } from "../frame/suite.ts";
 import { forMs, IN_FLIGHT, inLanes, perSecond, times } from "./timing.ts";
 
 /** A drain's backlog for each ms of the sample. Every side drains the same number. */
-const BACKLOG_PER_MS = 8;
+const BACKLOG_PER_MS = 24;
 
 export interface Queue {
   /** Resolves once the item is stored. */
