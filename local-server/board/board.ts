@@ -11,18 +11,21 @@ import { Alarm } from "../../packages/system/alarm.ts";
 import { Emitter } from "../../packages/system/emitter.ts";
 import type { Foundation } from "../changes.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
+import { typesUnder } from "../events/line.ts";
 import { packTask } from "../events/packing.ts";
 import type { Stream } from "../events/stream.ts";
 import { STANDALONE_PROGRAM } from "../host.ts";
+import { idOf, projectIdOf } from "./ids.ts";
 import { Lanes } from "./lanes.ts";
 import { type Project, Projects } from "./projects.ts";
-import { idOf, projectIdOf, type TaskRecord, TaskRows, taskIn } from "./rows.ts";
+import { TaskRows } from "./rows.ts";
 import { SearchIndex } from "./search-index.ts";
 
 /** The actor of what nobody asked for, such as an expiry. */
 export const THE_BUS: Actor = actorAt(null, STANDALONE_PROGRAM, null);
 
 const STARTS_AT_ONCE = 200;
+const taskEventType = typesUnder("bus.task");
 
 /**
  * Runs the rules of `core/board` on SQLite. A task is in progress exactly while there is a claim
@@ -90,38 +93,40 @@ export class Board {
       if (!before || !isActionable(before)) continue;
       const step = new BoardStep(this.rows.of(leased.project), THE_BUS, claimedAt);
       const after = start(step, leased.number, owner);
-      this.rows.write(leased.project, { before, after }, null);
+      this.rows.write(leased.project, { resource: key, before, after });
     }
   }
 
   private store(project: Project, step: BoardStep): void {
     const by = step.actor.address;
+    const unleased: TaskChange[] = [];
     let stirred = false;
     for (const change of step.changes.values()) {
       const { before, after } = change;
-      const lane = this.lanes.follow(project, change);
-      this.rows.write(project, change, lane);
+      this.lanes.follow(project, change);
+      this.rows.write(project, change);
       this.index.owe(idOf(project, after.number));
       if (before) project.counts[before.state]--;
       project.counts[after.state]++;
       if (after.startAt !== undefined) this.starter.within(after.startAt - step.now);
-      stirred ||= lane !== null || before?.holder !== undefined;
+      if (before?.holder !== undefined && after.holder === undefined) unleased.push(change);
+      stirred ||= isActionable(after) || before?.holder !== undefined;
     }
     project.lastNumber = step.lastNumber;
     this.projects.save(project);
-    for (const { type, task, detail } of step.events) {
-      const payload = packTask(by, task, detail);
-      this.events.record(`bus.task.${type}`, leaseKey(project.key, task.number), payload);
+    for (const { type, resource, task, detail } of step.events) {
+      this.events.record(taskEventType(type), resource, packTask(by, task, detail));
     }
-    for (const change of step.changes.values()) this.endLease(project, change, by);
+    if (unleased.length > 0) this.endLeases(unleased, by ?? BUS_SENDER);
     if (stirred) this.stirred.emit(project);
   }
 
-  /** The holder is told, as of any forced release, unless it ended the lease itself. */
-  private endLease(project: Project, { before, after }: TaskChange, by: string | null): void {
-    if (before?.holder === undefined || after.holder !== undefined) return;
-    const key = leaseKey(project.key, after.number);
-    this.claims.decide((step) => release(step, by ?? BUS_SENDER, key, after.reason ?? after.state));
+  /** Each holder is told, as of any forced release, unless it ended the lease itself. */
+  private endLeases(changes: TaskChange[], by: string): void {
+    this.claims.decide((step) => {
+      for (const { resource, after } of changes)
+        release(step, by, resource, after.reason ?? after.state);
+    });
   }
 
   private follow(event: ClaimEvent): void {
@@ -136,14 +141,14 @@ export class Board {
 
   private startWhatIsDue(): void {
     const { clock } = this.base;
-    const sql = `SELECT id, task, start_at FROM tasks WHERE start_at IS NOT NULL ORDER BY start_at LIMIT 1`;
+    const sql = `SELECT id FROM tasks WHERE start_at IS NOT NULL ORDER BY start_at LIMIT 1`;
     for (let started = 0; ; started++) {
-      const [row] = this.rows.select<TaskRecord & { start_at: number }>(sql);
-      if (!row) return;
-      const leftMs = row.start_at - clock.wall();
+      const [row] = this.rows.find(sql);
+      if (row?.task.startAt === undefined) return;
+      const leftMs = row.task.startAt - clock.wall();
       if (leftMs > 0 || started === STARTS_AT_ONCE) return this.starter.within(leftMs);
       this.decide(this.projects.withId(projectIdOf(row.id)), THE_BUS, (step) =>
-        step.record(taskIn(row).number, { startAt: undefined }, "due"),
+        step.note(row.task.number, { startAt: undefined }, "due"),
       );
     }
   }

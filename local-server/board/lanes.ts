@@ -1,8 +1,10 @@
 import type { TaskChange } from "../../packages/core/board/step.ts";
 import { isActionable, PRIORITIES, type Task } from "../../packages/core/board/task.ts";
 import type { Terms } from "../../packages/core/board/work.ts";
+import { idOf, idsOf, projectIdOf } from "./ids.ts";
 import type { Project, Projects } from "./projects.ts";
-import { idOf, idsOf, projectIdOf, type TaskRecord, type TaskRows, taskIn } from "./rows.ts";
+import type { TaskRows } from "./rows.ts";
+import { laneOf } from "./tables.ts";
 
 const MOST_READ_AHEAD = 64;
 
@@ -17,11 +19,6 @@ interface Lane {
   ahead: Task[];
   /** How many to read next. It doubles for as long as all that were read are taken. */
   stride: number;
-}
-
-function nameOf({ priority, assignee, group, requires, labels }: Task): string {
-  const plain = !assignee && !group && !requires && !labels;
-  return plain ? priority : JSON.stringify([priority, assignee, group, requires, labels]);
 }
 
 /** By priority, then by age. */
@@ -48,20 +45,26 @@ export class Lanes {
     projects: Projects,
     private readonly rows: TaskRows,
   ) {
-    const first = (where: string, ...values: unknown[]): (TaskRecord & { place: string })[] =>
-      rows.select(`SELECT * FROM tasks WHERE ${where} ORDER BY place, id LIMIT 1`, ...values);
-    for (let [head] = first("place > ''"); head; ) {
-      const [project, task] = [projects.withId(projectIdOf(head.id)), taskIn(head)];
-      if (isActionable(task)) this.enter(project, task);
-      const [inLaterProject] = first("place = ? AND id > ?", head.place, idsOf(project)[1]);
-      head = inLaterProject ?? first("place > ?", head.place)[0];
+    const first = (
+      where: string,
+      ...values: unknown[]
+    ): { place: string; id: number } | undefined =>
+      rows.select<{ place: string; id: number }>(
+        `SELECT place, id FROM task_places WHERE ${where} ORDER BY place, id LIMIT 1`,
+        ...values,
+      )[0];
+    for (let head = first("true"); head; ) {
+      const [project, task] = [projects.withId(projectIdOf(head.id)), rows.get(head.id)];
+      if (task && isActionable(task)) this.enter(project, task);
+      const inLaterProject = first("place = ? AND id > ?", head.place, idsOf(project)[1]);
+      head = inLaterProject ?? first("place > ?", head.place);
     }
   }
 
-  /** Hears of every change to a task, and names the lane that its row must have. */
-  follow(project: Project, { before, after }: TaskChange): string | null {
+  /** Hears of every change to a task. */
+  follow(project: Project, { before, after }: TaskChange): void {
     if (before && isActionable(before)) this.leave(project, before);
-    return isActionable(after) ? this.enter(project, after) : null;
+    if (isActionable(after)) this.enter(project, after);
   }
 
   /** Those of one project, or of all. Some may be empty. */
@@ -70,7 +73,8 @@ export class Lanes {
     return all.flatMap((lanes) => [...lanes.keys()]);
   }
 
-  best(project: Project, suits: (terms: Terms) => boolean): Task | undefined {
+  /** Takes a task out of its lane, for a caller who will lease it. */
+  takeBest(project: Project, suits: (terms: Terms) => boolean): Task | undefined {
     const lanes = this.of(project);
     for (;;) {
       let promising: Lane | undefined;
@@ -81,7 +85,11 @@ export class Lanes {
       const head = this.headOf(project, promising);
       if (!head) lanes.delete(promising.name);
       else if (head.number > promising.from) promising.from = head.number;
-      else return this.rows.keepAtHand(idOf(project, head.number), head);
+      else {
+        promising.ahead.pop();
+        promising.from++;
+        return this.rows.keepAtHand(idOf(project, head.number), head);
+      }
     }
   }
 
@@ -93,8 +101,8 @@ export class Lanes {
     return lane.ahead.at(-1);
   }
 
-  private enter(project: Project, task: Task): string {
-    const [name, lanes] = [nameOf(task), this.of(project)];
+  private enter(project: Project, task: Task): void {
+    const [name, lanes] = [laneOf(task), this.of(project)];
     const lane = lanes.get(name);
     if (lane) {
       disturb(lane, task.number);
@@ -105,15 +113,11 @@ export class Lanes {
       const priority = PRIORITIES.indexOf(task.priority);
       lanes.set(name, { name, terms, priority, from, ahead: [], stride: 1 });
     }
-    return name;
   }
 
   private leave(project: Project, task: Task): void {
-    const lane = this.of(project).get(nameOf(task));
-    if (!lane) return;
-    if (lane.ahead.at(-1)?.number !== task.number) return disturb(lane, task.number);
-    lane.ahead.pop();
-    lane.from = task.number + 1;
+    const lane = this.of(project).get(laneOf(task));
+    if (lane && task.number >= lane.from) disturb(lane, task.number);
   }
 
   private of(project: Project): Map<string, Lane> {

@@ -1,14 +1,15 @@
 import type { Actor } from "../../packages/core/board/actor.ts";
-import { leaseKey } from "../../packages/core/board/keys.ts";
 import { enter, refuse } from "../../packages/core/board/moves.ts";
+import type { BoardStep } from "../../packages/core/board/step.ts";
 import { hindranceOf, type Task } from "../../packages/core/board/task.ts";
 import { mismatchOf, type Seeker, start, type Terms } from "../../packages/core/board/work.ts";
 import type { Holding } from "../../packages/core/claims/records.ts";
+import type { Step } from "../../packages/core/claims/step.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
 import type { Board } from "./board.ts";
+import { projectIdOf } from "./ids.ts";
 import type { Project } from "./projects.ts";
-import { projectIdOf } from "./rows.ts";
 
 /** A request for a lease. */
 export interface Bid extends Seeker {
@@ -22,6 +23,22 @@ export interface Lease {
   holding: Holding;
 }
 
+/** `claims` has the moment of the task's start, which is read from the claim after a restart. */
+function lease(
+  claims: Step,
+  step: BoardStep,
+  number: number,
+  { address: owner, ttlMs }: Bid,
+): Lease {
+  const [key, task] = [step.resourceOf(number), step.get(number)];
+  const current = claims.table.live(key);
+  const holding =
+    current?.owner === owner
+      ? claims.renew({ ...current, ttlMs })
+      : claims.acquire({ key, spelled: key, owner, reason: task.title, ttlMs }).holding;
+  return { task, holding };
+}
+
 /** Hands out tasks, each under an ordinary claim. */
 export class Leases {
   constructor(
@@ -29,30 +46,42 @@ export class Leases {
     private readonly claims: LocalClaims,
   ) {}
 
-  next(project: Project, actor: Actor, bid: Bid): Lease | undefined {
+  /** Leases the best tasks that suit `bid`, up to `count` of them. */
+  next(project: Project, actor: Actor, bid: Bid, count: number = 1): Lease[] {
+    const started: Task[] = [];
     const suits = (terms: Terms): boolean =>
-      mismatchOf(terms, bid) === undefined && this.restraintOn(project, terms) === undefined;
-    const task = this.board.decide(project, actor, (step) => {
-      const best = this.board.lanes.best(project, suits);
-      return best && start(step, best.number, bid.address, bid.request);
+      mismatchOf(terms, bid) === undefined &&
+      this.restraintOn(project, terms, started) === undefined;
+    const step = this.board.decide(project, actor, (step) => {
+      while (started.length < count) {
+        const best = this.board.lanes.takeBest(project, suits);
+        if (!best) break;
+        started.push(start(step, best.number, bid.address, bid.request));
+      }
+      return step;
     });
-    return task && this.claim(project, task, bid);
+    if (started.length === 0) return [];
+    return this.claims.decide(
+      (claims) => started.map(({ number }) => lease(claims, step, number, bid)),
+      step.now,
+    );
   }
 
   take(project: Project, actor: Actor, number: number, bid: Bid): Lease {
-    const task = this.board.decide(project, actor, (step) => {
+    const step = this.board.decide(project, actor, (step) => {
       const wanted = step.get(number);
       const { holder } = wanted;
-      if (holder === bid.address) return wanted;
+      if (holder === bid.address) return step;
       const hindrance = hindranceOf(wanted) ?? mismatchOf(wanted, bid);
       if (hindrance && holder === undefined) refuse(step, wanted, hindrance);
       const busy = holder
         ? `it is leased to ${step.address(holder)}`
         : this.restraintOn(project, wanted);
       if (busy) throw new BusError("busy", `${step.key(number)} cannot be taken now: ${busy}`);
-      return start(step, number, bid.address, bid.request);
+      start(step, number, bid.address, bid.request);
+      return step;
     });
-    return this.claim(project, task, bid);
+    return this.claims.decide((claims) => lease(claims, step, number, bid), step.now);
   }
 
   /** Gives back the leases that `picks` chooses. Each holder is told, unless it is the actor. */
@@ -68,26 +97,17 @@ export class Leases {
     }
   }
 
-  /** Why a project hands out no task on these terms now, if anything. */
-  restraintOn(project: Project, { group }: Terms): string | undefined {
+  /** Why a project hands out no task on these terms now, if anything. `unstored` are starting too. */
+  restraintOn(project: Project, { group }: Terms, unstored: Task[] = []): string | undefined {
     const { paused, cap, counts, groupCaps } = project;
     if (paused) return "the project is paused";
-    if (cap !== null && counts.in_progress >= cap) return `the project is at its cap of ${cap}`;
+    if (cap !== null && counts.in_progress + unstored.length >= cap)
+      return `the project is at its cap of ${cap}`;
     if (group === undefined) return undefined;
     const most = groupCaps.find((capped) => capped.group === group)?.most;
-    const full = most !== undefined && this.board.rows.leasedInGroup(project, group) >= most;
+    if (most === undefined) return undefined;
+    const starting = unstored.filter((task) => task.group === group).length;
+    const full = this.board.rows.leasedInGroup(project, group) + starting >= most;
     return full ? `the group ${group} is at its cap of ${most}` : undefined;
-  }
-
-  private claim(project: Project, task: Task, { address: owner, ttlMs }: Bid): Lease {
-    const key = leaseKey(project.key, task.number);
-    // A new claim has the moment of its task's start, which is read from it after a restart.
-    const now = this.claims.table.live(key) ? undefined : task.updatedAt;
-    const holding = this.claims.decide((step) => {
-      const current = step.table.live(key);
-      if (current?.owner === owner) return step.renew({ ...current, ttlMs });
-      return step.acquire({ key, spelled: key, owner, reason: task.title, ttlMs }).holding;
-    }, now);
-    return { task, holding };
   }
 }

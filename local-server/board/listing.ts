@@ -2,9 +2,9 @@ import { facetsOf } from "../../packages/core/board/facets.ts";
 import type { Task, TaskState } from "../../packages/core/board/task.ts";
 import { type Clock, takeTurns } from "../../packages/system/clock.ts";
 import type { Board } from "./board.ts";
+import { idsOf } from "./ids.ts";
 import type { Lanes } from "./lanes.ts";
 import type { Project } from "./projects.ts";
-import { idsOf, type TaskRecord, taskIn } from "./rows.ts";
 
 const ROWS_PER_SLICE = 1_000;
 
@@ -26,15 +26,15 @@ function sourceOf(
   { project, parentId, sprint, states }: Filter,
 ): { from: string; values: unknown[] } {
   if (parentId !== undefined) {
-    return { from: "INDEXED BY tasks_by_parent WHERE parent = ?", values: [parentId] };
+    return { from: "tasks INDEXED BY tasks_by_parent WHERE parent = ?", values: [parentId] };
   }
   if (sprint !== undefined) {
-    return { from: "INDEXED BY tasks_by_sprint WHERE sprint = ?", values: [sprint] };
+    return { from: "tasks INDEXED BY tasks_by_sprint WHERE sprint = ?", values: [sprint] };
   }
-  if (states.includes("done")) return { from: "NOT INDEXED WHERE true", values: [] };
+  if (states.includes("done")) return { from: "tasks NOT INDEXED WHERE true", values: [] };
   const places = [...states, ...(states.includes("ready") ? lanes.names(project) : [])];
   return {
-    from: "INDEXED BY tasks_by_place WHERE place IN (SELECT value FROM json_each(?))",
+    from: "task_places WHERE place IN (SELECT value FROM json_each(?))",
     values: [JSON.stringify(places)],
   };
 }
@@ -57,15 +57,15 @@ export async function listTasks(
   const found = [];
   for (let slice = limit; ; slice = ROWS_PER_SLICE) {
     const { from, values } = sourceOf(lanes, filter);
-    const sql = `SELECT id, task FROM tasks ${from} AND id BETWEEN ? AND ?
+    const sql = `SELECT id FROM ${from} AND id BETWEEN ? AND ?
       ORDER BY id ${newestFirst ? "DESC" : ""} LIMIT ?`;
-    const rows = table.select<TaskRecord>(sql, ...values, low, high, slice);
+    const rows = table.find(sql, ...values, low, high, slice);
     for (const row of rows) {
-      const task = taskIn(row);
+      const { task } = row;
       const has = facetsOf(task);
       pass(row.id);
       if (!states.includes(task.state) || !facets.every((facet) => has.includes(facet))) continue;
-      if (found.push({ id: row.id, task }) === limit) return found;
+      if (found.push(row) === limit) return found;
     }
     if (rows.length < slice) return found;
     await takeTurns(clock);

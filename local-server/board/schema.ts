@@ -1,16 +1,19 @@
-// A task's id is its project's id times 2^32 plus its number, so a key needs no index. `task` has
-// all of it as JSON, and the other columns exist for the indexes. `place` is its lane while it can
-// be leased, nothing once it is done, and otherwise its state. A row may be behind: see `TaskRows`.
+// `task` is all of a task as JSON, and the other columns of `tasks` exist for the indexes. A task that
+// is done has an outcome, and any other a place: see `tables.ts`. A row may be behind: see `rows.ts`.
 export const BOARD_SCHEMA = `
   CREATE TABLE tasks (
     id INTEGER PRIMARY KEY,
-    place TEXT,
     start_at INTEGER,
     parent INTEGER,
     sprint TEXT,
     task TEXT NOT NULL
   ) STRICT;
-  CREATE INDEX tasks_by_place ON tasks (place) WHERE place IS NOT NULL;
+  CREATE TABLE task_places (
+    place TEXT NOT NULL,
+    id INTEGER NOT NULL,
+    PRIMARY KEY (place, id)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE task_outcomes (id INTEGER PRIMARY KEY, outcome TEXT NOT NULL) STRICT;
   CREATE INDEX tasks_by_start ON tasks (start_at) WHERE start_at IS NOT NULL;
   CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
   CREATE INDEX tasks_by_sprint ON tasks (sprint) WHERE sprint IS NOT NULL;

@@ -8,8 +8,8 @@ import {
 } from "../../packages/core/board/relevance.ts";
 import { takeTurns } from "../../packages/system/clock.ts";
 import type { Foundation } from "../changes.ts";
+import { idsOf } from "./ids.ts";
 import type { Project } from "./projects.ts";
-import { idsOf } from "./rows.ts";
 import { ANY_FACET, facetToken } from "./search-index.ts";
 
 /** Of more matches than this, the newest are ranked, and as many that match in the title. */

@@ -17,9 +17,9 @@ import type {
 } from "../../packages/protocol/board-views.ts";
 import type { Board } from "./board.ts";
 import type { Comment } from "./comments.ts";
+import { idOf } from "./ids.ts";
 import type { Lease } from "./leases.ts";
 import type { Project } from "./projects.ts";
-import { idOf } from "./rows.ts";
 
 /** A project, as one actor sees it. */
 export interface Viewpoint {

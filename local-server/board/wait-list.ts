@@ -113,7 +113,7 @@ export class WaitList {
       for (const next of this.of(project)) {
         if (next.expiresAt <= base.clock.wall()) continue;
         const actor = this.actorOf(next);
-        const lease = leases.next(project, actor, {
+        const [lease] = leases.next(project, actor, {
           ...next,
           ttlMs: Math.min(next.ttlMs, PICKUP_MS),
         });

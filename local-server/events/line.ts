@@ -23,6 +23,15 @@ const fields = z.tuple([
 ]);
 type Fields = z.infer<typeof fields>;
 
+/** The types of the bus's own events. Nobody can publish one. */
+export type OwnType = `bus.${string}`;
+
+/** Spells each type of a family once: a string that is made anew must be copied and hashed anew. */
+export function typesUnder(family: OwnType): (name: string) => OwnType {
+  const types: Record<string, OwnType> = {};
+  return (name: string): OwnType => (types[name] ??= `${family}.${name}`);
+}
+
 /** An entry as it is stored: its fields as one line of JSON. */
 export interface Line {
   id: number;

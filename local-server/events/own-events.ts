@@ -1,11 +1,14 @@
 import type { Request } from "../../packages/core/claims/records.ts";
 import type { Changes, ClaimNews, MirrorNews, ThreadNews } from "../changes.ts";
 import { numberOf } from "../messages/rows.ts";
+import { typesUnder } from "./line.ts";
 import { packHolding } from "./packing.ts";
 import type { Stream } from "./stream.ts";
 
 // Every reader of the stream sees these, a read-only key too. So a payload has only what such a
 // reader could list anyway: a setting's name, for one, and never its value.
+
+const claimType = typesUnder("bus.claim");
 
 function awaited({ owner, reason }: Request, shared: boolean): object {
   return { waiter: owner, reason, shared };
@@ -15,7 +18,7 @@ function recordClaim(events: Stream, { event, shared }: ClaimNews): void {
   if ("waiter" in event) {
     const { waiter } = event;
     const cause = event.type === "dequeued" ? event.cause : undefined;
-    events.record(`bus.claim.${event.type}`, waiter.key, { ...awaited(waiter, shared), cause });
+    events.record(claimType(event.type), waiter.key, { ...awaited(waiter, shared), cause });
     return;
   }
   const { key, owner: holder, token } = event.holding;
@@ -24,7 +27,7 @@ function recordClaim(events: Stream, { event, shared }: ClaimNews): void {
     events.record("bus.claim.ended", key, packHolding(event.holding, shared, cause, forced));
   } else if (event.type === "wanted") {
     events.record("bus.claim.wanted", key, { holder, token, by: event.by.owner, shared });
-  } else events.record(`bus.claim.${event.type}`, key, packHolding(event.holding, shared));
+  } else events.record(claimType(event.type), key, packHolding(event.holding, shared));
 }
 
 function recordThread(events: Stream, { thread, before }: ThreadNews): void {
@@ -48,7 +51,7 @@ function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
   } else if (change.table === "waiter") {
     const waiter = change.value ?? (before && "key" in before && before);
     const type = change.value ? "queued" : "dequeued";
-    if (waiter) events.recordHearsay(`bus.claim.${type}`, waiter.key, awaited(waiter, true));
+    if (waiter) events.recordHearsay(claimType(type), waiter.key, awaited(waiter, true));
   } else {
     const was = before && "token" in before && !before.lapsed ? before : undefined;
     const is = change.value?.lapsed ? null : change.value;
@@ -58,7 +61,7 @@ function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
     }
     if (!is) return;
     const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";
-    events.recordHearsay(`bus.claim.${type}`, is.key, packHolding(is, true));
+    events.recordHearsay(claimType(type), is.key, packHolding(is, true));
   }
 }
 

@@ -4,10 +4,7 @@ import { Sleepers } from "../../packages/system/sleepers.ts";
 import type { Foundation } from "../changes.ts";
 import { BLOCK_ENTRIES, BlockIndex } from "./block-index.ts";
 import { Chunks, type Retention } from "./chunks.ts";
-import { fieldsOf, type Line, textOf } from "./line.ts";
-
-/** The types of the bus's own events. Nobody can publish one. */
-export type OwnType = `bus.${string}`;
+import { fieldsOf, type Line, type OwnType, textOf } from "./line.ts";
 
 const HEARSAY_WITHIN_MS = 1_000;
 

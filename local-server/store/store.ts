@@ -44,10 +44,10 @@ export class Store {
   }
 
   /**
-   * Prepares to insert many rows of `width` values each, with few statements. `sqlFor` is given what
+   * Prepares to pass many rows of `width` values each, with few statements. `sqlFor` is given what
    * follows VALUES. The result takes the values of all the rows, one row after another.
    */
-  inserter(width: number, sqlFor: (rows: string) => string): (values: unknown[]) => void {
+  forManyRows(width: number, sqlFor: (rows: string) => string): (values: unknown[]) => void {
     const row = `(${Array(width).fill("?")})`;
     const statements = ROWS_PER_STATEMENT.map((count) => ({
       sql: sqlFor(Array(count).fill(row).join()),

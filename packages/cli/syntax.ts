@@ -61,7 +61,7 @@ function toFlag(field: string, schema: z.core.$ZodType): Flag {
 function typeOf(schema: z.core.$ZodType): Flag["type"] {
   if (schema instanceof z.ZodBoolean) return "toggle";
   if (schema instanceof z.ZodNumber) return "number";
-  if (schema instanceof z.ZodArray) return "list";
+  if (schema instanceof z.ZodArray) return typeOf(schema.element) === "json" ? "json" : "list";
   if (schema instanceof z.ZodRecord) return "pairs";
   if (schema instanceof z.ZodUnknown || schema instanceof z.ZodObject) return "json";
   return schema instanceof z.ZodUnion && schema.options.some((option) => typeOf(option) === "list")

@@ -5,6 +5,7 @@ import type { LeasedTask } from "../protocol/board-views.ts";
 import { Alarm } from "../system/alarm.ts";
 import { systemClock } from "../system/clock.ts";
 import type { Client } from "./client.ts";
+import { HandIns, type Terms } from "./hand-ins.ts";
 import { TaskRun } from "./task-run.ts";
 
 export interface WorkOptions {
@@ -39,6 +40,8 @@ export class Worker {
   /** Resolves once it has stopped. Rejects if it cannot go on, as for an unknown project. */
   readonly stopped: Promise<void>;
   private readonly stopping = new AbortController();
+  private readonly terms: Terms;
+  private readonly handIns: HandIns | undefined;
   private readonly runs = new Set<TaskRun>();
   private readonly keeper = new Alarm(systemClock, () => {
     for (const run of this.runs) run.keep();
@@ -48,14 +51,17 @@ export class Worker {
 
   constructor(
     private readonly client: Client,
-    private readonly project: string,
+    project: string,
     private readonly handler: TaskHandler,
     private readonly options: WorkOptions,
   ) {
-    const { concurrency = 1 } = options;
+    const { concurrency = 1, ttl = "1m", labels } = options;
     if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > 1_000) {
       throw new BusError("invalid", "concurrency is a whole number from 1 to 1,000");
     }
+    this.terms = { project, ttl, labels };
+    // Many leases might not fit in one packet between servers.
+    this.handIns = project.includes("@") ? undefined : new HandIns(client, this.terms);
     const slots = Array.from({ length: concurrency }, () =>
       this.runSlot().finally(() => this.stopping.abort()),
     );
@@ -96,8 +102,7 @@ export class Worker {
   }
 
   private async ask(poll: boolean): Promise<LeasedTask | null> {
-    const { ttl = "1m", labels, onError } = this.options;
-    const input = { project: this.project, ttl, labels, poll };
+    const input = { ...this.terms, poll };
     try {
       // The server gives back a lease whose call was cancelled.
       const signal = poll ? this.stopping.signal : undefined;
@@ -105,7 +110,7 @@ export class Worker {
     } catch (error) {
       if (this.isStopping) return null;
       if (!isPassing(error)) throw error;
-      onError?.(error);
+      this.options.onError?.(error);
       await sleep(RETRY_MS);
       return null;
     }
@@ -113,27 +118,16 @@ export class Worker {
 
   /** Returns the next task, if finishing this one brought it. */
   private async perform(task: LeasedTask): Promise<LeasedTask | null> {
-    const { client } = this;
-    const { labels, onDone } = this.options;
     const { key, token } = task;
-    const run = new TaskRun(client, task);
+    const run = new TaskRun(this.client, task);
     this.runs.add(run);
     this.keeper.within(KEEP_AFTER_MS);
     let next: LeasedTask | null | undefined;
     try {
       if (this.isStopping) run.interrupt();
       const result = await run.race(this.handler);
-      const done = await this.report(run, () => {
-        const more = !this.isStopping;
-        return client.call("task.done", {
-          key,
-          token,
-          result,
-          next: more,
-          labels: more ? labels : undefined,
-        });
-      });
-      next = done.claimed;
+      if (!this.isStopping) next = await this.handIns?.add({ key, token, result });
+      if (next === undefined) next = await this.handInAlone(run, result);
     } catch (error) {
       await this.giveUp(run, error);
       return null;
@@ -141,8 +135,18 @@ export class Worker {
       this.runs.delete(run);
       run.end();
     }
-    onDone?.(task);
-    return next ?? null;
+    this.options.onDone?.(task);
+    return next;
+  }
+
+  private async handInAlone(run: TaskRun, result: unknown): Promise<LeasedTask | null> {
+    const { key, token } = run.task;
+    const { claimed } = await this.report(run, () => {
+      const next = !this.isStopping;
+      const labels = next ? this.terms.labels : undefined;
+      return this.client.call("task.done", { key, token, result, next, labels });
+    });
+    return claimed ?? null;
   }
 
   private async giveUp(run: TaskRun, error: unknown): Promise<void> {

@@ -115,6 +115,11 @@ export type NextResult = z.infer<typeof nextResult>;
 export const doneResult = taskReceipt.extend({ claimed: leasedTask.nullable().optional() });
 export type DoneResult = z.infer<typeof doneResult>;
 
+export interface DoneMany {
+  done: number;
+  claimed: LeasedTask[];
+}
+
 /** `next` is the `--after` of the following page. */
 export const taskPage = z.object({ tasks: z.array(taskRow), next: maybeText });
 export type TaskPage = z.infer<typeof taskPage>;

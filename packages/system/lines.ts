@@ -2,6 +2,7 @@ import type { Writable } from "node:stream";
 
 const NEWLINE = 10;
 const LINES_PER_WRITE = 16;
+const CHARS_PER_WRITE = 512;
 
 /** Splits a stream into lines. `node:readline` sets no limit on a line, and is slow to load. */
 export class LineReader {
@@ -41,7 +42,7 @@ export class LineWriter {
   write(line: string): void {
     if (this.unsent === "") process.nextTick(this.flush);
     this.unsent += `${line}\n`;
-    if (++this.lines === LINES_PER_WRITE) this.flush();
+    if (++this.lines === LINES_PER_WRITE || this.unsent.length >= CHARS_PER_WRITE) this.flush();
   }
 
   readonly flush = (): void => {

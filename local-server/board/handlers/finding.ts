@@ -20,9 +20,9 @@ import type { Call, HandlersFor } from "../../call.ts";
 import { search as searchEvents } from "../../events/search.ts";
 import { actorOf, atProject, atTask, Visit } from "../calls.ts";
 import { commentsOn } from "../comments.ts";
+import { idOf, projectIdOf } from "../ids.ts";
 import { listTasks } from "../listing.ts";
 import type { Project } from "../projects.ts";
-import { idOf, projectIdOf } from "../rows.ts";
 import { findMatches, RANKED_MATCHES } from "../search.ts";
 import { detailOf, rowOf } from "../views.ts";
 

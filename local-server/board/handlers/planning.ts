@@ -15,7 +15,7 @@ import type { Call, HandlersFor } from "../../call.ts";
 import { isRemote } from "../../messages/rows.ts";
 import { atProject, atTask, changeTask, Visit } from "../calls.ts";
 import { storeComment } from "../comments.ts";
-import { idOf } from "../rows.ts";
+import { idOf } from "../ids.ts";
 import { receiptOf, type Viewpoint } from "../views.ts";
 
 function addedView(at: Viewpoint, { task, duplicate }: Added): AddedTask {
@@ -78,7 +78,7 @@ function comment(input: InputOf<"task.comment">, call: Call): TaskReceipt {
     if (comments >= BOARD_LIMITS.comments) {
       throw pastLimit(step.key(at.number), BOARD_LIMITS.comments, "comments");
     }
-    return step.record(at.number, { comments: comments + 1 }, "commented");
+    return step.note(at.number, { comments: comments + 1 }, "commented");
   });
   const written = { author: at.actor.address, created_at: clock.wall(), text };
   storeComment(store, idOf(at.project, at.number), task, written);

@@ -11,7 +11,7 @@ import type { InputOf } from "../../../packages/protocol/catalogue.ts";
 import type { sprintOperations } from "../../../packages/protocol/operations/task-projects.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { atProject } from "../calls.ts";
-import { idsOf, type TaskRecord, taskIn } from "../rows.ts";
+import { idsOf } from "../ids.ts";
 import type { Viewpoint } from "../views.ts";
 
 export const sprint = z.object({
@@ -24,11 +24,12 @@ export const sprint = z.object({
 });
 export type Sprint = z.infer<typeof sprint>;
 
-const MEMBERS = "FROM tasks INDEXED BY tasks_by_sprint WHERE sprint = ? AND id BETWEEN ? AND ?";
+const MEMBERS = `FROM tasks INDEXED BY tasks_by_sprint LEFT JOIN task_outcomes USING (id)
+  WHERE sprint = ? AND id BETWEEN ? AND ?`;
 
 function sprintView({ board, project }: Viewpoint, shown: Sprint): SprintView {
   const { name, goal, createdAt, completedAt, carriedOver } = shown;
-  const sql = `SELECT count(*) AS tasks, count(*) FILTER (WHERE place IS NULL) AS done ${MEMBERS}`;
+  const sql = `SELECT count(*) AS tasks, count(outcome) AS done ${MEMBERS}`;
   const [counts] = board.rows.select<{ tasks: number; done: number }>(sql, name, ...idsOf(project));
   return {
     name,
@@ -106,15 +107,11 @@ function complete(input: InputOf<"task.sprint.complete">, call: Call): SprintVie
   const into = input.into === undefined ? undefined : running(call, at, input.into);
   if (into === ending) throw new BusError("invalid", "--into names the sprint that is ending");
   const carriedOver = at.board.decide(at.project, at.actor, (step) => {
-    const members = at.board.rows.select<TaskRecord>(
-      `SELECT id, task ${MEMBERS}`,
-      ending.name,
-      ...idsOf(at.project),
-    );
-    const open = members.map(taskIn).filter((task) => !isClosed(task));
+    const members = at.board.rows.find(`SELECT id ${MEMBERS}`, ending.name, ...idsOf(at.project));
+    const open = members.map(({ task }) => task).filter((task) => !isClosed(task));
     if (into) requireRoom(at, into, open.length);
     for (const { number } of open) {
-      step.record(number, { sprint: into?.name }, "planned", { sprint: into?.name ?? null });
+      step.note(number, { sprint: into?.name }, "planned", { sprint: into?.name ?? null });
     }
     return open.length;
   });

@@ -1,3 +1,4 @@
+import { parseSibling } from "../../../packages/core/board/actor.ts";
 import { parseReason, parseTags } from "../../../packages/core/board/fields.ts";
 import { enter } from "../../../packages/core/board/moves.ts";
 import type { BoardStep } from "../../../packages/core/board/step.ts";
@@ -41,12 +42,12 @@ function parseTtl(ttl: string | undefined): number {
   return ttl === undefined ? DEFAULT_LEASE_MS : parseDuration("--ttl", ttl, LONGEST_LEASE_MS);
 }
 
-function leaseNext(call: Call, { project, actor }: Viewpoint, bid: Bid): Lease | undefined {
+function leaseNext(call: Call, { project, actor }: Viewpoint, bid: Bid, count?: number): Lease[] {
   const { leases, waitList } = call.services.work;
   waitList.serve();
-  const lease = leases.next(project, actor, bid);
-  if (lease) waitList.leave(project, bid.address);
-  return lease;
+  const taken = leases.next(project, actor, bid, count);
+  if (taken.length > 0) waitList.leave(project, bid.address);
+  return taken;
 }
 
 /** A new lease that never reaches its caller is given back. A visitor's own server sees to that. */
@@ -77,7 +78,7 @@ async function next(input: InputOf<"task.next">, call: Call): Promise<NextResult
   for (const until = clock.steady() + (poll ? POLL_MS : 0); ; ) {
     const at = atProject(call, input.project);
     const bid = bidOf(call, parseTtl(input.ttl), input.labels);
-    const lease = leaseNext(call, at, bid);
+    const [lease] = leaseNext(call, at, bid);
     if (lease) return handOver(call, at, lease);
     const leftMs = until - clock.steady();
     if (leftMs <= 0) {
@@ -111,6 +112,16 @@ interface Finished {
   ttlMs: number;
 }
 
+function heldWith(
+  { board, project }: Viewpoint,
+  step: BoardStep,
+  number: number,
+  token?: number,
+): Task {
+  const isCurrent = token === undefined || token === board.leaseOf(project, number)?.token;
+  return held(step, number, isCurrent ? "current" : "stale");
+}
+
 /** Runs a rule that ends the caller's lease. */
 function finish(
   { key, token }: { key: string; token?: number },
@@ -121,13 +132,8 @@ function finish(
   const at = atTask(call, key);
   const { board, project, actor, number } = at;
   return board.decide(project, actor, (step) => {
-    const lease = board.leaseOf(project, number);
-    const task = held(step, number, (token ?? lease?.token) === lease?.token ? "current" : "stale");
-    return {
-      at,
-      receipt: receiptOf(at, rule(step, task)),
-      ttlMs: lease?.ttlMs ?? DEFAULT_LEASE_MS,
-    };
+    const receipt = receiptOf(at, rule(step, heldWith(at, step, number, token)));
+    return { at, receipt, ttlMs: board.leaseOf(project, number)?.ttlMs ?? DEFAULT_LEASE_MS };
   });
 }
 
@@ -139,9 +145,25 @@ function done(input: InputOf<"task.done">, call: Call): DoneResult {
   );
   if (!bid) return receipt;
   bid.ttlMs = ttlMs;
-  const lease = leaseNext(call, at, bid);
+  const [lease] = leaseNext(call, at, bid);
   const { key, state, revision } = receipt;
   return { key, state, revision, claimed: lease ? leasedOf(at, lease) : null };
+}
+
+function doneMany(input: InputOf<"task.done-many">, call: Call): ResultOf<"task.done-many"> {
+  const { tasks, next } = input;
+  if (!next && (input.labels || input.ttl))
+    throw new BusError("invalid", "labels and ttl go with next");
+  const at = atProject(call, input.project);
+  const bid = bidOf(call, parseTtl(input.ttl), input.labels);
+  at.board.decide(at.project, at.actor, (step) => {
+    for (const one of tasks) {
+      const number = parseSibling(at.actor, at.project.key, one.key);
+      submit(step, heldWith(at, step, number, one.token), "done", one);
+    }
+  });
+  const leases = next ? leaseNext(call, at, bid, tasks.length) : [];
+  return { done: tasks.length, claimed: leases.map((lease) => leasedOf(at, lease)) };
 }
 
 function declare(input: InputOf<"task.capabilities">, call: Call): string[] {
@@ -162,6 +184,7 @@ export const workHandlers: HandlersFor<typeof workOperations> = {
   "task.next": next,
   "task.take": take,
   "task.done": done,
+  "task.done-many": doneMany,
   "task.review": (input: InputOf<"task.review">, call: Call): ResultOf<"task.review"> =>
     finish(input, call, (step, task) => submit(step, task, "in_review", input)).receipt,
   "task.release": (input: InputOf<"task.release">, call: Call): ResultOf<"task.release"> =>

@@ -150,6 +150,10 @@ export const taskPrinters: PrintersFor<
     ...receipt(task),
     ...(claimed === undefined ? [] : leased({ claimed }, context)),
   ],
+  "task.done-many": ({ done, claimed }: view.DoneMany, context: PrintContext): string[] => [
+    `${done} done`,
+    ...claimed.flatMap((task) => leased({ claimed: task }, context)),
+  ],
   "task.review": receipt,
   "task.release": receipt,
   "task.block": receipt,

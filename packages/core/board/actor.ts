@@ -39,7 +39,7 @@ export function parseSibling(actor: Actor, project: string, text: string): numbe
   if (name.project === project && (name.server ?? actor.home) === actor.home) return name.number;
   throw new BusError(
     "invalid",
-    `${text.trim()} is not of ${projectAs(actor, project)}: tasks are linked within one project`,
+    `${text.trim()} is not of ${projectAs(actor, project)}: a link, or a call for many tasks, stays within one project`,
   );
 }
 

@@ -29,12 +29,12 @@ export function parseProjectName(text: string): ProjectName {
 
 /** Reads `AG-12`, `AG-12@server` or the resource `task:AG-12`, in any letter case. */
 export function readTaskName(text: string): TaskName | undefined {
-  const [, project, number, server] = TASK.exec(text.trim()) ?? [];
-  if (project === undefined) return undefined;
+  const match = TASK.exec(text.trim());
+  if (!match?.[1]) return undefined;
   return {
-    project: project.toUpperCase(),
-    number: Number(number),
-    server: server?.toLowerCase() ?? null,
+    project: match[1].toUpperCase(),
+    number: Number(match[2]),
+    server: match[3]?.toLowerCase() ?? null,
   };
 }
 

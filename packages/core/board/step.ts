@@ -1,5 +1,6 @@
 import { BusError } from "../errors.ts";
 import { type Actor, addressAs, keyAs, projectAs } from "./actor.ts";
+import { leaseKey } from "./keys.ts";
 import { isClosed, type Progress, type Task } from "./task.ts";
 
 /** One project's stored tasks. */
@@ -13,11 +14,14 @@ export interface Tasks {
 /** What happened to a task, for its history. It has no payload and no result. */
 export interface TaskEvent {
   type: string;
+  resource: string;
   task: Task;
   detail: object | undefined;
 }
 
 export interface TaskChange {
+  /** The key of the claim that is its lease, which its events are also filed under. */
+  resource: string;
   before: Task | undefined;
   after: Task;
 }
@@ -62,9 +66,7 @@ export class BoardStep {
       this.uniqueKeys ??= new Map();
       this.uniqueKeys.set(task.uniqueKey, task.number);
     }
-    this.put(undefined, task);
-    this.events.push({ type: "added", task, detail: undefined });
-    return task;
+    return this.put(undefined, task, "added");
   }
 
   /** Makes a new revision of a task, and a line of its history. */
@@ -74,26 +76,22 @@ export class BoardStep {
     const task = Object.assign({}, before, patch);
     task.revision++;
     task.updatedAt = this.now;
-    this.events.push({ type, task, detail });
-    return this.put(before, task);
+    return this.put(before, task, type, detail);
   }
 
-  /** Bookkeeping, which makes nobody's edit stale. */
-  note(number: number, patch: Partial<Task>): Task {
+  /** Bookkeeping, which makes nobody's edit stale. With a `type`, it is a line of the history. */
+  note(number: number, patch: Partial<Task>, type?: string, detail?: object): Task {
     const before = this.get(number);
-    return this.put(before, { ...before, ...patch });
-  }
-
-  /** Bookkeeping that is worth a line of the task's history. */
-  record(number: number, patch: Partial<Task>, type: string, detail?: object): Task {
-    const task = this.note(number, patch);
-    this.events.push({ type, task, detail });
-    return task;
+    return this.put(before, { ...before, ...patch }, type, detail);
   }
 
   /** A task's key, as the actor writes it. */
   key(number: number): string {
     return keyAs(this.actor, this.tasks.key, number);
+  }
+
+  resourceOf(number: number): string {
+    return this.changes.get(number)?.resource ?? leaseKey(this.tasks.key, number);
   }
 
   address(stored: string): string {
@@ -104,10 +102,12 @@ export class BoardStep {
     return `${this.actor.program} task ${verb} ${this.key(number)}`;
   }
 
-  private put(before: Task | undefined, after: Task): Task {
+  private put(before: Task | undefined, after: Task, type?: string, detail?: object): Task {
     const change = this.changes.get(after.number);
+    const resource = change?.resource ?? leaseKey(this.tasks.key, after.number);
     if (change) change.after = after;
-    else this.changes.set(after.number, { before, after });
+    else this.changes.set(after.number, { resource, before, after });
+    if (type !== undefined) this.events.push({ type, resource, task: after, detail });
     if (before?.parent !== undefined) this.countUnder(before.parent, before, -1);
     if (after.parent !== undefined) this.countUnder(after.parent, after, 1);
     if (before && isClosed(before) !== isClosed(after)) {

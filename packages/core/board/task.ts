@@ -36,6 +36,7 @@ export const BOARD_LIMITS = {
   attempts: 1_000,
   /** So that the answer fits a packet between servers, whatever the names. */
   tasksPerCall: 5_000,
+  doneAtOnce: 100,
   compensatedSteps: 200,
   sprintTasks: 5_000,
   /** How many tasks a check for a cycle reads. */

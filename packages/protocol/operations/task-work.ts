@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { BOARD_LIMITS } from "../../core/board/task.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optionalText, text, toggle } from "../operation.ts";
 import { json, keyField as key, list, projectField as project } from "./task-fields.ts";
@@ -52,6 +53,25 @@ export const workOperations = {
       ...submission,
       next: toggle("Also lease the next task, for the same ttl"),
       labels,
+    }),
+  }),
+  "task.done-many": operation<view.DoneMany>()({
+    summary: "Finish many tasks that you hold, of one project of this server: all of them or none",
+    example: `AG --tasks '[{"key":"AG-1"},{"key":"AG-2","result":7}]'`,
+    access: "write",
+    marksRead: true,
+    minor: true,
+    positionals: ["project"],
+    input: z.strictObject({
+      project,
+      tasks: field(
+        z.array(z.strictObject(submission)).min(1).max(BOARD_LIMITS.doneAtOnce),
+        "A list of what task done takes: key, result, evidence and token",
+        { value: "JSON" },
+      ),
+      next: toggle("Also lease as many next tasks"),
+      labels,
+      ttl,
     }),
   }),
   "task.review": operation<view.TaskReceipt>()({
