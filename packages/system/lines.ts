@@ -1,8 +1,8 @@
 import type { Writable } from "node:stream";
 
 const NEWLINE = 10;
-const LINES_PER_WRITE = 16;
-const CHARS_PER_WRITE = 512;
+const FIRST_WRITE_CHARS = 512;
+const LONGEST_WRITE_CHARS = 65_536;
 
 /** Splits a stream into lines. `node:readline` sets no limit on a line, and is slow to load. */
 export class LineReader {
@@ -32,22 +32,35 @@ export class LineReader {
   }
 }
 
-/** Lines that are written together leave in a few writes, so the reader starts before the last. */
+/**
+ * Lines that are written together leave in a few writes, each twice as long as the one before. So
+ * the reader starts early, and has enough to do until the next.
+ */
 export class LineWriter {
   private unsent = "";
-  private lines = 0;
+  /** Zero between bursts. */
+  private enoughChars = 0;
 
   constructor(private readonly stream: Writable) {}
 
   write(line: string): void {
-    if (this.unsent === "") process.nextTick(this.flush);
+    if (this.enoughChars === 0) {
+      this.enoughChars = FIRST_WRITE_CHARS;
+      process.nextTick(this.flush);
+    }
     this.unsent += `${line}\n`;
-    if (++this.lines === LINES_PER_WRITE || this.unsent.length >= CHARS_PER_WRITE) this.flush();
+    if (this.unsent.length < this.enoughChars) return;
+    this.enoughChars = Math.min(2 * this.unsent.length, LONGEST_WRITE_CHARS);
+    this.send();
   }
 
   readonly flush = (): void => {
+    this.enoughChars = 0;
+    this.send();
+  };
+
+  private send(): void {
     if (this.unsent !== "" && this.stream.writable) this.stream.write(this.unsent);
     this.unsent = "";
-    this.lines = 0;
-  };
+  }
 }
