@@ -49,7 +49,7 @@ export class Board {
     this.rows = new TaskRows(base.store);
     this.lanes = new Lanes(this.projects, this.rows);
     this.resumeLeases();
-    this.index = new SearchIndex(base, this.rows);
+    this.index = new SearchIndex(base, this.projects, this.rows);
     this.starter = new Alarm(base.clock, () => this.startWhatIsDue());
     if (this.projects.list().length > 0) this.starter.within(0);
     base.changes.claim.on(({ shared, event }) => shared || this.follow(event));
@@ -105,13 +105,13 @@ export class Board {
       const { before, after } = change;
       this.lanes.follow(project, change);
       this.rows.write(project, change);
-      this.index.owe(idOf(project, after.number));
       if (before) project.counts[before.state]--;
       project.counts[after.state]++;
       if (after.startAt !== undefined) this.starter.within(after.startAt - step.now);
       if (before?.holder !== undefined && after.holder === undefined) unleased.push(change);
       stirred ||= isActionable(after) || before?.holder !== undefined;
     }
+    this.index.owe(project, step.changes.keys());
     project.lastNumber = step.lastNumber;
     this.projects.save(project);
     for (const { type, resource, task, detail } of step.events) {

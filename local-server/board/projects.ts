@@ -16,6 +16,8 @@ const project = z.object({
   cap: z.int().nullable(),
   groupCaps: z.array(z.object({ group: z.string(), most: z.int() })),
   lastNumber: z.int(),
+  /** No task above this number is in the search index yet. */
+  indexedTo: z.int(),
   counts: z.record(z.enum(TASK_STATES), z.int()),
 });
 /** Changed in place, and then saved. */
@@ -78,7 +80,15 @@ export class Projects {
     const counts = Object.fromEntries(TASK_STATES.map((state) => [state, 0]));
     const settings = { paused: false, shared: false, cap: null, groupCaps: [] };
     const lastNumber = this.lastNumbers()[key] ?? 0;
-    const added = project.parse({ id, key, name, ...settings, lastNumber, counts });
+    const added = project.parse({
+      id,
+      key,
+      name,
+      ...settings,
+      lastNumber,
+      indexedTo: lastNumber,
+      counts,
+    });
     this.byId.set(id, added);
     this.save(added);
     return added;

@@ -34,5 +34,5 @@ export const BOARD_SCHEMA = `
   CREATE VIRTUAL TABLE task_text USING fts5 (
     title, body, facets, tokenize = 'unicode61 remove_diacritics 2', columnsize = 0
   );
-  CREATE TABLE tasks_to_index (batch INTEGER PRIMARY KEY, id_steps TEXT NOT NULL) STRICT;
+  CREATE TABLE tasks_to_index (batch INTEGER PRIMARY KEY, ids TEXT NOT NULL) STRICT;
 `;

@@ -3,6 +3,8 @@ import { withoutMarks } from "../../packages/core/board/relevance.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { commentsOn } from "./comments.ts";
+import { idOf } from "./ids.ts";
+import type { Project, Projects } from "./projects.ts";
 import type { TaskRows } from "./rows.ts";
 
 const IDS_PER_BATCH = 256;
@@ -18,18 +20,16 @@ export function facetToken(facet: string): string {
   return Buffer.from(facet).toString("hex");
 }
 
-/** Each id less the one before it. Ids are long, and those that change together lie close. */
-function stepsBetween(ids: Float64Array): number[] {
-  const steps: number[] = [];
-  let last = 0;
-  for (const id of ids) {
-    steps.push(id - last);
-    last = id;
-  }
-  return steps;
+/** How far indexing is to go: a batch of changed tasks, and a number in each project. */
+interface Horizon {
+  batch: number;
+  numbers: Map<Project, number>;
 }
 
-/** Keeps the full-text index. A write only notes which tasks it changed, in one row a commit. */
+/**
+ * Keeps the full-text index, off the path of writes. Tasks above their project's `indexedTo` are
+ * still to be indexed anyway. Changes to the others are noted, in one row a commit.
+ */
 export class SearchIndex {
   private owed: number[] = [];
   private lastChangeAt = Number.NEGATIVE_INFINITY;
@@ -37,21 +37,24 @@ export class SearchIndex {
 
   constructor(
     private readonly base: Foundation,
+    private readonly projects: Projects,
     private readonly rows: TaskRows,
   ) {
     this.alarm = new Alarm(base.clock, () => this.indexIfQuiet());
-    if (this.lastBatch() > 0) this.alarm.within(QUIET_MS);
+    if (projects.list().length > 0) this.alarm.within(QUIET_MS);
   }
 
-  owe(id: number): void {
-    if (this.owed.push(id) === 1) this.base.store.beforeCommit(this.noteOwed);
+  owe(project: Project, numbers: Iterable<number>): void {
+    for (const number of numbers)
+      if (number <= project.indexedTo) this.owed.push(idOf(project, number));
+    this.base.store.beforeCommit(this.noteOwed);
   }
 
   /** Resolves once all that was written before the call can be found. Other work runs meanwhile. */
   async catchUp(): Promise<void> {
     if (this.owed.length > 0) this.noteOwed();
-    const upTo = this.lastBatch();
-    while (this.indexSlice(upTo)) await this.base.store.durable();
+    const horizon = this.horizon();
+    while (this.indexSlice(horizon)) await this.base.store.durable();
   }
 
   close(): void {
@@ -60,47 +63,65 @@ export class SearchIndex {
 
   private readonly noteOwed = (): void => {
     const { store, clock } = this.base;
-    const ids = Float64Array.from(this.owed).sort();
-    this.owed = [];
+    const ids = this.owed.splice(0);
     for (let at = 0; at < ids.length; at += IDS_PER_BATCH) {
-      const steps = stepsBetween(ids.subarray(at, at + IDS_PER_BATCH));
-      store.run("INSERT INTO tasks_to_index (id_steps) VALUES (?)", JSON.stringify(steps));
+      const batch = JSON.stringify(ids.slice(at, at + IDS_PER_BATCH));
+      store.run("INSERT INTO tasks_to_index (ids) VALUES (?)", batch);
     }
     this.lastChangeAt = clock.steady();
     this.alarm.within(QUIET_MS);
   };
 
-  private lastBatch(): number {
+  private horizon(): Horizon {
     const sql = "SELECT max(batch) AS last FROM tasks_to_index";
-    return this.base.store.get<{ last: number | null }>(sql)?.last ?? 0;
+    const behind = this.projects
+      .list()
+      .filter(({ indexedTo, lastNumber }) => indexedTo < lastNumber);
+    return {
+      batch: this.base.store.get<{ last: number | null }>(sql)?.last ?? 0,
+      numbers: new Map(behind.map((project) => [project, project.lastNumber])),
+    };
   }
 
   private indexIfQuiet(): void {
     const leftMs = this.lastChangeAt + QUIET_MS - this.base.clock.steady();
-    if (leftMs > 0 || this.indexSlice(Number.MAX_SAFE_INTEGER)) this.alarm.within(leftMs);
+    if (leftMs > 0 || this.indexSlice(this.horizon())) this.alarm.within(leftMs);
   }
 
-  /** False once no batch up to `upTo` is left. */
-  private indexSlice(upTo: number): boolean {
-    const { store, clock } = this.base;
-    const sql =
-      "SELECT batch, id_steps FROM tasks_to_index WHERE batch <= ? ORDER BY batch LIMIT 1";
+  /** False once nothing is left within `horizon`. */
+  private indexSlice(horizon: Horizon): boolean {
+    const { clock } = this.base;
     for (const until = clock.steady() + SLICE_MS; clock.steady() < until; ) {
-      const ids = new Set<number>();
-      while (ids.size < IDS_PER_BATCH) {
-        const row = store.get<{ batch: number; id_steps: string }>(sql, upTo);
-        if (!row) break;
-        let id = 0;
-        for (const step of JSON.parse(row.id_steps)) {
-          id += step;
-          ids.add(id);
-        }
-        store.run("DELETE FROM tasks_to_index WHERE batch = ?", row.batch);
-      }
-      if (ids.size === 0) return false;
-      this.index([...ids].sort((a, b) => a - b));
+      const ids = this.takeChanged(horizon) ?? this.takeNew(horizon);
+      if (!ids) return false;
+      this.index(ids);
     }
     return true;
+  }
+
+  private takeChanged({ batch }: Horizon): number[] | undefined {
+    const { store } = this.base;
+    const sql = "SELECT batch, ids FROM tasks_to_index WHERE batch <= ? ORDER BY batch LIMIT 1";
+    const ids = new Set<number>();
+    while (ids.size < IDS_PER_BATCH) {
+      const row = store.get<{ batch: number; ids: string }>(sql, batch);
+      if (!row) break;
+      for (const id of JSON.parse(row.ids)) ids.add(id);
+      store.run("DELETE FROM tasks_to_index WHERE batch = ?", row.batch);
+    }
+    return ids.size === 0 ? undefined : [...ids].sort((a, b) => a - b);
+  }
+
+  private takeNew({ numbers }: Horizon): number[] | undefined {
+    for (const [project, last] of numbers) {
+      const { indexedTo } = project;
+      if (indexedTo >= last) continue;
+      const length = Math.min(last - indexedTo, IDS_PER_BATCH);
+      project.indexedTo += length;
+      this.projects.save(project);
+      return Array.from({ length }, (_, at) => idOf(project, indexedTo + 1 + at));
+    }
+    return undefined;
   }
 
   /** One statement, in rising order of id: otherwise FTS5 writes a segment for each row. */

@@ -1,10 +1,52 @@
-import { isActionable, type Task } from "../../packages/core/board/task.ts";
+import {
+  isActionable,
+  type Priority,
+  type Task,
+  type TaskKind,
+  type TaskState,
+} from "../../packages/core/board/task.ts";
 import type { Store } from "../store/store.ts";
 
 /** A change to a task that the tables lack. `stored` is what they have, if anything. */
 export interface Unwritten {
   stored: Task | undefined;
   task: Task;
+}
+
+/** The fields that every task has go without their names. */
+type Packed = [
+  number,
+  number,
+  TaskState,
+  TaskKind,
+  Priority,
+  string,
+  number,
+  number,
+  Partial<Task>,
+];
+
+function pack(task: Task): Packed {
+  const { number, revision, state, kind, priority, title, createdAt, updatedAt, ...rest } = task;
+  return [number, revision, state, kind, priority, title, createdAt, updatedAt - createdAt, rest];
+}
+
+function unpack([
+  number,
+  revision,
+  state,
+  kind,
+  priority,
+  title,
+  createdAt,
+  ageMs,
+  rest,
+]: Packed): Task {
+  const updatedAt = createdAt + ageMs;
+  return Object.assign(
+    { number, revision, state, kind, priority, title, createdAt, updatedAt },
+    rest,
+  );
 }
 
 /** What finishing a task changes. That is stored apart, so the rest of it is not written again. */
@@ -45,6 +87,19 @@ function placeOf(task: Task): string | undefined {
   return task.state === "done" ? undefined : task.state;
 }
 
+/** Tasks mostly leave a place in the order of their ids, and those in a row take one statement. */
+interface Run {
+  place: string;
+  first: number;
+  last: number;
+}
+
+function extend(runs: Run[], place: string, id: number): void {
+  const run = runs.at(-1);
+  if (run?.place === place && run.last + 1 === id) run.last = id;
+  else runs.push({ place, first: id, last: id });
+}
+
 type Write = (values: unknown[]) => void;
 
 /** Tasks as SQLite has them. Only this writes the JSON that it reads. */
@@ -52,7 +107,6 @@ export class TaskTables {
   private readonly putRows: Write;
   private readonly putOutcomes: Write;
   private readonly enterPlaces: Write;
-  private readonly leavePlaces: Write;
 
   constructor(private readonly store: Store) {
     // OR FAIL spares SQLite a journal of the statement. A failure undoes the whole transaction.
@@ -70,17 +124,13 @@ export class TaskTables {
       2,
       (rows) => `INSERT OR FAIL INTO task_places VALUES ${rows}`,
     );
-    this.leavePlaces = store.forManyRows(
-      2,
-      (rows) => `DELETE FROM task_places WHERE (place, id) IN (SELECT * FROM (VALUES ${rows}))`,
-    );
   }
 
   read(id: number): Task | undefined {
     const sql = "SELECT task, outcome FROM tasks LEFT JOIN task_outcomes USING (id) WHERE id = ?";
     const row = this.store.get<{ task: string; outcome: string | null }>(sql, id);
     if (!row) return undefined;
-    const task: Task = JSON.parse(row.task);
+    const task = unpack(JSON.parse(row.task));
     return row.outcome === null ? task : withOutcome(task, JSON.parse(row.outcome));
   }
 
@@ -91,18 +141,18 @@ export class TaskTables {
       SELECT id FROM task_places WHERE place = ? AND id BETWEEN ? AND ? ORDER BY id LIMIT ?
     ) CROSS JOIN tasks USING (id)`;
     const read = this.store.get<{ tasks: string | null }>(sql, lane, lowest, highest, most);
-    const tasks: Task[] = JSON.parse(read?.tasks ?? "[]");
-    return tasks.sort((a, b) => a.number - b.number);
+    const tasks: Packed[] = JSON.parse(read?.tasks ?? "[]");
+    return tasks.map(unpack).sort((a, b) => a.number - b.number);
   }
 
   write(changes: Map<number, Unwritten>): void {
     const rows: unknown[] = [];
     const outcomes: unknown[] = [];
     const entering: unknown[] = [];
-    const leaving: unknown[] = [];
+    const leaving: Run[] = [];
     for (const [id, { stored, task }] of changes) {
       const [from, to] = [stored && placeOf(stored), placeOf(task)];
-      if (from !== to && from !== undefined) leaving.push(from, id);
+      if (from !== to && from !== undefined) extend(leaving, from, id);
       if (from !== to && to !== undefined) entering.push(to, id);
       if (task.state === "done") {
         outcomes.push(id, JSON.stringify(outcomeOf(task)));
@@ -112,11 +162,18 @@ export class TaskTables {
       }
       const { number, startAt = null, sprint = null } = task;
       const parent = task.parent === undefined ? null : id - number + task.parent;
-      rows.push(id, startAt, parent, sprint, JSON.stringify(task));
+      rows.push(id, startAt, parent, sprint, JSON.stringify(pack(task)));
     }
     this.putRows(rows);
     this.putOutcomes(outcomes);
-    this.leavePlaces(leaving);
+    for (const { place, first, last } of leaving) {
+      this.store.run(
+        "DELETE FROM task_places WHERE place = ? AND id BETWEEN ? AND ?",
+        place,
+        first,
+        last,
+      );
+    }
     this.enterPlaces(entering);
   }
 }
