@@ -9,7 +9,7 @@ import { answeredAt, callsIn, syncedAt, traced } from "./syncs.ts";
 // `kill -9` spares the page cache, so only the system calls can show an answer that came too soon.
 
 // As strace prints them.
-const SOCKET_ANSWER = String.raw`\"type\":\"answer\"`;
+const HELD = String.raw`\"result\":\"held\"`;
 const RELAY_FRAME = String.raw`\"items\":`;
 
 async function tracedRelay(world: World, ...flags: string[]) {
@@ -76,7 +76,7 @@ test("answered before durable: a sync precedes each answer, locally and at the r
   const shared = await work(a, true);
   await expectSyncFirst(shared, atRelay, RELAY_FRAME, [atRelay]);
   const claims = [...(await work(a, false)), ...shared.slice(0, shared.length / 2)];
-  await expectSyncFirst(claims, local, SOCKET_ANSWER, [local]);
+  await expectSyncFirst(claims, local, HELD, [local]);
 
   // A receipt does not repeat the text, but it names the recipient.
   const recipients = Array.from({ length: 8 }, () => `r${crypto.randomUUID()}`);
