@@ -119,7 +119,10 @@ function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
     assign(input, flag, token.value ?? "");
   }
   const missing = flags.find(({ field, required }) => required && !(field in input));
-  if (missing) refuse(`${typedForm(verb, missing).replace(/ .*/, "")} is missing`);
+  if (missing)
+    refuse(
+      `${named.includes(missing) ? missing.name : typedForm(verb, missing).replace(/…$/, "")} is missing`,
+    );
   return input;
 }
 

@@ -6,7 +6,7 @@ import { apiCommands } from "./api-commands.ts";
 // Verbs that run in the `bus` process itself, and not in a local server.
 // `executable/commands.ts` finds the code for each, and `executable/own-verbs.ts` its first word.
 
-export const dataField = optionalText(
+const dataField = optionalText(
   "DIR",
   "The relay's directory (default: bus-relay in your XDG state directory)",
 );

@@ -42,7 +42,7 @@ export async function runArgv<Outcome extends { answer: Answer }>(
   }
 }
 
-export function printAnswer<Name extends OperationName>(
+function printAnswer<Name extends OperationName>(
   name: Name,
   answer: Answer,
   json: boolean,

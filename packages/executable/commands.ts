@@ -6,13 +6,13 @@ import { say, showError } from "./show.ts";
 /** The commands of `cli/commands.ts` by their first word. Each group loads only when it is run. */
 const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }>> = {
   server: () => import("./server-commands.ts"),
-  doctor: () => import("./doctor-commands.ts"),
+  doctor: () => import("./doctor-command.ts"),
   dashboard: () => import("./dashboard-command.ts"),
   events: () => import("./follow-command.ts"),
   mcp: () => import("./mcp-command.ts"),
-  install: () => import("./agent-commands.ts"),
-  uninstall: () => import("./agent-commands.ts"),
-  hook: () => import("./agent-commands.ts"),
+  install: () => import("./install-commands.ts"),
+  uninstall: () => import("./install-commands.ts"),
+  hook: () => import("./install-commands.ts"),
   relay: () => import("./relay-commands.ts"),
 };
 

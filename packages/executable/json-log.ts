@@ -1,9 +1,10 @@
 import { pino } from "pino";
+import { ignore } from "../system/deferred.ts";
 import type { Log } from "../system/log.ts";
 
 /** Lines of JSON on stderr. A log that cannot be written, as on a full disk, stops nothing. */
 export function jsonLog(name: string): Log {
-  process.stderr.on("error", () => undefined);
+  process.stderr.on("error", ignore);
   const formatters = { level: (level: string): { level: string } => ({ level }) };
   return pino(
     { name, base: { pid: process.pid }, formatters, timestamp: pino.stdTimeFunctions.isoTime },

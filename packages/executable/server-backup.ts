@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { backUpHome, readBackupMark, restoreHome } from "../../local-server/backup/files.ts";
-import { takeOver } from "../cli/take-over.ts";
 import { timestamp } from "../core/text.ts";
+import { takeOver } from "../home/take-over.ts";
 import { busHome } from "../system/paths.ts";
 import { backupTarget } from "./backup-target.ts";
 import type { CommandContext } from "./command.ts";

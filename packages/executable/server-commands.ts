@@ -8,8 +8,8 @@ import { AUTO_STARTED } from "../client/daemon.ts";
 import { HomeConnection, stopServer } from "../client/home-connection.ts";
 import { BusError } from "../core/errors.ts";
 import { timestamp } from "../core/text.ts";
-import type { ListenOptions } from "../http/listener.ts";
 import { HttpService } from "../http/service.ts";
+import type { ListenOptions } from "../http/site.ts";
 import type { Lock } from "../system/lock.ts";
 import { busHome } from "../system/paths.ts";
 import { buildStamp } from "./build-stamp.ts";
@@ -57,7 +57,7 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
 
   // Loaded after the lock is won, so that those who lose the race to start are cheap.
   const [{ serveHome }, { dial }, { jsonLog }] = await Promise.all([
-    import("../cli/serve-home.ts"),
+    import("../home/serve-home.ts"),
     import("../../local-server/shared/dial.ts"),
     import("./json-log.ts"),
   ]);

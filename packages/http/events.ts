@@ -76,15 +76,4 @@ export function eventRoutes(api: Api): void {
       sendJson(response, 200, replayed ? Object.assign({ replayed }, result) : result);
     });
   }
-
-  // A probe has no key, so this tells nothing but whether the store works.
-  const responses = { 200: { description: "It does" }, default: FAILURE_RESPONSE };
-  const summary = "Say whether this server works";
-  api.paths["/health"] = { get: { operationId: "health", summary, security: [], responses } };
-  for (const method of ["GET", "HEAD"]) {
-    api.routes.set(`${method} /health`, async (_request, response) => {
-      await api.server.services.store.durable();
-      sendJson(response, 200, { ok: true });
-    });
-  }
 }

@@ -2,7 +2,7 @@ import type { HttpApi, ListenSetting } from "../../local-server/api/http-seam.ts
 import type { LocalServer } from "../../local-server/server.ts";
 import { BusError, messageOf } from "../core/errors.ts";
 import { ignore } from "../system/deferred.ts";
-import type { Listener, ListenOptions } from "./listener.ts";
+import type { Listener, ListenOptions } from "./site.ts";
 
 /** Keeps a listener as the settings, or else `flags`, say. Until then it loads no HTTP library. */
 export class HttpService implements HttpApi {
@@ -72,7 +72,7 @@ export class HttpService implements HttpApi {
 
   private async listen(options: ListenOptions | undefined): Promise<void> {
     const { server, listener } = this;
-    const open = options && server && (await import("./listener.ts")).prepare(server, options);
+    const open = options && server && (await import("./listener.ts")).prepareApi(server, options);
     this.listener = undefined;
     this.trouble = null;
     await listener?.close();

@@ -12,6 +12,7 @@ import { SharedView } from "../../../local-server/shared/view.ts";
 import { migrate } from "../../../local-server/store/migrations.ts";
 import { Store } from "../../../local-server/store/store.ts";
 import { Threads } from "../../../local-server/threads.ts";
+import { attempt } from "../../core/errors.ts";
 import { LIMITS } from "../../core/limits.ts";
 import { parseRepo, parseResource } from "../../core/resources/resource.ts";
 import { threadName } from "../../protocol/records.ts";
@@ -78,12 +79,10 @@ async function copyAll(
 ): Promise<Record<string, number>> {
   const threads = new Threads(base, undefined);
   const mailbox = new Mailbox(base, threads);
-  const defaultRepo = orElse(
-    () => parseRepo(settings.defaultRepo),
-    new Settings(base).get("defaultRepo"),
-  );
+  const defaultRepo =
+    attempt(() => parseRepo(settings.defaultRepo)) ?? new Settings(base).get("defaultRepo");
   const keyOfRef = (ref: string): string => {
-    const resource = orElse(() => parseResource(ref, defaultRepo), undefined);
+    const resource = attempt(() => parseResource(ref, defaultRepo));
     return resource && "key" in resource ? resource.key : ref;
   };
   // Each is looked up when the server starts, which ends what an archived one held.
@@ -121,12 +120,4 @@ function commit(store: Store): Promise<void> {
   const committed = store.durable();
   store.commitNow();
   return committed;
-}
-
-function orElse<T>(parse: () => T, otherwise: T): T {
-  try {
-    return parse();
-  } catch {
-    return otherwise;
-  }
 }

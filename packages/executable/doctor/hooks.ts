@@ -1,21 +1,12 @@
-import { accessSync, constants, existsSync, readFileSync } from "node:fs";
+import { constants, existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { messageOf } from "../../core/errors.ts";
+import { attempt, messageOf } from "../../core/errors.ts";
 import { shellWord } from "../../core/text.ts";
 import { git } from "../../hooks/git.ts";
 import { plan } from "../../hooks/install/edit.ts";
 import { homeOf, partsOf, type Target } from "../../hooks/install/parts.ts";
 import { type Finding, fail, ok, type Setup, warn } from "./check.ts";
-
-function succeeds(attempt: () => unknown): boolean {
-  try {
-    attempt();
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 /** Codex records each hook that its user has trusted, under the name of the hook's file. */
 function isTrusted(file: string): boolean {
@@ -43,7 +34,7 @@ function checkInstalled(target: Target, project: boolean, executable: string): F
   if (target === "codex" && !isTrusted(file)) {
     return [fail(target, `Codex does not trust ${file}, so skips it`, "run /hooks in Codex")];
   }
-  if (target === "git" && !succeeds(() => accessSync(file, constants.X_OK))) {
+  if (target === "git" && (statSync(file).mode & constants.S_IXUSR) === 0) {
     return [
       fail(target, `git skips ${file}, which is not executable`, `chmod +x ${shellWord(file)}`),
     ];
@@ -53,12 +44,11 @@ function checkInstalled(target: Target, project: boolean, executable: string): F
 
 export function checkHooks({ executable }: Setup): Finding[] {
   // A repository at the home directory has the user's settings for its own.
-  const inRepository = succeeds(() => git("rev-parse", "--show-toplevel"));
-  const scopes =
-    inRepository && git("rev-parse", "--show-toplevel") !== homedir() ? [false, true] : [false];
+  const root = attempt(() => git("rev-parse", "--show-toplevel"));
+  const scopes = root && root !== homedir() ? [false, true] : [false];
   return [
     ...scopes.flatMap((project) => checkInstalled("claude", project, executable)),
     ...scopes.flatMap((project) => checkInstalled("codex", project, executable)),
-    ...(inRepository ? checkInstalled("git", false, executable) : []),
+    ...(root ? checkInstalled("git", false, executable) : []),
   ];
 }

@@ -3,15 +3,15 @@ import { openHomeDatabase } from "../../local-server/home.ts";
 import { LocalServer } from "../../local-server/server.ts";
 import type { Surroundings } from "../../local-server/services.ts";
 import { HomeSocket, type SocketOptions } from "../../local-server/socket.ts";
+import { runArgv } from "../cli/run.ts";
 import type { Handover } from "../protocol/operation.ts";
 import type { Printed } from "../protocol/socket.ts";
 import { systemClock } from "../system/clock.ts";
 import type { Lock } from "../system/lock.ts";
 import type { Log } from "../system/log.ts";
 import { homeSocket } from "../system/paths.ts";
-import { runArgv } from "./run.ts";
 
-export interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {
+interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {
   /** The home's lock. It is released when serving ends, or fails to start. */
   lock: Lock;
   log: Log;
