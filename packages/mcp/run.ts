@@ -1,4 +1,5 @@
 import { readDuration } from "../core/duration.ts";
+import { BusError } from "../core/errors.ts";
 import { printableJson } from "../core/text.ts";
 import { failureAnswer } from "../protocol/answer.ts";
 import type { Answer, Handover, Outcome } from "../protocol/operation.ts";
@@ -8,6 +9,8 @@ import { LONGEST_WAIT, type Tool } from "./tools.ts";
 
 /** Agent programs cut a long result short, which would lose the messages at its end. */
 const MESSAGE_CHARS = 24_000;
+/** The SDK's client hangs up on a message of 10 MiB, which holds the answer twice. */
+const ANSWER_BYTES = 2 * 1024 * 1024;
 const COUNT_LASTS_MS = 50;
 
 export type Perform = (op: string, input: Record<string, unknown>) => Promise<Outcome>;
@@ -62,6 +65,10 @@ async function answerTo(
   const { op, input } = boundWait(tool.command(args));
   const { answer, handover } = await perform(op, input);
   if (!answer.ok || !handover || !Array.isArray(answer.result)) {
+    if (Buffer.byteLength(printableJson(answer)) > ANSWER_BYTES) {
+      handover?.abandoned();
+      throw new BusError("limit", "the answer is past 2 MiB. Ask for less, with n or a filter");
+    }
     return { answer, handover, taken: 0 };
   }
   const taken = countThatFit(answer.result);

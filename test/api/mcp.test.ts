@@ -129,3 +129,12 @@ test("it exits when its input ends", async () => {
   child.stdin.end();
   expect(await once(child, "exit")).toEqual([0, null]);
 });
+
+test("an answer too long for a client is refused, and the connection stays", async () => {
+  const to = Array.from({ length: 100 }, (_, i) => `reader${i}`);
+  await Promise.all(to.map((thread) => peer.call("thread.add", { thread })));
+  const long = { to, ref: "pr:1", evidence: "x".repeat(4_000) };
+  for (let sent = 0; sent < 15; sent++) await peer.call("done", long);
+  expect((await use("bus_list", { op: "log", n: 1_500 })).error.code).toBe("limit");
+  expect((await use("bus_list", { op: "log", n: 3 })).result).toHaveLength(3);
+});
