@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { BusError, messageOf } from "../../packages/core/errors.ts";
 import { systemClock } from "../../packages/system/clock.ts";
+import { ignore } from "../../packages/system/deferred.ts";
 import type { Log } from "../../packages/system/log.ts";
 import { askForStore } from "../admin-socket.ts";
 import type { DataDir } from "../data-dir.ts";
@@ -21,7 +22,9 @@ export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> 
     );
   }
   const lock = access ? undefined : directory.lock("Try again once it has started");
-  const nats = new NatsSource(path, access, log);
+  // The cautions about NATS are for a relay's start, and untrue of a running relay's own server.
+  const quiet = { info: log.info.bind(log), warn: ignore, error: log.error.bind(log) };
+  const nats = new NatsSource(path, access, quiet);
   try {
     const backend = await nats.connect();
     const { state } = await backend

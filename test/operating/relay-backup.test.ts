@@ -26,6 +26,7 @@ test("a lost directory comes back as a new store: tokens and mail kept, claims n
 
   const file = join(world.dir, "relay.backup");
   const backup = await succeed(relay.admin("backup", file));
+  expect(backup.stderr).toBe("");
   expect(backup.stdout).toMatch(/1 undelivered message.*\n.*private: it holds the signing key/);
   expect(statSync(file).mode & 0o777).toBe(0o600);
   const { token } = (await succeed(claimShared(a, "pr:1"))).json.claim;
