@@ -108,7 +108,9 @@ export class Projects {
     }
     this.store.writeMeta(SKIPPED_TO, floors);
     for (const known of this.list()) {
-      known.lastNumber = floors[known.key] ?? known.lastNumber;
+      const floor = floors[known.key] ?? known.lastNumber;
+      if (known.indexedTo === known.lastNumber) known.indexedTo = floor;
+      known.lastNumber = floor;
       this.save(known);
     }
   }

@@ -13,7 +13,9 @@ export function blockOf(id: number): number {
  * may match. An index of rows would cost a random write for each entry; this costs one row a block.
  */
 export class BlockIndex {
-  private readonly terms = new Set<string>();
+  private readonly types = new Set<string>();
+  /** With repeats, which cost less to store than to find. */
+  private refs: string[] = [];
   private readonly table: string;
 
   constructor(
@@ -24,12 +26,13 @@ export class BlockIndex {
   }
 
   add(id: number, type: string, ref: string | null): void {
-    this.terms.add(type);
-    if (ref !== null) this.terms.add(ref);
+    this.types.add(type);
+    if (ref !== null) this.refs.push(ref);
     if (id % BLOCK_ENTRIES !== 0) return;
-    const terms = `\n${[...this.terms].join("\n")}\n`;
+    const terms = `\n${[...this.types].join("\n")}\n${this.refs.join("\n")}\n`;
     this.store.run(`REPLACE INTO ${this.table} VALUES (?, ?)`, blockOf(id), terms);
-    this.terms.clear();
+    this.types.clear();
+    this.refs = [];
   }
 
   /** False only if no type in `block` starts with `type`, or no ref is `ref`. */
