@@ -31,7 +31,12 @@ function sourceOf(
   if (sprint !== undefined) {
     return { from: "tasks INDEXED BY tasks_by_sprint WHERE sprint = ?", values: [sprint] };
   }
-  if (states.includes("done")) return { from: "tasks NOT INDEXED WHERE true", values: [] };
+  if (states.includes("done")) {
+    return {
+      from: `${states.length === 1 ? "task_outcomes" : "tasks"} NOT INDEXED WHERE true`,
+      values: [],
+    };
+  }
   const places = [...states, ...(states.includes("ready") ? lanes.names(project) : [])];
   return {
     from: "task_places WHERE place IN (SELECT value FROM json_each(?))",
