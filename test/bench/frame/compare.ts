@@ -42,7 +42,9 @@ export async function compare(row: Row, sides: Sides, usual: Plan): Promise<Resu
     ...sides.baselines.map(entrant("baseline")),
     ...(sides.beside ?? []).map(entrant("beside")),
   ];
-  for (const { side } of entrants) await sample(side, plan);
+  for (let round = 0; round < (row.warmUps ?? 1); round++) {
+    for (const { side } of entrants) await sample(side, plan);
+  }
   for (let round = 0; round < plan.rounds; round++) {
     // Machines drift, so the sides take turns at going first.
     const first = round % entrants.length;

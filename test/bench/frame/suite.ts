@@ -26,6 +26,8 @@ export type Row = {
   unit: string;
   /** For a time that drifts more than it scatters: twice the rounds, of a quarter the length. */
   brief?: true;
+  /** How many samples of every side are thrown away first, if more than one. */
+  warmUps?: number;
 } & ({ atLeast: number } | { atMost: number });
 
 export interface Suite {

@@ -1,6 +1,7 @@
 import type { Bench } from "../frame/bench.ts";
 import { suite } from "../frame/suite.ts";
 import { claimLatency, cycles, handOffs, type Locker } from "../measure/locks.ts";
+import { SERIAL_WARM_UPS } from "../measure/timing.ts";
 import { floorFromClient, floorsAtRelay } from "../ours/floor.ts";
 import { relayLocker } from "../ours/link.ts";
 import { clientLocker } from "../ours/lockers.ts";
@@ -35,6 +36,7 @@ function claimsSuite(where: string, setUp: RelaySetUp) {
       name: `hand-offs among 16 at the relay, ${where}`,
       unit: "hand-offs/s",
       atLeast: 2,
+      warmUps: SERIAL_WARM_UPS,
       sides: ({ direct, etcd, floor }, bench) => ({
         ...versus(handOffs, bench, direct, etcd.queues),
         beside: [floor.handOffs],
@@ -46,16 +48,18 @@ function claimsSuite(where: string, setUp: RelaySetUp) {
       name: `one shared claim at the relay, against the stock lock, ${where}`,
       unit: "ms",
       atMost: 0.5,
+      warmUps: SERIAL_WARM_UPS,
       sides: ({ direct, etcd }, bench) => versus(claimLatency, bench, direct, [etcd.stock]),
     },
     {
       name: `one shared claim at the relay, against etcd's best, ${where}`,
       unit: "ms",
       atMost: 1,
+      warmUps: SERIAL_WARM_UPS,
       async sides({ direct, etcd, floor }, bench) {
         // Our NATS runs on one thread, which quickens etcd's single calls too.
         const tuned = await startEtcd(bench, { ...setUp, oneThread: true });
-        const peers = [...etcd.lockers, ...tuned.lockers];
+        const peers = [...etcd.lockers, ...tuned.lockers.filter((one) => one !== tuned.stock)];
         return { ...versus(claimLatency, bench, direct, peers), beside: [floor.claim] };
       },
     },

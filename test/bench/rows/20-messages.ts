@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { suite } from "../frame/suite.ts";
-import { latency } from "../measure/timing.ts";
+import { latency, SERIAL_WARM_UPS } from "../measure/timing.ts";
 import { floorOfCrossing } from "../ours/floor.ts";
 import { startHome, startRelay } from "../ours/servers.ts";
 import { jetStreamDelivery } from "../peers/jetstream.ts";
@@ -26,6 +26,7 @@ export default suite({
       name: "a crossed question, from send to the recipient's client",
       unit: "ms",
       atMost: 4,
+      warmUps: SERIAL_WARM_UPS,
       sides: async ({ sender, inbox }, bench) => ({
         ours: latency(
           "bus client, two local servers and relay",
