@@ -17,29 +17,38 @@ import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";
 
 /** Runs one operation. It never rejects, and answers only once what it did or saw is on disk. */
-export async function dispatch(
+export function dispatch(
   services: Services,
   name: string,
   input: unknown,
   caller: Caller,
 ): Promise<Outcome> {
   const call = new Call(services.conversations.identify(caller), services);
-  let answer: Answer;
-  try {
-    const admitted = admit(parseOperationName(name), input, call);
-    answer = admitted instanceof Promise ? await admitted : admitted;
-  } catch (error) {
+  const fail = (error: unknown): Promise<Outcome> => {
     // Anything unexpected may have left a change half made.
     if (!(error instanceof BusError)) services.store.fail(error);
-    answer = failureAnswer(error);
-  }
+    return whenDurable(call, failureAnswer(error));
+  };
   try {
-    await services.store.durable();
+    const admitted = admit(parseOperationName(name), input, call);
+    return admitted instanceof Promise
+      ? admitted.then((answer) => whenDurable(call, answer), fail)
+      : whenDurable(call, admitted);
   } catch (error) {
-    answer = failureAnswer(error);
+    return fail(error);
   }
-  if (answer.ok && caller.upTo !== "read") return { answer, handover: call.handover };
-  call.handover?.abandoned();
+}
+
+function whenDurable(call: Call, answer: Answer): Promise<Outcome> {
+  return call.services.store.durable().then(
+    () => outcomeOf(call, answer),
+    (error: unknown) => outcomeOf(call, failureAnswer(error)),
+  );
+}
+
+function outcomeOf({ caller, handover }: Call, answer: Answer): Outcome {
+  if (answer.ok && caller.upTo !== "read") return { answer, handover };
+  handover?.abandoned();
   return { answer };
 }
 

@@ -1,4 +1,5 @@
 import { createServer, type Server, type Socket } from "node:net";
+import { ChurningMap } from "../packages/core/churn.ts";
 import { messageOf } from "../packages/core/errors.ts";
 import { LIMITS, requestTooLong } from "../packages/core/limits.ts";
 import type { Handover, Outcome } from "../packages/protocol/operation.ts";
@@ -24,13 +25,16 @@ const CALLS_IN_FLIGHT = 4_096;
 const CALLS_WAITING = 65_536;
 const DRAIN_MS = 3_000;
 
+/** What a command line came to. */
+export interface Ran {
+  printed: Printed;
+  handover?: Handover | undefined;
+}
+
 export interface SocketOptions {
   call(operation: string, input: unknown, caller: Caller): Promise<Outcome>;
   /** Runs a command line. It never rejects. */
-  run(
-    argv: string[],
-    caller: Caller,
-  ): Promise<{ printed: Printed; handover?: Handover | undefined }>;
+  run(argv: string[], caller: Caller): Promise<Ran>;
   /** A client built at `builtAt` has called. Return true to make way for its newer code. */
   makeWay(builtAt: number): boolean;
   /** Asks the owner to stop this server. Returns the reason if it will not. */
@@ -49,7 +53,7 @@ interface Open {
 interface Client {
   socket: Socket;
   writer: LineWriter;
-  calls: Map<number, Open>;
+  calls: ChurningMap<number, Open>;
   waiting: number;
   lastCall?: CallRequest;
 }
@@ -102,7 +106,7 @@ export class HomeSocket {
   }
 
   private accept(socket: Socket): void {
-    const calls = new Map<number, Open>();
+    const calls = new ChurningMap<number, Open>();
     const client: Client = { socket, writer: new LineWriter(socket), calls, waiting: 0 };
     this.clients.add(client);
     const refuse = (message: string): void => {
@@ -149,16 +153,15 @@ export class HomeSocket {
       reply(client, { id, type: "retry" });
     } else {
       const message = mismatchOf(request);
-      if (message === undefined) void this.work(client, request);
+      if (message === undefined) this.work(client, request);
       else reply(client, { id, type: "refused", message });
     }
   }
 
-  private async work(client: Client, request: Work): Promise<void> {
+  private work(client: Client, request: Work): void {
     const { id, thread, cwd, userHome, conversations, holds } = request;
-    const { calls } = client;
     const open: Open = { cancelled: false };
-    calls.set(id, open);
+    client.calls.set(id, open);
     const signal = (): AbortSignal => {
       if (!open.aborter) {
         open.aborter = new AbortController();
@@ -176,11 +179,14 @@ export class HomeSocket {
       files: nodeFiles(cwd, userHome),
       signal,
     };
-    const outcome =
+    const working: Promise<Ran | Outcome> =
       request.type === "argv"
-        ? await this.options.run(request.argv, caller)
-        : await this.options.call(request.op, request.input, caller);
+        ? this.options.run(request.argv, caller)
+        : this.options.call(request.op, request.input, caller);
+    void working.then((outcome) => this.answer(client, id, open, outcome));
+  }
 
+  private answer(client: Client, id: number, open: Open, outcome: Ran | Outcome): void {
     if (open.aborter) client.waiting--;
     const confirm = outcome.handover !== undefined;
     if (open.cancelled) outcome.handover?.abandoned();
@@ -189,7 +195,7 @@ export class HomeSocket {
       reply(client, { id, type: "printed", confirm, ...outcome.printed });
     } else reply(client, { id, type: "answer", confirm, answer: outcome.answer });
     if (confirm && !open.cancelled) open.handover = outcome.handover;
-    else this.finish(calls, id);
+    else this.finish(client.calls, id);
     regulate(client);
   }
 
@@ -207,7 +213,7 @@ export class HomeSocket {
     if (handover) this.finish(calls, id);
   }
 
-  private cancel(calls: Map<number, Open>, id: number): void {
+  private cancel(calls: ChurningMap<number, Open>, id: number): void {
     const open = calls.get(id);
     if (!open) return;
     open.cancelled = true;
@@ -217,7 +223,7 @@ export class HomeSocket {
     this.finish(calls, id);
   }
 
-  private finish(calls: Map<number, Open>, id: number): void {
+  private finish(calls: ChurningMap<number, Open>, id: number): void {
     calls.delete(id);
     this.checkDrained();
   }

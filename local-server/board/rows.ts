@@ -1,5 +1,6 @@
 import type { TaskChange, Tasks } from "../../packages/core/board/step.ts";
 import type { Task } from "../../packages/core/board/task.ts";
+import { ChurningMap } from "../../packages/core/churn.ts";
 import { Multimap } from "../../packages/core/multimap.ts";
 import type { Store } from "../store/store.ts";
 import { idOf, idsOf, projectIdOf } from "./ids.ts";
@@ -15,10 +16,10 @@ const MOST_UNSHOWN_LEASES = 1_024;
  * its claim is on disk and says as much, and most tasks are finished before anyone asks.
  */
 export class TaskRows {
-  readonly leased = new Map<number, Task>();
+  readonly leased = new ChurningMap<number, Task>();
   private readonly leasedByGroup = new Multimap<string, number>();
-  private readonly unwritten = new Map<number, Unwritten>();
-  private readonly unshownLeases = new Map<number, Unwritten>();
+  private readonly unwritten = new ChurningMap<number, Unwritten>();
+  private readonly unshownLeases = new ChurningMap<number, Unwritten>();
   /** The task that was found last, which is mostly the next to be asked for. */
   private recent: { id: number; task: Task } | undefined;
   private readonly tables: TaskTables;

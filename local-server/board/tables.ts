@@ -145,7 +145,7 @@ export class TaskTables {
     return tasks.map(unpack).sort((a, b) => a.number - b.number);
   }
 
-  write(changes: Map<number, Unwritten>): void {
+  write(changes: Iterable<[number, Unwritten]>): void {
     const rows: unknown[] = [];
     const outcomes: unknown[] = [];
     const entering: unknown[] = [];

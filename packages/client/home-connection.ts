@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { ChurningMap } from "../core/churn.ts";
 import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { LIMITS, requestTooLong } from "../core/limits.ts";
 import { shortenRequest, spellOutReply } from "../protocol/shorthand.ts";
@@ -19,7 +20,7 @@ export class HomeConnection {
   private lastSent: number | undefined;
   private lastCall: CallRequest | undefined;
   private readonly writer: LineWriter;
-  private readonly awaiting = new Map<number, (reply: Reply) => void>();
+  private readonly awaiting = new ChurningMap<number, (reply: Reply) => void>();
 
   private constructor(private readonly socket: Socket) {
     this.writer = new LineWriter(socket);

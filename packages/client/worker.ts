@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { ChurningMap } from "../core/churn.ts";
 import { asBusError, BusError, messageOf } from "../core/errors.ts";
 import { LIMITS } from "../core/limits.ts";
 import type { LeasedTask } from "../protocol/board-views.ts";
@@ -42,9 +43,10 @@ export class Worker {
   private readonly stopping = new AbortController();
   private readonly terms: Terms;
   private readonly handIns: HandIns | undefined;
-  private readonly runs = new Set<TaskRun>();
+  /** By token. */
+  private readonly runs = new ChurningMap<number, TaskRun>();
   private readonly keeper = new Alarm(systemClock, () => {
-    for (const run of this.runs) run.keep();
+    for (const run of this.runs.values()) run.keep();
   });
   /** Idle slots ask in turn, so an idle worker has one call open. */
   private lastInLine: Promise<unknown> = Promise.resolve();
@@ -78,7 +80,7 @@ export class Worker {
   async stop({ graceMs }: { graceMs?: number } = {}): Promise<void> {
     this.stopping.abort();
     const interrupt = (): void => {
-      for (const run of this.runs) run.interrupt();
+      for (const run of this.runs.values()) run.interrupt();
     };
     const timer = graceMs === undefined ? undefined : setTimeout(interrupt, graceMs);
     await this.stopped.finally(() => clearTimeout(timer));
@@ -120,7 +122,7 @@ export class Worker {
   private async perform(task: LeasedTask): Promise<LeasedTask | null> {
     const { key, token } = task;
     const run = new TaskRun(this.client, task);
-    this.runs.add(run);
+    this.runs.set(token, run);
     this.keeper.within(KEEP_AFTER_MS);
     let next: LeasedTask | null | undefined;
     try {
@@ -132,7 +134,7 @@ export class Worker {
       await this.giveUp(run, error);
       return null;
     } finally {
-      this.runs.delete(run);
+      this.runs.delete(token);
       run.end();
     }
     this.options.onDone?.(task);

@@ -1,11 +1,8 @@
-import type { Caller } from "../../local-server/call.ts";
 import { openHomeDatabase } from "../../local-server/home.ts";
 import { LocalServer } from "../../local-server/server.ts";
 import type { Surroundings } from "../../local-server/services.ts";
 import { HomeSocket, type SocketOptions } from "../../local-server/socket.ts";
 import { runArgv } from "../cli/run.ts";
-import type { Handover } from "../protocol/operation.ts";
-import type { Printed } from "../protocol/socket.ts";
 import { systemClock } from "../system/clock.ts";
 import type { Lock } from "../system/lock.ts";
 import type { Log } from "../system/log.ts";
@@ -19,10 +16,7 @@ interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "sto
 
 export interface ServedHome {
   server: LocalServer;
-  run(
-    argv: string[],
-    caller: Caller,
-  ): Promise<{ printed: Printed; handover?: Handover | undefined }>;
+  run: SocketOptions["run"];
   /** Stops listening, and lets the calls of the socket and of HTTP end. `server` works until `close`. */
   drain(): Promise<unknown>;
   close(): Promise<void>;

@@ -1,3 +1,4 @@
+import { ChurningMap } from "../churn.ts";
 import { DeadlineQueue } from "../deadline-queue.ts";
 import { DAY } from "../duration.ts";
 import { Multimap } from "../multimap.ts";
@@ -12,7 +13,7 @@ export const HISTORY_MS = 7 * DAY;
 export class ClaimTable {
   /** The greatest token or ticket given so far. */
   lastToken = 0;
-  readonly holdings = new Map<string, Holding>();
+  readonly holdings = new ChurningMap<string, Holding>();
   readonly waiters = new Map<string, Waiter>();
   readonly nudges = new Map<string, Nudge>();
   readonly holdingsByOwner = new Multimap<string, Holding>();

@@ -1,10 +1,11 @@
+import { ChurningMap } from "../churn.ts";
 import { overlaps, placeOf } from "./overlap.ts";
 import type { Resource } from "./resource.ts";
 
 /** Most nodes have one item and no children, so they take as little room as they can. */
 interface Node<T> {
   items: T[];
-  children: Map<string, Node<T>> | undefined;
+  children: ChurningMap<string, Node<T>> | undefined;
 }
 
 /** Finds the items that overlap a resource without looking at unrelated ones. */
@@ -14,7 +15,7 @@ export class ResourceIndex<T extends Resource> {
   add(item: T): void {
     let node = this.root;
     for (const name of placeOf(item)) {
-      node.children ??= new Map();
+      node.children ??= new ChurningMap();
       let child = node.children.get(name);
       if (!child) {
         child = { items: [], children: undefined };
