@@ -5,8 +5,9 @@ import { SECOND } from "../core/duration.ts";
 import { ignore } from "../system/deferred.ts";
 
 const POLL_MS = 20;
-/** If our end of its stdin closes without a line, we were killed, and nobody renews any more. */
-const WATCHDOG = 'read _ || { kill -TERM "-$1" && sleep "$2" && kill -KILL "-$1"; }';
+/** It reads the group's id. If its stdin then closes without a line, we were killed, and nobody renews. */
+const WATCHDOG =
+  'read id || exit; read _ || { kill -TERM "-$id" && sleep "$1" && kill -KILL "-$id"; }';
 
 /** The exit code that a shell gives a command which `signal` ended. */
 export function exitCodeOf(signal: NodeJS.Signals): number {
@@ -18,22 +19,24 @@ export class ProcessGroup {
   /** The command's exit code. Rejects if it could not be started. */
   readonly exited: Promise<number>;
   private readonly leader: ChildProcess;
-  private readonly watchdog: ChildProcess | undefined;
+  private readonly watchdog: ChildProcess;
 
   constructor([program = "", ...args]: string[], env: NodeJS.ProcessEnv, graceMs: number) {
-    const leader = spawn(program, args, { env, stdio: "inherit", detached: true });
-    this.leader = leader;
-    this.exited = new Promise((resolve, reject) => {
-      leader.on("error", reject);
-      leader.on("exit", (code, signal) => resolve(signal ? exitCodeOf(signal) : (code ?? 1)));
-    });
-    if (leader.pid === undefined) return;
-    const watch = ["-c", WATCHDOG, "bus-hold", String(leader.pid), String(graceMs / SECOND)];
+    // First, so that the command never runs unwatched while this starts.
+    const watch = ["-c", WATCHDOG, "bus-hold", String(graceMs / SECOND)];
     this.watchdog = spawn("/bin/sh", watch, {
       stdio: ["pipe", "ignore", "ignore"],
       detached: true,
     });
     this.watchdog.stdin?.on("error", ignore);
+    const leader = spawn(program, args, { env, stdio: "inherit", detached: true });
+    if (leader.pid === undefined) this.watchdog.stdin?.end();
+    else this.watchdog.stdin?.write(`${leader.pid}\n`);
+    this.leader = leader;
+    this.exited = new Promise((resolve, reject) => {
+      leader.on("error", reject);
+      leader.on("exit", (code, signal) => resolve(signal ? exitCodeOf(signal) : (code ?? 1)));
+    });
   }
 
   /** Returns whether any process was there to get it. */
@@ -57,6 +60,6 @@ export class ProcessGroup {
 
   /** Leaves alone whatever the command left running. */
   disown(): void {
-    this.watchdog?.stdin?.end("\n");
+    this.watchdog.stdin?.end("\n");
   }
 }
