@@ -142,9 +142,11 @@ function inputsOf(at: Viewpoint, { blockedBy = [] }: Task): TaskInput[] {
     const blocker = at.board.rows.get(idOf(at.project, number));
     if (!blocker) return [];
     const { title, state, result = null, evidence = null } = blocker;
-    roomChars -= JSON.stringify([result, evidence]).length;
+    roomChars -= JSON.stringify([title, result, evidence]).length;
     const omitted = roomChars < 0;
-    const outcome = omitted ? { result: null, evidence: null } : { result, evidence };
-    return { key: keyOf(at, number), title, state, ...outcome, omitted };
+    const outcome = omitted
+      ? { title: null, result: null, evidence: null }
+      : { title, result, evidence };
+    return { key: keyOf(at, number), state, ...outcome, omitted };
   });
 }

@@ -80,7 +80,7 @@ export type TaskDetail = z.infer<typeof taskDetail>;
 /** A blocker's outcome. With `omitted` it was too much to carry, and `task show` has it. */
 const input = z.object({
   key: text,
-  title: text,
+  title: maybeText,
   state,
   result: z.unknown(),
   evidence: maybeText,

@@ -39,6 +39,30 @@ const bothConnected = () =>
 const notices = async (client: Client) =>
   (await client.call("recv", { wait: "20s" })).map(({ text }) => text);
 
+test("the largest lease fits in a packet between servers", async () => {
+  const { project, there } = await shared(0);
+  const wide = (chars) => "\u{1F68C}".repeat(chars);
+  const blockers = Array.from({ length: 1_000 }, () => ({ title: wide(200), backlog: true }));
+  const added = await lead.call("task.add-many", { project, tasks: blockers });
+  const keys = added.map(({ key }) => key);
+  await Promise.all(keys.map((key) => lead.call("task.move", { key, state: "cancelled" })));
+  const payload = "界".repeat(31_990);
+  const { key } = await lead.call("task.add", {
+    project,
+    title: wide(200),
+    description: "\u0001".repeat(20_000),
+    acceptance: Array(20).fill("\u0001".repeat(1_000)),
+    payload,
+    signal: "go",
+    blocked_by: keys,
+  });
+  await lead.call("task.signal", { key, name: "go", payload });
+  const { claimed } = await visitor.call("task.next", { project: there });
+  expect(claimed).toMatchObject({ payload, inputs: { length: 1_000 } });
+  expect(claimed.inputs.at(-1)).toMatchObject({ title: null, omitted: true });
+  await visitor.call("task.done", { key: claimed.key });
+});
+
 test("a joined thread works a shared board under its own name", async () => {
   const { project, there, key, show } = await shared();
   const bus = away.as("w");

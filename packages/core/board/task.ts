@@ -28,7 +28,7 @@ export const BOARD_LIMITS = {
   titleChars: 200,
   descriptionChars: 20_000,
   jsonChars: 32_000,
-  /** The blockers' results that come with a lease, together. */
+  /** The blockers' titles and results that come with a lease. So it fits a packet between servers. */
   inputChars: 128_000,
   listItems: 20,
   links: 1_000,
