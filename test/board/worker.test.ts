@@ -101,3 +101,24 @@ test("it ends with the reason when it cannot go on", async () => {
     code: "not_found",
   });
 });
+
+test("a lease that was lost costs no other result that is handed in with it", async () => {
+  const { project, show } = await projectWith({ title: "a" }, { title: "b" }, { title: "c" });
+  const gate = deferred();
+  const [started, done] = [[], []];
+  const handler = ({ title }) => started.push(title) && gate.promise.then(() => title);
+  const worker = bus.work(project, handler, {
+    concurrency: 3,
+    onDone: ({ title }) => done.push(title),
+  });
+  await expect.poll(() => started).toHaveLength(3);
+  await bus.as("lead").call("task.assign", { key: `${project}-2`, to: "other" });
+  gate.resolve();
+  await expect.poll(() => done.toSorted()).toEqual(["a", "c"]);
+  await worker.stop();
+  expect([await show(1), await show(2), await show(3)]).toMatchObject([
+    { state: "done", result: "a" },
+    { state: "ready", result: null },
+    { state: "done", result: "c" },
+  ]);
+});

@@ -8,18 +8,10 @@ const TAG = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.:/+#-]{0,63}$/u;
 const LONGEST_DELAY_MS = 366 * DAY;
 
 /** The fields of a plan, as typed. */
-export interface TypedPlan {
-  title?: string;
+export interface TypedPlan
+  extends Omit<Partial<Plan>, "kind" | "priority" | "backoffMs" | "startAt"> {
   kind?: string;
   priority?: string;
-  description?: string;
-  acceptance?: string[];
-  labels?: string[];
-  estimate?: number;
-  payload?: unknown;
-  requires?: string[];
-  group?: string;
-  attempts?: number;
   backoff?: string;
   delay?: string;
 }

@@ -1,0 +1,62 @@
+import { expect, test } from "vitest";
+import { openBoard } from "./in-process.ts";
+
+test("a task reads the same from the disk at each turn of its life", async () => {
+  const { add, next, plan, task, show, restart, pass } = await openBoard();
+  const key = await add({ description: "why", payload: { n: null }, labels: ["x"] });
+  const turns = [
+    [() => next("w"), { state: "in_progress", revision: 2 }],
+    [
+      () => task("w", "done", { key, result: [null], evidence: "seen" }),
+      { state: "done", revision: 3, worker: "w", result: [null], evidence: "seen", lease: null },
+    ],
+    [
+      () => plan("comment", { key, text: "late" }),
+      { state: "done", result: [null], comment_count: 1 },
+    ],
+    [
+      () => plan("move", { key, state: "ready", reason: "again" }),
+      { state: "ready", result: null, reason: "again" },
+    ],
+    [() => next("v"), { state: "in_progress" }],
+    [
+      () => task("v", "done", { key }),
+      { state: "done", worker: "v", evidence: null, reason: null },
+    ],
+  ];
+  for (const [change, expected] of turns) {
+    await pass(1_000);
+    await change();
+    restart();
+    const shown = await show(key);
+    expect(shown).toMatchObject({ description: "why", payload: { n: null }, ...expected });
+    const open = (await plan("list", { project: "AG" })).tasks.map((row) => row.state);
+    expect(open).toEqual(shown.state === "done" ? [] : [shown.state]);
+    const found = await plan("search", { query: `why state:${shown.state}` });
+    expect(found.tasks).toHaveLength(1);
+  }
+});
+
+test("ready tasks of every lane and project are listed in order, and leased after a restart", async () => {
+  const { plan, task, restart } = await openBoard();
+  await plan("project.add", { project: "B" });
+  const kinds = [
+    { priority: "low" },
+    { labels: ["x"] },
+    {},
+    { delay: "1h" },
+    { priority: "urgent" },
+  ];
+  const keys = [];
+  for (const project of ["AG", "B"]) {
+    for (const fields of kinds)
+      keys.push((await plan("add", { project, title: "t", ...fields })).key);
+  }
+  restart();
+  const listed = async (input) => (await plan("list", input)).tasks.map(({ key }) => key);
+  expect(await listed({ states: ["ready"] })).toEqual(keys);
+  expect(await listed({ project: "B", newest: true, n: 2, after: "B-4" })).toEqual(["B-3", "B-2"]);
+  const leased = [];
+  for (const _ of kinds) leased.push((await task("w", "next", { project: "B" })).claimed?.key);
+  expect(leased).toEqual(["B-5", "B-2", "B-3", "B-1", undefined]);
+});
