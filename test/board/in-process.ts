@@ -28,6 +28,7 @@ export async function openBoard() {
 
   return {
     exchange,
+    services: () => running.server.services,
     call,
     task,
     plan,
@@ -45,6 +46,12 @@ export async function openBoard() {
     async pass(ms: number) {
       vi.advanceTimersByTime(ms);
       await running.server.services.store.durable();
+    },
+    /** Loses the open transaction, as a full disk or a crash would. */
+    failCommit() {
+      const full = new Error("the disk is full");
+      running.server.services.store.fail(full);
+      expect(running.errors.splice(0)).toMatchObject([{ why: full.message }]);
     },
     /** Stops the server, lets `downMs` pass, and starts another on the same database. */
     restart(downMs = 0) {
