@@ -22,8 +22,8 @@ interface Lane {
 }
 
 /** By priority, then by age. */
-function precedes(lane: Lane, other: Lane): boolean {
-  return (lane.priority - other.priority || lane.from - other.from) < 0;
+function inTurn(lane: Lane, other: Lane): number {
+  return lane.priority - other.priority || lane.from - other.from;
 }
 
 /** Drops what was read ahead, if the task with this number is or belongs among it. */
@@ -75,30 +75,29 @@ export class Lanes {
 
   /** Takes a task out of its lane, for a caller who will lease it. */
   takeBest(project: Project, suits: (terms: Terms) => boolean): Task | undefined {
-    const lanes = this.of(project);
-    for (;;) {
-      let promising: Lane | undefined;
-      for (const lane of lanes.values()) {
-        if ((!promising || precedes(lane, promising)) && suits(lane.terms)) promising = lane;
-      }
-      if (!promising) return undefined;
-      const head = this.headOf(project, promising);
-      if (!head) lanes.delete(promising.name);
-      else if (head.number > promising.from) promising.from = head.number;
-      else {
-        promising.ahead.pop();
-        promising.from++;
-        return this.rows.keepAtHand(idOf(project, head.number), head);
-      }
+    let best: Lane | undefined;
+    // A lane's head may be later than its `from` says, but never earlier.
+    for (const lane of [...this.of(project).values()].sort(inTurn)) {
+      if (best && inTurn(best, lane) < 0) break;
+      if (!suits(lane.terms) || !this.findHead(project, lane)) continue;
+      if (!best || inTurn(lane, best) < 0) best = lane;
     }
+    const head = best?.ahead.pop();
+    if (!best || !head) return undefined;
+    best.from++;
+    return this.rows.keepAtHand(idOf(project, head.number), head);
   }
 
-  private headOf(project: Project, lane: Lane): Task | undefined {
+  /** Moves a lane's `from` up to its oldest task. A lane that has none is dropped. */
+  private findHead(project: Project, lane: Lane): boolean {
     if (lane.ahead.length === 0) {
       lane.ahead = this.rows.headOf(project, lane.name, lane.from, lane.stride).reverse();
       lane.stride = Math.min(2 * lane.stride, MOST_READ_AHEAD);
     }
-    return lane.ahead.at(-1);
+    const head = lane.ahead.at(-1);
+    if (head) lane.from = head.number;
+    else this.of(project).delete(lane.name);
+    return head !== undefined;
   }
 
   private enter(project: Project, task: Task): void {

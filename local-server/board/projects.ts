@@ -80,15 +80,7 @@ export class Projects {
     const counts = Object.fromEntries(TASK_STATES.map((state) => [state, 0]));
     const settings = { paused: false, shared: false, cap: null, groupCaps: [] };
     const lastNumber = this.lastNumbers()[key] ?? 0;
-    const added = project.parse({
-      id,
-      key,
-      name,
-      ...settings,
-      lastNumber,
-      indexedTo: lastNumber,
-      counts,
-    });
+    const added = project.parse({ id, key, name, ...settings, lastNumber, indexedTo: 0, counts });
     this.byId.set(id, added);
     this.save(added);
     return added;
@@ -108,9 +100,7 @@ export class Projects {
     }
     this.store.writeMeta(SKIPPED_TO, floors);
     for (const known of this.list()) {
-      const floor = floors[known.key] ?? known.lastNumber;
-      if (known.indexedTo === known.lastNumber) known.indexedTo = floor;
-      known.lastNumber = floor;
+      known.lastNumber = floors[known.key] ?? known.lastNumber;
       this.save(known);
     }
   }

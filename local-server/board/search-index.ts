@@ -114,12 +114,14 @@ export class SearchIndex {
 
   private takeNew({ numbers }: Horizon): number[] | undefined {
     for (const [project, last] of numbers) {
-      const { indexedTo } = project;
-      if (indexedTo >= last) continue;
-      const length = Math.min(last - indexedTo, IDS_PER_BATCH);
-      project.indexedTo += length;
+      if (project.indexedTo >= last) continue;
+      // A restore leaves a long gap in the numbers.
+      const sql = "SELECT id FROM tasks WHERE id > ? AND id <= ? ORDER BY id LIMIT ?";
+      const [after, upTo] = [idOf(project, project.indexedTo), idOf(project, last)];
+      const rows = this.rows.select<{ id: number }>(sql, after, upTo, IDS_PER_BATCH);
+      project.indexedTo += (rows.at(-1)?.id ?? upTo) - after;
       this.projects.save(project);
-      return Array.from({ length }, (_, at) => idOf(project, indexedTo + 1 + at));
+      return rows.map(({ id }) => id);
     }
     return undefined;
   }

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { openBoard } from "./in-process.ts";
 
 test("a task reads the same from the disk at each turn of its life", async () => {
@@ -59,4 +59,40 @@ test("ready tasks of every lane and project are listed in order, and leased afte
   const leased = [];
   for (const _ of kinds) leased.push((await task("w", "next", { project: "B" })).claimed?.key);
   expect(leased).toEqual(["B-5", "B-2", "B-3", "B-1", undefined]);
+});
+
+test("a listing of closed tasks reads no open one", async () => {
+  const { plan, finish, services } = await openBoard();
+  await plan("add-many", { project: "AG", tasks: Array(500).fill({ title: "t" }) });
+  await finish("AG-500");
+  await plan("move", { key: "AG-499", state: "cancelled" });
+  const read = vi.spyOn(services().work.board.rows, "get");
+  const { tasks } = await plan("list", { project: "AG", states: ["done", "cancelled"] });
+  expect(tasks.map(({ key }) => key)).toEqual(["AG-499", "AG-500"]);
+  expect(read).toHaveBeenCalledTimes(2);
+});
+
+test("next looks at each emptied lane once", async () => {
+  const { plan, services } = await openBoard();
+  const tasks = Array.from({ length: 200 }, (_, n) => ({ title: "t", group: `group-${n}` }));
+  const added = await plan("add-many", { project: "AG", tasks });
+  await Promise.all(added.slice(0, -1).map(({ key }) => plan("move", { key, state: "cancelled" })));
+  const { lanes, projects } = services().work.board;
+  const project = projects.get("AG");
+  const suits = vi.fn(() => true);
+  expect(lanes.takeBest(project, suits)).toMatchObject({ number: 200 });
+  expect(suits).toHaveBeenCalledTimes(200);
+  expect(lanes.names(project)).toHaveLength(1);
+});
+
+test("a search steps over the numbers that a restore skipped", async () => {
+  const { add, plan, services } = await openBoard();
+  const { projects, rows } = services().work.board;
+  await add();
+  projects.skipPast({}, 10_000);
+  await add();
+  const read = vi.spyOn(rows, "get");
+  const { tasks } = await plan("search", { query: "work" });
+  expect(tasks.map(({ key }) => key)).toEqual(["AG-10002", "AG-1"]);
+  expect(read.mock.calls.length).toBeLessThan(10);
 });
