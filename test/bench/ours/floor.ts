@@ -14,6 +14,7 @@ import { type RelaySetUp, startNats, startScript } from "./servers.ts";
 
 const AT_RELAY = "floor: a relay that only writes each frame to NATS";
 const FROM_CLIENT = "floor: servers and a relay that only store and pass on";
+const LOCAL = "floor: a server that only stores each frame in SQLite";
 /** Less than the record of one claim takes. */
 const CLAIM = "x".repeat(200);
 const RELEASE = "!";
@@ -66,9 +67,17 @@ export async function floorsAtRelay(bench: Bench, setUp: RelaySetUp) {
   };
 }
 
-export async function floorFromClient(bench: Bench, setUp: RelaySetUp): Promise<Side> {
-  const client = await startBareHome(bench, await startBareRelay(bench, setUp), setUp);
-  return cyclesInStep(FROM_CLIENT, async (text) => {
+export async function floorFromClient(
+  bench: Bench,
+  setUp: RelaySetUp,
+  shared: boolean,
+): Promise<Side> {
+  const client = await startBareHome(
+    bench,
+    shared ? await startBareRelay(bench, setUp) : "",
+    setUp,
+  );
+  return cyclesInStep(shared ? FROM_CLIENT : LOCAL, async (text) => {
     client.write(text);
     const [echo] = await once(client, "data");
     assert.equal(echo.length, text.length);

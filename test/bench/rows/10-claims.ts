@@ -71,7 +71,7 @@ function claimsSuite(where: string, setUp: RelaySetUp) {
       atLeast: 2,
       async sides({ relay, etcd }, bench) {
         const ours = await clientLocker(await startHome(bench, { ...setUp, relay }), true);
-        const beside = [await floorFromClient(bench, setUp)];
+        const beside = [await floorFromClient(bench, setUp, true)];
         return { ...versus(cycles, bench, ours, etcd.lockers), beside };
       },
     },
@@ -84,7 +84,8 @@ function claimsSuite(where: string, setUp: RelaySetUp) {
       async sides({ etcd }, bench) {
         const ours = await clientLocker(await startHome(bench, setUp), false);
         const { locker } = await startRedis(bench, setUp);
-        return { ...versus(cycles, bench, ours, etcd.lockers), beside: [cycles(bench, locker)] };
+        const beside = [cycles(bench, locker), await floorFromClient(bench, setUp, false)];
+        return { ...versus(cycles, bench, ours, etcd.lockers), beside };
       },
     },
   ];
