@@ -5,7 +5,7 @@ import type { Cancel } from "../packages/system/clock.ts";
 import { type Lock, tryLock } from "../packages/system/lock.ts";
 
 export const DATABASE_FILE = "bus.db";
-export const LOCK_FILE = "server.lock";
+const LOCK_FILE = "server.lock";
 
 /** Takes the right to serve `home`, which is created if need be. Undefined when another has it. */
 export function lockHome(home: string): Lock | undefined {

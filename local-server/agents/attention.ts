@@ -17,7 +17,7 @@ export interface Prompting {
 
 /** One peer may wake a thread this often in a row, and then once each `WAKE_EVERY_MS`. */
 export const WAKES_IN_A_ROW = 6;
-export const WAKE_EVERY_MS = MINUTE;
+const WAKE_EVERY_MS = MINUTE;
 
 const SLOWED =
   " One peer keeps waking this thread, so from now on it wakes it at most once a minute." +

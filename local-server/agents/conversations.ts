@@ -4,13 +4,12 @@ import { DAY, SECOND } from "../../packages/core/duration.ts";
 import { BUS_SENDER, THREAD_PATTERN } from "../../packages/core/names.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import { agentProgram } from "../../packages/protocol/operations/agents.ts";
-import { changeOf } from "../../packages/protocol/records.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import { ignore } from "../../packages/system/deferred.ts";
 import { Emitter } from "../../packages/system/emitter.ts";
 import type { Caller } from "../call.ts";
 import type { Services } from "../services.ts";
-import { RecordStore } from "../store/records.ts";
+import { Shelf } from "../store/shelf.ts";
 import { agentAbove, agentProcess, isRunning, isStillRunning } from "./processes.ts";
 
 const conversation = z.object({
@@ -26,8 +25,6 @@ const conversation = z.object({
   env: z.record(z.string(), z.string().optional()),
 });
 export type Conversation = z.infer<typeof conversation>;
-
-const stored = changeOf("conversation", conversation);
 
 export type ConversationParts = Pick<
   Services,
@@ -46,15 +43,14 @@ export function hasOwnName({ program, thread, id }: Conversation): boolean {
 export class Conversations {
   /** A conversation began, ended or took another thread. */
   readonly changed = new Emitter<Conversation>();
-  private readonly byId = new Map<string, Conversation>();
+  private readonly byId: Shelf<Conversation>;
   private readonly byThread = new Map<string, Conversation>();
-  private readonly records: RecordStore<z.infer<typeof stored>>;
   private readonly alarm: Alarm;
 
   constructor(private readonly parts: ConversationParts) {
-    this.records = new RecordStore(parts.store, "conversations");
+    this.byId = new Shelf(parts.store, "conversation", conversation);
     this.alarm = new Alarm(parts.clock, () => this.endDead(isStillRunning));
-    for (const { value } of this.records.load(stored)) if (value) this.index(value);
+    for (const known of this.byId.values()) this.occupyThread(known);
   }
 
   /** Ends those that died while no server ran. */
@@ -133,7 +129,7 @@ export class Conversations {
     );
     threads.update(thread, { state: "active", activity });
     // An MCP server that was started before a clear still has the earlier conversation's id.
-    for (const earlier of [...this.byId.values()]) {
+    for (const earlier of this.byId.values()) {
       if (earlier.thread === renamed.thread && earlier.process?.pid === renamed.process?.pid) {
         this.put({ ...earlier, thread });
       }
@@ -164,14 +160,11 @@ export class Conversations {
 
   private forgetOld(): void {
     const { threads, clock } = this.parts;
-    const old = [...this.byId.values()].filter(
-      ({ state, since }) => state === "ended" && since < clock.wall() - KEPT_MS,
-    );
-    for (const { id } of old) {
-      this.byId.delete(id);
-      this.store(id, null);
-    }
-    const inUse = new Set([...this.byId.values()].map(({ thread }) => thread));
+    const old = this.byId
+      .values()
+      .filter(({ state, since }) => state === "ended" && since < clock.wall() - KEPT_MS);
+    for (const { id } of old) this.byId.delete(id);
+    const inUse = new Set(this.byId.values().map(({ thread }) => thread));
     for (const gone of old) {
       if (!hasOwnName(gone) && !inUse.has(gone.thread)) {
         threads.update(gone.thread, { state: "archived" });
@@ -199,22 +192,16 @@ export class Conversations {
   }
 
   private put(value: Conversation): Conversation {
-    this.index(value);
-    this.store(value.id, value);
+    const before = this.get(value.id);
+    if (before && this.on(before.thread) === before) this.byThread.delete(before.thread);
+    this.byId.set(value.id, value);
+    this.occupyThread(value);
     if (value.process) this.alarm.within(SECOND);
     this.changed.emit(value);
     return value;
   }
 
-  private index(value: Conversation): void {
-    const before = this.get(value.id);
-    if (before && this.on(before.thread) === before) this.byThread.delete(before.thread);
-    this.byId.set(value.id, value);
+  private occupyThread(value: Conversation): void {
     if (value.state !== "ended") this.byThread.set(value.thread, value);
-  }
-
-  private store(id: string, value: Conversation | null): void {
-    this.records.note({ table: "conversation", id, value });
-    this.records.save();
   }
 }

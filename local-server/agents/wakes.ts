@@ -4,6 +4,7 @@ import { MINUTE, SECOND } from "../../packages/core/duration.ts";
 import { messageOf } from "../../packages/core/errors.ts";
 import { Sleepers } from "../../packages/system/sleepers.ts";
 import type { Foundation } from "../changes.ts";
+import { WAITING } from "../messages/schema.ts";
 import type { Threads } from "../threads.ts";
 import { Attention, type Prompting, type Waiting } from "./attention.ts";
 import type { Conversation, Conversations } from "./conversations.ts";
@@ -46,7 +47,7 @@ export class Wakes {
     const sql = `SELECT sender, count(*) AS count, max(id) AS newest,
         max(iif(delivery = 'imm', id, 0)) AS newestImm
       FROM messages INDEXED BY messages_waiting
-      WHERE recipient = ? AND delivered_at IS NULL AND failed_at IS NULL GROUP BY sender`;
+      WHERE recipient = ? AND ${WAITING} GROUP BY sender`;
     return this.base.store.all<Waiting>(sql, thread);
   }
 

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { canonicalJson } from "../../packages/core/canonical-json.ts";
 import { DAY, MINUTE } from "../../packages/core/duration.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import { excerpt, timestamp } from "../../packages/core/text.ts";
@@ -40,7 +41,7 @@ export class FirstAnswers {
     const { store, clock } = this.base;
     const name = `${thread} ${key}`;
     while (this.running.has(name)) await this.running.get(name)?.promise;
-    const fingerprint = hash("sha256", JSON.stringify(content, inKeyOrder), "base64");
+    const fingerprint = hash("sha256", canonicalJson(content), "base64");
     const first = store.get<Row>(
       "SELECT * FROM first_answers WHERE thread = ? AND key = ? AND answered_at > ?",
       ...[thread, key, clock.wall() - KEY_LASTS_MS],
@@ -88,10 +89,4 @@ function replay(key: string, first: Row, fingerprint: string): Success {
   const answer = parseJson(successSchema, first.answer, "a stored answer");
   const note = `replayed: this is the answer from ${when}, and nothing was done now`;
   return { ...answer, notes: [...answer.notes, note], replayed: true };
-}
-
-/** The order of an object's fields is no part of its content. */
-function inKeyOrder(_name: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }

@@ -16,6 +16,7 @@ import type {
   OperationSchema,
 } from "../../packages/protocol/operations/api.ts";
 import type { Call, HandlersFor } from "../call.ts";
+import { WAITING } from "../messages/schema.ts";
 import type { ApiKey } from "./keys.ts";
 
 const LONGEST_KEY_MS = 3650 * DAY;
@@ -29,7 +30,7 @@ function schema({ name }: InputOf<"schema">): OperationSchema[] {
 
 function unread(_input: InputOf<"unread">, call: Call): ResultOf<"unread"> {
   const sql = `SELECT count(*) AS waiting FROM (SELECT 1 FROM messages INDEXED BY messages_waiting
-    WHERE recipient = ? AND delivered_at IS NULL AND failed_at IS NULL LIMIT 1000)`;
+    WHERE recipient = ? AND ${WAITING} LIMIT 1000)`;
   return call.services.store.get<ResultOf<"unread">>(sql, call.thread()) ?? { waiting: 0 };
 }
 

@@ -91,7 +91,7 @@ export class Lanes {
   /** Moves a lane's `from` up to its oldest task. A lane that has none is dropped. */
   private findHead(project: Project, lane: Lane): boolean {
     if (lane.ahead.length === 0) {
-      lane.ahead = this.rows.headOf(project, lane.name, lane.from, lane.stride).reverse();
+      lane.ahead = this.rows.readLane(project, lane.name, lane.from, lane.stride).reverse();
       lane.stride = Math.min(2 * lane.stride, MOST_READ_AHEAD);
     }
     const head = lane.ahead.at(-1);

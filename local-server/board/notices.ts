@@ -1,15 +1,14 @@
 import { z } from "zod";
 import { type Notice, noticeFor } from "../../packages/core/claims/notices.ts";
 import { BusError } from "../../packages/core/errors.ts";
-import { BUS_SENDER } from "../../packages/core/names.ts";
+import { BUS_SENDER, isRemote } from "../../packages/core/names.ts";
 import { draft } from "../../packages/protocol/records.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { STANDALONE_PROGRAM } from "../host.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
-import { isRemote } from "../messages/rows.ts";
 import type { Link } from "../shared/link.ts";
-import { Shelf } from "./shelf.ts";
+import { Shelf } from "../store/shelf.ts";
 
 const RETRY_MS = 5_000;
 

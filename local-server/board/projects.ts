@@ -4,8 +4,8 @@ import { type ProjectName, readTaskName } from "../../packages/core/board/keys.t
 import { TASK_STATES } from "../../packages/core/board/task.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import { formatAddress } from "../../packages/core/names.ts";
+import { Shelf } from "../store/shelf.ts";
 import type { Store } from "../store/store.ts";
-import { Shelf } from "./shelf.ts";
 
 const project = z.object({
   id: z.int(),

@@ -59,7 +59,7 @@ export class TaskRows {
   }
 
   /** Up to `count` of a lane's oldest tasks, from the number `from` on. None only if it has none. */
-  headOf(project: Project, lane: string, from: number, count: number): Task[] {
+  readLane(project: Project, lane: string, from: number, count: number): Task[] {
     this.flush();
     const [, highest] = idsOf(project);
     for (let [lowest, most] = [idOf(project, from), count]; ; most *= 2) {

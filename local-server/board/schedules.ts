@@ -6,8 +6,8 @@ import { excerpt } from "../../packages/core/text.ts";
 import { recurringTask } from "../../packages/protocol/operations/task-projects.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
+import { Shelf } from "../store/shelf.ts";
 import { type Board, THE_BUS } from "./board.ts";
-import { Shelf } from "./shelf.ts";
 
 const schedule = z.object({
   project: z.string(),

@@ -6,11 +6,11 @@ import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import type { Link } from "../shared/link.ts";
+import { Shelf } from "../store/shelf.ts";
 import type { Board } from "./board.ts";
 import type { Bid, Leases } from "./leases.ts";
 import type { Notices } from "./notices.ts";
 import type { Project } from "./projects.ts";
-import { Shelf } from "./shelf.ts";
 
 const waiter = z.object({
   project: z.string(),

@@ -7,6 +7,7 @@ import { parseJson } from "../../packages/protocol/parse.ts";
 import { Sleepers } from "../../packages/system/sleepers.ts";
 import type { Foundation, MirrorNews } from "../changes.ts";
 import type { Services } from "../services.ts";
+import { Shelf } from "../store/shelf.ts";
 import { Forwarder } from "./across/forwarder.ts";
 import { ANSWER_WITHIN_MS } from "./across/packets.ts";
 import { Visitors } from "./across/visitors.ts";
@@ -15,7 +16,6 @@ import { type Sprint, sprint } from "./handlers/sprints.ts";
 import { Leases } from "./leases.ts";
 import { Notices } from "./notices.ts";
 import { Schedules } from "./schedules.ts";
-import { Shelf } from "./shelf.ts";
 import { WaitList } from "./wait-list.ts";
 
 const savedSearch = z.object({

@@ -1,14 +1,13 @@
-import { readTaskName } from "../../packages/core/board/keys.ts";
+import { taskNamedBy } from "../../packages/core/board/keys.ts";
 import type { Holding } from "../../packages/core/claims/records.ts";
 import { BusError, EXIT_CODES } from "../../packages/core/errors.ts";
-import { formatAddress, serverOf } from "../../packages/core/names.ts";
+import { formatAddress, isRemote, serverOf } from "../../packages/core/names.ts";
 import { covers } from "../../packages/core/resources/cover.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
 import { shellWord } from "../../packages/core/text.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import type { CheckResult, checkOperations } from "../../packages/protocol/operations/check.ts";
 import type { Call, HandlersFor } from "../call.ts";
-import { isRemote } from "../messages/rows.ts";
 import type { Services } from "../services.ts";
 import { claimView } from "./views.ts";
 
@@ -40,7 +39,7 @@ export function claimCommand(
   spelled: string,
   { reason, shared, wait }: { reason: string; shared: boolean; wait: boolean },
 ): string {
-  const task = /^task:/i.test(spelled) ? readTaskName(spelled) : undefined;
+  const task = taskNamedBy(spelled);
   if (task && services.work.board.projects.get(task.project)) {
     const home = isRemote(caller.thread ?? "") ? services.link.server : null;
     return `${caller.program} task take ${formatAddress(`${task.project}-${task.number}`, home)}`;

@@ -29,14 +29,14 @@ export function listClaims(
   return [...local, ...endedIn(false), ...sharedRows, ...(stale || all ? endedIn(true) : [])];
 }
 
-export function liveLocalRows({ claims }: Services, thread: string | null): ClaimRow[] {
+function liveLocalRows({ claims }: Services, thread: string | null): ClaimRow[] {
   return liveRows([claims.catchUp()], thread, false);
 }
 
-export function liveSharedRows({ shared, link }: Services, thread: string | null): ClaimRow[] {
+function liveSharedRows({ shared }: Services, thread: string | null): ClaimRow[] {
   return liveRows(
     [shared.own.catchUp(), shared.mirror.table],
-    thread && `${thread}@${link.server}`,
+    thread && shared.addressOf(thread),
     true,
   );
 }

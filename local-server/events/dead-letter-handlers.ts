@@ -1,9 +1,9 @@
 import { BusError } from "../../packages/core/errors.ts";
-import { serverOf } from "../../packages/core/names.ts";
+import { isRemote, serverOf } from "../../packages/core/names.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import type { DeadLetter } from "../../packages/protocol/operations/events.ts";
 import type { Call } from "../call.ts";
-import { isRemote, type Message } from "../messages/rows.ts";
+import type { Message } from "../messages/rows.ts";
 import { requireGroup } from "./group-handlers.ts";
 import { PAGE_CHARS } from "./line.ts";
 

@@ -69,8 +69,8 @@ export class Groups implements Ledger {
     return [...this.byKey.values()];
   }
 
-  /** The group, made if it is new, with whichever of `terms` are given. */
-  join(stream: StreamName, name: string, terms: Terms): Group {
+  /** Makes the group if it is new, and gives it whichever of `terms` are set. */
+  join(stream: StreamName, name: string, terms: Terms): void {
     const known = this.get(stream, name);
     if (!known && this.byKey.size >= MOST_GROUPS) {
       throw pastLimit("one more group", MOST_GROUPS, "groups. See: bus stream forget --help");
@@ -80,10 +80,9 @@ export class Groups implements Ledger {
     const group = known ?? this.add({ stream, name, cursor, ...FIRST_TERMS });
     const { record } = group;
     const { ackWithinMs = record.ackWithinMs, maxTries = record.maxTries } = terms;
-    if (known && ackWithinMs === record.ackWithinMs && maxTries === record.maxTries) return group;
+    if (known && ackWithinMs === record.ackWithinMs && maxTries === record.maxTries) return;
     Object.assign(record, { ackWithinMs, maxTries });
     this.saveGroup(group);
-    return group;
   }
 
   forget(group: Group): void {

@@ -7,6 +7,8 @@ import type { Stream } from "./stream.ts";
 
 /** A search lets other work run this often. */
 const SLICE_MS = 4;
+/** When it goes backwards. */
+const LINES_PER_READ = 64;
 
 export interface Query {
   /** The oldest matches after this id. Without it, the newest matches. */
@@ -35,7 +37,7 @@ function* candidates(stream: Stream, query: Query, head: number): Generator<Line
   const { chunks, index } = stream;
   const { after, type, ref, limit } = query;
   const filtered = type !== undefined || ref !== undefined;
-  const step = Math.min(filtered ? BLOCK_ENTRIES : limit + 1, 64);
+  const step = filtered ? LINES_PER_READ : Math.min(limit + 1, LINES_PER_READ);
   const mayMatch = (id: number): boolean => !filtered || index.mayHave(blockOf(id), type, ref);
   if (after === undefined) {
     for (let to = chunks.gaps.below(head + 1); to > chunks.dropped; yield to) {

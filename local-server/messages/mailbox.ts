@@ -4,12 +4,13 @@ import { type ClaimEvent, nudgeId, subjectOf } from "../../packages/core/claims/
 import type { Content, MessageNumber } from "../../packages/core/messages/content.ts";
 import { type Delivery, KINDS } from "../../packages/core/messages/kinds.ts";
 import { label } from "../../packages/core/messages/wording.ts";
-import { BUS_SENDER, threadOf } from "../../packages/core/names.ts";
+import { BUS_SENDER, isRemote, threadOf } from "../../packages/core/names.ts";
 import type { MessageState } from "../../packages/protocol/operations/messages.ts";
 import type { Foundation } from "../changes.ts";
 import type { Store } from "../store/store.ts";
 import type { Threads } from "../threads.ts";
-import { isRemote, type Message, numberOf, stateOf } from "./rows.ts";
+import { type Message, numberOf, stateOf } from "./rows.ts";
+import { WAITING } from "./schema.ts";
 
 export interface NewMessage extends Content {
   sender: string;
@@ -22,8 +23,6 @@ export interface NewMessage extends Content {
   uid?: string | undefined;
   crossed?: { number: number; server: string };
 }
-
-const WAITING = "delivered_at IS NULL AND failed_at IS NULL";
 
 const SKIPPED_TO = { seq: "skipped to", xn: "skipped to x" };
 

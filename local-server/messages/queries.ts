@@ -1,5 +1,6 @@
 import type { Store } from "../store/store.ts";
 import type { Message } from "./rows.ts";
+import { WAITING } from "./schema.ts";
 
 export interface Filter {
   /** A ref's key, and the ref as typed. */
@@ -69,7 +70,7 @@ export function oldestUnread(
       WHERE recipient = ? AND delivered_at IS NOT NULL AND read_at IS NULL AND ${where}
     UNION ALL
     SELECT * FROM messages INDEXED BY messages_waiting
-      WHERE recipient = ? AND delivered_at IS NULL AND failed_at IS NULL AND ${where}
+      WHERE recipient = ? AND ${WAITING} AND ${where}
     ORDER BY id LIMIT ?`;
   return store.all<Message>(sql, thread, ...values, thread, ...values, limit);
 }

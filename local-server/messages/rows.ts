@@ -5,6 +5,7 @@ import {
 } from "../../packages/core/messages/content.ts";
 import type { Delivery, Kind } from "../../packages/core/messages/kinds.ts";
 import { wordMessage } from "../../packages/core/messages/wording.ts";
+import { isRemote } from "../../packages/core/names.ts";
 import { timestamp } from "../../packages/core/text.ts";
 import type { MessageRow, MessageState } from "../../packages/protocol/operations/messages.ts";
 import type { Receipt } from "../../packages/protocol/records.ts";
@@ -33,10 +34,6 @@ export interface Message {
   failed_at: number | null;
   /** What the other server has yet to be told of this crossed message. */
   receipt_due: Receipt["state"] | null;
-}
-
-export function isRemote(address: string): boolean {
-  return address.includes("@");
 }
 
 export function numberOf({ seq, xn }: Message): MessageNumber {

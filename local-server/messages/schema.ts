@@ -1,3 +1,6 @@
+/** A query that names the index `messages_waiting` must have this condition. */
+export const WAITING = "delivered_at IS NULL AND failed_at IS NULL";
+
 const isWaiting = (row: string): string =>
   `(${row}.delivered_at IS NULL AND ${row}.failed_at IS NULL)`;
 const isOpen = (row: string): string => `(${row}.ack_required = 1 AND ${row}.answered_at IS NULL)`;
@@ -37,7 +40,7 @@ export const MESSAGES_SCHEMA = `
   CREATE INDEX messages_by_recipient ON messages (recipient, created_at);
   CREATE INDEX messages_by_ref ON messages (ref_key, created_at) WHERE ref_key IS NOT NULL;
   CREATE INDEX messages_waiting ON messages (recipient)
-    WHERE delivered_at IS NULL AND failed_at IS NULL;
+    WHERE ${WAITING};
   CREATE INDEX messages_delivered_unread ON messages (recipient)
     WHERE delivered_at IS NOT NULL AND read_at IS NULL;
   CREATE INDEX messages_open ON messages (created_at) WHERE ack_required = 1 AND answered_at IS NULL;

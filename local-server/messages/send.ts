@@ -3,12 +3,12 @@ import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
 import { composeMessage, type MessageNumber } from "../../packages/core/messages/content.ts";
 import type { Kind } from "../../packages/core/messages/kinds.ts";
 import { label } from "../../packages/core/messages/wording.ts";
-import { BUS_SENDER, formatAddress, parseAddress } from "../../packages/core/names.ts";
+import { BUS_SENDER, formatAddress, isRemote, parseAddress } from "../../packages/core/names.ts";
 import type { SendReceipt } from "../../packages/protocol/operations/messages.ts";
 import type { Call } from "../call.ts";
 import { readBody } from "../files/caller-files.ts";
 import type { NewMessage } from "./mailbox.ts";
-import { isRemote, type Message, numberOf } from "./rows.ts";
+import { type Message, numberOf } from "./rows.ts";
 
 export interface Outgoing {
   kind: Kind;

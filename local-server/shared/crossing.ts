@@ -1,11 +1,12 @@
 import { hash } from "node:crypto";
 import { HOUR } from "../../packages/core/duration.ts";
 import { BusError } from "../../packages/core/errors.ts";
+import { isRemote } from "../../packages/core/names.ts";
 import { KEY_LASTS_MS } from "../api/first-answers.ts";
 import type { Call } from "../call.ts";
 import type { Foundation } from "../changes.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
-import { isRemote, type Message } from "../messages/rows.ts";
+import type { Message } from "../messages/rows.ts";
 import type { Composed } from "../messages/send.ts";
 import type { Connection } from "./connection.ts";
 import { crossableKey, crossedNumber } from "./crossed-mail.ts";

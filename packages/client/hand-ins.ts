@@ -11,7 +11,7 @@ export interface HandIn {
 }
 
 /** What the next tasks are leased on. */
-export interface Terms {
+export interface LeaseTerms {
   project: string;
   ttl: string;
   labels: string[] | undefined;
@@ -24,7 +24,7 @@ export class HandIns {
 
   constructor(
     private readonly client: Client,
-    private readonly terms: Terms,
+    private readonly terms: LeaseTerms,
   ) {}
 
   /**

@@ -6,7 +6,7 @@ import type { LeasedTask } from "../protocol/board-views.ts";
 import { Alarm } from "../system/alarm.ts";
 import { systemClock } from "../system/clock.ts";
 import type { Client } from "./client.ts";
-import { HandIns, type Terms } from "./hand-ins.ts";
+import { HandIns, type LeaseTerms } from "./hand-ins.ts";
 import { TaskRun } from "./task-run.ts";
 
 export interface WorkOptions {
@@ -41,7 +41,7 @@ export class Worker {
   /** Resolves once it has stopped. Rejects if it cannot go on, as for an unknown project. */
   readonly stopped: Promise<void>;
   private readonly stopping = new AbortController();
-  private readonly terms: Terms;
+  private readonly terms: LeaseTerms;
   private readonly handIns: HandIns | undefined;
   /** By token. */
   private readonly runs = new ChurningMap<number, TaskRun>();

@@ -47,6 +47,11 @@ export function formatAddress(thread: string, server: string | null): string {
   return server === null ? thread : `${thread}@${server}`;
 }
 
+/** Whether a folded address is of another server. */
+export function isRemote(address: string): boolean {
+  return address.includes("@");
+}
+
 export function threadOf(address: string): string {
   return splitAddress(address).thread;
 }

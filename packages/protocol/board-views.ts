@@ -24,7 +24,7 @@ const heading = {
 const brief = { description: maybeText, acceptance: texts, payload: z.unknown() };
 const signal = z.object({ name: text, received: z.boolean(), payload: z.unknown() }).nullable();
 
-export const taskRow = taskReceipt.extend({
+const taskRow = taskReceipt.extend({
   ...heading,
   assignee: maybeText,
   parent: maybeText,
@@ -89,7 +89,7 @@ const input = z.object({
 export type TaskInput = z.infer<typeof input>;
 
 /** A task under a lease, with all that its worker needs. */
-export const leasedTask = z.object({
+const leasedTask = z.object({
   key: text,
   token: z.number(),
   expires: text,

@@ -26,7 +26,7 @@ export interface Envelope extends Origin {
 }
 
 export interface Entry {
-  /** Counts from 1 in each stream, with no gaps. */
+  /** Counts from 1 in each stream, with a gap only at a restore. */
   stream_id: number;
   envelope: Envelope;
 }

@@ -21,7 +21,7 @@ const origin = {
   holds: z.array(z.string()).optional(),
 };
 
-export const socketRequest = z.discriminatedUnion("type", [
+const socketRequest = z.discriminatedUnion("type", [
   /** A command line, answered as text. `builtAt` lets a newer executable replace an older daemon. */
   z.object({
     type: z.literal("argv"),

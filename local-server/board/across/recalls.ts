@@ -5,7 +5,7 @@ import { Alarm } from "../../../packages/system/alarm.ts";
 import type { Foundation } from "../../changes.ts";
 import type { Connection } from "../../shared/connection.ts";
 import type { Link } from "../../shared/link.ts";
-import { Shelf } from "../shelf.ts";
+import { Shelf } from "../../store/shelf.ts";
 import type { Exchanges } from "./exchanges.ts";
 import { encode } from "./packets.ts";
 

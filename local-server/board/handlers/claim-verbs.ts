@@ -1,4 +1,4 @@
-import { leaseKey, readTaskName, type TaskName } from "../../../packages/core/board/keys.ts";
+import { leaseKey, type TaskName, taskNamedBy } from "../../../packages/core/board/keys.ts";
 import { held } from "../../../packages/core/board/work.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import { formatAddress } from "../../../packages/core/names.ts";
@@ -11,10 +11,6 @@ import { claimHandlers } from "../../claims/handlers.ts";
 import { atTask, Visit } from "../calls.ts";
 
 // The verbs of claims, where the resource is a task of a board. Any other passes through.
-
-export function taskNamedBy(resource: string): TaskName | undefined {
-  return /^\s*task:/i.test(resource) ? readTaskName(resource) : undefined;
-}
 
 /** The task that a resource names, if that is on a board: this server's, or another's. */
 function boardTask(resource: string, { services }: Call): TaskName | undefined {

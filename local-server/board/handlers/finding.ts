@@ -1,7 +1,7 @@
 import { addressAs, keyAs } from "../../../packages/core/board/actor.ts";
 import { type FacetName, parseFacet } from "../../../packages/core/board/facets.ts";
 import { parseChoice, parseTag } from "../../../packages/core/board/fields.ts";
-import { leaseKey, parseProjectName, parseTaskName } from "../../../packages/core/board/keys.ts";
+import { leaseKey, parseTaskName } from "../../../packages/core/board/keys.ts";
 import { MOVES } from "../../../packages/core/board/moves.ts";
 import { parseQuery } from "../../../packages/core/board/query.ts";
 import {
@@ -11,8 +11,6 @@ import {
   type TaskState,
 } from "../../../packages/core/board/task.ts";
 import { BusError } from "../../../packages/core/errors.ts";
-import { formatAddress } from "../../../packages/core/names.ts";
-import { excerpt } from "../../../packages/core/text.ts";
 import type * as view from "../../../packages/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { findingOperations } from "../../../packages/protocol/operations/task-finding.ts";
@@ -25,6 +23,7 @@ import { listTasks } from "../listing.ts";
 import type { Project } from "../projects.ts";
 import { findMatches, RANKED_MATCHES } from "../search.ts";
 import { detailOf, rowOf } from "../views.ts";
+import { savedSearchHandlers } from "./saved-searches.ts";
 
 /** Undefined stands for all of this server's projects, which no visitor may see. */
 function scopeOf(call: Call, typed: string | undefined): Project | undefined {
@@ -148,40 +147,6 @@ async function history(
   return events;
 }
 
-export function savedSearch(call: Call, name: string): view.SavedSearch {
-  const saved = call.services.work.searches.get(parseTag("the search", name));
-  if (saved) return saved;
-  const list = `${call.caller.program} task saved list`;
-  throw new BusError("not_found", `no search is saved as ${excerpt(name)}. See: ${list}`);
-}
-
-function save(input: InputOf<"task.saved.add">, call: Call): view.SavedSearch {
-  const { searches, board } = call.services.work;
-  const name = parseTag("the search", input.name);
-  const named = input.project === undefined ? undefined : parseProjectName(input.project);
-  if (named?.server === null) board.projects.require(named, actorOf(call));
-  const { groups, excluded } = parseQuery(input.query);
-  for (const term of [...groups.flat(), ...excluded]) {
-    if ("facet" in term) parseFacet(term.facet, term.value, actorOf(call), named?.project ?? null);
-  }
-  const saved = {
-    name,
-    query: input.query.trim(),
-    project: named ? formatAddress(named.project, named.server) : null,
-  };
-  searches.set(name, saved);
-  board.announce("search.saved", actorOf(call), { name });
-  return saved;
-}
-
-function forget({ name }: InputOf<"task.saved.remove">, call: Call): view.SavedSearch {
-  const { searches, board } = call.services.work;
-  const saved = savedSearch(call, name);
-  searches.delete(saved.name);
-  board.announce("search.removed", actorOf(call), { name: saved.name });
-  return saved;
-}
-
 export const findingHandlers: HandlersFor<typeof findingOperations> = {
   "task.list": list,
   "task.show": show,
@@ -191,10 +156,5 @@ export const findingHandlers: HandlersFor<typeof findingOperations> = {
     TASK_STATES.flatMap((from) =>
       Object.entries(MOVES[from]).map(([to, by]) => ({ from, to, by })),
     ),
-  "task.saved.add": save,
-  "task.saved.list": (
-    _input: InputOf<"task.saved.list">,
-    call: Call,
-  ): ResultOf<"task.saved.list"> => call.services.work.searches.values(),
-  "task.saved.remove": forget,
+  ...savedSearchHandlers,
 };

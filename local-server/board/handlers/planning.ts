@@ -1,5 +1,9 @@
 import { parseSibling } from "../../../packages/core/board/actor.ts";
-import { parseChoice, parseProse, parseReason } from "../../../packages/core/board/fields.ts";
+import {
+  parseChoice,
+  parseOptionalReason,
+  parseProse,
+} from "../../../packages/core/board/fields.ts";
 import { addGraph } from "../../../packages/core/board/graph.ts";
 import { LINK_TYPES, link } from "../../../packages/core/board/links.ts";
 import { move, refuse } from "../../../packages/core/board/moves.ts";
@@ -8,11 +12,11 @@ import { BOARD_LIMITS, spellState, TASK_STATES } from "../../../packages/core/bo
 import { signal } from "../../../packages/core/board/work.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import { pastLimit } from "../../../packages/core/limits.ts";
+import { isRemote } from "../../../packages/core/names.ts";
 import type { AddedTask, TaskReceipt } from "../../../packages/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { planningOperations } from "../../../packages/protocol/operations/task-planning.ts";
 import type { Call, HandlersFor } from "../../call.ts";
-import { isRemote } from "../../messages/rows.ts";
 import { atProject, atTask, changeTask, Visit } from "../calls.ts";
 import { storeComment } from "../comments.ts";
 import { idOf } from "../ids.ts";
@@ -96,7 +100,7 @@ export const planningHandlers: HandlersFor<typeof planningOperations> = {
         step,
         number,
         parseChoice("the state", input.state, TASK_STATES),
-        parseReason(input.reason),
+        parseOptionalReason(input.reason),
       ),
     ),
   "task.assign": assignTask,

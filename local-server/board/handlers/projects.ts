@@ -1,13 +1,13 @@
 import { parseTag } from "../../../packages/core/board/fields.ts";
-import { parseProjectName, readTaskName } from "../../../packages/core/board/keys.ts";
+import { parseProjectName, taskNamedBy } from "../../../packages/core/board/keys.ts";
 import { BOARD_LIMITS } from "../../../packages/core/board/task.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import { boundedText } from "../../../packages/core/limits.ts";
+import { isRemote } from "../../../packages/core/names.ts";
 import type { ProjectView } from "../../../packages/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { projectOperations } from "../../../packages/protocol/operations/task-projects.ts";
 import type { Call, HandlersFor } from "../../call.ts";
-import { isRemote } from "../../messages/rows.ts";
 import { THE_BUS } from "../board.ts";
 import { actorOf, atProject } from "../calls.ts";
 import type { Project } from "../projects.ts";
@@ -25,7 +25,7 @@ function requireUnclaimed({ services, caller }: Call, project: string): void {
   const inTheWay = tables
     .flatMap(({ holdings, waiters }) => [...holdings.values(), ...waiters.values()])
     .filter((claim) => !("lapsed" in claim && claim.lapsed))
-    .find(({ key }) => key.startsWith("task:") && readTaskName(key)?.project === project);
+    .find(({ key }) => taskNamedBy(key)?.project === project);
   if (!inTheWay) return;
   throw new BusError(
     "conflict",

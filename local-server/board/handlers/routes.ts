@@ -1,4 +1,4 @@
-import { parseProjectName, parseTaskName } from "../../../packages/core/board/keys.ts";
+import { parseProjectName, parseTaskName, taskNamedBy } from "../../../packages/core/board/keys.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import {
@@ -9,8 +9,7 @@ import {
 import type { Call } from "../../call.ts";
 import { readPlan } from "../plan-file.ts";
 import { forwardableHandlers, homeHandlers } from "./at-home.ts";
-import { taskNamedBy } from "./claim-verbs.ts";
-import { savedSearch } from "./finding.ts";
+import { savedSearch } from "./saved-searches.ts";
 
 /** The server that an input names, such as `home` in `AG-1@home`. */
 function serverIn(input: {

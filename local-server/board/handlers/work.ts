@@ -1,5 +1,5 @@
 import { parseSibling } from "../../../packages/core/board/actor.ts";
-import { parseReason, parseTags } from "../../../packages/core/board/fields.ts";
+import { parseOptionalReason, parseTags } from "../../../packages/core/board/fields.ts";
 import { enter } from "../../../packages/core/board/moves.ts";
 import type { BoardStep } from "../../../packages/core/board/step.ts";
 import {
@@ -8,6 +8,7 @@ import {
   type Task,
 } from "../../../packages/core/board/task.ts";
 import { failAttempt, held, submit } from "../../../packages/core/board/work.ts";
+import { parseReason, parseWait } from "../../../packages/core/claims/terms.ts";
 import { parseDuration, SECOND } from "../../../packages/core/duration.ts";
 import { BusError } from "../../../packages/core/errors.ts";
 import type {
@@ -18,7 +19,6 @@ import type {
 import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { workOperations } from "../../../packages/protocol/operations/task-work.ts";
 import type { Call, HandlersFor } from "../../call.ts";
-import { DEFAULT_MAX_WAIT_MS } from "../../claims/handlers.ts";
 import { actorOf, atProject, atTask, Visit } from "../calls.ts";
 import type { Bid, Lease } from "../leases.ts";
 import { leasedOf, receiptOf, type Viewpoint } from "../views.ts";
@@ -69,13 +69,8 @@ function handOver(call: Call, at: Viewpoint, lease: Lease): NextResult {
 
 async function next(input: InputOf<"task.next">, call: Call): Promise<NextResult> {
   const { work, clock, store } = call.services;
-  const { wait, max_wait, poll } = input;
-  if (max_wait !== undefined && !wait) throw new BusError("invalid", "--max-wait goes with --wait");
-  const maxWaitMs =
-    max_wait === undefined
-      ? DEFAULT_MAX_WAIT_MS
-      : parseDuration("--max-wait", max_wait, LONGEST_LEASE_MS);
-  for (const until = clock.steady() + (poll ? POLL_MS : 0); ; ) {
+  const maxWaitMs = parseWait(input, LONGEST_LEASE_MS);
+  for (const until = clock.steady() + (input.poll ? POLL_MS : 0); ; ) {
     const at = atProject(call, input.project);
     const bid = bidOf(call, parseTtl(input.ttl), input.labels);
     const [lease] = leaseNext(call, at, bid);
@@ -84,7 +79,7 @@ async function next(input: InputOf<"task.next">, call: Call): Promise<NextResult
     if (leftMs <= 0) {
       const restraint = work.leases.restraintOn(at.project, {});
       if (restraint) call.notes.push(restraint);
-      if (!wait) return { claimed: null };
+      if (maxWaitMs === null) return { claimed: null };
       call.notes.push("a message will bring you a task, so there is no need to poll");
       return { claimed: null, waiting: work.waitList.join(at.project, at.actor, bid, maxWaitMs) };
     }
@@ -152,8 +147,9 @@ function done(input: InputOf<"task.done">, call: Call): DoneResult {
 
 function doneMany(input: InputOf<"task.done-many">, call: Call): ResultOf<"task.done-many"> {
   const { tasks, next } = input;
-  if (!next && (input.labels || input.ttl))
-    throw new BusError("invalid", "labels and ttl go with next");
+  if (!next && (input.labels || input.ttl)) {
+    throw new BusError("invalid", "--label and --ttl go with --next");
+  }
   const at = atProject(call, input.project);
   const bid = bidOf(call, parseTtl(input.ttl), input.labels);
   at.board.decide(at.project, at.actor, (step) => {
@@ -189,7 +185,7 @@ export const workHandlers: HandlersFor<typeof workOperations> = {
     finish(input, call, (step, task) => submit(step, task, "in_review", input)).receipt,
   "task.release": (input: InputOf<"task.release">, call: Call): ResultOf<"task.release"> =>
     finish(input, call, (step, { number }) =>
-      enter(step, number, "ready", { reason: parseReason(input.reason) }, "released"),
+      enter(step, number, "ready", { reason: parseOptionalReason(input.reason) }, "released"),
     ).receipt,
   "task.block": (input: InputOf<"task.block">, call: Call): ResultOf<"task.block"> =>
     finish(input, call, (step, { number }) =>

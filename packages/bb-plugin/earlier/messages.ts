@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { Mailbox } from "../../../local-server/messages/mailbox.ts";
-import { isRemote, type Message } from "../../../local-server/messages/rows.ts";
+import type { Message } from "../../../local-server/messages/rows.ts";
 import type { Store } from "../../../local-server/store/store.ts";
 import type { MessageNumber } from "../../core/messages/content.ts";
 import { KIND_NAMES, KINDS } from "../../core/messages/kinds.ts";
-import { formatAddress } from "../../core/names.ts";
+import { formatAddress, isRemote } from "../../core/names.ts";
 import { serverName, sharedAddress, threadName } from "../../protocol/records.ts";
 import { type EarlierFile, oldTime } from "./files.ts";
 import { type Plan, renumber } from "./plan.ts";

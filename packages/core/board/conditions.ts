@@ -1,4 +1,5 @@
-import { BusError } from "../errors.ts";
+import { canonicalJson } from "../canonical-json.ts";
+import { attempt, BusError } from "../errors.ts";
 import { boundedText, LIMITS } from "../limits.ts";
 import { excerpt } from "../text.ts";
 import type { Condition, Task } from "./task.ts";
@@ -30,16 +31,7 @@ export function holds({ path, equals }: Condition, blocker: Task): boolean {
 }
 
 function isJsonOf(value: unknown, text: string): boolean {
-  try {
-    return JSON.stringify(value, sortFields) === JSON.stringify(JSON.parse(text), sortFields);
-  } catch {
-    return false;
-  }
-}
-
-function sortFields(_name: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return attempt(() => canonicalJson(value) === canonicalJson(JSON.parse(text))) ?? false;
 }
 
 export function spellCondition(blocker: string, { path, equals }: Condition): string {

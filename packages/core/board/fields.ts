@@ -1,3 +1,4 @@
+import { parseReason } from "../claims/terms.ts";
 import { DAY, parseDuration, parseMoment, readDuration } from "../duration.ts";
 import { BusError } from "../errors.ts";
 import { boundedText, LIMITS, pastLimit } from "../limits.ts";
@@ -102,6 +103,6 @@ function fewEnough(what: string, texts: string[]): string[] {
   return texts;
 }
 
-export function parseReason(text: string | undefined): string | undefined {
-  return text === undefined ? undefined : boundedText("--reason", text, LIMITS.reasonChars);
+export function parseOptionalReason(text: string | undefined): string | undefined {
+  return text === undefined ? undefined : parseReason(text);
 }

@@ -38,6 +38,11 @@ export function readTaskName(text: string): TaskName | undefined {
   };
 }
 
+/** The task in a resource such as `task:AG-12`. */
+export function taskNamedBy(resource: string): TaskName | undefined {
+  return /^\s*task:/i.test(resource) ? readTaskName(resource) : undefined;
+}
+
 export function parseTaskName(text: string): TaskName {
   const name = readTaskName(text);
   if (name) return name;

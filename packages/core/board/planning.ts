@@ -41,7 +41,7 @@ export function siblingsOf(step: BoardStep): Resolve {
   return (reference: string): number => parseSibling(step.actor, step.tasks.key, reference);
 }
 
-export function parseUniqueKey({ unique_key }: TypedTask): string | undefined {
+function parseUniqueKey({ unique_key }: TypedTask): string | undefined {
   if (unique_key === undefined) return undefined;
   return boundedText("--unique-key", unique_key, BOARD_LIMITS.titleChars).normalize();
 }

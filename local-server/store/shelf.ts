@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { changeOf } from "../../packages/protocol/records.ts";
-import { RecordStore } from "../store/records.ts";
-import type { Store } from "../store/store.ts";
+import { RecordStore } from "./records.ts";
+import type { Store } from "./store.ts";
 
 /** A small map that is kept on disk. Each change joins the open transaction. */
 export class Shelf<Value> {

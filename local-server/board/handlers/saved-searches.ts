@@ -1,0 +1,55 @@
+import { parseFacet } from "../../../packages/core/board/facets.ts";
+import { parseTag } from "../../../packages/core/board/fields.ts";
+import { parseProjectName } from "../../../packages/core/board/keys.ts";
+import { parseQuery } from "../../../packages/core/board/query.ts";
+import { BusError } from "../../../packages/core/errors.ts";
+import { formatAddress } from "../../../packages/core/names.ts";
+import { excerpt } from "../../../packages/core/text.ts";
+import type * as view from "../../../packages/protocol/board-views.ts";
+import type { InputOf } from "../../../packages/protocol/catalogue.ts";
+import type { Call } from "../../call.ts";
+import { actorOf } from "../calls.ts";
+
+export function savedSearch(call: Call, name: string): view.SavedSearch {
+  const saved = call.services.work.searches.get(parseTag("the search", name));
+  if (saved) return saved;
+  const list = `${call.caller.program} task saved list`;
+  throw new BusError("not_found", `no search is saved as ${excerpt(name)}. See: ${list}`);
+}
+
+function save(input: InputOf<"task.saved.add">, call: Call): view.SavedSearch {
+  const { searches, board } = call.services.work;
+  const name = parseTag("the search", input.name);
+  const named = input.project === undefined ? undefined : parseProjectName(input.project);
+  if (named?.server === null) board.projects.require(named, actorOf(call));
+  const { groups, excluded } = parseQuery(input.query);
+  for (const term of [...groups.flat(), ...excluded]) {
+    if ("facet" in term) parseFacet(term.facet, term.value, actorOf(call), named?.project ?? null);
+  }
+  const saved = {
+    name,
+    query: input.query.trim(),
+    project: named ? formatAddress(named.project, named.server) : null,
+  };
+  searches.set(name, saved);
+  board.announce("search.saved", actorOf(call), { name });
+  return saved;
+}
+
+function forget({ name }: InputOf<"task.saved.remove">, call: Call): view.SavedSearch {
+  const { searches, board } = call.services.work;
+  const saved = savedSearch(call, name);
+  searches.delete(saved.name);
+  board.announce("search.removed", actorOf(call), { name: saved.name });
+  return saved;
+}
+
+function listSaved(_input: InputOf<"task.saved.list">, call: Call): view.SavedSearch[] {
+  return call.services.work.searches.values();
+}
+
+export const savedSearchHandlers = {
+  "task.saved.add": save,
+  "task.saved.list": listSaved,
+  "task.saved.remove": forget,
+};
