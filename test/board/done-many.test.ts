@@ -32,7 +32,7 @@ test("it finishes each task with its own result, and leases as many, best first"
 
 test.each([
   ["a stale token", ({ key, token }) => ({ key, token: token - 1 }), "not_held", "AG-2"],
-  ["a task twice", () => ({ key: "AG-1" }), "not_held", "it is done"],
+  ["a task twice", () => ({ key: "AG-1" }), "invalid", "AG-1 is listed twice"],
   ["another project's task", () => ({ key: "OTHER-2" }), "invalid", "is not of AG"],
   [
     "a result past the limit",

@@ -155,6 +155,10 @@ function doneMany(input: InputOf<"task.done-many">, call: Call): ResultOf<"task.
   at.board.decide(at.project, at.actor, (step) => {
     for (const one of tasks) {
       const number = parseSibling(at.actor, at.project.key, one.key);
+      const { before, after } = step.changes.get(number) ?? {};
+      if (before?.holder !== after?.holder) {
+        throw new BusError("invalid", `${step.key(number)} is listed twice. Nothing was changed`);
+      }
       submit(step, heldWith(at, step, number, one.token), "done", one);
     }
   });

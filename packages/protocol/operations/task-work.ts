@@ -63,7 +63,7 @@ export const workOperations = {
     minor: true,
     positionals: ["project"],
     input: z.strictObject({
-      project,
+      project: text("PROJECT", "The key of a project of this server, such as AG"),
       tasks: field(
         z.array(z.strictObject(submission)).min(1).max(BOARD_LIMITS.doneAtOnce),
         "A list of what task done takes: key, result, evidence and token",
