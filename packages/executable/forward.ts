@@ -20,7 +20,10 @@ export async function forward(argv: string[], executable: string): Promise<never
     const connection = await connectOrStart(busHome(), executable);
     const id = connection.nextId();
     const reply = await connection.request({ type: "argv", id, ...request });
-    if (reply.type === "refused") throw new BusError("invalid", reply.message);
+    if (reply.type === "refused") {
+      connection.close();
+      throw new BusError("invalid", reply.message);
+    }
     if (reply.type === "printed") {
       // Messages count as handed over only once they are written out.
       if ((await show(reply)) && reply.confirm) await connection.request({ type: "written", id });

@@ -1,9 +1,12 @@
-import { connect } from "node:net";
+import { mkdirSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import Database from "better-sqlite3";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { listenPrivately } from "../../packages/system/listen.ts";
+import { homeSocket } from "../../packages/system/paths.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { Fixture, FORMATS, type StoreDump } from "./fixture.ts";
@@ -73,4 +76,19 @@ test("unequal ends of a home's socket say which to upgrade", async () => {
     expect((await replyTo(FORMATS.socket - 1)).message).toMatch(/upgrade this /);
     expect((await replyTo(FORMATS.socket + 1)).message).toMatch(/upgrade the program that serves/);
   }
+});
+
+test("a command that the server refuses to read says why, and ends", async () => {
+  const machine = world.machine();
+  const refusal = { id: 1, type: "refused", message: "the versions do not match" };
+  const later = createServer((socket) =>
+    socket.on("data", () => socket.write(`${JSON.stringify(refusal)}\n`)),
+  );
+  mkdirSync(machine.home);
+  await listenPrivately(later, homeSocket(machine.home));
+  onTestFinished(() => void later.close());
+  expect(await machine.bus("status")).toMatchObject({
+    code: 1,
+    stderr: `bus: ${refusal.message}\n`,
+  });
 });
