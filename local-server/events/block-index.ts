@@ -29,17 +29,19 @@ export class BlockIndex {
     this.types.add(type);
     if (ref !== null) this.refs.push(ref);
     if (id % BLOCK_ENTRIES !== 0) return;
-    const terms = `\n${[...this.types].join("\n")}\n${this.refs.join("\n")}\n`;
-    this.store.run(`REPLACE INTO ${this.table} VALUES (?, ?)`, blockOf(id), terms);
+    const [types, refs] = [[...this.types], this.refs].map((terms) => `\n${terms.join("\n")}\n`);
+    this.store.run(`REPLACE INTO ${this.table} VALUES (?, ?, ?)`, blockOf(id), types, refs);
     this.types.clear();
     this.refs = [];
   }
 
   /** False only if no type in `block` starts with `type`, or no ref is `ref`. */
   mayHave(block: number, type: string | undefined, ref: string | undefined): boolean {
+    // The refs are long, and are not read unless they are needed.
     const sql = `SELECT 1 FROM ${this.table}
-      WHERE block = ? AND NOT (instr(terms, ?) AND instr(terms, ?))`;
-    return !this.store.get(sql, block, `\n${type ?? ""}`, ref === undefined ? "\n" : `\n${ref}\n`);
+      WHERE block = ? AND (NOT instr(types, ?) OR (? AND NOT instr(refs, ?)))`;
+    const hasRef = Number(ref !== undefined);
+    return !this.store.get(sql, block, `\n${type ?? ""}`, hasRef, `\n${ref}\n`);
   }
 
   dropBefore(id: number): void {

@@ -1,7 +1,7 @@
 import { STREAMS } from "../../packages/protocol/envelope.ts";
 
 // A chunk holds consecutive entries of one commit, a line each. `start` counts the characters that
-// the stream had before it. A block's `terms` are the types and refs that occur in it.
+// the stream had before it. A block lists the types and refs that occur in it.
 const streamTables = STREAMS.map(
   (stream) => `
   CREATE TABLE ${stream}_chunks (
@@ -9,7 +9,7 @@ const streamTables = STREAMS.map(
     start INTEGER NOT NULL,
     lines TEXT NOT NULL
   ) STRICT;
-  CREATE TABLE ${stream}_blocks (block INTEGER PRIMARY KEY, terms TEXT NOT NULL) STRICT;`,
+  CREATE TABLE ${stream}_blocks (block INTEGER PRIMARY KEY, types TEXT NOT NULL, refs TEXT NOT NULL) STRICT;`,
 );
 
 export const EVENTS_SCHEMA = `${streamTables.join("")}
