@@ -1,8 +1,8 @@
 import { chmodSync, closeSync, mkdirSync, openSync, statSync, watch } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import type { Cancel } from "../packages/system/clock.ts";
 import { type Lock, tryLock } from "../packages/system/lock.ts";
+import { type Database, openDatabase } from "../packages/system/sqlite.ts";
 
 export const DATABASE_FILE = "bus.db";
 const LOCK_FILE = "server.lock";
@@ -29,11 +29,11 @@ export function watchHome(home: string, lost: () => void): Cancel {
 }
 
 /** For the holder of the home's lock. */
-export function openHomeDatabase(home: string): Database.Database {
+export function openHomeDatabase(home: string): Database {
   const file = join(home, DATABASE_FILE);
   // SQLite would make it readable by all, and it holds the relay's token.
   closeSync(openSync(file, "a", 0o600));
-  const db = new Database(file);
+  const db = openDatabase(file);
   db.pragma("journal_mode = WAL");
   db.pragma("synchronous = FULL");
   // On macOS a plain fsync stops at the drive's cache.

@@ -1,10 +1,10 @@
-import type { Database } from "better-sqlite3";
 import { messageOf } from "../packages/core/errors.ts";
 import { failureAnswer } from "../packages/protocol/answer.ts";
 import type { Outcome } from "../packages/protocol/operation.ts";
 import { type Cancel, type Clock, guardedClock } from "../packages/system/clock.ts";
 import { Emitter } from "../packages/system/emitter.ts";
 import type { Log } from "../packages/system/log.ts";
+import type { Database } from "../packages/system/sqlite.ts";
 import type { Caller } from "./call.ts";
 import { Changes } from "./changes.ts";
 import { dispatch } from "./dispatch.ts";

@@ -27,6 +27,7 @@ if (outdated || !existsSync("node_modules/tsx")) {
     "install",
     ...HERE,
     "--include=dev",
+    "--include=optional",
     "--ignore-scripts",
     "--no-save",
     "--no-audit",
@@ -34,13 +35,21 @@ if (outdated || !existsSync("node_modules/tsx")) {
   ]);
 }
 
-const probe = ["-e", "new (require('better-sqlite3'))(':memory:')"];
-if (!preparing && spawnSync(process.execPath, probe).status !== 0) {
+// Only Node 20 needs a driver that is built for it: see packages/system/sqlite.ts.
+const probe = ["-e", "new (require('better-sqlite3-node20'))(':memory:')"];
+const isNode20 = process.versions.node.startsWith("20.");
+if (isNode20 && !preparing && spawnSync(process.execPath, probe).status !== 0) {
   console.error(
     "bus: installing SQLite's driver. If it must be compiled, that takes a minute or two",
   );
   process.env.JOBS ??= "max";
-  run("npm", ["rebuild", ...HERE, "better-sqlite3"]);
+  run("npm", [
+    "run",
+    "install",
+    "--global=false",
+    "--prefix",
+    "node_modules/better-sqlite3-node20",
+  ]);
 }
 
 const sources = SOURCES.flatMap((folder) =>

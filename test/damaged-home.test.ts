@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
+import { openDatabase } from "../packages/system/sqlite.ts";
 import { worldForTest } from "./support/lifetime.ts";
 import { finished, succeed } from "./support/world.ts";
 
@@ -9,7 +9,7 @@ test("a server that cannot read its database exits, and says why", async () => {
   const machine = world.machine();
   await succeed(machine.bus("status"));
   await machine.stop();
-  new Database(join(machine.home, "bus.db")).exec("DROP TABLE meta").close();
+  openDatabase(join(machine.home, "bus.db")).exec("DROP TABLE meta").close();
 
   const server = world.spawn(["server", "run"], machine.env);
   onTestFinished(() => void server.kill("SIGKILL"));

@@ -63,6 +63,11 @@ test("core does no I/O and reads no clock", () => {
   expect(sources.filter((file) => impure.test(readFileSync(join(ROOT, file), "utf8")))).toEqual([]);
 });
 
+test("one file loads SQLite's driver, which would crash Node 20 from anywhere else", () => {
+  const loaders = imports.filter(({ name }) => name === "better-sqlite3").map(({ file }) => file);
+  expect([...new Set(loaders)]).toEqual(["packages/system/sqlite.ts"]);
+});
+
 test("the executable loads no library", () => {
   const required = [
     ...readFileSync(join(ROOT, "dist/bus.cjs"), "utf8").matchAll(/require\("([^"]+)"\)/g),

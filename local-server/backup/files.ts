@@ -1,10 +1,10 @@
 import { existsSync, linkSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { z } from "zod";
 import { attempt, BusError } from "../../packages/core/errors.ts";
 import { STREAMS } from "../../packages/protocol/envelope.ts";
 import { fillDurably } from "../../packages/system/files.ts";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import { Projects } from "../board/projects.ts";
 import { LAST_TOKEN } from "../claims/local-claims.ts";
 import { Chunks } from "../events/chunks.ts";
@@ -52,7 +52,7 @@ export function restoreHome(home: string, file: string): string | null {
 }
 
 function checkpoint(file: string): void {
-  const db = new Database(file);
+  const db = openDatabase(file);
   try {
     db.pragma("wal_checkpoint(TRUNCATE)");
   } finally {
@@ -76,7 +76,7 @@ function readLastKnown(store: Store): LastKnown {
 function copyMarked(source: string, target: string, mark: BackupMark): void {
   fillDurably(target, (draft) => {
     inspectDatabase(source, (_store, db) => db.prepare("VACUUM INTO ?").run(draft));
-    const copy = new Database(draft);
+    const copy = openDatabase(draft);
     try {
       copy.prepare("REPLACE INTO meta VALUES (?, ?)").run(BACKUP_MARK, JSON.stringify(mark));
       // As another home, the copy is refused by the relay while the original is still connected.

@@ -1,18 +1,15 @@
-import Database from "better-sqlite3";
 import { BusError, messageOf } from "../../packages/core/errors.ts";
 import { systemClock } from "../../packages/system/clock.ts";
 import { ignore } from "../../packages/system/deferred.ts";
+import { type Database, openDatabase } from "../../packages/system/sqlite.ts";
 import { knownFormatOf } from "./migrations.ts";
 import { Store } from "./store.ts";
 
 /** Reads a database that a server may be using. Refuses one that is damaged, or too new. */
-export function inspectDatabase<T>(
-  file: string,
-  read: (store: Store, db: Database.Database) => T,
-): T {
-  let db: Database.Database | undefined;
+export function inspectDatabase<T>(file: string, read: (store: Store, db: Database) => T): T {
+  let db: Database | undefined;
   try {
-    db = new Database(file, { readonly: true });
+    db = openDatabase(file, { readonly: true });
     knownFormatOf(db);
     const verdict = db.pragma("quick_check(1)", { simple: true });
     if (verdict !== "ok") throw new Error(`it is damaged: ${verdict}`);

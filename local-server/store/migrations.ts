@@ -1,5 +1,5 @@
-import type { Database } from "better-sqlite3";
 import { BusError } from "../../packages/core/errors.ts";
+import type { Database } from "../../packages/system/sqlite.ts";
 import { API_SCHEMA } from "../api/schema.ts";
 import { BOARD_SCHEMA } from "../board/schema.ts";
 import { CLAIMS_SCHEMA } from "../claims/schema.ts";

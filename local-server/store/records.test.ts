@@ -1,15 +1,15 @@
-import Database from "better-sqlite3";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { changeOf } from "../../packages/protocol/records.ts";
 import { systemClock } from "../../packages/system/clock.ts";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import { migrate } from "./migrations.ts";
 import { RecordStore } from "./records.ts";
 import { Store } from "./store.ts";
 
 function open() {
-  const db = new Database(":memory:");
+  const db = openDatabase(":memory:");
   migrate(db);
   const store = new Store(db, systemClock, (error) => expect.unreachable(String(error)));
   const load = () => {

@@ -1,5 +1,5 @@
-import Database from "better-sqlite3";
 import { systemCodeOf } from "../core/errors.ts";
+import { openDatabase } from "./sqlite.ts";
 
 export interface Lock {
   release(): void;
@@ -10,7 +10,7 @@ export interface Lock {
  * so SQLite takes it: the kernel frees such a lock when its process dies, however it dies.
  */
 export function tryLock(file: string): Lock | undefined {
-  const db = new Database(file, { timeout: 0 });
+  const db = openDatabase(file, { timeout: 0 });
   try {
     db.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     return { release: (): void => void db.close() };

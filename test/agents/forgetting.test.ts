@@ -1,10 +1,10 @@
-import Database from "better-sqlite3";
 import { afterAll, expect, test } from "vitest";
 import { LocalServer } from "../../local-server/server.ts";
 import { holdThread } from "../../packages/core/claims/hold-thread.ts";
 import { DAY, MINUTE } from "../../packages/core/duration.ts";
 import { systemClock } from "../../packages/system/clock.ts";
 import { ignore } from "../../packages/system/deferred.ts";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 
 let aheadMs = 0;
 const clock = {
@@ -15,7 +15,7 @@ const clock = {
 };
 const log = { info: ignore, warn: ignore, error: console.error };
 const server = new LocalServer({
-  db: new Database(":memory:"),
+  db: openDatabase(":memory:"),
   clock,
   log,
   identity: {},

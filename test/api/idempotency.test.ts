@@ -1,9 +1,9 @@
-import Database from "better-sqlite3";
 import { afterAll, describe, expect, test } from "vitest";
 import { LocalServer } from "../../local-server/server.ts";
 import { DAY } from "../../packages/core/duration.ts";
 import { systemClock } from "../../packages/system/clock.ts";
 import { ignore } from "../../packages/system/deferred.ts";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { kill } from "../support/processes.ts";
 import { startProxy } from "../support/proxy.ts";
@@ -22,7 +22,7 @@ function serve(host?: object) {
       run();
       commits.push({ messages: count("messages"), keys: count("first_answers") });
     });
-  const db = new Database(":memory:");
+  const db = openDatabase(":memory:");
   // No timer fires, so no wait runs out however slowly this runs.
   const clock = {
     ...systemClock,

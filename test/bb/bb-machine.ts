@@ -30,7 +30,9 @@ export async function install(
   route: Route,
   { root = ROOT, node = THIS_NODE, sqliteFrom = ROOT } = {},
 ): Promise<Install> {
-  const sqlite = createRequire(join(sqliteFrom, "package.json")).resolve("better-sqlite3");
+  const isNode20 = node === THIS_NODE && process.versions.node.startsWith("20.");
+  const driver = isNode20 ? "better-sqlite3-node20" : "better-sqlite3";
+  const sqlite = createRequire(join(sqliteFrom, "package.json")).resolve(driver);
   const [plugin, standIn] = await Promise.all([
     bundlePlugin(root, route, world.dir, sqlite),
     bundleStandIn(world.dir),

@@ -58,6 +58,8 @@ export async function bundlePlugin(root: string, route: Route, out: string, sqli
     bundle: true,
     platform: "node",
     target: "node22",
+    // bb never runs on Node 20, though its stand-in may.
+    define: { "process.versions.napi": '"10"' },
     minify: true,
     keepNames: true,
     logLevel: "error",

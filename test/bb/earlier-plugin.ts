@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import type { BbMachine } from "./bb-machine.ts";
 
 // Files with the tables of the earlier plugin, for the import to read.
@@ -35,7 +35,7 @@ export function earlierFile(
   columns: Record<string, string> = TABLES[name],
 ) {
   mkdirSync(folderOf(machine), { recursive: true });
-  const db = new Database(join(folderOf(machine), name));
+  const db = openDatabase(join(folderOf(machine), name));
   machine.world.onClose(() => db.close());
   db.pragma("journal_mode = WAL");
   db.transaction(() => {

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import { expectRefusal, unique } from "../contract/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freeze } from "../support/processes.ts";
@@ -121,7 +121,7 @@ test("a store that fails under a call, an event and a timer leaves bb running, a
   const [a, b] = await Promise.all([holder(), holder()]);
   const brief = unique("lock:r");
   await succeed(a.run(...claim(brief, "--ttl", "1s")));
-  const db = new Database(join(machine.home, "bus.db"));
+  const db = openDatabase(join(machine.home, "bus.db"));
   db.exec("ALTER TABLE messages RENAME TO mislaid");
   expect(await a.run(...ask(a.id))).toMatchObject({ code: 1, stdout: "" });
   await bb.change(b.id, "archived");

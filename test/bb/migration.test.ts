@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { beforeAll, describe, expect, test } from "vitest";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { BbMachine } from "./bb-machine.ts";
@@ -208,7 +208,7 @@ test("an import that stops half-way goes on, and a daemon in between takes none 
     messages: [...asks, { seq: 1_201, ...B_TO_A, ...oldAck(1) }],
     claims: [oldClaim("task:T-1", "thr_a")],
   });
-  const db = new Database(join(machine.home, "bus.db"));
+  const db = openDatabase(join(machine.home, "bus.db"));
   world.onClose(() => db.close());
   db.exec(`CREATE TRIGGER full_disk BEFORE INSERT ON messages WHEN new.seq = 800
     BEGIN SELECT raise(ABORT, 'the disk is full'); END`);

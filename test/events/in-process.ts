@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import Database from "better-sqlite3";
 import { LocalServer } from "../../local-server/server.ts";
 import { dial } from "../../local-server/shared/dial.ts";
 import { Client } from "../../packages/client/client.ts";
 import { systemClock } from "../../packages/system/clock.ts";
+import { type Database, openDatabase } from "../../packages/system/sqlite.ts";
 
 const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };
 
@@ -12,12 +12,12 @@ export class InProcess {
   aheadMs = 0;
   /** What the server logged as a fault. `close` throws if any is left. */
   readonly errors: unknown[] = [];
-  readonly db: Database.Database;
+  readonly db: Database;
   /** Calls with no thread. `bus.as(name)` is any thread. */
   readonly bus: Client;
   server: LocalServer;
 
-  constructor(db = new Database(":memory:")) {
+  constructor(db = openDatabase(":memory:")) {
     this.db = db;
     this.server = this.start();
     this.bus = new Client(

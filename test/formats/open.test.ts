@@ -2,11 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { beforeEach, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { migrate } from "../../local-server/store/migrations.ts";
 import { downFrame } from "../../packages/protocol/link.ts";
+import { type Database, openDatabase } from "../../packages/system/sqlite.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
 import { mailOf, untilState } from "../operating/support.ts";
 import { worldForTest } from "../support/lifetime.ts";
@@ -57,14 +57,14 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
   }
 
   test("its database migrates to the schema of a new one", () => {
-    const schemaOf = (db: Database.Database) => {
+    const schemaOf = (db: Database) => {
       migrate(db);
       const schema = db.prepare("SELECT name, sql FROM sqlite_schema ORDER BY name").all();
       db.close();
       return schema;
     };
-    const old = new Database(world.file("old.db", fixture.bytes("home.db.gz")));
-    expect(schemaOf(old), "a released migration was edited").toEqual(schemaOf(new Database()));
+    const old = openDatabase(world.file("old.db", fixture.bytes("home.db.gz")));
+    expect(schemaOf(old), "a released migration was edited").toEqual(schemaOf(openDatabase()));
   });
 
   test("its home and journal give the same answers, and work goes on", async () => {

@@ -3,10 +3,10 @@ import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
-import Database from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { listenPrivately } from "../../packages/system/listen.ts";
 import { homeSocket } from "../../packages/system/paths.ts";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { Fixture, FORMATS, type StoreDump } from "./fixture.ts";
@@ -21,7 +21,7 @@ const fromLater = (text: string) => text.replace(/"format":\d+/, `"format":${FOR
 test("a database from a later release is refused, and left as it was", async () => {
   const machine = world.machine();
   const file = world.file(`${machine.name}/bus.db`);
-  const db = new Database(file);
+  const db = openDatabase(file);
   db.pragma(`user_version = ${FORMATS.database + 1}`);
   const refusal = /has format \d+, and this bus reads up to \d+: upgrade bus/;
   const { code, stderr } = await machine.bus("status");

@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { Kvm } from "@nats-io/kv";
 import { Objm } from "@nats-io/obj";
 import { connect } from "@nats-io/transport-node";
-import Database from "better-sqlite3";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
 import type { World } from "../support/world.ts";
 import type { Fixture, StoreDump } from "./fixture.ts";
@@ -44,7 +44,7 @@ export function unpackDatabase(
   url: string,
 ) {
   const path = world.file(name, fixture.bytes(file));
-  const db = new Database(path);
+  const db = openDatabase(path);
   db.prepare("UPDATE meta SET value = replace(value, ?, ?)").run(fixture.manifest.relayUrl, url);
   db.close();
   return path;

@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { expect, test } from "vitest";
+import { openDatabase } from "../../packages/system/sqlite.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { type Bus, succeed } from "../support/world.ts";
 import { ask, claimShared, mailOf, member, untilState } from "./support.ts";
@@ -33,7 +33,7 @@ test("a restore ends every claim, names the repeats, and reuses no token or numb
   expect((await b("recv")).stdout).toContain("[bus #2 done from a]");
   // As if the clock had been ahead since the backup: only the old database knows this token.
   await machine.stop();
-  const db = new Database(join(machine.home, "bus.db"));
+  const db = openDatabase(join(machine.home, "bus.db"));
   db.prepare("REPLACE INTO meta VALUES ('last token', ?)").run(String(7e15));
   db.close();
   const { token } = (await succeed(claim(late, "pr:2"))).json.claim;

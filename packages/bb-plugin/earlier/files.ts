@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setImmediate as yieldToBb } from "node:timers/promises";
-import Database from "better-sqlite3";
 import { z } from "zod";
+import { type Database, openDatabase } from "../../system/sqlite.ts";
 
 const ROWS_PER_TURN = 100;
 
@@ -15,7 +15,7 @@ export class EarlierFile {
   unreadable = 0;
 
   private constructor(
-    private readonly db: Database.Database,
+    private readonly db: Database,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -26,7 +26,7 @@ export class EarlierFile {
       if (existsSync(path + suffix)) await copyFile(path + suffix, copy + suffix);
     }
     // Closing a writable copy would fold its log into it, all in one turn of bb's loop.
-    const db = existsSync(copy) ? new Database(copy, { readonly: true }) : new Database(":memory:");
+    const db = existsSync(copy) ? openDatabase(copy, { readonly: true }) : openDatabase(":memory:");
     return new EarlierFile(db, signal);
   }
 

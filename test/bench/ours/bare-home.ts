@@ -1,15 +1,15 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { WebSocket } from "ws";
+import { openDatabase } from "../../../packages/system/sqlite.ts";
 
 // A local server with no rules, no index and no parsing. It passes on what its one client sends,
 // and stores each frame from the relay before it hands that to the client. One that starts with
 // "!" is stored while the relay works, as a release is. Without a relay it stores and answers.
 
 const { DATA = "", RELAY = "" } = process.env;
-const db = new Database(join(DATA, "db"));
+const db = openDatabase(join(DATA, "db"));
 db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE frames (frame BLOB)");
 const insert = db.prepare("INSERT INTO frames VALUES (?)");
 const relay = RELAY === "" ? undefined : new WebSocket(RELAY);

@@ -1,16 +1,16 @@
-import Database from "better-sqlite3";
 import { migrate } from "../../../local-server/store/migrations.ts";
+import { openDatabase, type Statement } from "../../../packages/system/sqlite.ts";
 
 export const DISK_FULL = "database or disk is full";
 
 /** Real SQLite, in memory. Making one costs more than a whole run, so disks are wiped and reused. */
 export class Disk {
   private static readonly spare: Disk[] = [];
-  readonly db = new Database(":memory:");
+  readonly db = openDatabase(":memory:");
   /** How many of the next commits fail. */
   failures = 0;
   committed = () => {};
-  private readonly wipe: Database.Statement[];
+  private readonly wipe: Statement[];
 
   private constructor() {
     const { db } = this;

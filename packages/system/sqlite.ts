@@ -1,0 +1,47 @@
+import { createRequire } from "node:module";
+import { dirname } from "node:path";
+import Driver, { type Database, type Options } from "better-sqlite3";
+import { attempt, BusError, messageOf } from "../core/errors.ts";
+import { shellWord } from "../core/text.ts";
+
+export type { Database, Statement } from "better-sqlite3";
+
+/**
+ * better-sqlite3 carries a binary for every Node from 22 on, and crashes Node 20. That gets the last
+ * version which runs there, under a name of its own, and which is built for it when installed.
+ */
+const IS_NODE_20 = Number(process.versions.napi) < 10;
+const NODE_20_PACKAGE = "better-sqlite3-node20";
+
+let driver: typeof Driver | undefined;
+
+export function openDatabase(file: string, options?: Options): Database {
+  driver ??= loadDriver();
+  return new driver(file, options);
+}
+
+function loadDriver(): typeof Driver {
+  try {
+    const loaded: typeof Driver = IS_NODE_20
+      ? createRequire(import.meta.url)(NODE_20_PACKAGE)
+      : Driver;
+    // The binary loads with the first database.
+    new loaded(":memory:").close();
+    return loaded;
+  } catch (error) {
+    const [why] = messageOf(error).split("\n");
+    const problem = `SQLite's driver does not load in Node ${process.versions.node} (${why})`;
+    throw new BusError("internal", `${problem}. ${remedy()}`);
+  }
+}
+
+function remedy(): string {
+  const [name, script] = IS_NODE_20
+    ? [NODE_20_PACKAGE, "install"]
+    : ["better-sqlite3", "build-release"];
+  const manifest = attempt(() => createRequire(import.meta.url).resolve(`${name}/package.json`));
+  const fix = manifest
+    ? `run: npm run ${script} --prefix ${shellWord(dirname(manifest))}`
+    : "install bus again";
+  return `${IS_NODE_20 ? "Use Node 22 or later. Or, with" : "With"} a C++ compiler at hand, ${fix}`;
+}
