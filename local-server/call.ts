@@ -4,7 +4,7 @@ import type { InputOf, OperationName, ResultOf } from "../packages/protocol/cata
 import type { Handover, Success } from "../packages/protocol/operation.ts";
 import type { Turn } from "./api/first-answers.ts";
 import type { CallerFiles } from "./files/caller-files.ts";
-import { keyPath } from "./files/path-key.ts";
+import { keyTypedPath } from "./files/typed-path.ts";
 import type { Services } from "./services.ts";
 
 export interface Caller {
@@ -84,7 +84,7 @@ export class Call {
   resource(spelled: string, shared: boolean = false): Resource | Promise<Resource> {
     const parsed = parseResource(spelled, this.services.settings.get("defaultRepo"));
     if ("key" in parsed) return parsed;
-    if (!shared) return keyPath(parsed, this.files());
+    if (!shared) return keyTypedPath(parsed, this.files());
     throw new BusError(
       "invalid",
       "a path: cannot be --shared, as it names a file on one machine. Claim its pr:, branch: or a lock:",

@@ -8,24 +8,35 @@ import { type CallerFiles, expandTilde, type Found, requireCwd } from "./caller-
 const { basename, dirname, isAbsolute, join, relative, resolve } = posix;
 const GIT_LINK_BYTES = 4096;
 
-/** Keys a path by the file that it names, so that every spelling and worktree agrees. */
-export async function keyPath(
-  { spelled, path: typed }: UnkeyedPath,
-  files: CallerFiles,
-  reading: "glob" | "literal" = "glob",
-): Promise<Resource> {
-  const path = expandTilde(typed, files);
-  const absolute = isAbsolute(path) ? resolve(path) : await fromWorktreeRoot(path, files);
+interface Location {
+  /** The longest part of the path that exists. */
+  existing: string;
+  found: Found | null;
+  /** The names that follow it. */
+  missing: string[];
+}
 
-  // The part that exists is literal, whatever characters it has. Only the rest can be a glob.
+export async function locate(typed: string, files: CallerFiles): Promise<Location> {
+  const path = expandTilde(typed, files);
   const missing: string[] = [];
-  let existing = absolute;
-  let found: Found | null = await files.find(existing);
+  let existing = isAbsolute(path) ? resolve(path) : await fromWorktreeRoot(path, files);
+  let found = await files.find(existing);
   while (!found && existing !== "/") {
     missing.unshift(basename(existing));
     existing = dirname(existing);
     found = await files.find(existing);
   }
+  return { existing, found, missing };
+}
+
+/** Keys a path by the file that it names, so that every spelling and worktree agrees. */
+export async function keyPath(
+  { spelled, path }: UnkeyedPath,
+  files: CallerFiles,
+  reading: "glob" | "literal" = "glob",
+): Promise<Resource> {
+  // The part that exists is literal, whatever characters it has. Only the rest can be a glob.
+  const { existing, found, missing } = await locate(path, files);
   const real = found?.realPath ?? existing;
   const [inMainCheckout, foldsCase] = await Promise.all([
     toMainCheckout(real, files),

@@ -1,17 +1,21 @@
 import { expect, test } from "vitest";
-import { formatDuration, parseDuration, parseMoment } from "./duration.ts";
+import { formatDuration, parseDuration, parseMoment, parseStart } from "./duration.ts";
 
 test.each([
   ["90s", 90_000, "1m30s"],
   ["30M", 1_800_000, "30m"],
   [" 1h 30m ", 5_400_000, "1h30m"],
+  ["30min", 1_800_000, "30m"],
+  ["1.5h", 5_400_000, "1h30m"],
+  ["1 hour 5 mins", 3_900_000, "1h5m"],
+  ["45 Seconds", 45_000, "45s"],
   ["4h", 14_400_000, "4h"],
 ])("%s is a duration", (text, ms, formatted) => {
   expect(parseDuration("--ttl", text)).toBe(ms);
   expect(formatDuration(ms)).toBe(formatted);
 });
 
-test.each(["", "30", "m", "1.5h", "-5m", "30m1h", "500ms", "0s", "4h1s"])(
+test.each(["", "30", "m", "1,5h", "1h30", "1mo", "-5m", "30m1h", "500ms", "0s", "4h1s"])(
   "%j is refused",
   (text) => {
     expect(() => parseDuration("--ttl", text)).toThrow(/^--ttl /);
@@ -23,6 +27,11 @@ test.each([
   ["2027/1/5 9:30", "2027-01-05T09:30:00.000Z"],
   ["2027-01-31t09:30:15.5z", "2027-01-31T09:30:15.500Z"],
   ["2027-01-31T09:30+0200", "2027-01-31T07:30:00.000Z"],
+  ["2027-01-31 09:30 GMT-5", "2027-01-31T14:30:00.000Z"],
+  ["2027-01-31 09:30:00+05:30", "2027-01-31T04:00:00.000Z"],
+  ["2026-09", "2026-09-01T00:00:00.000Z"],
+  ["2026-09-05T10", "2026-09-05T10:00:00.000Z"],
+  ["1 week", "2027-05-25T00:00:00.000Z"],
   ["2d", "2027-05-30T00:00:00.000Z"],
 ])("%s is a moment", (text, iso) => {
   expect(new Date(parseMoment("--since", text, Date.parse("2027-06-01"))).toISOString()).toBe(iso);
@@ -30,4 +39,23 @@ test.each([
 
 test.each(["01/02/2027", "2027-02-30", "2027-13-01", "yesterday", "5"])("%s is not", (text) => {
   expect(() => parseMoment("--since", text, 0)).toThrow("with the year first");
+});
+
+test.each([
+  ["2027-01-31 09:30 BST", "ends in 'BST'"],
+  ["2027-01-31 9:30 pm", "ends in 'PM'"],
+  ["3M", "minutes or months"],
+])("%s could be misread, and is refused", (text, cause) => {
+  expect(() => parseMoment("--since", text, 0)).toThrow(cause);
+});
+
+test("a start is now, today or later", () => {
+  const now = Date.parse("2027-06-01T12:00Z");
+  const start = (text) => parseStart("--delay", text, now);
+  expect(start("2 days")).toBe(Date.parse("2027-06-03T12:00Z"));
+  expect(start("2027-06-02")).toBe(Date.parse("2027-06-02"));
+  expect(start("2027-06-01")).toBeUndefined();
+  expect(start("2027-06-01T11:59:58Z")).toBeUndefined();
+  expect(() => start("2027-06-01 09:00")).toThrow("has passed");
+  expect(() => start("2026-07-01")).toThrow("has passed");
 });

@@ -1,5 +1,5 @@
 import { BusError } from "./errors.ts";
-import { excerpt } from "./text.ts";
+import { excerpt, timestamp } from "./text.ts";
 
 export const SECOND = 1_000;
 export const MINUTE = 60 * SECOND;
@@ -15,14 +15,24 @@ const UNITS = [
   ["m", MINUTE],
   ["s", SECOND],
 ] as const;
-const DURATION = /^(?=\d)(?:(\d+)d ?)?(?:(\d+)h ?)?(?:(\d+)m ?)?(?:(\d+)s)?$/i;
+const UNIT_NAMES = [
+  ["w(?:ks?|eeks?)?", 7 * DAY],
+  ["d(?:ays?)?", DAY],
+  ["h(?:rs?|ours?)?", HOUR],
+  ["m(?:ins?|inutes?)?", MINUTE],
+  ["s(?:ecs?|econds?)?", SECOND],
+] as const;
+const DURATION = new RegExp(
+  `^(?=\\d)${UNIT_NAMES.map(([name]) => `(?:(\\d+(?:\\.\\d+)?) ?${name} ?)?`).join("")}$`,
+  "i",
+);
 
-/** The milliseconds in `90s`, `30m` or `1h30m`; undefined for any other text. */
+/** The milliseconds in `90s`, `30min`, `1.5h` or `1h30m`; undefined for any other text. */
 export function readDuration(text: string): number | undefined {
   const match = DURATION.exec(text.trim());
-  return match
-    ? UNITS.reduce((ms, [, unit], i) => ms + unit * Number(match[i + 1] ?? 0), 0)
-    : undefined;
+  if (!match) return undefined;
+  const ms = UNIT_NAMES.reduce((sum, [, unit], i) => sum + unit * Number(match[i + 1] ?? 0), 0);
+  return Math.round(ms / SECOND) * SECOND;
 }
 
 export function parseDuration(
@@ -53,16 +63,50 @@ export function formatDuration(ms: number): string {
 }
 
 const DATE =
-  /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ](\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[+-]\d\d:?\d\d)?)?$/;
+  /^(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ](\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?)? ?(.*))?)?$/;
+const OFFSET = /^(?:Z|UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?$/;
 
-/** A moment in the past: a duration ago, or a year-first date. Without a zone it is in UTC. */
+/** A year-first date, or a duration before `now`. Without a zone a date is in UTC. */
 export function parseMoment(what: string, text: string, now: number): number {
-  const ago = readDuration(text);
-  if (ago !== undefined) return Math.max(0, now - ago);
-  const [, year, month = "", day = "", hour = "0", rest = ":00", zone = "Z"] =
+  const ago = readSpan(what, text);
+  return ago === undefined ? parseDate(what, text) : Math.max(0, now - ago);
+}
+
+const LONGEST_DELAY_MS = 366 * DAY;
+/** A start that a script took from its clock has passed by the time that it arrives. */
+const JUST_NOW_MS = 5 * MINUTE;
+
+/** A year-first date, or a duration after `now`. Undefined for now or today. */
+export function parseStart(what: string, text: string, now: number): number | undefined {
+  if (readSpan(what, text) !== undefined) return now + parseDuration(what, text, LONGEST_DELAY_MS);
+  const at = parseDate(what, text);
+  if (at > now) return at;
+  if (now - at < (text.includes(":") ? JUST_NOW_MS : DAY)) return undefined;
+  throw new BusError(
+    "invalid",
+    `${what} ${excerpt(text)} has passed: it is ${timestamp(at)}, and now is ${timestamp(now)}. To start at once, leave it out`,
+  );
+}
+
+/** A duration where months would make sense too. */
+function readSpan(what: string, text: string): number | undefined {
+  if (!/^\s*\d+ ?M\s*$/.test(text)) return readDuration(text);
+  throw new BusError("invalid", `${what} ${excerpt(text)} may be minutes or months: use m or d`);
+}
+
+function parseDate(what: string, text: string): number {
+  const [, year, month = "", day = "1", hour = "0", rest = ":00", zone = ""] =
     DATE.exec(text.trim().toUpperCase()) ?? [];
-  const date = `${year}-${month.padStart(2, "0")}-${day.padStart(2, "0")}`;
-  const ms = Date.parse(`${date}T${hour.padStart(2, "0")}${rest}${zone.replace("UTC", "Z")}`);
+  const [offset, sign = "+", hours = "0", minutes = "00"] = OFFSET.exec(zone) ?? [];
+  if (offset === undefined) {
+    throw new BusError(
+      "invalid",
+      `${what} ${excerpt(text)} ends in ${excerpt(zone)}: write the hour from 0 to 23, and the zone as Z or an offset such as +01:00`,
+    );
+  }
+  const two = (digits: string): string => digits.padStart(2, "0");
+  const date = `${year}-${two(month)}-${two(day)}`;
+  const ms = Date.parse(`${date}T${two(hour)}${rest}${sign}${two(hours)}:${minutes}`);
   // Date.parse rolls 30 February over into March.
   if (year !== undefined && !Number.isNaN(ms) && new Date(date).getUTCDate() === Number(day)) {
     return ms;

@@ -34,6 +34,13 @@ export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${oneLine(text).replaceAll("'", "'\\''")}'`;
 }
 
+const QUOTED = /^(?:(["'`])(.+)\1|[“„](.+)[”“]|‘(.+)’|<(.+)>)$/s;
+
+/** `text` without the quotes or brackets that prose puts around a value. */
+export function unquote(text: string): string {
+  return text.replace(QUOTED, "$2$3$4$5");
+}
+
 /** Bad input, short enough to repeat in an error. */
 export function excerpt(text: string): string {
   return `'${oneLine(text.length > 80 ? `${text.slice(0, 80)}…` : text)}'`;

@@ -27,6 +27,9 @@ beforeAll(async () => {
     "src2/c.js",
     "app/[id]/page.tsx",
     "app/i/page.tsx",
+    "app/(auth)/my page.tsx",
+    "@types/x.d.ts",
+    "odd.txt:12",
   ])
     world.file(`shop/${file}`);
   world.file("other/README.md");
@@ -91,6 +94,48 @@ test("every spelling of a file has one key, in every worktree", async () => {
       `path:${at("shop/src/a.ts")}`,
     );
   }
+});
+
+test("a path is read as editors, chats and shells write it", async () => {
+  const meant = {
+    "src/a.ts:12:5": "src/a.ts",
+    "src/a.ts#L3-L9": "src/a.ts",
+    "src/a.ts(12,5)": "src/a.ts",
+    "src/new.py::test_it": "src/new.py",
+    "@src/a.ts": "src/a.ts",
+    "`@src/new.ts:3`": "src/new.ts",
+    "“src/a.ts”": "src/a.ts",
+    "[a.ts](src/a.ts)": "src/a.ts",
+    ".\\src\\*.ts": "src/*.ts",
+    "app/\\(auth\\)/my\\ page.tsx": "app/(auth)/my page.tsx",
+    [`file://${at("shop/app/(auth)/my%20page.tsx")}`]: "app/(auth)/my page.tsx",
+  };
+  const literal = [
+    "odd.txt:12",
+    "@types/new.d.ts",
+    "logs/10:30",
+    "src/new notes.md",
+    "{a.ts,b.ts}",
+  ];
+  for (const [typed, path] of [...Object.entries(meant), ...literal.map((one) => [one, one])]) {
+    const { json, stderr } = await b.run("lease", `path:${typed}`);
+    expect(stderr || json.key, typed).toBe(`path:${at("shop")}/${path}`);
+  }
+});
+
+test.each([
+  ["src/a.ts,README.md", "more than one path"],
+  ["src src2", "more than one path"],
+  ["src/*.ts src/*.md", "more than one path"],
+  ["src/a.ts:12:const x", "more than one path"],
+  ["/src/new.ts", "Write path:src/new.ts"],
+  ["c.js", "not from where you are"],
+  ["b/src/a.ts", "Write path:src/a.ts"],
+  ["@new.ts", "path:./@new.ts"],
+  ["$HOME/notes.md", "no shell expanded it"],
+  ["https://github.com/acme/shop/blob/main/src/a.ts", "is a URL"],
+])("path:%s would protect nothing, and is refused", async (typed, cause) => {
+  expectRefusal(await b.run("claim", `path:${typed}`, "--reason", "x"), cause);
 });
 
 test("a relative path is refused outside a repository, or when it starts with the repository's name", async () => {

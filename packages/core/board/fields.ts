@@ -1,12 +1,17 @@
 import { parseReason } from "../claims/terms.ts";
-import { DAY, parseDuration, parseMoment, readDuration } from "../duration.ts";
+import { DAY, parseDuration, parseStart } from "../duration.ts";
 import { BusError } from "../errors.ts";
 import { boundedText, LIMITS, pastLimit } from "../limits.ts";
 import { excerpt } from "../text.ts";
 import { BOARD_LIMITS, type Plan, PRIORITIES, TASK_KINDS } from "./task.ts";
 
 const TAG = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.:/+#-]{0,63}$/u;
-const LONGEST_DELAY_MS = 366 * DAY;
+const OTHER_SPELLINGS = new Map([
+  ["canceled", "cancelled"],
+  ["inprogress", "in_progress"],
+  ["inreview", "in_review"],
+  ["sub_task", "subtask"],
+]);
 
 /** The fields of a plan, as typed. */
 export interface TypedPlan
@@ -24,7 +29,7 @@ export function parseChoice<Choice extends string>(
   choices: readonly Choice[],
 ): Choice {
   const typed = text.trim().toLowerCase().replace(/[ -]/g, "_");
-  const choice = choices.find((name) => name === typed);
+  const choice = choices.find((name) => name === (OTHER_SPELLINGS.get(typed) ?? typed));
   if (choice !== undefined) return choice;
   throw new BusError("invalid", `${what} ${excerpt(text)} is not one of: ${choices.join(", ")}`);
 }
@@ -85,17 +90,8 @@ export function parsePlan(typed: TypedPlan, now: number): Partial<Plan> {
   if (payload !== undefined) plan.payload = boundedJson("--payload", payload);
   if (attempts !== undefined) plan.attempts = attempts;
   if (backoff !== undefined) plan.backoffMs = parseDuration("--backoff", backoff, DAY);
-  if (delay !== undefined) plan.startAt = parseStart(delay, now);
+  if (delay !== undefined) plan.startAt = parseStart("--delay", delay, now);
   return plan;
-}
-
-/** Undefined for a moment that has come. */
-function parseStart(text: string, now: number): number | undefined {
-  const at =
-    readDuration(text) === undefined
-      ? parseMoment("--delay", text, now)
-      : now + parseDuration("--delay", text, LONGEST_DELAY_MS);
-  return at > now ? at : undefined;
 }
 
 function fewEnough(what: string, texts: string[]): string[] {

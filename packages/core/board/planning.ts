@@ -59,13 +59,14 @@ export function add(step: BoardStep, typed: TypedTask, resolve: Resolve = siblin
     updatedAt: now,
     creator: actor.address ?? undefined,
   };
-  Object.assign(task, parsePlan(typed, now));
   const uniqueKey = parseUniqueKey(typed);
   if (uniqueKey !== undefined) {
     const first = step.withUniqueKey(uniqueKey);
     if (first) return { task: first, duplicate: true };
     task.uniqueKey = uniqueKey;
   }
+  // A duplicate gets no further, as its start may have passed since it was added.
+  Object.assign(task, parsePlan(typed, now));
   if (typed.assignee !== undefined) task.assignee = parseWorker(actor, typed.assignee);
   if (typed.signal !== undefined) {
     task.signal = { name: parseTag("--signal", typed.signal), received: false };

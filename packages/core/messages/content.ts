@@ -1,7 +1,7 @@
 import { parseDuration } from "../duration.ts";
 import { BusError } from "../errors.ts";
 import { boundedText, fits, LIMITS } from "../limits.ts";
-import { parseResource } from "../resources/resource.ts";
+import { parseResource, typeAndName } from "../resources/resource.ts";
 import { excerpt } from "../text.ts";
 import { flagFor, KINDS, type Kind, REPORT_STATUSES } from "./kinds.ts";
 
@@ -60,7 +60,7 @@ function checkField(kind: Kind, name: string, text: string): string {
   if (name === "resource" || (name === "ref" && KINDS[kind].fields.includes("ref"))) {
     parseResource(value, null);
   }
-  if (name === "ref" && kind === "merge-ready" && !/^pr:/i.test(value)) {
+  if (name === "ref" && kind === "merge-ready" && typeAndName(value)[0] !== "pr") {
     throw new BusError("invalid", "merge-ready is about a pull request: its --ref must be a pr:");
   }
   if (name !== "status") return value;

@@ -127,7 +127,14 @@ test.each([
   ["pr:Acme/API#7", "other/repo", "pr:acme/api#7"],
   ["pr:https://www.GitHub.com/Acme/API/pull/7/files?w=1#diff", null, "pr:acme/api#7"],
   ["pr:acme/api.git#7", null, "pr:acme/api#7"],
+  ["https://github.com/Acme/API/pull/7/files", null, "pr:acme/api#7"],
+  ["<https://github.com/acme/api/pull/7>", null, "pr:acme/api#7"],
+  ["acme/api#9", "other/repo", "pr:acme/api#9"],
   ["branch:refs/heads/main", null, "branch:main"],
+  ["branch:origin/main", null, "branch:main"],
+  ["branch:refs/remotes/upstream/fix/a", null, "branch:fix/a"],
+  ['branch:"main"', null, "branch:main"],
+  ["task:`AG-1`", null, "task:AG-1"],
   ["Store:Memory", null, "store:memory"],
   ["branch:cafe\u0301", null, "branch:café"],
 ])("%s has one key", (spelled, defaultRepo, key) => {
@@ -145,6 +152,12 @@ test.each([
   "thread:a@b",
   "7",
   ":x",
+  "#7",
+  "src/a.ts",
+  "https://github.com/acme/api/issues/7",
+  "task:AG-1,AG-2",
+  "branch:main;branch:dev",
+  'lock:"db',
 ])("%s is refused", (spelled) => {
   expect(() => parseResource(spelled, null)).toThrow("is not a resource");
 });

@@ -1,7 +1,7 @@
 import { BusError } from "../errors.ts";
 import { boundedText, LIMITS } from "../limits.ts";
 import { THREAD_PATTERN } from "../names.ts";
-import { excerpt } from "../text.ts";
+import { excerpt, unquote } from "../text.ts";
 
 /** What a path was when it was claimed. For a glob, `pattern` is the end of the key. */
 export type Extent =
@@ -29,14 +29,16 @@ const PULL_REQUEST = /^(?:([\w.-]+\/[\w.-]+)#|#?)0*([1-9]\d{0,14})$/;
 const PULL_REQUEST_URL =
   /^(?:https?:\/\/)?(?:www\.)?github\.com\/([\w.-]+\/[\w.-]+)\/pull\/0*([1-9]\d{0,14})(?:[/?#]\S*)?$/i;
 const ONE_WORD = /^[^\s\p{C}]+$/u;
+/** A list of names, or one with a quote left over, would be a key that nobody else asks for. */
+const NOT_ONE_NAME = /[,;]|^["'`“‘<]/;
+/** Every name that git has for one branch. */
+const BRANCH_PREFIX = /^(?:refs\/heads\/|(?:(?:refs\/)?remotes\/)?(?:origin|upstream)\/)+(?=.)/;
 
 export function parseResource(text: string, defaultRepo: string | null): Resource | UnkeyedPath {
   const spelled = boundedText("the resource", text, LIMITS.resourceChars);
-  const colon = spelled.indexOf(":");
-  const type = spelled.slice(0, Math.max(colon, 0)).toLowerCase();
-  const name = spelled.slice(colon + 1);
+  const [type, name] = typeAndName(spelled);
   if (type === "path" && /^\P{Cc}+$/u.test(name)) return { spelled, path: name.trim() };
-  const canonical = canonicalName(type, name, defaultRepo);
+  const canonical = canonicalName(type, unquote(name), defaultRepo);
   // A key can be longer than its spelling, by a default repository or by normalising.
   if (canonical !== undefined) {
     return {
@@ -44,7 +46,15 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
       spelled,
     };
   }
-  throw new BusError("invalid", `${excerpt(spelled)} is not a resource: write ${FORMS}`);
+  const one = /[,;]/.test(name) ? "one of " : "";
+  throw new BusError("invalid", `${excerpt(spelled)} is not a resource: write ${one}${FORMS}`);
+}
+
+/** A pull request that names its repository needs no `pr:`. */
+export function typeAndName(spelled: string): [type: string, name: string] {
+  const [, type, name = ""] = /^([a-z]+):(?!\/\/(?:www\.)?github)(.*)$/is.exec(spelled) ?? [];
+  if (type !== undefined) return [type.toLowerCase(), name];
+  return [spelled.includes("/") ? "pr" : "", spelled];
 }
 
 function canonicalName(type: string, name: string, defaultRepo: string | null): string | undefined {
@@ -55,12 +65,10 @@ function canonicalName(type: string, name: string, defaultRepo: string | null): 
       return number && repo ? `${parseRepo(repo)}#${number}` : number;
     }
     case "branch":
-      return ONE_WORD.test(name)
-        ? name.replace(/^(?:refs\/heads\/)+(?=.)/, "").normalize()
-        : undefined;
+      return oneName(name.replace(BRANCH_PREFIX, ""));
     case "task":
     case "lock":
-      return ONE_WORD.test(name) ? name.normalize() : undefined;
+      return oneName(name);
     case "thread":
       return THREAD_PATTERN.test(name) ? name : undefined;
     case "store":
@@ -68,6 +76,10 @@ function canonicalName(type: string, name: string, defaultRepo: string | null): 
     default:
       return undefined;
   }
+}
+
+function oneName(name: string): string | undefined {
+  return ONE_WORD.test(name) && !NOT_ONE_NAME.test(name) ? name.normalize() : undefined;
 }
 
 /** Reads `owner/repo`, or the repository's GitHub URL. */
