@@ -11,6 +11,8 @@ export interface Caller {
   thread: string | null;
   /** The agents' conversations that started the caller. The innermost says which thread it is. */
   conversations?: string[] | undefined;
+  /** The calling process, if it is on this machine. */
+  pid?: number | undefined;
   /** The threads of each `bus hold` that the caller runs under. */
   holds?: string[] | undefined;
   /** How the caller runs the bus, for the commands that we suggest. */

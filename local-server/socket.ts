@@ -159,7 +159,7 @@ export class HomeSocket {
   }
 
   private work(client: Client, request: Work): void {
-    const { id, thread, cwd, userHome, conversations, holds } = request;
+    const { id, thread, cwd, userHome, conversations, pid, holds } = request;
     const open: Open = { cancelled: false };
     client.calls.set(id, open);
     const signal = (): AbortSignal => {
@@ -174,6 +174,7 @@ export class HomeSocket {
     const caller: Caller = {
       thread,
       conversations,
+      pid,
       holds,
       program: STANDALONE_PROGRAM,
       files: nodeFiles(cwd, userHome),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { evict } from "../../packages/core/claims/rules.ts";
 import { DAY, SECOND } from "../../packages/core/duration.ts";
+import { BusError } from "../../packages/core/errors.ts";
 import { BUS_SENDER, THREAD_PATTERN } from "../../packages/core/names.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import { agentProgram } from "../../packages/protocol/operations/agents.ts";
@@ -10,7 +11,7 @@ import { Emitter } from "../../packages/system/emitter.ts";
 import type { Caller } from "../call.ts";
 import type { Services } from "../services.ts";
 import { Shelf } from "../store/shelf.ts";
-import { agentAbove, agentProcess, isRunning, isStillRunning } from "./processes.ts";
+import { agentAbove, agentProcess, ancestorsOf, isRunning, isStillRunning } from "./processes.ts";
 
 const conversation = z.object({
   id: z.string(),
@@ -26,11 +27,19 @@ const conversation = z.object({
 });
 export type Conversation = z.infer<typeof conversation>;
 
+/** An id has a conversation for each process that opened it. Format 1 stored one, without a list. */
+const copies = z.array(conversation).or(conversation.transform((only) => [only]));
+export type ConversationKey = Pick<Conversation, "id" | "process">;
+
+export function keyOf({ id, process }: ConversationKey): string {
+  return `${id} ${process?.pid}`;
+}
+
 export type ConversationParts = Pick<
   Services,
   "store" | "clock" | "threads" | "claims" | "shared" | "sharedScope" | "work"
 >;
-type Lineage = Pick<Caller, "thread" | "conversations">;
+type Lineage = Pick<Caller, "thread" | "conversations" | "pid">;
 
 /** Claude Code keeps a transcript this long, and so can resume it. */
 const KEPT_MS = 30 * DAY;
@@ -39,18 +48,22 @@ export function hasOwnName({ program, thread, id }: Conversation): boolean {
   return !thread.startsWith(`${program}-${id.slice(-8)}`);
 }
 
+function isOpen({ state }: Conversation): boolean {
+  return state !== "ended";
+}
+
 /** Which thread each agent's conversation is. A thread has at most one that has not ended. */
 export class Conversations {
   /** A conversation began, ended or took another thread. */
   readonly changed = new Emitter<Conversation>();
-  private readonly byId: Shelf<Conversation>;
+  private readonly byId: Shelf<Conversation[]>;
   private readonly byThread = new Map<string, Conversation>();
   private readonly alarm: Alarm;
 
   constructor(private readonly parts: ConversationParts) {
-    this.byId = new Shelf(parts.store, "conversation", conversation);
+    this.byId = new Shelf(parts.store, "conversation", copies);
     this.alarm = new Alarm(parts.clock, () => this.endDead(isStillRunning));
-    for (const known of this.byId.values()) this.occupyThread(known);
+    for (const known of this.byId.values().flat()) this.occupyThread(known);
   }
 
   /** Ends those that died while no server ran. */
@@ -58,8 +71,13 @@ export class Conversations {
     this.endDead(isRunning);
   }
 
-  get(id: string): Conversation | undefined {
-    return this.byId.get(id);
+  get(key: ConversationKey): Conversation | undefined {
+    return this.withId(key.id).find(({ process }) => process?.pid === key.process?.pid);
+  }
+
+  /** More than one where the same transcript was opened in several terminals. */
+  withId(id: string): Conversation[] {
+    return this.byId.get(id) ?? [];
   }
 
   on(thread: string): Conversation | undefined {
@@ -70,11 +88,37 @@ export class Conversations {
     return [...this.byThread.values()];
   }
 
+  /** Of those with `id`, the one whose agent started the process `pid`. */
+  above(id: string, pid: number | undefined): Conversation | undefined {
+    const known = this.withId(id);
+    if (known.length < 2) return known[0];
+    const running = known.filter(
+      (one) => isOpen(one) || (one.process && isStillRunning(one.process)),
+    );
+    if (running.length < 2) return running[0] ?? known.at(-1);
+    for (const ancestor of pid === undefined ? [] : ancestorsOf(pid)) {
+      const found = running.find(({ process }) => process?.pid === ancestor);
+      if (found) return found;
+    }
+    const open = running.filter(isOpen);
+    const unseen = open.find(({ process }) => !process);
+    if (unseen || open.length < 2) return unseen ?? open[0] ?? known.at(-1);
+    throw new BusError(
+      "conflict",
+      `this conversation is open in several terminals, as ${open.map(({ thread }) => thread).join(" and ")}, and this process runs under none of them. Run it from the agent's shell, or close the other terminals`,
+    );
+  }
+
   /** The innermost conversation of a caller, unless the caller named another thread on purpose. */
-  of({ thread, conversations = [] }: Lineage): Conversation | undefined {
-    const known = conversations.flatMap((id) => this.get(id) ?? []);
+  of({ thread, conversations: ids = [], pid }: Lineage): Conversation | undefined {
+    const isMeant = ({ inherited }: Conversation): boolean =>
+      thread === null || inherited.includes(thread);
+    if (!ids.some((id) => this.withId(id).some(isMeant))) return undefined;
+    const known = ids.flatMap((id) => this.above(id, pid) ?? []);
     const inner = known.find(({ id }) => !known.some(({ inherited }) => inherited.includes(id)));
-    return thread === null || inner?.inherited.includes(thread) ? inner : undefined;
+    if (!inner || !isMeant(inner)) return undefined;
+    // An MCP server keeps the id that it was started with, through each clear and resume.
+    return isOpen(inner) ? inner : (this.openIn(inner.process)[0] ?? inner);
   }
 
   identify<Who extends Lineage>(caller: Who): Who {
@@ -88,21 +132,25 @@ export class Conversations {
     const process = agentAbove(input.pid, input.ppid, program);
     if (from.hosted && process?.role !== "daemon") return undefined;
     const ownProcess = !process || process.role === "own";
-    const earlier = this.open()
-      .filter((other) => process?.role === "own" && other.process?.pid === process.pid)
-      .filter((other) => other.id !== id)
-      .sort((a, b) => b.since - a.since);
+    const earlier = this.openIn(process).filter((other) => other.id !== id);
     const cleared = cause === "clear" ? earlier.shift() : undefined;
     if (cleared) this.put({ ...cleared, state: "ended" });
     for (const other of earlier) if (other.state === "clearing") this.end(other);
 
-    const wanted = [cleared?.thread, this.get(id)?.thread, ownProcess ? from.thread : null];
+    const key = { id, process };
+    const wanted = [cleared?.thread, ...this.threadsToResume(key), ownProcess ? from.thread : null];
     const inherited = [from.thread ?? [], from.conversations ?? []].flat().filter((n) => n !== id);
-    const thread = wanted.find((name) => name && this.isFree(name, id)) ?? this.freshName(input);
+    const thread = wanted.find((name) => name && this.isFree(name, key)) ?? this.freshName(input);
     const since = this.parts.clock.wall();
     this.parts.threads.update(thread, { state: "active" });
     this.forgetOld();
-    return this.put({ id, program, thread, state: "live", since, process, inherited, env });
+    const begun = this.put({ ...key, program, thread, state: "live", since, inherited, env });
+    this.forget(
+      this.withId(id).filter(
+        (one) => !isOpen(one) && one.thread === thread && !(one.process && isRunning(one.process)),
+      ),
+    );
+    return begun;
   }
 
   /** The program says that a conversation is over. */
@@ -128,12 +176,7 @@ export class Conversations {
       hasOwnName(renamed) ? { activity: null } : { state: "archived" },
     );
     threads.update(thread, { state: "active", activity });
-    // An MCP server that was started before a clear still has the earlier conversation's id.
-    for (const earlier of this.byId.values()) {
-      if (earlier.thread === renamed.thread && earlier.process?.pid === renamed.process?.pid) {
-        this.put({ ...earlier, thread });
-      }
-    }
+    this.put({ ...renamed, thread });
   }
 
   close(): void {
@@ -158,13 +201,37 @@ export class Conversations {
     if (this.open().some(({ process }) => process)) this.alarm.within(SECOND);
   }
 
+  /** The latest first. A process that serves many terminals has none of its own. */
+  private openIn(agent: Conversation["process"]): Conversation[] {
+    if (agent?.role !== "own") return [];
+    return this.open()
+      .filter(({ process }) => process?.pid === agent.pid && process.started === agent.started)
+      .sort((a, b) => b.since - a.since);
+  }
+
+  /** The one that it has in this process, then a name that was given, then the latest. */
+  private threadsToResume(key: ConversationKey): string[] {
+    const rank = (one: Conversation): number =>
+      one === this.get(key) ? 2 : Number(hasOwnName(one));
+    return this.withId(key.id)
+      .toSorted((a, b) => rank(b) - rank(a) || b.since - a.since)
+      .map(({ thread }) => thread);
+  }
+
+  private forget(ended: Conversation[]): void {
+    for (const gone of ended) {
+      const left = this.withId(gone.id).filter((one) => one !== gone);
+      if (left.length > 0) this.byId.set(gone.id, left);
+      else this.byId.delete(gone.id);
+    }
+  }
+
   private forgetOld(): void {
     const { threads, clock } = this.parts;
-    const old = this.byId
-      .values()
-      .filter(({ state, since }) => state === "ended" && since < clock.wall() - KEPT_MS);
-    for (const { id } of old) this.byId.delete(id);
-    const inUse = new Set(this.byId.values().map(({ thread }) => thread));
+    const all = (): Conversation[] => this.byId.values().flat();
+    const old = all().filter((one) => !isOpen(one) && one.since < clock.wall() - KEPT_MS);
+    this.forget(old);
+    const inUse = new Set(all().map(({ thread }) => thread));
     for (const gone of old) {
       if (!hasOwnName(gone) && !inUse.has(gone.thread)) {
         threads.update(gone.thread, { state: "archived" });
@@ -172,14 +239,14 @@ export class Conversations {
     }
   }
 
-  private isFree(thread: string, id: string): boolean {
+  private isFree(thread: string, key: ConversationKey): boolean {
     const other = this.on(thread);
-    if (other?.process && other.id !== id && !isRunning(other.process)) this.end(other);
+    if (other?.process && !isRunning(other.process)) this.end(other);
     return (
       THREAD_PATTERN.test(thread) &&
       thread !== BUS_SENDER &&
       !this.parts.threads.get(thread)?.hosted &&
-      (this.on(thread)?.id ?? id) === id
+      keyOf(this.on(thread) ?? key) === keyOf(key)
     );
   }
 
@@ -192,9 +259,9 @@ export class Conversations {
   }
 
   private put(value: Conversation): Conversation {
-    const before = this.get(value.id);
+    const before = this.get(value);
     if (before && this.on(before.thread) === before) this.byThread.delete(before.thread);
-    this.byId.set(value.id, value);
+    this.byId.set(value.id, [...this.withId(value.id).filter((one) => one !== before), value]);
     this.occupyThread(value);
     if (value.process) this.alarm.within(SECOND);
     this.changed.emit(value);
@@ -202,6 +269,6 @@ export class Conversations {
   }
 
   private occupyThread(value: Conversation): void {
-    if (value.state !== "ended") this.byThread.set(value.thread, value);
+    if (isOpen(value)) this.byThread.set(value.thread, value);
   }
 }

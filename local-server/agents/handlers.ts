@@ -11,7 +11,7 @@ import type { Call, HandlersFor } from "../call.ts";
 import { openAsks } from "../messages/queries.ts";
 import type { Services } from "../services.ts";
 import { type Prompting, waitingNotice } from "./attention.ts";
-import { type Conversation, hasOwnName } from "./conversations.ts";
+import { type Conversation, type Conversations, hasOwnName } from "./conversations.ts";
 import { guard } from "./guard.ts";
 import { agentAbove } from "./processes.ts";
 import { reminder } from "./reminder.ts";
@@ -27,12 +27,13 @@ function tell(prompting: Prompting | undefined, call: Call): Notice {
 
 function event(input: Event, call: Call): Notice {
   const { conversations, threads, wakes } = call.services;
-  const known = conversations.get(input.id);
+  const { id, pid } = input;
+  // A terminal that has yet to begin its conversation must neither end nor pass for another's.
+  const known = ["start", "prompt", "end"].includes(input.event)
+    ? conversations.get({ id, process: agentAbove(pid, input.ppid, input.program) })
+    : conversations.above(id, pid);
   if (input.event === "end") {
-    // One that was resumed in a second terminal goes on there when the first is closed.
-    const leaver = agentAbove(input.pid, input.ppid, input.program);
-    const goesOn = leaver && known?.process && leaver.pid !== known.process.pid;
-    if (known?.state === "live" && !goesOn) conversations.leave(known, input.cause);
+    if (known?.state === "live") conversations.leave(known, input.cause);
     return { notice: null };
   }
   // Hooks may be installed in mid-conversation, so a prompt begins one too.
@@ -48,7 +49,9 @@ function event(input: Event, call: Call): Notice {
     }
     const waiting = wakes.waitingFor(conversation);
     const parts = [
-      isNew ? [reminder(call.services, thread), ...surprises(input, conversation)] : [],
+      isNew
+        ? [reminder(call.services, thread), ...surprises(input, conversation, conversations)]
+        : [],
       waiting.length > 0 ? [waitingNotice(waiting)] : [],
     ];
     return { notice: parts.flat().join("\n") || null };
@@ -63,7 +66,19 @@ function event(input: Event, call: Call): Notice {
 }
 
 /** Why a conversation is not the thread that its user may expect. */
-function surprises({ cause, inherited }: Event, conversation: Conversation): string[] {
+function surprises(
+  { cause, inherited }: Event,
+  conversation: Conversation,
+  all: Conversations,
+): string[] {
+  const twin = all
+    .withId(conversation.id)
+    .find((one) => one !== conversation && one.state === "live");
+  if (twin) {
+    return [
+      `It is open in another terminal too, as the separate thread ${twin.thread}. What that thread holds is not held here, whatever the transcript says.`,
+    ];
+  }
   if (hasOwnName(conversation)) return [];
   const role = conversation.process?.role;
   if (cause === "clear" && role !== "own") {
@@ -120,10 +135,14 @@ function name(input: InputOf<"thread.name">, call: Call): ResultOf<"thread.name"
   return { thread };
 }
 
+async function wait({ id, pid, ppid }: InputOf<"hook.wait">, call: Call): Promise<Notice> {
+  const process = agentAbove(pid, ppid, "claude");
+  return tell(await call.services.wakes.wait({ id, process }, call.signal()), call);
+}
+
 export const agentHandlers: HandlersFor<typeof namingOperations & typeof hookOperations> = {
   "thread.name": name,
   "hook.event": event,
-  "hook.wait": async ({ id }: InputOf<"hook.wait">, call: Call): Promise<Notice> =>
-    tell(await call.services.wakes.wait(id, call.signal()), call),
+  "hook.wait": wait,
   "hook.guard": guard,
 };

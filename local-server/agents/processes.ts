@@ -45,6 +45,11 @@ export function agentAbove(pid: number, ppid: number, program: AgentProgram): Ag
   return null;
 }
 
+/** From the parent of `pid` upwards, as far as this server can see. */
+export function* ancestorsOf(pid: number): Generator<number> {
+  for (let up = describe(pid)?.parent; up; up = describe(up)?.parent) yield up;
+}
+
 export function isRunning({ pid, started }: AgentProcess): boolean {
   return describe(pid)?.started === started;
 }

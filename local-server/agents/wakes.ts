@@ -7,7 +7,12 @@ import type { Foundation } from "../changes.ts";
 import { WAITING } from "../messages/schema.ts";
 import type { Threads } from "../threads.ts";
 import { Attention, type Prompting, type Waiting } from "./attention.ts";
-import type { Conversation, Conversations } from "./conversations.ts";
+import {
+  type Conversation,
+  type ConversationKey,
+  type Conversations,
+  keyOf,
+} from "./conversations.ts";
 
 /** A waiter is started beside the hook that begins its conversation, and may come first. */
 const BEGIN_WITHIN_MS = MINUTE;
@@ -34,7 +39,10 @@ export class Wakes {
     private readonly conversations: Conversations,
   ) {
     this.sleepers = new Sleepers(base.clock);
-    const stir = (thread: string): void => this.sleepers.wake(conversations.on(thread)?.id ?? "");
+    const stir = (thread: string): void => {
+      const conversation = conversations.on(thread);
+      if (conversation) this.sleepers.wake(keyOf(conversation));
+    };
     base.changes.message.on(
       ({ became, message }) => became === "stored" && stir(message.recipient),
     );
@@ -67,20 +75,21 @@ export class Wakes {
   }
 
   /** Resolves when a conversation is idle and has news. A later call for it ends this one. */
-  async wait(id: string, cancelled?: AbortSignal): Promise<Prompting | undefined> {
+  async wait(key: ConversationKey, cancelled?: AbortSignal): Promise<Prompting | undefined> {
+    const id = keyOf(key);
     const { clock, store } = this.base;
     const waiter = new AbortController();
     this.waiters.get(id)?.abort();
     this.waiters.set(id, waiter);
     const signal = AbortSignal.any([waiter.signal, cancelled ?? []].flat());
     try {
-      if (this.conversations.get(id)?.state !== "live") {
+      if (this.conversations.get(key)?.state !== "live") {
         await this.sleepers.sleep(id, BEGIN_WITHIN_MS, signal);
       }
       for (;;) {
         // Nobody is woken for a message that a failed write may yet take back.
         await store.durable();
-        const conversation = this.conversations.get(id);
+        const conversation = this.conversations.get(key);
         if (signal.aborted || conversation?.state !== "live") return undefined;
         const isIdle = this.threads.get(conversation.thread)?.activity === "idle";
         const waiting = isIdle ? this.waitingFor(conversation) : [];
@@ -100,31 +109,34 @@ export class Wakes {
     for (const waiter of this.waiters.values()) waiter.abort();
   }
 
-  private listener({ id }: Conversation): Listener {
+  private listener(conversation: Conversation): Listener {
+    const id = keyOf(conversation);
     const listener = this.listeners.get(id) ?? { attention: new Attention(), prolonged: 0 };
     this.listeners.set(id, listener);
     return listener;
   }
 
-  private follow({ id, program, state }: Conversation): void {
+  private follow(conversation: Conversation): void {
+    const { program, state } = conversation;
+    const id = keyOf(conversation);
     // A new thread, or a new context, has been told nothing.
     this.listeners.delete(id);
     this.sleepers.wake(id);
     if (program !== "codex" || state !== "live" || this.queueing.has(id)) return;
     this.queueing.add(id);
-    this.queueWakes(id)
+    this.queueWakes(conversation)
       .catch((error: unknown) => this.closing.signal.aborted || this.base.store.fail(error))
       .finally(() => this.queueing.delete(id));
   }
 
   /** No hook of Codex can start a turn, so this server does, with `codex queue`. */
-  private async queueWakes(id: string): Promise<void> {
+  private async queueWakes(key: ConversationKey): Promise<void> {
     const { signal } = this.closing;
     for (let retryMs = SECOND; ; ) {
-      const prompting = await this.wait(id, signal);
-      const conversation = this.conversations.get(id);
+      const prompting = await this.wait(key, signal);
+      const conversation = this.conversations.get(key);
       if (!prompting || !conversation) return;
-      const args = ["queue", "--thread", id, "--message", prompting.notice];
+      const args = ["queue", "--thread", key.id, "--message", prompting.notice];
       const options = { env: conversation.env, cwd: "/", timeout: QUEUE_TIMEOUT_MS, signal };
       try {
         await promisify(execFile)(conversation.process?.executable ?? "codex", args, options);
@@ -134,7 +146,7 @@ export class Wakes {
         if (signal.aborted) return;
         const { thread } = conversation;
         this.base.log.warn({ thread, why: messageOf(error) }, "could not wake Codex; trying again");
-        await this.sleepers.sleep(id, retryMs, signal);
+        await this.sleepers.sleep(keyOf(key), retryMs, signal);
         retryMs = Math.min(2 * retryMs, MINUTE);
       }
     }

@@ -4,6 +4,8 @@ export interface Origin {
   userHome: string | null;
   /** The ids that Claude Code and Codex give the commands of a conversation. */
   conversations?: string[] | undefined;
+  /** Says which terminal calls, where one conversation is open in several. */
+  pid?: number | undefined;
   /** The threads of each `bus hold` around this process. */
   holds?: string[] | undefined;
 }
@@ -15,6 +17,7 @@ export function processOrigin(env: NodeJS.ProcessEnv = process.env): Origin {
   const conversations = [env.CLAUDE_CODE_SESSION_ID || [], codex || []].flat();
   return {
     conversations: conversations.length === 0 ? undefined : conversations,
+    pid: process.pid,
     holds: env.BUS_HOLDS?.split(" "),
     thread: env.BB_THREAD_ID || env.BUS_THREAD || null,
     cwd: workingDirectory(),

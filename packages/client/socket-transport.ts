@@ -21,7 +21,7 @@ export class SocketTransport implements Transport {
   }
 
   async send(
-    { thread, cwd, userHome, conversations, holds }: Origin,
+    { thread, cwd, userHome, conversations, pid, holds }: Origin,
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
@@ -36,6 +36,7 @@ export class SocketTransport implements Transport {
         cwd,
         userHome,
         conversations,
+        pid,
         holds,
         op,
         input,

@@ -1,6 +1,7 @@
 import { readSync } from "node:fs";
 import { asNotes } from "../cli/output.ts";
 import { messageOf, systemCodeOf } from "../core/errors.ts";
+import { pastLimit } from "../core/limits.ts";
 import type { InputOf } from "../protocol/catalogue.ts";
 import type { AgentProgram } from "../protocol/operations/agents.ts";
 import type { Printed } from "../protocol/socket.ts";
@@ -35,25 +36,33 @@ const TOOL_WITHIN_MS = 3_000;
 const EVENT_WITHIN_MS = 20_000;
 const RECONNECT_MS = 1_000;
 const CHUNK_BYTES = 65_536;
+/** A payload may hold a whole file that a tool read or wrote. */
+const PAYLOAD_BYTES = 64 * 1024 * 1024;
 
 function json(value: unknown): Printed {
   return { exitCode: 0, stdout: `${JSON.stringify(value)}\n`, stderr: "" };
 }
 
-/** Without `process.stdin`, whose streams cost more to load than all else that most hooks do. */
-async function readStdin(): Promise<string> {
-  for (const chunks: Buffer[] = []; ; ) {
-    const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+/**
+ * Undefined as soon as it is too long. It does without `process.stdin`, whose streams cost more to
+ * load than all else that most hooks do.
+ */
+async function readStdin(): Promise<string | undefined> {
+  const chunks: Buffer[] = [];
+  const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+  for (let total = 0; total <= PAYLOAD_BYTES; ) {
     try {
       const bytes = readSync(0, chunk);
       if (bytes === 0) return Buffer.concat(chunks).toString();
-      chunks.push(chunk.subarray(0, bytes));
+      chunks.push(Buffer.from(chunk.subarray(0, bytes)));
+      total += bytes;
     } catch (error) {
       // The program may have given us a pipe that does not block.
       if (systemCodeOf(error) !== "EAGAIN") throw error;
       await new Promise((resolve) => setTimeout(resolve, 1));
     }
   }
+  return undefined;
 }
 
 /** `bus hook`, to the end of the process. With `wake` it waits for news. */
@@ -82,7 +91,15 @@ async function guardCommit({ executable, show }: HookContext): Promise<void> {
 }
 
 async function respond(program: AgentProgram, wake: boolean, context: HookContext): Promise<void> {
-  const payload = readPayload(await readStdin());
+  const text = await readStdin();
+  if (text === undefined) {
+    // It may be a tool call, which must not pass unchecked.
+    const stderr = asNotes([
+      pastLimit("the hook's input", PAYLOAD_BYTES, "bytes (64 MiB)").message,
+    ]);
+    return void (await context.show({ exitCode: TO_THE_MODEL, stdout: "", stderr }));
+  }
+  const payload = readPayload(text);
   if (wake) return waitToWake(payload, context);
   if (payload.event === "PreToolUse") return guard(program, payload, context);
   const event = EVENTS[payload.event];
@@ -146,7 +163,7 @@ async function waitToWake({ id }: Payload, { executable, show }: HookContext): P
   const parent = process.ppid;
   // A server that died is started again. One that was told to stop is waited for.
   for (let reviver: string | undefined; process.ppid === parent; ) {
-    const answer = await ask("hook.wait", { id }, reviver);
+    const answer = await ask("hook.wait", { id, pid: process.pid, ppid: parent }, reviver);
     if (typeof answer === "string") {
       reviver = answer === "lost" ? executable : undefined;
       await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));

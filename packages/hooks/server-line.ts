@@ -16,9 +16,9 @@ export interface Answered<Result> {
 
 /** Whom this process's environment makes it. A payload's id comes before what that says. */
 export function inheritedBy(conversation?: string): Inherited {
-  const { thread, conversations = [], holds } = processOrigin();
+  const { thread, conversations = [], pid, holds } = processOrigin();
   const all = conversation === undefined ? conversations : [conversation, ...conversations];
-  return { thread, conversations: all, holds, hosted: !!process.env.BB_THREAD_ID };
+  return { thread, conversations: all, pid, holds, hosted: !!process.env.BB_THREAD_ID };
 }
 
 /** Rejects after `ms`, since a program lets an action through when its hook times out. */

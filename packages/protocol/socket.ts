@@ -18,6 +18,7 @@ const origin = {
   /** What `~` stands for. */
   userHome: z.string().nullable(),
   conversations: z.array(z.string()).optional(),
+  pid: z.int().optional(),
   holds: z.array(z.string()).optional(),
 };
 
@@ -59,8 +60,8 @@ export function mismatchOf({
 export function readSocketRequest(line: string, lastCall?: CallRequest): SocketRequest {
   if (lastCall && line.startsWith("[")) {
     const [id, op, input] = parseJson(compiled(shortCall), line, "the request");
-    const { type, protocol, thread, cwd, userHome, conversations, holds } = lastCall;
-    return { type, id, protocol, thread, cwd, userHome, conversations, holds, op, input };
+    const { type, protocol, thread, cwd, userHome, conversations, pid, holds } = lastCall;
+    return { type, id, protocol, thread, cwd, userHome, conversations, pid, holds, op, input };
   }
   try {
     return parseJson(compiled(socketRequest), line, "the request");

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { WAKES_IN_A_ROW } from "../../local-server/agents/attention.ts";
 import { clientOf } from "../api/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
+import { finished, succeed } from "../support/world.ts";
 import { AgentProcess, type Conversation, type Program } from "./agent.ts";
 
 const world = worldForFile();
@@ -215,12 +216,68 @@ test("across a crash of the server, an idle agent is still woken and a dead one 
   expect((await Promise.all([superseded, woken])).sort()[0]).toContain("1 message is waiting");
 });
 
-test("a conversation that is resumed in a second terminal keeps its claims when the first closes", async () => {
-  const { name, talk } = await begin("claude");
-  const resumed = await new AgentProcess(machine, "claude").conversation(talk.id).start("resume");
-  await resumed.bus("claim", "lock:resumed", "--reason", "x");
-  await talk.context("SessionEnd prompt_input_exit");
-  expect(await holder("lock:resumed")).toBe(name);
-  await resumed.context("SessionEnd prompt_input_exit");
-  expect(await holder("lock:resumed")).toBeUndefined();
+describe("one conversation in two terminals", () => {
+  async function openTwice(program: Program) {
+    const { name, agent, talk: one } = await begin(program);
+    await succeed(one.bus("claim", `lock:${name}`, "--reason", "x"));
+    const two = new AgentProcess(machine, program, { BUS_THREAD: name }).conversation(one.id);
+    return { name, agent, one, two };
+  }
+
+  test.each(["claude", "codex"] as const)(
+    "of %s is two threads, and closing one ends nothing of the other",
+    async (program) => {
+      const { name, one, two } = await openTwice(program);
+      expect(await two.context("SessionStart resume")).toMatch(
+        new RegExp(`holds: nothing.*in another terminal too, as the separate thread ${name}`, "s"),
+      );
+      expect((await two.bus("claim", `lock:${name}`, "--reason", "x")).code).toBe(75);
+      await succeed(two.bus("claim", `pr:two/${name}#1`, "--reason", "x"));
+      const merge = `gh pr merge 1 -R two/${name}`;
+      expect([(await one.wouldRun(merge)).code, (await two.wouldRun(merge)).code]).toEqual([2, 0]);
+
+      await two.hook(ENDS[program]);
+      two.agent.child.kill();
+      await expect.poll(() => holder(`pr:two/${name}#1`)).toBeUndefined();
+      expect([await one.thread(), await holder(`lock:${name}`)]).toEqual([name, name]);
+    },
+  );
+
+  test("wakes each for its own mail, and a later resume takes the name that was given", async () => {
+    const { name, agent, one, two } = await openTwice("claude");
+    const [first, second] = [one.woken(), two.woken()];
+    const other = await (await two.start("resume")).thread();
+    await report(name);
+    await report(other);
+    expect([await first, await second]).toEqual([
+      expect.stringContaining("1 message is waiting"),
+      expect.stringContaining("1 message is waiting"),
+    ]);
+    const stray = await world.run(["thread", "name"], { ...machine.env, ...one.variables() });
+    expect(stray.stderr).toContain(`open in several terminals, as ${name} and ${other}`);
+
+    await one.hook(ENDS.claude);
+    agent.child.kill();
+    expect(await two.thread()).toBe(other);
+    await two.hook(ENDS.claude);
+    const resumed = new AgentProcess(machine, "claude").conversation(one.id);
+    expect(await (await resumed.start("resume")).thread()).toBe(name);
+  });
+
+  test("does not take over what the first terminal started before it moved on", async () => {
+    const { name, agent, one, two } = await openTwice("claude");
+    await one.hook(ENDS.claude, { reason: "resume" });
+    const next = await agent.conversation().start("resume");
+    await next.bus("thread", "name", "moved-on");
+    await two.start("resume");
+    expect([await one.thread(), await two.thread()]).toEqual(["moved-on", name]);
+  });
+});
+
+test("a hook refuses input that never ends", async () => {
+  const endless = ["sh", "-c", 'exec "$@" </dev/zero', "sh"];
+  expect(await finished(world.spawn(["hook", "claude"], {}, undefined, endless))).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("past the limit of 67,108,864 bytes"),
+  });
 });

@@ -10,6 +10,7 @@ const conversationId = z.string().regex(/^[\w-]{1,128}$/);
 const inherited = z.object({
   thread: z.string().nullable(),
   conversations: z.array(z.string()).optional(),
+  pid: z.int().optional(),
   holds: z.array(z.string()).optional(),
   /** Whether `thread` came from bb. */
   hosted: z.boolean(),
@@ -69,7 +70,7 @@ export const hookOperations = {
   "hook.wait": operation<Notice>()({
     summary: "Block until an idle conversation should wake",
     access: "admin",
-    input: z.strictObject({ id: conversationId }),
+    input: z.strictObject({ id: conversationId, pid: z.int(), ppid: z.int() }),
   }),
   "hook.guard": operation<{ refusal: string | null }>()({
     summary: "Say whether the caller may act on resources and change files",
