@@ -15,6 +15,8 @@ export interface Caller {
   pid?: number | undefined;
   /** The threads of each `bus hold` that the caller runs under. */
   holds?: string[] | undefined;
+  /** The caller's variables that name proxies and certificates. bb passes none on. */
+  network?: Record<string, string> | undefined;
   /** How the caller runs the bus, for the commands that we suggest. */
   program: string;
   /** Null for a caller who may not read files through this server. */

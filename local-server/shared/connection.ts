@@ -21,6 +21,7 @@ import { type Deferred, deferred, ignore } from "../../packages/system/deferred.
 import { type Ending, failureOf } from "./ending.ts";
 import { type AnyPending, Pending, type Settle } from "./pending.ts";
 import { type Instant, instant } from "./relay-clock.ts";
+import type { Network } from "./route.ts";
 import type { Dial, Wire } from "./wire.ts";
 
 const OPEN_TIMEOUT_MS = 3_000;
@@ -46,7 +47,7 @@ const PHASES_OF: Record<(Push | Forwarded)["type"], Phase[]> = {
 export interface ConnectionOptions {
   dial: Dial;
   url: string;
-  ca: string | null;
+  network: Network;
   clock: Clock;
   hello(): Hello;
   /** Comes before a frame's items. `sent` is when we asked for something in it, if we did. */
@@ -81,7 +82,7 @@ export class Connection {
   private readonly alarm: Alarm;
 
   constructor(private readonly options: ConnectionOptions) {
-    const { dial, url, ca, clock } = options;
+    const { dial, url, network, clock } = options;
     this.lastSent = instant(clock);
     this.patientFrom = clock.steady();
     this.alarm = new Alarm(clock, () => this.watch());
@@ -89,7 +90,7 @@ export class Connection {
     this.confirmer = new Alarm(clock, () => {
       this.request({ op: "confirm", upTo: this.storedUpTo }).catch(ignore);
     });
-    this.wire = dial(url, ca, {
+    this.wire = dial(url, network, {
       opened: () => this.guard(() => this.greet()),
       received: (text) => this.guard(() => this.receive(text)),
       closed: (why) => this.guard(() => this.end({ cause: "unavailable", message: why })),

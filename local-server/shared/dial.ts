@@ -1,7 +1,6 @@
-import { mayBeProxied } from "../../packages/protocol/transport.ts";
-import { dialOnceLoaded, type Wire, type WireEvents } from "./wire.ts";
+import { type Dial, dialWith } from "./wire.ts";
 
-export function dial(url: string, ca: string | null, events: WireEvents): Wire {
-  const library = mayBeProxied(new URL(url)) ? import("./undici-dial.ts") : import("./ws-dial.ts");
-  return dialOnceLoaded(library, url, ca, events);
-}
+/** Only undici knows of proxies, and it is slow to load and large, so it is loaded just for them. */
+export const dial: Dial = dialWith(({ proxy }) =>
+  proxy ? import("./undici-dial.ts") : import("./ws-dial.ts"),
+);

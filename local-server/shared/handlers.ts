@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import { BusError, EXIT_CODES } from "../../packages/core/errors.ts";
+import { BusError, EXIT_CODES, messageOf } from "../../packages/core/errors.ts";
 import { boundedText, LIMITS } from "../../packages/core/limits.ts";
 import { serverOf, threadOf } from "../../packages/core/names.ts";
 import { excerpt, timestamp } from "../../packages/core/text.ts";
@@ -11,9 +11,10 @@ import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";
 import type { Services } from "../services.ts";
 import { parseRelayUrls, parseToken } from "./relay-config.ts";
+import { type Network, proxyTo } from "./route.ts";
 
 const TOKEN_BYTES = 8 * 1024;
-const CA_BYTES = 512 * 1024;
+const CA_BYTES = 1024 * 1024;
 
 async function join(input: InputOf<"join">, call: Call): Promise<ResultOf<"join">> {
   const description = boundedText("--description", input.description, LIMITS.descriptionChars);
@@ -81,8 +82,26 @@ async function connect(input: InputOf<"connect">, call: Call): Promise<ResultOf<
   }
   const token = parseToken(text, file === undefined ? "the token field" : excerpt(file));
   const ca = caFile === undefined ? null : await readCertificates(caFile, call);
-  await link.tryAdopting({ urls, token, ca });
+  const config = { urls, token, ca, environment: await environmentOf(call) };
+  // Refuses a proxy that cannot be used.
+  for (const url of urls) proxyTo(url, config);
+  await link.tryAdopting(config);
   return { server: link.server ?? "", url: link.url ?? "" };
+}
+
+async function environmentOf(call: Call): Promise<Network["environment"]> {
+  if (!call.caller.network) return undefined;
+  const { NODE_EXTRA_CA_CERTS, SSL_CERT_FILE, ...proxies } = call.caller.network;
+  let extraCa = "";
+  for (const [variable, file] of Object.entries({ NODE_EXTRA_CA_CERTS, SSL_CERT_FILE })) {
+    try {
+      if (file) extraCa += `${await readCertificates(file, call)}\n`;
+    } catch (error) {
+      // Node too goes on without it, and the relay's certificate may not need it.
+      call.notes.push(`${variable} is left out: ${messageOf(error)}`);
+    }
+  }
+  return { proxies, extraCa: extraCa || null };
 }
 
 async function readCertificates(file: string, call: Call): Promise<string> {

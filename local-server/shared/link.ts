@@ -13,6 +13,7 @@ import { type Ending, failureOf, isPassing } from "./ending.ts";
 import type { Position } from "./position.ts";
 import type { Instant } from "./relay-clock.ts";
 import { RELAY_CONFIG, type RelayConfig, relayConfig } from "./relay-config.ts";
+import { isSameNetwork, namingProxy } from "./route.ts";
 import type { Dial } from "./wire.ts";
 
 const FIRST_RETRY_MS = 50;
@@ -113,11 +114,11 @@ export class Link {
       throw new BusError("conflict", "another connect is under way. Try again when it has ended");
     }
     const { config: old, up, url } = this;
-    const { token, urls, ca } = config;
+    const { token, urls } = config;
     const rotates = old !== null && readToken(token)?.server === this.server;
     this.trying = true;
     try {
-      if (rotates && up && ca === old.ca && urls.includes(url ?? "")) {
+      if (rotates && up && isSameNetwork(config, old) && urls.includes(url ?? "")) {
         await up.rotate({ token, retireOlder: false });
         this.requireStill(old);
         this.config = config;
@@ -205,12 +206,12 @@ export class Link {
   private dialNext(config: RelayConfig, follower: Follower): void {
     const { clock, store } = this.base;
     const url = this.pass?.untried.shift() ?? "";
-    const { token, ca } = config;
+    const { token } = config;
     this.url = url;
     const connection: Connection = new Connection({
       dial: this.dial,
       url,
-      ca,
+      network: config,
       clock,
       hello: () => ({
         protocol: LINK_PROTOCOL,
@@ -226,7 +227,7 @@ export class Link {
       forwarded: (item) => this.forwarded.emit(item),
       ended: (ending) => {
         if (this.connection !== connection) return;
-        this.lost(ending, config, follower);
+        this.lost(namingProxy(ending, url, config), config, follower);
         follower.ended(ending, this.trying);
       },
       broke: (error) => store.fail(error),

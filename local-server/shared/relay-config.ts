@@ -2,14 +2,11 @@ import { z } from "zod";
 import { BusError } from "../../packages/core/errors.ts";
 import { excerpt } from "../../packages/core/text.ts";
 import { refusePlaintext } from "../../packages/protocol/transport.ts";
+import { network } from "./route.ts";
 
 /** Its key in the store. */
 export const RELAY_CONFIG = "relay";
-export const relayConfig = z.object({
-  urls: z.array(z.string()),
-  token: z.string(),
-  ca: z.string().nullable(),
-});
+export const relayConfig = network.extend({ urls: z.array(z.string()), token: z.string() });
 export type RelayConfig = z.infer<typeof relayConfig>;
 
 export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] {
@@ -28,7 +25,8 @@ export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] 
       );
     }
     if (url.protocol === "ws:") refusePlaintext(url.hostname, allowPlaintext, "Use wss://");
-    return url.href.replace(/\/$/, "");
+    // To a proxy before the relay, `/bus/` and `/bus` differ.
+    return url.pathname === "/" ? url.origin : url.href;
   });
 }
 

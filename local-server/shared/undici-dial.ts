@@ -1,18 +1,18 @@
 // A named import of a CommonJS package could fail bb's build of the plugin.
 import undici, { type Dispatcher } from "undici";
-import { dispatcherFor } from "../../packages/client/dispatcher.ts";
+import { dispatcherFor, type Route } from "../../packages/client/dispatcher.ts";
 import { ignore } from "../../packages/system/deferred.ts";
-import { causeOf, type Wire, type WireEvents, wireOf } from "./wire.ts";
+import { causeOf, notUpgraded, type Wire, type WireEvents, wireOf } from "./wire.ts";
 
-/** Dials with undici, which honours the proxy variables. */
-export function dial(url: string, ca: string | null, events: WireEvents): Wire {
-  const agent = dispatcherFor(new URL(url), ca);
+/** Dials with undici, which can go through a proxy. */
+export function dial(url: string, route: Route, events: WireEvents): Wire {
+  const agent = dispatcherFor(route);
   let cause: string | undefined;
-  const note = (error: Error): void => {
-    cause ??= causeOf(error);
+  const note = (why: string): void => {
+    cause ??= why;
   };
   const dispatcher = agent.compose(
-    (dispatch) => (request, handler) => dispatch(request, watchErrors(handler, note)),
+    (dispatch) => (request, handler) => dispatch(request, watchFailures(handler, url, note)),
   );
   const wire = wireOf(new undici.WebSocket(url, { dispatcher }), events, () => cause);
   return {
@@ -25,14 +25,20 @@ export function dial(url: string, ca: string | null, events: WireEvents): Wire {
 }
 
 /** A WebSocket hides why it failed, such as a bad certificate. Its dispatcher's handler knows. */
-function watchErrors(
+function watchFailures(
   handler: Dispatcher.DispatchHandler,
-  note: (error: Error) => void,
+  url: string,
+  note: (why: string) => void,
 ): Dispatcher.DispatchHandler {
   const report = handler.onResponseError?.bind(handler);
   handler.onResponseError = (controller, error): void => {
-    note(error);
+    note(causeOf(error));
     report?.(controller, error);
+  };
+  const start = handler.onResponseStart?.bind(handler);
+  handler.onResponseStart = (controller, status, ...rest): void => {
+    note(notUpgraded(status, url));
+    start?.(controller, status, ...rest);
   };
   return handler;
 }

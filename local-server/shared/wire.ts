@@ -1,4 +1,6 @@
+import type { Route } from "../../packages/client/dispatcher.ts";
 import { messageOf } from "../../packages/core/errors.ts";
+import { type Network, routeTo } from "./route.ts";
 
 export const CONNECTION_LOST = "the connection was lost";
 
@@ -14,32 +16,45 @@ export interface WireEvents {
 }
 
 /** Opens a WebSocket. It reports through `events`, and only after it has returned. */
-export type Dial = (url: string, ca: string | null, events: WireEvents) => Wire;
+export type Dial = (url: string, network: Network, events: WireEvents) => Wire;
 
-/** Dials with a library that is still loading, since a server without a relay needs none. */
-export function dialOnceLoaded(
-  library: Promise<{ dial: Dial }>,
-  ...[url, ca, events]: Parameters<Dial>
-): Wire {
-  let wire: Wire | undefined;
-  let closed = false;
-  library
-    .then(({ dial }) => {
-      if (!closed) wire = dial(url, ca, events);
-    })
-    .catch((error: unknown) => events.closed(messageOf(error)));
-  return {
-    send: (text: string): void => wire?.send(text),
-    close(): void {
-      closed = true;
-      wire?.close();
-    },
+export interface Dialler {
+  dial(url: string, route: Route, events: WireEvents): Wire;
+}
+
+/** Dials with the library that `load` picks for the route. A server without a relay needs none. */
+export function dialWith(load: (route: Route) => Promise<Dialler>): Dial {
+  return (url: string, network: Network, events: WireEvents): Wire => {
+    let wire: Wire | undefined;
+    let closed = false;
+    const open = async (): Promise<void> => {
+      const route = routeTo(url, network);
+      const { dial } = await load(route);
+      if (!closed) wire = dial(url, route, events);
+    };
+    open().catch((error: unknown) => events.closed(messageOf(error)));
+    return {
+      send: (text: string): void => wire?.send(text),
+      close(): void {
+        closed = true;
+        wire?.close();
+      },
+    };
   };
 }
 
 /** A host with several addresses fails with an error for each, and no message of its own. */
 export function causeOf(error: Error): string {
   return messageOf(error instanceof AggregateError ? error.errors[0] : error);
+}
+
+/** A redirect is not followed, since the token would go wherever it points. */
+export function notUpgraded(status: number | undefined, url: string): string {
+  const isMoved = (status === 301 || status === 308) && !url.endsWith("/");
+  const hint = isMoved
+    ? `Try it with a final slash: ${url}/`
+    : "Check the URL, and any proxy before the relay";
+  return `it answered HTTP ${status} and not as a WebSocket. ${hint}`;
 }
 
 /** As much of the standard WebSocket as we use. */

@@ -1,14 +1,10 @@
-import {
-  dialOnceLoaded,
-  type Wire,
-  type WireEvents,
-  wireOf,
-} from "../../local-server/shared/wire.ts";
+import { type Dial, type Dialler, dialWith, wireOf } from "../../local-server/shared/wire.ts";
 
-/** Dials with Node's own WebSocket. That takes no certificate authority, so only then is undici loaded. */
-export function dial(url: string, ca: string | null, events: WireEvents): Wire {
-  if (ca !== null) {
-    return dialOnceLoaded(import("../../local-server/shared/undici-dial.ts"), url, ca, events);
-  }
-  return wireOf(new WebSocket(url), events, () => undefined);
-}
+const builtIn: Dialler = {
+  dial: (url, _route, events) => wireOf(new WebSocket(url), events, () => undefined),
+};
+
+/** Node's own WebSocket takes no proxy and no certificate authority. Only then is undici loaded. */
+export const dial: Dial = dialWith(async ({ proxy, ca }) =>
+  proxy || ca !== undefined ? import("../../local-server/shared/undici-dial.ts") : builtIn,
+);

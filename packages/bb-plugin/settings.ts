@@ -124,13 +124,13 @@ async function applyRelay(relayUrl: string, token: string, services: Services): 
     );
   }
   const urls = parseRelayUrls(relayUrl, false);
-  // A new token for the same relay keeps the authority that `connect --ca-file` gave.
-  const ca = link.config?.urls.join() === urls.join() ? link.config.ca : null;
+  // A new token for the same relay keeps the authority and the proxy that `connect` gave.
+  const network = link.config?.urls.join() === urls.join() ? link.config : { ca: null };
   // `connect` may have rotated the token since it was set, and a new URL must not bring it back.
   const digest = hash("sha256", token);
   const inUse =
     store.readMeta(TOKEN_DIGEST, z.string()) === digest ? link.config?.token : undefined;
-  link.adopt({ urls, token: inUse ?? parseToken(token, "the token setting"), ca });
+  link.adopt({ ...network, urls, token: inUse ?? parseToken(token, "the token setting") });
   store.writeMeta(TOKEN_DIGEST, digest);
   return true;
 }

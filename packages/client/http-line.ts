@@ -1,8 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { SECOND } from "../core/duration.ts";
-import { mayBeProxied } from "../protocol/transport.ts";
 import { ignore } from "../system/deferred.ts";
+import type { Route } from "./dispatcher.ts";
 
 export interface Post {
   headers: Record<string, string>;
@@ -36,16 +36,17 @@ export const BROKEN_OFF = [
 /** For a connection to be made, and for an idle one to be kept. */
 const CONNECTION_MS = 10 * SECOND;
 
-export async function openHttpLine(url: URL, ca: string | null): Promise<HttpLine> {
-  return mayBeProxied(url) ? proxiedLine(url, ca) : directLine(url, ca);
+/** Only undici knows of proxies, and it is slow to load, so it is loaded just for them. */
+export async function openHttpLine(url: URL, route: Route): Promise<HttpLine> {
+  return route.proxy ? proxiedLine(route) : directLine(url, route);
 }
 
-function directLine({ protocol }: URL, ca: string | null): HttpLine {
+function directLine({ protocol }: URL, { ca }: Route): HttpLine {
   const { Agent, request } =
     protocol === "https:"
       ? process.getBuiltinModule("node:https")
       : process.getBuiltinModule("node:http");
-  const agent = new Agent({ keepAlive: true, timeout: CONNECTION_MS, ca: ca ?? undefined });
+  const agent = new Agent({ keepAlive: true, timeout: CONNECTION_MS, ca });
   return {
     async post(url: string, { headers, body, patienceMs, signal }: Post): Promise<Response> {
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
@@ -63,12 +64,12 @@ function directLine({ protocol }: URL, ca: string | null): HttpLine {
   };
 }
 
-async function proxiedLine(server: URL, ca: string | null): Promise<HttpLine> {
+async function proxiedLine(route: Route): Promise<HttpLine> {
   const [{ request }, { dispatcherFor }] = await Promise.all([
     import("undici"),
     import("./dispatcher.ts"),
   ]);
-  const dispatcher = dispatcherFor(server, ca);
+  const dispatcher = dispatcherFor(route);
   return {
     async post(url: string, { patienceMs: headersTimeout, ...post }: Post): Promise<Response> {
       const response = await request(url, { method: "POST", ...post, dispatcher, headersTimeout });

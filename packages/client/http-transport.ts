@@ -4,6 +4,7 @@ import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
 import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH, readAnswer } from "../protocol/http.ts";
 import type { Handover, Outcome } from "../protocol/operation.ts";
+import { describeProxy, proxyFor } from "../protocol/proxy.ts";
 import { isLoopback } from "../protocol/transport.ts";
 import { ignore } from "../system/deferred.ts";
 import { BROKEN_OFF, type HttpLine, openHttpLine, type Response } from "./http-line.ts";
@@ -29,6 +30,7 @@ export class HttpTransport implements Transport {
   readonly hasOneThread = true;
   private isClosed = false;
   private readonly base: string;
+  private readonly through: string;
   private readonly headers: Record<string, string>;
   private readonly line: Promise<HttpLine>;
 
@@ -40,7 +42,9 @@ export class HttpTransport implements Transport {
       "content-type": "application/json",
       [HANDOVER_HEADER]: "confirm",
     };
-    this.line = openHttpLine(url, readCa(remote.caFile));
+    const proxy = proxyFor(url, process.env);
+    this.through = proxy ? ` ${describeProxy(proxy)}` : "";
+    this.line = openHttpLine(url, { proxy, ca: readCa(remote.caFile) });
   }
 
   async send(
@@ -65,7 +69,7 @@ export class HttpTransport implements Transport {
       const why = messageOf(error instanceof AggregateError ? error.errors[0] : error);
       throw new BusError(
         "unavailable",
-        `cannot reach ${this.base} (${why}). On that machine, see: bus status`,
+        `cannot reach ${this.base}${this.through} (${why}). On that machine, see: bus status`,
       );
     }
   }
@@ -125,9 +129,9 @@ function parseKey(typed: string | undefined): string {
   );
 }
 
-function readCa(file: string | undefined): string | null {
+function readCa(file: string | undefined): string | undefined {
   try {
-    return file ? new TextDecoder().decode(readFileSync(file)) : null;
+    return file ? new TextDecoder().decode(readFileSync(file)) : undefined;
   } catch (error) {
     throw new BusError(
       "invalid",

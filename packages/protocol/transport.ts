@@ -6,12 +6,6 @@ export function isLoopback(host: string): boolean {
   return /^(?:localhost|127(?:\.\d{1,3}){3}|\[?::1\]?)$/i.test(host);
 }
 
-/** Only undici knows of proxies, and it is slow to load and large, so it is loaded just for these. */
-export function mayBeProxied({ hostname }: URL): boolean {
-  const { HTTP_PROXY, HTTPS_PROXY, http_proxy, https_proxy } = process.env;
-  return !isLoopback(hostname) && !!(HTTP_PROXY || HTTPS_PROXY || http_proxy || https_proxy);
-}
-
 /** Tokens and messages never cross a network in the clear unless the user says so. */
 export function refusePlaintext(host: string, allowed: boolean, remedy: string): void {
   if (allowed || isLoopback(host)) return;

@@ -22,7 +22,7 @@ beforeEach(() => {
   root = mkdtempSync(join(tmpdir(), "bus find é-"));
   cached = join(root, "bus", MACHINE, "nats-server");
   vi.stubEnv("XDG_CACHE_HOME", root);
-  for (const name of ["http_proxy", "https_proxy", "no_proxy", "bus_nats_server"]) {
+  for (const name of ["http_proxy", "https_proxy", "all_proxy", "no_proxy", "bus_nats_server"]) {
     vi.stubEnv(name, undefined);
     vi.stubEnv(name.toUpperCase(), undefined);
   }
@@ -123,8 +123,10 @@ describe("fetching", () => {
   });
 
   test("goes through the proxy in the environment", async () => {
-    const { url, source } = await releasePage();
-    const { host, port } = new URL(url);
+    const { port } = new URL((await releasePage()).url);
+    // This spelling of 127.0.0.1 counts as beyond loopback.
+    const host = `[::ffff:7f00:1]:${port}`;
+    const source = officialRelease(`http://${host}`);
     const tunnels = new Set();
     const proxy = createServer().on("connect", (request, client) => {
       tunnels.add(request.url);

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../packages/core/errors.ts";
+import { proxyFor } from "../../packages/protocol/proxy.ts";
 import type { Progress, Source } from "./cache.ts";
 import { runProgram } from "./run-program.ts";
 
@@ -44,8 +45,9 @@ export function officialRelease(downloads: string = DOWNLOADS): Source {
 }
 
 async function download(url: string, progress: Progress): Promise<Buffer> {
-  const { EnvHttpProxyAgent, fetch } = await import("undici");
-  const dispatcher = new EnvHttpProxyAgent();
+  const { fetch } = await import("undici");
+  const { dispatcherFor } = await import("../../packages/client/dispatcher.ts");
+  const dispatcher = dispatcherFor({ proxy: proxyFor(new URL(url), process.env) });
   try {
     const response = await fetch(url, { dispatcher, signal: AbortSignal.timeout(TIMEOUT_MS) });
     if (!response.ok || !response.body) throw new Error(`HTTP ${response.status}`);

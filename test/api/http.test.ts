@@ -271,7 +271,7 @@ describe("with BUS_URL", () => {
       socket.write("HTTP/1.1 200 OK\r\n\r\n");
       pipeline(socket, dial(Number(new URL(api.url).port), "127.0.0.1"), socket, () => {});
     });
-    const env = { HTTP_PROXY: await standIn(proxy), BUS_ALLOW_PLAINTEXT: "1" };
+    const env = { http_proxy: await standIn(proxy), BUS_ALLOW_PLAINTEXT: "1" };
     await api.admin.call("config.set", { key: "allowedHosts", value: "bus.invalid" });
     expect((await remote(["status"], env)).code).toBe(0);
     expect((await remote(["status"], { ...env, BUS_URL: "http://bus.invalid:81" })).code).toBe(0);

@@ -23,7 +23,7 @@ test("a link goes through the proxy in the environment, unless it stays on loopb
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   world.onClose(() => proxy.close());
   const machine = world.machine();
-  machine.env.HTTP_PROXY = `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+  machine.env.http_proxy = `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
 
   await machine.connect(relay);
   expect([...tunnels]).toEqual([]);

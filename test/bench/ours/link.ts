@@ -21,7 +21,7 @@ export async function openLink(
   const connection: Connection = new Connection({
     dial,
     url: relay.url,
-    ca: null,
+    network: { ca: null },
     clock: systemClock,
     hello: () => ({
       protocol: LINK_PROTOCOL,
