@@ -97,24 +97,40 @@ export class Chunks {
     }
   }
 
+  /** Whether the lines from `id` on are as much as `keep` allows. */
+  isFullFrom(id: number, keep: Retention): boolean {
+    if (id > this.head) return false;
+    const first_id = Math.max(id, this.oldest.first_id);
+    if (this.fullness({ ...this.oldest, first_id }, keep) < 1) return false;
+    const sql = `SELECT start FROM ${this.table} WHERE first_id <= ? ORDER BY first_id DESC LIMIT 1`;
+    const start = this.store.get<{ start: number }>(sql, first_id)?.start ?? 0;
+    return this.fullness({ first_id, start }, keep) >= 1;
+  }
+
   /**
    * Drops some of the oldest chunks, if the stream is a hundredth past `keep`: more than were written
-   * since the last call, but never so many that the server stalls. Returns whether it dropped any.
+   * since the last call, but never so many that the server stalls, and no line from `neededFrom()` on.
+   * Returns whether it dropped any.
    */
-  trim(keep: Retention): boolean {
+  trim(keep: Retention, neededFrom: () => number): boolean {
     const most = CHUNKS_AT_ONCE + this.writtenSinceTrim;
     this.writtenSinceTrim = 0;
-    const fullness = ({ first_id, start }: Edge): number =>
-      Math.max(
-        this.gaps.entriesBetween(first_id - 1, this.head) / keep.entries,
-        (this.end - start) / keep.chars,
-      );
-    if (fullness(this.oldest) <= 1.01) return false;
-    const edge = this.edges(most + 1).findLast((candidate) => fullness(candidate) >= 1);
+    if (this.fullness(this.oldest, keep) <= 1.01) return false;
+    const needed = neededFrom();
+    const edge = this.edges(most + 1).findLast(
+      (candidate) => candidate.first_id <= needed && this.fullness(candidate, keep) >= 1,
+    );
     if (!edge || edge.first_id === this.oldest.first_id) return false;
     this.store.run(`DELETE FROM ${this.table} WHERE first_id < ?`, edge.first_id);
     this.oldest = edge;
     return true;
+  }
+
+  private fullness({ first_id, start }: Edge, keep: Retention): number {
+    return Math.max(
+      this.gaps.entriesBetween(first_id - 1, this.head) / keep.entries,
+      (this.end + this.unwrittenChars - start) / keep.chars,
+    );
   }
 
   private edges(count: number): Edge[] {

@@ -45,6 +45,7 @@ export function groupKey(stream: string, name: string): string {
 /** One consumer group: how far it has read, and which entries are out with whom. */
 export class Group {
   readonly key: string;
+  /** In the order of their ids, but for retried dead letters. */
   private readonly loanOf = new Map<number, Loan>();
   private readonly overdue = new Set<Loan>();
 
@@ -58,6 +59,12 @@ export class Group {
 
   track(loan: Loan): void {
     for (const id of loan.ids) this.loanOf.set(id, loan);
+  }
+
+  /** The id of the oldest entry of the stream that the group has yet to get, or to ack. */
+  oldestNeeded(): number {
+    for (const [id, { text }] of this.loanOf) if (text === undefined) return id;
+    return this.stream.chunks.gaps.above(this.record.cursor);
   }
 
   /** Puts a loan's entries ahead of the new ones, for the next consumer who asks. */

@@ -53,11 +53,11 @@ export class Groups implements Ledger {
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     const stored = this.records.load(groupChange);
     for (const { table, value } of stored) if (table === "group" && value) this.add(value);
-    for (const { table, value } of stored) {
-      if (table !== "loan" || !value) continue;
-      this.lastLoan = Math.max(this.lastLoan, Number(value.id));
-      this.byKey.get(value.group)?.track(value);
-      this.watch(value);
+    const loans = stored.flatMap(({ table, value }) => (table === "loan" && value ? [value] : []));
+    for (const loan of loans.sort((a, b) => (a.ids[0] ?? 0) - (b.ids[0] ?? 0))) {
+      this.lastLoan = Math.max(this.lastLoan, Number(loan.id));
+      this.byKey.get(loan.group)?.track(loan);
+      this.watch(loan);
     }
   }
 
@@ -67,6 +67,15 @@ export class Groups implements Ledger {
 
   list(): Group[] {
     return [...this.byKey.values()];
+  }
+
+  furthestBehind(stream: StreamName): Group | undefined {
+    let last: Group | undefined;
+    for (const group of this.byKey.values()) {
+      if (group.record.stream !== stream) continue;
+      if (!last || group.oldestNeeded() < last.oldestNeeded()) last = group;
+    }
+    return last;
   }
 
   /** Makes the group if it is new, and gives it whichever of `terms` are set. */

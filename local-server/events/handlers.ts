@@ -58,6 +58,16 @@ async function events(input: InputOf<"events">, call: Call): Promise<EventPage> 
   return page;
 }
 
+function groupIsBehind({ services, caller: { program } }: Call): BusError {
+  const group = services.streams.groups.furthestBehind("commands")?.record.name;
+  return new BusError(
+    "limit",
+    `the commands stream is full of entries that the group ${group} has yet to get or to ack, so nothing was published. ` +
+      `Let it catch up, or delete it: ${program} stream forget commands --group ${group}`,
+    { group },
+  );
+}
+
 async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<"publish">> {
   const { streams } = call.services;
   const { type, payload = {}, stream = "events", target, correlation_id, session_id } = input;
@@ -72,6 +82,7 @@ async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<
   // Only a path waits, so calls in flight together are otherwise published in order.
   const key = input.ref === undefined ? null : refKey(input.ref, call);
   const ref = key instanceof Promise ? await key : key;
+  if (stream === "commands" && streams.commands.isFull()) throw groupIsBehind(call);
   const origin = { source, target, correlation_id, session_id, publisher };
   const line = streams[stream].publish(type, ref, payload, origin);
   if (stream === "events") streams.latest.note(type, session_id, line);

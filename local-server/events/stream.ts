@@ -20,6 +20,8 @@ export class Stream {
     private readonly base: Foundation,
     readonly name: StreamName,
     private readonly retention: () => Retention,
+    /** The oldest id that must be kept, whatever the retention. */
+    private readonly neededFrom: () => number = (): number => Number.POSITIVE_INFINITY,
   ) {
     this.chunks = new Chunks(base.store, name);
     this.index = new BlockIndex(base.store, name);
@@ -47,6 +49,13 @@ export class Stream {
   publish(type: string, ref: string | null, payload: unknown, origin: Origin): Line {
     this.base.store.beforeCommit(this.save);
     return this.add([type, ref, payload, origin]);
+  }
+
+  /** Whether retention has no room for another entry beside those that must be kept. */
+  isFull(): boolean {
+    const keep = this.retention();
+    // Most streams are far from full, and are spared asking their groups.
+    return this.chunks.isFullFrom(1, keep) && this.chunks.isFullFrom(this.neededFrom(), keep);
   }
 
   /** Resolves to true when it is worth reading again, and to false when `signal` or a stop ends that. */
@@ -78,7 +87,7 @@ export class Stream {
 
   private readonly save = (): void => {
     this.chunks.write();
-    if (!this.chunks.trim(this.retention())) return;
+    if (!this.chunks.trim(this.retention(), this.neededFrom)) return;
     this.index.dropBefore(this.chunks.dropped + 1);
     // More may be due, as after the limit was lowered.
     this.saver.within(10);

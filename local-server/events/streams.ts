@@ -19,7 +19,12 @@ export class Streams {
   constructor(base: Foundation, settings: Settings) {
     const retention = (): Retention => retentionOf(settings.get("keepEvents"));
     this.events = new Stream(base, "events", retention);
-    this.commands = new Stream(base, "commands", retention);
+    this.commands = new Stream(
+      base,
+      "commands",
+      retention,
+      () => this.groups.furthestBehind("commands")?.oldestNeeded() ?? Number.POSITIVE_INFINITY,
+    );
     recordChanges(this.events, base.changes);
     this.latest = new Latest(base.store);
     this.deadLetters = new DeadLetters(base, this.events);

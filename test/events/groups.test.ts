@@ -10,10 +10,10 @@ beforeEach(() => {
 afterEach(() => home.close());
 
 const G = { stream: "commands", group: "g" } as const;
-const publish = (count: number) =>
+const publish = (count: number, stream = "commands") =>
   Promise.all(
     Array.from({ length: count }, (_, payload) =>
-      home.bus.call("publish", { stream: "commands", type: "t", source: "s", payload }),
+      home.bus.call("publish", { stream, type: "t", source: "s", payload }),
     ),
   );
 const consume = (input = {}) => home.bus.call("stream.consume", { ...G, consumer: "c", ...input });
@@ -108,19 +108,53 @@ test("an entry that is not acked wakes a waiting consumer, then dies, with no ca
 
 test("a group that fell behind retention is told, and a dead letter outlives it", async () => {
   await home.bus.call("config.set", { key: "keepEvents", value: "100" });
-  await publish(2);
-  await consume({ max_tries: 1, count: 1 });
+  // The setting's change is the first event.
+  const stream = "events";
+  await consume({ stream, max_tries: 1, count: 1 });
+  await publish(1, stream);
   home.aheadMs += MINUTE;
-  await consume({ max_tries: 1, count: 1 });
-  for (let i = 0; i < 30; i++) await publish(10);
+  await consume({ stream, max_tries: 1, count: 1 });
+  for (let i = 0; i < 30; i++) await publish(10, stream);
   home.aheadMs += MINUTE;
-  const { missed, entries } = await consume({ max_tries: 5, count: 1 });
-  expect([missed, entries[0].stream_id]).toEqual([201, 203]);
+  const { missed, entries } = await consume({ stream, max_tries: 5, count: 1 });
+  expect([missed, entries[0].stream_id]).toEqual([202, 204]);
   await home.bus.call("deadletter.retry", { id: 1 });
-  expect(await consume({ count: 1 })).toMatchObject({
+  expect(await consume({ stream, count: 1 })).toMatchObject({
     missed: 0,
-    entries: [{ stream_id: 1, tries: 1, envelope: { payload: 0 } }],
+    entries: [{ stream_id: 1, tries: 1, envelope: { type: "bus.setting.changed" } }],
   });
+});
+
+test("the publisher is refused before a command is dropped that a group has yet to get or to ack", async () => {
+  const oldestKept = async () =>
+    (await home.bus.call("events", { stream: "commands", after: 0, n: 1 })).entries[0].stream_id;
+  const refusal = {
+    code: "limit",
+    details: { group: "g" },
+    message: expect.stringContaining("stream forget commands --group g"),
+  };
+  await consume({ group: "quick" });
+  await consume({ ack_within: "1h" });
+  for (let i = 0; i < 30; i++) await publish(10);
+  await home.bus.call("config.set", { key: "keepEvents", value: "100" });
+  const ids = (await taken({ group: "quick", count: 300 })).map(([id]) => id);
+  await home.bus.call("stream.ack", { ...G, group: "quick", ids });
+  await expect(publish(1)).rejects.toMatchObject(refusal);
+
+  for (let i = 0; i < 3; i++) await consume({ count: 100 });
+  await ack(ids.filter((id) => id !== 55 && id !== 250));
+  home.restart();
+  await expect(publish(1)).rejects.toMatchObject(refusal);
+  expect(await oldestKept()).toBe(1);
+
+  await ack([55]);
+  for (let i = 0; i < 49; i++) await publish(1);
+  await expect(publish(1)).rejects.toMatchObject(refusal);
+  expect(await oldestKept()).toBe(241);
+  home.aheadMs += 61 * MINUTE;
+  expect(await consume({ count: 1 })).toMatchObject({ missed: 0, entries: [{ stream_id: 250 }] });
+  await home.bus.call("stream.forget", G);
+  expect(await publish(1)).toMatchObject([{ stream_id: 350 }]);
 });
 
 test("a group that never acks stops at the limit, and its dead letters do not feed it", async () => {

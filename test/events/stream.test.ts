@@ -176,10 +176,10 @@ test("retention bounds size too, a few chunks at a time", () => {
   for (let i = 0; i < 500; i++) {
     chunks.add("x".repeat(1_000));
     chunks.write();
-    chunks.trim({ ...keep, chars: 1e9 });
+    chunks.trim({ ...keep, chars: 1e9 }, () => Infinity);
   }
-  expect([chunks.trim(keep), chunks.dropped]).toEqual([true, 32]);
-  while (chunks.trim(keep));
+  expect([chunks.trim(keep, () => Infinity), chunks.dropped]).toEqual([true, 32]);
+  while (chunks.trim(keep, () => Infinity));
   expect(chunks.dropped).toBe(490);
 });
 
