@@ -9,7 +9,9 @@ import {
 } from "../packages/protocol/catalogue.ts";
 import { splitKey } from "../packages/protocol/commands.ts";
 import type { Answer, Outcome, Success } from "../packages/protocol/operation.ts";
+import { isOwnKey } from "../packages/protocol/own-key.ts";
 import { parseAs } from "../packages/protocol/parse.ts";
+import { isSafeToRepeat } from "../packages/protocol/repeats.ts";
 import { inlineFiles } from "./api/inline-files.ts";
 import { once } from "./api/once.ts";
 import { Call, type Caller } from "./call.ts";
@@ -62,7 +64,8 @@ function admit(name: OperationName, given: unknown, call: Call): Success | Promi
   }
   const { key, fields } = splitKey(given ?? {});
   const input = parseAs(schemaOf(name), fields, `the input of ${name}`);
-  if (key === undefined || access === "read") return perform(name, input, call);
+  const isKeyless = key === undefined || (isOwnKey(key) && isSafeToRepeat(name));
+  if (isKeyless || access === "read") return perform(name, input, call);
   // What a file holds is content, and its name is not.
   return inlineFiles(input, () => call.files()).then((content) =>
     once(call, key, [name, content], async () => perform(name, content, call)),

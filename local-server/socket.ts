@@ -33,8 +33,8 @@ export interface Ran {
 
 export interface SocketOptions {
   call(operation: string, input: unknown, caller: Caller): Promise<Outcome>;
-  /** Runs a command line. It never rejects. */
-  run(argv: string[], caller: Caller): Promise<Ran>;
+  /** Runs a command line, under `key` unless it names one. It never rejects. */
+  run(argv: string[], key: string | undefined, caller: Caller): Promise<Ran>;
   /** A client built at `builtAt` has called. Return true to make way for its newer code. */
   makeWay(builtAt: number): boolean;
   /** Asks the owner to stop this server. Returns the reason if it will not. */
@@ -182,7 +182,7 @@ export class HomeSocket {
     };
     const working: Promise<Ran | Outcome> =
       request.type === "argv"
-        ? this.options.run(request.argv, caller)
+        ? this.options.run(request.argv, request.key, caller)
         : this.options.call(request.op, request.input, caller);
     void working.then((outcome) => this.answer(client, id, open, outcome));
   }

@@ -5,6 +5,7 @@ import { BusError } from "../../packages/core/errors.ts";
 import { excerpt, timestamp } from "../../packages/core/text.ts";
 import { successSchema } from "../../packages/protocol/http-schemas.ts";
 import type { Success } from "../../packages/protocol/operation.ts";
+import { isOwnKey } from "../../packages/protocol/own-key.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import { type Deferred, deferred } from "../../packages/system/deferred.ts";
 import type { Foundation } from "../changes.ts";
@@ -87,6 +88,8 @@ function replay(key: string, first: Row, fingerprint: string): Success {
     );
   }
   const answer = parseJson(successSchema, first.answer, "a stored answer");
+  // To whoever ran the command, this is its first answer.
+  if (isOwnKey(key)) return answer;
   const note = `replayed: this is the answer from ${when}, and nothing was done now`;
   return { ...answer, notes: [...answer.notes, note], replayed: true };
 }

@@ -1,5 +1,7 @@
 import type { Handover, Success } from "../../packages/protocol/operation.ts";
+import { isOwnKey } from "../../packages/protocol/own-key.ts";
 import type { Call } from "../call.ts";
+import type { Store } from "../store/store.ts";
 import type { Turn } from "./first-answers.ts";
 
 /**
@@ -24,6 +26,11 @@ export async function once(
   const { handover } = call;
   if (handover?.pending) {
     call.handover = recording(handover, turn, stored);
+    return answer;
+  }
+  if (handover && isOwnKey(key)) {
+    call.handover = erasing(handover, turn, call.services.store);
+    turn.record(stored);
     return answer;
   }
   try {
@@ -56,6 +63,21 @@ function recording(handover: Handover, turn: Turn, answer: Success): Handover {
     abandoned(): void {
       turn.end();
       handover.abandoned();
+    },
+  };
+}
+
+/** A command that has ended never asks again, so what it missed is undone, and its answer with it. */
+function erasing(handover: Handover, turn: Turn, store: Store): Handover {
+  return {
+    written(count?: number): Promise<void> {
+      turn.end();
+      return handover.written(count);
+    },
+    abandoned(): void {
+      store.afterCommit(() => turn.erase());
+      handover.abandoned();
+      store.durable().then(turn.end, turn.end);
     },
   };
 }

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { HOUR } from "../../packages/core/duration.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import { isRemote } from "../../packages/core/names.ts";
+import { isOwnKey } from "../../packages/protocol/own-key.ts";
 import { KEY_LASTS_MS } from "../api/first-answers.ts";
 import type { Call } from "../call.ts";
 import type { Foundation } from "../changes.ts";
@@ -31,7 +32,8 @@ export class Crossing {
   /** Returns this server's copies of what went to the remote ones among `recipients`. */
   async send(message: Composed, recipients: string[], call: Call): Promise<Message[]> {
     const { store, clock } = this.base;
-    const key = call.turn?.key;
+    // A command that is run again after rc 69 has a new key of its own, and is still the same send.
+    const key = isOwnKey(call.turn?.key) ? undefined : call.turn?.key;
     const fingerprint = hash("sha256", JSON.stringify([message, recipients.toSorted(), key]));
     const reuseMs = key === undefined ? REUSE_ID_MS : KEY_LASTS_MS;
     const connection = await this.membership
@@ -51,7 +53,7 @@ export class Crossing {
     this.inFlight.add(uid);
     try {
       // Only a key makes a repeat safe after a crash. Without one, the two syncs run side by side.
-      if (key !== undefined) await store.durable();
+      if (call.turn) await store.durable();
       // Reconciling brought our copy if the earlier try got through.
       const alreadySent =
         earlierId !== undefined && this.mailbox.withUid(uid, message.sender).length > 0;

@@ -4,6 +4,7 @@ import { failureAnswer, resultOf } from "../protocol/answer.ts";
 import type { ArgumentsOf, OperationName, ResultOf } from "../protocol/catalogue.ts";
 import type { Answer, Outcome } from "../protocol/operation.ts";
 import type { ReceivedRow } from "../protocol/operations/messages.ts";
+import { isOwnKey } from "../protocol/own-key.ts";
 import { ignore } from "../system/deferred.ts";
 import { type HoldOptions, hold } from "./hold.ts";
 import type { KeptClaim } from "./kept-claim.ts";
@@ -76,13 +77,11 @@ export class Client {
     input: unknown = {},
     signal?: AbortSignal,
   ): Promise<Outcome<Result>> {
-    for (let tries = 0; ; tries++) {
-      const outcome = await this.transport.send(this.origin, op, input, signal);
-      // An answer's type follows from the name that was called.
-      if (outcome) return outcome as Outcome<Result>;
-      if (tries === REPEATS || !(await isSafeToRepeat(op, input))) throw unknownOutcome();
-      await sleep(tries * REPEAT_MS);
-    }
+    const outcome =
+      (await this.transport.send(this.origin, op, input, signal)) ??
+      (await this.repeat(op, input, signal));
+    // An answer's type follows from the name that was called.
+    return outcome as Outcome<Result>;
   }
 
   /**
@@ -127,16 +126,29 @@ export class Client {
   close(): void {
     this.transport.close();
   }
+
+  /** Sends a call again whose answer was lost, if that cannot make it happen twice. */
+  private async repeat(op: string, input: unknown, signal?: AbortSignal): Promise<Outcome> {
+    const isSafe = (await import("../protocol/repeats.ts")).isSafeToRepeat(op);
+    const key = isSafe ? undefined : keyOf(input);
+    if (!isSafe && key === undefined) throw unknownOutcome();
+    let failure: unknown;
+    for (let tries = 0; tries < REPEATS; tries++) {
+      await sleep(tries * REPEAT_MS);
+      try {
+        const outcome = await this.transport.send(this.origin, op, input, signal);
+        if (outcome) return outcome;
+      } catch (error) {
+        // Told only that the server is out of reach, the caller would run it again under a new key.
+        if (!isOwnKey(key) || signal?.aborted) throw error;
+        failure = error;
+      }
+    }
+    throw unknownOutcome(key, failure);
+  }
 }
 
-async function isSafeToRepeat(op: string, input: unknown): Promise<boolean> {
-  // `recv` changes nothing until it is confirmed.
-  if (
-    op === "recv" ||
-    (input instanceof Object && "idempotency_key" in input && input.idempotency_key)
-  ) {
-    return true;
-  }
-  const { catalogue, isOperationName } = await import("../protocol/catalogue.ts");
-  return isOperationName(op) && catalogue[op].access === "read";
+function keyOf(input: unknown): string | undefined {
+  const key = input instanceof Object && "idempotency_key" in input && input.idempotency_key;
+  return typeof key === "string" ? key : undefined;
 }

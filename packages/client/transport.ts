@@ -1,4 +1,4 @@
-import { BusError } from "../core/errors.ts";
+import { BusError, messageOf } from "../core/errors.ts";
 import type { Outcome } from "../protocol/operation.ts";
 import type { Origin } from "./origin.ts";
 
@@ -19,11 +19,17 @@ export interface Transport {
 /** How often a call that is safe to repeat is sent again after its connection broke. */
 export const REPEATS = 5;
 
-export function unknownOutcome(): BusError {
+/** With the `key` that the call had, its caller can still have it happen once. */
+export function unknownOutcome(key?: string, why?: unknown): BusError {
+  const since = why === undefined ? "" : `, and then: ${messageOf(why)}`;
+  const remedy =
+    key === undefined
+      ? "Check with: bus claims --mine, or bus log"
+      : `To have it happen once, repeat it with --idempotency-key ${key}`;
   return new BusError(
     "internal",
-    "the local server stopped before it answered, so this may or may not have happened. Check with: bus claims --mine, or bus log",
-    { outcome: "unknown" },
+    `this may or may not have happened, because the local server stopped before it answered${since}. ${remedy}`,
+    { outcome: "unknown", idempotency_key: key },
   );
 }
 

@@ -2,6 +2,7 @@ import { connectOrStart } from "../client/daemon.ts";
 import { processOrigin } from "../client/origin.ts";
 import { REPEATS, unknownOutcome } from "../client/transport.ts";
 import { BusError } from "../core/errors.ts";
+import { newOwnKey } from "../protocol/own-key.ts";
 import { SOCKET_PROTOCOL } from "../protocol/versions.ts";
 import { busHome } from "../system/paths.ts";
 import { buildStamp } from "./build-stamp.ts";
@@ -14,10 +15,14 @@ export async function forward(argv: string[], executable: string): Promise<never
     protocol: SOCKET_PROTOCOL,
     builtAt: buildStamp.builtAt,
     argv,
+    key: newOwnKey(),
   };
-  let keyedRepeats = argv.some((word) => /^--idempotency-key(?:=|$)/.test(word)) ? REPEATS : 0;
-  for (;;) {
-    const connection = await connectOrStart(busHome(), executable);
+  // The caller's own key comes first at the server, and needs no mention.
+  const key = argv.some((word) => /idempotency[-_]key/.test(word)) ? undefined : request.key;
+  for (let lost = 0; ; ) {
+    const connection = await connectOrStart(busHome(), executable).catch((error: unknown) => {
+      throw lost > 0 ? unknownOutcome(key, error) : error;
+    });
     const id = connection.nextId();
     const reply = await connection.request({ type: "argv", id, ...request });
     if (reply.type === "refused") {
@@ -29,10 +34,7 @@ export async function forward(argv: string[], executable: string): Promise<never
       if ((await show(reply)) && reply.confirm) await connection.request({ type: "written", id });
       process.exit();
     }
-    // `recv` changes nothing until it is confirmed, so it is always safe to ask again.
-    if (reply.type === "lost" && argv[0] !== "recv" && keyedRepeats-- <= 0) {
-      throw unknownOutcome();
-    }
+    if (reply.type === "lost" && ++lost > REPEATS) throw unknownOutcome(key);
     await connection.closed;
   }
 }

@@ -38,9 +38,9 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     undo.push(() => db.close());
     const server = new LocalServer({ db, clock: systemClock, log, identity, dial, host, http });
     undo.push(() => server.close());
-    const run: ServedHome["run"] = async (argv, caller) => {
+    const run: ServedHome["run"] = async (argv, key, caller) => {
       const { printed, outcome } = await runArgv(argv, caller.program, (name, input) =>
-        server.call(name, input, caller),
+        server.call(name, { idempotency_key: key, ...input }, caller),
       );
       return { printed, handover: outcome?.handover };
     };

@@ -13,6 +13,7 @@ import {
 import type { Client } from "../client/client.ts";
 import { excerpt } from "../core/text.ts";
 import type { Handover } from "../protocol/operation.ts";
+import { withOwnKey } from "../protocol/own-key.ts";
 import { ignore } from "../system/deferred.ts";
 import { runTool } from "./run.ts";
 import { INSTRUCTIONS, TOOLS } from "./tools.ts";
@@ -59,7 +60,7 @@ export async function serveMcp(client: Client, version: string, ownThread: boole
     const caller =
       typeof conversation === "string" && !ownThread ? client.inConversation(conversation) : client;
     const { result, handover } = await runTool(tool, params.arguments ?? {}, (op, input) =>
-      caller.exchange(op, input, signal),
+      caller.exchange(op, withOwnKey(input), signal),
     );
     // The SDK sends no answer to a call that was cancelled.
     if (handover && signal.aborted) handover.abandoned();

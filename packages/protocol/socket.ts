@@ -29,6 +29,8 @@ const socketRequest = z.discriminatedUnion("type", [
     ...origin,
     builtAt: z.number(),
     argv: z.array(z.string()),
+    /** The command's own idempotency key, for when `argv` has none. */
+    key: z.string().optional(),
   }),
   z.object({ type: z.literal("call"), ...origin, op: z.string(), input: z.unknown() }),
   /** The answer to request `id` reached its reader, so its messages count as handed over. */

@@ -2,6 +2,7 @@ import { BusError } from "../../../packages/core/errors.ts";
 import { oneLine } from "../../../packages/core/text.ts";
 import { catalogue, type InputOf, type ResultOf } from "../../../packages/protocol/catalogue.ts";
 import { type Forwardable, forwardedResults } from "../../../packages/protocol/forwarding.ts";
+import { isOwnKey } from "../../../packages/protocol/own-key.ts";
 import { parseAs } from "../../../packages/protocol/parse.ts";
 import type { Call } from "../../call.ts";
 import type { Foundation } from "../../changes.ts";
@@ -103,6 +104,8 @@ export class Forwarder {
 
   private awaitHandover(call: Call, recall: Recall): void {
     call.handover = {
+      // A crash before `written` recalls the lease, so the repeat must not be given this answer.
+      ...(isOwnKey(call.turn?.key) && { pending: true }),
       written: async (): Promise<void> => {
         this.recalls.drop(recall);
         await this.base.store.durable();
