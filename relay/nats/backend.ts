@@ -13,15 +13,19 @@ import {
 import { z } from "zod";
 import { attempt, BusError, messageOf } from "../../packages/core/errors.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
+import { deferred, ignore } from "../../packages/system/deferred.ts";
 import type { Backend } from "../backend.ts";
 import { JOURNAL_FORMAT, requireKnownFormat } from "../journal/format.ts";
 import type { Store } from "../journal/store.ts";
 import { Buckets } from "./buckets.ts";
-import { requireFitServer } from "./requirements.ts";
+import { PAYLOAD_BYTES, requireFitServer } from "./requirements.ts";
 import { NatsStore } from "./store.ts";
 import { Writer } from "./writer.ts";
 
 const RING_SLOTS = 8192;
+/** A whole lap of full batches. */
+const STORE_BYTES = RING_SLOTS * PAYLOAD_BYTES;
+const ROOT_BYTES = 4 * 1024 * 1024;
 const TIMEOUT_MS = 2_000;
 const PROBE_TIMEOUT_MS = 1_000;
 const ADMIN_TIMEOUT_MS = 8_000;
@@ -88,6 +92,8 @@ export async function connectNats(
 
 export class NatsBackend implements Backend {
   readonly closed: Promise<string>;
+  /** A relay that may not hear the probes of its standby would be taken for dead. */
+  private readonly unheard = deferred<string>();
 
   constructor(
     private readonly connection: NatsConnection,
@@ -96,11 +102,14 @@ export class NatsBackend implements Backend {
     /** Connects to each of the nodes that were named. */
     private readonly connectEach: () => Promise<NatsBackend>[],
   ) {
-    this.closed = connection.closed().then(() => "the relay lost its connection to NATS");
+    this.closed = Promise.race([
+      connection.closed().then(() => "the relay lost its connection to NATS"),
+      this.unheard.promise,
+    ]);
   }
 
   async openStore(known: string[]): Promise<Store> {
-    const root = await this.buckets.keys(ROOT_BUCKET);
+    const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
     const entry = await root.get(CURRENT_STORE);
     if (!entry) {
       await this.nameNewStore(root, 0, known);
@@ -136,7 +145,7 @@ export class NatsBackend implements Backend {
     id: string,
     begin: (old: Store | undefined) => Promise<Beginning>,
   ): Promise<void> {
-    const root = await this.buckets.keys(ROOT_BUCKET);
+    const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
     const entry = await root.get(CURRENT_STORE);
     const named =
       entry && attempt(() => parseJson(identity, entry.string(), "the store's identity"));
@@ -150,7 +159,7 @@ export class NatsBackend implements Backend {
   }
 
   async replaceStore(store: Store, known: string[]): Promise<void> {
-    const root = await this.buckets.keys(ROOT_BUCKET);
+    const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
     const entry = await root.get(CURRENT_STORE);
     if (entry && parseJson(identity, entry.string(), "the store's identity").id === store.id) {
       await this.nameNewStore(root, entry.revision, known);
@@ -171,12 +180,11 @@ export class NatsBackend implements Backend {
   announce(answerAdmin: (request: string) => Promise<string>): void {
     const serve = (subject: string, answer: (request: string) => Promise<string>): void => {
       const callback = (error: Error | null, message: Msg): void => {
+        if (error) return this.unheard.resolve(error.message);
         // A reply that cannot be sent is the asker's timeout.
-        if (!error) {
-          answer(message.string())
-            .then((reply) => message.respond(reply))
-            .catch(() => undefined);
-        }
+        answer(message.string())
+          .then((reply) => message.respond(reply))
+          .catch(ignore);
       };
       this.connection.subscribe(subject, { callback });
     };
@@ -197,8 +205,8 @@ export class NatsBackend implements Backend {
   private async open(named: z.infer<typeof identity>): Promise<Store> {
     const bucket = bucketOf(named);
     const [journal, snapshots] = await Promise.all([
-      this.buckets.keys(bucket),
-      this.buckets.snapshots(bucket),
+      this.buckets.keys(bucket, STORE_BYTES),
+      this.buckets.snapshots(bucket, STORE_BYTES),
     ]);
     return new NatsStore(
       named,

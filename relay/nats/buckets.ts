@@ -4,6 +4,7 @@ import { Objm } from "@nats-io/obj";
 import type { ServerInfo } from "@nats-io/transport-node";
 import { requireFitServer, requireLastingStream } from "./requirements.ts";
 import { SnapshotStore } from "./snapshots.ts";
+import { createSized } from "./stream-size.ts";
 
 /** Opens the relay's buckets, making those that are missing and checking those that are not. */
 export class Buckets {
@@ -18,17 +19,26 @@ export class Buckets {
     this.replicas = replicas;
   }
 
-  async keys(name: string): Promise<KV> {
-    // Without direct reads only the leader answers, which is rarely behind.
-    const options = { history: 1, replicas: this.replicas, allow_direct: false };
-    const bucket = await new Kvm(this.manager.jetstream()).create(name, options);
+  async keys(name: string, mostBytes: number): Promise<KV> {
+    const { manager, replicas } = this;
+    const bucket = await createSized(manager, { replicas, mostBytes }, (size) =>
+      // Without direct reads only the leader answers, which is rarely behind.
+      new Kvm(manager.jetstream()).create(name, {
+        history: 1,
+        replicas,
+        allow_direct: false,
+        ...size,
+      }),
+    );
     await this.vet(`KV_${name}`);
     return bucket;
   }
 
-  async snapshots(name: string): Promise<SnapshotStore> {
+  async snapshots(name: string, mostBytes: number): Promise<SnapshotStore> {
     const { manager, replicas } = this;
-    const objects = await new Objm(manager.jetstream()).create(name, { replicas });
+    const objects = await createSized(manager, { replicas, mostBytes }, (size) =>
+      new Objm(manager.jetstream()).create(name, { replicas, ...size }),
+    );
     await this.vet(`OBJ_${name}`);
     return new SnapshotStore(name, objects, manager.streams);
   }

@@ -1,4 +1,4 @@
-import { PersistMode, StorageType, type StreamConfig } from "@nats-io/jetstream";
+import { DiscardPolicy, PersistMode, StorageType, type StreamConfig } from "@nats-io/jetstream";
 import type { ServerInfo } from "@nats-io/transport-node";
 import { BusError } from "../../packages/core/errors.ts";
 import { BATCH_BYTES } from "../journal/journal.ts";
@@ -7,7 +7,7 @@ import { isAtLeast, OLDEST_EMBEDDED } from "../nats-server/version.ts";
 // What the guarantees need of NATS, as far as NATS shows it to a client.
 
 /** A batch, with room for its own header and NATS's. */
-const PAYLOAD_BYTES = BATCH_BYTES + 1024;
+export const PAYLOAD_BYTES = BATCH_BYTES + 1024;
 
 export function requireFitServer(server: ServerInfo, replicas: number): void {
   const { version, cluster, max_payload } = server;
@@ -36,10 +36,12 @@ export function requireFitServer(server: ServerInfo, replicas: number): void {
 
 /** The relay makes its buckets, but an operator may have made one first, or changed it since. */
 export function requireLastingStream(config: StreamConfig): void {
+  const isCapped = config.max_bytes > 0 || config.max_msgs > 0;
   const faults = [
     config.storage !== StorageType.File && "is kept in memory",
     config.persist_mode === PersistMode.Async && "is written to disk only after it answers",
-    config.max_age > 0 && "drops what is old",
+    (config.max_age > 0 || (isCapped && config.discard !== DiscardPolicy.New)) &&
+      "drops what is old",
   ].filter((fault) => fault !== false);
   if (faults.length === 0) return;
   throw new BusError(

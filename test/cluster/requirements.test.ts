@@ -62,6 +62,7 @@ test.for([
   [{ storage: "memory" }, "is kept in memory"],
   [{ persist_mode: "async" }, "is written to disk only after it answers"],
   [{ max_age: 600e9 }, "drops what is old"],
+  [{ max_bytes: 1e6, discard: "old" }, "drops what is old"],
 ])("a bucket made with %j is refused", async ([settings, fault]) => {
   const servers = (await outsideNats(world)).url;
   const connection = await connect({ servers });
