@@ -204,10 +204,9 @@ export class NatsBackend implements Backend {
 
   private async open(named: z.infer<typeof identity>): Promise<Store> {
     const bucket = bucketOf(named);
-    const [journal, snapshots] = await Promise.all([
-      this.buckets.keys(bucket, STORE_BYTES),
-      this.buckets.snapshots(bucket, STORE_BYTES),
-    ]);
+    // One after the other, as each may be sized by the room that is left.
+    const journal = await this.buckets.keys(bucket, STORE_BYTES);
+    const snapshots = await this.buckets.snapshots(bucket, STORE_BYTES);
     return new NatsStore(
       named,
       journal,
