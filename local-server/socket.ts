@@ -159,7 +159,7 @@ export class HomeSocket {
   }
 
   private work(client: Client, request: Work): void {
-    const { id, thread, cwd, userHome, conversations, pid, holds } = request;
+    const { id, thread, cwd, userHome, conversations, pid, holds, network } = request;
     const open: Open = { cancelled: false };
     client.calls.set(id, open);
     const signal = (): AbortSignal => {
@@ -176,6 +176,7 @@ export class HomeSocket {
       conversations,
       pid,
       holds,
+      network,
       program: STANDALONE_PROGRAM,
       files: nodeFiles(cwd, userHome),
       signal,

@@ -21,7 +21,7 @@ export class SocketTransport implements Transport {
   }
 
   async send(
-    { thread, cwd, userHome, conversations, pid, holds }: Origin,
+    { thread, cwd, userHome, conversations, pid, holds, network }: Origin,
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
@@ -38,6 +38,7 @@ export class SocketTransport implements Transport {
         conversations,
         pid,
         holds,
+        network,
         op,
         input,
       } as const;

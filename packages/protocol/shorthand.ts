@@ -20,7 +20,8 @@ export function shortenRequest(
     request.cwd === last.cwd &&
     request.userHome === last.userHome &&
     request.conversations === last.conversations &&
-    request.holds === last.holds;
+    request.holds === last.holds &&
+    request.network === last.network;
   return same ? [request.id, request.op, request.input] : request;
 }
 

@@ -20,6 +20,7 @@ const origin = {
   conversations: z.array(z.string()).optional(),
   pid: z.int().optional(),
   holds: z.array(z.string()).optional(),
+  network: z.record(z.string(), z.string()).optional(),
 };
 
 const socketRequest = z.discriminatedUnion("type", [
@@ -62,8 +63,21 @@ export function mismatchOf({
 export function readSocketRequest(line: string, lastCall?: CallRequest): SocketRequest {
   if (lastCall && line.startsWith("[")) {
     const [id, op, input] = parseJson(compiled(shortCall), line, "the request");
-    const { type, protocol, thread, cwd, userHome, conversations, pid, holds } = lastCall;
-    return { type, id, protocol, thread, cwd, userHome, conversations, pid, holds, op, input };
+    const { type, protocol, thread, cwd, userHome, conversations, pid, holds, network } = lastCall;
+    return {
+      type,
+      id,
+      protocol,
+      thread,
+      cwd,
+      userHome,
+      conversations,
+      pid,
+      holds,
+      network,
+      op,
+      input,
+    };
   }
   try {
     return parseJson(compiled(socketRequest), line, "the request");
