@@ -8,7 +8,7 @@ import { UnreadableStore } from "./store.ts";
 // A batch is a header line, then one delta as JSON, or one part of it when the delta is large.
 // A snapshot is a header line, then deltas, one a line.
 
-export const JOURNAL_FORMAT = 1;
+export const JOURNAL_FORMAT = 2;
 const NEWLINE = 10;
 const RECORDS_PER_LINE = 500;
 
