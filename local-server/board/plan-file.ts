@@ -1,21 +1,26 @@
 import type { TypedStep } from "../../packages/core/board/graph.ts";
+import { attempt } from "../../packages/core/errors.ts";
 import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
 import { excerpt } from "../../packages/core/text.ts";
+import { parseInput } from "../../packages/protocol/input.ts";
 import { taskSteps } from "../../packages/protocol/operations/task-fields.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
+import { readJson } from "../../packages/protocol/parse.ts";
 import { type CallerFiles, readText } from "../files/caller-files.ts";
 
-/** Reads a JSON array of tasks, or one task on each line. */
+/** Reads a JSON array of tasks, one task, or one task on each line. */
 export async function readPlan(files: CallerFiles, typed: string): Promise<TypedStep[]> {
   const file = excerpt(typed);
   const text = await readText(files, typed, LIMITS.frameBytes);
   if (text === null) throw pastLimit(file, LIMITS.frameBytes, "bytes (1 MiB)");
-  if (text.trimStart().startsWith("[")) return parseJson(taskSteps, text, file);
-  return text
-    .split("\n")
-    .flatMap((line, index) =>
-      line.trim() === ""
-        ? []
-        : [parseJson(taskSteps.element, line, `line ${index + 1} of ${file}`)],
-    );
+  const lines = text.split(/\r\n?|\n/);
+  const first = lines.find((line) => line.trim() !== "")?.trim();
+  if (!first?.startsWith("{") || attempt(() => JSON.parse(first)) === undefined) {
+    return [readJson(lines.join("\n"), file)]
+      .flat()
+      .map((task, index) => parseInput(taskSteps.element, task, `task ${index + 1} of ${file}`));
+  }
+  return lines.flatMap((line, index) => {
+    const what = `line ${index + 1} of ${file}`;
+    return line.trim() === "" ? [] : [parseInput(taskSteps.element, readJson(line, what), what)];
+  });
 }

@@ -1,13 +1,11 @@
-import { Cron } from "croner";
 import { z } from "zod";
 import { add } from "../../packages/core/board/planning.ts";
-import { BusError, messageOf } from "../../packages/core/errors.ts";
-import { excerpt } from "../../packages/core/text.ts";
 import { recurringTask } from "../../packages/protocol/operations/task-projects.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { Shelf } from "../store/shelf.ts";
 import { type Board, THE_BUS } from "./board.ts";
+import { occurrenceAfter } from "./timing.ts";
 
 const schedule = z.object({
   project: z.string(),
@@ -19,29 +17,12 @@ const schedule = z.object({
 });
 export type Schedule = z.infer<typeof schedule>;
 
-type Timing = Pick<Schedule, "cron" | "timezone">;
-
-function occurrenceAfter({ cron, timezone }: Timing, now: number): number | null {
-  return new Cron(cron, { timezone }).nextRun(new Date(now))?.getTime() ?? null;
-}
-
-/** The first occurrence of a timing as it was typed. */
-export function firstOccurrence(timing: Timing, now: number): number {
-  let why = "it never comes";
-  try {
-    const first = occurrenceAfter(timing, now);
-    if (first !== null) return first;
-  } catch (error) {
-    why = messageOf(error).slice(0, 200);
-  }
-  const typed = `--cron ${excerpt(timing.cron)} in ${excerpt(timing.timezone)}`;
-  throw new BusError("invalid", `${typed} is not a schedule, such as '0 3 * * *' in UTC: ${why}`);
-}
-
 /** Recurring tasks. Occurrences that pass while no server runs make one task between them. */
 export class Schedules {
   private readonly shelf: Shelf<Schedule>;
   private readonly alarm: Alarm;
+  /** At a start, the clock may have been anywhere. */
+  private lastReading = Number.POSITIVE_INFINITY;
 
   constructor(
     private readonly base: Foundation,
@@ -62,7 +43,9 @@ export class Schedules {
 
   put(given: Schedule): void {
     this.shelf.set(`${given.project} ${given.name}`, given);
-    if (given.nextAt !== null) this.alarm.within(given.nextAt - this.base.clock.wall());
+    const now = this.base.clock.wall();
+    this.lastReading = Math.max(this.lastReading, now);
+    this.watch(given, now);
   }
 
   remove({ project, name }: Schedule): void {
@@ -73,17 +56,32 @@ export class Schedules {
     this.alarm.stop();
   }
 
+  /** Also one that has run out, since the clock may yet be set back. */
+  private watch({ nextAt }: Schedule, now: number): void {
+    this.alarm.within((nextAt ?? Number.MAX_SAFE_INTEGER) - now);
+  }
+
   private addWhatIsDue(): void {
     const now = this.base.clock.wall();
+    if (now < this.lastReading) this.bringForward(now);
+    this.lastReading = now;
     for (const known of this.list()) {
       const project = this.board.projects.get(known.project);
-      if (!project || known.nextAt === null) continue;
-      if (known.nextAt > now) {
-        this.alarm.within(known.nextAt - now);
-        continue;
+      if (project && known.nextAt !== null && known.nextAt <= now) {
+        this.board.decide(project, THE_BUS, (step) => add(step, known.task));
+        this.put({ ...known, nextAt: occurrenceAfter(known, now) });
+      } else this.watch(known, now);
+    }
+  }
+
+  /** Undoes what a clock that ran ahead did to each schedule. The last occurrence is not repeated. */
+  private bringForward(now: number): void {
+    for (const known of this.list()) {
+      const nextAt = occurrenceAfter(known, now);
+      const isSooner = nextAt !== null && (known.nextAt === null || nextAt < known.nextAt);
+      if (isSooner && occurrenceAfter(known, nextAt) !== known.nextAt) {
+        this.put({ ...known, nextAt });
       }
-      this.board.decide(project, THE_BUS, (step) => add(step, known.task));
-      this.put({ ...known, nextAt: occurrenceAfter(known, now) });
     }
   }
 }

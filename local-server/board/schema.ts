@@ -36,3 +36,11 @@ export const BOARD_SCHEMA = `
   );
   CREATE TABLE tasks_to_index (batch INTEGER PRIMARY KEY, ids TEXT NOT NULL) STRICT;
 `;
+
+/** Format 1 indexed a run of Chinese, say, as one word. Text beyond Latin is indexed again. */
+export const INDEX_UNSPACED_SCRIPTS = `
+  INSERT INTO tasks_to_index (ids)
+    SELECT json_group_array(rowid) FROM task_text
+    WHERE title || body GLOB '*[' || char(0x300) || '-' || char(0x10FFFF) || ']*'
+    GROUP BY rowid / 256;
+`;

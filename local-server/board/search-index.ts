@@ -1,5 +1,5 @@
 import { facetsOf } from "../../packages/core/board/facets.ts";
-import { withoutMarks } from "../../packages/core/board/relevance.ts";
+import { toIndex } from "../../packages/core/board/relevance.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { commentsOn } from "./comments.ts";
@@ -135,9 +135,7 @@ export class SearchIndex {
       const comments = commentsOn(store, id, task, task.comments ?? 0).map(({ text }) => text);
       const body = [task.description, ...(task.acceptance ?? []), task.evidence, ...comments];
       const facets = [ANY_FACET, ...facetsOf(task)].map(facetToken).join(" ");
-      return [
-        [id, withoutMarks(task.title), withoutMarks(body.filter(Boolean).join("\n")), facets],
-      ];
+      return [[id, toIndex(task.title), toIndex(body.filter(Boolean).join("\n")), facets]];
     });
     store.run(
       `REPLACE INTO task_text (rowid, title, body, facets)

@@ -1,11 +1,13 @@
 import type { Query, Term } from "../../packages/core/board/query.ts";
 import {
+  fromIndex,
   HIT_END,
   HIT_START,
   type Hits,
   scoreOf,
   snippetOf,
 } from "../../packages/core/board/relevance.ts";
+import { intoWords } from "../../packages/core/board/words.ts";
 import { takeTurns } from "../../packages/system/clock.ts";
 import type { Foundation } from "../changes.ts";
 import { idsOf } from "./ids.ts";
@@ -58,7 +60,8 @@ async function newestMatches(
   for (;;) {
     const rows = store.all<Hits & { id: number }>(SQL, values);
     for (const row of rows) {
-      matches.push({ id: row.id, score: scoreOf(row), snippet: snippetOf(row) });
+      const hits = fromIndex(row);
+      matches.push({ id: row.id, score: scoreOf(hits), snippet: snippetOf(hits) });
       values.high = row.id - 1;
     }
     if (rows.length < MATCHES_PER_SLICE || matches.length === RANKED_MATCHES) return matches;
@@ -73,7 +76,7 @@ function expressionOf({ groups, excluded }: Query, columns: string, facetOf: Fac
     const spell = (term: Term): string =>
       "facet" in term
         ? facet(facetOf(term))
-        : `{${within}} : "${term.text.replace(/["\p{Cc}]/gu, " ")}"${term.prefix ? " *" : ""}`;
+        : `{${within}} : "${intoWords(term.text).replace(/["\p{Cc}]/gu, " ")}"${term.prefix ? " *" : ""}`;
     return `(${terms.map(spell).join(" OR ")})`;
   };
   const wanted = groups.map((group) => anyOf(group, columns)).join(" AND ") || facet(ANY_FACET);

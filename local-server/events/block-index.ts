@@ -1,3 +1,4 @@
+import { ignoresCase } from "../../packages/core/resources/overlap.ts";
 import type { StreamName } from "../../packages/protocol/envelope.ts";
 import type { Store } from "../store/store.ts";
 
@@ -38,8 +39,9 @@ export class BlockIndex {
   /** False only if no type in `block` starts with `type`, or no ref is `ref`. */
   mayHave(block: number, type: string | undefined, ref: string | undefined): boolean {
     // The refs are long, and are not read unless they are needed.
+    const found = ref && ignoresCase(ref) ? "instr(lower(refs), lower(?))" : "instr(refs, ?)";
     const sql = `SELECT 1 FROM ${this.table}
-      WHERE block = ? AND (NOT instr(types, ?) OR (? AND NOT instr(refs, ?)))`;
+      WHERE block = ? AND (NOT instr(types, ?) OR (? AND NOT ${found}))`;
     const hasRef = Number(ref !== undefined);
     return !this.store.get(sql, block, `\n${type ?? ""}`, hasRef, `\n${ref}\n`);
   }

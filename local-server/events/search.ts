@@ -1,3 +1,4 @@
+import { ignoresCase } from "../../packages/core/resources/overlap.ts";
 import type { Entry } from "../../packages/protocol/envelope.ts";
 import type { EventPage } from "../../packages/protocol/operations/events.ts";
 import { type Clock, takeTurns } from "../../packages/system/clock.ts";
@@ -22,13 +23,14 @@ export interface Query {
 
 function matcher({ type, ref }: Query): (line: Line) => boolean {
   if (type === undefined && ref === undefined) return () => true;
+  const fold = (text: string): string => (ref && ignoresCase(ref) ? text.toLowerCase() : text);
   // Most lines are ruled out without being parsed.
-  const telltale = ref === undefined ? `"${type}` : JSON.stringify(ref);
+  const telltale = fold(ref === undefined ? `"${type}` : JSON.stringify(ref));
   return (line) => {
-    if (!line.text.includes(telltale)) return false;
+    if (!fold(line.text).includes(telltale)) return false;
     const [, itsType, itsRef] = fieldsOf(line);
     const ofType = type === undefined || itsType === type || itsType.startsWith(`${type}.`);
-    return ofType && (ref === undefined || itsRef === ref);
+    return ofType && (ref === undefined || fold(itsRef ?? "") === fold(ref));
   };
 }
 

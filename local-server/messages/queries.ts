@@ -20,10 +20,21 @@ interface Condition {
   index: string;
 }
 
-function conditionsOf({ refs, sender, recipient, kind, since }: Filter): Condition[] {
+/** The index ignores letter case. That is right for a task's key, and any other is compared again. */
+function aboutOneOf(refs: string[]): Condition {
   const keys = [...new Set(refs)];
+  const oneOf = `IN (${keys.map(() => "?")})`;
+  const test = `ref_key COLLATE NOCASE ${oneOf} AND (ref_key GLOB 'task:*' OR ref_key ${oneOf})`;
+  return {
+    test: `ref_key IS NOT NULL AND ${test}`,
+    values: [...keys, ...keys],
+    index: "messages_by_ref",
+  };
+}
+
+function conditionsOf({ refs, sender, recipient, kind, since }: Filter): Condition[] {
   return [
-    { test: `ref_key IN (${keys.map(() => "?")})`, values: keys, index: "messages_by_ref" },
+    aboutOneOf(refs ?? []),
     { test: "recipient = ?", values: [recipient], index: "messages_by_recipient" },
     { test: "sender = ?", values: [sender], index: "messages_by_sender" },
     { test: "kind = ?", values: [kind], index: "messages_by_kind" },

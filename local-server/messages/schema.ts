@@ -67,3 +67,9 @@ export const MESSAGES_SCHEMA = `
   CREATE INDEX unsure_sends_by_fingerprint ON unsure_sends (fingerprint, tried_at);
   CREATE INDEX unsure_sends_by_time ON unsure_sends (tried_at);
 `;
+
+export const INDEX_REFS_IN_ANY_CASE = `
+  DROP INDEX messages_by_ref;
+  CREATE INDEX messages_by_ref ON messages (ref_key COLLATE NOCASE, created_at)
+    WHERE ref_key IS NOT NULL;
+`;

@@ -1,6 +1,10 @@
-import { BusError } from "../../packages/core/errors.ts";
+import { attempt, BusError } from "../../packages/core/errors.ts";
 import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
-import { composeMessage, type MessageNumber } from "../../packages/core/messages/content.ts";
+import {
+  composeMessage,
+  fieldsOf,
+  type MessageNumber,
+} from "../../packages/core/messages/content.ts";
 import type { Kind } from "../../packages/core/messages/kinds.ts";
 import { label } from "../../packages/core/messages/wording.ts";
 import { BUS_SENDER, formatAddress, isRemote, parseAddress } from "../../packages/core/names.ts";
@@ -101,10 +105,10 @@ async function acknowledge(
       `there is no message ${label(number)} on this server. See: ${hint}`,
     );
   }
-  const recipient = asked.sender;
-  if (recipient === BUS_SENDER) {
-    throw new BusError("invalid", `${label(number)} is a notice from the bus, which takes no ack`);
-  }
+  const recipient =
+    asked.sender === BUS_SENDER
+      ? (named[0] ?? claimantIn(asked, call) ?? BUS_SENDER)
+      : asked.sender;
   if (named.some((address) => address !== recipient)) {
     throw new BusError(
       "invalid",
@@ -120,7 +124,8 @@ async function acknowledge(
         .catch((error: unknown) => unlessGone(error, asked))
     : [];
   const message = relayed ?? mailbox.add({ ...ack, recipient });
-  if (!relayed && !threads.isActive(recipient)) {
+  if (recipient === BUS_SENDER) mailbox.advance(message, "read");
+  else if (!relayed && !threads.isActive(recipient)) {
     mailbox.advance(message, "failed");
     call.notes.push(
       `${recipient} is gone or out of reach, so it will not see the answer, but ${label(number)} is closed`,
@@ -128,6 +133,13 @@ async function acknowledge(
   }
   mailbox.advance(asked, "answered");
   return message;
+}
+
+/** The thread that wants the claim which a notice is about. Its address starts the reason. */
+function claimantIn(notice: Message, call: Call): string | undefined {
+  const reason = notice.kind === "claim" ? (fieldsOf(notice).reason ?? "") : "";
+  const [, claimant] = /^(\S+) (?:is waiting for|tried to claim) /.exec(reason) ?? [];
+  return claimant && attempt(() => foldAddress(claimant, call));
 }
 
 function unlessGone(error: unknown, asked: Message): Message[] {

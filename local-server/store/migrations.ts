@@ -1,10 +1,10 @@
 import { BusError } from "../../packages/core/errors.ts";
 import type { Database } from "../../packages/system/sqlite.ts";
 import { API_SCHEMA } from "../api/schema.ts";
-import { BOARD_SCHEMA } from "../board/schema.ts";
+import { BOARD_SCHEMA, INDEX_UNSPACED_SCRIPTS } from "../board/schema.ts";
 import { CLAIMS_SCHEMA } from "../claims/schema.ts";
 import { EVENTS_SCHEMA } from "../events/schema.ts";
-import { MESSAGES_SCHEMA } from "../messages/schema.ts";
+import { INDEX_REFS_IN_ANY_CASE, MESSAGES_SCHEMA } from "../messages/schema.ts";
 
 const BASE_SCHEMA = `
   CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
@@ -23,6 +23,11 @@ const BASE_SCHEMA = `
 /** A file's `user_version` counts the entries that it has had. A released entry never changes. */
 const MIGRATIONS: string[] = [
   [BASE_SCHEMA, API_SCHEMA, MESSAGES_SCHEMA, CLAIMS_SCHEMA, EVENTS_SCHEMA, BOARD_SCHEMA].join(""),
+  [
+    // Format 2.
+    INDEX_UNSPACED_SCRIPTS,
+    INDEX_REFS_IN_ANY_CASE,
+  ].join(""),
 ];
 
 export const DATABASE_FORMAT = MIGRATIONS.length;

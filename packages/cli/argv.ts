@@ -109,12 +109,13 @@ function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
     }
     if (flag.refusal !== undefined) refuse(flag.refusal);
     if (flag.type === "toggle" && token.value !== undefined) refuse(`${flag.name} takes no value`);
+    if (flag.type !== "toggle" && token.value === undefined) refuse(`${flag.name} needs a value`);
+    const [word = ""] = token.inlineValue ? [] : (token.value?.split("=") ?? []);
     if (
-      flag.type !== "toggle" &&
-      (token.value === undefined ||
-        (!token.inlineValue && /^--[a-z][\w-]*(?:=|$)/.test(token.value)))
+      /^--(?:json|help)$/.test(word) ||
+      (word.startsWith("--") && named.some(({ name }) => name === word))
     ) {
-      refuse(`${flag.name} needs a value. For one that starts with --, write ${flag.name}=VALUE`);
+      refuse(`${flag.name} needs a value. For one that is a flag too, write ${flag.name}=VALUE`);
     }
     assign(input, flag, token.value ?? "");
   }

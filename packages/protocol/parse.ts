@@ -1,12 +1,15 @@
 import type { z } from "zod";
 import { BusError } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
+import { jsonFaultIn } from "./json-fault.ts";
 
 /** Parses `value`, or refuses it with the field at fault. */
 export function parseAs<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
-  const [issue] = parsed.error.issues;
+  const { issues } = parsed.error;
+  // A misspelt field is also a missing one, and its spelling is the cause.
+  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
   const field = issue?.path.length ? `${issue.path.join(".")}: ` : "";
   const detail = oneLine(`${field}${issue?.message}`.slice(0, 300));
   throw new BusError("invalid", `${what} is not valid: ${detail}`);
@@ -16,8 +19,7 @@ export function readJson(text: string, what: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    // The parser's own message quotes the input, which may hold a token.
-    throw new BusError("invalid", `${what} is not JSON`);
+    throw new BusError("invalid", `${what} is not JSON: ${jsonFaultIn(text)}`);
   }
 }
 

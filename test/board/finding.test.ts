@@ -36,6 +36,7 @@ test.each([
   ["docs OR menu state:done", [4]],
   ["limit -docs", [1]],
   ["-is:open", [4]],
+  ["state:canceled OR state:Done", [4]],
   ["kind:bug OR label:API", [3, 1]],
   ["priority:high", [1]],
   ["assignee:w", [3]],
@@ -44,6 +45,20 @@ test.each([
 ])("the search %s finds %j", async (query, found) => {
   const { plan } = await stocked();
   expect(keysOf(await plan("search", { query }))).toEqual(found);
+});
+
+test.each([
+  ["登录", "修复用户登录失败的问题", "修复用户«登录»失败的问题"],
+  ["猫", "黑猫", "黑«猫»"],
+  ["webpack", "升级webpack到最新版本", "升级«webpack»到最新版本"],
+  ["サーバー", "ＡＰＩｻｰﾊﾞｰのバグ", "API«サーバー»のバグ"],
+  ["로그인", "로그인을 수정".normalize("NFD"), "«로그인»을 수정"],
+  ["ระบบ", "เข้าสู่ระบบใหม่", "เข้าสู่«ระบบ»ใหม่"],
+])("%s is found inside %s", async (query, title, snippet) => {
+  const { plan, add } = await openBoard();
+  await add({ title });
+  await add({ title: "录登 バーサー 인그로" });
+  expect((await plan("search", { query })).tasks).toMatchObject([{ key: "AG-1", snippet }]);
 });
 
 test("a search has snippets and pages, and sees every earlier change", async () => {

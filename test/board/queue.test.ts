@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { PRIORITIES } from "../../packages/core/board/task.ts";
 import { HOUR, MINUTE, SECOND } from "../../packages/core/duration.ts";
 import { openBoard, refused } from "./in-process.ts";
@@ -215,4 +215,35 @@ test("a schedule adds a task at each occurrence, and one for all that it missed"
   await plan("schedule.remove", { project: "AG", name: "hourly" });
   await pass(2 * HOUR);
   expect(await count()).toBe(3);
+});
+
+test.each([
+  [{ timezone: "BST" }, "name the zone by a place"],
+  [{ timezone: "est" }, "name the zone by a place"],
+  [{ cron: "0 9 * * ? *" }, "EventBridge"],
+  [{ cron: "cron(0 9 ? * MON-FRI *)" }, "EventBridge"],
+  [{ cron: "0 0 9 ? * 2-6" }, "Quartz"],
+  [{ cron: "0 9 */2 * MON" }, "Restrict only one"],
+])("the schedule %j would be misread, and is refused", async (timing, cause) => {
+  const { plan } = await openBoard();
+  const schedule = { project: "AG", name: "s", title: "t", cron: "0 0 9 ? * TUE#1" };
+  await refused(plan("schedule.add", { ...schedule, ...timing }), "invalid", cause);
+  expect((await plan("schedule.add", schedule)).next).toBe("2027-03-02T09:00:00.000Z");
+});
+
+test.each([false, true])("a schedule recovers from a wrong clock (restart: %s)", async (stops) => {
+  const { plan, pass, restart } = await openBoard();
+  const count = async () => (await plan("list")).tasks.length;
+  await plan("schedule.add", { project: "AG", name: "s", title: "t", cron: "0 * * * *" });
+  vi.setSystemTime(new Date("2028-03-01T12:10Z"));
+  await pass(10_000);
+  expect(await count()).toBe(1);
+  vi.setSystemTime(new Date("2027-03-01T12:10Z"));
+  if (stops) restart();
+  await pass(HOUR);
+  expect(await count()).toBe(2);
+  // A small step back does not repeat 13:00.
+  vi.setSystemTime(new Date("2027-03-01T12:55Z"));
+  await pass(HOUR);
+  expect(await count()).toBe(2);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { encode } from "../../local-server/board/across/packets.ts";
 import { BOARD_LIMITS } from "../../packages/core/board/task.ts";
+import { DAY } from "../../packages/core/duration.ts";
 import { openBoard, refused } from "./in-process.ts";
 
 type Board = Awaited<ReturnType<typeof openBoard>>;
@@ -50,6 +51,12 @@ test.each([
   [{ a: {}, b: { when: "a.verdict!=no" } }, "invalid", "Only = compares"],
   [{ a: {}, b: { when: "a.count>=3" } }, "invalid", "Only = compares"],
   [{ a: {}, b: { when: "a.=yes" } }, "invalid", "is not a condition"],
+  [{ a: {}, b: { when: "a.ok=true && a.n=1" } }, "invalid", "with one value"],
+  [{ a: {}, b: { when: "a='yes' or a='maybe'" } }, "invalid", "with one value"],
+  [{ a: {}, b: { when: "a=yes|maybe" } }, "invalid", "with one value"],
+  [{ a: {}, b: { when: "a.count=>3" } }, "invalid", "with one value"],
+  [{ a: {}, b: { when: "a=pass*" } }, "invalid", "with one value"],
+  [{ a: {}, b: { when: 'a.o["y"]=1' } }, "invalid", "is not a condition"],
   [{ a: {}, A: {} }, "invalid", "two tasks are named"],
   [{ a: {}, undo: { compensates: "a" }, b: { blocked_by: ["undo"] } }, "invalid", "may never run"],
 ])("%j adds nothing", async (steps, code, text) => {
@@ -93,6 +100,46 @@ test.each([
   const keys = await addSteps(board, { a: {}, b: { when } });
   await board.finish(keys.a, { n: 1, s: "1", o: { x: null, y: [2] } });
   expect(await board.stateOf(keys.b)).toBe(state);
+});
+
+test.each([
+  ["a.verdict == 'approved'", { verdict: "approved" }, "ready"],
+  ["a.verdict=“approved”", { Verdict: "Approved\n" }, "ready"],
+  ["a.result.verdict=approved", { verdict: "approved" }, "ready"],
+  ["a.result=ok", "ok", "ready"],
+  ["a.result=ok", { result: "bad" }, "cancelled"],
+  ["a.verdict=approved", '{"verdict":"approved"}', "ready"],
+  ["a.checks[0].ok=True", { checks: [{ ok: true }] }, "ready"],
+  ["a='yes, or no'", "yes, or no", "ready"],
+  ["a.verdict=approved", { verdict: "rejected", was: "approved" }, "cancelled"],
+  ["a.error=timeout", { ok: true }, "cancelled"],
+  ["a.verdit=approved", { verdict: "approved" }, "blocked"],
+  ["a=approved", { verdict: "approved" }, "blocked"],
+  ["a=true", { passed: true }, "blocked"],
+  ["a.state=done", undefined, "blocked"],
+])("%s is read as it was meant: on %j its step is %s", async (when, result, state) => {
+  const board = await openBoard();
+  const keys = await addSteps(board, { a: {}, b: { when } });
+  await board.finish(keys.a, result);
+  expect(await board.stateOf(keys.b)).toBe(state);
+});
+
+test("a condition that looks in the wrong place holds up what follows, until someone decides", async () => {
+  const board = await openBoard();
+  const keys = await addSteps(board, { a: {}, b: { when: "a=ok" }, c: { blocked_by: ["b"] } });
+  expect(await drain(board, { a: { tests: "ok" } })).toEqual(["a"]);
+  board.restart();
+  await board.plan("move", { key: keys.b, state: "ready" });
+  expect(await drain(board)).toEqual(["b", "c"]);
+});
+
+test("a workflow is added again harmlessly after its start has passed", async () => {
+  const board = await openBoard();
+  const steps = { a: { unique_key: "a", delay: "2027-03-02" } };
+  const keys = await addSteps(board, steps);
+  board.restart(3 * DAY);
+  expect(await addSteps(board, steps)).toEqual(keys);
+  await refused(board.add({ delay: "2027-03-02" }), "invalid", "has passed");
 });
 
 test("results beyond what a lease carries are marked as omitted", async () => {

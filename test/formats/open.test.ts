@@ -7,6 +7,7 @@ import { WebSocket } from "ws";
 import { migrate } from "../../local-server/store/migrations.ts";
 import { downFrame } from "../../packages/protocol/link.ts";
 import { type Database, openDatabase } from "../../packages/system/sqlite.ts";
+import { InProcess } from "../events/in-process.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
 import { mailOf, untilState } from "../operating/support.ts";
 import { worldForTest } from "../support/lifetime.ts";
@@ -22,9 +23,12 @@ beforeEach(() => {
 
 const fixtures = Fixture.all();
 
-test("the newest fixture has this release's formats, and is not overwritten by accident", async () => {
+test("the newest fixture is of this release, and is not overwritten by accident", async () => {
   const newest = fixtures.at(-1);
-  expect(newest?.manifest.formats, "write new ones with: npm run fixtures").toEqual(FORMATS);
+  // Formats rise ahead of the release that brings them, which says so in the changelog.
+  if (!/^## Unreleased$/m.test(readFileSync(join(ROOT, "CHANGELOG.md"), "utf8"))) {
+    expect(newest?.manifest.formats, "write new ones with: npm run fixtures").toEqual(FORMATS);
+  }
   const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   expect(newest?.release, "write new ones with: npm run fixtures").toBe(version);
   const make = spawn(process.execPath, ["--import", "tsx", "test/formats/make.ts"], { cwd: ROOT });
@@ -65,6 +69,21 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     };
     const old = openDatabase(world.file("old.db", fixture.bytes("home.db.gz")));
     expect(schemaOf(old), "a released migration was edited").toEqual(schemaOf(openDatabase()));
+  });
+
+  test("a word inside Chinese text that it indexed is found", async () => {
+    const db = openDatabase(world.file("old.db", fixture.bytes("home.db.gz")));
+    // The fixture has no such text, so a task gets one as that release would have stored it.
+    const { id, title } = db.prepare("SELECT rowid AS id, title FROM task_text").get();
+    const retitle =
+      "UPDATE tasks SET task = replace(task, json_quote(?), json_quote(?)) WHERE id = ?";
+    db.prepare(retitle).run(title, "修复用户登录失败", id);
+    db.prepare("UPDATE task_text SET title = ? WHERE rowid = ?").run("修复用户登录失败", id);
+    db.exec("DELETE FROM tasks_to_index; DELETE FROM meta WHERE key = 'relay'");
+    const running = new InProcess(db);
+    world.onClose(() => running.close());
+    const { tasks } = await running.bus.call("task.search", { query: "登录" });
+    expect(tasks).toMatchObject([{ snippet: "修复用户«登录»失败" }]);
   });
 
   test("its home and journal give the same answers, and work goes on", async () => {

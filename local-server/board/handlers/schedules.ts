@@ -8,7 +8,8 @@ import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts"
 import type { scheduleOperations } from "../../../packages/protocol/operations/task-projects.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { atProject } from "../calls.ts";
-import { firstOccurrence, type Schedule } from "../schedules.ts";
+import type { Schedule } from "../schedules.ts";
+import { firstOccurrence } from "../timing.ts";
 
 function scheduleView({ project, name, cron, timezone, task, nextAt }: Schedule): ScheduleView {
   return {

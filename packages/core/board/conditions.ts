@@ -1,37 +1,103 @@
 import { canonicalJson } from "../canonical-json.ts";
 import { attempt, BusError } from "../errors.ts";
 import { boundedText, LIMITS } from "../limits.ts";
-import { excerpt } from "../text.ts";
+import { excerpt, unquote } from "../text.ts";
 import type { Condition, Task } from "./task.ts";
 
 export interface TypedCondition extends Omit<Condition, "blocker"> {
   reference: string;
 }
 
+const FIELD = /^[^[\]"'`(){}|&*]+$/;
+const ONE_QUOTED_TEXT = /^(?:'[^']*'|`[^`]*`|“[^”]*”|‘[^’]*’)$/;
+/** Operators, lists, patterns, templates and stray quotes: none would ever equal a result. */
+const EXPRESSION = /^[<>~!$/[{("'`“‘]|[=|&,;*]|\s(?:and|or|AND|OR)\s|["'`”’}]$/;
+/** What other workflow languages put before a result's fields. */
+const RESULT = /^(?:result|outputs?)$/i;
+/** A question about how a step ended, and not about its result. */
+const ABOUT_STATE =
+  /^(?:state|status|outcome|result|)=(?:done|success|succeeded|completed?|finished|failed|failure)$/;
+
 /** Reads `STEP=VALUE`, or `STEP.field.field=VALUE`. */
 export function parseCondition(text: string): TypedCondition {
   const typed = boundedText("--when", text, LIMITS.reasonChars);
-  const [, subject, equals] = /^([^=!<>~]+)={1,3}([^=].*)$/s.exec(typed) ?? [];
-  const [reference, ...path] = subject?.trim().split(".") ?? [];
-  if (reference && equals && !path.includes("")) return { reference, path, equals: equals.trim() };
-  throw new BusError(
-    "invalid",
-    `--when ${excerpt(text)} is not a condition. Only = compares: write it like AG-1=yes or AG-1.verdict=approved`,
-  );
-}
-
-/** A text matches as it is or in JSON's quotes, and any other value as JSON. */
-export function holds({ path, equals }: Condition, blocker: Task): boolean {
-  let value = blocker.result;
-  for (const field of path) {
-    const fields = typeof value === "object" && value !== null ? Object.entries(value) : [];
-    value = fields.find(([name]) => name === field)?.[1];
+  const refuse = (why: string): BusError =>
+    new BusError("invalid", `--when ${excerpt(text)} is not a condition. ${why}`);
+  const [, subject = "", equals] = /^([^=!<>~]+)={1,3}\s*([^=\s].*)$/s.exec(typed) ?? [];
+  const [reference, ...path] = subject
+    .replace(/\[(\d+)\]/g, ".$1")
+    .split(".")
+    .map((name) => name.trim());
+  if (!reference || !equals || !path.every((name) => FIELD.test(name))) {
+    throw refuse("Only = compares: write it like AG-1=yes or AG-1.verdict=approved");
   }
-  return blocker.state === "done" && (value === equals || isJsonOf(value, equals));
+  if (EXPRESSION.test(equals) && !ONE_QUOTED_TEXT.test(equals) && jsonIn(equals) === undefined) {
+    throw refuse(
+      'It compares with one value, and has no "and", "or", list or pattern: have the step answer the question in its result. If that is all one text, put it in quotes',
+    );
+  }
+  return { reference, path, equals };
 }
 
-function isJsonOf(value: unknown, text: string): boolean {
-  return attempt(() => canonicalJson(value) === canonicalJson(JSON.parse(text))) ?? false;
+/**
+ * Whether a closed blocker meets a condition. It is `unclear` where the condition seems to look in
+ * the wrong place: skipping the step would let those after it run.
+ */
+export function judge(condition: Condition, blocker: Task): "met" | "unmet" | "unclear" {
+  if (blocker.state !== "done") return "unmet";
+  const { path, equals } = condition;
+  const { result } = blocker;
+  const value = valueAt(result, path);
+  if (matches(value, equals)) return "met";
+  if (value !== undefined && !isObject(value)) return "unmet";
+  // That some other field is `true` or `0` says little, unless it lies within the one that was named.
+  const misplaced =
+    ABOUT_STATE.test(fold(`${path.join(".")}=${unquote(equals)}`)) ||
+    partsOf(value).some((part) => matches(part, equals)) ||
+    partsOf(result).some((part) => typeof part === "string" && matches(part, equals));
+  return misplaced ? "unclear" : "unmet";
+}
+
+function valueAt(result: unknown, path: string[]): unknown {
+  let value = result;
+  for (const [depth, wanted] of path.entries()) {
+    // A worker may hand in its JSON as a text.
+    const holder = typeof value === "string" ? jsonIn(value) : value;
+    const fields = isObject(holder) ? Object.entries(holder) : [];
+    const field =
+      fields.find(([name]) => name === wanted) ??
+      fields.find(([name]) => fold(name) === fold(wanted));
+    if (field || depth > 0 || !RESULT.test(wanted)) value = field?.[1];
+  }
+  return value;
+}
+
+/** A text matches in any letter case and any quotes, and any other value as JSON. */
+function matches(value: unknown, equals: string): boolean {
+  const json = jsonIn(/^(?:true|false|null)$/i.test(equals) ? equals.toLowerCase() : equals);
+  if (typeof value !== "string") {
+    return (
+      value !== undefined && json !== undefined && canonicalJson(value) === canonicalJson(json)
+    );
+  }
+  const readings = [equals, typeof json === "string" ? json : unquote(equals)];
+  return readings.some((reading) => fold(reading) === fold(value));
+}
+
+function partsOf(value: unknown): unknown[] {
+  return isObject(value) ? Object.values(value).flatMap(partsOf) : [value];
+}
+
+function isObject(value: unknown): value is object {
+  return typeof value === "object" && value !== null;
+}
+
+function jsonIn(text: string): unknown {
+  return attempt(() => JSON.parse(text));
+}
+
+function fold(text: string): string {
+  return text.trim().toLowerCase().normalize();
 }
 
 export function spellCondition(blocker: string, { path, equals }: Condition): string {

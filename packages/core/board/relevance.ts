@@ -1,3 +1,5 @@
+import { intoWords, WORD_BREAK } from "./words.ts";
+
 /** What the index puts around each hit. No indexed text has these. */
 export const HIT_START = "\u0001";
 export const HIT_END = "\u0002";
@@ -11,8 +13,12 @@ export interface Hits {
   body: string;
 }
 
-export function withoutMarks(text: string): string {
-  return text.replaceAll(HIT_START, " ").replaceAll(HIT_END, " ");
+export function toIndex(text: string): string {
+  return intoWords(text.replaceAll(HIT_START, " ").replaceAll(HIT_END, " "));
+}
+
+export function fromIndex({ title, body }: Hits): Hits {
+  return { title: title.replaceAll(WORD_BREAK, ""), body: body.replaceAll(WORD_BREAK, "") };
 }
 
 /**

@@ -1,4 +1,4 @@
-import { holds, spellCondition } from "./conditions.ts";
+import { judge, spellCondition } from "./conditions.ts";
 import { blockersFor } from "./links.ts";
 import { enter, membersOf } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
@@ -19,9 +19,15 @@ export function settle(step: BoardStep): void {
 function skipUnlessWanted(step: BoardStep, task: Task): void {
   const { number, condition, state, openBlockers } = task;
   if (!condition || state !== "ready" || openBlockers) return;
-  if (holds(condition, step.get(condition.blocker))) return;
+  const verdict = judge(condition, step.get(condition.blocker));
+  if (verdict === "met") return;
   const wanted = spellCondition(`${step.tasks.key}-${condition.blocker}`, condition);
-  enter(step, number, "cancelled", { reason: `skipped: it runs only on ${wanted}` }, "skipped");
+  if (verdict === "unmet") {
+    enter(step, number, "cancelled", { reason: `skipped: it runs only on ${wanted}` }, "skipped");
+    return;
+  }
+  const reason = `${wanted} seems to look in the wrong place, as it reads only that step's result. Move this to ready to run it, or to cancelled to skip it`;
+  enter(step, number, "blocked", { reason, condition: undefined });
 }
 
 function compensate(step: BoardStep, members: Task[]): void {

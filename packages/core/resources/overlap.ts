@@ -13,10 +13,15 @@ export function placeOf(resource: Resource): string[] {
   return resource.extent ? literalPart(resource).split("/") : [familyOf(resource.key)];
 }
 
-/** PR 7 of every repository is one family. So are `mx-1` and `MX-1`, as trackers read them. */
+/** PR 7 of every repository is one family. So are `mx-1` and `MX-1`. */
 function familyOf(key: string): string {
   if (key.startsWith("pr:")) return key.slice(Math.max(key.indexOf("#"), 2) + 1);
-  return key.startsWith("task:") ? key.toLowerCase() : key;
+  return ignoresCase(key) ? key.toLowerCase() : key;
+}
+
+/** Trackers read a task's key in any letter case. */
+export function ignoresCase(key: string): boolean {
+  return key.startsWith("task:");
 }
 
 /** A bare `pr:7` is PR 7 of any repository. */

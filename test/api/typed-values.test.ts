@@ -1,0 +1,72 @@
+import { expect, onTestFinished, test } from "vitest";
+import { parseArgv } from "../../packages/cli/argv.ts";
+import { readJson } from "../../packages/protocol/parse.ts";
+import { InProcess } from "../events/in-process.ts";
+
+async function openServer() {
+  const running = new InProcess();
+  onTestFinished(() => running.close());
+  const [a, b] = [running.bus.as("a"), running.bus.as("b")];
+  await b.call("claims", {});
+  return { a, b };
+}
+
+test.each([
+  ['[\n{"a":1},\n]', "a comma has nothing after it, at line 3, column 1"],
+  ['{"a":1,}', "a comma has nothing after it, at column 8"],
+  ['{\n  // mine\n  "a":1}', "it has a comment, at line 2, column 3"],
+  ["{'a':1}", 'a text needs plain " quotes, at column 2'],
+  ['{"token":secret}', 'a word needs " quotes, at column 10'],
+  ['{"a":1\n "b":2}', "a comma or a colon is missing, at line 2, column 2"],
+  ['"C:\\Users"', "a backslash must be doubled, at column 5"],
+  ['{"a":[1,2\n', "it ends too soon"],
+])("the fault in %j is named and placed, and not quoted", (text, fault) => {
+  expect(() => readJson(text, "it")).toThrow(new RegExp(`^it is not JSON: ${fault}$`));
+});
+
+test("a value may start with --, unless it is a flag of its verb", () => {
+  const claim = (reason: string) => parseArgv(["claim", "lock:a", "--reason", reason], "bus");
+  expect(claim("--no-verify")).toMatchObject({ input: { reason: "--no-verify" } });
+  for (const flag of ["--wait", "--ttl=5m", "--json"]) {
+    expect(() => claim(flag)).toThrow("--reason needs a value");
+  }
+});
+
+test("a task's messages and events are found in any letter case, and a branch's are not", async () => {
+  const { a } = await openServer();
+  for (const ref of ["task:API-30", "task:api-30", "branch:Main", "branch:main"]) {
+    await a.call("note", { to: "b", ref, body: "x" });
+  }
+  // Closes the first block of the stream, which is then found through its index.
+  await Promise.all(Array.from({ length: 1_024 }, () => a.call("publish", { type: "noise" })));
+  for (const [ref, found] of [
+    ["task:Api-30", ["task:API-30", "task:api-30"]],
+    ["branch:main", ["branch:main"]],
+  ] as const) {
+    expect((await a.call("log", { ref })).map((row) => row.ref)).toEqual(found);
+    const { entries } = await a.call("events", { ref });
+    expect(entries.map(({ envelope }) => envelope.ref)).toEqual(found);
+  }
+});
+
+test("a pull request needs no pr: where it names its repository", async () => {
+  const { a } = await openServer();
+  await a.call("merge-ready", { to: "b", ref: "https://github.com/acme/api/pull/9", gate: "ok" });
+  expect(await a.call("log", { ref: "acme/api#9" })).toHaveLength(1);
+});
+
+test("an ack of a notice goes to the thread that wants the claim, or else just closes it", async () => {
+  const { a, b } = await openServer();
+  await a.call("claim", { resource: "lock:x", reason: "mine" });
+  await b.call("claim", { resource: "lock:x", reason: "too", wait: true });
+  const [wanted] = await a.call("recv", {});
+  await a.call("ack", { ack_of: wanted.seq, answer: "two minutes" });
+  await a.call("release", { resource: "lock:x" });
+  const [answer, granted] = await b.call("recv", {});
+  expect(answer.text).toContain("two minutes");
+  await b.call("ack", { ack_of: granted.seq, answer: "thanks" });
+  expect((await b.call("log", {})).slice(-2)).toMatchObject([
+    { seq: granted.seq, state: "answered" },
+    { to_addr: "bus", state: "read" },
+  ]);
+});
