@@ -8,9 +8,9 @@ import {
   schemaOf,
 } from "../packages/protocol/catalogue.ts";
 import { splitKey } from "../packages/protocol/commands.ts";
+import { parseInput } from "../packages/protocol/input.ts";
 import type { Answer, Outcome, Success } from "../packages/protocol/operation.ts";
 import { isOwnKey } from "../packages/protocol/own-key.ts";
-import { parseAs } from "../packages/protocol/parse.ts";
 import { isSafeToRepeat } from "../packages/protocol/repeats.ts";
 import { inlineFiles } from "./api/inline-files.ts";
 import { once } from "./api/once.ts";
@@ -63,7 +63,7 @@ function admit(name: OperationName, given: unknown, call: Call): Success | Promi
     throw new BusError("forbidden", `${name} is refused: ${why}. Run it on the server`);
   }
   const { key, fields } = splitKey(given ?? {});
-  const input = parseAs(schemaOf(name), fields, `the input of ${name}`);
+  const input = parseInput(schemaOf(name), fields, `the input of ${name}`);
   const isKeyless = key === undefined || (isOwnKey(key) && isSafeToRepeat(name));
   if (isKeyless || access === "read") return perform(name, input, call);
   // What a file holds is content, and its name is not.

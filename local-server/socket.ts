@@ -171,6 +171,7 @@ export class HomeSocket {
       if (open.cancelled || this.draining) open.aborter.abort();
       return open.aborter.signal;
     };
+    const files = nodeFiles(cwd, userHome);
     const caller: Caller = {
       thread,
       conversations,
@@ -178,9 +179,10 @@ export class HomeSocket {
       holds,
       network,
       program: STANDALONE_PROGRAM,
-      files: nodeFiles(cwd, userHome),
+      files,
       signal,
     };
+    if (request.type === "argv") files.piped = request.piped;
     const working: Promise<Ran | Outcome> =
       request.type === "argv"
         ? this.options.run(request.argv, request.key, caller)

@@ -2,8 +2,9 @@ import { posix } from "node:path";
 import { BusError, messageOf } from "../../packages/core/errors.ts";
 import { LIMITS } from "../../packages/core/limits.ts";
 import { bodyTooLong, cleanBody } from "../../packages/core/messages/content.ts";
-import { NO_BODY_FLAG } from "../../packages/core/messages/wording.ts";
 import { excerpt } from "../../packages/core/text.ts";
+import type { Piped } from "../../packages/protocol/socket.ts";
+import { isDescriptor } from "../../packages/system/descriptors.ts";
 
 export interface Found {
   /** With every symlink resolved. */
@@ -18,6 +19,7 @@ export interface CallerFiles {
   userHome: string | null;
   /** Tells other machines' paths apart. Null on this server's own. */
   machine: string | null;
+  piped?: Piped | undefined;
   /** At most `maxBytes` from the start of a file. */
   read(path: string, maxBytes: number): Promise<Uint8Array>;
   find(path: string): Promise<Found | null>;
@@ -42,17 +44,29 @@ export function requireCwd({ cwd }: CallerFiles, path: string): string {
   );
 }
 
+async function readBytes(files: CallerFiles, typed: string, maxBytes: number): Promise<Uint8Array> {
+  const piped = files.piped?.find(({ name }) => name === typed);
+  if (piped) return Buffer.from(piped.text);
+  if (isDescriptor(typed)) {
+    throw new BusError(
+      "invalid",
+      `${excerpt(typed)} is a pipe, which only a flag of the bus command can read: bb does not forward stdin, and nor does a client. Write the text to a file`,
+    );
+  }
+  const path = expandTilde(typed, files);
+  const absolute = posix.isAbsolute(path) ? path : posix.join(requireCwd(files, path), path);
+  return files.read(absolute, maxBytes).catch((error: unknown) => {
+    throw new BusError("invalid", `cannot read ${excerpt(typed)}: ${messageOf(error)}`);
+  });
+}
+
 /** A UTF-8 file that the caller named, or null when it is longer than `maxBytes`. */
 export async function readText(
   files: CallerFiles,
   typed: string,
   maxBytes: number,
 ): Promise<string | null> {
-  const path = expandTilde(typed, files);
-  const absolute = posix.isAbsolute(path) ? path : posix.join(requireCwd(files, path), path);
-  const bytes = await files.read(absolute, maxBytes + 1).catch((error: unknown) => {
-    throw new BusError("invalid", `cannot read ${excerpt(typed)}: ${messageOf(error)}`);
-  });
+  const bytes = await readBytes(files, typed, maxBytes + 1);
   if (bytes.length > maxBytes) return null;
   const notText = new BusError("invalid", `${excerpt(typed)} is not UTF-8 text. Save it as UTF-8`);
   // UTF-16 without a BOM is valid UTF-8, full of NULs.
@@ -68,9 +82,6 @@ export async function readText(
 const BODY_BYTES = 4 * LIMITS.bodyChars + 32 * 1024;
 
 export async function readBody(files: CallerFiles, typed: string): Promise<string> {
-  if (/^(?:-|\/dev\/stdin|\/(?:dev|proc\/self)\/fd\/\d+)$/.test(typed)) {
-    throw new BusError("invalid", `${excerpt(typed)} is a pipe, not a file, and ${NO_BODY_FLAG}`);
-  }
   const source = `the body file ${excerpt(typed)}`;
   const text = await readText(files, typed, BODY_BYTES);
   if (text === null) throw bodyTooLong(source);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { BusError } from "../../packages/core/errors.ts";
+import { attempt, BusError } from "../../packages/core/errors.ts";
 import { excerpt } from "../../packages/core/text.ts";
 import { refusePlaintext } from "../../packages/protocol/transport.ts";
 import { network } from "./route.ts";
@@ -30,8 +30,11 @@ export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] 
   });
 }
 
+const tokenAsJson = z.object({ token: z.string() });
+
+/** Reads what `relay token` prints, with or without `--json`. */
 export function parseToken(text: string, source: string): string {
-  const token = text.trim();
+  const token = (attempt(() => tokenAsJson.parse(JSON.parse(text)).token) ?? text).trim();
   if (/^[\w-]+\.[\w-]+\.[\w-]*$/.test(token) && token.length <= 4096) return token;
   throw new BusError(
     "unauthorized",

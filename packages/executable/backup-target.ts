@@ -1,9 +1,13 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { attempt, BusError } from "../core/errors.ts";
+import { isDescriptor } from "../system/descriptors.ts";
 
 /** Where a backup goes. Only a file that `readBackup` accepts is ever replaced. */
 export function backupTarget(typed: string, readBackup: (file: string) => unknown): string {
+  if (isDescriptor(typed) || typed === "/dev/stdout") {
+    throw new BusError("invalid", "a backup goes to a file, and not to a pipe. Name one");
+  }
   const file = resolve(typed);
   if (!existsSync(dirname(file))) {
     throw new BusError("invalid", `there is no directory ${dirname(file)}. Create it first`);

@@ -6,6 +6,7 @@ import { newOwnKey } from "../protocol/own-key.ts";
 import { SOCKET_PROTOCOL } from "../protocol/versions.ts";
 import { busHome } from "../system/paths.ts";
 import { buildStamp } from "./build-stamp.ts";
+import { readPipes } from "./pipes.ts";
 import { show } from "./show.ts";
 
 /** Has the local server run a command line, prints its answer, and ends the process. */
@@ -15,6 +16,7 @@ export async function forward(argv: string[], executable: string): Promise<never
     protocol: SOCKET_PROTOCOL,
     builtAt: buildStamp.builtAt,
     argv,
+    piped: await readPipes(argv),
     key: newOwnKey(),
   };
   // The caller's own key comes first at the server, and needs no mention.

@@ -8,6 +8,7 @@ import { BusError, type ErrorCode } from "../core/errors.ts";
 import { failureAnswer } from "../protocol/answer.ts";
 import type { Outcome } from "../protocol/operation.ts";
 import { withOwnKey } from "../protocol/own-key.ts";
+import { readPipes } from "./pipes.ts";
 import { show } from "./show.ts";
 
 const NO_FRESH_ANSWER: ErrorCode[] = ["unavailable", "unauthorized", "forbidden", "internal"];
@@ -17,10 +18,8 @@ export async function runRemotely(argv: string[]): Promise<void> {
   const { cwd, userHome } = processOrigin();
   const send = async (op: string, input: Record<string, unknown>): Promise<Outcome> => {
     const client = await connect();
-    return client.exchange(
-      op,
-      withOwnKey(await inlineFiles(input, () => nodeFiles(cwd, userHome))),
-    );
+    const files = { ...nodeFiles(cwd, userHome), piped: await readPipes(argv) };
+    return client.exchange(op, withOwnKey(await inlineFiles(input, () => files)));
   };
   const { printed, outcome } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
     const sent: Outcome = await send(op, input).catch((error) => ({

@@ -3,8 +3,9 @@ import { BusError } from "../core/errors.ts";
 import { catalogue, type OperationName } from "../protocol/catalogue.ts";
 import { idempotencyKey, jsonSchemaOf } from "../protocol/commands.ts";
 import { postedEnvelope, STREAMS } from "../protocol/envelope.ts";
+import { parseInput } from "../protocol/input.ts";
 import { eventOperations } from "../protocol/operations/events.ts";
-import { parseJson } from "../protocol/parse.ts";
+import { readJson } from "../protocol/parse.ts";
 import { readRequest } from "../system/read-request.ts";
 import type { Api } from "./api.ts";
 import { FAILURE_RESPONSE, jsonContent } from "./openapi.ts";
@@ -68,7 +69,8 @@ export function eventRoutes(api: Api): void {
       if (misplaced !== undefined) {
         throw new BusError("invalid", `${misplaced} does not go in the query of ${path}`);
       }
-      const posted = body && parseJson(body, await readRequest(request), "the body");
+      const posted =
+        body && parseInput(body, readJson(await readRequest(request), "the body"), "the body");
       const input = { ...query, ...posted, ...fixed };
       const { answer } = await api.call(key, response, { op, input });
       if (!answer.ok) return sendAnswer(response, answer);

@@ -85,7 +85,7 @@ function boundWait({ op, input }: Command): Command {
   const tooLong =
     typeof wait === "string"
       ? (readDuration(wait) ?? 0) > (readDuration(LONGEST_WAIT) ?? 0)
-      : op === "watch" && wait === undefined;
+      : op === "watch" && (wait ?? undefined) === undefined;
   return { op, input: tooLong ? { ...input, wait: LONGEST_WAIT } : input };
 }
 

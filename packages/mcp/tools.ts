@@ -9,6 +9,7 @@ import {
   parseOperationName,
 } from "../protocol/catalogue.ts";
 import { allFieldsOf, jsonSchemaOf } from "../protocol/commands.ts";
+import { parseInput } from "../protocol/input.ts";
 import { type Command, parseAs } from "../protocol/parse.ts";
 
 // The bus as a few tools for a model, for `bus mcp` and for bb alike. `run.ts` runs them.
@@ -136,7 +137,7 @@ const callTool: Tool = {
   inputSchema: objectOf(anyCall.shape),
   readOnly: false,
   command(args: Record<string, unknown>): Command {
-    const { op, input = {} } = parseAs(anyCall, args, "the input of bus_call");
+    const { op, input = {} } = parseInput(anyCall, args, "the input of bus_call");
     if (TOOL_OPERATIONS.includes(parseOperationName(op))) return { op, input };
     throw new BusError(
       "forbidden",

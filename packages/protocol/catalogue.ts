@@ -1,7 +1,6 @@
 import type { z } from "zod";
 import { BusError } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
-import { compiled } from "./compiled.ts";
 import type { Operation } from "./operation.ts";
 import { hookOperations, namingOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/api.ts";
@@ -66,5 +65,5 @@ export function parseOperationName(name: string): OperationName {
 
 export function schemaOf<Name extends OperationName>(name: Name): z.ZodType<InputOf<Name>> {
   // The compiler cannot follow one name through two lookups.
-  return compiled(catalogue[name].input) as z.ZodType as z.ZodType<InputOf<Name>>;
+  return catalogue[name].input as z.ZodType as z.ZodType<InputOf<Name>>;
 }

@@ -18,7 +18,7 @@ export function splitKey(input: unknown): { key: string | undefined; fields: unk
     return { key: undefined, fields: input };
   }
   const { idempotency_key: key, ...fields } = input;
-  return { key: parseAs(idempotencyKey, key, "the idempotency key"), fields };
+  return { key: parseAs(idempotencyKey, key ?? undefined, "the idempotency key"), fields };
 }
 
 /** Every field that a caller may pass: the verb's own, and for a change its idempotency key. */

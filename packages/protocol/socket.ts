@@ -23,6 +23,10 @@ const origin = {
   network: z.record(z.string(), z.string()).optional(),
 };
 
+/** What a command has read from its stdin and its pipes, under the names that it was given. */
+const piped = z.array(z.object({ name: z.string(), text: z.string() }));
+export type Piped = z.infer<typeof piped>;
+
 const socketRequest = z.discriminatedUnion("type", [
   /** A command line, answered as text. `builtAt` lets a newer executable replace an older daemon. */
   z.object({
@@ -30,6 +34,7 @@ const socketRequest = z.discriminatedUnion("type", [
     ...origin,
     builtAt: z.number(),
     argv: z.array(z.string()),
+    piped: piped.optional(),
     /** The command's own idempotency key, for when `argv` has none. */
     key: z.string().optional(),
   }),

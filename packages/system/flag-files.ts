@@ -3,10 +3,11 @@ import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
 import { attempt, BusError, messageOf } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
+import { isStdin } from "./descriptors.ts";
 
 export function readBytes(what: string, file: string): Buffer {
   try {
-    return readFileSync(file);
+    return readFileSync(isStdin(file) ? 0 : file);
   } catch (error) {
     throw new BusError("invalid", `cannot read ${what} ${excerpt(file)}: ${messageOf(error)}`);
   }

@@ -2,6 +2,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { parseArgv } from "../../packages/cli/argv.ts";
 import { readJson } from "../../packages/protocol/parse.ts";
 import { InProcess } from "../events/in-process.ts";
+import { worldForTest } from "../support/lifetime.ts";
+import { finished, succeed } from "../support/world.ts";
 
 async function openServer() {
   const running = new InProcess();
@@ -69,4 +71,38 @@ test("an ack of a notice goes to the thread that wants the claim, or else just c
     { seq: granted.seq, state: "answered" },
     { to_addr: "bus", state: "read" },
   ]);
+});
+
+test("null leaves a field out, unless it is a value of that field", async () => {
+  const { a } = await openServer();
+  const call = async (op, input) => (await a.exchange(op, input)).answer;
+  const unset = { ttl: null, wait: null, idempotency_key: null, of_another_op: null };
+  expect(await call("claim", { resource: "lock:a", reason: "r", ...unset })).toMatchObject({
+    result: { result: "held" },
+  });
+  expect(await call("claim", { resource: "lock:a", reason: null })).toMatchObject({
+    error: { message: expect.stringContaining("reason") },
+  });
+  await call("task.project.add", { project: "AG" });
+  await call("task.add-many", { project: "AG", tasks: [{ title: "t", labels: null }] });
+  await call("task.take", { key: "AG-1" });
+  await call("task.done", { key: "AG-1", result: null, evidence: null });
+  await call("task.add", { project: "AG", title: "u", when: "AG-1=null" });
+  expect(await a.call("task.show", { key: "AG-2" })).toMatchObject({ state: "ready" });
+});
+
+test("a file may be stdin or a pipe, a plan one object, and a token JSON", async () => {
+  const world = worldForTest();
+  const [machine, relay] = [world.machine("a"), await world.relay()];
+  const token = world.file("token", (await relay.admin("token", "a", "--json")).stdout);
+  const script = `set -e; command=("$@"); bus() { "\${command[@]}" "$@"; }
+    bus connect ${relay.url} --token-file <(cat ${token})
+    echo from-stdin | bus note --to t --body-file -
+    bus task project add AG
+    mkfifo plan; printf '{\\n"title": "from-a-fifo",\\n"kind": null\\n}' > plan &
+    bus task add-many AG --file=plan
+    bus recv; bus task list`;
+  const env = { ...machine.env, BUS_THREAD: "t" };
+  const shell = world.spawn([], env, world.dir, ["bash", "-c", script, "bash"]);
+  expect((await succeed(finished(shell))).stdout).toMatch(/> from-stdin.*AG-1.*from-a-fifo/s);
 });

@@ -112,7 +112,7 @@ describe("what is refused stores nothing", () => {
     [["note", "--body", "hi"], /backticks.*does not forward stdin.*--body-file/],
     [["note", "--body=hi"], "does not forward stdin"],
     [["note", "--body-stdin"], "does not forward stdin"],
-    [["note", "--body-file", "-"], "does not forward stdin"],
+    [["note", "--body-file", "-"], /does not forward stdin|'-' is empty/],
     [["note", "--body-file", "absent.txt"], "cannot read 'absent.txt'"],
     [["note", "--body-file", "empty.txt"], "'empty.txt' is empty"],
     [["note", "--body-file", "latin1.txt"], "'latin1.txt' is not UTF-8"],

@@ -11,8 +11,8 @@ import {
   isForwardable,
   type PacketOf,
 } from "../../../packages/protocol/forwarding.ts";
+import { parseInput } from "../../../packages/protocol/input.ts";
 import type { Success } from "../../../packages/protocol/operation.ts";
-import { parseAs } from "../../../packages/protocol/parse.ts";
 import { ignore } from "../../../packages/system/deferred.ts";
 import { once } from "../../api/once.ts";
 import { STANDALONE_PROGRAM } from "../../host.ts";
@@ -26,7 +26,7 @@ function perform<Name extends Forwardable>(
   packet: PacketOf<"call">,
   visit: Visit,
 ): Promise<Success> {
-  const input = parseAs(schemaOf(name), packet.input, `the input of ${name}`);
+  const input = parseInput(schemaOf(name), packet.input, `the input of ${name}`);
   const run = async (): Promise<Success> =>
     visit.success(await forwardableHandlers[name](input, visit));
   const { idempotencyKey } = packet;
