@@ -1,13 +1,11 @@
-# The full image has the compiler that SQLite needs when its prebuilt binary cannot be had.
-FROM node:22-bookworm AS build
+FROM node:22-bookworm-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json tsconfig.json tsconfig.types.json ./
 COPY scripts scripts
 COPY packages packages
 COPY local-server local-server
 COPY relay relay
-# `npm ci` runs `prepare`, which builds dist/.
-RUN npm ci && npm prune --omit=dev --ignore-scripts
+RUN npm ci --ignore-scripts && npm run build && npm prune --omit=dev --omit=optional --ignore-scripts
 
 FROM node:22-bookworm-slim
 WORKDIR /app

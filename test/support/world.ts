@@ -48,7 +48,10 @@ export class World {
   private readonly cleanups: (() => unknown)[] = [];
   private homes = 0;
 
-  constructor(executable = BUS) {
+  constructor(
+    executable = BUS,
+    readonly node = process.execPath,
+  ) {
     this.executable = executable;
   }
 
@@ -66,7 +69,7 @@ export class World {
 
   /** `prefix` runs it under another program, such as strace. */
   spawn(args: string[], env: NodeJS.ProcessEnv = {}, cwd = this.dir, prefix: string[] = []) {
-    const [command, ...rest] = [...prefix, process.execPath, this.executable, ...args];
+    const [command, ...rest] = [...prefix, this.node, this.executable, ...args];
     return spawn(command, rest, { cwd, env: { ...this.env, ...env } });
   }
 

@@ -106,5 +106,9 @@ function relayFinding({ server, relay }: Status, blind: string | null): Finding 
   if (/certificate/i.test(why ?? "")) {
     return fail("relay", detail, `bus connect ${url} --token-file FILE --ca-file FILE`);
   }
-  return fail("relay", detail, `see that it runs: curl ${url.replace(/^ws/, "http")}/health`);
+  return fail(
+    "relay",
+    detail,
+    `see that it runs: curl ${url.replace(/^ws(.*?)\/?$/, "http$1")}/health`,
+  );
 }

@@ -67,14 +67,27 @@ export async function npmPeers(): Promise<NodeJS.Require> {
   return createRequire(join(await installNpmPeers(), "package.json"));
 }
 
-async function fromCondaForge(program: string): Promise<string[]> {
-  const folder = await cached(`conda-${program}`, (draft) =>
+async function fromCondaForge(program: string, spec = program): Promise<string[]> {
+  const folder = await cached(`conda-${spec}`, (draft) =>
     runProgram("micromamba", [
       ...["create", "--yes", "--quiet", "--prefix", draft],
-      ...["--override-channels", "--channel", "conda-forge", program],
+      ...["--override-channels", "--channel", "conda-forge", spec],
     ]),
   );
   return [join(folder, "bin", program)];
+}
+
+/** This Node if it has that major version, and else conda-forge's. */
+export async function findNode(major: number): Promise<string> {
+  if (process.versions.node.startsWith(`${major}.`)) return process.execPath;
+  return String(await fromCondaForge("node", `nodejs=${major}`));
+}
+
+export async function findNpm(major: number): Promise<string> {
+  const folder = await cached(`npm@${major}`, (draft) =>
+    runProgram("npm", ["install", "--prefix", draft, "--no-audit", "--no-fund", `npm@${major}`]),
+  );
+  return join(folder, "node_modules/npm/bin/npm-cli.js");
 }
 
 /** Packages verified by apt and unpacked, not installed. The suite defaults to this machine's. */
