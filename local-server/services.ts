@@ -11,6 +11,8 @@ import type { Foundation } from "./changes.ts";
 import { keepHistory } from "./claims/history.ts";
 import { forgetHoldThreads } from "./claims/hold-threads.ts";
 import { LocalClaims } from "./claims/local-claims.ts";
+import { overruleLocalClaims } from "./claims/overrule.ts";
+import { ScopeRule } from "./claims/scope-rule.ts";
 import { LocalScope } from "./claims/scopes.ts";
 import { claimWatchers } from "./claims/watch.ts";
 import { Streams } from "./events/streams.ts";
@@ -62,6 +64,7 @@ export interface Services extends Foundation, Surroundings {
   link: Link;
   membership: Membership;
   crossing: Crossing;
+  scopeRule: ScopeRule;
   localScope: LocalScope;
   sharedScope: SharedScope;
   conversations: Conversations;
@@ -76,7 +79,8 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const settings = new Settings(base);
   const streams = new Streams(base, settings);
   const threads = new Threads(base, host);
-  const mailbox = new Mailbox(base, threads);
+  const scopeRule = new ScopeRule(settings, (): boolean => link.config !== null);
+  const mailbox = new Mailbox(base, threads, scopeRule);
   const inbox = new Inbox(base, mailbox);
   const courier = host && new Courier(base, host, threads, mailbox, inbox);
   const hostWatch = host && new HostWatch(base, threads);
@@ -129,6 +133,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     link,
     membership,
     crossing: new Crossing(base, mailbox, membership),
+    scopeRule,
     localScope: new LocalScope(claims, shared),
     sharedScope,
     conversations,
@@ -140,6 +145,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   };
 
   closable.push(forgetHoldThreads(services));
+  overruleLocalClaims(services);
   settleRestore(services);
   claims.start();
   link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));

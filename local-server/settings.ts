@@ -1,3 +1,4 @@
+import { parseLocalRepos } from "../packages/core/claims/sharing.ts";
 import { BusError } from "../packages/core/errors.ts";
 import { parseRepo } from "../packages/core/resources/resource.ts";
 import { excerpt } from "../packages/core/text.ts";
@@ -8,8 +9,7 @@ import { parseKeepEvents } from "./events/retention.ts";
 /** Each setting, with what turns a typed value into the stored one or refuses it. */
 const PARSERS = {
   defaultRepo: parseRepo,
-  localRepos: (repos: string): string =>
-    (repos.match(/[^\s,]+/g) ?? [repos]).map(parseRepo).join(","),
+  localRepos: parseLocalRepos,
   keepEvents: parseKeepEvents,
   ...LISTEN_SETTINGS,
   allowedHosts: parseHosts,

@@ -1,4 +1,5 @@
 import { claim, heartbeat, release } from "../packages/core/claims/rules.ts";
+import { needsJoin } from "../packages/core/claims/sharing.ts";
 import { BusError } from "../packages/core/errors.ts";
 import { BUS_SENDER, serverOf } from "../packages/core/names.ts";
 import type { Item, LinkOp, LinkRequest, ReplyTo, RequestOf } from "../packages/protocol/link.ts";
@@ -32,6 +33,10 @@ function joined({ txn, server }: RequestContext, thread: string): string {
   throw new BusError("not_joined", `${address} is not in the shared space`);
 }
 
+function claimant(context: RequestContext, thread: string, key: string): string {
+  return needsJoin(key) ? joined(context, thread) : `${thread}@${context.server}`;
+}
+
 function offlineAmong(addresses: string[], { isOnline }: RequestContext): string[] {
   return [...new Set(addresses.map(serverOf))].filter((server) => !isOnline(server));
 }
@@ -43,7 +48,7 @@ const handlers: Handlers = {
     { thread, key, spelled, reason, ttlMs, maxWaitMs }: RequestOf<"claim">,
     context: RequestContext,
   ): ReplyTo<"claim"> {
-    const owner = joined(context, thread);
+    const owner = claimant(context, thread, key);
     const { txn, server } = context;
     requireNoEmbargo(txn);
     if (txn.state.claims.live(key)?.owner !== owner) {
@@ -57,7 +62,7 @@ const handlers: Handlers = {
     { thread, key }: RequestOf<"heartbeat">,
     context: RequestContext,
   ): ReplyTo<"heartbeat"> {
-    const owner = joined(context, thread);
+    const owner = claimant(context, thread, key);
     return context.txn.decide((step) => heartbeat(step, owner, key));
   },
 
@@ -65,7 +70,7 @@ const handlers: Handlers = {
     { thread, key, forceReason }: RequestOf<"release">,
     context: RequestContext,
   ): ReplyTo<"release"> {
-    const owner = joined(context, thread);
+    const owner = claimant(context, thread, key);
     return context.txn.decide((step) => release(step, owner, key, forceReason));
   },
 
@@ -100,6 +105,11 @@ const handlers: Handlers = {
   ): ReplyTo<"leave"> => ({
     released: leave(txn, `${thread}@${server}`, cause),
   }),
+
+  unlist({ thread }: RequestOf<"unlist">, { txn, server }: RequestContext): null {
+    txn.write({ table: "peer", id: `${thread}@${server}`, value: null });
+    return null;
+  },
 
   peers: (_request: RequestOf<"peers">, context: RequestContext): ReplyTo<"peers"> => ({
     offline: offlineAmong([...context.txn.state.peers.keys()], context),

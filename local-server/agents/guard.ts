@@ -1,4 +1,5 @@
 import type { Holding } from "../../packages/core/claims/records.ts";
+import { needsJoin } from "../../packages/core/claims/sharing.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import { covers } from "../../packages/core/resources/cover.ts";
 import { overlaps } from "../../packages/core/resources/overlap.ts";
@@ -36,15 +37,6 @@ export async function guard(
   return { refusal: await refusalOfPaths(paths, call) };
 }
 
-/** Others may merge from other machines, and only the relay can keep them out. */
-function mustBeShared({ key }: Resource, { services: { link, settings } }: Call): boolean {
-  if (!key.startsWith("pr:") || !link.config) return false;
-  return !settings
-    .get("localRepos")
-    ?.split(",")
-    .some((repo) => key.startsWith(`pr:${repo}#`));
-}
-
 /** A word that is no resource is left out, since the command that has it will fail. */
 function keyed(spelled: string, { services }: Call): Resource[] {
   try {
@@ -59,7 +51,7 @@ function keyed(spelled: string, { services }: Call): Resource[] {
 async function refusalOf(need: Need, call: Call): Promise<string | null> {
   const { services, caller } = call;
   const resource = await call.resource(need.resource);
-  const needsShared = mustBeShared(resource, call);
+  const needsShared = services.scopeRule.isShared(resource);
   const claimedFirst = need.claimed
     .filter(({ shared }) => shared || !needsShared)
     .flatMap((claim) => keyed(claim.resource, call));
@@ -80,8 +72,8 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
   if (holdings.some((held) => isOwn(held, shared))) return null;
 
   const other = holdings.find(({ owner }) => !ownersOf(call, shared).includes(owner));
-  const steps = [claimCommand(call, spelled, { reason: need.act, shared, wait: !!other })];
-  if (shared && !services.threads.isJoined(caller.thread ?? "")) {
+  const steps = [claimCommand(call, { resource, shared }, { reason: need.act, wait: !!other })];
+  if (shared && needsJoin(resource.key) && !services.threads.isJoined(caller.thread ?? "")) {
     steps.unshift(`${caller.program} join --description '<what you do>'`);
   }
   const holder = other ? `${other.owner} holds it` : "you do not hold it";
@@ -107,7 +99,7 @@ async function refusalOfPaths(paths: string[], call: Call): Promise<string | nul
     const { program } = call.caller;
     return (
       `${oneLine(spelled.slice("path:".length))} is under ${holding.owner}'s claim until ${timestamp(holding.expiresAt)}. ` +
-      `To wait your turn: ${claimCommand(call, spelled, { reason: "edit", shared: false, wait: true })}. ` +
+      `To wait your turn: ${claimCommand(call, { resource: outcome.value, shared: false }, { reason: "edit", wait: true })}. ` +
       `To ask: ${program} question --to ${holding.owner} --ref ${shellWord(spelled)} --ask '<what you need>'`
     );
   }

@@ -20,16 +20,17 @@ function list(items: string[], more: string): string {
 }
 
 /** Where a thread stands, for an agent whose context is new. It quotes no peer. */
-export function reminder({ claims, shared, store }: Services, thread: string): string {
-  const scopes: [ClaimTable, string, string][] = [
-    [claims.catchUp(), thread, ""],
-    [shared.own.catchUp(), shared.addressOf(thread), " --shared"],
+export function reminder({ claims, shared, scopeRule, store }: Services, thread: string): string {
+  const scopes: [ClaimTable, string, boolean][] = [
+    [claims.catchUp(), thread, false],
+    [shared.own.catchUp(), shared.addressOf(thread), true],
   ];
   const describe = (index: "holdingsByOwner" | "waitersByOwner"): string[] =>
-    scopes.flatMap(([table, owner, flag]) =>
-      [...table[index].get(owner)].map(
-        ({ spelled, expiresAt }) => `${shellWord(spelled)}${flag} until ${timestamp(expiresAt)}`,
-      ),
+    scopes.flatMap(([table, owner, isShared]) =>
+      [...table[index].get(owner)].map((resource) => {
+        const flag = scopeRule.flagFor({ resource, shared: isShared });
+        return `${shellWord(resource.spelled)}${flag} until ${timestamp(resource.expiresAt)}`;
+      }),
     );
   const owed = openAsks(store, Number.MAX_SAFE_INTEGER, thread, LIMITS.listRows)
     .filter(({ recipient, delivered_at }) => recipient === thread && delivered_at !== null)

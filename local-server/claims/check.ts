@@ -9,6 +9,9 @@ import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import type { CheckResult, checkOperations } from "../../packages/protocol/operations/check.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import type { Services } from "../services.ts";
+import { holderElsewhere } from "./explain.ts";
+import { knownHolders } from "./naming.ts";
+import type { Target } from "./scope-rule.ts";
 import { claimView } from "./views.ts";
 
 /** Who holds `resource`, or something that overlaps it. A shared answer is never from a cache. */
@@ -24,7 +27,7 @@ export async function freshHoldings(
   const endedHere =
     serverOf(holding.owner) === link.server &&
     view.own.catchUp().live(holding.key)?.token !== holding.token;
-  return endedHere ? [] : [holding];
+  return endedHere ? [] : [view.own.withWords(holding)];
 }
 
 /** The owners whose claims count as the caller's: its thread, and each `bus hold` around it. */
@@ -36,42 +39,50 @@ export function ownersOf({ caller, services }: Call, shared: boolean): string[] 
 /** The command that gets the caller a resource. A board's task is leased, and not claimed. */
 export function claimCommand(
   { caller, services }: Call,
-  spelled: string,
-  { reason, shared, wait }: { reason: string; shared: boolean; wait: boolean },
+  target: Target,
+  { reason, wait }: { reason: string; wait: boolean },
 ): string {
+  const { spelled } = target.resource;
   const task = taskNamedBy(spelled);
   if (task && services.work.board.projects.get(task.project)) {
     const home = isRemote(caller.thread ?? "") ? services.link.server : null;
     return `${caller.program} task take ${formatAddress(`${task.project}-${task.number}`, home)}`;
   }
-  const flags = `${shared ? " --shared" : ""}${wait ? " --wait" : ""}`;
+  const flags = `${services.scopeRule.flagFor(target)}${wait ? " --wait" : ""}`;
   return `${caller.program} claim ${shellWord(spelled)} --reason ${shellWord(reason)}${flags}`;
 }
 
-async function check(
-  { resource: spelled, token, shared = false }: InputOf<"check">,
-  call: Call,
-): Promise<CheckResult> {
+async function check(input: InputOf<"check">, call: Call): Promise<CheckResult> {
+  const { token } = input;
+  const { services } = call;
   if (token === undefined && ownersOf(call, false).length === 0) {
     throw new BusError("invalid", "this needs a --token, or a thread: export BUS_THREAD=my-name");
   }
-  const resource = await call.resource(spelled, shared);
-  const holdings = await freshHoldings(call.services, resource, shared);
-  const owners = ownersOf(call, shared);
-  const own = holdings.find(
-    (holding) =>
-      (token === undefined ? owners.includes(holding.owner) : holding.token === token) &&
-      covers(holding, resource),
-  );
+  const resource = await call.resource(input.resource, input.shared);
+  const ownAmong = (holdings: Holding[], shared: boolean): Holding | undefined =>
+    holdings.find(
+      (holding) =>
+        (token === undefined
+          ? ownersOf(call, shared).includes(holding.owner)
+          : holding.token === token) && covers(holding, resource),
+    );
+  const candidates = services.scopeRule.candidates(resource, input);
+  const target =
+    candidates.find((one) => ownAmong(knownHolders(services, one), one.shared)) ?? candidates[0];
+  const { shared } = target;
+  const holdings = await freshHoldings(services, resource, shared);
+  const own = ownAmong(holdings, shared);
   const shown = own ?? holdings[0];
   if (!own) {
     call.exitCode = EXIT_CODES.busy;
     const who = token === undefined ? "you do" : `token ${token} does`;
-    const why = shown ? `${shown.owner} holds ${shown.spelled}` : "nobody does";
-    const next = claimCommand(call, resource.spelled, { reason: "<why>", shared, wait: true });
+    const elsewhere = shown ? undefined : holderElsewhere(target, call);
+    const why = shown ? `${shown.owner} holds ${shown.spelled}` : (elsewhere ?? "nobody does");
+    const where = { resource, shared: elsewhere ? !shared : shared };
+    const next = claimCommand(call, where, { reason: "<why>", wait: true });
     call.notes.push(`${who} not hold ${resource.spelled}: ${why}. To get it: ${next}`);
   }
-  const claim = shown ? claimView(shown, [], call.services.link.server) : null;
+  const claim = shown ? claimView(shown, [], services.link.server) : null;
   return { schema: "bb-bus.check.v1", held: !!own, resource: resource.spelled, shared, claim };
 }
 

@@ -2,34 +2,29 @@ import type { Waiter } from "../../packages/core/claims/records.ts";
 import type { ClaimOutcome, Contended, NotHeld } from "../../packages/core/claims/rules.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
 import { shellWord, timestamp } from "../../packages/core/text.ts";
 import type { ClaimResult } from "../../packages/protocol/operations/claims.ts";
 import type { Call } from "../call.ts";
-import { claimNear } from "./naming.ts";
+import { claimNear, inOtherScope, isOwn, knownHolders } from "./naming.ts";
+import type { Target } from "./scope-rule.ts";
 import type { Barred } from "./scopes.ts";
 import { blockerView, claimView } from "./views.ts";
 
 // The outcomes of the rules, as callers are told them.
 
-/** What a claim verb is about. */
-interface Target {
-  resource: Resource;
-  shared: boolean;
-  call: Call;
-}
-
-function command(verb: string, { resource, shared, call }: Target): string {
-  return `${call.caller.program} ${verb} ${shellWord(resource.spelled)}${shared ? " --shared" : ""}`;
+function command(verb: string, target: Target, { caller, services }: Call): string {
+  const flag = services.scopeRule.flagFor(target);
+  return `${caller.program} ${verb} ${shellWord(target.resource.spelled)}${flag}`;
 }
 
 export function explainClaim(
   outcome: ClaimOutcome | Barred,
   target: Target,
+  call: Call,
   waitFlags: string,
   askedToWait: boolean,
-): Omit<ClaimResult, "schema" | "resource" | "shared"> {
-  const { resource, shared, call } = target;
+): Omit<ClaimResult, "schema" | "resource" | "key" | "shared"> {
+  const { resource, shared } = target;
   const { server } = call.services.link;
   switch (outcome.result) {
     case "held": {
@@ -41,12 +36,12 @@ export function explainClaim(
       };
     }
     case "contended":
-      call.notes.push(notRenewed(outcome, target));
+      call.notes.push(notRenewed(outcome, target, call));
       return { result: "contended", claim: claimView(outcome.holding, outcome.waiters, server) };
     case "barred": {
       const { obstacle } = outcome;
       const where = shared ? "LOCALLY on this server" : "SHARED";
-      const next = `${command("claim", { ...target, shared: !shared })} ${waitFlags}`;
+      const next = `${command("claim", inOtherScope(target), call)} ${waitFlags}`;
       const queue = askedToWait
         ? "You were not queued: a wait does not queue across scopes. This would"
         : "To wait for it";
@@ -75,7 +70,7 @@ export function explainClaim(
         };
       }
       const why = `${inTheWay?.owner} ${holding ? "holds" : "is already waiting for"} ${inTheWay?.spelled}`;
-      call.notes.push(`${why}. To wait your turn: ${command("claim", target)} ${waitFlags}`);
+      call.notes.push(`${why}. To wait your turn: ${command("claim", target, call)} ${waitFlags}`);
       return answer;
     }
     case "deadlock": {
@@ -96,29 +91,78 @@ export function explainClaim(
   }
 }
 
-export function notRenewed({ holding, waiters }: Contended, target: Target): string {
+export function notRenewed({ holding, waiters }: Contended, target: Target, call: Call): string {
   const names = [...new Set(waiters.map(({ owner }: Waiter) => owner))];
   return (
     `not renewed: ${names.join(", ")} ${names.length === 1 ? "is" : "are"} waiting. You hold it until ` +
-    `${timestamp(holding.expiresAt)}. When you are done: ${command("release", target)}`
+    `${timestamp(holding.expiresAt)}. When you are done: ${command("release", target, call)}`
   );
 }
 
-export function notHeld({ holder, expired }: NotHeld, target: Target): BusError {
-  const { resource, shared, call } = target;
+/** Who holds the resource in the scope that a verb did not look in, if this server knows of one. */
+export function holderElsewhere(target: Target, call: Call): string | undefined {
+  const other = inOtherScope(target);
+  const [holding] = knownHolders(call.services, other);
+  return holding && `${holding.owner} has a ${scopeName(other)} claim on ${holding.spelled}`;
+}
+
+/** For a verb that acted on one of the two claims that the caller has under one key. */
+export function noteOtherClaim(target: Target, call: Call): void {
+  const other = inOtherScope(target);
+  if (!isOwn(other, call)) return;
+  call.notes.push(
+    `you also have a ${scopeName(other)} claim on it. To end that: ${command("release", other, call)}`,
+  );
+}
+
+function scopeName({ shared }: Target): string {
+  return shared ? "shared" : "local";
+}
+
+export function notHeld(
+  { holder, expired }: NotHeld,
+  verb: "heartbeat" | "release",
+  target: Target,
+  call: Call,
+): BusError {
+  const { resource, shared } = target;
   const refusal = (why: string, next: string): BusError =>
     new BusError(
       "not_held",
       `you do not hold ${resource.spelled}${shared ? " (shared)" : ""}: ${why}. Try: ${next}`,
     );
-  const near = holder === null && !expired && claimNear(resource, shared, call);
+  if (holder !== null) {
+    return refusal(
+      expired ? "your claim expired" : `${holder} does`,
+      command("lease", target, call),
+    );
+  }
+  const other = inOtherScope(target);
+  if (isOwn(other, call)) {
+    return refusal(`your claim on it is ${scopeName(other)}`, command(verb, other, call));
+  }
+  const claimIt = `${command("claim", target, call)} --reason '<why>'`;
+  if (expired) return refusal("your claim expired", claimIt);
+  const near = claimNear(target, call);
   if (near) {
     const whose = near.own ? "your" : `${near.claim.owner}'s`;
     const why = `${whose} claim is on ${near.claim.spelled}, which only overlaps it`;
     return refusal(why, `${call.caller.program} claims${near.own ? " --mine" : ""}`);
   }
-  return refusal(
-    expired ? "your claim expired" : `${holder ?? "nobody"} does`,
-    holder === null ? `${command("claim", target)} --reason '<why>'` : command("lease", target),
+  const elsewhere = holderElsewhere(target, call);
+  return elsewhere
+    ? refusal(elsewhere, command("lease", other, call))
+    : refusal("nobody does", claimIt);
+}
+
+/** For a caller who named no scope, and so may not know that its claim needs the relay. */
+export function offerLocal(error: unknown): unknown {
+  if (!(error instanceof BusError) || !["unavailable", "unauthorized"].includes(error.code)) {
+    return error;
+  }
+  return new BusError(
+    error.code,
+    `${error.message}. A pr: claim is shared, so you gained nothing. ` +
+      "If no other machine can merge it, --local claims it on this one alone",
   );
 }

@@ -1,3 +1,4 @@
+import type { ClaimOutcome } from "../../packages/core/claims/rules.ts";
 import { parseReason, parseWait } from "../../packages/core/claims/terms.ts";
 import {
   formatDuration,
@@ -16,46 +17,69 @@ import type {
   ReleaseResult,
 } from "../../packages/protocol/operations/claims.ts";
 import type { Call, HandlersFor } from "../call.ts";
-import { explainClaim, notHeld, notRenewed } from "./explain.ts";
+import {
+  explainClaim,
+  holderElsewhere,
+  noteOtherClaim,
+  notHeld,
+  notRenewed,
+  offerLocal,
+} from "./explain.ts";
 import { listClaims } from "./listing.ts";
-import { ownResource } from "./naming.ts";
-import { BEFORE_THE_RELAY, type Scope } from "./scopes.ts";
+import { knownHolders, namedTarget, ownTarget, placeIn } from "./naming.ts";
+import type { Target } from "./scope-rule.ts";
+import { type Barred, BEFORE_THE_RELAY, type Scope } from "./scopes.ts";
 import { claimView } from "./views.ts";
 
 const DEFAULT_TTL_MS = 30 * MINUTE;
 
-export function scopeOf({ services }: Call, shared: boolean): Scope {
+function scopeOf({ services }: Call, { shared }: Target): Scope {
   return shared ? services.sharedScope : services.localScope;
 }
 
 async function claim(input: InputOf<"claim">, call: Call): Promise<ClaimResult> {
-  const { shared = false, ttl } = input;
+  const { ttl } = input;
   const maxWaitMs = parseWait(input, LONGEST_CLAIM_MS);
   const reason = parseReason(input.reason);
   const ttlMs = ttl === undefined ? DEFAULT_TTL_MS : parseDuration("--ttl", ttl);
-  const resource = await call.resource(input.resource, shared);
-  const { key, spelled, extent } = resource;
+  const target = await namedTarget(input, call);
+  const { shared } = target;
+  const { key, spelled, extent } = target.resource;
   const request = { key, spelled, extent, owner: call.thread(), reason, ttlMs, maxWaitMs };
-  const outcome = await scopeOf(call, shared).claim(request);
+  const before = placeIn(call, shared).table.live(key);
+  noteOtherClaim(target, call);
+  let outcome: ClaimOutcome | Barred;
+  try {
+    outcome = await scopeOf(call, target).claim(request);
+  } catch (error) {
+    throw input.shared ? error : offerLocal(error);
+  }
   if (outcome.result !== "held") call.exitCode = EXIT_CODES.busy;
   const answer = explainClaim(
     outcome,
-    { resource, shared, call },
+    target,
+    call,
     `--reason ${shellWord(reason)}${ttl === undefined ? "" : ` --ttl ${formatDuration(ttlMs)}`} --wait`,
     maxWaitMs !== null,
   );
-  return { schema: "bb-bus.claim.v1", ...answer, resource: spelled, shared };
+  const renewed =
+    outcome.result === "held" && outcome.holding.token === before?.token && !before.pickup;
+  return {
+    schema: "bb-bus.claim.v1",
+    ...answer,
+    ...(renewed && { renewed }),
+    resource: spelled,
+    key,
+    shared,
+  };
 }
 
-async function heartbeat(
-  { resource: spelled, shared = false }: InputOf<"heartbeat">,
-  call: Call,
-): Promise<HeartbeatResult> {
-  const resource = await ownResource(spelled, shared, call);
-  const outcome = await scopeOf(call, shared).heartbeat(call.thread(), resource);
-  if (outcome.result === "not_held") throw notHeld(outcome, { resource, shared, call });
-  const error =
-    outcome.result === "contended" ? notRenewed(outcome, { resource, shared, call }) : null;
+async function heartbeat(input: InputOf<"heartbeat">, call: Call): Promise<HeartbeatResult> {
+  const target = await ownTarget(input, call);
+  const { resource, shared } = target;
+  const outcome = await scopeOf(call, target).heartbeat(call.thread(), resource);
+  if (outcome.result === "not_held") throw notHeld(outcome, "heartbeat", target, call);
+  const error = outcome.result === "contended" ? notRenewed(outcome, target, call) : null;
   if (error !== null) {
     call.exitCode = EXIT_CODES.busy;
     call.notes.push(error);
@@ -72,14 +96,13 @@ async function heartbeat(
 }
 
 async function release(input: InputOf<"release">, call: Call): Promise<ReleaseResult> {
-  const { shared = false, force, reason } = input;
+  const { force, reason } = input;
   if (force && reason === undefined) {
     throw new BusError("invalid", "--force needs a --reason, which the holder is told");
   }
   const forceReason = force && reason !== undefined ? parseReason(reason) : null;
-  const resource = await (force
-    ? call.resource(input.resource, shared)
-    : ownResource(input.resource, shared, call));
+  const target = await (force ? namedTarget(input, call) : ownTarget(input, call));
+  const { resource, shared } = target;
   const answer = (result: ReleaseResult["result"]): ReleaseResult => ({
     schema: "bb-bus.release.v1",
     result,
@@ -88,7 +111,8 @@ async function release(input: InputOf<"release">, call: Call): Promise<ReleaseRe
     forced_from: null,
     granted_to: [],
   });
-  const outcome = await scopeOf(call, shared).release(
+  noteOtherClaim(target, call);
+  const outcome = await scopeOf(call, target).release(
     call.thread(),
     resource,
     forceReason,
@@ -96,7 +120,7 @@ async function release(input: InputOf<"release">, call: Call): Promise<ReleaseRe
   );
   if (outcome.result === "not_held") {
     if (shared) call.turn?.erase();
-    throw notHeld(outcome, { resource, shared, call });
+    throw notHeld(outcome, "release", target, call);
   }
   return {
     ...answer(outcome.result),
@@ -105,13 +129,20 @@ async function release(input: InputOf<"release">, call: Call): Promise<ReleaseRe
   };
 }
 
-async function lease(
-  { resource: spelled, shared = false }: InputOf<"lease">,
-  call: Call,
-): Promise<LeaseResult> {
-  const { link, clock } = call.services;
-  const resource = await call.resource(spelled, shared);
-  const { holding, waiters, store, now } = await scopeOf(call, shared).lease(resource);
+async function lease(input: InputOf<"lease">, call: Call): Promise<LeaseResult> {
+  const { services } = call;
+  const { link, clock, scopeRule } = services;
+  const resource = await call.resource(input.resource, input.shared);
+  const [usual, other] = scopeRule.candidates(resource, input);
+  let target = usual;
+  let found = await scopeOf(call, usual).lease(resource);
+  if (!found.holding && other && knownHolders(services, other).length > 0) {
+    target = other;
+    found = await scopeOf(call, other).lease(resource);
+  }
+  const { holding, waiters, store, now } = found;
+  const elsewhere = !holding && holderElsewhere(target, call);
+  if (elsewhere) call.notes.push(elsewhere);
   return {
     schema: "bb-bus.lease.v1",
     relay: store ?? null,
@@ -120,6 +151,7 @@ async function lease(
     server: link.server,
     resource: resource.spelled,
     key: resource.key,
+    shared: target.shared,
     held: holding !== null,
     claim: holding && claimView(holding, waiters, link.server),
   };

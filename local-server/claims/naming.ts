@@ -2,55 +2,86 @@ import type { Holding, Waiter } from "../../packages/core/claims/records.ts";
 import type { ClaimTable } from "../../packages/core/claims/table.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
+import type { ScopeFlags } from "../../packages/protocol/operations/claims.ts";
 import type { Call } from "../call.ts";
+import type { Services } from "../services.ts";
+import type { Target } from "./scope-rule.ts";
 
-// Which claim a caller means by what it typed, when it renews or ends one.
+// Which claim a caller means by what it typed.
+
+export type Typed = ScopeFlags & { resource: string };
 
 const RELATIVE_PATH = /^path:\s*[^\s/~]/i;
 
 /** The caller as an owner in a scope, and the table with its claims. */
-function placeIn(call: Call, shared: boolean): { owner: string; table: ClaimTable } {
+export function placeIn(call: Call, shared: boolean): { owner: string; table: ClaimTable } {
   const { services } = call;
   return shared
     ? { owner: services.shared.addressOf(call.thread()), table: services.shared.own.table }
     : { owner: call.thread(), table: services.claims.table };
 }
 
+/** Whether the caller holds or waits for exactly this. */
+export function isOwn({ resource: { key }, shared }: Target, call: Call): boolean {
+  const { owner, table } = placeIn(call, shared);
+  return table.live(key)?.owner === owner || table.waitOf(owner, key) !== undefined;
+}
+
+/** The holders that this server knows of without asking the relay. */
+export function knownHolders({ claims, shared }: Services, target: Target): Holding[] {
+  const tables = target.shared ? [shared.own.catchUp(), shared.mirror.table] : [claims.catchUp()];
+  return tables.flatMap((table) => table.holdersOf(target.resource));
+}
+
+export function inOtherScope({ resource, shared }: Target): Target {
+  return { resource, shared: !shared };
+}
+
+/** What a new claim would be on. */
+export async function namedTarget(typed: Typed, call: Call): Promise<Target> {
+  const resource = await call.resource(typed.resource, typed.shared);
+  return { resource, shared: call.services.scopeRule.isShared(resource, typed) };
+}
+
 /**
- * A spelling's key changes when a worktree is removed, a link is moved or `defaultRepo` is set.
- * The words that took a claim still name it then.
+ * The caller's own claim, in either scope. A spelling's key changes when a worktree is removed, a
+ * link is moved or `defaultRepo` is set, and the words that took a claim still name it then.
  */
-export async function ownResource(typed: string, shared: boolean, call: Call): Promise<Resource> {
-  const takenAsTyped = (): Resource | undefined => {
-    const { owner, table } = placeIn(call, shared);
-    const found = table.of(owner).filter(({ spelled }) => spelled === typed.trim());
+export async function ownTarget(typed: Typed, call: Call): Promise<Target> {
+  const takenAsTyped = (): Target | undefined => {
+    const found = [false, true]
+      .filter((shared) => !(shared ? typed.local : typed.shared))
+      .flatMap((shared) => {
+        const { owner, table } = placeIn(call, shared);
+        return table.of(owner).map((resource) => ({ resource, shared }));
+      })
+      .filter(({ resource }) => resource.spelled === typed.resource.trim());
     return found.length === 1 ? found[0] : undefined;
   };
   let resource: Resource;
   try {
-    resource = await call.resource(typed, shared);
+    resource = await call.resource(typed.resource, typed.shared);
   } catch (error) {
     const taken = error instanceof BusError && takenAsTyped();
     if (taken) return taken;
     throw error;
   }
-  const { owner, table } = placeIn(call, shared);
-  const isOwn =
-    table.holdings.get(resource.key)?.owner === owner || table.waitOf(owner, resource.key);
+  const candidates = call.services.scopeRule.candidates(resource, typed);
+  const own = candidates.find((target) => isOwn(target, call));
   // In another repository, the same relative path is another file.
-  if (isOwn || RELATIVE_PATH.test(resource.spelled)) return resource;
-  return takenAsTyped() ?? resource;
+  return (
+    own ?? (RELATIVE_PATH.test(resource.spelled) ? undefined : takenAsTyped()) ?? candidates[0]
+  );
 }
 
-/** A claim that overlaps `resource` under another key: the caller's own, if it has one. */
+/** A claim that overlaps `target` under another key: the caller's own, if it has one. */
 export function claimNear(
-  resource: Resource,
-  shared: boolean,
+  target: Target,
   call: Call,
 ): { claim: Holding | Waiter; own: boolean } | undefined {
+  const { resource, shared } = target;
   const { owner, table } = placeIn(call, shared);
-  const tables = shared ? [table, call.services.shared.mirror.table] : [table];
-  const holdings = tables.flatMap((one) => one.holdersOf(resource));
+  const holdings = knownHolders(call.services, target);
   const isOther = ({ key }: Resource): boolean => key !== resource.key;
   const own = [...holdings, ...table.waitersFor(resource)].find(
     (claim) => claim.owner === owner && isOther(claim),

@@ -5,6 +5,7 @@ import type { WatchResult, watchOperations } from "../../packages/protocol/opera
 import { Sleepers } from "../../packages/system/sleepers.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import type { Foundation } from "../changes.ts";
+import { ownTarget, placeIn } from "./naming.ts";
 
 /** Woken under `owner key` when that owner's holding or wait begins or ends. */
 export function claimWatchers({ clock, changes }: Foundation): Sleepers {
@@ -21,10 +22,11 @@ async function watch(input: InputOf<"watch">, call: Call): Promise<WatchResult> 
   const { claims, shared, watchers, clock, store } = call.services;
   const waitMs = input.wait === undefined ? LONGEST_CLAIM_MS : parseDuration("--wait", input.wait);
   const until = clock.wall() + waitMs;
-  const { key } = await call.resource(input.resource, input.shared);
-  const owner = input.shared ? shared.addressOf(call.thread()) : call.thread();
+  const target = await ownTarget(input, call);
+  const { key } = target.resource;
+  const { owner } = placeIn(call, target.shared);
   for (;;) {
-    const table = (input.shared ? shared.own : claims).catchUp();
+    const table = (target.shared ? shared.own : claims).catchUp();
     const holding = table.live(key);
     const now: WatchResult =
       holding?.owner === owner

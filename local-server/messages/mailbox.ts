@@ -7,6 +7,7 @@ import { label } from "../../packages/core/messages/wording.ts";
 import { BUS_SENDER, isRemote, threadOf } from "../../packages/core/names.ts";
 import type { MessageState } from "../../packages/protocol/operations/messages.ts";
 import type { Foundation } from "../changes.ts";
+import type { ScopeRule } from "../claims/scope-rule.ts";
 import type { Store } from "../store/store.ts";
 import type { Threads } from "../threads.ts";
 import { type Message, numberOf, stateOf } from "./rows.ts";
@@ -41,6 +42,7 @@ export class Mailbox {
   constructor(
     private readonly base: Foundation,
     private readonly threads: Threads,
+    private readonly scopeRule?: ScopeRule,
   ) {
     this.lastSeq = this.highest("seq");
     base.changes.claim.on(({ shared, event }) => this.tellOwner(event, shared));
@@ -207,7 +209,8 @@ export class Mailbox {
     // A local claim's owner is of another server when it leases a task. The board tells it.
     if (!shared && isRemote(subject.owner)) return;
     const recipient = threadOf(subject.owner);
-    const notice = noticeFor(event, shared, this.threads.programOf(recipient));
+    const program = this.threads.programOf(recipient);
+    const notice = noticeFor(event, shared, program, this.scopeRule?.isShared(subject));
     if (!notice || !this.threads.isActive(recipient)) return;
     // The relay repeats mail that was not confirmed. Other events change a record, which shows it.
     const uid =

@@ -1,4 +1,5 @@
 import type { Eviction } from "../../packages/core/claims/records.ts";
+import { needsJoin, UNDISCLOSED } from "../../packages/core/claims/sharing.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import { ignore } from "../../packages/system/deferred.ts";
 import type { Foundation, ThreadNews } from "../changes.ts";
@@ -30,6 +31,18 @@ export class Membership {
       "not_joined",
       `${thread} is not in the shared space. Join it with: ${command}`,
     );
+  }
+
+  /** Refuses a thread that may have no shared claim on `key`. */
+  requireClaimant(thread: string, key: string): void {
+    if (needsJoin(key)) return this.requireJoined(thread);
+    this.link.requireConfigured();
+    if (!this.threads.isActive(thread)) throw new BusError("forbidden", `${thread} has ended`);
+  }
+
+  /** What the relay may learn of a thread's own words. */
+  disclose(thread: string, words: string, instead: string = UNDISCLOSED): string {
+    return this.threads.isJoined(thread) ? words : instead;
   }
 
   async connectionFor(thread: string): Promise<Connection> {
@@ -64,6 +77,20 @@ export class Membership {
     return this.depart(thread, "left");
   }
 
+  /** Takes out every thread that the relay knows of. Returns whether the relay heard. */
+  async departAll(cause: Eviction): Promise<boolean> {
+    const { threads, shared } = this;
+    const known = threads
+      .list()
+      .filter(({ name }) => threads.isJoined(name) || shared.involves(name));
+    const departures = await Promise.allSettled(known.map(({ name }) => this.depart(name, cause)));
+    // A thread needs no join for some claims, so it may have taken one meanwhile.
+    const late = threads
+      .list()
+      .flatMap(({ name }) => shared.own.evict(shared.addressOf(name), cause));
+    return late.length === 0 && departures.every(({ status }) => status === "fulfilled");
+  }
+
   /** Ends all that `thread` has in the shared space, here at once and then at the relay. */
   async depart(thread: string, cause: Eviction): Promise<number> {
     const { link, shared } = this;
@@ -89,8 +116,9 @@ export class Membership {
   private follow({ thread, before }: ThreadNews): void {
     const { name, description, activity } = thread;
     const cause = evictionOf(thread);
-    if (cause && before?.description) this.depart(name, cause).catch(ignore);
-    else if (description !== null && activity !== before?.activity) {
+    if (cause && (before?.description || this.shared.involves(name))) {
+      this.depart(name, cause).catch(ignore);
+    } else if (description !== null && activity !== before?.activity) {
       this.link.up?.request({ op: "join", thread: name, description, activity }).catch(ignore);
     }
   }

@@ -10,6 +10,7 @@ import {
   type Waiter,
   waiterChange,
 } from "../../packages/core/claims/records.ts";
+import { UNDISCLOSED } from "../../packages/core/claims/sharing.ts";
 import { ClaimTable } from "../../packages/core/claims/table.ts";
 import { Multimap } from "../../packages/core/multimap.ts";
 import { claimChange } from "../../packages/protocol/records.ts";
@@ -81,7 +82,7 @@ export class OwnClaims {
   hold(heard: Holding, type?: "acquired" | "renewed" | "granted"): void {
     // Its caller still gets the token, which no later store may give again.
     if (this.isDeparting(heard.owner)) return this.position.noteToken(heard.token);
-    let holding = heard;
+    let holding = this.withWords(heard);
     for (const { owner, expiresAt } of this.ceilings.get(heard.key)) {
       if (owner === holding.owner && expiresAt < holding.expiresAt) {
         holding = { ...holding, expiresAt };
@@ -92,6 +93,17 @@ export class OwnClaims {
     }
     this.write(holdingChange(holding.key, holding));
     if (type) this.announce({ type, holding });
+  }
+
+  /** Puts back the spelling and reason that were kept from the relay, if the claim is ours. */
+  withWords<Claim extends Holding | Waiter>(heard: Claim): Claim {
+    if (heard.reason !== UNDISCLOSED) return heard;
+    const holding = this.table.live(heard.key);
+    const stored =
+      "token" in heard && holding?.token === heard.token
+        ? holding
+        : this.table.waiters.get(String(heard.ticket));
+    return stored ? { ...heard, spelled: stored.spelled, reason: stored.reason } : heard;
   }
 
   /** Until it is cancelled, no earlier reply or grant is stored with a later expiry than this. */
@@ -114,7 +126,7 @@ export class OwnClaims {
   wait(waiter: Waiter): void {
     if (this.isDeparting(waiter.owner)) return;
     const known = this.table.waiters.has(String(waiter.ticket));
-    this.write(waiterChange(waiter.ticket, waiter));
+    this.write(waiterChange(waiter.ticket, this.withWords(waiter)));
     if (!known) this.announce({ type: "queued", waiter });
   }
 
@@ -132,7 +144,7 @@ export class OwnClaims {
       const holding = this.table.live(event.holding.key);
       if (holding?.token === event.holding.token) {
         if (event.type === "ended") this.end(holding, event.cause, event.forced);
-        if (event.type === "wanted") this.announce(event);
+        if (event.type === "wanted") this.announce({ ...event, holding });
       }
     }
   }

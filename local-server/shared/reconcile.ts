@@ -52,7 +52,8 @@ export function reconcile(
       requests.push({ op: "join", thread, description, activity });
     }
   }
-  for (const thread of peers.keys()) requests.push({ op: "leave", thread, cause: "left" });
+  // One whose join went unanswered may still count on a claim that needs no join.
+  for (const thread of peers.keys()) requests.push({ op: "unlist", thread });
   return requests;
 }
 

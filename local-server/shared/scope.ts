@@ -1,10 +1,11 @@
-import type { Holding } from "../../packages/core/claims/records.ts";
+import type { Holding, Standing, Waiter } from "../../packages/core/claims/records.ts";
 import type {
   ClaimOutcome,
   ClaimRequest,
   HeartbeatOutcome,
   ReleaseOutcome,
 } from "../../packages/core/claims/rules.ts";
+import { UNDISCLOSED } from "../../packages/core/claims/sharing.ts";
 import { LONGEST_CLAIM_MS } from "../../packages/core/duration.ts";
 import { BusError } from "../../packages/core/errors.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
@@ -33,7 +34,7 @@ export class SharedScope implements Scope {
   async claim(request: ClaimRequest): Promise<ClaimOutcome | Barred> {
     const { link, membership, shared } = this.parts;
     const { owner: thread, key, spelled, reason, ttlMs, maxWaitMs } = request;
-    membership.requireJoined(thread);
+    membership.requireClaimant(thread, key);
     // Nothing may come between this check and the request, so a wait for the link repeats it.
     const obstacle = obstacleIn(this.parts.claims.catchUp(), request, thread);
     if (obstacle) return { result: "barred", obstacle };
@@ -54,27 +55,38 @@ export class SharedScope implements Scope {
     }
     const liftLimit = shared.own.limit({ key, owner, expiresAt });
     const asked = this.ask({ key, spelled, owner, reason }, ttlMs + (maxWaitMs ?? 0));
-    return connection.request(
-      { op: "claim", thread, key, spelled, reason, ttlMs, maxWaitMs },
+    const words = {
+      spelled: membership.disclose(thread, spelled, key),
+      reason: membership.disclose(thread, reason),
+    };
+    const asTyped = <Claim extends Holding | Waiter>(heard: Claim): Claim =>
+      heard.reason === UNDISCLOSED ? { ...heard, spelled, reason } : heard;
+    const outcome = await connection.request(
+      { op: "claim", thread, key, ...words, ttlMs, maxWaitMs },
       (reply) => {
         liftLimit();
-        if (reply?.result === "held" || reply?.result === "contended") {
-          this.store(reply.result, reply.holding);
-        }
+        if (reply?.result === "held") this.store(reply.result, asTyped(reply.holding));
+        if (reply?.result === "contended") this.store(reply.result, reply.holding);
         const waiter =
           reply?.result === "waiting" &&
           reply.waiters.find(({ ticket }) => ticket === reply.ticket);
-        if (waiter) shared.own.wait(waiter);
+        if (waiter) shared.own.wait(asTyped(waiter));
         asked.inFlight = false;
         if (!connection.ending) shared.settle(asked);
       },
     );
+    return "waiters" in outcome ? this.withWords(outcome) : outcome;
   }
 
   async heartbeat(thread: string, resource: Resource): Promise<HeartbeatOutcome> {
-    const { membership, shared, claims } = this.parts;
+    const { link, membership, shared, claims } = this.parts;
     const { key, spelled } = resource;
-    const connection = await membership.connectionFor(thread);
+    membership.requireClaimant(thread, key);
+    const connection = link.up;
+    if (!connection) {
+      await link.ready();
+      return this.heartbeat(thread, resource);
+    }
     // A claim that ran out here may have let a local one in, though the relay still has it.
     if (obstacleIn(claims.catchUp(), resource, thread)) {
       return { result: "not_held", holder: null, expired: true };
@@ -83,11 +95,12 @@ export class SharedScope implements Scope {
       { key, spelled, owner: shared.addressOf(thread), reason: "heartbeat" },
       LONGEST_CLAIM_MS,
     );
-    return connection.request({ op: "heartbeat", thread, key }, (reply) => {
+    const outcome = await connection.request({ op: "heartbeat", thread, key }, (reply) => {
       if (reply && reply.result !== "not_held") this.store(reply.result, reply.holding);
       // Unlike a claim, a heartbeat that is lost leaves no orphan.
       shared.settle(asked);
     });
+    return "waiters" in outcome ? this.withWords(outcome) : outcome;
   }
 
   async release(
@@ -97,7 +110,7 @@ export class SharedScope implements Scope {
     stored?: (result: "released" | "left") => void,
   ): Promise<ReleaseOutcome> {
     const { link, membership, shared } = this.parts;
-    membership.requireJoined(thread);
+    membership.requireClaimant(thread, key);
     if (!link.up) await link.ready().catch(ignore);
     const owner = shared.addressOf(thread);
     const connection = link.up;
@@ -109,7 +122,8 @@ export class SharedScope implements Scope {
     else if (released && forceReason === null) stored?.("left");
     try {
       if (!connection) throw link.failure();
-      return await connection.request({ op: "release", thread, key, forceReason }, (reply) => {
+      const why = forceReason && membership.disclose(thread, forceReason);
+      return await connection.request({ op: "release", thread, key, forceReason: why }, (reply) => {
         if (reply?.result !== "released" || reply.forcedFrom === null) {
           released = shared.own.release(owner, key) ?? released;
         }
@@ -126,12 +140,18 @@ export class SharedScope implements Scope {
 
   async lease({ key }: Resource): Promise<Lease> {
     try {
-      return await (await this.parts.link.ready()).request({ op: "lease", key });
+      return this.withWords(await (await this.parts.link.ready()).request({ op: "lease", key }));
     } catch (error) {
       throw error instanceof BusError
         ? new BusError("blind", `lease is blind: ${error.message}`)
         : error;
     }
+  }
+
+  private withWords<Heard extends Standing>(heard: Heard): Heard {
+    const { own } = this.parts.shared;
+    const waiters = heard.waiters.map((waiter) => own.withWords(waiter));
+    return { ...heard, holding: heard.holding && own.withWords(heard.holding), waiters };
   }
 
   private store(result: "held" | "contended", holding: Holding): void {

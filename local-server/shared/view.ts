@@ -1,4 +1,5 @@
 import { type Request, subjectOf } from "../../packages/core/claims/records.ts";
+import { Multimap } from "../../packages/core/multimap.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
 import { ResourceIndex } from "../../packages/core/resources/resource-index.ts";
 import { Emitter } from "../../packages/system/emitter.ts";
@@ -23,6 +24,7 @@ export class SharedView {
   readonly own: OwnClaims;
   readonly mirror: Mirror;
   private unsettled = new ResourceIndex<Unsettled>();
+  private unsettledByOwner = new Multimap<string, Unsettled>();
 
   constructor(
     base: Foundation,
@@ -37,6 +39,12 @@ export class SharedView {
 
   addressOf(thread: string): string {
     return `${thread}@${this.position.server}`;
+  }
+
+  /** Whether the relay has, or may have, a holding or a wait of `thread`. */
+  involves(thread: string): boolean {
+    const address = this.addressOf(thread);
+    return this.own.table.involves(address) || this.unsettledByOwner.get(address).size > 0;
   }
 
   /** What keeps `thread` from `resource` in the local scope. */
@@ -56,15 +64,18 @@ export class SharedView {
   /** Blocks a name in the local scope until `settle`, or the next reconciling. */
   unsettle(claim: Unsettled): void {
     this.unsettled.add(claim);
+    this.unsettledByOwner.add(claim.owner, claim);
   }
 
   settle(claim: Unsettled): void {
     this.unsettled.delete(claim);
+    this.unsettledByOwner.delete(claim.owner, claim);
     this.freed.emit(claim);
   }
 
   settleAll(): void {
     this.unsettled = new ResourceIndex();
+    this.unsettledByOwner = new Multimap();
   }
 
   close(): void {

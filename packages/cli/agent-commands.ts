@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { field, optionalText, text, toggle, type Verb } from "../protocol/operation.ts";
-import { sharedField } from "../protocol/operations/claims.ts";
+import { scopeFields } from "../protocol/operations/claims.ts";
 
 export const holdCommands = {
   hold: {
@@ -13,7 +13,7 @@ export const holdCommands = {
         value: "RESOURCE",
       }),
       reason: text("TEXT", "Why you want it; others see this"),
-      shared: sharedField,
+      ...scopeFields,
       wait: toggle("If anything is busy, block until it is all yours"),
       max_wait: optionalText("DURATION", "Give up waiting after this long (default: never)"),
       ttl: optionalText("DURATION", "How long each renewal lasts (default 30m)"),

@@ -1,14 +1,17 @@
 import { formatDuration, parseDuration } from "../core/duration.ts";
 import { BusError } from "../core/errors.ts";
+import type { ScopeFlags } from "../protocol/operations/claims.ts";
 import { ignore } from "../system/deferred.ts";
 import type { CallOptions, Client } from "./client.ts";
 import { type KeepOptions, KeptClaim } from "./kept-claim.ts";
 
-export interface HoldOptions extends CallOptions, Pick<KeepOptions, "marginMs" | "onWarning"> {
+export interface HoldOptions
+  extends CallOptions,
+    ScopeFlags,
+    Pick<KeepOptions, "marginMs" | "onWarning"> {
   reason: string;
   /** How long the claim outlives this process, at most. The default is 5m. */
   ttl?: string | undefined;
-  shared?: boolean | undefined;
   /** If it is busy, join its wait list and resolve at the grant. `signal` leaves the list. */
   wait?: boolean | undefined;
   max_wait?: string | undefined;
@@ -19,7 +22,6 @@ export async function hold(
   resource: string,
   { signal, marginMs, onWarning, ttl = "5m", ...terms }: HoldOptions,
 ): Promise<KeptClaim> {
-  const { shared } = terms;
   const ttlMs = parseDuration("ttl", ttl);
   if (marginMs !== undefined && marginMs >= ttlMs) {
     throw new BusError("invalid", `the ttl must be longer than ${formatDuration(marginMs)}`);
@@ -29,7 +31,7 @@ export async function hold(
   for (;;) {
     const since = Date.now();
     const answer = await client.call("claim", { resource, ttl, ...terms });
-    const { result, claim, blocker } = answer;
+    const { result, claim, blocker, shared } = answer;
     if (result === "held" && claim) {
       const { token } = claim;
       return new KeptClaim(client, { resource, shared, token, ttlMs, since, marginMs, onWarning });
@@ -38,13 +40,13 @@ export async function hold(
       const why = blocker ? `${blocker.address} is in the way (${blocker.reason})` : "others wait";
       throw new BusError("busy", `${resource} is busy: ${why}`, { ...answer });
     }
-    await granted(client, { resource, shared }, signal);
+    await granted(client, { resource, shared, local: !shared }, signal);
   }
 }
 
 async function granted(
   client: Client,
-  target: { resource: string; shared: boolean | undefined },
+  target: ScopeFlags & { resource: string },
   signal: AbortSignal | undefined,
 ): Promise<void> {
   let state = "waiting";

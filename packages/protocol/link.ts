@@ -62,6 +62,8 @@ export const linkRequest = z.discriminatedUnion("op", [
     activity: record.activity,
   }),
   z.object({ op: z.literal("leave"), thread, cause: z.enum(EVICTIONS) }),
+  /** Takes a thread off the list of peers, and leaves it its claims. */
+  z.object({ op: z.literal("unlist"), thread }),
   z.object({ op: z.literal("peers") }),
   z.object({
     op: z.literal("send"),
@@ -155,6 +157,7 @@ const replySchemas = {
   lease: standing.extend({ store: z.string(), now: z.number() }),
   join: record.peer,
   leave: z.object({ released: z.number() }),
+  unlist: z.null(),
   peers: z.object({ offline }),
   send: z.object({ copies: z.array(record.copy), offline }),
   resend: z.null(),

@@ -30,7 +30,8 @@ function onLease<Input extends { resource: string }, Result extends { resource: 
     const { board, project, actor, number } = atTask(call, input.resource);
     const step = board.look(project, actor);
     if (mustHold(input) && call.thread()) held(step, number, "current");
-    const result = verb({ ...input, resource: leaseKey(project.key, number), shared: false }, call);
+    const resource = leaseKey(project.key, number);
+    const result = verb({ ...input, resource, shared: false, local: true }, call);
     return Promise.resolve(result).then((done) => ({
       ...done,
       resource: `task:${step.key(number)}`,

@@ -7,36 +7,51 @@ import type {
   LeaseResult,
   ReleaseResult,
 } from "../../protocol/operations/claims.ts";
-import { orElse, type PrintersFor } from "./printer.ts";
+import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
 
-function scope(shared: boolean): string {
-  return shared ? " (shared)" : "";
+/** A first line names the scope only if the caller did, so that one command has one form. */
+export function scopeMark(shared: boolean, { input }: PrintContext): string {
+  return shared && input.shared ? " (shared)" : "";
 }
 
-function renewal({ result, resource, shared, claim }: ClaimResult | HeartbeatResult): string {
+function renewal(answer: ClaimResult | HeartbeatResult, context: PrintContext): string {
+  const { result, resource, shared, claim } = answer;
   return result === "held"
-    ? `held ${resource}${scope(shared)} until ${claim?.expires}`
+    ? `held ${resource}${scopeMark(shared, context)} until ${claim?.expires}`
     : `contended ${resource}`;
 }
 
-function claim(answer: ClaimResult): string[] {
-  const { result, blocker, position, taken_from } = answer;
+/** What a PR that was named without its repository stands for. */
+function bareKey({ resource, key }: ClaimResult): string | false {
+  if (!key.startsWith("pr:") || resource.includes("/")) return false;
+  return key.includes("#")
+    ? `its key is ${key}, by the defaultRepo setting.`
+    : `its key is ${key}: that PR of every repository, as no defaultRepo is set.`;
+}
+
+function claim(answer: ClaimResult, context: PrintContext): string[] {
+  const { result, shared, blocker, position, taken_from, renewed } = answer;
   const inTheWay = `${blocker?.address} ${blocker?.reason} expires ${blocker?.expires}`;
   if (result === "busy") return [`busy ${inTheWay}`];
   if (result === "waiting") return [`waiting ${position} for ${inTheWay}`];
-  const taken =
-    taken_from === undefined
-      ? []
-      : [`  taken from ${taken_from}, whose claim had expired — it was told.`];
-  return [renewal(answer), ...taken];
+  if (result === "contended") return [renewal(answer, context)];
+  const details = [
+    taken_from !== undefined && `taken from ${taken_from}, whose claim had expired — it was told.`,
+    renewed && "renewed: you held it already, and one release ends it.",
+    bareKey(answer),
+    shared && !context.input.shared && "shared: it keeps out the threads of every server.",
+  ];
+  return [renewal(answer, context), ...details.flatMap((line) => (line ? `  ${line}` : []))];
 }
 
-function release({ result, resource, shared, forced_from, granted_to }: ReleaseResult): string[] {
+function release(answer: ReleaseResult, context: PrintContext): string[] {
+  const { result, resource, shared, forced_from, granted_to } = answer;
+  const mark = scopeMark(shared, context);
   const forced = forced_from === null ? "" : ` (forced; ${forced_from} was told)`;
   return [
     result === "left"
-      ? `left the ${shared ? "shared " : ""}wait list for ${resource}`
-      : `released ${resource}${scope(shared)}${forced}`,
+      ? `left the ${mark && "shared "}wait list for ${resource}`
+      : `released ${resource}${mark}${forced}`,
     ...granted_to.map((owner) => `  granted to ${owner}, first on its wait list — it was told.`),
   ];
 }
@@ -64,7 +79,9 @@ function claimLines(row: ClaimRow): string[] {
 
 export const claimPrinters: PrintersFor<typeof claimOperations> = {
   claim,
-  heartbeat: (answer: HeartbeatResult): string[] => [renewal(answer)],
+  heartbeat: (answer: HeartbeatResult, context: PrintContext): string[] => [
+    renewal(answer, context),
+  ],
   release,
   claims: (rows: ClaimRow[]): string[] => orElse(rows.flatMap(claimLines), "no claims"),
   lease: (lease: LeaseResult): string[] => [JSON.stringify(lease)],

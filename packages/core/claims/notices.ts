@@ -2,6 +2,7 @@ import { formatDuration } from "../duration.ts";
 import type { Delivery } from "../messages/kinds.ts";
 import { shellWord, timestamp } from "../text.ts";
 import { type ClaimEvent, type HoldingEnd, type Request, termOf, type WaitEnd } from "./records.ts";
+import { scopeFlag } from "./sharing.ts";
 
 /** A message that the bus writes to the owner of a holding or a wait. */
 export interface Notice {
@@ -32,16 +33,28 @@ const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
 
 /** Whether an owner hears of `event`. It never hears of what its own call did. */
 export function isTold(event: ClaimEvent): boolean {
-  if (event.type === "ended") return event.cause === "forced" || event.cause in LOSSES;
+  if (event.type === "ended") return event.forced !== undefined || event.cause in LOSSES;
   if (event.type === "dequeued") return event.cause in ENDED_WAITS;
   return event.type === "granted" || event.type === "wanted";
 }
 
+function lossOf({ cause, forced }: Extract<ClaimEvent, { type: "ended" }>): string | undefined {
+  if (!forced) return LOSSES[cause];
+  return cause === "overruled"
+    ? `LOST: your claim was local, and ${forced.by} has a shared one (${forced.reason})`
+    : `FORCED: ${forced.by} released your claim (${forced.reason})`;
+}
+
 /** Words the notice for `event`. `program` is how its reader runs the bus. */
-export function noticeFor(event: ClaimEvent, shared: boolean, program: string): Notice | undefined {
+export function noticeFor(
+  event: ClaimEvent,
+  shared: boolean,
+  program: string,
+  sharedByDefault: boolean = false,
+): Notice | undefined {
   if (!isTold(event)) return undefined;
   const command = (verb: string, { spelled }: Request): string =>
-    `${program} ${verb} ${shellWord(spelled)}${shared ? " --shared" : ""}`;
+    `${program} ${verb} ${shellWord(spelled)}${scopeFlag(shared, sharedByDefault)}`;
   const scope: Record<string, string> = shared ? { scope: "shared" } : {};
   const about = (kind: Notice["kind"], resource: string, fields: Notice["fields"]): Notice => ({
     kind,
@@ -69,14 +82,11 @@ export function noticeFor(event: ClaimEvent, shared: boolean, program: string): 
       return about("claim", holding.spelled, { ttl: formatDuration(by.ttlMs), reason });
     }
     case "ended": {
-      const { holding, forced } = event;
-      const news = forced
-        ? `FORCED: ${forced.by} released your claim (${forced.reason})`
-        : LOSSES[event.cause];
+      const { holding } = event;
       // Its reader may have claimed again by now, and the token says which holding is meant.
       const token = String(holding.token);
       return about("release", holding.spelled, {
-        reason: `${news}. You no longer hold it.`,
+        reason: `${lossOf(event)}. You no longer hold it.`,
         token,
       });
     }

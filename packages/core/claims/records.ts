@@ -67,7 +67,14 @@ export const EVICTIONS = [
 ] as const;
 export type Eviction = (typeof EVICTIONS)[number];
 
-export const HOLDING_ENDS = ["released", "expired", "forced", "vanished", ...EVICTIONS] as const;
+export const HOLDING_ENDS = [
+  "released",
+  "expired",
+  "forced",
+  "overruled",
+  "vanished",
+  ...EVICTIONS,
+] as const;
 export type HoldingEnd = (typeof HOLDING_ENDS)[number];
 
 export const WAIT_ENDS = ["released", "expired", "vanished", ...EVICTIONS] as const;
@@ -81,6 +88,7 @@ export type ClaimEvent =
   | { type: "queued"; waiter: Waiter }
   | { type: "dequeued"; waiter: Waiter; cause: WaitEnd };
 
+/** Who ended another's holding: by force, or with a shared claim that overruled it. */
 export interface Force {
   by: string;
   reason: string;

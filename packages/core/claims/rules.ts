@@ -133,6 +133,14 @@ export function evict(
   return holdings.length;
 }
 
+/** Ends the holdings that overlap `winner`, which is of the other scope, and that `ends` picks. */
+export function overrule(step: Step, winner: Holding, ends: (holding: Holding) => boolean): void {
+  const holdings = step.table.holdersOf(winner).filter(ends);
+  const { owner: by, reason } = winner;
+  for (const holding of holdings) step.end(holding, "overruled", { by, reason });
+  step.grantAround(holdings);
+}
+
 function notHeld(step: Step, owner: string, key: string): NotHeld {
   const last = step.table.holdings.get(key);
   const holder = last && !last.lapsed ? last.owner : null;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { field, operation } from "../operation.ts";
-import { type ClaimView, resourceField, sharedField } from "./claims.ts";
+import { type ClaimView, resourceField, scopeFields } from "./claims.ts";
 
 export interface CheckResult {
   schema: "bb-bus.check.v1";
@@ -15,7 +15,7 @@ export interface CheckResult {
 export const checkOperations = {
   check: operation<CheckResult>()({
     summary: "Exit 0 only if you hold a resource right now: a fence for just before you act",
-    example: "'pr:acme/api#27' --shared && gh pr merge 27 -R acme/api",
+    example: "'pr:acme/api#27' && gh pr merge 27 -R acme/api",
     access: "read",
     positionals: ["resource"],
     input: z.strictObject({
@@ -23,7 +23,7 @@ export const checkOperations = {
       token: field(z.int().positive().optional(), "Ask about this token, whoever has it", {
         value: "N",
       }),
-      shared: sharedField,
+      ...scopeFields,
     }),
   }),
 };

@@ -39,7 +39,10 @@ interface Target {
 export interface ClaimResult extends Target {
   schema: "bb-bus.claim.v1";
   result: "held" | "busy" | "waiting" | "contended";
+  key: string;
   claim: ClaimView | null;
+  /** The caller held it already, and was not confirming a grant. */
+  renewed?: true;
   position?: number;
   blocker?: Blocker;
   /** The thread whose expired claim this one replaced. */
@@ -69,6 +72,7 @@ export interface LeaseResult {
   server: string | null;
   resource: string;
   key: string;
+  shared: boolean;
   held: boolean;
   claim: ClaimView | null;
 }
@@ -105,12 +109,16 @@ export const resourceField = text(
   "RESOURCE",
   "pr:N, pr:owner/repo#N, task:KEY, branch:NAME, path:PATH, thread:ID, store:memory|tasks|bus or lock:NAME",
 );
-export const sharedField = toggle("Across all servers, settled by the relay");
+export const scopeFields = {
+  shared: toggle("Across all servers, settled by the relay. With a relay, the default for pr:"),
+  local: toggle("On this server alone, which keeps no other machine out"),
+};
+export type ScopeFlags = { [Flag in keyof typeof scopeFields]?: boolean | undefined };
 
 export const claimOperations = {
   claim: operation<ClaimResult>()({
     summary: "Take a resource, renew it, or wait for it",
-    example: "'pr:acme/api#27' --reason merge --shared --wait",
+    example: "'pr:acme/api#27' --reason merge --wait",
     access: "write",
     marksRead: true,
     positionals: ["resource"],
@@ -120,7 +128,7 @@ export const claimOperations = {
       ttl: optionalText("DURATION", "How long to hold it, from 1s to 4h (default 30m)"),
       wait: toggle("If it is busy, join its wait list; a message tells you when it is yours"),
       max_wait: optionalText("DURATION", "How long to stay on the wait list (default 2h)"),
-      shared: sharedField,
+      ...scopeFields,
     }),
   }),
   heartbeat: operation<HeartbeatResult>()({
@@ -129,7 +137,7 @@ export const claimOperations = {
     access: "write",
     marksRead: true,
     positionals: ["resource"],
-    input: z.strictObject({ resource: resourceField, shared: sharedField }),
+    input: z.strictObject({ resource: resourceField, ...scopeFields }),
   }),
   release: operation<ReleaseResult>()({
     summary: "Give up a claim, or leave its wait list",
@@ -141,7 +149,7 @@ export const claimOperations = {
       resource: resourceField,
       force: toggle("Release another thread's claim; needs a reason"),
       reason: optionalText("TEXT", "Why you force it; the holder is told"),
-      shared: sharedField,
+      ...scopeFields,
     }),
   }),
   claims: operation<ClaimRow[]>()({
@@ -157,9 +165,9 @@ export const claimOperations = {
   }),
   lease: operation<LeaseResult>()({
     summary: "Print, as JSON, who holds a resource right now",
-    example: "'pr:acme/api#27' --shared",
+    example: "'pr:acme/api#27'",
     access: "read",
     positionals: ["resource"],
-    input: z.strictObject({ resource: resourceField, shared: sharedField }),
+    input: z.strictObject({ resource: resourceField, ...scopeFields }),
   }),
 };

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { field, operation, optionalText } from "../operation.ts";
-import { resourceField, sharedField } from "./claims.ts";
+import { resourceField, scopeFields } from "./claims.ts";
 
 export interface WatchResult {
   state: "held" | "waiting" | "none";
@@ -19,7 +19,7 @@ export const watchOperations = {
         value: "N",
       }),
       wait: optionalText("DURATION", "How long to block at most (default 4h)"),
-      shared: sharedField,
+      ...scopeFields,
     }),
   }),
 };

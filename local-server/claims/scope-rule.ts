@@ -1,0 +1,37 @@
+import { isSharedByDefault, scopeFlag } from "../../packages/core/claims/sharing.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import type { Resource } from "../../packages/core/resources/resource.ts";
+import type { ScopeFlags } from "../../packages/protocol/operations/claims.ts";
+import type { Settings } from "../settings.ts";
+
+/** A resource in one scope. */
+export interface Target {
+  resource: Resource;
+  shared: boolean;
+}
+
+/** Says which scope a claim is in. Every verb asks this, and so does the guard. */
+export class ScopeRule {
+  constructor(
+    private readonly settings: Settings,
+    private readonly hasRelay: () => boolean,
+  ) {}
+
+  /** Whether a claim with these flags is shared. A flag that is false is one that was not given. */
+  isShared(resource: Resource, { shared, local }: ScopeFlags = {}): boolean {
+    if (shared && local) throw new BusError("invalid", "give --shared or --local, not both");
+    if (shared || local) return !local;
+    return this.hasRelay() && isSharedByDefault(resource, this.settings.get("localRepos"));
+  }
+
+  /** Where to look for an existing claim, in order. A flag allows only its own scope. */
+  candidates(resource: Resource, flags: ScopeFlags): [Target, ...Target[]] {
+    const first = { resource, shared: this.isShared(resource, flags) };
+    return flags.shared || flags.local ? [first] : [first, { resource, shared: !first.shared }];
+  }
+
+  /** What follows the resource in a command for `target`. */
+  flagFor({ resource, shared }: Target): string {
+    return scopeFlag(shared, this.isShared(resource));
+  }
+}
