@@ -23,7 +23,7 @@ export function explainClaim(
   call: Call,
   waitFlags: string,
   askedToWait: boolean,
-): Omit<ClaimResult, "schema" | "resource" | "key" | "shared"> {
+): Omit<ClaimResult, "schema" | "resource" | "shared"> {
   const { resource, shared } = target;
   const { server } = call.services.link;
   switch (outcome.result) {

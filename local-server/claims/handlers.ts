@@ -69,7 +69,6 @@ async function claim(input: InputOf<"claim">, call: Call): Promise<ClaimResult> 
     ...answer,
     ...(renewed && { renewed }),
     resource: spelled,
-    key,
     shared,
   };
 }
@@ -151,7 +150,6 @@ async function lease(input: InputOf<"lease">, call: Call): Promise<LeaseResult> 
     server: link.server,
     resource: resource.spelled,
     key: resource.key,
-    shared: target.shared,
     held: holding !== null,
     claim: holding && claimView(holding, waiters, link.server),
   };

@@ -130,23 +130,19 @@ async function disconnect(
 /** Takes every thread out of the shared space and ends the link. Returns whether the relay heard. */
 export async function forgetRelay({
   link,
-  threads,
   membership,
   shared,
   position,
 }: Services): Promise<boolean> {
   await link.ready().catch(ignore);
-  const joined = threads.list().filter(({ name }) => threads.isJoined(name));
-  const departures = await Promise.allSettled(
-    joined.map(({ name }) => membership.depart(name, "disconnected")),
-  );
+  const heard = await membership.departAll("disconnected");
   link.adopt(null);
   shared.settleAll();
   shared.mirror.replace([]);
   position.server = null;
   position.resentTo = null;
   shared.mirror.save();
-  return departures.every(({ status }) => status === "fulfilled");
+  return heard;
 }
 
 export const spaceHandlers: HandlersFor<typeof spaceOperations> = {

@@ -109,10 +109,10 @@ const results = {
     relay_now: z.null(),
     fetched_at: z.string(),
     server: maybeText,
+    resource: z.string(),
     key: z.string(),
     held: z.boolean(),
     claim: claim.nullable(),
-    ...target,
   }),
 } satisfies Partial<Record<OperationName, z.ZodType>>;
 

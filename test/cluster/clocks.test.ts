@@ -27,7 +27,8 @@ test("local clocks trusted: a clock that is ten minutes ahead ends no five-minut
   expect(Date.parse(lease.fetched_at)).toBeGreaterThan(Date.parse(claim.expires));
 
   expect((await b.shared("t", "claim", "pr:1")).result).toBe("busy");
-  const local = async () => (await b.call("u", "claim", { resource: "pr:1", reason: "r" })).result;
+  const local = async () =>
+    (await b.call("u", "claim", { resource: "pr:1", reason: "r", local: true })).result;
   const listed = async () => (await b.call(null, "claims")).result;
   await expect.poll(listed).toMatchObject([{ holder: expect.stringMatching(/^t/), state: "held" }]);
   expect(await local()).toMatchObject({ result: "busy" });

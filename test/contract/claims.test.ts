@@ -14,7 +14,7 @@ beforeAll(async () => {
 
 describe.each(["local", "shared"])("%s claims", (scope) => {
   const shared = scope === "shared";
-  const flag = shared ? ["--shared"] : [];
+  const flag = [shared ? "--shared" : "--local"];
   const mark = shared ? " (shared)" : "";
 
   /** In the shared scope, A and C are on one server and B on another. */

@@ -79,10 +79,12 @@ async function windDown(cluster: Cluster, workload: Workload) {
   );
   /** Returns whether there was a holder to release. */
   const releaseHolder = async ({ machine, shared }: (typeof scopes)[0], resource: string) => {
-    const claim = resultOf(await machine.call(null, "lease", { resource, shared }))?.claim;
+    const claim = resultOf(
+      await machine.call(null, "lease", { resource, shared, local: !shared }),
+    )?.claim;
     if (!claim) return false;
     const home = shared ? machines.find(({ server }) => server === claim.holder_server) : machine;
-    const input = { resource: claim.resource, shared };
+    const input = { resource: claim.resource, shared, local: !shared };
     if (home) await home.call(claim.holder_thread, "release", input);
     else {
       // The holder is on a twin, which is gone for good.

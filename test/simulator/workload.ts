@@ -122,7 +122,7 @@ export class Workload {
 
   private onResource(machine: Machine, thread: string, op: string, more?: Input | false) {
     const { resource = "", shared = true } = this.last ?? {};
-    machine.call(thread, op, { resource, shared, ...more });
+    machine.call(thread, op, { resource, shared, local: !shared, ...more });
   }
 
   /** Tells one message from every other. */

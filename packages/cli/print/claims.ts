@@ -22,7 +22,8 @@ function renewal(answer: ClaimResult | HeartbeatResult, context: PrintContext): 
 }
 
 /** What a PR that was named without its repository stands for. */
-function bareKey({ resource, key }: ClaimResult): string | false {
+function bareKey({ resource, claim }: ClaimResult): string | false {
+  const key = claim?.resource ?? "";
   if (!key.startsWith("pr:") || resource.includes("/")) return false;
   return key.includes("#")
     ? `its key is ${key}, by the defaultRepo setting.`

@@ -39,7 +39,6 @@ interface Target {
 export interface ClaimResult extends Target {
   schema: "bb-bus.claim.v1";
   result: "held" | "busy" | "waiting" | "contended";
-  key: string;
   claim: ClaimView | null;
   /** The caller held it already, and was not confirming a grant. */
   renewed?: true;
@@ -72,7 +71,6 @@ export interface LeaseResult {
   server: string | null;
   resource: string;
   key: string;
-  shared: boolean;
   held: boolean;
   claim: ClaimView | null;
 }
