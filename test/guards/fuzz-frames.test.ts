@@ -22,6 +22,7 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "release", ...on, forceReason: "stuck" },
   { op: "withdraw", ...on },
   { op: "lease", key: "pr:7" },
+  { op: "unlist", thread: "u" },
   { op: "leave", thread: "t", cause: "left" },
   { op: "peers" },
   { op: "reconciled" },
