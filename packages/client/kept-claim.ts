@@ -3,6 +3,7 @@ import { asBusError, BusError, type ErrorCode } from "../core/errors.ts";
 import type { Answer } from "../protocol/operation.ts";
 import { Alarm } from "../system/alarm.ts";
 import { systemClock } from "../system/clock.ts";
+import { Emitter } from "../system/emitter.ts";
 import type { Client } from "./client.ts";
 
 export interface KeepOptions {
@@ -29,6 +30,8 @@ const PASSING: ErrorCode[] = ["busy", "unavailable", "internal"];
 export class KeptClaim {
   /** The fencing token. */
   readonly token: number;
+  /** Fires when `leftMs` has grown. */
+  readonly renewed = new Emitter<void>();
   private readonly lost = new AbortController();
   private watching: AbortController | undefined;
   private stopped = false;
@@ -59,6 +62,11 @@ export class KeptClaim {
    */
   get signal(): AbortSignal {
     return this.lost.signal;
+  }
+
+  /** How long it lasts at least, unless it is forced. */
+  leftMs(): number {
+    return this.options.ttlMs - this.ageMs();
   }
 
   /** Stops renewing, and leaves the claim as it is. */
@@ -110,6 +118,7 @@ export class KeptClaim {
     this.renewAtMs = trouble
       ? Math.min(this.ageMs() + Math.min(RETRY_MS, this.usableMs / 6), this.usableMs)
       : this.usableMs / 3;
+    if (!trouble) this.renewed.emit();
     this.tend();
   }
 

@@ -1,10 +1,21 @@
+import { createWriteStream, type WriteStream } from "node:fs";
+import { asNotes } from "../cli/output.ts";
 import { Client } from "../client/client.ts";
 import { processOrigin } from "../client/origin.ts";
 import { SocketTransport } from "../client/socket-transport.ts";
 import { BusError } from "../core/errors.ts";
 import { type HoldInput, hold } from "../hold/hold.ts";
 import { busHome } from "../system/paths.ts";
-import { warn } from "./show.ts";
+
+let stderr: WriteStream | undefined;
+
+/** Writes on another thread: a full pipe or a paused terminal must not hold up the renewals. */
+function warn(note: string): void {
+  stderr ??= createWriteStream("", { fd: 2, autoClose: false }).on("error", () => {
+    stderr = undefined;
+  });
+  stderr.write(asNotes([note]));
+}
 
 export async function runHold(input: Record<string, unknown>, executable: string): Promise<void> {
   if (process.env.BUS_URL) {

@@ -1,34 +1,31 @@
-import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
 import type { holdCommands } from "../cli/agent-commands.ts";
 import type { Client } from "../client/client.ts";
 import type { KeptClaim } from "../client/kept-claim.ts";
 import { holdThread } from "../core/claims/hold-thread.ts";
-import { formatDuration, parseDuration, SECOND } from "../core/duration.ts";
-import { asBusError, BusError, EXIT_CODES, messageOf, systemCodeOf } from "../core/errors.ts";
+import { parseDuration, SECOND } from "../core/duration.ts";
+import { BusError, messageOf } from "../core/errors.ts";
 import { pastLimit } from "../core/limits.ts";
-import { excerpt } from "../core/text.ts";
 import type { CheckResult } from "../protocol/operations/check.ts";
 import { ignore } from "../system/deferred.ts";
 import { exitCodeOf, ProcessGroup } from "./process-group.ts";
+import { supervise, timesOf, type Warn } from "./supervise.ts";
 import { takeAll } from "./take-all.ts";
 
 export type HoldInput = z.output<typeof holdCommands.hold.input>;
-type Warn = (message: string) => void;
 
 const MOST_RESOURCES = 100;
-const DEFAULT_GRACE_MS = 10 * SECOND;
-/** All the grace that is left to a command whose claim another may have already. */
-const GRACE_WHEN_LOST_MS = 500;
 const PASSED_ON = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
 
 /** `bus hold`. Resolves with the exit code. */
 export async function hold(caller: Client, input: HoldInput, warn: Warn): Promise<number> {
   const { resources, reason, shared, wait, max_wait, ttl = "30m" } = input;
   if (resources.length > MOST_RESOURCES) throw pastLimit("this hold", MOST_RESOURCES, "resources");
-  if (input.command.length === 0) throw new BusError("invalid", "name a command to run after --");
-  const { graceMs, marginMs } = timesOf(ttl, input.grace);
+  if (!/^[^-]/.test(input.command[0] ?? ""))
+    throw new BusError("invalid", "name a command to run after --");
+  const times = timesOf(ttl, input.grace);
+  const { marginMs } = times;
   if (max_wait !== undefined && !wait) throw new BusError("invalid", "--max-wait goes with --wait");
   const patienceMs = max_wait === undefined ? undefined : parseDuration("--max-wait", max_wait);
   if (wait) await refuseOwnClaims(caller, input);
@@ -62,15 +59,10 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
       BUS_TOKENS: tokens.join(" "),
       BUS_HOLDS: `${process.env.BUS_HOLDS ?? ""} ${thread}`.trim(),
     };
-    const lost = AbortSignal.any([...claims.values()].map(({ signal }) => signal));
-    lost.throwIfAborted();
     waiting.signal.throwIfAborted();
     if (shared) void warnOfOutages(caller, onWarning);
-    group = new ProcessGroup(input.command, env, graceMs);
-    return await supervise(group, lost, graceMs, warn).catch((error: unknown) => {
-      warn(`cannot run ${excerpt(input.command[0] ?? "")}: ${messageOf(error)}`);
-      return systemCodeOf(error) === "ENOENT" ? 127 : 126;
-    });
+    group = new ProcessGroup(input.command, env);
+    return await supervise(group, [...claims.values()], times, warn);
   } catch (error) {
     if (interruption) return exitCodeOf(interruption);
     throw waiting.signal.reason ?? error;
@@ -81,18 +73,6 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
     );
     await client.request("thread.delete", { thread }).catch(ignore);
   }
-}
-
-/** `marginMs` is how long before a claim runs out its command must get SIGTERM. */
-function timesOf(ttl: string, grace: string | undefined): { graceMs: number; marginMs: number } {
-  const ttlMs = parseDuration("--ttl", ttl);
-  const graceMs =
-    grace === undefined ? Math.min(DEFAULT_GRACE_MS, ttlMs / 4) : parseDuration("--grace", grace);
-  if (2 * graceMs > ttlMs) {
-    const least = formatDuration(2 * graceMs);
-    throw new BusError("invalid", `--grace ${grace} leaves no time to renew. Use --ttl ${least}`);
-  }
-  return { graceMs, marginMs: graceMs + Math.min(2 * SECOND, ttlMs / 8) };
 }
 
 /** A caller that waited behind its own claim would wait until that ran out. */
@@ -120,22 +100,4 @@ async function warnOfOutages(client: Client, warn: (outage: BusError) => void): 
     if (wasUp && !isUp) warn(new BusError("unavailable", "the relay is away"));
     wasUp = isUp;
   }
-}
-
-async function supervise(
-  group: ProcessGroup,
-  lost: AbortSignal,
-  graceMs: number,
-  warn: Warn,
-): Promise<number> {
-  // The group has left the terminal's care, and must not run on while nothing renews.
-  process.on("SIGTSTP", () => group.signal("SIGSTOP") && process.kill(process.pid, "SIGSTOP"));
-  process.on("SIGCONT", () => group.signal("SIGCONT"));
-  process.on("SIGWINCH", () => group.signal("SIGWINCH"));
-  const ended = await Promise.race([group.exited, once(lost, "abort")]);
-  if (typeof ended === "number") return ended;
-  const { code, message } = asBusError(lost.reason);
-  warn(`${message}. Stopping the command`);
-  await group.stop(code === "not_held" ? Math.min(graceMs, GRACE_WHEN_LOST_MS) : graceMs);
-  return code === "unavailable" ? EXIT_CODES.unavailable : EXIT_CODES.busy;
 }

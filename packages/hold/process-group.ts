@@ -1,65 +1,81 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { constants } from "node:os";
+import { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { SECOND } from "../core/duration.ts";
 import { ignore } from "../system/deferred.ts";
+import { signalGroup, Watchdog } from "./watchdog.ts";
 
 const POLL_MS = 20;
-/** It reads the group's id. If its stdin then closes without a line, we were killed, and nobody renews. */
-const WATCHDOG =
-  'read id || exit; read _ || { kill -TERM "-$id" && sleep "$1" && kill -KILL "-$id"; }';
+/** Becomes the command once it reads a line, so the command never runs without a watchdog. */
+const GATE = 'read _ <&3 && exec "$@" 3<&-';
 
 /** The exit code that a shell gives a command which `signal` ended. */
 export function exitCodeOf(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
 
-/** A command, with everything that it starts. */
+/** A command, with everything that it starts. It begins to run when it is given a deadline. */
 export class ProcessGroup {
-  /** The command's exit code. Rejects if it could not be started. */
+  /** The command's exit code. */
   readonly exited: Promise<number>;
   private readonly leader: ChildProcess;
-  private readonly watchdog: ChildProcess;
+  private watchdog: Watchdog | undefined;
 
-  constructor([program = "", ...args]: string[], env: NodeJS.ProcessEnv, graceMs: number) {
-    // First, so that the command never runs unwatched while this starts.
-    const watch = ["-c", WATCHDOG, "bus-hold", String(graceMs / SECOND)];
-    this.watchdog = spawn("/bin/sh", watch, {
-      stdio: ["pipe", "ignore", "ignore"],
+  constructor(command: string[], env: NodeJS.ProcessEnv) {
+    // Where sh is dash, it drops exported functions, and variables with names like INPUT_API-KEY.
+    const shell = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
+    this.leader = spawn(shell, ["-c", GATE, "bus", ...command], {
+      argv0: "sh",
+      env,
+      stdio: ["inherit", "inherit", "inherit", "pipe"],
       detached: true,
     });
-    this.watchdog.stdin?.on("error", ignore);
-    const leader = spawn(program, args, { env, stdio: "inherit", detached: true });
-    if (leader.pid === undefined) this.watchdog.stdin?.end();
-    else this.watchdog.stdin?.write(`${leader.pid}\n`);
-    this.leader = leader;
+    this.leader.stdio[3]?.on("error", ignore);
     this.exited = new Promise((resolve, reject) => {
-      leader.on("error", reject);
-      leader.on("exit", (code, signal) => resolve(signal ? exitCodeOf(signal) : (code ?? 1)));
+      this.leader.on("error", reject);
+      this.leader.on("exit", (code, signal) => resolve(signal ? exitCodeOf(signal) : (code ?? 1)));
     });
+  }
+
+  /** Sets the deadline, unless it has come: SIGTERM after `delayMs`, and SIGKILL `graceMs` later. */
+  stopAfter(delayMs: number, graceMs: number): void {
+    const { pid, stdio } = this.leader;
+    if (pid === undefined || this.isOverdue()) return;
+    const earlier = this.watchdog;
+    this.watchdog = new Watchdog(pid, delayMs, graceMs);
+    if (earlier) earlier.dismiss();
+    else if (stdio[3] instanceof Writable && !this.isOverdue()) stdio[3].end("\n");
+  }
+
+  diedOfSignal(): boolean {
+    return this.leader.signalCode !== null;
+  }
+
+  isOverdue(): boolean {
+    return this.watchdog?.isDue() ?? false;
   }
 
   /** Returns whether any process was there to get it. */
   signal(signal: NodeJS.Signals | 0): boolean {
-    try {
-      return this.leader.pid !== undefined && process.kill(-this.leader.pid, signal);
-    } catch {
-      return false;
-    }
+    return signalGroup(this.leader.pid, signal);
   }
 
-  /** SIGTERM, then SIGKILL for whatever is left after `graceMs`. */
+  /** SIGTERM, unless the deadline brought that, then SIGKILL for whatever is left after `graceMs`. */
   async stop(graceMs: number): Promise<void> {
     const patience = AbortSignal.timeout(Math.floor(graceMs));
-    this.signal("SIGTERM");
-    this.signal("SIGCONT");
-    while (this.signal(0) && !patience.aborted) await sleep(POLL_MS);
-    this.signal("SIGKILL");
-    await this.exited;
+    try {
+      if (this.signal(0)) this.stopAfter(0, graceMs);
+      while (this.signal(0) && !patience.aborted) await sleep(POLL_MS);
+    } finally {
+      this.signal("SIGKILL");
+      await this.exited;
+    }
   }
 
   /** Leaves alone whatever the command left running. */
   disown(): void {
-    this.watchdog.stdin?.end("\n");
+    this.leader.stdio[3]?.destroy();
+    this.watchdog?.dismiss();
   }
 }

@@ -1,10 +1,10 @@
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
 import { worldForFile } from "../support/lifetime.ts";
 import { PATIENCE } from "../support/patience.ts";
-import { freeze } from "../support/processes.ts";
+import { isGone } from "../support/processes.ts";
 import { startProxy } from "../support/proxy.ts";
 import { BUS, finished, type Machine, succeed } from "../support/world.ts";
 
@@ -81,6 +81,12 @@ describe("hold", () => {
     expect([await lease("lock:z"), await lease("lock:y")]).toEqual([null, null]);
     expect((await machine.bus("thread", "list")).stdout).not.toContain("hold-");
     expect((await a("hold", "lock:z", "--reason", "x", "--", "no-such-program")).code).toBe(127);
+  });
+
+  test("gives the command its arguments and variables as they are", async () => {
+    const args = ["hold", "lock:env", "--reason", "x", "--", "printenv", "INPUT_API-KEY"];
+    const { stdout } = await world.run(args, { ...machine.env, "INPUT_API-KEY": "a $b" });
+    expect(stdout).toBe("a $b\n");
   });
 
   test("takes all or none, and holds nothing while it waits", async () => {
@@ -182,26 +188,57 @@ describe.concurrent("a hold", () => {
     expect(entries).toMatchObject([{ envelope: { payload: { holder, cause: "released" } } }]);
   });
 
-  test("stops when its claim lapsed while it could not run", async () => {
-    const running = hold("lock:l --ttl 10s --grace 1s", STUBBORN);
-    await running.prints("stdout", "up");
-    await freeze(running.child.pid);
-    await sleep(Date.parse((await lease("lock:l")).expires) - Date.now());
-    await until(async () => expect(await lease("lock:l")).toBeNull());
-    running.child.kill("SIGCONT");
-    expect((await running.done).code).toBe(75);
+  test.each(["SIGSTOP", "SIGTSTP"])(
+    "that gets %s has lost its command before its claim",
+    async (signal) => {
+      const resource = `lock:${signal.toLowerCase()}`;
+      const running = hold(`${resource} --ttl 10s --grace 2s`, `echo $$ >&2; ${STUBBORN}`);
+      await running.prints("stdout", "up");
+      const { expires } = await lease(resource);
+      await until(async () => expect((await lease(resource)).expires).not.toBe(expires));
+      process.kill(running.child.pid, signal);
+      await b("claim", resource, "--reason", "next", "--wait");
+      await succeed(b("watch", resource));
+      expect(isGone(Number.parseInt(running.stderr, 10))).toBe(true);
+      running.child.kill("SIGCONT");
+      expect(await running.done).toMatchObject({ code: 75, stdout: "up\nTERM\n" });
+    },
+  );
+
+  test("whose stderr is full still stops its command, and releases", async () => {
+    const script = "head -c 9999999 /dev/zero >&2 & echo $$; exec sleep 600";
+    const flags = ["lock:full", "--ttl", "8s", "--reason", "x"];
+    const child = world.spawn(["hold", ...flags, "--", "sh", "-c", script], machine.env);
+    world.onClose(() => child.kill("SIGKILL"));
+    const [pid] = await once(child.stdout, "data");
+    const { holder_thread: holder } = await lease("lock:full");
+    await b("claim", "lock:full", "--reason", "next", "--wait");
+    await succeed(b("watch", "lock:full"));
+    expect(isGone(Number(pid))).toBe(true);
+    const { entries } = (await machine.bus("events", "--type", "bus.claim.ended", "--json")).json;
+    expect(entries.map(({ envelope }) => envelope.payload)).toContainEqual(
+      expect.objectContaining({ holder, cause: "released" }),
+    );
+    expect((await finished(child)).code).toBe(75);
   });
 
-  test("takes its command along when it is killed", async () => {
-    const running = hold("lock:k --grace 5s", `trap 'echo WINCH >&2' WINCH; ${STUBBORN}`);
-    await running.prints("stdout", "up");
-    // The command can be up before the hold looks after it. A signal that is passed on shows both.
-    await until(() => {
-      running.child.kill("SIGWINCH");
-      expect(running.stderr).toContain("WINCH");
+  test("takes its command along when it is killed, however early", async () => {
+    const script = "trap '' TERM; kill -KILL $PPID; echo up; sleep 600";
+    expect(await hold("lock:k --grace 2s", script).done).toMatchObject({
+      code: null,
+      stdout: "up\n",
     });
-    running.child.kill("SIGKILL");
-    expect((await running.done).stdout).toBe("up\nTERM\n");
+  });
+
+  test("that is interrupted releases only once all that its command ran has ended", async () => {
+    const inner = `trap "" TERM; echo up; sleep 1; ${bus} check lock:i`;
+    const running = hold("lock:i --grace 1m", `sh -c '${inner}'; echo never`);
+    await running.prints("stdout", "up");
+    running.child.kill("SIGTERM");
+    expect(await running.done).toMatchObject({
+      code: 143,
+      stdout: expect.stringContaining("held lock:i"),
+    });
   });
 
   test("that is shared needs no join, and when it is cut off warns, stops and exits 69", async () => {
