@@ -17,6 +17,7 @@ export interface Parcel {
   /** A thread of this server, `thread@server`, or `bus`. */
   from: string;
   text: string;
+  storedAt: number;
 }
 
 /**
@@ -24,6 +25,8 @@ export interface Parcel {
  * messages with `recv`. A rejection from either method is a passing fault, and is tried again.
  */
 export interface Host {
+  /** Tells it from every other host that may have served the same home. */
+  readonly id: string;
   /** How its threads run the bus, such as `bb bus`. */
   readonly program: string;
   /** Ends the sentence "thr_x is …" when `lookUp` does not know the thread. */

@@ -1,9 +1,12 @@
+import { z } from "zod";
 import { BusError, messageOf } from "../packages/core/errors.ts";
 import { parseThread } from "../packages/core/names.ts";
 import type { ThreadState } from "../packages/protocol/operations/server.ts";
 import type { Activity } from "../packages/protocol/records.ts";
 import type { Foundation } from "./changes.ts";
 import { type Host, STANDALONE_PROGRAM } from "./host.ts";
+
+const LAST_HOST = "host";
 
 export interface Thread {
   name: string;
@@ -27,6 +30,19 @@ export class Threads {
     const sql =
       "SELECT name, state, hosted, description, activity, added_at AS addedAt FROM threads ORDER BY added_at";
     for (const thread of base.store.all<Thread>(sql)) this.byName.set(thread.name, thread);
+    if (host) this.recordHost(host.id);
+  }
+
+  /**
+   * A hosted thread that its host does not know has been deleted. That holds only of the same host,
+   * so under a new one no thread counts as hosted until that host has said so.
+   */
+  recordHost(id: string): void {
+    if (this.base.store.readMeta(LAST_HOST, z.string()) === id) return;
+    this.base.store.writeMeta(LAST_HOST, id);
+    for (const { name, state, hosted } of this.list()) {
+      if (hosted && state === "active") this.update(name, { hosted: 0, activity: null });
+    }
   }
 
   get(name: string): Thread | undefined {

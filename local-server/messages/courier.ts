@@ -119,6 +119,7 @@ export class Courier {
         const parcels = taken.messages.map((message) => ({
           from: message.sender,
           text: textOf(message, this.host.program),
+          storedAt: message.created_at,
         }));
         const outcome = await this.host.deliver(thread, delivery, parcels);
         if (outcome === "gone") await this.threads.refresh(thread);

@@ -21,6 +21,17 @@ export interface SettingDescriptor {
   secret?: true;
 }
 
+export interface ToolAnswer {
+  content: { type: "text"; text: string }[];
+  isError: boolean;
+}
+
+export interface MentionItem {
+  id: string;
+  title: string;
+  subtitle: string;
+}
+
 export interface BbApi {
   pluginId: string;
   log: Record<"info" | "warn" | "error", (message: string) => void>;
@@ -52,7 +63,16 @@ export interface BbApi {
       name: string;
       description: string;
       parameters: Record<string, unknown>;
-      execute(args: unknown, context: CallContext): Promise<unknown>;
+      execute(args: unknown, context: CallContext): Promise<ToolAnswer>;
+    }): void;
+    configure(select: () => { tools: string[]; skills: string[] }): void;
+  };
+  ui: {
+    registerMentionProvider(provider: {
+      id: string;
+      label: string;
+      search(context: { query: string; threadId: string | null }): Promise<MentionItem[]>;
+      resolve(itemId: string): { context: string };
     }): void;
   };
   sdk: Sdk;
@@ -63,14 +83,24 @@ export interface Sdk {
     get(args: { threadId: string }): Promise<unknown>;
     list(args: { includeHidden: boolean; limit: number }): Promise<unknown>;
     archive(args: { threadId: string }): Promise<unknown>;
+    stop(args: { threadId: string }): Promise<unknown>;
+    events: {
+      list(args: {
+        threadId: string;
+        types: string[];
+        order: "desc";
+        limit: string;
+      }): Promise<unknown>;
+    };
     send(args: {
       threadId: string;
-      mode: "steer-if-active" | "queue-if-active";
+      mode: "auto" | "queue-if-active";
       input: { type: "text"; text: string; mentions: [] }[];
       senderThreadId: string;
     }): Promise<unknown>;
     spawn(args: {
       projectId: string;
+      providerId: string;
       environment: { type: "project-default" };
       title: string;
       prompt: string;
@@ -87,9 +117,14 @@ export interface Sdk {
   system: { config(): Promise<unknown> };
 }
 
+/** bb knows this error by its name. It starts the service again only once a setting is saved. */
+export class NeedsConfiguration extends Error {
+  override readonly name = "NeedsConfigurationError";
+}
+
 export const bbThread = z.object({
   id: z.string(),
-  projectId: z.string(),
+  providerId: z.string(),
   environmentId: z.string().nullish(),
   status: z.string(),
   archivedAt: z.unknown(),

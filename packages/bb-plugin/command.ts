@@ -6,6 +6,7 @@ import { BusError } from "../core/errors.ts";
 import { isOperationName } from "../protocol/catalogue.ts";
 import type { Outcome } from "../protocol/operation.ts";
 import type { Printed } from "../protocol/socket.ts";
+import { adviceForBb } from "./advice.ts";
 import type { BbApi, CallContext } from "./api.ts";
 import { PROGRAM } from "./host.ts";
 import type { Service } from "./service.ts";
@@ -34,9 +35,13 @@ export function registerCommand(bb: BbApi, service: Service): void {
 }
 
 async function run(argv: string[], context: CallContext, tenure: Tenure): Promise<Printed> {
-  const { printed: whole, outcome } = await runArgv(argv, PROGRAM, async (name, input) =>
+  const { printed: plain, outcome } = await runArgv(argv, PROGRAM, async (name, input) =>
     (await tenure.performerFor(context))(name, input),
   );
+  // Any other result may hold what threads wrote, which must stay as it is.
+  const isOurs = outcome?.answer.ok === false || argv[0] === "status";
+  const stdout = isOurs ? adviceForBb(plain.stdout) : plain.stdout;
+  const whole = { ...plain, stdout, stderr: adviceForBb(plain.stderr) };
   if (!outcome) return whole;
   const { printed, count } =
     bytesOf(whole) > OUTPUT_BYTES ? await shorten(argv, outcome, whole) : { printed: whole };

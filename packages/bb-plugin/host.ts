@@ -2,12 +2,24 @@ import { z } from "zod";
 import type { Host, HostedThread, Outcome, Parcel } from "../../local-server/host.ts";
 import { systemCodeOf } from "../core/errors.ts";
 import type { Delivery } from "../core/messages/kinds.ts";
-import { type BbApi, type BbThread, getThread } from "./api.ts";
+import { answerOf, type BbApi, type BbThread, getThread } from "./api.ts";
 import type { Senders } from "./senders.ts";
 
 export const PROGRAM = "bb bus";
 
-const MODES = { imm: "steer-if-active", que: "queue-if-active" } as const;
+/** `steer-if-active` would do for `imm`, but bb 0.39 refuses it for a thread whose turn failed. */
+const MODES = { imm: "auto", que: "queue-if-active" } as const;
+/** How bb 0.39 refuses a thread that awaits a human, or is starting or stopping. Later ones queue. */
+const NOT_NOW = ["awaiting_user_interaction", "thread_not_writable"];
+const INTERRUPTED = "system/thread/interrupted";
+
+const threadEvents = z.array(
+  z.object({
+    type: z.string(),
+    createdAt: z.number(),
+    data: z.object({ reason: z.unknown().optional() }),
+  }),
+);
 const held = z.object({ delivery: z.string().refine((delivery) => delivery !== "sent") });
 
 function isBusy({ status }: BbThread): boolean {
@@ -20,6 +32,7 @@ export class BbHost implements Host {
   readonly unknownThread = "not a thread bb knows";
 
   constructor(
+    readonly id: string,
     private readonly bb: BbApi,
     private readonly senders: Senders,
   ) {}
@@ -36,6 +49,7 @@ export class BbHost implements Host {
     if (!thread || thread.archivedAt) return "gone";
     // In bb's queue each would become a turn of its own, so they gather here until the turn ends.
     if (delivery === "que" && isBusy(thread)) return "later";
+    if (!isBusy(thread) && (await this.wasStoppedAfter(threadId, parcels))) return "later";
     const text = parcels.map((parcel) => parcel.text).join("\n\n");
     const senderThreadId = await this.senders.choose(thread, parcels);
     try {
@@ -47,9 +61,17 @@ export class BbHost implements Host {
       });
       return held.safeParse(receipt).success ? "queued" : "sent";
     } catch (error) {
-      // Only an older bb refuses a thread that awaits a human. A newer one queues the message.
-      if (systemCodeOf(error) === "awaiting_user_interaction") return "later";
+      if (NOT_NOW.some((code) => code === systemCodeOf(error))) return "later";
       throw error;
     }
+  }
+
+  /** Whether someone stopped the thread while all of these waited, and it has had no turn since. */
+  private async wasStoppedAfter(threadId: string, parcels: Parcel[]): Promise<boolean> {
+    const types = [INTERRUPTED, "client/turn/requested"];
+    const request = this.bb.sdk.threads.events.list({ threadId, types, order: "desc", limit: "1" });
+    const [last] = await answerOf(threadEvents, request);
+    const stopped = last?.type === INTERRUPTED && last.data.reason === "manual-stop";
+    return stopped && parcels.every(({ storedAt }) => storedAt <= last.createdAt);
   }
 }

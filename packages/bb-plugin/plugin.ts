@@ -1,6 +1,7 @@
 import { ignore } from "../system/deferred.ts";
 import type { BbApi, ThreadEvent } from "./api.ts";
 import { registerCommand } from "./command.ts";
+import { registerMentions } from "./mentions.ts";
 import { Service } from "./service.ts";
 import type { Tenure } from "./tenure.ts";
 import { registerTools } from "./tools.ts";
@@ -27,6 +28,7 @@ export default function plugin(bb: BbApi): void {
   bb.background.service("bus", { start: (signal: AbortSignal) => service.run(signal) });
   registerCommand(bb, service);
   registerTools(bb, service);
+  registerMentions(bb, service);
   const follow = (name: ThreadEvent): void =>
     bb.events.on(name, ({ thread }) => {
       // An event that finds the service stopped is made up for when it starts.

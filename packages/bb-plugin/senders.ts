@@ -7,6 +7,8 @@ import type { Log } from "../system/log.ts";
 import { answerOf, type BbApi, type BbThread, bbThread, getThread } from "./api.ts";
 
 const CARRIER_KEY = "carrier thread";
+/** Every bb has this project. It has no repository, so a thread in it gets no worktree. */
+const PERSONAL_PROJECT = "proj_personal";
 const CARRIER_PROMPT =
   "The bus plugin names this thread as the sender of messages that come from no thread of this " +
   "server. It has no work. If you are an agent reading this, do nothing.";
@@ -44,8 +46,8 @@ export class Senders {
     return (await getThread(this.bb.sdk, author)) !== undefined;
   }
 
-  /** A hidden thread that never runs: its first turn is set far ahead, and it is archived at once. */
-  private async carrier({ projectId }: BbThread): Promise<string> {
+  /** A hidden thread that does no work: its first turn is set far ahead, and it is archived at once. */
+  private async carrier({ providerId }: BbThread): Promise<string> {
     const { sdk, storage } = this.bb;
     const kept = await storage.kv.get(CARRIER_KEY);
     const thread =
@@ -53,7 +55,8 @@ export class Senders {
       (await answerOf(
         bbThread,
         sdk.threads.spawn({
-          projectId,
+          projectId: PERSONAL_PROJECT,
+          providerId,
           environment: { type: "project-default" },
           title: "bus",
           prompt: CARRIER_PROMPT,
@@ -62,7 +65,10 @@ export class Senders {
         }),
       ));
     if (thread.id !== kept) await storage.kv.set(CARRIER_KEY, thread.id);
-    if (!thread.archivedAt) await sdk.threads.archive({ threadId: thread.id });
+    if (thread.archivedAt) return thread.id;
+    // Before 0.41 bb ignores `sendAt`, and is starting the thread by now.
+    if (thread.status !== "pending") await sdk.threads.stop({ threadId: thread.id });
+    await sdk.threads.archive({ threadId: thread.id });
     return thread.id;
   }
 

@@ -24,6 +24,8 @@ const STOPPING = "is stopping or reloading, so nothing was done. Run this again"
 export class Service {
   private serving = deferred<Tenure>();
   private stopped = false;
+  private hasFailed = false;
+  private tenure: Tenure | undefined;
   /** Resolves when the settings change. */
   private changed = deferred();
   private readonly readSettings: () => Promise<PluginSettings>;
@@ -42,13 +44,18 @@ export class Service {
     return tenure.run(() => work(tenure));
   }
 
+  /** For those of bb's questions that cannot wait. Undefined while no home is served. */
+  get current(): Tenure | undefined {
+    return this.tenure;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     if (this.stopped) this.serving = deferred();
     try {
       while (!signal.aborted) await this.serve(signal);
     } catch (error) {
       if (signal.aborted) return;
-      this.refuse(`could not start: ${messageOf(error)}. See: bb plugin logs ${this.bb.pluginId}`);
+      this.reportFailure(error);
       throw error;
     } finally {
       if (signal.aborted) this.refuse(STOPPING);
@@ -68,6 +75,7 @@ export class Service {
       stopWatching = watchHome(home, () => lost.abort());
       while (!ending.aborted && (homeOf(settings) ?? home) === home) {
         await Promise.race([this.apply(settings, tenure), ended]);
+        this.tenure = tenure;
         this.serving.resolve(tenure);
         await Promise.race([this.changed.promise, ended]);
         settings = await this.latestSettings();
@@ -77,6 +85,7 @@ export class Service {
         this.refuse(STOPPING);
       } else this.serving = deferred();
     } finally {
+      this.tenure = undefined;
       stopWatching?.();
       await tenure.close();
     }
@@ -84,7 +93,19 @@ export class Service {
 
   private async apply(settings: PluginSettings, { services }: Tenure): Promise<void> {
     const problems = await applySettings(settings, services);
+    // bb shows a status until the next load, and has no call that clears it.
+    if (this.hasFailed)
+      problems.push("running again after a failure. Clear this: bb plugin reload bus");
     if (problems.length > 0) this.bb.status.needsConfiguration(problems.join(". "));
+  }
+
+  /** By itself, bb tells of a service's failure only in the log of its server. */
+  private reportFailure(error: unknown): void {
+    const why = `could not start: ${messageOf(error)}`;
+    this.hasFailed = true;
+    this.log.error({ why: messageOf(error) }, "could not start");
+    this.bb.status.needsConfiguration(why);
+    this.refuse(why);
   }
 
   private latestSettings(): Promise<PluginSettings> {

@@ -8,17 +8,17 @@ import manifest from "../../package.json" with { type: "json" };
 import { messageOf } from "../core/errors.ts";
 import { timestamp } from "../core/text.ts";
 import { type ServedHome, serveHome } from "../home/serve-home.ts";
-import { takeOver } from "../home/take-over.ts";
 import { HttpService } from "../http/service.ts";
 import type { Perform } from "../mcp/run.ts";
 import type { Handover } from "../protocol/operation.ts";
 import { ignore } from "../system/deferred.ts";
 import type { Log } from "../system/log.ts";
-import { answerOf, type BbApi, type CallContext } from "./api.ts";
+import { answerOf, type BbApi, type CallContext, NeedsConfiguration } from "./api.ts";
 import { dial } from "./dial.ts";
 import { importEarlierPlugin } from "./earlier/import.ts";
 import { BbHost, PROGRAM } from "./host.ts";
 import { Machines } from "./machines.ts";
+import { hostIdOf, takeOwnHome } from "./ownership.ts";
 import { Senders } from "./senders.ts";
 import { badHome, homeOf, type PluginSettings } from "./settings.ts";
 
@@ -74,15 +74,13 @@ export class Tenure {
     signal: AbortSignal,
   ): Promise<Tenure> {
     const home = homeOf(settings);
-    if (home === undefined) {
-      // bb knows this error by its name, and starts us again once the settings are saved.
-      throw Object.assign(new Error(badHome(settings)), { name: "NeedsConfigurationError" });
-    }
+    if (home === undefined) throw new NeedsConfiguration(badHome(settings));
     const { dataDir } = await answerOf(z.object({ dataDir: z.string() }), bb.sdk.system.config());
-    const lock = await takeOver(home, signal);
+    const hostId = await hostIdOf(bb, dataDir);
+    const lock = await takeOwnHome(home, dataDir, signal);
     const folder = join(dataDir, "plugins", bb.pluginId);
     try {
-      await importEarlierPlugin({ folder, home, settings, log, signal });
+      await importEarlierPlugin({ folder, home, hostId, settings, log, signal });
     } catch (error) {
       if (signal.aborted) {
         lock.release();
@@ -99,7 +97,7 @@ export class Tenure {
       identity: identityOf(home),
       dial,
       http: new HttpService(),
-      host: new BbHost(bb, new Senders(bb, log)),
+      host: new BbHost(hostId, bb, new Senders(bb, log)),
       makeWay: (): boolean => false,
       stop: (): string => `bb serves this home. To stop that: bb plugin disable ${bb.pluginId}`,
     });

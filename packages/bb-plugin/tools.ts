@@ -1,14 +1,21 @@
 import { z } from "zod";
 import { printableJson } from "../core/text.ts";
-import { runTool, type ToolResult } from "../mcp/run.ts";
+import { runTool } from "../mcp/run.ts";
 import { TOOLS, type Tool } from "../mcp/tools.ts";
 import { failureAnswer } from "../protocol/answer.ts";
 import { parseAs } from "../protocol/parse.ts";
-import type { BbApi, CallContext } from "./api.ts";
+import { adviceForBb } from "./advice.ts";
+import type { BbApi, CallContext, ToolAnswer } from "./api.ts";
 import type { Service } from "./service.ts";
 import { handOver, type Tenure } from "./tenure.ts";
 
-type Result = Pick<ToolResult, "content" | "isError">;
+const BOARD_TOOLS = ["bus_work", "bus_board"];
+/** Every thread pays for each word of a schema. The server checks these, and bb repeats no call. */
+const LEFT_OUT = ["idempotency_key", "minimum", "exclusiveMinimum", "maximum", "propertyNames"];
+/** In place of the list of all operations, which a thread can get from the command's help. */
+const CALL_DESCRIPTION =
+  'Run any other verb of `bb bus --help`, such as "join" or "task.add". For its fields, first ' +
+  'run op "schema" with input {"name": OP}.';
 
 const toolArguments = z.record(z.string(), z.unknown());
 
@@ -17,9 +24,11 @@ export function registerTools(bb: BbApi, service: Service): void {
   for (const tool of TOOLS) {
     bb.agents.registerTool({
       name: tool.name,
-      description: tool.description,
-      parameters: tool.inputSchema,
-      execute: (args: unknown, context: CallContext): Promise<Result> =>
+      description: tool.name === "bus_call" ? CALL_DESCRIPTION : tool.description,
+      parameters: JSON.parse(JSON.stringify(tool.inputSchema), (key, value) =>
+        LEFT_OUT.includes(key) ? undefined : value,
+      ),
+      execute: (args: unknown, context: CallContext): Promise<ToolAnswer> =>
         service
           .use((tenure) => execute(tool, args, context, tenure))
           .catch((error: unknown) => ({
@@ -28,6 +37,14 @@ export function registerTools(bb: BbApi, service: Service): void {
           })),
     });
   }
+  bb.agents.configure(() => {
+    const hasBoard = Boolean(service.current?.services.work.board.projects.list().length);
+    const tools = TOOLS.map(({ name }) => name);
+    return {
+      tools: tools.filter((name) => hasBoard || !BOARD_TOOLS.includes(name)),
+      skills: ["bus"],
+    };
+  });
 }
 
 async function execute(
@@ -35,9 +52,11 @@ async function execute(
   args: unknown,
   context: CallContext,
   tenure: Tenure,
-): Promise<Result> {
+): Promise<ToolAnswer> {
   const input = parseAs(toolArguments, args ?? {}, `the input of ${tool.name}`);
   const { result, handover } = await runTool(tool, input, await tenure.performerFor(context));
   await handOver(handover, context);
-  return { content: result.content, isError: result.isError };
+  const { content, isError } = result;
+  if (!isError) return { content, isError };
+  return { content: content.map((part) => ({ ...part, text: adviceForBb(part.text) })), isError };
 }

@@ -6,9 +6,14 @@ function columns(rows: [string, string][]): string {
   return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}\n`).join("");
 }
 
+function worksIn(program: string, verb: Syntax | undefined): boolean {
+  return program === "bus" || !verb?.needsExecutable;
+}
+
 export function overview(program: string): string {
-  const sections = Object.entries(VERB_SECTIONS).map(([heading, verbs]) => {
-    const all = Object.entries(verbs);
+  const sections = Object.entries(VERB_SECTIONS).flatMap(([heading, verbs]) => {
+    const all = Object.entries(verbs).filter(([, verb]) => worksIn(program, verb));
+    if (all.length === 0) return [];
     const rows = all
       .filter(([, { minor }]) => !minor)
       .map(([name, { summary }]): [string, string] => [spell(name), summary]);

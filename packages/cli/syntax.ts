@@ -26,21 +26,26 @@ export interface Flag {
 
 export interface Syntax extends Omit<Verb, "input"> {
   flags: Flag[];
+  /** It runs in the `bus` executable's own process, so a host such as bb cannot offer it. */
+  needsExecutable: boolean;
 }
 
 /** Every verb by heading: the server's operations, and the commands that `bus` runs itself. */
 export const VERB_SECTIONS: Record<string, Record<string, Syntax>> = {};
 for (const sections of [SECTIONS, { "For programs": jsonCommand }, COMMAND_SECTIONS]) {
   for (const [heading, verbs] of Object.entries<Record<string, Verb>>(sections)) {
-    const added = Object.entries(verbs).map(([name, verb]) => [name, syntaxOf(verb)]);
+    const added = Object.entries(verbs).map(([name, verb]) => [
+      name,
+      syntaxOf(verb, sections === COMMAND_SECTIONS),
+    ]);
     VERB_SECTIONS[heading] = { ...VERB_SECTIONS[heading], ...Object.fromEntries(added) };
   }
 }
 
-function syntaxOf(verb: Verb): Syntax {
+function syntaxOf(verb: Verb, needsExecutable: boolean): Syntax {
   const { input: _, ...rest } = verb;
   const flags = Object.entries(allFieldsOf(verb)).map(([field, schema]) => toFlag(field, schema));
-  return { ...rest, flags };
+  return { ...rest, flags, needsExecutable };
 }
 
 function toFlag(field: string, schema: z.core.$ZodType): Flag {

@@ -36,6 +36,7 @@ export interface Move {
   folder: string;
   /** The caller holds its lock, and does not serve it yet. */
   home: string;
+  hostId: string;
   settings: PluginSettings;
   log: Log;
   signal: AbortSignal;
@@ -45,7 +46,6 @@ export interface Move {
 export async function importEarlierPlugin(move: Move): Promise<void> {
   const { folder, home, log, signal } = move;
   if (!FILES.some((name) => existsSync(join(folder, name)))) return;
-  const done = `imported ${folder}`;
   const scratch = join(home, "import");
   const db = openHomeDatabase(home);
   const opened: EarlierFile[] = [];
@@ -57,12 +57,13 @@ export async function importEarlierPlugin(move: Move): Promise<void> {
   try {
     migrate(db);
     const store = new Store(db, STILL_CLOCK, ignore);
-    if (store.readMeta(done, z.boolean())) return;
+    // From whichever folder, since bb's data may have moved.
+    if (store.get("SELECT 1 FROM meta WHERE key LIKE 'imported %'")) return;
     await rm(scratch, { recursive: true, force: true });
     await mkdir(scratch);
     const base: Foundation = { store, clock: STILL_CLOCK, log, changes: new Changes() };
     const counts = await copyAll(await open("data.db"), await open("shared.db"), base, move);
-    store.writeMeta(done, true);
+    store.writeMeta(`imported ${folder}`, true);
     await commit(store);
     log.info(counts, "imported the earlier plugin's data");
   } finally {
@@ -75,9 +76,10 @@ async function copyAll(
   local: EarlierFile,
   shared: EarlierFile,
   base: Foundation,
-  { settings, folder }: Move,
+  { settings, folder, hostId }: Move,
 ): Promise<Record<string, number>> {
   const threads = new Threads(base, undefined);
+  threads.recordHost(hostId);
   const mailbox = new Mailbox(base, threads);
   const defaultRepo =
     attempt(() => parseRepo(settings.defaultRepo)) ?? new Settings(base).get("defaultRepo");
