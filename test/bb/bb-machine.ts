@@ -1,10 +1,12 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, symlinkSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { type Bus, Machine, ROOT, ran, type World } from "../support/world.ts";
-import { bundlePlugin, bundleStandIn, type Route } from "./bundle.ts";
+import { bundlePlugin, bundleStandIn, entryOf, type Route } from "./bundle.ts";
 import type { controls } from "./stand-in/server.ts";
+import type { Version } from "./stand-in/threads.ts";
 
 type Controls = {
   [Name in keyof typeof controls]: (
@@ -14,6 +16,7 @@ type Controls = {
 
 /** An installed plugin, and the bb that loads it. */
 export interface Install {
+  version: Version;
   plugin: string;
   standIn: string;
   node: string[];
@@ -37,7 +40,19 @@ export async function install(
     bundlePlugin(root, route, world.dir, sqlite),
     bundleStandIn(world.dir),
   ]);
-  return { plugin, standIn, node };
+  return { version: "0.46", plugin, standIn, node };
+}
+
+/** bb 0.39 loads a path install from its source, and a git install from a bundle beside its packages. */
+export async function installInOldBb(
+  world: World,
+  source: "git" | "path",
+  { root = ROOT, node = THIS_NODE } = {},
+): Promise<Install> {
+  const out = mkdtempSync(join(world.dir, "installed-"));
+  symlinkSync(join(root, "node_modules"), join(out, "node_modules"));
+  const plugin = source === "git" ? await bundlePlugin(root, "esm", out) : entryOf(root);
+  return { version: "0.39", plugin, standIn: await bundleStandIn(out), node };
 }
 
 const usualInstalls = new WeakMap<World, Promise<Install>>();
@@ -126,11 +141,11 @@ export class BbMachine extends Machine {
   }
 
   private async spawn() {
-    const { standIn, node } = await this.installed;
-    const child = fork(standIn, [this.dataDir, this.world.dir], {
+    const { version, standIn, node } = await this.installed;
+    const child = fork(standIn, [this.dataDir, this.world.dir, version], {
       execPath: node[0],
       execArgv: node.slice(1),
-      env: { ...this.world.env, ...this.env },
+      env: { ...this.world.env, ...this.env, JITI_FROM: import.meta.filename },
       serialization: "advanced",
     });
     child.on("message", (reply: { id: number }) => this.awaited.get(reply.id)?.(reply));

@@ -5,7 +5,8 @@ import { type BuildOptions, build, type Plugin, transform } from "esbuild";
 import { z } from "zod";
 
 /**
- * `esm` is how bb builds a git install, and `cjs` how it rebuilds any install after an upgrade.
+ * How bb 0.46 gets from the source to a factory. `esm` is a git install, and `cjs` a path install or
+ * any install after an upgrade.
  * `cjs-via-esm` is harsher than bb is today: it first turns each file into ESM, which breaks a
  * CommonJS-only dependency.
  */
@@ -15,6 +16,7 @@ export type Route = "esm" | "cjs" | "cjs-via-esm";
 const manifest = z.object({
   name: z.literal("bb-plugin-bus"),
   version: z.string(),
+  engines: z.object({ bb: z.literal(">=0.39") }),
   bb: z.strictObject({
     name: z.string(),
     description: z.string(),
@@ -39,9 +41,21 @@ function fileByFile(route: Route): Plugin {
   return { name: "file by file", setup: (b) => b.onLoad({ filter: /\.[cm]?[jt]s$/ }, convert) };
 }
 
-/** Bundles the plugin at `root` as bb does. `sqlite` is the entry of the copy that bb supplies. */
-export async function bundlePlugin(root: string, route: Route, out: string, sqlite: string) {
+export function entryOf(root: string) {
   const { bb } = manifest.parse(JSON.parse(readFileSync(join(root, "package.json"), "utf8")));
+  return join(root, bb.server);
+}
+
+/**
+ * Bundles the plugin at `root` as bb does. `sqlite` is the entry of the copy that bb supplies.
+ * 0.39 supplies none, and leaves the import for Node to resolve from `out`.
+ */
+export async function bundlePlugin(
+  root: string,
+  route: Route,
+  out: string,
+  sqlite = "better-sqlite3",
+) {
   const outfile = join(out, route === "esm" ? "server.mjs" : `${route}.cjs`);
   const supplied: Plugin = {
     name: "supplied by bb",
@@ -53,13 +67,13 @@ export async function bundlePlugin(root: string, route: Route, out: string, sqli
       ? { format: "esm", banner: { js: ESM_BANNER }, plugins: [supplied] }
       : { format: "cjs", plugins: [supplied, fileByFile(route)] };
   await build({
-    entryPoints: [join(root, bb.server)],
+    entryPoints: [entryOf(root)],
     outfile,
     bundle: true,
     platform: "node",
     target: "node22",
-    // bb never runs on Node 20, though its stand-in may.
-    define: { "process.versions.napi": '"10"' },
+    // bb never runs on Node 20, though its stand-in may. A driver that is supplied is then the one to use.
+    define: sqlite === "better-sqlite3" ? {} : { "process.versions.napi": '"10"' },
     minify: true,
     keepNames: true,
     logLevel: "error",

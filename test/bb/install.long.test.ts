@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from "vitest";
 import { runProgram } from "../../relay/nats-server/run-program.ts";
 import { worldForFile, worldForTest } from "../support/lifetime.ts";
 import { ROOT, succeed } from "../support/world.ts";
-import { BbMachine, install } from "./bb-machine.ts";
+import { BbMachine, install, installInOldBb } from "./bb-machine.ts";
 import { earlierFile, oldClaim } from "./earlier-plugin.ts";
 import { claim, expectTwoServerStory } from "./support.ts";
 
@@ -40,19 +40,21 @@ beforeAll(async () => {
   if (Number.parseInt(process.versions.node, 10) < 22) node = await nodeFromCondaForge();
 }, 600_000);
 
-test.each(["esm", "cjs"] as const)(
-  "installed and bundled as %s, it moves over and plays the story",
+test.each(["git", "path", "esm", "cjs"] as const)(
+  "installed and loaded by the route %s, it moves over and plays the story",
   async (route) => {
     const world = worldForTest();
     const machine = new BbMachine(
       world,
       "hub",
-      install(world, route, { root, sqliteFrom, node: [node] }),
+      route === "git" || route === "path"
+        ? installInOldBb(world, route, { root, node: [node] })
+        : install(world, route, { root, sqliteFrom, node: [node] }),
     );
     await machine.bb.add("thr_old");
     earlierFile(machine, "data.db", { claims: [oldClaim("task:T-1", "thr_old")] });
     expect((await succeed(machine.bus("build", "--json"))).json.sourceDir).toContain(
-      route === "esm" ? world.dir : root,
+      route === "esm" || route === "git" ? world.dir : root,
     );
     expect((await machine.terminal("shell")(...claim("task:T-1"))).stdout).toMatch(/^busy thr_old/);
     await expectTwoServerStory(world, machine);

@@ -22,7 +22,6 @@ describe("agent tools", () => {
 
   test("are those of bus mcp, and act as the calling thread, with no shell between", async () => {
     const [a, b] = await Promise.all([bbThread(machine), bbThread(machine)]);
-    expect((await bb.state()).tools).toEqual(TOOLS.map(({ name }) => name));
     const body = "run `make` in $HOME";
     expect(await use(a.id, "bus_send", { kind: "note", to: [b.id], body })).toMatchObject({
       isError: false,
@@ -36,6 +35,18 @@ describe("agent tools", () => {
     const wanted = { op: "claim", resource: `path:${world.dir}/tool.txt`, reason: "edit" };
     expect(await use(a.id, "bus_claim", wanted)).toMatchObject({ result: { result: "held" } });
     expect(await use(b.id, "bus_claim", wanted)).toMatchObject({ result: { result: "busy" } });
+  });
+
+  test("are small, and those of the board come only with a board", async () => {
+    const fresh = new BbMachine(world);
+    await succeed(fresh.bus("status"));
+    const offered = await fresh.bb.offeredTools();
+    expect(offered.map(({ name }) => name).join()).toBe(
+      "bus_send,bus_recv,bus_claim,bus_list,bus_call",
+    );
+    expect(JSON.stringify(offered).length).toBeLessThan(6_000);
+    await succeed(fresh.bus("task", "project", "add", "AG"));
+    expect(await fresh.bb.offeredTools()).toHaveLength(TOOLS.length);
   });
 
   test.each([[{ op: "claim" }], ["claim"], [null]])(
@@ -59,6 +70,41 @@ describe("agent tools", () => {
     await expect.poll(b.heard).toHaveLength(1);
     expect(await b.wakes()).toHaveLength(1);
   });
+});
+
+test("threads, peers and tasks can be mentioned, and no agent's words join the user's message", async () => {
+  const [hub, relay] = [new BbMachine(world), await world.relay()];
+  const [laptop] = await Promise.all([world.machine("laptop").connect(relay), hub.connect(relay)]);
+  const [a, b] = [await bbThread(hub, { joined: true }), await bbThread(hub)];
+  await succeed(laptop.as("thr_far")("join", "--description", "reviews the schema"));
+  await succeed(a.run("task", "project", "add", "AG"));
+  await succeed(a.run("task", "add", "AG", "--title", "Add the schema"));
+  const titles = async (query: string) =>
+    (await hub.bb.mentions(query, b.id)).map(({ provider, title }) => `${provider} ${title}`);
+
+  await expect.poll(() => titles("THR_")).toEqual([`thread ${a.id}`, "peer thr_far@laptop"]);
+  for (const query of ["ag", "AG-", "ag-1", 'the "sch']) {
+    expect(await titles(query)).toEqual(["task AG-1"]);
+  }
+  for (const query of ["AG-9", "AG-1@laptop", "is:open"]) expect(await titles(query)).toEqual([]);
+  const [peer, task] = await hub.bb.mentions("schema");
+  expect(peer.context).toContain("bb bus question --to thr_far@laptop");
+  expect(task.context).toContain("bb bus task show AG-1");
+  expect(peer.title + peer.context + task.title + task.context).not.toContain("schema");
+});
+
+test("help and advice name only what works inside bb, and what threads wrote stays as it is", async () => {
+  const a = await bbThread(machine);
+  expectRefusal(await a.run("peers"), "with: bb bus connect URL");
+  expect((await a.run("peers", "--json")).json.error.message).toContain("with: bb bus connect URL");
+  const { content } = await bb.tool("bus_list", { op: "peers" }, a.id);
+  expect(content[0].text).toContain("with: bb bus connect URL");
+  expectRefusal(await machine.bus(...claim("lock:x")), "export BB_THREAD_ID=");
+  expectRefusal(await a.run("events", "--follow"), "Run bus events --follow there");
+  expect((await a.run("--help")).stdout).not.toMatch(/^ {2}(hold|relay start|install) /m);
+  const reason = "run: bus status, as BUS_THREAD";
+  await succeed(a.run("claim", "lock:worded", "--reason", reason));
+  expect((await a.run("claims", "--mine")).stdout).toContain(reason);
 });
 
 test("the listen setting serves HTTP and /ws from bb, across a reload", async () => {

@@ -165,15 +165,56 @@ describe("one home, one server", () => {
     await succeed(a.run(...claim(a.r)));
     expect((await machine.terminal("shell")(...claim(a.r))).code).toBe(75);
   });
+});
 
-  test("a second bb on the home says why it cannot start, until it is given another", async () => {
-    await succeed(machine.bus("status"));
-    const second = new BbMachine(world);
-    await second.bb.configure({ home: machine.home });
-    expectRefusal(await second.bus("status"), "could not start: bb serves this home");
+describe("a home belongs to one bb", () => {
+  /** The first bb has a claim, and is off, as during a restart. The second is given its home. */
+  async function twoOnOneHome() {
+    const [first, second] = [new BbMachine(world), new BbMachine(world)];
+    const a = await bbThread(first);
+    await succeed(a.run(...claim("lock:kept")));
+    await first.bb.disable();
+    await second.bb.configure({ home: first.home });
+    return { first, second, a };
+  }
+
+  test("a second is refused, also while the first is off, until it is given another", async () => {
+    const { first, second, a } = await twoOnOneHome();
+    const refusal = `belongs to the bb whose data is in ${first.dataDir}`;
+    expectRefusal(await second.bus("status"), refusal);
+    expect((await second.bb.state()).needsConfiguration).toContain(refusal);
+    await first.load();
+    await succeed(a.run("check", "lock:kept"));
     await second.bb.configure({ home: "~/second-home" });
     await expect
       .poll(async () => (await second.bus("status", "--json")).json.home)
       .toBe(join(world.dir, "second-home"));
   });
+
+  test("one that is given the home ends none of the threads that it did not host", async () => {
+    const { first, second, a } = await twoOnOneHome();
+    rmSync(join(first.home, "bb-owner"));
+    const b = await bbThread(second);
+    await succeed(b.run(...report(a.id)));
+    await second.load();
+    expect((await b.run(...claim("lock:kept"))).stdout).toContain(`busy ${a.id}`);
+
+    await second.bb.disable();
+    rmSync(second.dataDir, { recursive: true });
+    await first.load();
+    await expect.poll(a.heard).toContain("#1");
+    await succeed(a.run("check", "lock:kept"));
+  });
+});
+
+test("a failure to start is in bb's log of the plugin and in its status, and so is the recovery", async () => {
+  const broken = new BbMachine(world);
+  await broken.bb.fail("system.config", { status: 500, code: "out_of_order" });
+  expectRefusal(await broken.bus("status"), "could not start: HTTP 500: out_of_order");
+  const { logs, needsConfiguration } = await broken.bb.state();
+  expect(logs.join()).toContain("out_of_order");
+  expect(needsConfiguration).toContain("out_of_order");
+  await broken.bb.fail("system.config");
+  await expect.poll(async () => (await broken.bus("status")).code).toBe(0);
+  expect((await broken.bb.state()).needsConfiguration).toMatch(/^running again/);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
-import { BbMachine, install } from "./bb-machine.ts";
+import { BbMachine, install, installInOldBb } from "./bb-machine.ts";
 import { ask, bbThread, expectTwoServerStory } from "./support.ts";
 
 // Whatever a local server imports, bb bundles from source. This fails for a top-level await, a file
@@ -11,6 +11,9 @@ const world = worldForFile();
 
 test("bundled as ESM, it plays the story with a standalone server", () =>
   expectTwoServerStory(world, new BbMachine(world)));
+
+test("loaded from its source by bb 0.39, with no SQLite but its own, it plays the story", () =>
+  expectTwoServerStory(world, new BbMachine(world, undefined, installInOldBb(world, "path"))));
 
 test("bundled as CommonJS, it delivers, and serves HTTP", async () => {
   const machine = new BbMachine(world, undefined, install(world, "cjs-via-esm"));

@@ -1,9 +1,13 @@
 import { AsyncLocalStorage, createHook } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import type { Version } from "./threads.ts";
 
 const STOP_MS = 5_000;
-const EVENTS = /^thread\.(created|active|idle|failed|archived|unarchived|deleted)$/;
+const EVENTS = {
+  "0.39": /^thread\.(created|active|idle|failed|archived|deleted)$/,
+  "0.46": /^thread\.(created|active|idle|failed|archived|unarchived|deleted)$/,
+};
 const word = z.string().regex(/^[a-z0-9-]+$/);
 const line = z.string().min(1);
 
@@ -23,6 +27,12 @@ const tool = z.strictObject({
     .refine((schema) => !JSON.stringify(schema).includes('"$ref"')),
   execute: z.any(),
 });
+const mentionProvider = z.strictObject({
+  id: z.string().regex(/^[\w-]+$/),
+  label: line,
+  search: z.any(),
+  resolve: z.any(),
+});
 const descriptors = z.record(
   z.string(),
   z.strictObject({
@@ -35,9 +45,11 @@ const descriptors = z.record(
 
 /** What outlives one instance of the plugin. */
 export interface Surroundings {
+  version: Version;
   sdk: object;
   settings: Record<string, string>;
   kv: Map<string, string>;
+  /** What `bb plugin logs` shows. A service's crash is not among it. */
   logs: string[];
   /** Each way in which the plugin broke bb's rules. */
   violations: string[];
@@ -51,6 +63,8 @@ export class Instance {
   command: z.infer<typeof command> | undefined;
   needsConfiguration: string | null = null;
   readonly tools: z.infer<typeof tool>[] = [];
+  readonly mentionProviders: z.infer<typeof mentionProvider>[] = [];
+  selectTools: (() => unknown) | undefined;
   readonly handlers: [string, (payload: unknown) => unknown][] = [];
   readonly settingListeners: (() => void)[] = [];
   private stale = false;
@@ -83,7 +97,6 @@ export class Instance {
             this.needsConfiguration = error.message;
             return;
           }
-          this.around.logs.push(`service ${name} crashed: ${error}`);
           await sleep(backoffMs, undefined, { signal }).catch(() => undefined);
         }
       }
@@ -111,7 +124,7 @@ export class Instance {
   }
 
   private api() {
-    const { sdk, settings, kv, logs } = this.around;
+    const { version, sdk, settings, kv, logs } = this.around;
     const log = (text: string) => logs.push(z.string().parse(text));
     return this.guard({
       pluginId: "bus",
@@ -139,7 +152,7 @@ export class Instance {
       },
       events: {
         on: (name: string, handler: (payload: unknown) => unknown) =>
-          this.handlers.push([z.string().regex(EVENTS).parse(name), handler]),
+          this.handlers.push([z.string().regex(EVENTS[version]).parse(name), handler]),
       },
       background: {
         service: (name: string, { start }: { start(signal: AbortSignal): Promise<void> }) =>
@@ -151,7 +164,17 @@ export class Instance {
           this.command = command.parse(given);
         },
       },
-      agents: { registerTool: (given: unknown) => this.tools.push(tool.parse(given)) },
+      agents: {
+        registerTool: (given: unknown) => this.tools.push(tool.parse(given)),
+        configure: (select: () => unknown) => {
+          if (this.selectTools) throw new Error("configure is already registered");
+          this.selectTools = select;
+        },
+      },
+      ui: {
+        registerMentionProvider: (given: unknown) =>
+          this.mentionProviders.push(mentionProvider.parse(given)),
+      },
     });
   }
 

@@ -2,17 +2,29 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { ZodError } from "zod";
+import { ZodError, z } from "zod";
 import { httpError } from "./errors.ts";
 import { Instance, runningService, type Surroundings } from "./instance.ts";
 import { machineAreas } from "./machines.ts";
-import { Threads } from "./threads.ts";
+import { Threads, type Version } from "./threads.ts";
 
-// A stand-in for the bb server, written from bb's docs and source. It is a process of its own, so
+// A stand-in for the bb server, in one of two versions. It is a process of its own, so
 // that an exception which would end bb ends it. A test drives it over IPC, through `controls`.
 
 const OUTPUT_BYTES = 1_048_576;
-const [dataDir, workspace] = process.argv.slice(2);
+const [dataDir, workspace, version] = process.argv.slice(2) as [string, string, Version];
+
+const toolAnswer = z.strictObject({
+  content: z.array(z.strictObject({ type: z.literal("text"), text: z.string() })),
+  isError: z.boolean().optional(),
+});
+const mentionItems = z.array(
+  z.strictObject({
+    id: z.string().min(1),
+    title: z.string().min(1),
+    subtitle: z.string().optional(),
+  }),
+);
 
 let loaded: Instance | undefined;
 let bundle = "";
@@ -21,7 +33,7 @@ const faults = new Map<string, { status: number; code: string | null }>();
 const stalls = new Map<string, (() => void)[]>();
 let loopTurns: number[] | undefined;
 
-const threads = new Threads((event, thread) => {
+const threads = new Threads(version, (event, thread) => {
   const instance = loaded;
   const payload = { thread: { ...thread } };
   for (const [name, handler] of instance?.handlers ?? []) {
@@ -30,13 +42,21 @@ const threads = new Threads((event, thread) => {
 });
 
 /** The SDK speaks HTTP: it is never synchronous, it copies what it passes, and it can fail. */
-function overHttp(areas: Record<string, Record<string, (args: never) => unknown>>) {
-  const request = (name: string, method: (args: never) => unknown) => async (args: never) => {
+function overHttp(part: object, path: string[] = []): object {
+  if (typeof part !== "function") {
+    const parts = Object.entries(part).map(([key, inner]) => [
+      key,
+      overHttp(inner, [...path, key]),
+    ]);
+    return Object.fromEntries(parts);
+  }
+  const name = path.join(".");
+  return async (args: unknown) => {
     await nextTurn();
     const fault = faults.get(name);
     if (fault) throw httpError(fault.status, fault.code);
     try {
-      const answer = structuredClone(method(args));
+      const answer = structuredClone(part(args));
       const waiting = stalls.get(name);
       await (waiting ? new Promise<void>((resolve) => waiting.push(resolve)) : nextTurn());
       return answer;
@@ -45,17 +65,10 @@ function overHttp(areas: Record<string, Record<string, (args: never) => unknown>
       throw error;
     }
   };
-  return Object.fromEntries(
-    Object.entries(areas).map(([area, methods]) => [
-      area,
-      Object.fromEntries(
-        Object.entries(methods).map(([name, method]) => [name, request(`${area}.${name}`, method)]),
-      ),
-    ]),
-  );
 }
 
 const around: Surroundings = {
+  version,
   sdk: overHttp({
     threads: threads.sdk,
     ...machineAreas(`${dataDir}/disks`, workspace),
@@ -67,8 +80,12 @@ const around: Surroundings = {
   violations: [],
 };
 
-/** Evaluates the bundle anew, as each load does. */
+/** Evaluates the plugin anew, as each load does. 0.39 has jiti load a bundle and source alike. */
 async function factoryIn(file: string) {
+  if (version === "0.39") {
+    const { createJiti } = createRequire(String(process.env.JITI_FROM))("jiti");
+    return (await createJiti(import.meta.url, { moduleCache: false }).import(file)).default;
+  }
   if (!file.endsWith(".cjs")) return (await import(`${pathToFileURL(file)}?load=${loads}`)).default;
   const load = createRequire(file);
   delete load.cache[file];
@@ -92,6 +109,11 @@ export const controls = {
   change: threads.change.bind(threads),
   announce: threads.announce.bind(threads),
   beginTurn: threads.beginTurn.bind(threads),
+  /** Returns in a later millisecond, so that what follows is seen to. */
+  async stop(id: string, reason?: string) {
+    threads.stop(id, reason);
+    await sleep(2);
+  },
   endTurn: threads.endTurn.bind(threads),
 
   /** The new factory runs while the old instance is live, and its services start after. */
@@ -138,11 +160,34 @@ export const controls = {
     return { exitCode: 1, stdout: "", stderr: "plugin_cli_output_too_large\n" };
   },
 
-  tool(name: string, args: unknown, threadId: string) {
+  async tool(name: string, args: unknown, threadId: string) {
     const instance = running();
     const tool = instance.tools.find((candidate) => candidate.name === name);
     const { signal } = new AbortController();
-    return instance.invoke(() => tool?.execute(args, { threadId, projectId: "proj_1", signal }));
+    const context = { threadId, projectId: "proj_1", signal };
+    return toolAnswer.parse(await instance.invoke(() => tool?.execute(args, context)));
+  },
+
+  /** What a thread's next session gets. bb does not wait for the choice, and refuses unknown names. */
+  offeredTools() {
+    const { tools, selectTools } = running();
+    const selection = z.strictObject({
+      tools: z.array(z.enum(tools.map(({ name }) => name))),
+      skills: z.tuple([z.literal("bus")]),
+    });
+    const chosen = selection.parse(selectTools?.()).tools;
+    return tools
+      .filter(({ name }) => chosen.includes(name))
+      .map(({ name, description, parameters }) => ({ name, description, parameters }));
+  },
+
+  /** The composer's menu for `@query`, each row with what picking it adds to the message. */
+  async mentions(query: string, threadId: string | null = null) {
+    const groups = running().mentionProviders.map(async ({ id, search, resolve }) => {
+      const items = mentionItems.parse(await search({ trigger: "@", query, threadId }));
+      return items.map((item) => ({ provider: id, ...item, ...resolve(item.id) }));
+    });
+    return (await Promise.all(groups)).flat();
   },
 
   /** Makes one method of the SDK fail, until it is called without a fault. */
@@ -173,7 +218,7 @@ export const controls = {
 
   state: () => ({
     needsConfiguration: loaded?.needsConfiguration ?? null,
-    tools: loaded?.tools.map(({ name }) => name) ?? [],
+    worktrees: threads.worktrees,
     logs: around.logs,
     violations: around.violations,
   }),

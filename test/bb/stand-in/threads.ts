@@ -1,6 +1,9 @@
 import { z } from "zod";
 import { httpError } from "./errors.ts";
 
+/** 0.39 as it was seen to behave, and 0.46 as its docs and source say. */
+export type Version = "0.39" | "0.46";
+
 /** Input that reached a thread's agent. */
 export interface Wake {
   how: "started" | "steered";
@@ -12,8 +15,9 @@ export interface Wake {
 export interface Thread {
   id: string;
   projectId: string;
+  providerId: string;
   environmentId: string | null;
-  status: "pending" | "idle" | "active" | "error";
+  status: "pending" | "starting" | "idle" | "active" | "error";
   visibility: "visible" | "hidden";
   archivedAt: number | null;
   deletedAt: number | null;
@@ -23,8 +27,8 @@ interface Life {
   thread: Thread;
   /** Whether a turn that a message starts goes on until `endTurn`. Otherwise it ends at once. */
   lingers: boolean;
-  /** How it treats a message while it awaits a human: bb queues it, and an older bb refuses. */
-  awaitsHuman?: "queues" | "refuses";
+  awaitsHuman?: boolean;
+  events: { type: string; createdAt: number; data: object }[];
   queue: Omit<Wake, "how">[];
   wakes: Wake[];
 }
@@ -40,7 +44,8 @@ const sendArgs = byId.extend({
   senderThreadId: z.string().min(1).optional(),
 });
 const spawnArgs = z.strictObject({
-  projectId: z.literal("proj_1"),
+  projectId: z.enum(["proj_1", "proj_personal"]),
+  providerId: z.literal("echo").optional(),
   environment: z.strictObject({ type: z.literal("project-default") }),
   prompt: z.string().min(1),
   title: z.string().min(1).optional(),
@@ -48,11 +53,23 @@ const spawnArgs = z.strictObject({
   sendAt: z.int().optional(),
 });
 
+const eventsArgs = byId.extend({
+  types: z.array(z.enum(["system/thread/interrupted", "client/turn/requested"])).min(1),
+  order: z.literal("desc"),
+  limit: z.string().regex(/^\d+$/),
+});
+
 /** bb's threads: `sdk` is what a plugin may do with them, and the rest what people and agents do. */
 export class Threads {
   private readonly lives = new Map<string, Life>();
 
-  constructor(private readonly emit: (event: string, thread: Thread) => void) {}
+  /** The threads for which bb made a worktree and a branch, and ran the set-up script. */
+  readonly worktrees: string[] = [];
+
+  constructor(
+    private readonly version: Version,
+    private readonly emit: (event: string, thread: Thread) => void,
+  ) {}
 
   readonly sdk = {
     get: (args: unknown) => this.find(byId.parse(args).threadId).thread,
@@ -61,14 +78,26 @@ export class Threads {
         .filter((thread) => !thread.deletedAt)
         .filter((thread) => args.includeHidden || thread.visibility === "visible")
         .slice(0, args.limit),
-    archive: (args: unknown) => this.change(byId.parse(args).threadId, "archived"),
+    archive: (args: unknown) => {
+      const { id, status } = this.find(byId.parse(args).threadId).thread;
+      if (status === "starting") throw httpError(409, "thread_environment_unavailable");
+      this.change(id, "archived");
+    },
+    stop: (args: unknown) => this.stop(byId.parse(args).threadId),
+    events: {
+      list: (args: unknown) => {
+        const { threadId, types, limit } = eventsArgs.parse(args);
+        const wanted = this.find(threadId).events.filter(({ type }) => types.includes(type));
+        return wanted.reverse().slice(0, Number(limit));
+      },
+    },
     send: (args: unknown) => this.send(sendArgs.parse(args)),
     spawn: (args: unknown) => {
-      const { prompt, visibility, sendAt = 0 } = spawnArgs.parse(args);
-      const life = this.add(`thr_spawned${this.lives.size}`);
-      Object.assign(life.thread, { visibility, status: "pending", environmentId: null });
-      if (sendAt <= Date.now()) this.start(life, { initiator: "user", sender: null, text: prompt });
-      return life.thread;
+      const { projectId, visibility, sendAt = 0 } = spawnArgs.parse(args);
+      const { thread } = this.add(`thr_spawned${this.lives.size}`);
+      const status = this.version !== "0.39" && sendAt > Date.now() ? "pending" : "starting";
+      if (status === "starting" && projectId !== "proj_personal") this.worktrees.push(thread.id);
+      return Object.assign(thread, { projectId, visibility, status, environmentId: null });
     },
   };
 
@@ -76,9 +105,9 @@ export class Threads {
   add(id: string, hostId = "host_own", lingers = false) {
     const thread: Thread = {
       ...{ id, projectId: "proj_1", environmentId: `env_${hostId}`, status: "idle" },
-      ...{ visibility: "visible", archivedAt: null, deletedAt: null },
+      ...{ providerId: "echo", visibility: "visible", archivedAt: null, deletedAt: null },
     };
-    const life = this.lives.get(id) ?? { thread, lingers, queue: [], wakes: [] };
+    const life = this.lives.get(id) ?? { thread, lingers, queue: [], wakes: [], events: [] };
     this.lives.set(id, life);
     return life;
   }
@@ -95,7 +124,7 @@ export class Threads {
     const { thread } = this.find(id);
     if (to === "deleted") thread.deletedAt = Date.now();
     else thread.archivedAt = to === "archived" ? Date.now() : null;
-    this.emit(`thread.${to}`, thread);
+    if (to !== "unarchived" || this.version !== "0.39") this.emit(`thread.${to}`, thread);
   }
 
   /** Announces something that did not happen. */
@@ -103,8 +132,9 @@ export class Threads {
     this.emit(event, { ...this.find(id).thread, archivedAt: Date.now() });
   }
 
-  beginTurn(id: string, awaitsHuman?: Life["awaitsHuman"]) {
+  beginTurn(id: string, awaitsHuman = false) {
     const life = Object.assign(this.find(id), { awaitsHuman });
+    life.events.push({ type: "client/turn/requested", createdAt: Date.now(), data: {} });
     life.thread.status = "active";
     this.emit("thread.active", life.thread);
   }
@@ -112,11 +142,24 @@ export class Threads {
   /** Each queued message then gets a turn of its own. */
   endTurn(id: string, status: "idle" | "error" = "idle") {
     const life = this.add(id);
-    life.awaitsHuman = undefined;
+    life.awaitsHuman = false;
     life.thread.status = status;
     this.emit(status === "idle" ? "thread.idle" : "thread.failed", life.thread);
     const next = life.queue.shift();
     if (next) this.start(life, next);
+  }
+
+  /** The thread is then idle, like one whose turn ended, and bb's own queue waits. */
+  stop(id: string, reason = "manual-stop") {
+    const life = this.find(id);
+    life.events.push({
+      type: "system/thread/interrupted",
+      createdAt: Date.now(),
+      data: { reason },
+    });
+    life.awaitsHuman = false;
+    life.thread.status = "idle";
+    this.emit("thread.idle", life.thread);
   }
 
   private find(id: string) {
@@ -140,19 +183,22 @@ export class Threads {
     if (sender && this.lives.get(sender)?.thread.deletedAt !== null) {
       throw httpError(400, "parent_thread_invalid", { subject: "sender" });
     }
-    if (mode === "steer" && status === "error") throw notWritable("errored");
+    const isOld = this.version === "0.39";
+    const onlySteers = mode === "steer" || (isOld && mode === "steer-if-active");
+    if (onlySteers && status === "error") throw notWritable("errored");
+    if (isOld && status === "starting") throw notWritable("not_started");
     if (mode === "start" && status === "active") throw notWritable("already_active");
-    if (life.awaitsHuman === "refuses") throw httpError(409, "awaiting_user_interaction");
+    if (isOld && life.awaitsHuman) throw httpError(409, "awaiting_user_interaction");
 
     const text = input.map((part) => part.text).join("\n");
     const wake = { initiator: sender ? "agent" : "user", sender, text } as const;
     const held = status === "pending" || (status === "active" && mode === "queue-if-active");
     if (held || life.awaitsHuman) {
       life.queue.push(wake);
-      return { ok: true, delivery: "queued", queuedMessage: {} };
+      return isOld ? { ok: true } : { ok: true, delivery: "queued", queuedMessage: {} };
     }
     if (status === "active") life.wakes.push({ ...wake, how: "steered" });
     else this.start(life, wake);
-    return { ok: true, delivery: "sent" };
+    return isOld ? { ok: true } : { ok: true, delivery: "sent" };
   }
 }
