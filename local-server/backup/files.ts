@@ -1,13 +1,14 @@
-import { existsSync, linkSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, linkSync, renameSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { z } from "zod";
-import { attempt, BusError } from "../../packages/core/errors.ts";
+import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/core/errors.ts";
 import { STREAMS } from "../../packages/protocol/envelope.ts";
 import { fillDurably } from "../../packages/system/files.ts";
 import { openDatabase } from "../../packages/system/sqlite.ts";
 import { Projects } from "../board/projects.ts";
 import { LAST_TOKEN } from "../claims/local-claims.ts";
 import { Chunks } from "../events/chunks.ts";
+import { lastDeadLetter } from "../events/dead-letters.ts";
 import { DATABASE_FILE } from "../home.ts";
 import { highestNumber } from "../messages/mailbox.ts";
 import { HOME_ID } from "../shared/position.ts";
@@ -22,7 +23,7 @@ export function backUpHome(home: string, file: string): number {
     throw new BusError("not_found", `${home} has no database. Name the home with BUS_HOME`);
   }
   const madeAt = Date.now();
-  copyMarked(source, file, { madeAt });
+  fillDurably(file, (draft) => copyMarked(source, draft, { madeAt }));
   return madeAt;
 }
 
@@ -34,30 +35,63 @@ export function readBackupMark(file: string): BackupMark {
   throw new BusError("invalid", `${file} is not a file from \`bus server backup\``);
 }
 
-/** For the holder of the home's lock. Returns where the old database was kept, if there was one. */
+/**
+ * For the holder of the home's lock. Returns where the old database was kept, if there was one.
+ * The new one is written beside it and takes its place in one rename, so a failure changes nothing.
+ */
 export function restoreHome(home: string, file: string): string | null {
   const { madeAt } = readBackupMark(file);
   const target = join(home, DATABASE_FILE);
   const kept = existsSync(target) ? join(home, `replaced-${Date.now()}.db`) : null;
-  const replaced = attempt(() => inspectDatabase(target, readLastKnown));
-  if (kept !== null) {
-    // Folds in what a crash left in the write-ahead log, which must never meet the new file.
-    attempt(() => checkpoint(target));
-    linkSync(target, kept);
-    if (existsSync(`${target}-wal`)) linkSync(`${target}-wal`, `${kept}-wal`);
+  try {
+    const replaced = kept === null ? undefined : closeDown(target);
+    fillDurably(target, (draft) => {
+      copyMarked(file, draft, { madeAt, replaced });
+      if (kept !== null) for (const [from, to] of filesOf(target, kept)) linkSync(from, to);
+      // The old write-ahead log must never meet the new file.
+      for (const suffix of ["-wal", "-shm"]) rmSync(target + suffix, { force: true });
+    });
+    return kept;
+  } catch (error) {
+    if (kept === null) rmSync(target, { force: true });
+    else putBack(kept, target);
+    throw new BusError(
+      "internal",
+      `${home} was not restored, and is as it was: ${messageOf(error)}`,
+    );
   }
-  for (const suffix of ["-wal", "-shm"]) rmSync(target + suffix, { force: true });
-  copyMarked(file, target, { madeAt, replaced });
-  return kept;
 }
 
-function checkpoint(file: string): void {
+/**
+ * Folds in what a crash left in the write-ahead log, so that the database is whole in one file.
+ * Returns what it knows, unless it is damaged or too new to read.
+ */
+function closeDown(file: string): LastKnown | undefined {
   const db = openDatabase(file);
   try {
-    db.pragma("wal_checkpoint(TRUNCATE)");
+    const isBusy = db.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
+    if (isBusy) throw new Error(`another program is reading ${file}`);
+  } catch (error) {
+    if (!/^SQLITE_(?:CORRUPT|NOTADB)/.test(String(systemCodeOf(error)))) throw error;
   } finally {
     db.close();
   }
+  return attempt(() => inspectDatabase(file, readLastKnown));
+}
+
+function putBack(kept: string, target: string): void {
+  for (const [from, to] of filesOf(kept, target)) {
+    // Between two names of one file, a rename does nothing.
+    if (statSync(from).ino === statSync(to, { throwIfNoEntry: false })?.ino) rmSync(from);
+    else renameSync(from, to);
+  }
+}
+
+/** Those files of the database `from` that exist, each with its name in the database `to`. */
+function filesOf(from: string, to: string): [string, string][] {
+  return ["", "-wal"]
+    .filter((suffix) => existsSync(from + suffix))
+    .map((suffix) => [from + suffix, to + suffix]);
 }
 
 function readLastKnown(store: Store): LastKnown {
@@ -69,20 +103,25 @@ function readLastKnown(store: Store): LastKnown {
     seq: highestNumber(store, "seq"),
     heads: Object.fromEntries(STREAMS.map((name) => [name, new Chunks(store, name).head])),
     tasks: new Projects(store).lastNumbers(),
+    deadLetter: lastDeadLetter(store),
     threads: store.all("SELECT name, state, hosted FROM threads"),
   });
 }
 
 function copyMarked(source: string, target: string, mark: BackupMark): void {
-  fillDurably(target, (draft) => {
-    inspectDatabase(source, (_store, db) => db.prepare("VACUUM INTO ?").run(draft));
-    const copy = openDatabase(draft);
+  inspectDatabase(source, (_store, db) => {
     try {
-      copy.prepare("REPLACE INTO meta VALUES (?, ?)").run(BACKUP_MARK, JSON.stringify(mark));
-      // As another home, the copy is refused by the relay while the original is still connected.
-      copy.prepare("DELETE FROM meta WHERE key = ?").run(HOME_ID);
-    } finally {
-      copy.close();
+      db.prepare("VACUUM INTO ?").run(target);
+    } catch (error) {
+      throw new BusError("internal", `cannot write in ${dirname(target)}: ${messageOf(error)}`);
     }
   });
+  const copy = openDatabase(target);
+  try {
+    copy.prepare("REPLACE INTO meta VALUES (?, ?)").run(BACKUP_MARK, JSON.stringify(mark));
+    // As another home, the copy is refused by the relay while the original is still connected.
+    copy.prepare("DELETE FROM meta WHERE key = ?").run(HOME_ID);
+  } finally {
+    copy.close();
+  }
 }

@@ -11,6 +11,7 @@ export const lastKnown = z.object({
   seq: z.number(),
   heads: z.record(z.enum(STREAMS), z.number()),
   tasks: lastNumbers,
+  deadLetter: z.number().optional(),
   threads: z.array(
     z.object({
       name: z.string(),

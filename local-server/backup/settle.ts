@@ -2,11 +2,12 @@ import { evict } from "../../packages/core/claims/rules.ts";
 import { label } from "../../packages/core/messages/wording.ts";
 import { timestamp } from "../../packages/core/text.ts";
 import { STREAMS } from "../../packages/protocol/envelope.ts";
+import { lastDeadLetter } from "../events/dead-letters.ts";
 import { numberOf } from "../messages/rows.ts";
 import type { Services } from "../services.ts";
 import { BACKUP_MARK, backupMark } from "./mark.ts";
 
-/** Messages and tasks since the backup had numbers that threads still remember, and may act on. */
+/** Messages, tasks and dead letters since the backup had numbers that threads still remember, and may act on. */
 const NUMBERS_SKIPPED = 1_000_000;
 /** A reader may resume from an id that was given since, and must then get all that is new. */
 const IDS_SKIPPED = 1_000_000_000;
@@ -31,6 +32,11 @@ export function settleRestore(services: Services): void {
   mailbox.skipPast("seq", Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));
   work.board.projects.skipPast(tasks, NUMBERS_SKIPPED);
   claims.skipPast(token);
+  const deadLetter = Math.max(
+    mark.replaced?.deadLetter ?? 0,
+    lastDeadLetter(store) + NUMBERS_SKIPPED,
+  );
+  streams.deadLetters.skipPast(deadLetter);
 
   for (const { name, ...now } of latest) if (now.state === "active") threads.update(name, now);
   const names = threads.list().map(({ name }) => name);

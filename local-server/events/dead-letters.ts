@@ -3,11 +3,12 @@ import type { StreamName } from "../../packages/protocol/envelope.ts";
 import type { DeadLetter } from "../../packages/protocol/operations/events.ts";
 import type { Foundation } from "../changes.ts";
 import { type Message, toRow } from "../messages/rows.ts";
+import type { Store } from "../store/store.ts";
 import type { GroupRecord } from "./group.ts";
 import { entryOf, fieldsOf } from "./line.ts";
 import type { Stream } from "./stream.ts";
 
-/** A dead letter is dropped once this many more have followed it. */
+/** Past this many, the oldest is dropped. */
 const KEPT = 100_000;
 const ADDED = "bus.deadletter.added";
 
@@ -22,6 +23,12 @@ export type DeadRow = { id: number; died_at: number } & (
       line: string | null;
     }
 );
+
+/** The highest id that is used. SQLite keeps it, for AUTOINCREMENT. */
+export function lastDeadLetter(store: Store): number {
+  const sql = "SELECT seq FROM sqlite_sequence WHERE name = 'dead_letters'";
+  return store.get<{ seq: number }>(sql)?.seq ?? 0;
+}
 
 /** Entries that a group never acked, and messages that could not be delivered. */
 export class DeadLetters {
@@ -57,6 +64,22 @@ export class DeadLetters {
     this.events.record("bus.deadletter.retried", null, { id });
   }
 
+  /** Counts the ids up to `id` as used. */
+  skipPast(id: number): void {
+    this.base.store.run("DELETE FROM sqlite_sequence WHERE name = 'dead_letters'");
+    this.base.store.run(
+      "INSERT INTO sqlite_sequence VALUES ('dead_letters', CAST(? AS INTEGER))",
+      id,
+    );
+  }
+
+  /** For messages that are about to be deleted. */
+  dropFor(messageIds: number[]): void {
+    const sql =
+      "DELETE FROM dead_letters WHERE message_id IN (SELECT value FROM json_each(?)) RETURNING 1";
+    this.count -= this.base.store.change(sql, JSON.stringify(messageIds)).length;
+  }
+
   messageOf({ message_id }: { message_id: number }): Message {
     const message = this.base.store.get<Message>("SELECT * FROM messages WHERE id = ?", message_id);
     if (!message) throw new Error(`a dead letter names message ${message_id}, which is missing`);
@@ -77,8 +100,8 @@ export class DeadLetters {
     const { store, clock } = this.base;
     const sql = "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
     const id = store.run(sql, clock.wall(), ...values);
-    const dropped = store.change("DELETE FROM dead_letters WHERE id <= ? RETURNING id", id - KEPT);
-    this.count += 1 - dropped.length;
+    if (this.count < KEPT) this.count++;
+    else store.run("DELETE FROM dead_letters WHERE id = (SELECT min(id) FROM dead_letters)");
     return id;
   }
 }

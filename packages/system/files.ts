@@ -33,7 +33,7 @@ export function fillDurably(
     if (existing === "replace") renameSync(draft, file);
     else linkSync(draft, file);
   } catch (error) {
-    if (systemCodeOf(error) !== "EEXIST") throw error;
+    if (existing === "replace" || systemCodeOf(error) !== "EEXIST") throw error;
   } finally {
     rmSync(draft, { force: true });
   }

@@ -1,9 +1,9 @@
-import { copyFileSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openDatabase } from "../../packages/system/sqlite.ts";
 import { worldForFile } from "../support/lifetime.ts";
-import { type Bus, succeed } from "../support/world.ts";
+import { type Bus, finished, succeed } from "../support/world.ts";
 import { ask, claimShared, mailOf, member, untilState } from "./support.ts";
 
 const world = worldForFile();
@@ -99,6 +99,51 @@ test("readers and task keys go on past what a restore lost, also after a second 
   await json("task", "project", "add", "NEW");
   expect([await addTask("AG"), await addTask("NEW")]).toEqual(["AG-1000001", "NEW-2"]);
 });
+
+test("a dead letter's id is not used again after a restore", async () => {
+  const machine = world.machine();
+  const bury = async () => {
+    await machine.bus("thread", "add", "b");
+    await report(machine.as("a"), "b");
+    await machine.endThread("b", "archive");
+    return (await machine.bus("deadletter", "list", "--json")).json.map(({ id }) => id);
+  };
+  await bury();
+  const file = join(world.dir, "dead.backup");
+  await succeed(machine.bus("server", "backup", file));
+  expect(await bury()).toEqual([2, 1]);
+  await succeed(machine.bus("server", "restore", file));
+  expect((await bury()).slice(-2)).toEqual([1_000_002, 1]);
+});
+
+test.runIf(process.platform === "linux")(
+  "a restore that fails at any step leaves the home as it was",
+  async () => {
+    const machine = world.machine();
+    const file = join(world.dir, "unlucky.backup");
+    await report(machine.as("a"), "a");
+    await succeed(machine.bus("server", "backup", file));
+    const faults = [
+      "pwrite64:error=ENOSPC",
+      "pwrite64:error=ENOSPC:when=40+",
+      "?link,linkat:error=EPERM",
+      "?rename,renameat,renameat2:error=EIO:when=1",
+    ];
+    for (const [index, fault] of faults.entries()) {
+      // This message is in the write-ahead log alone.
+      await report(machine.as("a"), "a");
+      await machine.crash();
+      const strace = ["strace", "-o", "/dev/null", "-e", `inject=${fault}`];
+      const child = world.spawn(["server", "restore", file], machine.env, undefined, strace);
+      expect(await finished(child), fault).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("is as it was"),
+      });
+      expect((await machine.bus("log", "--json")).json, fault).toHaveLength(index + 2);
+      expect(readdirSync(machine.home).filter((name) => /replaced|tmp/.test(name))).toEqual([]);
+    }
+  },
+);
 
 test("a backup copied in by hand is known for one, and cannot pass for its original", async () => {
   const relay = await world.relay();
