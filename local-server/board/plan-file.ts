@@ -12,7 +12,8 @@ export async function readPlan(files: CallerFiles, typed: string): Promise<Typed
   const file = excerpt(typed);
   const text = await readText(files, typed, LIMITS.frameBytes);
   if (text === null) throw pastLimit(file, LIMITS.frameBytes, "bytes (1 MiB)");
-  const lines = text.split(/\r\n?|\n/);
+  // No line of JSON starts as a Markdown fence does.
+  const lines = text.split(/\r\n?|\n/).map((line) => (line.startsWith("```") ? "" : line));
   const first = lines.find((line) => line.trim() !== "")?.trim();
   if (!first?.startsWith("{") || attempt(() => JSON.parse(first)) === undefined) {
     return [readJson(lines.join("\n"), file)]

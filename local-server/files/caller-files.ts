@@ -68,13 +68,14 @@ export async function readText(
 ): Promise<string | null> {
   const bytes = await readBytes(files, typed, maxBytes + 1);
   if (bytes.length > maxBytes) return null;
-  const notText = new BusError("invalid", `${excerpt(typed)} is not UTF-8 text. Save it as UTF-8`);
+  const notText = (clue: string): BusError =>
+    new BusError("invalid", `${excerpt(typed)} is not UTF-8 text${clue}. Save it as UTF-8`);
   // UTF-16 without a BOM is valid UTF-8, full of NULs.
-  if (bytes.includes(0)) throw notText;
+  if (bytes.includes(0)) throw notText(": it has NUL bytes, as UTF-16 does");
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw notText;
+    throw notText("");
   }
 }
 

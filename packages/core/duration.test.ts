@@ -31,15 +31,20 @@ test.each([
   ["2027-01-31 09:30:00+05:30", "2027-01-31T04:00:00.000Z"],
   ["2026-09", "2026-09-01T00:00:00.000Z"],
   ["2026-09-05T10", "2026-09-05T10:00:00.000Z"],
+  ["5 Mar 2027", "2027-03-05T00:00:00.000Z"],
+  ["March 5, 2027 9:30", "2027-03-05T09:30:00.000Z"],
   ["1 week", "2027-05-25T00:00:00.000Z"],
   ["2d", "2027-05-30T00:00:00.000Z"],
 ])("%s is a moment", (text, iso) => {
   expect(new Date(parseMoment("--since", text, Date.parse("2027-06-01"))).toISOString()).toBe(iso);
 });
 
-test.each(["01/02/2027", "2027-02-30", "2027-13-01", "yesterday", "5"])("%s is not", (text) => {
-  expect(() => parseMoment("--since", text, 0)).toThrow("with the year first");
-});
+test.each(["01/02/2027", "2027-02-30", "2027-13-01", "5 Mai 2027", "yesterday", "5"])(
+  "%s is not",
+  (text) => {
+    expect(() => parseMoment("--since", text, 0)).toThrow("with the year first");
+  },
+);
 
 test.each([
   ["2027-01-31 09:30 BST", "ends in 'BST'"],

@@ -94,9 +94,23 @@ function readSpan(what: string, text: string): number | undefined {
   throw new BusError("invalid", `${what} ${excerpt(text)} may be minutes or months: use m or d`);
 }
 
+const MONTHS =
+  "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER".split(
+    " ",
+  );
+
+/** `1 MAR 2027` and `MARCH 1, 2027` can be read in one way only. */
+function yearFirst(text: string): string {
+  const [, dayBefore, name = "", dayAfter, year, time] =
+    /^(?:(\d\d?) )?([A-Z]{3,9}) (?:(\d\d?),? )?(\d{4})(.*)$/.exec(text) ?? [];
+  const month = MONTHS.findIndex((full) => full.startsWith(name)) + 1;
+  const hasOneDay = (dayBefore === undefined) !== (dayAfter === undefined);
+  return hasOneDay ? `${year}-${month}-${dayBefore ?? dayAfter}${time}` : text;
+}
+
 function parseDate(what: string, text: string): number {
   const [, year, month = "", day = "1", hour = "0", rest = ":00", zone = ""] =
-    DATE.exec(text.trim().toUpperCase()) ?? [];
+    DATE.exec(yearFirst(text.trim().toUpperCase())) ?? [];
   const [offset, sign = "+", hours = "0", minutes = "00"] = OFFSET.exec(zone) ?? [];
   if (offset === undefined) {
     throw new BusError(

@@ -3,27 +3,37 @@ import { compiled } from "./compiled.ts";
 import { parseAs } from "./parse.ts";
 
 /**
- * Parses what a caller wrote. A field that is `null` counts as left out, which is how most
- * languages and models say that, unless `null` is a value of that field.
+ * Parses what a caller wrote. Where the schema has no such value, `null` leaves a field out, `"5"`
+ * and `"true"` are a number and a boolean, and one text is a list of one. Models write all of these.
  */
 export function parseInput<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   const parsed = compiled(schema).safeParse(value);
-  return parsed.success ? parsed.data : parseAs(schema, withoutNulls(schema, value), what);
+  return parsed.success ? parsed.data : parseAs(schema, asMeant(schema, value), what);
 }
 
-function withoutNulls(given: z.core.$ZodType | undefined, value: unknown): unknown {
+function asMeant(given: z.core.$ZodType | undefined, value: unknown): unknown {
   const schema = given instanceof z.ZodOptional ? given.unwrap() : given;
+  if (typeof value === "string") return textAsMeant(schema, value);
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) {
-    if (!(schema instanceof z.ZodArray)) return value;
-    return value.map((item) => withoutNulls(schema.element, item));
+    return schema instanceof z.ZodArray
+      ? value.map((item) => asMeant(schema.element, item))
+      : value;
   }
   if (!(schema instanceof z.ZodObject || schema instanceof z.ZodRecord)) return value;
   const shape = new Map(schema instanceof z.ZodObject ? Object.entries(schema.shape) : []);
   const fields = Object.entries(value).flatMap(([name, part]) => {
     const field = schema instanceof z.ZodRecord ? schema.valueType : shape.get(name);
     const isLeftOut = part === null && !(field && z.safeParse(field, null).success);
-    return isLeftOut ? [] : [[name, withoutNulls(field, part)]];
+    return isLeftOut ? [] : [[name, asMeant(field, part)]];
   });
   return Object.fromEntries(fields);
+}
+
+function textAsMeant(schema: z.core.$ZodType | undefined, text: string): unknown {
+  // `1.500` is fifteen hundred in much of the world.
+  if (schema instanceof z.ZodNumber && /^\d+(?:\.\d\d?)?$/.test(text)) return Number(text);
+  if (schema instanceof z.ZodBoolean && /^(?:true|false)$/.test(text)) return text === "true";
+  // A text in brackets is a list that was encoded twice.
+  return schema instanceof z.ZodArray && !text.startsWith("[") ? [text] : text;
 }

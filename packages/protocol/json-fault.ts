@@ -17,6 +17,9 @@ export function jsonFaultIn(text: string): string {
 function causeOf(before: string, rest: string): string {
   if (/^(?:\/[/*]|#)/.test(rest)) return "it has a comment";
   if (before.endsWith(",") && /^[\]}]/.test(rest)) return "a comma has nothing after it";
+  if (/^(?:NaN|Infinity|None|True|False|undefined)\b/.test(rest)) {
+    return "only numbers, true, false and null go without quotes";
+  }
   if (/^['`“”‘’]/.test(rest)) return 'a text needs plain " quotes';
   if (/^[\n\r\t]/.test(rest)) return "a text has a raw line break or tab, or is not closed";
   if (before.endsWith("\\")) return "a backslash must be doubled";

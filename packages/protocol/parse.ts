@@ -11,7 +11,8 @@ export function parseAs<T>(schema: z.ZodType<T>, value: unknown, what: string): 
   // A misspelt field is also a missing one, and its spelling is the cause.
   const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
   const field = issue?.path.length ? `${issue.path.join(".")}: ` : "";
-  const detail = oneLine(`${field}${issue?.message}`.slice(0, 300));
+  const message = issue?.message.replace(/^Invalid input: .* received undefined$/, "it is missing");
+  const detail = oneLine(`${field}${message}`.slice(0, 300));
   throw new BusError("invalid", `${what} is not valid: ${detail}`);
 }
 

@@ -81,7 +81,7 @@ test("null leaves a field out, unless it is a value of that field", async () => 
     result: { result: "held" },
   });
   expect(await call("claim", { resource: "lock:a", reason: null })).toMatchObject({
-    error: { message: expect.stringContaining("reason") },
+    error: { message: expect.stringContaining("reason: it is missing") },
   });
   await call("task.project.add", { project: "AG" });
   await call("task.add-many", { project: "AG", tasks: [{ title: "t", labels: null }] });
@@ -89,6 +89,18 @@ test("null leaves a field out, unless it is a value of that field", async () => 
   await call("task.done", { key: "AG-1", result: null, evidence: null });
   await call("task.add", { project: "AG", title: "u", when: "AG-1=null" });
   expect(await a.call("task.show", { key: "AG-2" })).toMatchObject({ state: "ready" });
+});
+
+test("a number, a boolean or a list of one may come as a text", async () => {
+  const { a } = await openServer();
+  await a.call("task.project.add", { project: "AG" });
+  const add = (fields) => a.exchange("task.add", { project: "AG", title: "t", ...fields });
+  await add({ estimate: "1.5", backlog: "false", labels: "api" });
+  const task = await a.call("task.show", { key: "AG-1" });
+  expect(task).toMatchObject({ estimate: 1.5, state: "ready", labels: ["api"] });
+  for (const unclear of [{ estimate: "1.500" }, { backlog: "no" }, { acceptance: '["a"]' }]) {
+    expect((await add(unclear)).answer.ok).toBe(false);
+  }
 });
 
 test("a file may be stdin or a pipe, a plan one object, and a token JSON", async () => {
