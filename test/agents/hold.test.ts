@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { worldForFile } from "../support/lifetime.ts";
@@ -208,7 +209,9 @@ describe.concurrent("a hold", () => {
   test("whose stderr is full still stops its command, and releases", async () => {
     const script = "head -c 9999999 /dev/zero >&2 & echo $$; exec sleep 600";
     const flags = ["lock:full", "--ttl", "8s", "--reason", "x"];
-    const child = world.spawn(["hold", ...flags, "--", "sh", "-c", script], machine.env);
+    const unread = ["sh", "-c", 'mkfifo unread && exec "$@" 2<>unread', "sh"];
+    const args = ["hold", ...flags, "--", "sh", "-c", script];
+    const child = world.spawn(args, machine.env, world.dir, unread);
     world.onClose(() => child.kill("SIGKILL"));
     const [pid] = await once(child.stdout, "data");
     const { holder_thread: holder } = await lease("lock:full");
@@ -219,7 +222,9 @@ describe.concurrent("a hold", () => {
     expect(entries.map(({ envelope }) => envelope.payload)).toContainEqual(
       expect.objectContaining({ holder, cause: "released" }),
     );
-    expect((await finished(child)).code).toBe(75);
+    const [warnings, ended] = [readFile(join(world.dir, "unread"), "utf8"), finished(child)];
+    expect(await warnings).toContain("Stopping the command");
+    expect((await ended).code).toBe(75);
   });
 
   test("takes its command along when it is killed, however early", async () => {
