@@ -14,6 +14,7 @@ import { isOwnKey } from "../packages/protocol/own-key.ts";
 import { isSafeToRepeat } from "../packages/protocol/repeats.ts";
 import { inlineFiles } from "./api/inline-files.ts";
 import { once } from "./api/once.ts";
+import { withoutEndedHoldings } from "./api/replayed-holdings.ts";
 import { Call, type Caller } from "./call.ts";
 import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";
@@ -67,9 +68,9 @@ function admit(name: OperationName, given: unknown, call: Call): Success | Promi
   const isKeyless = key === undefined || (isOwnKey(key) && isSafeToRepeat(name));
   if (isKeyless || access === "read") return perform(name, input, call);
   // What a file holds is content, and its name is not.
-  return inlineFiles(input, () => call.files()).then((content) =>
-    once(call, key, [name, content], async () => perform(name, content, call)),
-  );
+  return inlineFiles(input, () => call.files())
+    .then((content) => once(call, key, [name, content], async () => perform(name, content, call)))
+    .then((answer) => (answer.replayed ? withoutEndedHoldings(name, answer, call) : answer));
 }
 
 /** Most handlers never wait, and their calls are spared the promises. */

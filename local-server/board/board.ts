@@ -66,7 +66,7 @@ export class Board {
 
   /** A step to read through, in which no lease is overdue. */
   look(project: Project, actor: Actor): BoardStep {
-    const now = this.base.clock.wall();
+    const now = this.claims.now();
     if (this.claims.table.deadlines.next() <= now) this.claims.catchUp();
     return new BoardStep(this.rows.of(project), actor, now);
   }

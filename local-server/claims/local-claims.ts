@@ -1,14 +1,23 @@
 import { z } from "zod";
-import type { ClaimChange, Eviction, Waiter } from "../../packages/core/claims/records.ts";
+import {
+  type ClaimChange,
+  type Eviction,
+  type Holding,
+  holdingChange,
+  type Waiter,
+  waiterChange,
+} from "../../packages/core/claims/records.ts";
 import { evict } from "../../packages/core/claims/rules.ts";
 import { Step } from "../../packages/core/claims/step.ts";
 import { ClaimTable } from "../../packages/core/claims/table.ts";
+import { LONGEST_CLAIM_MS } from "../../packages/core/duration.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import type { SharedView } from "../shared/view.ts";
 import { RecordStore } from "../store/records.ts";
 import type { Thread } from "../threads.ts";
+import { ClockSteps } from "./clock-steps.ts";
 import { packChange, packedChange } from "./packing.ts";
 
 /** No token that was given is above this. */
@@ -27,6 +36,7 @@ export class LocalClaims {
   readonly table = new ClaimTable();
   private readonly records: RecordStore<ClaimChange>;
   private readonly alarm: Alarm;
+  private readonly clockSteps: ClockSteps;
   private reservedToken: number;
 
   constructor(
@@ -38,6 +48,12 @@ export class LocalClaims {
     this.table.lastToken = this.reservedToken;
     for (const change of this.records.load(packedChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
+    this.clockSteps = new ClockSteps(base);
+    const now = this.now();
+    // A clock that was set back across a reboot cannot be seen, but it can be bounded.
+    this.retime((claim) =>
+      Math.min(claim.expiresAt, now + ("token" in claim ? claim.ttlMs : LONGEST_CLAIM_MS)),
+    );
     base.changes.thread.on(({ thread }) => {
       const cause = evictionOf(thread);
       if (cause) this.decide((step) => evict(step, [thread.name], cause));
@@ -51,12 +67,19 @@ export class LocalClaims {
     this.catchUp();
   }
 
-  decide<T>(rule: (step: Step) => T, now: number = this.base.clock.wall()): T {
+  /** The wall clock. If that has stepped, every deadline is first moved along with it. */
+  now(): number {
+    const now = this.base.clock.wall();
+    const stepMs = this.clockSteps.take(now);
+    if (stepMs !== 0) this.retime(({ expiresAt }) => expiresAt + stepMs);
+    return now;
+  }
+
+  decide<T>(rule: (step: Step) => T, now: number = this.now()): T {
     const step = new Step(this.table, now, this.isBarred);
     const outcome = rule(step);
     if (step.changes.length > 0) {
-      for (const change of step.changes) this.records.note(change);
-      this.records.save();
+      this.store(step.changes);
       this.reserveTokens();
     }
     this.alarm.within(this.table.deadlines.next() - step.now);
@@ -77,6 +100,28 @@ export class LocalClaims {
 
   close(): void {
     this.alarm.stop();
+  }
+
+  private retime(expiryOf: (claim: Holding | Waiter) => number): void {
+    const { table } = this;
+    const live = [...table.holdings.values()].filter(({ lapsed }) => !lapsed);
+    const claims = [...live, ...table.waiters.values()];
+    const changes = claims.flatMap((claim): ClaimChange[] => {
+      const expiresAt = expiryOf(claim);
+      if (expiresAt === claim.expiresAt) return [];
+      return "token" in claim
+        ? [holdingChange(claim.key, { ...claim, expiresAt })]
+        : [waiterChange(claim.ticket, { ...claim, expiresAt })];
+    });
+    for (const change of changes) table.apply(change);
+    if (changes.length > 0) this.store(changes);
+    else if (claims.length > 0) this.clockSteps.save();
+  }
+
+  private store(changes: ClaimChange[]): void {
+    for (const change of changes) this.records.note(change);
+    this.records.save();
+    this.clockSteps.save();
   }
 
   /** The shared scope let go of `resource`, or of anything when it is null. */

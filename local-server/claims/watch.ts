@@ -21,7 +21,7 @@ export function claimWatchers({ clock, changes }: Foundation): Sleepers {
 async function watch(input: InputOf<"watch">, call: Call): Promise<WatchResult> {
   const { claims, shared, watchers, clock, store } = call.services;
   const waitMs = input.wait === undefined ? LONGEST_CLAIM_MS : parseDuration("--wait", input.wait);
-  const until = clock.wall() + waitMs;
+  const until = clock.uptime() + waitMs;
   const target = await ownTarget(input, call);
   const { key } = target.resource;
   const { owner } = placeIn(call, target.shared);
@@ -33,7 +33,7 @@ async function watch(input: InputOf<"watch">, call: Call): Promise<WatchResult> 
         ? { state: "held", token: holding.token }
         : { state: table.waitOf(owner, key) ? "waiting" : "none", token: null };
     const same = input.token === undefined ? now.state === "waiting" : now.token === input.token;
-    const leftMs = until - clock.wall();
+    const leftMs = until - clock.uptime();
     if (!same || leftMs <= 0 || call.signal().aborted) return now;
     await watchers.sleep(`${owner} ${key}`, Math.min(leftMs, MINUTE), call.signal());
     // Rejects if the server has dropped these tables meanwhile.

@@ -1,3 +1,5 @@
+import { bootId, uptime } from "./uptime.ts";
+
 export type Cancel = () => void;
 
 /** All that the servers know of time and chance, so that a simulation can supply both. */
@@ -6,6 +8,10 @@ export interface Clock {
   wall(): number;
   /** Milliseconds that never jump, though they may stand still while the machine sleeps. */
   steady(): number;
+  /** Milliseconds since the machine booted. They count a sleep, and no step of the wall clock. */
+  uptime(): number;
+  /** Equal for as long as uptimes can be compared. Null if the system does not say. */
+  bootId(): string | null;
   after(ms: number, run: () => void): Cancel;
   /** Runs once the input that has already arrived is handled. */
   soon(run: () => void): void;
@@ -17,6 +23,8 @@ export interface Clock {
 export const systemClock: Clock = {
   wall: (): number => Date.now(),
   steady: (): number => performance.now(),
+  uptime,
+  bootId,
   after(ms: number, run: () => void): Cancel {
     const timer = setTimeout(run, ms);
     return (): void => clearTimeout(timer);

@@ -11,6 +11,7 @@ const clock = {
   ...systemClock,
   wall: () => Date.now() + aheadMs,
   steady: () => performance.now() + aheadMs,
+  uptime: () => systemClock.uptime() + aheadMs,
   after: (ms: number, run: () => void) => systemClock.after(Math.min(ms, 20), run),
 };
 const log = { info: ignore, warn: ignore, error: console.error };

@@ -27,6 +27,7 @@ function serve(host?: object) {
   const clock = {
     ...systemClock,
     wall: () => Date.now() + time.skipped,
+    uptime: () => systemClock.uptime() + time.skipped,
     soon,
     after: () => ignore,
   };
@@ -119,6 +120,46 @@ describe("in one server", () => {
     expect([first.handover, count("first_answers")]).toEqual([undefined, 1]);
     expect(await answer("a", "task.done", done)).toMatchObject({ result: first.answer.result });
     expect((await answer("a", "check", { resource: "task:AG-2" })).result.held).toBe(true);
+  });
+
+  test.each([
+    ["released", (answer) => answer("a", "release", { resource: "lock:x" })],
+    [
+      "forced",
+      (answer) => answer("b", "release", { resource: "lock:x", force: true, reason: "r" }),
+    ],
+    ["expired", (_answer, time) => Object.assign(time, { skipped: DAY / 2 })],
+  ])("a repeat does not say held of a claim that was %s", async (_how, end) => {
+    const { answer, time } = serve();
+    const claim = { resource: "lock:x", reason: "r" };
+    const repeats = () =>
+      Promise.all([
+        answer("a", "claim", { ...claim, idempotency_key: "c" }),
+        answer("a", "heartbeat", { resource: "lock:x", idempotency_key: "h" }),
+      ]);
+    await repeats();
+    const held = { exit_code: 0, replayed: true, result: { result: "held" } };
+    expect(await repeats()).toMatchObject([held, held]);
+    await end(answer, time);
+    const refused = { error: { code: "not_held", message: expect.stringContaining("new key") } };
+    expect(await repeats()).toMatchObject([refused, refused]);
+    // Another holding is not the one that the answer is about.
+    await answer("a", "claim", claim);
+    expect(await repeats()).toMatchObject([refused, refused]);
+  });
+
+  test("a repeat hands out no lease that has ended", async () => {
+    const { answer } = serve();
+    await answer("a", "task.project.add", { project: "AG" });
+    await answer("a", "task.add-many", { project: "AG", tasks: [{ title: "1" }, { title: "2" }] });
+    const next = () => answer("a", "task.next", { project: "AG", idempotency_key: "n" });
+    const done = () => answer("a", "task.done", { key: "AG-1", next: true, idempotency_key: "d" });
+    await next();
+    expect(await next()).toMatchObject({ replayed: true, result: { claimed: { key: "AG-1" } } });
+    await done();
+    expect(await next()).toMatchObject({ error: { code: "not_held" } });
+    await answer("a", "task.release", { key: "AG-2" });
+    expect(await done()).toMatchObject({ replayed: true, result: { key: "AG-1", claimed: null } });
   });
 
   test("a new API key is not stored with its answer", async () => {

@@ -50,7 +50,11 @@ export class InProcess {
     const broke = (details: unknown) => void this.errors.push(details);
     return new LocalServer({
       db: this.db,
-      clock: { ...systemClock, wall: () => Date.now() + this.aheadMs },
+      clock: {
+        ...systemClock,
+        wall: () => Date.now() + this.aheadMs,
+        uptime: () => systemClock.uptime() + this.aheadMs,
+      },
       log: { info() {}, warn: broke, error: broke },
       identity: { home: "", version: "0", build },
       dial,

@@ -24,6 +24,7 @@ export class Machine {
   process!: Process;
   program!: LocalServer;
   private lastMessage = 0;
+  private boot = { at: 0 };
   private setBack = false;
   private outage: Spell | undefined;
   private readonly unanswered = new Set<() => void>();
@@ -42,7 +43,7 @@ export class Machine {
     if (this.process?.alive) return;
     const { cluster, name, disk } = this;
     disk.failures = 0;
-    this.process = new Process(cluster.scheduler, this.skew);
+    this.process = new Process(cluster.scheduler, this.skew, this.boot);
     this.program = new LocalServer({
       db: disk.db,
       clock: this.process.clock,
@@ -59,6 +60,7 @@ export class Machine {
 
   crash(how: "killed" | "vanished" = "killed") {
     this.process.kill(how);
+    if (how === "vanished") this.boot = { at: this.cluster.scheduler.instant() };
     this.disk.loseUncommitted();
     this.goOut(true);
     for (const giveUp of this.unanswered) giveUp();

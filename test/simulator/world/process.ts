@@ -22,11 +22,14 @@ export class Process {
   constructor(
     private readonly scheduler: Scheduler,
     skew: Skew,
+    boot = { at: 0 },
   ) {
     const bornAt = scheduler.now;
     this.clock = {
       wall: () => Math.floor(EPOCH + skew.offsetMs + scheduler.now * skew.rate),
       steady: () => (scheduler.now - bornAt) * skew.rate,
+      uptime: () => (scheduler.now - boot.at) * skew.rate,
+      bootId: () => String(boot.at),
       after: (ms, run) => this.after(Math.max(1, ms) / skew.rate, run),
       soon: (run) => void this.after(0, run),
       random: () => scheduler.random.next(),

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { BusError } from "../../packages/core/errors.ts";
+import type { OperationName } from "../../packages/protocol/catalogue.ts";
+import type { Success } from "../../packages/protocol/operation.ts";
+import { Call } from "../call.ts";
+import { freshHoldings } from "../claims/check.ts";
+import { knownHolders } from "../claims/naming.ts";
+import { handlers } from "../handlers.ts";
+
+// A first answer that said "held" was true then. Its repeat is acted on now.
+
+const heldClaim = z.object({
+  result: z.literal("held"),
+  shared: z.boolean(),
+  claim: z.object({ resource: z.string(), spelled: z.string(), token: z.number() }),
+  resource: z.string(),
+});
+const lease = z.looseObject({ key: z.string(), token: z.number() });
+const withLeases = z.looseObject({ claimed: z.union([lease, z.array(lease)]) });
+
+/** Refuses a replayed answer whose holding has ended, or takes out a lease that it only added. */
+export async function withoutEndedHoldings(
+  name: OperationName,
+  answer: Success,
+  call: Call,
+): Promise<Success> {
+  const held = heldClaim.safeParse(answer.result).data;
+  if (held && !(await isStillHeld(held, call))) throw ended(held.resource);
+
+  const result = withLeases.safeParse(answer.result).data;
+  if (!result) return answer;
+  const leases = [result.claimed].flat();
+  const lasts = await Promise.all(
+    leases.map(({ key, token }) => isStillLeased(`task:${key}`, token, call)),
+  );
+  const lost = leases.filter((_, index) => !lasts[index]).map(({ key }) => key);
+  if (lost.length === 0) return answer;
+  if (name === "task.next" || name === "task.take") throw ended(lost.join());
+  const claimed = Array.isArray(result.claimed) ? leases.filter((_, index) => lasts[index]) : null;
+  const note = `your lease on ${lost.join(", ")} has ended since, so it is left out`;
+  return { ...answer, result: { ...result, claimed }, notes: [...answer.notes, note] };
+}
+
+async function isStillHeld(
+  { resource: typed, shared, claim }: z.infer<typeof heldClaim>,
+  call: Call,
+): Promise<boolean> {
+  const { resource: key, spelled, token } = claim;
+  if (!shared && key.startsWith("task:")) return isStillLeased(typed, token, call);
+  if (!shared) return call.services.claims.catchUp().live(key)?.token === token;
+  const resource = { key, spelled };
+  const isIt = (holding: { token: number }): boolean => holding.token === token;
+  return (
+    knownHolders(call.services, { resource, shared }).some(isIt) &&
+    (await freshHoldings(call.services, resource, shared)).some(isIt)
+  );
+}
+
+/** `check` finds a task's lease on its board, wherever that is. */
+async function isStillLeased(resource: string, token: number, call: Call): Promise<boolean> {
+  const asking = new Call(call.caller, call.services);
+  return (await handlers.check({ resource, token, local: true }, asking)).held;
+}
+
+function ended(what: string): BusError {
+  return new BusError(
+    "not_held",
+    `you no longer hold ${what}: this idempotency key was used before, and that holding has ended. ` +
+      "To take it again, choose a new key",
+  );
+}

@@ -1,0 +1,43 @@
+import { z } from "zod";
+import type { Foundation } from "../changes.ts";
+
+const BOOT = "boot";
+/** Less than this is the error of reading two clocks. */
+const SMALLEST_STEP_MS = 250;
+
+const boot = z.object({ id: z.string().nullable(), at: z.number() });
+
+/**
+ * Tells a step of the wall clock from time that has passed. The wall clock less the uptime is when
+ * the machine booted, and only a step moves that: a sleep does not, nor a stopped server.
+ */
+export class ClockSteps {
+  private bootedAt: number;
+  private isSaved: boolean;
+
+  /** Across a reboot there is only the wall clock to go by. */
+  constructor(private readonly base: Foundation) {
+    const { store, clock } = base;
+    const last = store.readMeta(BOOT, boot);
+    const sameBoot = last?.id && last.id === clock.bootId() ? last : undefined;
+    this.bootedAt = sameBoot?.at ?? clock.wall() - clock.uptime();
+    this.isSaved = sameBoot !== undefined;
+  }
+
+  /** How far the wall clock, which shows `now`, has stepped since this was last asked. */
+  take(now: number): number {
+    const stepMs = Math.round(now - this.base.clock.uptime() - this.bootedAt);
+    if (Math.abs(stepMs) < SMALLEST_STEP_MS) return 0;
+    this.bootedAt += stepMs;
+    this.isSaved = false;
+    return stepMs;
+  }
+
+  /** Call it in each commit that stores a deadline, so that the next start can read that. */
+  save(): void {
+    if (this.isSaved) return;
+    const { store, clock } = this.base;
+    store.writeMeta(BOOT, { id: clock.bootId(), at: this.bootedAt });
+    this.isSaved = true;
+  }
+}
