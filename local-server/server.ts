@@ -72,13 +72,13 @@ export class LocalServer {
   }
 
   private start(): Services {
-    const { db, log, identity, dial, host, http } = this.options;
+    const { db, log, identity, dial, host, http, pathHolders } = this.options;
     const store: Store = new Store(db, this.options.clock, (error) => this.recoverFrom(error));
     const clock = guardedClock(this.options.clock, (error) => store.fail(error));
     try {
       return startServices(
         { store, clock, log, changes: new Changes() },
-        { identity, dial, host, http },
+        { identity, dial, host, http, pathHolders },
       );
     } catch (error) {
       store.fail(error);

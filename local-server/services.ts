@@ -1,6 +1,8 @@
 import type { Build } from "../packages/protocol/operations/server.ts";
+import type { PathHolders } from "../packages/system/path-holders.ts";
 import type { Sleepers } from "../packages/system/sleepers.ts";
 import { Conversations } from "./agents/conversations.ts";
+import { listPathHolders } from "./agents/path-holders.ts";
 import { Wakes } from "./agents/wakes.ts";
 import { FirstAnswers } from "./api/first-answers.ts";
 import type { HttpApi } from "./api/http-seam.ts";
@@ -44,6 +46,7 @@ export interface Surroundings {
   dial: Dial;
   host?: Host | undefined;
   http?: HttpApi | undefined;
+  pathHolders?: PathHolders | undefined;
 }
 
 /** The parts of a running local server. After a failed write they are all built afresh. */
@@ -75,7 +78,7 @@ export interface Services extends Foundation, Surroundings {
 }
 
 export function startServices(base: Foundation, surroundings: Surroundings): Services {
-  const { host, dial } = surroundings;
+  const { host, dial, pathHolders } = surroundings;
   const settings = new Settings(base);
   const streams = new Streams(base, settings);
   const threads = new Threads(base, host);
@@ -146,6 +149,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
 
   closable.push(forgetHoldThreads(services));
   overruleLocalClaims(services);
+  if (pathHolders) listPathHolders(services, pathHolders);
   settleRestore(services);
   claims.start();
   link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { dirname } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 import { z } from "zod";
 import { VERB_SECTIONS } from "../packages/cli/syntax.ts";
@@ -37,9 +38,11 @@ const readySyntax: Plugin = {
   },
 };
 
-function credit(library: string): { js: string } {
-  const licence = readFileSync(`node_modules/${library}/LICENSE`, "utf8");
-  return { js: `/*! Includes ${library}.\n${licence}*/` };
+function credit(...licences: string[]): { js: string } {
+  const notices = licences.map(
+    (file) => `/*! Includes ${dirname(file)}.\n${readFileSync(`node_modules/${file}`, "utf8")}*/`,
+  );
+  return { js: notices.join("\n") };
 }
 
 const common: BuildOptions = {
@@ -75,7 +78,7 @@ await build({
   // The shell parser loads three times as fast from one file.
   packages: "bundle",
   minify: true,
-  banner: credit("unbash"),
+  banner: credit("unbash/LICENSE", "brace-expansion/LICENSE", "balanced-match/LICENSE.md"),
 });
 const page = ["index.html", "icon.svg", "style.css", "main.tsx"];
 await build({
@@ -84,7 +87,7 @@ await build({
   bundle: true,
   format: "esm",
   loader: { ".html": "copy", ".svg": "copy" },
-  banner: credit("preact"),
+  banner: credit("preact/LICENSE"),
   logLevel: "warning",
 });
 execFileSync("node_modules/.bin/tsc", ["--project", "tsconfig.types.json"], { stdio: "inherit" });

@@ -4,19 +4,15 @@ import { BusError } from "../../packages/core/errors.ts";
 import { covers } from "../../packages/core/resources/cover.ts";
 import { overlaps } from "../../packages/core/resources/overlap.ts";
 import { parseResource, type Resource } from "../../packages/core/resources/resource.ts";
-import { oneLine, shellWord, timestamp } from "../../packages/core/text.ts";
 import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
 import type { Need } from "../../packages/protocol/operations/agents.ts";
 import { Call } from "../call.ts";
 import { claimCommand, freshHoldings, ownersOf } from "../claims/check.ts";
-import type { CallerFiles, Found } from "../files/caller-files.ts";
-import { keyPath } from "../files/path-key.ts";
 import { STANDALONE_PROGRAM } from "../host.ts";
-
-const EVERY_PATH: Resource = { key: "path:", spelled: "path:/", extent: { shape: "directory" } };
+import { refusalOfEdits } from "./guard-files.ts";
 
 export async function guard(
-  { inherited, needs, paths }: InputOf<"hook.guard">,
+  { inherited, needs, ...edits }: InputOf<"hook.guard">,
   { caller, services }: Call,
 ): Promise<ResultOf<"hook.guard">> {
   const { conversations } = services;
@@ -34,7 +30,7 @@ export async function guard(
     const refusal = await refusalOf(need, call);
     if (refusal !== null) return { refusal };
   }
-  return { refusal: await refusalOfPaths(paths, call) };
+  return { refusal: edits.paths.length > 0 ? await refusalOfEdits(edits, call) : null };
 }
 
 /** A word that is no resource is left out, since the command that has it will fail. */
@@ -56,9 +52,12 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
     .filter(({ shared }) => shared || !needsShared)
     .flatMap((claim) => keyed(claim.resource, call));
   if (claimedFirst.some((claim) => covers(claim, resource))) return null;
+  if (need.act === "push") return refusalOfPush(resource, call);
   const { spelled } = resource;
   if (need.released.flatMap((name) => keyed(name, call)).some((one) => overlaps(one, resource))) {
-    return `this releases ${spelled} before it would ${need.act}. Release it afterwards`;
+    return need.forced
+      ? `this takes ${spelled} from its holder by force, and would then ${need.act}. Ask the holder, or force it in a command of its own`
+      : `this releases ${spelled} before it would ${need.act}. Release it afterwards`;
   }
 
   const isOwn = (held: Holding, shared: boolean): boolean =>
@@ -82,41 +81,18 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
   return `to ${need.act} this you need ${what}, and ${why}. Run: ${steps.join(" && ")}`;
 }
 
-async function refusalOfPaths(paths: string[], call: Call): Promise<string | null> {
-  const owners = ownersOf(call, false);
-  const isOthers = ({ owner, lapsed }: Holding): boolean => !lapsed && !owners.includes(owner);
-  const { claims } = call.services;
-  if (!claims.catchUp().holdingIndex.someBelow(EVERY_PATH, isOthers)) return null;
-  const files = remembering(call.files());
-  const outcomes = await Promise.allSettled(
-    paths.map((path) => keyPath({ spelled: `path:${path}`, path }, files, "literal")),
-  );
-  const table = claims.catchUp();
-  for (const outcome of outcomes) {
-    const holding = outcome.status === "fulfilled" && table.holdersOf(outcome.value).find(isOthers);
-    if (!holding) continue;
-    const { spelled } = outcome.value;
-    const { program } = call.caller;
-    return (
-      `${oneLine(spelled.slice("path:".length))} is under ${holding.owner}'s claim until ${timestamp(holding.expiresAt)}. ` +
-      `To wait your turn: ${claimCommand(call, { resource: outcome.value, shared: false }, { reason: "edit", wait: true })}. ` +
-      `To ask: ${program} question --to ${holding.owner} --ref ${shellWord(spelled)} --ask '<what you need>'`
-    );
+/** A push needs no claim. It only yields to another's, so it goes on while the relay is away. */
+async function refusalOfPush(resource: Resource, call: Call): Promise<string | null> {
+  const { services } = call;
+  const { own, mirror } = services.shared;
+  const lastHeard = (): Holding[] =>
+    [own.catchUp(), mirror.table].flatMap((table) => table.holdersOf(resource));
+  for (const shared of services.link.config ? [false, true] : [false]) {
+    const holdings = await freshHoldings(services, resource, shared).catch(lastHeard);
+    const other = holdings.find(({ owner }) => !ownersOf(call, shared).includes(owner));
+    if (!other) continue;
+    const claim = claimCommand(call, { resource, shared }, { reason: "push", wait: true });
+    return `this pushes to ${resource.spelled}, and ${other.owner} holds it. To wait your turn: ${claim}`;
   }
-  const failed = outcomes.find((outcome) => outcome.status === "rejected");
-  if (failed) throw failed.reason;
   return null;
-}
-
-/** The files of one commit have most of their directories in common. */
-function remembering(files: CallerFiles): CallerFiles {
-  const found = new Map<string, Promise<Found | null>>();
-  return {
-    ...files,
-    find(path: string): Promise<Found | null> {
-      const finding = found.get(path) ?? files.find(path);
-      found.set(path, finding);
-      return finding;
-    },
-  };
 }

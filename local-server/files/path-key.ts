@@ -1,12 +1,13 @@
 import { posix } from "node:path";
 import { BusError } from "../../packages/core/errors.ts";
 import { hasWildcard } from "../../packages/core/resources/glob.ts";
-import type { Resource, UnkeyedPath } from "../../packages/core/resources/resource.ts";
+import type { Extent, Resource, UnkeyedPath } from "../../packages/core/resources/resource.ts";
 import { excerpt, shellWord } from "../../packages/core/text.ts";
 import { type CallerFiles, expandTilde, type Found, requireCwd } from "./caller-files.ts";
 
 const { basename, dirname, isAbsolute, join, relative, resolve } = posix;
-const GIT_LINK_BYTES = 4096;
+/** Of a `.git` file, or of a config, which starts with the section that matters here. */
+const GIT_FILE_BYTES = 16_384;
 
 interface Location {
   /** The longest part of the path that exists. */
@@ -38,18 +39,17 @@ export async function keyPath(
   // The part that exists is literal, whatever characters it has. Only the rest can be a glob.
   const { existing, found, missing } = await locate(path, files);
   const real = found?.realPath ?? existing;
-  const [inMainCheckout, foldsCase] = await Promise.all([
+  const [{ path: inMainCheckout, worktree }, foldsCase] = await Promise.all([
     toMainCheckout(real, files),
     files.foldsCase(real),
   ]);
   const fold = (text: string): string => (foldsCase ? text.normalize().toLowerCase() : text);
   const machine = files.machine === null ? "" : `${files.machine}:`;
   const key = `path:${machine}${fold(join(inMainCheckout, ...missing)).replace(/\/$/, "")}`;
+  const keyed = (extent: Extent): Resource => ({ key, spelled, extent: { ...extent, worktree } });
 
-  if (missing.length === 0) return { key, spelled, extent: { shape: found?.shape ?? "directory" } };
-  if (reading === "literal" || !hasWildcard(missing.join("/"))) {
-    return { key, spelled, extent: { shape: "absent" } };
-  }
+  if (missing.length === 0) return keyed({ shape: found?.shape ?? "directory" });
+  if (reading === "literal" || !hasWildcard(missing.join("/"))) return keyed({ shape: "absent" });
   const pattern = fold(
     missing.slice(missing.findIndex((name) => /[*?[{]|[@!+]\(/.test(name))).join("/"),
   );
@@ -59,7 +59,7 @@ export async function keyPath(
       `${excerpt(spelled)} has '..' inside a glob. Claim each part by itself`,
     );
   }
-  return { key, spelled, extent: { shape: "glob", pattern } };
+  return keyed({ shape: "glob", pattern });
 }
 
 async function fromWorktreeRoot(path: string, files: CallerFiles): Promise<string> {
@@ -84,22 +84,28 @@ async function fromWorktreeRoot(path: string, files: CallerFiles): Promise<strin
   return resolve(worktree.root, path);
 }
 
+const isWithin = (path: string, directory: string): boolean =>
+  `${path}/`.startsWith(`${directory}/`);
+
 async function toMainCheckout(
   realPath: string,
   files: CallerFiles,
   passed: string[] = [],
-): Promise<string> {
+): Promise<{ path: string; worktree?: string }> {
   for await (const { root, main } of worktreesAround(realPath, files)) {
-    if (root === main || passed.includes(root)) continue;
+    // A repository may be kept inside the folder whose `.git` names it, as `.bare` often is.
+    const isThere = isWithin(main, root) && isWithin(realPath, main);
+    if (isThere || passed.includes(root)) continue;
     // A submodule's own checkout may lie in a linked worktree of the repository around it.
-    return join(await toMainCheckout(main, files, [...passed, root]), relative(root, realPath));
+    const { path } = await toMainCheckout(main, files, [...passed, root]);
+    return { path: join(path, relative(root, realPath)), worktree: root };
   }
-  return realPath;
+  return { path: realPath };
 }
 
 interface Worktree {
   root: string;
-  /** The same as `root`, unless this is a linked worktree. */
+  /** Where the worktrees of its repository meet. In a plain checkout that is `root`. */
   main: string;
 }
 
@@ -111,25 +117,41 @@ async function* worktreesAround(
   for (let root = path; ; root = dirname(root)) {
     const marker = await files.find(join(root, ".git"));
     if (marker) {
-      yield {
-        root,
-        main: (marker.shape === "file" && (await mainCheckoutOf(root, files))) || root,
-      };
+      const isPlain = marker.shape !== "file" && marker.realPath === join(root, ".git");
+      const repository = !isPlain && (await repositoryOf(root, marker, files));
+      yield { root, main: repository ? await mainCheckoutOf(repository, files) : root };
     }
     if (root === dirname(root)) return;
   }
 }
 
-async function mainCheckoutOf(root: string, files: CallerFiles): Promise<string | undefined> {
-  const readStart = async (file: string): Promise<string> =>
-    new TextDecoder().decode(await files.read(file, GIT_LINK_BYTES)).trim();
-  const gitDir = resolve(root, (await readStart(join(root, ".git"))).replace(/^gitdir:\s*/, ""));
-  if (!(await files.find(join(gitDir, "commondir")))) return undefined;
-  const common = await files.find(resolve(gitDir, await readStart(join(gitDir, "commondir"))));
-  if (!common) return undefined;
-  if (basename(common.realPath) === ".git") return dirname(common.realPath);
-  // A submodule's repository names its checkout. A bare one has none, so its worktrees meet in it.
-  const config = await readStart(join(common.realPath, "config"));
-  const [, checkout = "."] = /^\s*worktree = "?(.*?)"?$/m.exec(config) ?? [];
-  return resolve(common.realPath, checkout);
+/** Empty for a file that is not there. */
+async function readStart(file: string, files: CallerFiles): Promise<string> {
+  if ((await files.find(file))?.shape !== "file") return "";
+  return new TextDecoder().decode(await files.read(file, GIT_FILE_BYTES)).trim();
+}
+
+/** The directory that all of a repository's worktrees share. */
+async function repositoryOf(
+  root: string,
+  marker: Found,
+  files: CallerFiles,
+): Promise<string | undefined> {
+  const [, link] = /^gitdir:\s*(.+)/.exec(await readStart(marker.realPath, files)) ?? [];
+  const gitDir = link ? await files.find(resolve(root, link)) : marker;
+  if (gitDir?.shape !== "directory") return undefined;
+  const common = await readStart(join(gitDir.realPath, "commondir"), files);
+  return (await files.find(resolve(gitDir.realPath, common)))?.realPath;
+}
+
+/** A repository that is bare, or kept apart, does not know a checkout. Its worktrees meet in it. */
+async function mainCheckoutOf(repository: string, files: CallerFiles): Promise<string> {
+  const configs = await Promise.all(
+    ["config.worktree", "config"].map((name) => readStart(join(repository, name), files)),
+  );
+  const [, named] = /^[ \t]*worktree[ \t]*=[ \t]*"?(.*?)"?\r?$/im.exec(configs.join("\n")) ?? [];
+  if (named === undefined)
+    return basename(repository) === ".git" ? dirname(repository) : repository;
+  const checkout = resolve(repository, named.replace(/\\(["\\])/g, "$1"));
+  return (await files.find(checkout))?.realPath ?? checkout;
 }

@@ -1,3 +1,4 @@
+import { BusError } from "../core/errors.ts";
 import { runHook } from "../hooks/hook.ts";
 import { readRequest } from "../system/read-request.ts";
 import { buildStamp } from "./build-stamp.ts";
@@ -17,12 +18,27 @@ async function withStdin([verb = "", ...rest]: string[]): Promise<string[] | und
   return piped && !process.stdin.isTTY ? [verb, "--", await readRequest(process.stdin)] : undefined;
 }
 
+/** Codex approves a command by its first words, so only there can our rules make it ask its user. */
+function requireForceFirst(typed: string[]): void {
+  const [verb] = /^(?:release|thread name)(?= )/.exec(typed.join(" ")) ?? [];
+  if (!verb || typed[verb.split(" ").length] === "--force") return;
+  if (!typed.some((word) => /^--force\b/.test(word))) return;
+  throw new BusError("invalid", `in Codex, --force must come first: bus ${verb} --force ...`);
+}
+
 async function run(typed: string[]): Promise<void> {
-  const [, target, wake] = /^hook (claude|codex|git)( --wake)?$/.exec(typed.join(" ")) ?? [];
+  const [, target, flag] =
+    /^hook (claude|codex|git)(?: (--wake|--drafted))?$/.exec(typed.join(" ")) ?? [];
   if (target === "claude" || target === "codex" || target === "git") {
-    return runHook(target, wake !== undefined, { executable: __filename, show });
+    return runHook(
+      target,
+      flag === "--wake",
+      { executable: __filename, show },
+      flag === "--drafted",
+    );
   }
   if (typed[0] === "--version") return say(`${buildStamp.version}\n`);
+  if (process.env.CODEX_THREAD_ID) requireForceFirst(typed);
   const argv = (await withStdin(typed)) ?? typed;
   if (!isOwn(argv) && !process.env.BUS_URL) return forward(argv, __filename);
   const { main }: typeof import("./main.ts") = require(MAIN);

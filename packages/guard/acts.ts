@@ -1,7 +1,7 @@
 import { BusError } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
 import type { Need } from "../protocol/operations/agents.ts";
-import { readArguments } from "./flags.ts";
+import { readArguments, type Valued } from "./flags.ts";
 import { programOf, type Word } from "./words.ts";
 
 // Which commands need a claim, and on what.
@@ -10,6 +10,8 @@ import { programOf, type Word } from "./words.ts";
 export interface PullRequest {
   selector: string | undefined;
   repo: string | undefined;
+  /** `gh stack merge` and GitHub's `merge-async` also merge the PRs below it in a stack. */
+  by: "pr" | "stack" | "async";
 }
 
 export type Act =
@@ -23,6 +25,7 @@ const GH_MERGE = {
   subject: "t",
   "author-email": "A",
   "match-head-commit": null,
+  "merge-method": null,
 };
 const GH_API = {
   method: "X",
@@ -51,7 +54,10 @@ const BB = {
   "blocked-by": null,
   reason: null,
 };
-const MERGE_ENDPOINT = /(?:^|\/)repos\/([^/]+(?:\/[^/]+)?)\/pulls\/([^/]+)\/merge\/?(?:\?|$)/;
+const MERGE_ENDING = /\/merge(-async)?\/?(?:\?|$)/;
+const MERGE_ENDPOINT = new RegExp(
+  `(?:^|/)repos/([^/]+(?:/[^/]+)?)/pulls/([^/]+)${MERGE_ENDING.source}`,
+);
 const MERGE_MUTATION = /\b(?:mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest)\b/;
 
 function known(word: Word | undefined, what: string): string | undefined {
@@ -85,9 +91,10 @@ function ghAct(args: Word[], ghRepo: Word | undefined, stdin: string): Act | und
   const { positionals, flags } = readArguments(args, GH_MERGE);
   const [group, verb, selector] = positionals;
   if (["help", "h", "disable-auto"].some((flag) => flags.get(flag)?.text === "")) return undefined;
-  if (group?.text === "pr" && verb?.text === "merge") {
+  const by = group?.text;
+  if ((by === "pr" || by === "stack") && verb?.text === "merge") {
     const repo = known(flags.get("repo") ?? ghRepo, "the repository");
-    return { act: "merge", pullRequest: { selector: known(selector, "the PR"), repo } };
+    return { act: "merge", pullRequest: { selector: known(selector, "the PR"), repo, by } };
   }
   if (!args.some(({ text }) => text === "api")) return undefined;
   refuseGraphQlMerge(args, stdin);
@@ -106,7 +113,7 @@ function refuseGraphQlMerge(args: Word[], stdin: string): void {
 
 function restMerge(
   args: Word[],
-  valued: Record<string, string | null>,
+  valued: Valued,
   methodFlag: string,
   ghRepo: Word | undefined,
 ): Act | undefined {
@@ -116,17 +123,22 @@ function restMerge(
   if (!method || (method.literal && method.text.toUpperCase() !== "PUT")) return undefined;
   const endpoint = [...positionals, flags.get("url") ?? []]
     .flat()
-    .find(({ text, literal }) => (literal ? MERGE_ENDPOINT : /\/merge\/?(?:\?|$)/).test(text));
-  const [, repo = "", selector] = MERGE_ENDPOINT.exec(known(endpoint, "the address") ?? "") ?? [];
+    .find(({ text, literal }) => (literal ? MERGE_ENDPOINT : MERGE_ENDING).test(text));
+  const [, repo = "", selector, isAsync] =
+    MERGE_ENDPOINT.exec(known(endpoint, "the address") ?? "") ?? [];
   if (selector === undefined) return undefined;
   const isPlaceholder = /[{:]/.test(repo);
-  const pullRequest = { selector, repo: isPlaceholder ? known(ghRepo, "the repository") : repo };
+  const pullRequest: PullRequest = {
+    selector,
+    repo: isPlaceholder ? known(ghRepo, "the repository") : repo,
+    by: isAsync ? "async" : "pr",
+  };
   return { act: "merge", pullRequest };
 }
 
 function bbAct(args: Word[]): Act | undefined {
-  const { positionals, flags } = readArguments(args, BB);
-  if (flags.has("help") || flags.has("h")) return undefined;
+  const { positionals, flags, has } = readArguments(args, BB);
+  if (has("help", "h")) return undefined;
   const [group, verb, target] = positionals;
   const named = (what: string): string => {
     const name = known(target, what);

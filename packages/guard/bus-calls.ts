@@ -12,11 +12,21 @@ export interface BusCall {
   command: Word[];
 }
 
+function argvOf(words: Word[]): Word[] {
+  if (programOf(words[0]) === "bus") return words.slice(1);
+  return programOf(words[0]) === "bb" && words[1]?.text === "bus" ? words.slice(2) : [];
+}
+
+/** Whether a call of `bus` takes a claim, or a thread with its claims, from another. */
+export function forces(words: Word[]): boolean {
+  const argv = argvOf(words).map(({ text }) => text);
+  const own = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
+  return own.some((text) => /^--force\b|"force"\s*:\s*true/.test(text));
+}
+
 /** Reads a call of `bus` or `bb bus` that takes, checks or releases claims, as `bus` itself would. */
-export function busCallOf(words: Word[]): BusCall | undefined {
-  const inBb = programOf(words[0]) === "bb" && words[1]?.text === "bus";
-  if (!inBb && programOf(words[0]) !== "bus") return undefined;
-  const argv = words.slice(inBb ? 2 : 1);
+export function busCallOf(words: Word[], cwd: string | null): BusCall | undefined {
+  const argv = argvOf(words);
   const texts = argv.map(({ text }) => text);
   const verb = CLAIM_VERBS.find((name) => name === texts[0]);
   if (verb === undefined) return undefined;
@@ -27,9 +37,11 @@ export function busCallOf(words: Word[]): BusCall | undefined {
   if (!call || "help" in call || "token" in call.input) {
     return verb === "hold" ? { verb, claims: [], command } : undefined;
   }
-  const { resource = [], resources = [], shared = false } = call.input;
+  const { resource = [], resources = [], local } = call.input;
+  // Without a flag, a claim is shared wherever it has to be, but a check passes on a local one too.
+  const shared = call.input.shared === true || (verb !== "check" && !local);
   const claims = [resource, resources]
     .flat()
-    .map((one) => ({ resource: String(one), shared: shared === true }));
+    .map((one) => ({ resource: String(one), shared, cwd }));
   return { verb, claims, command };
 }

@@ -2,7 +2,7 @@ import { chmodSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { worldForFile } from "../../test/support/lifetime.ts";
-import { needsOf } from "./needs.ts";
+import { readLine } from "./needs.ts";
 import { mayBeGuarded } from "./suspect.ts";
 
 // A `gh` that knows one PR for each directory that has a file `repo`.
@@ -22,7 +22,7 @@ vi.stubEnv("PATH", `${dirname(gh)}:${process.env.PATH}`);
 vi.stubEnv("GH_REPO", undefined);
 
 const needs = async (command: string, cwd = world.dir) =>
-  mayBeGuarded(command) ? needsOf(command, cwd) : [];
+  mayBeGuarded(command) ? (await readLine(command, cwd, false)).needs : [];
 const resources = async (command: string, cwd?: string) =>
   (await needs(command, cwd)).map(({ resource }) => resource);
 const MERGE = "gh pr merge 7 -R o/r";
@@ -154,7 +154,7 @@ describe("a claim on the same line", () => {
     `bus check pr:7 && ${MERGE}`,
     `bus hold --reason x pr:7 --wait -- sh -c 'true; ${MERGE}'`,
   ])("counts in: %s", async (command) => {
-    expect(await claimed(command)).toEqual([{ resource: "pr:7", shared: false }]);
+    expect(await claimed(command)).toEqual([expect.objectContaining({ resource: "pr:7" })]);
   });
 
   test.each([

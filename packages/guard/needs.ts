@@ -1,64 +1,59 @@
-import { promisify } from "node:util";
-import { BusError } from "../core/errors.ts";
-import type { Need } from "../protocol/operations/agents.ts";
-import type { PullRequest } from "./acts.ts";
-import { type Finding, Walk } from "./walk.ts";
+import type { Change, Edits, Need } from "../protocol/operations/agents.ts";
+import { absolute } from "./file-acts.ts";
+import { mergedBy } from "./pull-requests.ts";
+import { type FileFinding, type Finding, Walk } from "./walk.ts";
 
-const GH_TIMEOUT_MS = 15_000;
-const PULL_REQUEST_URL = /^https?:\/\/[^/]+\/([^/]+\/[^/]+)\/pull\/(\d+)/i;
+const CHANGES: Change[] = ["write", "replace", "switch"];
 
-/** The claims that a shell command line needs. Throws when that cannot be told. */
-export function needsOf(command: string, cwd: string): Promise<Need[]> {
+export interface Reading {
+  needs: Need[];
+  edits: Edits[];
+}
+
+/** What a shell command line needs and, if asked, changes. Throws when that cannot be told. */
+export async function readLine(
+  command: string,
+  cwd: string,
+  watchesFiles: boolean,
+): Promise<Reading> {
   const { GH_REPO } = process.env;
   const walk = new Walk();
-  const ghRepo = GH_REPO ? { text: GH_REPO, literal: true } : undefined;
-  walk.script(command, { cwd, ghRepo, otherBus: false, suspects: new Map() }, []);
-  return Promise.all(
-    walk.findings.map(async (finding) => {
-      const { act, claimed, released } = finding;
-      const resource =
-        act.act === "merge" ? await resourceOf(act.pullRequest, finding) : act.resource;
-      return { resource, act: act.act, claimed, released };
-    }),
-  );
+  const shell = {
+    cwd,
+    cwdIsSure: true,
+    ghRepo: GH_REPO ? { text: GH_REPO, literal: true } : undefined,
+    otherBus: false,
+    watchesFiles,
+    stdin: undefined,
+    stdinFile: undefined,
+    suspects: new Map(),
+    variables: new Map(),
+  };
+  walk.script(command, shell, []);
+  const needs = await Promise.all(walk.findings.map(needsOf));
+  return { needs: needs.flat(), edits: editsOf(walk.fileFindings) };
 }
 
-function fromUrl(text: string): string | undefined {
-  const [, repo, number] = PULL_REQUEST_URL.exec(text) ?? [];
-  return repo && `pr:${repo}#${number}`;
+async function needsOf(finding: Finding): Promise<Need[]> {
+  const { act, claimed, released, forced } = finding;
+  const resources = act.act === "merge" ? await mergedBy(act.pullRequest, finding) : [act.resource];
+  return resources.map((resource) => ({ resource, act: act.act, claimed, released, forced }));
 }
 
-/** What the command leaves out is asked of `gh`, which knows that a fork's PRs are its parent's. */
-async function resourceOf(
-  { selector, repo }: PullRequest,
-  { cwd, branchMoved }: Finding,
-): Promise<string> {
-  const number = /^#?(\d+)$/.exec(selector ?? "")?.[1];
-  const ownerAndName = /(?:^|[/:])([^/:]+\/[^/:]+?)(?:\.git)?\/?$/.exec(repo ?? "")?.[1];
-  const named =
-    fromUrl(selector ?? "") ?? (number && ownerAndName && `pr:${ownerAndName}#${number}`);
-  if (named) return named;
-
-  const unclear = (why: string): BusError =>
-    new BusError("invalid", `${why}. Name the PR in full: gh pr merge NUMBER -R OWNER/REPO`);
-  if (cwd === null) throw unclear("its directory is known only when the command runs");
-  if (selector === undefined && branchMoved) throw unclear("an earlier command may change its PR");
-  const args = [
-    "pr",
-    "view",
-    "--json",
-    "url",
-    "--jq",
-    ".url",
-    ...(selector ? ["--", selector] : []),
-  ];
-  const options = { cwd, env: { ...process.env, GH_REPO: repo }, timeout: GH_TIMEOUT_MS };
-  const { execFile } = process.getBuiltinModule("node:child_process");
-  const url = await promisify(execFile)("gh", args, options).then(
-    ({ stdout }) => stdout,
-    () => "",
-  );
-  const found = fromUrl(url) ?? (number && `pr:${number}`);
-  if (found) return found;
-  throw unclear("`gh pr view` could not say which PR this merges");
+/** One list for all the files that are changed in one way, under the same claims. */
+function editsOf(findings: FileFinding[]): Edits[] {
+  const lists = new Map<string, Edits>();
+  for (const { changes, cwd, claimed } of findings) {
+    for (const change of CHANGES) {
+      for (const typed of changes[change] ?? []) {
+        const path = absolute(typed, cwd);
+        if (path === undefined || /^\/dev\/(?!shm\/)/.test(path)) continue;
+        const key = JSON.stringify([change, claimed]);
+        const list = lists.get(key) ?? { change, claimed, paths: [] };
+        lists.set(key, list);
+        list.paths.push(path);
+      }
+    }
+  }
+  return [...lists.values()].map((list) => ({ ...list, paths: [...new Set(list.paths)] }));
 }

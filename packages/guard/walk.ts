@@ -1,32 +1,44 @@
-import { resolve } from "node:path";
 import { type Command, forEachChild, parse, type SyntaxNode } from "unbash";
 import { BusError } from "../core/errors.ts";
 import type { Claimed } from "../protocol/operations/agents.ts";
 import { type Act, actOf } from "./acts.ts";
-import { busCallOf } from "./bus-calls.ts";
+import { busCallOf, forces } from "./bus-calls.ts";
+import { inputOf, outputOf, type Scope, toWord, wordsOf } from "./expand.ts";
+import { absolute, type Changes, type Context, changesOf } from "./file-acts.ts";
+import { gitChangesOf } from "./git-acts.ts";
+import { type GitCall, gitCallOf } from "./git-call.ts";
+import { branchAfter, pushedBranches } from "./push.ts";
 import { mayBeGuarded } from "./suspect.ts";
-import { programOf, toWord, UNKNOWN, type Word } from "./words.ts";
-import { commandAmong, joined, unwrap } from "./wrappers.ts";
+import { programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
+import { commandAmong, joined, runsRemotely, unwrap } from "./wrappers.ts";
 
-/** What a shell has been told so far. A subshell changes a copy. */
-interface Shell {
-  /** Null once it is known only at run time. */
-  cwd: string | null;
+/** What a shell has been told so far. A subshell changes a copy, but for `variables`. */
+export interface Shell extends Scope, Context {
+  /** False where `cwd` rests on the likely value of a variable. */
+  cwdIsSure: boolean;
   ghRepo: Word | undefined;
   /** Whether `bus` would talk to another server than the guard does. */
   otherBus: boolean;
+  /** Whether what it does to files is of interest. */
+  watchesFiles: boolean;
   /** The variables that may hold a guarded command, or its address or query. */
   suspects: ReadonlyMap<string, string>;
 }
 
 /** A guarded act, with what is known of the moment at which it would run. */
-export interface Finding {
+export interface Finding extends Pick<Shell, "cwd" | "cwdIsSure"> {
   act: Act;
-  cwd: string | null;
   /** Whether an earlier command may have changed which PR the checkout has. */
   branchMoved: boolean;
   claimed: Claimed[];
   released: string[];
+  forced: boolean;
+}
+
+export interface FileFinding {
+  changes: Changes;
+  cwd: string | null;
+  claimed: Claimed[];
 }
 
 /** Of commands that run others, such as `bash -c` and `env`. */
@@ -38,7 +50,13 @@ const LONGEST_PATH = 4_096;
 /** Follows a command line as a shell would run it, and collects its guarded acts. */
 export class Walk {
   readonly findings: Finding[] = [];
+  readonly fileFindings: FileFinding[] = [];
   private branchMoved = false;
+  /** The branch that the line has gone to in each directory. */
+  private readonly branches = new Map<string | null, string>();
+  private stashed = false;
+  /** After a claim is forced from its holder, none that the line takes counts. */
+  private forced = false;
   private depth = 0;
   private noted = 0;
   /** Claims that the line takes, until it releases them. */
@@ -67,7 +85,7 @@ export class Walk {
     throw new BusError("limit", `it has over ${MOST_NOTED} merges, claims and the like. Split it`);
   }
 
-  private visit(node: SyntaxNode, shell: Shell, given: Claimed[], stdin?: string): Claimed[] {
+  private visit(node: SyntaxNode, shell: Shell, given: Claimed[]): Claimed[] {
     switch (node.type) {
       case "Script":
       case "CompoundList":
@@ -86,14 +104,12 @@ export class Walk {
         }, given);
       case "Pipeline": {
         const alone = node.commands.length === 1;
-        const results = node.commands.map((command, index) =>
-          this.visit(
-            command,
-            alone ? shell : { ...shell },
-            given,
-            outputOf(node.commands[index - 1]),
-          ),
-        );
+        let { stdin } = shell;
+        const results = node.commands.map((command) => {
+          const after = this.visit(command, alone ? shell : { ...shell, stdin }, given);
+          stdin = outputOf(command, shell, stdin);
+          return after;
+        });
         const negated = node.prefixes.some(({ type }) => type === "Negation");
         return negated ? given : (results.at(-1) ?? given);
       }
@@ -108,39 +124,54 @@ export class Walk {
           this.visit(rest, shell, given);
         }
         return given;
+      case "For": {
+        const values = (node.wordlist ?? []).map((word) => toWord(word, shell));
+        shell.variables.set(node.name.value, { ...UNKNOWN, expand: () => valuesOf(values) });
+        forEachChild(node, (child) => this.visit(child, shell, given));
+        return given;
+      }
       default: {
         const inner = /Expansion|Substitution/.test(node.type) ? { ...shell } : shell;
+        if (node.type === "Redirect" && node.target && shell.watchesFiles) {
+          const copiesDescriptor = node.operator === ">&" && /^[\d-]+$/.test(node.target.text);
+          const writes = node.operator.includes(">") && !copiesDescriptor;
+          if (writes) this.change({ write: valuesOf(toWord(node.target, shell)) }, shell, given);
+        }
         forEachChild(node, (child) => this.visit(child, inner, given));
-        return node.type === "Command" ? this.command(node, shell, given, stdin) : given;
+        return node.type === "Command" ? this.command(node, shell, given) : given;
       }
     }
   }
 
-  private command(node: Command, shell: Shell, given: Claimed[], piped?: string): Claimed[] {
+  private command(node: Command, shell: Shell, given: Claimed[]): Claimed[] {
+    const written = wordsOf(node, shell);
     const own = /^(?:export|local|declare|readonly)$/.test(node.name?.value ?? "export")
       ? shell
-      : { ...shell };
+      : { ...shell, stdin: inputOf(node, shell) ?? shell.stdin, stdinFile: inputFile(node, shell) };
     for (const part of [...node.prefix, ...node.args]) {
-      if (part.type === "Assignment") {
-        this.assign(own, part.name, part.value.type === "Word" ? toWord(part.value) : UNKNOWN);
-      }
+      if (part.type !== "Assignment") continue;
+      this.assign(own, part.name, part.value.type === "Word" ? toWord(part.value, shell) : UNKNOWN);
     }
-    const words = wordsOf(node).map((word) => expanded(word, shell));
-    if (words[0]?.text !== wordsOf(node)[0]?.text) {
+    const words = written.map((word) => expanded(word, shell));
+    if (words[0]?.text !== written[0]?.text) {
       this.deeper(() => this.script(joined(words), { ...own, suspects: new Map() }, given));
       return given;
     }
     const program = programOf(words[0]);
-    if (/^(?:cd|pushd|popd)$/.test(program)) shell.cwd = directoryAfter(words, shell.cwd);
-    return this.run(words, own, given, inputOf(node) ?? piped);
+    if (/^(?:cd|pushd|popd)$/.test(program)) changeDirectory(words, shell);
+    if (program === "read") {
+      shell.variables.set(words.at(-1)?.text ?? "", { ...UNKNOWN, expand: own.stdin?.expand });
+    }
+    return this.run(words, own, given);
   }
 
-  private run(words: Word[], shell: Shell, given: Claimed[], stdin?: string): Claimed[] {
-    return this.deeper(() => this.follow(words, shell, given, stdin));
+  private run(words: Word[], shell: Shell, given: Claimed[]): Claimed[] {
+    const watchesFiles = shell.watchesFiles && !runsRemotely(words[0]);
+    return this.deeper(() => this.follow(words, { ...shell, watchesFiles }, given));
   }
 
-  private follow(words: Word[], shell: Shell, given: Claimed[], stdin?: string): Claimed[] {
-    const inner = unwrap(words, stdin);
+  private follow(words: Word[], shell: Shell, given: Claimed[]): Claimed[] {
+    const inner = unwrap(words, shell.stdin, shell.cwd);
     if (inner) {
       const within = { ...shell, cwd: inner.elsewhere ? null : shell.cwd };
       for (const { text, literal } of inner.assignments ?? []) {
@@ -149,43 +180,68 @@ export class Walk {
       }
       const after =
         typeof inner.runs === "string"
-          ? this.script(inner.runs, within, given)
-          : this.run(inner.runs, within, given, stdin);
+          ? this.script(inner.runs, { ...within, stdin: undefined }, given)
+          : this.run(inner.runs, within, given);
       return inner.sameStatus ? after : given;
     }
-    const call = busCallOf(words);
+    this.forced ||= forces(words);
+    const call = busCallOf(words, shell.cwd);
     this.note(call?.claims.length ?? 0);
     if (call?.verb === "release") {
       this.released.push(...call.claims.map(({ resource }) => resource));
       this.standing.clear();
     } else if (call) {
-      if (!shell.otherBus) for (const claim of call.claims) this.standing.add(claim);
+      if (!shell.otherBus && !this.forced) for (const one of call.claims) this.standing.add(one);
       if (call.verb !== "hold") return [...given, ...call.claims];
-      this.run(call.command, { ...shell }, [...given, ...call.claims], stdin);
+      this.run(call.command, shell, [...given, ...call.claims]);
     }
 
-    const act = actOf(words, shell.ghRepo, stdin);
+    const git = gitCallOf(words, shell.cwd);
+    if (git) this.git(git, shell, given);
+    else if (shell.watchesFiles) this.change(changesOf(words, shell), shell, given);
+    const act = actOf(words, shell.ghRepo, shell.stdin?.text);
     const wrapped = act ? undefined : commandAmong(words);
-    if (wrapped) this.run(wrapped, { ...shell }, given, stdin);
-    if (act) {
-      this.note(1);
-      const claimed = given.filter((claim) => this.standing.has(claim));
-      const { branchMoved } = this;
-      this.findings.push({
-        act,
-        cwd: shell.cwd,
-        branchMoved,
-        claimed,
-        released: [...this.released],
-      });
-    }
+    if (wrapped) this.run(wrapped, shell, given);
+    this.note(act || git?.verb === "push" ? 1 : 0);
+    if (act) this.find(act, shell, given);
     this.branchMoved ||=
       /^(?:git|gh)$/.test(programOf(words[0])) &&
       words.some(({ text }) => /^(?:checkout|switch|co|create|set-default)$/.test(text));
     return given;
   }
 
+  private git(git: GitCall, shell: Shell, given: Claimed[]): void {
+    if (git.verb === "push") {
+      for (const branch of pushedBranches(git, this.branches.get(git.cwd))) {
+        this.find({ act: "push", resource: `branch:${branch}` }, shell, given);
+      }
+    }
+    const branch = branchAfter(git);
+    if (branch !== undefined) this.branches.set(git.cwd, branch);
+    // What the line has stashed itself was judged then, and is not yet there to be looked at.
+    const unstashes =
+      this.stashed && git.verb === "stash" && /^(?:pop|apply)$/.test(joined(git.args));
+    if (shell.watchesFiles && !unstashes) {
+      const within = { ...shell, cwd: git.cwd };
+      this.change(gitChangesOf(git, within), within, given);
+    }
+    this.stashed ||= git.verb === "stash" && !/^(?:list|show)/.test(joined(git.args));
+  }
+
+  private find(act: Act, { cwd, cwdIsSure }: Shell, given: Claimed[]): void {
+    const { branchMoved, forced } = this;
+    const claimed = given.filter((claim) => this.standing.has(claim));
+    const released = [...this.released];
+    this.findings.push({ act, cwd, cwdIsSure, branchMoved, claimed, released, forced });
+  }
+
+  private change(changes: Changes, { cwd }: Shell, given: Claimed[]): void {
+    const claimed = given.filter((claim) => this.standing.has(claim));
+    this.fileFindings.push({ changes, cwd, claimed });
+  }
+
   private assign(shell: Shell, name: string, value: Word): void {
+    shell.variables.set(name, value);
     if (name === "GH_REPO") shell.ghRepo = value;
     if (name === "BUS_HOME" || name === "BUS_URL") shell.otherBus = true;
     if (/merge/i.test(value.text) || mayBeGuarded(value.text)) {
@@ -202,38 +258,18 @@ function expanded(word: Word, { suspects }: Shell): Word {
     /\$(?:(\w+)|\{(\w+)\})/g,
     (written, bare?: string, braced?: string) => suspects.get(bare ?? braced ?? "") ?? written,
   );
-  return { text, literal: false };
+  return { ...word, text };
 }
 
-function wordsOf({ name, args }: Command): Word[] {
-  return [name ?? [], args]
-    .flat()
-    .map((arg) => (arg.type === "Word" ? toWord(arg) : { text: arg.text, literal: false }));
+function changeDirectory([name, ...args]: Word[], shell: Shell): void {
+  const targets = args.filter(({ text }) => !/^-[-LP]$/.test(text));
+  const [path = "", more] = name?.text === "popd" ? [] : valuesOf(targets);
+  const from = shell.cwd !== null && shell.cwd.length <= LONGEST_PATH ? shell.cwd : null;
+  shell.cwd = (path === "-" || more !== undefined ? undefined : absolute(path, from)) ?? null;
+  shell.cwdIsSure = !!targets[0]?.literal && (shell.cwdIsSure || path.startsWith("/"));
 }
 
-function directoryAfter([name, target, extra]: Word[], cwd: string | null): string | null {
-  if (name?.text === "popd" || !target?.literal || extra || target.text === "-") return null;
-  const path = target.text.replace(/^~(?=\/|$)/, () => process.env.HOME ?? "~");
-  const isKnown = cwd !== null && cwd.length <= LONGEST_PATH;
-  return !isKnown && !path.startsWith("/") ? null : resolve(cwd ?? "/", path);
-}
-
-/** A command's here-document or here-string. */
-function inputOf({ redirects }: Command): string | undefined {
-  for (const redirect of redirects) {
-    if (redirect.type === "HereDoc") return redirect.body.text;
-    if (redirect.type === "HereString") return redirect.target?.value;
-  }
-  return undefined;
-}
-
-/** What a command writes into a pipe, where its text shows that. */
-function outputOf(node: SyntaxNode | undefined): string | undefined {
-  if (node?.type !== "Command") return undefined;
-  const [name, ...args] = wordsOf(node);
-  if (!/^(?:echo|printf)$/.test(programOf(name))) return inputOf(node);
-  const texts = args
-    .map(({ text }) => text)
-    .filter((text) => !/^(?:-[neE]+|%s(?:\\n)?)$/.test(text));
-  return texts.join(" ").replaceAll("\\n", "\n");
+function inputFile({ redirects }: Command, shell: Shell): Word | undefined {
+  const from = redirects.find((one) => one.type === "Redirect" && one.operator === "<");
+  return from?.type === "Redirect" && from.target ? toWord(from.target, shell) : undefined;
 }

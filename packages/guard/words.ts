@@ -1,23 +1,31 @@
-import type { Word as ParsedWord, WordPart } from "unbash";
-
 /** A word of a command, without its quotes. */
 export interface Word {
   /** Expansions stand as they were written. */
   text: string;
   /** Whether the shell passes on just this. */
   literal: boolean;
+  /** Works out what it is likely to expand to, which may read the disk. */
+  expand?: (() => string[]) | undefined;
 }
 
-/** Stands for arguments that are known only when the command runs. */
+/** Stands for what is known only when the command runs. */
 export const UNKNOWN: Word = { text: "…", literal: false };
 
-function isLiteral(part: WordPart): boolean {
-  if (part.type === "DoubleQuoted") return part.parts.every(isLiteral);
-  return part.type === "Literal" || part.type === "SingleQuoted" || part.type === "AnsiCQuoted";
+/** What words expand to. A part that cannot be worked out reads as `UNKNOWN` does. */
+export function valuesOf(...words: (Word | Word[] | undefined)[]): string[] {
+  return words
+    .flatMap((word) => word ?? [])
+    .flatMap(({ text, literal, expand }) => expand?.() ?? (literal ? text : UNKNOWN.text));
 }
 
-export function toWord({ value, parts = [] }: ParsedWord): Word {
-  return { text: value, literal: parts.every(isLiteral) };
+export function isKnown(value: string): boolean {
+  return !value.includes(UNKNOWN.text);
+}
+
+/** A word whose values are worked out once, and only if an act depends on them. */
+export function lazyWord(text: string, literal: boolean, work: () => string[]): Word {
+  let values: string[] | undefined;
+  return { text, literal, expand: (): string[] => (values ??= work()) };
 }
 
 export function programOf(word: Word | undefined): string {

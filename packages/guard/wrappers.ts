@@ -1,4 +1,5 @@
-import { programOf, UNKNOWN, type Word } from "./words.ts";
+import { listedBy } from "./queries.ts";
+import { lazyWord, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
 
 /** What a command such as `env` or `bash -c` runs in turn: a script, or a command. */
 export interface Wrapped {
@@ -52,14 +53,20 @@ const RUNS_NOTHING = /^(?:echo|printf|[ef]?grep|rg|ag|man|tldr|which|type|git|gh
 
 export const joined = (words: Word[]): string => words.map(({ text }) => text).join(" ");
 
-export function unwrap([name, ...args]: Word[], stdin: string | undefined): Wrapped | undefined {
+/** What they run has other files than ours, whatever their names. */
+export function runsRemotely(name: Word | undefined): boolean {
+  return /^(?:ssh|docker(?:-compose)?|podman|kubectl)$/.test(programOf(name));
+}
+
+export function unwrap(
+  words: Word[],
+  stdin: Word | undefined,
+  cwd: string | null,
+): Wrapped | undefined {
+  const [name, ...args] = words;
   const program = programOf(name);
-  if (SHELL.test(program)) return scriptOf(args, stdin);
-  if (program === "find") {
-    const start = args.findIndex(({ text }) => /^-exec(?:dir)?$/.test(text)) + 1;
-    if (start === 0) return undefined;
-    return { runs: filledIn(args.slice(start), "{}"), sameStatus: false, elsewhere: true };
-  }
+  if (SHELL.test(program)) return scriptOf(args, stdin?.text || undefined);
+  if (program === "find") return actionOf(words, cwd);
   const wrapper = WRAPPERS.get(program);
   if (!wrapper) return undefined;
 
@@ -73,9 +80,14 @@ export function unwrap([name, ...args]: Word[], stdin: string | undefined): Wrap
   };
   if (program === "xargs" || program === "parallel") {
     const placeholder = /-I ?(\S+)/.exec(joined(own))?.[1] ?? "{}";
-    return { ...facts, runs: [...filledIn(command, placeholder), UNKNOWN] };
+    const input = { ...UNKNOWN, expand: stdin?.expand };
+    const isPlaced = command.some(({ text }) => text.includes(placeholder));
+    return {
+      ...facts,
+      runs: isPlaced ? filledIn(command, placeholder, input) : [...command, input],
+    };
   }
-  if (program === "ssh" && command.length === 0) return { ...facts, runs: stdin ?? "" };
+  if (program === "ssh" && command.length === 0) return { ...facts, runs: stdin?.text ?? "" };
   const isScript = wrapper.joins || has(/^(?:-S|-c|--split-string)$/);
   return { ...facts, runs: isScript ? joined(command) : command };
 }
@@ -85,7 +97,7 @@ export function commandAmong([name, ...args]: Word[]): Word[] | undefined {
   if (RUNS_NOTHING.test(programOf(name))) return undefined;
   const start = args
     .map(programOf)
-    .findIndex((one) => /^(?:gh|bb|curl)$/.test(one) || SHELL.test(one));
+    .findIndex((one) => /^(?:gh|git|bb|curl)$/.test(one) || SHELL.test(one));
   return start < 0 ? undefined : args.slice(start);
 }
 
@@ -105,10 +117,25 @@ function commandStart(args: Word[], { valued, operands = 0 }: Wrapper): number {
   return args.length;
 }
 
-function filledIn(command: Word[], placeholder: string): Word[] {
-  return command.map((word) =>
-    word.text.includes(placeholder)
-      ? { text: word.text.replaceAll(placeholder, () => "$_"), literal: false }
-      : word,
-  );
+/** What `find` does to the files that it finds. */
+function actionOf(words: Word[], cwd: string | null): Wrapped | undefined {
+  const at = words.findIndex(({ text }) => /^-(?:exec(?:dir)?|delete)$/.test(text));
+  if (at < 0) return undefined;
+  const print = { text: "-print0", literal: true };
+  const found = { ...UNKNOWN, expand: listedBy([...words.slice(0, at), print], cwd)?.expand };
+  const [action, ...rest] = words.slice(at);
+  if (action?.text === "-delete") {
+    return { runs: [{ text: "rm", literal: true }, found], sameStatus: false };
+  }
+  const end = rest.findIndex(({ text }) => text === ";" || text === "+");
+  const runs = filledIn(end < 0 ? rest : rest.slice(0, end), "{}", found);
+  return { runs, sameStatus: false, elsewhere: action?.text === "-execdir" };
+}
+
+function filledIn(command: Word[], placeholder: string, input: Word): Word[] {
+  return command.map((word) => {
+    if (!word.text.includes(placeholder)) return word;
+    const filled = (value: string): string => word.text.replaceAll(placeholder, () => value);
+    return lazyWord(filled("$_"), false, () => valuesOf(input).map(filled));
+  });
 }

@@ -6,6 +6,7 @@ import { runArgv } from "../cli/run.ts";
 import { systemClock } from "../system/clock.ts";
 import type { Lock } from "../system/lock.ts";
 import type { Log } from "../system/log.ts";
+import { PathHolders } from "../system/path-holders.ts";
 import { homeSocket } from "../system/paths.ts";
 
 interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {
@@ -36,7 +37,14 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
   try {
     const db = openHomeDatabase(identity.home);
     undo.push(() => db.close());
-    const server = new LocalServer({ db, clock: systemClock, log, identity, dial, host, http });
+    const surroundings = {
+      identity,
+      dial,
+      host,
+      http,
+      pathHolders: new PathHolders(identity.home),
+    };
+    const server = new LocalServer({ db, clock: systemClock, log, ...surroundings });
     undo.push(() => server.close());
     const run: ServedHome["run"] = async (argv, key, caller) => {
       const { printed, outcome } = await runArgv(argv, caller.program, (name, input) =>

@@ -6,8 +6,8 @@ import type { InputOf } from "../protocol/catalogue.ts";
 import type { AgentProgram } from "../protocol/operations/agents.ts";
 import type { Printed } from "../protocol/socket.ts";
 import { type Payload, readPayload } from "./payload.ts";
-import { committedFiles } from "./pre-commit.ts";
-import { refusalOfEdits, refusalOfTool } from "./pre-tool.ts";
+import { refusalOfCommit } from "./pre-commit.ts";
+import { refusalOfTool } from "./pre-tool.ts";
 import { ask, inheritedBy, within } from "./server-line.ts";
 
 // A hook runs on every tool call, so this is built into the `bus` executable and loads no library.
@@ -70,24 +70,19 @@ export async function runHook(
   target: AgentProgram | "git",
   wake: boolean,
   context: HookContext,
+  drafted: boolean = false,
 ): Promise<never> {
-  // Exit code 1 stops nothing: the program shows the error to its user, and goes on.
-  await (target === "git" ? guardCommit(context) : respond(target, wake, context)).catch(
+  // Exit code 1 stops a commit. An agent's program shows the error to its user, and goes on.
+  await (target === "git" ? guardCommit(drafted, context) : respond(target, wake, context)).catch(
     (error: unknown) =>
       context.show({ exitCode: 1, stdout: "", stderr: asNotes([messageOf(error)]) }),
   );
   process.exit();
 }
 
-/** A commit is not held up by a server that cannot be asked. */
-async function guardCommit({ executable, show }: HookContext): Promise<void> {
-  try {
-    const refusal = await refusalOfEdits(committedFiles(), undefined, executable);
-    if (refusal !== null) await show({ exitCode: 1, stdout: "", stderr: asNotes([refusal]) });
-  } catch (error) {
-    const stderr = asNotes([`claims were not checked: ${messageOf(error)}`]);
-    await show({ exitCode: 0, stdout: "", stderr });
-  }
+async function guardCommit(drafted: boolean, { executable, show }: HookContext): Promise<void> {
+  const refusal = await refusalOfCommit(drafted, executable);
+  if (refusal !== null) await show({ exitCode: 1, stdout: "", stderr: asNotes([refusal]) });
 }
 
 async function respond(program: AgentProgram, wake: boolean, context: HookContext): Promise<void> {

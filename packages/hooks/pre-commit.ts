@@ -1,6 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { git } from "./git.ts";
+import { pathsMayBeHeld, refusalOfEdits } from "./judge.ts";
+import { inheritedBy } from "./server-line.ts";
 
 function readIfThere(file: string): string {
   return existsSync(file) ? readFileSync(file, "utf8") : "";
@@ -17,14 +19,38 @@ function carriers(gitDir: string): string[] {
 }
 
 /** The files that the coming commit changes by the committer's own hand. */
-export function committedFiles(): string[] {
+function committedFiles(root: string, gitDir: string): string[] {
   const differFrom = (...base: string[]): string[] =>
     git("diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z", ...base, "--")
       .split("\0")
       .filter((file) => file !== "");
-  const [root = "", gitDir = ""] = git("rev-parse", "--show-cdup", "--git-dir").split(/\n(.*)/s);
   const touched = carriers(gitDir).map((ref) => new Set(differFrom(ref)));
   return differFrom()
     .filter((file) => touched.every((files) => files.has(file)))
     .map((file) => resolve(root, file));
+}
+
+/**
+ * Git drafts a message for nearly every commit, and `--no-verify` does not skip that hook. It is
+ * the only one of a cherry-pick, a revert or a rebase.
+ */
+function isJudgedWhenDrafted(gitDir: string): boolean {
+  const has = (file: string): boolean => existsSync(join(gitDir, file));
+  const { hosted, conversations = [] } = inheritedBy();
+  const byAgent = hosted || conversations.length > 0;
+  // `git merge` names itself for the reflog. What it commits by itself, it only carries.
+  if (has("MERGE_HEAD")) return byAgent && !process.env.GIT_REFLOG_ACTION;
+  return byAgent || has("MERGE_MSG");
+}
+
+/** Why the coming commit must not be made, or null. `drafted`: the hook is `prepare-commit-msg`. */
+export async function refusalOfCommit(
+  drafted: boolean,
+  executable: string,
+): Promise<string | null> {
+  if (!pathsMayBeHeld()) return null;
+  const [root = "", gitDir = ""] = git("rev-parse", "--show-cdup", "--git-dir").split(/\n(.*)/s);
+  if (drafted && !isJudgedWhenDrafted(gitDir)) return null;
+  const paths = committedFiles(root, gitDir);
+  return refusalOfEdits([{ paths, change: "replace", claimed: [] }], undefined, executable);
 }

@@ -29,9 +29,10 @@ export const failure = z.object({
   message: z.string(),
 });
 
+const worktree = z.string().optional();
 const extent: z.ZodType<Extent> = z.discriminatedUnion("shape", [
-  z.object({ shape: z.enum(["file", "directory", "absent"]) }),
-  z.object({ shape: z.literal("glob"), pattern: z.string() }),
+  z.object({ shape: z.enum(["file", "directory", "absent"]), worktree }),
+  z.object({ shape: z.literal("glob"), pattern: z.string(), worktree }),
 ]);
 
 const request = z.object({

@@ -112,7 +112,7 @@ test("a server that cannot start blocks a merge, says why, and blocks nothing el
   expect(existsSync(broken.home)).toBe(false);
   mkdirSync(join(broken.home, "bus.db"), { recursive: true });
   expect(await talk.wouldRun(MERGE)).toMatchObject(refusal("cannot tell whether you hold"));
-  expect((await talk.hook("PreToolUse Write")).code).toBe(1);
+  expect(await talk.hook("PreToolUse Write")).toMatchObject(PASS);
 });
 
 test("a commit is refused for another's file, but not for one that a merge only carries", async () => {
@@ -169,13 +169,15 @@ test("a commit is refused for another's file, but not for one that a merge only 
 test("with a relay, a merge needs a fresh shared claim, except in a local repo", async () => {
   const relay = await world.relay();
   await machine.connect(relay);
-  await claude.bus("claim", "pr:o/r#7", "--reason", "x");
+  await claude.bus("claim", "pr:o/r#7", "--reason", "x", "--local");
   expect(await claude.wouldRun(MERGE)).toMatchObject(
     refusal(
-      "yours is local, which other machines do not see. Run: bus join --description '<what you do>' && bus claim 'pr:o/r#7' --reason merge --shared",
+      "yours is local, which other machines do not see. Run: bus claim 'pr:o/r#7' --reason merge",
     ),
   );
-  expect((await codex.wouldRun(`bus hold pr:o/r#7 --reason x -- ${MERGE}`)).code).toBe(2);
+  const hold = "bus hold pr:o/r#7 --reason x";
+  expect((await codex.wouldRun(`${hold} --local -- ${MERGE}`)).code).toBe(2);
+  expect(await codex.wouldRun(`${hold} -- ${MERGE}`)).toMatchObject(PASS);
   await claude.bus("join", "--description", "merges");
   await succeed(claude.bus("claim", "pr:o/r#7", "--reason", "x", "--shared"));
   expect(await claude.wouldRun(MERGE)).toMatchObject(PASS);

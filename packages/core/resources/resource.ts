@@ -4,8 +4,13 @@ import { THREAD_PATTERN } from "../names.ts";
 import { excerpt, unquote } from "../text.ts";
 
 /** What a path was when it was claimed. For a glob, `pattern` is the end of the key. */
-export type Extent =
-  { shape: "file" | "directory" | "absent" } | { shape: "glob"; pattern: string };
+export type Extent = (
+  | { shape: "file" | "directory" | "absent" }
+  | { shape: "glob"; pattern: string }
+) & {
+  /** The worktree that the path was in, unless the key names that one. */
+  worktree?: string | undefined;
+};
 
 export interface Resource {
   /** Equal for every spelling of one thing. */

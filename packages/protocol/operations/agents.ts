@@ -17,18 +17,35 @@ const inherited = z.object({
 });
 export type Inherited = z.infer<typeof inherited>;
 
-const claimed = z.object({ resource: z.string(), shared: z.boolean() });
+const claimed = z.object({ resource: z.string(), shared: z.boolean(), cwd: z.string().nullable() });
 export type Claimed = z.infer<typeof claimed>;
 
 const need = z.object({
   resource: z.string(),
   /** The reason to suggest for the claim. */
-  act: z.enum(["merge", "delete", "forget", "cancel"]),
+  act: z.enum(["merge", "push", "delete", "forget", "cancel"]),
   /** What the same command line is sure to hold by then, and what it may have released. */
   claimed: z.array(claimed),
   released: z.array(z.string()),
+  /** Whether the line has forced a claim by then. */
+  forced: z.boolean(),
 });
 export type Need = z.infer<typeof need>;
+
+/**
+ * A `write` goes through a symlink, and a `replace` does not. A `switch` puts one committed version
+ * in place of another, which concerns only those who work in that worktree.
+ */
+const change = z.enum(["write", "replace", "switch"]);
+export type Change = z.infer<typeof change>;
+
+const edits = z.object({
+  /** Absolute. A directory stands for all that is in it. */
+  paths: z.array(z.string()),
+  change: change.default("write"),
+  claimed: z.array(claimed).default([]),
+});
+export type Edits = z.infer<typeof edits>;
 
 /** Words of the bus for an agent. They never hold a peer's text. */
 export interface Notice {
@@ -75,6 +92,6 @@ export const hookOperations = {
   "hook.guard": operation<{ refusal: string | null }>()({
     summary: "Say whether the caller may act on resources and change files",
     access: "admin",
-    input: z.strictObject({ inherited, needs: z.array(need), paths: z.array(z.string()) }),
+    input: z.strictObject({ inherited, needs: z.array(need), ...edits.shape }),
   }),
 };

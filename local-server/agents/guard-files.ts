@@ -1,0 +1,114 @@
+import { lstat, readdir } from "node:fs/promises";
+import type { Holding } from "../../packages/core/claims/records.ts";
+import { overlaps } from "../../packages/core/resources/overlap.ts";
+import { parseResource, type Resource } from "../../packages/core/resources/resource.ts";
+import { oneLine, shellWord, timestamp } from "../../packages/core/text.ts";
+import type { Change, Claimed, Edits } from "../../packages/protocol/operations/agents.ts";
+import type { Call } from "../call.ts";
+import { claimCommand, ownersOf } from "../claims/check.ts";
+import type { CallerFiles, Found } from "../files/caller-files.ts";
+import { keyPath } from "../files/path-key.ts";
+import { keyTypedPath } from "../files/typed-path.ts";
+
+// Only hooks on this machine ask about files, so their paths are this server's too.
+
+const EVERY_PATH: Resource = { key: "path:", spelled: "path:/", extent: { shape: "directory" } };
+
+/** Why the caller may not change these files, or null. */
+export async function refusalOfEdits(
+  { paths, change, claimed }: Edits,
+  call: Call,
+): Promise<string | null> {
+  const owners = ownersOf(call, false);
+  const isOthers = ({ owner, lapsed }: Holding): boolean => !lapsed && !owners.includes(owner);
+  const { claims } = call.services;
+  if (!claims.catchUp().holdingIndex.someBelow(EVERY_PATH, isOthers)) return null;
+
+  const files = remembering(call.files());
+  const taken = (await Promise.all(claimed.map((claim) => keyClaim(claim, files)))).flat();
+  const outcomes = await Promise.allSettled(paths.map((path) => keyFile(path, change, files)));
+  const table = claims.catchUp();
+  for (const file of outcomes.flatMap((one) => (one.status === "fulfilled" ? one.value : []))) {
+    for (const holding of table.holdersOf(file).filter(isOthers)) {
+      // If the line gets a claim that overlaps this one, this one has ended by then.
+      if (taken.some((claim) => overlaps(claim, holding))) continue;
+      if (change === "switch" && holding.extent?.worktree !== file.extent?.worktree) continue;
+      const hit = await partUnder(holding, file, files);
+      if (hit) return wording(hit, holding, call);
+    }
+  }
+  const failed = outcomes.find((outcome) => outcome.status === "rejected");
+  if (failed) throw failed.reason;
+  return null;
+}
+
+const pathOf = ({ spelled }: Resource): string => spelled.slice("path:".length);
+
+/** A word that names no path is left out. */
+async function keyClaim({ resource, cwd }: Claimed, files: CallerFiles): Promise<Resource[]> {
+  try {
+    const parsed = parseResource(resource, null);
+    return "key" in parsed ? [] : [await keyTypedPath(parsed, { ...files, cwd })];
+  } catch {
+    return [];
+  }
+}
+
+/** Only a write goes through a symlink. Any other change is to the link, as if to a new file. */
+async function keyFile(path: string, change: Change, files: CallerFiles): Promise<Resource> {
+  const stats = change === "write" ? null : await lstat(path).catch(() => null);
+  const find = async (sought: string): Promise<Found | null> =>
+    sought === path && stats?.isSymbolicLink() ? null : files.find(sought);
+  return keyPath({ spelled: `path:${path}`, path }, { ...files, find }, "literal");
+}
+
+/** A glob overlaps every directory that might have a match, so a directory is searched for one. */
+async function partUnder(
+  holding: Holding,
+  file: Resource,
+  files: CallerFiles,
+): Promise<Resource | undefined> {
+  if (holding.extent?.shape !== "glob" || file.extent?.shape !== "directory") return file;
+  const foldsCase = await files.foldsCase(pathOf(file));
+  for (const entry of await readdir(pathOf(file), { withFileTypes: true }).catch(() => [])) {
+    const child: Resource = {
+      key: `${file.key}/${foldsCase ? entry.name.normalize().toLowerCase() : entry.name}`,
+      spelled: `${file.spelled}/${entry.name}`,
+      extent: { shape: entry.isDirectory() ? "directory" : "file" },
+    };
+    const hit = overlaps(holding, child) && (await partUnder(holding, child, files));
+    if (hit) return hit;
+  }
+  return undefined;
+}
+
+function wording(file: Resource, holding: Holding, call: Call): string {
+  const { owner, expiresAt } = holding;
+  const isAround = holding.key.startsWith(`${file.key}/`);
+  const where = isAround ? `has ${oneLine(pathOf(holding))} in it, which is` : "is";
+  const claim = claimCommand(
+    call,
+    { resource: file, shared: false },
+    { reason: "edit", wait: true },
+  );
+  return (
+    `${oneLine(pathOf(file))} ${where} under ${owner}'s claim until ${timestamp(expiresAt)}. ` +
+    `To wait your turn: ${claim}. ` +
+    `To ask: ${call.caller.program} question --to ${owner} --ref ${shellWord(file.spelled)} --ask '<what you need>'`
+  );
+}
+
+/** The files of one commit have most of their directories in common. */
+function remembering(files: CallerFiles): CallerFiles {
+  const once = <T>(
+    work: (path: string, maxBytes: number) => Promise<T>,
+  ): ((path: string, maxBytes?: number) => Promise<T>) => {
+    const answers = new Map<string, Promise<T>>();
+    return (path: string, maxBytes: number = 0): Promise<T> => {
+      const answer = answers.get(path) ?? work(path, maxBytes);
+      answers.set(path, answer);
+      return answer;
+    };
+  };
+  return { ...files, find: once(files.find), read: once(files.read) };
+}

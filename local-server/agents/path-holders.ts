@@ -1,0 +1,47 @@
+import type { Holding } from "../../packages/core/claims/records.ts";
+import { SECOND } from "../../packages/core/duration.ts";
+import type { PathHolders } from "../../packages/system/path-holders.ts";
+import type { Services } from "../services.ts";
+
+interface Listed {
+  file: string;
+  keys: Set<string>;
+  until: number;
+}
+
+/** Keeps `holders` up to date. A file is written before its claim is stored, and goes after its end is. */
+export function listPathHolders(
+  { changes, claims, conversations, store }: Services,
+  holders: PathHolders,
+): void {
+  const byOwner = new Map<string, Listed>();
+  const add = ({ owner, key, token, expiresAt }: Holding): void => {
+    const listed = byOwner.get(owner) ?? { file: String(token), keys: new Set(), until: 0 };
+    byOwner.set(owner, listed);
+    listed.keys.add(key);
+    if (expiresAt <= listed.until) return;
+    // Rounded up, so that a burst of claims is one write.
+    listed.until = Math.ceil(expiresAt / SECOND) * SECOND;
+    const conversation = conversations.on(owner)?.id;
+    holders.write(listed.file, { thread: owner, conversation, until: listed.until });
+  };
+  const remove = ({ owner, key }: Holding): void => {
+    const listed = byOwner.get(owner);
+    if (!listed?.keys.delete(key) || listed.keys.size > 0) return;
+    byOwner.delete(owner);
+    store.afterCommit(() => holders.remove(listed.file));
+  };
+
+  const stale = new Set(holders.open());
+  for (const holding of claims.table.holdings.values()) {
+    if (holding.extent && !holding.lapsed) add(holding);
+  }
+  for (const { file } of byOwner.values()) stale.delete(file);
+  store.afterCommit(() => {
+    for (const file of stale) holders.remove(file);
+  });
+  changes.claim.on(({ event }) => {
+    if (!("holding" in event) || !event.holding.extent || event.type === "wanted") return;
+    (event.type === "ended" ? remove : add)(event.holding);
+  });
+}

@@ -1,0 +1,150 @@
+import { lstatSync, readdirSync } from "node:fs";
+import { resolve } from "node:path";
+import { expand } from "brace-expansion";
+import type { Command, Word as ParsedWord, SyntaxNode, WordPart } from "unbash";
+import { attempt } from "../core/errors.ts";
+import { pastLimit } from "../core/limits.ts";
+import { compileGlob, hasWildcard, literalPattern, patternsMeet } from "../core/resources/glob.ts";
+import { listedBy } from "./queries.ts";
+import { lazyWord, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
+
+// What the shell will make of a word: tildes, braces, globs, variables and substitutions.
+
+export interface Scope {
+  /** Null once it is known only at run time. */
+  cwd: string | null;
+  variables: Map<string, Word>;
+}
+
+const MOST_VALUES = 100_000;
+const LONGEST_VALUE = 4_096;
+
+function isLiteral(part: WordPart): boolean {
+  if (part.type === "DoubleQuoted") return part.parts.every(isLiteral);
+  return part.type === "Literal" || part.type === "SingleQuoted" || part.type === "AnsiCQuoted";
+}
+
+export function toWord({ text, value, parts = [] }: ParsedWord, scope: Scope): Word {
+  const literal = parts.every(isLiteral);
+  const home = /^~(?:\/|$)/.test(text) ? process.env.HOME : undefined;
+  const withHome = (path: string): string => (home ? home + path.slice(1) : path);
+  if (literal) return { text: withHome(value), literal };
+
+  const { cwd } = scope;
+  const isPattern = parts.map(
+    (part) => part.type === "Glob" || (part.type === "BraceExpansion" && /[*?[]/.test(part.text)),
+  );
+  const pieces = parts.map((part) => pieceOf(part, scope, false));
+  return lazyWord(value, false, () => {
+    if (!isPattern.includes(true)) return joinings(valuesOfEach(pieces)).map(withHome);
+    const escaped = valuesOfEach(pieces).map((values, index) =>
+      isPattern[index] ? values : values.map((one) => one.replace(/[*?[\]\\]/g, "\\$&")),
+    );
+    return joinings(escaped).flatMap((pattern) => matchesOf(withHome(pattern), cwd));
+  });
+}
+
+export function wordsOf({ name, args }: Command, scope: Scope): Word[] {
+  return [name ?? [], args]
+    .flat()
+    .map((arg) => (arg.type === "Word" ? toWord(arg, scope) : { text: arg.text, literal: false }));
+}
+
+const valuesOfEach = (words: Word[]): string[][] => words.map((word) => valuesOf(word));
+
+function pieceOf(part: WordPart, scope: Scope, quoted: boolean): Word {
+  const split = (word: Word): Word =>
+    quoted ? word : lazyWord("", false, () => valuesOf(word).flatMap((v) => v.match(/\S+/g) ?? ""));
+  switch (part.type) {
+    case "Literal":
+    case "SingleQuoted":
+    case "AnsiCQuoted":
+    case "Glob":
+      return { text: part.value, literal: true };
+    case "DoubleQuoted": {
+      const pieces = part.parts.map((inner) => pieceOf(inner, scope, true));
+      return lazyWord("", false, () => joinings(valuesOfEach(pieces)));
+    }
+    case "BraceExpansion":
+      if (part.parts) return UNKNOWN;
+      return lazyWord("", false, () => expand(part.text, { max: MOST_VALUES }));
+    case "SimpleExpansion":
+    case "ParameterExpansion": {
+      const [, name] = /^\$\{?([a-z]\w*)(?::\?.*)?\}?$/i.exec(part.text) ?? [];
+      const given = name === "PWD" ? scope.cwd : process.env[name ?? ""];
+      return split(
+        scope.variables.get(name ?? "") ?? (given ? { text: given, literal: true } : UNKNOWN),
+      );
+    }
+    case "CommandExpansion": {
+      const [only, another] = part.script?.commands ?? [];
+      return split((!another && outputOf(only?.command, scope)) || UNKNOWN);
+    }
+    default:
+      return UNKNOWN;
+  }
+}
+
+/** Every way to take one value of each piece. */
+function joinings(pieces: string[][]): string[] {
+  return pieces.reduce(
+    (starts, ends) => {
+      if (starts.length * ends.length > MOST_VALUES) {
+        throw pastLimit("a word of the command", MOST_VALUES, "values");
+      }
+      return starts.flatMap((start) =>
+        ends.map((end) => (start.length + end.length > LONGEST_VALUE ? UNKNOWN.text : start + end)),
+      );
+    },
+    [""],
+  );
+}
+
+/** As in Bash, `**` is `*`, a wildcard skips dot files, and a glob without a match is a name. */
+function matchesOf(pattern: string, cwd: string | null): string[] {
+  const plain = (text: string): string => text.replace(/\\(.)/g, "$1");
+  if (cwd === null && !pattern.startsWith("/")) return [UNKNOWN.text];
+  let starts = [""];
+  for (const segment of pattern.split("/")) {
+    const [glob = []] = compileGlob(segment);
+    const fits = (name: string): boolean =>
+      (name[0] !== "." || segment[0] === ".") && patternsMeet(glob, literalPattern(name));
+    starts = starts.flatMap((start) => {
+      if (!hasWildcard(segment)) return `${start}${plain(segment)}/`;
+      const names = attempt(() => readdirSync(resolve(cwd ?? "/", start))) ?? [];
+      return names.filter(fits).map((name) => `${start}${name}/`);
+    });
+  }
+  const matches = starts
+    .map((path) => path.slice(0, -1))
+    .filter((path) => attempt(() => lstatSync(path[0] === "/" ? path : `${cwd}/${path}`)));
+  return matches.length > 0 ? matches : [plain(pattern)];
+}
+
+/** A command's here-document or here-string. */
+export function inputOf({ redirects }: Command, scope: Scope): Word | undefined {
+  for (const redirect of redirects) {
+    if (redirect.type === "HereDoc") return { text: redirect.body.text, literal: true };
+    if (redirect.type === "HereString") return redirect.target && toWord(redirect.target, scope);
+  }
+  return undefined;
+}
+
+/** What a command prints: its text where the line shows that, and as values the names it lists. */
+export function outputOf(
+  node: SyntaxNode | undefined,
+  scope: Scope,
+  piped?: Word,
+): Word | undefined {
+  if (node?.type === "Pipeline") {
+    return node.commands.reduce((input, command) => outputOf(command, scope, input), piped);
+  }
+  if (node?.type !== "Command") return undefined;
+  const words = wordsOf(node, scope);
+  if (!/^(?:echo|printf)$/.test(programOf(words[0]))) {
+    return inputOf(node, scope) ?? listedBy(words, scope.cwd, piped);
+  }
+  const said = words.slice(1).filter(({ text }) => !/^(?:-[neE]+|%s(?:\\[n0])?)$/.test(text));
+  const text = said.map((word) => word.text).join(" ");
+  return lazyWord(text.replaceAll("\\n", "\n"), false, () => valuesOf(said));
+}

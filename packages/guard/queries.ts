@@ -1,0 +1,80 @@
+import { systemCodeOf } from "../core/errors.ts";
+import { isKnown, lazyWord, UNKNOWN, valuesOf, type Word } from "./words.ts";
+
+// Some commands name their files only through another: `git stash`, or `grep -rl x | xargs rm`.
+// The guard runs before its user has approved the line, so what it runs here must only read.
+
+const TIMEOUT_MS = 10_000;
+
+/** The names that a program prints, on lines or between NULs. None if it fails. */
+function query([program = "", ...args]: string[], cwd: string, input?: string): string[] {
+  const { spawnSync } = process.getBuiltinModule("node:child_process");
+  const { stdout, status, error } = spawnSync(program, args, {
+    cwd,
+    // Given a pipe, `rg` would search that and not the directory.
+    ...(input === undefined ? { stdio: ["ignore", "pipe", "ignore"] } : { input }),
+    env: { ...process.env, GIT_OPTIONAL_LOCKS: "0", GIT_ALLOW_PROTOCOL: "none", GIT_NOTHING: "" },
+    encoding: "utf8",
+    timeout: TIMEOUT_MS,
+    maxBuffer: Number.POSITIVE_INFINITY,
+  });
+  if (systemCodeOf(error) === "ETIMEDOUT") {
+    throw new Error(`${program} took over ${TIMEOUT_MS / 1000} s to list its files. Name them`);
+  }
+  // The others go on past a file that they cannot read.
+  if (stdout === null || (program === "git" && status !== 0)) return [];
+  return stdout.split(stdout.includes("\0") ? "\0" : "\n").filter((name) => name !== "");
+}
+
+/** A repository's own settings can name programs for git to run. These turn them off. */
+const NO_PROGRAMS = ["core.fsmonitor=", "core.hooksPath=/dev/null", "log.showSignature=false"];
+
+export type AskGit = (args: string[], input?: string) => string[];
+
+/** `place`: git's flags that say which repository it is. */
+export function gitIn(cwd: string, place: string[] = []): AskGit {
+  let settings: string[] | undefined;
+  const ownFilters = (): string[] =>
+    query(
+      ["git", ...place, "config", "--show-scope", "--name-only", "--get-regexp", "^filter"],
+      cwd,
+    )
+      .flatMap((line) => /^(?:local|worktree)\t(.+)/.exec(line)?.[1] ?? [])
+      .map((name) => `--config-env=${name}=GIT_NOTHING`);
+  return (args: string[], input?: string): string[] => {
+    settings ??= [...NO_PROGRAMS.flatMap((setting) => ["-c", setting]), ...ownFilters()];
+    return query(["git", ...place, ...settings, ...args], cwd, input);
+  };
+}
+
+/** The commands that list files, each with the only flags under which it is run. */
+const LISTERS = new Map<string, RegExp>(
+  Object.entries({
+    find: /^-(?:i?(?:name|path|regex)|type|not|o|or|a|and|m(?:ax|in)depth|prune|empty|size|[acm](?:time|min)|newer|print0?|\d+\w?)$/,
+    grep: /^-/,
+    ls: /^-[1aAd]+$/,
+    pwd: /^-[LP]$/,
+    rg: /^-[0FgilSsTtuw]+$|^--(?:files|files-with-matches|fixed-strings|glob|hidden|null|type)(?:=|$)/,
+    sort: /^-u$/,
+    "git branch": /^--show-current$/,
+    "git grep": /^-[EFeilwz]+$|^--$/,
+    "git ls-files": /^-/,
+    "git rev-parse": /^--(?:show-toplevel|abbrev-ref)$/,
+  }),
+);
+
+export function listedBy(words: Word[], cwd: string | null, piped?: Word): Word | undefined {
+  const [first, second, third] = words.map(({ text, literal }) => (literal ? text : ""));
+  const name = first === "git" ? `git ${second}` : first;
+  const flags = LISTERS.get(name ?? "");
+  // Without its flag, `git branch NAME` makes a branch.
+  if (!flags || cwd === null || (name === "git branch" && !flags.test(third ?? "")))
+    return undefined;
+  return lazyWord("", false, () => {
+    const argv = valuesOf(words);
+    const onlyReads = argv.every((arg) => isKnown(arg) && (arg[0] !== "-" || flags.test(arg)));
+    if (!onlyReads) return [UNKNOWN.text];
+    if (first === "git") return gitIn(cwd)(argv.slice(1));
+    return query(argv, cwd, piped && valuesOf(piped).join("\n"));
+  });
+}

@@ -1,0 +1,54 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { attempt } from "../core/errors.ts";
+
+/** A thread that holds paths, and when the last of them ends. */
+export interface PathHolder {
+  thread: string;
+  conversation: string | undefined;
+  until: number;
+}
+
+/**
+ * A directory of the home, with a file for each thread that holds a path. The hooks read it to know
+ * whether an edit is worth a call to the local server, which alone writes it.
+ */
+export class PathHolders {
+  private readonly directory: string;
+
+  constructor(private readonly home: string) {
+    this.directory = join(home, "path-holders");
+  }
+
+  /** Whether anyone may hold a path. Of a store that no server has listed yet, that is unknown. */
+  any(): boolean {
+    const names = this.names();
+    if (names) return names.length > 0;
+    return attempt(() => statSync(join(this.home, "bus.db")).isFile()) ?? false;
+  }
+
+  /** Whether every holder is known, and passes `test`. */
+  every(test: (holder: PathHolder) => boolean): boolean {
+    const passes = (name: string): boolean | undefined =>
+      attempt(() => test(JSON.parse(readFileSync(join(this.directory, name), "utf8"))));
+    return this.names()?.every(passes) ?? false;
+  }
+
+  write(name: string, holder: PathHolder): void {
+    writeFileSync(join(this.directory, name), JSON.stringify(holder));
+  }
+
+  remove(name: string): void {
+    rmSync(join(this.directory, name), { force: true });
+  }
+
+  /** Makes the directory if need be, and returns the files that it has. */
+  open(): string[] {
+    mkdirSync(this.directory, { recursive: true });
+    return readdirSync(this.directory);
+  }
+
+  private names(): string[] | undefined {
+    return attempt(() => readdirSync(this.directory));
+  }
+}
