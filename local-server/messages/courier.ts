@@ -1,4 +1,5 @@
 import { messageOf } from "../../packages/core/errors.ts";
+import { LIMITS } from "../../packages/core/limits.ts";
 import type { Delivery } from "../../packages/core/messages/kinds.ts";
 import type { Cancel } from "../../packages/system/clock.ts";
 import type { Foundation } from "../changes.ts";
@@ -109,6 +110,15 @@ export class Courier {
     round.retryMs = Math.min(2 * round.retryMs, LAST_RETRY_MS);
   }
 
+  /** A crossed message's row in `log` says why it still waits. */
+  private countFailure(messages: Message[], error: unknown): void {
+    const sql = "UPDATE messages SET attempts = attempts + 1, last_error = ? WHERE id = ?";
+    const why = messageOf(error).slice(0, LIMITS.reasonChars);
+    for (const { id, xn } of messages) {
+      if (xn !== null && !this.closed) this.base.store.run(sql, why, id);
+    }
+  }
+
   /** Returns whether nothing of this class is left waiting. */
   private async deliver(thread: string, delivery: Delivery, round: Round): Promise<boolean> {
     while (!this.closed) {
@@ -121,7 +131,10 @@ export class Courier {
           text: textOf(message, this.host.program),
           storedAt: message.created_at,
         }));
-        const outcome = await this.host.deliver(thread, delivery, parcels);
+        const outcome = await this.host.deliver(thread, delivery, parcels).catch((error) => {
+          this.countFailure(taken.messages, error);
+          throw error;
+        });
         if (outcome === "gone") await this.threads.refresh(thread);
         if (outcome === "gone" || outcome === "later") return !this.threads.isActive(thread);
         await taken.written();

@@ -86,17 +86,20 @@ export class Mailbox {
       answered_at: null,
       failed_at: null,
       receipt_due: null,
+      attempts: 0,
+      last_error: null,
     });
   }
 
   /** Stores a row as it is, but for its `id`. */
   insert(m: Message): Message {
     const id = this.base.store.run(
-      `INSERT INTO messages VALUES (NULL${", ?".repeat(20)})`,
+      `INSERT INTO messages VALUES (NULL${", ?".repeat(22)})`,
       ...[m.seq, m.xn, m.server, m.uid, m.kind, m.delivery],
       ...[m.sender, m.recipient, m.ref, m.ref_key],
       ...[m.fields, m.body, m.ack_required, m.ack_of, m.created_at],
       ...[m.delivered_at, m.read_at, m.answered_at, m.failed_at, m.receipt_due],
+      ...[m.attempts, m.last_error],
     );
     const message = { ...m, id };
     this.lastSeq = Math.max(this.lastSeq, m.seq ?? 0);

@@ -5,7 +5,7 @@ import {
 } from "../../packages/core/messages/content.ts";
 import type { Delivery, Kind } from "../../packages/core/messages/kinds.ts";
 import { wordMessage } from "../../packages/core/messages/wording.ts";
-import { isRemote } from "../../packages/core/names.ts";
+import { isRemote, serverOf, threadOf } from "../../packages/core/names.ts";
 import { timestamp } from "../../packages/core/text.ts";
 import type { MessageRow, MessageState } from "../../packages/protocol/operations/messages.ts";
 import type { Receipt } from "../../packages/protocol/records.ts";
@@ -34,6 +34,9 @@ export interface Message {
   failed_at: number | null;
   /** What the other server has yet to be told of this crossed message. */
   receipt_due: Receipt["state"] | null;
+  /** How often the host failed to take this crossed message, and why it last did. */
+  attempts: number;
+  last_error: string | null;
 }
 
 export function numberOf({ seq, xn }: Message): MessageNumber {
@@ -69,7 +72,16 @@ export function toRow(message: Message): MessageRow {
     delivered_ts: delivered_at === null ? null : timestamp(delivered_at),
     read_ts: read_at === null ? null : timestamp(read_at),
     state: stateOf(message),
-    ...(server !== null && { shared: true, outgoing: isRemote(message.recipient) }),
+    ...(server !== null && {
+      shared: true,
+      outgoing: isRemote(message.recipient),
+      relay_id: message.xn,
+      from_server: serverOf(inFull(message.sender)),
+      to_thread: threadOf(message.recipient),
+      to_server: serverOf(inFull(message.recipient)),
+      attempts: message.attempts,
+      last_error: message.last_error,
+    }),
   };
 }
 

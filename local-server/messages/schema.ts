@@ -73,3 +73,8 @@ export const INDEX_REFS_IN_ANY_CASE = `
   CREATE INDEX messages_by_ref ON messages (ref_key COLLATE NOCASE, created_at)
     WHERE ref_key IS NOT NULL;
 `;
+
+export const COUNT_FAILED_DELIVERIES = `
+  ALTER TABLE messages ADD COLUMN attempts INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE messages ADD COLUMN last_error TEXT;
+`;

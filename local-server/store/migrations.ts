@@ -4,7 +4,11 @@ import { API_SCHEMA } from "../api/schema.ts";
 import { BOARD_SCHEMA, INDEX_UNSPACED_SCRIPTS } from "../board/schema.ts";
 import { CLAIMS_SCHEMA } from "../claims/schema.ts";
 import { EVENTS_SCHEMA } from "../events/schema.ts";
-import { INDEX_REFS_IN_ANY_CASE, MESSAGES_SCHEMA } from "../messages/schema.ts";
+import {
+  COUNT_FAILED_DELIVERIES,
+  INDEX_REFS_IN_ANY_CASE,
+  MESSAGES_SCHEMA,
+} from "../messages/schema.ts";
 
 const BASE_SCHEMA = `
   CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
@@ -27,6 +31,7 @@ const MIGRATIONS: string[] = [
     // Format 2.
     INDEX_UNSPACED_SCRIPTS,
     INDEX_REFS_IN_ANY_CASE,
+    COUNT_FAILED_DELIVERIES,
   ].join(""),
 ];
 

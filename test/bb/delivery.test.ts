@@ -207,3 +207,19 @@ describe.each([
     await expect.poll(() => bb.wakes(id)).toHaveLength(1);
   });
 });
+
+test("a crossed message's row says how often bb failed to take it, and why", async () => {
+  const [hub, far, relay] = [
+    new BbMachine(world, "hub"),
+    world.machine("far"),
+    await world.relay(),
+  ];
+  await Promise.all([hub.connect(relay), far.connect(relay)]);
+  const [a, b] = [far.as("a"), await bbThread(hub, { joined: true })];
+  await succeed(a("join", "--description", "asks"));
+  await hub.bb.fail("threads.send", { status: 502, code: "host_unavailable" });
+  await succeed(a(...ask(`${b.id}@hub`)));
+  const row = async () => (await hub.bus("log", "--json")).json[0];
+  await expect.poll(async () => (await row())?.attempts).toBeGreaterThan(0);
+  expect(await row()).toMatchObject({ relay_id: 1, last_error: expect.stringContaining("502") });
+});

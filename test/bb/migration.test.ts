@@ -70,7 +70,7 @@ describe("beside the earlier plugin's files", () => {
         { relay_id: 1, ...INCOMING, ...oldAsk },
         { relay_id: 2, ...OUTGOING, ...oldAsk, delivered_ts: null },
         { relay_id: 3, ...INCOMING, ...oldAck(2) },
-        { relay_id: 7, ...INCOMING, ...oldAsk },
+        { relay_id: 7, ...INCOMING, ...oldAsk, attempts: 2, last_error: "HTTP 502" },
       ],
       joined: [{ thread: "thr_b", description: "reviews", joined_ts: at(-100) }],
     });
@@ -86,7 +86,10 @@ describe("beside the earlier plugin's files", () => {
     expect(await hub.rows("log", "--ref", "pr:acme/api#007")).toMatchObject([
       { seq: "x1", from_thread: "thr_far@far", to_addr: "thr_b@hub", state: "delivered" },
       { seq: "x2", outgoing: true, state: "answered" },
-      { seq: "x7" },
+      {
+        ...{ seq: "x7", relay_id: 7, from_server: "far", to_thread: "thr_b", to_server: "hub" },
+        ...{ attempts: 2, last_error: "HTTP 502" },
+      },
       {
         seq: 4,
         state: "answered",

@@ -38,6 +38,8 @@ const content = z.object({
   created_ts: oldTime,
   delivered_ts: oldTime.nullable(),
   read_ts: oldTime.nullable(),
+  attempts: z.int().catch(0),
+  last_error: z.string().nullable().catch(null),
 });
 const localRow = content.extend({
   seq: z.int().positive(),
@@ -127,6 +129,8 @@ function store(
     answered_at: null,
     failed_at: null,
     receipt_due: null,
+    attempts: row.attempts,
+    last_error: row.last_error,
   });
   if (asked?.answered_at === null) {
     store.run("UPDATE messages SET answered_at = ? WHERE id = ?", created_at, asked.id);

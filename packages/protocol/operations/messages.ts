@@ -22,8 +22,17 @@ export interface MessageRow {
   read_ts: string | null;
   state: MessageState;
   shared?: true;
-  /** On a crossed row: whether this server sent it. */
+  // The rest is on crossed rows only.
+  /** Whether this server sent it. */
   outgoing?: boolean;
+  /** The 7 of `x7`. */
+  relay_id?: number | null;
+  from_server?: string;
+  to_thread?: string;
+  to_server?: string;
+  /** How often this server's host failed to take it, and why it last did. */
+  attempts?: number;
+  last_error?: string | null;
 }
 
 export interface ReceivedRow extends MessageRow {
