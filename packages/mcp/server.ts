@@ -1,48 +1,22 @@
 import { once } from "node:events";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import { serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import {
   CallToolRequestSchema,
   ErrorCode,
-  type JSONRPCMessage,
   ListToolsRequestSchema,
   McpError,
-  type RequestId,
 } from "@modelcontextprotocol/sdk/types.js";
 import type { Client } from "../client/client.ts";
 import { excerpt } from "../core/text.ts";
-import type { Handover } from "../protocol/operation.ts";
 import { withOwnKey } from "../protocol/own-key.ts";
 import { ignore } from "../system/deferred.ts";
 import { runTool } from "./run.ts";
 import { INSTRUCTIONS, TOOLS } from "./tools.ts";
-
-/** Confirms the messages in a result once stdout has taken it. */
-class ConfirmingTransport extends StdioServerTransport {
-  readonly handovers = new Map<RequestId, Handover>();
-  /** Resolves when the latest confirmation is stored. */
-  confirmed: Promise<void> = Promise.resolve();
-
-  override async send(message: JSONRPCMessage): Promise<void> {
-    const id = "result" in message ? message.id : "";
-    const handover = this.handovers.get(id);
-    this.handovers.delete(id);
-    const written = new Promise((resolve) =>
-      process.stdout.write(serializeMessage(message), resolve),
-    );
-    if (handover) {
-      this.confirmed = written.then((failure) =>
-        failure ? handover.abandoned() : handover.written().catch(ignore),
-      );
-    }
-    await written;
-  }
-}
+import { StdioTransport } from "./transport.ts";
 
 /** Serves the tools on stdin and stdout, until stdin ends. */
 export async function serveMcp(client: Client, version: string, ownThread: boolean): Promise<void> {
-  const transport = new ConfirmingTransport();
+  const transport = new StdioTransport();
   const server = new Server(
     { name: "bus", version },
     { capabilities: { tools: {} }, instructions: INSTRUCTIONS },

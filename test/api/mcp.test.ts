@@ -5,6 +5,7 @@ import { runTool } from "../../packages/mcp/run.ts";
 import { TOOLS } from "../../packages/mcp/tools.ts";
 import { commandSchema } from "../../packages/protocol/commands.ts";
 import { worldForFile } from "../support/lifetime.ts";
+import { finished } from "../support/world.ts";
 import { mcpOf } from "./mcp-client.ts";
 import { clientOf } from "./support.ts";
 
@@ -128,6 +129,26 @@ test("it exits when its input ends", async () => {
   const child = world.spawn(["mcp"], machine.env);
   child.stdin.end();
   expect(await once(child, "exit")).toEqual([0, null]);
+});
+
+test("a request too long to read is refused under its id, and the next is answered", async () => {
+  const reason = "x".repeat(11e6);
+  await expect(use("bus_claim", { op: "claim", resource: "lock:a", reason })).rejects.toThrow(
+    "past the limit",
+  );
+  await mcp.ping();
+
+  const child = world.spawn(["mcp"], machine.env);
+  const long = { id: "first", method: "tools/call", params: { id: 7, reason } };
+  child.stdin.end(
+    `${JSON.stringify(long)}\n{"id":2,\r\n\n{"jsonrpc":"2.0","id":3,"method":"ping"}\n`,
+  );
+  const answers = (await finished(child)).stdout.trim().split("\n");
+  expect(answers.map((line) => JSON.parse(line))).toMatchObject([
+    { id: "first", error: { code: -32600 } },
+    { id: 2, error: { code: -32700 } },
+    { id: 3, result: {} },
+  ]);
 });
 
 test("an answer too long for a client is refused, and the connection stays", async () => {
