@@ -87,9 +87,23 @@ function fromProc(pid: number): Running | undefined {
 }
 
 function fromPs(pid: number): Running | undefined {
-  const args = ["-ww", "-o", "state=,ppid=,lstart=,args=", "-p", String(pid)];
-  const row = execFileSync("/bin/ps", args, { encoding: "utf8", env: { LC_ALL: "C", TZ: "UTC" } });
-  const [state = "Z", parent, ...rest] = row.trim().split(/\s+/);
+  const ps = (columns: string): string =>
+    execFileSync("/bin/ps", ["-ww", "-o", columns, "-p", String(pid)], {
+      encoding: "utf8",
+      env: { LC_TIME: "C", LC_CTYPE: "en_US.UTF-8", TZ: "UTC" },
+    }).trim();
+  // Only the last column comes whole, so each of these needs a call of its own.
+  return readPs(ps("state=,ppid=,lstart=,args="), ps("comm="));
+}
+
+/** `ps` joins the arguments with spaces. On macOS `comm` is the first, and so says where that ends. */
+export function readPs(row: string, comm: string): Running | undefined {
+  const [, state = "Z", parent, started = "", args = ""] =
+    /^(\S+)\s+(\d+)\s+((?:\S+\s+){4}\S+)\s*(.*)$/s.exec(row) ?? [];
   if (state.startsWith("Z")) return undefined;
-  return { parent: Number(parent), started: rest.slice(0, 5).join(" "), argv: rest.slice(5) };
+  const executable = `${args} `.startsWith(`${comm} `) ? comm : args.replace(/ .*/s, "");
+  const rest = args.slice(executable.length).trim();
+  const word = /(?:^|\/)node$/.test(executable) ? /^\/.*?\/cli\.js\b|\S+/g : /\S+/g;
+  const argv = [executable, ...(rest.match(word) ?? [])];
+  return { parent: Number(parent), started: started.replace(/\s+/g, " "), argv };
 }
