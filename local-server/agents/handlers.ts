@@ -15,6 +15,7 @@ import { type Conversation, type Conversations, hasOwnName } from "./conversatio
 import { guard } from "./guard.ts";
 import { agentAbove } from "./processes.ts";
 import { reminder } from "./reminder.ts";
+import type { Reader } from "./wakes.ts";
 
 type Event = InputOf<"hook.event">;
 
@@ -26,7 +27,8 @@ function tell(prompting: Prompting | undefined, call: Call): Notice {
 }
 
 function event(input: Event, call: Call): Notice {
-  const { conversations, threads, wakes } = call.services;
+  if (call.caller.upTo) return eventOfKey(input, call);
+  const { conversations } = call.services;
   const { id, pid } = input;
   // A terminal that has yet to begin its conversation must neither end nor pass for another's.
   const known = ["start", "prompt", "end"].includes(input.event)
@@ -40,26 +42,40 @@ function event(input: Event, call: Call): Notice {
   const isNew = input.event === "start" || (input.event === "prompt" && known?.state !== "live");
   const conversation = isNew ? conversations.begin(input) : known;
   if (conversation?.state !== "live") return { notice: null };
-  const { thread } = conversation;
+  const greeting = isNew
+    ? [
+        reminder(call.services, conversation.thread),
+        ...surprises(input, conversation, conversations),
+      ]
+    : [];
+  return notice(input, conversation, greeting, call);
+}
 
+/** A key's thread may be shared by many conversations, so none of them begins or ends it. */
+function eventOfKey(input: Event, call: Call): Notice {
+  const thread = call.thread();
+  const greeting = input.event === "start" ? [reminder(call.services, thread)] : [];
+  return notice(input, { id: `key of ${thread}`, process: null, thread }, greeting, call);
+}
+
+/** Notes what the agent is doing, and finds what to tell it. */
+function notice(input: Event, reader: Reader, greeting: string[], call: Call): Notice {
+  const { threads, wakes } = call.services;
+  const { thread } = reader;
   if (input.event === "start" || input.event === "prompt") {
     // A compaction comes in mid-turn or between turns, and changes neither.
     if (input.cause !== "compact") {
       threads.update(thread, { activity: input.event === "start" ? "idle" : "working" });
     }
-    const waiting = wakes.waitingFor(conversation);
-    const parts = [
-      isNew
-        ? [reminder(call.services, thread), ...surprises(input, conversation, conversations)]
-        : [],
-      waiting.length > 0 ? [waitingNotice(waiting)] : [],
-    ];
-    return { notice: parts.flat().join("\n") || null };
+    const waiting = wakes.waitingFor(reader);
+    const lines = [...greeting, ...(waiting.length > 0 ? [waitingNotice(waiting)] : [])];
+    return { notice: lines.join("\n") || null };
   }
   const prompting = {
-    tool: (): Prompting | undefined => wakes.steer(conversation),
-    stop: (): Prompting | undefined => wakes.prolong(conversation),
+    tool: (): Prompting | undefined => wakes.steer(reader),
+    stop: (): Prompting | undefined => wakes.prolong(reader),
     idle: (): undefined => undefined,
+    end: (): undefined => undefined,
   }[input.event]();
   threads.update(thread, { activity: input.event === "tool" || prompting ? "working" : "idle" });
   return tell(prompting, call);

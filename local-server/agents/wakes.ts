@@ -20,6 +20,9 @@ const QUEUE_TIMEOUT_MS = 30 * SECOND;
 /** Claude Code ignores a Stop hook that has prolonged one turn eight times. */
 const PROLONGINGS = 5;
 
+/** Who is told of mail: a conversation, or whoever calls with a key. */
+export type Reader = Pick<Conversation, "id" | "process" | "thread">;
+
 interface Listener {
   attention: Attention;
   prolonged: number;
@@ -51,7 +54,7 @@ export class Wakes {
     for (const conversation of conversations.open()) this.follow(conversation);
   }
 
-  waitingFor({ thread }: Conversation): Waiting[] {
+  waitingFor({ thread }: Reader): Waiting[] {
     const sql = `SELECT sender, count(*) AS count, max(id) AS newest,
         max(iif(delivery = 'imm', id, 0)) AS newestImm
       FROM messages INDEXED BY messages_waiting
@@ -59,16 +62,16 @@ export class Wakes {
     return this.base.store.all<Waiting>(sql, thread);
   }
 
-  steer(conversation: Conversation): Prompting | undefined {
-    return this.listener(conversation).attention.steer(this.waitingFor(conversation));
+  steer(reader: Reader): Prompting | undefined {
+    return this.listener(reader).attention.steer(this.waitingFor(reader));
   }
 
   /** What keeps a turn from ending, if anything. */
-  prolong(conversation: Conversation): Prompting | undefined {
-    const listener = this.listener(conversation);
+  prolong(reader: Reader): Prompting | undefined {
+    const listener = this.listener(reader);
     const prompting =
       listener.prolonged < PROLONGINGS
-        ? listener.attention.wake(this.waitingFor(conversation), this.base.clock.steady())
+        ? listener.attention.wake(this.waitingFor(reader), this.base.clock.steady())
         : undefined;
     listener.prolonged = prompting ? listener.prolonged + 1 : 0;
     return prompting;
@@ -109,8 +112,8 @@ export class Wakes {
     for (const waiter of this.waiters.values()) waiter.abort();
   }
 
-  private listener(conversation: Conversation): Listener {
-    const id = keyOf(conversation);
+  private listener(reader: Reader): Listener {
+    const id = keyOf(reader);
     const listener = this.listeners.get(id) ?? { attention: new Attention(), prolonged: 0 };
     this.listeners.set(id, listener);
     return listener;

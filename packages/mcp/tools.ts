@@ -123,7 +123,9 @@ const boardTool = toolOver(
   "Plan and find work on the task board.",
 );
 
-const TOOL_OPERATIONS = OPERATION_NAMES.filter((op) => catalogue[op].access !== "admin");
+const TOOL_OPERATIONS = OPERATION_NAMES.filter(
+  (op) => catalogue[op].access !== "admin" && !op.startsWith("hook."),
+);
 const anyCall = z.strictObject({
   op: z.string().describe("The operation"),
   input: z.record(z.string(), z.unknown()).optional().describe("Its fields"),
