@@ -46,6 +46,8 @@ function keyed(spelled: string, { services }: Call): Resource[] {
 
 async function refusalOf(need: Need, call: Call): Promise<string | null> {
   const { services, caller } = call;
+  // Git allows a few names, such as `a,b`, that nobody can hold.
+  if (need.act === "push" && keyed(need.resource, call).length === 0) return null;
   const resource = await call.resource(need.resource);
   const needsShared = services.scopeRule.isShared(resource);
   const claimedFirst = need.claimed

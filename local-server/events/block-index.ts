@@ -42,7 +42,8 @@ export class BlockIndex {
     const found = ref && ignoresCase(ref) ? "instr(lower(refs), lower(?))" : "instr(refs, ?)";
     const sql = `SELECT 1 FROM ${this.table}
       WHERE block = ? AND (NOT instr(types, ?) OR (? AND NOT ${found}))`;
-    const hasRef = Number(ref !== undefined);
+    // SQLite folds only ASCII, so it cannot rule out a task's key in another alphabet.
+    const hasRef = Number(ref !== undefined && !(ignoresCase(ref) && /[^ -~]/.test(ref)));
     return !this.store.get(sql, block, `\n${type ?? ""}`, hasRef, `\n${ref}\n`);
   }
 

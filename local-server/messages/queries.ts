@@ -1,3 +1,4 @@
+import { ignoresCase } from "../../packages/core/resources/overlap.ts";
 import type { Store } from "../store/store.ts";
 import type { Message } from "./rows.ts";
 import { WAITING } from "./schema.ts";
@@ -20,9 +21,15 @@ interface Condition {
   index: string;
 }
 
+/** SQLite folds only ASCII, so a task's key in another alphabet is sought in both cases too. */
+function casesOf(key: string): string[] {
+  if (!ignoresCase(key) || /^[ -~]*$/.test(key)) return [key];
+  return [key, key.toLowerCase(), key.toUpperCase()];
+}
+
 /** The index ignores letter case. That is right for a task's key, and any other is compared again. */
 function aboutOneOf(refs: string[]): Condition {
-  const keys = [...new Set(refs)];
+  const keys = [...new Set(refs.flatMap(casesOf))];
   const oneOf = `IN (${keys.map(() => "?")})`;
   const test = `ref_key COLLATE NOCASE ${oneOf} AND (ref_key GLOB 'task:*' OR ref_key ${oneOf})`;
   return {

@@ -36,13 +36,14 @@ test("a value may start with --, unless it is a flag of its verb", () => {
 
 test("a task's messages and events are found in any letter case, and a branch's are not", async () => {
   const { a } = await openServer();
-  for (const ref of ["task:API-30", "task:api-30", "branch:Main", "branch:main"]) {
+  for (const ref of ["task:API-30", "task:api-30", "task:ДЕЛО-1", "branch:Main", "branch:main"]) {
     await a.call("note", { to: "b", ref, body: "x" });
   }
   // Closes the first block of the stream, which is then found through its index.
   await Promise.all(Array.from({ length: 1_024 }, () => a.call("publish", { type: "noise" })));
   for (const [ref, found] of [
     ["task:Api-30", ["task:API-30", "task:api-30"]],
+    ["task:дело-1", ["task:ДЕЛО-1"]],
     ["branch:main", ["branch:main"]],
   ] as const) {
     expect((await a.call("log", { ref })).map((row) => row.ref)).toEqual(found);
@@ -55,6 +56,15 @@ test("a pull request needs no pr: where it names its repository", async () => {
   const { a } = await openServer();
   await a.call("merge-ready", { to: "b", ref: "https://github.com/acme/api/pull/9", gate: "ok" });
   expect(await a.call("log", { ref: "acme/api#9" })).toHaveLength(1);
+});
+
+test("a list of branches is refused, and a push to a branch of such a name goes on", async () => {
+  const { a } = await openServer();
+  const resource = "branch:main,dev";
+  await expect(a.call("claim", { resource, reason: "r" })).rejects.toThrow("write one of");
+  const needs = [{ resource, act: "push", claimed: [], released: [], forced: false }];
+  const inherited = { thread: "a", hosted: false, conversations: [], holds: [] };
+  expect(await a.call("hook.guard", { inherited, needs, paths: [] })).toEqual({ refusal: null });
 });
 
 test("an ack of a notice goes to the thread that wants the claim, or else just closes it", async () => {
