@@ -36,6 +36,8 @@ export class Call {
   turn: Turn | undefined;
   /** What a repeat is answered with, where the result holds a secret. */
   replayAs: unknown;
+  /** Set for a read on a full disk: whether it may be answered although the commit failed. */
+  mayShowUnstored: (() => boolean) | undefined;
   private watched: AbortSignal | undefined;
 
   constructor(

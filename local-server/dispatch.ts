@@ -16,17 +16,23 @@ import { inlineFiles } from "./api/inline-files.ts";
 import { once } from "./api/once.ts";
 import { withoutEndedHoldings } from "./api/replayed-holdings.ts";
 import { Call, type Caller } from "./call.ts";
+import { NOT_STORED } from "./full-disk.ts";
 import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";
 
-/** Runs one operation. It never rejects, and answers only once what it did or saw is on disk. */
+/**
+ * Runs one operation. It never rejects, and answers only once what it did or saw is on disk. With
+ * `mayShow` it is a read on a full disk, which leaves no trace and may do without that.
+ */
 export function dispatch(
   services: Services,
   name: string,
   input: unknown,
   caller: Caller,
+  mayShow?: () => boolean,
 ): Promise<Outcome> {
   const call = new Call(services.conversations.identify(caller), services);
+  call.mayShowUnstored = mayShow;
   const fail = (error: unknown): Promise<Outcome> => {
     // Anything unexpected may have left a change half made.
     if (!(error instanceof BusError)) services.store.fail(error);
@@ -45,12 +51,21 @@ export function dispatch(
 function whenDurable(call: Call, answer: Answer): Promise<Outcome> {
   return call.services.store.durable().then(
     () => outcomeOf(call, answer),
-    (error: unknown) => outcomeOf(call, failureAnswer(error)),
+    (error: unknown) => {
+      if (!call.mayShowUnstored?.()) return outcomeOf(call, failureAnswer(error));
+      call.notes.push(NOT_STORED);
+      return outcomeOf(call, answer);
+    },
   );
 }
 
-function outcomeOf({ caller, handover }: Call, answer: Answer): Outcome {
-  if (answer.ok && caller.upTo !== "read") return { answer, handover };
+function mayWrite({ caller, mayShowUnstored }: Call): boolean {
+  return caller.upTo !== "read" && !mayShowUnstored;
+}
+
+function outcomeOf(call: Call, answer: Answer): Outcome {
+  const { handover } = call;
+  if (answer.ok && mayWrite(call)) return { answer, handover };
   handover?.abandoned();
   return { answer };
 }
@@ -84,7 +99,7 @@ function perform<Name extends OperationName>(
   // An archived thread may still run `thread add`, which is how it comes back.
   const thread = access === "admin" && name.startsWith("thread.") ? null : call.caller.thread;
   if (thread !== null) threads.checkCaller(thread);
-  const leavesTraces = thread !== null && call.caller.upTo !== "read";
+  const leavesTraces = thread !== null && mayWrite(call);
   if (leavesTraces && !threads.get(thread)) threads.update(thread, {});
   const conclude = (result: unknown): Success => {
     // `log --unread` marks just what it shows, through its handover.

@@ -1,11 +1,13 @@
-import { chmodSync, closeSync, mkdirSync, openSync, statSync, watch } from "node:fs";
+import { chmodSync, closeSync, mkdirSync, openSync, statfsSync } from "node:fs";
 import { join } from "node:path";
-import type { Cancel } from "../packages/system/clock.ts";
+import { SECOND } from "../packages/core/duration.ts";
+import { attempt } from "../packages/core/errors.ts";
 import { type Lock, tryLock } from "../packages/system/lock.ts";
-import { type Database, openDatabase } from "../packages/system/sqlite.ts";
+import { type Database, isDiskFull, openDatabase } from "../packages/system/sqlite.ts";
 
 export const DATABASE_FILE = "bus.db";
-const LOCK_FILE = "server.lock";
+export const LOCK_FILE = "server.lock";
+const ROOM_BYTES = 1024 * 1024;
 
 /** Takes the right to serve `home`, which is created if need be. Undefined when another has it. */
 export function lockHome(home: string): Lock | undefined {
@@ -14,29 +16,48 @@ export function lockHome(home: string): Lock | undefined {
   return tryLock(join(home, LOCK_FILE));
 }
 
-/**
- * Calls `lost` if the home is deleted. Its lock then keeps nobody out, and its server would keep
- * its name at the relay, out of anyone's reach.
- */
-export function watchHome(home: string, lost: () => void): Cancel {
-  const lockFile = join(home, LOCK_FILE);
-  const { ino } = statSync(lockFile);
-  const check = (): void => {
-    if (statSync(lockFile, { throwIfNoEntry: false })?.ino !== ino) lost();
-  };
-  const watcher = watch(lockFile, check).on("error", check);
-  return (): void => watcher.close();
-}
-
 /** For the holder of the home's lock. */
 export function openHomeDatabase(home: string): Database {
   const file = join(home, DATABASE_FILE);
   // SQLite would make it readable by all, and it holds the relay's token.
   closeSync(openSync(file, "a", 0o600));
+  try {
+    return openInWalMode(file, "NORMAL");
+  } catch (error) {
+    if (!isDiskFull(error)) throw error;
+    // The WAL's index then lives in memory, and needs no room.
+    const db = openInWalMode(file, "EXCLUSIVE");
+    shareOnceThereIsRoom(db);
+    return db;
+  }
+}
+
+function openInWalMode(file: string, locking: "NORMAL" | "EXCLUSIVE"): Database {
   const db = openDatabase(file);
-  db.pragma("journal_mode = WAL");
-  db.pragma("synchronous = FULL");
-  // On macOS a plain fsync stops at the drive's cache.
-  db.pragma("fullfsync = ON");
-  return db;
+  try {
+    db.pragma(`locking_mode = ${locking}`);
+    db.pragma("journal_mode = WAL");
+    db.pragma("synchronous = FULL");
+    // On macOS a plain fsync stops at the drive's cache.
+    db.pragma("fullfsync = ON");
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+}
+
+/** An exclusive lock shuts out `server backup`, and can be given up only outside WAL mode. */
+function shareOnceThereIsRoom(db: Database): void {
+  const share = (): void => {
+    const { bavail, bsize } = statfsSync(db.name);
+    if (db.inTransaction || bavail * bsize < ROOM_BYTES) return;
+    db.exec(`PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL;
+      PRAGMA journal_mode = WAL; PRAGMA user_version`);
+    clearInterval(timer);
+  };
+  const timer = setInterval(
+    () => (db.open ? attempt(share) : clearInterval(timer)),
+    SECOND,
+  ).unref();
 }

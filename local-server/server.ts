@@ -1,13 +1,14 @@
-import { messageOf } from "../packages/core/errors.ts";
+import { BusError, messageOf } from "../packages/core/errors.ts";
 import { failureAnswer } from "../packages/protocol/answer.ts";
 import type { Outcome } from "../packages/protocol/operation.ts";
 import { type Cancel, type Clock, guardedClock } from "../packages/system/clock.ts";
 import { Emitter } from "../packages/system/emitter.ts";
 import type { Log } from "../packages/system/log.ts";
-import type { Database } from "../packages/system/sqlite.ts";
+import { type Database, isDiskFull } from "../packages/system/sqlite.ts";
 import type { Caller } from "./call.ts";
 import { Changes } from "./changes.ts";
 import { dispatch } from "./dispatch.ts";
+import { isRead, SinceStart } from "./full-disk.ts";
 import { type Services, type Surroundings, startServices } from "./services.ts";
 import { migrate } from "./store/migrations.ts";
 import { Store } from "./store/store.ts";
@@ -18,6 +19,8 @@ export interface ServerOptions extends Surroundings {
   db: Database;
   clock: Clock;
   log: Log;
+  /** Whether the database's file was deleted. Nothing is answered from it then. */
+  isLost?: () => boolean;
 }
 
 /**
@@ -30,6 +33,8 @@ export class LocalServer {
   private running: Services | undefined;
   private cancelRestart: Cancel | undefined;
   private closed = false;
+  private sinceStart: SinceStart | undefined;
+  private failedOnFullDisk = false;
 
   constructor(private readonly options: ServerOptions) {
     migrate(options.db);
@@ -51,7 +56,13 @@ export class LocalServer {
 
   call(operation: string, input: unknown, caller: Caller): Promise<Outcome> {
     try {
-      return dispatch(this.services, operation, input, caller);
+      if (this.options.isLost?.()) {
+        throw new BusError("internal", "the local server's database was deleted. Try again");
+      }
+      if (isRead(operation)) return this.read(operation, input, caller);
+      const { services, sinceStart } = this;
+      if (sinceStart && operation !== "watch") sinceStart.hasRunChange = true;
+      return dispatch(services, operation, input, caller);
     } catch (error) {
       return Promise.resolve({ answer: failureAnswer(error) });
     }
@@ -71,13 +82,29 @@ export class LocalServer {
     }
   }
 
+  /** See `full-disk.ts`. */
+  private async read(operation: string, input: unknown, caller: Caller): Promise<Outcome> {
+    try {
+      const { services } = this;
+      const outcome = await dispatch(services, operation, input, caller);
+      if (outcome.answer.ok || this.running === services || !this.failedOnFullDisk) return outcome;
+      const { services: fresh, sinceStart } = this;
+      const mayShow = (): boolean => sinceStart?.mayShow(operation, input) ?? false;
+      return await dispatch(fresh, operation, input, caller, mayShow);
+    } catch (error) {
+      return { answer: failureAnswer(error) };
+    }
+  }
+
   private start(): Services {
     const { db, log, identity, dial, host, http, pathHolders } = this.options;
     const store: Store = new Store(db, this.options.clock, (error) => this.recoverFrom(error));
     const clock = guardedClock(this.options.clock, (error) => store.fail(error));
+    const changes = new Changes();
+    this.sinceStart = new SinceStart(changes);
     try {
       return startServices(
-        { store, clock, log, changes: new Changes() },
+        { store, clock, log, changes },
         { identity, dial, host, http, pathHolders },
       );
     } catch (error) {
@@ -103,6 +130,7 @@ export class LocalServer {
       { why: messageOf(error), stack: error instanceof Error ? error.stack : undefined },
       "starting again from the disk",
     );
+    this.failedOnFullDisk = isDiskFull(error);
     this.drop();
     this.cancelRestart?.();
     if (this.closed) return;

@@ -7,7 +7,7 @@ import { HomeSocket } from "./socket.ts";
 
 async function connected(call) {
   const { dir } = worldForTest();
-  const socket = new HomeSocket({ call, stop: () => "never" });
+  const socket = new HomeSocket({ call, isLost: () => false, stop: () => "never" });
   await socket.listen(homeSocket(dir));
   const connection = await HomeConnection.open(dir);
   // Once this is answered, the server has accepted the connection.

@@ -1,3 +1,4 @@
+import { renameSync, rmSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import { ChurningMap } from "../packages/core/churn.ts";
 import { messageOf } from "../packages/core/errors.ts";
@@ -13,6 +14,7 @@ import {
   type SocketRequest,
 } from "../packages/protocol/socket.ts";
 import { type Deferred, deferred } from "../packages/system/deferred.ts";
+import { inodeOf } from "../packages/system/files.ts";
 import { LineReader, LineWriter } from "../packages/system/lines.ts";
 import { listenPrivately } from "../packages/system/listen.ts";
 import type { Caller } from "./call.ts";
@@ -37,6 +39,8 @@ export interface SocketOptions {
   run(argv: string[], key: string | undefined, caller: Caller): Promise<Ran>;
   /** A client built at `builtAt` has called. Return true to make way for its newer code. */
   makeWay(builtAt: number): boolean;
+  /** Whether the home has lost its database. Callers are then sent to the successor. */
+  isLost(): boolean;
   /** Asks the owner to stop this server. Returns the reason if it will not. */
   stop(): string | undefined;
 }
@@ -78,16 +82,25 @@ export class HomeSocket {
   private readonly server: Server = createServer((socket) => this.accept(socket));
   private readonly clients = new Set<Client>();
   private draining: Deferred<void> | undefined;
+  private bound: { path: string; inode: number | undefined } | undefined;
 
   constructor(private readonly options: SocketOptions) {}
 
-  listen(path: string): Promise<void> {
-    return listenPrivately(this.server, path);
+  /** Listens at `path`, unless it does already. Call it again to recover from a deleted socket. */
+  async listen(path: string): Promise<void> {
+    if (this.draining || this.isBound()) return;
+    if (this.server.listening) this.server.close();
+    // Closing removes the name that was bound, and by then `path` may be another server's.
+    const draft = `${path}~`;
+    await listenPrivately(this.server, draft);
+    renameSync(draft, path);
+    this.bound = { path, inode: inodeOf(path) };
   }
 
   /** Stops taking calls, lets those under way finish, and sends those that wait to the successor. */
   async drain(): Promise<void> {
     this.draining = deferred();
+    if (this.bound && this.isBound()) rmSync(this.bound.path, { force: true });
     this.server.close();
     for (const { calls } of this.clients) for (const open of calls.values()) open.aborter?.abort();
     const timer = setTimeout(this.draining.resolve, DRAIN_MS);
@@ -103,6 +116,11 @@ export class HomeSocket {
       if (client.calls.size === 0) reply(client, { id: 0, type: "retry" });
       hangUp(client);
     }
+  }
+
+  private isBound(): boolean {
+    const { bound, server } = this;
+    return server.listening && bound !== undefined && inodeOf(bound.path) === bound.inode;
   }
 
   private accept(socket: Socket): void {
@@ -148,6 +166,7 @@ export class HomeSocket {
       );
     } else if (
       this.draining ||
+      this.options.isLost() ||
       (request.type === "argv" && this.options.makeWay(request.builtAt))
     ) {
       reply(client, { id, type: "retry" });

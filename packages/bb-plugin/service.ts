@@ -1,7 +1,5 @@
 import { once } from "node:events";
-import { watchHome } from "../../local-server/home.ts";
 import { BusError, messageOf } from "../core/errors.ts";
-import type { Cancel } from "../system/clock.ts";
 import { deferred } from "../system/deferred.ts";
 import type { Log } from "../system/log.ts";
 import { answerOf, type BbApi } from "./api.ts";
@@ -66,13 +64,10 @@ export class Service {
   private async serve(signal: AbortSignal): Promise<void> {
     let settings = await this.latestSettings();
     const tenure = await Tenure.open(this.bb, this.log, settings, signal);
-    const lost = new AbortController();
-    const ending = AbortSignal.any([signal, lost.signal]);
+    const ending = AbortSignal.any([signal, tenure.lost]);
     const ended = once(ending, "abort");
-    let stopWatching: Cancel | undefined;
     try {
       const { home } = tenure.services.identity;
-      stopWatching = watchHome(home, () => lost.abort());
       while (!ending.aborted && (homeOf(settings) ?? home) === home) {
         await Promise.race([this.apply(settings, tenure), ended]);
         this.tenure = tenure;
@@ -86,7 +81,6 @@ export class Service {
       } else this.serving = deferred();
     } finally {
       this.tenure = undefined;
-      stopWatching?.();
       await tenure.close();
     }
   }

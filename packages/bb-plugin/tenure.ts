@@ -104,6 +104,11 @@ export class Tenure {
     return new Tenure(served, new Machines(bb, dataDir));
   }
 
+  /** Aborts when the home has lost its files. */
+  get lost(): AbortSignal {
+    return this.served.lost;
+  }
+
   get services(): Services {
     return this.served.server.services;
   }

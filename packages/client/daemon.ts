@@ -1,4 +1,4 @@
-import { BusError } from "../core/errors.ts";
+import { attempt, BusError } from "../core/errors.ts";
 import { HomeConnection } from "./home-connection.ts";
 
 export const LOG_FILE = "server.log";
@@ -38,6 +38,10 @@ function startDaemon(home: string, executable: string): { exited: boolean; failu
     fs.truncateSync(logPath);
   }
   const log = fs.openSync(logPath, "a", 0o600);
+  // A child gets what our own caller left open, such as a script's flock, unless it is replaced.
+  const nothing = fs.openSync("/dev/null", "r");
+  const stdio: (number | undefined)[] = [];
+  for (const open of attempt(() => fs.readdirSync("/dev/fd")) ?? []) stdio[Number(open)] = nothing;
   const env = { ...process.env, BUS_HOME: home, [AUTO_STARTED]: "1" };
   const child = process
     .getBuiltinModule("node:child_process")
@@ -45,9 +49,10 @@ function startDaemon(home: string, executable: string): { exited: boolean; failu
       cwd: "/",
       env,
       detached: true,
-      stdio: ["ignore", log, log],
+      stdio: ["ignore", log, log, ...Array.from(stdio.slice(3), (open) => open ?? "ignore")],
     });
   fs.closeSync(log);
+  fs.closeSync(nothing);
   child.unref();
 
   const daemon: ReturnType<typeof startDaemon> = { exited: false };
@@ -57,7 +62,11 @@ function startDaemon(home: string, executable: string): { exited: boolean; failu
   child.on("exit", (code) => {
     daemon.exited = true;
     if (!code) return;
-    const lastLine = fs.readFileSync(logPath, "utf8").trimEnd().split("\n").at(-1) ?? "";
+    const lastLine =
+      attempt(() => fs.readFileSync(logPath, "utf8"))
+        ?.trimEnd()
+        .split("\n")
+        .at(-1) ?? "";
     daemon.failure = lastLine.startsWith("bus: ") ? lastLine.slice(5) : `see ${logPath}`;
   });
   return daemon;

@@ -1,8 +1,9 @@
 import { once } from "node:events";
-import { dirname } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
-import { lockHome, watchHome } from "../../local-server/home.ts";
+import { LOCK_FILE, lockHome } from "../../local-server/home.ts";
 import { serverCommands } from "../cli/commands.ts";
 import { AUTO_STARTED } from "../client/daemon.ts";
 import { HomeConnection, stopServer } from "../client/home-connection.ts";
@@ -14,6 +15,7 @@ import type { Lock } from "../system/lock.ts";
 import { busHome } from "../system/paths.ts";
 import { buildStamp } from "./build-stamp.ts";
 import { type Command, type CommandContext, command, untilInterrupted } from "./command.ts";
+import { warn } from "./show.ts";
 
 const LOCK_TIMEOUT_MS = 30_000;
 
@@ -85,7 +87,7 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
     stop: (): undefined => void stopping.abort(),
   });
 
-  const stopWatching = watchHome(home, () => stopping.abort());
+  served.lost.addEventListener("abort", () => stopping.abort());
   if (!autoStarted) {
     const listening = http.url === null ? [] : [`listening on ${http.url}`];
     await print({ home, pid: process.pid, url: http.url }, [
@@ -95,12 +97,25 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   }
   await stopped;
   await served.close();
-  stopWatching();
+  if (served.lost.aborted && !autoStarted) {
+    // As a failure, so that a service manager starts it again.
+    await warn(`the local server stopped, because ${served.lost.reason} was deleted`);
+    process.exitCode = 1;
+  }
   process.exit();
 }
 
+/** For a server that holds the lock, and has yet to listen: it is starting, or its socket was deleted. */
+async function stopOnceListening(home: string): Promise<boolean> {
+  if (!existsSync(join(home, LOCK_FILE))) return false;
+  const lock = await acquire(home);
+  lock?.release();
+  return !lock && stopServer(home);
+}
+
 async function stop(_input: unknown, { print }: CommandContext): Promise<void> {
-  const stopped = await stopServer(busHome());
+  const home = busHome();
+  const stopped = (await stopServer(home)) || (await stopOnceListening(home));
   await print({ stopped }, [stopped ? "stopped the local server" : "no local server was running"]);
 }
 

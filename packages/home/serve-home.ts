@@ -1,9 +1,11 @@
 import { openHomeDatabase } from "../../local-server/home.ts";
+import { HomeWatch } from "../../local-server/home-watch.ts";
 import { LocalServer } from "../../local-server/server.ts";
 import type { Surroundings } from "../../local-server/services.ts";
 import { HomeSocket, type SocketOptions } from "../../local-server/socket.ts";
 import { runArgv } from "../cli/run.ts";
 import { systemClock } from "../system/clock.ts";
+import { ignore } from "../system/deferred.ts";
 import type { Lock } from "../system/lock.ts";
 import type { Log } from "../system/log.ts";
 import { PathHolders } from "../system/path-holders.ts";
@@ -18,6 +20,8 @@ interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "sto
 export interface ServedHome {
   server: LocalServer;
   run: SocketOptions["run"];
+  /** Aborts, with a path, when the home has lost that file. Its owner should then close it. */
+  lost: AbortSignal;
   /** Stops listening, and lets the calls of the socket and of HTTP end. `server` works until `close`. */
   drain(): Promise<unknown>;
   close(): Promise<void>;
@@ -44,8 +48,15 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
       http,
       pathHolders: new PathHolders(identity.home),
     };
-    const server = new LocalServer({ db, clock: systemClock, log, ...surroundings });
+    const isLost = (): boolean => watch.isLost();
+    const server = new LocalServer({ db, clock: systemClock, log, isLost, ...surroundings });
     undo.push(() => server.close());
+    const watch = new HomeWatch(identity.home);
+    undo.push(() => watch.close());
+    const { lost } = watch;
+    lost.addEventListener("abort", () =>
+      log.warn({ file: lost.reason }, "stopping: a file was deleted"),
+    );
     const run: ServedHome["run"] = async (argv, key, caller) => {
       const { printed, outcome } = await runArgv(argv, caller.program, (name, input) =>
         server.call(name, { idempotency_key: key, ...input }, caller),
@@ -55,19 +66,22 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     const socket = new HomeSocket({
       call: (name, input, caller) => server.call(name, input, caller),
       run,
+      isLost,
       makeWay,
       stop,
     });
     // Last of all, so that a client who sees its connection close finds the home free.
     undo.unshift(() => socket.hangUp());
     await http?.start(server);
-    await socket.listen(homeSocket(identity.home));
+    const listen = async (): Promise<void> => socket.listen(homeSocket(identity.home));
+    await listen();
+    watch.intact.on(() => void listen().catch(ignore));
     let drained: Promise<unknown> | undefined;
     const drain = (): Promise<unknown> => {
       drained ??= Promise.all([socket.drain(), http?.close()]);
       return drained;
     };
-    return { server, run, drain, close: (): Promise<void> => drain().then(shutDown) };
+    return { server, run, lost, drain, close: (): Promise<void> => drain().then(shutDown) };
   } catch (error) {
     await http?.close();
     shutDown();

@@ -5,10 +5,11 @@ import {
   openSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from "node:fs";
 import { dirname } from "node:path";
-import { systemCodeOf } from "../core/errors.ts";
+import { attempt, systemCodeOf } from "../core/errors.ts";
 
 /** Writes a private file whole or not at all, and syncs it. With "keep", an existing file wins. */
 export function writeDurably(
@@ -38,6 +39,11 @@ export function fillDurably(
     rmSync(draft, { force: true });
   }
   sync(dirname(file));
+}
+
+/** Undefined when there is no such file within reach. */
+export function inodeOf(path: string): number | undefined {
+  return attempt(() => statSync(path).ino);
 }
 
 function sync(path: string): void {

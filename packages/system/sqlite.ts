@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import Driver, { type Database, type Options } from "better-sqlite3";
-import { attempt, BusError, messageOf } from "../core/errors.ts";
+import { attempt, BusError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { shellWord } from "../core/text.ts";
 
 export type { Database, Statement } from "better-sqlite3";
@@ -18,6 +18,13 @@ let driver: typeof Driver | undefined;
 export function openDatabase(file: string, options?: Options): Database {
   driver ??= loadDriver();
   return new driver(file, options);
+}
+
+/** A quota that is used up, or no room for the WAL's index, comes as an I/O error. */
+export function isDiskFull(error: unknown): boolean {
+  return /^(?:SQLITE_FULL|SQLITE_IOERR_(?:WRITE|SHMSIZE)|ENOSPC|EDQUOT)$/.test(
+    String(systemCodeOf(error)),
+  );
 }
 
 function loadDriver(): typeof Driver {
