@@ -5,7 +5,8 @@ import { failure, serverName } from "../packages/protocol/records.ts";
 import { ignore } from "../packages/system/deferred.ts";
 import type { Log } from "../packages/system/log.ts";
 import type { Backend, Registry } from "./backend.ts";
-import { easeEmbargo } from "./membership.ts";
+import { takeBriefing } from "./briefing.ts";
+import { easeEmbargo, forget } from "./membership.ts";
 import { awaitedBy, roster } from "./roster.ts";
 import type { Term } from "./term.ts";
 
@@ -18,9 +19,11 @@ const adminRequest = z.discriminatedUnion("op", [
     server: serverName,
     at: z.number(),
     release: z.boolean(),
+    retired: z.boolean().optional(),
     /** It may have been applied before, and must not end waits a second time. */
     again: z.boolean(),
   }),
+  z.object({ op: z.literal("forget"), server: serverName, at: z.number() }),
   z.object({ op: z.literal("resume") }),
   z.object({ op: z.literal("servers") }),
   z.object({ op: z.literal("health") }),
@@ -86,8 +89,19 @@ async function carryOut({ term, registry, log }: Office, request: AdminRequest):
     case "revoke": {
       const { server, at, release, again } = request;
       if (again && at <= term.state.server(server).revokedAt) return null;
-      await term.revoke(server, at, release);
+      await term.revoke(request);
       log.warn({ server, release }, "revoked");
+      return null;
+    }
+    case "forget": {
+      const { server, at } = request;
+      if (term.sessions.has(server)) {
+        const remedy = `Stop it first, or cut it off with: bus relay revoke ${server}`;
+        throw new BusError("conflict", `${server} is connected. ${remedy}`);
+      }
+      await term.run((txn) => forget(txn, server, at));
+      takeBriefing(registry, roster(term));
+      log.warn({ server }, "forgotten");
       return null;
     }
     case "resume": {

@@ -1,44 +1,69 @@
-import type { Farewell } from "../packages/protocol/link.ts";
-import { tokenNameOf } from "./former-homes.ts";
+import type { Farewell, Hello } from "../packages/protocol/link.ts";
+import { setClaimsAside, tokenNameOf } from "./former-homes.ts";
 import type { Session } from "./session.ts";
 import type { SharedState } from "./state.ts";
+import type { Transaction } from "./transaction.ts";
 
-/** For this long into a term, a name is kept for the home that had it, which is reconnecting. */
-const NAME_KEPT_MS = 3_000;
+// A token says which name a home may ask for. A secret says that it is the home that has the name.
+
+/** No server's word raises a counter past these, which leave it more room than it can ever use. */
+const HIGHEST_TOKEN = 8e15;
+const HIGHEST_NUMBER = 2 ** 40;
+
+export type Refusal = Omit<Farewell, "type">;
+
+/** A home that asks for a name. */
+export interface Applicant extends Pick<Hello, "home" | "seen"> {
+  server: string;
+  /** Its last secret for the name. Until it has been given one, its id serves. */
+  secret: string;
+  /** It says that it has had the name, and has not been refused it since. */
+  hadName: boolean;
+}
+
+export function applicantOf(
+  { home, seen, secrets }: Hello,
+  space: string,
+  server: string,
+): Applicant {
+  const secret = secrets.find((one) => one.space === space && one.server === server)?.secret;
+  return { server, home, seen, secret: secret ?? home, hadName: secret !== undefined };
+}
 
 export function isRevoked(state: SharedState, { server, issuedAt }: Session): boolean {
   return issuedAt <= state.server(server).revokedAt;
 }
 
-/** Decides who may connect in one term. */
-export class Admission {
-  /** The servers that have connected in this term. */
-  private readonly admitted = new Set<string>();
+export function revokedRefusal(state: SharedState, server: string): Refusal {
+  const owners = [...state.claims.holdingsByOwner.keys()];
+  const holdsNothing = !owners.some((owner) => tokenNameOf(owner) === server);
+  return { cause: "revoked", message: `the token of ${server} was revoked`, holdsNothing };
+}
 
-  constructor(
-    private readonly state: SharedState,
-    private readonly sessions: ReadonlyMap<string, Session>,
-    private readonly startedAt: number,
-  ) {}
+/** Whether the name is free, or the applicant's as far as this store can tell. */
+export function isEntitled(state: SharedState, { server, secret, hadName }: Applicant): boolean {
+  const secrets = state.secretsOf(server);
+  if (secrets === undefined) return true;
+  return secrets.length === 0 ? hadName : secrets.includes(secret);
+}
 
-  /** Lets `session` have its name, or says why not. */
-  decide(session: Session, now: number): "admitted" | Omit<Farewell, "type"> {
-    const { server, home } = session;
-    if (isRevoked(this.state, session)) {
-      const owners = [...this.state.claims.holdingsByOwner.keys()];
-      const holdsNothing = !owners.some((owner) => tokenNameOf(owner) === server);
-      return { cause: "revoked", message: `the token of ${server} was revoked`, holdsNothing };
-    }
-    const isOtherHome = (this.state.server(server).home ?? home) !== home;
-    if (isOtherHome && this.sessions.has(server)) {
-      const remedy = "each machine needs a token with a name of its own";
-      return { cause: "name_taken", message: `another home is connected as ${server}: ${remedy}` };
-    }
-    if (isOtherHome && !this.admitted.has(server) && now < this.startedAt + NAME_KEPT_MS) {
-      const message = `the home that was ${server} may be about to reconnect`;
-      return { cause: "unavailable", message };
-    }
-    this.admitted.add(server);
-    return "admitted";
-  }
+export function takenRefusal(state: SharedState, { server, home, secret }: Applicant): Refusal {
+  const message =
+    state.server(server).home === home
+      ? `a copy of this home has the name ${server}, or this home has been connected to a copy of the relay`
+      : `another home has the name ${server}`;
+  return { cause: "name_taken", message, spentSecret: secret };
+}
+
+/** Gives the applicant the name, and keeps the counters above all that it has seen. */
+export function admit(txn: Transaction, applicant: Applicant): void {
+  const { state } = txn;
+  const { server, home, secret, seen } = applicant;
+  const old = state.server(server);
+  const entitled = isEntitled(state, applicant);
+  if (old.home !== null && !(entitled && old.home === home)) setClaimsAside(txn, server);
+  const secrets = (entitled ? state.secretsOf(server) : undefined) ?? [secret];
+  txn.write({ table: "server", id: server, value: { home, secrets, revokedAt: old.revokedAt } });
+  state.claims.lastToken = Math.max(state.claims.lastToken, Math.min(seen.token, HIGHEST_TOKEN));
+  state.lastNumber = Math.max(state.lastNumber, Math.min(seen.number, HIGHEST_NUMBER));
 }

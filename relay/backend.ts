@@ -6,8 +6,6 @@ export interface Backend {
   openStore(known: string[]): Promise<Store>;
   /** A second connection, if that would save each write to `store` a hop. */
   connectNearer(store: Store): Promise<Backend | undefined>;
-  /** Makes a new, empty store current, unless another relay has already replaced `store`. */
-  replaceStore(store: Store, known: string[]): Promise<void>;
   /** Asks whether a relay is active. Only liveness rests on the answer, never safety. */
   probe(): Promise<"active" | "nobody" | "silent">;
   /** Answers probes, and operators' requests, until the connection closes. */
@@ -22,12 +20,16 @@ export interface Revocation {
   server: string;
   at: number;
   release: boolean;
+  /** Only its older tokens are refused, so its mail waits for it. */
+  retired?: boolean | undefined;
 }
 
 /** What a relay keeps outside the store, so that it survives the store's loss. */
 export interface Registry {
   knownServers(): string[];
   meet(server: string): void;
+  /** No new store waits for `server`, until it is met again. */
+  forget(server: string): void;
   revocations(): Revocation[];
   /** The server has a newer token, and the store refuses those issued up to `at`. */
   noteRetired(server: string, at: number): void;

@@ -9,10 +9,11 @@ import { type ServerRow, serverRows } from "./roster.ts";
  */
 export function takeBriefing(registry: Registry, roster: ServerRow[]): void {
   const refused = new Map(registry.revocations().map(({ server, at }) => [server, at]));
-  for (const { server, revoked } of roster) {
-    registry.meet(server);
+  for (const { server, revoked, forgotten } of roster) {
     const at = revoked === null ? 0 : Date.parse(revoked);
     if (at > (refused.get(server) ?? 0)) registry.noteRetired(server, at);
+    if (forgotten) registry.forget(server);
+    else registry.meet(server);
   }
 }
 

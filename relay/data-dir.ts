@@ -4,7 +4,7 @@ import {
   generateKeyPairSync,
   type KeyObject,
 } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { attempt, BusError } from "../packages/core/errors.ts";
@@ -43,7 +43,7 @@ export class DataDir implements Registry {
         `${path} is another user's, whose relay could not read what root writes there. Run this with: sudo -u '#${owner}'`,
       );
     }
-    for (const folder of ["issued", "servers", ...REVOKING]) {
+    for (const folder of ["issued", "servers", "forgotten", ...REVOKING]) {
       mkdirSync(join(path, folder), { recursive: true, mode: 0o700 });
     }
     if (DataDir.exists(path)) return;
@@ -74,7 +74,22 @@ export class DataDir implements Registry {
 
   meet(server: string): void {
     const file = join(this.path, "servers", server);
-    if (!existsSync(file)) writeDurably(file, "");
+    if (existsSync(file)) return;
+    rmSync(join(this.path, "forgotten", server), { force: true });
+    writeDurably(file, "");
+  }
+
+  /** The note keeps an older backup from bringing the name back. */
+  forget(server: string): void {
+    const note = join(this.path, "forgotten", server);
+    if (existsSync(note)) return;
+    for (const folder of ["servers", "issued"])
+      rmSync(join(this.path, folder, server), { force: true });
+    writeDurably(note, "");
+  }
+
+  forgottenServers(): string[] {
+    return this.names("forgotten");
   }
 
   noteIssued(server: string, at: number): void {
@@ -98,7 +113,8 @@ export class DataDir implements Registry {
     return REVOKING.flatMap((folder) =>
       this.names(folder).map((server) => {
         const file = join(this.path, folder, server);
-        return { server, ...parseJson(revocation, readFileSync(file, "utf8"), file) };
+        const { at, release } = parseJson(revocation, readFileSync(file, "utf8"), file);
+        return { server, at, release, retired: folder === "retired" };
       }),
     );
   }
@@ -132,10 +148,13 @@ export class DataDir implements Registry {
     // Only the lost directory knew which tokens were first used after the backup.
     const mayHaveConnected = hasKey ? [] : issued.map(({ server }) => server);
     if (!hasKey) writeDurably(keyFile(this.path), signingKey);
-    for (const server of [...servers, ...mayHaveConnected]) this.meet(server);
+    const forgotten = new Set(this.forgottenServers());
+    for (const server of [...servers, ...mayHaveConnected]) {
+      if (!forgotten.has(server)) this.meet(server);
+    }
     for (const { server, at } of issued) this.noteIssued(server, at);
-    for (const revocation of revocations) {
-      if (revocation.at > this.revokedAt(revocation.server)) this.noteRevoked(revocation);
+    for (const { server, at } of revocations) {
+      if (at > this.revokedAt(server)) this.noteRetired(server, at);
     }
   }
 

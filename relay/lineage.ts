@@ -1,4 +1,6 @@
+import { waiterChange } from "../packages/core/claims/records.ts";
 import type { Hello } from "../packages/protocol/link.ts";
+import { imposeEmbargo } from "./membership.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -25,8 +27,16 @@ export function isBehind({ terms }: SharedState, store: string, seen: Hello["see
   return writer !== undefined && writer[0] !== seen.past.term;
 }
 
-/** Sealed in its own journal, a store is served by no relay, even one that opened it earlier. */
-export function seal(txn: Transaction, server: string): void {
-  const why = `${server} has seen what this store lacks, so it was restored from an old copy`;
-  txn.write({ table: "seal", id: "", value: { why } });
+/**
+ * Makes an old copy a store with a new id, which every server must reconcile with before anything
+ * is granted. No claim ends: those that their servers have stored go on. A wait could be granted
+ * what a server that is cut off still holds, so waits end, and reconciling tells their threads.
+ */
+export function startOver(txn: Transaction, id: string, known: string[]): void {
+  const { claims, peers } = txn.state;
+  txn.write({ table: "store", id: "", value: { id } });
+  for (const { ticket } of [...claims.waiters.values()]) txn.write(waiterChange(ticket, null));
+  // A message is then numbered only once both its servers have raised the counter.
+  for (const address of [...peers.keys()]) txn.write({ table: "peer", id: address, value: null });
+  imposeEmbargo(txn, [...new Set([...known, ...txn.state.takenNames()])].sort());
 }

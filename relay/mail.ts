@@ -3,7 +3,8 @@ import { LIMITS, pastLimit } from "../packages/core/limits.ts";
 import { KINDS } from "../packages/core/messages/kinds.ts";
 import { BUS_SENDER, serverOf, threadOf } from "../packages/core/names.ts";
 import type { RequestOf } from "../packages/protocol/link.ts";
-import type { Copy, Draft, Letter } from "../packages/protocol/records.ts";
+import type { Copy, Draft, Letter, Receipt } from "../packages/protocol/records.ts";
+import type { Posting } from "./records.ts";
 import { requireMailConfirmed } from "./shares.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
@@ -73,14 +74,35 @@ export function forwardReceipts(
   txn.post(server, { type: "receipts", from, receipts });
 }
 
-/** Forgets the mail that `server` has stored, and each letter that nobody else is owed. */
+/** Forgets the mail that `server` has stored. */
 export function confirm(txn: Transaction, server: string, upTo: number): void {
-  for (const { id, item } of txn.state.mailboxes.get(server)) {
-    if (id > upTo) break;
-    txn.write({ table: "posting", id: String(id), value: null });
-    if (item.type === "letter" && txn.state.postingsByLetter.get(item.letterId).size === 0) {
-      txn.write({ table: "letter", id: item.letterId, value: null });
-    }
+  for (const posting of txn.state.mailboxes.get(server)) {
+    if (posting.id > upTo) break;
+    discard(txn, posting);
+  }
+}
+
+/** Drops the messages that wait for `server`, and tells their senders that they failed. */
+export function returnMail(txn: Transaction, server: string): void {
+  const { mailboxes, letters } = txn.state;
+  for (const posting of [...mailboxes.get(server)]) {
+    const letter = posting.item.type === "letter" ? letters.get(posting.item.letterId) : undefined;
+    if (!letter || serverOf(letter.from) === server) continue;
+    discard(txn, posting);
+    const sender = serverOf(letter.from);
+    if (txn.state.server(sender).forgotten) continue;
+    const receipts = letter.copies
+      .filter(({ to }) => serverOf(to) === server)
+      .map(({ to }): Receipt => ({ uid: letter.uid, thread: threadOf(to), state: "failed" }));
+    txn.post(sender, { type: "receipts", from: server, receipts });
+  }
+}
+
+/** A letter goes with the last of its postings. */
+function discard(txn: Transaction, { id, item }: Posting): void {
+  txn.write({ table: "posting", id: String(id), value: null });
+  if (item.type === "letter" && txn.state.postingsByLetter.get(item.letterId).size === 0) {
+    txn.write({ table: "letter", id: item.letterId, value: null });
   }
 }
 
@@ -89,12 +111,11 @@ function post(txn: Transaction, letterId: string, letter: Letter, servers: strin
   for (const server of new Set(servers)) txn.post(server, { type: "letter", letterId });
 }
 
-function requireMailbox({ servers, mailboxes, embargo }: SharedState, server: string): void {
-  if (servers.has(server) || mailboxes.get(server).size > 0 || embargo?.awaited.includes(server)) {
-    return;
-  }
+function requireMailbox({ servers, mailboxes }: SharedState, server: string): void {
+  const record = servers.get(server);
+  if (record ? !record.forgotten : mailboxes.get(server).size > 0) return;
   const strangers = [...mailboxes.keys()].filter((name) => !servers.has(name));
-  if (strangers.length >= SPARE_MAILBOXES + (embargo?.awaited.length ?? 0)) {
+  if (record || strangers.length >= SPARE_MAILBOXES) {
     throw new BusError("unknown_address", `${server} is not a server that this relay knows`);
   }
 }

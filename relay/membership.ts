@@ -3,26 +3,15 @@ import { evict } from "../packages/core/claims/rules.ts";
 import { LONGEST_CLAIM_MS } from "../packages/core/duration.ts";
 import { BusError } from "../packages/core/errors.ts";
 import { timestamp } from "../packages/core/text.ts";
-import type { Hello, RequestOf } from "../packages/protocol/link.ts";
+import type { RequestOf } from "../packages/protocol/link.ts";
 import type { Peer } from "../packages/protocol/records.ts";
-import { changeHome, tokenNameOf } from "./former-homes.ts";
+import type { Revocation } from "./backend.ts";
+import { tokenNameOf } from "./former-homes.ts";
+import { confirm, returnMail } from "./mail.ts";
+import { acceptSecrets } from "./roll.ts";
 import type { Transaction } from "./transaction.ts";
 
 // Which servers and threads take part, and what follows when that changes.
-
-/** No server's word raises a counter past these, which leave it more room than it can ever use. */
-const HIGHEST_TOKEN = 8e15;
-const HIGHEST_NUMBER = 2 ** 40;
-
-/** Starts a server's next epoch, and keeps the counters above all that it has seen. */
-export function admit(txn: Transaction, name: string, { home, seen }: Hello): void {
-  const { state } = txn;
-  const old = state.server(name);
-  if (old.home !== null && old.home !== home) changeHome(txn, name, old.home, home);
-  txn.write({ table: "server", id: name, value: { ...old, home, epoch: old.epoch + 1 } });
-  state.claims.lastToken = Math.max(state.claims.lastToken, Math.min(seen.token, HIGHEST_TOKEN));
-  state.lastNumber = Math.max(state.lastNumber, Math.min(seen.number, HIGHEST_NUMBER));
-}
 
 export function join(
   txn: Transaction,
@@ -41,13 +30,13 @@ export function leave(txn: Transaction, address: string, cause: Eviction): numbe
   return txn.decide((step) => evict(step, [address], cause));
 }
 
-export function revoke(txn: Transaction, name: string, revokedAt: number, release: boolean): void {
+export function revoke(txn: Transaction, { server: name, at, release, retired }: Revocation): void {
   const { state } = txn;
   const old = state.server(name);
   txn.write({
     table: "server",
     id: name,
-    value: { ...old, revokedAt: Math.max(old.revokedAt, revokedAt) },
+    value: { ...old, revokedAt: Math.max(old.revokedAt, at) },
   });
   const { holdingsByOwner, waitersByOwner } = state.claims;
   const everyone = new Set([
@@ -58,10 +47,22 @@ export function revoke(txn: Transaction, name: string, revokedAt: number, releas
   const owners = [...everyone].filter((address) => tokenNameOf(address) === name);
   for (const id of owners) txn.write({ table: "peer", id, value: null });
   txn.decide((step) => evict(step, owners, "revoked", () => release));
+  if (!retired) returnMail(txn, name);
 }
 
+/** Leaves nothing of a retired machine but the refusal of its tokens. Its name is free again. */
+export function forget(txn: Transaction, server: string, at: number): void {
+  revoke(txn, { server, at, release: true });
+  confirm(txn, server, Infinity);
+  easeEmbargo(txn, server);
+  const { revokedAt } = txn.state.server(server);
+  txn.write({ table: "server", id: server, value: { home: null, revokedAt, forgotten: true } });
+}
+
+/** For a store that has missed some of what the `awaited` servers did, their rolls included. */
 export function imposeEmbargo(txn: Transaction, awaited: string[]): void {
   if (awaited.length === 0) return;
+  for (const server of awaited) acceptSecrets(txn, server, []);
   txn.write({ table: "embargo", id: "", value: { awaited, until: txn.now + LONGEST_CLAIM_MS } });
 }
 

@@ -11,9 +11,15 @@ import {
 const server = z.object({
   /** The random id of the home that last connected under this name. */
   home: z.string().nullable(),
-  epoch: z.number(),
+  /**
+   * That home has one of these (`roll.ts`). It is empty when this store has missed some rolls, and
+   * then takes the word of the first home to say that it had the name.
+   */
+  secrets: z.array(z.string()).optional(),
   /** Tokens issued up to this time are refused. */
   revokedAt: z.number(),
+  /** Its machine is retired. The record stays to refuse its tokens. */
+  forgotten: z.boolean().optional(),
 });
 export type ServerRecord = z.infer<typeof server>;
 
@@ -41,7 +47,9 @@ const change = z.discriminatedUnion("table", [
   changeOf("posting", posting),
   changeOf("embargo", embargo),
   changeOf("term", z.object({ firstBatch: z.number() })),
-  changeOf("seal", z.object({ why: z.string() })),
+  changeOf("store", z.object({ id: z.string() })),
+  // Format 1 marked an old copy so. The server that showed it to be one will show it again.
+  changeOf("seal", z.object({})),
 ]);
 export type Change = z.infer<typeof change>;
 

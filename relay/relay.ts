@@ -146,23 +146,22 @@ export class Relay {
       recovered,
       batchBytes,
       meter,
-      meet: (server) => registry.meet(server),
+      registry,
+      log,
     });
     this.term = term;
     backend.closed.then((why) => term.end(why));
     if (await term.won) {
-      for (const server of store.awaited) registry.meet(server);
       takeBriefing(registry, roster(term));
       const unheard = registry
         .revocations()
         .filter(({ server, at }) => at > term.state.server(server).revokedAt);
-      await Promise.all(unheard.map(({ server, at, release }) => term.revoke(server, at, release)));
+      await Promise.all(unheard.map((revocation) => term.revoke(revocation)));
       backend.announce((request) => answerAdmin({ term, registry, log }, request));
       this.become("active");
     }
-    const { why, rolledBack } = await term.ended;
+    const why = await term.ended;
     this.role = "unavailable";
-    if (rolledBack) await backend.replaceStore(store, registry.knownServers());
     return why;
   }
 
@@ -170,7 +169,7 @@ export class Relay {
     if (this.role === role) return;
     this.role = role;
     this.trouble = "it is taking over";
-    this.options.log.info({ role, store: this.term?.store.id }, "role changed");
+    this.options.log.info({ role, store: this.term?.storeId }, "role changed");
     this.options.ready();
   }
 }

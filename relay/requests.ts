@@ -5,12 +5,13 @@ import { BUS_SENDER, serverOf } from "../packages/core/names.ts";
 import type { Item, LinkOp, LinkRequest, ReplyTo, RequestOf } from "../packages/protocol/link.ts";
 import { confirm, forwardReceipts, resend, send } from "./mail.ts";
 import { easeEmbargo, join, leave, requireNoEmbargo } from "./membership.ts";
+import { finishRoll } from "./roll.ts";
 import { requireMailConfirmed, requireShare } from "./shares.ts";
 import type { Transaction } from "./transaction.ts";
 
 /** Joining a wait list waits this long for the release that often follows, to share its sync. */
 const WAIT_LINGER_MS = 2;
-const BOOKKEEPING_LINGER_MS = 50;
+export const BOOKKEEPING_LINGER_MS = 50;
 
 type Answer = { type: "reply"; value: ReplyTo<LinkOp> } | Extract<Item, { type: "refusal" }>;
 
@@ -63,6 +64,7 @@ const handlers: Handlers = {
     context: RequestContext,
   ): ReplyTo<"heartbeat"> {
     const owner = claimant(context, thread, key);
+    requireNoEmbargo(context.txn);
     return context.txn.decide((step) => heartbeat(step, owner, key));
   },
 
@@ -90,6 +92,11 @@ const handlers: Handlers = {
 
   reconciled(_request: RequestOf<"reconciled">, { txn, server }: RequestContext): null {
     easeEmbargo(txn, server);
+    return null;
+  },
+
+  roll({ secret }: RequestOf<"roll">, { txn, server }: RequestContext): null {
+    finishRoll(txn, server, secret);
     return null;
   },
 
@@ -162,7 +169,7 @@ export function answer(request: LinkRequest, context: RequestContext): Answer {
 
 /** How long the commit of a request may wait for another, to share its sync. */
 export function lingerFor({ op }: LinkRequest, given: Answer): number {
-  if (op === "confirm" || op === "receipts") return BOOKKEEPING_LINGER_MS;
+  if (op === "confirm" || op === "receipts" || op === "roll") return BOOKKEEPING_LINGER_MS;
   return given.type === "reply" && given.value && "ticket" in given.value ? WAIT_LINGER_MS : 0;
 }
 

@@ -17,6 +17,8 @@ const serverRow = z.object({
   backlog: z.number(),
   /** Whether a new store grants nothing until it has connected. */
   awaited: z.boolean(),
+  /** Listed only so that a standby forgets it too. */
+  forgotten: z.boolean().optional(),
 });
 export type ServerRow = z.infer<typeof serverRow>;
 export const serverRows = z.array(serverRow);
@@ -28,7 +30,7 @@ export function roster(term: Term): ServerRow[] {
   const rows = new Map<string, ServerRow>();
   for (const server of [...new Set([...state.servers.keys(), ...awaited])].sort()) {
     const session = sessions.get(server);
-    const { revokedAt } = state.server(server);
+    const { revokedAt, forgotten } = state.server(server);
     rows.set(server, {
       server,
       connected_since: session ? timestamp(session.connectedAt) : null,
@@ -38,6 +40,7 @@ export function roster(term: Term): ServerRow[] {
       claims: 0,
       backlog: state.undelivered.get(server) ?? 0,
       awaited: awaited.includes(server),
+      forgotten,
     });
   }
   const add = (address: string, column: "threads" | "claims", count: number): void => {

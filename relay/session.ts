@@ -15,11 +15,13 @@ import type { Credential } from "../packages/protocol/token.ts";
 import { LINK_PROTOCOL } from "../packages/protocol/versions.ts";
 import type { Cancel, Clock } from "../packages/system/clock.ts";
 import type { Log } from "../packages/system/log.ts";
+import type { Refusal } from "./admission.ts";
 import type { Registry } from "./backend.ts";
 import { Intake } from "./intake.ts";
 import type { Meter } from "./meter.ts";
 import { Outbox, type Socket } from "./outbox.ts";
 import { Parcel } from "./parcel.ts";
+import type { Roll } from "./roll.ts";
 import { requireUsableBy, retireTokens } from "./rotation.ts";
 import type { Term } from "./term.ts";
 
@@ -40,10 +42,11 @@ export interface SessionOptions {
 export class Session {
   /** The name in its token, once that is verified. */
   server = "";
-  home = "";
   connectedAt = 0;
   closed = false;
   readonly outbox: Outbox;
+  /** Both are set once it has its name. */
+  roll: Roll | undefined;
   private term: Term | undefined;
   private credential: Credential | undefined;
   private frames = 0;
@@ -104,12 +107,24 @@ export class Session {
     this.outbox.pushJson(json);
   }
 
+  /** From here on, `term` serves its requests. */
+  admitTo(term: Term, roll: Roll): void {
+    this.term = term;
+    this.roll = roll;
+    this.options.log.info({ server: this.server }, "server connected");
+  }
+
   /** Ends the connection, saying why. */
-  end(cause: Farewell["cause"], message: string, holdsNothing?: boolean): void {
+  end(cause: Farewell["cause"], message: string): void {
+    this.refuse({ cause, message });
+  }
+
+  refuse(refusal: Refusal): void {
     if (this.closed) return;
-    this.options.log.info({ server: this.server, cause, why: message }, "connection ended");
+    const { cause, message: why } = refusal;
+    this.options.log.info({ server: this.server, cause, why }, "connection ended");
     this.options.meter?.ended(cause);
-    this.close({ type: "farewell", cause, message, holdsNothing });
+    this.close({ type: "farewell", ...refusal });
   }
 
   close(farewell?: Farewell): void {
@@ -118,6 +133,7 @@ export class Session {
     this.cancelWatch();
     this.outbox.close(farewell);
     this.term?.forget(this);
+    this.roll?.settle();
   }
 
   private greet(text: string): void {
@@ -138,13 +154,10 @@ export class Session {
     if (this.closed) return;
     this.credential = credential;
     this.server = credential.server;
-    this.home = said.home;
     this.connectedAt = this.options.clock.wall();
     const term = this.options.serving();
     if (typeof term === "string") return this.end("unavailable", term);
-    this.term = term;
     term.admit(this, said, hash("sha256", this.options.registry.publicKey(), "base64url"));
-    if (!this.closed) this.options.log.info({ server: this.server }, "server connected");
   }
 
   private async rotate(term: Term, { token, retireOlder }: Rotation): Promise<void> {

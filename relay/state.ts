@@ -3,7 +3,7 @@ import type { Letter, Peer, PublicChange } from "../packages/protocol/records.ts
 import type { Change, Counters, Delta, Embargo, Posting, ServerRecord } from "./records.ts";
 import { SharedClaims } from "./shares.ts";
 
-const NEW_SERVER: ServerRecord = { home: null, epoch: 0, revokedAt: 0 };
+const NEW_SERVER: ServerRecord = { home: null, revokedAt: 0 };
 
 /** Everything that the relay knows, in memory. The journal is what makes it last. */
 export class SharedState {
@@ -20,8 +20,8 @@ export class SharedState {
   readonly receiptsWaiting = new Map<string, number>();
   /** The latest terms, oldest first. */
   readonly terms = new Map<string, { firstBatch: number }>();
-  /** Set once this store is known to be out of date. */
-  seal: { why: string } | null = null;
+  /** The id that this store took when it was found to be an old copy. */
+  storeId: string | undefined;
   embargo: Embargo | null = null;
   lastNumber = 0;
   lastPosting = 0;
@@ -30,6 +30,16 @@ export class SharedState {
 
   server(name: string): ServerRecord {
     return this.servers.get(name) ?? NEW_SERVER;
+  }
+
+  /** Undefined for a name that no home has. Format 1 had no secret but the home's id. */
+  secretsOf(name: string): string[] | undefined {
+    const { home, secrets } = this.server(name);
+    return secrets ?? (home === null ? undefined : [home]);
+  }
+
+  takenNames(): string[] {
+    return [...this.servers.keys()].filter((name) => this.secretsOf(name) !== undefined);
   }
 
   counters(): Counters {
@@ -43,8 +53,8 @@ export class SharedState {
     else if (change.table === "posting") this.putPosting(change.id, change.value);
     else if (change.table === "embargo") this.embargo = change.value;
     else if (change.table === "term") put(this.terms, change.id, change.value);
-    else if (change.table === "seal") this.seal = change.value;
-    else this.claims.apply(change);
+    else if (change.table === "store") this.storeId = change.value?.id;
+    else if (change.table !== "seal") this.claims.apply(change);
   }
 
   replay({ at, shiftMs, counters, changes }: Delta): void {
@@ -68,7 +78,7 @@ export class SharedState {
   /** The changes that build this state from nothing. */
   records(): Change[] {
     const all: Change[] = [{ table: "embargo", id: "", value: this.embargo }];
-    if (this.seal) all.push({ table: "seal", id: "", value: this.seal });
+    if (this.storeId) all.push({ table: "store", id: "", value: { id: this.storeId } });
     for (const [id, value] of this.terms) all.push({ table: "term", id, value });
     for (const [id, value] of this.claims.holdings) all.push({ table: "holding", id, value });
     for (const [id, value] of this.claims.waiters) all.push({ table: "waiter", id, value });

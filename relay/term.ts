@@ -2,19 +2,30 @@ import { BusError, messageOf } from "../packages/core/errors.ts";
 import type { Hello, LinkRequest } from "../packages/protocol/link.ts";
 import { Alarm } from "../packages/system/alarm.ts";
 import type { Clock } from "../packages/system/clock.ts";
-import { deferred } from "../packages/system/deferred.ts";
-import { Admission, isRevoked } from "./admission.ts";
+import { deferred, ignore } from "../packages/system/deferred.ts";
+import type { Log } from "../packages/system/log.ts";
+import {
+  type Applicant,
+  admit,
+  applicantOf,
+  isEntitled,
+  isRevoked,
+  revokedRefusal,
+  takenRefusal,
+} from "./admission.ts";
 import { Audience } from "./audience.ts";
+import type { Registry, Revocation } from "./backend.ts";
 import { backlogFor } from "./backlog.ts";
 import { Journal } from "./journal/journal.ts";
 import type { Recovered } from "./journal/recover.ts";
 import type { Store } from "./journal/store.ts";
-import { beginTerm, isBehind, seal } from "./lineage.ts";
-import { admit, imposeEmbargo, revoke } from "./membership.ts";
+import { beginTerm, isBehind, startOver } from "./lineage.ts";
+import { imposeEmbargo, revoke } from "./membership.ts";
 import type { Meter } from "./meter.ts";
 import type { Stamp } from "./outbox.ts";
 import { Parcel } from "./parcel.ts";
-import { answer, lingerFor } from "./requests.ts";
+import { answer, BOOKKEEPING_LINGER_MS, lingerFor } from "./requests.ts";
+import { acceptSecrets, Roll } from "./roll.ts";
 import type { Session } from "./session.ts";
 import type { SharedState } from "./state.ts";
 import { Transaction } from "./transaction.ts";
@@ -30,14 +41,8 @@ export interface TermOptions {
   recovered: Recovered;
   batchBytes: number;
   meter?: Meter | undefined;
-  /** Called before a server's first epoch is committed. */
-  meet(server: string): void;
-}
-
-export interface TermEnd {
-  why: string;
-  /** A server has seen batches that this store lacks: it was restored from an old copy. */
-  rolledBack: boolean;
+  registry: Pick<Registry, "knownServers" | "meet">;
+  log: Log;
 }
 
 /**
@@ -46,12 +51,12 @@ export interface TermEnd {
  */
 export class Term {
   readonly state: SharedState;
-  readonly store: Store;
   readonly sessions: Map<string, Session>;
   /** True once the first batch is won, false if the term ends before that. */
   readonly won: Promise<boolean>;
-  private readonly ending = deferred<TermEnd>();
-  readonly ended: Promise<TermEnd> = this.ending.promise;
+  private readonly ending = deferred<string>();
+  /** Resolves with the reason. */
+  readonly ended: Promise<string> = this.ending.promise;
   private over = false;
   /** Fails each `run` that is still waiting. */
   private readonly uncommitted = new Set<(why: string) => void>();
@@ -60,19 +65,18 @@ export class Term {
   private readonly clockOffset: number;
   private readonly journal: Journal;
   private readonly audience: Audience;
-  private readonly admission: Admission;
+  /** The servers that have connected in this term. */
+  private readonly admitted = new Set<string>();
   private readonly alarm: Alarm;
 
   constructor(private readonly options: TermOptions) {
     const { store, clock, recovered, batchBytes } = options;
     this.state = recovered.state;
-    this.store = store;
     this.clockOffset = clock.wall() - clock.steady();
     this.id = clock.randomId();
     this.committedAt = this.now();
     this.audience = new Audience(clock);
     this.sessions = this.audience.sessions;
-    this.admission = new Admission(this.state, this.sessions, this.now());
     this.alarm = new Alarm(clock, () => this.tick());
     this.journal = new Journal({
       store,
@@ -92,9 +96,13 @@ export class Term {
       imposeEmbargo(txn, isNew ? store.awaited : []);
     });
     this.won = first.then(
-      () => !this.endIfSealed(),
+      () => true,
       () => false,
     );
+  }
+
+  get storeId(): string {
+    return this.state.storeId ?? this.options.store.id;
   }
 
   /** Follows the steady clock, so a step in the wall clock expires nothing. */
@@ -110,7 +118,7 @@ export class Term {
   run<T>(work: (txn: Transaction) => T): Promise<T> {
     return new Promise((resolve, reject) => {
       const fail = (why: string): void => reject(new BusError("unavailable", why));
-      if (this.over) return void this.ended.then(({ why }) => fail(why));
+      if (this.over) return void this.ended.then(fail);
       const txn = new Transaction(this.state, this.now(), null);
       const result = work(txn);
       this.uncommitted.add(fail);
@@ -121,37 +129,31 @@ export class Term {
     });
   }
 
-  async revoke(server: string, revokedAt: number, release: boolean): Promise<void> {
+  async revoke(revocation: Revocation): Promise<void> {
+    const { server, at } = revocation;
     const session = this.sessions.get(server);
-    const cutOff = session && session.issuedAt <= revokedAt ? session : undefined;
-    await this.run((txn) => revoke(txn, server, revokedAt, release));
+    const cutOff = session && session.issuedAt <= at ? session : undefined;
+    await this.run((txn) => revoke(txn, revocation));
     // Its notices went out with the commit, ahead of this.
     cutOff?.end("revoked", `the token of ${server} was revoked`);
     session?.end("unavailable", "this server must reconcile again");
   }
 
+  /** Gives `session` the name in its token, or refuses it. */
   admit(session: Session, hello: Hello, space: string): void {
     const { server } = session;
-    const verdict = this.admission.decide(session, this.now());
-    if (verdict !== "admitted")
-      return session.end(verdict.cause, verdict.message, verdict.holdsNothing);
-    // Closed before the new epoch starts, so no request of an older epoch is ever served.
-    this.sessions.get(server)?.end("unavailable", "a newer connection from this home took over");
-    this.sessions.set(server, session);
+    const { state } = this;
+    if (session.closed) return;
+    if (this.over) return void this.ended.then((why) => session.end("unavailable", why));
+    if (isRevoked(state, session)) return session.refuse(revokedRefusal(state, server));
+    const applicant = applicantOf(hello, space, server);
     this.guard(() => {
-      this.options.meet(server);
-      const txn = new Transaction(this.state, this.now(), server);
-      const { id: term, store } = this;
-      const outdated = isBehind(this.state, store.id, hello.seen);
-      admit(txn, server, hello);
-      // A deposed relay also finds itself behind, but it cannot commit this.
-      if (outdated) seal(txn, server);
-      const welcome = { type: "welcome", server, space, store: store.id, term } as const;
-      const backlog = backlogFor(this.state, welcome);
-      this.commit(txn, 0, () => {
-        if (outdated) this.endIfSealed();
-        this.audience.welcome(session, backlog);
-      });
+      if (this.provesRollback(applicant)) this.startOver(server);
+      const entitled = isEntitled(state, applicant);
+      const rival = this.sessions.get(server)?.roll;
+      if (entitled && rival) rival.challenge(() => this.admit(session, hello, space));
+      else if (entitled || hello.takeOver) this.welcome(session, applicant, space);
+      else this.turnAway(session, applicant);
     });
   }
 
@@ -165,19 +167,71 @@ export class Term {
   }
 
   /** Answers what has been decided, then ends. */
-  drain(why: string): Promise<TermEnd> {
+  drain(why: string): Promise<string> {
     this.journal.afterCommits(() => this.end(why));
     return this.ended;
   }
 
-  end(why: string, rolledBack: boolean = false): void {
+  end(why: string): void {
     if (this.over) return;
     this.over = true;
     this.journal.close();
     this.alarm.stop();
     this.audience.dismiss(why);
     for (const fail of this.uncommitted) fail(why);
-    this.ending.resolve({ why, rolledBack });
+    this.ending.resolve(why);
+  }
+
+  /**
+   * Putting a store back ends the term. So what a server saw after it had connected in this one, it
+   * saw at another relay, such as the rehearsal of a restore.
+   */
+  private provesRollback({ server, hadName, seen }: Applicant): boolean {
+    return hadName && !this.admitted.has(server) && isBehind(this.state, this.storeId, seen);
+  }
+
+  /** A deposed relay also finds itself behind, but it cannot commit this. */
+  private startOver(witness: string): void {
+    const { clock, registry, log } = this.options;
+    const why = `${witness} has seen what the store lacks, so it was put back from an old copy`;
+    for (const session of this.sessions.values()) session.end("unavailable", why);
+    const txn = new Transaction(this.state, this.now(), null);
+    startOver(txn, clock.randomId(), registry.knownServers());
+    this.commit(txn, 0, () => log.warn({ why, store: this.storeId }, "starting over"));
+  }
+
+  private welcome(session: Session, applicant: Applicant, space: string): void {
+    const { server, secret } = applicant;
+    const { clock, registry } = this.options;
+    registry.meet(server);
+    // Closed first, so that no request of the last connection is served after this one's welcome.
+    this.sessions.get(server)?.end("unavailable", "another home is taking over this name");
+    this.sessions.set(server, session);
+    this.admitted.add(server);
+    const offer = (old: string, fresh: string): void => this.offerSecret(session, old, fresh);
+    const giveUp = (): void => session.end("unavailable", "a newer connection took over");
+    session.admitTo(this, new Roll({ clock, secret, offer, giveUp }));
+    const txn = new Transaction(this.state, this.now(), server);
+    admit(txn, applicant);
+    const welcome = { type: "welcome", server, space, store: this.storeId, term: this.id } as const;
+    const backlog = backlogFor(this.state, welcome);
+    this.commit(txn, 0, () => this.audience.welcome(session, backlog));
+  }
+
+  /** The home gives up its secret for this refusal, which must not come from a deposed relay. */
+  private turnAway(session: Session, applicant: Applicant): void {
+    const refusal = takenRefusal(this.state, applicant);
+    this.run(ignore).then(
+      () => session.refuse(refusal),
+      (error: unknown) => session.end("unavailable", messageOf(error)),
+    );
+  }
+
+  private offerSecret(session: Session, old: string, fresh: string): void {
+    const txn = new Transaction(this.state, this.now(), session.server);
+    acceptSecrets(txn, session.server, [old, fresh]);
+    const parcel = new Parcel({ type: "secret", secret: fresh });
+    this.commit(txn, BOOKKEEPING_LINGER_MS, () => session.outbox.push(parcel));
   }
 
   private answer(session: Session, request: LinkRequest, answered: () => void): void {
@@ -185,15 +239,17 @@ export class Term {
     const txn = new Transaction(this.state, this.now(), server);
     const isOnline = (name: string): boolean => this.sessions.has(name);
     this.options.meter?.served(request.op);
-    const item = answer(request, { txn, server, store: this.store.id, isOnline });
+    const item = answer(request, { txn, server, store: this.storeId, isOnline });
     if (request.op === "ping" || request.op === "peers") {
-      return this.journal.afterCommits(() => {
+      this.journal.afterCommits(() => {
         if (request.op === "peers") this.audience.fanout.flush();
         session.outbox.push(new Parcel(item, answered));
       });
+    } else {
+      const reply = this.audience.wrap(item, answered);
+      this.commit(txn, lingerFor(request, item), () => session.outbox.push(reply));
     }
-    const reply = this.audience.wrap(item, answered);
-    this.commit(txn, lingerFor(request, item), () => session.outbox.push(reply));
+    session.roll?.served(request, txn.changes.length > 0);
   }
 
   private commit(txn: Transaction, lingerMs: number, done?: () => void): void {
@@ -228,17 +284,6 @@ export class Term {
 
   private setAlarm(): void {
     this.alarm.within(Math.min(this.state.claims.deadlines.next() - this.now(), TICK_MS));
-  }
-
-  private endIfSealed(): boolean {
-    const { seal: sealed, servers } = this.state;
-    if (!sealed) return false;
-    // The store that replaces this one must wait for them.
-    this.guard(() => {
-      for (const [server, { home }] of servers) if (home !== null) this.options.meet(server);
-    });
-    this.end(sealed.why, true);
-    return true;
   }
 
   /** After an exception the state may be half changed, so it is dropped and loaded again. */

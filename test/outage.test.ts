@@ -220,7 +220,7 @@ describe.concurrent("outages", () => {
     );
     expectRefusal(
       await world.machine().bus("connect", relay.url, "--token-file", await relay.tokenFile("two")),
-      "another home is connected as two",
+      "another home has the name two",
     );
     await expect.poll(async () => (await a.run("heartbeat", "lock:x", "--shared")).code).toBe(0);
 

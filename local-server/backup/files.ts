@@ -11,7 +11,7 @@ import { Chunks } from "../events/chunks.ts";
 import { lastDeadLetter } from "../events/dead-letters.ts";
 import { DATABASE_FILE } from "../home.ts";
 import { highestNumber } from "../messages/mailbox.ts";
-import { HOME_ID } from "../shared/position.ts";
+import { HOME_ID, readSecrets } from "../shared/position.ts";
 import { inspectDatabase } from "../store/inspect.ts";
 import type { Store } from "../store/store.ts";
 import { BACKUP_MARK, type BackupMark, backupMark, type LastKnown, lastKnown } from "./mark.ts";
@@ -104,6 +104,7 @@ function readLastKnown(store: Store): LastKnown {
     heads: Object.fromEntries(STREAMS.map((name) => [name, new Chunks(store, name).head])),
     tasks: new Projects(store).lastNumbers(),
     deadLetter: lastDeadLetter(store),
+    secrets: readSecrets(store),
     threads: store.all("SELECT name, state, hosted FROM threads"),
   });
 }
@@ -119,7 +120,7 @@ function copyMarked(source: string, target: string, mark: BackupMark): void {
   const copy = openDatabase(target);
   try {
     copy.prepare("REPLACE INTO meta VALUES (?, ?)").run(BACKUP_MARK, JSON.stringify(mark));
-    // As another home, the copy is refused by the relay while the original is still connected.
+    // To the relay the copy is another home, which has the name only if it replaces the one that did.
     copy.prepare("DELETE FROM meta WHERE key = ?").run(HOME_ID);
   } finally {
     copy.close();

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { STREAMS } from "../../packages/protocol/envelope.ts";
+import { secret } from "../../packages/protocol/link.ts";
 import { lastNumbers } from "../board/projects.ts";
 
 /** A backup carries this in its `meta`, so a server knows one however it was put in place. */
@@ -12,6 +13,7 @@ export const lastKnown = z.object({
   heads: z.record(z.enum(STREAMS), z.number()),
   tasks: lastNumbers,
   deadLetter: z.number().optional(),
+  secrets: z.array(secret).optional(),
   threads: z.array(
     z.object({
       name: z.string(),

@@ -31,7 +31,7 @@ const CONFIRM_WITHIN_MS = 20;
 /** A character takes up to three bytes. */
 const FRAME_CHARS = LIMITS.frameBytes / 4;
 
-export type Push = Extract<Item, { type: "mail" | "change" | "welcome" | "synced" }>;
+export type Push = Extract<Item, { type: "mail" | "change" | "welcome" | "synced" | "secret" }>;
 
 type Phase = "opening" | "greeting" | "syncing" | "up";
 
@@ -41,6 +41,7 @@ const PHASES_OF: Record<(Push | Forwarded)["type"], Phase[]> = {
   change: ["syncing", "up"],
   mail: ["syncing", "up"],
   synced: ["syncing"],
+  secret: ["up"],
   forwarded: ["up"],
 };
 

@@ -5,6 +5,15 @@ import type { Farewell } from "../../packages/protocol/link.ts";
 /** Why a connection to the relay ended, whichever side ended it. */
 export type Ending = Omit<Farewell, "type">;
 
+const NEW_TOKEN = ". Get a token with `bus relay token NAME`, then run bus connect";
+const REMEDIES: Partial<Record<Ending["cause"], string>> = {
+  token: NEW_TOKEN,
+  revoked: NEW_TOKEN,
+  name_taken:
+    ". Give this machine a name of its own: `bus relay token NEW_NAME`, then bus connect. " +
+    "Or, if the name and its waiting mail belong here, run bus connect with --take-over",
+};
+
 /** Whether a connection that ended so is worth trying again as it is. */
 export function isPassing({ cause }: Ending): boolean {
   return cause === "unavailable" || cause === "protocol";
@@ -21,9 +30,6 @@ export function failureOf(ending: Ending, url: string): BusError {
       `the relay at ${url} is unreachable: ${why}${hint}. Local work carries on; see: bus status`,
     );
   }
-  const remedy =
-    ending.cause === "version"
-      ? ""
-      : ". Get a token with `bus relay token NAME`, then run bus connect";
+  const remedy = REMEDIES[ending.cause] ?? "";
   return new BusError("unauthorized", `the relay at ${url} refused this server: ${why}${remedy}`);
 }

@@ -1,4 +1,4 @@
-import type { ClaimEvent } from "../../packages/core/claims/records.ts";
+import type { ClaimEvent, Eviction } from "../../packages/core/claims/records.ts";
 import type { DownFrame, Hello, Mail, Welcome } from "../../packages/protocol/link.ts";
 import type { PublicChange } from "../../packages/protocol/records.ts";
 import { ignore } from "../../packages/system/deferred.ts";
@@ -69,30 +69,49 @@ export class RelayFollower implements Follower {
     }
   }
 
-  pushed(item: Push, connection: Connection): void {
+  pushed(item: Push, connection: Connection, urls: string[]): void {
     const { sync } = this;
-    if (item.type === "welcome") this.startSync(item);
+    if (item.type === "welcome") this.startSync(item, urls);
+    else if (item.type === "secret") this.roll(item.secret, connection);
     else if (item.type === "mail") this.takeMail(item.id, item.mail, connection);
     else if (item.type === "synced") sync && this.finishSync(sync, connection);
     else if (sync) sync.records.push(item.change);
     else this.parts.shared.mirror.apply(item.change);
   }
 
-  ended({ cause, holdsNothing }: Ending, onTrial: boolean): void {
-    const { own } = this.parts.shared;
+  ended({ cause, holdsNothing, spentSecret }: Ending, onTrial: boolean): void {
+    const { position } = this.parts;
     this.sync = undefined;
-    if (cause !== "revoked" || onTrial) return;
-    for (const waiter of [...own.table.waiters.values()]) own.dequeue(waiter, "revoked");
-    if (holdsNothing) {
-      for (const holding of [...own.table.holdings.values()]) own.end(holding, "revoked");
-    }
+    if (onTrial) return;
+    if (cause === "revoked") this.giveUp("revoked", holdsNothing ?? false);
+    if (cause !== "name_taken") return;
+    this.giveUp("displaced", true);
+    // Or a store that has missed some rolls would take this home's word that the name is its own.
+    const left = position.secrets.filter(({ secret }) => secret !== spentSecret);
+    if (left.length < position.secrets.length) position.setSecrets(left);
   }
 
-  private startSync(welcome: Welcome): void {
+  /** Ends every shared wait here, and the holdings too if `all`. */
+  private giveUp(cause: Eviction | "vanished", all: boolean): void {
+    const { own } = this.parts.shared;
+    for (const waiter of [...own.table.waiters.values()]) own.dequeue(waiter, cause);
+    if (all) for (const holding of [...own.table.holdings.values()]) own.end(holding, cause);
+  }
+
+  private startSync(welcome: Welcome, urls: string[]): void {
     if (!this.frame?.sent) throw new Error("a welcome came that was not asked for");
+    const { position } = this.parts;
     const { batch, now, sent } = this.frame;
     this.sync = { ...welcome, now, sent, records: [], wanted: [], lastMail: 0 };
-    this.parts.position.arriveAt(welcome, batch);
+    // An old copy may hold a grant that ran out long ago, and went to another thread.
+    if (welcome.store !== position.store) this.giveUp("vanished", false);
+    position.arriveAt(welcome, batch, urls);
+  }
+
+  private roll(secret: string, connection: Connection): void {
+    const { base, position } = this.parts;
+    position.roll(secret);
+    base.store.afterCommit(() => connection.request({ op: "roll", secret }).catch(ignore));
   }
 
   private takeMail(id: number, mail: Mail, connection: Connection): void {

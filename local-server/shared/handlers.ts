@@ -10,7 +10,7 @@ import type { Call, HandlersFor } from "../call.ts";
 import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";
 import type { Services } from "../services.ts";
-import { parseRelayUrls, parseToken } from "./relay-config.ts";
+import { parseRelayUrls, parseToken, type RelayConfig } from "./relay-config.ts";
 import { type Network, proxyTo } from "./route.ts";
 
 const TOKEN_BYTES = 8 * 1024;
@@ -70,8 +70,19 @@ export function peerRows({ shared }: Services, caller: string | null): PeerRow[]
 
 async function connect(input: InputOf<"connect">, call: Call): Promise<ResultOf<"connect">> {
   const { link } = call.services;
-  const { token_file: file, ca_file: caFile } = input;
-  const urls = parseRelayUrls(input.url, input.allow_plaintext ?? false);
+  await link.tryAdopting(await configFrom(input, call), input.take_over ?? false);
+  return { server: link.server ?? "", url: link.url ?? "" };
+}
+
+async function configFrom(input: InputOf<"connect">, call: Call): Promise<RelayConfig> {
+  const { url, token_file: file, ca_file: caFile } = input;
+  if (url === undefined) {
+    const { config } = call.services.link;
+    if (config && input.take_over && (file ?? input.token ?? caFile) === undefined)
+      return { ...config };
+    throw new BusError("invalid", "URL is missing. Write: bus connect URL --token-file FILE");
+  }
+  const urls = parseRelayUrls(url, input.allow_plaintext ?? false);
   const text =
     file === undefined ? input.token : ((await readText(call.files(), file, TOKEN_BYTES)) ?? "");
   if (text === undefined) {
@@ -85,8 +96,7 @@ async function connect(input: InputOf<"connect">, call: Call): Promise<ResultOf<
   const config = { urls, token, ca, environment: await environmentOf(call) };
   // Refuses a proxy that cannot be used.
   for (const url of urls) proxyTo(url, config);
-  await link.tryAdopting(config);
-  return { server: link.server ?? "", url: link.url ?? "" };
+  return config;
 }
 
 async function environmentOf(call: Call): Promise<Network["environment"]> {

@@ -30,7 +30,7 @@ const CONNECT_WAIT_MS = 9_000;
 export interface Follower {
   seen(): Hello["seen"];
   framed(frame: DownFrame, sent: Instant | undefined, connection: Connection): void;
-  pushed(item: Push, connection: Connection): void;
+  pushed(item: Push, connection: Connection, urls: string[]): void;
   /** `onTrial`: the token may be a candidate, whose refusal says nothing about this server. */
   ended(ending: Ending, onTrial: boolean): void;
 }
@@ -53,6 +53,8 @@ export class Link {
   private failures = 0;
   private cancelRetry: Cancel | undefined;
   private trying = false;
+  /** The candidate that may take its name from another home. */
+  private takingOver: RelayConfig | undefined;
   private follower: Follower | undefined;
 
   constructor(
@@ -109,7 +111,7 @@ export class Link {
    * Uses `config` only if its relay accepts it. Otherwise the old one stays. A new token for the
    * same name is a rotation: the connection lasts, and the relay then refuses older tokens.
    */
-  async tryAdopting(config: RelayConfig): Promise<void> {
+  async tryAdopting(config: RelayConfig, takeOver: boolean): Promise<void> {
     if (this.trying) {
       throw new BusError("conflict", "another connect is under way. Try again when it has ended");
     }
@@ -117,6 +119,7 @@ export class Link {
     const { token, urls } = config;
     const rotates = old !== null && readToken(token)?.server === this.server;
     this.trying = true;
+    if (takeOver) this.takingOver = config;
     try {
       if (rotates && up && isSameNetwork(config, old) && urls.includes(url ?? "")) {
         await up.rotate({ token, retireOlder: false });
@@ -130,6 +133,7 @@ export class Link {
       await (await this.ready()).rotate({ token, retireOlder: true });
     } finally {
       this.trying = false;
+      this.takingOver = undefined;
     }
   }
 
@@ -217,11 +221,13 @@ export class Link {
         protocol: LINK_PROTOCOL,
         token,
         home: this.position.home,
+        secrets: this.position.secrets,
+        takeOver: this.takingOver === config,
         seen: follower.seen(),
       }),
       framed: (frame, sent) => follower.framed(frame, sent, connection),
       pushed: (item) => {
-        follower.pushed(item, connection);
+        follower.pushed(item, connection, config.urls);
         if (item.type === "synced") this.connected(connection);
       },
       forwarded: (item) => this.forwarded.emit(item),

@@ -1,5 +1,11 @@
 import { z } from "zod";
-import { FORMER_STORES, type Welcome } from "../../packages/protocol/link.ts";
+import {
+  FORMER_STORES,
+  SECRETS_KEPT,
+  type Secret,
+  secret,
+  type Welcome,
+} from "../../packages/protocol/link.ts";
 import type { Foundation } from "../changes.ts";
 import type { Store } from "../store/store.ts";
 import { RelayClock } from "./relay-clock.ts";
@@ -7,7 +13,15 @@ import { RelayClock } from "./relay-clock.ts";
 const POSITION = "position";
 export const HOME_ID = "home id";
 
-const past = z.object({ space: z.string(), term: z.string(), formerStores: z.array(z.string()) });
+const SECRETS = "secrets";
+
+const past = z.object({
+  space: z.string(),
+  term: z.string(),
+  /** The relay's URLs at the time. */
+  urls: z.string().default(""),
+  formerStores: z.array(z.string()),
+});
 
 const stored = z.object({
   server: z.string().nullable(),
@@ -20,10 +34,23 @@ const stored = z.object({
   clockOffset: z.number(),
 });
 
+/** A database without a home id is new or a backup, and has no right to any name. */
+export function readSecrets(store: Store): Secret[] {
+  const home = store.readMeta(HOME_ID, z.string());
+  if (home === undefined) return [];
+  const secrets = store.readMeta(SECRETS, z.array(secret));
+  if (secrets) return secrets;
+  // In format 1 the id was all that a home showed, so that is its first secret.
+  const { past, server } = store.readMeta(POSITION, stored) ?? {};
+  return past && server ? [{ space: past.space, server, secret: home }] : [];
+}
+
 /** Who this server is to the relay, and how far it has followed it. */
 export class Position {
   /** Tells this home from another that has a token for the same name. */
   readonly home: string;
+  /** One for each name that it has had, the latest last. They tell this home from a copy of it. */
+  secrets: Secret[];
   server: string | null;
   store: string | null;
   /** What lets a relay tell that its store is an old copy. */
@@ -39,10 +66,12 @@ export class Position {
 
   constructor({ store, clock }: Foundation) {
     this.disk = store;
+    this.secrets = readSecrets(store);
     const home = store.readMeta(HOME_ID, z.string());
     this.home = home ?? clock.randomId();
     if (home === undefined) {
       store.writeMeta(HOME_ID, this.home);
+      this.setSecrets([]);
       store.commitNow();
     }
     const last = store.readMeta(POSITION, stored);
@@ -56,15 +85,37 @@ export class Position {
     this.relayClock = new RelayClock(clock, last?.clockOffset ?? 0);
   }
 
-  /** A connection has begun. A store of the same space that it leaves behind was replaced. */
-  arriveAt({ space, store, term }: Welcome, batch: number): void {
+  /**
+   * A connection has begun. The last store was replaced if another now answers in its place. If
+   * this server was pointed elsewhere, it may well be in use.
+   */
+  arriveAt({ space, server, store, term }: Welcome, batch: number, relayUrls: string[]): void {
     const { past: old, store: last } = this;
-    const left = old?.space === space && last !== null ? [...old.formerStores, last] : [];
+    const urls = relayUrls.join();
+    const replaced = old?.urls === urls && last !== null ? [last] : [];
+    const left = old?.space === space ? [...old.formerStores, ...replaced] : [];
     const formerStores = left.filter((id) => id !== store).slice(-FORMER_STORES);
-    this.past = { space, term, formerStores };
+    this.past = { space, term, urls, formerStores };
     this.store = store;
     this.batch = batch;
+    const shown = this.secrets.find((one) => one.space === space && one.server === server);
+    const others = this.secrets.filter((one) => one !== shown);
+    this.setSecrets(
+      [...others, shown ?? { space, server, secret: this.home }].slice(-SECRETS_KEPT),
+    );
     this.save();
+  }
+
+  /** Replaces the secret of the name in use. With its batch, a store that has lost it is found out. */
+  roll(fresh: string): void {
+    const current = this.secrets.at(-1);
+    this.setSecrets(this.secrets.map((one) => (one === current ? { ...one, secret: fresh } : one)));
+    this.save();
+  }
+
+  setSecrets(secrets: Secret[]): void {
+    this.secrets = secrets;
+    this.disk.writeMeta(SECRETS, secrets);
   }
 
   noteToken(token: number): void {

@@ -107,7 +107,7 @@ export const relayCommands = {
     }),
   },
   "relay.revoke": {
-    summary: "Cut a server off, and refuse every token issued to it so far",
+    summary: "Cut a server off, refuse every token issued to it so far, and fail its waiting mail",
     example: "laptop --release",
     positionals: ["server"],
     input: z.strictObject({
@@ -115,6 +115,12 @@ export const relayCommands = {
       data: dataField,
       release: toggle("Also release its claims, which otherwise run to expiry"),
     }),
+  },
+  "relay.forget": {
+    summary: "Retire a machine: revoke it, release its claims, and let no restore wait for it",
+    example: "laptop",
+    positionals: ["server"],
+    input: z.strictObject({ server, data: dataField }),
   },
   "relay.servers": {
     summary: "List the servers: who is connected, since when, and what waits for each",

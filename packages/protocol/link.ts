@@ -10,6 +10,7 @@ import * as record from "./records.ts";
 
 export const REQUESTS_PER_FRAME = 512;
 export const FORMER_STORES = 16;
+export const SECRETS_KEPT = 8;
 /** The `aud` of every token that a relay issues. */
 export const TOKEN_AUDIENCE = "bb-bus.relay";
 
@@ -19,9 +20,16 @@ export const greeting = z.object({ protocol: z.int() });
 const token = z.string().max(4096);
 const id = z.string().max(64);
 
+/** What a home was last given, to show that it has the name `server` in `space`. */
+export const secret = z.object({ space: id, server: id, secret: id });
+export type Secret = z.infer<typeof secret>;
+
 export const hello = greeting.extend({
   token,
   home: id,
+  secrets: z.array(secret).max(SECRETS_KEPT).default([]),
+  /** Asks for the name even if another home has it. */
+  takeOver: z.boolean().default(false),
   /** The furthest that this server has seen the relay's state go. */
   seen: z.object({
     store: id.nullable(),
@@ -89,6 +97,8 @@ export const linkRequest = z.discriminatedUnion("op", [
   /** Ends a holding or wait that the sender never stored, or has since ended. */
   z.object({ op: z.literal("withdraw"), thread, key }),
   z.object({ op: z.literal("reconciled") }),
+  /** The sender has stored this secret, so its last one is void. */
+  z.object({ op: z.literal("roll"), secret: id }),
   /** Mail from the sender's bus itself, such as the loss of a task's lease. */
   z.object({ op: z.literal("notify"), draft: record.draft, to: record.sharedAddress }),
   /** Passes on a packet (`forwarding.ts`) and keeps nothing. The reply never waits for `to`. */
@@ -165,6 +175,7 @@ const replySchemas = {
   confirm: z.null(),
   withdraw: z.null(),
   reconciled: z.null(),
+  roll: z.null(),
   notify: z.null(),
   forward: z.object({ online: z.boolean() }),
 } satisfies Record<LinkOp, z.ZodType>;
@@ -186,6 +197,8 @@ export const farewell = z.object({
   message: z.string(),
   /** For a revoked server, which gets no more mail: the relay has none of its claims. */
   holdsNothing: z.boolean().optional(),
+  /** With `name_taken`: what the home showed, and is to give up. */
+  spentSecret: id.optional(),
 });
 export type Farewell = z.infer<typeof farewell>;
 
@@ -214,6 +227,7 @@ const item = z.discriminatedUnion("type", [
     term: id,
   }),
   z.object({ type: z.literal("synced") }),
+  z.object({ type: z.literal("secret"), secret: id }),
   z.object({ type: z.literal("rotated"), refusal: z.string().nullable() }),
   forwarded,
   farewell,

@@ -3,8 +3,10 @@ import { join } from "node:path";
 import { writeDurably } from "../../packages/system/files.ts";
 import type { Log } from "../../packages/system/log.ts";
 import type { DataDir } from "../data-dir.ts";
+import { forget } from "../membership.ts";
 import { type NatsBackend, newStoreId } from "../nats/backend.ts";
 import { SharedState } from "../state.ts";
+import { Transaction } from "../transaction.ts";
 import { type Backup, decodeBackup, encodeBackup, lastingSnapshot } from "./file.ts";
 import { salvage } from "./salvage.ts";
 
@@ -38,9 +40,16 @@ export async function finishRestore(
   const { state } = decodeBackup(readFileSync(pending.file), pending.file);
   await backend.startOver(pending.id, async (old) => {
     if (old) await salvage(old, state);
-    const known = [...directory.knownServers(), ...(old?.awaited ?? [])];
-    for (const [server, { home }] of state.servers) if (home !== null) known.push(server);
-    return { awaited: [...new Set(known)].sort(), snapshot: lastingSnapshot(state) };
+    for (const server of directory.forgottenServers()) {
+      // What the store says of it stands, unless that is from before it was forgotten.
+      const at = directory.revokedAt(server);
+      if (state.server(server).revokedAt < at) forget(new Transaction(state, 0, null), server, at);
+    }
+    const earlier = (old?.awaited ?? []).filter((server) => !state.server(server).forgotten);
+    const awaited = [
+      ...new Set([...directory.knownServers(), ...state.takenNames(), ...earlier]),
+    ].sort();
+    return { awaited, snapshot: lastingSnapshot(state) };
   });
   rmSync(pending.file);
   log.warn({ store: pending.id }, "restored to a new store");

@@ -112,7 +112,7 @@ export class NatsBackend implements Backend {
     const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
     const entry = await root.get(CURRENT_STORE);
     if (!entry) {
-      await this.nameNewStore(root, 0, known);
+      await this.nameNewStore(root, known);
       return this.openStore(known);
     }
     const current = parseJson(identity, entry.string(), "the store's identity");
@@ -156,14 +156,6 @@ export class NatsBackend implements Backend {
     const fresh = { format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited };
     await (await this.open(fresh)).saveSnapshot(0, ReadableStream.from(snapshot));
     await root.put(CURRENT_STORE, JSON.stringify(fresh), { previousSeq: entry?.revision ?? 0 });
-  }
-
-  async replaceStore(store: Store, known: string[]): Promise<void> {
-    const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
-    const entry = await root.get(CURRENT_STORE);
-    if (entry && parseJson(identity, entry.string(), "the store's identity").id === store.id) {
-      await this.nameNewStore(root, entry.revision, known);
-    }
   }
 
   async probe(): Promise<"active" | "nobody" | "silent"> {
@@ -215,9 +207,9 @@ export class NatsBackend implements Backend {
     );
   }
 
-  private async nameNewStore(root: KV, revision: number, awaited: string[]): Promise<void> {
+  private async nameNewStore(root: KV, awaited: string[]): Promise<void> {
     const id = newStoreId();
     const value = JSON.stringify({ format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited });
-    await root.put(CURRENT_STORE, value, { previousSeq: revision });
+    await root.put(CURRENT_STORE, value, { previousSeq: 0 });
   }
 }

@@ -44,11 +44,11 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
 
   async function expectMailAndRevocation(relay: RelayProcess) {
     const b = world.machine("b");
-    const connect = (token: string) =>
-      b.bus("connect", relay.url, "--token-file", world.file("token", token));
+    const connect = (token: string, ...flags: string[]) =>
+      b.bus("connect", relay.url, "--token-file", world.file("token", token), ...flags);
     expect((await connect(tokens.revoked)).stderr).toContain("was revoked");
-    // At first the relay keeps the name for the home that had it.
-    await expect.poll(async () => (await connect(tokens.b)).code, { interval: 500 }).toBe(0);
+    expect((await connect(tokens.b)).stderr).toContain("another home has the name b");
+    await succeed(connect(tokens.b, "--take-over"));
     expect(await mailOf(b)).toContain("waiting-at-relay");
   }
 
@@ -141,7 +141,8 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     await succeed(a.bus("server", "restore", backup));
     expect(await mailOf(a)).toMatch(/open-ask.*RESTORED/s);
     expect((await a.bus("task", "show", "AG-2")).stdout).toContain("a-comment");
-    await untilState(a, "connected");
+    await untilState(a, "refused");
+    await succeed(a.bus("connect", "--take-over"));
   });
 
   test("its frames are served, or told to upgrade", async () => {

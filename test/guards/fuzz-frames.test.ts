@@ -26,6 +26,7 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "leave", thread: "t", cause: "left" },
   { op: "peers" },
   { op: "reconciled" },
+  { op: "roll", secret: "home" },
   { op: "confirm", upTo: 5 },
   { op: "send", thread: "t", draft: question(uid), to: ["t@a", "u@b"] },
   { op: "send", thread: "t", draft: { ...draft(uid), kind: "ack", ackOf: 1 }, to: ["t@a"] },

@@ -161,11 +161,17 @@ test("a backup copied in by hand is known for one, and cannot pass for its origi
   await original.stop();
   await succeed(ask(peer, "t@a", "sent-meanwhile"));
   await copy.stop();
-  await expect.poll(() => mailOf(copy)).toContain("sent-meanwhile");
+  await untilState(copy, "refused");
+  await succeed(copy.bus("connect", "--take-over"));
+  expect(await mailOf(copy)).toContain("sent-meanwhile");
   // The original's thread may still count on it, so it runs to its expiry.
   expect((await claimShared(peer, "pr:1")).code).toBe(75);
   await succeed(copy.as("t")("release", "pr:1", "--shared", "--force", "--reason", "restored"));
   await succeed(claimShared(peer, "pr:1"));
+
+  // Over the database that has the name, a backup keeps it.
+  await succeed(copy.bus("server", "restore", file));
+  await untilState(copy, "connected");
 });
 
 test("a damaged database is named by doctor, never backed up, and can be restored over", async () => {

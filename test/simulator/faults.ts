@@ -2,6 +2,7 @@ import type { Cluster } from "./world/cluster.ts";
 import type { Machine } from "./world/machine.ts";
 import { type Nats, TROUBLES } from "./world/nats.ts";
 import { MISHAPS } from "./world/network.ts";
+import { rehearse } from "./world/rehearsal.ts";
 import type { RelayHost } from "./world/relay-host.ts";
 
 const CLOCK_STEPS_MS = [-3_600_000, -8_000, -900, 900, 8_000, 3_600_000];
@@ -10,6 +11,7 @@ const CLOCK_STEPS_MS = [-3_600_000, -8_000, -900, 900, 8_000, 3_600_000];
 export class Faults {
   private readonly kinds: [string, (machine: Machine) => void][];
   private backup: Nats["data"] | undefined;
+  private rehearsal: Promise<unknown> | undefined;
   private healed = false;
 
   constructor(private readonly cluster: Cluster) {
@@ -43,6 +45,19 @@ export class Faults {
       disk.failures = 0;
       if (uplink.cable) uplink.cable.up.plan = uplink.cable.down.plan = [];
       if (name !== server) machine.crash();
+      else void this.giveNameBack(machine);
+    }
+  }
+
+  /** As its operator would. A machine that nothing displaced must come back by itself. */
+  private async giveNameBack(machine: Machine) {
+    const { history, scheduler } = this.cluster;
+    await this.rehearsal;
+    if (!history.wasDisplaced(machine)) return;
+    // A hello of the other home may still be on its way.
+    for (const pauseMs of [0, 8_000, 3_000, 3_000]) {
+      await scheduler.sleep(pauseMs);
+      await this.cluster.connect(machine, true);
     }
   }
 
@@ -101,11 +116,30 @@ export class Faults {
       this.backup = backup ? undefined : this.cluster.nats.backUp();
       if (backup) this.soon(this.relay(), () => this.cluster.loseStore(backup));
     },
-    "a second home takes the name": (machine) => {
+    "a second home asks for the name": (machine) => {
       const { machines, shape } = this.cluster;
       machine.uplink.cable?.cut();
       const twin = machines[shape.servers] ?? this.cluster.addTwin(machine);
-      void this.cluster.enrol(twin);
+      void this.cluster.enrol(twin, this.random.chance(0.6));
+    },
+    "a home is cloned": (machine) => {
+      const { machines, shape } = this.cluster;
+      if (machines.length > shape.servers || machine.isAway || machine.disk.db.inTransaction)
+        return;
+      const copy = this.cluster.addCopy(machine);
+      // So that faults find a process to strike. It is killed before it has done anything.
+      copy.start();
+      copy.crash();
+      this.later(() => copy.start());
+    },
+    "a restore is rehearsed": (machine) => {
+      const { cluster, random } = this;
+      if (this.rehearsal) return;
+      const files = random.chance(0.5) ? cluster.nats.backUp() : undefined;
+      this.rehearsal = rehearse(cluster, machine, files).then(async () => {
+        const { answer } = await cluster.connect(machine);
+        if (!answer?.ok && random.chance(0.7)) await cluster.connect(machine, true);
+      });
     },
   };
 

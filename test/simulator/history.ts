@@ -36,6 +36,11 @@ export class History {
   readonly clockJumps: { machine: Machine; at: number }[] = [];
   /** Each loss of the relay's store. A restored one passes for current until it is noticed. */
   readonly losses: { at: number; noticedAt: number }[] = [];
+  /**
+   * When a home may have lost its name or its place: to a take-over, to a copy of itself that the
+   * relay let in, or by being pointed at a rehearsal.
+   */
+  readonly displaced: { machine: Machine; at: number; byCopy?: boolean }[] = [];
   /** Exceptions, and relays that gave up. */
   readonly surprises: string[] = [];
   /** From here on there are no faults, and every server has had time to reconnect. */
@@ -43,6 +48,10 @@ export class History {
 
   wasOut(machine: Machine, from: number, until = from) {
     return this.outages.some((o) => o.machine === machine && o.from <= until && from <= o.until);
+  }
+
+  wasDisplaced(machine: Machine, before = Infinity) {
+    return this.displaced.some((one) => one.machine === machine && one.at < before);
   }
 
   clockJumped(machine: Machine, before = Infinity) {

@@ -38,7 +38,9 @@ const heardBy = (machine: Machine, thread: string) =>
 const cableOf = ({ uplink: { cable } }: Machine) => cable ?? expect.unreachable();
 
 const revoke = (server: string, release: boolean) =>
-  cluster.finish(cluster.active?.relay.term?.revoke(server, 2, release) ?? expect.unreachable());
+  cluster.finish(
+    cluster.active?.relay.term?.revoke({ server, at: 2, release }) ?? expect.unreachable(),
+  );
 
 /** A second home takes the name of `a`, which is cut off. */
 async function takeOver() {
@@ -46,7 +48,7 @@ async function takeOver() {
   cableOf(a).cut();
   await pass(10);
   const twin = cluster.addTwin(a);
-  await cluster.finish(cluster.enrol(twin));
+  await cluster.finish(cluster.enrol(twin, true));
   return twin;
 }
 
@@ -91,33 +93,6 @@ test("a namesake on a second home can neither renew nor release the first home's
   expect(codeOf(release)).toBe("not_held");
 });
 
-test("a home that gets its name back has its claims again, and its releases complete", async () => {
-  await start();
-  await claim(a, "t");
-  await claim(a, "t", { resource: "lock:kept" });
-  const twin = await takeOver();
-  expect(codeOf(await cluster.ask(a, "t", "release", LOCK))).toBe("unavailable");
-  twin.crash();
-  a.uplink.mend();
-  await pass(10_000);
-  expect((await lease()).held).toBe(false);
-  expect(await claim(a, "t", { resource: "lock:kept" })).toBe("held");
-});
-
-test("a restart of the relay does not hand a name to the home that was being refused", async () => {
-  await start();
-  const twin = cluster.addTwin(a);
-  a.freeze();
-  cluster.relays[0].crash();
-  await pass(10);
-  cluster.relays[0].start();
-  await pass(100);
-  await cluster.finish(cluster.enrol(twin));
-  a.thaw();
-  await pass(1_000);
-  expect(await claim(a, "t")).toBe("held");
-});
-
 test("a relay that was deposed while frozen lets go of its idle servers", async () => {
   await start({ relays: 2 });
   const old = cluster.active ?? expect.unreachable();
@@ -160,20 +135,6 @@ test("a copy of a store that has since been replaced is not served", async () =>
   cluster.loseStore(backup);
   await pass(5_000);
   expect((await lease()).relay).not.toBe(oldStore);
-});
-
-test("a relay that opens a restored store just before it is replaced does not serve it", async () => {
-  await start();
-  const backup = cluster.nats.backUp();
-  const oldStore = backup.current;
-  await claim(a, "t");
-  cluster.loseStore(backup);
-  await cluster.scheduler.runUntil(() => backup.current !== oldStore);
-  for (const machine of [a, b]) machine.crash();
-  cluster.nats.restartOn({ ...backup, current: oldStore });
-  await pass(2_000);
-  expect(cluster.active?.relay.term?.store.id).toBe(cluster.nats.data.current);
-  expect(cluster.nats.data.current).not.toBe(oldStore);
 });
 
 test("a message that only a restored store has lost is sent again, also after a crash", async () => {
@@ -252,7 +213,7 @@ test("a crash between a claim's reply and a leave's leaves the thread holding no
   await cluster.finish(claiming);
   a.crash();
   a.start();
-  await pass(1_000);
+  await pass(3_000);
   expect((await lease()).held).toBe(false);
   expect(await claim(a, "u", { shared: false })).toBe("held");
 });
@@ -300,15 +261,17 @@ test("a connect with somebody's revoked token ends no claim and no wait", async 
   expect(heardBy(a, "t")).toEqual([expect.stringContaining("GRANTED")]);
 });
 
-test("a home that gets its name back keeps a claim that its namesake was waiting for", async () => {
+test("a home that takes its name back is not granted what its namesake was waiting for", async () => {
   await start();
   await claim(a, "t");
   const twin = await takeOver();
   expect(await claim(twin, "t", { wait: true })).toBe("waiting");
   twin.crash();
   a.uplink.mend();
-  await pass(10_000);
-  expect(await claim(b, "t")).toBe("busy");
+  await cluster.finish(cluster.connect(a, true));
+  expect((await lease()).claim.holder_server).toMatch(/^a~/);
+  await cluster.ask(b, "t", "release", { ...LOCK, ...FORCE });
+  expect((await lease()).held).toBe(false);
 });
 
 test("a token that went to a thread as it was archived is not given again after a wipe", async () => {

@@ -14,6 +14,7 @@ export interface Notice {
 const REVOKED = "this server's token was revoked";
 const DISCONNECTED = "this server was disconnected from the relay";
 const RESTORED = "this server was restored from a backup";
+const DISPLACED = "the relay refuses this home its name";
 const VANISHED =
   "the relay no longer has it: it ran out while this server was cut off, or the store was replaced";
 const LOSSES: Partial<Record<HoldingEnd, string>> = {
@@ -21,6 +22,7 @@ const LOSSES: Partial<Record<HoldingEnd, string>> = {
   revoked: `LOST: your claim was released because ${REVOKED}`,
   disconnected: `LOST: your claim was released because ${DISCONNECTED}`,
   restored: `LOST: your claim ended because ${RESTORED}`,
+  displaced: `LOST: your claim ended because ${DISPLACED}`,
   vanished: `LOST: your claim is gone, because ${VANISHED}`,
 };
 const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
@@ -28,6 +30,7 @@ const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
   revoked: REVOKED,
   disconnected: DISCONNECTED,
   restored: RESTORED,
+  displaced: DISPLACED,
   vanished: VANISHED,
 };
 

@@ -64,6 +64,7 @@ export const EVICTIONS = [
   "disconnected",
   "revoked",
   "restored",
+  "displaced",
 ] as const;
 export type Eviction = (typeof EVICTIONS)[number];
 

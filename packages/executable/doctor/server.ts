@@ -102,6 +102,10 @@ function relayFinding({ server, relay }: Status, blind: string | null): Finding 
   const detail = `${url} ${state === "down" ? "is down" : "refuses this server"}: ${why}`;
   const upgrade = upgradeIn(why ?? "");
   if (upgrade) return fail("relay", detail, upgrade);
+  if (/has the name/.test(why ?? "")) {
+    const fix = `${renewal("NEW_NAME", url)}. If the name belongs here: bus connect --take-over`;
+    return fail("relay", detail, fix);
+  }
   if (state === "refused") return fail("relay", detail, renewal(server ?? "NAME", url));
   if (/certificate/i.test(why ?? "")) {
     return fail("relay", detail, `bus connect ${url} --token-file FILE --ca-file FILE`);

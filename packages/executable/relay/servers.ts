@@ -38,8 +38,7 @@ export async function revoke(
   const server = parseServer(typed);
   const directory = existingDataDir(data);
   await requireKnown(server, directory);
-  // Covers the last token issued, even if the clock has been set back since.
-  const revocation = { server, at: Math.max(Date.now(), directory.lastIssuedAt(server)), release };
+  const revocation = { server, at: cutOffTime(server, directory), release };
   directory.noteRevoked(revocation);
   const request = { op: "revoke", ...revocation, again: false } as const;
   const applied = (await askRelay(directory.path, request, z.null())) !== undefined;
@@ -47,6 +46,28 @@ export async function revoke(
   await print({ server, release, applied }, [
     `revoked ${server}${applied ? "" : ", from the relay's next start"}; ${claims}`,
   ]);
+}
+
+export async function forget(
+  { server: typed, data }: InputOf<"relay.forget">,
+  { print }: CommandContext,
+): Promise<void> {
+  const server = parseServer(typed);
+  const directory = existingDataDir(data);
+  await requireKnown(server, directory);
+  const at = cutOffTime(server, directory);
+  await askRunning(data, { op: "forget", server, at }, z.null());
+  // This may be a standby's directory, which would otherwise hear of it a second later.
+  directory.noteRevoked({ server, at, release: true });
+  directory.forget(server);
+  await print({ server }, [
+    `forgot ${server}: its tokens are refused, its claims are released, and its mail has failed`,
+  ]);
+}
+
+/** Covers the last token issued, even if the clock has been set back since. */
+function cutOffTime(server: string, directory: DataDir): number {
+  return Math.max(Date.now(), directory.lastIssuedAt(server));
 }
 
 /** A misspelt name must not pass for a revocation. Another relay may have issued the token. */
@@ -90,7 +111,8 @@ export async function servers(
   { data }: InputOf<"relay.servers">,
   { print }: CommandContext,
 ): Promise<void> {
-  const rows = await askRunning(data, { op: "servers" }, serverRows);
+  const all = await askRunning(data, { op: "servers" }, serverRows);
+  const rows = all.filter(({ forgotten }) => !forgotten);
   await print(rows, rows.length > 0 ? rows.map(serverLine) : ["no server has connected"]);
 }
 

@@ -37,7 +37,7 @@ export const spaceOperations = {
     access: "admin",
     positionals: ["url"],
     input: z.strictObject({
-      url: text("URL", "The relay. Several, separated by commas, are tried in turn"),
+      url: optionalText("URL", "The relay. Several, separated by commas, are tried in turn"),
       token: field(z.string().optional(), "The token itself", {
         refusal:
           "there is no --token: other users could read it in the list of processes. Pass --token-file FILE",
@@ -45,6 +45,9 @@ export const spaceOperations = {
       token_file: optionalText("FILE", "A file with the token from `bus relay token`"),
       ca_file: optionalText("FILE", "The certificate authority to trust, in PEM"),
       allow_plaintext: toggle("Allow ws:// beyond loopback, on a private network"),
+      take_over: toggle(
+        "Take the name, and its waiting mail, from the home that has it. Alone, it uses the stored URL and token",
+      ),
     }),
   }),
   disconnect: operation<{ disconnected: boolean }>()({

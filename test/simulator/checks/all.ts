@@ -2,6 +2,7 @@ import type { Cluster } from "../world/cluster.ts";
 import { Beliefs } from "./beliefs.ts";
 import * as calls from "./calls.ts";
 import * as claims from "./claims.ts";
+import { oneHome } from "./homes.ts";
 import * as messages from "./messages.ts";
 
 export interface Violation {
@@ -25,6 +26,7 @@ export function check(cluster: Cluster): Violation[] {
     "Fresh or blind": claims.freshOrBlind(beliefs),
     "Local carries on": calls.localCarriesOn(history),
     "No impostor": messages.noImpostor(post),
+    "One name, one home": oneHome(history),
     Progress: calls.progress(history),
     "No exception": history.surprises,
   };

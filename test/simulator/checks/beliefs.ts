@@ -66,7 +66,9 @@ export class Beliefs {
 
   constructor(readonly history: History) {
     this.forces = history.calls.filter(({ input }) => input.force);
-    this.hasTwin = history.calls.some(({ machine }) => machine.name !== machine.server);
+    this.hasTwin = history.calls.some(
+      ({ machine, input }) => machine.name !== machine.server && input.take_over,
+    );
     this.parties = partiesIn(history);
     this.grips = this.parties.flatMap((party) => this.gripsOf(party));
     this.grips.sort((a, b) => a.from - b.from);
@@ -82,9 +84,11 @@ export class Beliefs {
 
   /**
    * Whether old claims may have gone unprotected: a restored store passes for current until it is
-   * noticed, and a new one waits for each name, but not for a second home under it.
+   * noticed, and a new one waits for each name, but not for a second home under it. A copy that the
+   * relay could not tell from its original has that one's claims too.
    */
   isInDoubt(time: number) {
+    if (this.history.displaced.some(({ at, byCopy }) => byCopy && at < time)) return true;
     return this.history.losses.some(
       ({ at, noticedAt }) =>
         time > at && (this.hasTwin || (noticedAt > at && time < noticedAt + IN_FLIGHT_MS)),
@@ -169,5 +173,6 @@ function partiesIn({ calls, stored }: History) {
       if (ends && machine === call.machine) exits.push(call);
     }
   }
-  return [...parties.values()];
+  // A copy starts with claims that none of its own calls made.
+  return [...parties.values()].filter(({ machine }) => !machine.isCopy);
 }

@@ -66,12 +66,13 @@ export function* told(beliefs: Beliefs) {
   }
 }
 
-/** What was answered with success survives every crash: only a ttl or a lost store ends it. */
+/** What was answered with success survives every crash: only a ttl, a lost store or a lost name ends it. */
 export function* durable({ grips, history }: Beliefs) {
   for (const { party, askedAt, until, promisedUntil, lostTo } of grips) {
     if (!lostTo || lostTo === "FORCED" || until > promisedUntil - EARLY_BY_MS) continue;
     const storeLost = party.shared && history.losses.some((loss) => loss.at < until);
-    if (!storeLost && !history.clockJumped(party.machine, until)) {
+    const nameLost = party.shared && history.wasDisplaced(party.machine, until);
+    if (!storeLost && !nameLost && !history.clockJumped(party.machine, until)) {
       yield `${nameOf(party)} claimed at ${at(askedAt)} and was ${lostTo} at ${at(until)}, within its ttl`;
     }
   }

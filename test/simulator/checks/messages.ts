@@ -56,9 +56,12 @@ export class Post {
     const { history, machines } = this.cluster;
     if (history.settledAt === Infinity) return;
     // Mail for a name goes to whichever home has it at the time.
-    const twinned = machines.filter(({ name, server }) => name !== server).map((m) => m.server);
+    const twinned = machines
+      .filter(({ name, server }) => name !== server)
+      .map(({ server }) => server)
+      .filter((server) => history.displaced.some(({ machine }) => machine.server === server));
     for (const [text, { accepted: call }] of this.sendings) {
-      if (!call) continue;
+      if (!call || call.machine.name !== call.machine.server) continue;
       for (const receipt of resultOf(call)) {
         const to = inFull(receipt.to, call.machine);
         // An ack to a thread that is gone stays where it was written.
@@ -106,7 +109,7 @@ export function* onceInOrder(post: Post) {
     }
     if (call.op === "ack" && history.losses.length === 0) {
       const asks = post.rows.filter(({ message }) => `x${message.xn}` === call.input.ack_of);
-      if (asks.some(({ message }) => !message.answered_at)) {
+      if (asks.some(({ machine, message }) => !machine.isCopy && !message.answered_at)) {
         yield `${describe(call)} left its question open`;
       }
     }

@@ -2,7 +2,7 @@ import type { Log } from "../../../packages/system/log.ts";
 import { History, type Input } from "../history.ts";
 import { Machine } from "./machine.ts";
 import { Nats } from "./nats.ts";
-import { RelayHost, tokenFor } from "./relay-host.ts";
+import { RelayHost, registryOf, tokenFor } from "./relay-host.ts";
 import { Scheduler } from "./scheduler.ts";
 
 export interface Shape {
@@ -21,6 +21,8 @@ export class Cluster {
   readonly history = new History();
   readonly nats: Nats;
   readonly relays: RelayHost[] = [];
+  /** Those, and the relays of rehearsals. */
+  readonly reachable: RelayHost[] = [];
   /** A twin, if there is one, is the last. */
   readonly machines: Machine[] = [];
 
@@ -34,18 +36,11 @@ export class Cluster {
         loss.noticedAt = Math.min(loss.noticedAt, scheduler.now);
       }
     };
-    const known = new Set<string>();
-    const registry = {
-      knownServers: () => [...known],
-      meet: (server: string) => void known.add(server),
-      revocations: () => [],
-      noteRetired() {},
-
-      publicKey: () => "",
-    };
+    const registry = registryOf();
     for (let i = 1; i <= shape.relays; i++) {
       this.relays.push(new RelayHost(this, `relay${i}`, registry));
     }
+    this.reachable.push(...this.relays);
     for (const name of "abcd".slice(0, shape.servers)) this.machines.push(new Machine(this, name));
   }
 
@@ -64,9 +59,18 @@ export class Cluster {
     await this.finish(Promise.all(this.machines.map((machine) => this.enrol(machine))));
   }
 
-  async enrol(machine: Machine) {
-    const url = this.relays.map((relay) => relay.url).join();
-    await machine.call(null, "connect", { url, token: tokenFor(machine.server) });
+  connect(machine: Machine, takeOver = false) {
+    const { history, scheduler, relays, machines } = this;
+    const { server } = machine;
+    for (const namesake of takeOver ? machines.filter((one) => one.server === server) : []) {
+      history.displaced.push({ machine: namesake, at: scheduler.instant() });
+    }
+    const url = relays.map((relay) => relay.url).join();
+    return machine.call(null, "connect", { url, token: tokenFor(server), take_over: takeOver });
+  }
+
+  async enrol(machine: Machine, takeOver = false) {
+    await this.connect(machine, takeOver);
     const join = (thread: string) => machine.call(thread, "join", { description: "works" });
     await Promise.all(this.shape.threads.map(join));
   }
@@ -77,6 +81,14 @@ export class Cluster {
     this.machines.push(twin);
     twin.start();
     return twin;
+  }
+
+  /** A machine that is made from an image of `original`, and not yet started. */
+  addCopy(original: Machine) {
+    const copy = new Machine(this, `${original.name}2`, original.server);
+    copy.copy(original);
+    this.machines.push(copy);
+    return copy;
   }
 
   get active() {

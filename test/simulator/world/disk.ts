@@ -10,6 +10,7 @@ export class Disk {
   /** How many of the next commits fail. */
   failures = 0;
   committed = () => {};
+  private readonly tables: unknown[];
   private readonly wipe: Statement[];
 
   private constructor() {
@@ -27,16 +28,27 @@ export class Disk {
     });
     db.prepare = ((sql: string) =>
       statements.get(sql) ?? statements.set(sql, prepare(sql)).get(sql)) as typeof db.prepare;
-    const tables = prepare(
+    this.tables = prepare(
       "SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE '%_schema'",
     )
       .pluck()
       .all();
-    this.wipe = tables.map((table) => prepare(`DELETE FROM ${table}`));
+    this.wipe = this.tables.map((table) => prepare(`DELETE FROM ${table}`));
   }
 
   static take() {
     return Disk.spare.pop() ?? new Disk();
+  }
+
+  /** What cloning an image does. `original` must be between commits. */
+  copyFrom(original: Disk) {
+    for (const table of this.tables) {
+      for (const row of original.db.prepare(`SELECT * FROM ${table}`).all() as object[]) {
+        const values = Object.values(row);
+        const sql = `INSERT INTO ${table} (${Object.keys(row).map((name) => `"${name}"`)}) VALUES (${values.map(() => "?")})`;
+        this.db.prepare(sql).run(...values);
+      }
+    }
   }
 
   /** What a crash does to a disk. */

@@ -21,6 +21,10 @@ export class Machine {
   readonly skew: Skew = { offsetMs: 0, rate: 1 };
   readonly disk = Disk.take();
   readonly uplink: Uplink;
+  /** Whether its home began as a copy of another's. */
+  isCopy = false;
+  /** While it is pointed at a rehearsal, its threads rest. */
+  isAway = false;
   process!: Process;
   program!: LocalServer;
   private lastMessage = 0;
@@ -35,8 +39,23 @@ export class Machine {
     server = name,
   ) {
     this.server = server;
-    this.uplink = new Uplink(cluster.scheduler, cluster.relays);
+    this.uplink = new Uplink(cluster.scheduler, cluster.reachable);
     this.disk.committed = () => this.recordMessages();
+  }
+
+  /** Takes on the disk and the clock of `original`, which must be between commits. */
+  copy(original: Machine) {
+    const { history, scheduler } = this.cluster;
+    this.isCopy = true;
+    this.disk.copyFrom(original.disk);
+    Object.assign(this.skew, original.skew);
+    this.lastMessage = original.lastMessage;
+    this.uplink.tamper = (text) => {
+      if (text.includes('"welcome"')) {
+        history.displaced.push({ machine: original, at: scheduler.instant(), byCopy: true });
+      }
+      return text;
+    };
   }
 
   start() {
@@ -93,7 +112,7 @@ export class Machine {
     const start = scheduler.instant();
     const call: CallRecord = { machine: this, thread, op, input, start, end: Infinity };
     return new Promise<CallRecord & { handover?: Handover }>((resolve) => {
-      if (!process.alive) return resolve(call);
+      if (!process.alive || (this.isAway && op !== "connect")) return resolve(call);
       history.calls.push(call);
       if (scheduler.trace) scheduler.note(this.name, `${thread} ${op} ${JSON.stringify(input)}`);
       const finish = (more = {}) => {

@@ -33,7 +33,7 @@ export class Nats {
   probesLost = false;
   /** What may go wrong with a request, and how often. */
   weather: { troubles: readonly Trouble[]; odds: number } = { troubles: [], odds: 0 };
-  /** Called when a new store becomes the current one. */
+  /** Called when a new store becomes the current one, or an old copy takes a new id. */
   renamed = () => {};
   readonly connections = new Set<NatsConnection>();
 
@@ -112,10 +112,6 @@ class NatsConnection implements Backend {
 
   async connectNearer() {
     return undefined;
-  }
-
-  replaceStore(store: Store, known: string[]) {
-    return this.ask(() => void (this.data.current === store.id && this.nameNewStore(known)));
   }
 
   probe() {

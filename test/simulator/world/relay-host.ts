@@ -2,9 +2,22 @@ import { messageOf } from "../../../packages/core/errors.ts";
 import type { Registry } from "../../../relay/backend.ts";
 import { Relay } from "../../../relay/relay.ts";
 import type { Cluster } from "./cluster.ts";
+import type { Nats } from "./nats.ts";
 import { Process, type Skew } from "./process.ts";
 
 export const tokenFor = (server: string) => `token.${server}.signed`;
+
+export function registryOf(servers: string[] = []): Registry {
+  const known = new Set(servers);
+  return {
+    knownServers: () => [...known],
+    meet: (server) => void known.add(server),
+    forget: (server) => void known.delete(server),
+    revocations: () => [],
+    noteRetired() {},
+    publicKey: () => "",
+  };
+}
 
 /** A computer that runs the real relay. */
 export class RelayHost {
@@ -17,18 +30,27 @@ export class RelayHost {
     private readonly cluster: Cluster,
     readonly name: string,
     private readonly registry: Registry,
+    private readonly nats: Nats = cluster.nats,
   ) {
     this.url = `wss://${name}.invalid`;
   }
 
   start() {
     if (this.process?.alive) return;
-    const { scheduler, nats, history, shape } = this.cluster;
+    const { nats } = this;
+    const { scheduler, history, shape } = this.cluster;
+    const log = this.cluster.logFor(this.name, ({ why }) => /^the relay failed/.test(String(why)));
     const process = new Process(scheduler, this.skew);
     this.process = process;
     this.relay = new Relay({
       clock: process.clock,
-      log: this.cluster.logFor(this.name, ({ why }) => /^the relay failed/.test(String(why))),
+      log: {
+        ...log,
+        warn(facts, message) {
+          if (message === "starting over") nats.renamed();
+          log.warn(facts, message);
+        },
+      },
       registry: this.registry,
       connect: () => nats.connect(process),
       verify: async (token) => ({ server: token.split(".")[1], issuedAt: 1, expiresAt: 8e15 }),

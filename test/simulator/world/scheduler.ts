@@ -35,6 +35,11 @@ export class Scheduler {
     return this.lastInstant;
   }
 
+  /** For what runs beside the main story, which alone makes time pass. */
+  sleep(ms: number) {
+    return new Promise<void>((resolve) => void this.after(ms, resolve));
+  }
+
   after(ms: number, run: () => void) {
     const event = { at: this.instant() + ms, run, cancelled: false };
     this.queue.add(event.at, event);
