@@ -2,11 +2,9 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { Writable } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../system/deferred.ts";
 import { signalGroup, Watchdog } from "./watchdog.ts";
 
-const POLL_MS = 20;
 /** Becomes the command once it reads a line, so the command never runs without a watchdog. */
 const GATE = 'read _ <&3 && exec "$@" 3<&-';
 
@@ -23,6 +21,9 @@ export class ProcessGroup {
   private watchdog: Watchdog | undefined;
 
   constructor(command: string[], env: NodeJS.ProcessEnv) {
+    // Node sets this up when a socket first closes, which makes the pipe that we share with the
+    // command non-blocking. Done now, the command's start undoes that.
+    void process.stderr;
     // Where sh is dash, it drops exported functions, and variables with names like INPUT_API-KEY.
     const shell = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
     this.leader = spawn(shell, ["-c", GATE, "bus", ...command], {
@@ -61,12 +62,11 @@ export class ProcessGroup {
     return signalGroup(this.leader.pid, signal);
   }
 
-  /** SIGTERM, unless the deadline brought that, then SIGKILL for whatever is left after `graceMs`. */
+  /** Brings the deadline forward to now, and resolves once everything has gone. */
   async stop(graceMs: number): Promise<void> {
-    const patience = AbortSignal.timeout(Math.floor(graceMs));
     try {
-      if (this.signal(0)) this.stopAfter(0, graceMs);
-      while (this.signal(0) && !patience.aborted) await sleep(POLL_MS);
+      this.stopAfter(0, graceMs);
+      await this.watchdog?.done;
     } finally {
       this.signal("SIGKILL");
       await this.exited;

@@ -90,6 +90,14 @@ describe("hold", () => {
     expect(stdout).toBe("a $b\n");
   });
 
+  test("leaves the command's output blocking, so that a slow reader loses nothing", async () => {
+    const script = "sleep 0.5; head -c 999999 /dev/zero";
+    const slowly = ["sh", "-c", '"$@" 2>&1 | { sleep 2; wc -c; }', "sh"];
+    const args = ["hold", "lock:out", "--reason", "x", "--", "sh", "-c", script];
+    const { stdout } = await finished(world.spawn(args, machine.env, world.dir, slowly));
+    expect(Number(stdout)).toBe(999_999);
+  });
+
   test("takes all or none, and holds nothing while it waits", async () => {
     await b("claim", "lock:second", "--reason", "x");
     expect(await hold("lock:first lock:second", "echo ran").done).toMatchObject({
@@ -163,6 +171,19 @@ describe("hold", () => {
     expect((await running.done).code).toBe(9);
     expect(await lease("lock:s")).toBeNull();
   });
+
+  test.runIf(process.platform === "linux")(
+    "also stops what has made a process group of its own",
+    async () => {
+      const running = hold(
+        "lock:g",
+        `timeout 600 sh -c "trap '' TERM; echo up; sleep 600"; echo never`,
+      );
+      await running.prints("stdout", "up");
+      await b("release", "lock:g", "--force", "--reason", "mine");
+      expect(await running.done).toMatchObject({ code: 75, stdout: "up\n" });
+    },
+  );
 
   test("stops at once when its claim is forced", async () => {
     const running = hold("lock:f --grace 10m", STUBBORN);
