@@ -143,6 +143,7 @@ export class Conversations {
     const thread = wanted.find((name) => name && this.isFree(name, key)) ?? this.freshName(input);
     const since = this.parts.clock.wall();
     this.parts.threads.update(thread, { state: "active" });
+    this.attend(thread);
     this.forgetOld();
     const begun = this.put({ ...key, program, thread, state: "live", since, inherited, env });
     this.forget(
@@ -151,6 +152,12 @@ export class Conversations {
       ),
     );
     return begun;
+  }
+
+  /** Somebody reads a thread's mail, so it is no longer gone. */
+  attend(thread: string): void {
+    const { threads } = this.parts;
+    if (threads.get(thread)?.activity === "gone") threads.update(thread, { activity: null });
   }
 
   /** The program says that a conversation is over. */
@@ -173,7 +180,7 @@ export class Conversations {
     }
     threads.update(
       renamed.thread,
-      hasOwnName(renamed) ? { activity: null } : { state: "archived" },
+      hasOwnName(renamed) ? { activity: "gone" } : { state: "archived" },
     );
     threads.update(thread, { state: "active", activity });
     this.put({ ...renamed, thread });
@@ -188,7 +195,7 @@ export class Conversations {
     const { threads, claims, shared, sharedScope, clock } = this.parts;
     const { thread } = ended;
     this.put({ ...ended, state: "ended", since: clock.wall() });
-    threads.update(thread, { activity: null });
+    threads.update(thread, { activity: "gone" });
     this.parts.work.exited(thread);
     claims.decide((step) => evict(step, [thread], "exited"));
     for (const claim of shared.own.catchUp().of(shared.addressOf(thread))) {

@@ -99,7 +99,7 @@ function surprises(
   const role = conversation.process?.role;
   if (cause === "clear" && role !== "own") {
     return [
-      "Which conversation was cleared is unknown here. `bus thread name NAME --force` goes on as the thread NAME.",
+      "Which conversation was cleared is unknown here. `bus thread name --force NAME` goes on as the thread NAME.",
     ];
   }
   if (inherited.thread === null) return [];
@@ -139,7 +139,7 @@ function name(input: InputOf<"thread.name">, call: Call): ResultOf<"thread.name"
   if (conversations.on(thread) && !input.force) {
     throw new BusError(
       "conflict",
-      `another conversation is ${thread}. Choose another name, or take over with: bus thread name ${thread} --force`,
+      `another conversation is ${thread}. Choose another name, or take over with: bus thread name --force ${thread}`,
     );
   }
   const left = unfinished(call.services, conversation.thread);

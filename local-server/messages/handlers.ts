@@ -66,8 +66,9 @@ function sendAny(input: InputOf<"send">, call: Call): Promise<SendReceipt[]> {
 }
 
 async function recv({ wait }: InputOf<"recv">, call: Call): Promise<ReceivedRow[]> {
-  const { inbox, clock } = call.services;
+  const { inbox, clock, conversations } = call.services;
   const until = clock.wall() + (wait === undefined ? 0 : parseDuration("--wait", wait));
+  conversations.attend(call.thread());
   for (;;) {
     const thread = call.thread();
     const taken = inbox.take(thread);

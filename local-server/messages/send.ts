@@ -67,8 +67,15 @@ export async function send(
     content.ackOf === null
       ? await sendTo(recipients, composed, call)
       : [await acknowledge(content.ackOf, recipients, composed, call)];
+  for (const { recipient } of messages) noteIfGone(recipient, call);
   if (call.services.courier) call.decided(messages.map((message) => receipt(message, "queued")));
   return Promise.all(messages.map((message) => receiptFor(message, call)));
+}
+
+function noteIfGone(recipient: string, { services: { threads, shared }, notes }: Call): void {
+  const known = isRemote(recipient) ? shared.mirror.peers.get(recipient) : threads.get(recipient);
+  if (known?.activity !== "gone") return;
+  notes.push(`${recipient} is gone: its agent has exited. The message waits until that is resumed`);
 }
 
 async function sendTo(recipients: string[], composed: Composed, call: Call): Promise<Message[]> {

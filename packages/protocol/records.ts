@@ -79,7 +79,8 @@ export const claimEvent: z.ZodType<ClaimEvent> = z.discriminatedUnion("type", [
   z.object({ type: z.literal("dequeued"), waiter, cause: z.enum(WAIT_ENDS) }),
 ]);
 
-export const activity = z.enum(["working", "idle"]).nullable();
+/** `gone`: its agent has exited, and nobody has fetched its mail since. */
+export const activity = z.enum(["working", "idle", "gone"]).nullable();
 export type Activity = z.infer<typeof activity>;
 
 export const peer = z.object({

@@ -91,7 +91,7 @@ describe.each(["claude", "codex"] as const)("%s", (program) => {
     await talk.bus("recv");
     agent.child.kill("SIGKILL");
     await expect.poll(() => holder(`lock:${name}`)).toBe("peer");
-    expect(await activity(name)).toBeNull();
+    expect(await activity(name)).toBe("gone");
     await report(name);
     const resumed = new AgentProcess(machine, program).conversation(talk.id);
     expect(await resumed.context("SessionStart resume")).toMatch(
@@ -108,6 +108,39 @@ test("Claude Code's exit ends its claims without waiting for its process", async
   expect(await peer.as(name).call("claims", { mine: true })).toMatchObject([
     { released_by: "exited" },
   ]);
+});
+
+test("a send to an agent that has exited says so, here and across the relay, until it is back", async () => {
+  const relay = await world.relay();
+  const [near, far] = [
+    await world.machine("near").connect(relay),
+    await world.machine("far").connect(relay),
+  ];
+  const talk = await new AgentProcess(near, "claude", { BUS_THREAD: "worker" })
+    .conversation()
+    .start();
+  await succeed(talk.bus("join", "--description", "works"));
+  await succeed(far.as("boss")("join", "--description", "asks"));
+  const seen = async () => {
+    const { stdout } = await far.bus("peers");
+    const fields = ["--ref", ref, "--done", "mine", "--next", "yours"];
+    const sends = [
+      await succeed(near.as("boss")("handoff", "--to", "worker", ...fields)),
+      await succeed(far.as("boss")("handoff", "--to", "worker@near", ...fields)),
+    ];
+    return [
+      /worker@near.*gone/.test(stdout),
+      ...sends.map(({ stderr }) => stderr.includes("has exited")),
+    ];
+  };
+  expect(await seen()).toEqual([false, false, false]);
+  await talk.hook(ENDS.claude);
+  await expect.poll(seen).toEqual([true, true, true]);
+  await talk.start("resume");
+  await expect.poll(seen).toEqual([false, false, false]);
+  await talk.hook(ENDS.claude);
+  expect((await near.as("worker")("recv")).stdout).toContain("handoff from boss@far");
+  await expect.poll(seen).toEqual([false, false, false]);
 });
 
 test("a name taken after a clear also counts for what was started before it", async () => {
@@ -150,7 +183,7 @@ test("under Codex's daemon the first one's environment names nobody, and a name 
   expect((await two.bus("thread", "name", "reviewer")).stderr).toContain(
     "another conversation is reviewer",
   );
-  await two.bus("thread", "name", "reviewer", "--force");
+  await two.bus("thread", "name", "--force", "reviewer");
   await one.hook(ENDS.codex);
   expect([await two.thread(), await holder("lock:review")]).toEqual(["reviewer", "reviewer"]);
   expect(await one.thread()).not.toBe("reviewer");
