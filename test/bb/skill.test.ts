@@ -5,7 +5,6 @@ import { expect, test } from "vitest";
 import { worldForFile } from "../support/lifetime.ts";
 import { ROOT, succeed } from "../support/world.ts";
 import { BbMachine } from "./bb-machine.ts";
-import { claim } from "./support.ts";
 
 const world = worldForFile();
 const skill = readFileSync(join(ROOT, "skills/bus/SKILL.md"), "utf8");
@@ -13,9 +12,9 @@ const commands = [...skill.matchAll(/^```sh\n(.*?)^```/gms)].flatMap(([, block])
   block.trim().split("\n"),
 );
 
-/** The arguments that a shell would make of a line. */
+/** The arguments that a shell would make of a line, without the merge that may follow. */
 function wordsOf(line: string) {
-  const script = `printf '%s\\0' ${line}`;
+  const script = `printf '%s\\0' ${line.replace(/ && gh .*/, "")}`;
   return execFileSync("sh", ["-c", script], { encoding: "utf8" }).split("\0").slice(0, -1);
 }
 
@@ -26,7 +25,7 @@ test("the skill has the front matter that bb reads, and no command outside its b
   );
 });
 
-test("every command in the skill runs, in order, and exits as it says", async () => {
+test("every command in the skill succeeds, in order", async () => {
   const machine = new BbMachine(world);
   const relay = await world.relay();
   const [laptop] = await Promise.all([
@@ -36,7 +35,6 @@ test("every command in the skill runs, in order, and exits as it says", async ()
   const [reader, b] = [machine.as("thr_a"), machine.as("thr_b")];
   await succeed(reader("status"));
   await succeed(b("question", "--to", "thr_a", "--ref", "task:MX-838", "--ask", "which account?"));
-  await succeed(b(...claim("store:memory")));
   await succeed(laptop.as("thr_c")("join", "--description", "reviews"));
   world.file("note.txt", "The staging database is rebuilt each night.");
   world.file("deploy.sh", "exit 0");
@@ -47,6 +45,6 @@ test("every command in the skill runs, in order, and exits as it says", async ()
     const { code, stderr } = await (words[0] === "bb"
       ? reader(...words.slice(2))
       : machine.terminal("thr_a")(...words.slice(1)));
-    expect(code, `${line}\n${stderr}`).toBe(Number(/# exits (\d+)/.exec(line)?.[1] ?? 0));
+    expect(code, `${line}\n${stderr}`).toBe(0);
   }
 });

@@ -3,6 +3,7 @@ import type { ClaimView } from "../../packages/protocol/operations/claims.ts";
 import type { ReceivedRow } from "../../packages/protocol/operations/messages.ts";
 import type { ServerProcess } from "../support/server.ts";
 import { type Claim, type Entry, type Notice, now, type Sight } from "./history.ts";
+import { trueTimeOf } from "./stepping-clock.ts";
 
 const PAUSE_AFTER_FAILURE_MS = 100;
 const FAILURES = { unavailable: "unavailable", blind: "unavailable", internal: "unknown" };
@@ -72,7 +73,7 @@ export class Client {
 
   lease(lock: Pick<Terms, "key" | "shared">) {
     const entry = { type: "lease", key: lock.key, shared: lock.shared };
-    return this.record(entry, target(lock), ({ claim }) => ({
+    return this.record(entry, { ...target(lock), shared: lock.shared }, ({ claim }) => ({
       result: "read",
       sight: sightOf(claim),
     }));
@@ -124,7 +125,9 @@ export class Client {
 }
 
 function target({ key, shared }: Pick<Terms, "key" | "shared">) {
-  return { resource: key, shared };
+  // A pull request is shared without being asked to be.
+  if (shared && key.startsWith("pr:")) return { resource: key };
+  return { resource: key, shared, local: !shared };
 }
 
 function sightOf(claim: ClaimView | null): Sight {
@@ -136,8 +139,9 @@ function sightOf(claim: ClaimView | null): Sight {
 
 function noticeIn(row: ReceivedRow, thread: string): Notice[] {
   const { resource: key, reason = "", token, scope } = JSON.parse(row.fields);
-  const news = /^(GRANTED|EXPIRED|LOST|WAIT ENDED)/.exec(reason)?.[0] as Notice["news"];
-  const at = Date.parse(row.created_ts);
+  const said = reason.replace("LOST: your claim was local", "OVERRULED");
+  const news = /^(GRANTED|EXPIRED|LOST|OVERRULED|WAIT ENDED)/.exec(said)?.[0] as Notice["news"];
+  const at = trueTimeOf(Date.parse(row.created_ts));
   const shared = scope === "shared";
   return news ? [{ type: "notice", thread, key, shared, at, news, token: token && +token }] : [];
 }

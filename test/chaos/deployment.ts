@@ -7,6 +7,7 @@ import { freePort } from "../support/ports.ts";
 import { startProxy } from "../support/proxy.ts";
 import { ServerProcess } from "../support/server.ts";
 import { RelayProcess, succeed, World } from "../support/world.ts";
+import { STEPPING_CLOCK } from "./stepping-clock.ts";
 
 type Proxy = Awaited<ReturnType<typeof startProxy>>;
 
@@ -107,6 +108,7 @@ export class Deployment {
     this.addDisk(join(this.world.dir, name));
     const proxies = await this.proxiesTo(this.relays.map(({ url }) => url));
     const server = new ServerProcess(this.world.machine(name));
+    server.prefix = STEPPING_CLOCK;
     server.onLog = (text) => this.log(name, text);
     this.servers.push(server);
     this.links.set(server, proxies);

@@ -65,6 +65,11 @@ const freeze: Harm<ServerProcess | RelayProcess> = ({ child }, ms) =>
     () => child?.kill("SIGCONT"),
   );
 
+const stepClock: Harm<ServerProcess> = ({ child }, ms) => {
+  const step = () => child?.kill("SIGUSR2");
+  return during(ms, step, step);
+};
+
 /** Half the servers move to the successor, so that for a moment two relays have requests. */
 const depose: Harm<RelayProcess> = async (relay, _ms, deployment) => {
   const { servers, relays, links } = deployment;
@@ -167,6 +172,7 @@ export const restore = whileDown(replace);
 export const FAULTS: Record<string, FaultKind> = {
   "kill a local server": fault(14, anyServer, killServer),
   "freeze a local server": fault(10, anyServer, freeze),
+  "step a local server's clock": fault(6, anyServer, stepClock),
   "fill a local server's disk": fault(6, anyServer, fillHome, { needsDisks: true }),
   "cut a server's links": spoilLinks(10, anyServer, "cut"),
   "silence a server's links": spoilLinks(7, anyServer, "silent"),

@@ -51,7 +51,8 @@ export interface Notice {
   key: string;
   shared: boolean;
   at: number;
-  news: "GRANTED" | "EXPIRED" | "LOST" | "WAIT ENDED";
+  /** `OVERRULED`: a local claim was lost to a shared one. */
+  news: "GRANTED" | "EXPIRED" | "LOST" | "OVERRULED" | "WAIT ENDED";
   token?: number;
 }
 

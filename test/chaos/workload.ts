@@ -6,7 +6,10 @@ import { Client, Recorder, type Terms } from "./client.ts";
 import { type Notice, now } from "./history.ts";
 
 const THREADS_PER_SERVER = 12;
-const KEYS = Array.from({ length: 24 }, (_, i) => `lock:k${i}`);
+/** The rest never join, so they have only pull requests to claim, and no mail. */
+const JOINED_PER_SERVER = 9;
+const PULL_REQUESTS = Array.from({ length: 12 }, (_, i) => `pr:acme/api#${i + 1}`);
+const KEYS = [...PULL_REQUESTS, ...Array.from({ length: 12 }, (_, i) => `lock:k${i}`)];
 
 /** Threads that contend for a few names, in both scopes, and write to each other. */
 export class Workload {
@@ -23,14 +26,16 @@ export class Workload {
     this.agents = servers.flatMap((server) =>
       Array.from({ length: THREADS_PER_SERVER }, (_, i) => {
         const client = new Client(`t${i}`, server, this.recorder);
-        return new Agent(client, new Random(seeds.below(2 ** 31)), () => this.phase === "over");
+        const random = new Random(seeds.below(2 ** 31));
+        return new Agent(client, i < JOINED_PER_SERVER, random, () => this.phase === "over");
       }),
     );
   }
 
   async start() {
-    await Promise.all(this.agents.map(({ client }) => client.join()));
-    const addresses = this.agents.map(({ client }) => client.address);
+    const peers = this.agents.filter(({ joins }) => joins).map(({ client }) => client);
+    await Promise.all(peers.map((client) => client.join()));
+    const addresses = peers.map(({ address }) => address);
     const repeat = (work: (agent: Agent) => Promise<void>, again: () => boolean) =>
       Promise.all(
         this.agents.map(async (agent) => {
@@ -78,6 +83,7 @@ class Agent {
 
   constructor(
     readonly client: Client,
+    readonly joins: boolean,
     private readonly random: Random,
     private readonly isOver: () => boolean,
   ) {}
@@ -91,8 +97,11 @@ class Agent {
   async act(addresses: string[]) {
     const { random, client } = this;
     const id = `${client.address}/${++this.steps}`;
-    const lock = { key: random.pick(KEYS), shared: !random.chance(1 / 6) };
-    const choice = random.below(10);
+    const lock = {
+      key: random.pick(this.joins ? KEYS : PULL_REQUESTS),
+      shared: !random.chance(1 / 6),
+    };
+    const choice = random.below(this.joins ? 10 : 8);
     this.awaits = { guarantee: "In turn", what: `to the end of ${id}` };
     if (choice < 5) {
       await this.attempt({ attempt: id, ...lock, ttlMs: random.pick([1, 3, 8]) * 1e3 });

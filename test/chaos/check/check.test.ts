@@ -88,6 +88,25 @@ const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> =
     bad: [holds("a", 0, 1), told("a", 20, "LOST")],
     good: [holds("a", 0, 1), wipe, told("a", 20, "LOST")],
   },
+  "a local claim that expires early": {
+    breaks: "Durable",
+    bad: [holds("a", 0, 1, local("a@sa")), { ...told("a", 500, "EXPIRED", 1), shared: false }],
+    good: [holds("a", 0, 1, local("a@sa")), { ...told("a", 999, "EXPIRED", 1), shared: false }],
+  },
+  "a local claim that gives way to nobody": {
+    breaks: "Durable",
+    bad: [holds("a", 0, 1, local("a@sa")), { ...told("a", 50, "OVERRULED", 1), shared: false }],
+    good: [
+      holds("a", 0, 1, local("a@sa")),
+      holds("b", 20, 1),
+      { ...told("a", 50, "OVERRULED", 1), shared: false },
+    ],
+  },
+  "a lease that names a holder who has not joined, and has released": {
+    breaks: "Fresh or blind",
+    bad: [holds("a", 0, 1), release("a", 10), reads("b", 20, "undisclosed", 1)],
+    good: [holds("a", 0, 1), reads("b", 8, "undisclosed", 1), release("a", 20)],
+  },
   "a release that finds nothing": {
     breaks: "Durable",
     bad: [holds("a", 0, 1), release("a", 20, "not_held")],

@@ -1,3 +1,4 @@
+import { UNDISCLOSED } from "../../../packages/core/claims/sharing.ts";
 import {
   type Claim,
   type Entry,
@@ -21,6 +22,9 @@ interface Facts {
   reads: Read[];
 }
 
+/** A server measures a step of its clock to within this. */
+const CLOCK_ERROR_MS = 250;
+
 const scopeOf = (of: { shared: boolean; thread: string }) =>
   of.shared ? "shared" : serverOf(of.thread);
 const lockOf = (of: { shared: boolean; thread: string; key: string }) => `${scopeOf(of)} ${of.key}`;
@@ -30,9 +34,28 @@ const story = ({ claims, releases, notices }: Attempt) => [...claims, ...release
 export function* checkClaims(history: Entry[]): Found {
   const attempts = attemptsIn(history);
   const tenures = [...attempts.values()].flatMap((attempt) => attempt.tenures);
-  const reads = history.filter((entry): entry is Read => "sight" in entry && !!entry.sight);
+  const reads = withAttempts(
+    history.filter((entry): entry is Read => "sight" in entry && !!entry.sight),
+  );
   const facts = { history, attempts, tenures, reads };
-  for (const check of [oneHolder, fenced, inTurn, durable, fresh, nothingHeld]) yield* check(facts);
+  const checks = [oneHolder, fenced, inTurn, durable, endsLocallyForCause, fresh, nothingHeld];
+  for (const check of checks) yield* check(facts);
+}
+
+/** A thread that has not joined keeps its reason, which is its attempt. Its token tells instead. */
+function withAttempts(reads: Read[]): Read[] {
+  const byToken = new Map<number, string>();
+  for (const read of reads.filter(({ shared }) => shared)) {
+    const { holder } = read.sight;
+    const attempt = read.result === "held" ? read.attempt : holder?.attempt;
+    if (holder && attempt && attempt !== UNDISCLOSED) byToken.set(holder.token, attempt);
+  }
+  return reads.map((read) => {
+    const { holder } = read.sight;
+    if (holder?.attempt !== UNDISCLOSED) return read;
+    const attempt = byToken.get(holder.token) ?? UNDISCLOSED;
+    return { ...read, sight: { ...read.sight, holder: { ...holder, attempt } } };
+  });
 }
 
 function* oneHolder({ tenures }: Facts): Found {
@@ -112,7 +135,7 @@ function* durable({ history, tenures }: Facts): Found {
         end < attempt.first.start + attempt.first.ttlMs - 2 &&
         // A repeated release may find its own work done, and a server gives up a claim early.
         start <= (attempt.releases[0]?.start ?? Infinity) &&
-        !attempt.notices.some(({ news }) => news === "EXPIRED"),
+        !attempt.notices.some(({ news }) => news === "EXPIRED" || news === "OVERRULED"),
     );
     const endedAt = lost && until < due ? until : denied?.end;
     if (endedAt === undefined) continue;
@@ -121,6 +144,26 @@ function* durable({ history, tenures }: Facts): Found {
     if (attempt.shared && replacements.some(excused)) continue;
     const what = `${attempt.thread} lost ${attempt.key} before its time`;
     yield { guarantee: "Durable", what, evidence: story(attempt) };
+  }
+}
+
+/** A local holding ends at its ttl, whatever the clock shows, or for a shared one elsewhere. */
+function* endsLocallyForCause({ attempts, tenures }: Facts): Found {
+  const shared = groupBy(
+    [...attempts.values()].filter((attempt) => attempt.shared),
+    ({ key }) => key,
+  );
+  for (const { attempt, token, due } of tenures.filter(({ attempt }) => !attempt.shared)) {
+    const { thread, key, notices } = attempt;
+    const end = notices.find((notice) => notice.token === token && notice.news !== "GRANTED");
+    if (!end) continue;
+    const isRival = (other: Attempt) =>
+      serverOf(other.thread) !== serverOf(thread) && other.first.start < end.at + 1;
+    const isEarly = end.news === "EXPIRED" && end.at < due - CLOCK_ERROR_MS;
+    if (isEarly || (end.news === "OVERRULED" && !shared.get(key)?.some(isRival))) {
+      const what = `${thread} lost its local ${key} for no cause`;
+      yield { guarantee: "Durable", what, evidence: story(attempt) };
+    }
   }
 }
 
