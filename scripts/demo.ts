@@ -56,14 +56,14 @@ async function story(relay: Service): Promise<void> {
   await play("a", ["recv", "--wait", "5s"]);
 
   console.log("\n# Both want one pull request. The second waits its turn.");
-  await play("a", ["claim", "pr:acme/api#27", "--shared", "--reason", "merge"]);
-  await play("b", ["claim", "pr:Acme/API#27", "--shared", "--reason", "rebase", "--wait"], 75);
-  await play("a", ["release", "pr:acme/api#27", "--shared"]);
+  await play("a", ["claim", "pr:acme/api#27", "--reason", "merge"]);
+  await play("b", ["claim", "pr:Acme/API#27", "--reason", "rebase", "--wait"], 75);
+  await play("a", ["release", "pr:acme/api#27"]);
   await play("b", ["recv", "--wait", "5s"]);
 
   console.log("\n# The relay stops. Shared work fails loudly, and local work carries on.");
   await relay.stop();
-  await play("a", ["claim", "pr:acme/api#28", "--shared", "--reason", "merge"], 69);
+  await play("a", ["claim", "pr:acme/api#28", "--reason", "merge"], 69);
   await play("a", ["claim", "branch:main", "--reason", "deploy"]);
 }
 

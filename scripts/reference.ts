@@ -20,7 +20,7 @@ and explanations to stderr. With \`--json\` a failure prints \`{"error": {"code"
 | --- | --- |
 | 0 | done; also a queued send, an empty list, and a lease that nobody holds |
 | 1 | refused: bad input, an unknown address, not joined, no relay configured, a bad token, or not the holder |
-| 2 | \`lease --shared\` has no fresh answer. Stdout is empty |
+| 2 | \`lease\` of a shared claim has no fresh answer. Stdout is empty |
 | 69 | the relay, or its store, cannot be reached |
 | 75 | busy, waiting, or renewal refused |
 

@@ -66,7 +66,7 @@ This machine is connected as ${name}. Ctrl-C stops the relay and the local serve
 In another terminal:
   alias bus=${shellWord(BUILT_BUS)}; export BUS_THREAD=thr_a${home}
   bus join --description 'reviews'
-  bus claim 'pr:acme/api#27' --shared --reason merge
+  bus claim 'pr:acme/api#27' --reason merge
 
 For a second machine, make a token here and copy it over:
   bus relay token second ${[...dataFlag.map(shellWord), "> second.tok"].join(" ")}

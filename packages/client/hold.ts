@@ -3,7 +3,7 @@ import { BusError } from "../core/errors.ts";
 import type { ScopeFlags } from "../protocol/operations/claims.ts";
 import { ignore } from "../system/deferred.ts";
 import type { CallOptions, Client } from "./client.ts";
-import { type KeepOptions, KeptClaim } from "./kept-claim.ts";
+import { type KeepOptions, KeptClaim, moment } from "./kept-claim.ts";
 
 export interface HoldOptions
   extends CallOptions,
@@ -29,7 +29,7 @@ export async function hold(
   signal?.throwIfAborted();
   // A grant from the wait list is confirmed by claiming again.
   for (;;) {
-    const since = Date.now();
+    const since = moment();
     const answer = await client.call("claim", { resource, ttl, ...terms });
     const { result, claim, blocker, shared } = answer;
     if (result === "held" && claim) {

@@ -6,13 +6,22 @@ import { systemClock } from "../system/clock.ts";
 import { Emitter } from "../system/emitter.ts";
 import type { Client } from "./client.ts";
 
+export interface Moment {
+  wall: number;
+  uptime: number;
+}
+
+export function moment(): Moment {
+  return { wall: systemClock.wall(), uptime: systemClock.uptime() };
+}
+
 export interface KeepOptions {
   resource: string;
-  shared?: boolean | undefined;
+  shared: boolean;
   token: number;
   ttlMs: number;
-  /** `Date.now()` from before the claim was asked for. The ttl counts from then. */
-  since: number;
+  /** From before the claim was asked for. The ttl counts from then. */
+  since: Moment;
   /** If it cannot be renewed, `signal` aborts this long before it runs out. Default: ttl / 10. */
   marginMs?: number | undefined;
   /** Hears that a renewal failed, once for each cause. Renewing goes on. */
@@ -30,6 +39,7 @@ const PASSING: ErrorCode[] = ["busy", "unavailable", "internal"];
 export class KeptClaim {
   /** The fencing token. */
   readonly token: number;
+  readonly shared: boolean;
   /** Fires when `leftMs` has grown. */
   readonly renewed = new Emitter<void>();
   private readonly lost = new AbortController();
@@ -37,8 +47,7 @@ export class KeptClaim {
   private stopped = false;
   private renewing = false;
   private trouble: BusError | undefined;
-  /** By both clocks: the wall clock can step back, and the steady one stands still in a sleep. */
-  private renewedAt: { wall: number; steady: number };
+  private renewedAt: Moment;
   /** The age at which to renew next. */
   private renewAtMs: number;
   private readonly usableMs: number;
@@ -50,7 +59,8 @@ export class KeptClaim {
   ) {
     const { token, since, ttlMs, marginMs = ttlMs / 10 } = options;
     this.token = token;
-    this.renewedAt = { wall: since, steady: performance.now() - (Date.now() - since) };
+    this.shared = options.shared;
+    this.renewedAt = since;
     this.usableMs = ttlMs - marginMs;
     this.renewAtMs = this.usableMs / 3;
     this.alarm.within(Math.min(WATCH_AFTER_MS, this.renewAtMs));
@@ -78,17 +88,25 @@ export class KeptClaim {
 
   /** Stops renewing, and gives the claim up. One that is gone already is no error. */
   async release(): Promise<void> {
-    const { resource, shared } = this.options;
     this.stop();
     if (this.signal.reason?.code === "not_held") return;
-    const answer = await this.client.request("release", { resource, shared });
+    const answer = await this.client.request("release", this.target());
     if (!answer.ok && answer.error.code !== "not_held") {
       throw new BusError(answer.error.code, answer.error.message);
     }
   }
 
+  /** It names the scope, as the thread may have another claim on the resource in the other. */
+  private target(): { resource: string; shared: boolean; local: boolean } {
+    return { resource: this.options.resource, shared: this.shared, local: !this.shared };
+  }
+
   private ageMs(): number {
-    return Math.max(Date.now() - this.renewedAt.wall, performance.now() - this.renewedAt.steady);
+    const { wall, uptime } = moment();
+    const age = uptime - this.renewedAt.uptime;
+    // Another machine's clock runs on while this one is paused, which only the wall clock shows.
+    const isKeptElsewhere = this.shared || this.options.renew !== undefined;
+    return isKeptElsewhere ? Math.max(age, wall - this.renewedAt.wall) : age;
   }
 
   private tend(): void {
@@ -106,7 +124,7 @@ export class KeptClaim {
   }
 
   private async renew(): Promise<void> {
-    const sent = { wall: Date.now(), steady: performance.now() };
+    const sent = moment();
     this.renewing = true;
     const trouble = await this.heartbeat().catch(asBusError);
     this.renewing = false;
@@ -124,19 +142,19 @@ export class KeptClaim {
 
   /** Resolves with the reason if the claim was not renewed. */
   private async heartbeat(): Promise<BusError | undefined> {
-    const { resource, shared, renew } = this.options;
-    const answer = await (renew?.() ?? this.client.request("heartbeat", { resource, shared }));
+    const { renew } = this.options;
+    const answer = await (renew?.() ?? this.client.request("heartbeat", this.target()));
     if (!answer.ok) return new BusError(answer.error.code, answer.error.message);
     return answer.exit_code === 0 ? undefined : new BusError("busy", answer.notes.join(". "));
   }
 
   /** Hears of a loss at once. If the watch fails, `tend` starts another. */
   private async watch(): Promise<void> {
-    const { resource, shared, token } = this.options;
+    const { resource, token } = this.options;
     this.watching = new AbortController();
     const { signal } = this.watching;
     const now = await this.client
-      .call("watch", { resource, shared, token }, { signal })
+      .call("watch", { ...this.target(), token }, { signal })
       .catch(() => undefined);
     this.watching = undefined;
     if (now && now.token !== token && !this.stopped) {

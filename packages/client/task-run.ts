@@ -2,13 +2,13 @@ import { BusError } from "../core/errors.ts";
 import type { LeasedTask } from "../protocol/board-views.ts";
 import type { Answer } from "../protocol/operation.ts";
 import type { Client } from "./client.ts";
-import { KeptClaim } from "./kept-claim.ts";
+import { KeptClaim, moment } from "./kept-claim.ts";
 
 /** One attempt at a task, and the heartbeats that keep its lease. */
 export class TaskRun {
   isInterrupted = false;
   isLost = false;
-  private readonly since = Date.now();
+  private readonly since = moment();
   private readonly aborter = new AbortController();
   private claim: KeptClaim | undefined;
   private abandon: ((reason: unknown) => void) | undefined;
@@ -39,7 +39,14 @@ export class TaskRun {
     const resource = `task:${key}`;
     // A lease on another server cannot be watched here.
     const renew = key.includes("@") ? (): Promise<Answer> => this.renew(resource) : undefined;
-    this.claim = new KeptClaim(this.client, { resource, token, ttlMs, since: this.since, renew });
+    this.claim = new KeptClaim(this.client, {
+      resource,
+      shared: false,
+      token,
+      ttlMs,
+      since: this.since,
+      renew,
+    });
     const { signal } = this.claim;
     signal.addEventListener("abort", () => {
       this.isLost = true;

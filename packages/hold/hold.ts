@@ -20,7 +20,7 @@ const PASSED_ON = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2
 
 /** `bus hold`. Resolves with the exit code. */
 export async function hold(caller: Client, input: HoldInput, warn: Warn): Promise<number> {
-  const { resources, reason, shared, wait, max_wait, ttl = "30m" } = input;
+  const { resources, reason, shared, local, wait, max_wait, ttl = "30m" } = input;
   if (resources.length > MOST_RESOURCES) throw pastLimit("this hold", MOST_RESOURCES, "resources");
   if (!/^[^-]/.test(input.command[0] ?? ""))
     throw new BusError("invalid", "name a command to run after --");
@@ -50,7 +50,7 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
     if (shared) await client.call("join", { description: "a command under bus hold" });
     const onWarning = ({ message }: BusError): void =>
       warn(`${message}. Unless that changes, the command is stopped before the claim runs out`);
-    const terms = { reason, shared, wait, ttl, marginMs, onWarning, signal: waiting.signal };
+    const terms = { reason, shared, local, wait, ttl, marginMs, onWarning, signal: waiting.signal };
     claims = await takeAll(client, resources, terms, ({ message }) => warn(`${message}. Waiting`));
     const tokens = resources.map((resource) => claims.get(resource)?.token);
     const env = {
@@ -60,7 +60,7 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
       BUS_HOLDS: `${process.env.BUS_HOLDS ?? ""} ${thread}`.trim(),
     };
     waiting.signal.throwIfAborted();
-    if (shared) void warnOfOutages(caller, onWarning);
+    if ([...claims.values()].some((claim) => claim.shared)) void warnOfOutages(caller, onWarning);
     group = new ProcessGroup(input.command, env);
     return await supervise(group, [...claims.values()], times, warn);
   } catch (error) {
@@ -76,9 +76,9 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
 }
 
 /** A caller that waited behind its own claim would wait until that ran out. */
-async function refuseOwnClaims(caller: Client, { resources, shared }: HoldInput): Promise<void> {
+async function refuseOwnClaims(caller: Client, { resources, local }: HoldInput): Promise<void> {
   const check = (resource: string): Promise<CheckResult | undefined> =>
-    caller.call("check", { resource, shared }).catch(() => undefined);
+    caller.call("check", { resource, local }).catch(() => undefined);
   for (const wanted of resources) {
     // What is in the way may be only a part of what is wanted.
     const whole = await check(wanted);

@@ -38,10 +38,11 @@ export async function expectStory(world: World) {
       "(answer with: bus ack --ack-of x1 --answer '<one line>')",
       "relayed x2 ack -> thr_a@laptop",
       `[bus x2 ack from thr_b@buildbox ${caveat("buildbox")} ack_of=x1 answer="the work one"`,
-      "held pr:acme/api#27 (shared) until ts",
+      "held pr:acme/api#27 until ts",
+      "  shared: it keeps out the threads of every server.",
       "waiting 1 for thr_a@laptop merge expires ts",
       "(exit 75)",
-      "released pr:acme/api#27 (shared)",
+      "released pr:acme/api#27",
       "  granted to thr_b@buildbox, first on its wait list — it was told.",
       '[bus #1 claim from bus] resource=pr:Acme/API#27 ttl=10m reason="GRANTED to you from the wait list, until ts. ' +
         "Confirm with: bus claim 'pr:Acme/API#27' --shared --reason rebase --ttl 30m\" token=N scope=shared",
