@@ -43,7 +43,9 @@ export class Courier {
     base.changes.message.on(({ became, message }) => {
       if (became === "stored") this.wake(message.recipient);
     });
-    base.changes.thread.on(({ thread, before }) => before?.hosted || this.wake(thread.name));
+    base.changes.thread.on(({ thread, before }) => {
+      if (!before?.hosted || before.state !== "active") this.wake(thread.name);
+    });
     for (const thread of mailbox.awaitedRecipients()) this.wake(thread);
   }
 
@@ -122,6 +124,7 @@ export class Courier {
   /** Returns whether nothing of this class is left waiting. */
   private async deliver(thread: string, delivery: Delivery, round: Round): Promise<boolean> {
     while (!this.closed) {
+      if (!this.threads.isActive(thread)) return true;
       const taken = this.inbox.take(thread, delivery, MESSAGES_PER_WAKE);
       if (!taken) return !this.inbox.isLent(thread);
       try {

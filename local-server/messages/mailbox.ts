@@ -25,6 +25,10 @@ export interface NewMessage extends Content {
   crossed?: { number: number; server: string };
 }
 
+// A longer backlog is spread over several commits, so that other calls get their turn.
+const FAILED_AT_ONCE = 100;
+const READ_AT_ONCE = 1_000;
+
 const SKIPPED_TO = { seq: "skipped to", xn: "skipped to x" };
 
 export function highestNumber(store: Store, column: "seq" | "xn"): number {
@@ -46,10 +50,13 @@ export class Mailbox {
   ) {
     this.lastSeq = this.highest("seq");
     base.changes.claim.on(({ shared, event }) => this.tellOwner(event, shared));
-    base.changes.thread.on(({ thread }) => {
-      if (thread.state === "active") return;
-      for (const message of this.waitingFor(thread.name, -1)) this.advance(message, "failed");
-    });
+    base.changes.thread.on(({ thread }) => this.failWaiting(thread.name));
+    // The last server may have stopped part of the way.
+    for (const name of this.awaitedRecipients()) {
+      if (threads.get(name) && !threads.isActive(name)) {
+        base.store.afterCommit(() => this.failWaiting(name));
+      }
+    }
   }
 
   highest(column: "seq" | "xn"): number {
@@ -157,9 +164,7 @@ export class Mailbox {
     if (this.upToDate.has(thread)) return;
     const sql = `SELECT id FROM messages INDEXED BY messages_delivered_unread
       WHERE recipient = ? AND delivered_at IS NOT NULL AND read_at IS NULL`;
-    for (const message of this.base.store.all<{ id: number }>(sql, thread)) {
-      this.advance(message, "read");
-    }
+    this.markRead(this.base.store.all<{ id: number }>(sql, thread));
     this.upToDate.add(thread);
   }
 
@@ -204,6 +209,21 @@ export class Mailbox {
     if (state !== "stored") {
       this.base.store.run("UPDATE messages SET receipt_due = ? WHERE id = ?", state, message.id);
     }
+  }
+
+  /** Fails the mail of a thread that has ended. If it comes back meanwhile, it gets the rest. */
+  private failWaiting(thread: string): void {
+    if (this.threads.isActive(thread)) return;
+    const messages = this.waitingFor(thread, FAILED_AT_ONCE);
+    for (const message of messages) this.advance(message, "failed");
+    if (messages.length === FAILED_AT_ONCE) {
+      this.base.store.afterCommit(() => this.failWaiting(thread));
+    }
+  }
+
+  private markRead(messages: { id: number }[]): void {
+    for (const message of messages.splice(0, READ_AT_ONCE)) this.advance(message, "read");
+    if (messages.length > 0) this.base.store.afterCommit(() => this.markRead(messages));
   }
 
   private tellOwner(event: ClaimEvent, shared: boolean): void {
