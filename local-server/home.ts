@@ -1,4 +1,4 @@
-import { chmodSync, closeSync, mkdirSync, openSync, statfsSync } from "node:fs";
+import { chmodSync, closeSync, mkdirSync, openSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { SECOND } from "../packages/core/duration.ts";
 import { attempt } from "../packages/core/errors.ts";
@@ -36,6 +36,8 @@ function openInWalMode(file: string, locking: "NORMAL" | "EXCLUSIVE"): Database 
   const db = openDatabase(file);
   try {
     db.pragma(`locking_mode = ${locking}`);
+    // This lets `server prune` shrink the file in steps. It can be chosen only while that is empty.
+    if (statSync(file).size === 0) db.pragma("auto_vacuum = INCREMENTAL");
     db.pragma("journal_mode = WAL");
     db.pragma("synchronous = FULL");
     // On macOS a plain fsync stops at the drive's cache.

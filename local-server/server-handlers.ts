@@ -12,6 +12,7 @@ import type {
 import { isListenSetting } from "./api/http-seam.ts";
 import type { Call, HandlersFor } from "./call.ts";
 import { countMessages } from "./messages/queries.ts";
+import { prune } from "./prune/prune.ts";
 import { parseSetting, parseSettingKey, SETTING_KEYS } from "./settings.ts";
 import type { Thread } from "./threads.ts";
 
@@ -90,6 +91,7 @@ export const serverHandlers: HandlersFor<typeof serverOperations> = {
   "thread.delete": setThread("deleted"),
   "thread.list": (_input: InputOf<"thread.list">, { services }: Call): ThreadRow[] =>
     services.threads.list().map(threadRow),
+  "server.prune": prune,
   "config.get": readSettings,
   "config.set": writeSetting,
 };

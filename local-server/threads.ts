@@ -75,15 +75,15 @@ export class Threads {
     if (thread.state !== "active") Object.assign(thread, { description: null, activity: null });
     if (JSON.stringify(thread) === JSON.stringify(before)) return thread;
     store.run(
-      "REPLACE INTO threads VALUES (@name, @state, @hosted, @description, @activity, @addedAt)",
-      thread,
+      "REPLACE INTO threads VALUES (@name, @state, @hosted, @description, @activity, @addedAt, @now)",
+      { ...thread, now: clock.wall() },
     );
     this.byName.set(name, thread);
     changes.thread.emit({ thread, before });
     return thread;
   }
 
-  /** Drops the record of a thread that has ended, and whose name will not come again. */
+  /** Drops the record of a thread that has ended. Its name is then free. */
   forget(name: string): void {
     this.base.store.run("DELETE FROM threads WHERE name = ?", name);
     this.byName.delete(name);

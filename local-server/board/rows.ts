@@ -10,6 +10,10 @@ import { TaskTables, type Unwritten } from "./tables.ts";
 /** Past this many leases that their rows do not show, the rows are written. */
 const MOST_UNSHOWN_LEASES = 1_024;
 
+/** What its unique key keeps of a task that was pruned. */
+type Remains = Pick<Task, "number" | "state" | "revision">;
+const BLANK = { title: "", kind: "task", priority: "medium", createdAt: 0, updatedAt: 0 } as const;
+
 /**
  * Tasks as they are now. Those in progress are kept in memory, and no others. A commit's rows are
  * written together, at its end. The start of a lease is not written at all until a query needs it:
@@ -77,9 +81,11 @@ export class TaskRows {
       key: project.key,
       lastNumber: project.lastNumber,
       get: (number: number): Task | undefined => this.get(idOf(project, number)),
-      numberWithUniqueKey: (uniqueKey: string): number | undefined => {
-        const sql = "SELECT number FROM task_unique_keys WHERE project = ? AND unique_key = ?";
-        return this.store.get<{ number: number }>(sql, project.id, uniqueKey)?.number;
+      withUniqueKey: (uniqueKey: string): Task | undefined => {
+        const sql = `SELECT number, last_state AS state, last_revision AS revision
+          FROM task_unique_keys WHERE project = ? AND unique_key = ?`;
+        const row = this.store.get<Remains>(sql, project.id, uniqueKey);
+        return row && (this.get(idOf(project, row.number)) ?? { ...BLANK, ...row });
       },
     };
   }
@@ -102,12 +108,24 @@ export class TaskRows {
       this.owe(id, change);
     }
     if (!before && task.uniqueKey !== undefined) {
-      const sql = "INSERT INTO task_unique_keys VALUES (?, ?, ?)";
+      const sql = "INSERT INTO task_unique_keys VALUES (?, ?, ?, NULL, NULL)";
       this.store.run(sql, project.id, task.uniqueKey, task.number);
     }
     this.recent = undefined;
     if (before?.holder !== undefined) this.untrack(id, before);
     if (task.holder !== undefined) this.track(id, task);
+  }
+
+  /** Deletes a closed task that no other names. */
+  remove(project: Project, task: Task): void {
+    const { number, state, revision, uniqueKey } = task;
+    this.flush();
+    this.recent = undefined;
+    this.tables.remove(idOf(project, number), task);
+    if (uniqueKey === undefined) return;
+    const sql = `UPDATE task_unique_keys SET last_state = ?, last_revision = ?
+      WHERE project = ? AND unique_key = ?`;
+    this.store.run(sql, state, revision, project.id, uniqueKey);
   }
 
   private owe(id: number, change: Unwritten): void {

@@ -44,3 +44,9 @@ export const INDEX_UNSPACED_SCRIPTS = `
     WHERE title || body GLOB '*[' || char(0x300) || '-' || char(0x10FFFF) || ']*'
     GROUP BY rowid / 256;
 `;
+
+/** A unique key outlives its task. These two are set then, and are what a repeat is answered with. */
+export const KEEP_UNIQUE_KEYS = `
+  ALTER TABLE task_unique_keys ADD COLUMN last_state TEXT;
+  ALTER TABLE task_unique_keys ADD COLUMN last_revision INTEGER;
+`;

@@ -8,6 +8,7 @@ import type { Project, Projects } from "./projects.ts";
 import type { TaskRows } from "./rows.ts";
 
 const IDS_PER_BATCH = 256;
+const PAGES_PER_MERGE = 32;
 const SLICE_MS = 15;
 /** Indexing begins once no task has changed for this long, or when a search needs it. */
 const QUIET_MS = 2_000;
@@ -55,6 +56,25 @@ export class SearchIndex {
     if (this.owed.length > 0) this.noteOwed();
     const horizon = this.horizon();
     while (this.indexSlice(horizon)) await this.base.store.durable();
+  }
+
+  remove(ids: number[]): void {
+    const sql = "DELETE FROM task_text WHERE rowid IN (SELECT value FROM json_each(?))";
+    this.base.store.run(sql, JSON.stringify(ids));
+  }
+
+  /** FTS5 frees the words of deleted rows only as it merges its segments. Yields between merges. */
+  *compact(): Generator<number, void> {
+    const { store } = this.base;
+    const changes = (): number => store.get<{ n: number }>("SELECT total_changes() AS n")?.n ?? 0;
+    // A negative count begins a merge of all segments, and a positive one goes on with it.
+    for (let pages = -PAGES_PER_MERGE; ; pages = PAGES_PER_MERGE) {
+      const before = changes();
+      store.run(`INSERT INTO task_text (task_text, rank) VALUES ('merge', ${pages})`);
+      // The command itself counts as one change.
+      if (changes() - before < 2) return;
+      yield 0;
+    }
   }
 
   close(): void {

@@ -145,6 +145,15 @@ export class TaskTables {
     return tasks.map(unpack).sort((a, b) => a.number - b.number);
   }
 
+  remove(id: number, task: Task): void {
+    const { store } = this;
+    const place = placeOf(task);
+    store.run("DELETE FROM tasks WHERE id = ?", id);
+    if (place === undefined) store.run("DELETE FROM task_outcomes WHERE id = ?", id);
+    else store.run("DELETE FROM task_places WHERE place = ? AND id = ?", place, id);
+    if (task.comments) store.run("DELETE FROM task_comments WHERE task = ?", id);
+  }
+
   write(changes: Iterable<[number, Unwritten]>): void {
     const rows: unknown[] = [];
     const outcomes: unknown[] = [];

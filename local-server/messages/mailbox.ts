@@ -6,6 +6,7 @@ import { type Delivery, KINDS } from "../../packages/core/messages/kinds.ts";
 import { label } from "../../packages/core/messages/wording.ts";
 import { BUS_SENDER, isRemote, threadOf } from "../../packages/core/names.ts";
 import type { MessageState } from "../../packages/protocol/operations/messages.ts";
+import type { Receipt } from "../../packages/protocol/records.ts";
 import type { Foundation } from "../changes.ts";
 import type { ScopeRule } from "../claims/scope-rule.ts";
 import type { Store } from "../store/store.ts";
@@ -40,6 +41,8 @@ export function highestNumber(store: Store, column: "seq" | "xn"): number {
 /** Every message that this server has, and how far each has got. */
 export class Mailbox {
   private lastSeq: number;
+  /** SQLite would use the ids of deleted rows again, and readers know new mail by its rising ids. */
+  private lastId: number;
   /** Threads known to have read all that was delivered, so that most calls need no query. */
   private readonly upToDate = new Set<string>();
 
@@ -49,6 +52,8 @@ export class Mailbox {
     private readonly scopeRule?: ScopeRule,
   ) {
     this.lastSeq = this.highest("seq");
+    this.lastId =
+      base.store.get<{ id: number | null }>("SELECT max(id) AS id FROM messages")?.id ?? 0;
     base.changes.claim.on(({ shared, event }) => this.tellOwner(event, shared));
     base.changes.thread.on(({ thread }) => this.failWaiting(thread.name));
     // The last server may have stopped part of the way.
@@ -100,9 +105,10 @@ export class Mailbox {
 
   /** Stores a row as it is, but for its `id`. */
   insert(m: Message): Message {
-    const id = this.base.store.run(
-      `INSERT INTO messages VALUES (NULL${", ?".repeat(22)})`,
-      ...[m.seq, m.xn, m.server, m.uid, m.kind, m.delivery],
+    const id = ++this.lastId;
+    this.base.store.run(
+      `INSERT INTO messages VALUES (?${", ?".repeat(22)})`,
+      ...[id, m.seq, m.xn, m.server, m.uid, m.kind, m.delivery],
       ...[m.sender, m.recipient, m.ref, m.ref_key],
       ...[m.fields, m.body, m.ack_required, m.ack_of, m.created_at],
       ...[m.delivered_at, m.read_at, m.answered_at, m.failed_at, m.receipt_due],
@@ -113,6 +119,25 @@ export class Mailbox {
     this.upToDate.delete(m.recipient);
     this.base.changes.message.emit({ became: "stored", message });
     return message;
+  }
+
+  /** Deletes messages that are over. Their numbers stay used, and a repeat of one is still known. */
+  delete(messages: Message[]): void {
+    const { store } = this.base;
+    for (const column of ["seq", "xn"] as const) this.skipPast(column, 0);
+    for (const message of messages) {
+      const { id, uid, sender, recipient } = message;
+      store.run("DELETE FROM messages WHERE id = ?", id);
+      if (uid === null) continue;
+      const sql = "REPLACE INTO deleted_messages VALUES (?, ?, ?, ?)";
+      store.run(sql, uid, sender, recipient, stateOf(message));
+    }
+  }
+
+  /** How far a message had got when it was deleted. Undefined if it never was. */
+  stateWhenDeleted(uid: string, sender: string, recipient: string): Receipt["state"] | undefined {
+    const sql = "SELECT state FROM deleted_messages WHERE uid = ? AND sender = ? AND recipient = ?";
+    return this.base.store.get<Pick<Receipt, "state">>(sql, uid, sender, recipient)?.state;
   }
 
   /** Writes a note from the bus itself. It has no cap on its length. */
@@ -241,6 +266,7 @@ export class Mailbox {
         ? nudgeId({ token: event.holding.token, claimant: event.by.owner, queued: event.queued })
         : undefined;
     if (uid !== undefined && this.withUid(uid, BUS_SENDER).length > 0) return;
+    if (uid !== undefined && this.stateWhenDeleted(uid, BUS_SENDER, recipient)) return;
     this.add({
       ...notice,
       sender: BUS_SENDER,

@@ -78,3 +78,14 @@ export const COUNT_FAILED_DELIVERIES = `
   ALTER TABLE messages ADD COLUMN attempts INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE messages ADD COLUMN last_error TEXT;
 `;
+
+/** A relay that was restored, or a sender after that, may send a crossed message again at any age. */
+export const REMEMBER_DELETED_MESSAGES = `
+  CREATE TABLE deleted_messages (
+    uid TEXT NOT NULL,
+    sender TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    state TEXT NOT NULL,
+    PRIMARY KEY (uid, sender, recipient)
+  ) STRICT, WITHOUT ROWID;
+`;

@@ -31,6 +31,8 @@ export class CrossedMail {
   private sendingReceipts = false;
   /** Messages that came again since the last receipts left, which their sender may have missed. */
   private readonly repeated = new Set<number>();
+  /** Receipts for messages that came again after they were deleted, and have no row. */
+  private readonly forDeleted: [server: string, receipt: Receipt][] = [];
   private readonly receiptAlarm: Alarm;
 
   constructor(
@@ -64,6 +66,13 @@ export class CrossedMail {
         // The sender resent it, so our receipt was lost with the relay's store.
         if (isRemote(sender)) mailbox.oweReceipt(repeat);
         this.repeated.add(repeat.id);
+        this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
+        continue;
+      }
+      const state = mailbox.stateWhenDeleted(uid, sender, recipient);
+      if (state) {
+        if (isRemote(sender))
+          this.forDeleted.push([serverOf(sender), { uid, thread: recipient, state }]);
         this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
         continue;
       }
@@ -166,8 +175,10 @@ export class CrossedMail {
       "SELECT * FROM messages WHERE receipt_due IS NOT NULL ORDER BY id LIMIT ?",
       RECEIPTS_AT_ONCE,
     );
-    if (due.length === 0) return;
+    const rowless = this.forDeleted.slice(0, RECEIPTS_AT_ONCE - due.length);
+    if (due.length + rowless.length === 0) return;
     const byServer = new Multimap<string, Receipt>();
+    for (const [server, receipt] of rowless) byServer.add(server, receipt);
     for (const message of due) {
       const { uid, recipient, receipt_due: state } = message;
       if (uid !== null && state) {
@@ -182,6 +193,7 @@ export class CrossedMail {
       this.sendingReceipts = false;
       this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
       if (connection.ending) return;
+      this.forDeleted.splice(0, rowless.length);
       for (const { id, receipt_due } of due) {
         if (this.repeated.has(id)) continue;
         store.run(

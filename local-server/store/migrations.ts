@@ -1,13 +1,14 @@
 import { BusError } from "../../packages/core/errors.ts";
 import type { Database } from "../../packages/system/sqlite.ts";
 import { API_SCHEMA } from "../api/schema.ts";
-import { BOARD_SCHEMA, INDEX_UNSPACED_SCRIPTS } from "../board/schema.ts";
+import { BOARD_SCHEMA, INDEX_UNSPACED_SCRIPTS, KEEP_UNIQUE_KEYS } from "../board/schema.ts";
 import { CLAIMS_SCHEMA } from "../claims/schema.ts";
 import { EVENTS_SCHEMA } from "../events/schema.ts";
 import {
   COUNT_FAILED_DELIVERIES,
   INDEX_REFS_IN_ANY_CASE,
   MESSAGES_SCHEMA,
+  REMEMBER_DELETED_MESSAGES,
 } from "../messages/schema.ts";
 
 const BASE_SCHEMA = `
@@ -24,6 +25,12 @@ const BASE_SCHEMA = `
   CREATE TABLE records (row INTEGER PRIMARY KEY, space TEXT NOT NULL, changes TEXT NOT NULL) STRICT;
 `;
 
+/** Format 1 did not say when a thread was deleted, so that counts as now. */
+const DATE_THREADS = `
+  ALTER TABLE threads ADD COLUMN changed_at INTEGER;
+  UPDATE threads SET changed_at = 1000 * unixepoch();
+`;
+
 /** A file's `user_version` counts the entries that it has had. A released entry never changes. */
 const MIGRATIONS: string[] = [
   [BASE_SCHEMA, API_SCHEMA, MESSAGES_SCHEMA, CLAIMS_SCHEMA, EVENTS_SCHEMA, BOARD_SCHEMA].join(""),
@@ -32,6 +39,9 @@ const MIGRATIONS: string[] = [
     INDEX_UNSPACED_SCRIPTS,
     INDEX_REFS_IN_ANY_CASE,
     COUNT_FAILED_DELIVERIES,
+    REMEMBER_DELETED_MESSAGES,
+    KEEP_UNIQUE_KEYS,
+    DATE_THREADS,
   ].join(""),
 ];
 

@@ -113,6 +113,13 @@ export class Store {
     }
   }
 
+  /** Commits, and then runs what SQLite allows only outside a transaction. */
+  betweenCommits<T>(work: (db: Database) => T): T {
+    this.commitNow();
+    if (this.failure) throw this.failure;
+    return work(this.db);
+  }
+
   /** Undoes all that is not yet on disk, and fails those who wait for it. */
   fail(error: unknown): void {
     if (this.failure) return;

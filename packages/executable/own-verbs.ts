@@ -13,6 +13,7 @@ const OWN_VERBS = [
 ];
 
 export function isOwnVerb(argv: string[]): boolean {
+  if (argv[0] === "server" && argv[1] === "prune") return false;
   return OWN_VERBS.includes(argv[0] ?? "") || (argv[0] === "events" && argv.includes("--follow"));
 }
 

@@ -9,6 +9,8 @@ const HARMLESS = new Set<OperationName>([
   "heartbeat",
   "config.get",
   "key.list",
+  // It goes on where it stopped.
+  "server.prune",
   // The first key is stored as a hash, so it cannot be shown again, and nobody can use it.
   "key.create",
 ]);

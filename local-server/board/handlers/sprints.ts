@@ -21,6 +21,8 @@ export const sprint = z.object({
   createdAt: z.number(),
   completedAt: z.number().nullable(),
   carriedOver: z.int(),
+  /** Its tasks that were pruned, which it still counts. */
+  pruned: z.object({ tasks: z.int(), done: z.int() }).optional(),
 });
 export type Sprint = z.infer<typeof sprint>;
 
@@ -28,7 +30,7 @@ const MEMBERS = `FROM tasks INDEXED BY tasks_by_sprint LEFT JOIN task_outcomes U
   WHERE sprint = ? AND id BETWEEN ? AND ?`;
 
 function sprintView({ board, project }: Viewpoint, shown: Sprint): SprintView {
-  const { name, goal, createdAt, completedAt, carriedOver } = shown;
+  const { name, goal, createdAt, completedAt, carriedOver, pruned } = shown;
   const sql = `SELECT count(*) AS tasks, count(outcome) AS done ${MEMBERS}`;
   const [counts] = board.rows.select<{ tasks: number; done: number }>(sql, name, ...idsOf(project));
   return {
@@ -36,8 +38,8 @@ function sprintView({ board, project }: Viewpoint, shown: Sprint): SprintView {
     goal,
     created: timestamp(createdAt),
     completed: completedAt === null ? null : timestamp(completedAt),
-    tasks: counts?.tasks ?? 0,
-    done: counts?.done ?? 0,
+    tasks: (counts?.tasks ?? 0) + (pruned?.tasks ?? 0),
+    done: (counts?.done ?? 0) + (pruned?.done ?? 0),
     carried_over: carriedOver,
   };
 }

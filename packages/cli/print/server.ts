@@ -1,6 +1,7 @@
 import type { ResultOf } from "../../protocol/catalogue.ts";
 import type {
   Build,
+  Pruned,
   Status,
   serverOperations,
   ThreadRow,
@@ -50,6 +51,16 @@ function oneThread(row: ThreadRow): string[] {
   return [threadLine(row)];
 }
 
+function pruned(result: Pruned): string[] {
+  const { before, dry_run, messages, claims, threads, tasks, bytes_before, bytes_after } = result;
+  const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
+  const what = `${messages} message(s), ${claims} ended claim(s), ${threads} deleted thread(s) and ${tasks} closed task(s)`;
+  return [
+    `${dry_run ? "would delete" : "deleted"} ${what} from before ${before}`,
+    `  The database has ${megabytes(bytes_after)}${dry_run ? "" : `, and had ${megabytes(bytes_before)}`}.`,
+  ];
+}
+
 function settingLines(settings: Record<string, string | null>): string[] {
   return Object.entries(settings).map(([key, value]) =>
     value === null ? `${key} is not set` : `${key} = ${value}`,
@@ -65,6 +76,7 @@ export const serverPrinters: PrintersFor<typeof serverOperations> = {
   "thread.archive": oneThread,
   "thread.delete": oneThread,
   "thread.list": (rows: ThreadRow[]): string[] => orElse(rows.map(threadLine), "no threads"),
+  "server.prune": pruned,
   // One setting prints as its value alone, for scripts.
   "config.get": (settings: ResultOf<"config.get">, { input }: PrintContext): string[] =>
     input.key === undefined

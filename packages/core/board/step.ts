@@ -8,7 +8,8 @@ export interface Tasks {
   readonly key: string;
   readonly lastNumber: number;
   get(number: number): Task | undefined;
-  numberWithUniqueKey(uniqueKey: string): number | undefined;
+  /** Of a task that was pruned, only the number, state and revision are left. */
+  withUniqueKey(uniqueKey: string): Task | undefined;
 }
 
 /** What happened to a task, for its history. It has no payload and no result. */
@@ -56,8 +57,10 @@ export class BoardStep {
   }
 
   withUniqueKey(uniqueKey: string): Task | undefined {
-    const number = this.uniqueKeys?.get(uniqueKey) ?? this.tasks.numberWithUniqueKey(uniqueKey);
-    return number === undefined ? undefined : this.get(number);
+    const added = this.uniqueKeys?.get(uniqueKey);
+    if (added !== undefined) return this.get(added);
+    const stored = this.tasks.withUniqueKey(uniqueKey);
+    return stored && (this.changes.get(stored.number)?.after ?? stored);
   }
 
   add(task: Task): Task {

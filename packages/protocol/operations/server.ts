@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { operation, optionalText, text } from "../operation.ts";
+import { operation, optionalText, text, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
 
 export type RelayState = "connected" | "down" | "refused" | "off";
@@ -41,6 +41,19 @@ export interface ThreadRow {
   added: string;
 }
 
+/** How many of each were deleted, or would be. */
+export interface Pruned {
+  before: string;
+  dry_run: boolean;
+  messages: number;
+  claims: number;
+  threads: number;
+  tasks: number;
+  /** The size of the database. */
+  bytes_before: number;
+  bytes_after: number;
+}
+
 const oneThread = {
   example: "thr_b",
   access: "admin",
@@ -75,6 +88,17 @@ export const serverOperations = {
     summary: "List this server's threads",
     access: "read",
     input: z.strictObject({}),
+  }),
+  "server.prune": operation<Pruned>()({
+    summary:
+      "Delete old messages, ended claims, deleted threads and closed tasks, and shrink the file",
+    example: "--older-than 30d --dry-run",
+    access: "admin",
+    minor: true,
+    input: z.strictObject({
+      older_than: text("AGE", "Only what has not changed for this long, or since this date"),
+      dry_run: toggle("Count them, and delete nothing"),
+    }),
   }),
   "config.get": operation<Record<string, string | null>>()({
     summary: "Show a setting, or all of them",

@@ -1,0 +1,71 @@
+import { parseMoment } from "../../packages/core/duration.ts";
+import { BusError } from "../../packages/core/errors.ts";
+import { excerpt, timestamp } from "../../packages/core/text.ts";
+import type { InputOf } from "../../packages/protocol/catalogue.ts";
+import type { Pruned } from "../../packages/protocol/operations/server.ts";
+import { takeTurns } from "../../packages/system/clock.ts";
+import type { Call } from "../call.ts";
+import { pruneClaims } from "./claims.ts";
+import type { Steps } from "./job.ts";
+import { pruneMessages } from "./messages.ts";
+import { databaseBytes, shrink } from "./shrink.ts";
+import { pruneTasks } from "./tasks.ts";
+import { pruneThreads } from "./threads.ts";
+
+const TURN_MS = 10;
+
+/** Each step leaves the home whole, so one that is cut short needs only to be run again. */
+export async function prune(input: InputOf<"server.prune">, call: Call): Promise<Pruned> {
+  const { services } = call;
+  const { store, clock, streams, work } = services;
+  const { older_than: typed, dry_run: dryRun = false } = input;
+  const before = parseMoment("--older-than", typed, clock.wall());
+  if (before > clock.wall()) {
+    throw new BusError("invalid", `--older-than ${excerpt(typed)} is in the future`);
+  }
+  const job = { services, before, dryRun };
+  const bytes = databaseBytes(store);
+  let needed = 0;
+  const deleted = {
+    messages: await run(
+      pruneMessages(job, () => needed++),
+      call,
+    ),
+    claims: await run(pruneClaims(job), call),
+    threads: await run(pruneThreads(job), call),
+    tasks: await run(pruneTasks(job), call),
+  };
+  if (needed > 0) call.notes.push(`${needed} old message(s) stay, as unread or unanswered ones do`);
+  if (!dryRun) {
+    if (Object.values(deleted).some(Boolean)) {
+      streams.events.record("bus.server.pruned", null, { before: timestamp(before), ...deleted });
+    }
+    if (deleted.tasks > 0) await run(work.board.index.compact(), call);
+    await run(shrink(store), call);
+  }
+  return {
+    before: timestamp(before),
+    dry_run: dryRun,
+    ...deleted,
+    bytes_before: bytes,
+    bytes_after: databaseBytes(store),
+  };
+}
+
+/** Takes turns with other calls, and adds up what the steps deleted. */
+async function run(steps: Steps, call: Call): Promise<number> {
+  const { store, clock } = call.services;
+  let [total, until] = [0, clock.steady() + TURN_MS];
+  for (const count of steps) {
+    total += count;
+    if (clock.steady() < until) continue;
+    await store.durable();
+    await takeTurns(clock);
+    if (call.signal().aborted) throw new BusError("internal", "pruning was stopped. Run it again");
+    // The calls that have just come in are answered first.
+    await store.durable();
+    await takeTurns(clock);
+    until = clock.steady() + TURN_MS;
+  }
+  return total;
+}

@@ -1,0 +1,52 @@
+import { BusError, messageOf } from "../../packages/core/errors.ts";
+import type { Database } from "../../packages/system/sqlite.ts";
+import type { Store } from "../store/store.ts";
+import type { Steps } from "./job.ts";
+
+const INCREMENTAL = 2;
+const PAGES_PER_STEP = 256;
+
+function read(db: Database, pragma: string): number {
+  return Number(db.pragma(pragma, { simple: true }));
+}
+
+export function databaseBytes(store: Store): number {
+  return store.betweenCommits((db) => read(db, "page_count") * read(db, "page_size"));
+}
+
+/** Gives the database's free pages back to the file system. */
+export function* shrink(store: Store): Steps {
+  const free = (): number => store.betweenCommits((db) => read(db, "freelist_count"));
+  try {
+    // Calls free pages too, so this stops at the number that it found.
+    for (let left = free(); left > 0; left = Math.min(left - PAGES_PER_STEP, free())) {
+      store.betweenCommits(release);
+      yield 0;
+    }
+    store.betweenCommits(emptyLog);
+  } catch (error) {
+    if (error instanceof BusError) throw error;
+    throw new BusError(
+      "internal",
+      `what was old is deleted, but the file could not shrink (${messageOf(error)}). Free some space, and run this again`,
+    );
+  }
+}
+
+/** A file from 0.1.0 can shrink only by being written anew. That makes it one which shrinks in steps. */
+function release(db: Database): void {
+  if (read(db, "auto_vacuum") === INCREMENTAL)
+    db.exec(`PRAGMA incremental_vacuum(${PAGES_PER_STEP})`);
+  else db.exec("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
+}
+
+/** It does not wait for a reader, such as a backup. A later checkpoint then shortens the file. */
+function emptyLog(db: Database): void {
+  const patienceMs = read(db, "busy_timeout");
+  db.pragma("busy_timeout = 0");
+  try {
+    db.pragma("wal_checkpoint(TRUNCATE)");
+  } finally {
+    db.pragma(`busy_timeout = ${patienceMs}`);
+  }
+}

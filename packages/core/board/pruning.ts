@@ -1,0 +1,39 @@
+import { membersOf } from "./moves.ts";
+import type { BoardStep } from "./step.ts";
+import { isClosed, type Task } from "./task.ts";
+
+const FAR_ENDS = [
+  ["blockedBy", "blocks"],
+  ["blocks", "blockedBy"],
+  ["relatesTo", "relatesTo"],
+  ["duplicates", "duplicatedBy"],
+  ["duplicatedBy", "duplicates"],
+] as const;
+
+/**
+ * Whether a task has been closed since `before`, and so has each that may still read it: those that
+ * it blocks, its parent, and the rest of its workflow.
+ */
+export function isPrunable(step: BoardStep, task: Task, before: number): boolean {
+  const isOld = (one: Task): boolean => isClosed(one) && one.updatedAt < before;
+  const { blocks = [], parent = [] } = task;
+  return (
+    isOld(task) &&
+    [blocks, parent].flat().every((number) => isOld(step.get(number))) &&
+    membersOf(step, task).every(isOld)
+  );
+}
+
+/** Leaves no other task naming this one. Its parent goes on counting it as closed. */
+export function detach(step: BoardStep, task: Task): void {
+  for (const [near, far] of FAR_ENDS) {
+    for (const number of task[near] ?? []) {
+      const { [far]: links = [], condition } = step.get(number);
+      step.note(number, {
+        [far]: links.filter((linked) => linked !== task.number),
+        condition: condition?.blocker === task.number ? undefined : condition,
+      });
+    }
+  }
+  for (const { number } of membersOf(step, task)) step.note(number, { workflow: undefined });
+}
