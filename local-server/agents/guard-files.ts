@@ -32,7 +32,9 @@ export async function refusalOfEdits(
     for (const holding of table.holdersOf(file).filter(isOthers)) {
       // If the line gets a claim that overlaps this one, this one has ended by then.
       if (taken.some((claim) => overlaps(claim, holding))) continue;
-      if (change === "switch" && holding.extent?.worktree !== file.extent?.worktree) continue;
+      // A thread may switch, or remove, a worktree in which the holder does not work.
+      const isHere = holding.extent?.worktree === file.extent?.worktree;
+      if (!isHere && (change === "switch" || pathOf(file) === file.extent?.worktree)) continue;
       const hit = await partUnder(holding, file, files);
       if (hit) return wording(hit, holding, call);
     }

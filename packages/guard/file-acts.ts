@@ -42,22 +42,14 @@ const appliesPatch: FileAct = {
     write: patchedFiles((patch ?? stdin)?.text ?? ""),
   }),
 };
-const editsInPlace = (valued: Valued): FileAct => ({
-  valued,
-  changes({ positionals, has }): Changes {
-    // The `sed` of macOS takes the backup's suffix, mostly an empty one, as a word.
-    const operands = positionals.filter(({ text }) => text !== "");
-    const files = has("expression", "file") ? operands : operands.slice(1);
-    return has("i", "in-place") ? { write: valuesOf(files) } : {};
-  },
-});
+const sed: FileAct = { valued: { expression: "e", file: "f" }, changes: editedInPlace };
 
 export const moves: FileAct = {
   valued: TARGET,
   changes: (args, { cwd }) => ({ replace: transfers(args, cwd).flat() }),
 };
 
-const FILE_ACTS = new Map<string, FileAct>(
+export const FILE_ACTS = new Map<string, FileAct>(
   Object.entries<FileAct>({
     apply_patch: appliesPatch,
     applypatch: appliesPatch,
@@ -68,7 +60,7 @@ const FILE_ACTS = new Map<string, FileAct>(
         write: valuesOf(positionals).flatMap((operand) => /^of=(.+)/.exec(operand)?.[1] ?? []),
       }),
     },
-    gsed: editsInPlace({ expression: "e", file: "f" }),
+    gsed: sed,
     install: {
       valued: { ...TARGET, mode: "m", owner: "o", group: "g" },
       changes: (args, { cwd }) => (args.has("d") ? {} : { replace: copies(args, cwd) }),
@@ -94,14 +86,18 @@ const FILE_ACTS = new Map<string, FileAct>(
         return { write: files.map((name) => join(directory, name)) };
       },
     },
-    perl: editsInPlace({ expression: "e", file: "E", module: "M", include: "I" }),
+    perl: {
+      valued: { expression: "e", file: "E", module: "M", include: "I" },
+      // Without a script among the flags, `-i` is a script file's own argument.
+      changes: (args) => (args.has("expression", "file") ? editedInPlace(args) : {}),
+    },
     rm: removes,
     rsync: {
       valued: { rsh: "e", exclude: null, include: null, filter: "f" },
       changes: (args, { cwd }) =>
         args.has("n", "dry-run") ? {} : { write: copies(args, cwd, /\/\.?$/) },
     },
-    sed: editsInPlace({ expression: "e", file: "f" }),
+    sed,
     shred: writesOperands({ iterations: "n", size: "s" }),
     sort: writesOutput({ output: "o", key: "k", "field-separator": "t" }, "output"),
     sponge: writesOperands(),
@@ -123,6 +119,13 @@ export function changesOf([name, ...words]: Word[], context: Context): Changes {
 export function absolute(path: string, cwd: string | null): string | undefined {
   const isUnknown = path === "" || path.startsWith(UNKNOWN.text) || (!cwd && path[0] !== "/");
   return isUnknown ? undefined : resolve(cwd ?? "/", path);
+}
+
+function editedInPlace({ positionals, has }: Arguments): Changes {
+  // The `sed` of macOS takes the backup's suffix, mostly an empty one, as a word.
+  const operands = positionals.filter(({ text }) => text !== "");
+  const files = has("expression", "file") ? operands : operands.slice(1);
+  return has("i", "in-place") ? { write: valuesOf(files) } : {};
 }
 
 function isDirectory(path: string, cwd: string | null): boolean {

@@ -1,6 +1,7 @@
-import { type Changes, type Context, diffedFiles, moves } from "./file-acts.ts";
+import { existsSync } from "node:fs";
+import { absolute, type Changes, type Context, diffedFiles, moves } from "./file-acts.ts";
 import { type Arguments, readArguments, type Valued } from "./flags.ts";
-import type { GitCall } from "./git-call.ts";
+import { type GitCall, type Repository, repositoryAt } from "./git-call.ts";
 import { valuesOf, type Word } from "./words.ts";
 
 // Which files a git command changes. Git itself is asked, so one with nothing to change passes.
@@ -9,7 +10,7 @@ import { valuesOf, type Word } from "./words.ts";
 class Checkout {
   private root: string | undefined;
 
-  constructor(readonly git: GitCall) {}
+  constructor(readonly git: Repository) {}
 
   /** The commit that a word names. As in git, a remote's branch answers to its short name. */
   commit(word: Word | undefined): string | undefined {
@@ -44,10 +45,10 @@ class Checkout {
     };
   }
 
+  /** Without the repositories and worktrees inside this one, which git leaves alone. */
   listed(flags: string[], paths: Word[]): string[] {
-    return this.rooted(
-      this.git.ask("ls-files", "-z", "--full-name", ...flags, "--", ...valuesOf(paths)),
-    );
+    const names = this.git.ask("ls-files", "-z", "--full-name", ...flags, "--", ...valuesOf(paths));
+    return this.rooted(names).filter((path) => !path.endsWith("/") || !existsSync(`${path}.git`));
   }
 
   changedBy(revisions: string[], ...flags: string[]): string[] {
@@ -55,13 +56,7 @@ class Checkout {
   }
 
   names(verb: string, ...args: string[]): string[] {
-    const flags = [
-      "--name-only",
-      "-z",
-      "--no-renames",
-      "--no-relative",
-      "--ignore-submodules=dirty",
-    ];
+    const flags = ["--name-only", "-z", "--no-renames", "--no-relative", "--ignore-submodules=all"];
     return this.rooted(this.git.ask(...verb.split(" "), ...flags, ...args));
   }
 
@@ -189,6 +184,19 @@ const GIT_ACTS = new Map<string, GitAct>(
       valued: { create: "c", "force-create": "C", orphan: null },
       changes: ({ positionals: [target], has }, checkout) =>
         checkout.moveTo(target, has("f", "force", "discard-changes")),
+    },
+    worktree: {
+      changes({ positionals: [verb, path], has }, _, { cwd }): Changes {
+        const there =
+          verb?.text === "remove" &&
+          path &&
+          has("f", "force") &&
+          absolute(valuesOf(path)[0] ?? "", cwd);
+        if (!there) return {};
+        const removed = new Checkout(repositoryAt(there));
+        const untracked = removed.listed(["--others", "--exclude-standard"], []);
+        return { replace: [...removed.uncommitted(), ...untracked] };
+      },
     },
   }),
 );

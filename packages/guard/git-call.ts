@@ -2,13 +2,21 @@ import { absolute } from "./file-acts.ts";
 import { gitIn } from "./queries.ts";
 import { programOf, valuesOf, type Word } from "./words.ts";
 
-/** A call of `git`, with a way to ask about the repository that it would work on. */
-export interface GitCall {
+export interface Repository {
+  cwd: string | null;
+  /** Git prints nothing where the repository is unknown, or is yet to be made. */
+  ask(...args: string[]): string[];
+}
+
+/** A call of `git`, and the repository that it would work on. */
+export interface GitCall extends Repository {
   verb: string;
   args: Word[];
-  cwd: string | null;
-  /** Prints nothing where that repository is unknown, or is yet to be made. */
-  ask(...args: string[]): string[];
+}
+
+export function repositoryAt(cwd: string | null, place: string[] = []): Repository {
+  const git = cwd === null ? undefined : gitIn(cwd, place);
+  return { cwd, ask: (...args: string[]): string[] => git?.(args) ?? [] };
 }
 
 export function gitCallOf([name, ...words]: Word[], from: string | null): GitCall | undefined {
@@ -23,11 +31,5 @@ export function gitCallOf([name, ...words]: Word[], from: string | null): GitCal
     if (flag === "-C") cwd = absolute(value[0] ?? "", cwd) ?? null;
     if (/^--(?:git-dir|work-tree)/.test(flag)) place.push(flag, ...value);
   }
-  const git = cwd === null ? undefined : gitIn(cwd, place);
-  return {
-    verb: words[at]?.text ?? "",
-    args: words.slice(at + 1),
-    cwd,
-    ask: (...args: string[]): string[] => git?.(args) ?? [],
-  };
+  return { ...repositoryAt(cwd, place), verb: words[at]?.text ?? "", args: words.slice(at + 1) };
 }

@@ -2,8 +2,9 @@ import { chmodSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { worldForFile } from "../../test/support/lifetime.ts";
+import { FILE_ACTS } from "./file-acts.ts";
 import { readLine } from "./needs.ts";
-import { mayBeGuarded } from "./suspect.ts";
+import { mayBeGuarded, mayChangeFiles } from "./suspect.ts";
 
 // A `gh` that knows one PR for each directory that has a file `repo`.
 const world = worldForFile();
@@ -140,6 +141,11 @@ test.each([
   [`${"echo $(".repeat(400)}${MERGE}${")".repeat(400)}`, "too deeply"],
 ])("it says why it cannot tell: %.60s", async (command, why) => {
   await expect(needs(command)).rejects.toThrow(why);
+});
+
+test("the quick look knows every program that changes files", () => {
+  expect([...FILE_ACTS.keys()].filter((program) => !mayChangeFiles(program))).toEqual([]);
+  expect(mayChangeFiles("npm test >/dev/null 2>&1")).toBe(false);
 });
 
 describe("a claim on the same line", () => {

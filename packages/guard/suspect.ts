@@ -1,13 +1,21 @@
-/**
- * A quick look, made at every shell command, that errs only toward yes. While nobody holds a path,
- * the rest pass without the parser or the local server.
- */
+// Quick looks, made at every shell command, that err only toward yes. The rest pass without the
+// parser or the local server.
+
+const unquoted = (command: string): string => command.replace(/\\\n|["'\\]/g, "");
+
 export function mayBeGuarded(command: string): boolean {
-  const plain = command.replace(/\\\n|["'\\]/g, "");
+  const plain = unquoted(command);
   return (
     (/\b(?:pr|stack)\b|\bpulls\/|\/merge\b|graphql/.test(plain) &&
       /merge|enqueuePullRequest/i.test(plain)) ||
     /\bgit\s+(?:-[^\n;&|]{0,500}\s)?push\b/.test(plain) ||
     (/\bbb\b|\bbb_/i.test(plain) && /delete|forget|cancel|--status/.test(plain))
+  );
+}
+
+/** Of interest only while somebody holds a path. */
+export function mayChangeFiles(command: string): boolean {
+  return />(?!&\d| ?\/dev\/null)|\b(?:apply_?patch|cp|curl|dd|find|git|g?sed|install|ln|mv|patch|perl|rm|rsync|shred|sort|sponge|tee|touch|truncate|unlink|wget)\b/.test(
+    unquoted(command),
   );
 }

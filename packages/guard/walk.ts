@@ -45,6 +45,8 @@ export interface FileFinding {
 const DEEPEST = 32;
 /** Of guarded acts, calls of `bus` and suspect variables. Each is carried past all that follow. */
 const MOST_NOTED = 200;
+/** Git and the disk are asked as the line is read, and a hook that times out lets it run. */
+const LONGEST_MS = 20_000;
 const LONGEST_PATH = 4_096;
 
 /** Follows a command line as a shell would run it, and collects its guarded acts. */
@@ -57,6 +59,7 @@ export class Walk {
   private stashed = false;
   /** After a claim is forced from its holder, none that the line takes counts. */
   private forced = false;
+  private readonly deadline = Date.now() + LONGEST_MS;
   private depth = 0;
   private noted = 0;
   /** Claims that the line takes, until it releases them. */
@@ -74,6 +77,8 @@ export class Walk {
 
   private deeper(walk: () => Claimed[]): Claimed[] {
     if (++this.depth > DEEPEST) throw new BusError("limit", "its commands nest too deeply");
+    if (Date.now() > this.deadline)
+      throw new BusError("limit", "it takes too long to read. Split it");
     const after = walk();
     this.depth--;
     return after;
@@ -104,10 +109,12 @@ export class Walk {
         }, given);
       case "Pipeline": {
         const alone = node.commands.length === 1;
-        let { stdin } = shell;
+        let { stdin, stdinFile } = shell;
         const results = node.commands.map((command) => {
-          const after = this.visit(command, alone ? shell : { ...shell, stdin }, given);
+          const after = this.visit(command, alone ? shell : { ...shell, stdin, stdinFile }, given);
           stdin = outputOf(command, shell, stdin);
+          const isCat = command.type === "Command" && command.name?.value === "cat";
+          stdinFile = isCat ? wordsOf(command, shell)[1] : undefined;
           return after;
         });
         const negated = node.prefixes.some(({ type }) => type === "Negation");
@@ -147,7 +154,11 @@ export class Walk {
     const written = wordsOf(node, shell);
     const own = /^(?:export|local|declare|readonly)$/.test(node.name?.value ?? "export")
       ? shell
-      : { ...shell, stdin: inputOf(node, shell) ?? shell.stdin, stdinFile: inputFile(node, shell) };
+      : {
+          ...shell,
+          stdin: inputOf(node, shell) ?? shell.stdin,
+          stdinFile: inputFile(node, shell) ?? shell.stdinFile,
+        };
     for (const part of [...node.prefix, ...node.args]) {
       if (part.type !== "Assignment") continue;
       this.assign(own, part.name, part.value.type === "Word" ? toWord(part.value, shell) : UNKNOWN);

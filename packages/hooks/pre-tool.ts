@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import type { Reading } from "../guard/needs.ts";
 import { patchedFiles } from "../guard/patch.ts";
-import { mayBeGuarded } from "../guard/suspect.ts";
+import { mayBeGuarded, mayChangeFiles } from "../guard/suspect.ts";
 import { mergedByTool } from "../guard/tools.ts";
 import { pathsMayBeHeld, refusalOfEdits, refusalOfNeeds } from "./judge.ts";
 import type { Payload } from "./payload.ts";
@@ -29,12 +29,12 @@ async function readTool(payload: Payload, executable: string): Promise<Reading> 
     const need = { resource: merged, claimed: [], released: [], forced: false };
     return { needs: [{ ...need, act: "merge" }], edits: [] };
   }
-  const watchesFiles = pathsMayBeHeld();
   const paths = editedFiles(payload)?.map((file) => resolve(cwd, file));
   if (paths) {
-    return { needs: [], edits: watchesFiles ? [{ paths, change: "write", claimed: [] }] : [] };
+    return { needs: [], edits: pathsMayBeHeld() ? [{ paths, change: "write", claimed: [] }] : [] };
   }
   const command = input("command") ?? "";
+  const watchesFiles = mayChangeFiles(command) && pathsMayBeHeld();
   if (!watchesFiles && !mayBeGuarded(command)) return { needs: [], edits: [] };
   return within(READ_WITHIN_MS, loadGuard(executable).readLine(command, cwd, watchesFiles));
 }

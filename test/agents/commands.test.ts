@@ -28,7 +28,8 @@ printf 'build\\n*.cache\\n' > .gitignore; ln -s src shortcut
 git add .; git commit -qm first; git push -q origin main
 change() { echo "$2" >> $1; git commit -qam "$2"; }
 change docs/faq.md unpushed
-git switch -qc topic; change src/lib/c.ts earlier; change docs/guide.md latest
+git switch -qc ahead; change db/notes.md ahead
+git switch -qc topic main; change src/lib/c.ts earlier; change docs/guide.md latest
 git switch -qc theirs; change src/b.ts theirs; git format-patch -1 --stdout > ../src.patch
 git push -q origin theirs:remote-only
 git switch -qc docs-only topic; change db/notes.md more; git diff topic > ../docs.patch
@@ -139,8 +140,10 @@ test.each(MUST_NOT_PASS)("stops: %j", async (command) => {
 });
 
 test("in a worktree of its own, a thread may change commits, but not the claimed files", async () => {
-  const linked = join(world.dir, "linked");
+  const linked = join(repo, "trees/linked");
   execFileSync("git", ["worktree", "add", "-q", "--detach", linked], { cwd: repo });
+  const removals = ["rm -rf trees/linked", "git worktree remove --force trees/linked"];
+  for (const command of removals) expect(await refusalOf(command), command).toBeNull();
   const there = (command: string) => refusalOf(command, "me", linked);
   for (const command of ["git checkout theirs", "git reset --hard main", "git stash -u"]) {
     expect(await there(command), command).toBeNull();
@@ -151,6 +154,9 @@ test("in a worktree of its own, a thread may change commits, but not the claimed
   await succeed(machine.as("third", linked)("claim", "path:db/notes.md", "--reason", "work"));
   expect(await there("git checkout docs-only")).toContain("under third's claim");
   expect(await refusalOf("git checkout docs-only")).toBeNull();
+  world.file("site/repo/trees/linked/db/notes.md", "unsaved");
+  for (const command of removals) expect(await refusalOf(command), command).toContain("third's");
+  expect(await refusalOf("git clean -fd trees")).toBeNull();
 });
 
 test("judging a line runs nothing that it, or its repository's settings, could name", async () => {

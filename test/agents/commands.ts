@@ -26,6 +26,7 @@ sed 's/a/b/' src/a.ts
 sed -e 's/i/j/' -n src/a.ts
 perl -ne 'print if /x/' src/a.ts
 perl -Mstrict -Ilib -ne 'print' src/a.ts
+perl tool.pl -i README.md src/a.ts
 awk '$1 > 5 { print > "/dev/stderr" }' src/a.ts
 sort src/a.ts | uniq -c
 wc -c < src/a.ts
@@ -165,6 +166,7 @@ git cherry-pick docs-only
 git cherry-pick --abort
 git revert --no-edit HEAD
 git rebase main
+git rebase ahead main
 git rebase --continue
 git merge docs-only
 git worktree add ../second theirs
@@ -280,6 +282,7 @@ install -m 644 README.md src/a.ts
 ln -sf ../README.md src/a.ts
 patch -p1 < ../src.patch
 patch -p1 -i ../src.patch
+cat ../src.patch | patch -p1
 
 git reset --hard
 git reset --hard origin/main
@@ -364,8 +367,7 @@ sudo rm -rf src
 sed -i '' 's/a/b/' src/a.ts
 rsync -a --delete docs/ src/
 curl -sSo src/vendor.js localhost/vendor.js
-git rebase theirs
-git rebase -i HEAD~2
+git rebase ahead
 apply_patch <<'END'⏎*** Begin Patch⏎*** Delete File: src/a.ts⏎*** End Patch⏎END
 ls; cd src && apply_patch <<'END'⏎*** Begin Patch⏎*** Update File: a.ts⏎*** End Patch⏎END
 apply_patch '*** Begin Patch⏎*** Update File: README.md⏎*** Move to: src/r.md⏎*** End Patch'

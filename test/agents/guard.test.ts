@@ -1,7 +1,8 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { homeSocket } from "../../packages/system/paths.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { finished, succeed } from "../support/world.ts";
 import { AgentProcess, type Conversation } from "./agent.ts";
@@ -115,6 +116,56 @@ test("a server that cannot start blocks a merge, says why, and blocks nothing el
   expect(await talk.hook("PreToolUse Write")).toMatchObject(PASS);
 });
 
+test("without a server, an edit is refused only while another thread may hold a path", async () => {
+  const alone = world.machine();
+  // In bb, no hook starts a server.
+  const agent = new AgentProcess(alone, "claude", { BB_THREAD_ID: "thr_a" }).conversation();
+  const write = { tool_input: { file_path: join(world.dir, "any.ts") } };
+  const stopped = async () => {
+    await succeed(alone.bus("server", "stop"));
+    const tries = [agent.hook("PreToolUse Write", write), agent.wouldRun("rm any.ts")];
+    return (await Promise.all(tries)).map(({ code }) => code);
+  };
+  await succeed(alone.as("thr_a", world.dir)("claim", "path:mine", "--reason", "x"));
+  expect(await stopped()).toEqual([0, 0]);
+  await succeed(alone.as("other", world.dir)("claim", "path:theirs", "--reason", "x"));
+  expect(await stopped()).toEqual([2, 2]);
+  expect(await agent.wouldRun("git status 2>/dev/null")).toMatchObject(PASS);
+  await succeed(alone.as("other", world.dir)("release", "path:theirs"));
+  expect(await stopped()).toEqual([0, 0]);
+  // As in a home that was just restored: nothing says who holds what.
+  rmSync(join(alone.home, "path-holders"), { recursive: true });
+  expect(await agent.hook("PreToolUse Write", write)).toMatchObject(refusal("cannot be checked"));
+});
+
+test("while nobody holds a path, an edit loads no parser and starts no server", async () => {
+  const quiet = world.machine();
+  const holder = quiet.as("other", world.dir);
+  await succeed(holder("claim", "path:brief", "--reason", "x"));
+  await succeed(holder("release", "path:brief"));
+  await succeed(quiet.bus("server", "stop"));
+  const listing = "process.on('exit', () => console.error(Object.keys(require.cache).join()))";
+  const NODE_OPTIONS = `--require ${world.file("list.cjs", listing)}`;
+  const agent = new AgentProcess(quiet, "claude", { NODE_OPTIONS }).conversation();
+  for (const { code, stderr } of [
+    await agent.hook("PreToolUse Write"),
+    await agent.wouldRun("git stash push -m x && echo x > a.ts"),
+  ]) {
+    expect([code, stderr.match(/\w+(?=\.cjs)/g)]).toEqual([0, ["list", "bus"]]);
+  }
+  expect(existsSync(homeSocket(quiet.home))).toBe(false);
+});
+
+test("in Codex, --force works only where its rules make it ask", async () => {
+  await succeed(other("claim", "lock:stuck", "--reason", "x"));
+  expect(await codex.bus("release", "lock:stuck", "--force", "--reason", "x")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("bus release --force"),
+  });
+  expect((await codex.bus("thread", "name", "me", "--force")).code).toBe(1);
+  await succeed(codex.bus("release", "--force", "lock:stuck", "--reason", "x"));
+});
+
 test("a commit is refused for another's file, but not for one that a merge only carries", async () => {
   const repo = join(world.dir, "repo");
   const env = { ...world.env, ...machine.env, BUS_THREAD: "me" };
@@ -191,7 +242,17 @@ test("with a relay, a merge needs a fresh shared claim, except in a local repo",
     .poll(async () => (await other("lease", "lock:far", "--shared")).json.held)
     .toBe(false);
 
+  const far = world.machine();
+  await far.connect(relay);
+  await succeed(far.as("distant")("join", "--description", "releases"));
+  await succeed(far.as("distant")("claim", "branch:release", "--reason", "x", "--shared"));
+  const push = (branch: string) => claude.wouldRun(`git push origin HEAD:${branch}`);
+  expect(await push("release")).toMatchObject(refusal("distant@"));
+  await expect.poll(async () => (await other("claims")).stdout).toContain("branch:release");
+
   await relay.stop();
+  expect(await push("release")).toMatchObject(refusal("distant@"));
+  expect(await push("topic")).toMatchObject(PASS);
   expect(await claude.wouldRun(MERGE)).toMatchObject(refusal("cannot tell whether you hold"));
   await succeed(machine.bus("config", "set", "localRepos", "x/y, https://github.com/O/R"));
   expect(await claude.wouldRun(MERGE)).toMatchObject(PASS);
