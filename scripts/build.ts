@@ -66,8 +66,12 @@ await build({
 });
 await build({
   ...common,
-  entryPoints: ["packages/executable/main.ts"],
-  outfile: "dist/main.cjs",
+  entryPoints: {
+    main: "packages/executable/main.ts",
+    "remote-line": "packages/hooks/remote-line.ts",
+  },
+  outdir: "dist",
+  outExtension: { ".js": ".cjs" },
   define: { ...common.define, "import.meta.url": "__filename" },
   minify: true,
 });

@@ -160,5 +160,9 @@ export const agentHandlers: HandlersFor<typeof namingOperations & typeof hookOpe
   "thread.name": name,
   "hook.event": event,
   "hook.wait": wait,
-  "hook.guard": guard,
+  "hook.guard": (input: InputOf<"hook.guard">, call: Call): Promise<ResultOf<"hook.guard">> => {
+    const { upTo, thread } = call.caller;
+    // A key is its own thread, whatever its environment says.
+    return guard(upTo ? { ...input, inherited: { thread, hosted: false } } : input, call);
+  },
 };

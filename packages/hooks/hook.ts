@@ -1,6 +1,6 @@
 import { readSync } from "node:fs";
 import { asNotes } from "../cli/output.ts";
-import { messageOf, systemCodeOf } from "../core/errors.ts";
+import { BusError, messageOf, systemCodeOf } from "../core/errors.ts";
 import { pastLimit } from "../core/limits.ts";
 import type { InputOf } from "../protocol/catalogue.ts";
 import type { AgentProgram } from "../protocol/operations/agents.ts";
@@ -8,7 +8,7 @@ import type { Printed } from "../protocol/socket.ts";
 import { type Payload, readPayload } from "./payload.ts";
 import { refusalOfCommit } from "./pre-commit.ts";
 import { refusalOfTool } from "./pre-tool.ts";
-import { ask, inheritedBy, within } from "./server-line.ts";
+import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts";
 
 // A hook runs on every tool call, so this is built into the `bus` executable and loads no library.
 
@@ -72,7 +72,8 @@ export async function runHook(
   context: HookContext,
   drafted: boolean = false,
 ): Promise<never> {
-  // Exit code 1 stops a commit. An agent's program shows the error to its user, and goes on.
+  // Exit code 1 stops a commit. An agent's program shows the error to its user and goes on, except
+  // before a tool call: the installed command makes a refusal of that.
   await (target === "git" ? guardCommit(drafted, context) : respond(target, wake, context)).catch(
     (error: unknown) =>
       context.show({ exitCode: 1, stdout: "", stderr: asNotes([messageOf(error)]) }),
@@ -138,9 +139,10 @@ async function report(
     ppid,
     env,
   };
-  const answer = await (event === "tool"
-    ? within(TOOL_WITHIN_MS, ask("hook.event", input, undefined))
-    : within(EVENT_WITHIN_MS, ask("hook.event", input, executable)));
+  const asked = isRemote()
+    ? remoteLine(executable).askRemotely("hook.event", input)
+    : ask("hook.event", input, event === "tool" ? undefined : executable);
+  const answer = await within(event === "tool" ? TOOL_WITHIN_MS : EVENT_WITHIN_MS, asked);
   if (typeof answer === "string" || answer.result.notice === null) return;
   const { notice } = answer.result;
   const output =
@@ -154,11 +156,17 @@ async function waitToWake({ id }: Payload, { executable, show }: HookContext): P
   const { BB_THREAD_ID, CLAUDE_CODE_ENTRYPOINT, CLAUDE_CODE_SESSION_ATTENDED } = process.env;
   // Without a terminal, Claude Code waits for this hook to end, and so would never exit.
   const inTerminal = CLAUDE_CODE_ENTRYPOINT === "cli" && CLAUDE_CODE_SESSION_ATTENDED !== "0";
-  if (BB_THREAD_ID || !inTerminal) return;
+  if (BB_THREAD_ID || isRemote() || !inTerminal) return;
   const parent = process.ppid;
   // A server that died is started again. One that was told to stop is waited for.
   for (let reviver: string | undefined; process.ppid === parent; ) {
-    const answer = await ask("hook.wait", { id, pid: process.pid, ppid: parent }, reviver);
+    const answer = await ask("hook.wait", { id, pid: process.pid, ppid: parent }, reviver).catch(
+      (error: unknown): "absent" => {
+        // After a failed commit the server builds itself anew, and can be asked again.
+        if (error instanceof BusError && error.code === "internal") return "absent";
+        throw error;
+      },
+    );
     if (typeof answer === "string") {
       reviver = answer === "lost" ? executable : undefined;
       await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));

@@ -3,16 +3,19 @@ import type { ArgumentsOf } from "../protocol/catalogue.ts";
 import type { Edits, Need } from "../protocol/operations/agents.ts";
 import { PathHolders } from "../system/path-holders.ts";
 import { busHome } from "../system/paths.ts";
-import { ask, inheritedBy, within } from "./server-line.ts";
+import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts";
 
-// Asks the local server whether the caller may do what the hooks have seen it about to do.
+// Asks the server whether the caller may do what the hooks have seen it about to do.
 
 const NEEDS_WITHIN_MS = 15_000;
 const EDITS_WITHIN_MS = 10_000;
 const PATHS_PER_CALL = 200;
 
 async function judge(input: ArgumentsOf<"hook.guard">, executable: string): Promise<string | null> {
-  const answer = await ask("hook.guard", input, executable);
+  // A path is a file of this machine, and only this machine's server has claims on it.
+  const answer = await (isRemote() && input.paths.length === 0
+    ? remoteLine(executable).askRemotely("hook.guard", input)
+    : ask("hook.guard", input, executable));
   if (typeof answer === "string") throw new BusError("internal", "the local server is not running");
   return answer.result.refusal;
 }

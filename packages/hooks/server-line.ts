@@ -6,7 +6,7 @@ import type { ArgumentsOf, ResultOf } from "../protocol/catalogue.ts";
 import type { hookOperations, Inherited } from "../protocol/operations/agents.ts";
 import { busHome } from "../system/paths.ts";
 
-type HookOperation = keyof typeof hookOperations;
+export type HookOperation = keyof typeof hookOperations;
 
 export interface Answered<Result> {
   result: Result;
@@ -24,10 +24,20 @@ export function inheritedBy(conversation?: string): Inherited {
 /** Rejects after `ms`, since a program lets an action through when its hook times out. */
 export function within<T>(ms: number, work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    const late = (): void => reject(new BusError("internal", "the local server does not answer"));
+    const late = (): void => reject(new BusError("internal", "the server does not answer"));
     setTimeout(late, ms).unref();
     work.then(resolve, reject);
   });
+}
+
+/** Whether the agent's commands go to `$BUS_URL`. Those of `bb bus` never do. */
+export function isRemote(): boolean {
+  return !!process.env.BUS_URL && !process.env.BB_THREAD_ID;
+}
+
+/** Few hooks need HTTP, so it is built apart, beside the executable. */
+export function remoteLine(executable: string): typeof import("./remote-line.ts") {
+  return process.getBuiltinModule("node:module").createRequire(executable)("./remote-line.cjs");
 }
 
 /**

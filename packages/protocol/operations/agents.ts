@@ -69,7 +69,7 @@ export const namingOperations = {
 export const hookOperations = {
   "hook.event": operation<Notice>()({
     summary: "Report a step in a conversation's life",
-    access: "admin",
+    access: "write",
     input: z.strictObject({
       program: agentProgram,
       id: conversationId,
@@ -91,7 +91,7 @@ export const hookOperations = {
   }),
   "hook.guard": operation<{ refusal: string | null }>()({
     summary: "Say whether the caller may act on resources and change files",
-    access: "admin",
+    access: "read",
     input: z.strictObject({ inherited, needs: z.array(need), ...edits.shape }),
   }),
 };
