@@ -28,10 +28,11 @@ export const holdCommands = {
 export const installTarget = z.enum(["claude", "codex", "git"]);
 
 const installInput = z.strictObject({
-  target: field(installTarget, "Claude Code, Codex, or this repository's pre-commit hook", {
+  target: field(installTarget, "Claude Code, Codex, or this repository's git hooks", {
     value: "claude|codex|git",
   }),
   project: toggle("In this repository's settings, and not in your own"),
+  global: toggle("For git: in the hooks directory that all your repositories share"),
   dry_run: toggle("Only say what would change"),
 });
 
@@ -54,6 +55,7 @@ export const agentCommands = {
     input: z.strictObject({
       target: installInput.shape.target,
       wake: toggle("Wait until an idle Claude Code has mail, then wake it"),
+      drafted: toggle("For git's prepare-commit-msg hook"),
     }),
   },
 } satisfies Record<string, Verb>;

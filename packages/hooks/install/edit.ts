@@ -12,6 +12,10 @@ import { dirname, resolve } from "node:path";
 import { BusError, messageOf, systemCodeOf } from "../../core/errors.ts";
 import { writeDurably } from "../../system/files.ts";
 
+export const MARK = "Added by `bus install`";
+/** What a file that is all ours says of itself. */
+export const OVERWRITTEN = `${MARK}, which overwrites it.`;
+
 /** Our part of one file. Null stands for no file. */
 export interface Part {
   file: string;
@@ -20,7 +24,7 @@ export interface Part {
   mode?: number;
   /** What it reads once our part is out, if the file is somebody's to keep. */
   empty?: string;
-  add(text: string | null): string;
+  add(text: string | null): string | null;
   remove(text: string): string | null;
 }
 
@@ -30,7 +34,7 @@ export interface Edit {
   after: string | null;
 }
 
-function read(file: string): string | null {
+export function readIfThere(file: string): string | null {
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(file));
   } catch (error) {
@@ -40,7 +44,7 @@ function read(file: string): string | null {
 }
 
 export function plan(part: Part, installed: boolean): Edit {
-  const before = read(part.file);
+  const before = readIfThere(part.file);
   if (installed) return { part, before, after: part.add(before) };
   if (before === null) return { part, before, after: null };
   // To remove a link would break the user's set-up, and leave our part in the file behind it.
@@ -75,15 +79,19 @@ export function apply({ part: { file, mode = 0o644 }, before, after }: Edit): vo
   }
 }
 
-/** A file that is all ours, and says so in `mark`. */
-export function wholeFile(file: string, what: string, text: () => string, mark: string): Part {
+export function withoutMarked(text: string): string {
+  return text.replace(/[^\n\uFEFF]+\n?/g, (line) => (line.includes(MARK) ? "" : line));
+}
+
+/** A file that is all ours, and says so with `MARK`. */
+export function wholeFile(file: string, what: string, text: () => string): Part {
   return {
     file,
     what,
     add(before: string | null): string {
-      if (before === null || before.includes(mark)) return text();
+      if (before === null || before.includes(MARK)) return text();
       throw new BusError("conflict", `${file} is not ours. Move it away, then run this again`);
     },
-    remove: (before: string): string | null => (before.includes(mark) ? null : before),
+    remove: (before: string): string | null => (before.includes(MARK) ? null : before),
   };
 }

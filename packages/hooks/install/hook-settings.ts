@@ -1,60 +1,82 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { parseAs, readJson } from "../../protocol/parse.ts";
+import { parseAs } from "../../protocol/parse.ts";
 import type { Part } from "./edit.ts";
+import { append, readJsonc, remove, replace } from "./jsonc.ts";
 
 const handler = z.looseObject({ command: z.string().optional() });
-const group = z.looseObject({ hooks: z.array(handler).optional() });
+const group = z.looseObject({ matcher: z.string().optional(), hooks: z.array(handler).optional() });
 const settings = z.looseObject({ hooks: z.record(z.string(), z.array(group)).optional() });
+export type Handler = z.infer<typeof handler>;
 export type Group = z.infer<typeof group>;
-type Settings = z.infer<typeof settings>;
 
-const BOM = /^\uFEFF/;
-
-function isOurs({ command = "" }: z.infer<typeof handler>): boolean {
-  return /(?:^|[\s/])bus(?:\.cjs)?'? hook (?:claude|codex)(?: --wake)?$/.test(command);
+/** One of our handlers, and where it stands. */
+export interface InstalledHook {
+  event: string;
+  group: number;
+  index: number;
+  matcher: string | undefined;
+  handler: Handler;
 }
 
-function withoutOurs(groups: Group[]): Group[] {
-  return groups.flatMap((one): Group[] => {
-    const hooks = one.hooks?.filter((each) => !isOurs(each));
-    if (hooks?.length === one.hooks?.length) return [one];
-    return hooks?.length ? [{ ...one, hooks }] : [];
-  });
-}
+const EMPTY = "{}\n";
 
-/** The settings as they are written: what zod returns has its keys in another order. */
-function read(text: string, file: string): Settings {
-  const json = readJson(text.replace(BOM, "").trim() || "{}", file);
-  parseAs(settings, json, file);
-  return json as Settings;
-}
-
-/** Makes `wanted` our only hooks in `text`, in that file's own layout. */
-function rewrite(text: string, file: string, wanted: Record<string, Group>): string {
-  const before = read(text, file);
-  const hooks = { ...before.hooks };
-  for (const event of Object.keys({ ...hooks, ...wanted })) {
-    const groups = hooks[event] ?? [];
-    const ours = [wanted[event] ?? []].flat();
-    // Codex trusts a hook by its place in the list, so one that is right stays where it is.
-    if (
-      isDeepStrictEqual(
-        groups.filter((one) => one.hooks?.some(isOurs)),
-        ours,
-      )
-    ) {
-      continue;
-    }
-    hooks[event] = [...withoutOurs(groups), ...ours];
-    if (hooks[event].length === 0) delete hooks[event];
-  }
-  if (isDeepStrictEqual(hooks, before.hooks ?? {})) return text;
-  const after = { ...before, hooks: Object.keys(hooks).length > 0 ? hooks : undefined };
-  const json = `${JSON.stringify(after, null, /\n([ \t]+)"/.exec(text)?.[1] ?? 2)}\n`;
-  return (
-    (BOM.exec(text)?.[0] ?? "") + (text.includes("\r\n") ? json.replaceAll("\n", "\r\n") : json)
+function isOurs({ command = "" }: Handler): boolean {
+  return /(?:^|[\s/])bus(?:\.cjs|\.sh)?'? hook (?:claude|codex)(?: --wake| \|\| .*bus-fallback.*)?$/.test(
+    command,
   );
+}
+
+function hooksIn(text: string, file: string): Record<string, Group[]> | undefined {
+  return text.trim() === "" ? undefined : parseAs(settings, readJsonc(text, file), file).hooks;
+}
+
+export function installedHooks(text: string, file: string): InstalledHook[] {
+  return Object.entries(hooksIn(text, file) ?? {}).flatMap(([event, groups]) =>
+    groups.flatMap(({ matcher, hooks = [] }, group) =>
+      hooks.flatMap((handler, index) =>
+        isOurs(handler) ? { event, group, index, matcher, handler } : [],
+      ),
+    ),
+  );
+}
+
+/** Takes out one handler, with each list and object that it was alone in. */
+function without(text: string, file: string, { event, group, index }: InstalledHook): string {
+  const hooks = hooksIn(text, file) ?? {};
+  const groups = hooks[event] ?? [];
+  if (groups[group]?.hooks?.length !== 1) {
+    return remove(text, ["hooks", event, group, "hooks", index]);
+  }
+  if (groups.length > 1) return remove(text, ["hooks", event, group]);
+  return remove(text, Object.keys(hooks).length > 1 ? ["hooks", event] : ["hooks"]);
+}
+
+function isAllOurs({ hooks = [] }: Group): boolean {
+  return hooks.length > 0 && hooks.every(isOurs);
+}
+
+/** Codex trusts a hook by its place in the list, so ours is replaced where it stands. */
+function put(text: string, file: string, event: string, wanted: Group): string {
+  const hooks = hooksIn(text, file);
+  const groups = hooks?.[event];
+  if (!hooks) return append(text, [], { [event]: [wanted] }, "hooks");
+  if (!groups) return append(text, ["hooks"], [wanted], event);
+  const at = groups.findIndex(isAllOurs);
+  if (at < 0) return append(text, ["hooks", event], wanted);
+  return isDeepStrictEqual(groups[at], wanted) ? text : replace(text, ["hooks", event, at], wanted);
+}
+
+/** Makes `wanted` our only hooks in `text`. */
+function rewrite(text: string, file: string, wanted: Record<string, Group>): string {
+  const filled = Object.entries(wanted).reduce(
+    (soFar, [event, group]) => put(soFar, file, event, group),
+    text,
+  );
+  const hooks = hooksIn(filled, file);
+  return installedHooks(filled, file)
+    .filter(({ event, group }) => !wanted[event] || hooks?.[event]?.findIndex(isAllOurs) !== group)
+    .reduceRight((soFar, spare) => without(soFar, file, spare), filled);
 }
 
 /** Our hooks in the settings of Claude Code or Codex, which nest them alike. */
@@ -62,11 +84,11 @@ export function hookSettings(file: string, wanted: Record<string, Group>): Part 
   return {
     file,
     what: "the hooks",
-    empty: "{}\n",
-    add: (text: string | null): string => rewrite(text ?? "", file, wanted),
+    empty: EMPTY,
+    add: (text: string | null): string => rewrite(text?.trim() ? text : EMPTY, file, wanted),
     remove(text: string): string | null {
       const rest = rewrite(text, file, {});
-      return rest !== text && rest.trim() === "{}" ? null : rest;
+      return rest !== text && rest === EMPTY ? null : rest;
     },
   };
 }

@@ -1,20 +1,16 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import type { z } from "zod";
-import type { installTarget } from "../../cli/agent-commands.ts";
 import { DAY, SECOND } from "../../core/duration.ts";
-import { BusError } from "../../core/errors.ts";
 import { shellWord } from "../../core/text.ts";
 import { SECTIONS } from "../../protocol/catalogue.ts";
 import type { AgentProgram } from "../../protocol/operations/agents.ts";
 import { git } from "../git.ts";
-import { type Part, wholeFile } from "./edit.ts";
+import { mcpVariables } from "./codex-config.ts";
+import { OVERWRITTEN, type Part, wholeFile } from "./edit.ts";
 import { type Group, hookSettings } from "./hook-settings.ts";
+import { fallbackScript, launcherScript } from "./scripts.ts";
 
-export type Target = z.infer<typeof installTarget>;
-
-const MARK = "Added by `bus install`";
 /** In seconds, and longer than the hook gives itself: a hook that times out lets the action through. */
 const TIMEOUT = 60;
 /** The longest that a timer can hold. */
@@ -38,31 +34,62 @@ const UNASKED = new Set([
     "history",
   ].map((verb) => `task.${verb}`),
 ]);
-const GUARDED_TOOLS = "^(Bash|Monitor|apply_patch|Write|\\w*Edit|mcp__.*__merge_pull_request)$";
+/** These take what another thread holds. Under Codex, `bus` takes the flag in no other place. */
+const ASKED = ["release.--force", "thread.name.--force"];
+const GUARDED_TOOLS =
+  "^(Bash|Monitor|apply_patch|Write|\\w*Edit|mcp__.*(merge|Merge|MERGE|pull_request_write|enqueue_pull_request).*)$";
+const LAUNCHER = "hooks/bus.sh";
+const FALLBACK = "hooks/bus-fallback.sh";
+/** As each program's shell finds it. */
+const PROJECT_ROOT: Record<AgentProgram, string> = {
+  claude: `\${CLAUDE_PROJECT_DIR:-.}`,
+  codex: "$(git rev-parse --show-toplevel)",
+};
 
-/** What `bus install` puts where. `executable` is this `bus`. */
-export function partsOf(target: Target, project: boolean, executable: string): Part[] {
-  // A project's settings are shared, so they cannot name a path of this machine.
-  const own = [process.execPath, executable].map(shellWord).join(" ");
-  if (target === "git") return [preCommit(own, executable)];
+interface Commands {
+  report: string;
+  guard: string;
+}
+
+/**
+ * What `bus install` puts where for a program: first the hooks, then the scripts that they run.
+ * `executable` is this `bus`.
+ */
+export function agentParts(
+  program: AgentProgram,
+  project: boolean,
+  executable: string,
+): [Part, ...Part[]] {
   const directory = project
-    ? join(git("rev-parse", "--show-toplevel"), `.${target}`)
-    : homeOf(target);
-  const command = `exec ${project ? "bus" : own} hook ${target}`;
-  const skill = wholeFile(
-    join(directory, "skills/bus/SKILL.md"),
-    "the skill",
-    () => skillText(executable),
-    MARK,
+    ? join(git("rev-parse", "--show-toplevel"), `.${program}`)
+    : homeOf(program);
+  const at = (name: string): string => join(directory, name);
+  // A project's settings are shared, so they cannot name a path of this machine.
+  const [bus, fallback] = project
+    ? ["bus", `"${PROJECT_ROOT[program]}/.${program}/${FALLBACK}"`]
+    : [shellWord(at(LAUNCHER)), shellWord(at(FALLBACK))];
+  const commands = {
+    report: `exec ${bus} hook ${program}`,
+    // Only exit code 2 stops a tool, so no failure may end in another.
+    guard: `${bus} hook ${program} || /bin/sh ${fallback} || exit 2`,
+  };
+  const launcher = wholeFile(at(LAUNCHER), "what finds Node and bus", () =>
+    launcherScript(executable),
   );
-  if (target === "claude") {
-    return [hookSettings(join(directory, "settings.json"), claudeHooks(command)), skill];
+  const files = [
+    ...(project ? [] : [{ ...launcher, mode: 0o755 }]),
+    wholeFile(at(FALLBACK), "the guard without Node", () => fallbackScript(program, project)),
+    wholeFile(at("skills/bus/SKILL.md"), "the skill", () => skillText(executable)),
+  ];
+  if (program === "claude") {
+    return [hookSettings(at("settings.json"), claudeHooks(commands)), ...files];
   }
   const rules = "the rule that lets messages and claims out of the sandbox";
   return [
-    hookSettings(join(directory, "hooks.json"), codexHooks(command)),
-    skill,
-    wholeFile(join(directory, "rules/bus.rules"), rules, codexRules, MARK),
+    hookSettings(at("hooks.json"), codexHooks(commands)),
+    ...files,
+    wholeFile(at("rules/bus.rules"), rules, codexRules),
+    mcpVariables(at("config.toml")),
   ];
 }
 
@@ -73,17 +100,21 @@ export function homeOf(program: AgentProgram): string {
   );
 }
 
-function commonHooks(command: string): Record<string, Group> {
+function commonHooks({ report: command, guard }: Commands): Record<string, Group> {
   const hooks = [{ type: "command", command, timeout: TIMEOUT }];
   return {
     UserPromptSubmit: { hooks },
-    PreToolUse: { matcher: GUARDED_TOOLS, hooks },
+    PreToolUse: {
+      matcher: GUARDED_TOOLS,
+      hooks: [{ type: "command", command: guard, timeout: TIMEOUT }],
+    },
     PostToolUse: { hooks },
     SessionEnd: { hooks: [{ type: "command", command, timeout: 3 }] },
   };
 }
 
-function claudeHooks(command: string): Record<string, Group> {
+function claudeHooks(commands: Commands): Record<string, Group> {
+  const command = commands.report;
   const report = { type: "command", command, timeout: TIMEOUT };
   const wake = {
     ...report,
@@ -93,7 +124,7 @@ function claudeHooks(command: string): Record<string, Group> {
   };
   const hooks = [report, wake];
   return {
-    ...commonHooks(command),
+    ...commonHooks(commands),
     PostToolUseFailure: { hooks: [report] },
     SessionStart: { hooks },
     Stop: { hooks },
@@ -101,11 +132,12 @@ function claudeHooks(command: string): Record<string, Group> {
   };
 }
 
-function codexHooks(command: string): Record<string, Group> {
+function codexHooks(commands: Commands): Record<string, Group> {
+  const command = commands.report;
   const hooks = [{ type: "command", command, timeout: TIMEOUT }];
   const brief = [{ type: "command", command, timeout: 3 }];
   return {
-    ...commonHooks(command),
+    ...commonHooks(commands),
     SessionStart: { hooks },
     Stop: { hooks },
     Interrupt: { hooks: brief },
@@ -121,47 +153,17 @@ A line that starts with \`[bus]\` says that messages wait: read them with \`bus 
 more come, so never poll. \`bus thread name\` prints your thread, and \`bus thread name reviewer\` gives it
 a name that lasts. Run each \`bus\` command by itself, without a pipe or a redirection.
 
-<!-- ${MARK}, which overwrites it. -->
+<!-- ${OVERWRITTEN} -->
 `;
 }
 
-/** Codex's sandbox forbids every socket. */
+/** Codex's sandbox forbids every socket. Of the rules that match, the strictest counts. */
 function codexRules(): string {
-  const verbs = [...UNASKED].map((name) => JSON.stringify(["bus", ...name.split(".")]));
-  const rules = verbs.map((pattern) => `prefix_rule(pattern = ${pattern}, decision = "allow")\n`);
-  return `# ${MARK}, which overwrites it.\n${rules.join("")}`;
-}
-
-/** One line, first in whatever script is there, since a script may end in `exit` or `exec`. */
-function preCommit(bus: string, executable: string): Part {
-  const file = resolve(git("rev-parse", "--git-path", "hooks/pre-commit"));
-  // An upgrade may move Node or this bus, and must not stop every commit.
-  const isThere = [process.execPath, executable]
-    .map((path) => `[ -e ${shellWord(path)} ]`)
-    .join(" && ");
-  const moved =
-    "echo 'bus: claims were not checked, since bus has moved. Run: bus install git' >&2";
-  const line = `if ${isThere}; then ${bus} hook git || exit 1; else ${moved}; fi # ${MARK}\n`;
-  const fresh = "#!/bin/sh\n";
-  const without = (text: string): string =>
-    text
-      .split(/(?<=\n)/)
-      .filter((one) => !one.includes(MARK))
-      .join("");
-  return {
-    file,
-    what: "the guard",
-    mode: 0o755,
-    empty: fresh,
-    add(before: string | null): string {
-      const text = without(before ?? fresh);
-      const shebang = /^#!.*\n?/.exec(text)?.[0] ?? "";
-      if (shebang !== "" && !/\b(?:ba|da|k|z)?sh\b/.test(shebang)) {
-        throw new BusError("conflict", `${file} is not a shell script. Have it run: bus hook git`);
-      }
-      return shebang.replace(/[^\n]$/, "$&\n") + line + text.slice(shebang.length);
-    },
-    remove: (before: string): string | null =>
-      before !== fresh && without(before) === fresh ? null : without(before),
-  };
+  const rule = (words: string, decision: string): string =>
+    `prefix_rule(pattern = ${JSON.stringify(["bus", ...words.split(".")])}, decision = "${decision}")\n`;
+  const rules = [
+    ...[...UNASKED].map((verb) => rule(verb, "allow")),
+    ...ASKED.map((words) => rule(words, "prompt")),
+  ];
+  return `# ${OVERWRITTEN}\n${rules.join("")}`;
 }

@@ -1,9 +1,12 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import {
   chmodSync,
+  copyFileSync,
   mkdirSync,
   readdirSync,
   readFileSync,
+  renameSync,
+  rmSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
@@ -11,7 +14,7 @@ import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFailed } from "vitest";
-import { BUS, ROOT, succeed, World } from "../../support/world.ts";
+import { BUS, ROOT, World } from "../../support/world.ts";
 import { scriptedModel } from "./model.ts";
 
 export type Program = "claude" | "codex";
@@ -37,7 +40,20 @@ export async function openDesk(program: Program) {
   });
   execFileSync("git", ["init", "-q", repo]);
   symlinkSync(BUS, join(bin, "bus"));
-  symlinkSync(process.execPath, join(bin, "node"));
+  // As a package manager keeps it: under its version, behind a link.
+  let node = world.file("versions/1/node");
+  copyFileSync(process.execPath, node);
+  symlinkSync(node, join(bin, "node"));
+  function linkNode(target = node) {
+    rmSync(join(bin, "node"));
+    symlinkSync(target, join(bin, "node"));
+  }
+  function upgradeNode() {
+    const upgraded = world.file("versions/2/node");
+    renameSync(node, upgraded);
+    node = upgraded;
+    linkNode();
+  }
   chmodSync(world.file("bin/gh", `#!/bin/sh\necho "$@" >> ${repo}/gh.log\n`), 0o755);
   Object.assign(world.env, machine.env, {
     PATH: [bin, process.env.AGENTS_BIN, "/usr/bin", "/bin"].join(":"),
@@ -79,9 +95,13 @@ wire_api = "responses"
 env_key = "DUMMY_KEY"
 [projects."${repo}"]
 trust_level = "trusted"
+[mcp_servers.bus]
+command = "bus"
+args = ["mcp"]
+required = true
 `,
   );
-  await succeed(machine.bus("install", program));
+  execFileSync(node, [BUS, "install", program], { env: world.env });
 
   const tmux = (...args: string[]) =>
     execFileSync("tmux", ["-S", join(tmp, "tmux"), "-f", "/dev/null", ...args], {
@@ -149,5 +169,5 @@ trust_level = "trusted"
     );
   }
 
-  return { world, machine, model, repo, terminal, savePayloads };
+  return { world, machine, model, repo, terminal, savePayloads, upgradeNode, linkNode };
 }

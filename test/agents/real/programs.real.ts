@@ -92,6 +92,38 @@ describe.each([
     expect(readFileSync(log, "utf8")).toBe("-R acme/api pr merge 7\n");
   });
 
+  test("a merge is still refused once Node has moved, and once it no longer starts", async () => {
+    const log = join(at.desk.repo, "gh.log");
+    const before = readFileSync(log, "utf8");
+    at.desk.upgradeNode();
+    expect(await turn("RUN <gh pr merge 21 -R acme/api>")).toContain("you need a claim");
+    at.desk.linkNode("/usr/bin/false");
+    try {
+      // No hook can report the turn meanwhile, so only the model shows how it went.
+      await at.terminal.type("RUN <gh pr merge 22 -R acme/api>");
+      await expect.poll(() => at.desk.model.from("tool")).toContain("the guard cannot run");
+      await turn("RUN <gh issue list>");
+    } finally {
+      at.desk.linkNode();
+    }
+    expect(readFileSync(log, "utf8")).toBe(`${before}issue list\n`);
+  });
+
+  test.runIf(program === "codex")("its MCP server is on the same home as its hooks", () => {
+    // `bus mcp` is required to start, and would have started a server there.
+    expect(existsSync(join(at.desk.world.dir, ".local/state/bus"))).toBe(false);
+  });
+
+  test.runIf(program === "codex")("it asks its user before it forces a claim", async () => {
+    await succeed(peer("claim", "lock:theirs", "--reason", "mine"));
+    expect(await turn("RUN <bus release lock:theirs --force --reason r>")).toContain("--force");
+    await at.terminal.type("RUN <bus release --force lock:theirs --reason r>");
+    await expect.poll(at.terminal.screen).toContain("Would you like to run");
+    at.terminal.press("Escape");
+    await expect.poll(activity).toBe("idle");
+    expect(await holder("lock:theirs")).toBe("peer");
+  });
+
   test("a file under another's claim is not written, and one beside it is", async () => {
     await succeed(peer("claim", "path:theirs.txt", "--reason", "mine"));
     const [theirs, ours] = ["theirs.txt", "ours.txt"].map((name) => join(at.desk.repo, name));
