@@ -14,8 +14,19 @@ import { runTool } from "./run.ts";
 import { INSTRUCTIONS, TOOLS } from "./tools.ts";
 import { StdioTransport } from "./transport.ts";
 
+export interface McpOptions {
+  version: string;
+  /** Whether the thread was given, and is not the calling conversation's. */
+  ownThread: boolean;
+  /** Why a call from Codex must not be made, if it must not. */
+  unfitForCodex: string | undefined;
+}
+
 /** Serves the tools on stdin and stdout, until stdin ends. */
-export async function serveMcp(client: Client, version: string, ownThread: boolean): Promise<void> {
+export async function serveMcp(
+  client: Client,
+  { version, ownThread, unfitForCodex }: McpOptions,
+): Promise<void> {
   const transport = new StdioTransport();
   const server = new Server(
     { name: "bus", version },
@@ -31,6 +42,9 @@ export async function serveMcp(client: Client, version: string, ownThread: boole
     if (!tool) throw new McpError(ErrorCode.InvalidParams, `${excerpt(params.name)} is not a tool`);
     // Codex names the conversation in each call, and not in the environment.
     const conversation = params._meta?.threadId;
+    if (conversation !== undefined && unfitForCodex !== undefined) {
+      throw new McpError(ErrorCode.InvalidRequest, unfitForCodex);
+    }
     const caller =
       typeof conversation === "string" && !ownThread ? client.inConversation(conversation) : client;
     const { result, handover } = await runTool(tool, params.arguments ?? {}, (op, input) =>

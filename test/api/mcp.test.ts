@@ -125,6 +125,19 @@ test("a call that names its conversation, as Codex does, acts as that conversati
   expect(await holderBy(mcp, "lock:named")).toBe("agent");
 });
 
+test("a named thread does not claim on the default home while Codex withholds BUS_HOME", async () => {
+  const home = world.machine(".local/state/bus");
+  world.file(".codex/config.toml", '[mcp_servers.bus]\ncommand = "bus"\nargs = ["mcp"]\n');
+  const claim = async () => {
+    const session = await mcpOf({ ...home, env: {} }, "--thread", "agent");
+    const input = { op: "claim", resource: "pr:acme/api#7", reason: "r" };
+    return session.callTool({ name: "bus_claim", arguments: input, _meta: { threadId: "t" } });
+  };
+  await expect(claim()).rejects.toThrow("Run `bus install codex`");
+  await home.bus("install", "codex");
+  expect(await claim()).toMatchObject({ isError: false });
+});
+
 test("it exits when its input ends", async () => {
   const child = world.spawn(["mcp"], machine.env);
   child.stdin.end();
