@@ -145,7 +145,7 @@ export class BbMachine extends Machine {
     const child = fork(standIn, [this.dataDir, this.world.dir, version], {
       execPath: node[0],
       execArgv: node.slice(1),
-      env: { ...this.world.env, ...this.env, JITI_FROM: import.meta.filename },
+      env: { ...this.world.env, ...this.env, JITI: createRequire(import.meta.url).resolve("jiti") },
       serialization: "advanced",
     });
     child.on("message", (reply: { id: number }) => this.awaited.get(reply.id)?.(reply));

@@ -58,7 +58,7 @@ test.each(["git", "path", "esm", "cjs"] as const)(
     );
     expect((await machine.terminal("shell")(...claim("task:T-1"))).stdout).toMatch(/^busy thr_old/);
     await expectTwoServerStory(world, machine);
-    await machine.load();
+    for (let reloads = 0; reloads < 3; reloads++) await machine.load();
     await expect.poll(() => machine.relayState()).toBe("connected");
   },
 );

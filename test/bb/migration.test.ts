@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { openDatabase } from "../../packages/system/sqlite.ts";
@@ -229,6 +229,18 @@ test("an import that stops half-way goes on, and a daemon in between takes none 
   expect(await unanswered()).toEqual(kept);
   expect(await rows("claims")).toMatchObject([{ holder: "thr_a" }]);
   expect(await rows("log", "--kind", "note", "--to", "thr_a")).toEqual([]);
+});
+
+test("a bb whose data folder has moved keeps its home, and imports nothing twice", async () => {
+  const before = await serverWithThreads();
+  earlierFile(before.machine, "data.db", { messages: [{ seq: 1, ...A_TO_B, ...oldAsk }] });
+  expect(await before.unanswered()).toEqual([1]);
+  await before.machine.bb.disable();
+  const after = await serverWithThreads();
+  rmSync(after.machine.dataDir, { recursive: true });
+  renameSync(before.machine.dataDir, after.machine.dataDir);
+  await after.machine.bb.configure({ home: before.machine.home });
+  expect(await after.unanswered()).toEqual([1]);
 });
 
 test("a damaged file is reported and imports nothing; the oldest plugin's rooms are passed over", async () => {

@@ -1,10 +1,9 @@
 import { once } from "node:events";
-import { createRequire } from "node:module";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { pathToFileURL } from "node:url";
 import { ZodError, z } from "zod";
 import { httpError } from "./errors.ts";
 import { Instance, runningService, type Surroundings } from "./instance.ts";
+import { factoryIn } from "./loaders.ts";
 import { machineAreas } from "./machines.ts";
 import { Threads, type Version } from "./threads.ts";
 
@@ -28,7 +27,6 @@ const mentionItems = z.array(
 
 let loaded: Instance | undefined;
 let bundle = "";
-let loads = 0;
 const faults = new Map<string, { status: number; code: string | null }>();
 const stalls = new Map<string, (() => void)[]>();
 let loopTurns: number[] | undefined;
@@ -80,18 +78,6 @@ const around: Surroundings = {
   violations: [],
 };
 
-/** Evaluates the plugin anew, as each load does. 0.39 has jiti load a bundle and source alike. */
-async function factoryIn(file: string) {
-  if (version === "0.39") {
-    const { createJiti } = createRequire(String(process.env.JITI_FROM))("jiti");
-    return (await createJiti(import.meta.url, { moduleCache: false }).import(file)).default;
-  }
-  if (!file.endsWith(".cjs")) return (await import(`${pathToFileURL(file)}?load=${loads}`)).default;
-  const load = createRequire(file);
-  delete load.cache[file];
-  return load(file).default;
-}
-
 function answerStalled() {
   for (const answer of [...stalls.values()].flat()) answer();
   stalls.clear();
@@ -119,9 +105,8 @@ export const controls = {
   /** The new factory runs while the old instance is live, and its services start after. */
   async load(file: string) {
     bundle = file;
-    loads++;
     const candidate = new Instance(around);
-    await candidate.runFactory(await factoryIn(file));
+    await candidate.runFactory(await factoryIn(file, version));
     await Promise.all([loaded?.dispose(), stalls.size > 0 && sleep(100).then(answerStalled)]);
     loaded = candidate;
     candidate.startServices();
