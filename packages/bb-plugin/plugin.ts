@@ -1,3 +1,4 @@
+import "./require-sqlite.ts";
 import { ignore } from "../system/deferred.ts";
 import type { BbApi, ThreadEvent } from "./api.ts";
 import { registerCommand } from "./command.ts";
