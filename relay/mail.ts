@@ -54,8 +54,12 @@ export function resend(
   from: string,
   { draft, copy, sentAt }: RequestOf<"resend">,
 ): void {
-  const letterId = `${serverOf(from)} ${draft.uid} ${copy.number}`;
-  if (txn.state.letters.has(letterId)) return;
+  const { letters, postingsByLetter } = txn.state;
+  const firstId = `${serverOf(from)} ${draft.uid}`;
+  const letterId = `${firstId} ${copy.number}`;
+  // A restored store may still have it from its first sending.
+  const isWaiting = [...postingsByLetter.get(firstId)].some(({ to }) => to === serverOf(copy.to));
+  if (isWaiting || letters.has(letterId)) return;
   checkFields(from, draft);
   requireMailbox(txn.state, serverOf(copy.to));
   requireRoom(txn.state, serverOf(copy.to), 1);

@@ -64,7 +64,8 @@ const handlers: Handlers = {
     context: RequestContext,
   ): ReplyTo<"heartbeat"> {
     const owner = claimant(context, thread, key);
-    requireNoEmbargo(context.txn);
+    // In a store that was put back, a server that is cut off may hold it too.
+    if (context.txn.state.claims.live(key)?.owner === owner) requireNoEmbargo(context.txn);
     return context.txn.decide((step) => heartbeat(step, owner, key));
   },
 

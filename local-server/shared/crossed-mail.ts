@@ -116,6 +116,7 @@ export class CrossedMail {
   resendIfLost(connection: Connection, store: string): void {
     const { position, mailbox } = this;
     if (position.resentTo === store) return;
+    if (position.resentTo !== null) this.repeatReceipts();
     const recipients =
       position.resentTo === null ? [] : mailbox.awaitedRecipients().filter(isRemote);
     const resends = recipients
@@ -132,6 +133,14 @@ export class CrossedMail {
 
   close(): void {
     this.receiptAlarm.stop();
+  }
+
+  /** The latest may have gone to the rehearsal of a restore, of which their senders know nothing. */
+  private repeatReceipts(): void {
+    const sql = "SELECT * FROM messages WHERE xn IS NOT NULL ORDER BY xn DESC LIMIT ?";
+    for (const message of this.base.store.all<Message>(sql, RECEIPTS_AT_ONCE)) {
+      if (message.server === this.position.server) this.mailbox.oweReceipt(message);
+    }
   }
 
   private async resend(connection: Connection, message: Message): Promise<void> {

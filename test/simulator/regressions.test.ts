@@ -1,41 +1,24 @@
-import { afterEach, expect, test } from "vitest";
-import { check } from "./checks/all.ts";
-import { type CallRecord, codeOf, type Input, resultOf } from "./history.ts";
+import { expect, test } from "vitest";
+import { codeOf, resultOf } from "./history.ts";
+import {
+  a,
+  b,
+  cableOf,
+  claim,
+  cluster,
+  heardBy,
+  LOCK,
+  lease,
+  outcomeOf,
+  pass,
+  send,
+  start,
+  startClaim,
+} from "./script.ts";
 import { FORCE } from "./workload.ts";
-import { Cluster, type Shape } from "./world/cluster.ts";
-import type { Machine } from "./world/machine.ts";
 import { tokenFor } from "./world/relay-host.ts";
 
 // Faults that were found, each as a script, since a seed means another run once the code changes.
-
-const LOCK = { resource: "lock:a", shared: true };
-let cluster: Cluster;
-let a: Machine;
-let b: Machine;
-
-async function start(shape?: Partial<Shape>) {
-  cluster = await Cluster.scripted(shape);
-  [a, b] = cluster.machines;
-}
-
-afterEach(() => {
-  const violations = check(cluster);
-  cluster.close();
-  expect(violations).toEqual([]);
-});
-
-const pass = (ms: number) => cluster.scheduler.runFor(ms);
-const startClaim = (machine: Machine, thread: string, more?: Input) =>
-  machine.call(thread, "claim", { ...LOCK, reason: "work", ttl: "30m", ...more });
-const outcomeOf = (call: CallRecord) => resultOf(call)?.result ?? codeOf(call);
-const claim = async (machine: Machine, thread: string, more?: Input) =>
-  outcomeOf(await cluster.finish(startClaim(machine, thread, more)));
-const lease = async () => resultOf(await cluster.ask(b, null, "lease", LOCK));
-const send = (machine: Machine, to: string) =>
-  cluster.ask(machine, "t", "done", { to: [to], ref: "lock:m", evidence: "m1" });
-const heardBy = (machine: Machine, thread: string) =>
-  machine.messages().flatMap(({ recipient, fields }) => (recipient === thread ? [fields] : []));
-const cableOf = ({ uplink: { cable } }: Machine) => cable ?? expect.unreachable();
 
 const revoke = (server: string, release: boolean) =>
   cluster.finish(
