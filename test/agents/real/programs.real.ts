@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -76,8 +76,9 @@ describe.each([
     expect(at.desk.model.from("tool")).toContain(SECRET);
     expect(at.desk.model.from("authority")).not.toContain(SECRET);
     expect(at.desk.model.from("authority")).toMatch(/^- bus: /m);
-    const { json } = await at.desk.machine.bus("doctor", "--json");
-    expect(json.checks).toContainEqual(expect.objectContaining({ name: program, level: "ok" }));
+    const { env } = at.desk.world;
+    const { checks } = JSON.parse(execFileSync("bus", ["doctor", "--json"], { env }).toString());
+    expect(checks).toContainEqual(expect.objectContaining({ name: program, level: "ok" }));
   });
 
   test("a merge is refused without the claim, and runs with it", async () => {
