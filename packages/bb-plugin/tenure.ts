@@ -100,6 +100,8 @@ export class Tenure {
       host: new BbHost(hostId, bb, new Senders(bb, log)),
       makeWay: (): boolean => false,
       stop: (): string => `bb serves this home. To stop that: bb plugin disable ${bb.pluginId}`,
+    }).catch((cause: unknown) => {
+      throw new Error(`cannot serve the home ${home}: ${messageOf(cause)}`, { cause });
     });
     return new Tenure(served, new Machines(bb, dataDir));
   }
