@@ -77,10 +77,13 @@ const handlers: Handlers = {
     return context.txn.decide((step) => release(step, owner, key, forceReason));
   },
 
-  lease({ key }: RequestOf<"lease">, { txn, store }: RequestContext): ReplyTo<"lease"> {
+  lease(
+    { key, mostWaiters }: RequestOf<"lease">,
+    { txn, store }: RequestContext,
+  ): ReplyTo<"lease"> {
     requireNoEmbargo(txn);
     return {
-      ...txn.decide((step) => step.table.standing({ key, spelled: key })),
+      ...txn.decide((step) => step.table.standing({ key, spelled: key }, mostWaiters)),
       store,
       now: txn.now,
     };
@@ -171,7 +174,7 @@ export function answer(request: LinkRequest, context: RequestContext): Answer {
 /** How long the commit of a request may wait for another, to share its sync. */
 export function lingerFor({ op }: LinkRequest, given: Answer): number {
   if (op === "confirm" || op === "receipts" || op === "roll") return BOOKKEEPING_LINGER_MS;
-  return given.type === "reply" && given.value && "ticket" in given.value ? WAIT_LINGER_MS : 0;
+  return given.type === "reply" && given.value && "waiter" in given.value ? WAIT_LINGER_MS : 0;
 }
 
 function handle<Op extends LinkOp>(

@@ -21,7 +21,8 @@ export async function freshHoldings(
   shared: boolean,
 ): Promise<Holding[]> {
   if (!shared) return claims.catchUp().holdersOf(resource);
-  const { holding } = await (await link.ready()).request({ op: "lease", key: resource.key });
+  const connection = await link.ready();
+  const { holding } = await connection.request({ op: "lease", key: resource.key, mostWaiters: 0 });
   if (!holding) return [];
   // This server ends its threads' claims a moment before the relay does.
   const endedHere =

@@ -64,10 +64,7 @@ export function explainClaim(
         call.notes.push(
           "you do not hold it yet. A message will tell you when you do, so there is no need to poll",
         );
-        return {
-          ...answer,
-          position: 1 + waiters.findIndex(({ ticket }) => ticket === outcome.ticket),
-        };
+        return { ...answer, position: outcome.position };
       }
       const why = `${inTheWay?.owner} ${holding ? "holds" : "is already waiting for"} ${inTheWay?.spelled}`;
       call.notes.push(`${why}. To wait your turn: ${command("claim", target, call)} ${waitFlags}`);
@@ -93,6 +90,7 @@ export function explainClaim(
 
 export function notRenewed({ holding, waiters }: Contended, target: Target, call: Call): string {
   const names = [...new Set(waiters.map(({ owner }: Waiter) => owner))];
+  if (waiters.length === LIMITS.waitersShown) names.push("and perhaps more");
   return (
     `not renewed: ${names.join(", ")} ${names.length === 1 ? "is" : "are"} waiting. You hold it until ` +
     `${timestamp(holding.expiresAt)}. When you are done: ${command("release", target, call)}`
@@ -150,9 +148,11 @@ export function notHeld(
     return refusal(why, `${call.caller.program} claims${near.own ? " --mine" : ""}`);
   }
   const elsewhere = holderElsewhere(target, call);
+  const isEverywhere = shared && call.services.scopeRule.isShared(resource);
+  const nobody = isEverywhere ? "no thread of any server" : "nobody";
   return elsewhere
     ? refusal(elsewhere, command("lease", other, call))
-    : refusal("nobody does", claimIt);
+    : refusal(`${nobody} does`, claimIt);
 }
 
 /** For a caller who named no scope, and so may not know that its claim needs the relay. */

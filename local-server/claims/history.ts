@@ -57,16 +57,24 @@ interface Row {
   holding: string;
 }
 
+export interface EndedFilter {
+  since: number;
+  thread: string | null;
+  expiredOnly: boolean;
+  localOnly: boolean;
+}
+
+/** The `most` that ended last, newest first. */
 export function endedClaims(
   store: Store,
-  since: number,
-  thread: string | null,
-  expiredOnly: boolean,
+  { since, thread, expiredOnly, localOnly }: EndedFilter,
+  most: number,
 ): EndedClaim[] {
   if (store.get("SELECT 1 FROM newly_ended_claims")) indexNewlyEnded(store);
   const sql = `SELECT * FROM ended_claims WHERE ended_at >= ?
-    ${thread === null ? "" : "AND thread = ?"} ${expiredOnly ? "AND released_by IS NULL" : ""} ORDER BY ended_at`;
-  return store.all<Row>(sql, since, ...(thread === null ? [] : [thread])).map((row) => ({
+    ${thread === null ? "" : "AND thread = ?"} ${expiredOnly ? "AND released_by IS NULL" : ""}
+    ${localOnly ? "AND NOT shared" : ""} ORDER BY ended_at DESC, rowid DESC LIMIT ?`;
+  return store.all<Row>(sql, since, ...(thread === null ? [] : [thread]), most).map((row) => ({
     holding: parseJson(holdingSchema, row.holding, "a stored claim"),
     shared: row.shared === 1,
     endedAt: row.ended_at,

@@ -1,50 +1,66 @@
 import type { Holding } from "../../packages/core/claims/records.ts";
 import { type ClaimTable, HISTORY_MS } from "../../packages/core/claims/table.ts";
+import { LIMITS } from "../../packages/core/limits.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import type { ClaimRow } from "../../packages/protocol/operations/claims.ts";
 import type { Call } from "../call.ts";
-import type { Services } from "../services.ts";
 import { endedClaims } from "./history.ts";
 import { endedRow, liveRow } from "./views.ts";
 
+/** A live holding, with the tables of its scope. */
+export interface Listed {
+  holding: Holding;
+  tables: ClaimTable[];
+  shared: boolean;
+}
+
+/** Past the limit of rows, the claims that ended longest ago are left out first. */
 export function listClaims(
-  { mine, stale = false, all }: InputOf<"claims">,
+  { mine, stale = false, all = false }: InputOf<"claims">,
   call: Call,
 ): ClaimRow[] {
-  const { services } = call;
-  const { store, clock, link, shared } = services;
+  const { store, clock, link, claims, shared } = call.services;
   const thread = mine ? call.thread() : null;
-  services.claims.catchUp();
-  const [local, sharedRows] = stale
-    ? [[], []]
-    : [liveLocalRows(services, thread), liveSharedRows(services, thread)];
-  const ended = endedClaims(store, all ? 0 : clock.wall() - HISTORY_MS, thread, stale);
-  const endedIn = (scope: boolean): ClaimRow[] =>
-    ended.filter((claim) => claim.shared === scope).map(endedRow);
+  const [localTables, sharedTables] = [
+    [claims.catchUp()],
+    [shared.own.catchUp(), shared.mirror.table],
+  ];
+  const live = stale
+    ? []
+    : [
+        ...liveIn(localTables, thread, false),
+        ...liveIn(sharedTables, thread && shared.addressOf(thread), true),
+      ];
+  const liveRows = rowsOf(live.slice(0, LIMITS.listRows), call);
+  const room = LIMITS.listRows - liveRows.length;
+  const since = all ? 0 : clock.wall() - HISTORY_MS;
+  const filter = { since, thread, expiredOnly: stale, localOnly: !stale && !all };
+  const ended = endedClaims(store, filter, room + 1);
+  const endedRows = ended.slice(0, room).toReversed().map(endedRow);
+
+  const { program } = call.caller;
+  if (live.length > liveRows.length) {
+    call.notes.push(
+      `${live.length - liveRows.length} more claims are held. To find one: ${program} snapshot --match TEXT`,
+    );
+  } else if (ended.length > room) {
+    call.notes.push(
+      `more claims have ended; these are the latest ${room}. For the rest: ${program} events --type bus.claim.ended`,
+    );
+  }
   if (link.state !== "connected" && link.state !== "off") {
     call.notes.push(
       `the relay is ${link.state === "down" ? "down" : "refusing this server"}, ${shared.mirror.age("the shared rows are")}`,
     );
   }
-  return [...local, ...endedIn(false), ...sharedRows, ...(stale || all ? endedIn(true) : [])];
+  const rows = [...liveRows, ...endedRows];
+  return [...rows.filter((row) => !row.shared), ...rows.filter((row) => row.shared)];
 }
 
-function liveLocalRows({ claims }: Services, thread: string | null): ClaimRow[] {
-  return liveRows([claims.catchUp()], thread, false);
-}
-
-function liveSharedRows({ shared }: Services, thread: string | null): ClaimRow[] {
-  return liveRows(
-    [shared.own.catchUp(), shared.mirror.table],
-    thread && shared.addressOf(thread),
-    true,
-  );
-}
-
-function liveRows(tables: ClaimTable[], owner: string | null, shared: boolean): ClaimRow[] {
+function liveIn(tables: ClaimTable[], owner: string | null, shared: boolean): Listed[] {
   return (owner === null ? liveHoldings(tables) : holdingsInvolving(tables, owner))
     .sort((a, b) => a.token - b.token)
-    .map((holding) => rowAmong(tables, holding, shared));
+    .map((holding) => ({ holding, tables, shared }));
 }
 
 /** Where two tables have one key, the first is the newer. */
@@ -75,11 +91,23 @@ function holdingsInvolving(tables: ClaimTable[], owner: string): Holding[] {
   return [...byKey.values()];
 }
 
-export function rowAmong(tables: ClaimTable[], holding: Holding, shared: boolean): ClaimRow {
-  const waiters = tables.flatMap((table) => table.waitersFor(holding, holding.owner));
-  return liveRow(
-    holding,
-    waiters.sort((a, b) => a.ticket - b.ticket),
-    shared,
-  );
+/** A wait for a directory is listed under each claim in it, so the waiters have a limit too. */
+export function rowsOf(listed: Listed[], call: Call): ClaimRow[] {
+  let room: number = LIMITS.listRows;
+  let isCut = false;
+  const rows = listed.map(({ holding, tables, shared }) => {
+    const most = Math.max(room, 1);
+    const waiters = tables
+      .flatMap((table) => table.waitersFor(holding, holding.owner, most + 1))
+      .sort((a, b) => a.ticket - b.ticket);
+    isCut ||= waiters.length > most;
+    room -= waiters.length;
+    return liveRow(holding, waiters.slice(0, most), shared);
+  });
+  if (isCut) {
+    call.notes.push(
+      `some wait lists are cut short. For a whole one: ${call.caller.program} lease RESOURCE`,
+    );
+  }
+  return rows;
 }

@@ -1,6 +1,7 @@
 import type { Holding, Waiter } from "../../packages/core/claims/records.ts";
 import type { ClaimTable } from "../../packages/core/claims/table.ts";
 import { BusError } from "../../packages/core/errors.ts";
+import { overlaps } from "../../packages/core/resources/overlap.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
 import type { ScopeFlags } from "../../packages/protocol/operations/claims.ts";
 import type { Call } from "../call.ts";
@@ -83,9 +84,8 @@ export function claimNear(
   const { owner, table } = placeIn(call, shared);
   const holdings = knownHolders(call.services, target);
   const isOther = ({ key }: Resource): boolean => key !== resource.key;
-  const own = [...holdings, ...table.waitersFor(resource)].find(
-    (claim) => claim.owner === owner && isOther(claim),
-  );
+  const waits = [...table.waitersByOwner.get(owner)].filter((wait) => overlaps(wait, resource));
+  const own = [...holdings, ...waits].find((claim) => claim.owner === owner && isOther(claim));
   const claim = own ?? holdings.find(isOther);
   return claim && { claim, own: own !== undefined };
 }

@@ -11,6 +11,7 @@ import {
 import type { ClaimTable } from "../../packages/core/claims/table.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
 import type { SharedView } from "../shared/view.ts";
+import { cycleAcrossScopes } from "./cycles.ts";
 import type { LocalClaims } from "./local-claims.ts";
 
 /** A thread that has a name in the other scope. On one server that keeps everyone else out. */
@@ -27,7 +28,7 @@ export function obstacleIn(
 ): Obstacle | undefined {
   const [holding] = table.holdersOf(resource, owner);
   if (holding) return { ...holding, how: "holds", holding };
-  const [waiter] = table.waitersFor(resource, owner);
+  const [waiter] = table.waitersFor(resource, owner, 1);
   return waiter && { ...waiter, how: "waits for", holding: null };
 }
 
@@ -75,6 +76,9 @@ export class LocalScope implements Scope {
     if (obstacle && !this.claims.catchUp().waitOf(owner, key)) {
       return { result: "barred", obstacle };
     }
+    const cycle =
+      request.maxWaitMs !== null && cycleAcrossScopes(this.claims.catchUp(), this.shared, request);
+    if (cycle) return { result: "deadlock", cycle };
     const outcome = this.claims.decide((step) => claim(step, request));
     if (outcome.result === "waiting" || outcome.result === "busy") {
       outcome.holding ??= obstacle?.holding ?? null;

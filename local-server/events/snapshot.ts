@@ -5,27 +5,26 @@ import { timestamp } from "../../packages/core/text.ts";
 import type { InputOf } from "../../packages/protocol/catalogue.ts";
 import type { Snapshot } from "../../packages/protocol/operations/events.ts";
 import type { Call } from "../call.ts";
-import { liveHoldings, rowAmong } from "../claims/listing.ts";
+import { type Listed, liveHoldings, rowsOf } from "../claims/listing.ts";
 import { countMessages, openAsks } from "../messages/queries.ts";
 import { toRow } from "../messages/rows.ts";
 import { peerRows } from "../shared/handlers.ts";
 
-interface Listed {
-  holding: Holding;
-  scope: ClaimTable[];
+interface Ranked extends Listed {
   awaited: boolean;
 }
 
-function inOrder(a: Listed, b: Listed): number {
+function inOrder(a: Ranked, b: Ranked): number {
   return Number(b.awaited) - Number(a.awaited) || b.holding.token - a.holding.token;
 }
 
 /** How many claims match, and those of them that may be among the first `n`. */
 function claimsIn(
   scope: ClaimTable[],
+  shared: boolean,
   match: string,
-  n: number | undefined,
-): { count: number; first: Listed[] } {
+  n: number,
+): { count: number; first: Ranked[] } {
   // Waiters for one key have the same holders, so one of each is enough.
   const waiters = new Map(
     scope.flatMap((table) => [...table.waiters.values()]).map((waiter) => [waiter.key, waiter]),
@@ -40,8 +39,8 @@ function claimsIn(
     (a, b) => b.token - a.token,
   );
   const first = newestFirst
-    .filter((holding, place) => n === undefined || place < n || awaited.has(holding))
-    .map((holding) => ({ holding, scope, awaited: awaited.has(holding) }));
+    .filter((holding, place) => place < n || awaited.has(holding))
+    .map((holding) => ({ holding, tables: scope, shared, awaited: awaited.has(holding) }));
   return { count: newestFirst.length, first };
 }
 
@@ -51,9 +50,14 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
   const { streams, shared, link, store, clock } = services;
   const local = [services.claims.catchUp()];
   const scopes = [local, [shared.own.catchUp(), shared.mirror.table]];
-  const matched = scopes.map((scope) => claimsIn(scope, match.trim().toLowerCase(), n));
-  const claims = matched.flatMap(({ first }) => first).sort(inOrder);
   const limit = n ?? LIMITS.listRows;
+  const matched = scopes.map((scope) =>
+    claimsIn(scope, scope !== local, match.trim().toLowerCase(), limit),
+  );
+  const claims = matched
+    .flatMap(({ first }) => first)
+    .sort(inOrder)
+    .slice(0, limit);
   const latest = streams.latest.list(limit);
   streams.events.chunks.write();
   return {
@@ -61,9 +65,7 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
     ts: timestamp(clock.wall()),
     server: link.server,
     relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
-    claims: claims
-      .slice(0, n)
-      .map(({ holding, scope }) => rowAmong(scope, holding, scope !== local)),
+    claims: rowsOf(claims, call),
     peers: peerRows(services, call.caller.thread),
     asks: openAsks(store, Number.MAX_SAFE_INTEGER, null, limit).map(toRow),
     latest,

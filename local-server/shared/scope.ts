@@ -1,3 +1,4 @@
+import type { CycleLink } from "../../packages/core/claims/deadlock.ts";
 import type { Holding, Standing, Waiter } from "../../packages/core/claims/records.ts";
 import type {
   ClaimOutcome,
@@ -11,6 +12,7 @@ import { BusError } from "../../packages/core/errors.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
 import { ignore } from "../../packages/system/deferred.ts";
 import type { Foundation } from "../changes.ts";
+import { cycleAcrossScopes } from "../claims/cycles.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
 import { type Barred, type Lease, obstacleIn, type Scope } from "../claims/scopes.ts";
 import type { Link } from "./link.ts";
@@ -45,6 +47,11 @@ export class SharedScope implements Scope {
     }
 
     const owner = shared.addressOf(thread);
+    const cycleOf = (ticket?: number): CycleLink[] | undefined =>
+      cycleAcrossScopes(this.parts.claims.catchUp(), shared, { ...request, owner }, ticket);
+    const cycle = maxWaitMs !== null && cycleOf();
+    if (cycle) return { result: "deadlock", cycle };
+    const waitedBefore = shared.own.table.waitOf(owner, key) !== undefined;
     // The relay may apply this ttl without our hearing so, and a shorter one must count from now.
     const expiresAt = Math.floor(this.parts.position.relayClock.earliest()) + ttlMs;
     const holding = shared.own.table.live(key);
@@ -67,14 +74,18 @@ export class SharedScope implements Scope {
         liftLimit();
         if (reply?.result === "held") this.store(reply.result, asTyped(reply.holding));
         if (reply?.result === "contended") this.store(reply.result, reply.holding);
-        const waiter =
-          reply?.result === "waiting" &&
-          reply.waiters.find(({ ticket }) => ticket === reply.ticket);
-        if (waiter) shared.own.wait(asTyped(waiter));
+        if (reply?.result === "waiting") shared.own.wait(asTyped(reply.waiter));
         asked.inFlight = false;
         if (!connection.ending) shared.settle(asked);
       },
     );
+    // A local wait that began meanwhile did not know of this one.
+    const isNewWait = outcome.result === "waiting" && !waitedBefore;
+    const closed = isNewWait && cycleOf(outcome.waiter.ticket);
+    if (closed) {
+      await this.release(thread, request, null);
+      return { result: "deadlock", cycle: closed };
+    }
     return "waiters" in outcome ? this.withWords(outcome) : outcome;
   }
 

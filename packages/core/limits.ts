@@ -8,6 +8,8 @@ export const LIMITS = {
   descriptionChars: 200,
   recipients: 100,
   waitersPerResource: 1_000,
+  /** In the answer to a claim or a heartbeat, so that a list of n does not cost n². */
+  waitersShown: 20,
   frameBytes: 1024 * 1024,
   undeliveredPerServer: 10_000,
   listRows: 10_000,

@@ -62,7 +62,7 @@ export const linkRequest = z.discriminatedUnion("op", [
   }),
   z.object({ op: z.literal("heartbeat"), thread, key }),
   z.object({ op: z.literal("release"), thread, key, forceReason: reason.nullable() }),
-  z.object({ op: z.literal("lease"), key }),
+  z.object({ op: z.literal("lease"), key, mostWaiters: z.int().min(0).optional() }),
   z.object({
     op: z.literal("join"),
     thread,
@@ -147,7 +147,7 @@ const replySchemas = {
     held,
     contended,
     standing.extend({ result: z.literal("busy") }),
-    standing.extend({ result: z.literal("waiting"), ticket: z.number() }),
+    standing.extend({ result: z.literal("waiting"), waiter: record.waiter, position: z.int() }),
     z.object({
       result: z.literal("deadlock"),
       cycle: z.array(z.object({ owner: z.string(), resource: z.string() })),

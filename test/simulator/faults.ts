@@ -103,13 +103,13 @@ export class Faults {
           nats.down = false;
         });
       }),
+    "a server's clock steps": (machine) => machine.stepClock(this.random.pick(CLOCK_STEPS_MS)),
     "a relay's clock steps": () => {
       this.relay().skew.offsetMs += this.random.pick(CLOCK_STEPS_MS);
     },
   };
 
   private readonly rare: Record<string, (machine: Machine) => void> = {
-    "a server's clock steps": (machine) => machine.stepClock(this.random.pick(CLOCK_STEPS_MS)),
     "the store is wiped": () => this.soon(this.relay(), () => this.cluster.loseStore()),
     "the store is backed up, or restored": () => {
       const { backup } = this;

@@ -34,6 +34,7 @@ export class History {
   /** When a local server could tell its threads nothing. */
   readonly outages: Spell[] = [];
   readonly clockJumps: { machine: Machine; at: number }[] = [];
+  readonly reboots: { machine: Machine; at: number }[] = [];
   /** Each loss of the relay's store. A restored one passes for current until it is noticed. */
   readonly losses: { at: number; noticedAt: number }[] = [];
   /**
@@ -52,6 +53,10 @@ export class History {
 
   wasDisplaced(machine: Machine, before = Infinity) {
     return this.displaced.some((one) => one.machine === machine && one.at < before);
+  }
+
+  rebooted(machine: Machine, from: number, until: number) {
+    return this.reboots.some((one) => one.machine === machine && from < one.at && one.at < until);
   }
 
   clockJumped(machine: Machine, before = Infinity) {

@@ -3,7 +3,14 @@ import type { Cluster } from "./world/cluster.ts";
 import type { Machine } from "./world/machine.ts";
 
 /** Each is its own key. The bare PR overlaps the other two, which do not overlap each other. */
-const RESOURCE_SETS = [["lock:a"], ["lock:a", "lock:b"], ["pr:7", "pr:o/r#7", "pr:o/s#7"]];
+const RESOURCE_SETS = [
+  ["lock:a"],
+  ["lock:a", "lock:b"],
+  ["pr:o/r#7"],
+  ["pr:7", "pr:o/r#7", "pr:o/s#7"],
+];
+/** A thread that never joins, and claims pull requests with no flag. */
+const OUTSIDER = "v";
 const TTLS = ["1s", "2s", "5s", "20s", "30m"];
 const MAX_WAITS = ["1s", "4s", "2h", "2h"];
 
@@ -33,11 +40,13 @@ export class Workload {
   nextActor() {
     const { random } = this;
     if (!this.last || random.chance(0.65)) {
+      const resource = random.pick(this.resources);
+      const isOutsider = resource.startsWith("pr:") && random.chance(0.35);
       this.last = {
         machine: random.pick(this.cluster.machines),
-        thread: random.pick(this.cluster.shape.threads),
-        resource: random.pick(this.resources),
-        shared: !random.chance(this.localOdds),
+        thread: isOutsider ? OUTSIDER : random.pick(this.cluster.shape.threads),
+        resource,
+        shared: isOutsider || !random.chance(this.localOdds),
       };
     }
     return this.last;
@@ -93,11 +102,12 @@ export class Workload {
     else machine.call(null, "thread.archive", { thread });
     this.cluster.scheduler.after(random.pick([0, 2, 300]), async () => {
       await machine.call(null, "thread.add", { thread });
-      await machine.call(thread, "join", { description: "is back" });
+      if (thread !== OUTSIDER) await machine.call(thread, "join", { description: "is back" });
     });
   };
 
   private readonly send: Action = (machine, thread) => {
+    if (thread === OUTSIDER) return;
     const { random, cluster } = this;
     const address = () =>
       `${random.pick(cluster.shape.threads)}@${random.pick(cluster.machines).server}`;
@@ -122,7 +132,15 @@ export class Workload {
 
   private onResource(machine: Machine, thread: string, op: string, more?: Input | false) {
     const { resource = "", shared = true } = this.last ?? {};
-    machine.call(thread, op, { resource, shared, local: !shared, ...more });
+    // The checks must know the scope. A second home may have no relay, and a verb other than claim
+    // may find a local claim.
+    const isPlain =
+      shared &&
+      resource.startsWith("pr:") &&
+      machine.name === machine.server &&
+      (op === "claim" || (thread === OUTSIDER && op !== "lease"));
+    const input = { resource, shared, local: !shared, ...more };
+    machine.call(thread, op, input, isPlain ? { resource, ...more } : input);
   }
 
   /** Tells one message from every other. */

@@ -1,6 +1,8 @@
+import { isRemote } from "../names.ts";
 import { overlaps } from "../resources/overlap.ts";
 import type { Holding, Request, Waiter } from "./records.ts";
-import type { Step } from "./step.ts";
+import type { ClaimTable } from "./table.ts";
+import { listNameOf } from "./wait-lists.ts";
 
 /** `owner` waits for `resource`, and the owner of the next link is in its way. */
 export interface CycleLink {
@@ -8,47 +10,86 @@ export interface CycleLink {
   resource: string;
 }
 
-/** The shortest cycle that `request` would close by waiting behind `blockers`, if there is one. */
+/** Who waits for whom, in one scope or in both. */
+export interface WaitGraph {
+  tables: ClaimTable[];
+  /** Each name that an owner has in those tables. The first stands for all. */
+  namesOf(owner: string): [string, ...string[]];
+  /** Those who block a wait with this ticket if they overlap it, the last in turn last. */
+  rivalsOf(wait: Request, ticket: number): (Holding | Waiter)[];
+}
+
+export function graphOf(table: ClaimTable): WaitGraph {
+  return {
+    tables: [table],
+    namesOf: (owner: string): [string] => [owner],
+    rivalsOf: (wait: Request, ticket: number): (Holding | Waiter)[] => table.rivalsOf(wait, ticket),
+  };
+}
+
+/** The shortest cycle that `request` closes by waiting with `ticket`, if there is one. */
 export function findCycle(
-  step: Step,
+  graph: WaitGraph,
   request: Request,
-  blockers: (Holding | Waiter)[],
+  ticket: number = Number.POSITIVE_INFINITY,
 ): CycleLink[] | undefined {
-  const { holdingsByOwner, waitersByOwner } = step.table;
-  const claimant = request.owner;
-  if (holdingsByOwner.get(claimant).size + waitersByOwner.get(claimant).size === 0) {
-    return undefined;
-  }
+  const [claimant] = graph.namesOf(request.owner);
+  if (!mayBeAwaited(graph, claimant)) return undefined;
 
   // Each owner reached, with the wait that it stands in the way of. The loop sees later entries.
   const reached = new Map<string, Request>();
   // A waiter's blockers include those of the waiters ahead of it, so a long list is read once.
   const readUpTo = new Map<string, number>();
-  const reach = (found: (Holding | Waiter)[], wait: Request): void => {
-    for (const { owner } of found.toReversed()) if (!reached.has(owner)) reached.set(owner, wait);
+  const reachBlockers = (wait: Request, ticket: number): void => {
+    for (const rival of graph.rivalsOf(wait, ticket).toReversed()) {
+      const [owner] = graph.namesOf(rival.owner);
+      if (!reached.has(owner) && overlaps(rival, wait)) reached.set(owner, wait);
+    }
   };
-  reach(blockers, request);
+  reachBlockers(request, ticket);
   for (const owner of reached.keys()) {
-    if (owner === claimant) return traceBack(reached, claimant);
-    for (const wait of waitersByOwner.get(owner)) {
-      const list = `${wait.extent?.shape} ${wait.key}`;
+    if (owner === claimant) return traceBack(graph, reached, claimant);
+    for (const wait of claimsOf(graph, owner, "waitersByOwner").flatMap((waits) => [...waits])) {
+      const list = `${isRemote(wait.owner) ? "shared" : "local"} ${listNameOf(wait)}`;
       if (wait.ticket < (readUpTo.get(list) ?? 0)) continue;
       readUpTo.set(list, wait.ticket);
-      const rivals = step.rivalsOf(wait, wait.ticket);
-      reach(
-        rivals.filter((rival) => !reached.has(rival.owner) && overlaps(rival, wait)),
-        wait,
-      );
+      reachBlockers(wait, wait.ticket);
     }
   }
   return undefined;
 }
 
-function traceBack(reached: Map<string, Request>, claimant: string): CycleLink[] {
+function claimsOf(
+  { tables, namesOf }: WaitGraph,
+  owner: string,
+  index: "holdingsByOwner" | "waitersByOwner",
+): ReadonlySet<Holding | Waiter>[] {
+  return namesOf(owner).flatMap((name) => tables.map((table) => table[index].get(name)));
+}
+
+/** A cycle needs somebody behind the claimant. Most have nobody, and are spared the search. */
+function mayBeAwaited(graph: WaitGraph, owner: string): boolean {
+  const { tables } = graph;
+  const isAwaited = (claim: Holding | Waiter): boolean =>
+    tables.some(({ waitLists }) =>
+      waitLists.index
+        .near(claim)
+        .some(({ waiters }) => "token" in claim || (waiters.at(-1)?.ticket ?? 0) > claim.ticket),
+    );
+  // Past this many claims, the search is the cheaper way to find out.
+  const waits = tables.reduce((sum, { waiters }) => sum + waiters.size, 0);
+  return [
+    ...claimsOf(graph, owner, "holdingsByOwner"),
+    ...claimsOf(graph, owner, "waitersByOwner"),
+  ].some((claims) => claims.size > waits || [...claims].some(isAwaited));
+}
+
+function traceBack(graph: WaitGraph, reached: Map<string, Request>, claimant: string): CycleLink[] {
   const cycle: CycleLink[] = [];
-  for (let wait = reached.get(claimant); wait; wait = reached.get(wait.owner)) {
+  for (let wait = reached.get(claimant); wait; ) {
     cycle.unshift({ owner: wait.owner, resource: wait.spelled });
-    if (wait.owner === claimant) break;
+    const [owner] = graph.namesOf(wait.owner);
+    wait = owner === claimant ? undefined : reached.get(owner);
   }
   return cycle;
 }

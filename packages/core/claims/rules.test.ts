@@ -141,6 +141,14 @@ test("a wait is refused exactly when it would close a cycle", () => {
   expect(refusals).toBeGreaterThan(50);
 });
 
+test("a waiter's position counts the waits of others that are ahead of it", () => {
+  forEachStep(({ table }, _done, outcome) => {
+    if (outcome.result !== "waiting") return;
+    const ahead = inTheWay(table, outcome.waiter).filter((other) => !("token" in other));
+    expect(outcome.position).toBe(ahead.length + 1);
+  });
+});
+
 test("replaying a step's changes, with no rules, gives the same table", () => {
   let replica = new ClaimTable();
   forEachStep(({ table, changes }, _done, _outcome, first) => {
@@ -182,6 +190,32 @@ test("a wait list takes 1,000 waiters", () => {
     (_, i) => claim(step, request(`t${i}`, MINUTE)).result,
   );
   expect(results).toEqual(["held", ...Array(1000).fill("waiting"), "list_full"]);
+});
+
+test("joining and leaving a long list read a few of its waits, and an answer has the first 20", () => {
+  const table = new ClaimTable();
+  const step = new Step(table, 0);
+  claim(step, request("holder"));
+  for (let i = 0; i < 999; i++) claim(step, request(`t${i}`, MINUTE));
+  const read = new Set<Waiter>();
+  for (const waiter of table.waiters.values()) {
+    const { ticket } = waiter;
+    Object.defineProperty(waiter, "ticket", { get: () => read.add(waiter) && ticket });
+  }
+  // One who holds something could close a cycle.
+  claim(step, { ...request("last"), key: "lock:other" });
+  const joined = claim(step, request("last", MINUTE));
+  expect(joined).toMatchObject({ position: 1000, waiter: { owner: "last" } });
+  const first = Array.from({ length: 20 }, (_, i) => ({ owner: `t${i}` }));
+  for (const { waiters } of [
+    joined,
+    claim(step, request("x")),
+    heartbeat(step, "holder", "lock:a"),
+  ]) {
+    expect(waiters).toMatchObject(first);
+  }
+  expect(release(step, "holder", "lock:a", null)).toMatchObject({ grantedTo: ["t0"] });
+  expect(read.size).toBeLessThan(50);
 });
 
 test("hundreds of waits on different globs that all overlap are served in turn", () => {

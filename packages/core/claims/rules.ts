@@ -1,5 +1,5 @@
 import { LIMITS } from "../limits.ts";
-import { type CycleLink, findCycle } from "./deadlock.ts";
+import { type CycleLink, findCycle, graphOf } from "./deadlock.ts";
 import type { Eviction, Holding, Request, Waiter } from "./records.ts";
 import type { Step } from "./step.ts";
 
@@ -20,12 +20,18 @@ export type Held = {
 export type Contended = { result: "contended"; holding: Holding; waiters: Waiter[] };
 export type NotHeld = { result: "not_held"; holder: string | null; expired: boolean };
 
-/** `holding` is null when only earlier waiters are in the way. */
+/** `holding` is null when only earlier waiters are in the way. `waiters` are the first few. */
 export type ClaimOutcome =
   | Held
   | Contended
   | { result: "busy"; holding: Holding | null; waiters: Waiter[] }
-  | { result: "waiting"; holding: Holding | null; waiters: Waiter[]; ticket: number }
+  | {
+      result: "waiting";
+      holding: Holding | null;
+      waiters: Waiter[];
+      waiter: Waiter;
+      position: number;
+    }
   | { result: "deadlock"; cycle: CycleLink[] }
   | { result: "list_full" };
 
@@ -60,20 +66,26 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
   const holding = current ?? holders[0] ?? null;
   if (maxWaitMs === null && !place) {
     for (const holder of holders) step.nudge(holder, request, false);
-    return { result: "busy", holding, waiters: table.waitersFor(request, owner) };
+    return {
+      result: "busy",
+      holding,
+      waiters: table.waitersFor(request, owner, LIMITS.waitersShown),
+    };
   }
   if (!place) {
     if (table.waitersByKey.get(key).size >= LIMITS.waitersPerResource) {
       return { result: "list_full" };
     }
-    const cycle = findCycle(step, request, blockers);
+    const cycle = findCycle(graphOf(table), request);
     if (cycle) return { result: "deadlock", cycle };
     for (const holder of holders) step.nudge(holder, request, true);
   }
   const waiter = place ?? step.enqueue(request, maxWaitMs ?? 0);
-  const waiters = table.waitersFor(waiter).filter((w) => w === waiter || w.owner !== owner);
+  const waiters = [...table.waitersFor(waiter, owner, LIMITS.waitersShown), waiter]
+    .sort((a, b) => a.ticket - b.ticket)
+    .slice(0, LIMITS.waitersShown);
   if (maxWaitMs === null) return { result: "busy", holding, waiters };
-  return { result: "waiting", holding, waiters, ticket: waiter.ticket };
+  return { result: "waiting", holding, waiters, waiter, position: table.positionOf(waiter) };
 }
 
 export function heartbeat(step: Step, owner: string, key: string): HeartbeatOutcome {
@@ -89,7 +101,7 @@ function renew(
   terms: Holding,
   confirming: boolean,
 ): Held | Contended {
-  const waiters = step.table.waitersFor(current, current.owner);
+  const waiters = step.table.waitersFor(current, current.owner, LIMITS.waitersShown);
   if (waiters.length > 0 && !confirming) return { result: "contended", holding: current, waiters };
   return { result: "held", holding: step.renew(terms), waiters, takenFrom: null };
 }

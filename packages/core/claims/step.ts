@@ -141,39 +141,26 @@ export class Step {
   grantAround(freed: Resource[]): Holding[] {
     if (this.table.waiters.size === 0) return [];
     const granted: Holding[] = [];
-    const keysTried = new Set<string>();
+    // Everyone behind the first of a list is blocked by it.
     const candidates = new Set<Waiter>();
     for (const resource of freed) {
-      for (const waiter of this.table.waiterIndex.near(resource)) {
-        if (!candidates.has(waiter) && overlaps(waiter, resource)) candidates.add(waiter);
+      for (const { waiters } of this.table.waitLists.index.near(resource)) {
+        const [first] = waiters;
+        if (first && !candidates.has(first) && overlaps(first, resource)) candidates.add(first);
       }
     }
     for (const waiter of [...candidates].sort((a, b) => a.ticket - b.ticket)) {
-      // Everyone behind the first waiter for a key is blocked by it.
-      if (keysTried.has(waiter.key)) continue;
-      keysTried.add(waiter.key);
-      const blocked = this.rivalsOf(waiter, waiter.ticket).some((rival) => overlaps(rival, waiter));
-      if (blocked || this.barred?.(waiter)) continue;
+      const rivals = this.table.rivalsOf(waiter, waiter.ticket, 1);
+      if (rivals.some((rival) => overlaps(rival, waiter)) || this.barred?.(waiter)) continue;
       this.write(waiterChange(waiter.ticket, null));
       granted.push(this.acquire(waiter, waiter.ticket).holding);
     }
     return granted;
   }
 
-  /** The conflicting holders of other owners, then their conflicting waits ahead of `ticket`. */
+  /** The conflicting holders of other owners, then the first of their waits ahead of `ticket`. */
   blockersOf(request: Request, ticket: number = Number.POSITIVE_INFINITY): (Holding | Waiter)[] {
-    return this.rivalsOf(request, ticket).filter((rival) => overlaps(rival, request));
-  }
-
-  /** Those who block `request` if they overlap it, which is the costly part to find out. */
-  rivalsOf(request: Request, ticket: number): (Holding | Waiter)[] {
-    const { holdingIndex, waiterIndex } = this.table;
-    const { owner } = request;
-    const ahead = waiterIndex.near(request).filter((w) => w.owner !== owner && w.ticket < ticket);
-    return [
-      ...holdingIndex.near(request).filter((h) => h.owner !== owner && !h.lapsed),
-      ...ahead.sort((a, b) => a.ticket - b.ticket),
-    ];
+    return this.table.rivalsOf(request, ticket, 1).filter((rival) => overlaps(rival, request));
   }
 
   /** Following the clock keeps tokens rising even when a store is lost. */

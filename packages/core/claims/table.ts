@@ -4,10 +4,21 @@ import { DAY } from "../duration.ts";
 import { Multimap } from "../multimap.ts";
 import type { Resource } from "../resources/resource.ts";
 import { ResourceIndex } from "../resources/resource-index.ts";
-import type { ClaimChange, Holding, Nudge, Standing, Waiter } from "./records.ts";
+import type { ClaimChange, Holding, Nudge, Request, Standing, Waiter } from "./records.ts";
+import { countBefore, listNameOf, type WaitList, WaitLists } from "./wait-lists.ts";
 
 /** How long an ended claim is remembered by default. */
 export const HISTORY_MS = 7 * DAY;
+
+const ALL = Number.POSITIVE_INFINITY;
+
+/** The first `most` waits of each list that come before `ticket`, in turn, but for `except`'s. */
+function inTurn(lists: WaitList[], ticket: number, most: number, except?: string): Waiter[] {
+  return lists
+    .flatMap((list) => list.waiters.slice(0, Math.min(countBefore(list, ticket), most + 1)))
+    .filter(({ owner }) => owner !== except)
+    .sort((a, b) => a.ticket - b.ticket);
+}
 
 /** The claims of one scope, with their indexes. It holds no rule: see `rules.ts`. */
 export class ClaimTable {
@@ -21,7 +32,7 @@ export class ClaimTable {
   readonly waitersByKey = new Multimap<string, Waiter>();
   readonly nudgesByToken = new Multimap<number, string>();
   readonly holdingIndex = new ResourceIndex<Holding>();
-  readonly waiterIndex = new ResourceIndex<Waiter>();
+  readonly waitLists = new WaitLists();
   readonly deadlines = new DeadlineQueue<Holding | Waiter>((record) =>
     "token" in record
       ? this.holdings.get(record.key) === record
@@ -76,17 +87,38 @@ export class ClaimTable {
     return this.holdingIndex.overlapping(resource).filter((h) => !h.lapsed && h.owner !== except);
   }
 
-  /** Waits that overlap `resource`, in turn, leaving out those of `except`. */
-  waitersFor(resource: Resource, except?: string): Waiter[] {
+  /** The first `most` waits that overlap `resource`, in turn, leaving out those of `except`. */
+  waitersFor(resource: Resource, except?: string, most: number = ALL): Waiter[] {
     if (this.waiters.size === 0) return [];
-    const waiters = this.waiterIndex.overlapping(resource).filter((w) => w.owner !== except);
-    return waiters.sort((a, b) => a.ticket - b.ticket);
+    return inTurn(this.waitLists.index.overlapping(resource), ALL, most, except).slice(0, most);
+  }
+
+  /** From 1: its place among the waits of others that overlap it. */
+  positionOf(waiter: Waiter): number {
+    let position = 1;
+    for (const list of this.waitLists.index.overlapping(waiter)) {
+      const own = this.waitOf(waiter.owner, list.key);
+      const ownIsAhead = own && own.ticket < waiter.ticket && listNameOf(own) === listNameOf(list);
+      position += countBefore(list, waiter.ticket) - (ownIsAhead ? 1 : 0);
+    }
+    return position;
+  }
+
+  /**
+   * Those who block `request` if they overlap it, which is the costly part to find out: holders,
+   * then at least the first `most` of each list that wait ahead of `ticket`.
+   */
+  rivalsOf(request: Request, ticket: number, most: number = ALL): (Holding | Waiter)[] {
+    const { owner } = request;
+    const holders = this.holdingIndex.near(request).filter((h) => h.owner !== owner && !h.lapsed);
+    if (this.waiters.size === 0) return holders;
+    return [...holders, ...inTurn(this.waitLists.index.near(request), ticket, most, owner)];
   }
 
   /** Who has `resource`, or failing that something that overlaps it. */
-  standing(resource: Resource): Standing {
+  standing(resource: Resource, mostWaiters: number = ALL): Standing {
     const holding = this.live(resource.key) ?? this.holdersOf(resource)[0] ?? null;
-    return { holding, waiters: this.waitersFor(holding ?? resource, holding?.owner) };
+    return { holding, waiters: this.waitersFor(holding ?? resource, holding?.owner, mostWaiters) };
   }
 
   private putHolding(key: string, holding: Holding | null): void {
@@ -106,13 +138,13 @@ export class ClaimTable {
   private putWaiter(id: string, waiter: Waiter | null): void {
     const old = this.waiters.get(id);
     if (old) {
-      this.waiterIndex.delete(old);
+      this.waitLists.delete(old);
       this.waitersByOwner.delete(old.owner, old);
       this.waitersByKey.delete(old.key, old);
     }
     if (!waiter) return void this.waiters.delete(id);
     this.waiters.set(id, waiter);
-    this.waiterIndex.add(waiter);
+    this.waitLists.add(waiter);
     this.waitersByOwner.add(waiter.owner, waiter);
     this.waitersByKey.add(waiter.key, waiter);
     this.deadlines.add(waiter.expiresAt, waiter);

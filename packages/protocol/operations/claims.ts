@@ -20,6 +20,7 @@ export interface ClaimView {
   expires: string;
   pickup: boolean;
   token: number;
+  /** All of them for `lease`, and otherwise the first 20. */
   waiters: WaiterView[];
 }
 

@@ -113,7 +113,7 @@ export class Beliefs {
     const mayFollow = (call: CallRecord) => call.end > askedAt;
     const loss = party.notices.find(
       ({ at, news, token: lost }) =>
-        at > askedAt && lost === token && ["EXPIRED", "LOST", "FORCED"].includes(news),
+        at > askedAt && lost === token && ["EXPIRED", "LOST", "OVERRULED", "FORCED"].includes(news),
     );
     // Its holder is told of a forced release, but only afterwards.
     const forces = this.forces.filter(
@@ -162,11 +162,14 @@ function partiesIn({ calls, stored }: History) {
   for (const { machine, at, message } of stored) {
     if (message.sender !== "bus" || message.kind === "note") continue;
     const { resource, scope, reason, token } = JSON.parse(message.fields);
-    const news = /^[A-Z]*/.exec(reason)?.[0] ?? "";
+    const news =
+      /^[A-Z]*/.exec(reason.replace("LOST: your claim was local", "OVERRULED"))?.[0] ?? "";
     const party = partyOf(machine, message.recipient, resource, scope === "shared");
     party.notices.push({ at, news, token: Number(token) });
   }
   for (const call of calls.filter(({ op }) => op === "leave" || op === "thread.archive")) {
+    // A thread that has not joined leaves nothing.
+    if (resultOf(call)?.left === false) continue;
     for (const { machine, thread, shared, exits } of parties.values()) {
       const ends =
         call.op === "leave" ? shared && call.thread === thread : call.input.thread === thread;

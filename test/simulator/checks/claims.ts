@@ -1,3 +1,4 @@
+import { readDuration } from "../../../packages/core/duration.ts";
 import { type CallRecord, codeOf, describe, isUnknown, resultOf } from "../history.ts";
 import {
   areRivals,
@@ -12,6 +13,9 @@ import {
 
 /** A server counts a ttl from when it asked, so it may call time up to one slow answer early. */
 const EARLY_BY_MS = 7_000;
+
+/** A server measures a step of its own clock to within this. */
+const CLOCK_ERROR_MS = 250;
 
 const at = (time: number) => time.toFixed(1);
 /** One that came too late is stored together with the notice of its end. */
@@ -50,6 +54,7 @@ export function* told(beliefs: Beliefs) {
       yield `${nameOf(later.party)} got it at ${at(later.from)}, and ${nameOf(earlier.party)} had not been told`;
     }
   }
+  yield* localHoldersTold(beliefs);
   // The run ends by releasing whatever the relay and the servers say is held.
   for (const { party, from, until } of grips) {
     if (until === Infinity && lastsTheRun(beliefs, party)) {
@@ -69,11 +74,48 @@ export function* told(beliefs: Beliefs) {
 /** What was answered with success survives every crash: only a ttl, a lost store or a lost name ends it. */
 export function* durable({ grips, history }: Beliefs) {
   for (const { party, askedAt, until, promisedUntil, lostTo } of grips) {
-    if (!lostTo || lostTo === "FORCED" || until > promisedUntil - EARLY_BY_MS) continue;
-    const storeLost = party.shared && history.losses.some((loss) => loss.at < until);
-    const nameLost = party.shared && history.wasDisplaced(party.machine, until);
-    if (!storeLost && !nameLost && !history.clockJumped(party.machine, until)) {
+    const { machine, shared, key } = party;
+    const slackMs = shared ? EARLY_BY_MS : CLOCK_ERROR_MS;
+    if (!lostTo || lostTo === "FORCED" || until > promisedUntil - slackMs) continue;
+    const storeLost = shared && history.losses.some((loss) => loss.at < until);
+    const nameLost = (shared || lostTo === "OVERRULED") && history.wasDisplaced(machine, until);
+    const misled =
+      history.clockJumped(machine, until) && (shared || history.rebooted(machine, askedAt, until));
+    const isRival = (call: CallRecord) =>
+      call.op === "claim" &&
+      call.input.shared &&
+      call.machine !== machine &&
+      call.start < until &&
+      keysOverlap(String(call.input.resource), key);
+    const gaveWay = lostTo === "OVERRULED" && history.calls.some(isRival);
+    if (!storeLost && !nameLost && !misled && !gaveWay) {
       yield `${nameOf(party)} claimed at ${at(askedAt)} and was ${lostTo} at ${at(until)}, within its ttl`;
+    }
+  }
+}
+
+/** A local holder hears when its ttl is over, whatever the clock shows, and of a shared holder. */
+function* localHoldersTold({ grips, history }: Beliefs) {
+  const { settledAt } = history;
+  for (const { party, askedAt, from, until } of grips.filter(({ party }) => !party.shared)) {
+    const { machine, calls } = party;
+    const [last, ...others] = calls.filter(({ start, end }) => end >= askedAt && start < until);
+    const due = from + 1.001 * (readDuration(String(last?.input.ttl)) ?? Infinity) + CLOCK_ERROR_MS;
+    const isDue = others.length === 0 && resultOf(last ?? {})?.result === "held" && due < settledAt;
+    if (isDue && until > due && settledAt < Infinity && !history.wasOut(machine, from, due)) {
+      yield `${nameOf(party)} claimed at ${at(from)}, and still held it after its ttl`;
+    }
+    const rival = grips.find(
+      (other) =>
+        other.party.shared &&
+        other.party.machine.server !== machine.server &&
+        other.party.machine.name === other.party.machine.server &&
+        keysOverlap(other.party.key, party.key) &&
+        other.from < settledAt &&
+        Math.min(other.until, other.promisedUntil) > settledAt,
+    );
+    if (rival && from < settledAt && until > settledAt && machine.name === machine.server) {
+      yield `${nameOf(party)} was never told of ${nameOf(rival.party)}`;
     }
   }
 }

@@ -79,7 +79,10 @@ export class Machine {
 
   crash(how: "killed" | "vanished" = "killed") {
     this.process.kill(how);
-    if (how === "vanished") this.boot = { at: this.cluster.scheduler.instant() };
+    if (how === "vanished") {
+      this.boot = { at: this.cluster.scheduler.instant() };
+      this.cluster.history.reboots.push({ machine: this, ...this.boot });
+    }
     this.disk.loseUncommitted();
     this.goOut(true);
     for (const giveUp of this.unanswered) giveUp();
@@ -105,8 +108,11 @@ export class Machine {
     if (ms > 0) history.clockJumps.push({ machine: this, at: scheduler.instant() });
   }
 
-  /** Resolves when the call is answered, or when the server dies and so never will. */
-  call(thread: string | null, op: string, input: Input = {}) {
+  /**
+   * Resolves when the call is answered, or when the server dies and so never will. The history has
+   * `input`, and the server gets `typed`, which may leave out what goes without saying.
+   */
+  call(thread: string | null, op: string, input: Input = {}, typed = input) {
     const { history, scheduler } = this.cluster;
     const { process, program } = this;
     const start = scheduler.instant();
@@ -114,7 +120,7 @@ export class Machine {
     return new Promise<CallRecord & { handover?: Handover }>((resolve) => {
       if (!process.alive || (this.isAway && op !== "connect")) return resolve(call);
       history.calls.push(call);
-      if (scheduler.trace) scheduler.note(this.name, `${thread} ${op} ${JSON.stringify(input)}`);
+      if (scheduler.trace) scheduler.note(this.name, `${thread} ${op} ${JSON.stringify(typed)}`);
       const finish = (more = {}) => {
         this.unanswered.delete(finish);
         resolve(Object.assign(call, { end: scheduler.instant() }, more));
@@ -124,7 +130,7 @@ export class Machine {
       };
       this.unanswered.add(finish);
       const caller = { thread, program: "bus", files: null, signal: () => NEVER };
-      process.after(0, () => program.call(op, input, caller).then(finish));
+      process.after(0, () => program.call(op, typed, caller).then(finish));
     });
   }
 
