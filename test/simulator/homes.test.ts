@@ -187,6 +187,7 @@ test.each([
 test("a sender hears of a delivery whose receipt went to a rehearsal", async () => {
   await start();
   await send(b, "t@a");
+  await pass(100);
   a.uplink.partition([cluster.relays[0]]);
   void (await cluster.ask(a, "t", "recv")).handover?.written();
   await pass(10);
