@@ -1,7 +1,14 @@
 import { lstatSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { expand } from "brace-expansion";
-import type { Command, Word as ParsedWord, SyntaxNode, WordPart } from "unbash";
+import type {
+  Command,
+  ParsedScript,
+  Word as ParsedWord,
+  Redirected,
+  SyntaxNode,
+  WordPart,
+} from "unbash";
 import { attempt } from "../core/errors.ts";
 import { pastLimit } from "../core/limits.ts";
 import { compileGlob, hasWildcard, literalPattern, patternsMeet } from "../core/resources/glob.ts";
@@ -70,19 +77,22 @@ function pieceOf(part: WordPart, scope: Scope, quoted: boolean): Word {
       return lazyWord("", false, () => expand(part.text, { max: MOST_VALUES }));
     case "SimpleExpansion":
     case "ParameterExpansion": {
-      const [, name] = /^\$\{?([a-z]\w*)(?::\?.*)?\}?$/i.exec(part.text) ?? [];
+      const [, name] = /^\$\{?([a-z]\w*|[\d@])(?::\?.*)?\}?$/i.exec(part.text) ?? [];
       const given = name === "PWD" ? scope.cwd : process.env[name ?? ""];
       return split(
         scope.variables.get(name ?? "") ?? (given ? { text: given, literal: true } : UNKNOWN),
       );
     }
-    case "CommandExpansion": {
-      const [only, another] = part.script?.commands ?? [];
-      return split((!another && outputOf(only?.command, scope)) || UNKNOWN);
-    }
+    case "CommandExpansion":
+      return split(printedBy(part.script, scope));
     default:
       return UNKNOWN;
   }
+}
+
+function printedBy(script: ParsedScript | undefined, scope: Scope): Word {
+  const [only, another] = script?.commands ?? [];
+  return (!another && outputOf(only?.command, scope)) || UNKNOWN;
 }
 
 /** Every way to take one value of each piece. */
@@ -121,11 +131,13 @@ function matchesOf(pattern: string, cwd: string | null): string[] {
   return matches.length > 0 ? matches : [plain(pattern)];
 }
 
-/** A command's here-document or here-string. */
-export function inputOf({ redirects }: Command, scope: Scope): Word | undefined {
+/** A command's here-document or here-string, or what `< <(…)` prints. */
+export function inputOf({ redirects }: Command | Redirected, scope: Scope): Word | undefined {
   for (const redirect of redirects) {
     if (redirect.type === "HereDoc") return { text: redirect.body.text, literal: true };
     if (redirect.type === "HereString") return redirect.target && toWord(redirect.target, scope);
+    const [part] = redirect.operator === "<" ? (redirect.target?.parts ?? []) : [];
+    if (part?.type === "ProcessSubstitution") return printedBy(part.script, scope);
   }
   return undefined;
 }

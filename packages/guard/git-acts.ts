@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { absolute, type Changes, type Context, diffedFiles, moves } from "./file-acts.ts";
 import { type Arguments, readArguments, type Valued } from "./flags.ts";
-import { type GitCall, type Repository, repositoryAt } from "./git-call.ts";
+import { type GitCall, type Repository, repositoryAt, worktreeOf } from "./git-call.ts";
 import { valuesOf, type Word } from "./words.ts";
 
 // Which files a git command changes. Git itself is asked, so one with nothing to change passes.
@@ -62,7 +62,7 @@ class Checkout {
 
   /** A directory keeps its final slash. */
   rooted(names: string[]): string[] {
-    if (names.length > 0) this.root ??= this.git.ask("rev-parse", "--show-toplevel")[0];
+    if (names.length > 0) this.root ??= worktreeOf(this.git);
     return names.map((name) => `${this.root ?? this.git.cwd}/${name}`);
   }
 }

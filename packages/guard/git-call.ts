@@ -33,3 +33,7 @@ export function gitCallOf([name, ...words]: Word[], from: string | null): GitCal
   }
   return { ...repositoryAt(cwd, place), verb: words[at]?.text ?? "", args: words.slice(at + 1) };
 }
+
+export function worktreeOf({ ask }: Repository): string | undefined {
+  return ask("rev-parse", "--show-toplevel")[0];
+}

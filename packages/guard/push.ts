@@ -6,23 +6,29 @@ import { isKnown, UNKNOWN, valuesOf } from "./words.ts";
 
 const PUSH = { "push-option": "o", repo: null, "receive-pack": null, exec: null };
 const NEW_BRANCH = { b: "b", B: "B", c: "c", C: "C", create: null, orphan: null };
+const CURRENT_BRANCH = /^\$\(git .*--(?:show-current|abbrev-ref HEAD)\)$/;
 
 /** The branch that a git command goes to, if it goes to one. */
 export function branchAfter({ verb, args, cwd, ask }: GitCall): string | undefined {
-  if (verb !== "checkout" && verb !== "switch") return undefined;
-  const { positionals, beforeDashes, flags } = readArguments(args, NEW_BRANCH);
+  if (!/^(?:branch|checkout|switch)$/.test(verb)) return undefined;
+  const { positionals, beforeDashes, flags, has } = readArguments(args, NEW_BRANCH);
+  const names = valuesOf(positionals);
+  if (verb === "branch") return has("m", "M", "move") ? names.at(-1) : undefined;
   const [created] = Object.keys(NEW_BRANCH).flatMap((flag) => valuesOf(flags.get(flag)));
-  const [name, more] = valuesOf(positionals);
-  if (created ?? (name === undefined || more || beforeDashes === 0)) return created;
+  if (created !== undefined) return created;
+  const [name] = names;
+  if (name === undefined || names.length > 1 || beforeDashes === 0) return undefined;
   if (name === "-") return ask("rev-parse", "--abbrev-ref", "@{-1}")[0] ?? UNKNOWN.text;
-  return verb === "checkout" && existsSync(absolute(name ?? "", cwd) ?? "") ? undefined : name;
+  return verb === "checkout" && existsSync(absolute(name, cwd) ?? "") ? undefined : name;
 }
 
 /** The remote's branches that a `git push` changes. `movedTo`: where the line has gone before it. */
 export function pushedBranches({ args, ask }: GitCall, movedTo: string | undefined): string[] {
   const { positionals, has } = readArguments(args, PUSH);
   if (has("n", "dry-run", "help", "h")) return [];
-  const refspecs = valuesOf(positionals.slice(1));
+  const refspecs = positionals
+    .slice(1)
+    .flatMap((word) => (CURRENT_BRANCH.test(word.text) ? "HEAD" : valuesOf(word)));
   const isWildcard = (refspec: string): boolean => /^\+?(?::$|refs\/heads\/\*)/.test(refspec);
   if (has("all", "branches", "mirror") || refspecs.some(isWildcard)) {
     return ask("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads");
@@ -33,7 +39,7 @@ export function pushedBranches({ args, ask }: GitCall, movedTo: string | undefin
       const [source = "", target] = refspec.replace(/^\+/, "").split(":");
       if (target !== undefined || has("d", "delete")) return target ?? source;
       const [branch] = /^(?:HEAD|@)$/.test(source)
-        ? (movedTo?.split(" ", 1) ?? ask("branch", "--show-current"))
+        ? [movedTo ?? ask("branch", "--show-current")].flat()
         : [source];
       if (branch === undefined) return [];
       // The repository's settings may send it to a branch of another name.

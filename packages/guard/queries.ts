@@ -50,13 +50,15 @@ export function gitIn(cwd: string, place: string[] = []): AskGit {
 /** The commands that list files, each with the only flags under which it is run. */
 const LISTERS = new Map<string, RegExp>(
   Object.entries({
-    find: /^-(?:i?(?:name|path|regex)|type|not|o|or|a|and|m(?:ax|in)depth|prune|empty|size|[acm](?:time|min)|newer|print0?|\d+\w?)$/,
+    find: /^-(?:[HLP]|i?(?:name|path|regex|wholename)|regextype|type|perm|user|depth|xdev|not|o|or|a|and|m(?:ax|in)depth|prune|empty|size|[acm](?:time|min)|newer\w*|print0?|\d+\w?)$/,
     grep: /^-/,
+    head: /^-(?:n|n?\d+)$/,
     ls: /^-[1aAd]+$/,
     pwd: /^-[LP]$/,
     rg: /^-[0FgilSsTtuw]+$|^--(?:files|files-with-matches|fixed-strings|glob|hidden|null|type)(?:=|$)/,
     sort: /^-u$/,
     "git branch": /^--show-current$/,
+    "git diff": /^-z$|^--(?:name-only|cached|staged|diff-filter=\w+)?$/,
     "git grep": /^-[EFeilwz]+$|^--$/,
     "git ls-files": /^-/,
     "git rev-parse": /^--(?:show-toplevel|abbrev-ref)$/,
@@ -74,6 +76,8 @@ export function listedBy(words: Word[], cwd: string | null, piped?: Word): Word 
     const argv = valuesOf(words);
     const onlyReads = argv.every((arg) => isKnown(arg) && (arg[0] !== "-" || flags.test(arg)));
     if (!onlyReads) return [UNKNOWN.text];
+    // Only names, and none from a submodule, which has settings of its own.
+    if (name === "git diff") argv.splice(2, 0, "--name-only", "--ignore-submodules=all");
     if (first === "git") return gitIn(cwd)(argv.slice(1));
     return query(argv, cwd, piped && valuesOf(piped).join("\n"));
   });

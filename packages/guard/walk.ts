@@ -6,7 +6,7 @@ import { busCallOf, forces } from "./bus-calls.ts";
 import { inputOf, outputOf, type Scope, toWord, wordsOf } from "./expand.ts";
 import { absolute, type Changes, type Context, changesOf } from "./file-acts.ts";
 import { gitChangesOf } from "./git-acts.ts";
-import { type GitCall, gitCallOf } from "./git-call.ts";
+import { type GitCall, gitCallOf, repositoryAt, worktreeOf } from "./git-call.ts";
 import { branchAfter, pushedBranches } from "./push.ts";
 import { mayBeGuarded } from "./suspect.ts";
 import { programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
@@ -54,8 +54,8 @@ export class Walk {
   readonly findings: Finding[] = [];
   readonly fileFindings: FileFinding[] = [];
   private branchMoved = false;
-  /** The branch that the line has gone to in each directory. */
-  private readonly branches = new Map<string | null, string>();
+  /** The branch that the line has gone to in each worktree. */
+  private readonly branches = new Map<string | undefined, string>();
   private stashed = false;
   /** After a claim is forced from its holder, none that the line takes counts. */
   private forced = false;
@@ -82,6 +82,14 @@ export class Walk {
     const after = walk();
     this.depth--;
     return after;
+  }
+
+  /** A loop or a group changes the shell that it runs in, so that one is not copied. */
+  private withInput(input: Word | undefined, shell: Shell, walk: () => void): void {
+    const { stdin } = shell;
+    shell.stdin = input ?? stdin;
+    walk();
+    shell.stdin = stdin;
   }
 
   private note(count: number): void {
@@ -130,6 +138,10 @@ export class Walk {
         for (const rest of node.type === "If" ? [...node.elif, node.else ?? []].flat() : []) {
           this.visit(rest, shell, given);
         }
+        return given;
+      case "Redirected":
+        for (const redirect of node.redirects) this.visit(redirect, shell, given);
+        this.withInput(inputOf(node, shell), shell, () => this.visit(node.command, shell, given));
         return given;
       case "For": {
         const values = (node.wordlist ?? []).map((word) => toWord(word, shell));
@@ -189,6 +201,7 @@ export class Walk {
         const [name = ""] = text.split("=", 1);
         this.assign(within, name, { text: text.slice(name.length + 1), literal });
       }
+      for (const [name, value] of inner.parameters ?? []) shell.variables.set(name, value);
       const after =
         typeof inner.runs === "string"
           ? this.script(inner.runs, { ...within, stdin: undefined }, given)
@@ -215,6 +228,9 @@ export class Walk {
     if (wrapped) this.run(wrapped, shell, given);
     this.note(act || git?.verb === "push" ? 1 : 0);
     if (act) this.find(act, shell, given);
+    if (/^gh pr (?:checkout|co) /.test(joined(words.slice(0, 4)))) {
+      this.branches.set(worktreeOf(repositoryAt(shell.cwd)), UNKNOWN.text);
+    }
     this.branchMoved ||=
       /^(?:git|gh)$/.test(programOf(words[0])) &&
       words.some(({ text }) => /^(?:checkout|switch|co|create|set-default)$/.test(text));
@@ -223,12 +239,12 @@ export class Walk {
 
   private git(git: GitCall, shell: Shell, given: Claimed[]): void {
     if (git.verb === "push") {
-      for (const branch of pushedBranches(git, this.branches.get(git.cwd))) {
+      for (const branch of pushedBranches(git, this.branches.get(worktreeOf(git)))) {
         this.find({ act: "push", resource: `branch:${branch}` }, shell, given);
       }
     }
     const branch = branchAfter(git);
-    if (branch !== undefined) this.branches.set(git.cwd, branch);
+    if (branch !== undefined) this.branches.set(worktreeOf(git), branch);
     // What the line has stashed itself was judged then, and is not yet there to be looked at.
     const unstashes =
       this.stashed && git.verb === "stash" && /^(?:pop|apply)$/.test(joined(git.args));

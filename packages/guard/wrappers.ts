@@ -10,6 +10,8 @@ export interface Wrapped {
   elsewhere?: boolean;
   /** `NAME=value` words that it adds to the environment. */
   assignments?: Word[];
+  /** A script's `$0`, `$1` and `$@`. */
+  parameters?: [name: string, value: Word][];
 }
 
 interface Wrapper {
@@ -105,7 +107,11 @@ function scriptOf(args: Word[], stdin: string | undefined): Wrapped | undefined 
   const flag = args.findIndex(({ text }) => /^-[abd-z]*c[a-z]*$/.test(text));
   const script = args.slice(flag + 1).find(({ text }) => !/^(?:[-+]|pipefail$)/.test(text));
   const runs = flag < 0 ? stdin : script?.text;
-  return runs === undefined ? undefined : { runs, sameStatus: flag >= 0 };
+  if (runs === undefined) return undefined;
+  const [zeroth = UNKNOWN, ...rest] = script ? args.slice(args.indexOf(script) + 1) : [];
+  const all = lazyWord("", false, () => valuesOf(rest));
+  const parameters = Object.entries({ 0: zeroth, 1: rest[0] ?? UNKNOWN, "@": all });
+  return { runs, sameStatus: flag >= 0, parameters };
 }
 
 function commandStart(args: Word[], { valued, operands = 0 }: Wrapper): number {

@@ -57,7 +57,7 @@ esac`;
 
 /** All that a line can run, so that none reaches the network. */
 const TOOLS =
-  "bash cat cp date dd env find git grep install ln ls mkdir mktemp mv patch perl rm sed sh sort tee timeout touch truncate unlink xargs";
+  "bash cat cp date dd env find git grep head install ln ls mkdir mktemp mv patch perl rm sed sh sort tee timeout touch truncate unlink xargs";
 const tools = join(world.dir, "tools");
 const env = {
   HOME: join(world.dir, "user"),

@@ -182,6 +182,9 @@ git push --tags
 git push --dry-run origin HEAD:main
 git push origin --delete docs-only
 git checkout -b feature && git push -u origin HEAD
+git switch -C main && git switch -c next && cd docs && git push origin $(git branch --show-current)
+git switch -C main && git branch -m renamed && git push -u origin HEAD
+git switch -C main && gh pr checkout 5 && git push
 
 gh pr view 7 --json mergeable
 gh pr checks 7
@@ -251,6 +254,10 @@ ls src/*.ts | xargs -I{} mv {} {}.old
 find . -name '*.ts' | while read -r f; do echo x > "$f"; done
 find . -name '*.ts' -exec sed -i 's/./x/' {} \;
 find . -name '*.sql' -delete
+find . -name '*.ts' -exec sh -c 'rm "$1"' _ {} \;
+find src -type f | head -n 1 | xargs rm
+while read -r f; do rm "$f"; done < <(find src -type f)
+git diff --name-only | xargs git checkout --
 touch src/fresh.ts
 truncate -s 0 src/a.ts
 dd if=README.md of=src/a.ts
