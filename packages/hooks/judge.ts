@@ -7,7 +7,6 @@ import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts
 
 // Asks the server whether the caller may do what the hooks have seen it about to do.
 
-const NEEDS_WITHIN_MS = 15_000;
 const EDITS_WITHIN_MS = 10_000;
 const PATHS_PER_CALL = 200;
 
@@ -31,8 +30,7 @@ export async function refusalOfNeeds(
   executable: string,
 ): Promise<string | null> {
   if (needs.length === 0) return null;
-  const input = { inherited: inheritedBy(conversation), needs, paths: [] };
-  return within(NEEDS_WITHIN_MS, judge(input, executable));
+  return judge({ inherited: inheritedBy(conversation), needs, paths: [] }, executable);
 }
 
 /** Why these files may not be changed, or null. */

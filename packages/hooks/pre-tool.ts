@@ -8,7 +8,8 @@ import { pathsMayBeHeld, refusalOfEdits, refusalOfNeeds } from "./judge.ts";
 import type { Payload } from "./payload.ts";
 import { within } from "./server-line.ts";
 
-const READ_WITHIN_MS = 32_000;
+/** Well inside the time that the programs give a hook. */
+const WITHIN_MS = 40_000;
 
 /** Few commands need the shell parser, so it is built apart, beside the executable. */
 function loadGuard(executable: string): typeof import("../guard/needs.ts") {
@@ -36,18 +37,20 @@ async function readTool(payload: Payload, executable: string): Promise<Reading> 
   const command = input("command") ?? "";
   const watchesFiles = mayChangeFiles(command) && pathsMayBeHeld();
   if (!watchesFiles && !mayBeGuarded(command)) return { needs: [], edits: [] };
-  return within(READ_WITHIN_MS, loadGuard(executable).readLine(command, cwd, watchesFiles));
+  return loadGuard(executable).readLine(command, cwd, watchesFiles);
 }
 
 /** Why a tool call must not run, or null. In doubt it is refused. */
-export async function refusalOfTool(payload: Payload, executable: string): Promise<string | null> {
-  try {
+export function refusalOfTool(payload: Payload, executable: string): Promise<string | null> {
+  const judge = async (): Promise<string | null> => {
     const { needs, edits } = await readTool(payload, executable);
     return (
       (await refusalOfNeeds(needs, payload.id, executable)) ??
       (await refusalOfEdits(edits, payload.id, executable))
     );
-  } catch (error) {
-    return `cannot tell whether you hold the claim that this needs: ${messageOf(error)}`;
-  }
+  };
+  return within(WITHIN_MS, Promise.resolve().then(judge)).catch(
+    (error: unknown) =>
+      `cannot tell whether you hold the claim that this needs: ${messageOf(error)}`,
+  );
 }

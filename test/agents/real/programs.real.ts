@@ -133,6 +133,16 @@ describe.each([
     expect([existsSync(theirs), existsSync(ours)]).toEqual([false, true]);
   });
 
+  test("nor is it written or deleted by a shell command", async () => {
+    const theirs = at.desk.world.file("repo/theirs.txt", "unsaved");
+    for (const command of ["echo new > theirs.txt", "git clean -f theirs.txt"]) {
+      expect(await turn(`RUN <${command}>`)).toContain("under peer's claim");
+    }
+    expect(readFileSync(theirs, "utf8")).toBe("unsaved");
+    await turn("RUN <cp theirs.txt copy.txt>");
+    expect(readFileSync(join(at.desk.repo, "copy.txt"), "utf8")).toBe("unsaved");
+  });
+
   test.each([
     ["imm arrives during a turn", ["question", "--ask", "now"], false],
     ["que arrives at its end", ["done", "--evidence", "later"], true],
