@@ -105,9 +105,16 @@ describe.each(Object.entries(ROUTES))("by %s", (name, route) => {
     await machine.connect(relay);
     const claim = { resource: `lock:${name}`, reason: "r", shared: true, idempotency_key: "k2" };
     expect(await a("claim", claim)).toMatchObject(refused("not_joined"));
+    const merge = { resource: `pr:acme/${name.replace(/\W/g, "")}#1`, reason: "r" };
+    // Models fill in every flag, so one that is false must not make a claim local.
+    expect((await a("claim", { ...merge, shared: false })).result.shared).toBe(true);
+    expect((await a("release", { resource: merge.resource })).result.shared).toBe(true);
+    expect((await a("claim", { ...merge, local: true })).result.shared).toBe(false);
     await a("join", { description: "tests" });
     const { result } = await a("claim", claim);
     expect(result.claim).toMatchObject({ holder_thread: "a", holder_server: name });
     expect(await a("claim", claim)).toMatchObject({ replayed: true, result });
+    await a("release", { resource: claim.resource });
+    expect(await a("claim", claim)).toMatchObject(refused("not_held"));
   });
 });

@@ -144,7 +144,6 @@ test("another server's shared claim blocks a local claim, and a local grant unti
   await claim(c, r, "--wait");
   await succeed(claim(b, r, "--shared"));
   await expect.poll(async () => (await one.bus("claims")).stdout).toContain(`${r}  ${b.address}`);
-  expect((await a.run("release", r)).stdout).toBe(`released ${r}\n`);
   expect(await claim(a, r)).toMatchObject({
     code: 75,
     stderr: expect.stringContaining(`${b.address} holds ${r} SHARED`),

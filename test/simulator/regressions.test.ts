@@ -66,6 +66,41 @@ test("a shared claim in flight keeps out local ones, also for longer than its tt
   expect(outcomeOf(await cluster.finish(slow))).toBe("held");
 });
 
+const PR = { resource: "pr:o/r#7" };
+
+test("a join that went unanswered is undone, and its thread keeps its pull request", async () => {
+  await start();
+  await claim(a, "v", PR);
+  cableOf(a).down.silent = true;
+  expect(codeOf(await cluster.ask(a, "v", "join", { description: "late" }))).toBe("unavailable");
+  await pass(3_000);
+  expect(resultOf(await cluster.ask(b, null, "peers"))).toHaveLength(4);
+  expect(await claim(b, "v", PR)).toBe("busy");
+});
+
+test("a thread that never joined, and ends while its claim is in flight, keeps nothing", async () => {
+  await start();
+  cableOf(a).up.stall(1_000);
+  void startClaim(a, "v", PR);
+  await pass(100);
+  await cluster.ask(a, null, "thread.archive", { thread: "v" });
+  await pass(2_000);
+  expect(await claim(b, "v", PR)).toBe("held");
+});
+
+test("a shared wait is taken back if a local one closed a cycle while it was in flight", async () => {
+  await start();
+  const local = { resource: "lock:b", shared: false, local: true };
+  await claim(a, "t", local);
+  await claim(a, "u");
+  cableOf(a).up.stall(1_000);
+  const slow = startClaim(a, "t", { wait: true });
+  await pass(100);
+  expect(await claim(a, "u", { ...local, wait: true })).toBe("waiting");
+  expect(outcomeOf(await cluster.finish(slow))).toBe("deadlock");
+  expect((await lease()).claim.waiters).toEqual([]);
+});
+
 test("a namesake on a second home can neither renew nor release the first home's claim", async () => {
   await start();
   await claim(a, "t", { resource: "pr:7" });
