@@ -31,6 +31,7 @@ export class Deployment {
   readonly links = new Map<RelayProcess | ServerProcess, Proxy[]>();
   /** By path. */
   readonly disks = new Map<string, Disk>();
+  private readonly tokenFiles = new Map<ServerProcess, string>();
   private readonly logs = new Map<string, WriteStream>();
 
   constructor(private readonly options: DeploymentOptions) {}
@@ -54,6 +55,16 @@ export class Deployment {
     const started = relay.start();
     relay.child?.stderr?.on("data", (text) => this.log(basename(relay.data), text));
     await started;
+  }
+
+  /** The relays, as `server` reaches them. */
+  urlsOf(server: ServerProcess) {
+    return (this.links.get(server) ?? []).map(({ url }) => url).join();
+  }
+
+  connect(server: ServerProcess, urls: string, ...flags: string[]) {
+    const tokenFile = this.tokenFiles.get(server) ?? "";
+    return server.machine.bus("connect", urls, "--token-file", tokenFile, ...flags);
   }
 
   /** Undefined while none says that it is active. */
@@ -113,9 +124,8 @@ export class Deployment {
     this.servers.push(server);
     this.links.set(server, proxies);
     await server.start();
-    const urls = proxies.map(({ url }) => url).join(",");
-    const tokenFile = await this.relays[0].tokenFile(name);
-    await succeed(server.machine.bus("connect", urls, "--token-file", tokenFile));
+    this.tokenFiles.set(server, await this.relays[0].tokenFile(name));
+    await succeed(this.connect(server, this.urlsOf(server)));
   }
 
   private async proxiesTo(urls: string[]) {

@@ -6,13 +6,14 @@ import type { NatsNode } from "../support/nats.ts";
 import type { LinkFault } from "../support/proxy.ts";
 import type { ServerProcess } from "../support/server.ts";
 import type { RelayProcess } from "../support/world.ts";
+import { cloneHome, rehearseRestore } from "./copies.ts";
 import type { Deployment } from "./deployment.ts";
 
 /** A fault aimed at its target. Two with the same `subject` never run together. */
 export interface Strike {
   subject: unknown;
   target: string;
-  /** Causes the fault, leaves it for `ms`, and repairs what an operator would. */
+  /** Causes the fault, leaves it for `ms`, and repairs what an operator would. Text is a breach. */
   run(ms: number): Promise<unknown>;
 }
 
@@ -20,6 +21,10 @@ export interface FaultKind {
   weight: number;
   aim(deployment: Deployment, random: Random): Strike | Promise<Strike>;
   replacesStore?: boolean;
+  /** Never in a round that replaces the store, which then cannot tell a copy from its original. */
+  needsStore?: boolean;
+  /** Its target loses its shared claims. */
+  displaces?: boolean;
   needsDisks?: boolean;
 }
 
@@ -174,6 +179,10 @@ export const FAULTS: Record<string, FaultKind> = {
   "freeze a local server": fault(10, anyServer, freeze),
   "step a local server's clock": fault(6, anyServer, stepClock),
   "fill a local server's disk": fault(6, anyServer, fillHome, { needsDisks: true }),
+  "clone a local server": fault(3, anyServer, cloneHome, { needsStore: true }),
+  "point a server at a rehearsed restore": fault(2, anyServer, rehearseRestore, {
+    displaces: true,
+  }),
   "cut a server's links": spoilLinks(10, anyServer, "cut"),
   "silence a server's links": spoilLinks(7, anyServer, "silent"),
   "drop the replies to a server": spoilLinks(10, anyServer, "deaf"),

@@ -79,9 +79,11 @@ export interface Fault {
   start: number;
   end: number;
   replacesStore: boolean;
+  /** The server `target` lost its shared claims, which the relay keeps until they expire. */
+  displaces?: boolean;
 }
 
-/** Something that had to happen once the faults stopped, and did not. */
+/** Something that had to happen, and did not: a refusal, or progress once the faults stopped. */
 export interface Stall {
   type: "stall";
   guarantee: string;

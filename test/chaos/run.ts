@@ -48,7 +48,11 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
     const round = await nextRound(Math.min(random.pick(ROUND_SIZES), plan.faults - faults));
     faults += round.length;
     const start = now();
-    const repairs = round.map(({ delay, ms, run }) => sleep(delay, ms).then(run));
+    const repairs = round.map(async ({ delay, ms, run }) => {
+      const what = await sleep(delay, ms).then(run);
+      if (typeof what !== "string") return;
+      recorder.history.push({ type: "stall", guarantee: "One name, one home", what });
+    });
     // A process that never comes back leaves its servers unserved.
     await Promise.race([Promise.all(repairs), sleep(PATIENCE_MS, undefined, { ref: false })]);
     const repaired = now();
@@ -60,8 +64,8 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
     }
 
     for (const { name, target } of round) {
-      const replacesStore = FAULTS[name].replacesStore ?? false;
-      recorder.history.push({ type: "fault", name, target, start, end, replacesStore });
+      const { replacesStore = false, displaces } = FAULTS[name];
+      recorder.history.push({ type: "fault", name, target, start, end, replacesStore, displaces });
     }
     const names = round.map(({ name, target }) => `${name} (${target})`).join("; ");
     if (!healthy) stalled(`no service after: ${names}`);
@@ -84,6 +88,9 @@ function roundsOf(deployment: Deployment, kinds: string[], random: Random) {
       const name = random.pick(untried.length > 0 ? untried : weighted);
       const strike = await FAULTS[name].aim(deployment, random);
       if (round.some(({ subject }) => subject === strike.subject)) continue;
+      const together = [name, ...round.map((one) => one.name)].map((one) => FAULTS[one]);
+      if (together.some((one) => one.needsStore) && together.some((one) => one.replacesStore))
+        continue;
       if (untried.length > 0) untried.splice(untried.indexOf(name), 1);
       round.push({ ...strike, name, delay: random.below(STAGGER_MS), ms: random.pick(LENGTHS_MS) });
     }

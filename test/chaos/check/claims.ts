@@ -2,6 +2,7 @@ import { UNDISCLOSED } from "../../../packages/core/claims/sharing.ts";
 import {
   type Claim,
   type Entry,
+  type Fault,
   groupBy,
   type Lease,
   type Sight,
@@ -123,9 +124,22 @@ function* inTurn({ attempts }: Facts): Found {
   }
 }
 
-/** Unless the store was replaced, a holding lasts until its release or its ttl. */
+/** Whether the attempt's server was pointed away from the relay, at some time up to `until`. */
+function displacedIn(history: Entry[]) {
+  const faults = history.filter(
+    (entry): entry is Fault => entry.type === "fault" && !!entry.displaces,
+  );
+  return ({ thread, shared, first }: Attempt, until: number) =>
+    shared &&
+    faults.some(
+      ({ target, start, end }) => target === serverOf(thread) && start < until && end > first.start,
+    );
+}
+
+/** Unless the store was replaced or its server displaced, a holding lasts until its release or its ttl. */
 function* durable({ history, tenures }: Facts): Found {
   const replacements = history.filter((entry) => entry.type === "fault" && entry.replacesStore);
+  const wasDisplaced = displacedIn(history);
   for (const { attempt, from, until, due } of tenures) {
     const lost = attempt.notices.find(({ news, at }) => news === "LOST" && at === until);
     const denied = [...attempt.claims, ...attempt.releases].find(
@@ -138,7 +152,7 @@ function* durable({ history, tenures }: Facts): Found {
         !attempt.notices.some(({ news }) => news === "EXPIRED" || news === "OVERRULED"),
     );
     const endedAt = lost && until < due ? until : denied?.end;
-    if (endedAt === undefined) continue;
+    if (endedAt === undefined || wasDisplaced(attempt, endedAt)) continue;
     const excused = (fault: Entry) =>
       "end" in fault && fault.start < endedAt && fault.end > attempt.first.start;
     if (attempt.shared && replacements.some(excused)) continue;
@@ -199,7 +213,8 @@ function* fresh({ attempts, tenures, reads }: Facts): Found {
 }
 
 /** After rc 69 on a claim or a release, the attempt is gone once its server has its link back. */
-function* nothingHeld({ attempts, reads }: Facts): Found {
+function* nothingHeld({ history, attempts, reads }: Facts): Found {
+  const wasDisplaced = displacedIn(history);
   const shared = reads.filter((read) => read.shared);
   const byServer = groupBy(shared, ({ thread }) => serverOf(thread));
   const lastAnsweredBefore = new Map(
@@ -219,7 +234,7 @@ function* nothingHeld({ attempts, reads }: Facts): Found {
       const refusal = [attempt?.first, attempt?.releases.at(-1)].find(
         (call) => call?.result === "unavailable",
       );
-      if (!attempt || !refusal || reported.has(id)) continue;
+      if (!attempt || !refusal || reported.has(id) || wasDisplaced(attempt, read.end)) continue;
       const linkBack = lastAnsweredBefore.get(serverOf(attempt.thread))?.(read.start);
       if (!linkBack || linkBack.start < refusal.end) continue;
       reported.add(id);
