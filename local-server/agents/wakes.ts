@@ -6,7 +6,7 @@ import { Sleepers } from "../../packages/system/sleepers.ts";
 import type { Foundation } from "../changes.ts";
 import { WAITING } from "../messages/schema.ts";
 import type { Threads } from "../threads.ts";
-import { Attention, type Prompting, type Waiting } from "./attention.ts";
+import { Attention, MOST_COUNTED, type Prompting, type Waiting } from "./attention.ts";
 import {
   type Conversation,
   type ConversationKey,
@@ -57,9 +57,10 @@ export class Wakes {
   waitingFor({ thread }: Reader): Waiting[] {
     const sql = `SELECT sender, count(*) AS count, max(id) AS newest,
         max(iif(delivery = 'imm', id, 0)) AS newestImm
-      FROM messages INDEXED BY messages_waiting
-      WHERE recipient = ? AND ${WAITING} GROUP BY sender`;
-    return this.base.store.all<Waiting>(sql, thread);
+      FROM (SELECT id, sender, delivery FROM messages INDEXED BY messages_waiting
+        WHERE recipient = ? AND ${WAITING} ORDER BY id DESC LIMIT ?)
+      GROUP BY sender`;
+    return this.base.store.all<Waiting>(sql, thread, MOST_COUNTED);
   }
 
   steer(reader: Reader): Prompting | undefined {

@@ -21,9 +21,43 @@ interface Lane {
   stride: number;
 }
 
-/** By priority, then by age. */
-function inTurn(lane: Lane, other: Lane): number {
-  return lane.priority - other.priority || lane.from - other.from;
+/** One project's lanes. They are kept sorted, because each task may have a lane of its own. */
+class ProjectLanes {
+  readonly byName = new Map<string, Lane>();
+  /** By priority, then by age. */
+  readonly inTurn: Lane[] = [];
+
+  add(lane: Lane): void {
+    this.byName.set(lane.name, lane);
+    this.inTurn.splice(this.placeFor(lane), 0, lane);
+  }
+
+  delete(lane: Lane): void {
+    this.byName.delete(lane.name);
+    this.inTurn.splice(this.inTurn.indexOf(lane, this.placeFor(lane)), 1);
+  }
+
+  move(lane: Lane, from: number): void {
+    const { inTurn } = this;
+    const at = inTurn.indexOf(lane, this.placeFor(lane));
+    const to = this.placeFor({ priority: lane.priority, from });
+    lane.from = from;
+    if (to === at || to === at + 1) return;
+    inTurn.splice(at, 1);
+    inTurn.splice(to > at ? to - 1 : to, 0, lane);
+  }
+
+  /** How many lanes come before this one. */
+  private placeFor({ priority, from }: Pick<Lane, "priority" | "from">): number {
+    let [low, high] = [0, this.inTurn.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      const other = this.inTurn[middle];
+      if (other && (other.priority - priority || other.from - from) < 0) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
 }
 
 /** Drops what was read ahead, if the task with this number is or belongs among it. */
@@ -39,7 +73,7 @@ function disturb(lane: Lane, number: number): void {
  * it, however many there are.
  */
 export class Lanes {
-  private readonly byProject = new Map<Project, Map<string, Lane>>();
+  private readonly byProject = new Map<Project, ProjectLanes>();
 
   constructor(
     projects: Projects,
@@ -70,58 +104,60 @@ export class Lanes {
   /** Those of one project, or of all. Some may be empty. */
   names(project: Project | undefined): string[] {
     const all = project ? [this.of(project)] : [...this.byProject.values()];
-    return all.flatMap((lanes) => [...lanes.keys()]);
+    return all.flatMap((lanes) => [...lanes.byName.keys()]);
   }
 
   /** Takes a task out of its lane, for a caller who will lease it. */
   takeBest(project: Project, suits: (terms: Terms) => boolean): Task | undefined {
-    let best: Lane | undefined;
-    // A lane's head may be later than its `from` says, but never earlier.
-    for (const lane of [...this.of(project).values()].sort(inTurn)) {
-      if (best && inTurn(best, lane) < 0) break;
-      if (!suits(lane.terms) || !this.findHead(project, lane)) continue;
-      if (!best || inTurn(lane, best) < 0) best = lane;
+    const lanes = this.of(project);
+    for (let at = 0, lane = lanes.inTurn[at]; lane; lane = lanes.inTurn[at]) {
+      if (!suits(lane.terms)) {
+        at++;
+        continue;
+      }
+      const head = this.headOf(project, lane);
+      if (!head) lanes.delete(lane);
+      // A lane's head may be later than its `from` says, and then another lane may come first.
+      else if (head.number > lane.from) lanes.move(lane, head.number);
+      else {
+        lane.ahead.pop();
+        lanes.move(lane, head.number + 1);
+        return this.rows.keepAtHand(idOf(project, head.number), head);
+      }
     }
-    const head = best?.ahead.pop();
-    if (!best || !head) return undefined;
-    best.from++;
-    return this.rows.keepAtHand(idOf(project, head.number), head);
+    return undefined;
   }
 
-  /** Moves a lane's `from` up to its oldest task. A lane that has none is dropped. */
-  private findHead(project: Project, lane: Lane): boolean {
+  private headOf(project: Project, lane: Lane): Task | undefined {
     if (lane.ahead.length === 0) {
       lane.ahead = this.rows.readLane(project, lane.name, lane.from, lane.stride).reverse();
       lane.stride = Math.min(2 * lane.stride, MOST_READ_AHEAD);
     }
-    const head = lane.ahead.at(-1);
-    if (head) lane.from = head.number;
-    else this.of(project).delete(lane.name);
-    return head !== undefined;
+    return lane.ahead.at(-1);
   }
 
   private enter(project: Project, task: Task): void {
     const [name, lanes] = [laneOf(task), this.of(project)];
-    const lane = lanes.get(name);
+    const lane = lanes.byName.get(name);
     if (lane) {
       disturb(lane, task.number);
-      lane.from = Math.min(lane.from, task.number);
+      if (task.number < lane.from) lanes.move(lane, task.number);
     } else {
       const { assignee, group, requires, labels, number: from } = task;
       const terms = { assignee, group, requires, labels };
       const priority = PRIORITIES.indexOf(task.priority);
-      lanes.set(name, { name, terms, priority, from, ahead: [], stride: 1 });
+      lanes.add({ name, terms, priority, from, ahead: [], stride: 1 });
     }
   }
 
   private leave(project: Project, task: Task): void {
-    const lane = this.of(project).get(laneOf(task));
+    const lane = this.of(project).byName.get(laneOf(task));
     if (lane && task.number >= lane.from) disturb(lane, task.number);
   }
 
-  private of(project: Project): Map<string, Lane> {
-    const lanes = this.byProject.get(project) ?? new Map<string, Lane>();
-    if (lanes.size === 0) this.byProject.set(project, lanes);
+  private of(project: Project): ProjectLanes {
+    const lanes = this.byProject.get(project) ?? new ProjectLanes();
+    if (lanes.inTurn.length === 0) this.byProject.set(project, lanes);
     return lanes;
   }
 }
