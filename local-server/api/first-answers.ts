@@ -13,12 +13,16 @@ import type { Foundation } from "../changes.ts";
 export const KEY_LASTS_MS = DAY;
 /** Small, so that a backlog never stalls the server. */
 const PRUNED_AT_ONCE = 1_000;
+/** Stands in place of an answer. */
+const IN_DOUBT = "";
 
 /** The first call under a key, which has it to itself until `end`. */
 export interface Turn {
   key: string;
   /** Writes the answer in the open transaction, and so together with the change. */
   record(answer: Success): void;
+  /** Until `record` or `end`, a repeat after a crash is told that the outcome is unknown. */
+  doubt(): void;
   /** Takes back what was recorded, for a call that turned out to be refused. */
   erase(): void;
   end(): void;
@@ -51,18 +55,24 @@ export class FirstAnswers {
 
     const ended = deferred();
     this.running.set(name, ended);
+    let written: string | undefined;
+    const write = (answer: string): void => {
+      written = answer;
+      const row = [thread, key, fingerprint, answer, clock.wall()];
+      store.run("REPLACE INTO first_answers VALUES (?, ?, ?, ?, ?)", ...row);
+      this.prune();
+    };
+    const erase = (): void =>
+      void store.run("DELETE FROM first_answers WHERE thread = ? AND key = ?", thread, key);
     return {
       key,
-      record: (answer: Success): void => {
-        const row = [thread, key, fingerprint, JSON.stringify(answer), clock.wall()];
-        store.run("REPLACE INTO first_answers VALUES (?, ?, ?, ?, ?)", ...row);
-        this.prune();
-      },
-      erase: (): void =>
-        void store.run("DELETE FROM first_answers WHERE thread = ? AND key = ?", thread, key),
+      record: (answer: Success): void => write(JSON.stringify(answer)),
+      doubt: (): void => write(IN_DOUBT),
+      erase,
       end: (): void => {
         if (this.running.get(name) === ended) this.running.delete(name);
         ended.resolve();
+        if (written === IN_DOUBT) erase();
       },
     };
   }
@@ -85,6 +95,13 @@ function replay(key: string, first: Row, fingerprint: string): Success {
     throw new BusError(
       "conflict",
       `the idempotency key ${excerpt(key)} was used at ${when} for something else. Choose a new key`,
+    );
+  }
+  if (first.answer === IN_DOUBT) {
+    throw new BusError(
+      "internal",
+      "this may or may not have happened, because the local server stopped while the relay had it. See who holds it now, before you run it again",
+      { outcome: "unknown" },
     );
   }
   const answer = parseJson(successSchema, first.answer, "a stored answer");

@@ -111,6 +111,11 @@ async function release(input: InputOf<"release">, call: Call): Promise<ReleaseRe
     granted_to: [],
   });
   noteOtherClaim(target, call);
+  if (force && shared && call.turn) {
+    // This happens at the relay alone, and a repeat would force out the next holder.
+    call.turn.doubt();
+    await call.services.store.durable();
+  }
   const outcome = await scopeOf(call, target).release(
     call.thread(),
     resource,

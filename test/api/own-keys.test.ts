@@ -116,6 +116,34 @@ test("a crossed send arrives once, after a crash and after rc 69 alike", async (
   await arrives("pr:3");
 });
 
+test("a forced release is not repeated after a crash, as it would force out the next holder", async () => {
+  const relay = await world.relay();
+  const proxy = await startProxy(relay.port);
+  world.onClose(() => proxy.close());
+  const [forcing, holding] = await Promise.all([
+    world.machine("forcing").connect(relay, proxy.url),
+    world.machine("holding").connect(relay),
+  ]);
+  const [a, b] = await Promise.all([clientOf(forcing, "a"), clientOf(holding, "b")]);
+  const resource = "pr:acme/api#1";
+  await b.call("claim", { resource, reason: "test" });
+  await b.as("next").call("claim", { resource, reason: "test", wait: true });
+  const holder = async () => (await b.call("lease", { resource })).claim?.holder_thread;
+
+  const { pid } = await a.call("status");
+  proxy.set("deaf");
+  const forced = forcing.as("a")("release", resource, "--force", "--reason", "stuck");
+  await expect.poll(holder).toContain("next");
+  process.kill(pid, "SIGSTOP");
+  proxy.set("none");
+  await kill(pid);
+  expect(await forced).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("may or may not"),
+  });
+  expect(await holder()).toContain("next");
+});
+
 test("under a command's own key, a lease that was not written out is given back and not replayed", async () => {
   const home = new InProcess();
   const bus = home.bus.as("a");
