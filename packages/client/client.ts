@@ -7,6 +7,7 @@ import type { ReceivedRow } from "../protocol/operations/messages.ts";
 import { isOwnKey } from "../protocol/own-key.ts";
 import { ignore } from "../system/deferred.ts";
 import { type HoldOptions, hold } from "./hold.ts";
+import { HoldTurns } from "./hold-turns.ts";
 import type { KeptClaim } from "./kept-claim.ts";
 import type { Origin } from "./origin.ts";
 import { REPEATS, type Transport, unknownOutcome } from "./transport.ts";
@@ -32,6 +33,7 @@ export class Client {
   constructor(
     private readonly transport: Transport,
     private readonly origin: Origin,
+    private readonly turns: HoldTurns = new HoldTurns(),
   ) {}
 
   /** Another thread on the same connection. Refused with a key, which is one thread. */
@@ -43,12 +45,16 @@ export class Client {
         "a key acts as its own thread alone. Connect with a key for each: bus key create --thread NAME",
       );
     }
-    return new Client(this.transport, { ...this.origin, thread, conversations: undefined });
+    return new Client(
+      this.transport,
+      { ...this.origin, thread, conversations: undefined },
+      this.turns,
+    );
   }
 
   /** The thread of an agent program's conversation, on the same connection. */
   inConversation(id: string): Client {
-    return new Client(this.transport, { ...this.origin, conversations: [id] });
+    return new Client(this.transport, { ...this.origin, conversations: [id] }, this.turns);
   }
 
   /** Runs an operation. A failure is thrown as a `BusError`; a busy claim is a result. */
@@ -114,7 +120,8 @@ export class Client {
 
   /** Takes a claim and keeps renewing it. Throws `busy` when it cannot be had. */
   hold(resource: string, options: HoldOptions): Promise<KeptClaim> {
-    return hold(this, resource, options);
+    const caller = JSON.stringify([this.origin.thread, this.origin.conversations]);
+    return hold(this, resource, options, { turns: this.turns, caller });
   }
 
   /** Runs `handler` on a project's tasks, with heartbeats, until the worker is stopped. */

@@ -1,8 +1,10 @@
-import { formatDuration, parseDuration } from "../core/duration.ts";
+import { parseWait } from "../core/claims/terms.ts";
+import { formatDuration, LONGEST_CLAIM_MS, parseDuration } from "../core/duration.ts";
 import { BusError } from "../core/errors.ts";
 import type { ScopeFlags } from "../protocol/operations/claims.ts";
 import { ignore } from "../system/deferred.ts";
 import type { CallOptions, Client } from "./client.ts";
+import type { HoldTurns } from "./hold-turns.ts";
 import { type KeepOptions, KeptClaim, moment } from "./kept-claim.ts";
 
 export interface HoldOptions
@@ -17,16 +19,34 @@ export interface HoldOptions
   max_wait?: string | undefined;
 }
 
+/** `caller` names the thread among those that share `turns`. */
 export async function hold(
   client: Client,
   resource: string,
+  options: HoldOptions,
+  { turns, caller }: { turns: HoldTurns; caller: string },
+): Promise<KeptClaim> {
+  const waitMs = parseWait(options, LONGEST_CLAIM_MS) ?? 0;
+  const onEnd = await turns.take(`${caller} ${resource}`, waitMs, options.signal);
+  if (!onEnd) throw new BusError("busy", `${resource} is busy: another hold of this thread has it`);
+  try {
+    return await acquire(client, resource, options, onEnd);
+  } catch (error) {
+    onEnd();
+    throw error;
+  }
+}
+
+async function acquire(
+  client: Client,
+  resource: string,
   { signal, marginMs, onWarning, ttl = "5m", ...terms }: HoldOptions,
+  onEnd: () => void,
 ): Promise<KeptClaim> {
   const ttlMs = parseDuration("ttl", ttl);
   if (marginMs !== undefined && marginMs >= ttlMs) {
     throw new BusError("invalid", `the ttl must be longer than ${formatDuration(marginMs)}`);
   }
-  signal?.throwIfAborted();
   // A grant from the wait list is confirmed by claiming again.
   for (;;) {
     const since = moment();
@@ -34,7 +54,16 @@ export async function hold(
     const { result, claim, blocker, shared } = answer;
     if (result === "held" && claim) {
       const { token } = claim;
-      return new KeptClaim(client, { resource, shared, token, ttlMs, since, marginMs, onWarning });
+      return new KeptClaim(client, {
+        resource,
+        shared,
+        token,
+        ttlMs,
+        since,
+        marginMs,
+        onWarning,
+        onEnd,
+      });
     }
     if (result !== "waiting") {
       const why = blocker ? `${blocker.address} is in the way (${blocker.reason})` : "others wait";

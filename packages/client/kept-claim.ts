@@ -26,6 +26,8 @@ export interface KeepOptions {
   marginMs?: number | undefined;
   /** Hears that a renewal failed, once for each cause. Renewing goes on. */
   onWarning?: ((warning: BusError) => void) | undefined;
+  /** Hears when its user is done with it: at `stop`, after `release`, or once it is gone. */
+  onEnd?: (() => void) | undefined;
   /** Renews in place of `heartbeat`, a claim that is kept elsewhere and cannot be watched here. */
   renew?: (() => Promise<Answer>) | undefined;
 }
@@ -46,6 +48,7 @@ export class KeptClaim {
   private watching: AbortController | undefined;
   private stopped = false;
   private renewing = false;
+  private releasing: Promise<Answer> | undefined;
   private trouble: BusError | undefined;
   private renewedAt: Moment;
   /** The age at which to renew next. */
@@ -81,19 +84,26 @@ export class KeptClaim {
 
   /** Stops renewing, and leaves the claim as it is. */
   stop(): void {
-    this.stopped = true;
-    this.alarm.stop();
-    this.watching?.abort();
+    this.stopRenewing();
+    this.options.onEnd?.();
   }
 
   /** Stops renewing, and gives the claim up. One that is gone already is no error. */
   async release(): Promise<void> {
-    this.stop();
+    this.stopRenewing();
     if (this.signal.reason?.code === "not_held") return;
-    const answer = await this.client.request("release", this.target());
+    // Asked for only once, because the thread's next hold may have the claim by now.
+    this.releasing ??= this.client.request("release", this.target()).finally(this.options.onEnd);
+    const answer = await this.releasing;
     if (!answer.ok && answer.error.code !== "not_held") {
       throw new BusError(answer.error.code, answer.error.message);
     }
+  }
+
+  private stopRenewing(): void {
+    this.stopped = true;
+    this.alarm.stop();
+    this.watching?.abort();
   }
 
   /** It names the scope, as the thread may have another claim on the resource in the other. */
@@ -163,7 +173,8 @@ export class KeptClaim {
   }
 
   private lose(code: ErrorCode, message: string): void {
-    this.stop();
+    this.stopRenewing();
     this.lost.abort(new BusError(code, message));
+    if (code === "not_held") this.options.onEnd?.();
   }
 }

@@ -133,6 +133,29 @@ describe.concurrent("a held claim", () => {
     expect([held.signal.aborted, await holderOf("lock:long")]).toEqual([false, null]);
   });
 
+  test("keeps out the same thread's other holds, which take turns", async () => {
+    const hold = (terms = {}) => a.hold("lock:jobs", { reason: "r", ...terms });
+    const first = await hold();
+    await expect(hold()).rejects.toMatchObject({ code: "busy" });
+    await expect(hold({ wait: true, max_wait: "1s" })).rejects.toMatchObject({ code: "busy" });
+    const impatient = new AbortController();
+    const [givenUp, ...waiting] = [impatient.signal, undefined, undefined].map((signal) =>
+      hold({ wait: true, signal }),
+    );
+    impatient.abort();
+    await expect(givenUp).rejects.toThrow("aborted");
+    let held = first;
+    for (const next of waiting) {
+      await held.release();
+      expect((await next).token).toBeGreaterThan(held.token);
+      held = await next;
+    }
+    await first.release();
+    expect((await holderOf("lock:jobs")).token).toBe(held.token);
+    await held.release();
+    await (await hold()).release();
+  });
+
   test("aborts when it is forced, long before a renewal", async () => {
     const held = await a.hold("lock:forced", { reason: "r", ttl: "4h" });
     await expect(b.hold("lock:forced", { reason: "r" })).rejects.toMatchObject({ code: "busy" });
