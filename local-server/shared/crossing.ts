@@ -39,7 +39,9 @@ export class Crossing {
     const connection = await this.membership
       .connectionFor(message.sender)
       .catch((error: unknown) => {
-        const earlier = this.unsureId(fingerprint, reuseMs) !== undefined;
+        const earlier = this.unsureId(fingerprint, reuseMs);
+        // The hour counts from each try, as an outage may last longer.
+        if (earlier) this.noteTry(earlier, fingerprint);
         throw explain(
           error,
           earlier ? `The earlier try may have gone out. ${RUN_AGAIN}` : "The message was not sent",
@@ -49,7 +51,7 @@ export class Crossing {
     const earlierId = this.unsureId(fingerprint, reuseMs);
     const uid = earlierId ?? clock.randomId();
     store.run("DELETE FROM unsure_sends WHERE tried_at < ?", clock.wall() - KEY_LASTS_MS);
-    store.run("REPLACE INTO unsure_sends VALUES (?, ?, ?)", uid, fingerprint, clock.wall());
+    this.noteTry(uid, fingerprint);
     this.inFlight.add(uid);
     try {
       // Only a key makes a repeat safe after a crash. Without one, the two syncs run side by side.
@@ -94,6 +96,11 @@ export class Crossing {
     for (const server of offline) {
       call.notes.push(`${server} is offline. The relay keeps the message until it is back`);
     }
+  }
+
+  private noteTry(uid: string, fingerprint: string): void {
+    const { store, clock } = this.base;
+    store.run("REPLACE INTO unsure_sends VALUES (?, ?, ?)", uid, fingerprint, clock.wall());
   }
 
   private unsureId(fingerprint: string, withinMs: number): string | undefined {

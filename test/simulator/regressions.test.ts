@@ -182,6 +182,21 @@ test("a send that is repeated after a wipe arrives once, and is known to have", 
   expect(resultOf(await cluster.ask(a, null, "log"))).toMatchObject([{ state: "delivered" }]);
 });
 
+test("a send that is tried again and again through an outage of hours arrives once", async () => {
+  await start();
+  cableOf(a).down.silent = true;
+  a.uplink.unreachable.add(cluster.relays[0]);
+  for (let tries = 0; tries < 3; tries++) {
+    expect(codeOf(await send(a, "t@b"))).toBe("unavailable");
+    await pass(40 * 60_000);
+  }
+  a.uplink.unreachable.clear();
+  await pass(60_000);
+  expect(codeOf(await send(a, "t@b"))).toBeUndefined();
+  await pass(500);
+  expect(heardBy(b, "t")).toHaveLength(1);
+});
+
 test("an ack that is repeated after rc 69 arrives once, and closes the ask on both servers", async () => {
   await start();
   await cluster.ask(a, "t", "question", { to: ["t@b"], ref: "lock:m", ask: "m1" });
