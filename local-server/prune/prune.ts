@@ -19,6 +19,13 @@ export async function prune(input: InputOf<"server.prune">, call: Call): Promise
   const { services } = call;
   const { store, clock, streams, work } = services;
   const { older_than: typed, dry_run: dryRun = false } = input;
+  if (/^\s*\d+ ?m\s*$/i.test(typed)) {
+    const forms = "write min for minutes, or give days, such as 90d";
+    throw new BusError(
+      "invalid",
+      `--older-than ${excerpt(typed)} may be minutes or months: ${forms}`,
+    );
+  }
   const before = parseMoment("--older-than", typed, clock.wall());
   if (before > clock.wall()) {
     throw new BusError("invalid", `--older-than ${excerpt(typed)} is in the future`);

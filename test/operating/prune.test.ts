@@ -203,9 +203,12 @@ describe("in one server", () => {
     expect(pruned).toBeGreaterThan(100);
   });
 
-  test("a date in the future is refused", async () => {
-    const pruning = home.bus.call("server.prune", { older_than: "2999-01-01" });
-    await expect(pruning).rejects.toThrow("is in the future");
+  test.each([
+    ["2999-01-01", "is in the future"],
+    ["6m", "may be minutes or months"],
+    ["30", "is not a date"],
+  ])("the age %s is refused", async (older_than, why) => {
+    await expect(home.bus.call("server.prune", { older_than })).rejects.toThrow(why);
   });
 });
 
