@@ -12,6 +12,7 @@ import type {
 import { isListenSetting } from "./api/http-seam.ts";
 import type { Call, HandlersFor } from "./call.ts";
 import { countMessages } from "./messages/queries.ts";
+import { pageOf } from "./paging.ts";
 import { prune } from "./prune/prune.ts";
 import { parseSetting, parseSettingKey, SETTING_KEYS } from "./settings.ts";
 import type { Thread } from "./threads.ts";
@@ -62,6 +63,13 @@ function setThread(state: ThreadState): (input: { thread: string }, call: Call) 
   };
 }
 
+/** Active threads first, so that one answer has them however many have ended. */
+function listThreads(input: InputOf<"thread.list">, call: Call): ThreadRow[] {
+  const rank = ({ state }: Thread): number => Number(state !== "active");
+  const threads = call.services.threads.list().sort((a, b) => rank(a) - rank(b));
+  return pageOf(threads, input, call).map(threadRow);
+}
+
 function readSettings(
   { key }: InputOf<"config.get">,
   { services }: Call,
@@ -89,8 +97,7 @@ export const serverHandlers: HandlersFor<typeof serverOperations> = {
   "thread.add": setThread("active"),
   "thread.archive": setThread("archived"),
   "thread.delete": setThread("deleted"),
-  "thread.list": (_input: InputOf<"thread.list">, { services }: Call): ThreadRow[] =>
-    services.threads.list().map(threadRow),
+  "thread.list": listThreads,
   "server.prune": prune,
   "config.get": readSettings,
   "config.set": writeSetting,

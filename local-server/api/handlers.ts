@@ -17,6 +17,7 @@ import type {
 } from "../../packages/protocol/operations/api.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { WAITING } from "../messages/schema.ts";
+import { pageOf } from "../paging.ts";
 import type { ApiKey } from "./keys.ts";
 
 const LONGEST_KEY_MS = 3650 * DAY;
@@ -70,7 +71,7 @@ export const apiHandlers: HandlersFor<typeof apiOperations> = {
   unread,
   schema,
   "key.create": createKey,
-  "key.list": (_input: InputOf<"key.list">, { services }: Call): KeyRow[] =>
-    services.keys.list().map(keyRow),
+  "key.list": (input: InputOf<"key.list">, call: Call): KeyRow[] =>
+    pageOf(call.services.keys.list(), input, call).map(keyRow),
   "key.revoke": revokeKey,
 };

@@ -66,7 +66,7 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
     server: link.server,
     relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
     claims: rowsOf(claims, call),
-    peers: peerRows(services, call.caller.thread),
+    peers: peerRows(services, call.caller.thread).slice(0, LIMITS.listRows),
     asks: openAsks(store, Number.MAX_SAFE_INTEGER, null, limit).map(toRow),
     latest,
     counts: {

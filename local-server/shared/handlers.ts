@@ -9,6 +9,7 @@ import { ignore } from "../../packages/system/deferred.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";
+import { pageOf } from "../paging.ts";
 import type { Services } from "../services.ts";
 import { parseRelayUrls, parseToken, type RelayConfig } from "./relay-config.ts";
 import { type Network, proxyTo } from "./route.ts";
@@ -41,7 +42,7 @@ async function leave(_input: InputOf<"leave">, call: Call): Promise<ResultOf<"le
   return { left: true, released };
 }
 
-async function peers(_input: InputOf<"peers">, call: Call): Promise<PeerRow[]> {
+async function peers(input: InputOf<"peers">, call: Call): Promise<PeerRow[]> {
   const { link, shared } = call.services;
   try {
     shared.mirror.offline = new Set((await (await link.ready()).request({ op: "peers" })).offline);
@@ -50,7 +51,7 @@ async function peers(_input: InputOf<"peers">, call: Call): Promise<PeerRow[]> {
     call.exitCode = EXIT_CODES.unavailable;
     call.notes.push(error.message, `the relay is down, ${shared.mirror.age("this list is")}`);
   }
-  return peerRows(call.services, call.caller.thread);
+  return pageOf(peerRows(call.services, call.caller.thread), input, call);
 }
 
 /** The peers as this server last heard of them. */

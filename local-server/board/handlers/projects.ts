@@ -2,12 +2,13 @@ import { parseTag } from "../../../packages/core/board/fields.ts";
 import { parseProjectName, taskNamedBy } from "../../../packages/core/board/keys.ts";
 import { BOARD_LIMITS } from "../../../packages/core/board/task.ts";
 import { BusError } from "../../../packages/core/errors.ts";
-import { boundedText } from "../../../packages/core/limits.ts";
+import { boundedText, pastLimit } from "../../../packages/core/limits.ts";
 import { isRemote } from "../../../packages/core/names.ts";
 import type { ProjectView } from "../../../packages/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { projectOperations } from "../../../packages/protocol/operations/task-projects.ts";
 import type { Call, HandlersFor } from "../../call.ts";
+import { pageOf } from "../../paging.ts";
 import { THE_BUS } from "../board.ts";
 import { actorOf, atProject } from "../calls.ts";
 import type { Project } from "../projects.ts";
@@ -73,6 +74,9 @@ function cap({ project, most, group, none }: InputOf<"task.cap">, call: Call): P
     if (group === undefined) return { cap: most ?? null };
     const name = parseTag("--group", group);
     const others = groupCaps.filter((capped) => capped.group !== name);
+    if (most !== undefined && others.length >= BOARD_LIMITS.groupCaps) {
+      throw pastLimit("one more capped group", BOARD_LIMITS.groupCaps, "in a project");
+    }
     return { groupCaps: most === undefined ? others : [...others, { group: name, most }] };
   });
 }
@@ -100,9 +104,11 @@ function unshare(input: InputOf<"task.unshare">, call: Call): ProjectView {
 
 export const projectHandlers: HandlersFor<typeof projectOperations> = {
   "task.project.add": addProject,
-  "task.project.list"(_input: unknown, call: Call): ProjectView[] {
+  "task.project.list"(input: InputOf<"task.project.list">, call: Call): ProjectView[] {
     call.services.claims.catchUp();
-    return call.services.work.board.projects.list().map((project) => projectView(call, project));
+    return pageOf(call.services.work.board.projects.list(), input, call).map((project) =>
+      projectView(call, project),
+    );
   },
   "task.pause": ({ project }: InputOf<"task.pause">, call: Call): ResultOf<"task.pause"> =>
     configure(call, project, () => ({ paused: true })),

@@ -8,6 +8,7 @@ import { excerpt } from "../../../packages/core/text.ts";
 import type * as view from "../../../packages/protocol/board-views.ts";
 import type { InputOf } from "../../../packages/protocol/catalogue.ts";
 import type { Call } from "../../call.ts";
+import { pageOf } from "../../paging.ts";
 import { actorOf } from "../calls.ts";
 
 export function savedSearch(call: Call, name: string): view.SavedSearch {
@@ -44,8 +45,8 @@ function forget({ name }: InputOf<"task.saved.remove">, call: Call): view.SavedS
   return saved;
 }
 
-function listSaved(_input: InputOf<"task.saved.list">, call: Call): view.SavedSearch[] {
-  return call.services.work.searches.values();
+function listSaved(input: InputOf<"task.saved.list">, call: Call): view.SavedSearch[] {
+  return pageOf(call.services.work.searches.values(), input, call);
 }
 
 export const savedSearchHandlers = {

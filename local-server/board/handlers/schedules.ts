@@ -7,6 +7,7 @@ import type { ScheduleView } from "../../../packages/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
 import type { scheduleOperations } from "../../../packages/protocol/operations/task-projects.ts";
 import type { Call, HandlersFor } from "../../call.ts";
+import { pageOf } from "../../paging.ts";
 import { atProject } from "../calls.ts";
 import type { Schedule } from "../schedules.ts";
 import { firstOccurrence } from "../timing.ts";
@@ -73,8 +74,9 @@ function removeSchedule(input: InputOf<"task.schedule.remove">, call: Call): Sch
 export const scheduleHandlers: HandlersFor<typeof scheduleOperations> = {
   "task.schedule.add": addSchedule,
   "task.schedule.list": (
-    _input: InputOf<"task.schedule.list">,
+    input: InputOf<"task.schedule.list">,
     call: Call,
-  ): ResultOf<"task.schedule.list"> => call.services.work.schedules.list().map(scheduleView),
+  ): ResultOf<"task.schedule.list"> =>
+    pageOf(call.services.work.schedules.list(), input, call).map(scheduleView),
   "task.schedule.remove": removeSchedule,
 };

@@ -10,6 +10,7 @@ import type { SprintView } from "../../../packages/protocol/board-views.ts";
 import type { InputOf } from "../../../packages/protocol/catalogue.ts";
 import type { sprintOperations } from "../../../packages/protocol/operations/task-projects.ts";
 import type { Call, HandlersFor } from "../../call.ts";
+import { pageOf } from "../../paging.ts";
 import { atProject } from "../calls.ts";
 import { idsOf } from "../ids.ts";
 import type { Viewpoint } from "../views.ts";
@@ -122,11 +123,11 @@ function complete(input: InputOf<"task.sprint.complete">, call: Call): SprintVie
 
 function listSprints(input: InputOf<"task.sprint.list">, call: Call): SprintView[] {
   const at = atProject(call, input.project);
-  return call.services.work.sprints
+  const sprints = call.services.work.sprints
     .values()
     .filter(({ project }) => project === at.project.key)
-    .sort((a, b) => a.createdAt - b.createdAt)
-    .map((listed) => sprintView(at, listed));
+    .sort((a, b) => a.createdAt - b.createdAt);
+  return pageOf(sprints, input, call).map((listed) => sprintView(at, listed));
 }
 
 export const sprintHandlers: HandlersFor<typeof sprintOperations> = {

@@ -39,6 +39,7 @@ export const BOARD_LIMITS = {
   doneAtOnce: 100,
   compensatedSteps: 200,
   sprintTasks: 5_000,
+  groupCaps: 1_000,
   /** How many tasks a check for a cycle reads. */
   cycleSearch: 50_000,
 } as const;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { operation, optionalText, text, toggle } from "../operation.ts";
+import { pageInput } from "./paging.ts";
 
 export interface KeyRow {
   id: string;
@@ -46,7 +47,7 @@ export const apiOperations = {
   "key.list": operation<KeyRow[]>()({
     summary: "List the keys of the HTTP API",
     access: "admin",
-    input: z.strictObject({}),
+    input: pageInput,
   }),
   "key.revoke": operation<KeyRow>()({
     summary: "Refuse a key from now on, and end its open calls",

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { operation, optionalText, text, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
+import { pageInput } from "./paging.ts";
 
 export type RelayState = "connected" | "down" | "refused" | "off";
 export type ThreadState = "active" | "archived" | "deleted";
@@ -85,9 +86,9 @@ export const serverOperations = {
     ...oneThread,
   }),
   "thread.list": operation<ThreadRow[]>()({
-    summary: "List this server's threads",
+    summary: "List this server's threads, the active ones first",
     access: "read",
-    input: z.strictObject({}),
+    input: pageInput,
   }),
   "server.prune": operation<Pruned>()({
     summary:

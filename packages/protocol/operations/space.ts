@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { field, operation, optionalText, text, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
+import { pageInput } from "./paging.ts";
 
 export interface PeerRow {
   thread: string;
@@ -29,7 +30,7 @@ export const spaceOperations = {
   peers: operation<PeerRow[]>()({
     summary: "List the threads in the shared space",
     access: "read",
-    input: z.strictObject({}),
+    input: pageInput,
   }),
   connect: operation<{ server: string; url: string }>()({
     summary: "Connect this server to a relay",

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { TaskState } from "../../core/board/task.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optionalText, text, toggle } from "../operation.ts";
+import { pageInput } from "./paging.ts";
 import { keyField as key, list } from "./task-fields.ts";
 
 const count = (description: string): z.ZodOptional<z.ZodInt> =>
@@ -84,7 +85,7 @@ export const findingOperations = {
     summary: "List the saved searches",
     access: "read",
     minor: true,
-    input: z.strictObject({}),
+    input: pageInput,
   }),
   "task.saved.remove": operation<view.SavedSearch>()({
     summary: "Forget a saved search",

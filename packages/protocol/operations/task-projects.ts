@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { ProjectView, ScheduleView, SprintView } from "../board-views.ts";
 import { field, type Operation, operation, optionalText, text, toggle } from "../operation.ts";
+import { pageInput } from "./paging.ts";
 import { assigneeField, planFields, projectField, titleField } from "./task-fields.ts";
 
 const project = text("PROJECT", "The key of a project of this server, such as AG");
@@ -32,7 +33,7 @@ export const projectOperations = {
     summary: "List this server's projects, with their tasks by state",
     access: "read",
     minor: true,
-    input: z.strictObject({}),
+    input: pageInput,
   }),
   "task.pause": projectSwitch("Hand out no more of a project's tasks", "write"),
   "task.resume": projectSwitch("Hand out a paused project's tasks again", "write"),
@@ -90,7 +91,7 @@ export const sprintOperations = {
     access: "read",
     minor: true,
     positionals: ["project"],
-    input: z.strictObject({ project: projectField }),
+    input: z.strictObject({ project: projectField, ...pageInput.shape }),
   }),
 };
 
@@ -120,7 +121,7 @@ export const scheduleOperations = {
     summary: "List the recurring tasks",
     access: "read",
     minor: true,
-    input: z.strictObject({}),
+    input: pageInput,
   }),
   "task.schedule.remove": operation<ScheduleView>()({
     summary: "Stop a recurring task",
