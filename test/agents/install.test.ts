@@ -16,6 +16,7 @@ import { onPath } from "../../packages/system/on-path.ts";
 import { worldForTest } from "../support/lifetime.ts";
 import { BUS, ROOT, succeed, type World } from "../support/world.ts";
 import { payloadsOf } from "./agent.ts";
+import { DOES_HARM, MUST_NOT_PASS } from "./commands.ts";
 
 let world: World;
 beforeEach(() => {
@@ -155,6 +156,14 @@ test.each([
   expect(json.checks).toContainEqual(
     expect.objectContaining({ level: "fail", fix: "bus install claude" }),
   );
+});
+
+test("without Node, whatever the guard would refuse is still refused", async () => {
+  await bus("install", "claude");
+  await bus("claim", `path:${world.dir}/a`, "--reason", "edit");
+  repoint(process.execPath, "/usr/bin/false");
+  const passes = (command: string) => beforeTool(".claude/settings.json", command)[0] !== "2";
+  expect([...DOES_HARM, ...MUST_NOT_PASS].filter(passes)).toEqual([]);
 });
 
 test.each([

@@ -100,7 +100,8 @@ function checkAgent(
   // A repository's files may be a stranger's, so they run only if they are as we write them.
   const unsafe = project && parts.slice(0, 2).find(isStale);
   const fault = unsafe ? staleness(unsafe) : faultOf(hooks, cwd);
-  if (fault) return [fail(program, fault, install)];
+  if (fault)
+    return [fail(program, fault, project && !unsafe ? "put bus and node on the PATH" : install)];
   const skipped = whySkipped(program, file);
   if (!stale && !skipped) return [ok(program, `hooks in ${file}, which stop a merge`)];
   return [

@@ -100,13 +100,16 @@ export function homeOf(program: AgentProgram): string {
   );
 }
 
-function commonHooks({ report: command, guard }: Commands): Record<string, Group> {
+function commonHooks(
+  { report: command, guard }: Commands,
+  guardOptions: object = {},
+): Record<string, Group> {
   const hooks = [{ type: "command", command, timeout: TIMEOUT }];
   return {
     UserPromptSubmit: { hooks },
     PreToolUse: {
       matcher: GUARDED_TOOLS,
-      hooks: [{ type: "command", command: guard, timeout: TIMEOUT }],
+      hooks: [{ type: "command", command: guard, timeout: TIMEOUT, ...guardOptions }],
     },
     PostToolUse: { hooks },
     SessionEnd: { hooks: [{ type: "command", command, timeout: 3 }] },
@@ -124,7 +127,8 @@ function claudeHooks(commands: Commands): Record<string, Group> {
   };
   const hooks = [report, wake];
   return {
-    ...commonHooks(commands),
+    // Or a guard that times out would let the call through.
+    ...commonHooks(commands, { onFailure: "block" }),
     PostToolUseFailure: { hooks: [report] },
     SessionStart: { hooks },
     Stop: { hooks },

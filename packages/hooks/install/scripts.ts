@@ -9,7 +9,7 @@ const ACTS =
   "(pr|stack|pulls|graphql).*(merge|enqueue)|/merge|git.*push|bb.*(delete|forget|cancel|--status)";
 /** The same, for a command that may change a file. */
 const WRITES =
-  ">|patch|(git|sed|perl|tee|rm|mv|cp|ln|dd|unlink|truncate|touch|shred|sponge|sort|rsync|curl|wget|find) ";
+  ">|patch|install -[cdmt]|(git|sed|perl|tee|rm|mv|cp|ln|dd|unlink|truncate|touch|shred|sponge|sort|rsync|curl|wget|find) ";
 /** What `system/path-holders.ts` answers, for the home that `busHome` gives. */
 const PATHS_HELD = `paths_held() {
   home=\${BUS_HOME:-\${XDG_STATE_HOME:-$HOME/.local/state}/bus}

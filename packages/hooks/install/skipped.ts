@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { attempt } from "../../core/errors.ts";
 import type { AgentProgram } from "../../protocol/operations/agents.ts";
 import { git } from "../git.ts";
@@ -62,7 +62,11 @@ function byCodex(file: string, root: string): Skipped | undefined {
     }
   }
   const config = readCodexConfig(readIfThere(own) ?? "", own);
-  return installedHooks(text, file).every((hook) => isTrusted(config, file, hook))
+  // In a linked worktree, Codex reads a project's hooks from the main checkout.
+  const common = attempt(() => resolve(git("rev-parse", "--git-common-dir"))) ?? "";
+  const isProjects = file === join(root, ".codex/hooks.json") && basename(common) === ".git";
+  const read = isProjects ? join(common, "../.codex/hooks.json") : file;
+  return installedHooks(text, file).every((hook) => isTrusted(config, read, hook))
     ? undefined
-    : { why: `Codex skips the hooks in ${file} until you trust them`, fix: "run /hooks in Codex" };
+    : { why: `Codex skips the hooks in ${read} until you trust them`, fix: "run /hooks in Codex" };
 }
