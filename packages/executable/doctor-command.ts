@@ -3,7 +3,7 @@ import { messageOf } from "../core/errors.ts";
 import { busHome } from "../system/paths.ts";
 import { type Command, type CommandContext, command } from "./command.ts";
 import { type Check, type Finding, fail } from "./doctor/check.ts";
-import { checkHooks } from "./doctor/hooks.ts";
+import { checkCodexTools, checkHooks } from "./doctor/hooks.ts";
 import { checkHome, checkNode, checkPath, checkRelayData, checkThread } from "./doctor/machine.ts";
 import { checkDatabase, checkServer } from "./doctor/server.ts";
 
@@ -16,6 +16,7 @@ const CHECKS: Check[] = [
   checkDatabase,
   checkServer,
   checkHooks,
+  checkCodexTools,
   checkRelayData,
 ];
 

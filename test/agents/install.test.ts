@@ -256,9 +256,11 @@ args = ["mcp"]
   const listing =
     '[mcp_servers."bus two"]\ncommand = "/bin/bus"\nargs = ["mcp"]\nenv_vars = ["A"]\n';
   world.file(".codex/config.toml", original + listing);
+  expect(await doctor("mcp")).toMatchObject([{ level: "fail", fix: "bus install codex" }]);
   expect(await bus("install", "codex")).toMatchObject({
     stdout: expect.stringContaining("config.toml"),
   });
+  expect(await doctor("mcp")).toEqual([]);
   const passed = expect.arrayContaining(["BUS_HOME", "XDG_STATE_HOME", "BUS_URL", "BUS_API_KEY"]);
   const servers = parse(read(".codex/config.toml")).mcp_servers;
   expect(servers).toMatchObject({ bus: { env_vars: passed }, "bus two": { env_vars: passed } });

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { attempt, messageOf } from "../../core/errors.ts";
 import { oneLine, shellWord } from "../../core/text.ts";
 import { git } from "../../hooks/git.ts";
+import { withheldVariables } from "../../hooks/install/codex-config.ts";
 import { type Part, plan, readIfThere } from "../../hooks/install/edit.ts";
 import {
   COMMIT_HOOKS,
@@ -13,7 +14,7 @@ import {
   hooksDirectory,
 } from "../../hooks/install/git-hooks.ts";
 import { type InstalledHook, installedHooks } from "../../hooks/install/hook-settings.ts";
-import { agentParts } from "../../hooks/install/parts.ts";
+import { agentParts, homeOf } from "../../hooks/install/parts.ts";
 import { PROBE } from "../../hooks/install/scripts.ts";
 import { whySkipped } from "../../hooks/install/skipped.ts";
 import { type AgentProgram, agentProgram } from "../../protocol/operations/agents.ts";
@@ -135,6 +136,14 @@ function checkGit(root: string, executable: string): Finding[] {
     return [fail("git", `${hook} does not run the guard: it exits ${status}, with ${said}`, fix)];
   }
   return [isStale(guard) ? warn("git", staleness(guard), install) : ok("git", `hooks in ${path}`)];
+}
+
+/** Only where the shell names a server would `bus mcp` reach another. */
+export function checkCodexTools(): Finding[] {
+  const { BUS_HOME, BUS_URL, XDG_STATE_HOME } = process.env;
+  if (!BUS_HOME && !BUS_URL && !XDG_STATE_HOME) return [];
+  const withheld = attempt(() => withheldVariables(join(homeOf("codex"), "config.toml")));
+  return withheld ? [fail("mcp", withheld, "bus install codex")] : [];
 }
 
 export function checkHooks({ executable }: Setup): Finding[] {
