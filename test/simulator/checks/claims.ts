@@ -97,11 +97,13 @@ export function* durable({ grips, history }: Beliefs) {
 /** A local holder hears when its ttl is over, whatever the clock shows, and of a shared holder. */
 function* localHoldersTold({ grips, history }: Beliefs) {
   const { settledAt } = history;
-  for (const { party, askedAt, from, until } of grips.filter(({ party }) => !party.shared)) {
+  for (const { party, askedAt, from, until, granted } of grips) {
+    if (party.shared) continue;
     const { machine, calls } = party;
     const [last, ...others] = calls.filter(({ start, end }) => end >= askedAt && start < until);
     const due = from + 1.001 * (readDuration(String(last?.input.ttl)) ?? Infinity) + CLOCK_ERROR_MS;
-    const isDue = others.length === 0 && resultOf(last ?? {})?.result === "held" && due < settledAt;
+    const isDue =
+      !granted && others.length === 0 && resultOf(last ?? {})?.result === "held" && due < settledAt;
     if (isDue && until > due && settledAt < Infinity && !history.wasOut(machine, from, due)) {
       yield `${nameOf(party)} claimed at ${at(from)}, and still held it after its ttl`;
     }
