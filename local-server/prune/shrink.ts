@@ -5,6 +5,8 @@ import type { Steps } from "./job.ts";
 
 const INCREMENTAL = 2;
 const PAGES_PER_STEP = 256;
+/** The share of a file that must be free before all of it is written anew, which holds up other calls. */
+const WORTH_A_REWRITE = 0.1;
 
 function read(db: Database, pragma: string): number {
   return Number(db.pragma(pragma, { simple: true }));
@@ -16,7 +18,7 @@ export function databaseBytes(store: Store): number {
 
 /** Gives the database's free pages back to the file system. */
 export function* shrink(store: Store): Steps {
-  const free = (): number => store.betweenCommits((db) => read(db, "freelist_count"));
+  const free = (): number => store.betweenCommits(pagesToRelease);
   try {
     // Calls free pages too, so this stops at the number that it found.
     for (let left = free(); left > 0; left = Math.min(left - PAGES_PER_STEP, free())) {
@@ -31,6 +33,13 @@ export function* shrink(store: Store): Steps {
       `what was old is deleted, but the file could not shrink (${messageOf(error)}). Free some space, and run this again`,
     );
   }
+}
+
+function pagesToRelease(db: Database): number {
+  const free = read(db, "freelist_count");
+  const isWorthIt =
+    read(db, "auto_vacuum") === INCREMENTAL || free >= read(db, "page_count") * WORTH_A_REWRITE;
+  return isWorthIt ? free : 0;
 }
 
 /** A file from 0.1.0 can shrink only by being written anew. That makes it one which shrinks in steps. */
