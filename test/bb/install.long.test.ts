@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { runProgram } from "../../relay/nats-server/run-program.ts";
+import { findNode } from "../bench/peers/install.ts";
 import { worldForFile, worldForTest } from "../support/lifetime.ts";
 import { ROOT, succeed } from "../support/world.ts";
 import { BbMachine, install, installInOldBb } from "./bb-machine.ts";
@@ -19,25 +20,12 @@ function npmInstall(prefix: string, ...more: string[]) {
   return runProgram("npm", ["install", "--prefix", prefix, ...flags, ...more], { cwd: prefix });
 }
 
-async function nodeFromCondaForge() {
-  const prefix = join(scratch.dir, "node");
-  const from = ["--override-channels", "--channel", "conda-forge", "nodejs>=22.19,<23"];
-  await runProgram("micromamba", ["create", "--yes", "--prefix", prefix, ...from]).catch(
-    (cause) => {
-      throw new Error("this test needs to run on Node 22 or later, or to find micromamba", {
-        cause,
-      });
-    },
-  );
-  return join(prefix, "bin/node");
-}
-
 beforeAll(async () => {
   await runProgram("git", ["clone", ROOT, root]);
   await runProgram("rm", ["-rf", join(root, ".git")]);
   mkdirSync(sqliteFrom);
   await Promise.all([npmInstall(root), npmInstall(sqliteFrom, "better-sqlite3@13")]);
-  if (Number.parseInt(process.versions.node, 10) < 22) node = await nodeFromCondaForge();
+  if (Number.parseInt(process.versions.node, 10) < 22) node = await findNode(22);
 }, 600_000);
 
 test.each(["git", "path", "esm", "cjs"] as const)(

@@ -7,7 +7,7 @@ import { finished, ROOT, type World } from "./world.ts";
 /** Runs one of `scripts/` as npm would, with the world's home directory. */
 export async function startScript(world: World, name: string, args: string[]) {
   const env = { ...world.env, BUS_NATS_SERVER: await findNatsServer(console.error) };
-  return spawn(process.execPath, ["--import", "tsx", `scripts/${name}.ts`, ...args], {
+  return spawn(world.node, ["--import", "tsx", `scripts/${name}.ts`, ...args], {
     cwd: ROOT,
     env,
     detached: true,
