@@ -111,7 +111,11 @@ export async function startHome(
   let server = await start();
   const client = await connect({ home, thread: "bench", executable: BUS });
   bench.defer(() => client.close());
-  if (relay) await client.call("connect", { url: relay.url, token: await relay.token(name) });
+  if (relay) {
+    await client.call("connect", { url: relay.url, token: await relay.token(name) });
+    // The keys are pull requests, and only the rows that say --shared are to measure the relay.
+    await client.call("config.set", { key: "localRepos", value: "*" });
+  }
   return {
     home,
     env,
