@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { dirname } from "node:path";
 import { expect } from "vitest";
 import { findNatsServer } from "../../relay/nats-server/find.ts";
 import { lines } from "../contract/support.ts";
@@ -6,7 +7,9 @@ import { finished, ROOT, type World } from "./world.ts";
 
 /** Runs one of `scripts/` as npm would, with the world's home directory. */
 export async function startScript(world: World, name: string, args: string[]) {
-  const env = { ...world.env, BUS_NATS_SERVER: await findNatsServer(console.error) };
+  // The scripts start `bus` by its first line.
+  const PATH = `${dirname(world.node)}:${world.env.PATH}`;
+  const env = { ...world.env, PATH, BUS_NATS_SERVER: await findNatsServer(console.error) };
   return spawn(world.node, ["--import", "tsx", `scripts/${name}.ts`, ...args], {
     cwd: ROOT,
     env,

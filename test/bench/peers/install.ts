@@ -68,7 +68,7 @@ export async function npmPeers(): Promise<NodeJS.Require> {
 }
 
 async function fromCondaForge(program: string, spec = program): Promise<string[]> {
-  const folder = await cached(`conda-${spec}`, (draft) =>
+  const folder = await cached(`conda-${spec.replace("=", "-")}`, (draft) =>
     runProgram("micromamba", [
       ...["create", "--yes", "--quiet", "--prefix", draft],
       ...["--override-channels", "--channel", "conda-forge", spec],
