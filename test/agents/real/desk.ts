@@ -28,6 +28,9 @@ const RECORDED = [
   "SessionEnd",
 ];
 
+/** As `codex mcp add` writes it, but Codex does not start without it. */
+const MCP_ENTRY = '[mcp_servers.bus]\ncommand = "bus"\nargs = ["mcp"]\nrequired = true\n';
+
 /** A user's machine, with nothing of ours but `bus install`, and a model on loopback. */
 export async function openDesk(program: Program) {
   expect(Object.keys(networkInterfaces()), "run this with: npm run test:agents").toEqual(["lo"]);
@@ -95,11 +98,7 @@ wire_api = "responses"
 env_key = "DUMMY_KEY"
 [projects."${repo}"]
 trust_level = "trusted"
-[mcp_servers.bus]
-command = "bus"
-args = ["mcp"]
-required = true
-`,
+${program === "codex" ? MCP_ENTRY : ""}`,
   );
   execFileSync(node, [BUS, "install", program], { env: world.env });
 
