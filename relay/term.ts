@@ -2,30 +2,20 @@ import { BusError, messageOf } from "../packages/core/errors.ts";
 import type { Hello, LinkRequest } from "../packages/protocol/link.ts";
 import { Alarm } from "../packages/system/alarm.ts";
 import type { Clock } from "../packages/system/clock.ts";
-import { deferred, ignore } from "../packages/system/deferred.ts";
-import type { Log } from "../packages/system/log.ts";
-import {
-  type Applicant,
-  admit,
-  applicantOf,
-  isEntitled,
-  isRevoked,
-  revokedRefusal,
-  takenRefusal,
-} from "./admission.ts";
+import { deferred } from "../packages/system/deferred.ts";
+import { isRevoked } from "./admission.ts";
 import { Audience } from "./audience.ts";
-import type { Registry, Revocation } from "./backend.ts";
-import { backlogFor } from "./backlog.ts";
+import type { Revocation } from "./backend.ts";
 import { Journal } from "./journal/journal.ts";
 import type { Recovered } from "./journal/recover.ts";
 import type { Store } from "./journal/store.ts";
-import { beginTerm, isBehind, startOver } from "./lineage.ts";
+import { beginTerm } from "./lineage.ts";
 import { imposeEmbargo, revoke } from "./membership.ts";
 import type { Meter } from "./meter.ts";
 import type { Stamp } from "./outbox.ts";
 import { Parcel } from "./parcel.ts";
-import { answer, BOOKKEEPING_LINGER_MS, lingerFor } from "./requests.ts";
-import { acceptSecrets, Roll } from "./roll.ts";
+import { Reception, type ReceptionOptions } from "./reception.ts";
+import { answer, lingerFor } from "./requests.ts";
 import type { Session } from "./session.ts";
 import type { SharedState } from "./state.ts";
 import { Transaction } from "./transaction.ts";
@@ -35,14 +25,12 @@ const TICK_MS = 30_000;
 /** A wall clock this far from the term's own has been stepped, or the machine has slept. */
 const CLOCK_STEP_MS = 5_000;
 
-export interface TermOptions {
+export interface TermOptions extends Pick<ReceptionOptions, "registry" | "log"> {
   store: Store;
   clock: Clock;
   recovered: Recovered;
   batchBytes: number;
   meter?: Meter | undefined;
-  registry: Pick<Registry, "knownServers" | "meet">;
-  log: Log;
 }
 
 /**
@@ -50,6 +38,7 @@ export interface TermOptions {
  * first doubt, dropping its state and its connections, so recovery has one path.
  */
 export class Term {
+  readonly id: string;
   readonly state: SharedState;
   readonly sessions: Map<string, Session>;
   /** True once the first batch is won, false if the term ends before that. */
@@ -61,22 +50,28 @@ export class Term {
   /** Fails each `run` that is still waiting. */
   private readonly uncommitted = new Set<(why: string) => void>();
   private committedAt: number;
-  private readonly id: string;
   private readonly clockOffset: number;
   private readonly journal: Journal;
   private readonly audience: Audience;
-  /** The servers that have connected in this term. */
-  private readonly admitted = new Set<string>();
+  private readonly reception: Reception;
   private readonly alarm: Alarm;
 
   constructor(private readonly options: TermOptions) {
-    const { store, clock, recovered, batchBytes } = options;
+    const { store, clock, recovered, batchBytes, registry, log } = options;
     this.state = recovered.state;
     this.clockOffset = clock.wall() - clock.steady();
     this.id = clock.randomId();
     this.committedAt = this.now();
     this.audience = new Audience(clock);
     this.sessions = this.audience.sessions;
+    this.reception = new Reception({
+      term: this,
+      audience: this.audience,
+      clock,
+      log,
+      registry,
+      commit: (txn, lingerMs, done) => this.commit(txn, lingerMs, done),
+    });
     this.alarm = new Alarm(clock, () => this.tick());
     this.journal = new Journal({
       store,
@@ -139,22 +134,9 @@ export class Term {
     session?.end("unavailable", "this server must reconcile again");
   }
 
-  /** Gives `session` the name in its token, or refuses it. */
   admit(session: Session, hello: Hello, space: string): void {
-    const { server } = session;
-    const { state } = this;
-    if (session.closed) return;
-    if (this.over) return void this.ended.then((why) => session.end("unavailable", why));
-    if (isRevoked(state, session)) return session.refuse(revokedRefusal(state, server));
-    const applicant = applicantOf(hello, space, server);
-    this.guard(() => {
-      if (this.provesRollback(applicant)) this.startOver(server);
-      const entitled = isEntitled(state, applicant);
-      const rival = this.sessions.get(server)?.roll;
-      if (entitled && rival) rival.challenge(() => this.admit(session, hello, space));
-      else if (entitled || hello.takeOver) this.welcome(session, applicant, space);
-      else this.turnAway(session, applicant);
-    });
+    if (this.over) void this.ended.then((why) => session.end("unavailable", why));
+    else if (!session.closed) this.guard(() => this.reception.receive(session, hello, space));
   }
 
   /** Calls `answered` as the answer leaves. */
@@ -180,58 +162,6 @@ export class Term {
     this.audience.dismiss(why);
     for (const fail of this.uncommitted) fail(why);
     this.ending.resolve(why);
-  }
-
-  /**
-   * Putting a store back ends the term. So what a server saw after it had connected in this one, it
-   * saw at another relay, such as the rehearsal of a restore.
-   */
-  private provesRollback({ server, hadName, seen }: Applicant): boolean {
-    return hadName && !this.admitted.has(server) && isBehind(this.state, this.storeId, seen);
-  }
-
-  /** A deposed relay also finds itself behind, but it cannot commit this. */
-  private startOver(witness: string): void {
-    const { clock, registry, log } = this.options;
-    const why = `${witness} has seen what the store lacks, so it was put back from an old copy`;
-    for (const session of this.sessions.values()) session.end("unavailable", why);
-    const txn = new Transaction(this.state, this.now(), null);
-    startOver(txn, clock.randomId(), registry.knownServers());
-    this.commit(txn, 0, () => log.warn({ why, store: this.storeId }, "starting over"));
-  }
-
-  private welcome(session: Session, applicant: Applicant, space: string): void {
-    const { server, secret } = applicant;
-    const { clock, registry } = this.options;
-    registry.meet(server);
-    // Closed first, so that no request of the last connection is served after this one's welcome.
-    this.sessions.get(server)?.end("unavailable", "another home is taking over this name");
-    this.sessions.set(server, session);
-    this.admitted.add(server);
-    const offer = (old: string, fresh: string): void => this.offerSecret(session, old, fresh);
-    const giveUp = (): void => session.end("unavailable", "a newer connection took over");
-    session.admitTo(this, new Roll({ clock, secret, offer, giveUp }));
-    const txn = new Transaction(this.state, this.now(), server);
-    admit(txn, applicant);
-    const welcome = { type: "welcome", server, space, store: this.storeId, term: this.id } as const;
-    const backlog = backlogFor(this.state, welcome);
-    this.commit(txn, 0, () => this.audience.welcome(session, backlog));
-  }
-
-  /** The home gives up its secret for this refusal, which must not come from a deposed relay. */
-  private turnAway(session: Session, applicant: Applicant): void {
-    const refusal = takenRefusal(this.state, applicant);
-    this.run(ignore).then(
-      () => session.refuse(refusal),
-      (error: unknown) => session.end("unavailable", messageOf(error)),
-    );
-  }
-
-  private offerSecret(session: Session, old: string, fresh: string): void {
-    const txn = new Transaction(this.state, this.now(), session.server);
-    acceptSecrets(txn, session.server, [old, fresh]);
-    const parcel = new Parcel({ type: "secret", secret: fresh });
-    this.commit(txn, BOOKKEEPING_LINGER_MS, () => session.outbox.push(parcel));
   }
 
   private answer(session: Session, request: LinkRequest, answered: () => void): void {

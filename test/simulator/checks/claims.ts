@@ -101,7 +101,10 @@ function* localHoldersTold({ grips, history }: Beliefs) {
     if (party.shared) continue;
     const { machine, calls } = party;
     const [last, ...others] = calls.filter(({ start, end }) => end >= askedAt && start < until);
-    const due = from + 1.001 * (readDuration(String(last?.input.ttl)) ?? Infinity) + CLOCK_ERROR_MS;
+    // A grant's ttl starts again when it is confirmed.
+    const since = Math.max(from, last?.end ?? 0);
+    const due =
+      since + 1.001 * (readDuration(String(last?.input.ttl)) ?? Infinity) + CLOCK_ERROR_MS;
     const isDue =
       !granted && others.length === 0 && resultOf(last ?? {})?.result === "held" && due < settledAt;
     if (isDue && until > due && settledAt < Infinity && !history.wasOut(machine, from, due)) {
