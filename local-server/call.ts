@@ -90,7 +90,10 @@ export class Call {
   resource(spelled: string, shared: boolean = false): Resource | Promise<Resource> {
     const parsed = parseResource(spelled, this.services.settings.get("defaultRepo"));
     if ("key" in parsed) return parsed;
-    if (!shared) return keyTypedPath(parsed, this.files());
+    const { table } = this.services.claims;
+    const isClaimed = (key: string): boolean =>
+      table.live(key) !== undefined || table.waitersByKey.get(key).size > 0;
+    if (!shared) return keyTypedPath(parsed, this.files(), isClaimed);
     throw new BusError(
       "invalid",
       "a path: cannot be --shared, as it names a file on one machine. Claim its pr:, branch: or a lock:",

@@ -14,16 +14,31 @@ const POSITION = /(?::\d+(?:[:-]\d+)*:?|#L\d[\dLC-]*|\(\d+,\d+\):?|::[\w:]+)$/;
 const MARKDOWN_LINK = /^\[.*\]\((.+)\)$/;
 /** A backslash that escapes nothing in a glob. */
 const WINDOWS_SEPARATOR = /\\(?:[\w.]|\*[*.])/;
-const SEPARATORS = /[\s,;|]+/;
-/** What ends like a whole path, and then goes on. */
-const RUNS_ON = /(?:\.[a-z]\w*|[*/])[\s,;|:#"'`”’]/i;
+const SEPARATORS = /[\s,;|、，；]+/;
+/** An extension, a `*` or a `/` ends a path, so a separator or a quote after one starts something else. */
+const RUNS_ON = /(?:\.[a-z]\w*|[*/])[\s,;|:#"'`”’、，；]/i;
+/** JSON's list, or a path in brackets. As a glob it would match a name of one character. */
+const IN_BRACKETS = /^\[[^\]]*(?:[/,"']|\w\.\w)[^\]]*\]$/;
+/** A run of the characters that most paths are made of. */
+const PLAIN_PATH = /[\p{L}\p{M}\p{N}_./+~=-]+/gu;
 
-/** Keys a path as people, editors and agents write it. */
-export async function keyTypedPath(typed: UnkeyedPath, files: CallerFiles): Promise<Resource> {
+/**
+ * Keys a path as people, editors and agents write it. One that somebody holds or waits for is as
+ * good as one that exists: its file may have been deleted since, or be in another worktree.
+ */
+export async function keyTypedPath(
+  typed: UnkeyedPath,
+  files: CallerFiles,
+  isClaimed: (key: string) => boolean = (): boolean => false,
+): Promise<Resource> {
+  const isKnown = ({ key, extent }: Resource): boolean =>
+    extent?.shape === "file" || extent?.shape === "directory" || isClaimed(key);
+  const literal = await keyPath(typed, files).catch(() => undefined);
+  if (literal && isKnown(literal)) return literal;
+
   const path = await undecorated(typed.path, files);
-  const resource = await keyPath({ ...typed, path }, files);
-  const shape = resource.extent?.shape;
-  const doubt = shape === "absent" || shape === "glob" ? await doubtAbout(path, files) : undefined;
+  const resource = (path === typed.path && literal) || (await keyPath({ ...typed, path }, files));
+  const doubt = isKnown(resource) ? undefined : await doubtAbout(path, resource, files);
   if (doubt === undefined) return resource;
   throw new BusError("invalid", `${excerpt(typed.path)} does not exist, and ${doubt}`);
 }
@@ -36,47 +51,48 @@ function missingOf(path: string, files: CallerFiles): Promise<number> {
   );
 }
 
+async function exists(path: string, files: CallerFiles): Promise<boolean> {
+  return (await missingOf(path, files)) === 0;
+}
+
 async function undecorated(typed: string, files: CallerFiles): Promise<string> {
-  const exists = async (path: string): Promise<boolean> => (await missingOf(path, files)) === 0;
-  let path = unquote(typed).replace(MARKDOWN_LINK, "$1");
+  let path = unquote(typed)
+    .replace(MARKDOWN_LINK, "$1")
+    .replace(/\{.*\}/, (braces) => braces.replace(/(?<=[{,]) +| +(?=[,}])/g, ""));
   path = WINDOWS_SEPARATOR.test(path)
     ? path.replaceAll("\\", "/")
     : path.replace(/\\([ ()&'])/g, "$1");
   // In `logs/10:30` the digits are part of the name.
   const file = path.replace(POSITION, "");
-  if (file !== path && (/\.[a-z]\w*$/i.test(file) || (await exists(file)))) path = file;
+  if (file !== path && (/\.[a-z]\w*$/i.test(file) || (await exists(file, files)))) path = file;
   if (/^file:\//i.test(path)) path = attempt(() => fileURLToPath(path)) ?? path;
-  const [, mentioned] = /^@(\/?[^/]+)/.exec(path) ?? [];
-  if (mentioned && !(await exists(`@${mentioned}`)) && (await exists(mentioned))) {
-    path = path.slice(1);
-  }
-  return path === typed || (await exists(typed)) ? typed : path;
+  const [, first] = /^@(\/?[^/]+)/.exec(path) ?? [];
+  const isMention = first && !(await exists(`@${first}`, files)) && (await exists(first, files));
+  return isMention ? path.slice(1) : path;
+}
+
+function write(meant: string): string {
+  return `Write ${shellWord(`path:${meant}`)}`;
 }
 
 /** Why a path that does not exist is unlikely to name a file that is yet to be made. */
-async function doubtAbout(path: string, files: CallerFiles): Promise<string | undefined> {
+async function doubtAbout(
+  path: string,
+  { extent }: Resource,
+  files: CallerFiles,
+): Promise<string | undefined> {
   const { missing } = await locate(path, files);
-  const write = (meant: string): string => `Write ${shellWord(`path:${meant}`)}`;
-  const exists = async (other: string): Promise<boolean> => (await missingOf(other, files)) === 0;
-
   if (missing[0] === path.split("/")[0]) {
     if (/^[a-z][\w+.-]*:\//i.test(path)) return "is a URL or another machine's. Write a path here";
-    if (/^(?:\$[A-Z{(]|%\w+%|~\w)/.test(path)) return "no shell expanded it. Write it in full";
+    if (/^(?:\$|%\w+%|~\w)/.test(path)) return "no shell expanded it. Write it in full";
     if (/^@[^(]/.test(path)) {
       return `its @ may be a mention. ${write(path.slice(1))}, or ${shellWord(`path:./${path}`)} to keep it`;
     }
   }
 
-  const outsideBraces = (text: string): string => text.replace(/\{.*\}|\(.*\)|\[.*\]/g, "_");
-  const parts = outsideBraces(path).split(SEPARATORS).filter(Boolean);
-  const isList =
-    RUNS_ON.test(outsideBraces(missing.join("/"))) ||
-    (SEPARATORS.test(outsideBraces(missing.join("/"))) &&
-      (await Promise.all([parts[0], parts.at(-1)].map((part = "") => exists(part)))).includes(
-        true,
-      ));
-  if (isList) {
-    return "reads as more than one path. Claim each by itself, or all as path:{a,b}. If it is one name, create it first";
+  const ifNew = "If it is one name, create it first";
+  if (await isList(path, missing.join("/"), files)) {
+    return `reads as more than one path. Claim each by itself, or all as path:{a,b}. ${ifNew}`;
   }
 
   const { cwd } = files;
@@ -86,9 +102,30 @@ async function doubtAbout(path: string, files: CallerFiles): Promise<string | un
       ? `a leading / is the root of the machine. ${write(elsewhere)}`
       : `paths are read from the root of the repository, not from where you are. ${write(elsewhere)}`;
   }
-  // A side of a diff, or the end of a sentence.
-  const trimmed = path.replace(/^[ab]\/|(?<=\w)[.!]$/, "");
-  return trimmed !== path && (await exists(trimmed))
-    ? `${excerpt(trimmed)} does. ${write(trimmed)}`
-    : undefined;
+  const meant = extent?.shape === "glob" ? undefined : await existingIn(path, files);
+  return meant && `${excerpt(meant)} does. ${write(meant)}. ${ifNew}`;
+}
+
+async function isList(path: string, missing: string, files: CallerFiles): Promise<boolean> {
+  const ungrouped = (text: string): string => text.replace(/\{.*\}|\(.*\)|\[.*\]/g, "_");
+  if (IN_BRACKETS.test(path) || RUNS_ON.test(ungrouped(missing))) return true;
+  if (!SEPARATORS.test(ungrouped(missing))) return false;
+  const parts = ungrouped(path).split(SEPARATORS).filter(Boolean);
+  return (await exists(parts[0] ?? "", files)) || (await exists(parts.at(-1) ?? "", files));
+}
+
+/** What exists, and is `path` but for a slip or for something stuck to either end. */
+async function existingIn(path: string, files: CallerFiles): Promise<string | undefined> {
+  // A side of a diff, Go's `/...`, the end of a sentence, or a URL's escapes.
+  const tidied = path.replace(/^[ab]\/|\/\.\.\.$|(?<=\w)[.!]$/, "");
+  const decoded = attempt(() => decodeURI(tidied)) ?? tidied;
+  if (decoded !== path && (await exists(decoded, files))) return decoded;
+  const runs = path.match(PLAIN_PATH) ?? [];
+  // In `app/(site)/README.md`, the last run is no path from the root.
+  for (const run of new Set([runs[0], runs.at(-1)?.startsWith("/") ? undefined : runs.at(-1)])) {
+    if (run === undefined || run === path) continue;
+    const place = await locate(run, files).catch(() => undefined);
+    if (place?.missing.length === 0 && place.found?.shape === "file") return run;
+  }
+  return undefined;
 }

@@ -61,7 +61,7 @@ test("a pull request needs no pr: where it names its repository", async () => {
 test("a list of branches is refused, and a push to a branch of such a name goes on", async () => {
   const { a } = await openServer();
   const resource = "branch:main,dev";
-  await expect(a.call("claim", { resource, reason: "r" })).rejects.toThrow("write one of");
+  await expect(a.call("claim", { resource, reason: "r" })).rejects.toThrow("makes it a list");
   const needs = [{ resource, act: "push", claimed: [], released: [], forced: false }];
   const inherited = { thread: "a", hosted: false, conversations: [], holds: [] };
   expect(await a.call("hook.guard", { inherited, needs, paths: [] })).toEqual({ refusal: null });

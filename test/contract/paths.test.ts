@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { symlinkSync } from "node:fs";
+import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { worldForFile } from "../support/lifetime.ts";
@@ -106,6 +106,7 @@ test("a path is read as editors, chats and shells write it", async () => {
     "`@src/new.ts:3`": "src/new.ts",
     "“src/a.ts”": "src/a.ts",
     "[a.ts](src/a.ts)": "src/a.ts",
+    "{ src/a.ts, README.md }": "{src/a.ts,README.md}",
     ".\\src\\*.ts": "src/*.ts",
     "app/\\(auth\\)/my\\ page.tsx": "app/(auth)/my page.tsx",
     [`file://${at("shop/app/(auth)/my%20page.tsx")}`]: "app/(auth)/my page.tsx",
@@ -116,6 +117,11 @@ test("a path is read as editors, chats and shells write it", async () => {
     "logs/10:30",
     "src/new notes.md",
     "{a.ts,b.ts}",
+    "app/(site)/README.md",
+    "src/icon@2x.png",
+    "src/$id.tsx",
+    "src/Smith, John.md",
+    "[...slug]",
   ];
   for (const [typed, path] of [...Object.entries(meant), ...literal.map((one) => [one, one])]) {
     const { json, stderr } = await b.run("lease", `path:${typed}`);
@@ -128,6 +134,14 @@ test.each([
   ["src src2", "more than one path"],
   ["src/*.ts src/*.md", "more than one path"],
   ["src/a.ts:12:const x", "more than one path"],
+  ['["src/a.ts","README.md"]', "more than one path"],
+  ["src/a.ts、README.md", "more than one path"],
+  ["(src/a.ts)", "Write path:src/a.ts"],
+  ["path:src/a.ts", "Write path:src/a.ts"],
+  ["src/a.ts@12", "Write path:src/a.ts"],
+  ["src/...", "Write path:src"],
+  ["app/(auth)/my%20page.tsx", "Write 'path:app/(auth)/my page.tsx'"],
+  ["$repo/src/a.ts", "no shell expanded it"],
   ["/src/new.ts", "Write path:src/new.ts"],
   ["c.js", "not from where you are"],
   ["b/src/a.ts", "Write path:src/a.ts"],
@@ -137,6 +151,19 @@ test.each([
 ])("path:%s would protect nothing, and is refused", async (typed, cause) => {
   expectRefusal(await b.run("claim", `path:${typed}`, "--reason", "x"), cause);
 });
+
+test.each(["Node.js guide.md", "core.dump:12"])(
+  "a claim on %s keeps its key in a worktree that lacks the file, and once it is deleted",
+  async (name) => {
+    const claim = ["claim", `path:${name}`, "--reason", "x"];
+    world.file(`shop/${name}`);
+    await succeed(a.run(...claim));
+    expect((await b.run(...claim)).code).toBe(75);
+    rmSync(at(`shop/${name}`));
+    await succeed(a.run("check", `path:${name}`));
+    await succeed(a.run("release", `path:${name}`));
+  },
+);
 
 test("a relative path is refused outside a repository, or when it starts with the repository's name", async () => {
   const outside = await newAgent(machine);

@@ -158,6 +158,7 @@ test.each([
   "task:AG-1,AG-2",
   "branch:main;branch:dev",
   'lock:"db',
+  'branch:main"',
 ])("%s is refused", (spelled) => {
   expect(() => parseResource(spelled, null)).toThrow("is not a resource");
 });

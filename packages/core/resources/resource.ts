@@ -35,7 +35,7 @@ const PULL_REQUEST_URL =
   /^(?:https?:\/\/)?(?:www\.)?github\.com\/([\w.-]+\/[\w.-]+)\/pull\/0*([1-9]\d{0,14})(?:[/?#]\S*)?$/i;
 const ONE_WORD = /^[^\s\p{C}]+$/u;
 /** A list of names, or one with a quote left over, would be a key that nobody else asks for. */
-const NOT_ONE_NAME = /[,;]|^["'`“‘<]/;
+const NOT_ONE_NAME = /[,;]|^["'`“‘<]|["`”]$/;
 /** Every name that git has for one branch. */
 const BRANCH_PREFIX = /^(?:refs\/heads\/|(?:(?:refs\/)?remotes\/)?(?:origin|upstream)\/)+(?=.)/;
 
@@ -51,8 +51,8 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
       spelled,
     };
   }
-  const one = /[,;]/.test(name) ? "one of " : "";
-  throw new BusError("invalid", `${excerpt(spelled)} is not a resource: write ${one}${FORMS}`);
+  const cause = /[,;]/.test(name) ? "a , or ; makes it a list. Name one" : `write ${FORMS}`;
+  throw new BusError("invalid", `${excerpt(spelled)} is not a resource: ${cause}`);
 }
 
 /** A pull request that names its repository needs no `pr:`. */
