@@ -30,6 +30,9 @@ export function firstOccurrence(timing: Timing, now: number): number {
 
 /** Node takes some abbreviations, and not as people mean them: BST is Bangladesh, and EST has no summer. */
 function flawInZone(timeZone: string): string | undefined {
+  if (/^Etc\/GMT[+-][1-9]/i.test(timeZone)) {
+    return "name the zone by a place, such as Europe/London. The sign of an Etc/GMT zone is reversed: Etc/GMT+2 is behind UTC";
+  }
   const isAbbreviation = /^(?!UTC|GMT)[a-z]{3}$/i.test(timeZone);
   if (!isAbbreviation && attempt(() => new Intl.DateTimeFormat("en", { timeZone }))) return;
   return "name the zone by a place, such as Europe/London. An abbreviation may mean several, or leave out summer time";
@@ -42,7 +45,7 @@ function otherDialect(cron: string): string | undefined {
     return "it reads as EventBridge's, which ends in a year, and here a sixth field is the seconds, in front. Drop the year, and write weekdays by name";
   }
   const [day = "", , weekday = ""] = fields.slice(fields.length === 5 ? 2 : 3);
-  const isQuartz = fields.length === 7 || (fields.length === 6 && day === "?");
+  const isQuartz = fields.length === 7 || day === "?";
   if (isQuartz && /(?:^|[,-])\d/.test(weekday)) {
     return "it reads as Quartz's, where day 1 is Sunday, and here it is Monday. Write weekdays by name, such as MON-FRI";
   }

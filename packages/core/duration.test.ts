@@ -50,6 +50,7 @@ test.each([
   ["2027-01-31 09:30 BST", "ends in 'BST'"],
   ["2027-01-31 9:30 pm", "ends in 'PM'"],
   ["3M", "minutes or months"],
+  ["1.5M", "minutes or months"],
 ])("%s could be misread, and is refused", (text, cause) => {
   expect(() => parseMoment("--since", text, 0)).toThrow(cause);
 });
@@ -62,5 +63,6 @@ test("a start is now, today or later", () => {
   expect(start("2027-06-01")).toBeUndefined();
   expect(start("2027-06-01T11:59:58Z")).toBeUndefined();
   expect(() => start("2027-06-01 09:00")).toThrow("has passed");
+  expect(() => start("2027-06-01 9")).toThrow("has passed");
   expect(() => start("2026-07-01")).toThrow("has passed");
 });

@@ -81,7 +81,8 @@ export function parseStart(what: string, text: string, now: number): number | un
   if (readSpan(what, text) !== undefined) return now + parseDuration(what, text, LONGEST_DELAY_MS);
   const at = parseDate(what, text);
   if (at > now) return at;
-  if (now - at < (text.includes(":") ? JUST_NOW_MS : DAY)) return undefined;
+  const isWholeDay = at % DAY === 0;
+  if (now - at < (isWholeDay ? DAY : JUST_NOW_MS)) return undefined;
   throw new BusError(
     "invalid",
     `${what} ${excerpt(text)} has passed: it is ${timestamp(at)}, and now is ${timestamp(now)}. To start at once, leave it out`,
@@ -90,7 +91,7 @@ export function parseStart(what: string, text: string, now: number): number | un
 
 /** A duration where months would make sense too. */
 function readSpan(what: string, text: string): number | undefined {
-  if (!/^\s*\d+ ?M\s*$/.test(text)) return readDuration(text);
+  if (!/^\s*[\d.]+ ?M\s*$/.test(text)) return readDuration(text);
   throw new BusError("invalid", `${what} ${excerpt(text)} may be minutes or months: use m or d`);
 }
 

@@ -220,6 +220,8 @@ test("a schedule adds a task at each occurrence, and one for all that it missed"
 test.each([
   [{ timezone: "BST" }, "name the zone by a place"],
   [{ timezone: "est" }, "name the zone by a place"],
+  [{ timezone: "Etc/GMT+2" }, "is reversed"],
+  [{ cron: "0 9 ? * 2" }, "Quartz"],
   [{ cron: "0 9 * * ? *" }, "EventBridge"],
   [{ cron: "cron(0 9 ? * MON-FRI *)" }, "EventBridge"],
   [{ cron: "0 0 9 ? * 2-6" }, "Quartz"],

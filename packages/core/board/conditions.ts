@@ -11,7 +11,7 @@ export interface TypedCondition extends Omit<Condition, "blocker"> {
 const FIELD = /^[^[\]"'`(){}|&*]+$/;
 const ONE_QUOTED_TEXT = /^(?:'[^']*'|`[^`]*`|“[^”]*”|‘[^’]*’)$/;
 /** Operators, lists, patterns, templates and stray quotes: none would ever equal a result. */
-const EXPRESSION = /^[<>~!$/[{("'`“‘]|[=|&,;*]|\s(?:and|or|AND|OR)\s|["'`”’}]$/;
+const EXPRESSION = /^[<>~!$^%/[{("'`“‘]|[=|&,;*]|\s(?:and|or|AND|OR)\s|["'`”’}]$/;
 /** What other workflow languages put before a result's fields. */
 const RESULT = /^(?:result|outputs?)$/i;
 /** A question about how a step ended, and not about its result. */
@@ -50,11 +50,14 @@ export function judge(condition: Condition, blocker: Task): "met" | "unmet" | "u
   const value = valueAt(result, path);
   if (matches(value, equals)) return "met";
   if (value !== undefined && !isObject(value)) return "unmet";
-  // That some other field is `true` or `0` says little, unless it lies within the one that was named.
+  // That some other field is `true` or `0` says little, unless it has the name that was asked for.
+  const name = fold(path.at(-1) ?? "");
   const misplaced =
     ABOUT_STATE.test(fold(`${path.join(".")}=${unquote(equals)}`)) ||
-    partsOf(value).some((part) => matches(part, equals)) ||
-    partsOf(result).some((part) => typeof part === "string" && matches(part, equals));
+    leavesOf(value).some(([, leaf]) => matches(leaf, equals)) ||
+    leavesOf(result).some(
+      ([key, leaf]) => (typeof leaf === "string" || fold(key) === name) && matches(leaf, equals),
+    );
   return misplaced ? "unclear" : "unmet";
 }
 
@@ -64,6 +67,7 @@ function valueAt(result: unknown, path: string[]): unknown {
     // A worker may hand in its JSON as a text.
     const holder = typeof value === "string" ? jsonIn(value) : value;
     const fields = isObject(holder) ? Object.entries(holder) : [];
+    if (Array.isArray(holder)) fields.push(["length", holder.length]);
     const field =
       fields.find(([name]) => name === wanted) ??
       fields.find(([name]) => fold(name) === fold(wanted));
@@ -72,20 +76,22 @@ function valueAt(result: unknown, path: string[]): unknown {
   return value;
 }
 
-/** A text matches in any letter case and any quotes, and any other value as JSON. */
+/** With or without quotes, a text matches in any letter case, and any other value as JSON. */
 function matches(value: unknown, equals: string): boolean {
-  const json = jsonIn(/^(?:true|false|null)$/i.test(equals) ? equals.toLowerCase() : equals);
-  if (typeof value !== "string") {
-    return (
-      value !== undefined && json !== undefined && canonicalJson(value) === canonicalJson(json)
-    );
-  }
-  const readings = [equals, typeof json === "string" ? json : unquote(equals)];
-  return readings.some((reading) => fold(reading) === fold(value));
+  const quoted = jsonIn(equals);
+  const wanted = typeof quoted === "string" ? quoted : unquote(equals);
+  if (typeof value === "string") return [equals, wanted].map(fold).includes(fold(value));
+  if (typeof value === "boolean")
+    return (value ? /^(?:true|yes)$/i : /^(?:false|no)$/i).test(wanted);
+  if (value === null) return fold(wanted) === "null";
+  const json = jsonIn(wanted);
+  return value !== undefined && json !== undefined && canonicalJson(value) === canonicalJson(json);
 }
 
-function partsOf(value: unknown): unknown[] {
-  return isObject(value) ? Object.values(value).flatMap(partsOf) : [value];
+/** Each value within `value` that holds no other, with the name of its field. */
+function leavesOf(value: unknown, name: string = ""): [name: string, leaf: unknown][] {
+  if (!isObject(value)) return [[name, value]];
+  return Object.entries(value).flatMap(([key, part]) => leavesOf(part, key));
 }
 
 function isObject(value: unknown): value is object {
