@@ -41,6 +41,8 @@ test.each([
   "socks4://me:secret@a:1",
   "http://me:secret@a:port",
   "http://me:secret%@a:1",
+  "http://secret:12/34@a:1",
+  "secret#1@a:1",
   "http://",
 ])("%s is refused by its variable's name, and its password is not repeated", (ALL_PROXY) => {
   expect(() => via("wss://r.test", { ALL_PROXY })).toThrow(/^(?!.*secret).*proxy in ALL_PROXY/);

@@ -43,8 +43,10 @@ function parseProxy(variable: string, typed: string): URL {
     throw refuse(`${scheme}:// is not supported. Use http://, https:// or socks5://`);
   }
   const url = URL.parse(`${scheme.replace(/5h$/i, "5")}://${rest}`);
+  // A bare `/`, `?` or `#` in a password ends the host, which errors would then show.
   if (
     !url?.hostname ||
+    /[/?#\\].*@/s.test(rest) ||
     attempt(() => decodeURIComponent(url.username + url.password)) === undefined
   ) {
     throw refuse("write http://HOST:PORT, with any user and password percent-encoded");
