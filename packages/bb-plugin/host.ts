@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Host, HostedThread, Outcome, Parcel } from "../../local-server/host.ts";
 import { systemCodeOf } from "../core/errors.ts";
 import type { Delivery } from "../core/messages/kinds.ts";
+import { BUS_SENDER, threadOf } from "../core/names.ts";
 import { answerOf, type BbApi, type BbThread, getThread } from "./api.ts";
 import type { Senders } from "./senders.ts";
 
@@ -49,9 +50,10 @@ export class BbHost implements Host {
     if (!thread || thread.archivedAt) return "gone";
     // In bb's queue each would become a turn of its own, so they gather here until the turn ends.
     if (delivery === "que" && isBusy(thread)) return "later";
-    if (!isBusy(thread) && (await this.wasStoppedAfter(threadId, parcels))) return "later";
     const text = parcels.map((parcel) => parcel.text).join("\n\n");
     const senderThreadId = await this.senders.choose(thread, parcels);
+    // Asked last, and of a busy thread too: it may be stopping, or have been stopped just now.
+    if (await this.wouldUndoStop(threadId, parcels)) return "later";
     try {
       const receipt = await this.bb.sdk.threads.send({
         threadId,
@@ -66,12 +68,17 @@ export class BbHost implements Host {
     }
   }
 
-  /** Whether someone stopped the thread while all of these waited, and it has had no turn since. */
-  private async wasStoppedAfter(threadId: string, parcels: Parcel[]): Promise<boolean> {
+  /**
+   * Only newer mail starts a thread that someone stopped. A notice does not: it follows from what
+   * the stopped turn did, and a `GRANTED` would have the agent merge after all.
+   */
+  private async wouldUndoStop(threadId: string, parcels: Parcel[]): Promise<boolean> {
     const types = [INTERRUPTED, "client/turn/requested"];
     const request = this.bb.sdk.threads.events.list({ threadId, types, order: "desc", limit: "1" });
     const [last] = await answerOf(threadEvents, request);
     const stopped = last?.type === INTERRUPTED && last.data.reason === "manual-stop";
-    return stopped && parcels.every(({ storedAt }) => storedAt <= last.createdAt);
+    const isNews = ({ from, storedAt }: Parcel): boolean =>
+      threadOf(from) !== BUS_SENDER && storedAt > (last?.createdAt ?? 0);
+    return stopped && !parcels.some(isNews);
   }
 }

@@ -78,6 +78,36 @@ describe.each([
       await expect.poll(b.heard).toEqual([numberIn(waited)]);
     });
 
+    test("mail that waited is not handed to a thread that is still stopping", async () => {
+      const [a, b] = await pair();
+      await bb.beginTurn(b.id);
+      await bb.fail("threads.send", UNAVAILABLE);
+      await succeed(a.run(...ask(b.id)));
+      await bb.beginStop(b.id);
+      await bb.fail("threads.send");
+      await machine.load();
+      await succeed(b.run(...ask(a.id)));
+      await expect.poll(a.heard).toHaveLength(1);
+      expect(await states(b.id)).toEqual(["stored"]);
+    });
+
+    test("a grant does not start a thread that was stopped while it waited for the claim", async () => {
+      const [a, b] = await pair();
+      const resource = `lock:${unique("stopped")}`;
+      await succeed(a.run(...claim(resource)));
+      await bb.beginTurn(b.id);
+      await b.run(...claim(resource, "--wait"));
+      await expect.poll(a.heard).toHaveLength(1);
+      await bb.stop(b.id);
+      await succeed(a.run("release", resource));
+      await succeed(b.run(...ask(a.id)));
+      await expect.poll(a.heard).toHaveLength(2);
+      expect(await b.wakes()).toEqual([]);
+      await bb.beginTurn(b.id);
+      await bb.endTurn(b.id);
+      await expect.poll(b.wakes).toMatchObject([{ text: expect.stringContaining("GRANTED") }]);
+    });
+
     test("new mail wakes a stopped thread, and what waited comes with it", async () => {
       const [a, b] = await pair();
       await bb.beginTurn(b.id);

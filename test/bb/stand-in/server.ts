@@ -95,6 +95,7 @@ export const controls = {
   change: threads.change.bind(threads),
   announce: threads.announce.bind(threads),
   beginTurn: threads.beginTurn.bind(threads),
+  beginStop: threads.beginStop.bind(threads),
   /** Returns in a later millisecond, so that what follows is seen to. */
   async stop(id: string, reason?: string) {
     threads.stop(id, reason);

@@ -149,8 +149,8 @@ export class Threads {
     if (next) this.start(life, next);
   }
 
-  /** The thread is then idle, like one whose turn ended, and bb's own queue waits. */
-  stop(id: string, reason = "manual-stop") {
+  /** bb records a Stop at once, and the thread is `stopping` until its machine has ended the turn. */
+  beginStop(id: string, reason = "manual-stop") {
     const life = this.find(id);
     life.events.push({
       type: "system/thread/interrupted",
@@ -158,8 +158,15 @@ export class Threads {
       data: { reason },
     });
     life.awaitsHuman = false;
-    life.thread.status = "idle";
-    this.emit("thread.idle", life.thread);
+    life.thread.status = "stopping";
+  }
+
+  /** The thread is then idle, like one whose turn ended, and bb's own queue waits. */
+  stop(id: string, reason?: string) {
+    const { thread } = this.find(id);
+    this.beginStop(id, reason);
+    thread.status = "idle";
+    this.emit("thread.idle", thread);
   }
 
   private find(id: string) {
@@ -187,12 +194,16 @@ export class Threads {
     const onlySteers = mode === "steer" || (isOld && mode === "steer-if-active");
     if (onlySteers && status === "error") throw notWritable("errored");
     if (isOld && status === "starting") throw notWritable("not_started");
+    if (isOld && status === "stopping") throw notWritable("stopping");
     if (mode === "start" && status === "active") throw notWritable("already_active");
     if (isOld && life.awaitsHuman) throw httpError(409, "awaiting_user_interaction");
 
     const text = input.map((part) => part.text).join("\n");
     const wake = { initiator: sender ? "agent" : "user", sender, text } as const;
-    const held = status === "pending" || (status === "active" && mode === "queue-if-active");
+    const held =
+      status === "pending" ||
+      status === "stopping" ||
+      (status === "active" && mode === "queue-if-active");
     if (held || life.awaitsHuman) {
       life.queue.push(wake);
       return isOld ? { ok: true } : { ok: true, delivery: "queued", queuedMessage: {} };
