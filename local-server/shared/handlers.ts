@@ -84,6 +84,13 @@ async function configFrom(input: InputOf<"connect">, call: Call): Promise<RelayC
     throw new BusError("invalid", "URL is missing. Write: bus connect URL --token-file FILE");
   }
   const urls = parseRelayUrls(url, input.allow_plaintext ?? false);
+  // Failing to read it as a file would print it.
+  if (file !== undefined && /eyJ[\w-]+\.eyJ/.test(file)) {
+    throw new BusError(
+      "invalid",
+      "--token-file takes the name of a file, and not the token itself",
+    );
+  }
   const text =
     file === undefined ? input.token : ((await readText(call.files(), file, TOKEN_BYTES)) ?? "");
   if (text === undefined) {

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { parseArgv } from "../../packages/cli/argv.ts";
 import { readJson } from "../../packages/protocol/parse.ts";
@@ -127,4 +128,9 @@ test("a file may be stdin or a pipe, a plan one object, and a token JSON", async
   const env = { ...machine.env, BUS_THREAD: "t" };
   const shell = world.spawn([], env, world.dir, ["bash", "-c", script, "bash"]);
   expect((await succeed(finished(shell))).stdout).toMatch(/> from-stdin.*AG-1.*from-a-fifo/s);
+
+  const secret = JSON.parse(readFileSync(token, "utf8")).token;
+  const { stderr } = await machine.bus("connect", relay.url, "--token-file", secret);
+  expect(stderr).toContain("not the token itself");
+  expect(stderr).not.toContain(secret);
 });
