@@ -82,10 +82,10 @@ function admit(name: OperationName, given: unknown, call: Call): Success | Promi
   const input = parseInput(schemaOf(name), fields, `the input of ${name}`);
   const isKeyless = key === undefined || (isOwnKey(key) && isSafeToRepeat(name));
   if (isKeyless || access === "read") return perform(name, input, call);
-  // What a file holds is content, and its name is not.
+  // What a file holds is content, and its name is not. A call that gets no turn is a replay.
   return inlineFiles(input, () => call.files())
     .then((content) => once(call, key, [name, content], async () => perform(name, content, call)))
-    .then((answer) => (answer.replayed ? withoutEndedHoldings(name, answer, call) : answer));
+    .then((answer) => (call.turn ? answer : withoutEndedHoldings(name, answer, call)));
 }
 
 /** Most handlers never wait, and their calls are spared the promises. */

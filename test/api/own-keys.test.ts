@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
+import { MINUTE } from "../../packages/core/duration.ts";
 import { newOwnKey } from "../../packages/protocol/own-key.ts";
 import { InProcess } from "../events/in-process.ts";
 import { worldForFile } from "../support/lifetime.ts";
@@ -166,5 +167,15 @@ test("what is safe to repeat stores no answer under a command's own key", async 
   await bus.call("heartbeat", { resource: "lock:x", idempotency_key: newOwnKey() });
   await bus.call("recv", { idempotency_key: newOwnKey() });
   expect(home.db.prepare("SELECT * FROM first_answers").all()).toEqual([]);
+  home.close();
+});
+
+test("under a command's own key too, a repeat does not say held of a holding that has ended", async () => {
+  const home = new InProcess();
+  const bus = home.bus.as("a");
+  const claim = { resource: "lock:x", reason: "test", ttl: "1m", idempotency_key: newOwnKey() };
+  expect(await bus.call("claim", claim)).toEqual(await bus.call("claim", claim));
+  home.aheadMs += MINUTE;
+  await expect(bus.call("claim", claim)).rejects.toMatchObject({ code: "not_held" });
   home.close();
 });
