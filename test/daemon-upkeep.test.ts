@@ -94,6 +94,21 @@ describe.runIf(hasNamespaces)("in a namespace of its own", () => {
     expect(said).toMatch(/lock:a +a +held.*shown but not stored/s);
   });
 
+  test("a home that has filled its own disk is pruned once a little room is made", async () => {
+    const fillWithMail = `const { connect } = await import(${JSON.stringify(join(BUS, "../index.js"))});
+      const bus = await connect();
+      const note = () => bus.call("note", { to: "a", body: "é".repeat(600) });
+      const round = () => Promise.all(Array.from({ length: 100 }, note));
+      while (await round().then(() => bus.call("log", { unread: true, n: 100 })).catch(() => false));
+      bus.close();`;
+    const { codes, said } = await inNamespace(`mount -o remount,size=14m "$BUS_HOME"
+      head -c 2500000 /dev/zero > "$BUS_HOME/spare"
+      ${shellWord(process.execPath)} ${shellWord(world.file("fill.mjs", fillWithMail))}
+      rm "$BUS_HOME/spare"; try server prune --older-than "$(sleep 1; date -u +%FT%TZ)"; try claim lock:a --reason x`);
+    expect(codes).toEqual(["server 0", "claim 0"]);
+    expect(said).toMatch(/deleted [1-9]\d* message/);
+  });
+
   test("a server starts on a full disk, and can be backed up once there is room", async () => {
     const { codes } = await inNamespace(`bus claim lock:a --reason x >&2; bus server stop >&2
       fill; try check lock:a; try claim lock:b --reason x

@@ -1,6 +1,5 @@
-import { isHoldThread } from "../../packages/core/claims/hold-thread.ts";
 import { isRemote } from "../../packages/core/names.ts";
-import { type Message, stateOf } from "../messages/rows.ts";
+import type { Message } from "../messages/rows.ts";
 import { type Job, ROWS_PER_STEP, type Steps } from "./job.ts";
 
 /** `onNeeded` hears of each old message that stays. */
@@ -32,20 +31,14 @@ function lastChangeOf({ delivered_at, read_at, answered_at, failed_at }: Message
 }
 
 function isNeeded(job: Job, message: Message): boolean {
-  const { uid, ack_required, answered_at, delivered_at, failed_at, read_at, receipt_due } = message;
-  const isWaiting = delivered_at === null && failed_at === null;
-  if (isWaiting || receipt_due !== null || (ack_required && answered_at === null)) return true;
-  if (read_at === null && !hasNoReader(job, message)) return true;
+  const { uid, ack_required, answered_at, delivered_at, failed_at, receipt_due } = message;
+  if (receipt_due !== null || (ack_required && answered_at === null)) return true;
+  if (delivered_at === null && (failed_at === null || mayComeBack(job, message))) return true;
   // A repeat of a send whose outcome was unknown is answered from this copy.
   return uid !== null && !!job.services.store.get("SELECT 1 FROM unsure_sends WHERE uid = ?", uid);
 }
 
-function hasNoReader({ services: { threads } }: Job, message: Message): boolean {
-  const { recipient } = message;
-  if (isRemote(recipient)) return false;
-  const thread = threads.get(recipient);
-  // An imported message may be for a thread that has yet to make its first call.
-  return thread
-    ? thread.state === "deleted"
-    : isHoldThread(recipient) || stateOf(message) === "failed";
+/** Whether a message that failed could still reach its recipient, by a retry of its dead letter. */
+function mayComeBack({ services: { threads } }: Job, { recipient }: Message): boolean {
+  return isRemote(recipient) || (threads.get(recipient)?.state ?? "deleted") !== "deleted";
 }

@@ -8,7 +8,7 @@ import type { Call } from "../call.ts";
 import { pruneClaims } from "./claims.ts";
 import type { Steps } from "./job.ts";
 import { pruneMessages } from "./messages.ts";
-import { databaseBytes, shrink } from "./shrink.ts";
+import { databaseBytes, makeRoom, shrink } from "./shrink.ts";
 import { pruneTasks } from "./tasks.ts";
 import { pruneThreads } from "./threads.ts";
 
@@ -32,6 +32,7 @@ export async function prune(input: InputOf<"server.prune">, call: Call): Promise
   }
   const job = { services, before, dryRun };
   const bytes = databaseBytes(store);
+  if (!dryRun) makeRoom(store);
   let needed = 0;
   const deleted = {
     messages: await run(
@@ -42,7 +43,7 @@ export async function prune(input: InputOf<"server.prune">, call: Call): Promise
     threads: await run(pruneThreads(job), call),
     tasks: await run(pruneTasks(job), call),
   };
-  if (needed > 0) call.notes.push(`${needed} old message(s) stay, as unread or unanswered ones do`);
+  if (needed > 0) call.notes.push(`${needed} old message(s) stay, as undelivered or unanswered`);
   if (!dryRun) {
     if (Object.values(deleted).some(Boolean)) {
       streams.events.record("bus.server.pruned", null, { before: timestamp(before), ...deleted });

@@ -1,4 +1,4 @@
-import { BusError, messageOf } from "../../packages/core/errors.ts";
+import { attempt, BusError, messageOf } from "../../packages/core/errors.ts";
 import type { Database } from "../../packages/system/sqlite.ts";
 import type { Store } from "../store/store.ts";
 import type { Steps } from "./job.ts";
@@ -14,6 +14,14 @@ function read(db: Database, pragma: string): number {
 
 export function databaseBytes(store: Store): number {
   return store.betweenCommits((db) => read(db, "page_count") * read(db, "page_size"));
+}
+
+/**
+ * Lets the next commits reuse the write-ahead log. SQLite sees to that only after a commit, and on a
+ * full disk the commit would first take the room that this needs.
+ */
+export function makeRoom(store: Store): void {
+  store.betweenCommits((db) => attempt(() => db.pragma("wal_checkpoint(PASSIVE)")));
 }
 
 /** Gives the database's free pages back to the file system. */

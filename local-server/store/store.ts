@@ -3,7 +3,7 @@ import { BusError, messageOf } from "../../packages/core/errors.ts";
 import { parseJson } from "../../packages/protocol/parse.ts";
 import type { Clock } from "../../packages/system/clock.ts";
 import { type Deferred, deferred } from "../../packages/system/deferred.ts";
-import type { Database, Statement } from "../../packages/system/sqlite.ts";
+import { type Database, isDiskFull, type Statement } from "../../packages/system/sqlite.ts";
 
 const SETTLED = Promise.resolve();
 /** A commit waits while each turn of the event loop brings more writes, but no longer than this. */
@@ -123,9 +123,12 @@ export class Store {
   /** Undoes all that is not yet on disk, and fails those who wait for it. */
   fail(error: unknown): void {
     if (this.failure) return;
+    const remedy = isDiskFull(error)
+      ? "Free 10 MB on its disk, and try again. `server prune` can then free more"
+      : "Try again";
     this.failure = new BusError(
       "internal",
-      `the local server could not store this (${messageOf(error)}). Try again`,
+      `the local server could not store this (${messageOf(error)}). ${remedy}`,
     );
     this.commit?.reject(this.failure);
     this.commit = undefined;

@@ -39,18 +39,18 @@ describe("in one server", () => {
     await call("a", "task.done", { key, result: "ok" });
   };
 
-  test("only old mail goes that is read and answered, and no number is used again", async () => {
+  test("only old mail goes that is delivered and answered, and no number is used again", async () => {
     const note = (to: string, body: string) => call("a", "note", { to, body });
     const ask = async (body: string) =>
       (await call("a", "question", { to: "b", ref: "pr:1", ask: "?", body }))[0].seq;
-    for (const thread of ["b", "unread", "waiting", "archived", "deleted"]) {
+    for (const thread of ["b", "received", "waiting", "archived", "deleted"]) {
       await home.bus.call("thread.add", { thread });
       await note(thread, thread);
     }
     await ask("open");
     const late = await ask("answered late");
     await call("b", "ack", { ack_of: await ask("answered"), answer: "yes" });
-    await call("unread", "recv");
+    await call("received", "recv");
     await home.bus.call("thread.archive", { thread: "archived" });
     await home.bus.call("thread.delete", { thread: "deleted" });
     const [{ seq }] = await note("b", "the newest");
@@ -58,9 +58,9 @@ describe("in one server", () => {
     age();
     await call("b", "ack", { ack_of: late, answer: "yes", body: "new" });
 
-    expect(await prune()).toMatchObject({ messages: 7, threads: 1 });
+    expect(await prune()).toMatchObject({ messages: 8, threads: 1 });
     const bodies = (await home.bus.call("log")).map(({ body }) => body);
-    expect(bodies).toEqual(["unread", "waiting", "archived", "open", "answered late", "new"]);
+    expect(bodies).toEqual(["waiting", "archived", "open", "answered late", "new"]);
     expect(await home.bus.call("deadletter.list")).toMatchObject([
       { message: { body: "archived" } },
     ]);
