@@ -17,6 +17,7 @@ import { overruleLocalClaims } from "./claims/overrule.ts";
 import { ScopeRule } from "./claims/scope-rule.ts";
 import { LocalScope } from "./claims/scopes.ts";
 import { claimWatchers } from "./claims/watch.ts";
+import { ClockSteps } from "./clock-steps.ts";
 import { Streams } from "./events/streams.ts";
 import type { Host } from "./host.ts";
 import { HostWatch } from "./host-watch.ts";
@@ -80,7 +81,8 @@ export interface Services extends Foundation, Surroundings {
 export function startServices(base: Foundation, surroundings: Surroundings): Services {
   const { host, dial, pathHolders } = surroundings;
   const settings = new Settings(base);
-  const streams = new Streams(base, settings);
+  const clockSteps = new ClockSteps(base);
+  const streams = new Streams(base, settings, clockSteps);
   const threads = new Threads(base, host);
   const scopeRule = new ScopeRule(settings, (): boolean => link.config !== null);
   const mailbox = new Mailbox(base, threads, scopeRule);
@@ -89,7 +91,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
   const hostWatch = host && new HostWatch(base, threads);
   const position = new Position(base);
   const shared = new SharedView(base, position);
-  const claims = new LocalClaims(base, shared);
+  const claims = new LocalClaims(base, shared, clockSteps);
   const link = new Link(base, dial, position);
   const membership = new Membership(base, threads, link, shared);
   const crossedMail = new CrossedMail(base, mailbox, threads, link, position);

@@ -39,9 +39,11 @@ export class Board {
   /** Fires when a project may have work for someone who found none. */
   readonly stirred = new Emitter<Project>();
   private readonly starter: Alarm;
+  /** At a start, the clock may have been anywhere. */
+  private wasSetBack = true;
 
   constructor(
-    private readonly base: Foundation,
+    base: Foundation,
     private readonly claims: LocalClaims,
     private readonly events: Stream,
   ) {
@@ -52,6 +54,10 @@ export class Board {
     this.index = new SearchIndex(base, this.projects, this.rows);
     this.starter = new Alarm(base.clock, () => this.startWhatIsDue());
     if (this.projects.list().length > 0) this.starter.within(0);
+    claims.clockSteps.stepped.on((stepMs) => {
+      this.wasSetBack ||= stepMs < 0;
+      this.starter.within(0);
+    });
     base.changes.claim.on(({ shared, event }) => shared || this.follow(event));
   }
 
@@ -66,7 +72,7 @@ export class Board {
 
   /** A step to read through, in which no lease is overdue. */
   look(project: Project, actor: Actor): BoardStep {
-    const now = this.claims.now();
+    const now = this.claims.clockSteps.now();
     if (this.claims.table.deadlines.next() <= now) this.claims.catchUp();
     return new BoardStep(this.rows.of(project), actor, now);
   }
@@ -139,13 +145,26 @@ export class Board {
     this.decide(leased.project, THE_BUS, (step) => leaseEnded(step, task, why));
   }
 
+  /** Undoes what a clock that ran ahead did: no delay or backoff has more than its length to go. */
+  private shortenPauses(now: number): void {
+    const sql = `SELECT id FROM tasks
+      WHERE start_at > @now AND start_at > @now + (task ->> '$[#-1].pauseMs')`;
+    for (const { id, task } of this.rows.find(sql, { now })) {
+      this.decide(this.projects.withId(projectIdOf(id)), THE_BUS, (step) =>
+        step.note(task.number, { startAt: now + (task.pauseMs ?? 0) }),
+      );
+    }
+  }
+
   private startWhatIsDue(): void {
-    const { clock } = this.base;
+    const now = this.claims.clockSteps.now();
+    if (this.wasSetBack) this.shortenPauses(now);
+    this.wasSetBack = false;
     const sql = `SELECT id FROM tasks WHERE start_at IS NOT NULL ORDER BY start_at LIMIT 1`;
     for (let started = 0; ; started++) {
       const [row] = this.rows.find(sql);
       if (row?.task.startAt === undefined) return;
-      const leftMs = row.task.startAt - clock.wall();
+      const leftMs = row.task.startAt - now;
       if (leftMs > 0 || started === STARTS_AT_ONCE) return this.starter.within(leftMs);
       this.decide(this.projects.withId(projectIdOf(row.id)), THE_BUS, (step) =>
         step.note(row.task.number, { startAt: undefined }, "due"),

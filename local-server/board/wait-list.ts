@@ -5,6 +5,7 @@ import { PICKUP_MS } from "../../packages/core/claims/records.ts";
 import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
+import type { ClockSteps } from "../clock-steps.ts";
 import type { Link } from "../shared/link.ts";
 import { Shelf } from "../store/shelf.ts";
 import type { Board } from "./board.ts";
@@ -27,6 +28,7 @@ type Waiter = z.infer<typeof waiter>;
 
 export interface WaitListParts {
   base: Foundation;
+  clockSteps: ClockSteps;
   board: Board;
   leases: Leases;
   notices: Notices;
@@ -40,10 +42,14 @@ export class WaitList {
   private readonly alarm: Alarm;
 
   constructor(private readonly parts: WaitListParts) {
-    const { base, board } = parts;
+    const { base, board, clockSteps } = parts;
     this.shelf = new Shelf(base.store, "task waiter", waiter);
     this.alarm = new Alarm(base.clock, () => this.expire());
     if (this.shelf.size > 0) this.alarm.within(0);
+    clockSteps.stepped.on((stepMs) => {
+      for (const one of this.shelf.values())
+        this.put({ ...one, expiresAt: one.expiresAt + stepMs });
+    });
     board.stirred.on((project) => {
       if (this.shelf.size === 0) return;
       this.unserved.add(project);
@@ -59,18 +65,18 @@ export class WaitList {
 
   /** Returns the place in line. Joining again keeps the place and the deadline. */
   join(project: Project, actor: Actor, bid: Bid, maxWaitMs: number): number {
-    const id = `${project.key} ${bid.address}`;
-    const [line, earlier] = [this.of(project), this.shelf.get(id)];
+    const now = this.parts.clockSteps.now();
+    const [line, earlier] = [this.of(project), this.shelf.get(`${project.key} ${bid.address}`)];
     if (!earlier && line.length >= LIMITS.waitersPerResource) {
       throw pastLimit(`the wait list of ${project.key}`, LIMITS.waitersPerResource, "waiters");
     }
     const { ticket, expiresAt, request } = earlier ?? {
       ticket: (line.at(-1)?.ticket ?? 0) + 1,
-      expiresAt: this.parts.base.clock.wall() + maxWaitMs,
+      expiresAt: now + maxWaitMs,
       request: bid.request,
     };
     const { program } = actor;
-    this.shelf.set(id, { ...bid, project: project.key, program, ticket, expiresAt, request });
+    this.put({ ...bid, project: project.key, program, ticket, expiresAt, request });
     this.alarm.within(maxWaitMs);
     if (!earlier) this.parts.board.announce("wait.began", actor, { project: project.key });
     return 1 + (earlier ? line.indexOf(earlier) : line.length);
@@ -98,20 +104,20 @@ export class WaitList {
   /** What a thread can do has changed, and with it what it waits for. */
   redeclare(address: string, capabilities: string[]): void {
     for (const project of this.parts.board.projects.list()) {
-      const id = `${project.key} ${address}`;
-      const waiting = this.shelf.get(id);
-      if (waiting) this.shelf.set(id, { ...waiting, capabilities });
+      const waiting = this.shelf.get(`${project.key} ${address}`);
+      if (waiting) this.put({ ...waiting, capabilities });
       this.parts.board.stirred.emit(project);
     }
   }
 
   /** Call it before leasing to anyone else, so that nobody passes a waiter. */
   readonly serve = (): void => {
-    const { base, leases, notices } = this.parts;
+    const { clockSteps, leases, notices } = this.parts;
     for (const project of this.unserved) {
       this.unserved.delete(project);
+      const now = clockSteps.now();
       for (const next of this.of(project)) {
-        if (next.expiresAt <= base.clock.wall()) continue;
+        if (next.expiresAt <= now) continue;
         const actor = this.actorOf(next);
         const [lease] = leases.next(project, actor, {
           ...next,
@@ -135,13 +141,18 @@ export class WaitList {
     return actorAt(address, program, this.parts.link.server);
   }
 
+  private put(waiting: Waiter): void {
+    this.shelf.set(`${waiting.project} ${waiting.address}`, waiting);
+    this.parts.clockSteps.save();
+  }
+
   private remove(gone: Waiter): void {
     this.shelf.delete(`${gone.project} ${gone.address}`);
     this.parts.board.announce("wait.ended", this.actorOf(gone), { project: gone.project });
   }
 
   private expire(): void {
-    const now = this.parts.base.clock.wall();
+    const now = this.parts.clockSteps.now();
     this.end(({ expiresAt }) => expiresAt <= now, "your --max-wait ran out");
     for (const { expiresAt } of this.shelf.values()) this.alarm.within(expiresAt - now);
   }

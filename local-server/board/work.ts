@@ -52,7 +52,9 @@ export class Work {
     this.board = board;
     this.leases = new Leases(board, claims);
     this.notices = new Notices(base, mailbox, link);
-    this.waitList = new WaitList({ base, board, leases: this.leases, notices: this.notices, link });
+    const { leases, notices } = this;
+    const { clockSteps } = claims;
+    this.waitList = new WaitList({ base, clockSteps, board, leases, notices, link });
     this.pollers = new Sleepers(base.clock);
     this.schedules = new Schedules(base, board);
     this.forwarder = new Forwarder(base, link);

@@ -14,10 +14,10 @@ import { LONGEST_CLAIM_MS } from "../../packages/core/duration.ts";
 import type { Resource } from "../../packages/core/resources/resource.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
+import type { ClockSteps } from "../clock-steps.ts";
 import type { SharedView } from "../shared/view.ts";
 import { RecordStore } from "../store/records.ts";
 import type { Thread } from "../threads.ts";
-import { ClockSteps } from "./clock-steps.ts";
 import { packChange, packedChange } from "./packing.ts";
 
 /** No token that was given is above this. */
@@ -36,24 +36,19 @@ export class LocalClaims {
   readonly table = new ClaimTable();
   private readonly records: RecordStore<ClaimChange>;
   private readonly alarm: Alarm;
-  private readonly clockSteps: ClockSteps;
   private reservedToken: number;
 
   constructor(
     private readonly base: Foundation,
     private readonly shared: SharedView,
+    readonly clockSteps: ClockSteps,
   ) {
     this.records = new RecordStore(base.store, "local", packChange);
     this.reservedToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
     this.table.lastToken = this.reservedToken;
     for (const change of this.records.load(packedChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
-    this.clockSteps = new ClockSteps(base);
-    const now = this.now();
-    // A clock that was set back across a reboot cannot be seen, but it can be bounded.
-    this.retime((claim) =>
-      Math.min(claim.expiresAt, now + ("token" in claim ? claim.ttlMs : LONGEST_CLAIM_MS)),
-    );
+    clockSteps.stepped.on((stepMs) => this.retime(({ expiresAt }) => expiresAt + stepMs));
     base.changes.thread.on(({ thread }) => {
       const cause = evictionOf(thread);
       if (cause) this.decide((step) => evict(step, [thread.name], cause));
@@ -63,19 +58,16 @@ export class LocalClaims {
 
   /** Does what fell due while no server ran. Call it once everything that listens is built. */
   start(): void {
+    const now = this.clockSteps.now();
+    // A clock that was set back across a reboot cannot be seen, but it can be bounded.
+    this.retime((claim) =>
+      Math.min(claim.expiresAt, now + ("token" in claim ? claim.ttlMs : LONGEST_CLAIM_MS)),
+    );
     this.reconsider(null);
     this.catchUp();
   }
 
-  /** The wall clock. If that has stepped, every deadline is first moved along with it. */
-  now(): number {
-    const now = this.base.clock.wall();
-    const stepMs = this.clockSteps.take(now);
-    if (stepMs !== 0) this.retime(({ expiresAt }) => expiresAt + stepMs);
-    return now;
-  }
-
-  decide<T>(rule: (step: Step) => T, now: number = this.now()): T {
+  decide<T>(rule: (step: Step) => T, now: number = this.clockSteps.now()): T {
     const step = new Step(this.table, now, this.isBarred);
     const outcome = rule(step);
     if (step.changes.length > 0) {

@@ -23,7 +23,7 @@ export function requireGroup(name: { stream: StreamName; group: string }, call: 
 }
 
 async function consume(input: InputOf<"stream.consume">, call: Call): Promise<Consumed> {
-  const { streams, clock } = call.services;
+  const { streams } = call.services;
   const { stream, ack_within: ackWithin, count = DEFAULT_ENTRIES } = input;
   const consumer = input.consumer ?? call.caller.thread;
   if (consumer === null) {
@@ -38,8 +38,8 @@ async function consume(input: InputOf<"stream.consume">, call: Call): Promise<Co
   for (;;) {
     // It may be forgotten while we wait.
     const group = requireGroup(input, call);
-    streams.groups.catchUp();
-    const taken = group.take(consumer, count, clock.wall());
+    const now = streams.groups.catchUp();
+    const taken = group.take(consumer, count, now);
     if (taken.missed > 0) call.notes.push(fellBehind(taken.missed));
     if (taken.entries.length + taken.missed > 0 || !(await grew())) return taken;
   }

@@ -61,6 +61,10 @@ export class Group {
     for (const id of loan.ids) this.loanOf.set(id, loan);
   }
 
+  loans(): Loan[] {
+    return [...new Set(this.loanOf.values())];
+  }
+
   /** The id of the oldest entry of the stream that the group has yet to get, or to ack. */
   oldestNeeded(): number {
     for (const [id, { text }] of this.loanOf) if (text === undefined) return id;

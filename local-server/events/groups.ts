@@ -6,6 +6,7 @@ import type { StreamName } from "../../packages/protocol/envelope.ts";
 import { changeOf } from "../../packages/protocol/records.ts";
 import { Alarm } from "../../packages/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
+import type { ClockSteps } from "../clock-steps.ts";
 import { RecordStore } from "../store/records.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import {
@@ -48,7 +49,9 @@ export class Groups implements Ledger {
     private readonly base: Foundation,
     private readonly streams: Record<StreamName, Stream>,
     private readonly deadLetters: DeadLetters,
+    private readonly clockSteps: ClockSteps,
   ) {
+    clockSteps.stepped.on((stepMs) => this.shift(stepMs));
     this.records = new RecordStore(base.store, "groups");
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     const stored = this.records.load(groupChange);
@@ -108,10 +111,10 @@ export class Groups implements Ledger {
     group.track(this.open(terms));
   }
 
-  /** Recalls the loans that are overdue, and buries those that had their last try. */
-  catchUp(): void {
+  /** Recalls the loans that are overdue, and buries those that had their last try. Returns the time. */
+  catchUp(): number {
     const { deadlines } = this;
-    const now = this.base.clock.wall();
+    const now = this.clockSteps.now();
     for (let buried = 0; buried < BURIED_AT_ONCE; ) {
       const loan = deadlines.takeDue(now);
       const group = loan && this.byKey.get(loan.group);
@@ -120,6 +123,7 @@ export class Groups implements Ledger {
       else buried += this.bury(group, loan);
     }
     this.alarm.within(deadlines.next() - now);
+    return now;
   }
 
   open(terms: Omit<Loan, "id">): Loan {
@@ -132,6 +136,7 @@ export class Groups implements Ledger {
   saveLoan(loan: Loan): void {
     this.records.note({ table: "loan", id: loan.id, value: loan.ids.length > 0 ? loan : null });
     this.records.save();
+    this.clockSteps.save();
   }
 
   saveGroup({ key, record }: Group): void {
@@ -147,6 +152,14 @@ export class Groups implements Ledger {
     const group = new Group(record, this.streams[record.stream], this);
     this.byKey.set(group.key, group);
     return group;
+  }
+
+  private shift(stepMs: number): void {
+    this.deadlines.shift(stepMs);
+    for (const loan of this.list().flatMap((group) => group.loans())) {
+      loan.dueAt += stepMs;
+      this.saveLoan(loan);
+    }
   }
 
   private watch(loan: Loan): void {

@@ -1,4 +1,5 @@
 import type { Foundation } from "../changes.ts";
+import type { ClockSteps } from "../clock-steps.ts";
 import type { Settings } from "../settings.ts";
 import type { Retention } from "./chunks.ts";
 import { DeadLetters } from "./dead-letters.ts";
@@ -16,7 +17,7 @@ export class Streams {
   readonly deadLetters: DeadLetters;
   readonly groups: Groups;
 
-  constructor(base: Foundation, settings: Settings) {
+  constructor(base: Foundation, settings: Settings, clockSteps: ClockSteps) {
     const retention = (): Retention => retentionOf(settings.get("keepEvents"));
     this.events = new Stream(base, "events", retention);
     this.commands = new Stream(
@@ -28,7 +29,7 @@ export class Streams {
     recordChanges(this.events, base.changes);
     this.latest = new Latest(base.store);
     this.deadLetters = new DeadLetters(base, this.events);
-    this.groups = new Groups(base, this, this.deadLetters);
+    this.groups = new Groups(base, this, this.deadLetters, clockSteps);
   }
 
   close(): void {

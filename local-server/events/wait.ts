@@ -9,9 +9,9 @@ export function waiterOn(
   call: Call,
 ): () => Promise<boolean> {
   const { clock } = call.services;
-  const until = clock.wall() + (wait === undefined ? 0 : parseDuration("--wait", wait));
+  const until = clock.uptime() + (wait === undefined ? 0 : parseDuration("--wait", wait));
   return async () => {
-    const leftMs = until - clock.wall();
+    const leftMs = until - clock.uptime();
     return leftMs > 0 && stream.changed(Math.min(leftMs, MINUTE), call.signal());
   };
 }

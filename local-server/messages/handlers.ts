@@ -67,7 +67,7 @@ function sendAny(input: InputOf<"send">, call: Call): Promise<SendReceipt[]> {
 
 async function recv({ wait }: InputOf<"recv">, call: Call): Promise<ReceivedRow[]> {
   const { inbox, clock, conversations } = call.services;
-  const until = clock.wall() + (wait === undefined ? 0 : parseDuration("--wait", wait));
+  const until = clock.uptime() + (wait === undefined ? 0 : parseDuration("--wait", wait));
   conversations.attend(call.thread());
   for (;;) {
     const thread = call.thread();
@@ -82,7 +82,7 @@ async function recv({ wait }: InputOf<"recv">, call: Call): Promise<ReceivedRow[
         text: textOf(message, call.caller.program),
       }));
     }
-    const leftMs = until - clock.wall();
+    const leftMs = until - clock.uptime();
     if (leftMs <= 0) return [];
     const signal = call.signal();
     if (!signal.aborted) await inbox.changed(thread, Math.min(leftMs, MINUTE), signal);

@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { z } from "zod";
 import type { Foundation } from "../../../local-server/changes.ts";
 import { LocalClaims } from "../../../local-server/claims/local-claims.ts";
+import { ClockSteps } from "../../../local-server/clock-steps.ts";
 import { nodeFiles } from "../../../local-server/files/node-files.ts";
 import { keyPath } from "../../../local-server/files/path-key.ts";
 import type { SharedView } from "../../../local-server/shared/view.ts";
@@ -37,7 +38,7 @@ export interface Destination {
 /** Imports live claims and waits with the deadlines that they had, and returns how many. */
 export async function importClaims(file: EarlierFile, into: Destination): Promise<number> {
   const { base, shared, defaultRepo, adopt, tell } = into;
-  const claims = new LocalClaims(base, shared);
+  const claims = new LocalClaims(base, shared, new ClockSteps(base));
   const isLive = (row: z.infer<typeof terms>): boolean => row.expires_ts > base.clock.wall();
   let count = 0;
 

@@ -1,5 +1,5 @@
 import { parseReason } from "../claims/terms.ts";
-import { DAY, parseDuration, parseStart } from "../duration.ts";
+import { DAY, parseDuration, parseStart, readDuration } from "../duration.ts";
 import { BusError } from "../errors.ts";
 import { boundedText, LIMITS, pastLimit } from "../limits.ts";
 import { excerpt } from "../text.ts";
@@ -15,7 +15,7 @@ const OTHER_SPELLINGS = new Map([
 
 /** The fields of a plan, as typed. */
 export interface TypedPlan
-  extends Omit<Partial<Plan>, "kind" | "priority" | "backoffMs" | "startAt"> {
+  extends Omit<Partial<Plan>, "kind" | "priority" | "backoffMs" | "startAt" | "pauseMs"> {
   kind?: string;
   priority?: string;
   backoff?: string;
@@ -90,7 +90,10 @@ export function parsePlan(typed: TypedPlan, now: number): Partial<Plan> {
   if (payload !== undefined) plan.payload = boundedJson("--payload", payload);
   if (attempts !== undefined) plan.attempts = attempts;
   if (backoff !== undefined) plan.backoffMs = parseDuration("--backoff", backoff, DAY);
-  if (delay !== undefined) plan.startAt = parseStart("--delay", delay, now);
+  if (delay !== undefined) {
+    plan.startAt = parseStart("--delay", delay, now);
+    plan.pauseMs = readDuration(delay);
+  }
   return plan;
 }
 

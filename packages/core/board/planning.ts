@@ -121,7 +121,7 @@ export function edit(step: BoardStep, number: number, typed: TypedEdit): Task {
     if (field in patch) throw new BusError("invalid", `${name} is both given and cleared`);
     patch[field] = undefined;
   }
-  const fields = Object.keys(patch);
+  const fields = Object.keys(patch).filter((field) => field !== "pauseMs");
   if (fields.length === 0) {
     throw new BusError("invalid", "there is nothing to change: give a field, such as --title");
   }

@@ -77,6 +77,8 @@ export interface Plan {
   backoffMs?: number;
   /** Set until that moment has come: a delayed start, or a backoff. */
   startAt?: number;
+  /** The length of that pause, unless it was given as a date. */
+  pauseMs?: number;
 }
 
 /** Never changed in place. Tasks name each other by number, so links stay within a project. */

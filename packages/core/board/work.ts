@@ -86,7 +86,7 @@ export function failAttempt(
     Math.max(backoffMs, LONGEST_BACKOFF_MS),
   );
   const startAt = step.now + pauseMs;
-  return enter(step, number, "ready", { failures, reason, startAt }, "attempt_failed");
+  return enter(step, number, "ready", { failures, reason, startAt, pauseMs }, "attempt_failed");
 }
 
 /** The claim on a task ended by itself, or by a verb of claims. Only expiry costs an attempt. */

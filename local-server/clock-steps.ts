@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { Foundation } from "../changes.ts";
+import { Emitter } from "../packages/system/emitter.ts";
+import type { Foundation } from "./changes.ts";
 
 const BOOT = "boot";
 /** Less than this is the error of reading two clocks. */
@@ -12,6 +13,8 @@ const boot = z.object({ id: z.string().nullable(), at: z.number() });
  * the machine booted, and only a step moves that: a sleep does not, nor a stopped server.
  */
 export class ClockSteps {
+  /** Fires with the size of a step. Whoever keeps a deadline moves it along. */
+  readonly stepped = new Emitter<number>();
   private bootedAt: number;
   private isSaved: boolean;
 
@@ -24,13 +27,15 @@ export class ClockSteps {
     this.isSaved = sameBoot !== undefined;
   }
 
-  /** How far the wall clock, which shows `now`, has stepped since this was last asked. */
-  take(now: number): number {
+  /** The wall clock. If that has stepped, `stepped` fires first, so listen before anyone asks. */
+  now(): number {
+    const now = this.base.clock.wall();
     const stepMs = Math.round(now - this.base.clock.uptime() - this.bootedAt);
-    if (Math.abs(stepMs) < SMALLEST_STEP_MS) return 0;
+    if (Math.abs(stepMs) < SMALLEST_STEP_MS) return now;
     this.bootedAt += stepMs;
     this.isSaved = false;
-    return stepMs;
+    this.stepped.emit(stepMs);
+    return now;
   }
 
   /** Call it in each commit that stores a deadline, so that the next start can read that. */
