@@ -1,12 +1,13 @@
 import { lstat, readdir } from "node:fs/promises";
+import { basename, dirname } from "node:path";
 import type { Holding } from "../../packages/core/claims/records.ts";
 import { overlaps } from "../../packages/core/resources/overlap.ts";
 import { parseResource, type Resource } from "../../packages/core/resources/resource.ts";
 import { oneLine, shellWord, timestamp } from "../../packages/core/text.ts";
-import type { Change, Claimed, Edits } from "../../packages/protocol/operations/agents.ts";
+import type { Claimed, Edits } from "../../packages/protocol/operations/agents.ts";
 import type { Call } from "../call.ts";
 import { claimCommand, ownersOf } from "../claims/check.ts";
-import type { CallerFiles, Found } from "../files/caller-files.ts";
+import type { CallerFiles } from "../files/caller-files.ts";
 import { keyPath } from "../files/path-key.ts";
 import { keyTypedPath } from "../files/typed-path.ts";
 
@@ -26,15 +27,24 @@ export async function refusalOfEdits(
 
   const files = remembering(call.files());
   const taken = (await Promise.all(claimed.map((claim) => keyClaim(claim, files)))).flat();
-  const outcomes = await Promise.allSettled(paths.map((path) => keyFile(path, change, files)));
+  const folderAt = once(async (path) => folderOf(await keyLiteral(path, files), files));
+  const outcomes = await Promise.allSettled(
+    paths.map(async (path) => {
+      // A file is keyed by its folder, which many share. Only a write goes through a symlink.
+      const stats = await lstat(path).catch(() => null);
+      const isItself = stats?.isFile() || (stats?.isSymbolicLink() && change !== "write");
+      if (!isItself) return keyLiteral(path, files);
+      return (await folderAt(dirname(path)))(basename(path), "file");
+    }),
+  );
   const table = claims.catchUp();
   for (const file of outcomes.flatMap((one) => (one.status === "fulfilled" ? one.value : []))) {
     for (const holding of table.holdersOf(file).filter(isOthers)) {
       // If the line gets a claim that overlaps this one, this one has ended by then.
       if (taken.some((claim) => overlaps(claim, holding))) continue;
-      // A thread may switch, or remove, a worktree in which the holder does not work.
+      // A thread may reset, or remove, a worktree in which the holder does not work.
       const isHere = holding.extent?.worktree === file.extent?.worktree;
-      if (!isHere && (change === "switch" || pathOf(file) === file.extent?.worktree)) continue;
+      if (!isHere && (change === "reset" || pathOf(file) === file.extent?.worktree)) continue;
       const hit = await partUnder(holding, file, files);
       if (hit) return wording(hit, holding, call);
     }
@@ -56,12 +66,20 @@ async function keyClaim({ resource, cwd }: Claimed, files: CallerFiles): Promise
   }
 }
 
-/** Only a write goes through a symlink. Any other change is to the link, as if to a new file. */
-async function keyFile(path: string, change: Change, files: CallerFiles): Promise<Resource> {
-  const stats = change === "write" ? null : await lstat(path).catch(() => null);
-  const find = async (sought: string): Promise<Found | null> =>
-    sought === path && stats?.isSymbolicLink() ? null : files.find(sought);
-  return keyPath({ spelled: `path:${path}`, path }, { ...files, find }, "literal");
+function keyLiteral(path: string, files: CallerFiles): Promise<Resource> {
+  return keyPath({ spelled: `path:${path}`, path }, files, "literal");
+}
+
+/** Keys what is in a directory, by its name. */
+type Folder = (name: string, shape: "file" | "directory") => Resource;
+
+async function folderOf(directory: Resource, files: CallerFiles): Promise<Folder> {
+  const foldsCase = await files.foldsCase(pathOf(directory));
+  return (name, shape): Resource => ({
+    key: `${directory.key}/${foldsCase ? name.normalize().toLowerCase() : name}`,
+    spelled: `${directory.spelled.replace(/\/$/, "")}/${name}`,
+    extent: { shape, worktree: directory.extent?.worktree },
+  });
 }
 
 /** A glob overlaps every directory that might have a match, so a directory is searched for one. */
@@ -71,13 +89,9 @@ async function partUnder(
   files: CallerFiles,
 ): Promise<Resource | undefined> {
   if (holding.extent?.shape !== "glob" || file.extent?.shape !== "directory") return file;
-  const foldsCase = await files.foldsCase(pathOf(file));
+  const folder = await folderOf(file, files);
   for (const entry of await readdir(pathOf(file), { withFileTypes: true }).catch(() => [])) {
-    const child: Resource = {
-      key: `${file.key}/${foldsCase ? entry.name.normalize().toLowerCase() : entry.name}`,
-      spelled: `${file.spelled}/${entry.name}`,
-      extent: { shape: entry.isDirectory() ? "directory" : "file" },
-    };
+    const child = folder(entry.name, entry.isDirectory() ? "directory" : "file");
     const hit = overlaps(holding, child) && (await partUnder(holding, child, files));
     if (hit) return hit;
   }
@@ -100,17 +114,18 @@ function wording(file: Resource, holding: Holding, call: Call): string {
   );
 }
 
+function once<T>(
+  work: (path: string, maxBytes: number) => Promise<T>,
+): (path: string, maxBytes?: number) => Promise<T> {
+  const answers = new Map<string, Promise<T>>();
+  return (path: string, maxBytes: number = 0): Promise<T> => {
+    const answer = answers.get(path) ?? work(path, maxBytes);
+    answers.set(path, answer);
+    return answer;
+  };
+}
+
 /** The files of one commit have most of their directories in common. */
 function remembering(files: CallerFiles): CallerFiles {
-  const once = <T>(
-    work: (path: string, maxBytes: number) => Promise<T>,
-  ): ((path: string, maxBytes?: number) => Promise<T>) => {
-    const answers = new Map<string, Promise<T>>();
-    return (path: string, maxBytes: number = 0): Promise<T> => {
-      const answer = answers.get(path) ?? work(path, maxBytes);
-      answers.set(path, answer);
-      return answer;
-    };
-  };
   return { ...files, find: once(files.find), read: once(files.read) };
 }

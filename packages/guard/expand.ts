@@ -2,6 +2,7 @@ import { lstatSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { expand } from "brace-expansion";
 import type {
+  Assignment,
   Command,
   ParsedScript,
   Word as ParsedWord,
@@ -13,35 +14,39 @@ import { attempt } from "../core/errors.ts";
 import { pastLimit } from "../core/limits.ts";
 import { compileGlob, hasWildcard, literalPattern, patternsMeet } from "../core/resources/glob.ts";
 import { listedBy } from "./queries.ts";
-import { lazyWord, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
+import { lazyWord, likely, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
+import { unwrap } from "./wrappers.ts";
 
 // What the shell will make of a word: tildes, braces, globs, variables and substitutions.
 
 export interface Scope {
   /** Null once it is known only at run time. */
   cwd: string | null;
+  /** A literal one is sure to have that value. */
   variables: Map<string, Word>;
 }
 
 const MOST_VALUES = 100_000;
 const LONGEST_VALUE = 4_096;
 
-function isLiteral(part: WordPart): boolean {
-  if (part.type === "DoubleQuoted") return part.parts.every(isLiteral);
-  return part.type === "Literal" || part.type === "SingleQuoted" || part.type === "AnsiCQuoted";
-}
+/** Such as `$a`, `${a:?}` and `"${a[@]}"`, which stand for all of the variable and nothing else. */
+const VARIABLE = /^\$\{?([a-z]\w*|[\d@])(?:\[@\])?(?::\?.*)?\}?$/i;
 
-export function toWord({ text, value, parts = [] }: ParsedWord, scope: Scope): Word {
-  const literal = parts.every(isLiteral);
+const textOf = (words: Word[]): string => words.map(({ text }) => text).join("");
+const areLiteral = (words: Word[]): boolean => words.every(({ literal }) => literal);
+
+/** `quoted`: the shell does not split it, as in an assignment. */
+export function toWord({ text, value, parts }: ParsedWord, scope: Scope, quoted = false): Word {
+  const pieces = parts?.map((part) => pieceOf(part, scope, quoted));
   const home = /^~(?:\/|$)/.test(text) ? process.env.HOME : undefined;
   const withHome = (path: string): string => (home ? home + path.slice(1) : path);
-  if (literal) return { text: withHome(value), literal };
+  if (!parts || !pieces) return { text: withHome(value), literal: true };
+  if (areLiteral(pieces)) return { text: withHome(textOf(pieces)), literal: true };
 
   const { cwd } = scope;
   const isPattern = parts.map(
     (part) => part.type === "Glob" || (part.type === "BraceExpansion" && /[*?[]/.test(part.text)),
   );
-  const pieces = parts.map((part) => pieceOf(part, scope, false));
   return lazyWord(value, false, () => {
     if (!isPattern.includes(true)) return joinings(valuesOfEach(pieces)).map(withHome);
     const escaped = valuesOfEach(pieces).map((values, index) =>
@@ -57,31 +62,38 @@ export function wordsOf({ name, args }: Command, scope: Scope): Word[] {
     .map((arg) => (arg.type === "Word" ? toWord(arg, scope) : { text: arg.text, literal: false }));
 }
 
+export function assignedBy({ value }: Assignment, scope: Scope): Word {
+  if (value.type === "Word") return toWord(value, scope, true);
+  const elements = value.elements.map((element) => toWord(element, scope));
+  return lazyWord(UNKNOWN.text, false, () => valuesOf(elements));
+}
+
 const valuesOfEach = (words: Word[]): string[][] => words.map((word) => valuesOf(word));
 
 function pieceOf(part: WordPart, scope: Scope, quoted: boolean): Word {
   const split = (word: Word): Word =>
-    quoted ? word : lazyWord("", false, () => valuesOf(word).flatMap((v) => v.match(/\S+/g) ?? ""));
+    quoted || (word.literal && /^[^\s*?[]+$/.test(word.text))
+      ? word
+      : lazyWord("", false, () => valuesOf(word).flatMap((v) => v.match(/\S+/g) ?? ""));
   switch (part.type) {
     case "Literal":
     case "SingleQuoted":
     case "AnsiCQuoted":
-    case "Glob":
       return { text: part.value, literal: true };
+    case "Glob":
+      return likely(part.value);
     case "DoubleQuoted": {
       const pieces = part.parts.map((inner) => pieceOf(inner, scope, true));
-      return lazyWord("", false, () => joinings(valuesOfEach(pieces)));
+      return lazyWord(textOf(pieces), areLiteral(pieces), () => joinings(valuesOfEach(pieces)));
     }
     case "BraceExpansion":
       if (part.parts) return UNKNOWN;
       return lazyWord("", false, () => expand(part.text, { max: MOST_VALUES }));
     case "SimpleExpansion":
     case "ParameterExpansion": {
-      const [, name] = /^\$\{?([a-z]\w*|[\d@])(?::\?.*)?\}?$/i.exec(part.text) ?? [];
-      const given = name === "PWD" ? scope.cwd : process.env[name ?? ""];
-      return split(
-        scope.variables.get(name ?? "") ?? (given ? { text: given, literal: true } : UNKNOWN),
-      );
+      const [, name = ""] = VARIABLE.exec(part.text) ?? [];
+      const given = name === "PWD" ? scope.cwd : process.env[name];
+      return split(scope.variables.get(name) ?? (given ? likely(given) : UNKNOWN));
     }
     case "CommandExpansion":
       return split(printedBy(part.script, scope));
@@ -154,7 +166,10 @@ export function outputOf(
   if (node?.type !== "Command") return undefined;
   const words = wordsOf(node, scope);
   if (!/^(?:echo|printf)$/.test(programOf(words[0]))) {
-    return inputOf(node, scope) ?? listedBy(words, scope.cwd, piped);
+    // As in `xargs grep -l`, or `find -exec grep -l`.
+    const { runs, elsewhere } = unwrap(words, piped, scope.cwd) ?? {};
+    const lister = Array.isArray(runs) && !elsewhere ? runs : words;
+    return inputOf(node, scope) ?? listedBy(lister, scope.cwd, piped);
   }
   const said = words.slice(1).filter(({ text }) => !/^(?:-[neE]+|%s(?:\\[n0])?)$/.test(text));
   const text = said.map((word) => word.text).join(" ");

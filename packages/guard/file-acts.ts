@@ -1,11 +1,11 @@
-import { readdirSync, readlinkSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, readlinkSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { attempt } from "../core/errors.ts";
 import type { Change } from "../protocol/operations/agents.ts";
 import { type Arguments, readArguments, type Valued } from "./flags.ts";
 import { patchedFiles } from "./patch.ts";
 import { gitIn } from "./queries.ts";
-import { programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
+import { isKnown, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
 
 // Which files a command changes.
 
@@ -14,6 +14,8 @@ export type Changes = Partial<Record<Change, string[]>>;
 /** What a command is given beside its arguments. */
 export interface Context {
   cwd: string | null;
+  /** The agent's own directory, in which the line starts. */
+  start: string;
   stdin: Word | undefined;
   /** The file that its input is redirected from. */
   stdinFile: Word | undefined;
@@ -36,13 +38,23 @@ const writesOutput = (valued: Valued, flag: string): FileAct => ({
   valued,
   changes: ({ flags }) => ({ write: valuesOf(flags.get(flag)).filter((path) => path !== "-") }),
 });
-const removes: FileAct = { changes: ({ positionals }) => ({ replace: valuesOf(positionals) }) };
+const removes: FileAct = {
+  changes: ({ positionals }, { cwd }) => ({
+    replace: valuesOf(positionals).filter(
+      (path) => !isKnown(path) || attempt(() => lstatSync(absolute(path, cwd) ?? "")),
+    ),
+  }),
+};
 const appliesPatch: FileAct = {
   changes: ({ positionals: [patch] }, { stdin }) => ({
     write: patchedFiles((patch ?? stdin)?.text ?? ""),
   }),
 };
 const sed: FileAct = { valued: { expression: "e", file: "f" }, changes: editedInPlace };
+const awk: FileAct = {
+  valued: { include: "i", file: "f", assign: "v", "field-separator": "F" },
+  changes: (args) => (args.flags.get("include")?.text === "inplace" ? scripted(args) : {}),
+};
 
 export const moves: FileAct = {
   valued: TARGET,
@@ -53,6 +65,7 @@ export const FILE_ACTS = new Map<string, FileAct>(
   Object.entries<FileAct>({
     apply_patch: appliesPatch,
     applypatch: appliesPatch,
+    awk,
     cp: { valued: TARGET, changes: (args, { cwd }) => ({ write: copies(args, cwd) }) },
     curl: writesOutput({ output: "o", header: "H", data: "d", request: "X" }, "output"),
     dd: {
@@ -60,6 +73,7 @@ export const FILE_ACTS = new Map<string, FileAct>(
         write: valuesOf(positionals).flatMap((operand) => /^of=(.+)/.exec(operand)?.[1] ?? []),
       }),
     },
+    gawk: awk,
     gsed: sed,
     install: {
       valued: { ...TARGET, mode: "m", owner: "o", group: "g" },
@@ -106,6 +120,7 @@ export const FILE_ACTS = new Map<string, FileAct>(
     truncate: writesOperands({ size: "s", reference: "r" }),
     unlink: removes,
     wget: writesOutput({ "output-document": "O" }, "output-document"),
+    yq: { changes: editedInPlace },
   }),
 );
 
@@ -121,11 +136,15 @@ export function absolute(path: string, cwd: string | null): string | undefined {
   return isUnknown ? undefined : resolve(cwd ?? "/", path);
 }
 
-function editedInPlace({ positionals, has }: Arguments): Changes {
+function editedInPlace(args: Arguments): Changes {
+  return args.has("i", "in-place", "inplace") ? scripted(args) : {};
+}
+
+/** The first operand is the script, unless a flag gives that. */
+function scripted({ positionals, has }: Arguments): Changes {
   // The `sed` of macOS takes the backup's suffix, mostly an empty one, as a word.
   const operands = positionals.filter(({ text }) => text !== "");
-  const files = has("expression", "file") ? operands : operands.slice(1);
-  return has("i", "in-place") ? { write: valuesOf(files) } : {};
+  return { write: valuesOf(has("expression", "file") ? operands : operands.slice(1)) };
 }
 
 function isDirectory(path: string, cwd: string | null): boolean {

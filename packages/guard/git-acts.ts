@@ -6,11 +6,16 @@ import { valuesOf, type Word } from "./words.ts";
 
 // Which files a git command changes. Git itself is asked, so one with nothing to change passes.
 
+const HEAD: Word = { text: "HEAD", literal: true };
+
 /** Questions about a checkout. Each answers with absolute paths. */
 class Checkout {
   private root: string | undefined;
 
-  constructor(readonly git: Repository) {}
+  constructor(
+    readonly git: Repository,
+    private readonly start: string,
+  ) {}
 
   /** The commit that a word names. As in git, a remote's branch answers to its short name. */
   commit(word: Word | undefined): string | undefined {
@@ -39,10 +44,21 @@ class Checkout {
   /** Going to another commit replaces these. With `discards`, uncommitted work goes too. */
   moveTo(target: Word | undefined, discards: boolean): Changes {
     const commit = this.commit(target);
-    return {
-      replace: discards ? this.uncommitted() : [],
-      switch: commit ? this.names("diff", "HEAD", commit, "--") : [],
-    };
+    const moved = commit ? this.names("diff", "HEAD", commit, "--") : [];
+    const { reset = [], replace = [] } = this.discard(discards ? this.uncommitted() : []);
+    return { replace, reset: [...reset, ...moved] };
+  }
+
+  /** Uncommitted work in a worktree that the agent only visits may be any thread's. */
+  discard(files: string[]): Changes {
+    const visits = files.length > 0 && worktreeOf(repositoryAt(this.start)) !== this.root;
+    return visits ? { replace: files } : { reset: files };
+  }
+
+  /** To take files from another commit is to edit them. */
+  restore(commit: string | undefined, paths: Word[]): Changes {
+    const files = this.differing(commit, paths);
+    return !commit || commit === this.commit(HEAD) ? this.discard(files) : { replace: files };
   }
 
   /** Without the repositories and worktrees inside this one, which git leaves alone. */
@@ -102,7 +118,7 @@ const GIT_ACTS = new Map<string, GitAct>(
         const [first] = positionals;
         const commit = beforeDashes === 0 ? undefined : checkout.commit(first);
         const paths = positionals.slice(beforeDashes ?? (commit ? 1 : 0));
-        if (paths.length > 0) return { replace: checkout.differing(commit, paths) };
+        if (paths.length > 0) return checkout.restore(commit, paths);
         return checkout.moveTo(first, has("f", "force"));
       },
     },
@@ -121,7 +137,7 @@ const GIT_ACTS = new Map<string, GitAct>(
         ];
         const entersDirectories = has("d") || positionals.length > 0;
         const found = checkout.listed(listing, positionals);
-        return { replace: found.filter((path) => entersDirectories || !path.endsWith("/")) };
+        return checkout.discard(found.filter((path) => entersDirectories || !path.endsWith("/")));
       },
     },
     // No hook of git sees this commit.
@@ -149,8 +165,8 @@ const GIT_ACTS = new Map<string, GitAct>(
       changes({ positionals, flags, has }, checkout): Changes {
         const staged = has("S", "staged");
         if (staged && !has("W", "worktree")) return {};
-        const source = checkout.commit(flags.get("source")) ?? (staged ? "HEAD" : undefined);
-        return { replace: checkout.differing(source, positionals) };
+        const source = flags.get("source") ?? (staged ? HEAD : undefined);
+        return checkout.restore(checkout.commit(source), positionals);
       },
     },
     revert: picks,
@@ -170,14 +186,12 @@ const GIT_ACTS = new Map<string, GitAct>(
         if (verb !== undefined && verb !== "push" && verb !== "save") return {};
         const paths = verb === "save" ? [] : verb ? rest : positionals;
         const others = has("a", "all") ? ["--directory"] : ["--exclude-standard"];
-        return {
-          replace: [
-            ...(has("S", "staged") ? checkout.staged(paths) : checkout.uncommitted(paths)),
-            ...(has("a", "all", "u", "include-untracked")
-              ? checkout.listed(["--others", ...others], paths)
-              : []),
-          ],
-        };
+        return checkout.discard([
+          ...(has("S", "staged") ? checkout.staged(paths) : checkout.uncommitted(paths)),
+          ...(has("a", "all", "u", "include-untracked")
+            ? checkout.listed(["--others", ...others], paths)
+            : []),
+        ]);
       },
     },
     switch: {
@@ -186,16 +200,16 @@ const GIT_ACTS = new Map<string, GitAct>(
         checkout.moveTo(target, has("f", "force", "discard-changes")),
     },
     worktree: {
-      changes({ positionals: [verb, path], has }, _, { cwd }): Changes {
+      changes({ positionals: [verb, path], has }, _, { cwd, start }): Changes {
         const there =
           verb?.text === "remove" &&
           path &&
           has("f", "force") &&
           absolute(valuesOf(path)[0] ?? "", cwd);
         if (!there) return {};
-        const removed = new Checkout(repositoryAt(there));
+        const removed = new Checkout(repositoryAt(there), start);
         const untracked = removed.listed(["--others", "--exclude-standard"], []);
-        return { replace: [...removed.uncommitted(), ...untracked] };
+        return removed.discard([...removed.uncommitted(), ...untracked]);
       },
     },
   }),
@@ -205,5 +219,5 @@ export function gitChangesOf(git: GitCall, context: Context): Changes {
   const act = GIT_ACTS.get(git.verb);
   const args = act && readArguments(git.args, act.valued ?? {});
   if (!act || !args || args.has("help", "h")) return {};
-  return act.changes(args, new Checkout(git), context);
+  return act.changes(args, new Checkout(git, context.start), context);
 }

@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { worldForFile } from "../../test/support/lifetime.ts";
@@ -73,6 +73,9 @@ test.each([
   `cmd="${MERGE}"; echo "$cmd"; $cmd`,
   `cmd="${MERGE}"; eval "\${cmd}"`,
   `${MERGE}\necho "never closed`,
+  'PR=7 REPO=o/r; echo "PR $PR"; gh pr merge $PR -R "$REPO"',
+  'url=repos/o/r/pulls/7/merge; gh api -X PUT "$url"',
+  "for pr in 7; do gh api -X PUT repos/o/r/pulls/$pr/merge; done",
 ])("a merge is seen in: %s", async (command) => {
   expect(await resources(command)).toEqual(["pr:o/r#7"]);
 });
@@ -121,7 +124,11 @@ test.each([
 });
 
 test.each([
-  ["for n in 1 2; do gh pr merge $n -R o/r; done", "the PR '$n' is known only"],
+  ["for n in $(seq 2); do gh pr merge $n -R o/r; done", "the PR '$n' is known only"],
+  ["n=1; test -f x && n=2; gh pr merge $n -R o/r", "the PR '$n' is known only"],
+  ["n=1; while gh pr merge $n -R o/r; do ((n++)); done", "the PR '$n' is known only"],
+  ["n=1; while gh pr merge $n -R o/r; do read -r n; done", "the PR '$n' is known only"],
+  ["gh pr merge $HOME -R o/r", "the PR '$HOME' is known only"],
   ['bash -c "gh pr merge $n -R o/r"', "the PR '$n' is known only"],
   ['gh pr merge 7 -R "$repo"', "the repository '$repo' is known only"],
   ["gh pr list -q .n | xargs -n1 gh pr merge", "is known only"],
@@ -131,7 +138,7 @@ test.each([
   ["gh api graphql -F query=@- <<END\nmutation { mergePullRequest }\nEND", "GraphQL"],
   [`q='mutation { mergePullRequest }'; gh api graphql -f query="$q"`, "GraphQL"],
   ["curl https://api.github.com/graphql -d 'mutation { mergePullRequest }'", "GraphQL"],
-  ['url=repos/o/r/pulls/7/merge; gh api -X PUT "$url"', "is known only"],
+  ['url=repos/o/r/pulls/$n/merge; gh api -X PUT "$url"', "is known only"],
   ['curl -X PUT "$api/pulls/7/merge"', "is known only"],
   ["git switch topic && gh pr merge", "an earlier command may change its PR"],
   ['cd "$dir" && gh pr merge 7', "its directory is known only"],
@@ -141,6 +148,12 @@ test.each([
   [`${"echo $(".repeat(400)}${MERGE}${")".repeat(400)}`, "too deeply"],
 ])("it says why it cannot tell: %.60s", async (command, why) => {
   await expect(needs(command)).rejects.toThrow(why);
+});
+
+test("an assignment is not split at its spaces", async () => {
+  const cwd = dirname(world.file("two words/file"));
+  const { edits } = await readLine('here=$(pwd); cd /; echo x > "$here/file"', cwd, true);
+  expect(edits.flatMap(({ paths }) => paths)).toEqual([`${realpathSync(cwd)}/file`]);
 });
 
 test("the quick look knows every program that changes files", () => {

@@ -3,7 +3,7 @@ import { absolute } from "./file-acts.ts";
 import { mergedBy } from "./pull-requests.ts";
 import { type FileFinding, type Finding, Walk } from "./walk.ts";
 
-const CHANGES: Change[] = ["write", "replace", "switch"];
+const CHANGES: Change[] = ["write", "replace", "reset"];
 
 export interface Reading {
   needs: Need[];
@@ -17,10 +17,13 @@ export async function readLine(
   watchesFiles: boolean,
 ): Promise<Reading> {
   const { GH_REPO } = process.env;
-  const walk = new Walk();
+  const walk = new Walk(command);
   const shell = {
     cwd,
+    start: cwd,
     cwdIsSure: true,
+    previous: null,
+    pushed: [],
     ghRepo: GH_REPO ? { text: GH_REPO, literal: true } : undefined,
     otherBus: false,
     watchesFiles,

@@ -1,5 +1,5 @@
 import { promisify } from "node:util";
-import { attempt, BusError } from "../core/errors.ts";
+import { BusError, messageOf } from "../core/errors.ts";
 import type { PullRequest } from "./acts.ts";
 import { resourceAt } from "./tools.ts";
 import type { Finding } from "./walk.ts";
@@ -17,14 +17,10 @@ interface Stack {
 const unclear = (why: string): BusError =>
   new BusError("invalid", `${why}. Name the PR in full: gh pr merge NUMBER -R OWNER/REPO`);
 
-/** Undefined if it fails. */
-function gh(args: string[], repo: string | undefined, cwd: string): Promise<string | undefined> {
+async function gh(args: string[], repo: string | undefined, cwd: string): Promise<string> {
   const options = { cwd, env: { ...process.env, GH_REPO: repo }, timeout: GH_TIMEOUT_MS };
   const { execFile } = process.getBuiltinModule("node:child_process");
-  return promisify(execFile)("gh", args, options).then(
-    ({ stdout }) => stdout,
-    () => undefined,
-  );
+  return (await promisify(execFile)("gh", args, options)).stdout;
 }
 
 function directoryOf({ cwd, cwdIsSure }: Finding): string {
@@ -44,28 +40,35 @@ async function resourceOf({ selector, repo }: PullRequest, finding: Finding): Pr
     throw unclear("an earlier command may change its PR");
   }
   const view = ["pr", "view", "--json", "url", "--jq", ".url"];
-  const url = await gh([...view, ...(selector ? ["--", selector] : [])], repo, cwd);
-  const found = resourceAt(url ?? "") ?? (number && `pr:${number}`);
+  const url = await gh([...view, ...(selector ? ["--", selector] : [])], repo, cwd).catch(() => "");
+  const found = resourceAt(url) ?? (number && `pr:${number}`);
   if (found) return found;
   throw unclear("`gh pr view` could not say which PR this merges");
 }
 
-/** The open PRs of the stack that GitHub answers with. Undefined if it answers with an error. */
+/** The open PRs of the stack that GitHub answers with. Undefined if there is no such stack. */
 async function stackAt(
   endpoint: string,
   { repo }: PullRequest,
   finding: Finding,
 ): Promise<string[] | undefined> {
   const cwd = repo ? "/" : directoryOf(finding);
-  const json = await gh(["api", `repos/{owner}/{repo}/${endpoint}`], repo, cwd);
-  return attempt(() => {
-    const stacks: Stack[] = [JSON.parse(json ?? "")].flat();
+  try {
+    const json = await gh(["api", `repos/{owner}/{repo}/${endpoint}`], repo, cwd);
+    const stacks: Stack[] = [JSON.parse(json)].flat();
     return stacks.flatMap(({ url, pull_requests }) => {
       const name = url.replace(/.*\/repos\/|\/stacks\/\d+$/g, "");
       const open = pull_requests.filter(({ state }) => state !== "closed");
       return open.map(({ number }) => `pr:${name}#${number}`);
     });
-  });
+  } catch (error) {
+    // This is also the answer of a repository without stacks.
+    if (messageOf(error).includes("(HTTP 404)")) return undefined;
+    throw new BusError(
+      "invalid",
+      "`gh api` could not list the stack that this would merge. Try again or, for a PR in no stack, use: gh pr merge",
+    );
+  }
 }
 
 /** Every PR that a merge lands. */
@@ -80,10 +83,6 @@ export async function mergedBy(pullRequest: PullRequest, finding: Finding): Prom
   const resource = await resourceOf(pullRequest, finding);
   const number = resource.replace(/.*\D/, "");
   const stack = await stackAt(`stacks?pull_request=${number}`, pullRequest, finding);
-  if (!stack && by === "stack") {
-    throw new BusError("invalid", `\`gh api\` could not list the stack of ${resource}`);
-  }
-  // A repository without stacks answers with an error.
   const top = stack?.findIndex((one) => one.endsWith(`#${number}`)) ?? -1;
   if (!stack || top < 0) return [resource];
   return selector === undefined ? stack : stack.slice(0, top + 1);

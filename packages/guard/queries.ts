@@ -50,16 +50,17 @@ export function gitIn(cwd: string, place: string[] = []): AskGit {
 /** The commands that list files, each with the only flags under which it is run. */
 const LISTERS = new Map<string, RegExp>(
   Object.entries({
+    dirname: /^--$/,
     find: /^-(?:[HLP]|i?(?:name|path|regex|wholename)|regextype|type|perm|user|depth|xdev|not|o|or|a|and|m(?:ax|in)depth|prune|empty|size|[acm](?:time|min)|newer\w*|print0?|\d+\w?)$/,
     grep: /^-/,
     head: /^-(?:n|n?\d+)$/,
     ls: /^-[1aAd]+$/,
     pwd: /^-[LP]$/,
-    rg: /^-[0FgilSsTtuw]+$|^--(?:files|files-with-matches|fixed-strings|glob|hidden|null|type)(?:=|$)/,
+    rg: /^-[0eFgilPSsTtuw]+$|^--(?:no-ignore|files|files-with-matches|fixed-strings|glob|hidden|null|type)(?:=|$)/,
     sort: /^-u$/,
     "git branch": /^--show-current$/,
     "git diff": /^-z$|^--(?:name-only|cached|staged|diff-filter=\w+)?$/,
-    "git grep": /^-[EFeilwz]+$|^--$/,
+    "git grep": /^-[EFIPeilwz]+$|^--$/,
     "git ls-files": /^-/,
     "git rev-parse": /^--(?:show-toplevel|abbrev-ref)$/,
   }),
@@ -67,6 +68,8 @@ const LISTERS = new Map<string, RegExp>(
 
 export function listedBy(words: Word[], cwd: string | null, piped?: Word): Word | undefined {
   const [first, second, third] = words.map(({ text, literal }) => (literal ? text : ""));
+  // It drops only repeats. With operands it would write a file, so it is not run.
+  if (first === "uniq") return words.length === 1 ? piped : undefined;
   const name = first === "git" ? `git ${second}` : first;
   const flags = LISTERS.get(name ?? "");
   // Without its flag, `git branch NAME` makes a branch.

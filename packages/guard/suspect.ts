@@ -13,9 +13,12 @@ export function mayBeGuarded(command: string): boolean {
   );
 }
 
+/** The programs that change files, but for `install`, which is also a verb of package managers. */
+export const WRITERS =
+  "apply_?patch|cp|curl|dd|find|g?awk|git|g?sed|ln|mv|patch|perl|rm|rsync|shred|sort|sponge|tee|touch|truncate|unlink|wget|yq";
+const CHANGES_FILES = new RegExp(`>(?!&\\d| ?/dev/null)|\\b(?:install|${WRITERS})\\b`);
+
 /** Of interest only while somebody holds a path. */
 export function mayChangeFiles(command: string): boolean {
-  return />(?!&\d| ?\/dev\/null)|\b(?:apply_?patch|cp|curl|dd|find|git|g?sed|install|ln|mv|patch|perl|rm|rsync|shred|sort|sponge|tee|touch|truncate|unlink|wget)\b/.test(
-    unquoted(command),
-  );
+  return CHANGES_FILES.test(unquoted(command));
 }

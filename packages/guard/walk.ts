@@ -1,21 +1,24 @@
-import { type Command, forEachChild, parse, type SyntaxNode } from "unbash";
+import { type Command, type For, forEachChild, parse, type SyntaxNode } from "unbash";
 import { BusError } from "../core/errors.ts";
 import type { Claimed } from "../protocol/operations/agents.ts";
 import { type Act, actOf } from "./acts.ts";
 import { busCallOf, forces } from "./bus-calls.ts";
-import { inputOf, outputOf, type Scope, toWord, wordsOf } from "./expand.ts";
+import { assignedBy, inputOf, outputOf, type Scope, toWord, wordsOf } from "./expand.ts";
 import { absolute, type Changes, type Context, changesOf } from "./file-acts.ts";
 import { gitChangesOf } from "./git-acts.ts";
 import { type GitCall, gitCallOf, repositoryAt, worktreeOf } from "./git-call.ts";
 import { branchAfter, pushedBranches } from "./push.ts";
 import { mayBeGuarded } from "./suspect.ts";
-import { programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
+import { likely, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
 import { commandAmong, joined, runsRemotely, unwrap } from "./wrappers.ts";
 
 /** What a shell has been told so far. A subshell changes a copy, but for `variables`. */
 export interface Shell extends Scope, Context {
   /** False where `cwd` rests on the likely value of a variable. */
   cwdIsSure: boolean;
+  /** Where `cd -` and `popd` lead. */
+  previous: string | null;
+  pushed: readonly (string | null)[];
   ghRepo: Word | undefined;
   /** Whether `bus` would talk to another server than the guard does. */
   otherBus: boolean;
@@ -48,6 +51,9 @@ const MOST_NOTED = 200;
 /** Git and the disk are asked as the line is read, and a hook that times out lets it run. */
 const LONGEST_MS = 20_000;
 const LONGEST_PATH = 4_096;
+/** Of loops that are followed turn by turn. */
+const MOST_TURNS = 50;
+const SETTING = /\b(?:(\w+)(?:\+?=|\+\+)|(?:for|read(?: -\w+)*) +(\w+))/g;
 
 /** Follows a command line as a shell would run it, and collects its guarded acts. */
 export class Walk {
@@ -65,6 +71,16 @@ export class Walk {
   /** Claims that the line takes, until it releases them. */
   private readonly standing = new Set<Claimed>();
   private readonly released: string[] = [];
+  private turns = 0;
+  /** The variables that the line sets in several places. Which one counts may depend on a test. */
+  private readonly changing = new Set<string | undefined>();
+
+  constructor(line: string) {
+    const seen = new Set<string | undefined>();
+    for (const [, assigned, read] of line.matchAll(SETTING)) {
+      (seen.has(assigned ?? read) ? this.changing : seen).add(assigned ?? read);
+    }
+  }
 
   /** `given` are the claims that must have been taken for this to run. Returns those after it succeeds. */
   script(source: string, shell: Shell, given: Claimed[]): Claimed[] {
@@ -143,12 +159,9 @@ export class Walk {
         for (const redirect of node.redirects) this.visit(redirect, shell, given);
         this.withInput(inputOf(node, shell), shell, () => this.visit(node.command, shell, given));
         return given;
-      case "For": {
-        const values = (node.wordlist ?? []).map((word) => toWord(word, shell));
-        shell.variables.set(node.name.value, { ...UNKNOWN, expand: () => valuesOf(values) });
-        forEachChild(node, (child) => this.visit(child, shell, given));
+      case "For":
+        this.loop(node, shell, given);
         return given;
-      }
       default: {
         const inner = /Expansion|Substitution/.test(node.type) ? { ...shell } : shell;
         if (node.type === "Redirect" && node.target && shell.watchesFiles) {
@@ -162,6 +175,19 @@ export class Walk {
     }
   }
 
+  /** Over a few words that are written out it goes turn by turn, and otherwise with all at once. */
+  private loop({ name, wordlist = [], body }: For, shell: Shell, given: Claimed[]): void {
+    for (const word of wordlist) this.visit(word, shell, given);
+    const words = wordlist.map((word) => toWord(word, shell));
+    this.turns += words.length;
+    const isWrittenOut = words.length > 0 && words.every(({ literal }) => literal);
+    const all = { ...UNKNOWN, expand: (): string[] => valuesOf(words) };
+    for (const value of isWrittenOut && this.turns <= MOST_TURNS ? words : [all]) {
+      this.assign(shell, name.value, value);
+      this.visit(body, shell, given);
+    }
+  }
+
   private command(node: Command, shell: Shell, given: Claimed[]): Claimed[] {
     const written = wordsOf(node, shell);
     const own = /^(?:export|local|declare|readonly)$/.test(node.name?.value ?? "export")
@@ -172,8 +198,7 @@ export class Walk {
           stdinFile: inputFile(node, shell) ?? shell.stdinFile,
         };
     for (const part of [...node.prefix, ...node.args]) {
-      if (part.type !== "Assignment") continue;
-      this.assign(own, part.name, part.value.type === "Word" ? toWord(part.value, shell) : UNKNOWN);
+      if (part.type === "Assignment") this.assign(own, part.name, assignedBy(part, shell));
     }
     const words = written.map((word) => expanded(word, shell));
     if (words[0]?.text !== written[0]?.text) {
@@ -268,7 +293,10 @@ export class Walk {
   }
 
   private assign(shell: Shell, name: string, value: Word): void {
-    shell.variables.set(name, value);
+    shell.variables.set(
+      name,
+      value.literal && this.changing.has(name) ? likely(value.text) : value,
+    );
     if (name === "GH_REPO") shell.ghRepo = value;
     if (name === "BUS_HOME" || name === "BUS_URL") shell.otherBus = true;
     if (/merge/i.test(value.text) || mayBeGuarded(value.text)) {
@@ -290,9 +318,13 @@ function expanded(word: Word, { suspects }: Shell): Word {
 
 function changeDirectory([name, ...args]: Word[], shell: Shell): void {
   const targets = args.filter(({ text }) => !/^-[-LP]$/.test(text));
-  const [path = "", more] = name?.text === "popd" ? [] : valuesOf(targets);
+  const [path = "", more] = valuesOf(targets);
   const from = shell.cwd !== null && shell.cwd.length <= LONGEST_PATH ? shell.cwd : null;
-  shell.cwd = (path === "-" || more !== undefined ? undefined : absolute(path, from)) ?? null;
+  if (name?.text === "pushd") shell.pushed = [from, ...shell.pushed.slice(0, DEEPEST)];
+  if (name?.text === "popd") [shell.cwd = null, ...shell.pushed] = shell.pushed;
+  else if (path === "-") shell.cwd = shell.previous;
+  else shell.cwd = more === undefined ? (absolute(path, from) ?? null) : null;
+  shell.previous = from;
   shell.cwdIsSure = !!targets[0]?.literal && (shell.cwdIsSure || path.startsWith("/"));
 }
 

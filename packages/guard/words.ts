@@ -28,6 +28,11 @@ export function lazyWord(text: string, literal: boolean, work: () => string[]): 
   return { text, literal, expand: (): string[] => (values ??= work()) };
 }
 
+/** A value that the shell probably has, which is enough to name a file by, but not a PR. */
+export function likely(value: string): Word {
+  return { text: value, literal: false, expand: (): string[] => [value] };
+}
+
 export function programOf(word: Word | undefined): string {
   return word?.text.slice(word.text.lastIndexOf("/") + 1) ?? "";
 }

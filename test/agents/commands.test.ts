@@ -36,11 +36,14 @@ git switch -qc docs-only topic; change db/notes.md more; git diff topic > ../doc
 git push -q origin docs-only; git switch -q topic
 for f in src/b.ts docs/faq.md; do echo stashed >> $f; git stash -q; done
 for f in src/a.ts src/new.ts src/gen.cache README.md scratch.txt build/out.js; do echo unsaved >> $f; done
+# Each test copies all this, so it has few files.
+git repack -adq; git -C ../origin.git repack -adq; rm -r .git/objects/info ../origin.git/objects/info
 `;
 
 // Stack 100 has PRs 19 (merged) to 22, and stack 101 has 30 and 31. The checkout is at PR 20.
 const GH = `#!/bin/sh
-[ "\${GH_REPO:-o/r}" = o/r ] || exit 1
+absent() { echo 'gh: Not Found (HTTP 404)' >&2; exit 1; }
+case \${GH_REPO:-o/r} in o/r) ;; no/stacks) absent ;; *) exit 1 ;; esac
 open() { printf '{"number":%s,"state":"open"}' $1; }
 stack() { printf '{"url":"https://api.github.com/repos/o/r/stacks/%s","pull_requests":[%s]}' $1 $2; }
 long=$(stack 100 '{"number":19,"state":"closed"}',$(open 20),$(open 21),$(open 22))
@@ -52,12 +55,12 @@ case "$1 $2" in
   "api repos/{owner}/{repo}/stacks?pull_request="2[012]) echo "[$long]" ;;
   "api repos/{owner}/{repo}/stacks?pull_request="3[01]) echo "[$short]" ;;
   "api repos/{owner}/{repo}/stacks?pull_request="*) echo '[]' ;;
-  *) exit 1 ;;
+  *) absent ;;
 esac`;
 
 /** All that a line can run, so that none reaches the network. */
 const TOOLS =
-  "bash cat cp date dd env find git grep head install ln ls mkdir mktemp mv patch perl rm sed sh sort tee timeout touch truncate unlink xargs";
+  "bash cat cp date dd dirname env find git grep head install ln ls mkdir mktemp mv patch perl rm sed sh sort tee timeout touch truncate uniq unlink xargs";
 const tools = join(world.dir, "tools");
 const env = {
   HOME: join(world.dir, "user"),
@@ -107,12 +110,14 @@ function claimedIn(folder: string) {
 }
 
 let copies = 0;
+let untouched: string;
 function doesHarm(command: string) {
   const copy = join(world.dir, `copy-${++copies}`);
   execFileSync("cp", ["-a", site, copy]);
   const options = { cwd: join(copy, "repo"), env: { ...env, PATH: tools }, input: "" };
   spawnSync("bash", ["-c", `git status > /dev/null\n${command}`], options);
-  return claimedIn(copy) !== claimedIn(site);
+  untouched ??= claimedIn(site);
+  return claimedIn(copy) !== untouched;
 }
 
 test("the tables are as long as the docs say", () => {
@@ -151,11 +156,19 @@ test("in a worktree of its own, a thread may change commits, but not the claimed
   for (const command of ["echo x > src/a.ts", "git checkout theirs -- src"]) {
     expect(await there(command), command).toContain("under other's claim");
   }
+  // As after a formatter: it can be undone from within, but a visitor cannot know whose work it is.
+  world.file("site/repo/trees/linked/src/a.ts", "formatted");
+  for (const undo of ["restore src", "checkout HEAD -- .", "stash", "reset --hard"]) {
+    expect(await there(`git ${undo}`), undo).toBeNull();
+    expect(await refusalOf(`git -C trees/linked ${undo}`), undo).toContain("under other's claim");
+  }
+  execFileSync("git", ["restore", "."], { cwd: linked });
   await succeed(machine.as("third", linked)("claim", "path:db/notes.md", "--reason", "work"));
   expect(await there("git checkout docs-only")).toContain("under third's claim");
   expect(await refusalOf("git checkout docs-only")).toBeNull();
   world.file("site/repo/trees/linked/db/notes.md", "unsaved");
   for (const command of removals) expect(await refusalOf(command), command).toContain("third's");
+  expect(await there("git reset --hard")).toContain("third's");
   expect(await refusalOf("git clean -fd trees")).toBeNull();
 });
 

@@ -94,6 +94,12 @@ rm -f *.log */*.tmp
 rm -f db/*.md
 rm shortcut
 rm -rf "$nothing_set"
+rm -rf src/__pycache__ src/*.orig
+pushd src && ls && popd && echo x > a.ts
+cd src; cd -; echo x > a.ts
+for d in docs mine; do (cd $d && touch a.ts); done
+find . -name '*.md' | xargs grep -l guide | xargs sed -i 's/a/b/'
+awk -v i=1 '{ print }' src/a.ts
 cp src/a.ts docs/
 cp src/a.ts src/b.ts docs
 cp -t docs src/a.ts
@@ -203,6 +209,10 @@ gh stack merge 31 --merge-method squash
 gh stack merge 101
 bus release --force pr:o/r#7 --reason stuck
 bus claim pr:o/r#9 --reason merge && gh pr merge 9 -R o/r
+PR=8; gh pr merge "$PR" --squash
+for n in 8 20; do gh pr merge $n; done
+for n in 9 10; do bus claim "pr:o/r#$n" --reason merge && gh pr merge $n; done
+bus hold pr:no/stacks#1 --reason merge -- gh api -X PUT repos/no/stacks/pulls/1/merge-async
 bus hold branch:main --reason ship --wait -- git push origin HEAD:main
 bus hold path:src --reason fix --wait -- sed -i 's/a/b/' src/a.ts
 bus claim path:src/a.ts --reason fix --wait && echo x > src/a.ts
@@ -232,6 +242,14 @@ cd docs; echo x > ../package.json
 dir=src; cd "$dir" && rm a.ts
 f=src/a.ts; echo x > "\${f}"
 files="README.md src/a.ts"; rm $files
+files=(README.md src/a.ts); rm "\${files[@]}"
+root=$(pwd); cd docs; rm "$root/src/a.ts"
+pushd docs && ls && popd && rm src/a.ts
+cd docs; ls; cd - && rm src/a.ts
+cd "$(dirname src/a.ts)" && rm a.ts
+for d in docs src; do (cd $d && touch z.ts); done
+find . -name '*.ts' | xargs grep -l unsaved | sort | uniq | xargs sed -i 's/./x/'
+find src -type f -exec grep -l unsaved {} + | xargs rm
 true && (false || echo x > src/a.ts)
 echo "$(echo x > src/a.ts)"
 bash -c 'echo x > src/a.ts'
@@ -364,6 +382,10 @@ gh stack merge 22 --yes
 gh stack merge 100
 gh stack merge
 GH_REPO=un/reachable gh stack merge 8
+bus hold pr:un/reachable#1 --reason merge -- gh api -X PUT repos/un/reachable/pulls/1/merge-async
+for n in 8 7; do gh pr merge $n; done
+yq -i '.version = 2' package.json
+gawk -i inplace '{ print }' src/a.ts
 bus release --force pr:o/r#7 --reason x && bus claim pr:o/r#7 --reason x && gh pr merge 7 -R o/r
 bus release pr:o/r#7 --reason x --force; bus hold pr:o/r#7 --reason x -- gh pr merge 7 -R o/r
 bus release --force path:src --reason x && bus claim path:src --reason x && rm -rf src

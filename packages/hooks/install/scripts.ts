@@ -1,4 +1,5 @@
 import { shellWord } from "../../core/text.ts";
+import { WRITERS } from "../../guard/suspect.ts";
 import type { AgentProgram } from "../../protocol/operations/agents.ts";
 import { OVERWRITTEN } from "./edit.ts";
 
@@ -8,8 +9,7 @@ import { OVERWRITTEN } from "./edit.ts";
 const ACTS =
   "(pr|stack|pulls|graphql).*(merge|enqueue)|/merge|git.*push|bb.*(delete|forget|cancel|--status)";
 /** The same, for a command that may change a file. */
-const WRITES =
-  ">|patch|install -[cdmt]|(git|sed|perl|tee|rm|mv|cp|ln|dd|unlink|truncate|touch|shred|sponge|sort|rsync|curl|wget|find) ";
+const WRITES = `>|patch|install -[cdmt]|(${WRITERS}) `;
 /** What `system/path-holders.ts` answers, for the home that `busHome` gives. */
 const PATHS_HELD = `paths_held() {
   home=\${BUS_HOME:-\${XDG_STATE_HOME:-$HOME/.local/state}/bus}

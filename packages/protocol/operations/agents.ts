@@ -33,10 +33,10 @@ const need = z.object({
 export type Need = z.infer<typeof need>;
 
 /**
- * A `write` goes through a symlink, and a `replace` does not. A `switch` puts one committed version
- * in place of another, which concerns only those who work in that worktree.
+ * A `write` goes through a symlink, and a `replace` does not. A `reset` takes a file back to a
+ * committed version, or to none, which concerns only those who work in that worktree.
  */
-const change = z.enum(["write", "replace", "switch"]);
+const change = z.enum(["write", "replace", "reset"]);
 export type Change = z.infer<typeof change>;
 
 const edits = z.object({
