@@ -123,7 +123,7 @@ test("without a server, an edit is refused only while another thread may hold a 
   const write = { tool_input: { file_path: join(world.dir, "any.ts") } };
   const stopped = async () => {
     await succeed(alone.bus("server", "stop"));
-    const tries = [agent.hook("PreToolUse Write", write), agent.wouldRun("rm any.ts")];
+    const tries = [agent.hook("PreToolUse Write", write), agent.wouldRun("touch any.ts")];
     return (await Promise.all(tries)).map(({ code }) => code);
   };
   await succeed(alone.as("thr_a", world.dir)("claim", "path:mine", "--reason", "x"));
