@@ -6,7 +6,7 @@ import { ignore } from "../packages/system/deferred.ts";
 import type { Log } from "../packages/system/log.ts";
 import type { Backend, Registry } from "./backend.ts";
 import { takeBriefing } from "./briefing.ts";
-import { easeEmbargo, forget } from "./membership.ts";
+import { easeEmbargo } from "./membership.ts";
 import { awaitedBy, roster } from "./roster.ts";
 import type { Term } from "./term.ts";
 
@@ -99,7 +99,7 @@ async function carryOut({ term, registry, log }: Office, request: AdminRequest):
         const remedy = `Stop it first, or cut it off with: bus relay revoke ${server}`;
         throw new BusError("conflict", `${server} is connected. ${remedy}`);
       }
-      await term.run((txn) => forget(txn, server, at));
+      await term.revoke({ server, at, release: true, forgotten: true });
       takeBriefing(registry, roster(term));
       log.warn({ server }, "forgotten");
       return null;

@@ -22,6 +22,8 @@ export interface Revocation {
   release: boolean;
   /** Only its older tokens are refused, so its mail waits for it. */
   retired?: boolean | undefined;
+  /** Nothing is left of it but the refusal of its tokens, and its name is free again. */
+  forgotten?: boolean | undefined;
 }
 
 /** What a relay keeps outside the store, so that it survives the store's loss. */

@@ -11,9 +11,11 @@ export function takeBriefing(registry: Registry, roster: ServerRow[]): void {
   const refused = new Map(registry.revocations().map(({ server, at }) => [server, at]));
   for (const { server, revoked, forgotten } of roster) {
     const at = revoked === null ? 0 : Date.parse(revoked);
-    if (at > (refused.get(server) ?? 0)) registry.noteRetired(server, at);
-    if (forgotten) registry.forget(server);
-    else registry.meet(server);
+    const knownAt = refused.get(server) ?? 0;
+    // An old roster must neither bring back a forgotten name, nor forget one that is in use again.
+    if (forgotten && at > knownAt) registry.forget(server);
+    if (!forgotten && at >= knownAt) registry.meet(server);
+    if (at > knownAt) registry.noteRetired(server, at);
   }
 }
 

@@ -88,10 +88,6 @@ export class DataDir implements Registry {
     writeDurably(note, "");
   }
 
-  forgottenServers(): string[] {
-    return this.names("forgotten");
-  }
-
   noteIssued(server: string, at: number): void {
     writeDurably(
       join(this.path, "issued", server),
@@ -110,10 +106,12 @@ export class DataDir implements Registry {
   }
 
   revocations(): Revocation[] {
+    const forgotten = new Set(this.names("forgotten"));
     return REVOKING.flatMap((folder) =>
       this.names(folder).map((server) => {
         const file = join(this.path, folder, server);
         const { at, release } = parseJson(revocation, readFileSync(file, "utf8"), file);
+        if (forgotten.has(server)) return { server, at, release: true, forgotten: true };
         return { server, at, release, retired: folder === "retired" };
       }),
     );
@@ -148,7 +146,7 @@ export class DataDir implements Registry {
     // Only the lost directory knew which tokens were first used after the backup.
     const mayHaveConnected = hasKey ? [] : issued.map(({ server }) => server);
     if (!hasKey) writeDurably(keyFile(this.path), signingKey);
-    const forgotten = new Set(this.forgottenServers());
+    const forgotten = new Set(this.names("forgotten"));
     for (const server of [...servers, ...mayHaveConnected]) {
       if (!forgotten.has(server)) this.meet(server);
     }

@@ -5,10 +5,11 @@ import { BusError } from "../packages/core/errors.ts";
 import { timestamp } from "../packages/core/text.ts";
 import type { RequestOf } from "../packages/protocol/link.ts";
 import type { Peer } from "../packages/protocol/records.ts";
-import type { Revocation } from "./backend.ts";
+import type { Registry, Revocation } from "./backend.ts";
 import { tokenNameOf } from "./former-homes.ts";
 import { confirm, returnMail } from "./mail.ts";
 import { acceptSecrets } from "./roll.ts";
+import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
 // Which servers and threads take part, and what follows when that changes.
@@ -30,14 +31,13 @@ export function leave(txn: Transaction, address: string, cause: Eviction): numbe
   return txn.decide((step) => evict(step, [address], cause));
 }
 
-export function revoke(txn: Transaction, { server: name, at, release, retired }: Revocation): void {
+export function revoke(txn: Transaction, revocation: Revocation): void {
+  const { server: name, at, release, retired, forgotten } = revocation;
   const { state } = txn;
   const old = state.server(name);
-  txn.write({
-    table: "server",
-    id: name,
-    value: { ...old, revokedAt: Math.max(old.revokedAt, at) },
-  });
+  const revokedAt = Math.max(old.revokedAt, at);
+  const value = forgotten ? { home: null, revokedAt, forgotten } : { ...old, revokedAt };
+  txn.write({ table: "server", id: name, value });
   const { holdingsByOwner, waitersByOwner } = state.claims;
   const everyone = new Set([
     ...state.peers.keys(),
@@ -48,15 +48,14 @@ export function revoke(txn: Transaction, { server: name, at, release, retired }:
   for (const id of owners) txn.write({ table: "peer", id, value: null });
   txn.decide((step) => evict(step, owners, "revoked", () => release));
   if (!retired) returnMail(txn, name);
+  if (!forgotten) return;
+  confirm(txn, name, Infinity);
+  easeEmbargo(txn, name);
 }
 
-/** Leaves nothing of a retired machine but the refusal of its tokens. Its name is free again. */
-export function forget(txn: Transaction, server: string, at: number): void {
-  revoke(txn, { server, at, release: true });
-  confirm(txn, server, Infinity);
-  easeEmbargo(txn, server);
-  const { revokedAt } = txn.state.server(server);
-  txn.write({ table: "server", id: server, value: { home: null, revokedAt, forgotten: true } });
+/** The revocations that were made while no relay ran, or that the store has lost. */
+export function unheardRevocations(registry: Registry, state: SharedState): Revocation[] {
+  return registry.revocations().filter(({ server, at }) => at > state.server(server).revokedAt);
 }
 
 /** For a store that has missed some of what the `awaited` servers did, their rolls included. */

@@ -9,6 +9,7 @@ import { rosterOfActive, takeBriefing } from "./briefing.ts";
 import { BATCH_BYTES } from "./journal/journal.ts";
 import { recover } from "./journal/recover.ts";
 import { UnreadableStore } from "./journal/store.ts";
+import { unheardRevocations } from "./membership.ts";
 import type { Meter } from "./meter.ts";
 import type { Socket } from "./outbox.ts";
 import { roster } from "./roster.ts";
@@ -152,11 +153,9 @@ export class Relay {
     this.term = term;
     backend.closed.then((why) => term.end(why));
     if (await term.won) {
-      takeBriefing(registry, roster(term));
-      const unheard = registry
-        .revocations()
-        .filter(({ server, at }) => at > term.state.server(server).revokedAt);
+      const unheard = unheardRevocations(registry, term.state);
       await Promise.all(unheard.map((revocation) => term.revoke(revocation)));
+      takeBriefing(registry, roster(term));
       backend.announce((request) => answerAdmin({ term, registry, log }, request));
       this.become("active");
     }

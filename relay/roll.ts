@@ -81,8 +81,10 @@ export class Roll {
   }
 }
 
+/** A name with secrets is in use, whatever an old copy of the store says of its being forgotten. */
 export function acceptSecrets(txn: Transaction, server: string, secrets: string[]): void {
-  txn.write({ table: "server", id: server, value: { ...txn.state.server(server), secrets } });
+  const { home, revokedAt } = txn.state.server(server);
+  txn.write({ table: "server", id: server, value: { home, revokedAt, secrets } });
 }
 
 /** Step 3. */

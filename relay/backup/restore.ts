@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { writeDurably } from "../../packages/system/files.ts";
 import type { Log } from "../../packages/system/log.ts";
 import type { DataDir } from "../data-dir.ts";
-import { forget } from "../membership.ts";
+import { revoke, unheardRevocations } from "../membership.ts";
 import { type NatsBackend, newStoreId } from "../nats/backend.ts";
 import { SharedState } from "../state.ts";
 import { Transaction } from "../transaction.ts";
@@ -39,11 +39,15 @@ export async function finishRestore(
   if (!pending) return;
   const { state } = decodeBackup(readFileSync(pending.file), pending.file);
   await backend.startOver(pending.id, async (old) => {
+    // The backup may hold mail that has failed since, and that must not reach a later home.
+    const txn = new Transaction(state, 0, null);
+    for (const revocation of unheardRevocations(directory, state)) revoke(txn, revocation);
     if (old) await salvage(old, state);
-    for (const server of directory.forgottenServers()) {
-      // What the store says of it stands, unless that is from before it was forgotten.
-      const at = directory.revokedAt(server);
-      if (state.server(server).revokedAt < at) forget(new Transaction(state, 0, null), server, at);
+    for (const [server, { revokedAt: at, forgotten }] of state.servers) {
+      // The directory has not heard of this: it was lost, or is another relay's.
+      if (!forgotten || at <= directory.revokedAt(server)) continue;
+      revoke(txn, { server, at, release: true, forgotten });
+      directory.forget(server);
     }
     const earlier = (old?.awaited ?? []).filter((server) => !state.server(server).forgotten);
     const awaited = [

@@ -29,8 +29,10 @@ function absorb({ counters, changes }: Delta, state: SharedState): void {
   state.claims.lastToken = Math.max(state.claims.lastToken, counters.token);
   state.lastNumber = Math.max(state.lastNumber, counters.number);
   for (const { table, id, value } of changes) {
-    if (table === "server" && value && value.revokedAt >= state.server(id).revokedAt) {
-      state.apply({ table, id, value });
-    }
+    if (table !== "server" || !value) continue;
+    const { revokedAt } = state.server(id);
+    // A home that took a forgotten name has the same time as the forgetting, and came after it.
+    const isNewer = value.forgotten ? value.revokedAt > revokedAt : value.revokedAt >= revokedAt;
+    if (isNewer) state.apply({ table, id, value });
   }
 }

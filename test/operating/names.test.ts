@@ -1,4 +1,4 @@
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { worldForTest } from "../support/lifetime.ts";
@@ -80,7 +80,73 @@ test("no restore waits for a forgotten machine, until its name is used again", a
   await expect.poll(async () => (await claimShared(a, "pr:2")).code).toBe(0);
 
   const successor = world.machine();
+  await succeed(successor.as("t")("thread", "list"));
   await succeed(successor.bus("connect", urls, "--token-file", await relay.tokenFile("old")));
+  expect(await mailOf(successor)).not.toContain("never-read");
   await successor.stop();
   expect(await restore()).toMatchObject([{ server: "a" }, { server: "old", awaited: true }]);
+});
+
+test.each(["store", "directory"])(
+  "what was revoked or forgotten after a backup stays so when the %s is lost",
+  async (lost) => {
+    const relay = await world.relay();
+    const [a, ...others] = await Promise.all(["a", "old", "rev"].map((n) => member(relay, n)));
+    await Promise.all(others.map((machine) => machine.stop()));
+    for (const to of ["t@old", "t@rev"]) await succeed(ask(a, to, "never-read"));
+    const file = join(world.dir, "relay.backup");
+    await succeed(relay.admin("backup", file));
+    await succeed(relay.admin("forget", "old"));
+    await succeed(relay.admin(lost === "store" ? "revoke" : "forget", "rev"));
+    await relay.stop();
+    for (const name of readdirSync(relay.data)) {
+      if ((name === "nats") !== (lost === "store")) continue;
+      rmSync(join(relay.data, name), { recursive: true, maxRetries: 20 });
+    }
+
+    for (const restores of lost === "store" ? [false, false, true] : [true]) {
+      if (restores) await succeed(relay.admin("restore", file));
+      await relay.start();
+      const rest = lost === "store" ? [{ server: "rev", backlog: 0 }] : [];
+      const { json } = await relay.admin("servers", "--json");
+      expect(json).toMatchObject([{ server: "a" }, ...rest]);
+      await relay.stop();
+    }
+  },
+);
+
+test("a restore of a backup in which a name is forgotten keeps the mail of its next home", async () => {
+  const relay = await world.relay();
+  const [a, old] = await Promise.all(["a", "b"].map((name) => member(relay, name)));
+  await old.stop();
+  await succeed(relay.admin("forget", "b"));
+  const file = join(world.dir, "relay.backup");
+  await succeed(relay.admin("backup", file));
+  const b = world.machine();
+  await succeed(b.bus("connect", relay.url, "--token-file", await relay.tokenFile("b")));
+  await succeed(b.as("t")("join", "--description", "the next"));
+  await b.stop();
+  await succeed(ask(a, "t@b", "still-wanted"));
+  await relay.stop();
+  rmSync(join(relay.data, "nats"), { recursive: true, maxRetries: 20 });
+  await succeed(relay.admin("restore", file));
+  await relay.start();
+  await expect
+    .poll(async () => (await relay.admin("servers", "--json")).json)
+    .toMatchObject([{ server: "a" }, { server: "b", backlog: 1, awaited: true }]);
+});
+
+test("a take-over brings the mail of the threads that the home has, and the rest fails", async () => {
+  const relay = await world.relay();
+  const [a, old] = await Promise.all(["a", "b"].map((name) => member(relay, name)));
+  await succeed(old.as("u")("join", "--description", "is not replaced"));
+  await old.stop();
+  for (const to of ["t@b", "u@b"]) await succeed(ask(a, to, "waiting"));
+  const b = world.machine();
+  await succeed(b.bus("thread", "add", "t"));
+  const token = await relay.tokenFile("b");
+  await succeed(b.bus("connect", relay.url, "--token-file", token, "--take-over"));
+  expect((await b.as("t")("recv")).stdout).toContain("waiting");
+  await expect.poll(() => mailOf(a)).toMatch(/UNDELIVERED: Your question x2 to u@b/);
+  expect(await mailOf(a)).not.toContain("x1 to t@b");
 });
