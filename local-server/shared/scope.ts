@@ -100,7 +100,8 @@ export class SharedScope implements Scope {
     }
     // A claim that ran out here may have let a local one in, though the relay still has it.
     if (obstacleIn(claims.catchUp(), resource, thread)) {
-      return { result: "not_held", holder: null, expired: true };
+      const holder = shared.mirror.table.live(key)?.owner ?? null;
+      return { result: "not_held", holder, expired: false };
     }
     const asked = this.ask(
       { key, spelled, owner: shared.addressOf(thread), reason: "heartbeat" },

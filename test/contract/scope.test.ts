@@ -109,6 +109,8 @@ test("Told: a local holder loses to a shared one elsewhere, and its waiter goes 
     .toMatch(`LOST: your claim was local, and ${z.address} has a shared one`);
   expect((await a.run("check", r)).code).toBe(75);
   expectRefusal(await a.run("heartbeat", r), `${z.address} has a shared claim`);
+  await succeed(a.run("join", "--description", "lost it"));
+  expectRefusal(await a.run("heartbeat", r, "--shared"), `${z.address} does`);
   expect(await b.notices()).toEqual([]);
   await succeed(z.run("release", r, "--shared"));
   await expect.poll(b.notices).toEqual([expect.stringMatching(/^GRANTED/)]);
