@@ -82,13 +82,19 @@ export class Beliefs {
     return calls.find(isAlive)?.start ?? Infinity;
   }
 
+  /** A copy that the relay could not tell from its original can end that one's shared claims. */
+  wasSupplanted({ machine, shared }: Party, time: number) {
+    const { displaced } = this.history;
+    return (
+      shared && displaced.some((one) => one.byCopy && one.machine === machine && one.at < time)
+    );
+  }
+
   /**
    * Whether old claims may have gone unprotected: a restored store passes for current until it is
-   * noticed, and a new one waits for each name, but not for a second home under it. A copy that the
-   * relay could not tell from its original has that one's claims too.
+   * noticed, and a new one waits for each name, but not for a second home under it.
    */
   isInDoubt(time: number) {
-    if (this.history.displaced.some(({ at, byCopy }) => byCopy && at < time)) return true;
     return this.history.losses.some(
       ({ at, noticedAt }) =>
         time > at && (this.hasTwin || (noticedAt > at && time < noticedAt + IN_FLIGHT_MS)),

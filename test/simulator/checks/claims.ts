@@ -28,6 +28,7 @@ function* rivalGrips(beliefs: Beliefs) {
     // Nothing can protect a claim from a restored store that nobody has noticed.
     if (later.party.shared && beliefs.isInDoubt(later.from)) continue;
     for (const earlier of grips.slice(0, index)) {
+      if (beliefs.wasSupplanted(earlier.party, later.from)) continue;
       if (areRivals(earlier.party, later.party)) yield [earlier, later];
     }
   }
@@ -204,7 +205,8 @@ export function* freshOrBlind(beliefs: Beliefs) {
     const shown: number | undefined = result.claim?.token;
     for (const { party, token, from, until, promisedUntil } of beliefs.grips) {
       if (from > start || !inOneScope(party, { machine, shared: input.shared === true })) continue;
-      const heldThroughout = Math.min(until, promisedUntil) > end;
+      const heldThroughout =
+        Math.min(until, promisedUntil) > end && !beliefs.wasSupplanted(party, end);
       if (party.key === input.resource && heldThroughout && shown !== token) {
         yield `${describe(call)} did not show ${nameOf(party)}`;
       }
