@@ -4,6 +4,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { shellWord } from "../packages/core/text.ts";
+import { openDatabase } from "../packages/system/sqlite.ts";
 import { clientOf } from "./api/support.ts";
 import { OWN_MOUNTS } from "./support/disk.ts";
 import { worldForFile } from "./support/lifetime.ts";
@@ -94,19 +95,42 @@ describe.runIf(hasNamespaces)("in a namespace of its own", () => {
     expect(said).toMatch(/lock:a +a +held.*shown but not stored/s);
   });
 
-  test("a home that has filled its own disk is pruned once a little room is made", async () => {
-    const fillWithMail = `const { connect } = await import(${JSON.stringify(join(BUS, "../index.js"))});
+  /** Sends mail until the disk is full, but for `spare` bytes. Only the first `read` hundreds are read. */
+  function fillWithMail(spare: number, read: number) {
+    const script = `const { connect } = await import(${JSON.stringify(join(BUS, "../index.js"))});
       const bus = await connect();
       const note = () => bus.call("note", { to: "a", body: "é".repeat(600) });
-      const round = () => Promise.all(Array.from({ length: 100 }, note));
-      while (await round().then(() => bus.call("log", { unread: true, n: 100 })).catch(() => false));
-      bus.close();`;
-    const { codes, said } = await inNamespace(`mount -o remount,size=14m "$BUS_HOME"
-      head -c 2500000 /dev/zero > "$BUS_HOME/spare"
-      ${shellWord(process.execPath)} ${shellWord(world.file("fill.mjs", fillWithMail))}
-      rm "$BUS_HOME/spare"; try server prune --older-than "$(sleep 1; date -u +%FT%TZ)"; try claim lock:a --reason x`);
+      try {
+        for (let hundreds = 0; ; hundreds++) {
+          await Promise.all(Array.from({ length: 100 }, note));
+          if (hundreds < ${read}) await bus.call("log", { unread: true, n: 100 });
+        }
+      } catch {
+        bus.close();
+      }`;
+    return `mount -o remount,size=${spare + 12e6} "$BUS_HOME"
+      head -c ${spare} /dev/zero > "$BUS_HOME/spare"
+      ${shellWord(process.execPath)} ${shellWord(world.file("fill.mjs", script))}
+      rm "$BUS_HOME/spare"; sleep 1; now=$(date -u +%FT%TZ)`;
+  }
+
+  test("a home that has filled its own disk is pruned once a little room is made", async () => {
+    const { codes, said } = await inNamespace(`${fillWithMail(3e6, Number.POSITIVE_INFINITY)}
+      try server prune --older-than $now; try claim lock:a --reason x`);
     expect(codes).toEqual(["server 0", "claim 0"]);
     expect(said).toMatch(/deleted [1-9]\d* message/);
+  });
+
+  test("pruning a file from 0.1.0 that there is no room to write anew does not fill the disk", async () => {
+    const old = join(world.dir, "old.db");
+    const db = openDatabase(old);
+    db.pragma("journal_mode = WAL");
+    db.close();
+    const { codes, said } = await inNamespace(`cp ${shellWord(old)} "$BUS_HOME/bus.db"
+      ${fillWithMail(3e6, 10)}; try server prune --older-than $now
+      head -c 3000000 /dev/zero > "$BUS_HOME/other"; try claim lock:a --reason x`);
+    expect(codes).toEqual(["server 1", "claim 0"]);
+    expect(said).toMatch(/what was old is deleted.*takes \d+ MB of room/);
   });
 
   test("a server starts on a full disk, and can be backed up once there is room", async () => {

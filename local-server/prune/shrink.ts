@@ -1,3 +1,4 @@
+import { statfsSync } from "node:fs";
 import { attempt, BusError, messageOf } from "../../packages/core/errors.ts";
 import type { Database } from "../../packages/system/sqlite.ts";
 import type { Store } from "../store/store.ts";
@@ -36,6 +37,7 @@ export function* shrink(store: Store): Steps {
     store.betweenCommits(emptyLog);
   } catch (error) {
     if (error instanceof BusError) throw error;
+    attempt(() => store.betweenCommits(emptyLog));
     throw new BusError(
       "internal",
       `what was old is deleted, but the file could not shrink (${messageOf(error)}). Free some space, and run this again`,
@@ -50,11 +52,21 @@ function pagesToRelease(db: Database): number {
   return isWorthIt ? free : 0;
 }
 
-/** A file from 0.1.0 can shrink only by being written anew. That makes it one which shrinks in steps. */
 function release(db: Database): void {
-  if (read(db, "auto_vacuum") === INCREMENTAL)
-    db.exec(`PRAGMA incremental_vacuum(${PAGES_PER_STEP})`);
-  else db.exec("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
+  if (read(db, "auto_vacuum") !== INCREMENTAL) rewrite(db);
+  else db.exec(`PRAGMA incremental_vacuum(${PAGES_PER_STEP})`);
+}
+
+/** A file from 0.1.0 can shrink only by being written anew. That makes it one which shrinks in steps. */
+function rewrite(db: Database): void {
+  emptyLog(db);
+  // One copy is temporary, and one goes through the write-ahead log.
+  const needed = 2 * (read(db, "page_count") - read(db, "freelist_count")) * read(db, "page_size");
+  const disk = attempt(() => statfsSync(db.name));
+  if (disk && disk.bavail * disk.bsize < needed) {
+    throw new Error(`writing it anew takes ${Math.ceil(needed / 1e6)} MB of room`);
+  }
+  db.exec("PRAGMA auto_vacuum = INCREMENTAL; VACUUM");
 }
 
 /** It does not wait for a reader, such as a backup. A later checkpoint then shortens the file. */
