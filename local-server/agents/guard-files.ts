@@ -23,7 +23,7 @@ export async function refusalOfEdits(
   const owners = ownersOf(call, false);
   const isOthers = ({ owner, lapsed }: Holding): boolean => !lapsed && !owners.includes(owner);
   const { claims } = call.services;
-  if (!claims.catchUp().holdingIndex.someBelow(EVERY_PATH, isOthers)) return null;
+  if (!claims.catchUp().holdingIndex.someNear(EVERY_PATH, isOthers)) return null;
 
   const files = remembering(call.files());
   const taken = (await Promise.all(claimed.map((claim) => keyClaim(claim, files)))).flat();

@@ -233,3 +233,18 @@ test("hundreds of waits on different globs that all overlap are served in turn",
   }
   expect(release(step, "first", "path:/**", null)).toMatchObject({ grantedTo: ["t0"] });
 });
+
+test("a release reads each wait on an overlapping glob a few times, and not once for each other", () => {
+  const step = new Step(new ClaimTable(), 0);
+  for (let i = 0; i <= 300; i++) {
+    const extent = { shape: "glob", pattern: `**/*a${i}*` } as const;
+    claim(step, { ...request(`t${i}`, MINUTE), key: `path:/${extent.pattern}`, extent });
+  }
+  let reads = 0;
+  for (const waiter of step.table.waiters.values()) {
+    const { owner } = waiter;
+    Object.defineProperty(waiter, "owner", { get: () => ++reads && owner });
+  }
+  expect(release(step, "t0", "path:/**/*a0*", null)).toMatchObject({ grantedTo: ["t1"] });
+  expect(reads).toBeLessThan(10 * 300);
+});

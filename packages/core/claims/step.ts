@@ -150,8 +150,7 @@ export class Step {
       }
     }
     for (const waiter of [...candidates].sort((a, b) => a.ticket - b.ticket)) {
-      const rivals = this.table.rivalsOf(waiter, waiter.ticket, 1);
-      if (rivals.some((rival) => overlaps(rival, waiter)) || this.barred?.(waiter)) continue;
+      if (this.table.isBlocked(waiter) || this.barred?.(waiter)) continue;
       this.write(waiterChange(waiter.ticket, null));
       granted.push(this.acquire(waiter, waiter.ticket).holding);
     }

@@ -2,6 +2,7 @@ import { ChurningMap } from "../churn.ts";
 import { DeadlineQueue } from "../deadline-queue.ts";
 import { DAY } from "../duration.ts";
 import { Multimap } from "../multimap.ts";
+import { overlaps } from "../resources/overlap.ts";
 import type { Resource } from "../resources/resource.ts";
 import { ResourceIndex } from "../resources/resource-index.ts";
 import type { ClaimChange, Holding, Nudge, Request, Standing, Waiter } from "./records.ts";
@@ -113,6 +114,20 @@ export class ClaimTable {
     const holders = this.holdingIndex.near(request).filter((h) => h.owner !== owner && !h.lapsed);
     if (this.waiters.size === 0) return holders;
     return [...holders, ...inTurn(this.waitLists.index.near(request), ticket, most, owner)];
+  }
+
+  /** Whether another owner's holding, or earlier wait, overlaps `waiter`. It stops at the first. */
+  isBlocked(waiter: Waiter): boolean {
+    const { owner, ticket } = waiter;
+    const isInTheWay = (other: Request): boolean =>
+      other.owner !== owner && overlaps(other, waiter);
+    return (
+      this.holdingIndex.someNear(waiter, (holding) => !holding.lapsed && isInTheWay(holding)) ||
+      // An owner is in a list once, so one of the first two is another's.
+      this.waitLists.index.someNear(waiter, ({ waiters }) =>
+        waiters.slice(0, 2).some((other) => other.ticket < ticket && isInTheWay(other)),
+      )
+    );
   }
 
   /** Who has `resource`, or failing that something that overlaps it. */

@@ -35,11 +35,15 @@ export class ResourceIndex<T extends Resource> {
     return this.near(resource).filter((item) => overlaps(item, resource));
   }
 
-  /** Whether an item at or below `directory` passes `test`. It stops at the first. */
-  someBelow(directory: Resource, test: (item: T) => boolean): boolean {
+  /** Whether one of the items `near` a resource passes `test`. It stops at the first. */
+  someNear(resource: Resource, test: (item: T) => boolean): boolean {
     let node: Node<T> | undefined = this.root;
-    for (const name of placeOf(directory)) node = node?.children?.get(name);
-    return node !== undefined && hasSome(node, test);
+    for (const name of placeOf(resource)) {
+      if (node.items.some(test)) return true;
+      node = node.children?.get(name);
+      if (!node) return false;
+    }
+    return hasSome(node, test);
   }
 
   /** The items that may overlap `resource`, for a caller with a cheaper test to try first. */
@@ -63,8 +67,9 @@ export class ResourceIndex<T extends Resource> {
 }
 
 function hasSome<T>({ items, children }: Node<T>, test: (item: T) => boolean): boolean {
+  if (items.some(test)) return true;
   for (const child of children?.values() ?? []) if (hasSome(child, test)) return true;
-  return items.some(test);
+  return false;
 }
 
 /** Removes `item`, and the nodes that it leaves empty. Returns whether `node` is one of them. */
