@@ -97,16 +97,13 @@ export class LocalServer {
   }
 
   private start(): Services {
-    const { db, log, identity, dial, host, http, pathHolders } = this.options;
+    const { db, log, identity, dial, host, http, holders } = this.options;
     const store: Store = new Store(db, this.options.clock, (error) => this.recoverFrom(error));
     const clock = guardedClock(this.options.clock, (error) => store.fail(error));
     const changes = new Changes();
     this.sinceStart = new SinceStart(changes);
     try {
-      return startServices(
-        { store, clock, log, changes },
-        { identity, dial, host, http, pathHolders },
-      );
+      return startServices({ store, clock, log, changes }, { identity, dial, host, http, holders });
     } catch (error) {
       store.fail(error);
       throw error;

@@ -1,8 +1,8 @@
 import type { Build } from "../packages/protocol/operations/server.ts";
-import type { PathHolders } from "../packages/system/path-holders.ts";
+import type { Holders } from "../packages/system/holders.ts";
 import type { Sleepers } from "../packages/system/sleepers.ts";
 import { Conversations } from "./agents/conversations.ts";
-import { listPathHolders } from "./agents/path-holders.ts";
+import { listHolders } from "./agents/holders.ts";
 import { Wakes } from "./agents/wakes.ts";
 import { FirstAnswers } from "./api/first-answers.ts";
 import type { HttpApi } from "./api/http-seam.ts";
@@ -47,7 +47,7 @@ export interface Surroundings {
   dial: Dial;
   host?: Host | undefined;
   http?: HttpApi | undefined;
-  pathHolders?: PathHolders | undefined;
+  holders?: Holders[] | undefined;
 }
 
 /** The parts of a running local server. After a failed write they are all built afresh. */
@@ -79,7 +79,7 @@ export interface Services extends Foundation, Surroundings {
 }
 
 export function startServices(base: Foundation, surroundings: Surroundings): Services {
-  const { host, dial, pathHolders } = surroundings;
+  const { host, dial, holders = [] } = surroundings;
   const settings = new Settings(base);
   const clockSteps = new ClockSteps(base);
   const streams = new Streams(base, settings, clockSteps);
@@ -151,7 +151,7 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
 
   closable.push(forgetHoldThreads(services));
   overruleLocalClaims(services);
-  if (pathHolders) listPathHolders(services, pathHolders);
+  for (const list of holders) listHolders(services, list);
   settleRestore(services);
   claims.start();
   link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));

@@ -6,9 +6,9 @@ import { HomeSocket, type SocketOptions } from "../../local-server/socket.ts";
 import { runArgv } from "../cli/run.ts";
 import { systemClock } from "../system/clock.ts";
 import { ignore } from "../system/deferred.ts";
+import { Holders } from "../system/holders.ts";
 import type { Lock } from "../system/lock.ts";
 import type { Log } from "../system/log.ts";
-import { PathHolders } from "../system/path-holders.ts";
 import { homeSocket } from "../system/paths.ts";
 
 interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {
@@ -46,7 +46,7 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
       dial,
       host,
       http,
-      pathHolders: new PathHolders(identity.home),
+      holders: [new Holders(identity.home, "path"), new Holders(identity.home, "branch")],
     };
     const isLost = (): boolean => watch.isLost();
     const server = new LocalServer({ db, clock: systemClock, log, isLost, ...surroundings });

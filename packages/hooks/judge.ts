@@ -1,26 +1,56 @@
 import { BusError, messageOf } from "../core/errors.ts";
 import type { ArgumentsOf } from "../protocol/catalogue.ts";
-import type { Edits, Need } from "../protocol/operations/agents.ts";
-import { PathHolders } from "../system/path-holders.ts";
+import type { Edits, Inherited, Need } from "../protocol/operations/agents.ts";
+import { type HeldKind, Holders } from "../system/holders.ts";
 import { busHome } from "../system/paths.ts";
 import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts";
 
 // Asks the server whether the caller may do what the hooks have seen it about to do.
 
 const EDITS_WITHIN_MS = 10_000;
+const NEEDS_WITHIN_MS = 30_000;
 const PATHS_PER_CALL = 200;
+
+/** A daemon from before an upgrade cannot read the call. It makes way for any newer command line. */
+function askLocally(
+  input: ArgumentsOf<"hook.guard">,
+  executable: string,
+): ReturnType<typeof ask<"hook.guard">> {
+  return ask("hook.guard", input, executable).catch((error: unknown) => {
+    if (process.env.BB_THREAD_ID || !(error instanceof BusError) || error.code !== "invalid")
+      throw error;
+    const { spawnSync } = process.getBuiltinModule("node:child_process");
+    const options = { env: { ...process.env, BUS_URL: undefined }, timeout: EDITS_WITHIN_MS };
+    spawnSync(process.execPath, [executable, "status"], { ...options, stdio: "ignore" });
+    return ask("hook.guard", input, executable);
+  });
+}
 
 async function judge(input: ArgumentsOf<"hook.guard">, executable: string): Promise<string | null> {
   // A path is a file of this machine, and only this machine's server has claims on it.
   const answer = await (isRemote() && input.paths.length === 0
     ? remoteLine(executable).askRemotely("hook.guard", input)
-    : ask("hook.guard", input, executable));
+    : askLocally(input, executable));
   if (typeof answer === "string") throw new BusError("internal", "the local server is not running");
   return answer.result.refusal;
 }
 
 export function pathsMayBeHeld(): boolean {
-  return new PathHolders(busHome()).any();
+  return new Holders(busHome(), "path").any();
+}
+
+/** What can be told without the server. */
+function noneIsAnothers(
+  kind: HeldKind,
+  { thread, holds = [], conversations = [] }: Inherited,
+): boolean {
+  return new Holders(busHome(), kind).every(
+    (holder) =>
+      holder.until < Date.now() ||
+      (holder.conversation
+        ? conversations.includes(holder.conversation)
+        : [thread, ...holds].includes(holder.thread)),
+  );
 }
 
 /** Why the caller may not act on these resources, or null. Throws when that cannot be told. */
@@ -30,7 +60,14 @@ export async function refusalOfNeeds(
   executable: string,
 ): Promise<string | null> {
   if (needs.length === 0) return null;
-  return judge({ inherited: inheritedBy(conversation), needs, paths: [] }, executable);
+  const inherited = inheritedBy(conversation);
+  try {
+    return await within(NEEDS_WITHIN_MS, judge({ inherited, needs, paths: [] }, executable));
+  } catch (error) {
+    const onlyPushes = needs.every(({ act }) => act === "push");
+    if (onlyPushes && !isRemote() && noneIsAnothers("branch", inherited)) return null;
+    throw error;
+  }
 }
 
 /** Why these files may not be changed, or null. */
@@ -51,15 +88,7 @@ export async function refusalOfEdits(
     }
     return null;
   } catch (error) {
-    const { thread, holds = [], conversations = [] } = inherited;
-    const noneIsAnothers = new PathHolders(busHome()).every(
-      (holder) =>
-        holder.until < Date.now() ||
-        (holder.conversation
-          ? conversations.includes(holder.conversation)
-          : [thread, ...holds].includes(holder.thread)),
-    );
-    if (noneIsAnothers) return null;
+    if (noneIsAnothers("path", inherited)) return null;
     return `another thread may hold the files that this changes, and that cannot be checked: ${messageOf(error)}. See: bus doctor`;
   }
 }

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import type { Edits } from "../protocol/operations/agents.ts";
 import { git } from "./git.ts";
 import { pathsMayBeHeld, refusalOfEdits } from "./judge.ts";
 import { inheritedBy } from "./server-line.ts";
@@ -52,5 +53,9 @@ export async function refusalOfCommit(
   const [root = "", gitDir = ""] = git("rev-parse", "--show-cdup", "--git-dir").split(/\n(.*)/s);
   if (drafted && !isJudgedWhenDrafted(gitDir)) return null;
   const paths = committedFiles(root, gitDir);
-  return refusalOfEdits([{ paths, change: "replace", claimed: [] }], undefined, executable);
+  const edits: Edits = { paths, change: "replace", claimed: [] };
+  const refusal = await refusalOfEdits([edits], undefined, executable);
+  return refusal !== null && existsSync(join(gitDir, "rebase-merge"))
+    ? `${refusal}. The rebase has stopped here: go on with \`git rebase --continue\` once the file is free or yours, or undo it with \`git rebase --abort\``
+    : refusal;
 }

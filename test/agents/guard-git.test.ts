@@ -78,6 +78,18 @@ test.each([
   expect(isStopped(script, { CLAUDE_CODE_SESSION_ID: "s" })).toBe(false);
 });
 
+test("a refused rebase says how to go on, and loses no commit either way", () => {
+  prepare(`git worktree add -q --detach ../rebased to-held`, at("repo"));
+  const run = (script: string, BUS_THREAD = "me") => shell(script, at("rebased"), { BUS_THREAD });
+  const log = () => run("git log --format=%s").stdout.trim().split("\n");
+  expect(run("git rebase start").stderr).toMatch(/rebase --continue.*rebase --abort/);
+  run("git rebase --abort");
+  expect(log()).toEqual(["side", "second", "first"]);
+  run("git rebase start");
+  run("git rebase --continue", "other");
+  expect(log()).toEqual(["side", "third", "second", "first"]);
+});
+
 test("--no-verify skips the check for a person, and not for an agent", () => {
   const script = "echo x >> held/a; git commit --no-verify -am x";
   expect(isStopped(script)).toBe(false);

@@ -1,10 +1,19 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { homeSocket } from "../../packages/system/paths.ts";
 import { worldForFile } from "../support/lifetime.ts";
-import { finished, succeed } from "../support/world.ts";
+import { BUS, finished, succeed } from "../support/world.ts";
 import { AgentProcess, type Conversation } from "./agent.ts";
 
 const world = worldForFile();
@@ -138,6 +147,39 @@ test("without a server, an edit is refused only while another thread may hold a 
   expect(await agent.hook("PreToolUse Write", write)).toMatchObject(refusal("cannot be checked"));
 });
 
+test("without a server, a push is refused only while another thread may hold a branch", async () => {
+  const alone = world.machine();
+  const agent = new AgentProcess(alone, "claude", { BB_THREAD_ID: "thr_a" }).conversation();
+  const push = async () => (await agent.wouldRun("git push origin HEAD:main")).code;
+  const after = async (thread: string, ...args: string[]) => {
+    await succeed(alone.as(thread, world.dir)(...args));
+    await succeed(alone.bus("server", "stop"));
+    return push();
+  };
+  expect(await push()).toBe(0);
+  expect(await after("thr_a", "claim", "branch:mine", "--reason", "x")).toBe(0);
+  expect(await after("other", "claim", "branch:main", "--reason", "x")).toBe(2);
+  expect(await after("other", "release", "branch:main")).toBe(0);
+});
+
+test("after an upgrade, the guard replaces a daemon that cannot read its call", async () => {
+  // An earlier build, to which the call has a field that it does not know.
+  const earlier = join(world.dir, "earlier/dist");
+  cpSync(dirname(BUS), earlier, { recursive: true, filter: (file) => !/types$/.test(file) });
+  symlinkSync(join(BUS, "../../node_modules"), join(earlier, "../node_modules"));
+  for (const name of readdirSync(earlier, { recursive: true, encoding: "utf8" })) {
+    if (!/\.c?js$/.test(name)) continue;
+    const text = readFileSync(join(earlier, name), "utf8");
+    const older = text.replace(/builtAt: ?\d[\de]+/g, "builtAt:1").replace(/\bforced:/g, "f:");
+    writeFileSync(join(earlier, name), older);
+  }
+  const alone = world.machine();
+  const claim = [join(earlier, "bus.cjs"), "claim", "pr:o/r#7", "--reason", "x"];
+  execFileSync(process.execPath, claim, { env: { ...world.env, ...alone.env, BUS_THREAD: "me" } });
+  const agent = new AgentProcess(alone, "claude", { BUS_THREAD: "me" }).conversation();
+  expect(await agent.wouldRun(MERGE)).toMatchObject(PASS);
+});
+
 test("while nobody holds a path, an edit loads no parser and starts no server", async () => {
   const quiet = world.machine();
   const holder = quiet.as("other", world.dir);
@@ -249,6 +291,10 @@ test("with a relay, a merge needs a fresh shared claim, except in a local repo",
   const push = (branch: string) => claude.wouldRun(`git push origin HEAD:${branch}`);
   expect(await push("release")).toMatchObject(refusal("distant@"));
   await expect.poll(async () => (await other("claims")).stdout).toContain("branch:release");
+
+  await succeed(far.bus("server", "stop"));
+  const hosted = new AgentProcess(far, "claude", { BB_THREAD_ID: "thr_a" }).conversation();
+  expect(await hosted.wouldRun("git push origin HEAD:any")).toMatchObject(refusal("not running"));
 
   await relay.stop();
   expect(await push("release")).toMatchObject(refusal("distant@"));

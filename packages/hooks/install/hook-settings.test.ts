@@ -44,6 +44,11 @@ test("a hook that is taken out from under a comment leaves what follows it", () 
   expect(part.remove(text)).toBe(`{"hooks":{"Stop":[ // first\n ${THEIRS}]}}`);
 });
 
+test.each(['{"hooks":{ // none yet\n}}', '{"hooks":{"Stop":[\n// {"hooks":[]}\n]}}'])(
+  "a comment that is all there is stays in %j",
+  (text) => expect(part.remove(part.add(text))).toBe(text),
+);
+
 test("Codex's trust ends when a hook changes, or is switched off", () => {
   const handler = { type: "command", command: "exec x", timeout: 60 };
   const hook = { event: "PreToolUse", group: 0, index: 0, matcher: "^Bash$", handler };

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { parseAs } from "../../protocol/parse.ts";
 import type { Part } from "./edit.ts";
-import { append, readJsonc, remove, replace } from "./jsonc.ts";
+import { append, hasComment, readJsonc, remove, replace } from "./jsonc.ts";
 
 const handler = z.looseObject({ command: z.string().optional() });
 const group = z.looseObject({ matcher: z.string().optional(), hooks: z.array(handler).optional() });
@@ -41,15 +41,18 @@ export function installedHooks(text: string, file: string): InstalledHook[] {
   );
 }
 
-/** Takes out one handler, with each list and object that it was alone in. */
+/** Takes out one handler, with each list and object that has nothing else, not even a comment. */
 function without(text: string, file: string, { event, group, index }: InstalledHook): string {
   const hooks = hooksIn(text, file) ?? {};
   const groups = hooks[event] ?? [];
   if (groups[group]?.hooks?.length !== 1) {
     return remove(text, ["hooks", event, group, "hooks", index]);
   }
-  if (groups.length > 1) return remove(text, ["hooks", event, group]);
-  return remove(text, Object.keys(hooks).length > 1 ? ["hooks", event] : ["hooks"]);
+  if (groups.length > 1 || hasComment(text, ["hooks", event])) {
+    return remove(text, ["hooks", event, group]);
+  }
+  const hasMore = Object.keys(hooks).length > 1 || hasComment(text, ["hooks"]);
+  return remove(text, hasMore ? ["hooks", event] : ["hooks"]);
 }
 
 function isAllOurs({ hooks = [] }: Group): boolean {

@@ -1,4 +1,11 @@
-import { createScanner, type Node, type ParseError, parse, parseTree } from "jsonc-parser";
+import {
+  createScanner,
+  type Node,
+  type ParseError,
+  parse,
+  parseTree,
+  stripComments,
+} from "jsonc-parser";
 import { BusError } from "../../core/errors.ts";
 
 // The library's own `modify` lays out afresh each line that it touches, and drops comments. These
@@ -89,6 +96,12 @@ export function replace(text: string, path: Path, value: unknown): string {
   const node = nodeAt(text, path);
   const newLine = spansLines(text, node) ? newLineLike(text, node) : "";
   return splice(text, node.offset, endOf(node), written(value, text, newLine));
+}
+
+export function hasComment(text: string, path: Path): boolean {
+  const node = nodeAt(text, path);
+  const written = text.slice(node.offset, endOf(node));
+  return stripComments(written) !== written;
 }
 
 /** Undoes `append`. */

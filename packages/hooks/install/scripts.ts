@@ -10,7 +10,7 @@ const ACTS =
   "(pr|stack|pulls|graphql).*(merge|enqueue)|/merge|git.*push|bb.*(delete|forget|cancel|--status)";
 /** The same, for a command that may change a file. */
 const WRITES = `>|patch|install -[cdmt]|(${WRITERS}) `;
-/** What `system/path-holders.ts` answers, for the home that `busHome` gives. */
+/** What `system/holders.ts` answers, for the home that `busHome` gives. */
 const PATHS_HELD = `paths_held() {
   home=\${BUS_HOME:-\${XDG_STATE_HOME:-$HOME/.local/state}/bus}
   case $home in "~"*) home=$HOME\${home#?} ;; esac

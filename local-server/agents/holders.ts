@@ -1,6 +1,6 @@
 import type { Holding } from "../../packages/core/claims/records.ts";
 import { SECOND } from "../../packages/core/duration.ts";
-import type { PathHolders } from "../../packages/system/path-holders.ts";
+import type { Holders } from "../../packages/system/holders.ts";
 import type { Services } from "../services.ts";
 
 interface Listed {
@@ -9,11 +9,15 @@ interface Listed {
   until: number;
 }
 
+const RELAY = "relay";
+const ANYBODY = { thread: "*", conversation: undefined, until: Number.MAX_SAFE_INTEGER };
+
 /** Keeps `holders` up to date. A file is written before its claim is stored, and goes after its end is. */
-export function listPathHolders(
-  { changes, claims, conversations, store }: Services,
-  holders: PathHolders,
+export function listHolders(
+  { changes, claims, conversations, link, store }: Services,
+  holders: Holders,
 ): void {
+  const isListed = ({ key }: Holding): boolean => key.startsWith(`${holders.kind}:`);
   const byOwner = new Map<string, Listed>();
   const add = ({ owner, key, token, expiresAt }: Holding): void => {
     const listed = byOwner.get(owner) ?? { file: String(token), keys: new Set(), until: 0 };
@@ -32,16 +36,23 @@ export function listPathHolders(
     store.afterCommit(() => holders.remove(listed.file));
   };
 
-  const stale = new Set(holders.open());
+  const stale = new Set(holders.open().filter((file) => file !== RELAY));
   for (const holding of claims.table.holdings.values()) {
-    if (holding.extent && !holding.lapsed) add(holding);
+    if (isListed(holding) && !holding.lapsed) add(holding);
   }
   for (const { file } of byOwner.values()) stale.delete(file);
   store.afterCommit(() => {
     for (const file of stale) holders.remove(file);
   });
-  changes.claim.on(({ event }) => {
-    if (!("holding" in event) || !event.holding.extent || event.type === "wanted") return;
-    (event.type === "ended" ? remove : add)(event.holding);
+  changes.claim.on(({ event, shared }) => {
+    if (shared || !("holding" in event) || event.type === "wanted") return;
+    if (isListed(event.holding)) (event.type === "ended" ? remove : add)(event.holding);
   });
+
+  // With a relay, another machine may take a branch at any time.
+  if (holders.kind !== "branch") return;
+  const listRelay = (): void =>
+    link.config ? holders.write(RELAY, ANYBODY) : holders.remove(RELAY);
+  changes.relay.on(listRelay);
+  listRelay();
 }

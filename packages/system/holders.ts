@@ -2,25 +2,31 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import { join } from "node:path";
 import { attempt } from "../core/errors.ts";
 
-/** A thread that holds paths, and when the last of them ends. */
-export interface PathHolder {
+/** The kinds of claim that stop others, and that nobody needs to have. */
+export type HeldKind = "path" | "branch";
+
+/** A thread that holds claims of one kind, and when the last of them ends. */
+export interface Holder {
   thread: string;
   conversation: string | undefined;
   until: number;
 }
 
 /**
- * A directory of the home, with a file for each thread that holds a path. The hooks read it to know
- * whether an edit is worth a call to the local server, which alone writes it.
+ * A directory of the home, with a file for each thread that holds claims of one kind. The hooks read
+ * it to know whether they can do without the local server, which alone writes it.
  */
-export class PathHolders {
+export class Holders {
   private readonly directory: string;
 
-  constructor(private readonly home: string) {
-    this.directory = join(home, "path-holders");
+  constructor(
+    private readonly home: string,
+    readonly kind: HeldKind,
+  ) {
+    this.directory = join(home, `${kind}-holders`);
   }
 
-  /** Whether anyone may hold a path. Of a store that no server has listed yet, that is unknown. */
+  /** Whether anyone may hold one. Of a store that no server has listed yet, that is unknown. */
   any(): boolean {
     const names = this.names();
     if (names) return names.length > 0;
@@ -28,13 +34,13 @@ export class PathHolders {
   }
 
   /** Whether every holder is known, and passes `test`. */
-  every(test: (holder: PathHolder) => boolean): boolean {
+  every(test: (holder: Holder) => boolean): boolean {
     const passes = (name: string): boolean | undefined =>
       attempt(() => test(JSON.parse(readFileSync(join(this.directory, name), "utf8"))));
-    return this.names()?.every(passes) ?? false;
+    return this.names()?.every(passes) ?? !this.any();
   }
 
-  write(name: string, holder: PathHolder): void {
+  write(name: string, holder: Holder): void {
     writeFileSync(join(this.directory, name), JSON.stringify(holder));
   }
 
