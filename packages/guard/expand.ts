@@ -122,16 +122,26 @@ function joinings(pieces: string[][]): string[] {
   );
 }
 
-/** As in Bash, `**` is `*`, a wildcard skips dot files, and a glob without a match is a name. */
+/** A directory, and all that are below it. Each ends in a slash, or is empty. */
+function directoriesFrom(start: string, cwd: string): string[] {
+  const entries = attempt(() => readdirSync(resolve(cwd, start), { withFileTypes: true })) ?? [];
+  const below = entries.filter((entry) => entry.isDirectory() && entry.name[0] !== ".");
+  return [start, ...below.flatMap(({ name }) => directoriesFrom(`${start}${name}/`, cwd))];
+}
+
+/** A wildcard skips dot files, a glob without a match is a name and, as in zsh, `**` goes deep. */
 function matchesOf(pattern: string, cwd: string | null): string[] {
   const plain = (text: string): string => text.replace(/\\(.)/g, "$1");
   if (cwd === null && !pattern.startsWith("/")) return [UNKNOWN.text];
   let starts = [""];
-  for (const segment of pattern.split("/")) {
+  const segments = pattern.split("/");
+  for (const [index, segment] of segments.entries()) {
+    const goesDeep = segment === "**" && index < segments.length - 1;
     const [glob = []] = compileGlob(segment);
     const fits = (name: string): boolean =>
       (name[0] !== "." || segment[0] === ".") && patternsMeet(glob, literalPattern(name));
     starts = starts.flatMap((start) => {
+      if (goesDeep) return directoriesFrom(start, cwd ?? "/");
       if (!hasWildcard(segment)) return `${start}${plain(segment)}/`;
       const names = attempt(() => readdirSync(resolve(cwd ?? "/", start))) ?? [];
       return names.filter(fits).map((name) => `${start}${name}/`);
@@ -172,6 +182,6 @@ export function outputOf(
     return inputOf(node, scope) ?? listedBy(lister, scope.cwd, piped);
   }
   const said = words.slice(1).filter(({ text }) => !/^(?:-[neE]+|%s(?:\\[n0])?)$/.test(text));
-  const text = said.map((word) => word.text).join(" ");
+  const text = said.map((word) => word.text).join(words[1]?.text === "%s\\n" ? "\n" : " ");
   return lazyWord(text.replaceAll("\\n", "\n"), false, () => valuesOf(said));
 }

@@ -325,7 +325,8 @@ function changeDirectory([name, ...args]: Word[], shell: Shell): void {
   else if (path === "-") shell.cwd = shell.previous;
   else shell.cwd = more === undefined ? (absolute(path, from) ?? null) : null;
   shell.previous = from;
-  shell.cwdIsSure = !!targets[0]?.literal && (shell.cwdIsSure || path.startsWith("/"));
+  const isTold = targets[0]?.literal || targets[0]?.text === "$(git rev-parse --show-toplevel)";
+  shell.cwdIsSure = isTold && (shell.cwdIsSure || path.startsWith("/"));
 }
 
 function inputFile({ redirects }: Command, shell: Shell): Word | undefined {

@@ -209,6 +209,7 @@ gh stack merge 31 --merge-method squash
 gh stack merge 101
 bus release --force pr:o/r#7 --reason stuck
 bus claim pr:o/r#9 --reason merge && gh pr merge 9 -R o/r
+cd "$(git rev-parse --show-toplevel)" && gh pr merge 8
 PR=8; gh pr merge "$PR" --squash
 for n in 8 20; do gh pr merge $n; done
 for n in 9 10; do bus claim "pr:o/r#$n" --reason merge && gh pr merge $n; done
@@ -287,6 +288,7 @@ rm -rf db
 rm -rf *
 rm -f -- *.json
 rm */*.ts
+shopt -s globstar; rm **/c.ts
 rm {docs,src}/a.ts
 rm shortcut/*
 unlink src/b.ts
@@ -400,6 +402,7 @@ git rebase ahead
 apply_patch <<'END'⏎*** Begin Patch⏎*** Delete File: src/a.ts⏎*** End Patch⏎END
 ls; cd src && apply_patch <<'END'⏎*** Begin Patch⏎*** Update File: a.ts⏎*** End Patch⏎END
 apply_patch '*** Begin Patch⏎*** Update File: README.md⏎*** Move to: src/r.md⏎*** End Patch'
+printf '%s\n' '*** Begin Patch' '*** Delete File: src/a.ts' '*** End Patch' | apply_patch
 cat <<'END' | apply_patch⏎*** Begin Patch⏎*** Add File: src/n.ts⏎*** End Patch⏎END
 bash -lc "apply_patch <<'END'⏎*** Begin Patch⏎*** Add File: src/n.ts⏎*** End Patch⏎END"
 `;
