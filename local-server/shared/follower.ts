@@ -23,9 +23,6 @@ export interface FollowerParts {
   crossedMail: CrossedMail;
 }
 
-/** Far more than a slow answer can put this server's count of the relay's time out by. */
-const CLOCK_JUMP_MS = 30_000;
-
 /** The start of a connection, while the relay's state is coming in. */
 interface Sync {
   server: string;
@@ -55,18 +52,13 @@ export class RelayFollower implements Follower {
   }
 
   framed({ now, batch }: DownFrame, sent: Instant | undefined, connection: Connection): void {
-    const { base, position, shared } = this.parts;
+    const { base, position } = this.parts;
     this.frame = { batch, now, sent };
     // A new term may count time differently, so its clock is adopted only with its deadlines.
     if (!connection.isUp) return;
     position.batch = batch;
     position.heardAt = base.clock.wall();
-    if (!sent) return;
-    position.relayClock.observe(sent, now);
-    // Reconciling gives back the claims that our threads were wrongly told had run out.
-    if (shared.own.expiredUpTo > position.relayClock.now() + CLOCK_JUMP_MS) {
-      connection.end({ cause: "unavailable", message: "this machine's clock jumped" });
-    }
+    if (sent) position.relayClock.observe(sent, now);
   }
 
   pushed(item: Push, connection: Connection, urls: string[]): void {

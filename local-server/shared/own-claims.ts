@@ -31,8 +31,6 @@ type Ceiling = Pick<Holding, "key" | "owner" | "expiresAt">;
  */
 export class OwnClaims {
   readonly table = new ClaimTable();
-  /** The latest expiry that this server has acted on by its own count, since it reconciled. */
-  expiredUpTo = 0;
   private connected = false;
   /** By key: the soonest that each claim in flight could end, if the relay has taken it. */
   private readonly ceilings = new Multimap<string, Ceiling>();
@@ -62,7 +60,6 @@ export class OwnClaims {
     if (table.holdings.size + table.waiters.size === 0) return table;
     const now = this.position.relayClock.now() + MARGIN_MS;
     for (let due = table.deadlines.takeDue(now); due; due = table.deadlines.takeDue(now)) {
-      this.expiredUpTo = Math.max(this.expiredUpTo, due.expiresAt);
       if ("token" in due) this.end(due, "expired");
       else this.overdue.push(due);
     }

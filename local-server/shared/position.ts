@@ -64,7 +64,7 @@ export class Position {
   readonly relayClock: RelayClock;
   private readonly disk: Store;
 
-  constructor({ store, clock }: Foundation) {
+  constructor({ store, clock, changes }: Foundation) {
     this.disk = store;
     this.secrets = readSecrets(store);
     const home = store.readMeta(HOME_ID, z.string());
@@ -83,6 +83,9 @@ export class Position {
     this.token = last?.token ?? 0;
     this.heardAt = last?.heardAt ?? null;
     this.relayClock = new RelayClock(clock, last?.clockOffset ?? 0);
+    changes.relay.on((state) => {
+      this.relayClock.connected = state === "connected";
+    });
   }
 
   /**

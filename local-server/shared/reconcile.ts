@@ -26,7 +26,6 @@ export function reconcile(
     else peers.set(threadOf(value.address), value);
   }
 
-  own.expiredUpTo = 0;
   for (const stored of [...own.table.holdings.values()]) {
     const holding = take(holdings, stored.token);
     if (!holding) own.end(stored, "vanished");

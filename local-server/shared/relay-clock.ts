@@ -6,10 +6,11 @@ const DRIFT = 1.001;
 export interface Instant {
   wall: number;
   steady: number;
+  uptime: number;
 }
 
 export function instant(clock: Clock): Instant {
-  return { wall: clock.wall(), steady: clock.steady() };
+  return { wall: clock.wall(), steady: clock.steady(), uptime: clock.uptime() };
 }
 
 /**
@@ -17,6 +18,7 @@ export function instant(clock: Clock): Instant {
  * the relay read its clock after that, and never compares the two machines' dates.
  */
 export class RelayClock {
+  connected = false;
   private relay: number;
   private at: Instant;
   private floor = { relay: 0, steady: 0 };
@@ -52,12 +54,15 @@ export class RelayClock {
 
   /** Keeps the tighter of the two bounds, unless the old one has just proved wrong. */
   observe(sent: Instant, relay: number): void {
-    if (relay < this.estimateAt(sent) || relay > this.now()) this.reset(sent, relay);
-    else this.floor = { relay, steady: this.clock.steady() };
+    const bound = relay > this.now() ? relay : Math.min(relay, this.estimateAt(sent));
+    this.reset(sent, relay);
+    this.relay = bound;
   }
 
-  private estimateAt({ wall, steady }: Instant): number {
-    // The steady clock misses a sleep, and the wall clock can be set back.
-    return this.relay + DRIFT * Math.max(wall - this.at.wall, steady - this.at.steady);
+  private estimateAt({ wall, uptime }: Instant): number {
+    // The pause of a virtual machine shows only as a step of the wall clock. While there is a link,
+    // the relay says within seconds whether that time has passed. Without one it must count.
+    const wallMs = this.connected ? Number.NEGATIVE_INFINITY : wall - this.at.wall;
+    return this.relay + DRIFT * Math.max(wallMs, uptime - this.at.uptime);
   }
 }

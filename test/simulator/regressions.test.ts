@@ -226,13 +226,28 @@ test("a thread that was granted a claim while cut off also hears who wants it", 
   ]);
 });
 
-test("a claim that a jump of its server's clock cut short does not go on blocking others", async () => {
+test("a step of the clock ends no shared claim while the relay answers, nor when it has since", async () => {
   await start();
   await claim(a, "t");
   a.stepClock(3_600_000);
   await cluster.ask(a, null, "status");
-  await pass(15_000);
+  await pass(5_000);
+  cableOf(a).cut();
+  await pass(5_000);
+  expect(heardBy(a, "t")).toEqual([]);
+  expect(await claim(b, "t")).toBe("busy");
+});
+
+test("a step that may have been a pause ends the shared claims of a server that is cut off", async () => {
+  await start();
+  await claim(a, "t");
+  cableOf(a).down.silent = true;
+  a.uplink.unreachable.add(cluster.relays[0]);
+  a.stepClock(3_600_000);
+  await pass(10_000);
   expect(heardBy(a, "t")).toEqual([expect.stringContaining("EXPIRED")]);
+  a.uplink.unreachable.clear();
+  await pass(10_000);
   expect(await claim(b, "t")).toBe("held");
 });
 
