@@ -95,7 +95,7 @@ describe.runIf(hasNamespaces)("in a namespace of its own", () => {
     expect(said).toMatch(/lock:a +a +held.*shown but not stored/s);
   });
 
-  /** Sends mail until the disk is full, but for `spare` bytes. Only the first `read` hundreds are read. */
+  /** Sends mail until the disk is full, but for a file of `spare` bytes. Only the first `read` hundreds are read. */
   function fillWithMail(spare: number, read: number) {
     const script = `const { connect } = await import(${JSON.stringify(join(BUS, "../index.js"))});
       const bus = await connect();
@@ -111,11 +111,13 @@ describe.runIf(hasNamespaces)("in a namespace of its own", () => {
     return `mount -o remount,size=${spare + 12e6} "$BUS_HOME"
       head -c ${spare} /dev/zero > "$BUS_HOME/spare"
       ${shellWord(process.execPath)} ${shellWord(world.file("fill.mjs", script))}
-      rm "$BUS_HOME/spare"; sleep 1; now=$(date -u +%FT%TZ)`;
+      sleep 1; now=$(date -u +%FT%TZ)`;
   }
 
-  test("a home that has filled its own disk is pruned once a little room is made", async () => {
-    const { codes, said } = await inNamespace(`${fillWithMail(3e6, Number.POSITIVE_INFINITY)}
+  test("a home that has filled its own disk is pruned once there is room for what it has stored", async () => {
+    const { codes, said } = await inNamespace(`${fillWithMail(5e6, Number.POSITIVE_INFINITY)}
+      stored=$(bus server prune --older-than $now --dry-run --json | grep -o 'bytes_before[": ]*[0-9]*' | tr -dc 0-9)
+      truncate -s -$((stored - $(stat -c %s "$BUS_HOME/bus.db") + 8192)) "$BUS_HOME/spare"
       try server prune --older-than $now; try claim lock:a --reason x`);
     expect(codes).toEqual(["server 0", "claim 0"]);
     expect(said).toMatch(/deleted [1-9]\d* message/);
@@ -127,7 +129,7 @@ describe.runIf(hasNamespaces)("in a namespace of its own", () => {
     db.pragma("journal_mode = WAL");
     db.close();
     const { codes, said } = await inNamespace(`cp ${shellWord(old)} "$BUS_HOME/bus.db"
-      ${fillWithMail(3e6, 10)}; try server prune --older-than $now
+      ${fillWithMail(3e6, 10)}; rm "$BUS_HOME/spare"; try server prune --older-than $now
       head -c 3000000 /dev/zero > "$BUS_HOME/other"; try claim lock:a --reason x`);
     expect(codes).toEqual(["server 1", "claim 0"]);
     expect(said).toMatch(/what was old is deleted.*takes \d+ MB of room/);

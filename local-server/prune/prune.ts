@@ -32,7 +32,6 @@ export async function prune(input: InputOf<"server.prune">, call: Call): Promise
   }
   const job = { services, before, dryRun };
   const bytes = databaseBytes(store);
-  if (!dryRun) makeRoom(store);
   let needed = 0;
   const deleted = {
     messages: await run(
@@ -63,6 +62,7 @@ export async function prune(input: InputOf<"server.prune">, call: Call): Promise
 /** Takes turns with other calls, and adds up what the steps deleted. */
 async function run(steps: Steps, call: Call): Promise<number> {
   const { store, clock } = call.services;
+  makeRoom(store);
   let [total, until] = [0, clock.steady() + TURN_MS];
   for (const count of steps) {
     total += count;
@@ -73,6 +73,7 @@ async function run(steps: Steps, call: Call): Promise<number> {
     // The calls that have just come in are answered first.
     await store.durable();
     await takeTurns(clock);
+    makeRoom(store);
     until = clock.steady() + TURN_MS;
   }
   return total;
