@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync, readlinkSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { attempt } from "../core/errors.ts";
 import type { Change } from "../protocol/operations/agents.ts";
@@ -19,6 +19,8 @@ export interface Context {
   stdin: Word | undefined;
   /** The file that its input is redirected from. */
   stdinFile: Word | undefined;
+  /** The files that the line has written by then, where it shows their text. */
+  texts: Map<string | undefined, string>;
 }
 
 interface FileAct {
@@ -46,8 +48,8 @@ const removes: FileAct = {
   }),
 };
 const appliesPatch: FileAct = {
-  changes: ({ positionals: [patch] }, { stdin }) => ({
-    write: patchedFiles((patch ?? stdin)?.text ?? ""),
+  changes: ({ positionals: [patch] }, context) => ({
+    write: patchedFiles(patch?.text ?? patchText([], context)),
   }),
 };
 const sed: FileAct = { valued: { expression: "e", file: "f" }, changes: editedInPlace };
@@ -184,17 +186,24 @@ function copies(args: Arguments, cwd: string | null, spills?: RegExp): string[] 
   );
 }
 
-/** The files in unified diffs, which are in `patches` or else on the command's input. */
+/** What is in `patches`, or else on the command's input. */
+function patchText(patches: string[], { cwd, stdin, stdinFile, texts }: Context): string {
+  const read = (file: string): string | undefined =>
+    attempt(() => (statSync(file).isFile() ? readFileSync(file, "utf8") : undefined));
+  const files = [...patches, ...valuesOf(stdinFile)].flatMap((one) => absolute(one, cwd) ?? []);
+  return files.map((file) => texts.get(file) ?? read(file) ?? "").join("") || (stdin?.text ?? "");
+}
+
+/** The files in unified diffs. */
 export function diffedFiles(
   patches: string[],
   strip: Word | undefined,
-  { cwd, stdin, stdinFile }: Context,
+  context: Context,
 ): string[] {
-  const sources = [...patches, ...valuesOf(stdinFile)].flatMap((one) => absolute(one, cwd) ?? []);
   const list = ["apply", "--numstat", "-z", "--recount", `-p${valuesOf(strip)[0] ?? 1}`];
-  const git = gitIn("/");
+  const [git, text] = [gitIn("/"), patchText(patches, context)];
   // Each way round, for both names of a moved file. Outside a repository, git leaves none out.
   return [list, [...list, "-R"]]
-    .flatMap((args) => git([...args, "--", ...sources], stdin?.text ?? ""))
+    .flatMap((args) => git(args, text))
     .map((line) => line.replace(/^\S+\t\S+\t/, ""));
 }

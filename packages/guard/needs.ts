@@ -29,6 +29,7 @@ export async function readLine(
     watchesFiles,
     stdin: undefined,
     stdinFile: undefined,
+    texts: new Map(),
     suspects: new Map(),
     variables: new Map(),
   };

@@ -12,7 +12,7 @@ import { mayBeGuarded } from "./suspect.ts";
 import { likely, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
 import { commandAmong, joined, runsRemotely, unwrap } from "./wrappers.ts";
 
-/** What a shell has been told so far. A subshell changes a copy, but for `variables`. */
+/** What a shell has been told so far. A subshell changes a copy, but for `variables` and `texts`. */
 export interface Shell extends Scope, Context {
   /** False where `cwd` rests on the likely value of a variable. */
   cwdIsSure: boolean;
@@ -195,7 +195,7 @@ export class Walk {
       : {
           ...shell,
           stdin: inputOf(node, shell) ?? shell.stdin,
-          stdinFile: inputFile(node, shell) ?? shell.stdinFile,
+          stdinFile: redirected(node, "<", shell) ?? shell.stdinFile,
         };
     for (const part of [...node.prefix, ...node.args]) {
       if (part.type === "Assignment") this.assign(own, part.name, assignedBy(part, shell));
@@ -207,6 +207,10 @@ export class Walk {
     }
     const program = programOf(words[0]);
     if (/^(?:cd|pushd|popd)$/.test(program)) changeDirectory(words, shell);
+    const output = redirected(node, ">", shell);
+    if (program === "cat" && output?.literal && own.stdin?.literal) {
+      shell.texts.set(absolute(output.text, shell.cwd), own.stdin.text);
+    }
     if (program === "read") {
       shell.variables.set(words.at(-1)?.text ?? "", { ...UNKNOWN, expand: own.stdin?.expand });
     }
@@ -329,7 +333,7 @@ function changeDirectory([name, ...args]: Word[], shell: Shell): void {
   shell.cwdIsSure = isTold && (shell.cwdIsSure || path.startsWith("/"));
 }
 
-function inputFile({ redirects }: Command, shell: Shell): Word | undefined {
-  const from = redirects.find((one) => one.type === "Redirect" && one.operator === "<");
-  return from?.type === "Redirect" && from.target ? toWord(from.target, shell) : undefined;
+function redirected({ redirects }: Command, operator: "<" | ">", shell: Shell): Word | undefined {
+  const found = redirects.find((one) => one.type === "Redirect" && one.operator === operator);
+  return found?.type === "Redirect" && found.target ? toWord(found.target, shell) : undefined;
 }

@@ -36,6 +36,7 @@ git switch -qc docs-only topic; change db/notes.md more; git diff topic > ../doc
 git push -q origin docs-only; git switch -q topic
 for f in src/b.ts docs/faq.md; do echo stashed >> $f; git stash -q; done
 for f in src/a.ts src/new.ts src/gen.cache README.md scratch.txt build/out.js; do echo unsaved >> $f; done
+echo '*** Delete File: src/a.ts' > ../codex.patch
 # Each test copies all this, so it has few files.
 git repack -adq; git -C ../origin.git repack -adq; rm -r .git/objects/info ../origin.git/objects/info
 `;

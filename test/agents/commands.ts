@@ -351,6 +351,7 @@ git rm package.json
 git mv src/b.ts docs/
 git apply ../src.patch
 git apply < ../src.patch
+cat > ../p <<'END'⏎--- a/src/b.ts⏎+++ b/src/b.ts⏎@@ -1 +1 @@⏎-src/b.ts⏎+x⏎END⏎git apply ../p
 git am ../src.patch
 git cherry-pick theirs
 git cherry-pick -n topic..theirs
@@ -403,6 +404,8 @@ apply_patch <<'END'⏎*** Begin Patch⏎*** Delete File: src/a.ts⏎*** End Patc
 ls; cd src && apply_patch <<'END'⏎*** Begin Patch⏎*** Update File: a.ts⏎*** End Patch⏎END
 apply_patch '*** Begin Patch⏎*** Update File: README.md⏎*** Move to: src/r.md⏎*** End Patch'
 printf '%s\n' '*** Begin Patch' '*** Delete File: src/a.ts' '*** End Patch' | apply_patch
+cat > ../p <<'END'⏎*** Begin Patch⏎*** Delete File: src/a.ts⏎*** End Patch⏎END⏎apply_patch < ../p
+cat ../codex.patch | apply_patch
 cat <<'END' | apply_patch⏎*** Begin Patch⏎*** Add File: src/n.ts⏎*** End Patch⏎END
 bash -lc "apply_patch <<'END'⏎*** Begin Patch⏎*** Add File: src/n.ts⏎*** End Patch⏎END"
 `;
