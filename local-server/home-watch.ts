@@ -4,7 +4,7 @@ import { inodeOf } from "../packages/system/files.ts";
 import { DATABASE_FILE, LOCK_FILE } from "./home.ts";
 
 /** It polls, because editors can use up all of a machine's inotify watches. */
-const LOOK_EVERY_MS = 500;
+const LOOK_EVERY_MS = 2_000;
 
 /**
  * Notices that a served home has lost its files. Its lock then keeps nobody out, what its server
