@@ -25,9 +25,11 @@ const fixtures = Fixture.all();
 
 test("the newest fixture is of this release, and is not overwritten by accident", async () => {
   const newest = fixtures.at(-1);
-  // Formats rise ahead of the release that brings them, which says so in the changelog.
-  if (!/^## Unreleased$/m.test(readFileSync(join(ROOT, "CHANGELOG.md"), "utf8"))) {
-    expect(newest?.manifest.formats, "write new ones with: npm run fixtures").toEqual(FORMATS);
+  // Between releases, each format may be one version ahead of its newest fixture.
+  const isUnreleased = /^## Unreleased$/m.test(readFileSync(join(ROOT, "CHANGELOG.md"), "utf8"));
+  for (const [name, format] of Object.entries(FORMATS)) {
+    const ahead = format - newest?.manifest.formats[name];
+    expect(isUnreleased ? [0, 1] : [0], "write new ones with: npm run fixtures").toContain(ahead);
   }
   const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   expect(newest?.release, "write new ones with: npm run fixtures").toBe(version);
