@@ -42,9 +42,7 @@ const writesOutput = (valued: Valued, flag: string): FileAct => ({
 });
 const removes: FileAct = {
   changes: ({ positionals }, { cwd }) => ({
-    replace: valuesOf(positionals).filter(
-      (path) => !isKnown(path) || attempt(() => lstatSync(absolute(path, cwd) ?? "")),
-    ),
+    replace: valuesOf(positionals).filter((path) => !isKnown(path) || exists(path, cwd)),
   }),
 };
 const appliesPatch: FileAct = {
@@ -149,6 +147,10 @@ function scripted({ positionals, has }: Arguments): Changes {
   return { write: valuesOf(has("expression", "file") ? operands : operands.slice(1)) };
 }
 
+function exists(path: string, cwd: string | null): boolean {
+  return attempt(() => lstatSync(absolute(path, cwd) ?? "")) !== undefined;
+}
+
 function isDirectory(path: string, cwd: string | null): boolean {
   return attempt(() => statSync(absolute(path, cwd) ?? "").isDirectory()) ?? false;
 }
@@ -176,8 +178,9 @@ function transfers(
 
 /** A directory that is copied onto another changes only the files that it has itself. */
 function copies(args: Arguments, cwd: string | null, spills?: RegExp): string[] {
+  const sparesFiles = args.has("n", "no-clobber", "ignore-existing");
   const onto = (from: string, to: string): string[] => {
-    if (!isDirectory(to, cwd)) return [to];
+    if (!isDirectory(to, cwd)) return sparesFiles && exists(to, cwd) ? [] : [to];
     const names = attempt(() => readdirSync(absolute(from, cwd) ?? "")) ?? [];
     return names.flatMap((name) => onto(join(from, name), join(to, name)));
   };

@@ -106,6 +106,7 @@ cp -t docs src/a.ts
 cp -r src "$TMPDIR/backup"
 cp -r src src-copy
 cp README.md .
+cp -n README.md src/a.ts
 cp -r template/. .
 cp package.json{,.bak}
 mv README.md docs/
@@ -301,6 +302,7 @@ mv src/{a,z}.ts
 mv -t src README.md
 mv db data
 cp README.md src/a.ts
+cp -n README.md src/absent.ts
 cp README.md docs/guide.md src
 cp db/schema.sql docs/
 cp -r docs src/
