@@ -35,7 +35,7 @@ const PULL_REQUEST_URL =
   /^(?:https?:\/\/)?(?:www\.)?github\.com\/([\w.-]+\/[\w.-]+)\/pull\/0*([1-9]\d{0,14})(?:[/?#]\S*)?$/i;
 const ONE_WORD = /^[^\s\p{C}]+$/u;
 /** A list of names, or one with a quote left over, would be a key that nobody else asks for. */
-const NOT_ONE_NAME = /[,;]|^["'`“‘<]|["`”]$/;
+const NOT_ONE_NAME = /[,;]|^["'`“‘]|["`”]$/;
 /** Every name that git has for one branch. */
 const BRANCH_PREFIX = /^(?:refs\/heads\/|(?:(?:refs\/)?remotes\/)?(?:origin|upstream)\/)+(?=.)/;
 
