@@ -1,6 +1,7 @@
 import type { Change, Edits, Need } from "../protocol/operations/agents.ts";
 import { absolute } from "./file-acts.ts";
 import { mergedBy } from "./pull-requests.ts";
+import { newShell } from "./shell.ts";
 import { type FileFinding, type Finding, Walk } from "./walk.ts";
 
 const CHANGES: Change[] = ["write", "replace", "reset"];
@@ -16,24 +17,8 @@ export async function readLine(
   cwd: string,
   watchesFiles: boolean,
 ): Promise<Reading> {
-  const { GH_REPO } = process.env;
   const walk = new Walk(command);
-  const shell = {
-    cwd,
-    start: cwd,
-    cwdIsSure: true,
-    previous: null,
-    pushed: [],
-    ghRepo: GH_REPO ? { text: GH_REPO, literal: true } : undefined,
-    otherBus: false,
-    watchesFiles,
-    stdin: undefined,
-    stdinFile: undefined,
-    texts: new Map(),
-    suspects: new Map(),
-    variables: new Map(),
-  };
-  walk.script(command, shell, []);
+  walk.script(command, newShell(cwd, watchesFiles), []);
   const needs = await Promise.all(walk.findings.map(needsOf));
   return { needs: needs.flat(), edits: editsOf(walk.fileFindings) };
 }

@@ -3,30 +3,15 @@ import { BusError } from "../core/errors.ts";
 import type { Claimed } from "../protocol/operations/agents.ts";
 import { type Act, actOf } from "./acts.ts";
 import { busCallOf, forces } from "./bus-calls.ts";
-import { assignedBy, inputOf, outputOf, type Scope, toWord, wordsOf } from "./expand.ts";
-import { absolute, type Changes, type Context, changesOf } from "./file-acts.ts";
+import { assignedBy, inputOf, outputOf, toWord, wordsOf } from "./expand.ts";
+import { absolute, type Changes, changesOf } from "./file-acts.ts";
 import { gitChangesOf } from "./git-acts.ts";
 import { type GitCall, gitCallOf, repositoryAt, worktreeOf } from "./git-call.ts";
 import { branchAfter, pushedBranches } from "./push.ts";
+import { changeDirectory, type Shell } from "./shell.ts";
 import { mayBeGuarded } from "./suspect.ts";
 import { likely, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
 import { commandAmong, joined, runsRemotely, unwrap } from "./wrappers.ts";
-
-/** What a shell has been told so far. A subshell changes a copy, but for `variables` and `texts`. */
-export interface Shell extends Scope, Context {
-  /** False where `cwd` rests on the likely value of a variable. */
-  cwdIsSure: boolean;
-  /** Where `cd -` and `popd` lead. */
-  previous: string | null;
-  pushed: readonly (string | null)[];
-  ghRepo: Word | undefined;
-  /** Whether `bus` would talk to another server than the guard does. */
-  otherBus: boolean;
-  /** Whether what it does to files is of interest. */
-  watchesFiles: boolean;
-  /** The variables that may hold a guarded command, or its address or query. */
-  suspects: ReadonlyMap<string, string>;
-}
 
 /** A guarded act, with what is known of the moment at which it would run. */
 export interface Finding extends Pick<Shell, "cwd" | "cwdIsSure"> {
@@ -50,7 +35,6 @@ const DEEPEST = 32;
 const MOST_NOTED = 200;
 /** Git and the disk are asked as the line is read, and a hook that times out lets it run. */
 const LONGEST_MS = 20_000;
-const LONGEST_PATH = 4_096;
 /** Of loops that are followed turn by turn. */
 const MOST_TURNS = 50;
 const SETTING = /\b(?:(\w+)(?:\+?=|\+\+)|(?:for|read(?: -\w+)*) +(\w+))/g;
@@ -318,19 +302,6 @@ function expanded(word: Word, { suspects }: Shell): Word {
     (written, bare?: string, braced?: string) => suspects.get(bare ?? braced ?? "") ?? written,
   );
   return { ...word, text };
-}
-
-function changeDirectory([name, ...args]: Word[], shell: Shell): void {
-  const targets = args.filter(({ text }) => !/^-[-LP]$/.test(text));
-  const [path = "", more] = valuesOf(targets);
-  const from = shell.cwd !== null && shell.cwd.length <= LONGEST_PATH ? shell.cwd : null;
-  if (name?.text === "pushd") shell.pushed = [from, ...shell.pushed.slice(0, DEEPEST)];
-  if (name?.text === "popd") [shell.cwd = null, ...shell.pushed] = shell.pushed;
-  else if (path === "-") shell.cwd = shell.previous;
-  else shell.cwd = more === undefined ? (absolute(path, from) ?? null) : null;
-  shell.previous = from;
-  const isTold = targets[0]?.literal || targets[0]?.text === "$(git rev-parse --show-toplevel)";
-  shell.cwdIsSure = isTold && (shell.cwdIsSure || path.startsWith("/"));
 }
 
 function redirected({ redirects }: Command, operator: "<" | ">", shell: Shell): Word | undefined {
