@@ -68,21 +68,7 @@ export function mismatchOf({
 export function readSocketRequest(line: string, lastCall?: CallRequest): SocketRequest {
   if (lastCall && line.startsWith("[")) {
     const [id, op, input] = parseJson(compiled(shortCall), line, "the request");
-    const { type, protocol, thread, cwd, userHome, conversations, pid, holds, network } = lastCall;
-    return {
-      type,
-      id,
-      protocol,
-      thread,
-      cwd,
-      userHome,
-      conversations,
-      pid,
-      holds,
-      network,
-      op,
-      input,
-    };
+    return { ...lastCall, id, op, input };
   }
   try {
     return parseJson(compiled(socketRequest), line, "the request");
