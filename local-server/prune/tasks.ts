@@ -1,6 +1,7 @@
 import { detach, isPrunable } from "../../packages/core/board/pruning.ts";
 import type { Task } from "../../packages/core/board/task.ts";
 import { THE_BUS } from "../board/board.ts";
+import type { Sprint } from "../board/handlers/sprints.ts";
 import { idOf, projectIdOf } from "../board/ids.ts";
 import type { Project } from "../board/projects.ts";
 import { type Job, ROWS_PER_STEP, type Steps } from "./job.ts";
@@ -47,10 +48,14 @@ function pruneSome(job: Job, ids: number[], spared: Set<number>): number {
   return pruned.length;
 }
 
-function isNeeded({ services, before, dryRun }: Job, project: Project, task: Task): boolean {
-  const { board, sprints } = services.work;
-  const sprint =
-    task.sprint === undefined ? undefined : sprints.get(`${project.key} ${task.sprint}`);
+function sprintOf({ services }: Job, project: Project, { sprint }: Task): Sprint | undefined {
+  return sprint === undefined ? undefined : services.work.sprints.get(`${project.key} ${sprint}`);
+}
+
+function isNeeded(job: Job, project: Project, task: Task): boolean {
+  const { services, before, dryRun } = job;
+  const { board } = services.work;
+  const sprint = sprintOf(job, project, task);
   if (sprint?.completedAt === null) return true;
   if (!isPrunable(board.look(project, THE_BUS), task, before)) return true;
   // It may have been given a child since its children were looked at.
@@ -60,14 +65,13 @@ function isNeeded({ services, before, dryRun }: Job, project: Project, task: Tas
   );
 }
 
-function remove({ services }: Job, project: Project, task: Task): void {
-  const { board, sprints } = services.work;
+function remove(job: Job, project: Project, task: Task): void {
+  const { board, sprints } = job.services.work;
   board.decide(project, THE_BUS, (step) => detach(step, task));
   board.rows.remove(project, task);
   project.counts[task.state]--;
   board.projects.save(project);
-  const sprint =
-    task.sprint === undefined ? undefined : sprints.get(`${project.key} ${task.sprint}`);
+  const sprint = sprintOf(job, project, task);
   if (!sprint) return;
   const { tasks, done } = sprint.pruned ?? { tasks: 0, done: 0 };
   const pruned = { tasks: tasks + 1, done: done + Number(task.state === "done") };
