@@ -1,7 +1,7 @@
-import { BusError } from "../packages/core/errors.ts";
-import { parseResource, type Resource } from "../packages/core/resources/resource.ts";
-import type { InputOf, OperationName, ResultOf } from "../packages/protocol/catalogue.ts";
-import type { Handover, Success } from "../packages/protocol/operation.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { parseResource, type Resource } from "../packages/base/core/resources/resource.ts";
+import type { InputOf, OperationName, ResultOf } from "../packages/base/protocol/catalogue.ts";
+import type { Handover, Success } from "../packages/base/protocol/operation.ts";
 import type { Turn } from "./api/first-answers.ts";
 import type { CallerFiles } from "./files/caller-files.ts";
 import { keyTypedPath } from "./files/typed-path.ts";
@@ -28,7 +28,7 @@ export interface Caller {
 }
 
 /** One call in progress: what its handler needs, and what it adds to the result. */
-export class Call {
+export class Call<Needs = Services> {
   readonly notes: string[] = [];
   exitCode = 0;
   handover: Handover | undefined;
@@ -42,7 +42,7 @@ export class Call {
 
   constructor(
     readonly caller: Caller,
-    readonly services: Services,
+    readonly services: Needs & Pick<Services, "threads" | "settings" | "claims">,
   ) {}
 
   /** For a handler that waits. Aborts when nobody wants the answer any more. */
@@ -105,9 +105,11 @@ export class Call {
  * A handler refuses by throwing a `BusError`, before it writes anything. It does not wait for the
  * disk: the server does, before it answers.
  */
-export type Handler<Name extends OperationName> = (
+export type Handler<Name extends OperationName, Needs = Services> = (
   input: InputOf<Name>,
-  call: Call,
+  call: Call<Needs>,
 ) => ResultOf<Name> | Promise<ResultOf<Name>>;
 
-export type HandlersFor<Operations> = { [Name in keyof Operations & OperationName]: Handler<Name> };
+export type HandlersFor<Operations, Needs = Services> = {
+  [Name in keyof Operations & OperationName]: Handler<Name, Needs>;
+};

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Emitter } from "../packages/system/emitter.ts";
+import { Emitter } from "../packages/base/system/emitter.ts";
 import type { Foundation } from "./changes.ts";
 
 const BOOT = "boot";

@@ -1,17 +1,17 @@
-import { BusError } from "../packages/core/errors.ts";
-import { failureAnswer } from "../packages/protocol/answer.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { failureAnswer } from "../packages/base/protocol/answer.ts";
 import {
   catalogue,
   type InputOf,
   type OperationName,
   parseOperationName,
   schemaOf,
-} from "../packages/protocol/catalogue.ts";
-import { splitKey } from "../packages/protocol/commands.ts";
-import { parseInput } from "../packages/protocol/input.ts";
-import type { Answer, Outcome, Success } from "../packages/protocol/operation.ts";
-import { isOwnKey } from "../packages/protocol/own-key.ts";
-import { isSafeToRepeat } from "../packages/protocol/repeats.ts";
+} from "../packages/base/protocol/catalogue.ts";
+import { splitKey } from "../packages/base/protocol/commands.ts";
+import { parseInput } from "../packages/base/protocol/input.ts";
+import type { Answer, Outcome, Success } from "../packages/base/protocol/operation.ts";
+import { isOwnKey } from "../packages/base/protocol/own-key.ts";
+import { isSafeToRepeat } from "../packages/base/protocol/repeats.ts";
 import { inlineFiles } from "./api/inline-files.ts";
 import { once } from "./api/once.ts";
 import { withoutEndedHoldings } from "./api/replayed-holdings.ts";

@@ -1,4 +1,4 @@
-import { catalogue } from "../packages/protocol/catalogue.ts";
+import { catalogue } from "../packages/base/protocol/catalogue.ts";
 import type { Changes } from "./changes.ts";
 
 // A read writes too: it makes its caller known, marks mail as read, and ends what is overdue. On a

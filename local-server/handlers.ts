@@ -1,4 +1,4 @@
-import type { OperationName } from "../packages/protocol/catalogue.ts";
+import type { OperationName } from "../packages/base/protocol/catalogue.ts";
 import { agentHandlers } from "./agents/handlers.ts";
 import { apiHandlers } from "./api/handlers.ts";
 import { boardHandlers } from "./board/handlers/routes.ts";

@@ -1,5 +1,5 @@
-import { BusError } from "../packages/core/errors.ts";
-import { Alarm } from "../packages/system/alarm.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { Alarm } from "../packages/base/system/alarm.ts";
 import type { Foundation } from "./changes.ts";
 import type { Threads } from "./threads.ts";
 

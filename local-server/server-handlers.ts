@@ -1,14 +1,14 @@
-import { BusError } from "../packages/core/errors.ts";
-import { parseThread } from "../packages/core/names.ts";
-import { timestamp } from "../packages/core/text.ts";
-import type { InputOf } from "../packages/protocol/catalogue.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { parseThread } from "../packages/base/core/names.ts";
+import { timestamp } from "../packages/base/core/text.ts";
+import type { InputOf } from "../packages/base/protocol/catalogue.ts";
 import type {
   Build,
   Status,
   serverOperations,
   ThreadRow,
   ThreadState,
-} from "../packages/protocol/operations/server.ts";
+} from "../packages/base/protocol/operations/server.ts";
 import { isListenSetting } from "./api/http-seam.ts";
 import type { Call, HandlersFor } from "./call.ts";
 import { countMessages } from "./messages/queries.ts";

@@ -1,10 +1,10 @@
-import { BusError, messageOf } from "../packages/core/errors.ts";
-import { failureAnswer } from "../packages/protocol/answer.ts";
-import type { Outcome } from "../packages/protocol/operation.ts";
-import { type Cancel, type Clock, guardedClock } from "../packages/system/clock.ts";
-import { Emitter } from "../packages/system/emitter.ts";
-import type { Log } from "../packages/system/log.ts";
-import { type Database, isDiskFull } from "../packages/system/sqlite.ts";
+import { BusError, messageOf } from "../packages/base/core/errors.ts";
+import { failureAnswer } from "../packages/base/protocol/answer.ts";
+import type { Outcome } from "../packages/base/protocol/operation.ts";
+import { type Cancel, type Clock, guardedClock } from "../packages/base/system/clock.ts";
+import { Emitter } from "../packages/base/system/emitter.ts";
+import type { Log } from "../packages/base/system/log.ts";
+import { type Database, isDiskFull } from "../packages/base/system/sqlite.ts";
 import type { Caller } from "./call.ts";
 import { Changes } from "./changes.ts";
 import { dispatch } from "./dispatch.ts";

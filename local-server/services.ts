@@ -1,6 +1,6 @@
-import type { Build } from "../packages/protocol/operations/server.ts";
-import type { Holders } from "../packages/system/holders.ts";
-import type { Sleepers } from "../packages/system/sleepers.ts";
+import type { Build } from "../packages/base/protocol/operations/server.ts";
+import type { Holders } from "../packages/base/system/holders.ts";
+import type { Sleepers } from "../packages/base/system/sleepers.ts";
 import { Conversations } from "./agents/conversations.ts";
 import { listHolders } from "./agents/holders.ts";
 import { Wakes } from "./agents/wakes.ts";

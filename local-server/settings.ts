@@ -1,7 +1,7 @@
-import { parseLocalRepos } from "../packages/core/claims/sharing.ts";
-import { BusError } from "../packages/core/errors.ts";
-import { parseRepo } from "../packages/core/resources/resource.ts";
-import { excerpt } from "../packages/core/text.ts";
+import { parseLocalRepos } from "../packages/base/core/claims/sharing.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { parseRepo } from "../packages/base/core/resources/resource.ts";
+import { excerpt } from "../packages/base/core/text.ts";
 import { LISTEN_SETTINGS, parseHosts } from "./api/http-seam.ts";
 import type { Foundation } from "./changes.ts";
 import { parseKeepEvents } from "./events/retention.ts";

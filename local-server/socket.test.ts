@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { HomeConnection } from "../packages/client/home-connection.ts";
-import { deferred } from "../packages/system/deferred.ts";
-import { homeSocket } from "../packages/system/paths.ts";
+import { deferred } from "../packages/base/system/deferred.ts";
+import { homeSocket } from "../packages/base/system/paths.ts";
+import { HomeConnection } from "../packages/interfaces/client/home-connection.ts";
 import { worldForTest } from "../test/support/lifetime.ts";
 import { HomeSocket } from "./socket.ts";
 

@@ -1,10 +1,10 @@
 import { renameSync, rmSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
-import { ChurningMap } from "../packages/core/churn.ts";
-import { messageOf } from "../packages/core/errors.ts";
-import { LIMITS, requestTooLong } from "../packages/core/limits.ts";
-import type { Handover, Outcome } from "../packages/protocol/operation.ts";
-import { shortenReply } from "../packages/protocol/shorthand.ts";
+import { ChurningMap } from "../packages/base/core/churn.ts";
+import { messageOf } from "../packages/base/core/errors.ts";
+import { LIMITS, requestTooLong } from "../packages/base/core/limits.ts";
+import type { Handover, Outcome } from "../packages/base/protocol/operation.ts";
+import { shortenReply } from "../packages/base/protocol/shorthand.ts";
 import {
   type CallRequest,
   mismatchOf,
@@ -12,11 +12,11 @@ import {
   readSocketRequest,
   type SocketReply,
   type SocketRequest,
-} from "../packages/protocol/socket.ts";
-import { type Deferred, deferred } from "../packages/system/deferred.ts";
-import { inodeOf } from "../packages/system/files.ts";
-import { LineReader, LineWriter } from "../packages/system/lines.ts";
-import { listenPrivately } from "../packages/system/listen.ts";
+} from "../packages/base/protocol/socket.ts";
+import { type Deferred, deferred } from "../packages/base/system/deferred.ts";
+import { inodeOf } from "../packages/base/system/files.ts";
+import { LineReader, LineWriter } from "../packages/base/system/lines.ts";
+import { listenPrivately } from "../packages/base/system/listen.ts";
 import type { Caller } from "./call.ts";
 import { nodeFiles } from "./files/node-files.ts";
 import { STANDALONE_PROGRAM } from "./host.ts";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { BusError, messageOf } from "../packages/core/errors.ts";
-import { parseThread } from "../packages/core/names.ts";
-import type { ThreadState } from "../packages/protocol/operations/server.ts";
-import type { Activity } from "../packages/protocol/records.ts";
+import { BusError, messageOf } from "../packages/base/core/errors.ts";
+import { parseThread } from "../packages/base/core/names.ts";
+import type { ThreadState } from "../packages/base/protocol/operations/server.ts";
+import type { Activity } from "../packages/base/protocol/records.ts";
 import type { Foundation } from "./changes.ts";
 import { type Host, STANDALONE_PROGRAM } from "./host.ts";
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { asBusError, attempt, BusError, messageOf } from "../packages/core/errors.ts";
-import { parseAs, parseJson } from "../packages/protocol/parse.ts";
-import { failure, serverName } from "../packages/protocol/records.ts";
-import { ignore } from "../packages/system/deferred.ts";
-import type { Log } from "../packages/system/log.ts";
+import { asBusError, attempt, BusError, messageOf } from "../packages/base/core/errors.ts";
+import { parseAs, parseJson } from "../packages/base/protocol/parse.ts";
+import { failure, serverName } from "../packages/base/protocol/records.ts";
+import { ignore } from "../packages/base/system/deferred.ts";
+import type { Log } from "../packages/base/system/log.ts";
 import type { Backend, Registry } from "./backend.ts";
 import { takeBriefing } from "./briefing.ts";
 import { easeEmbargo } from "./membership.ts";

@@ -1,4 +1,4 @@
-import type { Farewell, Hello } from "../packages/protocol/link.ts";
+import type { Farewell, Hello } from "../packages/base/protocol/link.ts";
 import { setClaimsAside, tokenNameOf } from "./former-homes.ts";
 import type { Session } from "./session.ts";
 import type { SharedState } from "./state.ts";

@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
-import { LIMITS } from "../packages/core/limits.ts";
+import { LIMITS } from "../packages/base/core/limits.ts";
 import type { Relay } from "./relay.ts";
 
 /** How long a closing connection may take to read its farewell. */

@@ -1,5 +1,5 @@
-import type { Item } from "../packages/protocol/link.ts";
-import type { Clock } from "../packages/system/clock.ts";
+import type { Item } from "../packages/base/protocol/link.ts";
+import type { Clock } from "../packages/base/system/clock.ts";
 import { Fanout } from "./fanout.ts";
 import { Parcel } from "./parcel.ts";
 import type { Session } from "./session.ts";

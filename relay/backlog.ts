@@ -1,4 +1,4 @@
-import type { Item, Welcome } from "../packages/protocol/link.ts";
+import type { Item, Welcome } from "../packages/base/protocol/link.ts";
 import type { SharedState } from "./state.ts";
 import { mailItem } from "./transaction.ts";
 

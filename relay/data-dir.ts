@@ -7,12 +7,12 @@ import {
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { attempt, BusError } from "../packages/core/errors.ts";
-import { SERVER_PATTERN } from "../packages/core/names.ts";
-import { parseJson } from "../packages/protocol/parse.ts";
-import { serverName } from "../packages/protocol/records.ts";
-import { writeDurably } from "../packages/system/files.ts";
-import { type Lock, tryLock } from "../packages/system/lock.ts";
+import { attempt, BusError } from "../packages/base/core/errors.ts";
+import { SERVER_PATTERN } from "../packages/base/core/names.ts";
+import { parseJson } from "../packages/base/protocol/parse.ts";
+import { serverName } from "../packages/base/protocol/records.ts";
+import { writeDurably } from "../packages/base/system/files.ts";
+import { type Lock, tryLock } from "../packages/base/system/lock.ts";
 import type { Registry, Revocation } from "./backend.ts";
 
 /** The operator writes to the first, and the relay to the second when a server rotates its token. */

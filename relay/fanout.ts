@@ -1,6 +1,6 @@
-import type { Item } from "../packages/protocol/link.ts";
-import type { PublicChange } from "../packages/protocol/records.ts";
-import type { Cancel, Clock } from "../packages/system/clock.ts";
+import type { Item } from "../packages/base/protocol/link.ts";
+import type { PublicChange } from "../packages/base/protocol/records.ts";
+import type { Cancel, Clock } from "../packages/base/system/clock.ts";
 import type { Change } from "./records.ts";
 import type { Transaction } from "./transaction.ts";
 

@@ -1,6 +1,6 @@
-import { holdingChange } from "../packages/core/claims/records.ts";
-import { evict } from "../packages/core/claims/rules.ts";
-import { serverOf, threadOf } from "../packages/core/names.ts";
+import { holdingChange } from "../packages/base/core/claims/records.ts";
+import { evict } from "../packages/base/core/claims/rules.ts";
+import { serverOf, threadOf } from "../packages/base/core/names.ts";
 import type { Transaction } from "./transaction.ts";
 
 // When another home takes over a server's name, the threads of the last one may still count on

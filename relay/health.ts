@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type Clock, pause } from "../packages/system/clock.ts";
-import { ignore } from "../packages/system/deferred.ts";
+import { type Clock, pause } from "../packages/base/system/clock.ts";
+import { ignore } from "../packages/base/system/deferred.ts";
 import { tellActive } from "./admin.ts";
 import type { Relay, Role } from "./relay.ts";
 

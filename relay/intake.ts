@@ -1,4 +1,4 @@
-import type { LinkRequest } from "../packages/protocol/link.ts";
+import type { LinkRequest } from "../packages/base/protocol/link.ts";
 import type { Socket } from "./outbox.ts";
 
 /** How many small requests of one server may be between arriving and having their answer sent. */

@@ -1,5 +1,5 @@
-import { waiterChange } from "../packages/core/claims/records.ts";
-import type { Hello } from "../packages/protocol/link.ts";
+import { waiterChange } from "../packages/base/core/claims/records.ts";
+import type { Hello } from "../packages/base/protocol/link.ts";
 import { imposeEmbargo } from "./membership.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";

@@ -1,9 +1,9 @@
-import { BusError } from "../packages/core/errors.ts";
-import { LIMITS, pastLimit } from "../packages/core/limits.ts";
-import { KINDS } from "../packages/core/messages/kinds.ts";
-import { BUS_SENDER, serverOf, threadOf } from "../packages/core/names.ts";
-import type { RequestOf } from "../packages/protocol/link.ts";
-import type { Copy, Draft, Letter, Receipt } from "../packages/protocol/records.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { LIMITS, pastLimit } from "../packages/base/core/limits.ts";
+import { KINDS } from "../packages/base/core/messages/kinds.ts";
+import { BUS_SENDER, serverOf, threadOf } from "../packages/base/core/names.ts";
+import type { RequestOf } from "../packages/base/protocol/link.ts";
+import type { Copy, Draft, Letter, Receipt } from "../packages/base/protocol/records.ts";
 import type { Posting } from "./records.ts";
 import { requireMailConfirmed } from "./shares.ts";
 import type { SharedState } from "./state.ts";

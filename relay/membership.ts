@@ -1,10 +1,10 @@
-import type { Eviction } from "../packages/core/claims/records.ts";
-import { evict } from "../packages/core/claims/rules.ts";
-import { LONGEST_CLAIM_MS } from "../packages/core/duration.ts";
-import { BusError } from "../packages/core/errors.ts";
-import { timestamp } from "../packages/core/text.ts";
-import type { RequestOf } from "../packages/protocol/link.ts";
-import type { Peer } from "../packages/protocol/records.ts";
+import type { Eviction } from "../packages/base/core/claims/records.ts";
+import { evict } from "../packages/base/core/claims/rules.ts";
+import { LONGEST_CLAIM_MS } from "../packages/base/core/duration.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { timestamp } from "../packages/base/core/text.ts";
+import type { RequestOf } from "../packages/base/protocol/link.ts";
+import type { Peer } from "../packages/base/protocol/records.ts";
 import type { Registry, Revocation } from "./backend.ts";
 import { tokenNameOf } from "./former-homes.ts";
 import { confirm, returnMail } from "./mail.ts";

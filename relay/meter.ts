@@ -1,4 +1,4 @@
-import type { Farewell, LinkOp } from "../packages/protocol/link.ts";
+import type { Farewell, LinkOp } from "../packages/base/protocol/link.ts";
 
 /** What a relay counts as it works. It is never told a name. */
 export interface Meter {

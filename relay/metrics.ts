@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Farewell, LinkOp } from "../packages/protocol/link.ts";
+import type { Farewell, LinkOp } from "../packages/base/protocol/link.ts";
 import type { Meter } from "./meter.ts";
 import type { Relay } from "./relay.ts";
 import { awaitedBy, backlogOf } from "./roster.ts";

@@ -1,6 +1,6 @@
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { credsAuthenticator, type NodeConnectionOptions } from "@nats-io/transport-node";
-import type { Log } from "../packages/system/log.ts";
+import type { Log } from "../packages/base/system/log.ts";
 import { connectNats, type NatsBackend } from "./nats/backend.ts";
 import { cautionsAbout } from "./nats/requirements.ts";
 import { hostOf, type NatsAccess } from "./nats-access.ts";

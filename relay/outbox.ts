@@ -1,5 +1,5 @@
-import type { Farewell, Item } from "../packages/protocol/link.ts";
-import type { Clock } from "../packages/system/clock.ts";
+import type { Farewell, Item } from "../packages/base/protocol/link.ts";
+import type { Clock } from "../packages/base/system/clock.ts";
 import type { Parcel } from "./parcel.ts";
 
 /** One server's connection, as the relay sees it. */

@@ -1,4 +1,4 @@
-import type { Clock } from "../packages/system/clock.ts";
+import type { Clock } from "../packages/base/system/clock.ts";
 import { Health } from "./health.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Relay } from "./relay.ts";

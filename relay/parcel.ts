@@ -1,4 +1,4 @@
-import type { Item } from "../packages/protocol/link.ts";
+import type { Item } from "../packages/base/protocol/link.ts";
 
 /** What an item counts as until it is text. Till then it only points into the state. */
 const UNPACKED_CHARS = 256;

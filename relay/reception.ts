@@ -1,8 +1,8 @@
-import { messageOf } from "../packages/core/errors.ts";
-import type { Hello } from "../packages/protocol/link.ts";
-import type { Clock } from "../packages/system/clock.ts";
-import { ignore } from "../packages/system/deferred.ts";
-import type { Log } from "../packages/system/log.ts";
+import { messageOf } from "../packages/base/core/errors.ts";
+import type { Hello } from "../packages/base/protocol/link.ts";
+import type { Clock } from "../packages/base/system/clock.ts";
+import { ignore } from "../packages/base/system/deferred.ts";
+import type { Log } from "../packages/base/system/log.ts";
 import {
   type Applicant,
   admit,

@@ -6,7 +6,7 @@ import {
   letter,
   peer,
   receipt,
-} from "../packages/protocol/records.ts";
+} from "../packages/base/protocol/records.ts";
 
 const server = z.object({
   /** The random id of the home that last connected under this name. */

@@ -1,8 +1,8 @@
-import { BusError, messageOf } from "../packages/core/errors.ts";
-import type { Credential } from "../packages/protocol/token.ts";
-import { type Clock, pause } from "../packages/system/clock.ts";
-import { ignore } from "../packages/system/deferred.ts";
-import type { Log } from "../packages/system/log.ts";
+import { BusError, messageOf } from "../packages/base/core/errors.ts";
+import type { Credential } from "../packages/base/protocol/token.ts";
+import { type Clock, pause } from "../packages/base/system/clock.ts";
+import { ignore } from "../packages/base/system/deferred.ts";
+import type { Log } from "../packages/base/system/log.ts";
 import { answerAdmin } from "./admin.ts";
 import type { Backend, Registry } from "./backend.ts";
 import { rosterOfActive, takeBriefing } from "./briefing.ts";

@@ -1,8 +1,14 @@
-import { claim, heartbeat, release } from "../packages/core/claims/rules.ts";
-import { needsJoin } from "../packages/core/claims/sharing.ts";
-import { BusError } from "../packages/core/errors.ts";
-import { BUS_SENDER, serverOf } from "../packages/core/names.ts";
-import type { Item, LinkOp, LinkRequest, ReplyTo, RequestOf } from "../packages/protocol/link.ts";
+import { claim, heartbeat, release } from "../packages/base/core/claims/rules.ts";
+import { needsJoin } from "../packages/base/core/claims/sharing.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { BUS_SENDER, serverOf } from "../packages/base/core/names.ts";
+import type {
+  Item,
+  LinkOp,
+  LinkRequest,
+  ReplyTo,
+  RequestOf,
+} from "../packages/base/protocol/link.ts";
 import { confirm, forwardReceipts, resend, send } from "./mail.ts";
 import { easeEmbargo, join, leave, requireNoEmbargo } from "./membership.ts";
 import { finishRoll } from "./roll.ts";

@@ -1,5 +1,5 @@
-import type { LinkRequest } from "../packages/protocol/link.ts";
-import type { Cancel, Clock } from "../packages/system/clock.ts";
+import type { LinkRequest } from "../packages/base/protocol/link.ts";
+import type { Cancel, Clock } from "../packages/base/system/clock.ts";
 import type { Transaction } from "./transaction.ts";
 
 // A home's secret changes at each connection and as the home works, so a copy of the home soon has

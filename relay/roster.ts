@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { timestamp } from "../packages/core/text.ts";
+import { timestamp } from "../packages/base/core/text.ts";
 import { tokenNameOf } from "./former-homes.ts";
 import type { SharedState } from "./state.ts";
 import type { Term } from "./term.ts";

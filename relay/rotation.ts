@@ -1,5 +1,5 @@
-import { BusError } from "../packages/core/errors.ts";
-import type { Credential } from "../packages/protocol/token.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import type { Credential } from "../packages/base/protocol/token.ts";
 import type { Term } from "./term.ts";
 
 // A connected server shows a new token twice: to have it checked, and, once it has stored it, to

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
-import { messageOf } from "../packages/core/errors.ts";
-import { compiled } from "../packages/protocol/compiled.ts";
+import { messageOf } from "../packages/base/core/errors.ts";
+import { compiled } from "../packages/base/protocol/compiled.ts";
 import {
   type Farewell,
   greeting,
@@ -9,12 +9,12 @@ import {
   type LinkRequest,
   type Rotation,
   upFrame,
-} from "../packages/protocol/link.ts";
-import { parseJson } from "../packages/protocol/parse.ts";
-import type { Credential } from "../packages/protocol/token.ts";
-import { LINK_PROTOCOL } from "../packages/protocol/versions.ts";
-import type { Cancel, Clock } from "../packages/system/clock.ts";
-import type { Log } from "../packages/system/log.ts";
+} from "../packages/base/protocol/link.ts";
+import { parseJson } from "../packages/base/protocol/parse.ts";
+import type { Credential } from "../packages/base/protocol/token.ts";
+import { LINK_PROTOCOL } from "../packages/base/protocol/versions.ts";
+import type { Cancel, Clock } from "../packages/base/system/clock.ts";
+import type { Log } from "../packages/base/system/log.ts";
 import type { Refusal } from "./admission.ts";
 import type { Registry } from "./backend.ts";
 import { Intake } from "./intake.ts";

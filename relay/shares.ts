@@ -1,9 +1,9 @@
-import { type ClaimChange, holdingChange } from "../packages/core/claims/records.ts";
-import { ClaimTable } from "../packages/core/claims/table.ts";
-import { pastLimit } from "../packages/core/limits.ts";
-import { Multimap } from "../packages/core/multimap.ts";
-import { serverOf } from "../packages/core/names.ts";
-import type { Peer } from "../packages/protocol/records.ts";
+import { type ClaimChange, holdingChange } from "../packages/base/core/claims/records.ts";
+import { ClaimTable } from "../packages/base/core/claims/table.ts";
+import { pastLimit } from "../packages/base/core/limits.ts";
+import { Multimap } from "../packages/base/core/multimap.ts";
+import { serverOf } from "../packages/base/core/names.ts";
+import type { Peer } from "../packages/base/protocol/records.ts";
 import type { Transaction } from "./transaction.ts";
 
 // The relay's state is in memory, so each server has a share of it, and cannot crowd out the rest.

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { BusError } from "../packages/core/errors.ts";
-import { type Clock, pause } from "../packages/system/clock.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import { type Clock, pause } from "../packages/base/system/clock.ts";
 import { tellActive } from "./admin.ts";
 import type { DataDir } from "./data-dir.ts";
 import type { Relay } from "./relay.ts";

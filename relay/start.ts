@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import type { ListenAddress } from "../packages/protocol/transport.ts";
-import { systemClock as clock } from "../packages/system/clock.ts";
-import { deferred, ignore } from "../packages/system/deferred.ts";
-import type { Log } from "../packages/system/log.ts";
+import type { ListenAddress } from "../packages/base/protocol/transport.ts";
+import { systemClock as clock } from "../packages/base/system/clock.ts";
+import { deferred, ignore } from "../packages/base/system/deferred.ts";
+import type { Log } from "../packages/base/system/log.ts";
 import { serveAdmin } from "./admin-socket.ts";
 import type { Backend } from "./backend.ts";
 import { finishRestore } from "./backup/restore.ts";

@@ -1,5 +1,5 @@
-import { Multimap } from "../packages/core/multimap.ts";
-import type { Letter, Peer, PublicChange } from "../packages/protocol/records.ts";
+import { Multimap } from "../packages/base/core/multimap.ts";
+import type { Letter, Peer, PublicChange } from "../packages/base/protocol/records.ts";
 import type { Change, Counters, Delta, Embargo, Posting, ServerRecord } from "./records.ts";
 import { SharedClaims } from "./shares.ts";
 

@@ -1,8 +1,8 @@
-import { BusError, messageOf } from "../packages/core/errors.ts";
-import type { Hello, LinkRequest } from "../packages/protocol/link.ts";
-import { Alarm } from "../packages/system/alarm.ts";
-import type { Clock } from "../packages/system/clock.ts";
-import { deferred } from "../packages/system/deferred.ts";
+import { BusError, messageOf } from "../packages/base/core/errors.ts";
+import type { Hello, LinkRequest } from "../packages/base/protocol/link.ts";
+import { Alarm } from "../packages/base/system/alarm.ts";
+import type { Clock } from "../packages/base/system/clock.ts";
+import { deferred } from "../packages/base/system/deferred.ts";
 import { isRevoked } from "./admission.ts";
 import { Audience } from "./audience.ts";
 import type { Revocation } from "./backend.ts";

@@ -1,8 +1,8 @@
-import { isTold } from "../packages/core/claims/notices.ts";
-import { subjectOf } from "../packages/core/claims/records.ts";
-import { Step } from "../packages/core/claims/step.ts";
-import { serverOf } from "../packages/core/names.ts";
-import type { Item } from "../packages/protocol/link.ts";
+import { isTold } from "../packages/base/core/claims/notices.ts";
+import { subjectOf } from "../packages/base/core/claims/records.ts";
+import { Step } from "../packages/base/core/claims/step.ts";
+import { serverOf } from "../packages/base/core/names.ts";
+import type { Item } from "../packages/base/protocol/link.ts";
 import { isFormerHome } from "./former-homes.ts";
 import type { Change, Posting } from "./records.ts";
 import type { SharedState } from "./state.ts";

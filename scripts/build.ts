@@ -3,8 +3,8 @@ import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 import { z } from "zod";
-import { VERB_SECTIONS } from "../packages/cli/syntax.ts";
-import type { BuildStamp } from "../packages/executable/build-stamp.ts";
+import { VERB_SECTIONS } from "../packages/interfaces/cli/syntax.ts";
+import type { BuildStamp } from "../packages/interfaces/executable/build-stamp.ts";
 
 function git(...args: string[]): string | null {
   try {
@@ -32,7 +32,7 @@ const readySyntax: Plugin = {
   name: "ready-syntax",
   setup({ onLoad }): void {
     const json = JSON.stringify(JSON.stringify(VERB_SECTIONS));
-    onLoad({ filter: /packages\/cli\/syntax\.ts$/ }, () => ({
+    onLoad({ filter: /interfaces\/cli\/syntax\.ts$/ }, () => ({
       contents: `export const VERB_SECTIONS = JSON.parse(${json});`,
     }));
   },
@@ -58,7 +58,10 @@ const common: BuildOptions = {
 rmSync("dist", { recursive: true, force: true });
 await build({
   ...common,
-  entryPoints: { commands: "packages/executable/commands.ts", index: "packages/client/index.ts" },
+  entryPoints: {
+    commands: "packages/interfaces/executable/commands.ts",
+    index: "packages/interfaces/client/index.ts",
+  },
   outdir: "dist",
   format: "esm",
   splitting: true,
@@ -67,8 +70,8 @@ await build({
 await build({
   ...common,
   entryPoints: {
-    main: "packages/executable/main.ts",
-    "remote-line": "packages/hooks/remote-line.ts",
+    main: "packages/interfaces/executable/main.ts",
+    "remote-line": "packages/interfaces/hooks/remote-line.ts",
   },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
@@ -77,7 +80,7 @@ await build({
 });
 await build({
   ...common,
-  entryPoints: ["packages/guard/needs.ts"],
+  entryPoints: ["packages/interfaces/guard/needs.ts"],
   outfile: "dist/guard.cjs",
   // The shell parser loads three times as fast from one file.
   packages: "bundle",
@@ -86,7 +89,7 @@ await build({
 });
 const page = ["index.html", "icon.svg", "style.css", "main.tsx"];
 await build({
-  entryPoints: page.map((name) => `packages/dashboard/page/${name}`),
+  entryPoints: page.map((name) => `packages/interfaces/dashboard/page/${name}`),
   outdir: "dist/dashboard",
   bundle: true,
   format: "esm",
@@ -98,7 +101,7 @@ execFileSync("node_modules/.bin/tsc", ["--project", "tsconfig.types.json"], { st
 // Last, because its presence says that the build is whole.
 await build({
   ...common,
-  entryPoints: ["packages/executable/bus.ts"],
+  entryPoints: ["packages/interfaces/executable/bus.ts"],
   outfile: "dist/bus.cjs",
   banner: { js: "#!/usr/bin/env node" },
 });

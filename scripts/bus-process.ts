@@ -1,7 +1,7 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
-import type { Printed } from "../packages/protocol/socket.ts";
+import type { Printed } from "../packages/base/protocol/socket.ts";
 
 export const BUILT_BUS = fileURLToPath(new URL("../dist/bus.cjs", import.meta.url));
 

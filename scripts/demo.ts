@@ -3,7 +3,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { shellWord } from "../packages/core/text.ts";
+import { shellWord } from "../packages/base/core/text.ts";
 import { BUILT_BUS, type Place, runBus, type Service, startBus } from "./bus-process.ts";
 
 const cwd = mkdtempSync(join(tmpdir(), "bus-demo-"));

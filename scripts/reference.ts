@@ -1,9 +1,9 @@
 // Writes docs/reference.md from the catalogue. With --check it fails if that page is out of date.
 import { readFileSync, writeFileSync } from "node:fs";
-import { shownFlags, typedForm } from "../packages/cli/help.ts";
-import { type Syntax, VERB_SECTIONS } from "../packages/cli/syntax.ts";
-import { spell } from "../packages/cli/verbs.ts";
-import { LIMITS } from "../packages/core/limits.ts";
+import { LIMITS } from "../packages/base/core/limits.ts";
+import { shownFlags, typedForm } from "../packages/interfaces/cli/help.ts";
+import { type Syntax, VERB_SECTIONS } from "../packages/interfaces/cli/syntax.ts";
+import { spell } from "../packages/interfaces/cli/verbs.ts";
 
 const PAGE = "docs/reference.md";
 const figure = (limit: number): string => limit.toLocaleString("en-US");

@@ -5,9 +5,9 @@ import { hostname, tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { z } from "zod";
-import { messageOf } from "../packages/core/errors.ts";
-import { shellWord } from "../packages/core/text.ts";
-import { isLoopback } from "../packages/protocol/transport.ts";
+import { messageOf } from "../packages/base/core/errors.ts";
+import { shellWord } from "../packages/base/core/text.ts";
+import { isLoopback } from "../packages/base/protocol/transport.ts";
 import { BUILT_BUS, type Place, runBus, type Service, startBus } from "./bus-process.ts";
 
 const here: Place = {

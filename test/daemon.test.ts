@@ -13,7 +13,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { HomeConnection } from "../packages/client/home-connection.ts";
+import { HomeConnection } from "../packages/interfaces/client/home-connection.ts";
 import { type Agent, expectRefusal, newAgent } from "./contract/support.ts";
 import { worldForFile } from "./support/lifetime.ts";
 import { BUS, finished, ROOT, succeed, World } from "./support/world.ts";

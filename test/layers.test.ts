@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
-import { COMMAND_SECTIONS } from "../packages/cli/commands.ts";
-import { isOwn } from "../packages/executable/own-verbs.ts";
+import { COMMAND_SECTIONS } from "../packages/interfaces/cli/commands.ts";
+import { isOwn } from "../packages/interfaces/executable/own-verbs.ts";
 import { worldForTest } from "./support/lifetime.ts";
 import { freePort } from "./support/ports.ts";
 import { finished, ROOT } from "./support/world.ts";
@@ -20,7 +20,7 @@ const LAYERS = [
 ];
 const ADAPTERS = LAYERS.length - 2;
 
-const partOf = (path: string) => path.replace(/^packages\//, "").split("/")[0];
+const partOf = (path: string) => path.replace(/^packages\/\w+\//, "").split("/")[0];
 const layerOf = (part: string) => {
   const layer = LAYERS.findIndex((parts) => parts.includes(part));
   return layer < 0 ? ADAPTERS : layer;
@@ -65,7 +65,7 @@ test("core does no I/O and reads no clock", () => {
 
 test("one file loads SQLite's driver, which would crash Node 20 from anywhere else", () => {
   const loaders = imports.filter(({ name }) => name === "better-sqlite3").map(({ file }) => file);
-  expect([...new Set(loaders)]).toEqual(["packages/system/sqlite.ts"]);
+  expect([...new Set(loaders)]).toEqual(["packages/base/system/sqlite.ts"]);
 });
 
 test("the executable loads no library", () => {

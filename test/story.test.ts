@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { HomeConnection } from "../packages/client/home-connection.ts";
+import { HomeConnection } from "../packages/interfaces/client/home-connection.ts";
 import { worldForFile } from "./support/lifetime.ts";
 import { freePort } from "./support/ports.ts";
 import { expectStory, startScript } from "./support/story.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MINUTE, SECOND } from "../../packages/core/duration.ts";
+import { MINUTE, SECOND } from "../../packages/base/core/duration.ts";
 import { Attention, WAKES_IN_A_ROW } from "./attention.ts";
 
 const from = (sender: string, newest: number) => [{ sender, count: 1, newest, newestImm: 0 }];

@@ -1,5 +1,5 @@
-import { MINUTE } from "../../packages/core/duration.ts";
-import { BUS_SENDER } from "../../packages/core/names.ts";
+import { MINUTE } from "../../packages/base/core/duration.ts";
+import { BUS_SENDER } from "../../packages/base/core/names.ts";
 
 /** What one sender has waiting for a thread. Messages are known by their rising ids. */
 export interface Waiting {

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import { systemClock as clock } from "../../packages/system/clock.ts";
-import { ignore } from "../../packages/system/deferred.ts";
-import { openDatabase } from "../../packages/system/sqlite.ts";
+import { systemClock as clock } from "../../packages/base/system/clock.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
+import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { LocalServer } from "../server.ts";
 import { migrate } from "../store/migrations.ts";
 import { RecordStore } from "../store/records.ts";

@@ -1,10 +1,10 @@
 import { lstat, readdir } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import type { Holding } from "../../packages/core/claims/records.ts";
-import { overlaps } from "../../packages/core/resources/overlap.ts";
-import { parseResource, type Resource } from "../../packages/core/resources/resource.ts";
-import { oneLine, shellWord, timestamp } from "../../packages/core/text.ts";
-import type { Claimed, Edits } from "../../packages/protocol/operations/agents.ts";
+import type { Holding } from "../../packages/base/core/claims/records.ts";
+import { overlaps } from "../../packages/base/core/resources/overlap.ts";
+import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
+import { oneLine, shellWord, timestamp } from "../../packages/base/core/text.ts";
+import type { Claimed, Edits } from "../../packages/base/protocol/operations/agents.ts";
 import type { Call } from "../call.ts";
 import { claimCommand, ownersOf } from "../claims/check.ts";
 import type { CallerFiles } from "../files/caller-files.ts";

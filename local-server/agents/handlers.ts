@@ -1,12 +1,12 @@
-import { BusError } from "../../packages/core/errors.ts";
-import { parseThread } from "../../packages/core/names.ts";
-import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { parseThread } from "../../packages/base/core/names.ts";
+import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
 import type {
   hookOperations,
   Notice,
   namingOperations,
-} from "../../packages/protocol/operations/agents.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+} from "../../packages/base/protocol/operations/agents.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { openAsks } from "../messages/queries.ts";
 import type { Services } from "../services.ts";

@@ -1,6 +1,6 @@
-import type { Holding } from "../../packages/core/claims/records.ts";
-import { SECOND } from "../../packages/core/duration.ts";
-import type { Holders } from "../../packages/system/holders.ts";
+import type { Holding } from "../../packages/base/core/claims/records.ts";
+import { SECOND } from "../../packages/base/core/duration.ts";
+import type { Holders } from "../../packages/base/system/holders.ts";
 import type { Services } from "../services.ts";
 
 interface Listed {

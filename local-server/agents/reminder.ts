@@ -1,7 +1,7 @@
-import type { ClaimTable } from "../../packages/core/claims/table.ts";
-import { LIMITS } from "../../packages/core/limits.ts";
-import { label } from "../../packages/core/messages/wording.ts";
-import { shellWord, timestamp } from "../../packages/core/text.ts";
+import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
+import { label } from "../../packages/base/core/messages/wording.ts";
+import { shellWord, timestamp } from "../../packages/base/core/text.ts";
 import { openAsks } from "../messages/queries.ts";
 import { numberOf } from "../messages/rows.ts";
 import type { Services } from "../services.ts";

@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { MINUTE, SECOND } from "../../packages/core/duration.ts";
-import { messageOf } from "../../packages/core/errors.ts";
-import { Sleepers } from "../../packages/system/sleepers.ts";
+import { MINUTE, SECOND } from "../../packages/base/core/duration.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
+import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Foundation } from "../changes.ts";
 import { WAITING } from "../messages/schema.ts";
 import type { Threads } from "../threads.ts";

@@ -1,13 +1,13 @@
 import { hash } from "node:crypto";
-import { canonicalJson } from "../../packages/core/canonical-json.ts";
-import { DAY, MINUTE } from "../../packages/core/duration.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { excerpt, timestamp } from "../../packages/core/text.ts";
-import { successSchema } from "../../packages/protocol/http-schemas.ts";
-import type { Success } from "../../packages/protocol/operation.ts";
-import { isOwnKey } from "../../packages/protocol/own-key.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
-import { type Deferred, deferred } from "../../packages/system/deferred.ts";
+import { canonicalJson } from "../../packages/base/core/canonical-json.ts";
+import { DAY, MINUTE } from "../../packages/base/core/duration.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { excerpt, timestamp } from "../../packages/base/core/text.ts";
+import { successSchema } from "../../packages/base/protocol/http-schemas.ts";
+import type { Success } from "../../packages/base/protocol/operation.ts";
+import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
 import type { Foundation } from "../changes.ts";
 
 export const KEY_LASTS_MS = DAY;

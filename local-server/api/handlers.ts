@@ -1,20 +1,20 @@
-import { DAY, parseDuration } from "../../packages/core/duration.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { parseThread } from "../../packages/core/names.ts";
-import { timestamp } from "../../packages/core/text.ts";
+import { DAY, parseDuration } from "../../packages/base/core/duration.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { parseThread } from "../../packages/base/core/names.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
 import {
   catalogue,
   type InputOf,
   OPERATION_NAMES,
   parseOperationName,
   type ResultOf,
-} from "../../packages/protocol/catalogue.ts";
-import { commandSchema } from "../../packages/protocol/commands.ts";
+} from "../../packages/base/protocol/catalogue.ts";
+import { commandSchema } from "../../packages/base/protocol/commands.ts";
 import type {
   apiOperations,
   KeyRow,
   OperationSchema,
-} from "../../packages/protocol/operations/api.ts";
+} from "../../packages/base/protocol/operations/api.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { WAITING } from "../messages/schema.ts";
 import { pageOf } from "../paging.ts";

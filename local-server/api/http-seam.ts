@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
-import { BusError } from "../../packages/core/errors.ts";
-import { excerpt } from "../../packages/core/text.ts";
-import { formatListen, parseListen } from "../../packages/protocol/transport.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { excerpt } from "../../packages/base/core/text.ts";
+import { formatListen, parseListen } from "../../packages/base/protocol/transport.ts";
 import type { LocalServer } from "../server.ts";
 
 /** The settings that say where and how to listen. */
@@ -43,7 +43,7 @@ export function parseHosts(typed: string): string {
   );
 }
 
-/** The HTTP API, which `packages/http` provides to whoever serves a home. */
+/** The HTTP API, which `packages/interfaces/http` provides to whoever serves a home. */
 export interface HttpApi {
   readonly url: string | null;
   /** Why it does not listen, though the settings say that it should. */

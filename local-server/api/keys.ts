@@ -1,7 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
-import { Multimap } from "../../packages/core/multimap.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
-import type { Cancel } from "../../packages/system/clock.ts";
+import { Multimap } from "../../packages/base/core/multimap.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
+import type { Cancel } from "../../packages/base/system/clock.ts";
 import type { Foundation } from "../changes.ts";
 
 export interface ApiKey {

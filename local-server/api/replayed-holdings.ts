@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { BusError } from "../../packages/core/errors.ts";
-import type { OperationName } from "../../packages/protocol/catalogue.ts";
-import type { Success } from "../../packages/protocol/operation.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import type { OperationName } from "../../packages/base/protocol/catalogue.ts";
+import type { Success } from "../../packages/base/protocol/operation.ts";
 import { Call } from "../call.ts";
 import { freshHoldings } from "../claims/check.ts";
 import { knownHolders } from "../claims/naming.ts";

@@ -1,10 +1,10 @@
 import { existsSync, linkSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
-import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/core/errors.ts";
-import { STREAMS } from "../../packages/protocol/envelope.ts";
-import { fillDurably } from "../../packages/system/files.ts";
-import { openDatabase } from "../../packages/system/sqlite.ts";
+import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/base/core/errors.ts";
+import { STREAMS } from "../../packages/base/protocol/envelope.ts";
+import { fillDurably } from "../../packages/base/system/files.ts";
+import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { Projects } from "../board/projects.ts";
 import { LAST_TOKEN } from "../claims/local-claims.ts";
 import { Chunks } from "../events/chunks.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { STREAMS } from "../../packages/protocol/envelope.ts";
-import { secret } from "../../packages/protocol/link.ts";
+import { STREAMS } from "../../packages/base/protocol/envelope.ts";
+import { secret } from "../../packages/base/protocol/link.ts";
 import { lastNumbers } from "../board/projects.ts";
 
 /** A backup carries this in its `meta`, so a server knows one however it was put in place. */

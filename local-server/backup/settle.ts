@@ -1,7 +1,7 @@
-import { evict } from "../../packages/core/claims/rules.ts";
-import { label } from "../../packages/core/messages/wording.ts";
-import { timestamp } from "../../packages/core/text.ts";
-import { STREAMS } from "../../packages/protocol/envelope.ts";
+import { evict } from "../../packages/base/core/claims/rules.ts";
+import { label } from "../../packages/base/core/messages/wording.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
+import { STREAMS } from "../../packages/base/protocol/envelope.ts";
 import { lastDeadLetter } from "../events/dead-letters.ts";
 import { numberOf } from "../messages/rows.ts";
 import type { Services } from "../services.ts";

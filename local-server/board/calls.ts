@@ -1,9 +1,9 @@
-import { type Actor, actorAt } from "../../packages/core/board/actor.ts";
-import { parseProjectName, parseTaskName } from "../../packages/core/board/keys.ts";
-import type { BoardStep } from "../../packages/core/board/step.ts";
-import type { Task } from "../../packages/core/board/task.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import type { TaskReceipt } from "../../packages/protocol/board-views.ts";
+import { type Actor, actorAt } from "../../packages/base/core/board/actor.ts";
+import { parseProjectName, parseTaskName } from "../../packages/base/core/board/keys.ts";
+import type { BoardStep } from "../../packages/base/core/board/step.ts";
+import type { Task } from "../../packages/base/core/board/task.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import type { TaskReceipt } from "../../packages/base/protocol/board-views.ts";
 import { Call, type Caller } from "../call.ts";
 import type { Services } from "../services.ts";
 import { detailOf, receiptOf, type Viewpoint } from "./views.ts";

@@ -1,4 +1,4 @@
-import type { Task } from "../../packages/core/board/task.ts";
+import type { Task } from "../../packages/base/core/board/task.ts";
 import type { Store } from "../store/store.ts";
 
 export interface Comment {

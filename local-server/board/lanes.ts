@@ -1,6 +1,6 @@
-import type { TaskChange } from "../../packages/core/board/step.ts";
-import { isActionable, PRIORITIES, type Task } from "../../packages/core/board/task.ts";
-import type { Terms } from "../../packages/core/board/work.ts";
+import type { TaskChange } from "../../packages/base/core/board/step.ts";
+import { isActionable, PRIORITIES, type Task } from "../../packages/base/core/board/task.ts";
+import type { Terms } from "../../packages/base/core/board/work.ts";
 import { idOf, idsOf, projectIdOf } from "./ids.ts";
 import type { Project, Projects } from "./projects.ts";
 import type { TaskRows } from "./rows.ts";

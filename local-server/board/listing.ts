@@ -1,6 +1,6 @@
-import { facetsOf } from "../../packages/core/board/facets.ts";
-import type { Task, TaskState } from "../../packages/core/board/task.ts";
-import { type Clock, takeTurns } from "../../packages/system/clock.ts";
+import { facetsOf } from "../../packages/base/core/board/facets.ts";
+import type { Task, TaskState } from "../../packages/base/core/board/task.ts";
+import { type Clock, takeTurns } from "../../packages/base/system/clock.ts";
 import type { Board } from "./board.ts";
 import { idsOf } from "./ids.ts";
 import type { Project } from "./projects.ts";

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { type Notice, noticeFor } from "../../packages/core/claims/notices.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { BUS_SENDER, isRemote } from "../../packages/core/names.ts";
-import { draft } from "../../packages/protocol/records.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
+import { type Notice, noticeFor } from "../../packages/base/core/claims/notices.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { BUS_SENDER, isRemote } from "../../packages/base/core/names.ts";
+import { draft } from "../../packages/base/protocol/records.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { STANDALONE_PROGRAM } from "../host.ts";
 import type { Mailbox } from "../messages/mailbox.ts";

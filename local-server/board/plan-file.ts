@@ -1,10 +1,10 @@
-import type { TypedStep } from "../../packages/core/board/graph.ts";
-import { attempt } from "../../packages/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
-import { excerpt } from "../../packages/core/text.ts";
-import { parseInput } from "../../packages/protocol/input.ts";
-import { taskSteps } from "../../packages/protocol/operations/task-fields.ts";
-import { readJson } from "../../packages/protocol/parse.ts";
+import type { TypedStep } from "../../packages/base/core/board/graph.ts";
+import { attempt } from "../../packages/base/core/errors.ts";
+import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
+import { excerpt } from "../../packages/base/core/text.ts";
+import { parseInput } from "../../packages/base/protocol/input.ts";
+import { taskSteps } from "../../packages/base/protocol/operations/task-fields.ts";
+import { readJson } from "../../packages/base/protocol/parse.ts";
 import { type CallerFiles, readText } from "../files/caller-files.ts";
 
 /** Reads a JSON array of tasks, one task, or one task on each line. */

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { type Actor, projectAs } from "../../packages/core/board/actor.ts";
-import { type ProjectName, readTaskName } from "../../packages/core/board/keys.ts";
-import { TASK_STATES } from "../../packages/core/board/task.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { formatAddress } from "../../packages/core/names.ts";
+import { type Actor, projectAs } from "../../packages/base/core/board/actor.ts";
+import { type ProjectName, readTaskName } from "../../packages/base/core/board/keys.ts";
+import { TASK_STATES } from "../../packages/base/core/board/task.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { formatAddress } from "../../packages/base/core/names.ts";
 import { Shelf } from "../store/shelf.ts";
 import type { Store } from "../store/store.ts";
 

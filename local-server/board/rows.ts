@@ -1,7 +1,7 @@
-import type { TaskChange, Tasks } from "../../packages/core/board/step.ts";
-import type { Task } from "../../packages/core/board/task.ts";
-import { ChurningMap } from "../../packages/core/churn.ts";
-import { Multimap } from "../../packages/core/multimap.ts";
+import type { TaskChange, Tasks } from "../../packages/base/core/board/step.ts";
+import type { Task } from "../../packages/base/core/board/task.ts";
+import { ChurningMap } from "../../packages/base/core/churn.ts";
+import { Multimap } from "../../packages/base/core/multimap.ts";
 import type { Store } from "../store/store.ts";
 import { idOf, idsOf, projectIdOf } from "./ids.ts";
 import type { Project } from "./projects.ts";

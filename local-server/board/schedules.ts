@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { add } from "../../packages/core/board/planning.ts";
-import { recurringTask } from "../../packages/protocol/operations/task-projects.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
+import { add } from "../../packages/base/core/board/planning.ts";
+import { recurringTask } from "../../packages/base/protocol/operations/task-projects.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { Shelf } from "../store/shelf.ts";
 import { type Board, THE_BUS } from "./board.ts";

@@ -1,6 +1,6 @@
-import { facetsOf } from "../../packages/core/board/facets.ts";
-import { toIndex } from "../../packages/core/board/relevance.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
+import { facetsOf } from "../../packages/base/core/board/facets.ts";
+import { toIndex } from "../../packages/base/core/board/relevance.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { commentsOn } from "./comments.ts";
 import { idOf } from "./ids.ts";

@@ -1,4 +1,4 @@
-import type { Query, Term } from "../../packages/core/board/query.ts";
+import type { Query, Term } from "../../packages/base/core/board/query.ts";
 import {
   fromIndex,
   HIT_END,
@@ -6,9 +6,9 @@ import {
   type Hits,
   scoreOf,
   snippetOf,
-} from "../../packages/core/board/relevance.ts";
-import { intoWords } from "../../packages/core/board/words.ts";
-import { takeTurns } from "../../packages/system/clock.ts";
+} from "../../packages/base/core/board/relevance.ts";
+import { intoWords } from "../../packages/base/core/board/words.ts";
+import { takeTurns } from "../../packages/base/system/clock.ts";
 import type { Foundation } from "../changes.ts";
 import { idsOf } from "./ids.ts";
 import type { Project } from "./projects.ts";

@@ -4,7 +4,7 @@ import {
   type Task,
   type TaskKind,
   type TaskState,
-} from "../../packages/core/board/task.ts";
+} from "../../packages/base/core/board/task.ts";
 import type { Store } from "../store/store.ts";
 
 /** A change to a task that the tables lack. `stored` is what they have, if anything. */

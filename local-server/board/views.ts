@@ -1,20 +1,20 @@
-import { type Actor, addressAs, keyAs } from "../../packages/core/board/actor.ts";
-import { spellCondition } from "../../packages/core/board/conditions.ts";
+import { type Actor, addressAs, keyAs } from "../../packages/base/core/board/actor.ts";
+import { spellCondition } from "../../packages/base/core/board/conditions.ts";
 import {
   BOARD_LIMITS,
   DEFAULT_ATTEMPTS,
   hindranceOf,
   isActionable,
   type Task,
-} from "../../packages/core/board/task.ts";
-import { timestamp } from "../../packages/core/text.ts";
+} from "../../packages/base/core/board/task.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
 import type {
   LeasedTask,
   TaskDetail,
   TaskInput,
   TaskReceipt,
   TaskRow,
-} from "../../packages/protocol/board-views.ts";
+} from "../../packages/base/protocol/board-views.ts";
 import type { Board } from "./board.ts";
 import type { Comment } from "./comments.ts";
 import { idOf } from "./ids.ts";

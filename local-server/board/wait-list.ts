@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { type Actor, actorAt } from "../../packages/core/board/actor.ts";
-import { grantNotice, waitEndedNotice } from "../../packages/core/board/notices.ts";
-import { PICKUP_MS } from "../../packages/core/claims/records.ts";
-import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
+import { type Actor, actorAt } from "../../packages/base/core/board/actor.ts";
+import { grantNotice, waitEndedNotice } from "../../packages/base/core/board/notices.ts";
+import { PICKUP_MS } from "../../packages/base/core/claims/records.ts";
+import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import type { ClockSteps } from "../clock-steps.ts";
 import type { Link } from "../shared/link.ts";

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { messageOf } from "../../packages/core/errors.ts";
-import type { SavedSearch } from "../../packages/protocol/board-views.ts";
-import { type Packet, packet } from "../../packages/protocol/forwarding.ts";
-import type { Forwarded } from "../../packages/protocol/link.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
-import { Sleepers } from "../../packages/system/sleepers.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
+import type { SavedSearch } from "../../packages/base/protocol/board-views.ts";
+import { type Packet, packet } from "../../packages/base/protocol/forwarding.ts";
+import type { Forwarded } from "../../packages/base/protocol/link.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Foundation, MirrorNews } from "../changes.ts";
 import type { Services } from "../services.ts";
 import { Shelf } from "../store/shelf.ts";

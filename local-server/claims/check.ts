@@ -1,12 +1,15 @@
-import { taskNamedBy } from "../../packages/core/board/keys.ts";
-import type { Holding } from "../../packages/core/claims/records.ts";
-import { BusError, EXIT_CODES } from "../../packages/core/errors.ts";
-import { formatAddress, isRemote, serverOf } from "../../packages/core/names.ts";
-import { covers } from "../../packages/core/resources/cover.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
-import { shellWord } from "../../packages/core/text.ts";
-import type { InputOf } from "../../packages/protocol/catalogue.ts";
-import type { CheckResult, checkOperations } from "../../packages/protocol/operations/check.ts";
+import { taskNamedBy } from "../../packages/base/core/board/keys.ts";
+import type { Holding } from "../../packages/base/core/claims/records.ts";
+import { BusError, EXIT_CODES } from "../../packages/base/core/errors.ts";
+import { formatAddress, isRemote, serverOf } from "../../packages/base/core/names.ts";
+import { covers } from "../../packages/base/core/resources/cover.ts";
+import type { Resource } from "../../packages/base/core/resources/resource.ts";
+import { shellWord } from "../../packages/base/core/text.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+import type {
+  CheckResult,
+  checkOperations,
+} from "../../packages/base/protocol/operations/check.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import type { Services } from "../services.ts";
 import { holderElsewhere } from "./explain.ts";

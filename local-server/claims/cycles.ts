@@ -1,7 +1,7 @@
-import { type CycleLink, findCycle } from "../../packages/core/claims/deadlock.ts";
-import type { Holding, Request, Waiter } from "../../packages/core/claims/records.ts";
-import type { ClaimTable } from "../../packages/core/claims/table.ts";
-import { isRemote, threadOf } from "../../packages/core/names.ts";
+import { type CycleLink, findCycle } from "../../packages/base/core/claims/deadlock.ts";
+import type { Holding, Request, Waiter } from "../../packages/base/core/claims/records.ts";
+import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
+import { isRemote, threadOf } from "../../packages/base/core/names.ts";
 import type { SharedView } from "../shared/view.ts";
 
 /**

@@ -1,9 +1,9 @@
-import type { Waiter } from "../../packages/core/claims/records.ts";
-import type { ClaimOutcome, Contended, NotHeld } from "../../packages/core/claims/rules.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
-import { shellWord, timestamp } from "../../packages/core/text.ts";
-import type { ClaimResult } from "../../packages/protocol/operations/claims.ts";
+import type { Waiter } from "../../packages/base/core/claims/records.ts";
+import type { ClaimOutcome, Contended, NotHeld } from "../../packages/base/core/claims/rules.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
+import { shellWord, timestamp } from "../../packages/base/core/text.ts";
+import type { ClaimResult } from "../../packages/base/protocol/operations/claims.ts";
 import type { Call } from "../call.ts";
 import { claimNear, inOtherScope, isOwn, knownHolders } from "./naming.ts";
 import type { Target } from "./scope-rule.ts";

@@ -1,21 +1,21 @@
-import type { ClaimOutcome } from "../../packages/core/claims/rules.ts";
-import { parseReason, parseWait } from "../../packages/core/claims/terms.ts";
+import type { ClaimOutcome } from "../../packages/base/core/claims/rules.ts";
+import { parseReason, parseWait } from "../../packages/base/core/claims/terms.ts";
 import {
   formatDuration,
   LONGEST_CLAIM_MS,
   MINUTE,
   parseDuration,
-} from "../../packages/core/duration.ts";
-import { BusError, EXIT_CODES } from "../../packages/core/errors.ts";
-import { shellWord, timestamp } from "../../packages/core/text.ts";
-import type { InputOf } from "../../packages/protocol/catalogue.ts";
+} from "../../packages/base/core/duration.ts";
+import { BusError, EXIT_CODES } from "../../packages/base/core/errors.ts";
+import { shellWord, timestamp } from "../../packages/base/core/text.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type {
   ClaimResult,
   claimOperations,
   HeartbeatResult,
   LeaseResult,
   ReleaseResult,
-} from "../../packages/protocol/operations/claims.ts";
+} from "../../packages/base/protocol/operations/claims.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import {
   explainClaim,

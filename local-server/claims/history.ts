@@ -1,7 +1,7 @@
-import type { ClaimEvent, Holding } from "../../packages/core/claims/records.ts";
-import { threadOf } from "../../packages/core/names.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
-import { holding as holdingSchema } from "../../packages/protocol/records.ts";
+import type { ClaimEvent, Holding } from "../../packages/base/core/claims/records.ts";
+import { threadOf } from "../../packages/base/core/names.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { holding as holdingSchema } from "../../packages/base/protocol/records.ts";
 import type { Foundation } from "../changes.ts";
 import type { Store } from "../store/store.ts";
 

@@ -1,6 +1,6 @@
-import { isHoldThread } from "../../packages/core/claims/hold-thread.ts";
-import { MINUTE } from "../../packages/core/duration.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
+import { isHoldThread } from "../../packages/base/core/claims/hold-thread.ts";
+import { MINUTE } from "../../packages/base/core/duration.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Services } from "../services.ts";
 
 /** Long enough for a hold that is alive to have claimed again. */

@@ -1,8 +1,8 @@
-import type { Holding } from "../../packages/core/claims/records.ts";
-import { type ClaimTable, HISTORY_MS } from "../../packages/core/claims/table.ts";
-import { LIMITS } from "../../packages/core/limits.ts";
-import type { InputOf } from "../../packages/protocol/catalogue.ts";
-import type { ClaimRow } from "../../packages/protocol/operations/claims.ts";
+import type { Holding } from "../../packages/base/core/claims/records.ts";
+import { type ClaimTable, HISTORY_MS } from "../../packages/base/core/claims/table.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+import type { ClaimRow } from "../../packages/base/protocol/operations/claims.ts";
 import type { Call } from "../call.ts";
 import { endedClaims } from "./history.ts";
 import { endedRow, liveRow } from "./views.ts";

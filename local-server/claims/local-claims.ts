@@ -6,13 +6,13 @@ import {
   holdingChange,
   type Waiter,
   waiterChange,
-} from "../../packages/core/claims/records.ts";
-import { evict } from "../../packages/core/claims/rules.ts";
-import { Step } from "../../packages/core/claims/step.ts";
-import { ClaimTable } from "../../packages/core/claims/table.ts";
-import { LONGEST_CLAIM_MS } from "../../packages/core/duration.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
+} from "../../packages/base/core/claims/records.ts";
+import { evict } from "../../packages/base/core/claims/rules.ts";
+import { Step } from "../../packages/base/core/claims/step.ts";
+import { ClaimTable } from "../../packages/base/core/claims/table.ts";
+import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
+import type { Resource } from "../../packages/base/core/resources/resource.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import type { ClockSteps } from "../clock-steps.ts";
 import type { SharedView } from "../shared/view.ts";

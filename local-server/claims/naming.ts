@@ -1,9 +1,9 @@
-import type { Holding, Waiter } from "../../packages/core/claims/records.ts";
-import type { ClaimTable } from "../../packages/core/claims/table.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { overlaps } from "../../packages/core/resources/overlap.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
-import type { ScopeFlags } from "../../packages/protocol/operations/claims.ts";
+import type { Holding, Waiter } from "../../packages/base/core/claims/records.ts";
+import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { overlaps } from "../../packages/base/core/resources/overlap.ts";
+import type { Resource } from "../../packages/base/core/resources/resource.ts";
+import type { ScopeFlags } from "../../packages/base/protocol/operations/claims.ts";
 import type { Call } from "../call.ts";
 import type { Services } from "../services.ts";
 import type { Target } from "./scope-rule.ts";

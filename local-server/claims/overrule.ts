@@ -1,5 +1,5 @@
-import type { Holding } from "../../packages/core/claims/records.ts";
-import { overrule } from "../../packages/core/claims/rules.ts";
+import type { Holding } from "../../packages/base/core/claims/records.ts";
+import { overrule } from "../../packages/base/core/claims/rules.ts";
 import type { Services } from "../services.ts";
 
 /**

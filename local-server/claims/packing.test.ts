@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { holdingChange } from "../../packages/core/claims/records.ts";
+import { holdingChange } from "../../packages/base/core/claims/records.ts";
 import { packHolding, unpack } from "../events/packing.ts";
 import { packChange, packedChange } from "./packing.ts";
 

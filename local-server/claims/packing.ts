@@ -1,6 +1,10 @@
 import { z } from "zod";
-import { type ClaimChange, holdingChange, momentOf } from "../../packages/core/claims/records.ts";
-import { claimChange } from "../../packages/protocol/records.ts";
+import {
+  type ClaimChange,
+  holdingChange,
+  momentOf,
+} from "../../packages/base/core/claims/records.ts";
+import { claimChange } from "../../packages/base/protocol/records.ts";
 
 // Nearly every stored change is a holding that has just begun. That one is stored as a short list.
 

@@ -1,7 +1,7 @@
-import { isSharedByDefault, scopeFlag } from "../../packages/core/claims/sharing.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
-import type { ScopeFlags } from "../../packages/protocol/operations/claims.ts";
+import { isSharedByDefault, scopeFlag } from "../../packages/base/core/claims/sharing.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import type { Resource } from "../../packages/base/core/resources/resource.ts";
+import type { ScopeFlags } from "../../packages/base/protocol/operations/claims.ts";
 import type { Settings } from "../settings.ts";
 
 /** A resource in one scope. */

@@ -1,4 +1,4 @@
-import type { Holding, Standing } from "../../packages/core/claims/records.ts";
+import type { Holding, Standing } from "../../packages/base/core/claims/records.ts";
 import {
   type ClaimOutcome,
   type ClaimRequest,
@@ -7,9 +7,9 @@ import {
   heartbeat,
   type ReleaseOutcome,
   release,
-} from "../../packages/core/claims/rules.ts";
-import type { ClaimTable } from "../../packages/core/claims/table.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
+} from "../../packages/base/core/claims/rules.ts";
+import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
+import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import type { SharedView } from "../shared/view.ts";
 import { cycleAcrossScopes } from "./cycles.ts";
 import type { LocalClaims } from "./local-claims.ts";

@@ -1,13 +1,13 @@
-import type { Holding, Waiter } from "../../packages/core/claims/records.ts";
-import { splitAddress } from "../../packages/core/names.ts";
-import { timestamp } from "../../packages/core/text.ts";
+import type { Holding, Waiter } from "../../packages/base/core/claims/records.ts";
+import { splitAddress } from "../../packages/base/core/names.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
 import type {
   Blocker,
   ClaimRow,
   ClaimView,
   LocalWaiterRow,
   WaiterView,
-} from "../../packages/protocol/operations/claims.ts";
+} from "../../packages/base/protocol/operations/claims.ts";
 import type { EndedClaim } from "./history.ts";
 
 // Records as callers see them. `ownServer` stands in for the server of a local owner.

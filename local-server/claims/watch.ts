@@ -1,8 +1,11 @@
-import { subjectOf } from "../../packages/core/claims/records.ts";
-import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/core/duration.ts";
-import type { InputOf } from "../../packages/protocol/catalogue.ts";
-import type { WatchResult, watchOperations } from "../../packages/protocol/operations/watch.ts";
-import { Sleepers } from "../../packages/system/sleepers.ts";
+import { subjectOf } from "../../packages/base/core/claims/records.ts";
+import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/base/core/duration.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+import type {
+  WatchResult,
+  watchOperations,
+} from "../../packages/base/protocol/operations/watch.ts";
+import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import type { Foundation } from "../changes.ts";
 import { ownTarget, placeIn } from "./naming.ts";

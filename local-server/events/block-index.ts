@@ -1,5 +1,5 @@
-import { ignoresCase } from "../../packages/core/resources/overlap.ts";
-import type { StreamName } from "../../packages/protocol/envelope.ts";
+import { ignoresCase } from "../../packages/base/core/resources/overlap.ts";
+import type { StreamName } from "../../packages/base/protocol/envelope.ts";
 import type { Store } from "../store/store.ts";
 
 export const BLOCK_ENTRIES = 1_024;

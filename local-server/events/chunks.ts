@@ -1,4 +1,4 @@
-import type { StreamName } from "../../packages/protocol/envelope.ts";
+import type { StreamName } from "../../packages/base/protocol/envelope.ts";
 import type { Store } from "../store/store.ts";
 import { Gaps } from "./gaps.ts";
 import type { Line } from "./line.ts";

@@ -1,7 +1,7 @@
-import { BusError } from "../../packages/core/errors.ts";
-import { isRemote, serverOf } from "../../packages/core/names.ts";
-import type { InputOf } from "../../packages/protocol/catalogue.ts";
-import type { DeadLetter } from "../../packages/protocol/operations/events.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { isRemote, serverOf } from "../../packages/base/core/names.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+import type { DeadLetter } from "../../packages/base/protocol/operations/events.ts";
 import type { Call } from "../call.ts";
 import type { Message } from "../messages/rows.ts";
 import { requireGroup } from "./group-handlers.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { StreamName } from "../../packages/protocol/envelope.ts";
+import type { StreamName } from "../../packages/base/protocol/envelope.ts";
 import type { Store } from "../store/store.ts";
 
 const gap = z.object({ first: z.int(), last: z.int() });

@@ -1,12 +1,12 @@
-import { parseDuration } from "../../packages/core/duration.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
-import type { StreamName } from "../../packages/protocol/envelope.ts";
+import { parseDuration } from "../../packages/base/core/duration.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
+import type { StreamName } from "../../packages/base/protocol/envelope.ts";
 import {
   type Consumed,
   fellBehind,
   type GroupRow,
-} from "../../packages/protocol/operations/events.ts";
+} from "../../packages/base/protocol/operations/events.ts";
 import type { Call } from "../call.ts";
 import type { Group } from "./group.ts";
 import { waiterOn } from "./wait.ts";

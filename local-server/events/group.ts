@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { BusError } from "../../packages/core/errors.ts";
-import { STREAMS } from "../../packages/protocol/envelope.ts";
-import type { Consumed, GroupRow } from "../../packages/protocol/operations/events.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { STREAMS } from "../../packages/base/protocol/envelope.ts";
+import type { Consumed, GroupRow } from "../../packages/base/protocol/operations/events.ts";
 import { entryOf, type Line, PAGE_CHARS } from "./line.ts";
 import type { Stream } from "./stream.ts";
 

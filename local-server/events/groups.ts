@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { DeadlineQueue } from "../../packages/core/deadline-queue.ts";
-import { SECOND } from "../../packages/core/duration.ts";
-import { pastLimit } from "../../packages/core/limits.ts";
-import type { StreamName } from "../../packages/protocol/envelope.ts";
-import { changeOf } from "../../packages/protocol/records.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
+import { DeadlineQueue } from "../../packages/base/core/deadline-queue.ts";
+import { SECOND } from "../../packages/base/core/duration.ts";
+import { pastLimit } from "../../packages/base/core/limits.ts";
+import type { StreamName } from "../../packages/base/protocol/envelope.ts";
+import { changeOf } from "../../packages/base/protocol/records.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import type { ClockSteps } from "../clock-steps.ts";
 import { RecordStore } from "../store/records.ts";

@@ -1,13 +1,13 @@
-import { BusError } from "../../packages/core/errors.ts";
-import { boundedText, LIMITS, pastLimit } from "../../packages/core/limits.ts";
-import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
-import { foreignName } from "../../packages/protocol/envelope.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { boundedText, LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
+import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
+import { foreignName } from "../../packages/base/protocol/envelope.ts";
 import {
   type EventPage,
   type eventOperations,
   fellBehind,
-} from "../../packages/protocol/operations/events.ts";
-import { parseAs } from "../../packages/protocol/parse.ts";
+} from "../../packages/base/protocol/operations/events.ts";
+import { parseAs } from "../../packages/base/protocol/parse.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { keyOfRef } from "../messages/send.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";

@@ -1,4 +1,4 @@
-import type { Entry } from "../../packages/protocol/envelope.ts";
+import type { Entry } from "../../packages/base/protocol/envelope.ts";
 import type { Store } from "../store/store.ts";
 import { entryOf, type Line, PAGE_CHARS } from "./line.ts";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { BUS_SENDER } from "../../packages/core/names.ts";
-import { timestamp } from "../../packages/core/text.ts";
-import type { Entry, Origin } from "../../packages/protocol/envelope.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
+import { BUS_SENDER } from "../../packages/base/core/names.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
+import type { Entry, Origin } from "../../packages/base/protocol/envelope.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { unpack } from "./packing.ts";
 
 const origin = z.object({

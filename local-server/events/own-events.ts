@@ -1,4 +1,4 @@
-import type { Request } from "../../packages/core/claims/records.ts";
+import type { Request } from "../../packages/base/core/claims/records.ts";
 import type { Changes, ClaimNews, MirrorNews, ThreadNews } from "../changes.ts";
 import { numberOf } from "../messages/rows.ts";
 import { typesUnder } from "./line.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Task } from "../../packages/core/board/task.ts";
-import { type Force, type Holding, momentOf } from "../../packages/core/claims/records.ts";
-import { parseAs } from "../../packages/protocol/parse.ts";
+import type { Task } from "../../packages/base/core/board/task.ts";
+import { type Force, type Holding, momentOf } from "../../packages/base/core/claims/records.ts";
+import { parseAs } from "../../packages/base/protocol/parse.ts";
 
 // Most events are of a holding or of a task, and few of them are ever read. Their payloads are
 // stored as lists, which halves the bytes and the time. A reader gets the names back.

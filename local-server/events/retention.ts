@@ -1,5 +1,5 @@
-import { BusError } from "../../packages/core/errors.ts";
-import { excerpt } from "../../packages/core/text.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { excerpt } from "../../packages/base/core/text.ts";
 import type { Retention } from "./chunks.ts";
 
 const DEFAULT_ENTRIES = 1_000_000;

@@ -1,4 +1,4 @@
-import { STREAMS } from "../../packages/protocol/envelope.ts";
+import { STREAMS } from "../../packages/base/protocol/envelope.ts";
 
 // A chunk holds consecutive entries of one commit, a line each. `start` counts the characters that
 // the stream had before it. A block lists the types and refs that occur in it.

@@ -1,7 +1,7 @@
-import { ignoresCase } from "../../packages/core/resources/overlap.ts";
-import type { Entry } from "../../packages/protocol/envelope.ts";
-import type { EventPage } from "../../packages/protocol/operations/events.ts";
-import { type Clock, takeTurns } from "../../packages/system/clock.ts";
+import { ignoresCase } from "../../packages/base/core/resources/overlap.ts";
+import type { Entry } from "../../packages/base/protocol/envelope.ts";
+import type { EventPage } from "../../packages/base/protocol/operations/events.ts";
+import { type Clock, takeTurns } from "../../packages/base/system/clock.ts";
 import { BLOCK_ENTRIES, blockOf } from "./block-index.ts";
 import { entryOf, fieldsOf, type Line, PAGE_CHARS } from "./line.ts";
 import type { Stream } from "./stream.ts";

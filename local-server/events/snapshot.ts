@@ -1,9 +1,9 @@
-import type { Holding } from "../../packages/core/claims/records.ts";
-import type { ClaimTable } from "../../packages/core/claims/table.ts";
-import { LIMITS } from "../../packages/core/limits.ts";
-import { timestamp } from "../../packages/core/text.ts";
-import type { InputOf } from "../../packages/protocol/catalogue.ts";
-import type { Snapshot } from "../../packages/protocol/operations/events.ts";
+import type { Holding } from "../../packages/base/core/claims/records.ts";
+import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+import type { Snapshot } from "../../packages/base/protocol/operations/events.ts";
 import type { Call } from "../call.ts";
 import { type Listed, liveHoldings, rowsOf } from "../claims/listing.ts";
 import { countMessages, openAsks } from "../messages/queries.ts";

@@ -1,6 +1,6 @@
-import type { Origin, StreamName } from "../../packages/protocol/envelope.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
-import { Sleepers } from "../../packages/system/sleepers.ts";
+import type { Origin, StreamName } from "../../packages/base/protocol/envelope.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
+import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Foundation } from "../changes.ts";
 import { BLOCK_ENTRIES, BlockIndex } from "./block-index.ts";
 import { Chunks, type Retention } from "./chunks.ts";

@@ -1,4 +1,4 @@
-import { MINUTE, parseDuration } from "../../packages/core/duration.ts";
+import { MINUTE, parseDuration } from "../../packages/base/core/duration.ts";
 import type { Call } from "../call.ts";
 import type { Stream } from "./stream.ts";
 

@@ -1,10 +1,10 @@
 import { posix } from "node:path";
-import { BusError, messageOf } from "../../packages/core/errors.ts";
-import { LIMITS } from "../../packages/core/limits.ts";
-import { bodyTooLong, cleanBody } from "../../packages/core/messages/content.ts";
-import { excerpt } from "../../packages/core/text.ts";
-import type { Piped } from "../../packages/protocol/socket.ts";
-import { isDescriptor } from "../../packages/system/descriptors.ts";
+import { BusError, messageOf } from "../../packages/base/core/errors.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
+import { bodyTooLong, cleanBody } from "../../packages/base/core/messages/content.ts";
+import { excerpt } from "../../packages/base/core/text.ts";
+import type { Piped } from "../../packages/base/protocol/socket.ts";
+import { isDescriptor } from "../../packages/base/system/descriptors.ts";
 
 export interface Found {
   /** With every symlink resolved. */

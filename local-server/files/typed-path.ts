@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { fileURLToPath } from "node:url";
-import { attempt, BusError } from "../../packages/core/errors.ts";
-import type { Resource, UnkeyedPath } from "../../packages/core/resources/resource.ts";
-import { excerpt, shellWord, unquote } from "../../packages/core/text.ts";
+import { attempt, BusError } from "../../packages/base/core/errors.ts";
+import type { Resource, UnkeyedPath } from "../../packages/base/core/resources/resource.ts";
+import { excerpt, shellWord, unquote } from "../../packages/base/core/text.ts";
 import type { CallerFiles } from "./caller-files.ts";
 import { keyPath, locate } from "./path-key.ts";
 

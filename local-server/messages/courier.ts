@@ -1,7 +1,7 @@
-import { messageOf } from "../../packages/core/errors.ts";
-import { LIMITS } from "../../packages/core/limits.ts";
-import type { Delivery } from "../../packages/core/messages/kinds.ts";
-import type { Cancel } from "../../packages/system/clock.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
+import type { Delivery } from "../../packages/base/core/messages/kinds.ts";
+import type { Cancel } from "../../packages/base/system/clock.ts";
 import type { Foundation } from "../changes.ts";
 import type { Host } from "../host.ts";
 import type { Threads } from "../threads.ts";

@@ -1,18 +1,18 @@
-import { MINUTE, parseDuration, parseMoment } from "../../packages/core/duration.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
-import { KIND_NAMES, type Kind } from "../../packages/core/messages/kinds.ts";
-import { DEFAULT_UNANSWERED_MINUTES } from "../../packages/core/messages/wording.ts";
-import { BUS_SENDER } from "../../packages/core/names.ts";
-import { excerpt } from "../../packages/core/text.ts";
-import type { InputOf } from "../../packages/protocol/catalogue.ts";
+import { MINUTE, parseDuration, parseMoment } from "../../packages/base/core/duration.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
+import { KIND_NAMES, type Kind } from "../../packages/base/core/messages/kinds.ts";
+import { DEFAULT_UNANSWERED_MINUTES } from "../../packages/base/core/messages/wording.ts";
+import { BUS_SENDER } from "../../packages/base/core/names.ts";
+import { excerpt } from "../../packages/base/core/text.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type {
   MessageRow,
   messageOperations,
   ReceivedRow,
   SendReceipt,
-} from "../../packages/protocol/operations/messages.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+} from "../../packages/base/protocol/operations/messages.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { MESSAGES_PER_HANDOVER } from "./inbox.ts";
 import { type Filter, newest, oldestUnread, openAsks } from "./queries.ts";

@@ -1,4 +1,4 @@
-import { ignoresCase } from "../../packages/core/resources/overlap.ts";
+import { ignoresCase } from "../../packages/base/core/resources/overlap.ts";
 import type { Store } from "../store/store.ts";
 import type { Message } from "./rows.ts";
 import { WAITING } from "./schema.ts";

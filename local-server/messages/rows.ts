@@ -2,13 +2,13 @@ import {
   fieldsOf,
   type MessageNumber,
   parseMessageNumber,
-} from "../../packages/core/messages/content.ts";
-import type { Delivery, Kind } from "../../packages/core/messages/kinds.ts";
-import { wordMessage } from "../../packages/core/messages/wording.ts";
-import { isRemote, serverOf, threadOf } from "../../packages/core/names.ts";
-import { timestamp } from "../../packages/core/text.ts";
-import type { MessageRow, MessageState } from "../../packages/protocol/operations/messages.ts";
-import type { Receipt } from "../../packages/protocol/records.ts";
+} from "../../packages/base/core/messages/content.ts";
+import type { Delivery, Kind } from "../../packages/base/core/messages/kinds.ts";
+import { wordMessage } from "../../packages/base/core/messages/wording.ts";
+import { isRemote, serverOf, threadOf } from "../../packages/base/core/names.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
+import type { MessageRow, MessageState } from "../../packages/base/protocol/operations/messages.ts";
+import type { Receipt } from "../../packages/base/protocol/records.ts";
 
 /** A row of the `messages` table. */
 export interface Message {

@@ -1,14 +1,19 @@
-import { attempt, BusError } from "../../packages/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/core/limits.ts";
+import { attempt, BusError } from "../../packages/base/core/errors.ts";
+import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
 import {
   composeMessage,
   fieldsOf,
   type MessageNumber,
-} from "../../packages/core/messages/content.ts";
-import type { Kind } from "../../packages/core/messages/kinds.ts";
-import { label } from "../../packages/core/messages/wording.ts";
-import { BUS_SENDER, formatAddress, isRemote, parseAddress } from "../../packages/core/names.ts";
-import type { SendReceipt } from "../../packages/protocol/operations/messages.ts";
+} from "../../packages/base/core/messages/content.ts";
+import type { Kind } from "../../packages/base/core/messages/kinds.ts";
+import { label } from "../../packages/base/core/messages/wording.ts";
+import {
+  BUS_SENDER,
+  formatAddress,
+  isRemote,
+  parseAddress,
+} from "../../packages/base/core/names.ts";
+import type { SendReceipt } from "../../packages/base/protocol/operations/messages.ts";
 import type { Call } from "../call.ts";
 import { readBody } from "../files/caller-files.ts";
 import type { NewMessage } from "./mailbox.ts";

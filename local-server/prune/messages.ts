@@ -1,4 +1,4 @@
-import { isRemote } from "../../packages/core/names.ts";
+import { isRemote } from "../../packages/base/core/names.ts";
 import type { Message } from "../messages/rows.ts";
 import { type Job, ROWS_PER_STEP, type Steps } from "./job.ts";
 

@@ -1,9 +1,9 @@
-import { parseMoment } from "../../packages/core/duration.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { excerpt, timestamp } from "../../packages/core/text.ts";
-import type { InputOf } from "../../packages/protocol/catalogue.ts";
-import type { Pruned } from "../../packages/protocol/operations/server.ts";
-import { takeTurns } from "../../packages/system/clock.ts";
+import { parseMoment } from "../../packages/base/core/duration.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { excerpt, timestamp } from "../../packages/base/core/text.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+import type { Pruned } from "../../packages/base/protocol/operations/server.ts";
+import { takeTurns } from "../../packages/base/system/clock.ts";
 import type { Call } from "../call.ts";
 import { pruneClaims } from "./claims.ts";
 import type { Steps } from "./job.ts";

@@ -1,6 +1,6 @@
 import { statfsSync } from "node:fs";
-import { attempt, BusError, messageOf } from "../../packages/core/errors.ts";
-import type { Database } from "../../packages/system/sqlite.ts";
+import { attempt, BusError, messageOf } from "../../packages/base/core/errors.ts";
+import type { Database } from "../../packages/base/system/sqlite.ts";
 import type { Store } from "../store/store.ts";
 import type { Steps } from "./job.ts";
 

@@ -1,5 +1,5 @@
-import { detach, isPrunable } from "../../packages/core/board/pruning.ts";
-import type { Task } from "../../packages/core/board/task.ts";
+import { detach, isPrunable } from "../../packages/base/core/board/pruning.ts";
+import type { Task } from "../../packages/base/core/board/task.ts";
 import { THE_BUS } from "../board/board.ts";
 import type { Sprint } from "../board/handlers/sprints.ts";
 import { idOf, projectIdOf } from "../board/ids.ts";

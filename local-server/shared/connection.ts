@@ -1,7 +1,7 @@
-import { BusError, messageOf } from "../../packages/core/errors.ts";
-import { LIMITS } from "../../packages/core/limits.ts";
-import { oneLine } from "../../packages/core/text.ts";
-import { compiled } from "../../packages/protocol/compiled.ts";
+import { BusError, messageOf } from "../../packages/base/core/errors.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
+import { oneLine } from "../../packages/base/core/text.ts";
+import { compiled } from "../../packages/base/protocol/compiled.ts";
 import {
   type DownFrame,
   downFrame,
@@ -13,11 +13,11 @@ import {
   type ReplyTo,
   type RequestOf,
   type Rotation,
-} from "../../packages/protocol/link.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
-import type { Clock } from "../../packages/system/clock.ts";
-import { type Deferred, deferred, ignore } from "../../packages/system/deferred.ts";
+} from "../../packages/base/protocol/link.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
+import type { Clock } from "../../packages/base/system/clock.ts";
+import { type Deferred, deferred, ignore } from "../../packages/base/system/deferred.ts";
 import { type Ending, failureOf } from "./ending.ts";
 import { type AnyPending, Pending, type Settle } from "./pending.ts";
 import { type Instant, instant } from "./relay-clock.ts";

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
-import { HOUR } from "../../packages/core/duration.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { isRemote } from "../../packages/core/names.ts";
-import { isOwnKey } from "../../packages/protocol/own-key.ts";
+import { HOUR } from "../../packages/base/core/duration.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { isRemote } from "../../packages/base/core/names.ts";
+import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
 import { KEY_LASTS_MS } from "../api/first-answers.ts";
 import type { Call } from "../call.ts";
 import type { Foundation } from "../changes.ts";

@@ -1,6 +1,6 @@
-import { BusError } from "../../packages/core/errors.ts";
-import { oneLine } from "../../packages/core/text.ts";
-import type { Farewell } from "../../packages/protocol/link.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { oneLine } from "../../packages/base/core/text.ts";
+import type { Farewell } from "../../packages/base/protocol/link.ts";
 
 /** Why a connection to the relay ended, whichever side ended it. */
 export type Ending = Omit<Farewell, "type">;

@@ -1,7 +1,7 @@
-import type { ClaimEvent, Eviction } from "../../packages/core/claims/records.ts";
-import type { DownFrame, Hello, Mail, Welcome } from "../../packages/protocol/link.ts";
-import type { PublicChange } from "../../packages/protocol/records.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+import type { ClaimEvent, Eviction } from "../../packages/base/core/claims/records.ts";
+import type { DownFrame, Hello, Mail, Welcome } from "../../packages/base/protocol/link.ts";
+import type { PublicChange } from "../../packages/base/protocol/records.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Foundation } from "../changes.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
 import type { Threads } from "../threads.ts";

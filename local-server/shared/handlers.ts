@@ -1,11 +1,11 @@
 import { X509Certificate } from "node:crypto";
-import { BusError, EXIT_CODES, messageOf } from "../../packages/core/errors.ts";
-import { boundedText, LIMITS } from "../../packages/core/limits.ts";
-import { serverOf, threadOf } from "../../packages/core/names.ts";
-import { excerpt, timestamp } from "../../packages/core/text.ts";
-import type { InputOf, ResultOf } from "../../packages/protocol/catalogue.ts";
-import type { PeerRow, spaceOperations } from "../../packages/protocol/operations/space.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+import { BusError, EXIT_CODES, messageOf } from "../../packages/base/core/errors.ts";
+import { boundedText, LIMITS } from "../../packages/base/core/limits.ts";
+import { serverOf, threadOf } from "../../packages/base/core/names.ts";
+import { excerpt, timestamp } from "../../packages/base/core/text.ts";
+import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
+import type { PeerRow, spaceOperations } from "../../packages/base/protocol/operations/space.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";

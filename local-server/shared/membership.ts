@@ -1,7 +1,7 @@
-import type { Eviction } from "../../packages/core/claims/records.ts";
-import { needsJoin, UNDISCLOSED } from "../../packages/core/claims/sharing.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+import type { Eviction } from "../../packages/base/core/claims/records.ts";
+import { needsJoin, UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Foundation, ThreadNews } from "../changes.ts";
 import { evictionOf } from "../claims/local-claims.ts";
 import type { Threads } from "../threads.ts";

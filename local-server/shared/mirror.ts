@@ -1,12 +1,16 @@
-import { holdingChange, waiterChange } from "../../packages/core/claims/records.ts";
-import { ClaimTable } from "../../packages/core/claims/table.ts";
-import { formatDuration } from "../../packages/core/duration.ts";
-import { serverOf } from "../../packages/core/names.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
-import { timestamp } from "../../packages/core/text.ts";
-import { type Peer, type PublicChange, publicChange } from "../../packages/protocol/records.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
-import type { Emitter } from "../../packages/system/emitter.ts";
+import { holdingChange, waiterChange } from "../../packages/base/core/claims/records.ts";
+import { ClaimTable } from "../../packages/base/core/claims/table.ts";
+import { formatDuration } from "../../packages/base/core/duration.ts";
+import { serverOf } from "../../packages/base/core/names.ts";
+import type { Resource } from "../../packages/base/core/resources/resource.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
+import {
+  type Peer,
+  type PublicChange,
+  publicChange,
+} from "../../packages/base/protocol/records.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
+import type { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../changes.ts";
 import { RecordStore } from "../store/records.ts";
 import type { Position } from "./position.ts";

@@ -9,13 +9,13 @@ import {
   type WaitEnd,
   type Waiter,
   waiterChange,
-} from "../../packages/core/claims/records.ts";
-import { UNDISCLOSED } from "../../packages/core/claims/sharing.ts";
-import { ClaimTable } from "../../packages/core/claims/table.ts";
-import { Multimap } from "../../packages/core/multimap.ts";
-import { claimChange } from "../../packages/protocol/records.ts";
-import { Alarm } from "../../packages/system/alarm.ts";
-import type { Cancel } from "../../packages/system/clock.ts";
+} from "../../packages/base/core/claims/records.ts";
+import { UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
+import { ClaimTable } from "../../packages/base/core/claims/table.ts";
+import { Multimap } from "../../packages/base/core/multimap.ts";
+import { claimChange } from "../../packages/base/protocol/records.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
+import type { Cancel } from "../../packages/base/system/clock.ts";
 import type { Foundation } from "../changes.ts";
 import { RecordStore } from "../store/records.ts";
 import type { Position } from "./position.ts";

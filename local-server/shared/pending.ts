@@ -1,6 +1,6 @@
-import type { BusError } from "../../packages/core/errors.ts";
-import { compiled } from "../../packages/protocol/compiled.ts";
-import { type LinkOp, type ReplyTo, replies } from "../../packages/protocol/link.ts";
+import type { BusError } from "../../packages/base/core/errors.ts";
+import { compiled } from "../../packages/base/protocol/compiled.ts";
+import { type LinkOp, type ReplyTo, replies } from "../../packages/base/protocol/link.ts";
 import type { Instant } from "./relay-clock.ts";
 
 /** Gets undefined when the request was refused, or the connection ended first. */

@@ -5,7 +5,7 @@ import {
   type Secret,
   secret,
   type Welcome,
-} from "../../packages/protocol/link.ts";
+} from "../../packages/base/protocol/link.ts";
 import type { Foundation } from "../changes.ts";
 import type { Store } from "../store/store.ts";
 import { RelayClock } from "./relay-clock.ts";

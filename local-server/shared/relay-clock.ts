@@ -1,4 +1,4 @@
-import type { Clock } from "../../packages/system/clock.ts";
+import type { Clock } from "../../packages/base/system/clock.ts";
 
 /** Two clocks are taken to tick within a thousandth of each other. */
 const DRIFT = 1.001;

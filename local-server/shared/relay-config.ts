@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { attempt, BusError } from "../../packages/core/errors.ts";
-import { excerpt } from "../../packages/core/text.ts";
-import { refusePlaintext } from "../../packages/protocol/transport.ts";
+import { attempt, BusError } from "../../packages/base/core/errors.ts";
+import { excerpt } from "../../packages/base/core/text.ts";
+import { refusePlaintext } from "../../packages/base/protocol/transport.ts";
 import { network } from "./route.ts";
 
 /** Its key in the store. */

@@ -1,16 +1,16 @@
-import type { CycleLink } from "../../packages/core/claims/deadlock.ts";
-import type { Holding, Standing, Waiter } from "../../packages/core/claims/records.ts";
+import type { CycleLink } from "../../packages/base/core/claims/deadlock.ts";
+import type { Holding, Standing, Waiter } from "../../packages/base/core/claims/records.ts";
 import type {
   ClaimOutcome,
   ClaimRequest,
   HeartbeatOutcome,
   ReleaseOutcome,
-} from "../../packages/core/claims/rules.ts";
-import { UNDISCLOSED } from "../../packages/core/claims/sharing.ts";
-import { LONGEST_CLAIM_MS } from "../../packages/core/duration.ts";
-import { BusError } from "../../packages/core/errors.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+} from "../../packages/base/core/claims/rules.ts";
+import { UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
+import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import type { Resource } from "../../packages/base/core/resources/resource.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Foundation } from "../changes.ts";
 import { cycleAcrossScopes } from "../claims/cycles.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";

@@ -1,8 +1,8 @@
-import { type Request, subjectOf } from "../../packages/core/claims/records.ts";
-import { Multimap } from "../../packages/core/multimap.ts";
-import type { Resource } from "../../packages/core/resources/resource.ts";
-import { ResourceIndex } from "../../packages/core/resources/resource-index.ts";
-import { Emitter } from "../../packages/system/emitter.ts";
+import { type Request, subjectOf } from "../../packages/base/core/claims/records.ts";
+import { Multimap } from "../../packages/base/core/multimap.ts";
+import type { Resource } from "../../packages/base/core/resources/resource.ts";
+import { ResourceIndex } from "../../packages/base/core/resources/resource-index.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../changes.ts";
 import { type Obstacle, obstacleIn } from "../claims/scopes.ts";
 import { Mirror } from "./mirror.ts";

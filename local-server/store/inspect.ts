@@ -1,7 +1,7 @@
-import { BusError, messageOf } from "../../packages/core/errors.ts";
-import { systemClock } from "../../packages/system/clock.ts";
-import { ignore } from "../../packages/system/deferred.ts";
-import { type Database, openDatabase } from "../../packages/system/sqlite.ts";
+import { BusError, messageOf } from "../../packages/base/core/errors.ts";
+import { systemClock } from "../../packages/base/system/clock.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
+import { type Database, openDatabase } from "../../packages/base/system/sqlite.ts";
 import { knownFormatOf } from "./migrations.ts";
 import { Store } from "./store.ts";
 

@@ -1,5 +1,5 @@
-import { BusError } from "../../packages/core/errors.ts";
-import type { Database } from "../../packages/system/sqlite.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import type { Database } from "../../packages/base/system/sqlite.ts";
 import { API_SCHEMA } from "../api/schema.ts";
 import { BOARD_SCHEMA, INDEX_UNSPACED_SCRIPTS, KEEP_UNIQUE_KEYS } from "../board/schema.ts";
 import { CLAIMS_SCHEMA } from "../claims/schema.ts";

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { changeOf } from "../../packages/protocol/records.ts";
-import { systemClock } from "../../packages/system/clock.ts";
-import { openDatabase } from "../../packages/system/sqlite.ts";
+import { changeOf } from "../../packages/base/protocol/records.ts";
+import { systemClock } from "../../packages/base/system/clock.ts";
+import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { migrate } from "./migrations.ts";
 import { RecordStore } from "./records.ts";
 import { Store } from "./store.ts";

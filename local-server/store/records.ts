@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { ChurningMap } from "../../packages/core/churn.ts";
-import { compiled } from "../../packages/protocol/compiled.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
+import { ChurningMap } from "../../packages/base/core/churn.ts";
+import { compiled } from "../../packages/base/protocol/compiled.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
 import type { Store } from "./store.ts";
 
 const CHANGES_PER_ROW = 256;

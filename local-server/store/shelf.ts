@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { changeOf } from "../../packages/protocol/records.ts";
+import { changeOf } from "../../packages/base/protocol/records.ts";
 import { RecordStore } from "./records.ts";
 import type { Store } from "./store.ts";
 

@@ -1,7 +1,7 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import { attempt, BusError } from "../../packages/core/errors.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
+import { attempt, BusError } from "../../packages/base/core/errors.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { papers } from "../data-dir.ts";
 import {
   decodeSnapshot,

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { writeDurably } from "../../packages/system/files.ts";
-import type { Log } from "../../packages/system/log.ts";
+import { writeDurably } from "../../packages/base/system/files.ts";
+import type { Log } from "../../packages/base/system/log.ts";
 import type { DataDir } from "../data-dir.ts";
 import { revoke, unheardRevocations } from "../membership.ts";
 import { type NatsBackend, newStoreId } from "../nats/backend.ts";

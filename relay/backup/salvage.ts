@@ -1,4 +1,4 @@
-import { attempt } from "../../packages/core/errors.ts";
+import { attempt } from "../../packages/base/core/errors.ts";
 import { decodeBatch, decodeDelta, decodeSnapshot } from "../journal/format.ts";
 import type { Store } from "../journal/store.ts";
 import type { Delta } from "../records.ts";

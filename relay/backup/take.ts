@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { BusError, messageOf } from "../../packages/core/errors.ts";
-import { systemClock } from "../../packages/system/clock.ts";
-import { ignore } from "../../packages/system/deferred.ts";
-import type { Log } from "../../packages/system/log.ts";
+import { BusError, messageOf } from "../../packages/base/core/errors.ts";
+import { systemClock } from "../../packages/base/system/clock.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
+import type { Log } from "../../packages/base/system/log.ts";
 import { askForStore } from "../admin-socket.ts";
 import type { DataDir } from "../data-dir.ts";
 import { recover } from "../journal/recover.ts";

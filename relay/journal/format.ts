@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { messageOf } from "../../packages/core/errors.ts";
-import { compiled } from "../../packages/protocol/compiled.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
+import { compiled } from "../../packages/base/protocol/compiled.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { type Delta, delta } from "../records.ts";
 import { UnreadableStore } from "./store.ts";
 

@@ -1,5 +1,5 @@
-import type { Cancel, Clock } from "../../packages/system/clock.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Meter } from "../meter.ts";
 import type { Change, Delta } from "../records.ts";
 import type { SharedState } from "../state.ts";

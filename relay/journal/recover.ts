@@ -1,4 +1,4 @@
-import { type Clock, pause } from "../../packages/system/clock.ts";
+import { type Clock, pause } from "../../packages/base/system/clock.ts";
 import { SharedState } from "../state.ts";
 import { decodeDelta, decodeSnapshot } from "./format.ts";
 import { Ring } from "./ring.ts";

@@ -1,5 +1,5 @@
-import { messageOf } from "../../packages/core/errors.ts";
-import { type Clock, pause } from "../../packages/system/clock.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
+import { type Clock, pause } from "../../packages/base/system/clock.ts";
 import { type Batch, type BatchHeader, decodeBatch, encodeBatch } from "./format.ts";
 import type { Store } from "./store.ts";
 

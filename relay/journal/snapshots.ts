@@ -1,4 +1,4 @@
-import type { Clock } from "../../packages/system/clock.ts";
+import type { Clock } from "../../packages/base/system/clock.ts";
 import type { Delta } from "../records.ts";
 import { encodeSnapshot } from "./format.ts";
 import type { Recovered } from "./recover.ts";

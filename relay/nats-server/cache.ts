@@ -1,8 +1,8 @@
 import { mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError, messageOf } from "../../packages/core/errors.ts";
-import { type Lock, tryLock } from "../../packages/system/lock.ts";
+import { BusError, messageOf } from "../../packages/base/core/errors.ts";
+import { type Lock, tryLock } from "../../packages/base/system/lock.ts";
 import { isUsable, OLDEST_EMBEDDED, requireUsable } from "./version.ts";
 
 const LONGEST_WAIT_MS = 15 * 60_000;

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../../packages/core/errors.ts";
-import { proxyFor } from "../../packages/protocol/proxy.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
+import { proxyFor } from "../../packages/base/protocol/proxy.ts";
 import type { Progress, Source } from "./cache.ts";
 import { runProgram } from "./run-program.ts";
 
@@ -46,7 +46,7 @@ export function officialRelease(downloads: string = DOWNLOADS): Source {
 
 async function download(url: string, progress: Progress): Promise<Buffer> {
   const { fetch } = await import("undici");
-  const { dispatcherFor } = await import("../../packages/client/dispatcher.ts");
+  const { dispatcherFor } = await import("../../packages/interfaces/client/dispatcher.ts");
   const dispatcher = dispatcherFor({ proxy: proxyFor(new URL(url), process.env) });
   try {
     const response = await fetch(url, { dispatcher, signal: AbortSignal.timeout(TIMEOUT_MS) });

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { systemCodeOf } from "../../packages/core/errors.ts";
+import { systemCodeOf } from "../../packages/base/core/errors.ts";
 
 export interface RunOptions {
   cwd?: string;

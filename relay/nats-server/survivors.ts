@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError, systemCodeOf } from "../../packages/core/errors.ts";
+import { BusError, systemCodeOf } from "../../packages/base/core/errors.ts";
 import { runProgram } from "./run-program.ts";
 
 const LONGEST_WAIT_MS = 30_000;

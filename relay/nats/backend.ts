@@ -11,9 +11,9 @@ import {
   TimeoutError,
 } from "@nats-io/transport-node";
 import { z } from "zod";
-import { attempt, BusError, messageOf } from "../../packages/core/errors.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
-import { deferred, ignore } from "../../packages/system/deferred.ts";
+import { attempt, BusError, messageOf } from "../../packages/base/core/errors.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { deferred, ignore } from "../../packages/base/system/deferred.ts";
 import type { Backend } from "../backend.ts";
 import { JOURNAL_FORMAT, requireKnownFormat } from "../journal/format.ts";
 import type { Store } from "../journal/store.ts";

@@ -1,6 +1,6 @@
 import { DiscardPolicy, PersistMode, StorageType, type StreamConfig } from "@nats-io/jetstream";
 import type { ServerInfo } from "@nats-io/transport-node";
-import { BusError } from "../../packages/core/errors.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
 import { BATCH_BYTES } from "../journal/journal.ts";
 import { isAtLeast, OLDEST_EMBEDDED } from "../nats-server/version.ts";
 

@@ -2,9 +2,9 @@ import { hash } from "node:crypto";
 import type { StoredMsg, StreamAPI } from "@nats-io/jetstream";
 import type { ObjectStore } from "@nats-io/obj";
 import { z } from "zod";
-import { HOUR } from "../../packages/core/duration.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
-import { ignore } from "../../packages/system/deferred.ts";
+import { HOUR } from "../../packages/base/core/duration.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import { type Snapshot, UnreadableStore } from "../journal/store.ts";
 
 /** The one before the newest stays, for a relay that is reading it. */

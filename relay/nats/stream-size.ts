@@ -1,5 +1,5 @@
 import { JetStreamApiError, type JetStreamManager } from "@nats-io/jetstream";
-import { BusError } from "../../packages/core/errors.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
 
 const MEBIBYTE = 1024 * 1024;
 /** The journal and the snapshots of two stores fit, as a restore needs. */

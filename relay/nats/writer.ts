@@ -1,9 +1,9 @@
 import { PubHeaders } from "@nats-io/jetstream";
 import { createInbox, headers, type Msg, type NatsConnection } from "@nats-io/transport-node";
 import { z } from "zod";
-import { compiled } from "../../packages/protocol/compiled.ts";
-import { parseJson } from "../../packages/protocol/parse.ts";
-import { type Deferred, deferred } from "../../packages/system/deferred.ts";
+import { compiled } from "../../packages/base/protocol/compiled.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
 
 const acknowledgement = z.object({
   seq: z.number().default(0),

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { shellWord } from "../../packages/core/text.ts";
+import { shellWord } from "../../packages/base/core/text.ts";
 import { ps } from "../support/processes.ts";
 import { BUS, type Machine, type Ran, ROOT, ran } from "../support/world.ts";
 

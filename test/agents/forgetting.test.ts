@@ -1,10 +1,10 @@
 import { afterAll, expect, test } from "vitest";
 import { LocalServer } from "../../local-server/server.ts";
-import { holdThread } from "../../packages/core/claims/hold-thread.ts";
-import { DAY, MINUTE } from "../../packages/core/duration.ts";
-import { systemClock } from "../../packages/system/clock.ts";
-import { ignore } from "../../packages/system/deferred.ts";
-import { openDatabase } from "../../packages/system/sqlite.ts";
+import { holdThread } from "../../packages/base/core/claims/hold-thread.ts";
+import { DAY, MINUTE } from "../../packages/base/core/duration.ts";
+import { systemClock } from "../../packages/base/system/clock.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
+import { openDatabase } from "../../packages/base/system/sqlite.ts";
 
 let aheadMs = 0;
 const clock = {

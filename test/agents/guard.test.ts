@@ -11,7 +11,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { homeSocket } from "../../packages/system/paths.ts";
+import { homeSocket } from "../../packages/base/system/paths.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { BUS, finished, succeed } from "../support/world.ts";
 import { AgentProcess, type Conversation } from "./agent.ts";

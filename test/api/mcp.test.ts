@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { beforeAll, expect, test } from "vitest";
-import type { Client } from "../../packages/client/client.ts";
-import { runTool } from "../../packages/mcp/run.ts";
-import { TOOLS } from "../../packages/mcp/tools.ts";
-import { commandSchema } from "../../packages/protocol/commands.ts";
+import { commandSchema } from "../../packages/base/protocol/commands.ts";
+import type { Client } from "../../packages/interfaces/client/client.ts";
+import { runTool } from "../../packages/interfaces/mcp/run.ts";
+import { TOOLS } from "../../packages/interfaces/mcp/tools.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { finished } from "../support/world.ts";
 import { mcpOf } from "./mcp-client.ts";

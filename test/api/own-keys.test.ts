@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { MINUTE } from "../../packages/core/duration.ts";
-import { newOwnKey } from "../../packages/protocol/own-key.ts";
+import { MINUTE } from "../../packages/base/core/duration.ts";
+import { newOwnKey } from "../../packages/base/protocol/own-key.ts";
 import { InProcess } from "../events/in-process.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { kill } from "../support/processes.ts";

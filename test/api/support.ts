@@ -1,4 +1,4 @@
-import { connect } from "../../packages/client/connect.ts";
+import { connect } from "../../packages/interfaces/client/connect.ts";
 import { freePort } from "../support/ports.ts";
 import type { Machine } from "../support/world.ts";
 

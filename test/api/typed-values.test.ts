@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { parseArgv } from "../../packages/cli/argv.ts";
-import { readJson } from "../../packages/protocol/parse.ts";
+import { readJson } from "../../packages/base/protocol/parse.ts";
+import { parseArgv } from "../../packages/interfaces/cli/argv.ts";
 import { InProcess } from "../events/in-process.ts";
 import { worldForTest } from "../support/lifetime.ts";
 import { finished, succeed } from "../support/world.ts";

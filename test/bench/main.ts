@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { z } from "zod";
-import { messageOf } from "../../packages/core/errors.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
 import { Bench, CACHE, progress } from "./frame/bench.ts";
 import { compare, type Result } from "./frame/compare.ts";
 import { type Suite, withinTime } from "./frame/suite.ts";

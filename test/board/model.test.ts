@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { PRIORITIES, TASK_STATES } from "../../packages/core/board/task.ts";
+import { PRIORITIES, TASK_STATES } from "../../packages/base/core/board/task.ts";
 import { openBoard } from "./in-process.ts";
 
 const ROUNDS = 250;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { PRIORITIES } from "../../packages/core/board/task.ts";
+import { PRIORITIES } from "../../packages/base/core/board/task.ts";
 import { openBoard } from "./in-process.ts";
 
 test("next gives the best task as it is now, whatever was read ahead or left unwritten", async () => {

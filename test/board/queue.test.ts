@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { PRIORITIES } from "../../packages/core/board/task.ts";
-import { HOUR, MINUTE, SECOND } from "../../packages/core/duration.ts";
+import { PRIORITIES } from "../../packages/base/core/board/task.ts";
+import { HOUR, MINUTE, SECOND } from "../../packages/base/core/duration.ts";
 import { openBoard, refused } from "./in-process.ts";
 
 test("next gives each seeker the best task that suits it, also after a restart", async () => {

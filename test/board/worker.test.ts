@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { FinalFailure } from "../../packages/client/index.ts";
-import { deferred } from "../../packages/system/deferred.ts";
+import { deferred } from "../../packages/base/system/deferred.ts";
+import { FinalFailure } from "../../packages/interfaces/client/index.ts";
 import { clientOf } from "../api/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 

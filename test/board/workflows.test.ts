@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { encode } from "../../local-server/board/across/packets.ts";
-import { BOARD_LIMITS } from "../../packages/core/board/task.ts";
-import { DAY } from "../../packages/core/duration.ts";
+import { BOARD_LIMITS } from "../../packages/base/core/board/task.ts";
+import { DAY } from "../../packages/base/core/duration.ts";
 import { openBoard, refused } from "./in-process.ts";
 
 type Board = Awaited<ReturnType<typeof openBoard>>;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ClaimView } from "../../packages/protocol/operations/claims.ts";
-import type { ReceivedRow } from "../../packages/protocol/operations/messages.ts";
+import type { ClaimView } from "../../packages/base/protocol/operations/claims.ts";
+import type { ReceivedRow } from "../../packages/base/protocol/operations/messages.ts";
 import type { ServerProcess } from "../support/server.ts";
 import { type Claim, type Entry, type Notice, now, type Sight } from "./history.ts";
 import { trueTimeOf } from "./stepping-clock.ts";

@@ -1,4 +1,4 @@
-import { MINUTE } from "../../packages/core/duration.ts";
+import { MINUTE } from "../../packages/base/core/duration.ts";
 
 /** No notice is this long on its way, so a server's time shows how far its clock was out. */
 const STEP_MS = 10 * MINUTE;

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { LIMITS } from "../../packages/core/limits.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
 import { InProcess } from "../events/in-process.ts";
 
 const times = (count: number, run: (i: number) => Promise<unknown>) =>

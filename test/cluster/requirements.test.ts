@@ -3,7 +3,7 @@ import { type AddressInfo, createServer, connect as dial } from "node:net";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
-import { messageOf } from "../../packages/core/errors.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
 import { connectNats } from "../../relay/nats/backend.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
 import { worldForFile } from "../support/lifetime.ts";

@@ -1,6 +1,6 @@
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
-import type { Client } from "../../packages/client/client.ts";
+import type { Client } from "../../packages/interfaces/client/client.ts";
 import { clientOf } from "../api/support.ts";
 import { type Machine, succeed, World } from "../support/world.ts";
 import { launchChromium, startDashboard } from "./support.ts";

@@ -3,7 +3,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { openHomeDatabase } from "../../local-server/home.ts";
-import { MINUTE } from "../../packages/core/duration.ts";
+import { MINUTE } from "../../packages/base/core/duration.ts";
 import { InProcess } from "../events/in-process.ts";
 import { type Machine, ROOT, succeed, World } from "../support/world.ts";
 import { launchChromium, startDashboard } from "./support.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { MINUTE } from "../../packages/core/duration.ts";
+import { MINUTE } from "../../packages/base/core/duration.ts";
 import { InProcess } from "./in-process.ts";
 
 let home: InProcess;

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { LocalServer } from "../../local-server/server.ts";
 import { dial } from "../../local-server/shared/dial.ts";
-import { Client } from "../../packages/client/client.ts";
-import { systemClock } from "../../packages/system/clock.ts";
-import { type Database, openDatabase } from "../../packages/system/sqlite.ts";
+import { systemClock } from "../../packages/base/system/clock.ts";
+import { type Database, openDatabase } from "../../packages/base/system/sqlite.ts";
+import { Client } from "../../packages/interfaces/client/client.ts";
 
 const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { beforeAll, expect, test } from "vitest";
 import { WebSocket } from "ws";
-import type { Client } from "../../packages/client/client.ts";
+import type { Client } from "../../packages/interfaces/client/client.ts";
 import { clientOf, httpOf } from "../api/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";

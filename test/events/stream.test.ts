@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { Chunks } from "../../local-server/events/chunks.ts";
-import { HOUR } from "../../packages/core/duration.ts";
+import { HOUR } from "../../packages/base/core/duration.ts";
 import { InProcess } from "./in-process.ts";
 
 let home: InProcess;

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { DATABASE_FORMAT } from "../../local-server/store/migrations.ts";
-import { LINK_PROTOCOL, SOCKET_PROTOCOL } from "../../packages/protocol/versions.ts";
+import { LINK_PROTOCOL, SOCKET_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 import { JOURNAL_FORMAT } from "../../relay/journal/format.ts";
 import { ROOT } from "../support/world.ts";
 

@@ -1,6 +1,6 @@
 import { connect } from "node:net";
 import { createInterface } from "node:readline";
-import { homeSocket } from "../../packages/system/paths.ts";
+import { homeSocket } from "../../packages/base/system/paths.ts";
 
 /** Sends one line to a home's socket, and returns the one that comes back. */
 export async function exchangeLine(home: string, line: string) {

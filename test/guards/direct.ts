@@ -3,7 +3,7 @@ import {
   type Item,
   type LinkRequest,
   REQUESTS_PER_FRAME,
-} from "../../packages/protocol/link.ts";
+} from "../../packages/base/protocol/link.ts";
 import type { Session } from "../../relay/session.ts";
 import type { Cluster } from "../simulator/world/cluster.ts";
 import { tokenFor } from "../simulator/world/relay-host.ts";

@@ -1,5 +1,5 @@
-import type { Item, LinkRequest } from "../../packages/protocol/link.ts";
-import { LINK_PROTOCOL } from "../../packages/protocol/versions.ts";
+import type { Item, LinkRequest } from "../../packages/base/protocol/link.ts";
+import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 
 // What a local server would send, for tests that speak to a relay themselves.
 

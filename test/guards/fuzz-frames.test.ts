@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { type LinkRequest, linkRequest } from "../../packages/protocol/link.ts";
+import { type LinkRequest, linkRequest } from "../../packages/base/protocol/link.ts";
 import { codeOf, resultOf } from "../simulator/history.ts";
 import { Workload } from "../simulator/workload.ts";
 import { Cluster } from "../simulator/world/cluster.ts";

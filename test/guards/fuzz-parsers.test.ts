@@ -1,17 +1,17 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseRelayUrls, parseToken } from "../../local-server/shared/relay-config.ts";
-import { runArgv } from "../../packages/cli/run.ts";
-import { VERBS } from "../../packages/cli/verbs.ts";
-import { formatDuration, parseDuration, parseMoment } from "../../packages/core/duration.ts";
-import { attempt, BusError } from "../../packages/core/errors.ts";
-import { parseMessageNumber } from "../../packages/core/messages/content.ts";
-import { parseAddress } from "../../packages/core/names.ts";
-import { compileGlob, patternsMeet } from "../../packages/core/resources/glob.ts";
-import { parseRepo, parseResource } from "../../packages/core/resources/resource.ts";
-import { oneLine, timestamp } from "../../packages/core/text.ts";
-import { linkRequest } from "../../packages/protocol/link.ts";
-import { parseListen } from "../../packages/protocol/transport.ts";
+import { formatDuration, parseDuration, parseMoment } from "../../packages/base/core/duration.ts";
+import { attempt, BusError } from "../../packages/base/core/errors.ts";
+import { parseMessageNumber } from "../../packages/base/core/messages/content.ts";
+import { parseAddress } from "../../packages/base/core/names.ts";
+import { compileGlob, patternsMeet } from "../../packages/base/core/resources/glob.ts";
+import { parseRepo, parseResource } from "../../packages/base/core/resources/resource.ts";
+import { oneLine, timestamp } from "../../packages/base/core/text.ts";
+import { linkRequest } from "../../packages/base/protocol/link.ts";
+import { parseListen } from "../../packages/base/protocol/transport.ts";
+import { runArgv } from "../../packages/interfaces/cli/run.ts";
+import { VERBS } from "../../packages/interfaces/cli/verbs.ts";
 import { Cluster } from "../simulator/world/cluster.ts";
 import { claim } from "./frames.ts";
 

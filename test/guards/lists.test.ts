@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { LIMITS } from "../../packages/core/limits.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
 import { InProcess } from "../events/in-process.ts";
 
 const home = new InProcess();

@@ -5,7 +5,7 @@ import { createServer as createTlsServer } from "node:https";
 import { connect, createServer as createTcpServer } from "node:net";
 import { pipeline } from "node:stream";
 import { beforeAll, expect, test } from "vitest";
-import { ignore } from "../../packages/system/deferred.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import { untilState } from "../operating/support.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { worldForFile } from "../support/lifetime.ts";

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { parseArgv } from "../../packages/cli/argv.ts";
+import { parseArgv } from "../../packages/interfaces/cli/argv.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freePort } from "../support/ports.ts";
 import { ROOT, succeed } from "../support/world.ts";

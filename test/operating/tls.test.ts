@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { Agent, fetch as fetchWith } from "undici";
 import { expect, test } from "vitest";
-import { isLoopback } from "../../packages/protocol/transport.ts";
+import { isLoopback } from "../../packages/base/protocol/transport.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freePort } from "../support/ports.ts";

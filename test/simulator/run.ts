@@ -1,4 +1,4 @@
-import { messageOf } from "../../packages/core/errors.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
 import { check, type Violation } from "./checks/all.ts";
 import { Faults } from "./faults.ts";
 import { resultOf } from "./history.ts";

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { closeSync, mkdirSync, openSync, rmSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { systemCodeOf } from "../../packages/core/errors.ts";
+import { systemCodeOf } from "../../packages/base/core/errors.ts";
 
 /** A command prefix that gives a program mounts of its own. It needs Linux, but not root. */
 export const OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"];

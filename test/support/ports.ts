@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { systemCodeOf } from "../../packages/core/errors.ts";
+import { systemCodeOf } from "../../packages/base/core/errors.ts";
 
 /**
  * A loopback port that stays free while its server starts or restarts. It lies below the range that

@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { HomeConnection } from "../../packages/client/home-connection.ts";
-import type { Answer } from "../../packages/protocol/operation.ts";
+import type { Answer } from "../../packages/base/protocol/operation.ts";
+import { HomeConnection } from "../../packages/interfaces/client/home-connection.ts";
 import type { Machine } from "./world.ts";
 
 /** A machine's local server as a child process, called over its socket with no `bus` between. */

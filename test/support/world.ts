@@ -5,7 +5,7 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { stopServer } from "../../packages/client/home-connection.ts";
+import { stopServer } from "../../packages/interfaces/client/home-connection.ts";
 import { findNatsServer } from "../../relay/nats-server/find.ts";
 import { freePort } from "./ports.ts";
 import { kill } from "./processes.ts";

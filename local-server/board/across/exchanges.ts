@@ -1,7 +1,7 @@
-import { BusError } from "../../../packages/core/errors.ts";
-import type { PacketOf } from "../../../packages/protocol/forwarding.ts";
-import type { Clock } from "../../../packages/system/clock.ts";
-import { type Deferred, deferred } from "../../../packages/system/deferred.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
+import type { PacketOf } from "../../../packages/base/protocol/forwarding.ts";
+import type { Clock } from "../../../packages/base/system/clock.ts";
+import { type Deferred, deferred } from "../../../packages/base/system/deferred.ts";
 import type { Connection } from "../../shared/connection.ts";
 import { ANSWER_WITHIN_MS, send } from "./packets.ts";
 

@@ -1,9 +1,13 @@
-import { BusError } from "../../../packages/core/errors.ts";
-import { oneLine } from "../../../packages/core/text.ts";
-import { catalogue, type InputOf, type ResultOf } from "../../../packages/protocol/catalogue.ts";
-import { type Forwardable, forwardedResults } from "../../../packages/protocol/forwarding.ts";
-import { isOwnKey } from "../../../packages/protocol/own-key.ts";
-import { parseAs } from "../../../packages/protocol/parse.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
+import { oneLine } from "../../../packages/base/core/text.ts";
+import {
+  catalogue,
+  type InputOf,
+  type ResultOf,
+} from "../../../packages/base/protocol/catalogue.ts";
+import { type Forwardable, forwardedResults } from "../../../packages/base/protocol/forwarding.ts";
+import { isOwnKey } from "../../../packages/base/protocol/own-key.ts";
+import { parseAs } from "../../../packages/base/protocol/parse.ts";
 import type { Call } from "../../call.ts";
 import type { Foundation } from "../../changes.ts";
 import type { Link } from "../../shared/link.ts";

@@ -1,5 +1,5 @@
-import { LIMITS, pastLimit } from "../../../packages/core/limits.ts";
-import type { Packet } from "../../../packages/protocol/forwarding.ts";
+import { LIMITS, pastLimit } from "../../../packages/base/core/limits.ts";
+import type { Packet } from "../../../packages/base/protocol/forwarding.ts";
 import type { Connection } from "../../shared/connection.ts";
 
 /** A call that is not answered by then has failed, and a home that gets one later ignores it. */

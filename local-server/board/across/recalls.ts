@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { LONGEST_LEASE_MS } from "../../../packages/core/board/task.ts";
-import { BusError } from "../../../packages/core/errors.ts";
-import { Alarm } from "../../../packages/system/alarm.ts";
+import { LONGEST_LEASE_MS } from "../../../packages/base/core/board/task.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
+import { Alarm } from "../../../packages/base/system/alarm.ts";
 import type { Foundation } from "../../changes.ts";
 import type { Connection } from "../../shared/connection.ts";
 import type { Link } from "../../shared/link.ts";

@@ -1,19 +1,19 @@
-import { actorAt } from "../../../packages/core/board/actor.ts";
-import type { Eviction } from "../../../packages/core/claims/records.ts";
-import { evict } from "../../../packages/core/claims/rules.ts";
-import { BusError } from "../../../packages/core/errors.ts";
-import { formatAddress, isRemote } from "../../../packages/core/names.ts";
-import { excerpt } from "../../../packages/core/text.ts";
-import { failureAnswer } from "../../../packages/protocol/answer.ts";
-import { schemaOf } from "../../../packages/protocol/catalogue.ts";
+import { actorAt } from "../../../packages/base/core/board/actor.ts";
+import type { Eviction } from "../../../packages/base/core/claims/records.ts";
+import { evict } from "../../../packages/base/core/claims/rules.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
+import { formatAddress, isRemote } from "../../../packages/base/core/names.ts";
+import { excerpt } from "../../../packages/base/core/text.ts";
+import { failureAnswer } from "../../../packages/base/protocol/answer.ts";
+import { schemaOf } from "../../../packages/base/protocol/catalogue.ts";
 import {
   type Forwardable,
   isForwardable,
   type PacketOf,
-} from "../../../packages/protocol/forwarding.ts";
-import { parseInput } from "../../../packages/protocol/input.ts";
-import type { Success } from "../../../packages/protocol/operation.ts";
-import { ignore } from "../../../packages/system/deferred.ts";
+} from "../../../packages/base/protocol/forwarding.ts";
+import { parseInput } from "../../../packages/base/protocol/input.ts";
+import type { Success } from "../../../packages/base/protocol/operation.ts";
+import { ignore } from "../../../packages/base/system/deferred.ts";
 import { once } from "../../api/once.ts";
 import { STANDALONE_PROGRAM } from "../../host.ts";
 import type { Services } from "../../services.ts";

@@ -1,4 +1,4 @@
-import type { Forwardable } from "../../../packages/protocol/forwarding.ts";
+import type { Forwardable } from "../../../packages/base/protocol/forwarding.ts";
 import type { Handler } from "../../call.ts";
 import { claimVerbHandlers } from "./claim-verbs.ts";
 import { findingHandlers } from "./finding.ts";

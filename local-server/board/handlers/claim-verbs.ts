@@ -1,10 +1,10 @@
-import { leaseKey, type TaskName, taskNamedBy } from "../../../packages/core/board/keys.ts";
-import { held } from "../../../packages/core/board/work.ts";
-import { BusError } from "../../../packages/core/errors.ts";
-import { formatAddress } from "../../../packages/core/names.ts";
-import type { InputOf } from "../../../packages/protocol/catalogue.ts";
-import type { checkOperations } from "../../../packages/protocol/operations/check.ts";
-import type { claimOperations } from "../../../packages/protocol/operations/claims.ts";
+import { leaseKey, type TaskName, taskNamedBy } from "../../../packages/base/core/board/keys.ts";
+import { held } from "../../../packages/base/core/board/work.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
+import { formatAddress } from "../../../packages/base/core/names.ts";
+import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
+import type { checkOperations } from "../../../packages/base/protocol/operations/check.ts";
+import type { claimOperations } from "../../../packages/base/protocol/operations/claims.ts";
 import type { Call, Handler, HandlersFor } from "../../call.ts";
 import { checkHandlers } from "../../claims/check.ts";
 import { claimHandlers } from "../../claims/handlers.ts";

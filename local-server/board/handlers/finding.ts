@@ -1,19 +1,19 @@
-import { addressAs, keyAs } from "../../../packages/core/board/actor.ts";
-import { type FacetName, parseFacet } from "../../../packages/core/board/facets.ts";
-import { parseChoice, parseTag } from "../../../packages/core/board/fields.ts";
-import { leaseKey, parseTaskName } from "../../../packages/core/board/keys.ts";
-import { MOVES } from "../../../packages/core/board/moves.ts";
-import { parseQuery } from "../../../packages/core/board/query.ts";
+import { addressAs, keyAs } from "../../../packages/base/core/board/actor.ts";
+import { type FacetName, parseFacet } from "../../../packages/base/core/board/facets.ts";
+import { parseChoice, parseTag } from "../../../packages/base/core/board/fields.ts";
+import { leaseKey, parseTaskName } from "../../../packages/base/core/board/keys.ts";
+import { MOVES } from "../../../packages/base/core/board/moves.ts";
+import { parseQuery } from "../../../packages/base/core/board/query.ts";
 import {
   isClosed,
   TASK_STATES,
   type Task,
   type TaskState,
-} from "../../../packages/core/board/task.ts";
-import { BusError } from "../../../packages/core/errors.ts";
-import type * as view from "../../../packages/protocol/board-views.ts";
-import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
-import type { findingOperations } from "../../../packages/protocol/operations/task-finding.ts";
+} from "../../../packages/base/core/board/task.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
+import type * as view from "../../../packages/base/protocol/board-views.ts";
+import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
+import type { findingOperations } from "../../../packages/base/protocol/operations/task-finding.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { search as searchEvents } from "../../events/search.ts";
 import { actorOf, atProject, atTask, Visit } from "../calls.ts";

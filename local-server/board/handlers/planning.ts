@@ -1,21 +1,21 @@
-import { parseSibling } from "../../../packages/core/board/actor.ts";
+import { parseSibling } from "../../../packages/base/core/board/actor.ts";
 import {
   parseChoice,
   parseOptionalReason,
   parseProse,
-} from "../../../packages/core/board/fields.ts";
-import { addGraph } from "../../../packages/core/board/graph.ts";
-import { LINK_TYPES, link } from "../../../packages/core/board/links.ts";
-import { move, refuse } from "../../../packages/core/board/moves.ts";
-import { type Added, add, assign, edit } from "../../../packages/core/board/planning.ts";
-import { BOARD_LIMITS, spellState, TASK_STATES } from "../../../packages/core/board/task.ts";
-import { signal } from "../../../packages/core/board/work.ts";
-import { BusError } from "../../../packages/core/errors.ts";
-import { pastLimit } from "../../../packages/core/limits.ts";
-import { isRemote } from "../../../packages/core/names.ts";
-import type { AddedTask, TaskReceipt } from "../../../packages/protocol/board-views.ts";
-import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
-import type { planningOperations } from "../../../packages/protocol/operations/task-planning.ts";
+} from "../../../packages/base/core/board/fields.ts";
+import { addGraph } from "../../../packages/base/core/board/graph.ts";
+import { LINK_TYPES, link } from "../../../packages/base/core/board/links.ts";
+import { move, refuse } from "../../../packages/base/core/board/moves.ts";
+import { type Added, add, assign, edit } from "../../../packages/base/core/board/planning.ts";
+import { BOARD_LIMITS, spellState, TASK_STATES } from "../../../packages/base/core/board/task.ts";
+import { signal } from "../../../packages/base/core/board/work.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
+import { pastLimit } from "../../../packages/base/core/limits.ts";
+import { isRemote } from "../../../packages/base/core/names.ts";
+import type { AddedTask, TaskReceipt } from "../../../packages/base/protocol/board-views.ts";
+import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
+import type { planningOperations } from "../../../packages/base/protocol/operations/task-planning.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { atProject, atTask, changeTask, Visit } from "../calls.ts";
 import { storeComment } from "../comments.ts";

@@ -1,11 +1,15 @@
-import { parseProjectName, parseTaskName, taskNamedBy } from "../../../packages/core/board/keys.ts";
-import { BusError } from "../../../packages/core/errors.ts";
-import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
+import {
+  parseProjectName,
+  parseTaskName,
+  taskNamedBy,
+} from "../../../packages/base/core/board/keys.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
+import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
 import {
   type Forwardable,
   forwardedResults,
   isForwardable,
-} from "../../../packages/protocol/forwarding.ts";
+} from "../../../packages/base/protocol/forwarding.ts";
 import type { Call } from "../../call.ts";
 import { readPlan } from "../plan-file.ts";
 import { forwardableHandlers, homeHandlers } from "./at-home.ts";

@@ -1,23 +1,23 @@
-import { parseSibling } from "../../../packages/core/board/actor.ts";
-import { parseOptionalReason, parseTags } from "../../../packages/core/board/fields.ts";
-import { enter } from "../../../packages/core/board/moves.ts";
-import type { BoardStep } from "../../../packages/core/board/step.ts";
+import { parseSibling } from "../../../packages/base/core/board/actor.ts";
+import { parseOptionalReason, parseTags } from "../../../packages/base/core/board/fields.ts";
+import { enter } from "../../../packages/base/core/board/moves.ts";
+import type { BoardStep } from "../../../packages/base/core/board/step.ts";
 import {
   DEFAULT_LEASE_MS,
   LONGEST_LEASE_MS,
   type Task,
-} from "../../../packages/core/board/task.ts";
-import { failAttempt, held, submit } from "../../../packages/core/board/work.ts";
-import { parseReason, parseWait } from "../../../packages/core/claims/terms.ts";
-import { parseDuration, SECOND } from "../../../packages/core/duration.ts";
-import { BusError } from "../../../packages/core/errors.ts";
+} from "../../../packages/base/core/board/task.ts";
+import { failAttempt, held, submit } from "../../../packages/base/core/board/work.ts";
+import { parseReason, parseWait } from "../../../packages/base/core/claims/terms.ts";
+import { parseDuration, SECOND } from "../../../packages/base/core/duration.ts";
+import { BusError } from "../../../packages/base/core/errors.ts";
 import type {
   DoneResult,
   NextResult,
   TaskReceipt,
-} from "../../../packages/protocol/board-views.ts";
-import type { InputOf, ResultOf } from "../../../packages/protocol/catalogue.ts";
-import type { workOperations } from "../../../packages/protocol/operations/task-work.ts";
+} from "../../../packages/base/protocol/board-views.ts";
+import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
+import type { workOperations } from "../../../packages/base/protocol/operations/task-work.ts";
 import type { Call, HandlersFor } from "../../call.ts";
 import { actorOf, atProject, atTask, Visit } from "../calls.ts";
 import type { Bid, Lease } from "../leases.ts";

@@ -4,7 +4,7 @@ import { rm } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../../packages/core/errors.ts";
+import { messageOf } from "../../../packages/base/core/errors.ts";
 import { Inputs } from "./inputs.ts";
 import { withinTime } from "./suite.ts";
 

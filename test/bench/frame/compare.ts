@@ -1,4 +1,4 @@
-import { messageOf } from "../../../packages/core/errors.ts";
+import { messageOf } from "../../../packages/base/core/errors.ts";
 import { median } from "../measure/statistics.ts";
 import { type Row, type Sample, type Side, type Sides, withinTime } from "./suite.ts";
 

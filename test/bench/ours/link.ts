@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { Connection } from "../../../local-server/shared/connection.ts";
 import { dial } from "../../../local-server/shared/dial.ts";
-import { MINUTE } from "../../../packages/core/duration.ts";
-import { LINK_PROTOCOL } from "../../../packages/protocol/versions.ts";
-import { systemClock } from "../../../packages/system/clock.ts";
-import { deferred, ignore } from "../../../packages/system/deferred.ts";
+import { MINUTE } from "../../../packages/base/core/duration.ts";
+import { LINK_PROTOCOL } from "../../../packages/base/protocol/versions.ts";
+import { systemClock } from "../../../packages/base/system/clock.ts";
+import { deferred, ignore } from "../../../packages/base/system/deferred.ts";
 import type { Bench } from "../frame/bench.ts";
 import type { Locker } from "../measure/locks.ts";
 import { IN_FLIGHT } from "../measure/timing.ts";

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
-import type { Client } from "../../../packages/client/client.ts";
-import { connect } from "../../../packages/client/connect.ts";
-import { HOUR } from "../../../packages/core/duration.ts";
+import { HOUR } from "../../../packages/base/core/duration.ts";
+import type { Client } from "../../../packages/interfaces/client/client.ts";
+import { connect } from "../../../packages/interfaces/client/connect.ts";
 import { DataDir } from "../../../relay/data-dir.ts";
 import { findNatsServer } from "../../../relay/nats-server/find.ts";
 import { signToken } from "../../../relay/tokens.ts";

@@ -1,6 +1,6 @@
 // bunqueue's client runs only under Bun, so this program takes its samples: one for each line read.
 import { createInterface } from "node:readline";
-import { messageOf } from "../../../packages/core/errors.ts";
+import { messageOf } from "../../../packages/base/core/errors.ts";
 import { Inputs } from "../frame/inputs.ts";
 import { adds, drains, type QueueService } from "../measure/queues.ts";
 import { IN_FLIGHT } from "../measure/timing.ts";

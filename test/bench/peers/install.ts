@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { messageOf } from "../../../packages/core/errors.ts";
+import { messageOf } from "../../../packages/base/core/errors.ts";
 import { debianCodename, programIn, unpackDebian } from "../../../relay/nats-server/debian.ts";
 import { runProgram } from "../../../relay/nats-server/run-program.ts";
 import { isAtLeast } from "../../../relay/nats-server/version.ts";

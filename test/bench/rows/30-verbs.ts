@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Client } from "../../../packages/client/client.ts";
+import type { Client } from "../../../packages/interfaces/client/client.ts";
 import { BUS } from "../../support/world.ts";
 import type { Bench } from "../frame/bench.ts";
 import { suite } from "../frame/suite.ts";

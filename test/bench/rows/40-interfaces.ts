@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Pool } from "undici";
-import { resultOf } from "../../../packages/protocol/answer.ts";
+import { resultOf } from "../../../packages/base/protocol/answer.ts";
 import { startMcp } from "../../api/mcp-client.ts";
 import { BbMachine } from "../../bb/bb-machine.ts";
 import { World } from "../../support/world.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import type { Client } from "../../../packages/client/client.ts";
-import type { Worker } from "../../../packages/client/worker.ts";
+import type { Client } from "../../../packages/interfaces/client/client.ts";
+import type { Worker } from "../../../packages/interfaces/client/worker.ts";
 import type { Bench } from "../frame/bench.ts";
 import { type Side, suite } from "../frame/suite.ts";
 import { dashboardRows } from "../measure/dashboard.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Client } from "../../../packages/client/client.ts";
+import type { Client } from "../../../packages/interfaces/client/client.ts";
 import type { Bench } from "../frame/bench.ts";
 import { type Side, suite } from "../frame/suite.ts";
 import { dashboardRows } from "../measure/dashboard.ts";

@@ -1,4 +1,4 @@
-import { UNDISCLOSED } from "../../../packages/core/claims/sharing.ts";
+import { UNDISCLOSED } from "../../../packages/base/core/claims/sharing.ts";
 import {
   type Claim,
   type Entry,

@@ -1,5 +1,5 @@
-import { readDuration } from "../../../packages/core/duration.ts";
-import { overlaps } from "../../../packages/core/resources/overlap.ts";
+import { readDuration } from "../../../packages/base/core/duration.ts";
+import { overlaps } from "../../../packages/base/core/resources/overlap.ts";
 import { type CallRecord, codeOf, type History, isUnknown, resultOf } from "../history.ts";
 import type { Machine } from "../world/machine.ts";
 

@@ -1,4 +1,4 @@
-import { readDuration } from "../../../packages/core/duration.ts";
+import { readDuration } from "../../../packages/base/core/duration.ts";
 import { type CallRecord, codeOf, describe, isUnknown, resultOf } from "../history.ts";
 import {
   areRivals,

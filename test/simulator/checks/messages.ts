@@ -1,5 +1,5 @@
 import type { Message } from "../../../local-server/messages/rows.ts";
-import { serverOf, threadOf } from "../../../packages/core/names.ts";
+import { serverOf, threadOf } from "../../../packages/base/core/names.ts";
 import { type CallRecord, codeOf, describe, isUnknown, resultOf } from "../history.ts";
 import type { Cluster } from "../world/cluster.ts";
 import type { Machine } from "../world/machine.ts";

@@ -1,4 +1,4 @@
-import type { Log } from "../../../packages/system/log.ts";
+import type { Log } from "../../../packages/base/system/log.ts";
 import { History, type Input } from "../history.ts";
 import { Machine } from "./machine.ts";
 import { Nats } from "./nats.ts";

@@ -1,4 +1,4 @@
-import { deferred } from "../../../packages/system/deferred.ts";
+import { deferred } from "../../../packages/base/system/deferred.ts";
 import type { Backend } from "../../../relay/backend.ts";
 import type { Slot, Snapshot, Store } from "../../../relay/journal/store.ts";
 import type { Process } from "./process.ts";

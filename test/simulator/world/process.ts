@@ -1,5 +1,5 @@
-import type { Clock } from "../../../packages/system/clock.ts";
-import { Emitter } from "../../../packages/system/emitter.ts";
+import type { Clock } from "../../../packages/base/system/clock.ts";
+import { Emitter } from "../../../packages/base/system/emitter.ts";
 import type { Scheduler } from "./scheduler.ts";
 
 const EPOCH = Date.UTC(2030, 0, 1);

@@ -1,4 +1,4 @@
-import { messageOf } from "../../../packages/core/errors.ts";
+import { messageOf } from "../../../packages/base/core/errors.ts";
 import type { Registry } from "../../../relay/backend.ts";
 import { Relay } from "../../../relay/relay.ts";
 import type { Cluster } from "./cluster.ts";

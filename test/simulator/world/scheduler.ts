@@ -1,4 +1,4 @@
-import { DeadlineQueue } from "../../../packages/core/deadline-queue.ts";
+import { DeadlineQueue } from "../../../packages/base/core/deadline-queue.ts";
 import { Random } from "./random.ts";
 
 /** Events at one instant are spread by this much, which keeps them in the order they were made. */

@@ -1,0 +1,140 @@
+import { z } from "zod";
+import type { Mailbox } from "../../../../local-server/messages/mailbox.ts";
+import type { Message } from "../../../../local-server/messages/rows.ts";
+import type { Store } from "../../../../local-server/store/store.ts";
+import type { MessageNumber } from "../../../base/core/messages/content.ts";
+import { KIND_NAMES, KINDS } from "../../../base/core/messages/kinds.ts";
+import { formatAddress, isRemote } from "../../../base/core/names.ts";
+import { serverName, sharedAddress, threadName } from "../../../base/protocol/records.ts";
+import { type EarlierFile, oldTime } from "./files.ts";
+import { type Plan, renumber } from "./plan.ts";
+
+const MESSAGES_PER_COMMIT = 500;
+
+const storedFields = z.record(z.string(), z.coerce.string());
+/** As we store them: text values, without the two that have columns of their own. */
+const fieldsAsText = z.string().transform((json, context) => {
+  try {
+    const { ref: _ref, ack_of: _ackOf, ...fields } = storedFields.parse(JSON.parse(json));
+    return JSON.stringify(fields);
+  } catch {
+    context.addIssue("not a JSON object");
+    return z.NEVER;
+  }
+});
+
+const address = z.union([threadName, sharedAddress]);
+const content = z.object({
+  kind: z.enum(KIND_NAMES),
+  from_thread: threadName,
+  ref: z.string().nullable(),
+  fields: fieldsAsText.nullable(),
+  body: z.string().nullable(),
+  ack_required: z.literal([0, 1]),
+  ack_of: z.coerce
+    .string()
+    .regex(/^x?\d+$/)
+    .nullable(),
+  created_ts: oldTime,
+  delivered_ts: oldTime.nullable(),
+  read_ts: oldTime.nullable(),
+  attempts: z.int().catch(0),
+  last_error: z.string().nullable().catch(null),
+});
+const localRow = content.extend({
+  seq: z.int().positive(),
+  from_thread: address,
+  to_addr: address,
+});
+const crossedRow = content.extend({
+  relay_id: z.int().positive(),
+  from_server: serverName,
+  to_thread: threadName,
+  to_server: serverName,
+});
+
+export interface Destination {
+  store: Store;
+  mailbox: Mailbox;
+  keyOfRef(ref: string): string;
+  /** Makes one of bb's threads known. */
+  adopt(thread: string): void;
+  /** Stores what was imported so far, together with the plan. */
+  commit(): Promise<void>;
+}
+
+/** Imports both kinds of message from where `plan` has got to, and returns how many. */
+export async function importMessages(
+  local: EarlierFile,
+  shared: EarlierFile,
+  plan: Plan,
+  into: Destination,
+): Promise<number> {
+  const { server, reached, last } = plan;
+  let [count, committed] = [0, 0];
+  const reach = async (column: "seq" | "xn", n: number): Promise<void> => {
+    // Rows with one number share a commit, since the next start goes on above it.
+    if (count - committed >= MESSAGES_PER_COMMIT && n > reached[column]) {
+      await into.commit();
+      committed = count;
+    }
+    reached[column] = n;
+    count++;
+  };
+  const fold = (thread: string, at: string): string =>
+    formatAddress(thread, at === server ? null : at);
+
+  for await (const row of shared.rows("messages", "relay_id", crossedRow, [reached.xn, last.xn])) {
+    await reach("xn", row.relay_id);
+    const number = renumber(plan, `x${row.relay_id}`);
+    const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of.replace(/^x?/, "x"));
+    const sender = fold(row.from_thread, row.from_server);
+    const recipient = fold(row.to_thread, row.to_server);
+    store(row, { number, ackOf, sender, recipient, server }, into);
+  }
+  for await (const row of local.rows("messages", "seq", localRow, [reached.seq, last.seq])) {
+    await reach("seq", row.seq);
+    const number = renumber(plan, String(row.seq));
+    const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of);
+    const { from_thread: sender, to_addr: recipient } = row;
+    store(row, { number, ackOf, sender, recipient, server: null }, into);
+  }
+  return count;
+}
+
+interface Envelope extends Pick<Message, "sender" | "recipient" | "server"> {
+  number: MessageNumber;
+  ackOf: MessageNumber | null;
+}
+
+function store(
+  row: z.infer<typeof content>,
+  { number, ackOf, ...ends }: Envelope,
+  { store, mailbox, keyOfRef, adopt }: Destination,
+): void {
+  const { kind, ref, body, ack_required, created_ts: created_at, read_ts: read_at } = row;
+  const [asked] = ackOf === null ? [] : mailbox.withNumber(ackOf);
+  const refKey = ref === null ? (asked?.ref_key ?? null) : keyOfRef(ref);
+  mailbox.insert({
+    ...{ id: 0, uid: null, kind, ref, body, ack_required, created_at, read_at },
+    ...ends,
+    seq: typeof number === "number" ? number : null,
+    xn: typeof number === "number" ? null : Number(number.slice(1)),
+    delivery: KINDS[kind].delivery,
+    ref_key: refKey,
+    fields: row.fields ?? "{}",
+    ack_of: ackOf === null ? null : String(ackOf),
+    // Whatever the earlier plugin made of it, it is not to wake anyone now.
+    delivered_at: row.delivered_ts ?? created_at,
+    answered_at: null,
+    failed_at: null,
+    receipt_due: null,
+    attempts: row.attempts,
+    last_error: row.last_error,
+  });
+  if (asked?.answered_at === null) {
+    store.run("UPDATE messages SET answered_at = ? WHERE id = ?", created_at, asked.id);
+  }
+  // An ack goes to the asker, which must be known by then.
+  if (ack_required && !isRemote(ends.sender)) adopt(ends.sender);
+}

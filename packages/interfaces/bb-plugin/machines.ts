@@ -1,0 +1,97 @@
+import { readFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join, posix } from "node:path";
+import { z } from "zod";
+import type { CallerFiles, Found } from "../../../local-server/files/caller-files.ts";
+import { nodeFiles } from "../../../local-server/files/node-files.ts";
+import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
+import { answerOf, type BbApi, type CallContext, getThread, type Sdk } from "./api.ts";
+
+const environment = z.object({ hostId: z.string(), path: z.string().nullish() });
+const listing = z.object({ directory: z.string() });
+const existing = z.object({ existence: z.record(z.string(), z.boolean()) });
+const fileContent = z.object({ content: z.string(), contentEncoding: z.enum(["utf8", "base64"]) });
+
+/** Finds a caller's file system. A thread may run on any of bb's machines. */
+export class Machines {
+  private readonly userHomes = new Map<string, string>();
+
+  constructor(
+    private readonly bb: BbApi,
+    private readonly dataDir: string,
+  ) {}
+
+  /** When bb cannot say where the caller is, only a call that names a file fails. */
+  async filesOf({ threadId, cwd }: CallContext): Promise<CallerFiles> {
+    const { sdk } = this.bb;
+    try {
+      const environmentId = threadId && (await getThread(sdk, threadId))?.environmentId;
+      if (!environmentId) return nodeFiles(cwd ?? null, homedir());
+      const [{ hostId, path }, ownHostId] = await Promise.all([
+        answerOf(environment, sdk.environments.get({ environmentId })),
+        this.ownHostId(),
+      ]);
+      const directory = cwd ?? path ?? null;
+      if (hostId === ownHostId) return nodeFiles(directory, homedir());
+      return remoteFiles(sdk, hostId, directory, await this.userHomeOn(hostId));
+    } catch (error) {
+      const fail = (): Promise<never> => Promise.reject(unreachable(error));
+      return { cwd: "/", userHome: "/", machine: null, read: fail, find: fail, foldsCase: fail };
+    }
+  }
+
+  /** bb's "primary host" will not do: on a server that runs no threads, it is another machine. */
+  private async ownHostId(): Promise<string | undefined> {
+    try {
+      return (await readFile(join(this.dataDir, "host-id"), "utf8")).trim();
+    } catch (error) {
+      if (systemCodeOf(error) === "ENOENT") return undefined;
+      throw error;
+    }
+  }
+
+  private async userHomeOn(hostId: string): Promise<string> {
+    const home =
+      this.userHomes.get(hostId) ??
+      (await answerOf(listing, this.bb.sdk.hosts.directory({ hostId }))).directory;
+    this.userHomes.set(hostId, home);
+    return home;
+  }
+}
+
+function unreachable(error: unknown): BusError {
+  return new BusError("internal", `bb could not reach your files (${messageOf(error)}). Try again`);
+}
+
+function remoteFiles(sdk: Sdk, hostId: string, cwd: string | null, userHome: string): CallerFiles {
+  const ask = <T>(schema: z.ZodType<T>, request: Promise<unknown>): Promise<T> =>
+    answerOf(schema, request).catch((error: unknown) => Promise.reject(unreachable(error)));
+  const exist = async (...paths: string[]): Promise<boolean[]> => {
+    const { existence } = await ask(existing, sdk.hosts.pathsExist({ hostId, paths }));
+    return paths.map((path) => existence[path] === true);
+  };
+  const realDirectory = async (path: string): Promise<string> =>
+    (await ask(listing, sdk.hosts.directory({ hostId, path }))).directory;
+
+  return {
+    cwd,
+    userHome,
+    machine: hostId,
+    async read(path: string, maxBytes: number): Promise<Uint8Array> {
+      const file = await answerOf(fileContent, sdk.files.read({ hostId, path }));
+      return Buffer.from(file.content, file.contentEncoding).subarray(0, maxBytes);
+    },
+    async find(path: string): Promise<Found | null> {
+      const [exists, isDirectory] = await exist(path, `${path}/.`);
+      if (!exists) return null;
+      if (isDirectory) return { realPath: await realDirectory(path), shape: "directory" };
+      // bb resolves links only on the way to a directory, so a link to a file stands for itself.
+      const realPath = posix.join(await realDirectory(posix.dirname(path)), posix.basename(path));
+      return { realPath, shape: "file" };
+    },
+    async foldsCase(path: string): Promise<boolean> {
+      const [upper, lower] = [path.toUpperCase(), path.toLowerCase()];
+      return upper !== lower && (await exist(upper, lower)).every(Boolean);
+    },
+  };
+}

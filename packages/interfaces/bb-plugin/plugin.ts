@@ -1,0 +1,44 @@
+import "./require-sqlite.ts";
+import { ignore } from "../../base/system/deferred.ts";
+import type { BbApi, ThreadEvent } from "./api.ts";
+import { registerCommand } from "./command.ts";
+import { registerMentions } from "./mentions.ts";
+import { Service } from "./service.ts";
+import type { Tenure } from "./tenure.ts";
+import { registerTools } from "./tools.ts";
+
+// The entry that bb loads. bb bundles it from source, as ESM and as CommonJS, with no build of ours.
+
+const THREAD_EVENTS: ThreadEvent[] = [
+  "thread.active",
+  "thread.idle",
+  "thread.failed",
+  "thread.archived",
+  "thread.deleted",
+];
+
+/** An event is only a hint. What counts is what bb says of the thread when it is asked. */
+async function lookAgain({ services }: Tenure, thread: string): Promise<void> {
+  if (!services.threads.get(thread)) return;
+  services.courier?.wake(thread);
+  await services.hostWatch?.check(thread);
+}
+
+export default function plugin(bb: BbApi): void {
+  const service = new Service(bb);
+  bb.background.service("bus", { start: (signal: AbortSignal) => service.run(signal) });
+  registerCommand(bb, service);
+  registerTools(bb, service);
+  registerMentions(bb, service);
+  const follow = (name: ThreadEvent): void =>
+    bb.events.on(name, ({ thread }) => {
+      // An event that finds the service stopped is made up for when it starts.
+      service.use((tenure) => lookAgain(tenure, thread.id)).catch(ignore);
+    });
+  THREAD_EVENTS.forEach(follow);
+  try {
+    follow("thread.unarchived");
+  } catch {
+    // An older bb has no such event. The thread is then looked up at its next turn.
+  }
+}

@@ -1,0 +1,117 @@
+import { once } from "node:events";
+import { BusError, messageOf } from "../../base/core/errors.ts";
+import { deferred } from "../../base/system/deferred.ts";
+import type { Log } from "../../base/system/log.ts";
+import { answerOf, type BbApi } from "./api.ts";
+import { logTo } from "./log.ts";
+import {
+  applySettings,
+  homeOf,
+  type PluginSettings,
+  pluginSettings,
+  SETTING_DESCRIPTORS,
+} from "./settings.ts";
+import { Tenure } from "./tenure.ts";
+
+const STOPPING = "is stopping or reloading, so nothing was done. Run this again";
+
+/**
+ * The plugin's one background service: it serves the home, and follows bb's settings. Until bb
+ * starts it, it opens nothing, because the instance that it replaces is still alive.
+ */
+export class Service {
+  private serving = deferred<Tenure>();
+  private stopped = false;
+  private hasFailed = false;
+  private tenure: Tenure | undefined;
+  /** Resolves when the settings change. */
+  private changed = deferred();
+  private readonly readSettings: () => Promise<PluginSettings>;
+  private readonly log: Log;
+
+  constructor(private readonly bb: BbApi) {
+    this.log = logTo(bb);
+    const handle = bb.settings.define(SETTING_DESCRIPTORS);
+    handle.onChange(() => this.changed.resolve());
+    this.readSettings = (): Promise<PluginSettings> => answerOf(pluginSettings, handle.get());
+  }
+
+  /** Runs `work` once the home is served. Rejects, having done nothing, when it cannot be. */
+  async use<T>(work: (tenure: Tenure) => T | Promise<T>): Promise<T> {
+    const tenure = await this.serving.promise;
+    return tenure.run(() => work(tenure));
+  }
+
+  /** For those of bb's questions that cannot wait. Undefined while no home is served. */
+  get current(): Tenure | undefined {
+    return this.tenure;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    if (this.stopped) this.serving = deferred();
+    try {
+      while (!signal.aborted) await this.serve(signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      this.reportFailure(error);
+      throw error;
+    } finally {
+      if (signal.aborted) this.refuse(STOPPING);
+    }
+  }
+
+  /** Serves one home, until the settings name another or it is deleted. */
+  private async serve(signal: AbortSignal): Promise<void> {
+    let settings = await this.latestSettings();
+    const tenure = await Tenure.open(this.bb, this.log, settings, signal);
+    const ending = AbortSignal.any([signal, tenure.lost]);
+    const ended = once(ending, "abort");
+    try {
+      const { home } = tenure.services.identity;
+      while (!ending.aborted && (homeOf(settings) ?? home) === home) {
+        await Promise.race([this.apply(settings, tenure), ended]);
+        this.tenure = tenure;
+        this.serving.resolve(tenure);
+        await Promise.race([this.changed.promise, ended]);
+        settings = await this.latestSettings();
+      }
+      if (signal.aborted) {
+        await tenure.windDown();
+        this.refuse(STOPPING);
+      } else this.serving = deferred();
+    } finally {
+      this.tenure = undefined;
+      await tenure.close();
+    }
+  }
+
+  private async apply(settings: PluginSettings, { services }: Tenure): Promise<void> {
+    const problems = await applySettings(settings, services);
+    // bb shows a status until the next load, and has no call that clears it.
+    if (this.hasFailed)
+      problems.push("running again after a failure. Clear this: bb plugin reload bus");
+    if (problems.length > 0) this.bb.status.needsConfiguration(problems.join(". "));
+  }
+
+  /** By itself, bb tells of a service's failure only in the log of its server. */
+  private reportFailure(error: unknown): void {
+    const why = `could not start: ${messageOf(error)}`;
+    this.hasFailed = true;
+    this.log.error({ why: messageOf(error) }, "could not start");
+    this.bb.status.needsConfiguration(why);
+    this.refuse(why);
+  }
+
+  private latestSettings(): Promise<PluginSettings> {
+    this.changed = deferred();
+    return this.readSettings();
+  }
+
+  private refuse(why: string): void {
+    const refusal = new BusError("internal", `the bus plugin ${why}`);
+    this.serving.reject(refusal);
+    this.serving = deferred();
+    this.serving.reject(refusal);
+    this.stopped = true;
+  }
+}

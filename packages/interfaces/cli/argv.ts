@@ -1,0 +1,148 @@
+import { BusError } from "../../base/core/errors.ts";
+import { NO_BODY_FLAG } from "../../base/core/messages/wording.ts";
+import { excerpt } from "../../base/core/text.ts";
+import { readJson } from "../../base/protocol/parse.ts";
+import { groupHelp, overview, typedForm, usage, verbHelp } from "./help.ts";
+import type { Flag, Syntax } from "./syntax.ts";
+import { tokensOf } from "./tokens.ts";
+import { spell, VERBS, verbsUnder } from "./verbs.ts";
+
+export interface VerbCall {
+  name: string;
+  /** Each field has its flag's type, and those that are required are there. */
+  input: Record<string, unknown>;
+  json: boolean;
+}
+
+/** Bad arguments. `usage` is the verb's own line, when the verb is known. */
+class UsageError extends BusError {
+  readonly usage: string | undefined;
+
+  constructor(message: string, usageLine?: string) {
+    super("invalid", message);
+    this.usage = usageLine;
+  }
+}
+
+const HELP_FLAGS = ["--help", "-h"];
+
+export function parseArgv(argv: string[], program: string): VerbCall | { help: string } {
+  const [first = "--help"] = argv;
+  if (HELP_FLAGS.includes(first) || (first === "help" && argv.length === 1)) {
+    return { help: overview(program) };
+  }
+  let name = first;
+  let words = 1;
+  for (; !VERBS.has(name) || first.includes("."); words++) {
+    const choices = first.includes(".") ? [] : verbsUnder(name);
+    const next = argv[words];
+    if (choices.length === 0) {
+      throw new UsageError(
+        `unknown verb ${excerpt(argv.slice(0, words).join(" "))}. See: ${program} --help`,
+      );
+    }
+    if (next !== undefined && HELP_FLAGS.includes(next)) return { help: groupHelp(program, name) };
+    if (next === undefined || next.includes(".")) {
+      throw new UsageError(`${spell(name)} needs one of: ${choices.map(spell).join(", ")}`);
+    }
+    name += `.${next}`;
+  }
+  const verb = VERBS.get(name);
+  if (!verb) throw new UsageError(`unknown verb ${excerpt(name)}`);
+  try {
+    const { help, json = false, ...input } = readFlags(verb, argv.slice(words));
+    return help ? { help: verbHelp(program, name, verb) } : { name, input, json: json === true };
+  } catch (error) {
+    throw error instanceof BusError
+      ? new UsageError(error.message, usage(program, name, verb))
+      : error;
+  }
+}
+
+function refuse(message: string): never {
+  throw new BusError("invalid", message);
+}
+
+function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
+  const { flags } = verb;
+  const unflagged = [...(verb.positionals ?? []), verb.trailing];
+  const named = flags.filter(({ field }) => !unflagged.includes(field));
+  const options = Object.fromEntries(
+    named.map(({ name, type }) => [
+      name.replace(/^-+/, ""),
+      { type: type === "toggle" ? "boolean" : "string" } as const,
+    ]),
+  );
+  const end = verb.trailing === undefined ? -1 : args.indexOf("--");
+  const tokens = tokensOf(end < 0 ? args : args.slice(0, end), options);
+  if (tokens.some((token) => token.kind === "option" && HELP_FLAGS.includes(token.rawName))) {
+    return { help: true };
+  }
+
+  const input: Record<string, unknown> = {};
+  if (verb.trailing !== undefined && end >= 0) input[verb.trailing] = args.slice(end + 1);
+  const positionals = (verb.positionals ?? []).flatMap((field) =>
+    flags.filter((flag) => flag.field === field),
+  );
+  for (const token of tokens) {
+    if (token.kind === "positional") {
+      const flag = positionals[0]?.type === "list" ? positionals[0] : positionals.shift();
+      if (!flag) {
+        refuse(
+          `unexpected argument ${excerpt(token.value)}. Quote a value that has spaces, and repeat --to for each recipient`,
+        );
+      }
+      assign(input, flag, token.value);
+    }
+    if (token.kind !== "option") continue;
+    if (token.rawName === "--json" && token.value === undefined) {
+      input.json = true;
+      continue;
+    }
+    const flag = named.find(({ name }) => name === token.rawName);
+    if (!flag) {
+      refuse(
+        /^--body(?!-file$)/.test(token.rawName)
+          ? NO_BODY_FLAG
+          : `unknown flag ${excerpt(token.rawName)}`,
+      );
+    }
+    if (flag.refusal !== undefined) refuse(flag.refusal);
+    if (flag.type === "toggle" && token.value !== undefined) refuse(`${flag.name} takes no value`);
+    if (flag.type !== "toggle" && token.value === undefined) refuse(`${flag.name} needs a value`);
+    const [word = ""] = token.inlineValue ? [] : (token.value?.split("=") ?? []);
+    if (
+      /^--(?:json|help)$/.test(word) ||
+      (word.startsWith("--") && named.some(({ name }) => name === word))
+    ) {
+      refuse(`${flag.name} needs a value. For one that is a flag too, write ${flag.name}=VALUE`);
+    }
+    assign(input, flag, token.value ?? "");
+  }
+  const missing = flags.find(({ field, required }) => required && !(field in input));
+  if (missing)
+    refuse(
+      `${named.includes(missing) ? missing.name : typedForm(verb, missing).replace(/…$/, "")} is missing`,
+    );
+  return input;
+}
+
+function assign(input: Record<string, unknown>, { field, name, type }: Flag, text: string): void {
+  const earlier = input[field];
+  if (type === "list") {
+    if (Array.isArray(earlier)) earlier.push(text);
+    else input[field] = [text];
+  } else if (type === "pairs") {
+    const [, key, value] = /^([A-Za-z][\w-]*)=(.*)$/s.exec(text) ?? [];
+    if (key === undefined) refuse(`${name} ${excerpt(text)} is not NAME=VALUE`);
+    if (earlier && Object.hasOwn(earlier, key)) refuse(`${name} ${key} is given twice`);
+    input[field] = Object.assign(earlier ?? {}, { [key]: value });
+  } else if (earlier !== undefined) {
+    refuse(`${name} is given twice`);
+  } else if (type === "number") {
+    if (!/^-?\d+(?:\.\d+)?$/.test(text.trim())) refuse(`${name} ${excerpt(text)} is not a number`);
+    input[field] = Number(text);
+  } else {
+    input[field] = type === "toggle" || (type === "json" ? readJson(text, name) : text);
+  }
+}

@@ -1,0 +1,89 @@
+import { formatAddress } from "../../../base/core/names.ts";
+import type {
+  ClaimResult,
+  ClaimRow,
+  claimOperations,
+  HeartbeatResult,
+  LeaseResult,
+  ReleaseResult,
+} from "../../../base/protocol/operations/claims.ts";
+import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
+
+/** A first line names the scope only if the caller did, so that one command has one form. */
+export function scopeMark(shared: boolean, { input }: PrintContext): string {
+  return shared && input.shared ? " (shared)" : "";
+}
+
+function renewal(answer: ClaimResult | HeartbeatResult, context: PrintContext): string {
+  const { result, resource, shared, claim } = answer;
+  return result === "held"
+    ? `held ${resource}${scopeMark(shared, context)} until ${claim?.expires}`
+    : `contended ${resource}`;
+}
+
+/** What a PR that was named without its repository stands for. */
+function bareKey({ resource, claim }: ClaimResult): string | false {
+  const key = claim?.resource ?? "";
+  if (!key.startsWith("pr:") || resource.includes("/")) return false;
+  return key.includes("#")
+    ? `its key is ${key}, by the defaultRepo setting.`
+    : `its key is ${key}: that PR of every repository, as no defaultRepo is set.`;
+}
+
+function claim(answer: ClaimResult, context: PrintContext): string[] {
+  const { result, shared, blocker, position, taken_from, renewed } = answer;
+  const inTheWay = `${blocker?.address} ${blocker?.reason} expires ${blocker?.expires}`;
+  if (result === "busy") return [`busy ${inTheWay}`];
+  if (result === "waiting") return [`waiting ${position} for ${inTheWay}`];
+  if (result === "contended") return [renewal(answer, context)];
+  const details = [
+    taken_from !== undefined && `taken from ${taken_from}, whose claim had expired — it was told.`,
+    renewed && "renewed: you held it already, and one release ends it.",
+    bareKey(answer),
+    shared && !context.input.shared && "shared: it keeps out the threads of every server.",
+  ];
+  return [renewal(answer, context), ...details.flatMap((line) => (line ? `  ${line}` : []))];
+}
+
+function release(answer: ReleaseResult, context: PrintContext): string[] {
+  const { result, resource, shared, forced_from, granted_to } = answer;
+  const mark = scopeMark(shared, context);
+  const forced = forced_from === null ? "" : ` (forced; ${forced_from} was told)`;
+  return [
+    result === "left"
+      ? `left the ${mark && "shared "}wait list for ${resource}`
+      : `released ${resource}${mark}${forced}`,
+    ...granted_to.map((owner) => `  granted to ${owner}, first on its wait list — it was told.`),
+  ];
+}
+
+function claimLines(row: ClaimRow): string[] {
+  const name = row.resource === row.key ? row.key : `${row.resource} = ${row.key}`;
+  const states = {
+    held: `held until ${row.expires_ts}`,
+    expired: `EXPIRED ${row.expires_ts}`,
+    released: `released by ${row.released_by}`,
+  };
+  const holder = formatAddress(row.holder, row.server ?? null);
+  const waiters = row.waiters.map((waiter, index) => {
+    const [who, since, until] =
+      "waiter" in waiter
+        ? [waiter.waiter, waiter.joined_ts, waiter.expires_ts]
+        : [formatAddress(waiter.thread, waiter.server), waiter.joined, waiter.expires];
+    return `    waiting ${index + 1}. ${who} since ${since}  gives up ${until}  (${waiter.reason})`;
+  });
+  return [
+    `${name}  ${holder}  ${states[row.state]}  (${row.reason})${row.shared ? "  [shared]" : ""}`,
+    ...waiters,
+  ];
+}
+
+export const claimPrinters: PrintersFor<typeof claimOperations> = {
+  claim,
+  heartbeat: (answer: HeartbeatResult, context: PrintContext): string[] => [
+    renewal(answer, context),
+  ],
+  release,
+  claims: (rows: ClaimRow[]): string[] => orElse(rows.flatMap(claimLines), "no claims"),
+  lease: (lease: LeaseResult): string[] => [JSON.stringify(lease)],
+};

@@ -1,0 +1,62 @@
+import { formatDuration } from "../../../base/core/duration.ts";
+import { label } from "../../../base/core/messages/wording.ts";
+import { printableJson, quoteValue } from "../../../base/core/text.ts";
+import type { ResultOf } from "../../../base/protocol/catalogue.ts";
+import type { Entry } from "../../../base/protocol/envelope.ts";
+import type {
+  Consumed,
+  DeadLetter,
+  EventPage,
+  eventOperations,
+  GroupRow,
+  Snapshot,
+} from "../../../base/protocol/operations/events.ts";
+import { orElse, type PrintersFor } from "./printer.ts";
+
+export function entryLine({ stream_id, envelope }: Entry): string {
+  const { ts, type, source, payload, publisher, ...rest } = envelope;
+  const pairs = Object.entries({ ...rest, publisher: publisher === source ? undefined : publisher })
+    .flatMap(([name, value]) => (value === undefined ? [] : [` ${name}=${quoteValue(value)}`]))
+    .join("");
+  return `${stream_id} ${ts} ${source} [${type}]${pairs} ${printableJson(payload)}`;
+}
+
+function groupLine({ stream, group, lag, pending, ack_within_ms, max_tries }: GroupRow): string {
+  const out = Object.entries(pending).map(([consumer, count]) => `${count} with ${consumer}`);
+  const terms = `ack within ${formatDuration(ack_within_ms)}, ${max_tries} tries`;
+  return `${stream} ${group}  ${lag} behind  ${out.join(", ") || "none pending"}  (${terms})`;
+}
+
+function deadLetterLine(letter: DeadLetter): string {
+  const head = `${letter.id} ${letter.died}`;
+  if (letter.kind === "message") {
+    const { seq, kind, from_thread, to_addr } = letter.message;
+    return `${head} message ${label(seq)} ${from_thread} -> ${to_addr} [${kind}]`;
+  }
+  const { stream, stream_id, envelope, group, tries } = letter;
+  const type = envelope?.type ?? "dropped by retention";
+  return `${head} ${stream} ${stream_id} [${type}] not acked by ${group} in ${tries} tries`;
+}
+
+function snapshot({ stream_id, ts, relay, counts, peers, latest }: Snapshot): string[] {
+  return [
+    `as of event ${stream_id}, ${ts}  relay ${relay.state}`,
+    `${counts.claims} claims, ${counts.waiters} waiting, ${peers.length} peers, ${counts.asks} open asks, ${counts.dead_letters} dead letters. --json lists them`,
+    ...latest.map(entryLine),
+  ];
+}
+
+export const eventPrinters: PrintersFor<typeof eventOperations> = {
+  events: ({ entries }: EventPage): string[] => orElse(entries.map(entryLine), "nothing matches"),
+  publish: ({ stream, stream_id }: ResultOf<"publish">): string[] => [
+    `published ${stream_id} to ${stream}`,
+  ],
+  snapshot,
+  "stream.consume": ({ entries }: Consumed): string[] => entries.map(entryLine),
+  "stream.ack": ({ acked }: ResultOf<"stream.ack">): string[] => [`acked ${acked}`],
+  "stream.groups": (rows: GroupRow[]): string[] => orElse(rows.map(groupLine), "no groups"),
+  "stream.forget": (row: GroupRow): string[] => [`forgot ${groupLine(row)}`],
+  "deadletter.list": (letters: DeadLetter[]): string[] =>
+    orElse(letters.map(deadLetterLine), "no dead letters"),
+  "deadletter.retry": (letter: DeadLetter): string[] => [`retrying ${deadLetterLine(letter)}`],
+};

@@ -1,0 +1,185 @@
+import { quoteLines, quoteValue } from "../../../base/core/text.ts";
+import type * as view from "../../../base/protocol/board-views.ts";
+import type { ResultOf } from "../../../base/protocol/catalogue.ts";
+import type { findingOperations } from "../../../base/protocol/operations/task-finding.ts";
+import type { planningOperations } from "../../../base/protocol/operations/task-planning.ts";
+import type { workOperations } from "../../../base/protocol/operations/task-work.ts";
+import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
+
+type Value = string | number | string[] | null;
+
+/** `  name: value` for each that has one. */
+function facts(named: Record<string, Value>): string[] {
+  return Object.entries(named).flatMap(([name, value]) => {
+    const text = Array.isArray(value) ? value.join(", ") : String(value ?? "");
+    return text === "" ? [] : [`  ${name}: ${text}`];
+  });
+}
+
+function json(value: unknown): string | null {
+  return value === null || value === undefined ? null : JSON.stringify(value);
+}
+
+function quoted(text: string | null): string[] {
+  return text === null
+    ? []
+    : quoteLines(text)
+        .split("\n")
+        .map((line) => `  ${line}`);
+}
+
+function signalOf({ signal }: Pick<view.TaskDetail, "signal">): string | null {
+  return (
+    signal && `${signal.name} ${signal.received ? (json(signal.payload) ?? "received") : "awaited"}`
+  );
+}
+
+function brief(task: view.LeasedTask | view.TaskDetail): string[] {
+  return [
+    ...quoted(task.description),
+    ...task.acceptance.map((criterion) => `  accept if: ${criterion}`),
+    ...facts({ payload: json(task.payload), signal: signalOf(task) }),
+  ];
+}
+
+function receipt({ key, state, revision }: view.TaskReceipt): string[] {
+  return [`${key}  ${state}  revision ${revision}`];
+}
+
+/** The key alone, so that a script can keep it. */
+function added({ key }: view.AddedTask): string {
+  return key;
+}
+
+function row(task: view.TaskRow): string {
+  const { key, state, priority, kind, title, lease, progress, assignee, hindrance } = task;
+  const remarks = [
+    lease && `leased to ${lease.holder} until ${lease.expires}`,
+    assignee && `assigned to ${assignee}`,
+    progress && `${progress.done} of ${progress.total - progress.cancelled} done`,
+    kind !== "epic" && hindrance,
+    task.reason,
+  ].filter(Boolean);
+  const labels = task.labels.map((label) => `  #${label}`).join("");
+  return `${key}  ${state}  ${priority}  ${kind}  ${title}${labels}${remarks.length > 0 ? `  (${remarks.join("; ")})` : ""}`;
+}
+
+function detail(task: view.TaskDetail): string[] {
+  const hidden = task.comment_count - task.comments.length;
+  return [
+    row(task),
+    ...brief(task),
+    ...facts({
+      revision: task.revision,
+      created: `${task.created}${task.creator ? ` by ${task.creator}` : ""}`,
+      parent: task.parent,
+      sprint: task.sprint,
+      estimate: task.estimate,
+      requires: task.requires,
+      group: task.group,
+      "unique key": task.unique_key,
+      starts: task.starts,
+      "failed attempts": task.failures > 0 ? `${task.failures} of ${task.attempts}` : null,
+      "blocked by": task.blocked_by,
+      blocks: task.blocks,
+      "relates to": task.relates_to,
+      duplicates: task.duplicates,
+      "duplicated by": task.duplicated_by,
+      "only when": task.when,
+      compensates: task.compensates,
+      worker: task.worker,
+      result: json(task.result),
+      evidence: task.evidence,
+      "earlier comments": hidden || null,
+    }),
+    ...task.comments.flatMap(({ author, created, text }) => [
+      `  comment ${created}${author ? ` by ${author}` : ""}`,
+      ...quoted(text),
+    ]),
+  ];
+}
+
+function leased({ claimed, waiting }: view.NextResult, { program }: PrintContext): string[] {
+  if (!claimed) {
+    return [waiting === undefined ? "nothing to take" : `waiting ${waiting} for a task`];
+  }
+  const { key, expires, title, attempt } = claimed;
+  const inputs = claimed.inputs.map((input) => {
+    const outcome = input.omitted
+      ? [`see: ${program} task show ${input.key}`]
+      : [json(input.result), input.evidence];
+    return [`  after ${input.key} (${input.state})`, ...outcome.filter(Boolean)].join("  ");
+  });
+  return [
+    `leased ${key} until ${expires}  ${title}`,
+    ...brief(claimed),
+    ...facts({ attempt: attempt > 1 ? attempt : null }),
+    ...inputs,
+    `  finish with: ${program} task done ${key} --evidence '<what shows it>'`,
+  ];
+}
+
+function event({ ts, type, detail: named }: view.TaskHistory[number]): string {
+  const pairs = Object.entries(named).filter(([, value]) => value !== null);
+  return [
+    `${ts}  ${type} `,
+    ...pairs.map(([name, value]) => `${name}=${quoteValue(String(value))}`),
+  ].join(" ");
+}
+
+function saved({ name, query, project }: view.SavedSearch): string {
+  return `${name}  ${query}${project ? `  (in ${project})` : ""}`;
+}
+
+export const taskPrinters: PrintersFor<
+  typeof planningOperations & typeof workOperations & typeof findingOperations
+> = {
+  "task.add": (task: ResultOf<"task.add">): string[] => [added(task)],
+  "task.add-many": (tasks: ResultOf<"task.add-many">): string[] => tasks.map(added),
+  "task.edit": receipt,
+  "task.move": receipt,
+  "task.assign": receipt,
+  "task.link": receipt,
+  "task.unlink": receipt,
+  "task.comment": ({ key }: ResultOf<"task.comment">): string[] => [`commented on ${key}`],
+  "task.retry": receipt,
+  "task.signal": receipt,
+  "task.next": leased,
+  "task.take": leased,
+  "task.done": ({ claimed, ...task }: ResultOf<"task.done">, context: PrintContext): string[] => [
+    ...receipt(task),
+    ...(claimed === undefined ? [] : leased({ claimed }, context)),
+  ],
+  "task.done-many": ({ done, claimed }: view.DoneMany, context: PrintContext): string[] => [
+    `${done} done`,
+    ...claimed.flatMap((task) => leased({ claimed: task }, context)),
+  ],
+  "task.review": receipt,
+  "task.release": receipt,
+  "task.block": receipt,
+  "task.fail": receipt,
+  "task.unwait": ({ left }: ResultOf<"task.unwait">): string[] => [
+    left ? "left the wait list" : "you were not waiting",
+  ],
+  "task.capabilities": (declared: ResultOf<"task.capabilities">): string[] =>
+    orElse(declared, "no capabilities"),
+  "task.list": ({ tasks }: ResultOf<"task.list">): string[] =>
+    orElse(tasks.map(row), "nothing matches"),
+  "task.show": detail,
+  "task.search": ({ tasks }: ResultOf<"task.search">): string[] =>
+    orElse(
+      tasks.flatMap((task) => [
+        row(task),
+        ...(task.snippet === task.title ? [] : [`    ${task.snippet}`]),
+      ]),
+      "nothing matches",
+    ),
+  "task.history": (events: ResultOf<"task.history">): string[] =>
+    orElse(events.map(event), "no events"),
+  "task.workflow": (moves: ResultOf<"task.workflow">): string[] =>
+    moves.map(({ from, to, by }) => `${from.padEnd(11)} -> ${to.padEnd(11)}  ${by}`),
+  "task.saved.add": (search: ResultOf<"task.saved.add">): string[] => [`saved ${saved(search)}`],
+  "task.saved.list": (searches: ResultOf<"task.saved.list">): string[] =>
+    orElse(searches.map(saved), "no saved searches"),
+  "task.saved.remove": ({ name }: ResultOf<"task.saved.remove">): string[] => [`removed ${name}`],
+};

@@ -1,0 +1,65 @@
+import { BusError } from "../../base/core/errors.ts";
+import type { OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
+import type { Answer } from "../../base/protocol/operation.ts";
+import { parseCommand } from "../../base/protocol/parse.ts";
+import type { Printed } from "../../base/protocol/socket.ts";
+import { parseArgv } from "./argv.ts";
+import { asJson, asNotes, asText, printError, printFailure, printWhole } from "./output.ts";
+import type { PrintContext } from "./print/printer.ts";
+import { hasPrinter, printers } from "./printers.ts";
+import { spell } from "./verbs.ts";
+
+/**
+ * Runs a command line: argv to an operation, and its answer to text. `call` performs the operation,
+ * and whatever else it returns comes back beside the text. This never rejects.
+ */
+export async function runArgv<Outcome extends { answer: Answer }>(
+  argv: string[],
+  program: string,
+  call: (name: string, input: Record<string, unknown>) => Promise<Outcome>,
+): Promise<{ printed: Printed; outcome?: Outcome }> {
+  try {
+    const invocation = parseArgv(argv, program);
+    if ("help" in invocation) {
+      return { printed: { exitCode: 0, stdout: invocation.help, stderr: "" } };
+    }
+    const { name, input, json } = invocation;
+    if (name === "call") {
+      const { op, input: fields } = parseCommand(String(input.command ?? ""));
+      const outcome = await call(op, fields);
+      return { printed: printWhole(outcome.answer), outcome };
+    }
+    if (!hasPrinter(name)) {
+      throw new BusError(
+        "invalid",
+        `this runs as a program of its own. In a terminal, run: bus ${spell(name)}`,
+      );
+    }
+    const outcome = await call(name, input);
+    return { printed: printAnswer(name, outcome.answer, json, { program, input }), outcome };
+  } catch (error) {
+    return { printed: printError(error, argv) };
+  }
+}
+
+function printAnswer<Name extends OperationName>(
+  name: Name,
+  answer: Answer,
+  json: boolean,
+  context: PrintContext,
+): Printed {
+  if (!answer.ok) return printFailure(answer.error, json);
+  // An answer's type follows from the name that was called.
+  const result = answer.result as ResultOf<Name>;
+  const stdout = json
+    ? asJson(answer.replayed ? markReplayed(result) : result)
+    : asText(printers[name](result, context));
+  return { exitCode: answer.exit_code, stdout, stderr: asNotes(answer.notes) };
+}
+
+/** `--json` prints the result alone, so the mark goes on it, or on each of its rows. */
+function markReplayed(result: unknown): unknown {
+  return Array.isArray(result)
+    ? result.map(markReplayed)
+    : Object.assign({}, result, { replayed: true });
+}

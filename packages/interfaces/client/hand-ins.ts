@@ -1,0 +1,54 @@
+import type { LeasedTask } from "../../base/protocol/board-views.ts";
+import type { Client } from "./client.ts";
+
+/** Few enough for the server to start on the first call while the next is being made. */
+const TASKS_PER_CALL = 16;
+
+export interface HandIn {
+  key: string;
+  token: number;
+  result: unknown;
+}
+
+/** What the next tasks are leased on. */
+export interface LeaseTerms {
+  project: string;
+  ttl: string;
+  labels: string[] | undefined;
+}
+
+/** Hands in results that come together in one call, which also brings the next tasks. */
+export class HandIns {
+  private tasks: HandIn[] = [];
+  private answers: ((next: LeasedTask | null | undefined) => void)[] = [];
+
+  constructor(
+    private readonly client: Client,
+    private readonly terms: LeaseTerms,
+  ) {}
+
+  /**
+   * Resolves to the next task, or null if there is none. Undefined: the call failed, perhaps for
+   * another task's sake, so this one must be handed in by itself.
+   */
+  add(task: HandIn): Promise<LeasedTask | null | undefined> {
+    return new Promise((resolve) => {
+      this.answers.push(resolve);
+      const count = this.tasks.push(task);
+      if (count === TASKS_PER_CALL) this.send();
+      else if (count === 1) process.nextTick(() => this.send());
+    });
+  }
+
+  private send(): void {
+    const { tasks, answers } = this;
+    if (tasks.length === 0) return;
+    [this.tasks, this.answers] = [[], []];
+    void this.client
+      .call("task.done-many", { ...this.terms, tasks, next: true })
+      .catch(() => undefined)
+      .then((done) => {
+        for (const [at, answer] of answers.entries()) answer(done && (done.claimed[at] ?? null));
+      });
+  }
+}

@@ -1,0 +1,91 @@
+import { parseWait } from "../../base/core/claims/terms.ts";
+import { formatDuration, LONGEST_CLAIM_MS, parseDuration } from "../../base/core/duration.ts";
+import { BusError } from "../../base/core/errors.ts";
+import type { ScopeFlags } from "../../base/protocol/operations/claims.ts";
+import { ignore } from "../../base/system/deferred.ts";
+import type { CallOptions, Client } from "./client.ts";
+import type { HoldTurns } from "./hold-turns.ts";
+import { type KeepOptions, KeptClaim, moment } from "./kept-claim.ts";
+
+export interface HoldOptions
+  extends CallOptions,
+    ScopeFlags,
+    Pick<KeepOptions, "marginMs" | "onWarning"> {
+  reason: string;
+  /** How long the claim outlives this process, at most. The default is 5m. */
+  ttl?: string | undefined;
+  /** If it is busy, join its wait list and resolve at the grant. `signal` leaves the list. */
+  wait?: boolean | undefined;
+  max_wait?: string | undefined;
+}
+
+/** `caller` names the thread among those that share `turns`. */
+export async function hold(
+  client: Client,
+  resource: string,
+  options: HoldOptions,
+  { turns, caller }: { turns: HoldTurns; caller: string },
+): Promise<KeptClaim> {
+  const waitMs = parseWait(options, LONGEST_CLAIM_MS) ?? 0;
+  const onEnd = await turns.take(`${caller} ${resource}`, waitMs, options.signal);
+  if (!onEnd) throw new BusError("busy", `${resource} is busy: another hold of this thread has it`);
+  try {
+    return await acquire(client, resource, options, onEnd);
+  } catch (error) {
+    onEnd();
+    throw error;
+  }
+}
+
+async function acquire(
+  client: Client,
+  resource: string,
+  { signal, marginMs, onWarning, ttl = "5m", ...terms }: HoldOptions,
+  onEnd: () => void,
+): Promise<KeptClaim> {
+  const ttlMs = parseDuration("ttl", ttl);
+  if (marginMs !== undefined && marginMs >= ttlMs) {
+    throw new BusError("invalid", `the ttl must be longer than ${formatDuration(marginMs)}`);
+  }
+  // A grant from the wait list is confirmed by claiming again.
+  for (;;) {
+    const since = moment();
+    const answer = await client.call("claim", { resource, ttl, ...terms });
+    const { result, claim, blocker, shared } = answer;
+    if (result === "held" && claim) {
+      const { token } = claim;
+      return new KeptClaim(client, {
+        resource,
+        shared,
+        token,
+        ttlMs,
+        since,
+        marginMs,
+        onWarning,
+        onEnd,
+      });
+    }
+    if (result !== "waiting") {
+      const why = blocker ? `${blocker.address} is in the way (${blocker.reason})` : "others wait";
+      throw new BusError("busy", `${resource} is busy: ${why}`, { ...answer });
+    }
+    await granted(client, { resource, shared, local: !shared }, signal);
+  }
+}
+
+async function granted(
+  client: Client,
+  target: ScopeFlags & { resource: string },
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  let state = "waiting";
+  try {
+    while (state === "waiting") ({ state } = await client.call("watch", target, { signal }));
+  } catch (error) {
+    await client.request("release", target).catch(ignore);
+    throw error;
+  }
+  if (state === "none") {
+    throw new BusError("busy", `the wait for ${target.resource} ended before it was granted`);
+  }
+}

@@ -1,0 +1,137 @@
+import type { Socket } from "node:net";
+import { ChurningMap } from "../../base/core/churn.ts";
+import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
+import { LIMITS, requestTooLong } from "../../base/core/limits.ts";
+import { shortenRequest, spellOutReply } from "../../base/protocol/shorthand.ts";
+import type { CallRequest, SocketReply, SocketRequest } from "../../base/protocol/socket.ts";
+import { LineReader, LineWriter } from "../../base/system/lines.ts";
+import { homeSocket } from "../../base/system/paths.ts";
+
+// The `bus` executable loads this on every call, so it imports no library.
+
+/** `lost`: the connection closed first, so the request may or may not have been carried out. */
+export type Reply = SocketReply | { type: "lost" };
+
+/** One connection to a home's socket, with any number of requests in flight. */
+export class HomeConnection {
+  isClosed = false;
+  readonly closed: Promise<void>;
+  private lastId = 0;
+  private lastSent: number | undefined;
+  private lastCall: CallRequest | undefined;
+  private readonly writer: LineWriter;
+  private readonly awaiting = new ChurningMap<number, (reply: Reply) => void>();
+
+  private constructor(private readonly socket: Socket) {
+    this.writer = new LineWriter(socket);
+    const lines = new LineReader();
+    // The server is this same package, behind a socket that only its user can open.
+    socket.on("data", (chunk) =>
+      lines.take(chunk, (line) => this.receive(spellOutReply(JSON.parse(line)))),
+    );
+    socket.on("error", (error) => {
+      // The server went with bytes unread, so it cannot have had the last request.
+      const unread = ["EPIPE", "ECONNRESET"].includes(String(systemCodeOf(error)));
+      if (unread && this.lastSent) this.receive({ id: this.lastSent, type: "retry" });
+    });
+    this.closed = new Promise((resolve) => {
+      socket.on("close", () => {
+        this.isClosed = true;
+        this.answerAll({ type: "lost" });
+        resolve();
+      });
+    });
+  }
+
+  /** Undefined when no server runs on `home`. */
+  static open(home: string): Promise<HomeConnection | undefined> {
+    // Loaded late, because the hook before a shell command seldom connects.
+    const { connect } = process.getBuiltinModule("node:net");
+    return new Promise((resolve, reject) => {
+      const socket = connect(homeSocket(home), () => resolve(new HomeConnection(socket)));
+      socket.on("error", (error) => {
+        const code = systemCodeOf(error);
+        if (
+          code === "ENOENT" ||
+          code === "ECONNREFUSED" ||
+          code === "ECONNRESET" ||
+          code === "EAGAIN"
+        ) {
+          resolve(undefined);
+        } else {
+          reject(
+            new BusError(
+              "internal",
+              `cannot reach the local server of ${home}: ${messageOf(error)}`,
+            ),
+          );
+        }
+      });
+    });
+  }
+
+  nextId(): number {
+    return ++this.lastId;
+  }
+
+  /** Rejects when `signal` aborts, and tells the server that nobody wants the answer. */
+  request(request: SocketRequest, signal?: AbortSignal): Promise<Reply> {
+    const { id } = request;
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      if (this.isClosed) return resolve({ type: "retry", id });
+      this.send(request);
+      if (!signal) return void this.awaiting.set(id, resolve);
+      const cancel = (): void => {
+        this.awaiting.delete(id);
+        this.send({ type: "cancel", id });
+        reject(signal.reason);
+      };
+      signal.addEventListener("abort", cancel);
+      this.awaiting.set(id, (reply) => {
+        signal.removeEventListener("abort", cancel);
+        resolve(reply);
+      });
+    });
+  }
+
+  send(request: SocketRequest): void {
+    const line = JSON.stringify(shortenRequest(request, this.lastCall));
+    // The server would hang up, on every other request too.
+    if (3 * line.length > LIMITS.frameBytes && Buffer.byteLength(line) > LIMITS.frameBytes) {
+      throw requestTooLong();
+    }
+    this.writer.write(line);
+    this.lastSent = request.id;
+    if (request.type === "call") this.lastCall = request;
+  }
+
+  close(): void {
+    this.socket.destroy();
+  }
+
+  private receive(reply: SocketReply): void {
+    // Id 0 answers all that the server could not, or will not, read. It then closes the connection.
+    if (reply.id === 0) return this.answerAll(reply);
+    this.awaiting.get(reply.id)?.(reply);
+    this.awaiting.delete(reply.id);
+  }
+
+  private answerAll(reply: Reply): void {
+    for (const answer of this.awaiting.values()) answer(reply);
+    this.awaiting.clear();
+  }
+}
+
+/** Stops the server of `home`, and resolves once the home is free. False when none was running. */
+export async function stopServer(home: string): Promise<boolean> {
+  const connection = await HomeConnection.open(home);
+  if (!connection) return false;
+  const reply = await connection.request({ type: "stop", id: connection.nextId() });
+  if (reply.type === "refused") {
+    connection.close();
+    throw new BusError("forbidden", reply.message);
+  }
+  await connection.closed;
+  return true;
+}

@@ -1,0 +1,73 @@
+import { BusError } from "../../base/core/errors.ts";
+import type { LeasedTask } from "../../base/protocol/board-views.ts";
+import type { Answer } from "../../base/protocol/operation.ts";
+import type { Client } from "./client.ts";
+import { KeptClaim, moment } from "./kept-claim.ts";
+
+/** One attempt at a task, and the heartbeats that keep its lease. */
+export class TaskRun {
+  isInterrupted = false;
+  isLost = false;
+  private readonly since = moment();
+  private readonly aborter = new AbortController();
+  private claim: KeptClaim | undefined;
+  private abandon: ((reason: unknown) => void) | undefined;
+
+  constructor(
+    private readonly client: Client,
+    readonly task: LeasedTask,
+  ) {}
+
+  /** Aborts when the lease is lost or is about to be, or when the worker stops without waiting. */
+  get signal(): AbortSignal {
+    return this.aborter.signal;
+  }
+
+  /** The handler's outcome, unless the worker stops waiting for it first. */
+  race(handler: (task: LeasedTask, run: TaskRun) => unknown): Promise<unknown> {
+    if (this.isInterrupted) return Promise.reject(this.signal.reason);
+    return new Promise((resolve, reject) => {
+      this.abandon = reject;
+      Promise.resolve(handler(this.task, this)).then(resolve, reject);
+    });
+  }
+
+  /** Starts the heartbeats, if they have not started. */
+  keep(): void {
+    if (this.claim) return;
+    const { key, token, ttl_ms: ttlMs } = this.task;
+    const resource = `task:${key}`;
+    // A lease on another server cannot be watched here.
+    const renew = key.includes("@") ? (): Promise<Answer> => this.renew(resource) : undefined;
+    this.claim = new KeptClaim(this.client, {
+      resource,
+      shared: false,
+      token,
+      ttlMs,
+      since: this.since,
+      renew,
+    });
+    const { signal } = this.claim;
+    signal.addEventListener("abort", () => {
+      this.isLost = true;
+      this.aborter.abort(signal.reason);
+    });
+  }
+
+  interrupt(): void {
+    this.isInterrupted = true;
+    this.aborter.abort(new BusError("unavailable", "its worker stopped"));
+    this.abandon?.(this.signal.reason);
+  }
+
+  end(): void {
+    this.claim?.stop();
+  }
+
+  /** A heartbeat also succeeds on a later lease of the same thread, which is another run's. */
+  private async renew(resource: string): Promise<Answer> {
+    const answer = await this.client.request("heartbeat", { resource });
+    if (!answer.ok || answer.result.claim.token === this.task.token) return answer;
+    throw new BusError("not_held", `${resource} was lost, and has been leased again since`);
+  }
+}

@@ -1,0 +1,31 @@
+import { ignore } from "../../base/system/deferred.ts";
+import type { Client } from "../client/client.ts";
+import { gatherBoard } from "./board.ts";
+import { timelineOf } from "./timeline.ts";
+import type { Focus, View } from "./view.ts";
+
+// The page gets a screenful of everything, however much there is. Its filter finds the rest.
+const ROWS = 50;
+const ENDINGS = 300;
+
+/** Reads what the page shows. `client` has no thread, so looking marks no message as read. */
+export async function gather(client: Client, focus: Focus): Promise<View> {
+  // First, so that whatever changes while the rest is read has a later id, and is fetched again.
+  const snapshot = await client.call("snapshot", { match: focus.match, n: ROWS });
+  // Asking the relay who is online may take seconds, so the answer serves the next view.
+  if (snapshot.relay.state === "connected") client.call("peers").catch(ignore);
+  const ref = focus.ref.trim() || (snapshot.asks[0]?.ref ?? "");
+  const [threads, endings, messages, board] = await Promise.all([
+    client.call("thread.list"),
+    client.call("events", { type: "bus.claim.ended", n: ENDINGS }),
+    ref === "" ? [] : client.call("log", { ref, n: ROWS }),
+    gatherBoard(client, focus.project),
+  ]);
+  return {
+    snapshot: { ...snapshot, latest: [] },
+    threads: threads.filter(({ state, joined }) => state === "active" && !joined),
+    timeline: timelineOf(endings.entries, snapshot.claims, focus.match),
+    board,
+    conversation: { ref, messages },
+  };
+}

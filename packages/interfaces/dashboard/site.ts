@@ -1,0 +1,87 @@
+import { hash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { Hono } from "hono";
+import { z } from "zod";
+import { BusError } from "../../base/core/errors.ts";
+import { failureAnswer } from "../../base/protocol/answer.ts";
+import { parseAs } from "../../base/protocol/parse.ts";
+import type { Client } from "../client/client.ts";
+import { sendAnswer, sendJson } from "../http/reply.ts";
+import type { Site } from "../http/site.ts";
+import { bearerOf, type SiteGate } from "../http/site-gate.ts";
+import { gather } from "./gather.ts";
+
+const FILES = [
+  { path: "/", name: "index.html", type: "text/html; charset=utf-8" },
+  { path: "/main.js", name: "main.js", type: "text/javascript; charset=utf-8" },
+  { path: "/style.css", name: "style.css", type: "text/css; charset=utf-8" },
+  { path: "/icon.svg", name: "icon.svg", type: "image/svg+xml" },
+];
+
+/** Nothing from elsewhere, nothing inline, and no way to turn text into markup. */
+const POLICY = [
+  "default-src 'none'",
+  ...["script", "style", "img", "connect"].map((kind) => `${kind}-src 'self'`),
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  "require-trusted-types-for 'script'",
+].join("; ");
+
+const HEADERS = {
+  "content-security-policy": POLICY,
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "no-referrer",
+  "cache-control": "no-store",
+};
+
+const choice = z.string().default("");
+const focus = z.object({ match: choice, ref: choice, project: choice });
+const position = z.object({ after: z.coerce.number() });
+
+export interface DashboardOptions {
+  client: Client;
+  gate: SiteGate;
+  key: string;
+  /** The directory of the built page. */
+  assets: string;
+}
+
+/** The page, which holds no data and so needs no key, and the two reads that it makes. */
+export function dashboardSite({ client, gate, key, assets }: DashboardOptions): Site {
+  const app = new Hono<{ Bindings: HttpBindings }>();
+  app.onError((error, c) => {
+    sendAnswer(c.env.outgoing, failureAnswer(error));
+    return RESPONSE_ALREADY_SENT;
+  });
+  app.use((c, next) => {
+    gate.checkSite(c.env.incoming);
+    return next();
+  });
+  for (const { path, name, type } of FILES) {
+    const text = readFileSync(join(assets, name), "utf8");
+    app.get(path, (c) => c.body(text, 200, { ...HEADERS, "content-type": type }));
+  }
+
+  app.use((c, next) => {
+    // Comparing digests keeps the time that it takes from telling anything.
+    if (hash("sha256", bearerOf(c.env.incoming) ?? "") === hash("sha256", key)) return next();
+    throw new BusError("unauthorized", "this needs the key in the link that bus dashboard printed");
+  });
+  app.get("/view", async (c) => {
+    const view = await gather(client, parseAs(focus, c.req.query(), "the query"));
+    sendJson(c.env.outgoing, 200, view);
+    return RESPONSE_ALREADY_SENT;
+  });
+  app.get("/change", async (c) => {
+    const { after } = parseAs(position, c.req.query(), "the query");
+    // It ends without an event too, since a peer's going offline is none.
+    await client.call("events", { after, n: 1, wait: "3s" }, { signal: c.req.raw.signal });
+    sendJson(c.env.outgoing, 200, {});
+    return RESPONSE_ALREADY_SENT;
+  });
+  return { respond: getRequestListener(app.fetch, { overrideGlobalObjects: false }) };
+}

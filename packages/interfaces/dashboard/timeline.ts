@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { formatAddress } from "../../base/core/names.ts";
+import type { Entry } from "../../base/protocol/envelope.ts";
+import type { ClaimRow } from "../../base/protocol/operations/claims.ts";
+import type { Span, Track } from "./view.ts";
+
+const TRACKS = 10;
+
+const ended = z.object({
+  holder: z.string(),
+  reason: z.string(),
+  claimed_ms: z.number(),
+  expires_ms: z.number(),
+  cause: z.string(),
+});
+
+function endedSpan({ envelope }: Entry): Span {
+  const { holder, reason, claimed_ms, expires_ms, cause } = ended.parse(envelope.payload);
+  // A claim that ran out while no server ran is noticed late.
+  const toMs = Math.min(Date.parse(envelope.ts), expires_ms);
+  return { holder, reason, fromMs: claimed_ms, toMs, cause };
+}
+
+function liveSpan({ holder, server, reason, claimed_ts }: ClaimRow): Span {
+  const fromMs = Date.parse(claimed_ts);
+  return { holder: formatAddress(holder, server ?? null), reason, fromMs, toMs: null, cause: null };
+}
+
+/** Who held each resource, for those that changed hands last. `live` already fits `match`. */
+export function timelineOf(endings: Entry[], live: ClaimRow[], match: string): Track[] {
+  const wanted = match.trim().toLowerCase();
+  const past = endings
+    .map((entry) => ({ key: entry.envelope.ref ?? "", span: endedSpan(entry) }))
+    .filter(({ key, span }) =>
+      `${key}\n${span.holder}\n${span.reason}`.toLowerCase().includes(wanted),
+    );
+  const tracks = new Map<string, Track>();
+  for (const { key, span } of [
+    ...past,
+    ...live.map((row) => ({ key: row.key, span: liveSpan(row) })),
+  ]) {
+    const track = tracks.get(key) ?? { key, spans: [] };
+    track.spans.push(span);
+    tracks.set(key, track);
+  }
+  const changedAt = ({ spans }: Track): number =>
+    Math.max(...spans.map(({ fromMs, toMs }) => toMs ?? fromMs));
+  return [...tracks.values()].sort((a, b) => changedAt(b) - changedAt(a)).slice(0, TRACKS);
+}

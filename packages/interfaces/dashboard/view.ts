@@ -1,0 +1,45 @@
+import type { TaskState } from "../../base/core/board/task.ts";
+import type { ProjectView, TaskRow } from "../../base/protocol/board-views.ts";
+import type { Snapshot } from "../../base/protocol/operations/events.ts";
+import type { MessageRow } from "../../base/protocol/operations/messages.ts";
+import type { ThreadRow } from "../../base/protocol/operations/server.ts";
+
+// What the page asks its server for, and what it gets.
+
+/** What the reader has chosen to look at. Empty text is no choice. */
+export interface Focus {
+  match: string;
+  ref: string;
+  project: string;
+}
+
+/** One holding of one resource. */
+export interface Span {
+  holder: string;
+  reason: string;
+  fromMs: number;
+  /** Null while it is held. */
+  toMs: number | null;
+  cause: string | null;
+}
+
+export interface Track {
+  key: string;
+  spans: Span[];
+}
+
+export interface Board {
+  /** The keys of them all. */
+  projects: string[];
+  project: ProjectView;
+  columns: { state: TaskState; tasks: TaskRow[] }[];
+}
+
+export interface View {
+  snapshot: Snapshot;
+  threads: ThreadRow[];
+  timeline: Track[];
+  board: Board | null;
+  /** About the chosen ref, or else the oldest ask's. */
+  conversation: { ref: string; messages: MessageRow[] };
+}

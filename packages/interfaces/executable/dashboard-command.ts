@@ -1,0 +1,45 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { dirname, join } from "node:path";
+import type { z } from "zod";
+import { resultOf } from "../../base/protocol/answer.ts";
+import { dashboardCommands } from "../cli/commands.ts";
+import { connect } from "../client/connect.ts";
+import { dashboardSite } from "../dashboard/site.ts";
+import { prepareSite } from "../http/site.ts";
+import { SiteGate } from "../http/site-gate.ts";
+import { type Command, type CommandContext, command, untilInterrupted } from "./command.ts";
+
+type Input = z.output<typeof dashboardCommands.dashboard.input>;
+
+/** It is a client like any other, so it makes no difference whether bb or a daemon serves the home. */
+async function dashboard(input: Input, { executable, print }: CommandContext): Promise<void> {
+  const { listen = "0", tls_cert: tlsCert, tls_key: tlsKey, allow_plaintext = false } = input;
+  const client = await connect({ thread: null, restart: false, executable });
+  try {
+    // A key may not read settings, so through BUS_URL there are no further names.
+    const settings = await client.request("config.get", { key: "allowedHosts" });
+    if (!settings.ok && settings.error.code !== "forbidden") resultOf(settings);
+    const allowedHosts = (settings.ok && settings.result.allowedHosts) || null;
+    const key = randomBytes(24).toString("base64url");
+    const assets = join(dirname(executable), "dashboard");
+    const options = { listen, tlsCert, tlsKey, allowPlaintext: allow_plaintext };
+    const listener = await prepareSite(options, "Pass --tls-cert and --tls-key", (names) =>
+      dashboardSite({ client, key, assets, gate: new SiteGate(names, () => allowedHosts) }),
+    )();
+    const stopped = once(untilInterrupted().signal, "abort");
+    const link = `${listener.url}/#key=${key}`;
+    await print({ link, url: listener.url, key }, [
+      `dashboard at ${link}`,
+      "The link holds its key, and works until you stop this with Ctrl-C.",
+    ]);
+    await stopped;
+    await listener.close();
+  } finally {
+    client.close();
+  }
+}
+
+export const commands: Record<keyof typeof dashboardCommands, Command> = {
+  dashboard: command(dashboardCommands.dashboard, dashboard),
+};

@@ -1,0 +1,45 @@
+import { messageOf } from "../../base/core/errors.ts";
+import { busHome } from "../../base/system/paths.ts";
+import { doctorCommands } from "../cli/commands.ts";
+import { type Command, type CommandContext, command } from "./command.ts";
+import { type Check, type Finding, fail } from "./doctor/check.ts";
+import { checkCodexTools, checkHooks } from "./doctor/hooks.ts";
+import { checkHome, checkNode, checkPath, checkRelayData, checkThread } from "./doctor/machine.ts";
+import { checkDatabase, checkServer } from "./doctor/server.ts";
+
+/** In the order that they run and print. */
+const CHECKS: Check[] = [
+  checkNode,
+  checkPath,
+  checkThread,
+  checkHome,
+  checkDatabase,
+  checkServer,
+  checkHooks,
+  checkCodexTools,
+  checkRelayData,
+];
+
+function findingLines({ name, level, detail, fix }: Finding): string[] {
+  const line = `${level.padEnd(4)}  ${name.padEnd(10)}  ${detail}`;
+  return fix === null ? [line] : [line, `      fix: ${fix}`];
+}
+
+async function doctor(_input: unknown, { executable, print }: CommandContext): Promise<void> {
+  const setup = { home: busHome(), executable };
+  const findings: Finding[] = [];
+  for (const check of CHECKS) {
+    try {
+      findings.push(...(await check(setup)));
+    } catch (error) {
+      findings.push(fail("doctor", messageOf(error), "put that right, then run: bus doctor"));
+    }
+  }
+  const healthy = findings.every(({ level }) => level !== "fail");
+  await print({ ok: healthy, checks: findings }, findings.flatMap(findingLines));
+  if (!healthy) process.exitCode = 1;
+}
+
+export const commands: Record<keyof typeof doctorCommands, Command> = {
+  doctor: command(doctorCommands.doctor, doctor),
+};

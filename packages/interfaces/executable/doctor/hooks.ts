@@ -1,0 +1,168 @@
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { attempt, messageOf } from "../../../base/core/errors.ts";
+import { oneLine, shellWord } from "../../../base/core/text.ts";
+import { type AgentProgram, agentProgram } from "../../../base/protocol/operations/agents.ts";
+import { git } from "../../hooks/git.ts";
+import { withheldVariables } from "../../hooks/install/codex-config.ts";
+import { type Part, plan, readIfThere } from "../../hooks/install/edit.ts";
+import {
+  COMMIT_HOOKS,
+  gitParts,
+  guardFile,
+  hooksDirectory,
+} from "../../hooks/install/git-hooks.ts";
+import { type InstalledHook, installedHooks } from "../../hooks/install/hook-settings.ts";
+import { agentParts, homeOf } from "../../hooks/install/parts.ts";
+import { PROBE } from "../../hooks/install/scripts.ts";
+import { whySkipped } from "../../hooks/install/skipped.ts";
+import { type Finding, fail, ok, type Setup, warn } from "./check.ts";
+
+const RUN_WITHIN_MS = 60_000;
+/** Nobody holds it, so the guard must refuse. */
+const MERGE = {
+  hook_event_name: "PreToolUse",
+  tool_name: "Bash",
+  tool_input: { command: "gh pr merge 1 -R bus-doctor/no-such-repository" },
+};
+/** `bus hook` starts, and has nothing to do. */
+const NO_EVENT = { hook_event_name: "Doctor" };
+
+interface Ran {
+  status: number | null;
+  said: string;
+}
+
+function run(command: string, cwd: string, env: NodeJS.ProcessEnv, input = ""): Ran {
+  const options = { cwd, input, env: { ...process.env, ...env }, timeout: RUN_WITHIN_MS };
+  const { status, stdout, stderr } = spawnSync("/bin/sh", ["-c", command], options);
+  return { status, said: oneLine(`${stderr}${stdout}`.trim()).slice(-300) || "no word" };
+}
+
+function isInstalled(part: Part): boolean {
+  const { before, after } = plan(part, false);
+  return before !== after;
+}
+
+function isStale(part: Part): boolean {
+  const { before, after } = plan(part, true);
+  return before !== after;
+}
+
+function staleness(part: Part): string {
+  const why = isInstalled(part) ? "from an earlier bus, or moved or changed since" : "missing";
+  return `${part.what} in ${part.file}: ${why}`;
+}
+
+/** Runs each command as the program would, and says what went wrong. */
+function faultOf(hooks: InstalledHook[], cwd: string): string | undefined {
+  // Outside a terminal, the hook that waits for mail ends at once.
+  const env = { CLAUDE_PROJECT_DIR: cwd, CLAUDE_CODE_ENTRYPOINT: undefined };
+  const distinct = new Map(
+    hooks.map(({ event, handler }) => [
+      `${event === "PreToolUse"} ${handler.command}`,
+      { event, handler },
+    ]),
+  );
+  for (const { event, handler } of distinct.values()) {
+    const isGuard = event === "PreToolUse";
+    const payload = JSON.stringify({ session_id: "doctor", cwd, ...(isGuard ? MERGE : NO_EVENT) });
+    const { status, said } = run(handler.command ?? "", cwd, env, payload);
+    if (status === (isGuard ? 2 : 0)) continue;
+    const what = isGuard ? "the guard would not stop a merge" : `the ${event} hook fails`;
+    return `${what}: it exits ${status}, with ${said}`;
+  }
+  return undefined;
+}
+
+function guardsShell({ event, matcher = "*", handler }: InstalledHook): boolean {
+  const matches = matcher === "*" || attempt(() => new RegExp(matcher).test("Bash"));
+  return event === "PreToolUse" && !!matches && !handler.async && !handler.if;
+}
+
+function checkAgent(
+  program: AgentProgram,
+  project: boolean,
+  cwd: string,
+  executable: string,
+): Finding[] {
+  const parts = agentParts(program, project, executable);
+  const [{ file }] = parts;
+  const install = `bus install ${program}${project ? " --project" : ""}`;
+  const text = attempt(() => readIfThere(file)) ?? "";
+  const hooks = text.includes(` hook ${program}`) ? installedHooks(text, file) : [];
+  if (hooks.length === 0) return [];
+  const stale = parts.find(isStale);
+  if (!hooks.some(guardsShell)) {
+    return [fail(program, `no hook in ${file} would stop a merge`, install)];
+  }
+  // A repository's files may be a stranger's, so they run only if they are as we write them.
+  const unsafe = project && parts.slice(0, 2).find(isStale);
+  const fault = unsafe ? staleness(unsafe) : faultOf(hooks, cwd);
+  if (fault)
+    return [fail(program, fault, project && !unsafe ? "put bus and node on the PATH" : install)];
+  const skipped = whySkipped(program, file);
+  if (!stale && !skipped) return [ok(program, `hooks in ${file}, which stop a merge`)];
+  return [
+    ...(stale ? [warn(program, staleness(stale), install)] : []),
+    ...(skipped ? [fail(program, skipped.why, skipped.fix)] : []),
+  ];
+}
+
+function checkGit(root: string, executable: string): Finding[] {
+  const { path, isGlobal } = hooksDirectory();
+  const install = `bus install git${isGlobal ? " --global" : ""}`;
+  // Our line alone may have come with a clone. 0.1.0 ran bus from that line itself.
+  const isOld = attempt(() =>
+    readIfThere(join(path, "pre-commit"))?.includes("hook git || exit 1; else"),
+  );
+  if (!isOld && ![false, true].map(guardFile).some(existsSync)) return [];
+  const [guard, ...lines] = gitParts(isGlobal, executable);
+  const stale = lines.find(isStale) ?? (existsSync(guard.file) ? undefined : guard);
+  if (stale) return [fail("git", staleness(stale), install)];
+  for (const hook of COMMIT_HOOKS.map((name) => join(path, name))) {
+    // The guard comes first in each, and stops it before anything of the user's runs.
+    if (/^#!(?!.*sh\b)/.test(readIfThere(hook) ?? "")) continue;
+    const { status, said } = run(shellWord(hook), root, { [PROBE]: "1" });
+    if (said.includes(PROBE)) continue;
+    if (status === 126) {
+      return [
+        fail("git", `git skips ${hook}, which is not executable`, `chmod +x ${shellWord(hook)}`),
+      ];
+    }
+    const fix = status === 0 ? "unset HUSKY=0 or LEFTHOOK=0, or whatever turns it off" : install;
+    return [fail("git", `${hook} does not run the guard: it exits ${status}, with ${said}`, fix)];
+  }
+  return [isStale(guard) ? warn("git", staleness(guard), install) : ok("git", `hooks in ${path}`)];
+}
+
+/** Only where the shell names a server would `bus mcp` reach another. */
+export function checkCodexTools(): Finding[] {
+  const { BUS_HOME, BUS_URL, XDG_STATE_HOME } = process.env;
+  if (!BUS_HOME && !BUS_URL && !XDG_STATE_HOME) return [];
+  const withheld = attempt(() => withheldVariables(join(homeOf("codex"), "config.toml")));
+  return withheld ? [fail("mcp", withheld, "bus install codex")] : [];
+}
+
+export function checkHooks({ executable }: Setup): Finding[] {
+  const root = attempt(() => git("rev-parse", "--show-toplevel"));
+  // A repository at the home directory has the user's settings for its own.
+  const scopes = root && root !== homedir() ? [false, true] : [false];
+  const checked = (name: string, check: () => Finding[]): Finding[] => {
+    try {
+      return check();
+    } catch (error) {
+      return [fail(name, messageOf(error), `put that right, then run: bus install ${name}`)];
+    }
+  };
+  return [
+    ...agentProgram.options.flatMap((program) =>
+      scopes.flatMap((project) =>
+        checked(program, () => checkAgent(program, project, root ?? process.cwd(), executable)),
+      ),
+    ),
+    ...(root ? checked("git", () => checkGit(root, executable)) : []),
+  ];
+}

@@ -1,0 +1,118 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { DATABASE_FILE } from "../../../../local-server/home.ts";
+import { RELAY_CONFIG, relayConfig } from "../../../../local-server/shared/relay-config.ts";
+import { inspectDatabase } from "../../../../local-server/store/inspect.ts";
+import { knownFormatOf } from "../../../../local-server/store/migrations.ts";
+import { isAtLeast } from "../../../../relay/nats-server/version.ts";
+import { DAY } from "../../../base/core/duration.ts";
+import { messageOf } from "../../../base/core/errors.ts";
+import { timestamp } from "../../../base/core/text.ts";
+import type { Status } from "../../../base/protocol/operations/server.ts";
+import { readToken } from "../../../base/protocol/token.ts";
+import { Client } from "../../client/client.ts";
+import { connect } from "../../client/connect.ts";
+import { LOG_FILE } from "../../client/daemon.ts";
+import { processOrigin } from "../../client/origin.ts";
+import { SocketTransport } from "../../client/socket-transport.ts";
+import { buildStamp } from "../build-stamp.ts";
+import { type Finding, fail, ok, type Setup, warn } from "./check.ts";
+
+const RENEW_WITHIN_MS = 14 * DAY;
+const ANSWER_MS = 20_000;
+
+/** It reads the file itself, so it also works when the server cannot start. */
+export function checkDatabase({ home }: Setup): Finding[] {
+  const file = join(home, DATABASE_FILE);
+  if (!existsSync(file)) return [];
+  try {
+    return inspectDatabase(file, (store, db) => {
+      const format = knownFormatOf(db);
+      const config = format === 0 ? null : store.readMeta(RELAY_CONFIG, relayConfig.nullable());
+      return [ok("database", `format ${format}, sound`), ...checkToken(config?.token ?? "")];
+    });
+  } catch (error) {
+    const why = messageOf(error);
+    return [fail("database", why, upgradeIn(why) ?? "bus server restore FILE")];
+  }
+}
+
+/** Every refusal over versions ends by saying which side to upgrade. */
+function upgradeIn(why: string): string | undefined {
+  return /: (upgrade .*)$/.exec(why)?.[1];
+}
+
+function checkToken(token: string): Finding[] {
+  const claimed = readToken(token);
+  if (!claimed) return [];
+  const leftMs = claimed.expiresAt - Date.now();
+  const when = timestamp(claimed.expiresAt);
+  const fix = renewal(claimed.server, "URL");
+  if (leftMs <= 0) return [fail("token", `it expired at ${when}`, fix)];
+  if (leftMs < RENEW_WITHIN_MS) return [warn("token", `it expires at ${when}`, fix)];
+  return [ok("token", `for ${claimed.server}, until ${when}`)];
+}
+
+function renewal(server: string, url: string): string {
+  return `beside the relay, bus relay token ${server} > FILE; then here, bus connect ${url} --token-file FILE`;
+}
+
+export async function checkServer({ home, executable }: Setup): Promise<Finding[]> {
+  // Without a thread, which has a check of its own. With BUS_URL, verbs go to that server.
+  const client = process.env.BUS_URL
+    ? await connect()
+    : new Client(new SocketTransport(home, executable), { ...processOrigin(), thread: null });
+  const signal = AbortSignal.timeout(ANSWER_MS);
+  try {
+    // A fresh read waits for a link that is still coming up, and proves the relay's store.
+    const lease = await client.request(
+      "lease",
+      { resource: "lock:doctor", shared: true },
+      { signal },
+    );
+    const status = await client.call("status", {}, { signal });
+    return [serverFinding(status), relayFinding(status, lease.ok ? null : lease.error.message)];
+  } catch (error) {
+    const why = signal.aborted ? "it does not answer" : messageOf(error);
+    const fix = process.env.BUS_URL
+      ? "check BUS_URL and BUS_API_KEY"
+      : `see ${join(home, LOG_FILE)}`;
+    return [fail("server", why, upgradeIn(why) ?? fix)];
+  } finally {
+    client.close();
+  }
+}
+
+function serverFinding({ pid, version }: Status): Finding {
+  if (version === buildStamp.version) return ok("server", `pid ${pid}, version ${version}`);
+  return isAtLeast(version, buildStamp.version)
+    ? warn("server", `it runs ${version}, and this command is ${buildStamp.version}`, "upgrade bus")
+    : warn("server", `it still runs ${version}`, "bus server stop, or upgrade the bb plugin");
+}
+
+function relayFinding({ server, relay }: Status, blind: string | null): Finding {
+  const { state, why } = relay;
+  const url = relay.url ?? "URL";
+  if (state === "off") return ok("relay", "none is configured, so all stays on this machine");
+  if (state === "connected") {
+    return blind === null
+      ? ok("relay", `${url} as ${server}, and its store answers`)
+      : fail("relay", blind, "beside the relay, bus relay servers");
+  }
+  const detail = `${url} ${state === "down" ? "is down" : "refuses this server"}: ${why}`;
+  const upgrade = upgradeIn(why ?? "");
+  if (upgrade) return fail("relay", detail, upgrade);
+  if (/has the name/.test(why ?? "")) {
+    const fix = `${renewal("NEW_NAME", url)}. If the name belongs here: bus connect --take-over`;
+    return fail("relay", detail, fix);
+  }
+  if (state === "refused") return fail("relay", detail, renewal(server ?? "NAME", url));
+  if (/certificate/i.test(why ?? "")) {
+    return fail("relay", detail, `bus connect ${url} --token-file FILE --ca-file FILE`);
+  }
+  return fail(
+    "relay",
+    detail,
+    `see that it runs: curl ${url.replace(/^ws(.*?)\/?$/, "http$1")}/health`,
+  );
+}

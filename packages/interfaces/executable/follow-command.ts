@@ -1,0 +1,62 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { asBusError, BusError } from "../../base/core/errors.ts";
+import type { InputOf } from "../../base/protocol/catalogue.ts";
+import {
+  type EventPage,
+  eventOperations,
+  fellBehind,
+} from "../../base/protocol/operations/events.ts";
+import { asJson, asNotes, asText } from "../cli/output.ts";
+import { entryLine } from "../cli/print/events.ts";
+import type { Client } from "../client/client.ts";
+import { connect } from "../client/connect.ts";
+import { type Command, type CommandContext, command } from "./command.ts";
+import { show, warn } from "./show.ts";
+
+const RETRY_MS = 250;
+
+type Query = InputOf<"events">;
+
+/** The next page, however long the server is away first. */
+async function nextPage(client: Client, query: Query): Promise<EventPage> {
+  for (let told = false; ; told = true) {
+    try {
+      return await client.call("events", { ...query, n: 1_000, wait: "1m" });
+    } catch (error) {
+      const { code, message } = asBusError(error);
+      if (code !== "unavailable" && code !== "internal") throw error;
+      if (!told) await warn(`${message}. Still following`);
+      await sleep(RETRY_MS);
+    }
+  }
+}
+
+/** Returns whether anyone still reads. As JSON, the lines are the frames of `/ws`. */
+function printPage({ entries, missed }: EventPage, json: boolean): Promise<boolean> {
+  const frames = missed > 0 ? [{ missed }, ...entries] : entries;
+  const stdout = json ? frames.map(asJson).join("") : asText(entries.map(entryLine));
+  return show({ exitCode: 0, stdout, stderr: missed > 0 ? asNotes([fellBehind(missed)]) : "" });
+}
+
+async function follow(
+  { follow: _, ...query }: Query,
+  { executable, json }: CommandContext,
+): Promise<void> {
+  if (query.wait !== undefined) {
+    throw new BusError("invalid", "--follow waits for ever, so leave out --wait");
+  }
+  const client = await connect({ restart: false, executable });
+  try {
+    let page = await client.call("events", { n: 10, ...query });
+    while (await printPage(page, json)) {
+      page = await nextPage(client, { ...query, after: page.next });
+    }
+  } finally {
+    client.close();
+  }
+}
+
+/** `bus events` comes here only with `--follow`. */
+export const commands: Record<string, Command> = {
+  events: command(eventOperations.events, follow),
+};

@@ -1,0 +1,34 @@
+import { createWriteStream, type WriteStream } from "node:fs";
+import { BusError } from "../../base/core/errors.ts";
+import { busHome } from "../../base/system/paths.ts";
+import { asNotes } from "../cli/output.ts";
+import { Client } from "../client/client.ts";
+import { processOrigin } from "../client/origin.ts";
+import { SocketTransport } from "../client/socket-transport.ts";
+import { type HoldInput, hold } from "../hold/hold.ts";
+
+let stderr: WriteStream | undefined;
+
+/** Writes on another thread: a full pipe or a paused terminal must not hold up the renewals. */
+function warn(note: string): void {
+  stderr ??= createWriteStream("", { fd: 2, autoClose: false }).on("error", () => {
+    stderr = undefined;
+  });
+  stderr.write(asNotes([note]));
+}
+
+export async function runHold(input: Record<string, unknown>, executable: string): Promise<void> {
+  if (process.env.BUS_URL) {
+    throw new BusError(
+      "invalid",
+      "hold needs a local server, and BUS_URL names another. Unset it, and use: bus connect",
+    );
+  }
+  const client = new Client(new SocketTransport(busHome(), executable), processOrigin());
+  try {
+    // The flags that it was parsed by come from the same schema as this type.
+    process.exitCode = await hold(client, input as HoldInput, warn);
+  } finally {
+    client.close();
+  }
+}

@@ -1,0 +1,74 @@
+import { attempt } from "../../base/core/errors.ts";
+import type { AgentProgram } from "../../base/protocol/operations/agents.ts";
+import { onPath } from "../../base/system/on-path.ts";
+import { agentCommands } from "../cli/agent-commands.ts";
+import { git } from "../hooks/git.ts";
+import { runHook } from "../hooks/hook.ts";
+import { apply, type Edit, plan } from "../hooks/install/edit.ts";
+import { gitParts } from "../hooks/install/git-hooks.ts";
+import { agentParts } from "../hooks/install/parts.ts";
+import { whySkipped } from "../hooks/install/skipped.ts";
+import { type Command, command } from "./command.ts";
+import { show } from "./show.ts";
+
+function changeOf({ before, after }: Edit): "unchanged" | "created" | "removed" | "changed" {
+  if (before === after) return "unchanged";
+  if (before === null) return "created";
+  return after === null ? "removed" : "changed";
+}
+
+function agentSteps(program: AgentProgram, file: string): string[] {
+  const skipped = whySkipped(program, file);
+  return [
+    onPath("bus").length === 0
+      ? "Agents run `bus`, which is not on your PATH. See: bus doctor"
+      : [],
+    skipped
+      ? `Nothing is guarded yet. ${skipped.why}: ${skipped.fix}.`
+      : "Conversations that start from now on are threads of the bus.",
+  ].flat();
+}
+
+function gitSteps(edits: Edit[]): string[] {
+  const toCommit = edits
+    .map(({ part }) => part.file)
+    .filter((file) => attempt(() => git("status", "--porcelain", "--", file)));
+  return toCommit.length > 0
+    ? [`Commit these, so that every branch and worktree keeps the guard: ${toCommit.join(", ")}`]
+    : [];
+}
+
+function installer(installed: boolean): Command {
+  return command(agentCommands.install, async (input, { executable, print }) => {
+    const { target, project = false, global = false, dry_run = false } = input;
+    const parts =
+      target === "git" ? gitParts(global, executable) : agentParts(target, project, executable);
+    // All is planned first, so that a file which cannot be changed leaves the others alone.
+    const edits = parts.map((part) => plan(part, installed));
+    // Backward, so that no hook is there before the script that it runs.
+    if (!dry_run) (installed ? edits.toReversed() : edits).forEach(apply);
+    const files = edits
+      .filter(({ before, after }) => (before ?? after) !== null)
+      .map((edit) => ({
+        file: edit.part.file,
+        what: edit.part.what,
+        change: changeOf(edit),
+      }));
+    const lines = files.map(({ file, what, change }) => {
+      const would = dry_run && change !== "unchanged" ? "would be " : "";
+      return `${would}${change}: ${file} (${what})`;
+    });
+    if (installed && !dry_run) {
+      lines.push(...(target === "git" ? gitSteps(edits) : agentSteps(target, parts[0].file)));
+    }
+    await print({ dry_run, files }, lines);
+  });
+}
+
+export const commands: Record<keyof typeof agentCommands, Command> = {
+  install: installer(true),
+  uninstall: installer(false),
+  hook: command(agentCommands.hook, ({ target, wake = false, drafted = false }, { executable }) =>
+    runHook(target, wake, { executable, show }, drafted),
+  ),
+};

@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { attempt } from "../../base/core/errors.ts";
+import { parseThread } from "../../base/core/names.ts";
+import { apiCommands } from "../cli/api-commands.ts";
+import { connect } from "../client/connect.ts";
+import { withheldVariables } from "../hooks/install/codex-config.ts";
+import { homeOf } from "../hooks/install/parts.ts";
+import { serveMcp } from "../mcp/server.ts";
+import { buildStamp } from "./build-stamp.ts";
+import { type Command, command } from "./command.ts";
+
+/**
+ * Without its variables, this may have reached another server than the agent's shell does. That
+ * server knows no conversation, so only a thread that was named here could claim on it.
+ */
+function unfitForCodex(named: string | undefined): string | undefined {
+  const { BUS_HOME, BUS_URL, BUS_THREAD } = process.env;
+  if (BUS_HOME || BUS_URL || !(named || BUS_THREAD)) return undefined;
+  return [homeOf("codex"), ".codex"]
+    .map((directory) => attempt(() => withheldVariables(join(directory, "config.toml"))))
+    .find(Boolean);
+}
+
+export const commands: Record<"mcp", Command> = {
+  mcp: command(apiCommands.mcp, async ({ thread }, { executable }) => {
+    const named = thread === undefined ? undefined : parseThread(thread);
+    const client = await connect({ thread: named, executable });
+    const ownThread = Boolean(named ?? process.env.BB_THREAD_ID);
+    const options = { version: buildStamp.version, ownThread, unfitForCodex: unfitForCodex(named) };
+    await serveMcp(client, options).finally(() => client.close());
+  }),
+};

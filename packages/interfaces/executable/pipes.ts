@@ -1,0 +1,28 @@
+import { createReadStream, statSync } from "node:fs";
+import { attempt, BusError, messageOf } from "../../base/core/errors.ts";
+import { excerpt } from "../../base/core/text.ts";
+import type { Piped } from "../../base/protocol/socket.ts";
+import { isDescriptor, isStdin } from "../../base/system/descriptors.ts";
+import { readRequest } from "../../base/system/read-request.ts";
+
+const FILE_FLAG = /^--(?:[a-z]+-)*file(?:=(.*))?$/s;
+
+/** Reads stdin and the pipes that `argv` gives as files, which no other process can. */
+export async function readPipes(argv: string[]): Promise<Piped | undefined> {
+  const names = argv.flatMap((word, at) => {
+    const match = FILE_FLAG.exec(word);
+    return match ? (match[1] ?? argv[at + 1] ?? []) : [];
+  });
+  const piped: Piped = [];
+  for (const name of new Set(names)) {
+    if (!isDescriptor(name) && !attempt(() => statSync(name).isFIFO())) continue;
+    const stream = isStdin(name) ? process.stdin : createReadStream(name);
+    const text = await readRequest(stream).catch((error: unknown) => {
+      stream.destroy();
+      const code = error instanceof BusError ? error.code : "invalid";
+      throw new BusError(code, `cannot read ${excerpt(name)}: ${messageOf(error)}`);
+    });
+    piped.push({ name, text });
+  }
+  return piped.length > 0 ? piped : undefined;
+}

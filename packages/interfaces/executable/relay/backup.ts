@@ -1,0 +1,48 @@
+import { type Backup, decodeBackup, encodeBackup } from "../../../../relay/backup/file.ts";
+import { DataDir } from "../../../../relay/data-dir.ts";
+import { backlogOf } from "../../../../relay/roster.ts";
+import { timestamp } from "../../../base/core/text.ts";
+import { writeDurably } from "../../../base/system/files.ts";
+import { readBytes } from "../../../base/system/flag-files.ts";
+import { backupTarget } from "../backup-target.ts";
+import type { CommandContext } from "../command.ts";
+import { dataPath, existingDataDir, type InputOf } from "./input.ts";
+
+function readBackup(file: string): Backup {
+  return decodeBackup(readBytes("the backup", file), file);
+}
+
+export async function backup(
+  input: InputOf<"relay.backup">,
+  { print }: CommandContext,
+): Promise<void> {
+  const directory = existingDataDir(input.data);
+  const file = backupTarget(input.file, readBackup);
+  const [{ takeBackup }, { jsonLog }] = await Promise.all([
+    import("../../../../relay/backup/take.ts"),
+    import("../json-log.ts"),
+  ]);
+  const taken = await takeBackup(directory, jsonLog("backup"));
+  writeDurably(file, encodeBackup(taken));
+  const undelivered = backlogOf(taken.state);
+  await print({ file, made: timestamp(taken.madeAt), undelivered }, [
+    `backed up the relay to ${file}, with ${undelivered} undelivered message(s)`,
+    "  Keep it private: it holds the signing key, with which anyone can make a token.",
+  ]);
+}
+
+export async function restore(
+  { file, data }: InputOf<"relay.restore">,
+  { print }: CommandContext,
+): Promise<void> {
+  const saved = file === undefined ? undefined : readBackup(file);
+  const directory = saved ? new DataDir(dataPath(data)) : existingDataDir(data);
+  const { prepareRestore } = await import("../../../../relay/backup/restore.ts");
+  const store = prepareRestore(directory, saved);
+  const made = saved ? timestamp(saved.madeAt) : null;
+  await print({ store, made, undelivered: saved ? backlogOf(saved.state) : 0 }, [
+    `restored ${directory.path} ${saved ? `from the backup of ${made}` : "without a backup"}`,
+    `  The next \`bus relay start\` begins store ${store}, without claims.`,
+    "  It grants none until every server has reconnected. See who is awaited: bus relay servers",
+  ]);
+}

@@ -1,0 +1,20 @@
+import { resolve } from "node:path";
+import type { z } from "zod";
+import { DataDir } from "../../../../relay/data-dir.ts";
+import { BusError } from "../../../base/core/errors.ts";
+import { defaultRelayData } from "../../../base/system/paths.ts";
+import type { relayCommands } from "../../cli/commands.ts";
+
+export type InputOf<Name extends keyof typeof relayCommands> = z.output<
+  (typeof relayCommands)[Name]["input"]
+>;
+
+export function dataPath(data: string | undefined): string {
+  return data === undefined ? defaultRelayData() : resolve(data);
+}
+
+export function existingDataDir(data: string | undefined): DataDir {
+  const path = dataPath(data);
+  if (DataDir.exists(path)) return new DataDir(path);
+  throw new BusError("invalid", `${path} is not a relay's directory. Name it with --data`);
+}

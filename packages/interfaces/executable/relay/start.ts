@@ -1,0 +1,35 @@
+import { parseListen, refusePlaintext } from "../../../base/protocol/transport.ts";
+import { readTls } from "../../../base/system/flag-files.ts";
+import { type CommandContext, untilInterrupted } from "../command.ts";
+import { dataPath, type InputOf } from "./input.ts";
+import { readNatsFlags } from "./nats-flags.ts";
+
+export async function start(
+  input: InputOf<"relay.start">,
+  { print }: CommandContext,
+): Promise<void> {
+  const address = parseListen(input.listen ?? "127.0.0.1:7420");
+  const tls = readTls(input.tls_cert, input.tls_key);
+  if (!tls) {
+    refusePlaintext(address.host, input.allow_plaintext ?? false, "Pass --tls-cert and --tls-key");
+  }
+  const nats = readNatsFlags(input);
+  const [{ runRelay }, { jsonLog }] = await Promise.all([
+    import("../../../../relay/start.ts"),
+    import("../json-log.ts"),
+  ]);
+  // The NATS client makes an Error for every request, even one that succeeds. The relay logs no stacks.
+  Error.stackTraceLimit = 0;
+  await runRelay(
+    {
+      dataDir: dataPath(input.data),
+      address,
+      tls,
+      nats,
+      log: jsonLog("relay"),
+      ready: (url) => void print({ url }, [`relay listening on ${url}`]),
+    },
+    untilInterrupted().signal,
+  );
+  process.exit();
+}

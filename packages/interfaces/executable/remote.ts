@@ -1,0 +1,39 @@
+import { inlineFiles } from "../../../local-server/api/inline-files.ts";
+import { nodeFiles } from "../../../local-server/files/node-files.ts";
+import { STANDALONE_PROGRAM } from "../../../local-server/host.ts";
+import { BusError, type ErrorCode } from "../../base/core/errors.ts";
+import { failureAnswer } from "../../base/protocol/answer.ts";
+import type { Outcome } from "../../base/protocol/operation.ts";
+import { withOwnKey } from "../../base/protocol/own-key.ts";
+import { runArgv } from "../cli/run.ts";
+import { connect } from "../client/connect.ts";
+import { processOrigin } from "../client/origin.ts";
+import { readPipes } from "./pipes.ts";
+import { show } from "./show.ts";
+
+const NO_FRESH_ANSWER: ErrorCode[] = ["unavailable", "unauthorized", "forbidden", "internal"];
+
+/** Runs a command line on the server at `$BUS_URL`. It is parsed here, and its files are read here. */
+export async function runRemotely(argv: string[]): Promise<void> {
+  const { cwd, userHome } = processOrigin();
+  const send = async (op: string, input: Record<string, unknown>): Promise<Outcome> => {
+    const client = await connect();
+    const files = { ...nodeFiles(cwd, userHome), piped: await readPipes(argv) };
+    return client.exchange(op, withOwnKey(await inlineFiles(input, () => files)));
+  };
+  const { printed, outcome } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
+    const sent: Outcome = await send(op, input).catch((error) => ({
+      answer: failureAnswer(error),
+    }));
+    const { answer } = sent;
+    const blind =
+      op === "lease" && input.shared && !answer.ok && NO_FRESH_ANSWER.includes(answer.error.code);
+    if (!blind) return sent;
+    return {
+      answer: failureAnswer(new BusError("blind", `lease is blind: ${answer.error.message}`)),
+    };
+  });
+  const shown = await show(printed);
+  await outcome?.handover?.written(shown ? undefined : 0);
+  process.exit();
+}

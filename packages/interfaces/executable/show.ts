@@ -1,0 +1,64 @@
+import { fstatSync, writeSync } from "node:fs";
+import { messageOf, systemCodeOf } from "../../base/core/errors.ts";
+import type { Printed } from "../../base/protocol/socket.ts";
+import { coloured } from "../cli/colour.ts";
+import { asNotes, printError } from "../cli/output.ts";
+
+const DESCRIPTORS = { stdout: 1, stderr: 2 };
+type Output = keyof typeof DESCRIPTORS;
+
+function stream(output: Output, data: string | Buffer): Promise<unknown> {
+  const target = process[output];
+  return new Promise((resolve) => {
+    target.once("error", resolve);
+    target.write(data, (error) => {
+      if (!error) target.off("error", resolve);
+      resolve(error);
+    });
+  });
+}
+
+/**
+ * Resolves with the failure, if any. Setting up `process.stdout` takes as long as a whole call to
+ * the server, so it is left to terminals and to pipes that are full.
+ */
+async function write(output: Output, text: string): Promise<unknown> {
+  const descriptor = DESCRIPTORS[output];
+  let rest = Buffer.from(text);
+  try {
+    if (fstatSync(descriptor).isCharacterDevice()) {
+      return stream(output, coloured(text, process[output]));
+    }
+    while (rest.length > 0) rest = rest.subarray(writeSync(descriptor, rest));
+    return undefined;
+  } catch (error) {
+    return systemCodeOf(error) === "EAGAIN" ? stream(output, rest) : error;
+  }
+}
+
+/** Prints an answer and sets the exit code. Returns whether stdout took all of it. */
+export async function show({ exitCode, stdout, stderr }: Printed): Promise<boolean> {
+  process.exitCode = exitCode;
+  const failure = stdout === "" ? undefined : await write("stdout", stdout);
+  if (stderr !== "") await write("stderr", stderr);
+  // A reader such as `head` that has had enough is no fault.
+  if (failure && systemCodeOf(failure) !== "EPIPE") {
+    process.exitCode = 1;
+    await write("stderr", `bus: cannot write the answer: ${messageOf(failure)}\n`);
+  }
+  return !failure;
+}
+
+export async function say(stdout: string): Promise<void> {
+  await show({ exitCode: 0, stdout, stderr: "" });
+}
+
+/** Explains, and leaves the exit code alone. Nobody need be reading. */
+export async function warn(note: string): Promise<void> {
+  await write("stderr", asNotes([note]));
+}
+
+/** Each bundle prints its own failures, since it has a `BusError` class of its own. */
+export async function showError(error: unknown, argv: string[]): Promise<void> {
+  await show(printError(error, argv));
+}

@@ -1,0 +1,89 @@
+import { promisify } from "node:util";
+import { BusError, messageOf } from "../../base/core/errors.ts";
+import type { PullRequest } from "./acts.ts";
+import { resourceAt } from "./tools.ts";
+import type { Finding } from "./walk.ts";
+
+// What a merge leaves out is asked of `gh`, which knows that a fork's PRs are its parent's.
+
+const GH_TIMEOUT_MS = 15_000;
+
+/** What we use of GitHub's answer. Its PRs run from the bottom up. */
+interface Stack {
+  url: string;
+  pull_requests: { number: number; state: string }[];
+}
+
+const unclear = (why: string): BusError =>
+  new BusError("invalid", `${why}. Name the PR in full: gh pr merge NUMBER -R OWNER/REPO`);
+
+async function gh(args: string[], repo: string | undefined, cwd: string): Promise<string> {
+  const options = { cwd, env: { ...process.env, GH_REPO: repo }, timeout: GH_TIMEOUT_MS };
+  const { execFile } = process.getBuiltinModule("node:child_process");
+  return (await promisify(execFile)("gh", args, options)).stdout;
+}
+
+function directoryOf({ cwd, cwdIsSure }: Finding): string {
+  if (cwd !== null && cwdIsSure) return cwd;
+  throw unclear("its directory is known only when the command runs");
+}
+
+async function resourceOf({ selector, repo }: PullRequest, finding: Finding): Promise<string> {
+  const number = /^#?(\d+)$/.exec(selector ?? "")?.[1];
+  const ownerAndName = /(?:^|[/:])([^/:]+\/[^/:]+?)(?:\.git)?\/?$/.exec(repo ?? "")?.[1];
+  const named =
+    resourceAt(selector ?? "") ?? (number && ownerAndName && `pr:${ownerAndName}#${number}`);
+  if (named) return named;
+
+  const cwd = directoryOf(finding);
+  if (selector === undefined && finding.branchMoved) {
+    throw unclear("an earlier command may change its PR");
+  }
+  const view = ["pr", "view", "--json", "url", "--jq", ".url"];
+  const url = await gh([...view, ...(selector ? ["--", selector] : [])], repo, cwd).catch(() => "");
+  const found = resourceAt(url) ?? (number && `pr:${number}`);
+  if (found) return found;
+  throw unclear("`gh pr view` could not say which PR this merges");
+}
+
+/** The open PRs of the stack that GitHub answers with. Undefined if there is no such stack. */
+async function stackAt(
+  endpoint: string,
+  { repo }: PullRequest,
+  finding: Finding,
+): Promise<string[] | undefined> {
+  const cwd = repo ? "/" : directoryOf(finding);
+  try {
+    const json = await gh(["api", `repos/{owner}/{repo}/${endpoint}`], repo, cwd);
+    const stacks: Stack[] = [JSON.parse(json)].flat();
+    return stacks.flatMap(({ url, pull_requests }) => {
+      const name = url.replace(/.*\/repos\/|\/stacks\/\d+$/g, "");
+      const open = pull_requests.filter(({ state }) => state !== "closed");
+      return open.map(({ number }) => `pr:${name}#${number}`);
+    });
+  } catch (error) {
+    // This is also the answer of a repository without stacks.
+    if (messageOf(error).includes("(HTTP 404)")) return undefined;
+    throw new BusError(
+      "invalid",
+      "`gh api` could not list the stack that this would merge. Try again or, for a PR in no stack, use: gh pr merge",
+    );
+  }
+}
+
+/** Every PR that a merge lands. */
+export async function mergedBy(pullRequest: PullRequest, finding: Finding): Promise<string[]> {
+  const { selector, by } = pullRequest;
+  if (by === "pr") return [await resourceOf(pullRequest, finding)];
+  // To `gh stack merge`, a number is a stack's before it is a PR's.
+  const mayNameStack = by === "stack" && /^\d+$/.test(selector ?? "");
+  const named = mayNameStack && (await stackAt(`stacks/${selector}`, pullRequest, finding));
+  if (named) return named;
+
+  const resource = await resourceOf(pullRequest, finding);
+  const number = resource.replace(/.*\D/, "");
+  const stack = await stackAt(`stacks?pull_request=${number}`, pullRequest, finding);
+  const top = stack?.findIndex((one) => one.endsWith(`#${number}`)) ?? -1;
+  if (!stack || top < 0) return [resource];
+  return selector === undefined ? stack : stack.slice(0, top + 1);
+}

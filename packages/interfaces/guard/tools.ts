@@ -1,0 +1,63 @@
+import { BusError } from "../../base/core/errors.ts";
+import { excerpt } from "../../base/core/text.ts";
+
+// Which MCP tools merge a PR, and which PR. Each server has its own names for tools and fields.
+
+const PR = "(?:pull_?requests?|merge_requests?|prs?|mrs?)";
+const MERGES = new RegExp(
+  `_(?:(?:merge|accept|enqueue)_(?:an?_)?${PR}_|merge_stack|${PR}_merge(?:_async)?_$|auto_?merge_|to_merge_queue)`,
+);
+const ONLY_MENTIONS = /_(?:get|list|search|view|read|check|is|can|status|disable|cancel|remove)_/;
+
+const NUMBER = [
+  ...["pull_number", "pr_number", "pull_request_number", "pull_request_id", "pr_id"],
+  ...["merge_request_iid", "iid", "index", "number", "pr"],
+];
+const REPOSITORY = [
+  ...["repository_full_name", "repo_full_name", "repository", "repo", "repo_name"],
+  ...["repo_slug", "project_id", "project"],
+];
+const OWNER = ["owner", "repo_owner", "org", "workspace"];
+const ADDRESS = ["pr_url", "pull_request_url", "url", "pr"];
+const PULL_REQUEST_URL = /^https?:\/\/[^/]+\/([^/]+\/[^/]+)\/pull\/(\d+)/i;
+
+export function resourceAt(url: string): string | undefined {
+  const [, repo, number] = PULL_REQUEST_URL.exec(url) ?? [];
+  return repo && `pr:${repo}#${number}`;
+}
+
+function merges(tool: string, method: string | undefined): boolean {
+  // What follows the server's name, as `_words_`.
+  const name = `_${tool.split("__").slice(2).join("_")}_`
+    .replace(/(?<=[a-z])(?=[A-Z])|-/g, "_")
+    .toLowerCase();
+  if (name.includes("pull_request_write")) return method === "merge";
+  // A bare `merge` may as well be of branches or of documents.
+  if (name === "_merge_") return /hub|lab|gitea|bitbucket/i.test(tool);
+  return MERGES.test(name) && !ONLY_MENTIONS.test(name);
+}
+
+/** The PR that a tool merges, if it merges one. Throws when its input does not say which. */
+export function mergedByTool(
+  tool: string,
+  input: (name: string) => string | undefined,
+): string | undefined {
+  if (!tool.startsWith("mcp__") || !merges(tool, input("method"))) return undefined;
+  const camel = (name: string): string => name.replace(/_(.)/g, (_, a: string) => a.toUpperCase());
+  const values = (names: string[]): string[] =>
+    names.flatMap((name) => input(name) ?? input(camel(name)) ?? []);
+  const [addressed] = values(ADDRESS).flatMap((url) => resourceAt(url) ?? []);
+  if (addressed) return addressed;
+  const [number] = values(NUMBER).flatMap((value) => /^#?(\d+)$/.exec(value)?.[1] ?? []);
+  if (number === undefined) {
+    throw new BusError(
+      "invalid",
+      `${excerpt(tool)} merges a PR, and which one cannot be read from its input. Use: gh pr merge NUMBER -R OWNER/REPO`,
+    );
+  }
+  const [owner] = values(OWNER);
+  const repo = values(REPOSITORY)
+    .map((name) => (owner && !name.includes("/") ? `${owner}/${name}` : name))
+    .find((name) => /^[\w.-]+\/[\w.-]+$/.test(name));
+  return repo ? `pr:${repo}#${number}` : `pr:${number}`;
+}

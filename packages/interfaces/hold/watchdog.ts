@@ -1,0 +1,70 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { SECOND } from "../../base/core/duration.ts";
+import { BusError } from "../../base/core/errors.ts";
+import { ignore } from "../../base/system/deferred.ts";
+
+/**
+ * Takes a session's id, a delay and a grace. Its stdin ends when we die, and then nobody renews.
+ * Programs such as `timeout` make a process group of their own, which Linux lets us find.
+ */
+const SCRIPT = String.raw`
+  session=$1 delay=$2 grace=$3
+  signal() {
+    found=$(cat /proc/[0-9]*/stat | sed -n "s/.*) [^Z] [0-9]* \([0-9]*\) $session .*/-\1/p" | sort -u)
+    [ -n "$found" ] || { [ ! -d /proc/self ] && kill -0 "-$session" && found=-$session; }
+    [ -n "$found" ] && { kill "-$1" $found; true; }
+  }
+  stop() {
+    { sleep "$grace"; kill -KILL "-$session"; signal KILL; kill -KILL 0; } &
+    signal TERM
+    signal CONT
+    while signal 0; do sleep 0.05; done
+    kill -KILL "-$session" 0
+  }
+  { sleep "$delay"; stop; } &
+  read _; stop`;
+
+/**
+ * Stops a session's processes at a deadline, or as soon as this process dies. It is a shell in a
+ * session of its own, so it runs on while this process is blocked or stopped.
+ */
+export class Watchdog {
+  /** Resolves once it has stopped them all, or was dismissed. */
+  readonly done: Promise<unknown>;
+  private readonly dueAt: number;
+  private readonly shell: ChildProcess;
+
+  /** SIGTERM comes after `delayMs`, and SIGKILL `graceMs` later. */
+  constructor(session: number, delayMs: number, graceMs: number) {
+    this.dueAt = performance.now() + delayMs;
+    const seconds = [delayMs, graceMs].map((ms) => (Math.max(0, ms) / SECOND).toFixed(3));
+    this.shell = spawn("/bin/sh", ["-c", SCRIPT, "watchdog", String(session), ...seconds], {
+      env: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
+      stdio: ["pipe", "ignore", "ignore"],
+      detached: true,
+    }).on("error", ignore);
+    if (!this.shell.pid)
+      throw new BusError("internal", "cannot start /bin/sh to watch the command");
+    this.done = once(this.shell, "exit");
+  }
+
+  isDue(): boolean {
+    return performance.now() >= this.dueAt;
+  }
+
+  dismiss(): void {
+    if (this.shell.exitCode === null && this.shell.signalCode === null) {
+      signalGroup(this.shell.pid, "SIGKILL");
+    }
+  }
+}
+
+/** Returns whether any process was there to get it. */
+export function signalGroup(group: number | undefined, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return group !== undefined && process.kill(-group, signal);
+  } catch {
+    return false;
+  }
+}

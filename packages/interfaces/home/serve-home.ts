@@ -1,0 +1,90 @@
+import { openHomeDatabase } from "../../../local-server/home.ts";
+import { HomeWatch } from "../../../local-server/home-watch.ts";
+import { LocalServer } from "../../../local-server/server.ts";
+import type { Surroundings } from "../../../local-server/services.ts";
+import { HomeSocket, type SocketOptions } from "../../../local-server/socket.ts";
+import { systemClock } from "../../base/system/clock.ts";
+import { ignore } from "../../base/system/deferred.ts";
+import { Holders } from "../../base/system/holders.ts";
+import type { Lock } from "../../base/system/lock.ts";
+import type { Log } from "../../base/system/log.ts";
+import { homeSocket } from "../../base/system/paths.ts";
+import { runArgv } from "../cli/run.ts";
+
+interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {
+  /** The home's lock. It is released when serving ends, or fails to start. */
+  lock: Lock;
+  log: Log;
+}
+
+export interface ServedHome {
+  server: LocalServer;
+  run: SocketOptions["run"];
+  /** Aborts, with a path, when the home has lost that file. Its owner should then close it. */
+  lost: AbortSignal;
+  /** Stops listening, and lets the calls of the socket and of HTTP end. `server` works until `close`. */
+  drain(): Promise<unknown>;
+  close(): Promise<void>;
+}
+
+/** A local server on its home's database and socket, as the daemon and bb both run it. */
+export async function serveHome(options: HomeOptions): Promise<ServedHome> {
+  const { lock, log, identity, dial, host, http, makeWay, stop } = options;
+  const undo: (() => void)[] = [(): void => lock.release()];
+  const shutDown = (): void => {
+    try {
+      undo.pop()?.();
+    } finally {
+      if (undo.length > 0) shutDown();
+    }
+  };
+  try {
+    const db = openHomeDatabase(identity.home);
+    undo.push(() => db.close());
+    const surroundings = {
+      identity,
+      dial,
+      host,
+      http,
+      holders: [new Holders(identity.home, "path"), new Holders(identity.home, "branch")],
+    };
+    const isLost = (): boolean => watch.isLost();
+    const server = new LocalServer({ db, clock: systemClock, log, isLost, ...surroundings });
+    undo.push(() => server.close());
+    const watch = new HomeWatch(identity.home);
+    undo.push(() => watch.close());
+    const { lost } = watch;
+    lost.addEventListener("abort", () =>
+      log.warn({ file: lost.reason }, "stopping: a file was deleted"),
+    );
+    const run: ServedHome["run"] = async (argv, key, caller) => {
+      const { printed, outcome } = await runArgv(argv, caller.program, (name, input) =>
+        server.call(name, { idempotency_key: key, ...input }, caller),
+      );
+      return { printed, handover: outcome?.handover };
+    };
+    const socket = new HomeSocket({
+      call: (name, input, caller) => server.call(name, input, caller),
+      run,
+      isLost,
+      makeWay,
+      stop,
+    });
+    // Last of all, so that a client who sees its connection close finds the home free.
+    undo.unshift(() => socket.hangUp());
+    await http?.start(server);
+    const listen = async (): Promise<void> => socket.listen(homeSocket(identity.home));
+    await listen();
+    watch.intact.on(() => void listen().catch(ignore));
+    let drained: Promise<unknown> | undefined;
+    const drain = (): Promise<unknown> => {
+      drained ??= Promise.all([socket.drain(), http?.close()]);
+      return drained;
+    };
+    return { server, run, lost, drain, close: (): Promise<void> => drain().then(shutDown) };
+  } catch (error) {
+    await http?.close();
+    shutDown();
+    throw error;
+  }
+}

@@ -1,0 +1,14 @@
+import { BusError } from "../../base/core/errors.ts";
+
+/** What git prints, here in the working directory. */
+export function git(...args: string[]): string {
+  // Loaded late, because this is built into the `bus` executable.
+  const { spawnSync } = process.getBuiltinModule("node:child_process");
+  const { status, stdout, stderr, error } = spawnSync("git", args, {
+    encoding: "utf8",
+    maxBuffer: Number.POSITIVE_INFINITY,
+  });
+  if (status === 0) return stdout.replace(/\n$/, "");
+  const why = error?.message ?? stderr.trim();
+  throw new BusError("invalid", `git failed: ${why}. Run this inside a git repository`);
+}

@@ -1,0 +1,110 @@
+import { hash } from "node:crypto";
+import { parse } from "smol-toml";
+import { z } from "zod";
+import { attempt, BusError } from "../../../base/core/errors.ts";
+import { parseAs } from "../../../base/protocol/parse.ts";
+import { MARK, type Part, readIfThere, withoutMarked } from "./edit.ts";
+import type { InstalledHook } from "./hook-settings.ts";
+
+const mcpServer = z.object({
+  command: z.string().default(""),
+  args: z.array(z.string()).default([]),
+  env_vars: z.array(z.unknown()).optional(),
+});
+const hookState = z.object({
+  trusted_hash: z.string().optional(),
+  enabled: z.boolean().optional(),
+});
+const config = z.object({
+  features: z.record(z.string(), z.unknown()).optional(),
+  hooks: z.object({ state: z.record(z.string(), hookState).optional() }).optional(),
+  mcp_servers: z.record(z.string(), mcpServer).optional(),
+});
+export type CodexConfig = z.infer<typeof config>;
+
+/** What says which server to call, and as whom. Codex gives an MCP server only those it lists. */
+const VARIABLES = [
+  "BUS_HOME",
+  "XDG_STATE_HOME",
+  "BUS_THREAD",
+  "BUS_URL",
+  "BUS_API_KEY",
+  "BUS_CA_FILE",
+  "BUS_ALLOW_PLAINTEXT",
+];
+
+export function readCodexConfig(text: string, file: string): CodexConfig {
+  const toml = attempt(() => parse(text.replace(/^\uFEFF/, ""), { integersAsBigInt: "asNeeded" }));
+  // The parser's own message quotes the input, which may hold a token.
+  if (!toml) throw new BusError("invalid", `${file} is not TOML. Nothing was changed`);
+  return parseAs(config, toml, file);
+}
+
+/** Codex runs a hook only while it stands where it stood, and reads as it did, when it was trusted. */
+export function isTrusted({ hooks }: CodexConfig, file: string, hook: InstalledHook): boolean {
+  const event_name = hook.event.replace(/(?<=.)[A-Z]/g, "_$&").toLowerCase();
+  const { command, timeout, type } = hook.handler;
+  const handlers = [{ async: false, command, timeout, type }];
+  const identity = JSON.stringify({ event_name, hooks: handlers, matcher: hook.matcher });
+  const state = hooks?.state?.[`${file}:${event_name}:${hook.group}:${hook.index}`];
+  return state?.trusted_hash === `sha256:${hash("sha256", identity)}` && state.enabled !== false;
+}
+
+interface Lack {
+  server: string;
+  hasList: boolean;
+  variables: string;
+}
+
+/** The entries that run `bus mcp`, and do not list every variable. */
+function lacks(text: string, file: string): Lack[] {
+  return Object.entries(readCodexConfig(text, file).mcp_servers ?? {}).flatMap(
+    ([server, { command, args, env_vars }]) => {
+      const isOurs = /\bbus(?:\.cjs)? mcp\b/.test([command, ...args].join(" "));
+      const missing = VARIABLES.filter((name) => !env_vars?.includes(name));
+      const variables = missing.map((name) => `"${name}"`).join(", ");
+      return isOurs && variables ? { server, hasList: env_vars !== undefined, variables } : [];
+    },
+  );
+}
+
+function filled(text: string, { server, hasList, variables }: Lack): string {
+  const header = [...text.matchAll(/^\s*\[mcp_servers\.["']?(.*?)["']?\].*(\r?\n)/gm)].find(
+    ([, name]) => name === server,
+  );
+  if (!header) return text;
+  const at = header.index + header[0].length;
+  const [before, table] = [text.slice(0, at), text.slice(at)];
+  return hasList
+    ? before + table.replace(/^\s*env_vars\s*=\s*\[/m, `$&${variables}, `)
+    : `${before}env_vars = [${variables}] # ${MARK}${header[2]}${table}`;
+}
+
+function remedy({ server, variables }: Lack, file: string): string {
+  return `in ${file}, add ${variables} to the env_vars of the MCP server ${server}`;
+}
+
+/** Says so, if Codex would start `bus mcp` without the variables that choose its server. */
+export function withheldVariables(file: string): string | undefined {
+  const [lack] = lacks(readIfThere(file) ?? "", file);
+  return (
+    lack &&
+    `Codex withholds the variables that say which server to call. Run \`bus install codex\` or, ${remedy(lack, file)}. Then start Codex again`
+  );
+}
+
+/** Has `bus mcp` reach the server that the hooks and the shell reach. It adds no MCP server. */
+export function mcpVariables(file: string): Part {
+  return {
+    file,
+    what: "the variables that `bus mcp` needs",
+    add(before: string | null): string | null {
+      if (before === null) return null;
+      const after = lacks(before, file).reduce(filled, before);
+      const [left] = lacks(after, file);
+      if (!left) return after;
+      throw new BusError("conflict", `${remedy(left, file)}, then run this again`);
+    },
+    remove: withoutMarked,
+  };
+}

@@ -1,0 +1,173 @@
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { DAY, SECOND } from "../../../base/core/duration.ts";
+import { shellWord } from "../../../base/core/text.ts";
+import { SECTIONS } from "../../../base/protocol/catalogue.ts";
+import type { AgentProgram } from "../../../base/protocol/operations/agents.ts";
+import { git } from "../git.ts";
+import { mcpVariables } from "./codex-config.ts";
+import { OVERWRITTEN, type Part, wholeFile } from "./edit.ts";
+import { type Group, hookSettings } from "./hook-settings.ts";
+import { fallbackScript, launcherScript } from "./scripts.ts";
+
+/** In seconds, and longer than the hook gives itself: a hook that times out lets the action through. */
+const TIMEOUT = 60;
+/** The longest that a timer can hold. */
+const WAKE_TIMEOUT = (24 * DAY) / SECOND;
+/** What an agent needs to talk, claim and work. Whatever steers others or the server still asks. */
+const UNASKED = new Set([
+  ...[SECTIONS.Messages, SECTIONS.Claims].flatMap((section) => Object.keys(section ?? {})),
+  ...["peers", "status", "thread.list", "thread.name"],
+  ...[
+    "next",
+    "take",
+    "done",
+    "review",
+    "release",
+    "block",
+    "fail",
+    "comment",
+    "list",
+    "show",
+    "search",
+    "history",
+  ].map((verb) => `task.${verb}`),
+]);
+/** These take what another thread holds. Under Codex, `bus` takes the flag in no other place. */
+const ASKED = ["release.--force", "thread.name.--force"];
+const GUARDED_TOOLS =
+  "^(Bash|Monitor|apply_patch|Write|\\w*Edit|mcp__.*(merge|Merge|MERGE|pull_request_write|enqueue_pull_request).*)$";
+const LAUNCHER = "hooks/bus.sh";
+const FALLBACK = "hooks/bus-fallback.sh";
+/** As each program's shell finds it. */
+const PROJECT_ROOT: Record<AgentProgram, string> = {
+  claude: `\${CLAUDE_PROJECT_DIR:-.}`,
+  codex: "$(git rev-parse --show-toplevel)",
+};
+
+interface Commands {
+  report: string;
+  guard: string;
+}
+
+/**
+ * What `bus install` puts where for a program: first the hooks, then the scripts that they run.
+ * `executable` is this `bus`.
+ */
+export function agentParts(
+  program: AgentProgram,
+  project: boolean,
+  executable: string,
+): [Part, ...Part[]] {
+  const directory = project
+    ? join(git("rev-parse", "--show-toplevel"), `.${program}`)
+    : homeOf(program);
+  const at = (name: string): string => join(directory, name);
+  // A project's settings are shared, so they cannot name a path of this machine.
+  const [bus, fallback] = project
+    ? ["bus", `"${PROJECT_ROOT[program]}/.${program}/${FALLBACK}"`]
+    : [shellWord(at(LAUNCHER)), shellWord(at(FALLBACK))];
+  const commands = {
+    report: `exec ${bus} hook ${program}`,
+    // Only exit code 2 stops a tool, so no failure may end in another.
+    guard: `${bus} hook ${program} || /bin/sh ${fallback} || exit 2`,
+  };
+  const launcher = wholeFile(at(LAUNCHER), "what finds Node and bus", () =>
+    launcherScript(executable),
+  );
+  const files = [
+    ...(project ? [] : [{ ...launcher, mode: 0o755 }]),
+    wholeFile(at(FALLBACK), "the guard without Node", () => fallbackScript(program, project)),
+    wholeFile(at("skills/bus/SKILL.md"), "the skill", () => skillText(executable)),
+  ];
+  if (program === "claude") {
+    return [hookSettings(at("settings.json"), claudeHooks(commands)), ...files];
+  }
+  const rules = "the rule that lets messages and claims out of the sandbox";
+  return [
+    hookSettings(at("hooks.json"), codexHooks(commands)),
+    ...files,
+    wholeFile(at("rules/bus.rules"), rules, codexRules),
+    mcpVariables(at("config.toml")),
+  ];
+}
+
+export function homeOf(program: AgentProgram): string {
+  const { CLAUDE_CONFIG_DIR, CODEX_HOME } = process.env;
+  return resolve(
+    (program === "claude" ? CLAUDE_CONFIG_DIR : CODEX_HOME) || join(homedir(), `.${program}`),
+  );
+}
+
+function commonHooks(
+  { report: command, guard }: Commands,
+  guardOptions: object = {},
+): Record<string, Group> {
+  const hooks = [{ type: "command", command, timeout: TIMEOUT }];
+  return {
+    UserPromptSubmit: { hooks },
+    PreToolUse: {
+      matcher: GUARDED_TOOLS,
+      hooks: [{ type: "command", command: guard, timeout: TIMEOUT, ...guardOptions }],
+    },
+    PostToolUse: { hooks },
+    SessionEnd: { hooks: [{ type: "command", command, timeout: 3 }] },
+  };
+}
+
+function claudeHooks(commands: Commands): Record<string, Group> {
+  const command = commands.report;
+  const report = { type: "command", command, timeout: TIMEOUT };
+  const wake = {
+    ...report,
+    command: `${command} --wake`,
+    timeout: WAKE_TIMEOUT,
+    asyncRewake: true,
+  };
+  const hooks = [report, wake];
+  return {
+    // Or a guard that times out would let the call through.
+    ...commonHooks(commands, { onFailure: "block" }),
+    PostToolUseFailure: { hooks: [report] },
+    SessionStart: { hooks },
+    Stop: { hooks },
+    StopFailure: { hooks },
+  };
+}
+
+function codexHooks(commands: Commands): Record<string, Group> {
+  const command = commands.report;
+  const hooks = [{ type: "command", command, timeout: TIMEOUT }];
+  const brief = [{ type: "command", command, timeout: 3 }];
+  return {
+    ...commonHooks(commands),
+    SessionStart: { hooks },
+    Stop: { hooks },
+    Interrupt: { hooks: brief },
+  };
+}
+
+function skillText(executable: string): string {
+  const skill = readFileSync(join(executable, "../../skills/bus/SKILL.md"), "utf8");
+  return `${skill.replaceAll("bb bus", "bus")}
+## In this program
+
+A line that starts with \`[bus]\` says that messages wait: read them with \`bus recv\`. You are woken when
+more come, so never poll. \`bus thread name\` prints your thread, and \`bus thread name reviewer\` gives it
+a name that lasts. Run each \`bus\` command by itself, without a pipe or a redirection.
+
+<!-- ${OVERWRITTEN} -->
+`;
+}
+
+/** Codex's sandbox forbids every socket. Of the rules that match, the strictest counts. */
+function codexRules(): string {
+  const rule = (words: string, decision: string): string =>
+    `prefix_rule(pattern = ${JSON.stringify(["bus", ...words.split(".")])}, decision = "${decision}")\n`;
+  const rules = [
+    ...[...UNASKED].map((verb) => rule(verb, "allow")),
+    ...ASKED.map((words) => rule(words, "prompt")),
+  ];
+  return `# ${OVERWRITTEN}\n${rules.join("")}`;
+}

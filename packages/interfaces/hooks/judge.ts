@@ -1,0 +1,94 @@
+import { BusError, messageOf } from "../../base/core/errors.ts";
+import type { ArgumentsOf } from "../../base/protocol/catalogue.ts";
+import type { Edits, Inherited, Need } from "../../base/protocol/operations/agents.ts";
+import { type HeldKind, Holders } from "../../base/system/holders.ts";
+import { busHome } from "../../base/system/paths.ts";
+import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts";
+
+// Asks the server whether the caller may do what the hooks have seen it about to do.
+
+const EDITS_WITHIN_MS = 10_000;
+const NEEDS_WITHIN_MS = 30_000;
+const PATHS_PER_CALL = 200;
+
+/** A daemon from before an upgrade cannot read the call. It makes way for any newer command line. */
+function askLocally(
+  input: ArgumentsOf<"hook.guard">,
+  executable: string,
+): ReturnType<typeof ask<"hook.guard">> {
+  return ask("hook.guard", input, executable).catch((error: unknown) => {
+    if (process.env.BB_THREAD_ID || !(error instanceof BusError) || error.code !== "invalid")
+      throw error;
+    const { spawnSync } = process.getBuiltinModule("node:child_process");
+    const options = { env: { ...process.env, BUS_URL: undefined }, timeout: EDITS_WITHIN_MS };
+    spawnSync(process.execPath, [executable, "status"], { ...options, stdio: "ignore" });
+    return ask("hook.guard", input, executable);
+  });
+}
+
+async function judge(input: ArgumentsOf<"hook.guard">, executable: string): Promise<string | null> {
+  // A path is a file of this machine, and only this machine's server has claims on it.
+  const answer = await (isRemote() && input.paths.length === 0
+    ? remoteLine(executable).askRemotely("hook.guard", input)
+    : askLocally(input, executable));
+  if (typeof answer === "string") throw new BusError("internal", "the local server is not running");
+  return answer.result.refusal;
+}
+
+export function pathsMayBeHeld(): boolean {
+  return new Holders(busHome(), "path").any();
+}
+
+/** What can be told without the server. */
+function noneIsAnothers(
+  kind: HeldKind,
+  { thread, holds = [], conversations = [] }: Inherited,
+): boolean {
+  return new Holders(busHome(), kind).every(
+    (holder) =>
+      holder.until < Date.now() ||
+      (holder.conversation
+        ? conversations.includes(holder.conversation)
+        : [thread, ...holds].includes(holder.thread)),
+  );
+}
+
+/** Why the caller may not act on these resources, or null. Throws when that cannot be told. */
+export async function refusalOfNeeds(
+  needs: Need[],
+  conversation: string,
+  executable: string,
+): Promise<string | null> {
+  if (needs.length === 0) return null;
+  const inherited = inheritedBy(conversation);
+  try {
+    return await within(NEEDS_WITHIN_MS, judge({ inherited, needs, paths: [] }, executable));
+  } catch (error) {
+    const onlyPushes = needs.every(({ act }) => act === "push");
+    if (onlyPushes && !isRemote() && noneIsAnothers("branch", inherited)) return null;
+    throw error;
+  }
+}
+
+/** Why these files may not be changed, or null. */
+export async function refusalOfEdits(
+  edits: Edits[],
+  conversation: string | undefined,
+  executable: string,
+): Promise<string | null> {
+  const inherited = inheritedBy(conversation);
+  try {
+    for (const { paths, ...how } of edits) {
+      for (let from = 0; from < paths.length; from += PATHS_PER_CALL) {
+        const some = paths.slice(from, from + PATHS_PER_CALL);
+        const judged = judge({ inherited, needs: [], paths: some, ...how }, executable);
+        const refusal = await within(EDITS_WITHIN_MS, judged);
+        if (refusal !== null) return refusal;
+      }
+    }
+    return null;
+  } catch (error) {
+    if (noneIsAnothers("path", inherited)) return null;
+    return `another thread may hold the files that this changes, and that cannot be checked: ${messageOf(error)}. See: bus doctor`;
+  }
+}

@@ -1,0 +1,52 @@
+import { BusError } from "../../base/core/errors.ts";
+
+// The `bus` executable loads this on every tool call, so it reads its input without zod.
+
+/** What we use of the JSON that Claude Code and Codex give a hook. */
+export interface Payload {
+  id: string;
+  event: string;
+  cwd: string | undefined;
+  /** Why a session starts or ends. */
+  cause: string | undefined;
+  fromSubagent: boolean;
+  prompt: string;
+  tool: string;
+  /** A field of the tool's input. */
+  input(name: string): string | undefined;
+}
+
+function fieldOf(value: unknown, name: string): unknown {
+  return value instanceof Object ? Reflect.get(value, name) : undefined;
+}
+
+function textOf(value: unknown, name: string): string | undefined {
+  const field = fieldOf(value, name);
+  return typeof field === "string" || typeof field === "number" ? String(field) : undefined;
+}
+
+export function readPayload(text: string): Payload {
+  const notAHook = (): BusError =>
+    new BusError(
+      "invalid",
+      "this needs a hook's JSON on stdin. Set it up with: bus install --help",
+    );
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch {
+    throw notAHook();
+  }
+  const [id, event] = [textOf(json, "session_id"), textOf(json, "hook_event_name")];
+  if (id === undefined || event === undefined) throw notAHook();
+  return {
+    id,
+    event,
+    cwd: textOf(json, "cwd"),
+    cause: textOf(json, "source") ?? textOf(json, "reason"),
+    fromSubagent: textOf(json, "agent_id") !== undefined,
+    prompt: textOf(json, "prompt") ?? "",
+    tool: textOf(json, "tool_name") ?? "",
+    input: (name: string): string | undefined => textOf(fieldOf(json, "tool_input"), name),
+  };
+}

@@ -1,0 +1,94 @@
+import type { Duplex } from "node:stream";
+import type { WebSocket } from "ws";
+import type { Caller } from "../../../local-server/call.ts";
+import { asBusError } from "../../base/core/errors.ts";
+import { resultOf } from "../../base/protocol/answer.ts";
+import type { ArgumentsOf, OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
+import { eventOperations } from "../../base/protocol/operations/events.ts";
+import { parseAs } from "../../base/protocol/parse.ts";
+import { ignore } from "../../base/system/deferred.ts";
+import { type Api, callerOf } from "./api.ts";
+import { queryFor } from "./query.ts";
+
+const GOING_AWAY = 1001;
+const REFUSED = 1008;
+/** A reader has nothing to say. */
+const FRAME_BYTES = 1_024;
+
+const socketQuery = eventOperations.events.input.pick({ after: true, type: true, ref: true });
+
+interface Reader {
+  ws: WebSocket;
+  socket: Duplex;
+  caller: Caller;
+}
+
+/** Resolves once the frames have left, so a slow reader lags in the store and not in memory. */
+function send({ ws, socket }: Reader, frames: object[]): Promise<void> {
+  return new Promise((resolve) => {
+    const last = frames.at(-1);
+    // A reader that vanished is noticed only by writing to it.
+    if (!last) return ws.ping(undefined, undefined, () => resolve());
+    socket.cork();
+    for (const frame of frames.slice(0, -1)) ws.send(JSON.stringify(frame));
+    ws.send(JSON.stringify(last), () => resolve());
+    socket.uncork();
+  });
+}
+
+async function feed(api: Api, reader: Reader, query: ArgumentsOf<"events">): Promise<void> {
+  const { caller } = reader;
+  const read = async <Name extends OperationName>(
+    op: Name,
+    input: ArgumentsOf<Name>,
+  ): Promise<ResultOf<Name>> =>
+    // An answer's type follows from the name that was called.
+    resultOf((await api.server.call(op, input, caller)).answer) as ResultOf<Name>;
+  const snapshot = await read("snapshot", {});
+  await send(reader, [{ snapshot }]);
+  for (let after = query.after ?? snapshot.stream_id; !caller.signal().aborted; ) {
+    const { entries, next, missed } = await read("events", {
+      ...query,
+      after,
+      n: 500,
+      wait: "30s",
+    });
+    await send(reader, missed > 0 ? [{ missed }, ...entries] : entries);
+    after = next;
+    // Catching up needs no commit, so nothing else would give other work a turn.
+    await new Promise(setImmediate);
+  }
+}
+
+/** `/ws`: a snapshot, then every event after it, or after the id in `?after=`. */
+export function eventSocketRoute(api: Api): void {
+  api.upgrades.set("/ws", (request, socket, head) => {
+    const key = api.gate.keyOf(request);
+    const query = parseAs(socketQuery, queryFor("events", request), "the query");
+    const signal = api.whileWanted(key, socket);
+    const serve = (ws: WebSocket): void => {
+      ws.on("error", ignore);
+      // Or a reader that pings and never reads would pile up answers here.
+      ws.on("ping", (data) => socket.writableNeedDrain || ws.pong(data));
+      const end = (): void => ws.close(GOING_AWAY, "the server is stopping, or the key has ended");
+      signal.addEventListener("abort", end);
+      const reader = { ws, socket, caller: callerOf(key, () => signal) };
+      feed(api, reader, query).then(end, (failure: unknown) => {
+        const { code, message } = asBusError(failure);
+        ws.send(JSON.stringify({ error: { code, message } }));
+        ws.close(REFUSED, code);
+      });
+    };
+    // Inside bb, this is loaded only if someone uses it.
+    import("ws")
+      .then(({ WebSocketServer }) => {
+        const server = new WebSocketServer({
+          noServer: true,
+          maxPayload: FRAME_BYTES,
+          autoPong: false,
+        });
+        server.handleUpgrade(request, socket, head, serve);
+      })
+      .catch(() => socket.destroy());
+  });
+}

@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { BusError } from "../../base/core/errors.ts";
+import { catalogue, type OperationName } from "../../base/protocol/catalogue.ts";
+import { idempotencyKey, jsonSchemaOf } from "../../base/protocol/commands.ts";
+import { postedEnvelope, STREAMS } from "../../base/protocol/envelope.ts";
+import { parseInput } from "../../base/protocol/input.ts";
+import { eventOperations } from "../../base/protocol/operations/events.ts";
+import { readJson } from "../../base/protocol/parse.ts";
+import { readRequest } from "../../base/system/read-request.ts";
+import type { Api } from "./api.ts";
+import { FAILURE_RESPONSE, jsonContent } from "./openapi.ts";
+import { queryFor } from "./query.ts";
+import { sendAnswer, sendJson } from "./reply.ts";
+
+/** An operation under a path of its own. The fields that the path and the body lack are its query. */
+interface Route {
+  method: "get" | "post";
+  path: string;
+  op: OperationName;
+  fixed?: Record<string, string>;
+  body?: z.ZodObject;
+}
+
+const ROUTES: Route[] = [
+  ...STREAMS.flatMap((stream): Route[] => {
+    const fixed = { stream };
+    const keyed = { idempotency_key: idempotencyKey };
+    const envelope = postedEnvelope.extend(keyed);
+    const ids = eventOperations["stream.ack"].input.pick({ ids: true }).extend(keyed);
+    return [
+      { method: "post", path: `/${stream}`, op: "publish", fixed, body: envelope },
+      { method: "get", path: `/consume/${stream}`, op: "stream.consume", fixed },
+      { method: "post", path: `/consume/${stream}/ack`, op: "stream.ack", fixed, body: ids },
+    ];
+  }),
+  { method: "get", path: "/snapshot", op: "snapshot" },
+  { method: "get", path: "/deadletter/recent", op: "deadletter.list" },
+];
+
+function describe({ method, path, op, fixed, body }: Route): unknown {
+  const { summary, input } = catalogue[op];
+  const elsewhere = { ...fixed, ...body?.shape };
+  const parameters = Object.entries(input.shape)
+    .filter(([name]) => !(name in elsewhere))
+    .map(([name, field]) => {
+      const { $schema, ...schema } = z.toJSONSchema(field, { io: "input" });
+      return { name, in: "query", required: !(field instanceof z.ZodOptional), schema };
+    });
+  return {
+    [method]: {
+      operationId: path.slice(1).replaceAll("/", "."),
+      summary,
+      parameters,
+      requestBody: body && { required: true, ...jsonContent(jsonSchemaOf(body.shape)) },
+      responses: { 200: { description: `The result of ${op}` }, default: FAILURE_RESPONSE },
+    },
+  };
+}
+
+/** These answer with the bare result. A failure looks as it does on every route. */
+export function eventRoutes(api: Api): void {
+  for (const route of ROUTES) {
+    const { method, path, op, fixed, body } = route;
+    api.paths[path] = describe(route);
+    api.routes.set(`${method.toUpperCase()} ${path}`, async (request, response) => {
+      const key = api.gate.keyOf(request);
+      const query = queryFor(op, request);
+      const misplaced = Object.keys({ ...fixed, ...body?.shape }).find((name) => name in query);
+      if (misplaced !== undefined) {
+        throw new BusError("invalid", `${misplaced} does not go in the query of ${path}`);
+      }
+      const posted =
+        body && parseInput(body, readJson(await readRequest(request), "the body"), "the body");
+      const input = { ...query, ...posted, ...fixed };
+      const { answer } = await api.call(key, response, { op, input });
+      if (!answer.ok) return sendAnswer(response, answer);
+      const { result, replayed } = answer;
+      sendJson(response, 200, replayed ? Object.assign({ replayed }, result) : result);
+    });
+  }
+}

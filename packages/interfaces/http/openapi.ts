@@ -1,0 +1,95 @@
+import { z } from "zod";
+import { catalogue, OPERATION_NAMES } from "../../base/protocol/catalogue.ts";
+import { commandSchema, jsonSchemaOf } from "../../base/protocol/commands.ts";
+import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../../base/protocol/http.ts";
+import { confirmation, failedSchema, successSchema } from "../../base/protocol/http-schemas.ts";
+import type { Api } from "./api.ts";
+import { STATUSES, sendJson } from "./reply.ts";
+
+type Json = Record<string, unknown>;
+
+const pointer = (name: string): string => `#/components/schemas/${name}`;
+
+export function jsonContent(schema: Json): Json {
+  return { content: { "application/json": { schema } } };
+}
+
+export const FAILURE_RESPONSE: Json = {
+  description: Object.entries(STATUSES)
+    .map(([code, status]) => `${code}: ${status}`)
+    .join(", "),
+  ...jsonContent({ $ref: pointer("Failure") }),
+};
+
+function commandPaths(names: string[]): Json {
+  const header = (name: string, description: string): Json => {
+    return { name, in: "header", description, schema: { type: "string" } };
+  };
+  const post = (operationId: string, summary: string, parameters: Json[], body: Json): Json => ({
+    post: {
+      operationId,
+      summary,
+      parameters,
+      requestBody: { required: true, ...jsonContent(body) },
+      responses: {
+        200: {
+          description: "Done. A busy or waiting claim is a result too, with exit_code 75",
+          ...jsonContent({ $ref: pointer("Success") }),
+        },
+        default: FAILURE_RESPONSE,
+      },
+    },
+  });
+  const mapping = Object.fromEntries(names.map((name) => [name, pointer(name)]));
+  return {
+    [COMMANDS_PATH]: post(
+      "command",
+      "Run one operation",
+      [
+        header("Idempotency-Key", "The same as the field idempotency_key"),
+        header(HANDOVER_HEADER, "With `confirm`, messages count only once you confirm them"),
+      ],
+      {
+        oneOf: names.map((name) => ({ $ref: pointer(name) })),
+        discriminator: { propertyName: "op", mapping },
+      },
+    ),
+    [`${HANDOVERS_PATH}/{id}`]: post(
+      "confirm",
+      `Confirm or give back the messages of an answer that had a ${HANDOVER_HEADER} header`,
+      [{ name: "id", in: "path", required: true, schema: { type: "string" } }],
+      jsonSchemaOf(confirmation.shape),
+    ),
+  };
+}
+
+function document({ server, paths }: Api): Json {
+  const names = OPERATION_NAMES.filter((name) => catalogue[name].access !== "admin");
+  const commands = names.map((name) => [
+    name,
+    { description: catalogue[name].summary, ...commandSchema(name) },
+  ]);
+  return {
+    openapi: "3.1.0",
+    info: { title: "bus", version: server.services.identity.version },
+    security: [{ key: [] }],
+    paths: { ...commandPaths(names), ...paths },
+    components: {
+      securitySchemes: { key: { type: "http", scheme: "bearer" } },
+      schemas: {
+        ...Object.fromEntries(commands),
+        Success: z.toJSONSchema(successSchema, { io: "input" }),
+        Failure: z.toJSONSchema(failedSchema, { io: "input" }),
+      },
+    },
+  };
+}
+
+/** It describes the program and holds nothing of this server's, so it needs no key. */
+export function openApiRoutes(api: Api): void {
+  let made: Json | undefined;
+  api.routes.set("GET /openapi.json", (_request, response) => {
+    made ??= document(api);
+    sendJson(response, 200, made);
+  });
+}

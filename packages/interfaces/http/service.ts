@@ -1,0 +1,81 @@
+import type { HttpApi, ListenSetting } from "../../../local-server/api/http-seam.ts";
+import type { LocalServer } from "../../../local-server/server.ts";
+import { BusError, messageOf } from "../../base/core/errors.ts";
+import { ignore } from "../../base/system/deferred.ts";
+import type { Listener, ListenOptions } from "./site.ts";
+
+/** Keeps a listener as the settings, or else `flags`, say. Until then it loads no HTTP library. */
+export class HttpService implements HttpApi {
+  trouble: string | null = null;
+  private server: LocalServer | undefined;
+  private listener: Listener | undefined;
+  /** One change at a time. */
+  private changing: Promise<unknown> = Promise.resolve();
+  private readonly flags: ListenOptions | undefined;
+
+  constructor(flags?: ListenOptions) {
+    this.flags = flags;
+  }
+
+  get url(): string | null {
+    return this.listener?.url ?? null;
+  }
+
+  /** A port that a setting names may be taken by now, and local work must carry on all the same. */
+  async start(server: LocalServer): Promise<void> {
+    this.server = server;
+    await (this.flags ? this.listen(this.flags) : this.listenAsSet());
+  }
+
+  change(key: ListenSetting, value: string | null): Promise<string | null> {
+    const changed = this.changing.then(async () => {
+      if (this.flags) {
+        throw new BusError(
+          "conflict",
+          "this server was started with --listen. To use the settings, first run: bus server stop",
+        );
+      }
+      await this.listen(this.fromSettings({ [key]: value })).catch(async (error: unknown) => {
+        await this.listenAsSet();
+        throw error;
+      });
+      return key === "listen" ? (this.listener?.address ?? null) : value;
+    });
+    this.changing = changed.catch(ignore);
+    return changed;
+  }
+
+  async close(): Promise<void> {
+    this.server = undefined;
+    await this.changing;
+    await this.listen(undefined);
+  }
+
+  private async listenAsSet(): Promise<void> {
+    await this.listen(this.fromSettings({})).catch((error: unknown) => {
+      this.trouble = messageOf(error);
+      this.server?.services.log.error({ why: this.trouble }, "the HTTP API is not listening");
+    });
+  }
+
+  private fromSettings(
+    changes: Partial<Record<ListenSetting, string | null>>,
+  ): ListenOptions | undefined {
+    const get = (key: ListenSetting): string | undefined =>
+      (key in changes ? changes[key] : this.server?.services.settings.get(key)) ?? undefined;
+    const [listen, tlsCert, tlsKey] = [get("listen"), get("tlsCert"), get("tlsKey")];
+    // The two are set one after the other, and count once both are there.
+    const tls = tlsCert && tlsKey ? { tlsCert, tlsKey } : {};
+    const allowPlaintext = get("allowPlaintext") === "true";
+    return listen === undefined ? undefined : { listen, allowPlaintext, ...tls };
+  }
+
+  private async listen(options: ListenOptions | undefined): Promise<void> {
+    const { server, listener } = this;
+    const open = options && server && (await import("./listener.ts")).prepareApi(server, options);
+    this.listener = undefined;
+    this.trouble = null;
+    await listener?.close();
+    this.listener = await open?.();
+  }
+}

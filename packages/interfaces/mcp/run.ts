@@ -1,0 +1,100 @@
+import { readDuration } from "../../base/core/duration.ts";
+import { BusError } from "../../base/core/errors.ts";
+import { printableJson } from "../../base/core/text.ts";
+import { failureAnswer } from "../../base/protocol/answer.ts";
+import type { Answer, Handover, Outcome } from "../../base/protocol/operation.ts";
+import { unreadCount } from "../../base/protocol/operations/api.ts";
+import type { Command } from "../../base/protocol/parse.ts";
+import { LONGEST_WAIT, type Tool } from "./tools.ts";
+
+/** Agent programs cut a long result short, which would lose the messages at its end. */
+const MESSAGE_CHARS = 24_000;
+/** The SDK's client hangs up on a message of 10 MiB, which holds the answer twice. */
+const ANSWER_BYTES = 2 * 1024 * 1024;
+const COUNT_LASTS_MS = 50;
+
+export type Perform = (op: string, input: Record<string, unknown>) => Promise<Outcome>;
+
+export type ToolResult = {
+  content: { type: "text"; text: string }[];
+  /** `unread` counts the messages that still wait. */
+  structuredContent: Answer & { unread?: number; notice?: string };
+  isError: boolean;
+};
+
+/** Runs a tool. It never rejects. End the handover once the result is on its way to the model. */
+export async function runTool(
+  tool: Tool,
+  args: Record<string, unknown>,
+  perform: Perform,
+): Promise<{ result: ToolResult; handover: Handover | undefined }> {
+  // Asked beside the call, which spares a round trip, and again if that could have changed it.
+  const [startedAt, early] = [performance.now(), countWaiting(perform)];
+  const { answer, handover, taken } = await answerTo(tool, args, perform).catch(
+    (error: unknown): Taken => ({ answer: failureAnswer(error), taken: 0 }),
+  );
+  const isStale = handover || performance.now() - startedAt > COUNT_LASTS_MS;
+  const waiting = await (isStale ? countWaiting(perform) : early);
+  const unread = Math.max(0, waiting - taken);
+  const notice = `${unread} message(s) wait for you. Take them with bus_recv`;
+  const structuredContent = unread > 0 ? { ...answer, unread, notice } : answer;
+  const text = printableJson(structuredContent);
+  const result: ToolResult = {
+    content: [{ type: "text", text }],
+    structuredContent,
+    isError: !answer.ok,
+  };
+  return { result, handover };
+}
+
+async function countWaiting(perform: Perform): Promise<number> {
+  const counted = await perform("unread", {}).catch(() => undefined);
+  return counted?.answer.ok ? unreadCount.parse(counted.answer.result).waiting : 0;
+}
+
+interface Taken extends Outcome {
+  /** How many messages are in the answer, and still count as waiting. */
+  taken: number;
+}
+
+async function answerTo(
+  tool: Tool,
+  args: Record<string, unknown>,
+  perform: Perform,
+): Promise<Taken> {
+  const { op, input } = boundWait(tool.command(args));
+  const { answer, handover } = await perform(op, input);
+  if (!answer.ok || !handover || !Array.isArray(answer.result)) {
+    if (Buffer.byteLength(printableJson(answer)) > ANSWER_BYTES) {
+      handover?.abandoned();
+      throw new BusError("limit", "the answer is past 2 MiB. Ask for less, with n or a filter");
+    }
+    return { answer, handover, taken: 0 };
+  }
+  const taken = countThatFit(answer.result);
+  return {
+    answer: { ...answer, result: answer.result.slice(0, taken) },
+    handover: { ...handover, written: (): Promise<void> => handover.written(taken) },
+    taken: answer.result.slice(0, taken).filter((row) => row.state === "stored").length,
+  };
+}
+
+/** An agent program gives up on a tool after about a minute. */
+function boundWait({ op, input }: Command): Command {
+  const { wait } = input;
+  const tooLong =
+    typeof wait === "string"
+      ? (readDuration(wait) ?? 0) > (readDuration(LONGEST_WAIT) ?? 0)
+      : op === "watch" && (wait ?? undefined) === undefined;
+  return { op, input: tooLong ? { ...input, wait: LONGEST_WAIT } : input };
+}
+
+/** At least one. */
+function countThatFit(messages: unknown[]): number {
+  let chars = 0;
+  const over = messages.findIndex((message) => {
+    chars += JSON.stringify(message).length;
+    return chars > MESSAGE_CHARS;
+  });
+  return over < 0 ? messages.length : Math.max(1, over);
+}
