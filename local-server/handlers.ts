@@ -8,8 +8,8 @@ import { claimHandlers } from "./claims/handlers.ts";
 import { watchHandlers } from "./claims/watch.ts";
 import { eventHandlers } from "./events/handlers.ts";
 import { messageHandlers } from "./messages/handlers.ts";
+import { spaceHandlers } from "./peers/handlers.ts";
 import { serverHandlers } from "./server-handlers.ts";
-import { spaceHandlers } from "./shared/handlers.ts";
 
 export const handlers: { [Name in OperationName]: Handler<Name> } = {
   ...messageHandlers,

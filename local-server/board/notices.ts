@@ -6,8 +6,8 @@ import { draft } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import { STANDALONE_PROGRAM } from "../host.ts";
+import type { Link } from "../link/link.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
-import type { Link } from "../shared/link.ts";
 import { Shelf } from "../store/shelf.ts";
 
 const RETRY_MS = 5_000;

@@ -6,7 +6,7 @@ import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import type { ClockSteps } from "../clock-steps.ts";
-import type { Link } from "../shared/link.ts";
+import type { Link } from "../link/link.ts";
 import { Shelf } from "../store/shelf.ts";
 import type { Board } from "./board.ts";
 import type { Bid, Leases } from "./leases.ts";

@@ -2,7 +2,7 @@ import { type CycleLink, findCycle } from "../../packages/base/core/claims/deadl
 import type { Holding, Request, Waiter } from "../../packages/base/core/claims/records.ts";
 import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import { isRemote, threadOf } from "../../packages/base/core/names.ts";
-import type { SharedView } from "../shared/view.ts";
+import type { SharedView } from "../shared-claims/view.ts";
 
 /**
  * The cycle of local and shared waits that `request` closes, which neither scope's rules can see.

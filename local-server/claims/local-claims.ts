@@ -15,7 +15,7 @@ import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../changes.ts";
 import type { ClockSteps } from "../clock-steps.ts";
-import type { SharedView } from "../shared/view.ts";
+import type { SharedView } from "../shared-claims/view.ts";
 import { RecordStore } from "../store/records.ts";
 import type { Thread } from "../threads.ts";
 import { packChange, packedChange } from "./packing.ts";

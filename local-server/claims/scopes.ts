@@ -10,7 +10,7 @@ import {
 } from "../../packages/base/core/claims/rules.ts";
 import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import type { SharedView } from "../shared/view.ts";
+import type { SharedView } from "../shared-claims/view.ts";
 import { cycleAcrossScopes } from "./cycles.ts";
 import type { LocalClaims } from "./local-claims.ts";
 

@@ -8,7 +8,7 @@ import type { Call } from "../call.ts";
 import { type Listed, liveHoldings, rowsOf } from "../claims/listing.ts";
 import { countMessages, openAsks } from "../messages/queries.ts";
 import { toRow } from "../messages/rows.ts";
-import { peerRows } from "../shared/handlers.ts";
+import { peerRows } from "../peers/handlers.ts";
 
 interface Ranked extends Listed {
   awaited: boolean;

@@ -46,7 +46,7 @@ export function officialRelease(downloads: string = DOWNLOADS): Source {
 
 async function download(url: string, progress: Progress): Promise<Buffer> {
   const { fetch } = await import("undici");
-  const { dispatcherFor } = await import("../../packages/interfaces/client/dispatcher.ts");
+  const { dispatcherFor } = await import("../../packages/base/protocol/dispatcher.ts");
   const dispatcher = dispatcherFor({ proxy: proxyFor(new URL(url), process.env) });
   try {
     const response = await fetch(url, { dispatcher, signal: AbortSignal.timeout(TIMEOUT_MS) });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
+import { dial } from "../../local-server/link/dial.ts";
 import { LocalServer } from "../../local-server/server.ts";
-import { dial } from "../../local-server/shared/dial.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
 import { type Database, openDatabase } from "../../packages/base/system/sqlite.ts";
 import { Client } from "../../packages/interfaces/client/client.ts";

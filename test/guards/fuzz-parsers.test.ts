@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parseRelayUrls, parseToken } from "../../local-server/shared/relay-config.ts";
+import { parseRelayUrls, parseToken } from "../../local-server/link/relay-config.ts";
 import { formatDuration, parseDuration, parseMoment } from "../../packages/base/core/duration.ts";
 import { attempt, BusError } from "../../packages/base/core/errors.ts";
 import { parseMessageNumber } from "../../packages/base/core/messages/content.ts";

@@ -10,7 +10,7 @@ import { isOwnKey } from "../../../packages/base/protocol/own-key.ts";
 import { parseAs } from "../../../packages/base/protocol/parse.ts";
 import type { Call } from "../../call.ts";
 import type { Foundation } from "../../changes.ts";
-import type { Link } from "../../shared/link.ts";
+import type { Link } from "../../link/link.ts";
 import { Exchanges, Offline } from "./exchanges.ts";
 import { encode } from "./packets.ts";
 import { type Recall, Recalls } from "./recalls.ts";

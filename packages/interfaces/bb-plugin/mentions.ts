@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { peerRows } from "../../../local-server/shared/handlers.ts";
+import { peerRows } from "../../../local-server/peers/handlers.ts";
 import { readTaskName } from "../../base/core/board/keys.ts";
 import { formatAddress } from "../../base/core/names.ts";
 import { shellWord } from "../../base/core/text.ts";

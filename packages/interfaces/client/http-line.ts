@@ -1,8 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { SECOND } from "../../base/core/duration.ts";
+import type { Route } from "../../base/protocol/dispatcher.ts";
 import { ignore } from "../../base/system/deferred.ts";
-import type { Route } from "./dispatcher.ts";
 
 export interface Post {
   headers: Record<string, string>;
@@ -67,7 +67,7 @@ function directLine({ protocol }: URL, { ca }: Route): HttpLine {
 async function proxiedLine(route: Route): Promise<HttpLine> {
   const [{ request }, { dispatcherFor }] = await Promise.all([
     import("undici"),
-    import("./dispatcher.ts"),
+    import("../../base/protocol/dispatcher.ts"),
   ]);
   const dispatcher = dispatcherFor(route);
   return {

@@ -60,7 +60,7 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   // Loaded after the lock is won, so that those who lose the race to start are cheap.
   const [{ serveHome }, { dial }, { jsonLog }] = await Promise.all([
     import("../home/serve-home.ts"),
-    import("../../../local-server/shared/dial.ts"),
+    import("../../../local-server/link/dial.ts"),
     import("./json-log.ts"),
   ]);
   const stopping = untilInterrupted();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { Connection } from "../../../local-server/shared/connection.ts";
-import { dial } from "../../../local-server/shared/dial.ts";
+import { Connection } from "../../../local-server/link/connection.ts";
+import { dial } from "../../../local-server/link/dial.ts";
 import { MINUTE } from "../../../packages/base/core/duration.ts";
 import { LINK_PROTOCOL } from "../../../packages/base/protocol/versions.ts";
 import { systemClock } from "../../../packages/base/system/clock.ts";

@@ -1,4 +1,4 @@
-import type { Dial, WireEvents } from "../../../local-server/shared/wire.ts";
+import type { Dial, WireEvents } from "../../../local-server/link/wire.ts";
 import type { Session } from "../../../relay/session.ts";
 import type { Process } from "./process.ts";
 import type { RelayHost } from "./relay-host.ts";

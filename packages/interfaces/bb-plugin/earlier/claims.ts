@@ -5,7 +5,7 @@ import { LocalClaims } from "../../../../local-server/claims/local-claims.ts";
 import { ClockSteps } from "../../../../local-server/clock-steps.ts";
 import { nodeFiles } from "../../../../local-server/files/node-files.ts";
 import { keyPath } from "../../../../local-server/files/path-key.ts";
-import type { SharedView } from "../../../../local-server/shared/view.ts";
+import type { SharedView } from "../../../../local-server/shared-claims/view.ts";
 import type { Request } from "../../../base/core/claims/records.ts";
 import { BusError } from "../../../base/core/errors.ts";
 import { parseResource, type Resource } from "../../../base/core/resources/resource.ts";

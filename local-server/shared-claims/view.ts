@@ -5,9 +5,9 @@ import { ResourceIndex } from "../../packages/base/core/resources/resource-index
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../changes.ts";
 import { type Obstacle, obstacleIn } from "../claims/scopes.ts";
+import type { Position } from "../link/position.ts";
 import { Mirror } from "./mirror.ts";
 import { OwnClaims } from "./own-claims.ts";
-import type { Position } from "./position.ts";
 
 /** A shared claim that the relay may have, though this server does not. */
 export interface Unsettled extends Pick<Request, "key" | "spelled" | "owner" | "reason"> {

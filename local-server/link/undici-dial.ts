@@ -1,7 +1,7 @@
 // A named import of a CommonJS package could fail bb's build of the plugin.
 import undici, { type Dispatcher } from "undici";
+import { dispatcherFor, type Route } from "../../packages/base/protocol/dispatcher.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import { dispatcherFor, type Route } from "../../packages/interfaces/client/dispatcher.ts";
 import { causeOf, notUpgraded, type Wire, type WireEvents, wireOf } from "./wire.ts";
 
 /** Dials with undici, which can go through a proxy. */

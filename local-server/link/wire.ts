@@ -1,5 +1,5 @@
 import { messageOf } from "../../packages/base/core/errors.ts";
-import type { Route } from "../../packages/interfaces/client/dispatcher.ts";
+import type { Route } from "../../packages/base/protocol/dispatcher.ts";
 import { type Network, routeTo } from "./route.ts";
 
 export const CONNECTION_LOST = "the connection was lost";

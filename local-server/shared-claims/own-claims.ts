@@ -17,8 +17,8 @@ import { claimChange } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
 import type { Foundation } from "../changes.ts";
+import type { Position } from "../link/position.ts";
 import { RecordStore } from "../store/records.ts";
-import type { Position } from "./position.ts";
 
 /** A holder is told this long before the relay could give its claim away. */
 const MARGIN_MS = 100;

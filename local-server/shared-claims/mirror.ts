@@ -12,8 +12,8 @@ import {
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../changes.ts";
+import type { Position } from "../link/position.ts";
 import { RecordStore } from "../store/records.ts";
-import type { Position } from "./position.ts";
 
 /** Nothing that is promised rests on this copy, so it is not worth a sync for every change. */
 const SAVE_WITHIN_MS = 1_000;

@@ -1,6 +1,6 @@
 // A named import of a CommonJS package could fail bb's build of the plugin.
 import undici, { type Dispatcher } from "undici";
-import type { ProxyServer } from "../../base/protocol/proxy.ts";
+import type { ProxyServer } from "./proxy.ts";
 
 /** The way to a server. Authorities, in PEM, replace those that Node trusts. */
 export interface Route {

@@ -15,9 +15,9 @@ import type { Foundation } from "../changes.ts";
 import { cycleAcrossScopes } from "../claims/cycles.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
 import { type Barred, type Lease, obstacleIn, type Scope } from "../claims/scopes.ts";
-import type { Link } from "./link.ts";
-import type { Membership } from "./membership.ts";
-import type { Position } from "./position.ts";
+import type { Link } from "../link/link.ts";
+import type { Position } from "../link/position.ts";
+import type { Membership } from "../peers/membership.ts";
 import type { SharedView, Unsettled } from "./view.ts";
 
 export interface SharedScopeParts {

@@ -6,12 +6,12 @@ import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
 import { KEY_LASTS_MS } from "../api/first-answers.ts";
 import type { Call } from "../call.ts";
 import type { Foundation } from "../changes.ts";
+import type { Connection } from "../link/connection.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
 import type { Message } from "../messages/rows.ts";
 import type { Composed } from "../messages/send.ts";
-import type { Connection } from "./connection.ts";
+import type { Membership } from "../peers/membership.ts";
 import { crossableKey, crossedNumber } from "./crossed-mail.ts";
-import type { Membership } from "./membership.ts";
 
 const REUSE_ID_MS = HOUR;
 const RUN_AGAIN = "Running the same command again within an hour will not deliver it twice";

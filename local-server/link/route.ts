@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { attempt } from "../../packages/base/core/errors.ts";
+import type { Route } from "../../packages/base/protocol/dispatcher.ts";
 import { describeProxy, type ProxyServer, proxyFor } from "../../packages/base/protocol/proxy.ts";
-import type { Route } from "../../packages/interfaces/client/dispatcher.ts";
 import { type Ending, isPassing } from "./ending.ts";
 
 /** How the relay is reached. It is stored, as a server's own environment is that of any caller. */

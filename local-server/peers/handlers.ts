@@ -9,10 +9,10 @@ import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Call, HandlersFor } from "../call.ts";
 import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";
+import { parseRelayUrls, parseToken, type RelayConfig } from "../link/relay-config.ts";
+import { type Network, proxyTo } from "../link/route.ts";
 import { pageOf } from "../paging.ts";
 import type { Services } from "../services.ts";
-import { parseRelayUrls, parseToken, type RelayConfig } from "./relay-config.ts";
-import { type Network, proxyTo } from "./route.ts";
 
 const TOKEN_BYTES = 8 * 1024;
 const CA_BYTES = 1024 * 1024;

@@ -1,18 +1,18 @@
-import type { ClaimEvent, Eviction } from "../../packages/base/core/claims/records.ts";
-import type { DownFrame, Hello, Mail, Welcome } from "../../packages/base/protocol/link.ts";
-import type { PublicChange } from "../../packages/base/protocol/records.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Foundation } from "../changes.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import type { Threads } from "../threads.ts";
-import type { Connection, Push } from "./connection.ts";
-import type { CrossedMail } from "./crossed-mail.ts";
-import type { Ending } from "./ending.ts";
-import type { Follower } from "./link.ts";
-import type { Position } from "./position.ts";
-import { reconcile } from "./reconcile.ts";
-import type { Instant } from "./relay-clock.ts";
-import type { SharedView } from "./view.ts";
+import type { ClaimEvent, Eviction } from "../packages/base/core/claims/records.ts";
+import type { DownFrame, Hello, Mail, Welcome } from "../packages/base/protocol/link.ts";
+import type { PublicChange } from "../packages/base/protocol/records.ts";
+import { ignore } from "../packages/base/system/deferred.ts";
+import type { Foundation } from "./changes.ts";
+import type { CrossedMail } from "./crossed-mail/crossed-mail.ts";
+import type { Connection, Push } from "./link/connection.ts";
+import type { Ending } from "./link/ending.ts";
+import type { Follower } from "./link/link.ts";
+import type { Position } from "./link/position.ts";
+import type { Instant } from "./link/relay-clock.ts";
+import type { Mailbox } from "./messages/mailbox.ts";
+import { reconcile } from "./shared-claims/reconcile.ts";
+import type { SharedView } from "./shared-claims/view.ts";
+import type { Threads } from "./threads.ts";
 
 export interface FollowerParts {
   base: Foundation;

@@ -1,5 +1,5 @@
 import { WebSocket } from "ws";
-import type { Route } from "../../packages/interfaces/client/dispatcher.ts";
+import type { Route } from "../../packages/base/protocol/dispatcher.ts";
 import { CONNECTION_LOST, causeOf, notUpgraded, type Wire, type WireEvents } from "./wire.ts";
 
 /** Dials with `ws`, which knows of no proxy. */

@@ -4,10 +4,10 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Foundation, ThreadNews } from "../changes.ts";
 import { evictionOf } from "../claims/local-claims.ts";
+import type { Connection } from "../link/connection.ts";
+import type { Link } from "../link/link.ts";
+import type { SharedView } from "../shared-claims/view.ts";
 import type { Threads } from "../threads.ts";
-import type { Connection } from "./connection.ts";
-import type { Link } from "./link.ts";
-import type { SharedView } from "./view.ts";
 
 /**
  * Which of this server's threads are in the shared space. This server's word counts: what the
