@@ -3,18 +3,18 @@ import type { ListenAddress } from "../packages/base/protocol/transport.ts";
 import { systemClock as clock } from "../packages/base/system/clock.ts";
 import { deferred, ignore } from "../packages/base/system/deferred.ts";
 import type { Log } from "../packages/base/system/log.ts";
-import { serveAdmin } from "./admin-socket.ts";
-import type { Backend } from "./backend.ts";
+import { Metrics } from "./admin/metrics.ts";
+import { jsonPage, pagesOf } from "./admin/pages.ts";
+import { serveAdmin } from "./admin/socket.ts";
+import { reportForDuty } from "./admin/standby.ts";
+import { DataDir } from "./auth/data-dir.ts";
+import { tokenVerifier } from "./auth/tokens.ts";
 import { finishRestore } from "./backup/restore.ts";
-import { DataDir } from "./data-dir.ts";
-import { type ListenerOptions, listen } from "./listener.ts";
-import { Metrics } from "./metrics.ts";
-import type { NatsAccess } from "./nats-access.ts";
-import { NatsSource } from "./nats-source.ts";
-import { jsonPage, pagesOf } from "./pages.ts";
+import type { Backend } from "./journal/backend.ts";
+import { type ListenerOptions, listen } from "./link/listener.ts";
+import type { NatsAccess } from "./nats/access.ts";
+import { NatsSource } from "./nats/source.ts";
 import { Relay } from "./relay.ts";
-import { reportForDuty } from "./standby.ts";
-import { tokenVerifier } from "./tokens.ts";
 
 const STARTING = { role: "unavailable", writable: false };
 

@@ -2,15 +2,15 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import { attempt, BusError } from "../../packages/base/core/errors.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { papers } from "../data-dir.ts";
+import { papers } from "../auth/data-dir.ts";
 import {
   decodeSnapshot,
   encodeSnapshot,
   JOURNAL_FORMAT,
   requireKnownFormat,
 } from "../journal/format.ts";
-import type { Change } from "../records.ts";
-import { SharedState } from "../state.ts";
+import type { Change } from "../state/records.ts";
+import { SharedState } from "../state/state.ts";
 
 // A backup is a header line and then a snapshot, in gzip, whose checksum shows any damage.
 

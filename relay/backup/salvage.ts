@@ -1,8 +1,8 @@
 import { attempt } from "../../packages/base/core/errors.ts";
 import { decodeBatch, decodeDelta, decodeSnapshot } from "../journal/format.ts";
 import type { Store } from "../journal/store.ts";
-import type { Delta } from "../records.ts";
-import type { SharedState } from "../state.ts";
+import type { Delta } from "../state/records.ts";
+import type { SharedState } from "../state/state.ts";
 
 const READ_WINDOW = 256;
 

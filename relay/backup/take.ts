@@ -4,11 +4,11 @@ import { BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Log } from "../../packages/base/system/log.ts";
-import { askForStore } from "../admin-socket.ts";
-import type { DataDir } from "../data-dir.ts";
+import { askForStore } from "../admin/socket.ts";
+import type { DataDir } from "../auth/data-dir.ts";
 import { recover } from "../journal/recover.ts";
 import { UnreadableStore } from "../journal/store.ts";
-import { NatsSource } from "../nats-source.ts";
+import { NatsSource } from "../nats/source.ts";
 import type { Backup } from "./file.ts";
 
 /** Reads the store in this process, as a relay that starts would, so a running one is not held up. */

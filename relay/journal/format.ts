@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf } from "../../packages/base/core/errors.ts";
 import { compiled } from "../../packages/base/protocol/compiled.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { type Delta, delta } from "../records.ts";
+import { type Delta, delta } from "../state/records.ts";
 import { UnreadableStore } from "./store.ts";
 
 // A batch is a header line, then one delta as JSON, or one part of it when the delta is large.

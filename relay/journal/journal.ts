@@ -1,8 +1,8 @@
 import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Meter } from "../meter.ts";
-import type { Change, Delta } from "../records.ts";
-import type { SharedState } from "../state.ts";
+import type { Meter } from "../admin/meter.ts";
+import type { Change, Delta } from "../state/records.ts";
+import type { SharedState } from "../state/state.ts";
 import type { Recovered } from "./recover.ts";
 import type { Ring } from "./ring.ts";
 import { Snapshots } from "./snapshots.ts";

@@ -1,5 +1,5 @@
 import type { Clock } from "../../packages/base/system/clock.ts";
-import type { Delta } from "../records.ts";
+import type { Delta } from "../state/records.ts";
 import { encodeSnapshot } from "./format.ts";
 import type { Recovered } from "./recover.ts";
 import type { Store } from "./store.ts";

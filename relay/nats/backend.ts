@@ -14,7 +14,7 @@ import { z } from "zod";
 import { attempt, BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { deferred, ignore } from "../../packages/base/system/deferred.ts";
-import type { Backend } from "../backend.ts";
+import type { Backend } from "../journal/backend.ts";
 import { JOURNAL_FORMAT, requireKnownFormat } from "../journal/format.ts";
 import type { Store } from "../journal/store.ts";
 import { Buckets } from "./buckets.ts";

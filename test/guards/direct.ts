@@ -4,7 +4,7 @@ import {
   type LinkRequest,
   REQUESTS_PER_FRAME,
 } from "../../packages/base/protocol/link.ts";
-import type { Session } from "../../relay/session.ts";
+import type { Session } from "../../relay/link/session.ts";
 import type { Cluster } from "../simulator/world/cluster.ts";
 import { tokenFor } from "../simulator/world/relay-host.ts";
 import { hello, isAnswer } from "./frames.ts";

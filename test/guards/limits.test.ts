@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { LIMITS } from "../../packages/base/core/limits.ts";
 import type { Item, LinkRequest } from "../../packages/base/protocol/link.ts";
-import { SHARE_CHARS, UNCONFIRMED_MAIL } from "../../relay/shares.ts";
+import { SHARE_CHARS, UNCONFIRMED_MAIL } from "../../relay/state/quota.ts";
 import { resultOf } from "../simulator/history.ts";
 import { Cluster } from "../simulator/world/cluster.ts";
 import { DirectClient } from "./direct.ts";

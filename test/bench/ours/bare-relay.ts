@@ -1,6 +1,6 @@
 import { WebSocketServer } from "ws";
 import { ignore } from "../../../packages/base/system/deferred.ts";
-import { NatsSource } from "../../../relay/nats-source.ts";
+import { NatsSource } from "../../../relay/nats/source.ts";
 
 // A relay with no rules, no state and no parsing. It writes each frame to the journal's bucket, as
 // one compare-and-swap, and then passes it to every connection.

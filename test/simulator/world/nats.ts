@@ -1,5 +1,5 @@
 import { deferred } from "../../../packages/base/system/deferred.ts";
-import type { Backend } from "../../../relay/backend.ts";
+import type { Backend } from "../../../relay/journal/backend.ts";
 import type { Slot, Snapshot, Store } from "../../../relay/journal/store.ts";
 import type { Process } from "./process.ts";
 import type { Scheduler } from "./scheduler.ts";

@@ -1,5 +1,5 @@
 import type { Dial, WireEvents } from "../../../local-server/link/wire.ts";
-import type { Session } from "../../../relay/session.ts";
+import type { Session } from "../../../relay/link/session.ts";
 import type { Process } from "./process.ts";
 import type { RelayHost } from "./relay-host.ts";
 import type { Scheduler } from "./scheduler.ts";

@@ -1,5 +1,5 @@
 import { messageOf } from "../../../packages/base/core/errors.ts";
-import type { Registry } from "../../../relay/backend.ts";
+import type { Registry } from "../../../relay/journal/backend.ts";
 import { Relay } from "../../../relay/relay.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Nats } from "./nats.ts";

@@ -1,6 +1,6 @@
+import { backlogOf } from "../../../../relay/admin/roster.ts";
+import { DataDir } from "../../../../relay/auth/data-dir.ts";
 import { type Backup, decodeBackup, encodeBackup } from "../../../../relay/backup/file.ts";
-import { DataDir } from "../../../../relay/data-dir.ts";
-import { backlogOf } from "../../../../relay/roster.ts";
 import { timestamp } from "../../../base/core/text.ts";
 import { writeDurably } from "../../../base/system/files.ts";
 import { readBytes } from "../../../base/system/flag-files.ts";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { z } from "zod";
-import { DataDir } from "../../../../relay/data-dir.ts";
+import { DataDir } from "../../../../relay/auth/data-dir.ts";
 import { BusError } from "../../../base/core/errors.ts";
 import { defaultRelayData } from "../../../base/system/paths.ts";
 import type { relayCommands } from "../../cli/commands.ts";

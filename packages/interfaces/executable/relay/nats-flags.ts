@@ -1,4 +1,4 @@
-import { hostOf, type NatsAccess } from "../../../../relay/nats-access.ts";
+import { hostOf, type NatsAccess } from "../../../../relay/nats/access.ts";
 import { BusError } from "../../../base/core/errors.ts";
 import { refusePlaintext } from "../../../base/protocol/transport.ts";
 import { readAuthority, readFlagFile, readTls } from "../../../base/system/flag-files.ts";

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import type { AdminRequest } from "../../../../relay/admin.ts";
-import { askRelay } from "../../../../relay/admin-socket.ts";
-import { DataDir } from "../../../../relay/data-dir.ts";
-import { type ServerRow, serverRows } from "../../../../relay/roster.ts";
-import { signToken } from "../../../../relay/tokens.ts";
+import type { AdminRequest } from "../../../../relay/admin/requests.ts";
+import { type ServerRow, serverRows } from "../../../../relay/admin/roster.ts";
+import { askRelay } from "../../../../relay/admin/socket.ts";
+import { DataDir } from "../../../../relay/auth/data-dir.ts";
+import { signToken } from "../../../../relay/auth/tokens.ts";
 import { DAY, parseDuration } from "../../../base/core/duration.ts";
 import { BusError } from "../../../base/core/errors.ts";
 import { parseServer } from "../../../base/core/names.ts";

@@ -1,0 +1,179 @@
+import {
+  createPrivateKey,
+  createPublicKey,
+  generateKeyPairSync,
+  type KeyObject,
+} from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { attempt, BusError } from "../../packages/base/core/errors.ts";
+import { SERVER_PATTERN } from "../../packages/base/core/names.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { serverName } from "../../packages/base/protocol/records.ts";
+import { writeDurably } from "../../packages/base/system/files.ts";
+import { type Lock, tryLock } from "../../packages/base/system/lock.ts";
+import type { Registry, Revocation } from "../journal/backend.ts";
+
+/** The operator writes to the first, and the relay to the second when a server rotates its token. */
+const REVOKING = ["revoked", "retired"];
+
+const revocation = z.object({ at: z.number(), release: z.boolean() });
+
+/** All that the directory holds besides NATS's files, as a backup carries it. */
+export const papers = z.object({
+  signingKey: z.string(),
+  servers: z.array(serverName),
+  issued: z.array(z.object({ server: serverName, at: z.number() })),
+  revocations: z.array(revocation.extend({ server: serverName })),
+});
+export type Papers = z.infer<typeof papers>;
+
+/**
+ * A relay's own files. Each server has a file of its own in each folder,
+ * so an operator's command and a running relay never write the same one.
+ */
+export class DataDir implements Registry {
+  /** Creates the directory and its signing key if they are missing. */
+  constructor(readonly path: string) {
+    const owner = statSync(keyFile(path), { throwIfNoEntry: false })?.uid ?? 0;
+    if (process.getuid?.() === 0 && owner !== 0) {
+      throw new BusError(
+        "forbidden",
+        `${path} is another user's, whose relay could not read what root writes there. Run this with: sudo -u '#${owner}'`,
+      );
+    }
+    for (const folder of ["issued", "servers", "forgotten", ...REVOKING]) {
+      mkdirSync(join(path, folder), { recursive: true, mode: 0o700 });
+    }
+    if (DataDir.exists(path)) return;
+    const { privateKey } = generateKeyPairSync("ed25519");
+    writeDurably(
+      keyFile(path),
+      privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
+      "keep",
+    );
+  }
+
+  static exists(path: string): boolean {
+    return existsSync(keyFile(path));
+  }
+
+  signingKey(): KeyObject {
+    return createPrivateKey(readFileSync(keyFile(this.path)));
+  }
+
+  publicKey(): string {
+    return createPublicKey(this.signingKey()).export({ type: "spki", format: "pem" }).toString();
+  }
+
+  /** The servers that have ever connected. */
+  knownServers(): string[] {
+    return this.names("servers");
+  }
+
+  meet(server: string): void {
+    const file = join(this.path, "servers", server);
+    if (existsSync(file)) return;
+    rmSync(join(this.path, "forgotten", server), { force: true });
+    writeDurably(file, "");
+  }
+
+  /** The note keeps an older backup from bringing the name back. */
+  forget(server: string): void {
+    const note = join(this.path, "forgotten", server);
+    if (existsSync(note)) return;
+    for (const folder of ["servers", "issued"])
+      rmSync(join(this.path, folder, server), { force: true });
+    writeDurably(note, "");
+  }
+
+  noteIssued(server: string, at: number): void {
+    writeDurably(
+      join(this.path, "issued", server),
+      String(Math.max(at, this.lastIssuedAt(server))),
+    );
+  }
+
+  lastIssuedAt(server: string): number {
+    const file = join(this.path, "issued", server);
+    return existsSync(file) ? parseJson(z.number(), readFileSync(file, "utf8"), file) : 0;
+  }
+
+  /** Every name that a token may exist for. */
+  tokenNames(): string[] {
+    return [...new Set([...this.names("issued"), ...this.knownServers()])];
+  }
+
+  revocations(): Revocation[] {
+    const forgotten = new Set(this.names("forgotten"));
+    return REVOKING.flatMap((folder) =>
+      this.names(folder).map((server) => {
+        const file = join(this.path, folder, server);
+        const { at, release } = parseJson(revocation, readFileSync(file, "utf8"), file);
+        if (forgotten.has(server)) return { server, at, release: true, forgotten: true };
+        return { server, at, release, retired: folder === "retired" };
+      }),
+    );
+  }
+
+  noteRetired(server: string, at: number): void {
+    writeDurably(join(this.path, "retired", server), JSON.stringify({ at, release: false }));
+  }
+
+  noteRevoked({ server, at, release }: Revocation): void {
+    writeDurably(join(this.path, "revoked", server), JSON.stringify({ at, release }));
+  }
+
+  papers(): Papers {
+    return {
+      signingKey: readFileSync(keyFile(this.path), "utf8"),
+      servers: this.knownServers(),
+      issued: this.names("issued").map((server) => ({ server, at: this.lastIssuedAt(server) })),
+      revocations: this.revocations(),
+    };
+  }
+
+  /** Adds a backup's papers. What the directory has learnt since the backup stays. */
+  adopt({ signingKey, servers, issued, revocations }: Papers): void {
+    const hasKey = attempt(() => this.signingKey().equals(createPrivateKey(signingKey)));
+    if (hasKey === false && this.tokenNames().length > 0) {
+      throw new BusError(
+        "conflict",
+        `${this.path} has issued tokens with another signing key than the backup's, so it is another relay's. Restore into an empty directory`,
+      );
+    }
+    // Only the lost directory knew which tokens were first used after the backup.
+    const mayHaveConnected = hasKey ? [] : issued.map(({ server }) => server);
+    if (!hasKey) writeDurably(keyFile(this.path), signingKey);
+    const forgotten = new Set(this.names("forgotten"));
+    for (const server of [...servers, ...mayHaveConnected]) {
+      if (!forgotten.has(server)) this.meet(server);
+    }
+    for (const { server, at } of issued) this.noteIssued(server, at);
+    for (const { server, at } of revocations) {
+      if (at > this.revokedAt(server)) this.noteRetired(server, at);
+    }
+  }
+
+  /** Tokens issued to `server` up to this time are refused. */
+  revokedAt(server: string): number {
+    const own = this.revocations().filter((revocation) => revocation.server === server);
+    return Math.max(0, ...own.map(({ at }) => at));
+  }
+
+  /** Takes the right to run a relay here, or to change what one would run on. */
+  lock(remedy: string): Lock {
+    const lock = tryLock(join(this.path, "relay.lock"));
+    if (lock) return lock;
+    throw new BusError("conflict", `a relay is already running on ${this.path}. ${remedy}`);
+  }
+
+  private names(folder: string): string[] {
+    return readdirSync(join(this.path, folder)).filter((name) => SERVER_PATTERN.test(name));
+  }
+}
+
+function keyFile(path: string): string {
+  return join(path, "signing-key.pem");
+}

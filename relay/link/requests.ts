@@ -1,0 +1,192 @@
+import { claim, heartbeat, release } from "../../packages/base/core/claims/rules.ts";
+import { needsJoin } from "../../packages/base/core/claims/sharing.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { BUS_SENDER, serverOf } from "../../packages/base/core/names.ts";
+import type {
+  Item,
+  LinkOp,
+  LinkRequest,
+  ReplyTo,
+  RequestOf,
+} from "../../packages/base/protocol/link.ts";
+import { finishRoll } from "../auth/secrets.ts";
+import { confirm, forwardReceipts, resend, send } from "../state/mail.ts";
+import { easeEmbargo, join, leave, requireNoEmbargo } from "../state/membership.ts";
+import { requireMailConfirmed, requireShare } from "../state/quota.ts";
+import type { Transaction } from "../state/transaction.ts";
+
+/** Joining a wait list waits this long for the release that often follows, to share its sync. */
+const WAIT_LINGER_MS = 2;
+export const BOOKKEEPING_LINGER_MS = 50;
+
+type Answer = { type: "reply"; value: ReplyTo<LinkOp> } | Extract<Item, { type: "refusal" }>;
+
+export interface RequestContext {
+  txn: Transaction;
+  /** The name in the sender's token. A request names only the thread, so it cannot be another's. */
+  server: string;
+  store: string;
+  isOnline(server: string): boolean;
+}
+
+/** A handler refuses before it writes. Its reply leaves only after the commit. */
+type Handlers = {
+  [Op in LinkOp]: (request: RequestOf<Op>, context: RequestContext) => ReplyTo<Op>;
+};
+
+function joined({ txn, server }: RequestContext, thread: string): string {
+  const address = `${thread}@${server}`;
+  if (txn.state.peers.has(address)) return address;
+  throw new BusError("not_joined", `${address} is not in the shared space`);
+}
+
+function claimant(context: RequestContext, thread: string, key: string): string {
+  return needsJoin(key) ? joined(context, thread) : `${thread}@${context.server}`;
+}
+
+function offlineAmong(addresses: string[], { isOnline }: RequestContext): string[] {
+  return [...new Set(addresses.map(serverOf))].filter((server) => !isOnline(server));
+}
+
+const handlers: Handlers = {
+  ping: (): null => null,
+
+  claim(
+    { thread, key, spelled, reason, ttlMs, maxWaitMs }: RequestOf<"claim">,
+    context: RequestContext,
+  ): ReplyTo<"claim"> {
+    const owner = claimant(context, thread, key);
+    const { txn, server } = context;
+    requireNoEmbargo(txn);
+    if (txn.state.claims.live(key)?.owner !== owner) {
+      requireShare(txn, server);
+      requireMailConfirmed(txn, server);
+    }
+    return txn.decide((step) => claim(step, { key, spelled, owner, reason, ttlMs, maxWaitMs }));
+  },
+
+  heartbeat(
+    { thread, key }: RequestOf<"heartbeat">,
+    context: RequestContext,
+  ): ReplyTo<"heartbeat"> {
+    const owner = claimant(context, thread, key);
+    // In a store that was put back, a server that is cut off may hold it too.
+    if (context.txn.state.claims.live(key)?.owner === owner) requireNoEmbargo(context.txn);
+    return context.txn.decide((step) => heartbeat(step, owner, key));
+  },
+
+  release(
+    { thread, key, forceReason }: RequestOf<"release">,
+    context: RequestContext,
+  ): ReplyTo<"release"> {
+    const owner = claimant(context, thread, key);
+    return context.txn.decide((step) => release(step, owner, key, forceReason));
+  },
+
+  lease(
+    { key, mostWaiters }: RequestOf<"lease">,
+    { txn, store }: RequestContext,
+  ): ReplyTo<"lease"> {
+    requireNoEmbargo(txn);
+    return {
+      ...txn.decide((step) => step.table.standing({ key, spelled: key }, mostWaiters)),
+      store,
+      now: txn.now,
+    };
+  },
+
+  withdraw({ thread, key }: RequestOf<"withdraw">, { txn, server }: RequestContext): null {
+    txn.decide((step) => release(step, `${thread}@${server}`, key, null));
+    return null;
+  },
+
+  reconciled(_request: RequestOf<"reconciled">, { txn, server }: RequestContext): null {
+    easeEmbargo(txn, server);
+    return null;
+  },
+
+  roll({ secret }: RequestOf<"roll">, { txn, server }: RequestContext): null {
+    finishRoll(txn, server, secret);
+    return null;
+  },
+
+  join(request: RequestOf<"join">, { txn, server }: RequestContext): ReplyTo<"join"> {
+    const address = `${request.thread}@${server}`;
+    if (!txn.state.peers.has(address)) requireShare(txn, server);
+    return join(txn, address, request);
+  },
+
+  leave: (
+    { thread, cause }: RequestOf<"leave">,
+    { txn, server }: RequestContext,
+  ): ReplyTo<"leave"> => ({
+    released: leave(txn, `${thread}@${server}`, cause),
+  }),
+
+  unlist({ thread }: RequestOf<"unlist">, { txn, server }: RequestContext): null {
+    txn.write({ table: "peer", id: `${thread}@${server}`, value: null });
+    return null;
+  },
+
+  peers: (_request: RequestOf<"peers">, context: RequestContext): ReplyTo<"peers"> => ({
+    offline: offlineAmong([...context.txn.state.peers.keys()], context),
+  }),
+
+  send: (request: RequestOf<"send">, context: RequestContext): ReplyTo<"send"> => ({
+    copies: send(context.txn, joined(context, request.thread), request),
+    offline: offlineAmong(request.to, context),
+  }),
+
+  notify({ draft, to }: RequestOf<"notify">, { txn, server }: RequestContext): null {
+    send(txn, `${BUS_SENDER}@${server}`, { draft, to: [to] });
+    return null;
+  },
+
+  forward({ to, thread, body }: RequestOf<"forward">, context: RequestContext): ReplyTo<"forward"> {
+    const { txn, server: from, isOnline } = context;
+    if (thread !== null) joined(context, thread);
+    const online = isOnline(to);
+    if (online) {
+      txn.outgoing.push({ to, item: { type: "forwarded", from, thread, at: txn.now, body } });
+    }
+    return { online };
+  },
+
+  resend(request: RequestOf<"resend">, { txn, server }: RequestContext): null {
+    resend(txn, `${request.thread}@${server}`, request);
+    return null;
+  },
+
+  receipts(request: RequestOf<"receipts">, { txn, server }: RequestContext): null {
+    forwardReceipts(txn, server, request);
+    return null;
+  },
+
+  confirm({ upTo }: RequestOf<"confirm">, { txn, server }: RequestContext): null {
+    confirm(txn, server, upTo);
+    return null;
+  },
+};
+
+export function answer(request: LinkRequest, context: RequestContext): Answer {
+  try {
+    return { type: "reply", value: handle(request.op, request, context) };
+  } catch (error) {
+    if (!(error instanceof BusError)) throw error;
+    return { type: "refusal", error: { code: error.code, message: error.message } };
+  }
+}
+
+/** How long the commit of a request may wait for another, to share its sync. */
+export function lingerFor({ op }: LinkRequest, given: Answer): number {
+  if (op === "confirm" || op === "receipts" || op === "roll") return BOOKKEEPING_LINGER_MS;
+  return given.type === "reply" && given.value && "waiter" in given.value ? WAIT_LINGER_MS : 0;
+}
+
+function handle<Op extends LinkOp>(
+  op: Op,
+  request: RequestOf<Op>,
+  context: RequestContext,
+): ReplyTo<Op> {
+  return handlers[op](request, context);
+}

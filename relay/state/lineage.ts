@@ -1,0 +1,42 @@
+import { waiterChange } from "../../packages/base/core/claims/records.ts";
+import type { Hello } from "../../packages/base/protocol/link.ts";
+import { imposeEmbargo } from "./membership.ts";
+import type { SharedState } from "./state.ts";
+import type { Transaction } from "./transaction.ts";
+
+// A store that was restored from an old copy looks sound from the inside. Only a server that has
+// seen further can tell, so the store records which term wrote which batches, to compare.
+
+const TERMS_KEPT = 128;
+
+export function beginTerm(txn: Transaction, id: string, firstBatch: number): void {
+  const { terms } = txn.state;
+  const [oldest] = terms.keys();
+  if (oldest !== undefined && terms.size >= TERMS_KEPT) {
+    txn.write({ table: "term", id: oldest, value: null });
+  }
+  txn.write({ table: "term", id, value: { firstBatch } });
+}
+
+/** Whether a server has seen anything that came after this store's last batch was copied. */
+export function isBehind({ terms }: SharedState, store: string, seen: Hello["seen"]): boolean {
+  if (seen.past?.formerStores.includes(store)) return true;
+  if (seen.store !== store || !seen.past) return false;
+  // A batch from before the terms that are kept is far older than any copy that has them.
+  const writer = [...terms].findLast(([, { firstBatch }]) => firstBatch <= seen.batch);
+  return writer !== undefined && writer[0] !== seen.past.term;
+}
+
+/**
+ * Makes an old copy a store with a new id, which every server must reconcile with before anything
+ * is granted. No claim ends: those that their servers have stored go on. A wait could be granted
+ * what a server that is cut off still holds, so waits end, and reconciling tells their threads.
+ */
+export function startOver(txn: Transaction, id: string, known: string[]): void {
+  const { claims, peers } = txn.state;
+  txn.write({ table: "store", id: "", value: { id } });
+  for (const { ticket } of [...claims.waiters.values()]) txn.write(waiterChange(ticket, null));
+  // A message is then numbered only once both its servers have raised the counter.
+  for (const address of [...peers.keys()]) txn.write({ table: "peer", id: address, value: null });
+  imposeEmbargo(txn, [...new Set([...known, ...txn.state.takenNames()])].sort());
+}

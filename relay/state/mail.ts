@@ -1,0 +1,144 @@
+import { BusError } from "../../packages/base/core/errors.ts";
+import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
+import { KINDS } from "../../packages/base/core/messages/kinds.ts";
+import { BUS_SENDER, serverOf, threadOf } from "../../packages/base/core/names.ts";
+import type { RequestOf } from "../../packages/base/protocol/link.ts";
+import type { Copy, Draft, Letter, Receipt } from "../../packages/base/protocol/records.ts";
+import { requireMailConfirmed } from "./quota.ts";
+import type { Posting } from "./records.ts";
+import type { SharedState } from "./state.ts";
+import type { Transaction } from "./transaction.ts";
+
+/** Enough for each message that may be waiting to be delivered, read and answered. */
+const RECEIPTS_WAITING = 3 * LIMITS.undeliveredPerServer;
+/** A store that was lost without a trace does not know the servers that have yet to come back. */
+const SPARE_MAILBOXES = 16;
+
+/**
+ * Numbers a message and posts it to its recipients' servers and to the sender's own. The sender's
+ * copy is how it learns of a send whose reply was lost, and until it confirms that copy the letter
+ * stays here to recognise a repeat.
+ */
+export function send(
+  txn: Transaction,
+  from: string,
+  { draft, to }: Pick<RequestOf<"send">, "draft" | "to">,
+): Copy[] {
+  const { state } = txn;
+  const letterId = `${serverOf(from)} ${draft.uid}`;
+  const repeat = state.letters.get(letterId);
+  if (repeat) return repeat.copies;
+
+  checkFields(from, draft);
+  requireMailConfirmed(txn, serverOf(from));
+  const recipients = [...new Set(to)];
+  const stranger = recipients.find((address) => !state.peers.has(address));
+  if (stranger !== undefined) {
+    throw new BusError(
+      "unknown_address",
+      `${stranger} is not in the shared space, so nothing was sent`,
+    );
+  }
+  const servers = recipients.map(serverOf);
+  for (const server of new Set(servers)) {
+    requireRoom(state, server, servers.filter((other) => other === server).length);
+  }
+  const copies = recipients.map((address) => ({ number: ++state.lastNumber, to: address }));
+  post(txn, letterId, { ...draft, from, sentAt: txn.now, copies }, [...servers, serverOf(from)]);
+  return copies;
+}
+
+/** The recipient may not have joined again yet, and drops the message if it has it already. */
+export function resend(
+  txn: Transaction,
+  from: string,
+  { draft, copy, sentAt }: RequestOf<"resend">,
+): void {
+  const { letters, postingsByLetter } = txn.state;
+  const firstId = `${serverOf(from)} ${draft.uid}`;
+  const letterId = `${firstId} ${copy.number}`;
+  // A restored store may still have it from its first sending.
+  const isWaiting = [...postingsByLetter.get(firstId)].some(({ to }) => to === serverOf(copy.to));
+  if (isWaiting || letters.has(letterId)) return;
+  checkFields(from, draft);
+  requireMailbox(txn.state, serverOf(copy.to));
+  requireRoom(txn.state, serverOf(copy.to), 1);
+  post(txn, letterId, { ...draft, from, sentAt, copies: [copy] }, [serverOf(copy.to)]);
+}
+
+export function forwardReceipts(
+  txn: Transaction,
+  from: string,
+  { server, receipts }: RequestOf<"receipts">,
+): void {
+  requireMailbox(txn.state, server);
+  if ((txn.state.receiptsWaiting.get(server) ?? 0) + receipts.length > RECEIPTS_WAITING) {
+    throw pastLimit(`the mail waiting for ${server}`, RECEIPTS_WAITING, "receipts");
+  }
+  txn.post(server, { type: "receipts", from, receipts });
+}
+
+/** Forgets the mail that `server` has stored. */
+export function confirm(txn: Transaction, server: string, upTo: number): void {
+  for (const posting of txn.state.mailboxes.get(server)) {
+    if (posting.id > upTo) break;
+    discard(txn, posting);
+  }
+}
+
+/** Drops the messages that wait for `server`, and tells their senders that they failed. */
+export function returnMail(txn: Transaction, server: string): void {
+  const { mailboxes, letters } = txn.state;
+  for (const posting of [...mailboxes.get(server)]) {
+    const letter = posting.item.type === "letter" ? letters.get(posting.item.letterId) : undefined;
+    if (!letter || serverOf(letter.from) === server) continue;
+    discard(txn, posting);
+    const sender = serverOf(letter.from);
+    if (txn.state.server(sender).forgotten) continue;
+    const receipts = letter.copies
+      .filter(({ to }) => serverOf(to) === server)
+      .map(({ to }): Receipt => ({ uid: letter.uid, thread: threadOf(to), state: "failed" }));
+    txn.post(sender, { type: "receipts", from: server, receipts });
+  }
+}
+
+/** A letter goes with the last of its postings. */
+function discard(txn: Transaction, { id, item }: Posting): void {
+  txn.write({ table: "posting", id: String(id), value: null });
+  if (item.type === "letter" && txn.state.postingsByLetter.get(item.letterId).size === 0) {
+    txn.write({ table: "letter", id: item.letterId, value: null });
+  }
+}
+
+function post(txn: Transaction, letterId: string, letter: Letter, servers: string[]): void {
+  txn.write({ table: "letter", id: letterId, value: letter });
+  for (const server of new Set(servers)) txn.post(server, { type: "letter", letterId });
+}
+
+function requireMailbox({ servers, mailboxes }: SharedState, server: string): void {
+  const record = servers.get(server);
+  if (record ? !record.forgotten : mailboxes.get(server).size > 0) return;
+  const strangers = [...mailboxes.keys()].filter((name) => !servers.has(name));
+  if (record || strangers.length >= SPARE_MAILBOXES) {
+    throw new BusError("unknown_address", `${server} is not a server that this relay knows`);
+  }
+}
+
+function requireRoom(state: SharedState, server: string, more: number): void {
+  if ((state.undelivered.get(server) ?? 0) + more > LIMITS.undeliveredPerServer) {
+    throw pastLimit(
+      `the mail waiting for ${server}`,
+      LIMITS.undeliveredPerServer,
+      "undelivered messages",
+    );
+  }
+}
+
+/** A server could otherwise add a field that passes for part of the header. */
+function checkFields(from: string, { kind, fields }: Draft): void {
+  const allowed = KINDS[kind].fields.filter((name) => name !== "ref" && name !== "ack_of");
+  if (threadOf(from) === BUS_SENDER) allowed.push("reason", "token");
+  if (Object.keys(fields).some((name) => !allowed.includes(name))) {
+    throw new BusError("invalid", `a ${kind} has only these fields: ${allowed.join(", ")}`);
+  }
+}

@@ -1,0 +1,88 @@
+import type { Eviction } from "../../packages/base/core/claims/records.ts";
+import { evict } from "../../packages/base/core/claims/rules.ts";
+import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
+import type { RequestOf } from "../../packages/base/protocol/link.ts";
+import type { Peer } from "../../packages/base/protocol/records.ts";
+import { acceptSecrets } from "../auth/secrets.ts";
+import type { Registry, Revocation } from "../journal/backend.ts";
+import { tokenNameOf } from "./former-homes.ts";
+import { confirm, returnMail } from "./mail.ts";
+import type { SharedState } from "./state.ts";
+import type { Transaction } from "./transaction.ts";
+
+// Which servers and threads take part, and what follows when that changes.
+
+export function join(
+  txn: Transaction,
+  address: string,
+  { description, activity }: RequestOf<"join">,
+): Peer {
+  const joinedAt = txn.state.peers.get(address)?.joinedAt ?? txn.now;
+  const peer = { address, description, activity, joinedAt };
+  txn.write({ table: "peer", id: address, value: peer });
+  return peer;
+}
+
+/** Returns how many claims that released. */
+export function leave(txn: Transaction, address: string, cause: Eviction): number {
+  if (txn.state.peers.has(address)) txn.write({ table: "peer", id: address, value: null });
+  return txn.decide((step) => evict(step, [address], cause));
+}
+
+export function revoke(txn: Transaction, revocation: Revocation): void {
+  const { server: name, at, release, retired, forgotten } = revocation;
+  const { state } = txn;
+  const old = state.server(name);
+  const revokedAt = Math.max(old.revokedAt, at);
+  const value = forgotten ? { home: null, revokedAt, forgotten } : { ...old, revokedAt };
+  txn.write({ table: "server", id: name, value });
+  const { holdingsByOwner, waitersByOwner } = state.claims;
+  const everyone = new Set([
+    ...state.peers.keys(),
+    ...holdingsByOwner.keys(),
+    ...waitersByOwner.keys(),
+  ]);
+  const owners = [...everyone].filter((address) => tokenNameOf(address) === name);
+  for (const id of owners) txn.write({ table: "peer", id, value: null });
+  txn.decide((step) => evict(step, owners, "revoked", () => release));
+  if (!retired) returnMail(txn, name);
+  if (!forgotten) return;
+  confirm(txn, name, Infinity);
+  easeEmbargo(txn, name);
+}
+
+/** The revocations that were made while no relay ran, or that the store has lost. */
+export function unheardRevocations(registry: Registry, state: SharedState): Revocation[] {
+  return registry.revocations().filter(({ server, at }) => at > state.server(server).revokedAt);
+}
+
+/** For a store that has missed some of what the `awaited` servers did, their rolls included. */
+export function imposeEmbargo(txn: Transaction, awaited: string[]): void {
+  if (awaited.length === 0) return;
+  for (const server of awaited) acceptSecrets(txn, server, []);
+  txn.write({ table: "embargo", id: "", value: { awaited, until: txn.now + LONGEST_CLAIM_MS } });
+}
+
+/** Stops waiting for `server`, or for everyone when it is null. */
+export function easeEmbargo(txn: Transaction, server: string | null): void {
+  const { embargo } = txn.state;
+  if (!embargo) return;
+  const awaited = embargo.awaited.filter((name) => server !== null && name !== server);
+  txn.write({
+    table: "embargo",
+    id: "",
+    value: awaited.length > 0 ? { ...embargo, awaited } : null,
+  });
+}
+
+export function requireNoEmbargo({ state: { embargo }, now }: Transaction): void {
+  if (!embargo || embargo.until <= now) return;
+  throw new BusError(
+    "unavailable",
+    `the relay's store was replaced, and threads on ${embargo.awaited.join(", ")} may still count ` +
+      `on claims from the old one. Shared claims resume when those servers reconnect, at ` +
+      `${timestamp(embargo.until)}, or when the operator runs: bus relay resume`,
+  );
+}
