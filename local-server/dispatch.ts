@@ -15,7 +15,7 @@ import { isSafeToRepeat } from "../packages/base/protocol/repeats.ts";
 import { inlineFiles } from "./api/inline-files.ts";
 import { once } from "./api/once.ts";
 import { withoutEndedHoldings } from "./api/replayed-holdings.ts";
-import { Call, type Caller } from "./call.ts";
+import { Call, type Caller } from "./base/call.ts";
 import { NOT_STORED } from "./full-disk.ts";
 import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";

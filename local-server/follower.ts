@@ -2,7 +2,8 @@ import type { ClaimEvent, Eviction } from "../packages/base/core/claims/records.
 import type { DownFrame, Hello, Mail, Welcome } from "../packages/base/protocol/link.ts";
 import type { PublicChange } from "../packages/base/protocol/records.ts";
 import { ignore } from "../packages/base/system/deferred.ts";
-import type { Foundation } from "./changes.ts";
+import type { Foundation } from "./base/foundation.ts";
+import type { Threads } from "./base/threads.ts";
 import type { CrossedMail } from "./crossed-mail/crossed-mail.ts";
 import type { Connection, Push } from "./link/connection.ts";
 import type { Ending } from "./link/ending.ts";
@@ -12,7 +13,6 @@ import type { Instant } from "./link/relay-clock.ts";
 import type { Mailbox } from "./messages/mailbox.ts";
 import { reconcile } from "./shared-claims/reconcile.ts";
 import type { SharedView } from "./shared-claims/view.ts";
-import type { Threads } from "./threads.ts";
 
 export interface FollowerParts {
   base: Foundation;

@@ -1,5 +1,5 @@
 import { catalogue } from "../packages/base/protocol/catalogue.ts";
-import type { Changes } from "./changes.ts";
+import type { Changes } from "./base/foundation.ts";
 
 // A read writes too: it makes its caller known, marks mail as read, and ends what is overdue. On a
 // full disk that write fails. So the read runs once more, on a server that has just started from the

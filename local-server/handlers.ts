@@ -1,11 +1,11 @@
 import type { OperationName } from "../packages/base/protocol/catalogue.ts";
 import { agentHandlers } from "./agents/handlers.ts";
 import { apiHandlers } from "./api/handlers.ts";
+import type { Handler } from "./base/call.ts";
 import { boardHandlers } from "./board/handlers/routes.ts";
-import type { Handler } from "./call.ts";
-import { checkHandlers } from "./claims/check.ts";
-import { claimHandlers } from "./claims/handlers.ts";
-import { watchHandlers } from "./claims/watch.ts";
+import { checkHandlers } from "./claim-verbs/check.ts";
+import { claimHandlers } from "./claim-verbs/handlers.ts";
+import { watchHandlers } from "./claim-verbs/watch.ts";
 import { eventHandlers } from "./events/handlers.ts";
 import { messageHandlers } from "./messages/handlers.ts";
 import { spaceHandlers } from "./peers/handlers.ts";

@@ -10,12 +10,12 @@ import type {
   ThreadState,
 } from "../packages/base/protocol/operations/server.ts";
 import { isListenSetting } from "./api/http-seam.ts";
-import type { Call, HandlersFor } from "./call.ts";
+import type { Call, HandlersFor } from "./base/call.ts";
+import { pageOf } from "./base/paging.ts";
+import { parseSetting, parseSettingKey, SETTING_KEYS } from "./base/settings.ts";
+import type { Thread } from "./base/threads.ts";
 import { countMessages } from "./messages/queries.ts";
-import { pageOf } from "./paging.ts";
 import { prune } from "./prune/prune.ts";
-import { parseSetting, parseSettingKey, SETTING_KEYS } from "./settings.ts";
-import type { Thread } from "./threads.ts";
 
 function status(_input: InputOf<"status">, { services }: Call): Status {
   const { link, threads, claims, shared, store, identity, http } = services;

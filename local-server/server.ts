@@ -5,8 +5,8 @@ import { type Cancel, type Clock, guardedClock } from "../packages/base/system/c
 import { Emitter } from "../packages/base/system/emitter.ts";
 import type { Log } from "../packages/base/system/log.ts";
 import { type Database, isDiskFull } from "../packages/base/system/sqlite.ts";
-import type { Caller } from "./call.ts";
-import { Changes } from "./changes.ts";
+import type { Caller } from "./base/call.ts";
+import { Changes } from "./base/foundation.ts";
 import { dispatch } from "./dispatch.ts";
 import { isRead, SinceStart } from "./full-disk.ts";
 import { type Services, type Surroundings, startServices } from "./services.ts";

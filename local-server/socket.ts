@@ -17,9 +17,9 @@ import { type Deferred, deferred } from "../packages/base/system/deferred.ts";
 import { inodeOf } from "../packages/base/system/files.ts";
 import { LineReader, LineWriter } from "../packages/base/system/lines.ts";
 import { listenPrivately } from "../packages/base/system/listen.ts";
-import type { Caller } from "./call.ts";
+import type { Caller } from "./base/call.ts";
+import { STANDALONE_PROGRAM } from "./base/host.ts";
 import { nodeFiles } from "./files/node-files.ts";
-import { STANDALONE_PROGRAM } from "./host.ts";
 
 /** A client with this many calls unanswered is not read from until some are. */
 const CALLS_IN_FLIGHT = 4_096;

@@ -8,7 +8,7 @@ import { agentProgram } from "../../packages/base/protocol/operations/agents.ts"
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Caller } from "../call.ts";
+import type { Caller } from "../base/call.ts";
 import type { Services } from "../services.ts";
 import { Shelf } from "../store/shelf.ts";
 import { agentAbove, agentProcess, ancestorsOf, isRunning, isStillRunning } from "./processes.ts";

@@ -6,9 +6,9 @@ import { overlaps } from "../../packages/base/core/resources/overlap.ts";
 import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
 import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
 import type { Need } from "../../packages/base/protocol/operations/agents.ts";
-import { Call } from "../call.ts";
-import { claimCommand, freshHoldings, ownersOf } from "../claims/check.ts";
-import { STANDALONE_PROGRAM } from "../host.ts";
+import { Call } from "../base/call.ts";
+import { STANDALONE_PROGRAM } from "../base/host.ts";
+import { claimCommand, freshHoldings, ownersOf } from "../claim-verbs/check.ts";
 import { refusalOfEdits } from "./guard-files.ts";
 
 export async function guard(

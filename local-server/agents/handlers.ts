@@ -7,7 +7,7 @@ import type {
   namingOperations,
 } from "../../packages/base/protocol/operations/agents.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Call, HandlersFor } from "../call.ts";
+import type { Call, HandlersFor } from "../base/call.ts";
 import { openAsks } from "../messages/queries.ts";
 import type { Services } from "../services.ts";
 import { type Prompting, waitingNotice } from "./attention.ts";

@@ -3,9 +3,9 @@ import { promisify } from "node:util";
 import { MINUTE, SECOND } from "../../packages/base/core/duration.ts";
 import { messageOf } from "../../packages/base/core/errors.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
+import type { Threads } from "../base/threads.ts";
 import { WAITING } from "../messages/schema.ts";
-import type { Threads } from "../threads.ts";
 import { Attention, MOST_COUNTED, type Prompting, type Waiting } from "./attention.ts";
 import {
   type Conversation,

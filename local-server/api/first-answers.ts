@@ -8,7 +8,7 @@ import type { Success } from "../../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 
 export const KEY_LASTS_MS = DAY;
 /** Small, so that a backlog never stalls the server. */

@@ -15,9 +15,9 @@ import type {
   KeyRow,
   OperationSchema,
 } from "../../packages/base/protocol/operations/api.ts";
-import type { Call, HandlersFor } from "../call.ts";
+import type { Call, HandlersFor } from "../base/call.ts";
+import { pageOf } from "../base/paging.ts";
 import { WAITING } from "../messages/schema.ts";
-import { pageOf } from "../paging.ts";
 import type { ApiKey } from "./keys.ts";
 
 const LONGEST_KEY_MS = 3650 * DAY;

@@ -2,7 +2,7 @@ import { hash, randomBytes } from "node:crypto";
 import { Multimap } from "../../packages/base/core/multimap.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 
 export interface ApiKey {
   id: string;

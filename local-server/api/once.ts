@@ -1,6 +1,6 @@
 import type { Handover, Success } from "../../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
-import type { Call } from "../call.ts";
+import type { Call } from "../base/call.ts";
 import type { Store } from "../store/store.ts";
 import type { Turn } from "./first-answers.ts";
 

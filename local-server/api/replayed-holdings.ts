@@ -2,9 +2,9 @@ import { z } from "zod";
 import { BusError } from "../../packages/base/core/errors.ts";
 import type { OperationName } from "../../packages/base/protocol/catalogue.ts";
 import type { Success } from "../../packages/base/protocol/operation.ts";
-import { Call } from "../call.ts";
-import { freshHoldings } from "../claims/check.ts";
-import { knownHolders } from "../claims/naming.ts";
+import { Call } from "../base/call.ts";
+import { freshHoldings } from "../claim-verbs/check.ts";
+import { knownHolders } from "../claim-verbs/naming.ts";
 import { handlers } from "../handlers.ts";
 
 // A first answer that said "held" was true then. Its repeat is acted on now.

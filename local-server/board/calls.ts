@@ -4,7 +4,7 @@ import type { BoardStep } from "../../packages/base/core/board/step.ts";
 import type { Task } from "../../packages/base/core/board/task.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import type { TaskReceipt } from "../../packages/base/protocol/board-views.ts";
-import { Call, type Caller } from "../call.ts";
+import { Call, type Caller } from "../base/call.ts";
 import type { Services } from "../services.ts";
 import { detailOf, receiptOf, type Viewpoint } from "./views.ts";
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { add } from "../../packages/base/core/board/planning.ts";
 import { recurringTask } from "../../packages/base/protocol/operations/task-projects.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { Shelf } from "../store/shelf.ts";
 import { type Board, THE_BUS } from "./board.ts";
 import { occurrenceAfter } from "./timing.ts";

@@ -1,7 +1,7 @@
 import { facetsOf } from "../../packages/base/core/board/facets.ts";
 import { toIndex } from "../../packages/base/core/board/relevance.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { commentsOn } from "./comments.ts";
 import { idOf } from "./ids.ts";
 import type { Project, Projects } from "./projects.ts";

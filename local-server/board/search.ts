@@ -9,7 +9,7 @@ import {
 } from "../../packages/base/core/board/relevance.ts";
 import { intoWords } from "../../packages/base/core/board/words.ts";
 import { takeTurns } from "../../packages/base/system/clock.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { idsOf } from "./ids.ts";
 import type { Project } from "./projects.ts";
 import { ANY_FACET, facetToken } from "./search-index.ts";

@@ -4,8 +4,8 @@ import { grantNotice, waitEndedNotice } from "../../packages/base/core/board/not
 import { PICKUP_MS } from "../../packages/base/core/claims/records.ts";
 import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Foundation } from "../changes.ts";
-import type { ClockSteps } from "../clock-steps.ts";
+import type { ClockSteps } from "../base/clock-steps.ts";
+import type { Foundation } from "../base/foundation.ts";
 import type { Link } from "../link/link.ts";
 import { Shelf } from "../store/shelf.ts";
 import type { Board } from "./board.ts";

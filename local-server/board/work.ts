@@ -5,7 +5,7 @@ import { type Packet, packet } from "../../packages/base/protocol/forwarding.ts"
 import type { Forwarded } from "../../packages/base/protocol/link.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Foundation, MirrorNews } from "../changes.ts";
+import type { Foundation, MirrorNews } from "../base/foundation.ts";
 import type { Services } from "../services.ts";
 import { Shelf } from "../store/shelf.ts";
 import { Forwarder } from "./across/forwarder.ts";

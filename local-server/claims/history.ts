@@ -2,7 +2,7 @@ import type { ClaimEvent, Holding } from "../../packages/base/core/claims/record
 import { threadOf } from "../../packages/base/core/names.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { holding as holdingSchema } from "../../packages/base/protocol/records.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import type { Store } from "../store/store.ts";
 
 /** Indexing this many at once shares the pages that it dirties, and takes a few milliseconds. */

@@ -13,11 +13,11 @@ import { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Foundation } from "../changes.ts";
-import type { ClockSteps } from "../clock-steps.ts";
+import type { ClockSteps } from "../base/clock-steps.ts";
+import type { Foundation } from "../base/foundation.ts";
+import type { Thread } from "../base/threads.ts";
 import type { SharedView } from "../shared-claims/view.ts";
 import { RecordStore } from "../store/records.ts";
-import type { Thread } from "../threads.ts";
 import { packChange, packedChange } from "./packing.ts";
 
 /** No token that was given is above this. */

@@ -2,7 +2,7 @@ import { isSharedByDefault, scopeFlag } from "../../packages/base/core/claims/sh
 import { BusError } from "../../packages/base/core/errors.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import type { ScopeFlags } from "../../packages/base/protocol/operations/claims.ts";
-import type { Settings } from "../settings.ts";
+import type { Settings } from "../base/settings.ts";
 
 /** A resource in one scope. */
 export interface Target {

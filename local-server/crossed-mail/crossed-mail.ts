@@ -6,13 +6,13 @@ import { BUS_SENDER, isRemote, serverOf, threadOf } from "../../packages/base/co
 import type { Draft, Letter, Receipt } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
+import type { Threads } from "../base/threads.ts";
 import type { Connection } from "../link/connection.ts";
 import type { Link } from "../link/link.ts";
 import type { Position } from "../link/position.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
 import type { Message } from "../messages/rows.ts";
-import type { Threads } from "../threads.ts";
 
 const RECEIPTS_WITHIN_MS = 20;
 const RECEIPTS_AT_ONCE = 1_000;

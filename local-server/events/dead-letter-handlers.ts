@@ -2,7 +2,7 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { isRemote, serverOf } from "../../packages/base/core/names.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type { DeadLetter } from "../../packages/base/protocol/operations/events.ts";
-import type { Call } from "../call.ts";
+import type { Call } from "../base/call.ts";
 import type { Message } from "../messages/rows.ts";
 import { requireGroup } from "./group-handlers.ts";
 import { PAGE_CHARS } from "./line.ts";

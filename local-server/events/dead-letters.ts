@@ -1,7 +1,7 @@
 import { timestamp } from "../../packages/base/core/text.ts";
 import type { StreamName } from "../../packages/base/protocol/envelope.ts";
 import type { DeadLetter } from "../../packages/base/protocol/operations/events.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { type Message, toRow } from "../messages/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { GroupRecord } from "./group.ts";

@@ -7,7 +7,7 @@ import {
   fellBehind,
   type GroupRow,
 } from "../../packages/base/protocol/operations/events.ts";
-import type { Call } from "../call.ts";
+import type { Call } from "../base/call.ts";
 import type { Group } from "./group.ts";
 import { waiterOn } from "./wait.ts";
 

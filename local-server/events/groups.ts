@@ -5,8 +5,8 @@ import { pastLimit } from "../../packages/base/core/limits.ts";
 import type { StreamName } from "../../packages/base/protocol/envelope.ts";
 import { changeOf } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Foundation } from "../changes.ts";
-import type { ClockSteps } from "../clock-steps.ts";
+import type { ClockSteps } from "../base/clock-steps.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { RecordStore } from "../store/records.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import {

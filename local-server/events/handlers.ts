@@ -8,7 +8,7 @@ import {
   fellBehind,
 } from "../../packages/base/protocol/operations/events.ts";
 import { parseAs } from "../../packages/base/protocol/parse.ts";
-import type { Call, HandlersFor } from "../call.ts";
+import type { Call, HandlersFor } from "../base/call.ts";
 import { keyOfRef } from "../messages/send.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";
 import { groupHandlers } from "./group-handlers.ts";

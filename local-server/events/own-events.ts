@@ -1,5 +1,5 @@
 import type { Request } from "../../packages/base/core/claims/records.ts";
-import type { Changes, ClaimNews, MirrorNews, ThreadNews } from "../changes.ts";
+import type { Changes, ClaimNews, MirrorNews, ThreadNews } from "../base/foundation.ts";
 import { numberOf } from "../messages/rows.ts";
 import { typesUnder } from "./line.ts";
 import { packHolding } from "./packing.ts";

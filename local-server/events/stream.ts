@@ -1,7 +1,7 @@
 import type { Origin, StreamName } from "../../packages/base/protocol/envelope.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { BLOCK_ENTRIES, BlockIndex } from "./block-index.ts";
 import { Chunks, type Retention } from "./chunks.ts";
 import { fieldsOf, type Line, type OwnType, textOf } from "./line.ts";

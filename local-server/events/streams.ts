@@ -1,6 +1,6 @@
-import type { Foundation } from "../changes.ts";
-import type { ClockSteps } from "../clock-steps.ts";
-import type { Settings } from "../settings.ts";
+import type { ClockSteps } from "../base/clock-steps.ts";
+import type { Foundation } from "../base/foundation.ts";
+import type { Settings } from "../base/settings.ts";
 import type { Retention } from "./chunks.ts";
 import { DeadLetters } from "./dead-letters.ts";
 import { Groups } from "./groups.ts";

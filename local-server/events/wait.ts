@@ -1,5 +1,5 @@
 import { MINUTE, parseDuration } from "../../packages/base/core/duration.ts";
-import type { Call } from "../call.ts";
+import type { Call } from "../base/call.ts";
 import type { Stream } from "./stream.ts";
 
 /** Serves `--wait`. The function that it returns waits, then says whether to look again. */

@@ -7,7 +7,7 @@ import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
 import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { Connection, type Push } from "./connection.ts";
 import { type Ending, failureOf, isPassing } from "./ending.ts";
 import type { Position } from "./position.ts";

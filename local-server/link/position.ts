@@ -6,7 +6,7 @@ import {
   secret,
   type Welcome,
 } from "../../packages/base/protocol/link.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import type { Store } from "../store/store.ts";
 import { RelayClock } from "./relay-clock.ts";
 

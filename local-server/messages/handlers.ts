@@ -13,7 +13,7 @@ import type {
   SendReceipt,
 } from "../../packages/base/protocol/operations/messages.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Call, HandlersFor } from "../call.ts";
+import type { Call, HandlersFor } from "../base/call.ts";
 import { MESSAGES_PER_HANDOVER } from "./inbox.ts";
 import { type Filter, newest, oldestUnread, openAsks } from "./queries.ts";
 import { textOf, toRow } from "./rows.ts";

@@ -1,7 +1,7 @@
 import type { Delivery } from "../../packages/base/core/messages/kinds.ts";
 import type { Handover } from "../../packages/base/protocol/operation.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import type { Mailbox } from "./mailbox.ts";
 import type { Message } from "./rows.ts";
 

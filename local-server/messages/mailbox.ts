@@ -7,10 +7,10 @@ import { label } from "../../packages/base/core/messages/wording.ts";
 import { BUS_SENDER, isRemote, threadOf } from "../../packages/base/core/names.ts";
 import type { MessageState } from "../../packages/base/protocol/operations/messages.ts";
 import type { Receipt } from "../../packages/base/protocol/records.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
+import type { Threads } from "../base/threads.ts";
 import type { ScopeRule } from "../claims/scope-rule.ts";
 import type { Store } from "../store/store.ts";
-import type { Threads } from "../threads.ts";
 import { type Message, numberOf, stateOf } from "./rows.ts";
 import { WAITING } from "./schema.ts";
 

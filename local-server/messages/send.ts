@@ -14,7 +14,7 @@ import {
   parseAddress,
 } from "../../packages/base/core/names.ts";
 import type { SendReceipt } from "../../packages/base/protocol/operations/messages.ts";
-import type { Call } from "../call.ts";
+import type { Call } from "../base/call.ts";
 import { readBody } from "../files/caller-files.ts";
 import type { NewMessage } from "./mailbox.ts";
 import { type Message, numberOf } from "./rows.ts";

@@ -6,12 +6,12 @@ import { excerpt, timestamp } from "../../packages/base/core/text.ts";
 import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
 import type { PeerRow, spaceOperations } from "../../packages/base/protocol/operations/space.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Call, HandlersFor } from "../call.ts";
+import type { Call, HandlersFor } from "../base/call.ts";
+import { pageOf } from "../base/paging.ts";
 import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";
 import { parseRelayUrls, parseToken, type RelayConfig } from "../link/relay-config.ts";
 import { type Network, proxyTo } from "../link/route.ts";
-import { pageOf } from "../paging.ts";
 import type { Services } from "../services.ts";
 
 const TOKEN_BYTES = 8 * 1024;

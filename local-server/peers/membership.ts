@@ -2,12 +2,12 @@ import type { Eviction } from "../../packages/base/core/claims/records.ts";
 import { needsJoin, UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Foundation, ThreadNews } from "../changes.ts";
+import type { Foundation, ThreadNews } from "../base/foundation.ts";
+import type { Threads } from "../base/threads.ts";
 import { evictionOf } from "../claims/local-claims.ts";
 import type { Connection } from "../link/connection.ts";
 import type { Link } from "../link/link.ts";
 import type { SharedView } from "../shared-claims/view.ts";
-import type { Threads } from "../threads.ts";
 
 /**
  * Which of this server's threads are in the shared space. This server's word counts: what the

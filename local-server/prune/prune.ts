@@ -4,7 +4,7 @@ import { excerpt, timestamp } from "../../packages/base/core/text.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type { Pruned } from "../../packages/base/protocol/operations/server.ts";
 import { takeTurns } from "../../packages/base/system/clock.ts";
-import type { Call } from "../call.ts";
+import type { Call } from "../base/call.ts";
 import { pruneClaims } from "./claims.ts";
 import type { Steps } from "./job.ts";
 import { pruneMessages } from "./messages.ts";

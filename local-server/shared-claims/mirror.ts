@@ -11,7 +11,7 @@ import {
 } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import type { Position } from "../link/position.ts";
 import { RecordStore } from "../store/records.ts";
 

@@ -16,7 +16,7 @@ import { Multimap } from "../../packages/base/core/multimap.ts";
 import { claimChange } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import type { Position } from "../link/position.ts";
 import { RecordStore } from "../store/records.ts";
 

@@ -11,7 +11,7 @@ import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { cycleAcrossScopes } from "../claims/cycles.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
 import { type Barred, type Lease, obstacleIn, type Scope } from "../claims/scopes.ts";

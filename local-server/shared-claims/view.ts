@@ -3,7 +3,7 @@ import { Multimap } from "../../packages/base/core/multimap.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { ResourceIndex } from "../../packages/base/core/resources/resource-index.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../changes.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { type Obstacle, obstacleIn } from "../claims/scopes.ts";
 import type { Position } from "../link/position.ts";
 import { Mirror } from "./mirror.ts";

@@ -2,7 +2,7 @@
 //   npx tsx test/dashboard/screenshot.ts [DIRECTORY, for the dark and phone pictures]
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { openHomeDatabase } from "../../local-server/home.ts";
+import { openHomeDatabase } from "../../local-server/store/home.ts";
 import { MINUTE } from "../../packages/base/core/duration.ts";
 import { InProcess } from "../events/in-process.ts";
 import { type Machine, ROOT, succeed, World } from "../support/world.ts";

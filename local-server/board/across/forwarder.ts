@@ -8,8 +8,8 @@ import {
 import { type Forwardable, forwardedResults } from "../../../packages/base/protocol/forwarding.ts";
 import { isOwnKey } from "../../../packages/base/protocol/own-key.ts";
 import { parseAs } from "../../../packages/base/protocol/parse.ts";
-import type { Call } from "../../call.ts";
-import type { Foundation } from "../../changes.ts";
+import type { Call } from "../../base/call.ts";
+import type { Foundation } from "../../base/foundation.ts";
 import type { Link } from "../../link/link.ts";
 import { Exchanges, Offline } from "./exchanges.ts";
 import { encode } from "./packets.ts";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { LONGEST_LEASE_MS } from "../../../packages/base/core/board/task.ts";
 import { BusError } from "../../../packages/base/core/errors.ts";
 import { Alarm } from "../../../packages/base/system/alarm.ts";
-import type { Foundation } from "../../changes.ts";
+import type { Foundation } from "../../base/foundation.ts";
 import type { Connection } from "../../link/connection.ts";
 import type { Link } from "../../link/link.ts";
 import { Shelf } from "../../store/shelf.ts";

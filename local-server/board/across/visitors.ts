@@ -15,7 +15,7 @@ import { parseInput } from "../../../packages/base/protocol/input.ts";
 import type { Success } from "../../../packages/base/protocol/operation.ts";
 import { ignore } from "../../../packages/base/system/deferred.ts";
 import { once } from "../../api/once.ts";
-import { STANDALONE_PROGRAM } from "../../host.ts";
+import { STANDALONE_PROGRAM } from "../../base/host.ts";
 import type { Services } from "../../services.ts";
 import { Visit } from "../calls.ts";
 import { forwardableHandlers } from "../handlers/at-home.ts";

@@ -1,5 +1,5 @@
 import type { Forwardable } from "../../../packages/base/protocol/forwarding.ts";
-import type { Handler } from "../../call.ts";
+import type { Handler } from "../../base/call.ts";
 import { claimVerbHandlers } from "./claim-verbs.ts";
 import { findingHandlers } from "./finding.ts";
 import { planningHandlers } from "./planning.ts";

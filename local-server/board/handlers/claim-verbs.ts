@@ -5,9 +5,9 @@ import { formatAddress } from "../../../packages/base/core/names.ts";
 import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
 import type { checkOperations } from "../../../packages/base/protocol/operations/check.ts";
 import type { claimOperations } from "../../../packages/base/protocol/operations/claims.ts";
-import type { Call, Handler, HandlersFor } from "../../call.ts";
-import { checkHandlers } from "../../claims/check.ts";
-import { claimHandlers } from "../../claims/handlers.ts";
+import type { Call, Handler, HandlersFor } from "../../base/call.ts";
+import { checkHandlers } from "../../claim-verbs/check.ts";
+import { claimHandlers } from "../../claim-verbs/handlers.ts";
 import { atTask, Visit } from "../calls.ts";
 
 // The verbs of claims, where the resource is a task of a board. Any other passes through.

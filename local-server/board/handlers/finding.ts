@@ -14,7 +14,7 @@ import { BusError } from "../../../packages/base/core/errors.ts";
 import type * as view from "../../../packages/base/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
 import type { findingOperations } from "../../../packages/base/protocol/operations/task-finding.ts";
-import type { Call, HandlersFor } from "../../call.ts";
+import type { Call, HandlersFor } from "../../base/call.ts";
 import { search as searchEvents } from "../../events/search.ts";
 import { actorOf, atProject, atTask, Visit } from "../calls.ts";
 import { commentsOn } from "../comments.ts";

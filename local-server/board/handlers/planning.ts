@@ -16,7 +16,7 @@ import { isRemote } from "../../../packages/base/core/names.ts";
 import type { AddedTask, TaskReceipt } from "../../../packages/base/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
 import type { planningOperations } from "../../../packages/base/protocol/operations/task-planning.ts";
-import type { Call, HandlersFor } from "../../call.ts";
+import type { Call, HandlersFor } from "../../base/call.ts";
 import { atProject, atTask, changeTask, Visit } from "../calls.ts";
 import { storeComment } from "../comments.ts";
 import { idOf } from "../ids.ts";

@@ -10,7 +10,7 @@ import {
   forwardedResults,
   isForwardable,
 } from "../../../packages/base/protocol/forwarding.ts";
-import type { Call } from "../../call.ts";
+import type { Call } from "../../base/call.ts";
 import { readPlan } from "../plan-file.ts";
 import { forwardableHandlers, homeHandlers } from "./at-home.ts";
 import { savedSearch } from "./saved-searches.ts";

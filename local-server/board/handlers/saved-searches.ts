@@ -7,8 +7,8 @@ import { formatAddress } from "../../../packages/base/core/names.ts";
 import { excerpt } from "../../../packages/base/core/text.ts";
 import type * as view from "../../../packages/base/protocol/board-views.ts";
 import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
-import type { Call } from "../../call.ts";
-import { pageOf } from "../../paging.ts";
+import type { Call } from "../../base/call.ts";
+import { pageOf } from "../../base/paging.ts";
 import { actorOf } from "../calls.ts";
 
 export function savedSearch(call: Call, name: string): view.SavedSearch {

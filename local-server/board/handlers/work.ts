@@ -18,7 +18,7 @@ import type {
 } from "../../../packages/base/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
 import type { workOperations } from "../../../packages/base/protocol/operations/task-work.ts";
-import type { Call, HandlersFor } from "../../call.ts";
+import type { Call, HandlersFor } from "../../base/call.ts";
 import { actorOf, atProject, atTask, Visit } from "../calls.ts";
 import type { Bid, Lease } from "../leases.ts";
 import { leasedOf, receiptOf, type Viewpoint } from "../views.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Host, HostedThread, Outcome, Parcel } from "../../../local-server/host.ts";
+import type { Host, HostedThread, Outcome, Parcel } from "../../../local-server/base/host.ts";
 import { systemCodeOf } from "../../base/core/errors.ts";
 import type { Delivery } from "../../base/core/messages/kinds.ts";
 import { BUS_SENDER, threadOf } from "../../base/core/names.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Parcel } from "../../../local-server/host.ts";
+import type { Parcel } from "../../../local-server/base/host.ts";
 import { DAY } from "../../base/core/duration.ts";
 import { messageOf } from "../../base/core/errors.ts";
 import { BUS_SENDER, splitAddress } from "../../base/core/names.ts";

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import type { Caller } from "../../../local-server/call.ts";
+import type { Caller } from "../../../local-server/base/call.ts";
 import type { Identity, Services } from "../../../local-server/services.ts";
 import manifest from "../../../package.json" with { type: "json" };
 import { messageOf } from "../../base/core/errors.ts";

@@ -1,6 +1,6 @@
 import { inlineFiles } from "../../../local-server/api/inline-files.ts";
+import { STANDALONE_PROGRAM } from "../../../local-server/base/host.ts";
 import { nodeFiles } from "../../../local-server/files/node-files.ts";
-import { STANDALONE_PROGRAM } from "../../../local-server/host.ts";
 import { BusError, type ErrorCode } from "../../base/core/errors.ts";
 import { failureAnswer } from "../../base/protocol/answer.ts";
 import type { Outcome } from "../../base/protocol/operation.ts";

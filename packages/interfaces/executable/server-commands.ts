@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
-import { LOCK_FILE, lockHome } from "../../../local-server/home.ts";
+import { LOCK_FILE, lockHome } from "../../../local-server/store/home.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { timestamp } from "../../base/core/text.ts";
 import type { Lock } from "../../base/system/lock.ts";

@@ -1,8 +1,8 @@
-import { openHomeDatabase } from "../../../local-server/home.ts";
-import { HomeWatch } from "../../../local-server/home-watch.ts";
 import { LocalServer } from "../../../local-server/server.ts";
 import type { Surroundings } from "../../../local-server/services.ts";
 import { HomeSocket, type SocketOptions } from "../../../local-server/socket.ts";
+import { openHomeDatabase } from "../../../local-server/store/home.ts";
+import { HomeWatch } from "../../../local-server/store/home-watch.ts";
 import { systemClock } from "../../base/system/clock.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import { Holders } from "../../base/system/holders.ts";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { lockHome } from "../../../local-server/home.ts";
+import { lockHome } from "../../../local-server/store/home.ts";
 import { BusError } from "../../base/core/errors.ts";
 import type { Lock } from "../../base/system/lock.ts";
 import { stopServer } from "../client/home-connection.ts";

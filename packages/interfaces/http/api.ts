@@ -1,8 +1,8 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Duplex, Writable } from "node:stream";
 import type { ApiKey } from "../../../local-server/api/keys.ts";
-import type { Caller } from "../../../local-server/call.ts";
-import { STANDALONE_PROGRAM } from "../../../local-server/host.ts";
+import type { Caller } from "../../../local-server/base/call.ts";
+import { STANDALONE_PROGRAM } from "../../../local-server/base/host.ts";
 import type { LocalServer } from "../../../local-server/server.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";

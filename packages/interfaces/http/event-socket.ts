@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
-import type { Caller } from "../../../local-server/call.ts";
+import type { Caller } from "../../../local-server/base/call.ts";
 import { asBusError } from "../../base/core/errors.ts";
 import { resultOf } from "../../base/protocol/answer.ts";
 import type { ArgumentsOf, OperationName, ResultOf } from "../../base/protocol/catalogue.ts";

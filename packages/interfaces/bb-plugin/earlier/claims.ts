@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { z } from "zod";
-import type { Foundation } from "../../../../local-server/changes.ts";
+import { ClockSteps } from "../../../../local-server/base/clock-steps.ts";
+import type { Foundation } from "../../../../local-server/base/foundation.ts";
 import { LocalClaims } from "../../../../local-server/claims/local-claims.ts";
-import { ClockSteps } from "../../../../local-server/clock-steps.ts";
 import { nodeFiles } from "../../../../local-server/files/node-files.ts";
 import { keyPath } from "../../../../local-server/files/path-key.ts";
 import type { SharedView } from "../../../../local-server/shared-claims/view.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { DATABASE_FILE } from "../../../../local-server/home.ts";
 import { RELAY_CONFIG, relayConfig } from "../../../../local-server/link/relay-config.ts";
+import { DATABASE_FILE } from "../../../../local-server/store/home.ts";
 import { inspectDatabase } from "../../../../local-server/store/inspect.ts";
 import { knownFormatOf } from "../../../../local-server/store/migrations.ts";
 import { isAtLeast } from "../../../../relay/nats-server/version.ts";

@@ -3,8 +3,8 @@ import { type ClaimTable, HISTORY_MS } from "../../packages/base/core/claims/tab
 import { LIMITS } from "../../packages/base/core/limits.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type { ClaimRow } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call } from "../call.ts";
-import { endedClaims } from "./history.ts";
+import type { Call } from "../base/call.ts";
+import { endedClaims } from "../claims/history.ts";
 import { endedRow, liveRow } from "./views.ts";
 
 /** A live holding, with the tables of its scope. */

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { BusError, messageOf } from "../packages/base/core/errors.ts";
-import { parseThread } from "../packages/base/core/names.ts";
-import type { ThreadState } from "../packages/base/protocol/operations/server.ts";
-import type { Activity } from "../packages/base/protocol/records.ts";
-import type { Foundation } from "./changes.ts";
+import { BusError, messageOf } from "../../packages/base/core/errors.ts";
+import { parseThread } from "../../packages/base/core/names.ts";
+import type { ThreadState } from "../../packages/base/protocol/operations/server.ts";
+import type { Activity } from "../../packages/base/protocol/records.ts";
+import type { Foundation } from "./foundation.ts";
 import { type Host, STANDALONE_PROGRAM } from "./host.ts";
 
 const LAST_HOST = "host";

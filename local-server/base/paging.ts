@@ -1,4 +1,4 @@
-import { LIMITS } from "../packages/base/core/limits.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
 import type { Call } from "./call.ts";
 
 /** As many of `rows` as one answer lists. A note says how to get the rest. */

@@ -10,11 +10,11 @@ import type {
   CheckResult,
   checkOperations,
 } from "../../packages/base/protocol/operations/check.ts";
-import type { Call, HandlersFor } from "../call.ts";
+import type { Call, HandlersFor } from "../base/call.ts";
+import type { Target } from "../claims/scope-rule.ts";
 import type { Services } from "../services.ts";
 import { holderElsewhere } from "./explain.ts";
 import { knownHolders } from "./naming.ts";
-import type { Target } from "./scope-rule.ts";
 import { claimView } from "./views.ts";
 
 /** Who holds `resource`, or something that overlaps it. A shared answer is never from a cache. */

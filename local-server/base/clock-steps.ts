@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Emitter } from "../packages/base/system/emitter.ts";
-import type { Foundation } from "./changes.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
+import type { Foundation } from "./foundation.ts";
 
 const BOOT = "boot";
 /** Less than this is the error of reading two clocks. */

@@ -1,6 +1,6 @@
-import type { Delivery } from "../packages/base/core/messages/kinds.ts";
-import type { ThreadState } from "../packages/base/protocol/operations/server.ts";
-import type { Activity } from "../packages/base/protocol/records.ts";
+import type { Delivery } from "../../packages/base/core/messages/kinds.ts";
+import type { ThreadState } from "../../packages/base/protocol/operations/server.ts";
+import type { Activity } from "../../packages/base/protocol/records.ts";
 
 export interface HostedThread {
   state: ThreadState;

@@ -6,8 +6,8 @@ import type {
   watchOperations,
 } from "../../packages/base/protocol/operations/watch.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Call, HandlersFor } from "../call.ts";
-import type { Foundation } from "../changes.ts";
+import type { Call, HandlersFor } from "../base/call.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { ownTarget, placeIn } from "./naming.ts";
 
 /** Woken under `owner key` when that owner's holding or wait begins or ends. */

@@ -4,10 +4,10 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
 import { shellWord, timestamp } from "../../packages/base/core/text.ts";
 import type { ClaimResult } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call } from "../call.ts";
+import type { Call } from "../base/call.ts";
+import type { Target } from "../claims/scope-rule.ts";
+import type { Barred } from "../claims/scopes.ts";
 import { claimNear, inOtherScope, isOwn, knownHolders } from "./naming.ts";
-import type { Target } from "./scope-rule.ts";
-import type { Barred } from "./scopes.ts";
 import { blockerView, claimView } from "./views.ts";
 
 // The outcomes of the rules, as callers are told them.

@@ -1,10 +1,10 @@
-import { parseLocalRepos } from "../packages/base/core/claims/sharing.ts";
-import { BusError } from "../packages/base/core/errors.ts";
-import { parseRepo } from "../packages/base/core/resources/resource.ts";
-import { excerpt } from "../packages/base/core/text.ts";
-import { LISTEN_SETTINGS, parseHosts } from "./api/http-seam.ts";
-import type { Foundation } from "./changes.ts";
-import { parseKeepEvents } from "./events/retention.ts";
+import { parseLocalRepos } from "../../packages/base/core/claims/sharing.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { parseRepo } from "../../packages/base/core/resources/resource.ts";
+import { excerpt } from "../../packages/base/core/text.ts";
+import { LISTEN_SETTINGS, parseHosts } from "../api/http-seam.ts";
+import { parseKeepEvents } from "../events/retention.ts";
+import type { Foundation } from "./foundation.ts";
 
 /** Each setting, with what turns a typed value into the stored one or refuses it. */
 const PARSERS = {

@@ -1,6 +1,6 @@
-import { BusError } from "../packages/base/core/errors.ts";
-import { Alarm } from "../packages/base/system/alarm.ts";
-import type { Foundation } from "./changes.ts";
+import { BusError } from "../../packages/base/core/errors.ts";
+import { Alarm } from "../../packages/base/system/alarm.ts";
+import type { Foundation } from "./foundation.ts";
 import type { Threads } from "./threads.ts";
 
 const RETRY_MS = 2_000;

@@ -8,7 +8,7 @@ import type {
   LocalWaiterRow,
   WaiterView,
 } from "../../packages/base/protocol/operations/claims.ts";
-import type { EndedClaim } from "./history.ts";
+import type { EndedClaim } from "../claims/history.ts";
 
 // Records as callers see them. `ownServer` stands in for the server of a local owner.
 

@@ -1,12 +1,12 @@
-import type { ClaimEvent } from "../packages/base/core/claims/records.ts";
-import type { MessageState } from "../packages/base/protocol/operations/messages.ts";
-import type { RelayState } from "../packages/base/protocol/operations/server.ts";
-import type { PublicChange } from "../packages/base/protocol/records.ts";
-import type { Clock } from "../packages/base/system/clock.ts";
-import { Emitter } from "../packages/base/system/emitter.ts";
-import type { Log } from "../packages/base/system/log.ts";
-import type { Message } from "./messages/rows.ts";
-import type { Store } from "./store/store.ts";
+import type { ClaimEvent } from "../../packages/base/core/claims/records.ts";
+import type { MessageState } from "../../packages/base/protocol/operations/messages.ts";
+import type { RelayState } from "../../packages/base/protocol/operations/server.ts";
+import type { PublicChange } from "../../packages/base/protocol/records.ts";
+import type { Clock } from "../../packages/base/system/clock.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
+import type { Log } from "../../packages/base/system/log.ts";
+import type { Message } from "../messages/rows.ts";
+import type { Store } from "../store/store.ts";
 import type { Thread } from "./threads.ts";
 
 /** With `shared`, a claim of one of this server's threads, whose owner is `thread@server`. */

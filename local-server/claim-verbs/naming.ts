@@ -4,9 +4,9 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { overlaps } from "../../packages/base/core/resources/overlap.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import type { ScopeFlags } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call } from "../call.ts";
+import type { Call } from "../base/call.ts";
+import type { Target } from "../claims/scope-rule.ts";
 import type { Services } from "../services.ts";
-import type { Target } from "./scope-rule.ts";
 
 // Which claim a caller means by what it typed.
 

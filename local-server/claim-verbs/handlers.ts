@@ -16,7 +16,9 @@ import type {
   LeaseResult,
   ReleaseResult,
 } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call, HandlersFor } from "../call.ts";
+import type { Call, HandlersFor } from "../base/call.ts";
+import type { Target } from "../claims/scope-rule.ts";
+import { type Barred, BEFORE_THE_RELAY, type Scope } from "../claims/scopes.ts";
 import {
   explainClaim,
   holderElsewhere,
@@ -27,8 +29,6 @@ import {
 } from "./explain.ts";
 import { listClaims } from "./listing.ts";
 import { knownHolders, namedTarget, ownTarget, placeIn } from "./naming.ts";
-import type { Target } from "./scope-rule.ts";
-import { type Barred, BEFORE_THE_RELAY, type Scope } from "./scopes.ts";
 import { claimView } from "./views.ts";
 
 const DEFAULT_TTL_MS = 30 * MINUTE;
