@@ -1,5 +1,5 @@
+import type { ClaimEvent } from "../packages/base/core/claims/records.ts";
 import { catalogue } from "../packages/base/protocol/catalogue.ts";
-import type { Changes } from "./base/foundation.ts";
 
 // A read writes too: it makes its caller known, marks mail as read, and ends what is overdue. On a
 // full disk that write fails. So the read runs once more, on a server that has just started from the
@@ -26,10 +26,8 @@ export class SinceStart {
   hasRunChange = false;
   private hasGranted = false;
 
-  constructor(changes: Changes) {
-    changes.claim.on(({ event }) => {
-      this.hasGranted ||= event.type === "granted";
-    });
+  hear(event: ClaimEvent): void {
+    this.hasGranted ||= event.type === "granted";
   }
 
   /** Whether a read may be answered, although none of this was stored. */

@@ -9,10 +9,9 @@ import type {
   ThreadRow,
   ThreadState,
 } from "../packages/base/protocol/operations/server.ts";
-import { isListenSetting } from "./api/http-seam.ts";
 import type { Call, HandlersFor } from "./base/call.ts";
 import { pageOf } from "./base/paging.ts";
-import { parseSetting, parseSettingKey, SETTING_KEYS } from "./base/settings.ts";
+import { isListenSetting, parseSetting, parseSettingKey, SETTING_KEYS } from "./base/settings.ts";
 import type { Thread } from "./base/threads.ts";
 import { countMessages } from "./messages/queries.ts";
 import { prune } from "./prune/prune.ts";

@@ -6,7 +6,6 @@ import { Emitter } from "../packages/base/system/emitter.ts";
 import type { Log } from "../packages/base/system/log.ts";
 import { type Database, isDiskFull } from "../packages/base/system/sqlite.ts";
 import type { Caller } from "./base/call.ts";
-import { Changes } from "./base/foundation.ts";
 import { dispatch } from "./dispatch.ts";
 import { isRead, SinceStart } from "./full-disk.ts";
 import { type Services, type Surroundings, startServices } from "./services.ts";
@@ -100,10 +99,14 @@ export class LocalServer {
     const { db, log, identity, dial, host, http, holders } = this.options;
     const store: Store = new Store(db, this.options.clock, (error) => this.recoverFrom(error));
     const clock = guardedClock(this.options.clock, (error) => store.fail(error));
-    const changes = new Changes();
-    this.sinceStart = new SinceStart(changes);
+    const sinceStart = new SinceStart();
+    this.sinceStart = sinceStart;
     try {
-      return startServices({ store, clock, log, changes }, { identity, dial, host, http, holders });
+      return startServices(
+        { store, clock, log },
+        { identity, dial, host, http, holders },
+        (event) => sinceStart.hear(event),
+      );
     } catch (error) {
       store.fail(error);
       throw error;

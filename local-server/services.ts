@@ -1,6 +1,7 @@
+import type { ClaimEvent } from "../packages/base/core/claims/records.ts";
 import type { Build } from "../packages/base/protocol/operations/server.ts";
 import type { Holders } from "../packages/base/system/holders.ts";
-import type { Sleepers } from "../packages/base/system/sleepers.ts";
+import { Sleepers } from "../packages/base/system/sleepers.ts";
 import { Conversations } from "./agents/conversations.ts";
 import { listHolders } from "./agents/holders.ts";
 import { Wakes } from "./agents/wakes.ts";
@@ -16,9 +17,10 @@ import { Settings } from "./base/settings.ts";
 import { Threads } from "./base/threads.ts";
 import { Work } from "./board/work.ts";
 import { forgetHoldThreads } from "./claim-verbs/hold-threads.ts";
+import { tellOwner } from "./claim-verbs/notices.ts";
 import { overruleLocalClaims } from "./claim-verbs/overrule.ts";
-import { claimWatchers } from "./claim-verbs/watch.ts";
-import { keepHistory } from "./claims/history.ts";
+import { wakeWatchers } from "./claim-verbs/watch.ts";
+import { recordEnd } from "./claims/history.ts";
 import { LocalClaims } from "./claims/local-claims.ts";
 import { ScopeRule } from "./claims/scope-rule.ts";
 import { LocalScope } from "./claims/scopes.ts";
@@ -32,6 +34,7 @@ import type { Dial } from "./link/wire.ts";
 import { Courier } from "./messages/courier.ts";
 import { Inbox } from "./messages/inbox.ts";
 import { Mailbox } from "./messages/mailbox.ts";
+import { recordChanges } from "./own-events.ts";
 import { Membership } from "./peers/membership.ts";
 import { SharedScope } from "./shared-claims/scope.ts";
 import { SharedView } from "./shared-claims/view.ts";
@@ -78,31 +81,38 @@ export interface Services extends Foundation, Surroundings {
   close(): void;
 }
 
-export function startServices(base: Foundation, surroundings: Surroundings): Services {
+export function startServices(
+  base: Foundation,
+  surroundings: Surroundings,
+  onClaim: (event: ClaimEvent) => void,
+): Services {
   const { host, dial, holders = [] } = surroundings;
   const settings = new Settings(base);
   const clockSteps = new ClockSteps(base);
   const streams = new Streams(base, settings, clockSteps);
   const threads = new Threads(base, host);
   const scopeRule = new ScopeRule(settings, (): boolean => link.config !== null);
-  const mailbox = new Mailbox(base, threads, scopeRule);
-  const inbox = new Inbox(base, mailbox);
+  const mailbox = new Mailbox(base, threads);
+  const inbox = new Inbox(base, threads, mailbox);
   const courier = host && new Courier(base, host, threads, mailbox, inbox);
   const hostWatch = host && new HostWatch(base, threads);
   const position = new Position(base);
   const shared = new SharedView(base, position);
   const claims = new LocalClaims(base, shared, clockSteps);
+  threads.changed.on(({ thread }) => claims.evictIfEnded(thread));
   const link = new Link(base, dial, position);
-  const membership = new Membership(base, threads, link, shared);
+  const membership = new Membership(threads, link, shared);
   const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
   const sharedScope = new SharedScope({ base, link, position, membership, shared, claims });
-  const work = new Work(base, { claims, streams, mailbox, link }, (): Services => services);
+  const work = new Work(
+    base,
+    { claims, streams, mailbox, link, threads, shared },
+    (): Services => services,
+  );
   const conversations = new Conversations({ ...base, threads, claims, shared, sharedScope, work });
-  const wakes = new Wakes(base, threads, conversations);
-  const watchers = claimWatchers(base);
+  const wakes = new Wakes(base, threads, conversations, mailbox);
+  const watchers = new Sleepers(base.clock);
   const keys = new Keys(base);
-  // A task has a history of its own, and there may be millions.
-  keepHistory(base, (key) => !work.board.projects.leasedAs(key));
 
   const closable: ({ close(): void } | undefined)[] = [
     link,
@@ -149,9 +159,25 @@ export function startServices(base: Foundation, surroundings: Surroundings): Ser
     },
   };
 
+  claims.changed.first((event) => tellOwner(services, event, false));
+  shared.own.changed.first((event) => tellOwner(services, event, true));
+  recordChanges(services);
+  claims.changed.on((event) => {
+    wakeWatchers(watchers, event);
+    // A task has a history of its own, and there may be millions.
+    if (event.type === "ended" && !work.board.projects.leasedAs(event.holding.key))
+      recordEnd(base, event, false);
+  });
+  shared.own.changed.on((event) => {
+    wakeWatchers(watchers, event);
+    if (event.type === "ended" && event.cause === "expired") recordEnd(base, event, true);
+  });
+  if (host) threads.recordHost(host.id);
   closable.push(forgetHoldThreads(services));
   overruleLocalClaims(services);
   for (const list of holders) listHolders(services, list);
+  claims.changed.on(onClaim);
+  shared.own.changed.on(onClaim);
   settleRestore(services);
   claims.start();
   link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));

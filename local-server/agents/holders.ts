@@ -14,7 +14,7 @@ const ANYBODY = { thread: "*", conversation: undefined, until: Number.MAX_SAFE_I
 
 /** Keeps `holders` up to date. A file is written before its claim is stored, and goes after its end is. */
 export function listHolders(
-  { changes, claims, conversations, link, store }: Services,
+  { claims, conversations, link, store }: Services,
   holders: Holders,
 ): void {
   const isListed = ({ key }: Holding): boolean => key.startsWith(`${holders.kind}:`);
@@ -44,8 +44,8 @@ export function listHolders(
   store.afterCommit(() => {
     for (const file of stale) holders.remove(file);
   });
-  changes.claim.on(({ event, shared }) => {
-    if (shared || !("holding" in event) || event.type === "wanted") return;
+  claims.changed.on((event) => {
+    if (!("holding" in event) || event.type === "wanted") return;
     if (isListed(event.holding)) (event.type === "ended" ? remove : add)(event.holding);
   });
 
@@ -53,6 +53,6 @@ export function listHolders(
   if (holders.kind !== "branch") return;
   const listRelay = (): void =>
     link.config ? holders.write(RELAY, ANYBODY) : holders.remove(RELAY);
-  changes.relay.on(listRelay);
+  link.changed.on(listRelay);
   listRelay();
 }

@@ -5,6 +5,7 @@ import { messageOf } from "../../packages/base/core/errors.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Threads } from "../base/threads.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
 import { WAITING } from "../messages/schema.ts";
 import { Attention, MOST_COUNTED, type Prompting, type Waiting } from "./attention.ts";
 import {
@@ -40,16 +41,15 @@ export class Wakes {
     private readonly base: Foundation,
     private readonly threads: Threads,
     private readonly conversations: Conversations,
+    mailbox: Mailbox,
   ) {
     this.sleepers = new Sleepers(base.clock);
     const stir = (thread: string): void => {
       const conversation = conversations.on(thread);
       if (conversation) this.sleepers.wake(keyOf(conversation));
     };
-    base.changes.message.on(
-      ({ became, message }) => became === "stored" && stir(message.recipient),
-    );
-    base.changes.thread.on(({ thread }) => stir(thread.name));
+    mailbox.changed.on(({ became, message }) => became === "stored" && stir(message.recipient));
+    threads.changed.on(({ thread }) => stir(thread.name));
     conversations.changed.on((conversation) => this.follow(conversation));
     for (const conversation of conversations.open()) this.follow(conversation);
   }

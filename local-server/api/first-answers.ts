@@ -8,6 +8,7 @@ import type { Success } from "../../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
+import type { Turn } from "../base/call.ts";
 import type { Foundation } from "../base/foundation.ts";
 
 export const KEY_LASTS_MS = DAY;
@@ -15,18 +16,6 @@ export const KEY_LASTS_MS = DAY;
 const PRUNED_AT_ONCE = 1_000;
 /** Stands in place of an answer. */
 const IN_DOUBT = "";
-
-/** The first call under a key, which has it to itself until `end`. */
-export interface Turn {
-  key: string;
-  /** Writes the answer in the open transaction, and so together with the change. */
-  record(answer: Success): void;
-  /** Until `record` or `end`, a repeat after a crash is told that the outcome is unknown. */
-  doubt(): void;
-  /** Takes back what was recorded, for a call that turned out to be refused. */
-  erase(): void;
-  end(): void;
-}
 
 interface Row {
   fingerprint: string;

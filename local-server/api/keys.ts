@@ -2,6 +2,7 @@ import { hash, randomBytes } from "node:crypto";
 import { Multimap } from "../../packages/base/core/multimap.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 
 export interface ApiKey {
@@ -15,6 +16,7 @@ export interface ApiKey {
 
 /** The keys of the HTTP API. A key is 256 random bits, so a plain hash of it is safe to keep. */
 export class Keys {
+  readonly changed = new Emitter<"created" | "revoked">();
   private readonly byHash = new Map<string, ApiKey>();
   private readonly users = new Multimap<string, () => void>();
   private readonly alarm: Alarm;
@@ -63,14 +65,14 @@ export class Keys {
     );
     this.byHash.set(key.hash, key);
     this.alarm.within(this.leftMs(key));
-    this.base.changes.key.emit("created");
+    this.changed.emit("created");
     return { ...key, secret };
   }
 
   revoke(key: ApiKey): void {
     this.base.store.run("DELETE FROM api_keys WHERE id = ?", key.id);
     this.byHash.delete(key.hash);
-    this.base.changes.key.emit("revoked");
+    this.changed.emit("revoked");
     for (const end of this.users.get(key.id)) end();
   }
 

@@ -1,8 +1,7 @@
 import type { Handover, Success } from "../../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
-import type { Call } from "../base/call.ts";
+import type { Call, Turn } from "../base/call.ts";
 import type { Store } from "../store/store.ts";
-import type { Turn } from "./first-answers.ts";
 
 /**
  * Runs `perform` unless `key` has an answer already. A handler's last write and its return come

@@ -2,10 +2,11 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
 import type { InputOf, OperationName, ResultOf } from "../../packages/base/protocol/catalogue.ts";
 import type { Handover, Success } from "../../packages/base/protocol/operation.ts";
-import type { Turn } from "../api/first-answers.ts";
 import type { CallerFiles } from "../files/caller-files.ts";
 import { keyTypedPath } from "../files/typed-path.ts";
 import type { Services } from "../services.ts";
+import type { Settings } from "./settings.ts";
+import type { Threads } from "./threads.ts";
 
 export interface Caller {
   thread: string | null;
@@ -27,6 +28,25 @@ export interface Caller {
   signal(): AbortSignal;
 }
 
+/** The first call under a key, which has it to itself until `end`. */
+export interface Turn {
+  key: string;
+  /** Writes the answer in the open transaction, and so together with the change. */
+  record(answer: Success): void;
+  /** Until `record` or `end`, a repeat after a crash is told that the outcome is unknown. */
+  doubt(): void;
+  /** Takes back what was recorded, for a call that turned out to be refused. */
+  erase(): void;
+  end(): void;
+}
+
+/** The services that every call has, whatever else its handler needs. */
+export interface CallBasics {
+  threads: Threads;
+  settings: Settings;
+  claims: { isClaimed(key: string): boolean };
+}
+
 /** One call in progress: what its handler needs, and what it adds to the result. */
 export class Call<Needs = Services> {
   readonly notes: string[] = [];
@@ -42,7 +62,7 @@ export class Call<Needs = Services> {
 
   constructor(
     readonly caller: Caller,
-    readonly services: Needs & Pick<Services, "threads" | "settings" | "claims">,
+    readonly services: Needs & CallBasics,
   ) {}
 
   /** For a handler that waits. Aborts when nobody wants the answer any more. */
@@ -90,9 +110,7 @@ export class Call<Needs = Services> {
   resource(spelled: string, shared: boolean = false): Resource | Promise<Resource> {
     const parsed = parseResource(spelled, this.services.settings.get("defaultRepo"));
     if ("key" in parsed) return parsed;
-    const { table } = this.services.claims;
-    const isClaimed = (key: string): boolean =>
-      table.live(key) !== undefined || table.waitersByKey.get(key).size > 0;
+    const isClaimed = (key: string): boolean => this.services.claims.isClaimed(key);
     if (!shared) return keyTypedPath(parsed, this.files(), isClaimed);
     throw new BusError(
       "invalid",

@@ -20,7 +20,7 @@ export class HostWatch {
     private readonly threads: Threads,
   ) {
     this.alarm = new Alarm(base.clock, () => void this.checkDoubted());
-    base.changes.thread.on(({ thread, before }) => {
+    threads.changed.on(({ thread, before }) => {
       if (!before && !thread.hosted) void this.check(thread.name);
     });
     for (const { name, state } of threads.list()) if (state === "active") this.doubted.add(name);

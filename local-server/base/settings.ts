@@ -1,10 +1,57 @@
+import { isAbsolute } from "node:path";
 import { parseLocalRepos } from "../../packages/base/core/claims/sharing.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { parseRepo } from "../../packages/base/core/resources/resource.ts";
 import { excerpt } from "../../packages/base/core/text.ts";
-import { LISTEN_SETTINGS, parseHosts } from "../api/http-seam.ts";
-import { parseKeepEvents } from "../events/retention.ts";
+import { formatListen, parseListen } from "../../packages/base/protocol/transport.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "./foundation.ts";
+
+/** The settings that say where and how to listen. */
+const LISTEN_SETTINGS = {
+  listen: (typed: string): string => formatListen(parseListen(typed)),
+  tlsCert: absolutePath,
+  tlsKey: absolutePath,
+  allowPlaintext(typed: string): string {
+    const value = typed.trim().toLowerCase();
+    if (value === "true" || value === "false") return value;
+    throw new BusError("invalid", `allowPlaintext is true or false, not ${excerpt(typed)}`);
+  },
+};
+
+export type ListenSetting = keyof typeof LISTEN_SETTINGS;
+
+export function isListenSetting(key: string): key is ListenSetting {
+  return Object.hasOwn(LISTEN_SETTINGS, key);
+}
+
+function absolutePath(typed: string): string {
+  if (isAbsolute(typed)) return typed;
+  throw new BusError(
+    "invalid",
+    `the server reads this file itself, so write ${excerpt(typed)} in full`,
+  );
+}
+
+function parseHosts(typed: string): string {
+  const hosts = typed
+    .toLowerCase()
+    .split(/[\s,]+/)
+    .filter(Boolean);
+  const bad = hosts.find((host) => !/^[\w.-]+$/.test(host));
+  if (bad === undefined) return hosts.join(",");
+  throw new BusError(
+    "invalid",
+    `${excerpt(bad)} is not a host name. Leave out any scheme and port`,
+  );
+}
+
+/** Reads the `keepEvents` setting as typed. */
+function parseKeepEvents(text: string): string {
+  const count = /^\d+(?:[,_]\d{3})*$/.test(text.trim()) ? Number(text.replace(/\D/g, "")) : 0;
+  if (count >= 100 && count <= 10_000_000) return String(count);
+  throw new BusError("invalid", `${excerpt(text)} is not a whole number from 100 to 10,000,000`);
+}
 
 /** Each setting, with what turns a typed value into the stored one or refuses it. */
 const PARSERS = {
@@ -39,6 +86,7 @@ export function parseSetting(key: SettingKey, typed: string): string | null {
 }
 
 export class Settings {
+  readonly changed = new Emitter<SettingKey>();
   private readonly values = new Map<string, string>();
 
   constructor(private readonly base: Foundation) {
@@ -54,7 +102,7 @@ export class Settings {
   }
 
   set(key: SettingKey, typed: string): void {
-    const { store, changes } = this.base;
+    const { store } = this.base;
     const value = parseSetting(key, typed);
     if (value === null) {
       store.run("DELETE FROM settings WHERE key = ?", key);
@@ -63,6 +111,6 @@ export class Settings {
       store.run("REPLACE INTO settings VALUES (?, ?)", key, value);
       this.values.set(key, value);
     }
-    changes.setting.emit(key);
+    this.changed.emit(key);
   }
 }

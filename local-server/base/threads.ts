@@ -3,6 +3,7 @@ import { BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { parseThread } from "../../packages/base/core/names.ts";
 import type { ThreadState } from "../../packages/base/protocol/operations/server.ts";
 import type { Activity } from "../../packages/base/protocol/records.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "./foundation.ts";
 import { type Host, STANDALONE_PROGRAM } from "./host.ts";
 
@@ -19,8 +20,14 @@ export interface Thread {
   addedAt: number;
 }
 
-/** The threads of this server. Other parts follow a thread's end through `Changes`. */
+export interface ThreadNews {
+  thread: Thread;
+  before: Thread | undefined;
+}
+
+/** The threads of this server. */
 export class Threads {
+  readonly changed = new Emitter<ThreadNews>();
   private readonly byName = new Map<string, Thread>();
 
   constructor(
@@ -30,7 +37,6 @@ export class Threads {
     const sql =
       "SELECT name, state, hosted, description, activity, added_at AS addedAt FROM threads ORDER BY added_at";
     for (const thread of base.store.all<Thread>(sql)) this.byName.set(thread.name, thread);
-    if (host) this.recordHost(host.id);
   }
 
   /**
@@ -68,7 +74,7 @@ export class Threads {
 
   /** Changes a thread, or makes it known. One that is not active is out of the shared space. */
   update(name: string, patch: Partial<Omit<Thread, "name" | "addedAt">>): Thread {
-    const { store, clock, changes } = this.base;
+    const { store, clock } = this.base;
     const before = this.get(name);
     const fresh = { name, state: "active", hosted: 0, description: null, activity: null } as const;
     const thread: Thread = { ...(before ?? { ...fresh, addedAt: clock.wall() }), ...patch };
@@ -79,7 +85,7 @@ export class Threads {
       { ...thread, now: clock.wall() },
     );
     this.byName.set(name, thread);
-    changes.thread.emit({ thread, before });
+    this.changed.emit({ thread, before });
     return thread;
   }
 

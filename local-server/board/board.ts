@@ -58,7 +58,7 @@ export class Board {
       this.wasSetBack ||= stepMs < 0;
       this.starter.within(0);
     });
-    base.changes.claim.on(({ shared, event }) => shared || this.follow(event));
+    claims.changed.on((event) => this.follow(event));
   }
 
   /** Runs a rule and stores what it did. If it throws, nothing is stored. */

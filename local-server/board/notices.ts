@@ -6,6 +6,7 @@ import { draft } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../base/foundation.ts";
 import { STANDALONE_PROGRAM } from "../base/host.ts";
+import type { LocalClaims } from "../claims/local-claims.ts";
 import type { Link } from "../link/link.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
 import { Shelf } from "../store/shelf.ts";
@@ -29,14 +30,15 @@ export class Notices {
     private readonly base: Foundation,
     private readonly mailbox: Mailbox,
     private readonly link: Link,
+    claims: LocalClaims,
   ) {
     this.outbox = new Shelf(base.store, "notice", outgoing);
     this.lastOrder = this.outbox.values().reduce((last, { order }) => Math.max(last, order), 0);
     this.sender = new Alarm(base.clock, () => this.send());
-    base.changes.relay.on(() => this.outbox.size > 0 && this.sender.within(0));
-    base.changes.claim.on(({ shared, event }) => {
+    link.changed.on(() => this.outbox.size > 0 && this.sender.within(0));
+    claims.changed.on((event) => {
       // The mailbox tells this server's own threads of their claims.
-      if (shared || event.type !== "ended" || !isRemote(event.holding.owner)) return;
+      if (event.type !== "ended" || !isRemote(event.holding.owner)) return;
       const { owner, key } = event.holding;
       const notice = noticeFor(event, false, STANDALONE_PROGRAM);
       const resource = `${key}@${link.server}`;

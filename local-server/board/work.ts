@@ -5,8 +5,9 @@ import { type Packet, packet } from "../../packages/base/protocol/forwarding.ts"
 import type { Forwarded } from "../../packages/base/protocol/link.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Foundation, MirrorNews } from "../base/foundation.ts";
+import type { Foundation } from "../base/foundation.ts";
 import type { Services } from "../services.ts";
+import type { MirrorNews } from "../shared-claims/mirror.ts";
 import { Shelf } from "../store/shelf.ts";
 import { Forwarder } from "./across/forwarder.ts";
 import { ANSWER_WITHIN_MS } from "./across/packets.ts";
@@ -24,7 +25,7 @@ const savedSearch = z.object({
   project: z.string().nullable(),
 });
 
-type Neighbours = Pick<Services, "claims" | "streams" | "mailbox" | "link">;
+type Neighbours = Pick<Services, "claims" | "streams" | "mailbox" | "link" | "threads" | "shared">;
 
 /** The parts of the work board, and what they hear from the rest of the server. */
 export class Work {
@@ -45,13 +46,13 @@ export class Work {
   /** `services` is not called until the server has started. */
   constructor(
     base: Foundation,
-    { claims, streams, mailbox, link }: Neighbours,
+    { claims, streams, mailbox, link, threads, shared }: Neighbours,
     private readonly services: () => Services,
   ) {
     const board = new Board(base, claims, streams.events);
     this.board = board;
     this.leases = new Leases(board, claims);
-    this.notices = new Notices(base, mailbox, link);
+    this.notices = new Notices(base, mailbox, link, claims);
     const { leases, notices } = this;
     const { clockSteps } = claims;
     this.waitList = new WaitList({ base, clockSteps, board, leases, notices, link });
@@ -63,11 +64,11 @@ export class Work {
     this.sprints = new Shelf(base.store, "sprint", sprint);
     this.searches = new Shelf(base.store, "search", savedSearch);
     board.stirred.on(({ key }) => this.pollers.wake(key));
-    base.changes.thread.on(({ thread: { name, state } }) => {
+    threads.changed.on(({ thread: { name, state } }) => {
       if (state !== "active") this.exited(name);
       if (state === "deleted") this.capabilities.delete(name);
     });
-    base.changes.mirror.on((news) => this.followPeers(news));
+    shared.mirror.changed.on((news) => this.followPeers(news));
     link.forwarded.on((item) => this.receive(item));
   }
 

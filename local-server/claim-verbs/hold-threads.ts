@@ -8,7 +8,7 @@ const EMPTY_FOR_MS = MINUTE;
 
 /** Forgets the thread of a `bus hold`: when it ends, or once it was killed and has nothing left. */
 export function forgetHoldThreads(services: Services): { close(): void } {
-  const { threads, claims, shared, changes, clock } = services;
+  const { threads, claims, shared, clock } = services;
   const lastBusy = new Map<string, number>();
   const hasClaims = (name: string): boolean =>
     claims.table.involves(name) || shared.own.table.involves(shared.addressOf(name));
@@ -29,7 +29,7 @@ export function forgetHoldThreads(services: Services): { close(): void } {
       threads.forget(name);
     }
   };
-  changes.thread.on(({ thread }) => follow(thread.name));
+  threads.changed.on(({ thread }) => follow(thread.name));
   for (const { name } of threads.list()) follow(name);
   return { close: (): void => alarm.stop() };
 }

@@ -1,23 +1,18 @@
-import { subjectOf } from "../../packages/base/core/claims/records.ts";
+import { type ClaimEvent, subjectOf } from "../../packages/base/core/claims/records.ts";
 import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/base/core/duration.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type {
   WatchResult,
   watchOperations,
 } from "../../packages/base/protocol/operations/watch.ts";
-import { Sleepers } from "../../packages/base/system/sleepers.ts";
+import type { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Call, HandlersFor } from "../base/call.ts";
-import type { Foundation } from "../base/foundation.ts";
 import { ownTarget, placeIn } from "./naming.ts";
 
-/** Woken under `owner key` when that owner's holding or wait begins or ends. */
-export function claimWatchers({ clock, changes }: Foundation): Sleepers {
-  const watchers = new Sleepers(clock);
-  changes.claim.on(({ event }) => {
-    const { owner, key } = subjectOf(event);
-    watchers.wake(`${owner} ${key}`);
-  });
-  return watchers;
+/** Wakes the calls of `watch` that wait for this holding or wait to begin or end. */
+export function wakeWatchers(watchers: Sleepers, event: ClaimEvent): void {
+  const { owner, key } = subjectOf(event);
+  watchers.wake(`${owner} ${key}`);
 }
 
 /** Answers from this server's own record, so it goes on working while the relay is away. */

@@ -16,16 +16,8 @@ export interface EndedClaim {
   releasedBy: string | null;
 }
 
-/** Records how each local claim ended, and each shared one of ours that expired. */
-export function keepHistory(base: Foundation, isWanted: (key: string) => boolean): void {
-  base.changes.claim.on(({ shared, event }) => {
-    if (event.type !== "ended") return;
-    if (shared ? event.cause === "expired" : isWanted(event.holding.key))
-      record(base, event, shared);
-  });
-}
-
-function record(
+/** Records how a claim ended. */
+export function recordEnd(
   { store, clock }: Foundation,
   event: Extract<ClaimEvent, { type: "ended" }>,
   shared: boolean,

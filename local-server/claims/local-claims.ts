@@ -1,6 +1,7 @@
 import { z } from "zod";
 import {
   type ClaimChange,
+  type ClaimEvent,
   type Eviction,
   type Holding,
   holdingChange,
@@ -13,6 +14,7 @@ import { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { ClockSteps } from "../base/clock-steps.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Thread } from "../base/threads.ts";
@@ -32,6 +34,7 @@ export function evictionOf({ state }: Thread): Eviction | undefined {
 
 /** The local scope: the rules of `core` on a table in memory, with each step written to SQLite. */
 export class LocalClaims {
+  readonly changed = new Emitter<ClaimEvent>();
   /** Read it after `decide`, which ends what is overdue. Change it only through `decide`. */
   readonly table = new ClaimTable();
   private readonly records: RecordStore<ClaimChange>;
@@ -49,10 +52,6 @@ export class LocalClaims {
     for (const change of this.records.load(packedChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     clockSteps.stepped.on((stepMs) => this.retime(({ expiresAt }) => expiresAt + stepMs));
-    base.changes.thread.on(({ thread }) => {
-      const cause = evictionOf(thread);
-      if (cause) this.decide((step) => evict(step, [thread.name], cause));
-    });
     shared.freed.on((resource) => this.reconsider(resource));
   }
 
@@ -75,13 +74,24 @@ export class LocalClaims {
       this.reserveTokens();
     }
     this.alarm.within(this.table.deadlines.next() - step.now);
-    for (const event of step.events) this.base.changes.claim.emit({ shared: false, event });
+    for (const event of step.events) this.changed.emit(event);
     return outcome;
   }
 
   /** Ends what is overdue, and returns the table. */
   catchUp(): ClaimTable {
     return this.decide((step) => step.table);
+  }
+
+  /** Whether anyone holds or waits for exactly `key`. */
+  isClaimed(key: string): boolean {
+    return this.table.live(key) !== undefined || this.table.waitersByKey.get(key).size > 0;
+  }
+
+  /** Ends the claims and waits of a thread that is no longer active. */
+  evictIfEnded(thread: Thread): void {
+    const cause = evictionOf(thread);
+    if (cause) this.decide((step) => evict(step, [thread.name], cause));
   }
 
   /** Makes every later token greater than `token`. */

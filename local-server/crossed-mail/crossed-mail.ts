@@ -43,10 +43,10 @@ export class CrossedMail {
     private readonly position: Position,
   ) {
     this.receiptAlarm = new Alarm(base.clock, () => this.sendReceipts());
-    base.changes.message.on(({ became, message }) => {
+    mailbox.changed.on(({ became, message }) => {
       if (became !== "stored" && message.xn !== null) this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
     });
-    base.changes.relay.on(() => this.receiptAlarm.within(RECEIPTS_WITHIN_MS));
+    link.changed.on(() => this.receiptAlarm.within(RECEIPTS_WITHIN_MS));
   }
 
   /** Stores a letter to or from `server`, which is this one. A repeat stores nothing. */

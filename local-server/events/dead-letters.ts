@@ -39,9 +39,10 @@ export class DeadLetters {
     private readonly events: Stream,
   ) {
     this.count = base.store.get<{ n: number }>("SELECT count(*) AS n FROM dead_letters")?.n ?? 0;
-    base.changes.message.on(({ became, message }) => {
-      if (became === "failed") this.insert(message.id, null, null, null, null, null);
-    });
+  }
+
+  addMessage(id: number): void {
+    this.insert(id, null, null, null, null, null);
   }
 
   addEntry(group: GroupRecord, streamId: number, tries: number, text: string | undefined): void {

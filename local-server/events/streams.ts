@@ -5,11 +5,10 @@ import type { Retention } from "./chunks.ts";
 import { DeadLetters } from "./dead-letters.ts";
 import { Groups } from "./groups.ts";
 import { Latest } from "./latest.ts";
-import { recordChanges } from "./own-events.ts";
 import { retentionOf } from "./retention.ts";
 import { Stream } from "./stream.ts";
 
-/** The two streams, and what rests on them. It hears of changes first, so a cause precedes its effects. */
+/** The two streams, and what rests on them. */
 export class Streams {
   readonly events: Stream;
   readonly commands: Stream;
@@ -26,7 +25,6 @@ export class Streams {
       retention,
       () => this.groups.furthestBehind("commands")?.oldestNeeded() ?? Number.POSITIVE_INFINITY,
     );
-    recordChanges(this.events, base.changes);
     this.latest = new Latest(base.store);
     this.deadLetters = new DeadLetters(base, this.events);
     this.groups = new Groups(base, this, this.deadLetters, clockSteps);

@@ -37,6 +37,7 @@ export interface Follower {
 
 /** Keeps a connection to the relay, trying its URLs in turn and never giving up. */
 export class Link {
+  readonly changed: Emitter<RelayState>;
   state: RelayState;
   /** Set once a connection has reconciled, and may take requests. */
   up: Connection | undefined;
@@ -62,6 +63,7 @@ export class Link {
     private readonly dial: Dial,
     private readonly position: Position,
   ) {
+    this.changed = position.linkChanged;
     this.config = base.store.readMeta(RELAY_CONFIG, z.nullable(relayConfig)) ?? null;
     this.url = this.config?.urls[0] ?? null;
     this.state = this.config ? "down" : "off";
@@ -277,6 +279,6 @@ export class Link {
       { state, url: this.url, why: this.trouble?.message },
       "link to the relay changed",
     );
-    this.base.changes.relay.emit(state);
+    this.changed.emit(state);
   }
 }

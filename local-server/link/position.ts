@@ -6,6 +6,8 @@ import {
   secret,
   type Welcome,
 } from "../../packages/base/protocol/link.ts";
+import type { RelayState } from "../../packages/base/protocol/operations/server.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Store } from "../store/store.ts";
 import { RelayClock } from "./relay-clock.ts";
@@ -47,6 +49,8 @@ export function readSecrets(store: Store): Secret[] {
 
 /** Who this server is to the relay, and how far it has followed it. */
 export class Position {
+  /** Fires with each new state of the link. */
+  readonly linkChanged = new Emitter<RelayState>();
   /** Tells this home from another that has a token for the same name. */
   readonly home: string;
   /** One for each name that it has had, the latest last. They tell this home from a copy of it. */
@@ -64,7 +68,7 @@ export class Position {
   readonly relayClock: RelayClock;
   private readonly disk: Store;
 
-  constructor({ store, clock, changes }: Foundation) {
+  constructor({ store, clock }: Foundation) {
     this.disk = store;
     this.secrets = readSecrets(store);
     const home = store.readMeta(HOME_ID, z.string());
@@ -83,7 +87,7 @@ export class Position {
     this.token = last?.token ?? 0;
     this.heardAt = last?.heardAt ?? null;
     this.relayClock = new RelayClock(clock, last?.clockOffset ?? 0);
-    changes.relay.on((state) => {
+    this.linkChanged.on((state) => {
       this.relayClock.connected = state === "connected";
     });
   }

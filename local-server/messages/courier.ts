@@ -40,10 +40,10 @@ export class Courier {
     mailbox: Mailbox,
     private readonly inbox: Inbox,
   ) {
-    base.changes.message.on(({ became, message }) => {
+    mailbox.changed.on(({ became, message }) => {
       if (became === "stored") this.wake(message.recipient);
     });
-    base.changes.thread.on(({ thread, before }) => {
+    threads.changed.on(({ thread, before }) => {
       if (!before?.hosted || before.state !== "active") this.wake(thread.name);
     });
     for (const thread of mailbox.awaitedRecipients()) this.wake(thread);

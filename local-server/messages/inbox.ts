@@ -2,6 +2,7 @@ import type { Delivery } from "../../packages/base/core/messages/kinds.ts";
 import type { Handover } from "../../packages/base/protocol/operation.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Foundation } from "../base/foundation.ts";
+import type { Threads } from "../base/threads.ts";
 import type { Mailbox } from "./mailbox.ts";
 import type { Message } from "./rows.ts";
 
@@ -20,13 +21,14 @@ export class Inbox {
 
   constructor(
     private readonly base: Foundation,
+    threads: Threads,
     private readonly mailbox: Mailbox,
   ) {
     this.sleepers = new Sleepers(base.clock);
-    base.changes.message.on(({ became, message }) => {
+    mailbox.changed.on(({ became, message }) => {
       if (became === "stored") this.sleepers.wake(message.recipient);
     });
-    base.changes.thread.on(({ thread }) => {
+    threads.changed.on(({ thread }) => {
       if (thread.state !== "active") this.sleepers.wake(thread.name);
     });
   }

@@ -1,15 +1,13 @@
 import { z } from "zod";
-import { isTold, noticeFor } from "../../packages/base/core/claims/notices.ts";
-import { type ClaimEvent, nudgeId, subjectOf } from "../../packages/base/core/claims/records.ts";
 import type { Content, MessageNumber } from "../../packages/base/core/messages/content.ts";
 import { type Delivery, KINDS } from "../../packages/base/core/messages/kinds.ts";
 import { label } from "../../packages/base/core/messages/wording.ts";
-import { BUS_SENDER, isRemote, threadOf } from "../../packages/base/core/names.ts";
+import { BUS_SENDER, isRemote } from "../../packages/base/core/names.ts";
 import type { MessageState } from "../../packages/base/protocol/operations/messages.ts";
 import type { Receipt } from "../../packages/base/protocol/records.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Threads } from "../base/threads.ts";
-import type { ScopeRule } from "../claims/scope-rule.ts";
 import type { Store } from "../store/store.ts";
 import { type Message, numberOf, stateOf } from "./rows.ts";
 import { WAITING } from "./schema.ts";
@@ -40,6 +38,7 @@ export function highestNumber(store: Store, column: "seq" | "xn"): number {
 
 /** Every message that this server has, and how far each has got. */
 export class Mailbox {
+  readonly changed = new Emitter<{ became: MessageState; message: Message }>();
   private lastSeq: number;
   /** SQLite would use the ids of deleted rows again, and readers know new mail by its rising ids. */
   private lastId: number;
@@ -49,13 +48,11 @@ export class Mailbox {
   constructor(
     private readonly base: Foundation,
     private readonly threads: Threads,
-    private readonly scopeRule?: ScopeRule,
   ) {
     this.lastSeq = this.highest("seq");
     this.lastId =
       base.store.get<{ id: number | null }>("SELECT max(id) AS id FROM messages")?.id ?? 0;
-    base.changes.claim.on(({ shared, event }) => this.tellOwner(event, shared));
-    base.changes.thread.on(({ thread }) => this.failWaiting(thread.name));
+    threads.changed.on(({ thread }) => this.failWaiting(thread.name));
     // The last server may have stopped part of the way.
     for (const name of this.awaitedRecipients()) {
       if (threads.get(name) && !threads.isActive(name)) {
@@ -117,7 +114,7 @@ export class Mailbox {
     const message = { ...m, id };
     this.lastSeq = Math.max(this.lastSeq, m.seq ?? 0);
     this.upToDate.delete(m.recipient);
-    this.base.changes.message.emit({ became: "stored", message });
+    this.changed.emit({ became: "stored", message });
     return message;
   }
 
@@ -202,7 +199,7 @@ export class Mailbox {
     state: Exclude<MessageState, "stored">,
     heard: boolean = false,
   ): void {
-    const { store, clock, changes } = this.base;
+    const { store, clock } = this.base;
     const alsoDelivered = state === "read" ? ", delivered_at = coalesce(delivered_at, @now)" : "";
     const [message] = store.change<Message>(
       `UPDATE messages SET ${state}_at = @now${alsoDelivered}
@@ -212,7 +209,7 @@ export class Mailbox {
     if (!message) return;
     if (state === "delivered") this.upToDate.delete(message.recipient);
     if (message.xn !== null && !heard) this.oweReceipt(message);
-    changes.message.emit({ became: state, message });
+    this.changed.emit({ became: state, message });
     if (state === "failed" && message.kind !== "ack" && !isRemote(message.sender)) {
       const what = `Your ${message.kind} ${label(numberOf(message))} to ${message.recipient}`;
       this.tell(
@@ -226,7 +223,7 @@ export class Mailbox {
   revive(failed: Message): void {
     this.base.store.run("UPDATE messages SET failed_at = NULL WHERE id = ?", failed.id);
     const message = { ...failed, failed_at: null };
-    this.base.changes.message.emit({ became: "stored", message });
+    this.changed.emit({ became: "stored", message });
   }
 
   oweReceipt(message: Message): void {
@@ -249,33 +246,5 @@ export class Mailbox {
   private markRead(messages: { id: number }[]): void {
     for (const message of messages.splice(0, READ_AT_ONCE)) this.advance(message, "read");
     if (messages.length > 0) this.base.store.afterCommit(() => this.markRead(messages));
-  }
-
-  private tellOwner(event: ClaimEvent, shared: boolean): void {
-    if (!isTold(event)) return;
-    const subject = subjectOf(event);
-    // A local claim's owner is of another server when it leases a task. The board tells it.
-    if (!shared && isRemote(subject.owner)) return;
-    const recipient = threadOf(subject.owner);
-    const program = this.threads.programOf(recipient);
-    const notice = noticeFor(event, shared, program, this.scopeRule?.isShared(subject));
-    if (!notice || !this.threads.isActive(recipient)) return;
-    // The relay repeats mail that was not confirmed. Other events change a record, which shows it.
-    const uid =
-      shared && event.type === "wanted"
-        ? nudgeId({ token: event.holding.token, claimant: event.by.owner, queued: event.queued })
-        : undefined;
-    if (uid !== undefined && this.withUid(uid, BUS_SENDER).length > 0) return;
-    if (uid !== undefined && this.stateWhenDeleted(uid, BUS_SENDER, recipient)) return;
-    this.add({
-      ...notice,
-      sender: BUS_SENDER,
-      recipient,
-      ref: null,
-      refKey: subject.key,
-      body: null,
-      ackOf: null,
-      uid,
-    });
   }
 }

@@ -2,8 +2,7 @@ import type { Eviction } from "../../packages/base/core/claims/records.ts";
 import { needsJoin, UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Foundation, ThreadNews } from "../base/foundation.ts";
-import type { Threads } from "../base/threads.ts";
+import type { ThreadNews, Threads } from "../base/threads.ts";
 import { evictionOf } from "../claims/local-claims.ts";
 import type { Connection } from "../link/connection.ts";
 import type { Link } from "../link/link.ts";
@@ -15,12 +14,11 @@ import type { SharedView } from "../shared-claims/view.ts";
  */
 export class Membership {
   constructor(
-    base: Foundation,
     private readonly threads: Threads,
     private readonly link: Link,
     private readonly shared: SharedView,
   ) {
-    base.changes.thread.on((news) => this.follow(news));
+    threads.changed.on((news) => this.follow(news));
   }
 
   requireJoined(thread: string): void {

@@ -10,7 +10,7 @@ import {
   publicChange,
 } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Emitter } from "../../packages/base/system/emitter.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Position } from "../link/position.ts";
 import { RecordStore } from "../store/records.ts";
@@ -18,8 +18,15 @@ import { RecordStore } from "../store/records.ts";
 /** Nothing that is promised rests on this copy, so it is not worth a sync for every change. */
 const SAVE_WITHIN_MS = 1_000;
 
+/** A change to the copy. Null: all of it is new. */
+export interface MirrorNews {
+  change: PublicChange | null;
+  before?: PublicChange["value"] | undefined;
+}
+
 /** What this server has heard of the peers, and of other servers' claims. It may be behind. */
 export class Mirror {
+  readonly changed = new Emitter<MirrorNews>();
   table = new ClaimTable();
   peers = new Map<string, Peer>();
   /** The servers that were offline when the relay last said. */
@@ -39,7 +46,7 @@ export class Mirror {
     this.saver = new Alarm(base.clock, () => this.save());
     this.expirer = new Alarm(base.clock, () => this.expire());
     this.expirer.within(0);
-    base.changes.relay.on((state) => {
+    position.linkChanged.on((state) => {
       this.connected = state === "connected";
       this.expirer.within(0);
     });
@@ -56,7 +63,7 @@ export class Mirror {
     this.put(change);
     this.records.note(change);
     this.saver.within(SAVE_WITHIN_MS);
-    this.base.changes.mirror.emit({ change, before });
+    this.changed.emit({ change, before });
     if (before && "token" in before && !change.value) this.freed.emit(before);
   }
 
@@ -69,7 +76,7 @@ export class Mirror {
       this.records.note(change);
     }
     this.saver.within(SAVE_WITHIN_MS);
-    this.base.changes.mirror.emit({ change: null });
+    this.changed.emit({ change: null });
     this.freed.emit(null);
   }
 

@@ -16,6 +16,7 @@ import { Multimap } from "../../packages/base/core/multimap.ts";
 import { claimChange } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Position } from "../link/position.ts";
 import { RecordStore } from "../store/records.ts";
@@ -30,6 +31,7 @@ type Ceiling = Pick<Holding, "key" | "owner" | "expiresAt">;
  * relay's copy of anything else is an orphan, and reconciling withdraws it.
  */
 export class OwnClaims {
+  readonly changed = new Emitter<ClaimEvent>();
   readonly table = new ClaimTable();
   private connected = false;
   /** By key: the soonest that each claim in flight could end, if the relay has taken it. */
@@ -41,14 +43,14 @@ export class OwnClaims {
   private readonly alarm: Alarm;
 
   constructor(
-    private readonly base: Foundation,
+    base: Foundation,
     private readonly position: Position,
   ) {
     this.records = new RecordStore(base.store, "own");
     for (const change of this.records.load(claimChange)) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     this.alarm.within(0);
-    base.changes.relay.on((state) => {
+    position.linkChanged.on((state) => {
       this.connected = state === "connected";
       this.catchUp();
     });
@@ -193,6 +195,6 @@ export class OwnClaims {
   }
 
   private announce(event: ClaimEvent): void {
-    this.base.changes.claim.emit({ shared: true, event });
+    this.changed.emit(event);
   }
 }

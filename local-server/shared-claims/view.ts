@@ -32,8 +32,8 @@ export class SharedView {
   ) {
     this.own = new OwnClaims(base, position);
     this.mirror = new Mirror(base, position, this.freed);
-    base.changes.claim.on(({ shared, event }) => {
-      if (shared && "cause" in event) this.freed.emit(subjectOf(event));
+    this.own.changed.on((event) => {
+      if ("cause" in event) this.freed.emit(subjectOf(event));
     });
   }
 

@@ -33,7 +33,7 @@ export class Forwarder {
   ) {
     this.exchanges = new Exchanges(base.clock);
     this.recalls = new Recalls(base, link, this.exchanges);
-    base.changes.relay.on((state) => {
+    link.changed.on((state) => {
       if (state !== "connected") this.exchanges.failAll(link.failure());
     });
   }

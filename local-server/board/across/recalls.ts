@@ -45,7 +45,7 @@ export class Recalls {
     this.visited = new Shelf(base.store, "visited", z.array(z.string()));
     this.due = new Set(this.stored.values());
     this.alarm = new Alarm(base.clock, () => this.sendDue());
-    base.changes.relay.on((state) => state === "connected" && this.sendDue());
+    link.changed.on((state) => state === "connected" && this.sendDue());
   }
 
   /** For a call that may take a lease. It is sent on `issue`, or after a crash, unless dropped. */

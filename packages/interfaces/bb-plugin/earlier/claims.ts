@@ -6,7 +6,7 @@ import { LocalClaims } from "../../../../local-server/claims/local-claims.ts";
 import { nodeFiles } from "../../../../local-server/files/node-files.ts";
 import { keyPath } from "../../../../local-server/files/path-key.ts";
 import type { SharedView } from "../../../../local-server/shared-claims/view.ts";
-import type { Request } from "../../../base/core/claims/records.ts";
+import type { ClaimEvent, Request } from "../../../base/core/claims/records.ts";
 import { BusError } from "../../../base/core/errors.ts";
 import { parseResource, type Resource } from "../../../base/core/resources/resource.ts";
 import { threadName } from "../../../base/protocol/records.ts";
@@ -33,12 +33,14 @@ export interface Destination {
   defaultRepo: string | null;
   adopt(thread: string): void;
   tell(thread: string, news: string): void;
+  follow(event: ClaimEvent): void;
 }
 
 /** Imports live claims and waits with the deadlines that they had, and returns how many. */
 export async function importClaims(file: EarlierFile, into: Destination): Promise<number> {
   const { base, shared, defaultRepo, adopt, tell } = into;
   const claims = new LocalClaims(base, shared, new ClockSteps(base));
+  claims.changed.on(into.follow);
   const isLive = (row: z.infer<typeof terms>): boolean => row.expires_ts > base.clock.wall();
   let count = 0;
 

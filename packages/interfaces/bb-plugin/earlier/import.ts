@@ -2,16 +2,18 @@ import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { Changes, type Foundation } from "../../../../local-server/base/foundation.ts";
+import type { Foundation } from "../../../../local-server/base/foundation.ts";
 import { Settings } from "../../../../local-server/base/settings.ts";
 import { Threads } from "../../../../local-server/base/threads.ts";
-import { keepHistory } from "../../../../local-server/claims/history.ts";
+import { tellOwner } from "../../../../local-server/claim-verbs/notices.ts";
+import { recordEnd } from "../../../../local-server/claims/history.ts";
 import { Position } from "../../../../local-server/link/position.ts";
 import { Mailbox } from "../../../../local-server/messages/mailbox.ts";
 import { SharedView } from "../../../../local-server/shared-claims/view.ts";
 import { openHomeDatabase } from "../../../../local-server/store/home.ts";
 import { migrate } from "../../../../local-server/store/migrations.ts";
 import { Store } from "../../../../local-server/store/store.ts";
+import type { ClaimEvent } from "../../../base/core/claims/records.ts";
 import { attempt } from "../../../base/core/errors.ts";
 import { LIMITS } from "../../../base/core/limits.ts";
 import { parseRepo, parseResource } from "../../../base/core/resources/resource.ts";
@@ -61,7 +63,7 @@ export async function importEarlierPlugin(move: Move): Promise<void> {
     if (store.get("SELECT 1 FROM meta WHERE key LIKE 'imported %'")) return;
     await rm(scratch, { recursive: true, force: true });
     await mkdir(scratch);
-    const base: Foundation = { store, clock: STILL_CLOCK, log, changes: new Changes() };
+    const base: Foundation = { store, clock: STILL_CLOCK, log };
     const counts = await copyAll(await open("data.db"), await open("shared.db"), base, move);
     store.writeMeta(`imported ${folder}`, true);
     await commit(store);
@@ -102,9 +104,19 @@ async function copyAll(
   const counts = { claims: 0, joins: 0 };
   // Claims go first, so that they hold even if the rest is interrupted.
   if (!begun) {
-    keepHistory(base, () => true);
+    const follow = (event: ClaimEvent): void => {
+      tellOwner({ threads, mailbox }, event, false);
+      if (event.type === "ended") recordEnd(base, event, false);
+    };
     const view = new SharedView(base, new Position(base));
-    counts.claims = await importClaims(local, { base, shared: view, defaultRepo, adopt, tell });
+    counts.claims = await importClaims(local, {
+      base,
+      shared: view,
+      defaultRepo,
+      adopt,
+      tell,
+      follow,
+    });
     for await (const row of shared.rows("joined", "thread", joinedRow)) {
       const description = [...row.description].slice(0, LIMITS.descriptionChars).join("");
       threads.update(row.thread, { hosted: 1, description });

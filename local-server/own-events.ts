@@ -1,9 +1,11 @@
-import type { Request } from "../../packages/base/core/claims/records.ts";
-import type { Changes, ClaimNews, MirrorNews, ThreadNews } from "../base/foundation.ts";
-import { numberOf } from "../messages/rows.ts";
-import { typesUnder } from "./line.ts";
-import { packHolding } from "./packing.ts";
-import type { Stream } from "./stream.ts";
+import type { ClaimEvent, Request } from "../packages/base/core/claims/records.ts";
+import type { ThreadNews } from "./base/threads.ts";
+import { typesUnder } from "./events/line.ts";
+import { packHolding } from "./events/packing.ts";
+import type { Stream } from "./events/stream.ts";
+import { numberOf } from "./messages/rows.ts";
+import type { Services } from "./services.ts";
+import type { MirrorNews } from "./shared-claims/mirror.ts";
 
 // Every reader of the stream sees these, a read-only key too. So a payload has only what such a
 // reader could list anyway: a setting's name, for one, and never its value.
@@ -14,7 +16,7 @@ function awaited({ owner, reason }: Request, shared: boolean): object {
   return { waiter: owner, reason, shared };
 }
 
-function recordClaim(events: Stream, { event, shared }: ClaimNews): void {
+function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
   if ("waiter" in event) {
     const { waiter } = event;
     const cause = event.type === "dequeued" ? event.cause : undefined;
@@ -65,17 +67,21 @@ function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
   }
 }
 
-/** Writes each change as an event. */
-export function recordChanges(events: Stream, changes: Changes): void {
-  changes.claim.on((news) => recordClaim(events, news));
-  changes.message.on(({ became, message }) => {
+/** Writes each change as an event. It hears of each first, so that a cause precedes its effects. */
+export function recordChanges(services: Services): void {
+  const { claims, shared, mailbox, threads, link, keys, settings } = services;
+  const { events, deadLetters } = services.streams;
+  claims.changed.first((event) => recordClaim(events, event, false));
+  shared.own.changed.first((event) => recordClaim(events, event, true));
+  mailbox.changed.first(({ became, message }) => {
     const { kind, sender: from, recipient: to } = message;
     const payload = { seq: numberOf(message), kind, from, to };
     events.record(`bus.message.${became}`, message.ref_key, payload);
+    if (became === "failed") deadLetters.addMessage(message.id);
   });
-  changes.thread.on((news) => recordThread(events, news));
-  changes.mirror.on((news) => recordMirrored(events, news));
-  changes.relay.on((state) => events.record(`bus.relay.${state}`, null, {}));
-  changes.key.on((became) => events.record(`bus.key.${became}`, null, {}));
-  changes.setting.on((key) => events.record("bus.setting.changed", null, { key }));
+  threads.changed.first((news) => recordThread(events, news));
+  shared.mirror.changed.first((news) => recordMirrored(events, news));
+  link.changed.first((state) => events.record(`bus.relay.${state}`, null, {}));
+  keys.changed.first((became) => events.record(`bus.key.${became}`, null, {}));
+  settings.changed.first((key) => events.record("bus.setting.changed", null, { key }));
 }

@@ -1,0 +1,45 @@
+import { isTold, noticeFor } from "../../packages/base/core/claims/notices.ts";
+import { type ClaimEvent, nudgeId, subjectOf } from "../../packages/base/core/claims/records.ts";
+import { BUS_SENDER, isRemote, threadOf } from "../../packages/base/core/names.ts";
+import type { Threads } from "../base/threads.ts";
+import type { ScopeRule } from "../claims/scope-rule.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
+
+interface Needs {
+  threads: Threads;
+  mailbox: Mailbox;
+  scopeRule?: ScopeRule;
+}
+
+/** Writes to a thread what became of its claim or wait, if that is news to it. */
+export function tellOwner(
+  { threads, mailbox, scopeRule }: Needs,
+  event: ClaimEvent,
+  shared: boolean,
+): void {
+  if (!isTold(event)) return;
+  const subject = subjectOf(event);
+  // A local claim's owner is of another server when it leases a task. The board tells it.
+  if (!shared && isRemote(subject.owner)) return;
+  const recipient = threadOf(subject.owner);
+  const program = threads.programOf(recipient);
+  const notice = noticeFor(event, shared, program, scopeRule?.isShared(subject));
+  if (!notice || !threads.isActive(recipient)) return;
+  // The relay repeats mail that was not confirmed. Other events change a record, which shows it.
+  const uid =
+    shared && event.type === "wanted"
+      ? nudgeId({ token: event.holding.token, claimant: event.by.owner, queued: event.queued })
+      : undefined;
+  if (uid !== undefined && mailbox.withUid(uid, BUS_SENDER).length > 0) return;
+  if (uid !== undefined && mailbox.stateWhenDeleted(uid, BUS_SENDER, recipient)) return;
+  mailbox.add({
+    ...notice,
+    sender: BUS_SENDER,
+    recipient,
+    ref: null,
+    refKey: subject.key,
+    body: null,
+    ackOf: null,
+    uid,
+  });
+}
