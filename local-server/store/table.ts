@@ -1,0 +1,124 @@
+import { z } from "zod";
+import { parseAs } from "../../packages/base/protocol/parse.ts";
+import type { Store } from "./store.ts";
+
+type Key = (string | number)[];
+
+/** How one field of a record is stored. */
+interface Column<Row> {
+  field: keyof Row & string;
+  /** The field's name in snake case, quoted. */
+  name: string;
+  write(value: unknown): unknown;
+  read(stored: unknown): unknown;
+}
+
+const AS_IT_IS = { write: (value: unknown) => value, read: (stored: unknown) => stored };
+const AS_0_OR_1 = { write: Number, read: Boolean };
+const AS_JSON = { write: JSON.stringify, read: (stored: unknown) => JSON.parse(String(stored)) };
+
+function columnOf<Row>(field: keyof Row & string, schema: z.core.$ZodType): Column<Row> {
+  const mayLack = schema instanceof z.ZodOptional || schema instanceof z.ZodNullable;
+  const { type } = (mayLack ? schema.unwrap() : schema)._zod.def;
+  const isPlain = type === "string" || type === "number" || type === "enum";
+  const { write, read } = isPlain ? AS_IT_IS : type === "boolean" ? AS_0_OR_1 : AS_JSON;
+  const absent = schema instanceof z.ZodOptional ? undefined : null;
+  return {
+    field,
+    name: `"${field.replace(/[A-Z]/g, "_$&").toLowerCase()}"`,
+    write: (value: unknown): unknown =>
+      value === undefined || value === null ? null : write(value),
+    read: (stored: unknown): unknown => (stored === null ? absent : read(stored)),
+  };
+}
+
+/**
+ * An SQLite table that is also kept whole in memory, a record to a row. The field `expiresAt` is the
+ * column `expires_at`. A boolean is stored as 0 or 1, and a list or an object as JSON.
+ *
+ * A change joins the open transaction, and is written at its end. So a record that changes often
+ * costs one statement a commit, and one that comes and goes within it costs none.
+ */
+export class Table<Row extends object> {
+  private readonly rows = new Map<string, Row>();
+  /** The records that have changed since the last write, each as the table still has it. */
+  private changed = new Map<string, Row | undefined>();
+  private readonly columns: Column<Row>[];
+  private readonly upsert: string;
+  private readonly remove: string;
+
+  /** `key` names the fields of the primary key. Only the last of them may contain a space. */
+  constructor(
+    private readonly store: Store,
+    name: string,
+    schema: z.ZodType<Row> & Pick<z.ZodObject, "shape">,
+    private readonly key: (keyof Row & string)[],
+  ) {
+    this.columns = Object.entries(schema.shape).map(([field, type]) =>
+      // The shape is that of `Row`, which its type cannot say.
+      columnOf<Row>(field as keyof Row & string, type),
+    );
+    const names = this.columns.map((column) => column.name);
+    const keyNames = key.map((field) => this.columns.find((one) => one.field === field)?.name);
+    const updates = names.filter((one) => !keyNames.includes(one));
+    this.upsert = `INSERT INTO ${name} (${names}) VALUES (${names.map(() => "?")})
+      ON CONFLICT DO UPDATE SET ${updates.map((one) => `${one} = excluded.${one}`)}`;
+    this.remove = `DELETE FROM ${name} WHERE (${keyNames}) = (${key.map(() => "?")})`;
+    const selected = this.columns.map((column) => `${column.name} AS "${column.field}"`);
+    for (const row of store.all<Record<string, unknown>>(`SELECT ${selected} FROM ${name}`)) {
+      for (const { field, read } of this.columns) row[field] = read(row[field]);
+      const record = parseAs(schema, row, `a row of ${name}`);
+      this.rows.set(this.idOf(record), record);
+    }
+  }
+
+  get size(): number {
+    return this.rows.size;
+  }
+
+  get(...key: Key): Row | undefined {
+    return this.rows.get(key.join(" "));
+  }
+
+  values(): Row[] {
+    return [...this.rows.values()];
+  }
+
+  /** Adds or replaces a record. Call it too after changing one in place. */
+  set(row: Row): void {
+    const id = this.idOf(row);
+    this.noteChange(id);
+    this.rows.set(id, row);
+  }
+
+  delete(...key: Key): void {
+    const id = key.join(" ");
+    if (!this.rows.has(id)) return;
+    this.noteChange(id);
+    this.rows.delete(id);
+  }
+
+  clear(): void {
+    for (const id of this.rows.keys()) this.delete(id);
+  }
+
+  /** Writes the changes so far. Call it before a query of your own reads this table. */
+  readonly write = (): void => {
+    const { store, columns, changed } = this;
+    this.changed = new Map();
+    for (const [id, stored] of changed) {
+      const row = this.rows.get(id);
+      if (row) store.run(this.upsert, ...columns.map(({ field, write }) => write(row[field])));
+      else if (stored) store.run(this.remove, ...this.key.map((field) => stored[field]));
+    }
+  };
+
+  private idOf(row: Row): string {
+    return this.key.map((field) => row[field]).join(" ");
+  }
+
+  private noteChange(id: string): void {
+    this.store.beforeCommit(this.write);
+    if (!this.changed.has(id)) this.changed.set(id, this.rows.get(id));
+  }
+}
