@@ -3,15 +3,15 @@ import { failureAnswer } from "../packages/base/protocol/answer.ts";
 import {
   catalogue,
   type InputOf,
+  isSafeToRepeat,
   type OperationName,
   parseOperationName,
   schemaOf,
 } from "../packages/base/protocol/catalogue.ts";
 import { splitKey } from "../packages/base/protocol/commands.ts";
 import { parseInput } from "../packages/base/protocol/input.ts";
-import type { Answer, Outcome, Success } from "../packages/base/protocol/operation.ts";
+import type { Answer, Answered, Success } from "../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../packages/base/protocol/own-key.ts";
-import { isSafeToRepeat } from "../packages/base/protocol/repeats.ts";
 import { inlineFiles } from "./api/inline-files.ts";
 import { once } from "./api/once.ts";
 import { withoutEndedHoldings } from "./api/replayed-holdings.ts";
@@ -30,10 +30,10 @@ export function dispatch(
   input: unknown,
   caller: Caller,
   mayShow?: () => boolean,
-): Promise<Outcome> {
+): Promise<Answered> {
   const call = new Call(services.conversations.identify(caller), services);
   call.mayShowUnstored = mayShow;
-  const fail = (error: unknown): Promise<Outcome> => {
+  const fail = (error: unknown): Promise<Answered> => {
     // Anything unexpected may have left a change half made.
     if (!(error instanceof BusError)) services.store.fail(error);
     return whenDurable(call, failureAnswer(error));
@@ -48,7 +48,7 @@ export function dispatch(
   }
 }
 
-function whenDurable(call: Call, answer: Answer): Promise<Outcome> {
+function whenDurable(call: Call, answer: Answer): Promise<Answered> {
   return call.services.store.durable().then(
     () => outcomeOf(call, answer),
     (error: unknown) => {
@@ -63,7 +63,7 @@ function mayWrite({ caller, mayShowUnstored }: Call): boolean {
   return caller.upTo !== "read" && !mayShowUnstored;
 }
 
-function outcomeOf(call: Call, answer: Answer): Outcome {
+function outcomeOf(call: Call, answer: Answer): Answered {
   const { handover } = call;
   if (answer.ok && mayWrite(call)) return { answer, handover };
   handover?.abandoned();

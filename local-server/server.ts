@@ -1,6 +1,6 @@
 import { BusError, messageOf } from "../packages/base/core/errors.ts";
 import { failureAnswer } from "../packages/base/protocol/answer.ts";
-import type { Outcome } from "../packages/base/protocol/operation.ts";
+import type { Answered } from "../packages/base/protocol/operation.ts";
 import { type Cancel, type Clock, guardedClock } from "../packages/base/system/clock.ts";
 import { Emitter } from "../packages/base/system/emitter.ts";
 import type { Log } from "../packages/base/system/log.ts";
@@ -53,7 +53,7 @@ export class LocalServer {
     return this.running;
   }
 
-  call(operation: string, input: unknown, caller: Caller): Promise<Outcome> {
+  call(operation: string, input: unknown, caller: Caller): Promise<Answered> {
     try {
       if (this.options.isLost?.()) {
         throw new BusError("internal", "the local server's database was deleted. Try again");
@@ -82,7 +82,7 @@ export class LocalServer {
   }
 
   /** See `full-disk.ts`. */
-  private async read(operation: string, input: unknown, caller: Caller): Promise<Outcome> {
+  private async read(operation: string, input: unknown, caller: Caller): Promise<Answered> {
     try {
       const { services } = this;
       const outcome = await dispatch(services, operation, input, caller);

@@ -3,7 +3,7 @@ import { createServer, type Server, type Socket } from "node:net";
 import { ChurningMap } from "../packages/base/core/churn.ts";
 import { messageOf } from "../packages/base/core/errors.ts";
 import { LIMITS, requestTooLong } from "../packages/base/core/limits.ts";
-import type { Handover, Outcome } from "../packages/base/protocol/operation.ts";
+import type { Answered, Handover } from "../packages/base/protocol/operation.ts";
 import { shortenReply } from "../packages/base/protocol/shorthand.ts";
 import {
   type CallRequest,
@@ -34,7 +34,7 @@ export interface Ran {
 }
 
 export interface SocketOptions {
-  call(operation: string, input: unknown, caller: Caller): Promise<Outcome>;
+  call(operation: string, input: unknown, caller: Caller): Promise<Answered>;
   /** Runs a command line, under `key` unless it names one. It never rejects. */
   run(argv: string[], key: string | undefined, caller: Caller): Promise<Ran>;
   /** A client built at `builtAt` has called. Return true to make way for its newer code. */
@@ -202,14 +202,14 @@ export class HomeSocket {
       signal,
     };
     if (request.type === "argv") files.piped = request.piped;
-    const working: Promise<Ran | Outcome> =
+    const working: Promise<Ran | Answered> =
       request.type === "argv"
         ? this.options.run(request.argv, request.key, caller)
         : this.options.call(request.op, request.input, caller);
     void working.then((outcome) => this.answer(client, id, open, outcome));
   }
 
-  private answer(client: Client, id: number, open: Open, outcome: Ran | Outcome): void {
+  private answer(client: Client, id: number, open: Open, outcome: Ran | Answered): void {
     if (open.aborter) client.waiting--;
     const confirm = outcome.handover !== undefined;
     if (open.cancelled) outcome.handover?.abandoned();

@@ -3,7 +3,7 @@ import { canonicalJson } from "../../packages/base/core/canonical-json.ts";
 import { DAY, MINUTE } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { excerpt, timestamp } from "../../packages/base/core/text.ts";
-import { successSchema } from "../../packages/base/protocol/http-schemas.ts";
+import { successSchema } from "../../packages/base/protocol/commands.ts";
 import type { Success } from "../../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";

@@ -9,7 +9,7 @@ import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type {
   CheckResult,
   checkOperations,
-} from "../../packages/base/protocol/operations/check.ts";
+} from "../../packages/base/protocol/operations/claims.ts";
 import type { Call, HandlersFor } from "../base/call.ts";
 import type { Target } from "../claims/scope-rule.ts";
 import type { Services } from "../services.ts";

@@ -4,7 +4,7 @@ import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type {
   WatchResult,
   watchOperations,
-} from "../../packages/base/protocol/operations/watch.ts";
+} from "../../packages/base/protocol/operations/claims.ts";
 import type { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Call, HandlersFor } from "../base/call.ts";
 import { ownTarget, placeIn } from "./naming.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { BUS_SENDER } from "../../packages/base/core/names.ts";
 import { timestamp } from "../../packages/base/core/text.ts";
-import type { Entry, Origin } from "../../packages/base/protocol/envelope.ts";
+import type { Attribution, Entry } from "../../packages/base/protocol/envelope.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { unpack } from "./packing.ts";
 
@@ -11,7 +11,7 @@ const origin = z.object({
   correlation_id: z.string().optional(),
   session_id: z.string().optional(),
   publisher: z.string().optional(),
-}) satisfies z.ZodType<Origin>;
+}) satisfies z.ZodType<Attribution>;
 
 /** Time, type, ref, payload and origin. The bus's own entries have no origin. */
 const fields = z.tuple([

@@ -1,4 +1,4 @@
-import type { Origin, StreamName } from "../../packages/base/protocol/envelope.ts";
+import type { Attribution, StreamName } from "../../packages/base/protocol/envelope.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Foundation } from "../base/foundation.ts";
@@ -46,7 +46,7 @@ export class Stream {
     this.add([type, ref, payload]);
   }
 
-  publish(type: string, ref: string | null, payload: unknown, origin: Origin): Line {
+  publish(type: string, ref: string | null, payload: unknown, origin: Attribution): Line {
     this.base.store.beforeCommit(this.save);
     return this.add([type, ref, payload, origin]);
   }
@@ -75,7 +75,9 @@ export class Stream {
     this.wakeReaders();
   }
 
-  private add(fields: [type: string, ref: string | null, payload: unknown, from?: Origin]): Line {
+  private add(
+    fields: [type: string, ref: string | null, payload: unknown, from?: Attribution],
+  ): Line {
     const text = textOf(this.base.clock.wall(), fields);
     const id = this.chunks.add(text);
     // A block is never indexed ahead of its lines.

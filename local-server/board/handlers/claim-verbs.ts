@@ -3,8 +3,10 @@ import { held } from "../../../packages/base/core/board/work.ts";
 import { BusError } from "../../../packages/base/core/errors.ts";
 import { formatAddress } from "../../../packages/base/core/names.ts";
 import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
-import type { checkOperations } from "../../../packages/base/protocol/operations/check.ts";
-import type { claimOperations } from "../../../packages/base/protocol/operations/claims.ts";
+import type {
+  checkOperations,
+  claimOperations,
+} from "../../../packages/base/protocol/operations/claims.ts";
 import type { Call, Handler, HandlersFor } from "../../base/call.ts";
 import { checkHandlers } from "../../claim-verbs/check.ts";
 import { claimHandlers } from "../../claim-verbs/handlers.ts";

@@ -4,14 +4,12 @@ import { excerpt } from "../core/text.ts";
 import type { Operation } from "./operation.ts";
 import { hookOperations, namingOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/api.ts";
-import { checkOperations } from "./operations/check.ts";
-import { claimOperations } from "./operations/claims.ts";
+import { checkOperations, claimOperations, watchOperations } from "./operations/claims.ts";
 import { eventOperations } from "./operations/events.ts";
 import { messageOperations } from "./operations/messages.ts";
 import { serverOperations } from "./operations/server.ts";
 import { spaceOperations } from "./operations/space.ts";
 import { taskOperations } from "./operations/tasks.ts";
-import { watchOperations } from "./operations/watch.ts";
 
 // Every operation of a local server. A dot in a name is a space on the command line.
 // The compiler demands a handler (`local-server/handlers.ts`) and a printer (`cli/printers.ts`).
@@ -61,6 +59,12 @@ export const OPERATION_NAMES: OperationName[] = Object.keys(catalogue).filter(is
 export function parseOperationName(name: string): OperationName {
   if (isOperationName(name)) return name;
   throw new BusError("invalid", `${excerpt(name)} is not an operation. See: bus schema`);
+}
+
+/** Whether an operation whose answer was lost may be sent again without an idempotency key. */
+export function isSafeToRepeat(name: string): boolean {
+  if (!isOperationName(name)) return false;
+  return catalogue[name].access === "read" || catalogue[name].repeatable === true;
 }
 
 export function schemaOf<Name extends OperationName>(name: Name): z.ZodType<InputOf<Name>> {

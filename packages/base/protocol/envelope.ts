@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { BUS_SENDER } from "../core/names.ts";
-import { jsonValue } from "./json-value.ts";
+import { jsonValue } from "./input.ts";
 import { field, optionalText } from "./operation.ts";
 import { textUpTo } from "./records.ts";
 
@@ -8,7 +8,7 @@ export const STREAMS = ["events", "commands"] as const;
 export type StreamName = (typeof STREAMS)[number];
 
 /** Who published an entry, and for whom. */
-export interface Origin {
+export interface Attribution {
   source: string;
   target?: string | undefined;
   correlation_id?: string | undefined;
@@ -17,7 +17,7 @@ export interface Origin {
   publisher?: string | undefined;
 }
 
-export interface Envelope extends Origin {
+export interface Envelope extends Attribution {
   type: string;
   ts: string;
   /** The key of the resource that it is about. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { compiled } from "./compiled.ts";
+import { LIMITS } from "../core/limits.ts";
 import { parseAs } from "./parse.ts";
 
 /**
@@ -7,7 +7,7 @@ import { parseAs } from "./parse.ts";
  * and `"true"` are a number and a boolean, and one text is a list of one. Models write all of these.
  */
 export function parseInput<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
-  const parsed = compiled(schema).safeParse(value);
+  const parsed = schema.safeParse(value);
   return parsed.success ? parsed.data : parseAs(schema, asMeant(schema, value), what);
 }
 
@@ -37,3 +37,23 @@ function textAsMeant(schema: z.core.$ZodType | undefined, text: string): unknown
   // A text in brackets is a list that was encoded twice.
   return schema instanceof z.ZodArray && !text.startsWith("[") ? [text] : text;
 }
+
+/** Why `value` would not come back as it was sent, if it would not. */
+function flawIn(value: unknown, level: number): string | undefined {
+  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
+    return "a number beyond 2^53 would lose digits: send it as a string";
+  }
+  if (typeof value !== "object" || value === null) return undefined;
+  if (level === LIMITS.jsonLevels) return `it is nested more than ${LIMITS.jsonLevels} deep`;
+  for (const part of Object.values(value)) {
+    const flaw = flawIn(part, level + 1);
+    if (flaw !== undefined) return flaw;
+  }
+  return undefined;
+}
+
+/** A caller's own data. It is shallow enough for whatever walks it to have the stack for that. */
+export const jsonValue = z.unknown().check((context) => {
+  const message = context.value === undefined ? "it is missing" : flawIn(context.value, 0);
+  if (message !== undefined) context.issues.push({ code: "custom", message, input: context.value });
+});

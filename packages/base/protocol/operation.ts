@@ -19,6 +19,8 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unk
   extends Verb<Input> {
   /** `admin` changes the server itself, and is for those who can reach its socket. */
   access: "read" | "write" | "admin";
+  /** A change that does no harm if it runs twice. Like a read, it is sent again without a key. */
+  repeatable?: true;
   /** Whether a call marks as read what has been delivered to the caller. */
   marksRead?: boolean;
   /** Carries the type of the result. It has no value. */
@@ -96,8 +98,16 @@ export interface Handover {
   abandoned(): void;
 }
 
-export interface Outcome<Result = unknown> {
+/** An answer, with what its route still owes the server. */
+export interface Answered<Result = unknown> {
   answer: Answer<Result>;
   /** The route must end this with `written` or `abandoned`. */
   handover?: Handover | undefined;
 }
+
+/** The input of a list that has no filter, and is seldom longer than one answer. */
+export const pageInput = z.strictObject({
+  offset: field(z.int().min(0).optional(), "Skip this many. One answer lists 10,000", {
+    value: "N",
+  }),
+});

@@ -1,6 +1,6 @@
 import { BusError } from "../../base/core/errors.ts";
 import { isOperationName } from "../../base/protocol/catalogue.ts";
-import type { Outcome } from "../../base/protocol/operation.ts";
+import type { Answered } from "../../base/protocol/operation.ts";
 import type { Printed } from "../../base/protocol/socket.ts";
 import { usage } from "../cli/help.ts";
 import { printError } from "../cli/output.ts";
@@ -56,7 +56,7 @@ function bytesOf({ stdout, stderr }: Printed): number {
 /** Prints as many whole rows as fit, so that JSON stays JSON. */
 async function shorten(
   argv: string[],
-  { answer, handover }: Outcome,
+  { answer, handover }: Answered,
   whole: Printed,
 ): Promise<{ printed: Printed; count?: number }> {
   const cap = "bb takes answers of up to 1 MiB";

@@ -1,7 +1,5 @@
 import type { OperationName } from "../../base/protocol/catalogue.ts";
-import { agentPrinters } from "./print/agents.ts";
-import { apiPrinters } from "./print/api.ts";
-import { checkPrinters } from "./print/check.ts";
+import { agentPrinters, apiPrinters } from "./print/api.ts";
 import { claimPrinters } from "./print/claims.ts";
 import { eventPrinters } from "./print/events.ts";
 import { messagePrinters } from "./print/messages.ts";
@@ -9,13 +7,10 @@ import type { Printer } from "./print/printer.ts";
 import { projectPrinters } from "./print/projects.ts";
 import { serverPrinters, spacePrinters } from "./print/server.ts";
 import { taskPrinters } from "./print/tasks.ts";
-import { watchPrinters } from "./print/watch.ts";
 
 export const printers: { [Name in OperationName]: Printer<Name> } = {
   ...messagePrinters,
   ...claimPrinters,
-  ...watchPrinters,
-  ...checkPrinters,
   ...agentPrinters,
   ...spacePrinters,
   ...projectPrinters,

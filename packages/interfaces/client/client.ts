@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BusError } from "../../base/core/errors.ts";
 import { failureAnswer, resultOf } from "../../base/protocol/answer.ts";
 import type { ArgumentsOf, OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
-import type { Answer, Outcome } from "../../base/protocol/operation.ts";
+import type { Answer, Answered } from "../../base/protocol/operation.ts";
 import type { ReceivedRow } from "../../base/protocol/operations/messages.ts";
 import { isOwnKey } from "../../base/protocol/own-key.ts";
 import { ignore } from "../../base/system/deferred.ts";
@@ -82,12 +82,12 @@ export class Client {
     op: string,
     input: unknown = {},
     signal?: AbortSignal,
-  ): Promise<Outcome<Result>> {
+  ): Promise<Answered<Result>> {
     const outcome =
       (await this.transport.send(this.origin, op, input, signal)) ??
       (await this.repeat(op, input, signal));
     // An answer's type follows from the name that was called.
-    return outcome as Outcome<Result>;
+    return outcome as Answered<Result>;
   }
 
   /**
@@ -98,7 +98,7 @@ export class Client {
     // The first call does not wait, so that a wrong address fails. Later, an outage is sat out.
     for (let wait: string | undefined; !signal?.aborted; wait = "1m") {
       const outcome = await this.exchange<ReceivedRow[]>("recv", { wait }, signal).catch(
-        (error: unknown): Outcome<never> => ({ answer: failureAnswer(error) }),
+        (error: unknown): Answered<never> => ({ answer: failureAnswer(error) }),
       );
       if (signal?.aborted) return outcome.handover?.abandoned();
       if (wait && !outcome.answer.ok && outcome.answer.error.code === "unavailable") {
@@ -135,8 +135,8 @@ export class Client {
   }
 
   /** Sends a call again whose answer was lost, if that cannot make it happen twice. */
-  private async repeat(op: string, input: unknown, signal?: AbortSignal): Promise<Outcome> {
-    const isSafe = (await import("../../base/protocol/repeats.ts")).isSafeToRepeat(op);
+  private async repeat(op: string, input: unknown, signal?: AbortSignal): Promise<Answered> {
+    const isSafe = (await import("../../base/protocol/catalogue.ts")).isSafeToRepeat(op);
     const key = isSafe ? undefined : keyOf(input);
     if (!isSafe && key === undefined) throw unknownOutcome();
     let failure: unknown;

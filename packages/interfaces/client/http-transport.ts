@@ -8,7 +8,7 @@ import {
   HANDOVERS_PATH,
   readAnswer,
 } from "../../base/protocol/http.ts";
-import type { Handover, Outcome } from "../../base/protocol/operation.ts";
+import type { Answered, Handover } from "../../base/protocol/operation.ts";
 import { describeProxy, proxyFor } from "../../base/protocol/proxy.ts";
 import { isLoopback } from "../../base/protocol/transport.ts";
 import { ignore } from "../../base/system/deferred.ts";
@@ -57,7 +57,7 @@ export class HttpTransport implements Transport {
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
-  ): Promise<Outcome | undefined> {
+  ): Promise<Answered | undefined> {
     const command = Object.assign({}, input, { op });
     try {
       const response = await this.post(COMMANDS_PATH, command, waitOf(op, input), signal);

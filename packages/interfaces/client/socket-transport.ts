@@ -1,5 +1,5 @@
 import { BusError } from "../../base/core/errors.ts";
-import type { Handover, Outcome } from "../../base/protocol/operation.ts";
+import type { Answered, Handover } from "../../base/protocol/operation.ts";
 import { connectOrStart } from "./daemon.ts";
 import { HomeConnection } from "./home-connection.ts";
 import type { Origin } from "./origin.ts";
@@ -25,7 +25,7 @@ export class SocketTransport implements Transport {
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
-  ): Promise<Outcome | undefined> {
+  ): Promise<Answered | undefined> {
     for (;;) {
       const connection = this.connection?.isClosed === false ? this.connection : await this.open();
       const id = connection.nextId();

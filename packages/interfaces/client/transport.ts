@@ -1,5 +1,5 @@
 import { BusError, messageOf } from "../../base/core/errors.ts";
-import type { Outcome } from "../../base/protocol/operation.ts";
+import type { Answered } from "../../base/protocol/operation.ts";
 import type { Origin } from "./origin.ts";
 
 /** A way to a local server. */
@@ -12,7 +12,7 @@ export interface Transport {
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
-  ): Promise<Outcome | undefined>;
+  ): Promise<Answered | undefined>;
   close(): void;
 }
 

@@ -3,7 +3,7 @@ import { STANDALONE_PROGRAM } from "../../../local-server/base/host.ts";
 import { nodeFiles } from "../../../local-server/files/node-files.ts";
 import { BusError, type ErrorCode } from "../../base/core/errors.ts";
 import { failureAnswer } from "../../base/protocol/answer.ts";
-import type { Outcome } from "../../base/protocol/operation.ts";
+import type { Answered } from "../../base/protocol/operation.ts";
 import { withOwnKey } from "../../base/protocol/own-key.ts";
 import { runArgv } from "../cli/run.ts";
 import { connect } from "../client/connect.ts";
@@ -16,13 +16,13 @@ const NO_FRESH_ANSWER: ErrorCode[] = ["unavailable", "unauthorized", "forbidden"
 /** Runs a command line on the server at `$BUS_URL`. It is parsed here, and its files are read here. */
 export async function runRemotely(argv: string[]): Promise<void> {
   const { cwd, userHome } = processOrigin();
-  const send = async (op: string, input: Record<string, unknown>): Promise<Outcome> => {
+  const send = async (op: string, input: Record<string, unknown>): Promise<Answered> => {
     const client = await connect();
     const files = { ...nodeFiles(cwd, userHome), piped: await readPipes(argv) };
     return client.exchange(op, withOwnKey(await inlineFiles(input, () => files)));
   };
   const { printed, outcome } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
-    const sent: Outcome = await send(op, input).catch((error) => ({
+    const sent: Answered = await send(op, input).catch((error) => ({
       answer: failureAnswer(error),
     }));
     const { answer } = sent;

@@ -4,7 +4,7 @@ import { holdThread } from "../../base/core/claims/hold-thread.ts";
 import { parseDuration, SECOND } from "../../base/core/duration.ts";
 import { BusError, messageOf } from "../../base/core/errors.ts";
 import { pastLimit } from "../../base/core/limits.ts";
-import type { CheckResult } from "../../base/protocol/operations/check.ts";
+import type { CheckResult } from "../../base/protocol/operations/claims.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import type { holdCommands } from "../cli/agent-commands.ts";
 import type { Client } from "../client/client.ts";

@@ -7,7 +7,7 @@ import type { LocalServer } from "../../../local-server/server.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
 import { failureAnswer } from "../../base/protocol/answer.ts";
-import type { Outcome } from "../../base/protocol/operation.ts";
+import type { Answered } from "../../base/protocol/operation.ts";
 import type { Command } from "../../base/protocol/parse.ts";
 import { type Deferred, deferred, ignore } from "../../base/system/deferred.ts";
 import { Emitter } from "../../base/system/emitter.ts";
@@ -53,7 +53,7 @@ export class Api {
   }
 
   /** Runs an operation as `key`, under the request's `Idempotency-Key`. */
-  call(key: ApiKey, response: ServerResponse, { op, input }: Command): Promise<Outcome> {
+  call(key: ApiKey, response: ServerResponse, { op, input }: Command): Promise<Answered> {
     // It may have ended while the body was on its way.
     this.gate.requireLive(key);
     // The header's standard puts the key in quotes, and most clients leave them out.

@@ -1,8 +1,13 @@
 import { z } from "zod";
 import { catalogue, OPERATION_NAMES } from "../../base/protocol/catalogue.ts";
-import { commandSchema, jsonSchemaOf } from "../../base/protocol/commands.ts";
+import {
+  commandSchema,
+  confirmation,
+  failedSchema,
+  jsonSchemaOf,
+  successSchema,
+} from "../../base/protocol/commands.ts";
 import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../../base/protocol/http.ts";
-import { confirmation, failedSchema, successSchema } from "../../base/protocol/http-schemas.ts";
 import type { Api } from "./api.ts";
 import { STATUSES, sendJson } from "./reply.ts";
 

@@ -2,7 +2,7 @@ import { readDuration } from "../../base/core/duration.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { printableJson } from "../../base/core/text.ts";
 import { failureAnswer } from "../../base/protocol/answer.ts";
-import type { Answer, Handover, Outcome } from "../../base/protocol/operation.ts";
+import type { Answer, Answered, Handover } from "../../base/protocol/operation.ts";
 import { unreadCount } from "../../base/protocol/operations/api.ts";
 import type { Command } from "../../base/protocol/parse.ts";
 import { LONGEST_WAIT, type Tool } from "./tools.ts";
@@ -13,7 +13,7 @@ const MESSAGE_CHARS = 24_000;
 const ANSWER_BYTES = 2 * 1024 * 1024;
 const COUNT_LASTS_MS = 50;
 
-export type Perform = (op: string, input: Record<string, unknown>) => Promise<Outcome>;
+export type Perform = (op: string, input: Record<string, unknown>) => Promise<Answered>;
 
 export type ToolResult = {
   content: { type: "text"; text: string }[];
@@ -52,7 +52,7 @@ async function countWaiting(perform: Perform): Promise<number> {
   return counted?.answer.ok ? unreadCount.parse(counted.answer.result).waiting : 0;
 }
 
-interface Taken extends Outcome {
+interface Taken extends Answered {
   /** How many messages are in the answer, and still count as waiting. */
   taken: number;
 }

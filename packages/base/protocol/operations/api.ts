@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { operation, optionalText, text, toggle } from "../operation.ts";
-import { pageInput } from "./paging.ts";
+import { operation, optionalText, pageInput, text, toggle } from "../operation.ts";
 
 export interface KeyRow {
   id: string;
@@ -38,6 +37,8 @@ export const apiOperations = {
     summary: "Print a new key for the HTTP API",
     example: "--thread ci > ci.key",
     access: "admin",
+    // A key whose answer was lost is stored only as a hash, so nobody can use it.
+    repeatable: true,
     input: z.strictObject({
       thread: optionalText("THREAD", "The thread that it acts as; a read-only key needs none"),
       read_only: toggle("It can look, and change nothing"),
@@ -47,6 +48,7 @@ export const apiOperations = {
   "key.list": operation<KeyRow[]>()({
     summary: "List the keys of the HTTP API",
     access: "admin",
+    repeatable: true,
     input: pageInput,
   }),
   "key.revoke": operation<KeyRow>()({

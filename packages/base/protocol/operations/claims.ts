@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { operation, optionalText, text, toggle } from "../operation.ts";
+import { field, operation, optionalText, text, toggle } from "../operation.ts";
 
 export interface WaiterView {
   thread: string;
@@ -134,6 +134,7 @@ export const claimOperations = {
     summary: "Hold a claim for another ttl, unless others wait",
     example: "branch:main",
     access: "write",
+    repeatable: true,
     marksRead: true,
     positionals: ["resource"],
     input: z.strictObject({ resource: resourceField, ...scopeFields }),
@@ -168,5 +169,53 @@ export const claimOperations = {
     access: "read",
     positionals: ["resource"],
     input: z.strictObject({ resource: resourceField, ...scopeFields }),
+  }),
+};
+
+export interface WatchResult {
+  state: "held" | "waiting" | "none";
+  token: number | null;
+}
+
+export const watchOperations = {
+  watch: operation<WatchResult>()({
+    summary: "Block while you wait for a resource, then say whether you hold it",
+    example: "branch:main --wait 10m",
+    access: "read",
+    positionals: ["resource"],
+    input: z.strictObject({
+      resource: resourceField,
+      token: field(z.int().optional(), "Instead, block while you hold it with this token", {
+        value: "N",
+      }),
+      wait: optionalText("DURATION", "How long to block at most (default 4h)"),
+      ...scopeFields,
+    }),
+  }),
+};
+
+export interface CheckResult {
+  schema: "bb-bus.check.v1";
+  /** Whether the caller, or the token, holds it. */
+  held: boolean;
+  resource: string;
+  shared: boolean;
+  /** Whoever has it, or something that overlaps it. */
+  claim: ClaimView | null;
+}
+
+export const checkOperations = {
+  check: operation<CheckResult>()({
+    summary: "Exit 0 only if you hold a resource right now: a fence for just before you act",
+    example: "'pr:acme/api#27' && gh pr merge 27 -R acme/api",
+    access: "read",
+    positionals: ["resource"],
+    input: z.strictObject({
+      resource: resourceField,
+      token: field(z.int().positive().optional(), "Ask about this token, whoever has it", {
+        value: "N",
+      }),
+      ...scopeFields,
+    }),
   }),
 };

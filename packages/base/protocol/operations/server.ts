@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { operation, optionalText, text, toggle } from "../operation.ts";
+import { operation, optionalText, pageInput, text, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
-import { pageInput } from "./paging.ts";
 
 export type RelayState = "connected" | "down" | "refused" | "off";
 export type ThreadState = "active" | "archived" | "deleted";
@@ -95,6 +94,7 @@ export const serverOperations = {
       "Delete old messages, ended claims, deleted threads and closed tasks, and shrink the file",
     example: "--older-than 30d --dry-run",
     access: "admin",
+    repeatable: true,
     minor: true,
     input: z.strictObject({
       older_than: text("AGE", "Only what has not changed for this long, or since this date"),
@@ -105,6 +105,7 @@ export const serverOperations = {
     summary: "Show a setting, or all of them",
     example: "defaultRepo",
     access: "admin",
+    repeatable: true,
     positionals: ["key"],
     input: z.strictObject({ key: optionalText("KEY", "The setting") }),
   }),

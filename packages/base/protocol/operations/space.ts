@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { field, operation, optionalText, text, toggle } from "../operation.ts";
+import { field, operation, optionalText, pageInput, text, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
-import { pageInput } from "./paging.ts";
 
 export interface PeerRow {
   thread: string;

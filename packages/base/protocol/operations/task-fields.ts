@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { BOARD_LIMITS, PRIORITIES, TASK_KINDS } from "../../core/board/task.ts";
-import { jsonValue } from "../json-value.ts";
+import { jsonValue } from "../input.ts";
 import { field, optionalText, text, toggle } from "../operation.ts";
 
 export function list(

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { TaskState } from "../../core/board/task.ts";
 import type * as view from "../board-views.ts";
-import { field, operation, optionalText, text, toggle } from "../operation.ts";
-import { pageInput } from "./paging.ts";
+import { field, operation, optionalText, pageInput, text, toggle } from "../operation.ts";
 import { keyField as key, list } from "./task-fields.ts";
 
 const count = (description: string): z.ZodOptional<z.ZodInt> =>

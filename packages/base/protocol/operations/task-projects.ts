@@ -1,7 +1,14 @@
 import { z } from "zod";
 import type { ProjectView, ScheduleView, SprintView } from "../board-views.ts";
-import { field, type Operation, operation, optionalText, text, toggle } from "../operation.ts";
-import { pageInput } from "./paging.ts";
+import {
+  field,
+  type Operation,
+  operation,
+  optionalText,
+  pageInput,
+  text,
+  toggle,
+} from "../operation.ts";
 import { assigneeField, planFields, projectField, titleField } from "./task-fields.ts";
 
 const project = text("PROJECT", "The key of a project of this server, such as AG");

@@ -1,4 +1,5 @@
 import type { ResultOf } from "../../../base/protocol/catalogue.ts";
+import type { hookOperations, namingOperations } from "../../../base/protocol/operations/agents.ts";
 import type { apiOperations, KeyRow } from "../../../base/protocol/operations/api.ts";
 import { orElse, type PrintersFor } from "./printer.ts";
 
@@ -13,4 +14,13 @@ export const apiPrinters: PrintersFor<typeof apiOperations> = {
   "key.create": ({ key }: ResultOf<"key.create">): string[] => (key === null ? [] : [key]),
   "key.list": (rows: KeyRow[]): string[] => orElse(rows.map(keyLine), "no keys"),
   "key.revoke": (row: KeyRow): string[] => [`revoked ${keyLine(row)}`],
+};
+
+const asItIs = (result: unknown): string[] => [JSON.stringify(result)];
+
+export const agentPrinters: PrintersFor<typeof namingOperations & typeof hookOperations> = {
+  "thread.name": ({ thread }: { thread: string }): string[] => [thread],
+  "hook.event": asItIs,
+  "hook.wait": asItIs,
+  "hook.guard": asItIs,
 };

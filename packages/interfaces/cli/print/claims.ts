@@ -1,16 +1,20 @@
 import { formatAddress } from "../../../base/core/names.ts";
 import type {
+  CheckResult,
   ClaimResult,
   ClaimRow,
+  checkOperations,
   claimOperations,
   HeartbeatResult,
   LeaseResult,
   ReleaseResult,
+  WatchResult,
+  watchOperations,
 } from "../../../base/protocol/operations/claims.ts";
 import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
 
 /** A first line names the scope only if the caller did, so that one command has one form. */
-export function scopeMark(shared: boolean, { input }: PrintContext): string {
+function scopeMark(shared: boolean, { input }: PrintContext): string {
   return shared && input.shared ? " (shared)" : "";
 }
 
@@ -78,7 +82,9 @@ function claimLines(row: ClaimRow): string[] {
   ];
 }
 
-export const claimPrinters: PrintersFor<typeof claimOperations> = {
+export const claimPrinters: PrintersFor<
+  typeof claimOperations & typeof watchOperations & typeof checkOperations
+> = {
   claim,
   heartbeat: (answer: HeartbeatResult, context: PrintContext): string[] => [
     renewal(answer, context),
@@ -86,4 +92,11 @@ export const claimPrinters: PrintersFor<typeof claimOperations> = {
   release,
   claims: (rows: ClaimRow[]): string[] => orElse(rows.flatMap(claimLines), "no claims"),
   lease: (lease: LeaseResult): string[] => [JSON.stringify(lease)],
+  watch: ({ state, token }: WatchResult): string[] => [
+    token === null ? state : `${state} with token ${token}`,
+  ],
+  check({ held, resource, shared, claim }: CheckResult, context: PrintContext): string[] {
+    const name = `${resource}${scopeMark(shared, context)}`;
+    return [held ? `held ${name} until ${claim?.expires}` : `not held ${name}`];
+  },
 };
