@@ -80,7 +80,7 @@ await build({
 });
 await build({
   ...common,
-  entryPoints: ["packages/interfaces/guard/needs.ts"],
+  entryPoints: ["packages/interfaces/guard/walk.ts"],
   outfile: "dist/guard.cjs",
   // The shell parser loads three times as fast from one file.
   packages: "bundle",

@@ -5,14 +5,14 @@ import { covers } from "../../packages/base/core/resources/cover.ts";
 import { overlaps } from "../../packages/base/core/resources/overlap.ts";
 import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
 import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import type { Need } from "../../packages/base/protocol/operations/agents.ts";
+import type { GuardedAction } from "../../packages/base/protocol/operations/agents.ts";
 import { Call } from "../base/call.ts";
 import { STANDALONE_PROGRAM } from "../base/host.ts";
 import { claimCommand, freshHoldings, ownersOf } from "../claim-verbs/check.ts";
 import { refusalOfEdits } from "./guard-files.ts";
 
 export async function guard(
-  { inherited, needs, ...edits }: InputOf<"hook.guard">,
+  { inherited, actions, ...edits }: InputOf<"hook.guard">,
   { caller, services }: Call,
 ): Promise<ResultOf<"hook.guard">> {
   const { conversations } = services;
@@ -26,8 +26,8 @@ export async function guard(
     },
     services,
   );
-  for (const need of needs) {
-    const refusal = await refusalOf(need, call);
+  for (const action of actions) {
+    const refusal = await refusalOf(action, call);
     if (refusal !== null) return { refusal };
   }
   return { refusal: edits.paths.length > 0 ? await refusalOfEdits(edits, call) : null };
@@ -44,22 +44,22 @@ function keyed(spelled: string, { services }: Call): Resource[] {
   }
 }
 
-async function refusalOf(need: Need, call: Call): Promise<string | null> {
+async function refusalOf(action: GuardedAction, call: Call): Promise<string | null> {
   const { services, caller } = call;
   // Git allows a few names, such as `a,b`, that nobody can hold.
-  if (need.act === "push" && keyed(need.resource, call).length === 0) return null;
-  const resource = await call.resource(need.resource);
+  if (action.verb === "push" && keyed(action.resource, call).length === 0) return null;
+  const resource = await call.resource(action.resource);
   const needsShared = services.scopeRule.isShared(resource);
-  const claimedFirst = need.claimed
+  const claimedFirst = action.claimed
     .filter(({ shared }) => shared || !needsShared)
     .flatMap((claim) => keyed(claim.resource, call));
   if (claimedFirst.some((claim) => covers(claim, resource))) return null;
-  if (need.act === "push") return refusalOfPush(resource, call);
+  if (action.verb === "push") return refusalOfPush(resource, call);
   const { spelled } = resource;
-  if (need.released.flatMap((name) => keyed(name, call)).some((one) => overlaps(one, resource))) {
-    return need.forced
-      ? `this takes ${spelled} from its holder by force, and would then ${need.act}. Ask the holder, or force it in a command of its own`
-      : `this releases ${spelled} before it would ${need.act}. Release it afterwards`;
+  if (action.released.flatMap((name) => keyed(name, call)).some((one) => overlaps(one, resource))) {
+    return action.forced
+      ? `this takes ${spelled} from its holder by force, and would then ${action.verb}. Ask the holder, or force it in a command of its own`
+      : `this releases ${spelled} before it would ${action.verb}. Release it afterwards`;
   }
 
   const isOwn = (held: Holding, shared: boolean): boolean =>
@@ -73,14 +73,14 @@ async function refusalOf(need: Need, call: Call): Promise<string | null> {
   if (holdings.some((held) => isOwn(held, shared))) return null;
 
   const other = holdings.find(({ owner }) => !ownersOf(call, shared).includes(owner));
-  const steps = [claimCommand(call, { resource, shared }, { reason: need.act, wait: !!other })];
+  const steps = [claimCommand(call, { resource, shared }, { reason: action.verb, wait: !!other })];
   if (shared && needsJoin(resource.key) && !services.threads.isJoined(caller.thread ?? "")) {
     steps.unshift(`${caller.program} join --description '<what you do>'`);
   }
   const holder = other ? `${other.owner} holds it` : "you do not hold it";
   const why = holdsLocally ? "yours is local, which other machines do not see" : holder;
   const what = `${shared ? "a shared claim" : "a claim"} on ${spelled}`;
-  return `to ${need.act} this you need ${what}, and ${why}. Run: ${steps.join(" && ")}`;
+  return `to ${action.verb} this you need ${what}, and ${why}. Run: ${steps.join(" && ")}`;
 }
 
 /** A push needs no claim. It only yields to another's, so it goes on while the relay is away. */

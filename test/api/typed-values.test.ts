@@ -63,9 +63,9 @@ test("a list of branches is refused, and a push to a branch of such a name goes 
   const { a } = await openServer();
   const resource = "branch:main,dev";
   await expect(a.call("claim", { resource, reason: "r" })).rejects.toThrow("makes it a list");
-  const needs = [{ resource, act: "push", claimed: [], released: [], forced: false }];
+  const actions = [{ resource, verb: "push", claimed: [], released: [], forced: false }];
   const inherited = { thread: "a", hosted: false, conversations: [], holds: [] };
-  expect(await a.call("hook.guard", { inherited, needs, paths: [] })).toEqual({ refusal: null });
+  expect(await a.call("hook.guard", { inherited, actions, paths: [] })).toEqual({ refusal: null });
 });
 
 test("an ack of a notice goes to the thread that wants the claim, or else just closes it", async () => {

@@ -1,15 +1,7 @@
 import { lstatSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { expand } from "brace-expansion";
-import type {
-  Assignment,
-  Command,
-  ParsedScript,
-  Word as ParsedWord,
-  Redirected,
-  SyntaxNode,
-  WordPart,
-} from "unbash";
+import type * as Syntax from "unbash";
 import { attempt } from "../../base/core/errors.ts";
 import { pastLimit } from "../../base/core/limits.ts";
 import {
@@ -19,17 +11,11 @@ import {
   patternsMeet,
 } from "../../base/core/resources/glob.ts";
 import { listedBy } from "./queries.ts";
-import { lazyWord, likely, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
+import type { Shell } from "./shell.ts";
+import { lazyWord, likely, literalWord, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
 import { unwrap } from "./wrappers.ts";
 
 // What the shell will make of a word: tildes, braces, globs, variables and substitutions.
-
-export interface Scope {
-  /** Null once it is known only at run time. */
-  cwd: string | null;
-  /** A literal one is sure to have that value. */
-  variables: Map<string, Word>;
-}
 
 const MOST_VALUES = 100_000;
 const LONGEST_VALUE = 4_096;
@@ -41,14 +27,14 @@ const textOf = (words: Word[]): string => words.map(({ text }) => text).join("")
 const areLiteral = (words: Word[]): boolean => words.every(({ literal }) => literal);
 
 /** `quoted`: the shell does not split it, as in an assignment. */
-export function toWord({ text, value, parts }: ParsedWord, scope: Scope, quoted = false): Word {
-  const pieces = parts?.map((part) => pieceOf(part, scope, quoted));
+export function toWord({ text, value, parts }: Syntax.Word, shell: Shell, quoted = false): Word {
+  const pieces = parts?.map((part) => pieceOf(part, shell, quoted));
   const home = /^~(?:\/|$)/.test(text) ? process.env.HOME : undefined;
   const withHome = (path: string): string => (home ? home + path.slice(1) : path);
-  if (!parts || !pieces) return { text: withHome(value), literal: true };
-  if (areLiteral(pieces)) return { text: withHome(textOf(pieces)), literal: true };
+  if (!parts || !pieces) return literalWord(withHome(value));
+  if (areLiteral(pieces)) return literalWord(withHome(textOf(pieces)));
 
-  const { cwd } = scope;
+  const { cwd } = shell;
   const isPattern = parts.map(
     (part) => part.type === "Glob" || (part.type === "BraceExpansion" && /[*?[]/.test(part.text)),
   );
@@ -61,21 +47,21 @@ export function toWord({ text, value, parts }: ParsedWord, scope: Scope, quoted 
   });
 }
 
-export function wordsOf({ name, args }: Command, scope: Scope): Word[] {
+export function wordsOf({ name, args }: Syntax.Command, shell: Shell): Word[] {
   return [name ?? [], args]
     .flat()
-    .map((arg) => (arg.type === "Word" ? toWord(arg, scope) : { text: arg.text, literal: false }));
+    .map((arg) => (arg.type === "Word" ? toWord(arg, shell) : { text: arg.text, literal: false }));
 }
 
-export function assignedBy({ value }: Assignment, scope: Scope): Word {
-  if (value.type === "Word") return toWord(value, scope, true);
-  const elements = value.elements.map((element) => toWord(element, scope));
+export function assignedBy({ value }: Syntax.Assignment, shell: Shell): Word {
+  if (value.type === "Word") return toWord(value, shell, true);
+  const elements = value.elements.map((element) => toWord(element, shell));
   return lazyWord(UNKNOWN.text, false, () => valuesOf(elements));
 }
 
 const valuesOfEach = (words: Word[]): string[][] => words.map((word) => valuesOf(word));
 
-function pieceOf(part: WordPart, scope: Scope, quoted: boolean): Word {
+function pieceOf(part: Syntax.WordPart, shell: Shell, quoted: boolean): Word {
   const split = (word: Word): Word =>
     quoted || (word.literal && /^[^\s*?[]+$/.test(word.text))
       ? word
@@ -84,11 +70,11 @@ function pieceOf(part: WordPart, scope: Scope, quoted: boolean): Word {
     case "Literal":
     case "SingleQuoted":
     case "AnsiCQuoted":
-      return { text: part.value, literal: true };
+      return literalWord(part.value);
     case "Glob":
       return likely(part.value);
     case "DoubleQuoted": {
-      const pieces = part.parts.map((inner) => pieceOf(inner, scope, true));
+      const pieces = part.parts.map((inner) => pieceOf(inner, shell, true));
       return lazyWord(textOf(pieces), areLiteral(pieces), () => joinings(valuesOfEach(pieces)));
     }
     case "BraceExpansion":
@@ -97,19 +83,19 @@ function pieceOf(part: WordPart, scope: Scope, quoted: boolean): Word {
     case "SimpleExpansion":
     case "ParameterExpansion": {
       const [, name = ""] = VARIABLE.exec(part.text) ?? [];
-      const given = name === "PWD" ? scope.cwd : process.env[name];
-      return split(scope.variables.get(name) ?? (given ? likely(given) : UNKNOWN));
+      const given = name === "PWD" ? shell.cwd : process.env[name];
+      return split(shell.variables.get(name) ?? (given ? likely(given) : UNKNOWN));
     }
     case "CommandExpansion":
-      return split(printedBy(part.script, scope));
+      return split(printedBy(part.script, shell));
     default:
       return UNKNOWN;
   }
 }
 
-function printedBy(script: ParsedScript | undefined, scope: Scope): Word {
+function printedBy(script: Syntax.ParsedScript | undefined, shell: Shell): Word {
   const [only, another] = script?.commands ?? [];
-  return (!another && outputOf(only?.command, scope)) || UNKNOWN;
+  return (!another && outputOf(only?.command, shell)) || UNKNOWN;
 }
 
 /** Every way to take one value of each piece. */
@@ -159,32 +145,35 @@ function matchesOf(pattern: string, cwd: string | null): string[] {
 }
 
 /** A command's here-document or here-string, or what `< <(…)` prints. */
-export function inputOf({ redirects }: Command | Redirected, scope: Scope): Word | undefined {
+export function inputOf(
+  { redirects }: Syntax.Command | Syntax.Redirected,
+  shell: Shell,
+): Word | undefined {
   for (const redirect of redirects) {
-    if (redirect.type === "HereDoc") return { text: redirect.body.text, literal: true };
-    if (redirect.type === "HereString") return redirect.target && toWord(redirect.target, scope);
+    if (redirect.type === "HereDoc") return literalWord(redirect.body.text);
+    if (redirect.type === "HereString") return redirect.target && toWord(redirect.target, shell);
     const [part] = redirect.operator === "<" ? (redirect.target?.parts ?? []) : [];
-    if (part?.type === "ProcessSubstitution") return printedBy(part.script, scope);
+    if (part?.type === "ProcessSubstitution") return printedBy(part.script, shell);
   }
   return undefined;
 }
 
 /** What a command prints: its text where the line shows that, and as values the names it lists. */
 export function outputOf(
-  node: SyntaxNode | undefined,
-  scope: Scope,
+  node: Syntax.SyntaxNode | undefined,
+  shell: Shell,
   piped?: Word,
 ): Word | undefined {
   if (node?.type === "Pipeline") {
-    return node.commands.reduce((input, command) => outputOf(command, scope, input), piped);
+    return node.commands.reduce((input, command) => outputOf(command, shell, input), piped);
   }
   if (node?.type !== "Command") return undefined;
-  const words = wordsOf(node, scope);
+  const words = wordsOf(node, shell);
   if (!/^(?:echo|printf)$/.test(programOf(words[0]))) {
     // As in `xargs grep -l`, or `find -exec grep -l`.
-    const { runs, elsewhere } = unwrap(words, piped, scope.cwd) ?? {};
+    const { runs, elsewhere } = unwrap(words, { ...shell, stdin: piped }) ?? {};
     const lister = Array.isArray(runs) && !elsewhere ? runs : words;
-    return inputOf(node, scope) ?? listedBy(lister, scope.cwd, piped);
+    return inputOf(node, shell) ?? listedBy(lister, shell.cwd, piped);
   }
   const said = words.slice(1).filter(({ text }) => !/^(?:-[neE]+|%s(?:\\[n0])?)$/.test(text));
   const text = said.map((word) => word.text).join(words[1]?.text === "%s\\n" ? "\n" : " ");

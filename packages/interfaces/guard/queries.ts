@@ -1,5 +1,5 @@
 import { systemCodeOf } from "../../base/core/errors.ts";
-import { isKnown, lazyWord, UNKNOWN, valuesOf, type Word } from "./words.ts";
+import { entryOf, isKnown, lazyWord, UNKNOWN, valuesOf, type Word } from "./words.ts";
 
 // Some commands name their files only through another: `git stash`, or `grep -rl x | xargs rm`.
 // The guard runs before its user has approved the line, so what it runs here must only read.
@@ -31,50 +31,50 @@ const NO_PROGRAMS = ["core.fsmonitor=", "core.hooksPath=/dev/null", "log.showSig
 
 export type AskGit = (args: string[], input?: string) => string[];
 
-/** `place`: git's flags that say which repository it is. */
-export function gitIn(cwd: string, place: string[] = []): AskGit {
+/** `place`: git's flags that say which repository it is. In an unknown directory nothing is printed. */
+export function gitIn(cwd: string | null, place: string[] = []): AskGit {
+  if (cwd === null) return () => [];
+  const filters = ["config", "--show-scope", "--name-only", "--get-regexp", "^filter"];
   let settings: string[] | undefined;
-  const ownFilters = (): string[] =>
-    query(
-      ["git", ...place, "config", "--show-scope", "--name-only", "--get-regexp", "^filter"],
-      cwd,
-    )
-      .flatMap((line) => /^(?:local|worktree)\t(.+)/.exec(line)?.[1] ?? [])
-      .map((name) => `--config-env=${name}=GIT_NOTHING`);
   return (args: string[], input?: string): string[] => {
-    settings ??= [...NO_PROGRAMS.flatMap((setting) => ["-c", setting]), ...ownFilters()];
+    settings ??= query(["git", ...place, ...filters], cwd)
+      .flatMap((line) => /^(?:local|worktree)\t(.+)/.exec(line)?.[1] ?? [])
+      .map((name) => `--config-env=${name}=GIT_NOTHING`)
+      .concat(NO_PROGRAMS.flatMap((setting) => ["-c", setting]));
     return query(["git", ...place, ...settings, ...args], cwd, input);
   };
 }
 
+export function worktreeOf(ask: AskGit): string | undefined {
+  return ask(["rev-parse", "--show-toplevel"])[0];
+}
+
 /** The commands that list files, each with the only flags under which it is run. */
-const LISTERS = new Map<string, RegExp>(
-  Object.entries({
-    dirname: /^--$/,
-    find: /^-(?:[HLP]|i?(?:name|path|regex|wholename)|regextype|type|perm|user|depth|xdev|not|o|or|a|and|m(?:ax|in)depth|prune|empty|size|[acm](?:time|min)|newer\w*|print0?|\d+\w?)$/,
-    grep: /^-/,
-    head: /^-(?:n|n?\d+)$/,
-    ls: /^-[1aAd]+$/,
-    pwd: /^-[LP]$/,
-    rg: /^-[0eFgilPSsTtuw]+$|^--(?:no-ignore|files|files-with-matches|fixed-strings|glob|hidden|null|type)(?:=|$)/,
-    sort: /^-u$/,
-    "git branch": /^--show-current$/,
-    "git diff": /^-z$|^--(?:name-only|cached|staged|diff-filter=\w+)?$/,
-    "git grep": /^-[EFIPeilwz]+$|^--$/,
-    "git ls-files": /^-/,
-    "git rev-parse": /^--(?:show-toplevel|abbrev-ref)$/,
-  }),
-);
+const LISTERS: Record<string, RegExp> = {
+  dirname: /^--$/,
+  find: /^-(?:[HLP]|i?(?:name|path|regex|wholename)|regextype|type|perm|user|depth|xdev|not|o|or|a|and|m(?:ax|in)depth|prune|empty|size|[acm](?:time|min)|newer\w*|print0?|\d+\w?)$/,
+  grep: /^-/,
+  head: /^-(?:n|n?\d+)$/,
+  ls: /^-[1aAd]+$/,
+  pwd: /^-[LP]$/,
+  rg: /^-[0eFgilPSsTtuw]+$|^--(?:no-ignore|files|files-with-matches|fixed-strings|glob|hidden|null|type)(?:=|$)/,
+  sort: /^-u$/,
+  "git branch": /^--show-current$/,
+  "git diff": /^-z$|^--(?:name-only|cached|staged|diff-filter=\w+)?$/,
+  "git grep": /^-[EFIPeilwz]+$|^--$/,
+  "git ls-files": /^-/,
+  "git rev-parse": /^--(?:show-toplevel|abbrev-ref)$/,
+};
 
 export function listedBy(words: Word[], cwd: string | null, piped?: Word): Word | undefined {
   const [first, second, third] = words.map(({ text, literal }) => (literal ? text : ""));
   // It drops only repeats. With operands it would write a file, so it is not run.
   if (first === "uniq") return words.length === 1 ? piped : undefined;
   const name = first === "git" ? `git ${second}` : first;
-  const flags = LISTERS.get(name ?? "");
+  const flags = entryOf(LISTERS, name ?? "");
   // Without its flag, `git branch NAME` makes a branch.
-  if (!flags || cwd === null || (name === "git branch" && !flags.test(third ?? "")))
-    return undefined;
+  if (name === "git branch" && third !== "--show-current") return undefined;
+  if (!flags || cwd === null) return undefined;
   return lazyWord("", false, () => {
     const argv = valuesOf(words);
     const onlyReads = argv.every((arg) => isKnown(arg) && (arg[0] !== "-" || flags.test(arg)));

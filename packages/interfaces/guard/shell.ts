@@ -1,43 +1,44 @@
-import type { Scope } from "./expand.ts";
-import { absolute, type Context } from "./file-acts.ts";
-import { valuesOf, type Word } from "./words.ts";
+import { resolve } from "node:path";
+import { literalWord, UNKNOWN, valuesOf, type Word } from "./words.ts";
 
 const LONGEST_PATH = 4_096;
 const MOST_PUSHED = 32;
 
-/** What a shell has been told so far. A subshell changes a copy, but for `variables` and `texts`. */
-export interface Shell extends Scope, Context {
+/** A shell's state. A subshell changes a shallow copy, so `variables` and `texts` are the line's. */
+export class Shell {
+  /** Null once it is known only at run time. */
+  cwd: string | null;
   /** False where `cwd` rests on the likely value of a variable. */
-  cwdIsSure: boolean;
+  cwdIsSure = true;
   /** Where `cd -` and `popd` lead. */
-  previous: string | null;
-  pushed: readonly (string | null)[];
-  ghRepo: Word | undefined;
-  /** Whether `bus` would talk to another server than the guard does. */
-  otherBus: boolean;
-  /** Whether what it does to files is of interest. */
-  watchesFiles: boolean;
+  previous: string | null = null;
+  pushed: readonly (string | null)[] = [];
+  stdin: Word | undefined;
+  /** The file that input is redirected from. */
+  stdinFile: Word | undefined;
+  /** The files that the line has written by now, where it shows their text. */
+  texts = new Map<string | undefined, string>();
+  /** A literal one is sure to have that value. */
+  variables = new Map<string, Word>();
   /** The variables that may hold a guarded command, or its address or query. */
-  suspects: ReadonlyMap<string, string>;
+  guardedText: ReadonlyMap<string, string> = new Map();
+  ghRepo: Word | undefined = process.env.GH_REPO ? literalWord(process.env.GH_REPO) : undefined;
+  /** Whether `bus` would talk to another server than the guard does. */
+  otherBus = false;
+
+  /** `start` is the agent's own directory. Without `watchesFiles`, changes to files are ignored. */
+  constructor(
+    readonly start: string,
+    readonly watchesFiles: boolean,
+  ) {
+    this.cwd = start;
+  }
 }
 
-export function newShell(cwd: string, watchesFiles: boolean): Shell {
-  const { GH_REPO } = process.env;
-  return {
-    cwd,
-    start: cwd,
-    cwdIsSure: true,
-    previous: null,
-    pushed: [],
-    ghRepo: GH_REPO ? { text: GH_REPO, literal: true } : undefined,
-    otherBus: false,
-    watchesFiles,
-    stdin: undefined,
-    stdinFile: undefined,
-    texts: new Map(),
-    suspects: new Map(),
-    variables: new Map(),
-  };
+/** Undefined for a path that starts with what is unknown. */
+export function absolute(path: string, cwd: string | null): string | undefined {
+  const isUnknown = path === "" || path.startsWith(UNKNOWN.text) || (!cwd && path[0] !== "/");
+  return isUnknown ? undefined : resolve(cwd ?? "/", path);
 }
 
 export function changeDirectory([name, ...args]: Word[], shell: Shell): void {

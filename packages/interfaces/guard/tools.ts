@@ -1,24 +1,45 @@
 import { BusError } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
+import type { Edits, GuardedAction } from "../../base/protocol/operations/agents.ts";
 
-// Which MCP tools merge a PR, and which PR. Each server has its own names for tools and fields.
+// What an agent's tools do, other than its shell.
 
+/** What the guard has to judge of one tool call. */
+export interface Effects {
+  actions: GuardedAction[];
+  edits: Edits[];
+}
+
+/** Reads a field of a tool's input. */
+export type ToolInput = (name: string) => string | undefined;
+
+const PATCHED_FILE = /^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)/gm;
+
+/** The files that a patch in the format of Codex's `apply_patch` changes. */
+export function patchedFiles(patch: string): string[] {
+  return [...patch.matchAll(PATCHED_FILE)].map(([, name = ""]) => name);
+}
+
+/** Undefined for a tool that edits nothing by itself. */
+export function editedByTool(tool: string, input: ToolInput): string[] | undefined {
+  if (tool === "apply_patch") return patchedFiles(input("command") ?? "");
+  if (!/^Write$|^[A-Za-z]*Edit$/.test(tool)) return undefined;
+  return [input("file_path") ?? input("notebook_path") ?? []].flat();
+}
+
+// Each MCP server has its own names for the tool that merges, and for its fields.
 const PR = "(?:pull_?requests?|merge_requests?|prs?|mrs?)";
 const MERGES = new RegExp(
   `_(?:(?:merge|accept|enqueue)_(?:an?_)?${PR}_|merge_stack|${PR}_merge(?:_async)?_$|auto_?merge_|to_merge_queue)`,
 );
 const ONLY_MENTIONS = /_(?:get|list|search|view|read|check|is|can|status|disable|cancel|remove)_/;
 
-const NUMBER = [
-  ...["pull_number", "pr_number", "pull_request_number", "pull_request_id", "pr_id"],
-  ...["merge_request_iid", "iid", "index", "number", "pr"],
-];
-const REPOSITORY = [
-  ...["repository_full_name", "repo_full_name", "repository", "repo", "repo_name"],
-  ...["repo_slug", "project_id", "project"],
-];
-const OWNER = ["owner", "repo_owner", "org", "workspace"];
-const ADDRESS = ["pr_url", "pull_request_url", "url", "pr"];
+const NUMBER =
+  "pull_number pr_number pull_request_number pull_request_id pr_id merge_request_iid iid index number pr";
+const REPOSITORY =
+  "repository_full_name repo_full_name repository repo repo_name repo_slug project_id project";
+const OWNER = "owner repo_owner org workspace";
+const ADDRESS = "pr_url pull_request_url url pr";
 const PULL_REQUEST_URL = /^https?:\/\/[^/]+\/([^/]+\/[^/]+)\/pull\/(\d+)/i;
 
 export function resourceAt(url: string): string | undefined {
@@ -38,14 +59,11 @@ function merges(tool: string, method: string | undefined): boolean {
 }
 
 /** The PR that a tool merges, if it merges one. Throws when its input does not say which. */
-export function mergedByTool(
-  tool: string,
-  input: (name: string) => string | undefined,
-): string | undefined {
+export function mergedByTool(tool: string, input: ToolInput): string | undefined {
   if (!tool.startsWith("mcp__") || !merges(tool, input("method"))) return undefined;
   const camel = (name: string): string => name.replace(/_(.)/g, (_, a: string) => a.toUpperCase());
-  const values = (names: string[]): string[] =>
-    names.flatMap((name) => input(name) ?? input(camel(name)) ?? []);
+  const values = (names: string): string[] =>
+    names.split(" ").flatMap((name) => input(name) ?? input(camel(name)) ?? []);
   const [addressed] = values(ADDRESS).flatMap((url) => resourceAt(url) ?? []);
   if (addressed) return addressed;
   const [number] = values(NUMBER).flatMap((value) => /^#?(\d+)$/.exec(value)?.[1] ?? []);

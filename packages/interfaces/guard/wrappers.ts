@@ -1,5 +1,16 @@
 import { listedBy } from "./queries.ts";
-import { lazyWord, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";
+import type { Shell } from "./shell.ts";
+import {
+  entryOf,
+  joined,
+  lazyWord,
+  literalWord,
+  programOf,
+  UNKNOWN,
+  unknownFrom,
+  valuesOf,
+  type Word,
+} from "./words.ts";
 
 /** What a command such as `env` or `bash -c` runs in turn: a script, or a command. */
 export interface Wrapped {
@@ -25,51 +36,43 @@ interface Wrapper {
   launches?: boolean;
 }
 
-const WRAPPERS = new Map<string, Wrapper>(
-  Object.entries({
-    builtin: {},
-    caffeinate: { valued: /^-[tw]$/ },
-    command: {},
-    doas: { valued: /^-[uC]$/ },
-    env: { valued: /^-[uC]$|^--(?:unset|chdir)$/ },
-    eval: { joins: true },
-    exec: { valued: /^-a$/ },
-    flock: { valued: /^-[wE]$|^--timeout$/, operands: 1 },
-    nice: { valued: /^-n$|^--adjustment$/ },
-    nohup: {},
-    parallel: { valued: /^-[jI]$/, launches: true },
-    setsid: { launches: true },
-    ssh: { valued: /^-[bcDEeFIiJLlmOopRSWw]$/, operands: 1, joins: true, launches: true },
-    stdbuf: { valued: /^-[ioe]$/ },
-    sudo: { valued: /^-[CDghpRrTtUu]$|^--(?:user|group|chdir)$/ },
-    time: { valued: /^-[fo]$/ },
-    timeout: { valued: /^-[sk]$|^--(?:signal|kill-after)$/, operands: 1 },
-    watch: { valued: /^-n$|^--interval$/, joins: true, launches: true },
-    xargs: { valued: /^-[adEILnPs]$|^--max-(?:args|procs)$/, launches: true },
-  }),
-);
+const WRAPPERS: Record<string, Wrapper> = {
+  builtin: {},
+  caffeinate: { valued: /^-[tw]$/ },
+  command: {},
+  doas: { valued: /^-[uC]$/ },
+  env: { valued: /^-[uC]$|^--(?:unset|chdir)$/ },
+  eval: { joins: true },
+  exec: { valued: /^-a$/ },
+  flock: { valued: /^-[wE]$|^--timeout$/, operands: 1 },
+  nice: { valued: /^-n$|^--adjustment$/ },
+  nohup: {},
+  parallel: { valued: /^-[jI]$/, launches: true },
+  setsid: { launches: true },
+  ssh: { valued: /^-[bcDEeFIiJLlmOopRSWw]$/, operands: 1, joins: true, launches: true },
+  stdbuf: { valued: /^-[ioe]$/ },
+  sudo: { valued: /^-[CDghpRrTtUu]$|^--(?:user|group|chdir)$/ },
+  time: { valued: /^-[fo]$/ },
+  timeout: { valued: /^-[sk]$|^--(?:signal|kill-after)$/, operands: 1 },
+  watch: { valued: /^-n$|^--interval$/, joins: true, launches: true },
+  xargs: { valued: /^-[adEILnPs]$|^--max-(?:args|procs)$/, launches: true },
+};
 
 const SHELL = /^(?:(?:ba|da|z|k)?sh|fish)$/;
-/** Their arguments are text, however much like a command that reads. */
+/** Their arguments are only text, even where that looks like a command. */
 const RUNS_NOTHING = /^(?:echo|printf|[ef]?grep|rg|ag|man|tldr|which|type|git|gh|bb|bus|true|:)$/;
 
-export const joined = (words: Word[]): string => words.map(({ text }) => text).join(" ");
-
-/** What they run has other files than ours, whatever their names. */
+/** These run a command on another machine, whose files are not ours. */
 export function runsRemotely(name: Word | undefined): boolean {
   return /^(?:ssh|docker(?:-compose)?|podman|kubectl)$/.test(programOf(name));
 }
 
-export function unwrap(
-  words: Word[],
-  stdin: Word | undefined,
-  cwd: string | null,
-): Wrapped | undefined {
+export function unwrap(words: Word[], { stdin, cwd }: Shell): Wrapped | undefined {
   const [name, ...args] = words;
   const program = programOf(name);
   if (SHELL.test(program)) return scriptOf(args, stdin?.text || undefined);
-  if (program === "find") return actionOf(words, cwd);
-  const wrapper = WRAPPERS.get(program);
+  if (program === "find") return findAction(words, cwd);
+  const wrapper = entryOf(WRAPPERS, program);
   if (!wrapper) return undefined;
 
   const own = args.slice(0, commandStart(args, wrapper));
@@ -82,19 +85,17 @@ export function unwrap(
   };
   if (program === "xargs" || program === "parallel") {
     const placeholder = /-I ?(\S+)/.exec(joined(own))?.[1] ?? "{}";
-    const input = { ...UNKNOWN, expand: stdin?.expand };
+    const input = unknownFrom(stdin);
     const isPlaced = command.some(({ text }) => text.includes(placeholder));
-    return {
-      ...facts,
-      runs: isPlaced ? filledIn(command, placeholder, input) : [...command, input],
-    };
+    const runs = isPlaced ? filledIn(command, placeholder, input) : [...command, input];
+    return { ...facts, runs };
   }
   if (program === "ssh" && command.length === 0) return { ...facts, runs: stdin?.text ?? "" };
   const isScript = wrapper.joins || has(/^(?:-S|-c|--split-string)$/);
   return { ...facts, runs: isScript ? joined(command) : command };
 }
 
-/** There is no end to wrappers, such as `retry 3` or `op run --`. One shows by what follows it. */
+/** No table can list every wrapper, such as `retry 3`, so a known program among arguments counts. */
 export function commandAmong([name, ...args]: Word[]): Word[] | undefined {
   if (RUNS_NOTHING.test(programOf(name))) return undefined;
   const start = args
@@ -124,15 +125,12 @@ function commandStart(args: Word[], { valued, operands = 0 }: Wrapper): number {
 }
 
 /** What `find` does to the files that it finds. */
-function actionOf(words: Word[], cwd: string | null): Wrapped | undefined {
+function findAction(words: Word[], cwd: string | null): Wrapped | undefined {
   const at = words.findIndex(({ text }) => /^-(?:exec(?:dir)?|delete)$/.test(text));
   if (at < 0) return undefined;
-  const print = { text: "-print0", literal: true };
-  const found = { ...UNKNOWN, expand: listedBy([...words.slice(0, at), print], cwd)?.expand };
+  const found = unknownFrom(listedBy([...words.slice(0, at), literalWord("-print0")], cwd));
   const [action, ...rest] = words.slice(at);
-  if (action?.text === "-delete") {
-    return { runs: [{ text: "rm", literal: true }, found], sameStatus: false };
-  }
+  if (action?.text === "-delete") return { runs: [literalWord("rm"), found], sameStatus: false };
   const end = rest.findIndex(({ text }) => text === ";" || text === "+");
   const runs = filledIn(end < 0 ? rest : rest.slice(0, end), "{}", found);
   return { runs, sameStatus: false, elsewhere: action?.text === "-execdir" };

@@ -1,6 +1,6 @@
 import { BusError, messageOf } from "../../base/core/errors.ts";
 import type { ArgumentsOf } from "../../base/protocol/catalogue.ts";
-import type { Edits, Inherited, Need } from "../../base/protocol/operations/agents.ts";
+import type { Edits, GuardedAction, Inherited } from "../../base/protocol/operations/agents.ts";
 import { type HeldKind, Holders } from "../../base/system/holders.ts";
 import { busHome } from "../../base/system/paths.ts";
 import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts";
@@ -8,7 +8,7 @@ import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts
 // Asks the server whether the caller may do what the hooks have seen it about to do.
 
 const EDITS_WITHIN_MS = 10_000;
-const NEEDS_WITHIN_MS = 30_000;
+const ACTIONS_WITHIN_MS = 30_000;
 const PATHS_PER_CALL = 200;
 
 /** A daemon from before an upgrade cannot read the call. It makes way for any newer command line. */
@@ -54,17 +54,17 @@ function noneIsAnothers(
 }
 
 /** Why the caller may not act on these resources, or null. Throws when that cannot be told. */
-export async function refusalOfNeeds(
-  needs: Need[],
+export async function refusalOfActions(
+  actions: GuardedAction[],
   conversation: string,
   executable: string,
 ): Promise<string | null> {
-  if (needs.length === 0) return null;
+  if (actions.length === 0) return null;
   const inherited = inheritedBy(conversation);
   try {
-    return await within(NEEDS_WITHIN_MS, judge({ inherited, needs, paths: [] }, executable));
+    return await within(ACTIONS_WITHIN_MS, judge({ inherited, actions, paths: [] }, executable));
   } catch (error) {
-    const onlyPushes = needs.every(({ act }) => act === "push");
+    const onlyPushes = actions.every(({ verb }) => verb === "push");
     if (onlyPushes && !isRemote() && noneIsAnothers("branch", inherited)) return null;
     throw error;
   }
@@ -81,7 +81,7 @@ export async function refusalOfEdits(
     for (const { paths, ...how } of edits) {
       for (let from = 0; from < paths.length; from += PATHS_PER_CALL) {
         const some = paths.slice(from, from + PATHS_PER_CALL);
-        const judged = judge({ inherited, needs: [], paths: some, ...how }, executable);
+        const judged = judge({ inherited, actions: [], paths: some, ...how }, executable);
         const refusal = await within(EDITS_WITHIN_MS, judged);
         if (refusal !== null) return refusal;
       }

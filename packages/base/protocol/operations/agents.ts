@@ -20,17 +20,17 @@ export type Inherited = z.infer<typeof inherited>;
 const claimed = z.object({ resource: z.string(), shared: z.boolean(), cwd: z.string().nullable() });
 export type Claimed = z.infer<typeof claimed>;
 
-const need = z.object({
+/** What a tool call would do to a resource, such as merge a PR. */
+const guardedAction = z.object({
   resource: z.string(),
-  /** The reason to suggest for the claim. */
-  act: z.enum(["merge", "push", "delete", "forget", "cancel"]),
+  verb: z.enum(["merge", "push", "delete", "forget", "cancel"]),
   /** What the same command line is sure to hold by then, and what it may have released. */
   claimed: z.array(claimed),
   released: z.array(z.string()),
   /** Whether the line has forced a claim by then. */
   forced: z.boolean(),
 });
-export type Need = z.infer<typeof need>;
+export type GuardedAction = z.infer<typeof guardedAction>;
 
 /**
  * A `write` goes through a symlink, and a `replace` does not. A `reset` takes a file back to a
@@ -94,6 +94,6 @@ export const hookOperations = {
   "hook.guard": operation<{ refusal: string | null }>()({
     summary: "Say whether the caller may act on resources and change files",
     access: "read",
-    input: z.strictObject({ inherited, needs: z.array(need), ...edits.shape }),
+    input: z.strictObject({ inherited, actions: z.array(guardedAction), ...edits.shape }),
   }),
 };

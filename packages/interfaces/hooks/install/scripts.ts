@@ -1,15 +1,10 @@
 import { shellWord } from "../../../base/core/text.ts";
 import type { AgentProgram } from "../../../base/protocol/operations/agents.ts";
-import { WRITERS } from "../../guard/suspect.ts";
+import { GREP_HINTS } from "../../guard/hints.ts";
 import { OVERWRITTEN } from "./edit.ts";
 
 // The shell scripts between a program and `bus hook`. They are what still runs once Node is gone.
 
-/** What a command that may need a claim has in it, as an extended regular expression. */
-const ACTS =
-  "(pr|stack|pulls|graphql).*(merge|enqueue)|/merge|git.*push|bb.*(delete|forget|cancel|--status)";
-/** The same, for a command that may change a file. */
-const WRITES = `>|patch|install -[cdmt]|(${WRITERS}) `;
 /** What `system/holders.ts` answers, for the home that `busHome` gives. */
 const PATHS_HELD = `paths_held() {
   home=\${BUS_HOME:-\${XDG_STATE_HOME:-$HOME/.local/state}/bus}
@@ -49,9 +44,9 @@ ${PATHS_HELD}
 call=$(cat)
 case $call in "{"*'"tool_name"'*) ;; *) exit 2 ;; esac
 
-tools=mcp__ words='${ACTS}'
+tools=mcp__ words='${GREP_HINTS.claims}'
 if paths_held; then
-  tools="$tools|Write|[a-z]*Edit|apply_patch" words="$words|"'${WRITES}'
+  tools="$tools|Write|[a-z]*Edit|apply_patch" words="$words|"'${GREP_HINTS.writes}'
 fi
 printf '%s\\n' "$call" |
   LC_ALL=C grep -Eiq -e '"tool_name": *"('"$tools)" -e '"command": *"([^"]|\\\\")*('"$words)"

@@ -2,9 +2,9 @@ import { chmodSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { worldForFile } from "../../../test/support/lifetime.ts";
-import { FILE_ACTS } from "./file-acts.ts";
-import { readLine } from "./needs.ts";
-import { mayBeGuarded, mayChangeFiles } from "./suspect.ts";
+import { FILE_RULES } from "./file-changes.ts";
+import { mayChangeFiles, mayNeedClaim } from "./hints.ts";
+import { readLine } from "./walk.ts";
 
 // A `gh` that knows one PR for each directory that has a file `repo`.
 const world = worldForFile();
@@ -22,10 +22,10 @@ const nowhere = dirname(world.file("nowhere/file"));
 vi.stubEnv("PATH", `${dirname(gh)}:${process.env.PATH}`);
 vi.stubEnv("GH_REPO", undefined);
 
-const needs = async (command: string, cwd = world.dir) =>
-  mayBeGuarded(command) ? (await readLine(command, cwd, false)).needs : [];
+const actions = async (command: string, cwd = world.dir) =>
+  mayNeedClaim(command) ? (await readLine(command, cwd, false)).actions : [];
 const resources = async (command: string, cwd?: string) =>
-  (await needs(command, cwd)).map(({ resource }) => resource);
+  (await actions(command, cwd)).map(({ resource }) => resource);
 const MERGE = "gh pr merge 7 -R o/r";
 
 test.each([
@@ -147,7 +147,7 @@ test.each([
   [`${"eval ".repeat(40)}${MERGE}`, "too deeply"],
   [`${"echo $(".repeat(400)}${MERGE}${")".repeat(400)}`, "too deeply"],
 ])("it says why it cannot tell: %.60s", async (command, why) => {
-  await expect(needs(command)).rejects.toThrow(why);
+  await expect(actions(command)).rejects.toThrow(why);
 });
 
 test("an assignment is not split at its spaces", async () => {
@@ -157,13 +157,13 @@ test("an assignment is not split at its spaces", async () => {
 });
 
 test("the quick look knows every program that changes files", () => {
-  expect([...FILE_ACTS.keys()].filter((program) => !mayChangeFiles(program))).toEqual([]);
+  expect(Object.keys(FILE_RULES).filter((program) => !mayChangeFiles(program))).toEqual([]);
   expect(mayChangeFiles("npm test >/dev/null 2>&1")).toBe(false);
 });
 
 describe("a claim on the same line", () => {
   const CLAIM = "bus claim pr:7 --reason merge";
-  const claimed = async (command: string) => (await needs(command))[0].claimed;
+  const claimed = async (command: string) => (await actions(command))[0].claimed;
 
   test.each([
     `${CLAIM} && ${MERGE}`,
@@ -205,7 +205,7 @@ test.each([
   ["variables", `${"v=merge; ".repeat(100_000)}${MERGE}`, "over 200"],
   ["wrappers", `${"env ".repeat(100_000)}${MERGE}`, "nest too deeply"],
 ])("a line with too many %s is refused", async (_what, command, why) => {
-  await expect(needs(command)).rejects.toThrow(why);
+  await expect(actions(command)).rejects.toThrow(why);
 });
 
 // Any of these would outlast the test if its time grew with the square of its length.

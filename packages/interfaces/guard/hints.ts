@@ -1,0 +1,33 @@
+// Every shell command is matched against these patterns, which err only toward yes. One that matches
+// none passes without the shell parser or the local server.
+
+/** A command that may need a claim matches all the patterns of one row. */
+const CLAIM_HINTS = [
+  [/\b(pr|stack|pulls)\b|graphql/, /merge|enqueue/i],
+  [/[/]merge\b/],
+  [/\bgit\b/, /\bpush\b/],
+  [/\bbb\b|\bbb_/i, /delete|forget|cancel|--status/],
+];
+/** The programs that change files, but for `install`, which is also a verb of package managers. */
+const WRITERS =
+  "apply_?patch|cp|curl|dd|find|g?awk|git|g?sed|ln|mv|patch|perl|rm|rsync|shred|sort|sponge|tee|touch|truncate|unlink|wget|yq";
+const WRITE_HINT = new RegExp(`>(?!&\\d| ?/dev/null)|\\b(?:install|${WRITERS})\\b`);
+
+/** The same hints for `grep -E`. It reads the hook's raw JSON, where escapes hide word boundaries. */
+export const GREP_HINTS = {
+  claims: CLAIM_HINTS.map((row) => row.map(({ source }) => `(${source})`).join(".*"))
+    .join("|")
+    .replaceAll("\\b", ""),
+  writes: `>|patch|install -[cdmt]|(${WRITERS}) `,
+};
+
+const unquoted = (command: string): string => command.replace(/\\\n|["'\\]/g, "");
+
+export function mayNeedClaim(command: string): boolean {
+  const plain = unquoted(command);
+  return CLAIM_HINTS.some((row) => row.every((hint) => hint.test(plain)));
+}
+
+export function mayChangeFiles(command: string): boolean {
+  return WRITE_HINT.test(unquoted(command));
+}
