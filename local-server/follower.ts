@@ -1,12 +1,11 @@
 import type { ClaimEvent, Eviction } from "../packages/base/core/claims/records.ts";
-import type { DownFrame, Hello, Mail, Welcome } from "../packages/base/protocol/link.ts";
+import type { CloseReason, Hello, Mail, Welcome } from "../packages/base/protocol/link.ts";
 import type { PublicChange } from "../packages/base/protocol/records.ts";
 import { ignore } from "../packages/base/system/deferred.ts";
 import type { Foundation } from "./base/foundation.ts";
 import type { Threads } from "./base/threads.ts";
 import type { CrossedMail } from "./crossed-mail/crossed-mail.ts";
-import type { Connection, Push } from "./link/connection.ts";
-import type { Ending } from "./link/ending.ts";
+import type { Connection, FrameStamp, Push } from "./link/connection.ts";
 import type { Follower } from "./link/link.ts";
 import type { Position } from "./link/position.ts";
 import type { Instant } from "./link/relay-clock.ts";
@@ -33,7 +32,7 @@ interface Sync {
   records: PublicChange[];
   /** Each may be about a grant that only reconciling will store. */
   wanted: ClaimEvent[];
-  lastMail: number;
+  mail: number[];
 }
 
 /** Takes in what the relay pushes, and reconciles at the start of each connection. */
@@ -51,11 +50,11 @@ export class RelayFollower implements Follower {
     return { store, batch, token, number: mailbox.highest("xn"), ...lineage };
   }
 
-  framed({ now, batch }: DownFrame, sent: Instant | undefined, connection: Connection): void {
+  framed({ now, batch, sent }: FrameStamp, connection: Connection): void {
     const { base, position } = this.parts;
     this.frame = { batch, now, sent };
     // A new term may count time differently, so its clock is adopted only with its deadlines.
-    if (!connection.isUp) return;
+    if (connection.phase !== "up") return;
     position.batch = batch;
     position.heardAt = base.clock.wall();
     if (sent) position.relayClock.observe(sent, now);
@@ -67,11 +66,12 @@ export class RelayFollower implements Follower {
     else if (item.type === "secret") this.roll(item.secret, connection);
     else if (item.type === "mail") this.takeMail(item.id, item.mail, connection);
     else if (item.type === "synced") sync && this.finishSync(sync, connection);
+    else if (item.type !== "change") return;
     else if (sync) sync.records.push(item.change);
     else this.parts.shared.mirror.apply(item.change);
   }
 
-  ended({ cause, holdsNothing, spentSecret }: Ending, onTrial: boolean): void {
+  ended({ cause, holdsNothing, spentSecret }: CloseReason, onTrial: boolean): void {
     const { position } = this.parts;
     this.sync = undefined;
     if (onTrial) return;
@@ -94,7 +94,7 @@ export class RelayFollower implements Follower {
     if (!this.frame?.sent) throw new Error("a welcome came that was not asked for");
     const { position } = this.parts;
     const { batch, now, sent } = this.frame;
-    this.sync = { ...welcome, now, sent, records: [], wanted: [], lastMail: 0 };
+    this.sync = { ...welcome, now, sent, records: [], wanted: [], mail: [] };
     // An old copy may hold a grant that ran out long ago, and went to another thread.
     if (welcome.store !== position.store) this.giveUp("vanished", false);
     position.arriveAt(welcome, batch, urls);
@@ -109,21 +109,21 @@ export class RelayFollower implements Follower {
   private takeMail(id: number, mail: Mail, connection: Connection): void {
     const { position, shared, crossedMail } = this.parts;
     const { sync } = this;
-    if (mail.type === "letter") {
-      crossedMail.store(mail.letter, sync?.server ?? position.server ?? "");
+    if (mail.type === "message") {
+      crossedMail.store(mail.message, sync?.server ?? position.server ?? "");
     } else if (mail.type === "receipts") crossedMail.takeReceipts(mail.from, mail.receipts);
     else if (sync && mail.event.type === "wanted") sync.wanted.push(mail.event);
     // A grant that waited in the mail may have run out since. Reconciling finds those that have not.
     else if (!sync || mail.event.type !== "granted") shared.own.follow(mail.event);
 
     // With the batch that it came in on disk, a store that has lost it will be found out.
-    if (mail.type === "letter") position.save();
-    if (sync) sync.lastMail = id;
+    if (mail.type === "message") position.save();
+    if (sync) sync.mail.push(id);
     else this.confirm(id, connection);
   }
 
-  private confirm(upTo: number, connection: Connection): void {
-    this.parts.base.store.afterCommit(() => connection.confirm(upTo));
+  private confirm(id: number, connection: Connection): void {
+    this.parts.base.store.afterCommit(() => connection.confirm(id));
   }
 
   private finishSync(sync: Sync, connection: Connection): void {
@@ -143,6 +143,6 @@ export class RelayFollower implements Follower {
     for (const request of corrections) connection.request(request).catch(ignore);
     crossedMail.resendIfLost(connection, sync.store);
     connection.request({ op: "reconciled" }).catch(ignore);
-    if (sync.lastMail > 0) this.confirm(sync.lastMail, connection);
+    for (const id of sync.mail) this.confirm(id, connection);
   }
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Notice, noticeFor } from "../../packages/base/core/claims/notices.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { BUS_SENDER, isRemote } from "../../packages/base/core/names.ts";
-import { draft } from "../../packages/base/protocol/records.ts";
+import { draft, packDraft } from "../../packages/base/protocol/crossed-mail.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../base/foundation.ts";
 import { STANDALONE_PROGRAM } from "../base/host.ts";
@@ -80,7 +80,7 @@ export class Notices {
       const isOver = (error: unknown): boolean =>
         error instanceof BusError && error.code === "unknown_address";
       connection
-        .request({ op: "notify", to, draft })
+        .request({ op: "notify", to, ...packDraft(draft) })
         .then(() => true, isOver)
         .then((over) => {
           this.inFlight.delete(notice);

@@ -3,7 +3,11 @@ import type { MessageNumber } from "../../packages/base/core/messages/content.ts
 import { fieldsOf } from "../../packages/base/core/messages/content.ts";
 import { Multimap } from "../../packages/base/core/multimap.ts";
 import { BUS_SENDER, isRemote, serverOf, threadOf } from "../../packages/base/core/names.ts";
-import type { Draft, Letter, Receipt } from "../../packages/base/protocol/records.ts";
+import {
+  type CrossedMessage,
+  type Receipt,
+  receiptState,
+} from "../../packages/base/protocol/crossed-mail.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Foundation } from "../base/foundation.ts";
@@ -13,18 +17,21 @@ import type { Link } from "../link/link.ts";
 import type { Position } from "../link/position.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
 import type { Message } from "../messages/rows.ts";
+import { packMessage, unpackMessage } from "./content.ts";
 
 const RECEIPTS_WITHIN_MS = 20;
 const RECEIPTS_AT_ONCE = 1_000;
 
-/** A path's key names folders of this machine, and means nothing on another. */
-export function crossableKey(refKey: string | null): string | null {
-  return refKey?.startsWith("path:") ? null : refKey;
-}
-
-export function crossedNumber(number: MessageNumber | string | null): number | null {
-  return typeof number === "string" ? Number(number.slice(1)) : null;
-}
+/** The `last_error` of a message whose content its recipient's server could not read. */
+const UNREADABLE = "its server cannot read it: upgrade bus there";
+const PLACEHOLDER = {
+  kind: "note",
+  ref: null,
+  refKey: null,
+  fields: {},
+  body: "This server could not read the message, which is from a newer bus or damaged.",
+  ackOf: null,
+} as const;
 
 /** Stores crossed messages, and keeps the two servers' copies of each in the same state. */
 export class CrossedMail {
@@ -49,11 +56,11 @@ export class CrossedMail {
     link.changed.on(() => this.receiptAlarm.within(RECEIPTS_WITHIN_MS));
   }
 
-  /** Stores a letter to or from `server`, which is this one. A repeat stores nothing. */
-  store(
-    { uid, from, copies, kind, ref, refKey, fields, body, ackOf }: Letter,
-    server: string,
-  ): void {
+  /** Stores a message to or from `server`, which is this one. A repeat stores nothing. */
+  store(arrived: CrossedMessage, server: string): void {
+    const { uid, from, copies } = arrived;
+    const content = unpackMessage(arrived);
+    const { kind, ref, refKey, fields, body, ackOf } = content ?? PLACEHOLDER;
     const { mailbox } = this;
     const fold = (address: string): string =>
       serverOf(address) === server ? threadOf(address) : address;
@@ -92,7 +99,8 @@ export class CrossedMail {
         // A notice of a gain or a loss interrupts, as it does on one server.
         delivery: threadOf(from) === BUS_SENDER ? "imm" : undefined,
       });
-      if (!isRemote(recipient) && !this.threads.isActive(recipient)) {
+      if (!content) this.markUnreadable(message);
+      if (!isRemote(recipient) && !(content && this.threads.isActive(recipient))) {
         mailbox.advance(message, "failed");
       }
       const asked = ackOf === null ? undefined : this.sharedWith(peerOf(message), ackOf);
@@ -101,12 +109,15 @@ export class CrossedMail {
   }
 
   takeReceipts(from: string, receipts: Receipt[]): void {
-    for (const { uid, thread, state } of receipts) {
+    for (const { uid, thread, state: said, unreadable } of receipts) {
+      const state = receiptState.safeParse(said).data;
+      if (!state) continue;
       const message = this.base.store
         .all<Message>("SELECT * FROM messages WHERE uid = ? AND xn IS NOT NULL", uid)
         .find((copy) => peerOf(copy) === from && threadOf(copy.recipient) === thread);
       // Only the recipient's server knows of a delivery. Either side may close an ask.
       if (message && (state === "answered" || isRemote(message.recipient))) {
+        if (unreadable) this.markUnreadable(message);
         this.mailbox.advance(message, state, true);
       }
     }
@@ -135,6 +146,10 @@ export class CrossedMail {
     this.receiptAlarm.stop();
   }
 
+  private markUnreadable({ id }: Message): void {
+    this.base.store.run("UPDATE messages SET last_error = ? WHERE id = ?", UNREADABLE, id);
+  }
+
   /** The latest may have gone to the rehearsal of a restore, of which their senders know nothing. */
   private repeatReceipts(): void {
     const sql = "SELECT * FROM messages WHERE xn IS NOT NULL ORDER BY xn DESC LIMIT ?";
@@ -144,26 +159,19 @@ export class CrossedMail {
   }
 
   private async resend(connection: Connection, message: Message): Promise<void> {
-    const { uid, kind, ref, body, sender, recipient, xn, created_at: sentAt } = message;
-    const draft: Draft = {
-      uid: uid ?? "",
-      kind,
-      ref,
-      refKey: crossableKey(message.ref_key),
-      fields: fieldsOf(message),
-      body,
-      ackOf: crossedNumber(message.ack_of),
-    };
+    const { uid, sender, recipient, xn, created_at: sentAt } = message;
+    const { ref_key: refKey, ack_of: ackOf } = message;
+    const packed = packMessage(uid ?? "", { ...message, refKey, ackOf, fields: fieldsOf(message) });
     try {
       await connection.request({
         op: "resend",
         thread: sender,
-        draft,
+        ...packed,
         copy: { number: xn ?? 0, to: recipient },
         sentAt,
       });
     } catch (error) {
-      if (!(error instanceof BusError) || connection.ending) throw error;
+      if (!(error instanceof BusError) || connection.closeReason) throw error;
       this.mailbox.advance(message, "failed", true);
     }
   }
@@ -191,7 +199,12 @@ export class CrossedMail {
     for (const message of due) {
       const { uid, recipient, receipt_due: state } = message;
       if (uid !== null && state) {
-        byServer.add(peerOf(message), { uid, thread: threadOf(recipient), state });
+        byServer.add(peerOf(message), {
+          uid,
+          thread: threadOf(recipient),
+          state,
+          unreadable: message.last_error === UNREADABLE || undefined,
+        });
       }
     }
     this.sendingReceipts = true;
@@ -201,7 +214,7 @@ export class CrossedMail {
     const finish = (): void => {
       this.sendingReceipts = false;
       this.receiptAlarm.within(RECEIPTS_WITHIN_MS);
-      if (connection.ending) return;
+      if (connection.closeReason) return;
       this.forDeleted.splice(0, rowless.length);
       for (const { id, receipt_due } of due) {
         if (this.repeated.has(id)) continue;

@@ -11,7 +11,7 @@ import type { Mailbox } from "../messages/mailbox.ts";
 import type { Message } from "../messages/rows.ts";
 import type { Composed } from "../messages/send.ts";
 import type { Membership } from "../peers/membership.ts";
-import { crossableKey, crossedNumber } from "./crossed-mail.ts";
+import { packMessage } from "./content.ts";
 
 const REUSE_ID_MS = HOUR;
 const RUN_AGAIN = "Running the same command again within an hour will not deliver it twice";
@@ -65,7 +65,8 @@ export class Crossing {
       store.run("DELETE FROM unsure_sends WHERE uid = ?", uid);
       return this.mailbox.withUid(uid, message.sender);
     } catch (error) {
-      if (connection.ending) throw explain(error, `The message may have gone out. ${RUN_AGAIN}`);
+      if (connection.closeReason)
+        throw explain(error, `The message may have gone out. ${RUN_AGAIN}`);
       if (earlierId === undefined) store.run("DELETE FROM unsure_sends WHERE uid = ?", uid);
       if (!(error instanceof BusError) || error.code !== "unknown_address") throw error;
       throw new BusError(error.code, `${error.message}. See: ${call.caller.program} peers`);
@@ -82,17 +83,13 @@ export class Crossing {
     to: string[],
     call: Call,
   ): Promise<void> {
-    const { kind, ref, fields, body, sender: thread } = message;
-    const draft = {
-      uid,
-      kind,
-      ref,
-      fields,
-      body,
-      refKey: crossableKey(message.refKey),
-      ackOf: crossedNumber(message.ackOf),
-    };
-    const { offline } = await connection.request({ op: "send", thread, draft, to });
+    const packed = packMessage(uid, message);
+    const { offline } = await connection.request({
+      op: "send",
+      thread: message.sender,
+      to,
+      ...packed,
+    });
     for (const server of offline) {
       call.notes.push(`${server} is offline. The relay keeps the message until it is back`);
     }

@@ -1,12 +1,9 @@
 import { BusError } from "../../packages/base/core/errors.ts";
 import { oneLine } from "../../packages/base/core/text.ts";
-import type { Farewell } from "../../packages/base/protocol/link.ts";
-
-/** Why a connection to the relay ended, whichever side ended it. */
-export type Ending = Omit<Farewell, "type">;
+import type { CloseReason } from "../../packages/base/protocol/link.ts";
 
 const NEW_TOKEN = ". Get a token with `bus relay token NAME`, then run bus connect";
-const REMEDIES: Partial<Record<Ending["cause"], string>> = {
+const REMEDIES: Partial<Record<CloseReason["cause"], string>> = {
   token: NEW_TOKEN,
   revoked: NEW_TOKEN,
   name_taken:
@@ -15,13 +12,13 @@ const REMEDIES: Partial<Record<Ending["cause"], string>> = {
 };
 
 /** Whether a connection that ended so is worth trying again as it is. */
-export function isPassing({ cause }: Ending): boolean {
+export function isPassing({ cause }: CloseReason): boolean {
   return cause === "unavailable" || cause === "protocol";
 }
 
-export function failureOf(ending: Ending, url: string): BusError {
-  const why = oneLine(ending.message);
-  if (isPassing(ending)) {
+export function failureOf(reason: CloseReason, url: string): BusError {
+  const why = oneLine(reason.message);
+  if (isPassing(reason)) {
     const hint = /certificate/i.test(why)
       ? ". If a private authority signed the relay's, name it with: bus connect URL --ca-file FILE"
       : "";
@@ -30,6 +27,6 @@ export function failureOf(ending: Ending, url: string): BusError {
       `the relay at ${url} is unreachable: ${why}${hint}. Local work carries on; see: bus status`,
     );
   }
-  const remedy = REMEDIES[ending.cause] ?? "";
+  const remedy = REMEDIES[reason.cause] ?? "";
   return new BusError("unauthorized", `the relay at ${url} refused this server: ${why}${remedy}`);
 }

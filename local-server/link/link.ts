@@ -1,17 +1,15 @@
 import { z } from "zod";
 import { BusError } from "../../packages/base/core/errors.ts";
-import type { DownFrame, Forwarded, Hello } from "../../packages/base/protocol/link.ts";
+import type { CloseReason, Forwarded, Hello } from "../../packages/base/protocol/link.ts";
 import type { RelayState } from "../../packages/base/protocol/operations/server.ts";
 import { readToken } from "../../packages/base/protocol/token.ts";
-import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
 import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
-import { Connection, type Push } from "./connection.ts";
-import { type Ending, failureOf, isPassing } from "./ending.ts";
+import { Connection, type FrameStamp, type Push } from "./connection.ts";
+import { failureOf, isPassing } from "./ending.ts";
 import type { Position } from "./position.ts";
-import type { Instant } from "./relay-clock.ts";
 import { RELAY_CONFIG, type RelayConfig, relayConfig } from "./relay-config.ts";
 import { isSameNetwork, namingProxy } from "./route.ts";
 import type { Dial } from "./wire.ts";
@@ -29,10 +27,10 @@ const CONNECT_WAIT_MS = 9_000;
 /** What keeps this server's state in step with the relay's. */
 export interface Follower {
   seen(): Hello["seen"];
-  framed(frame: DownFrame, sent: Instant | undefined, connection: Connection): void;
+  framed(stamp: FrameStamp, connection: Connection): void;
   pushed(item: Push, connection: Connection, urls: string[]): void;
   /** `onTrial`: the token may be a candidate, whose refusal says nothing about this server. */
-  ended(ending: Ending, onTrial: boolean): void;
+  ended(ending: CloseReason, onTrial: boolean): void;
 }
 
 /** Keeps a connection to the relay, trying its URLs in turn and never giving up. */
@@ -45,11 +43,11 @@ export class Link {
   /** The URL in use, or the last one tried. */
   url: string | null;
   /** Why the last pass over the URLs failed. */
-  trouble: Ending | undefined;
+  trouble: CloseReason | undefined;
   /** What other servers send this one, about boards. */
   readonly forwarded = new Emitter<Forwarded>();
   private connection: Connection | undefined;
-  private pass: { untried: string[]; refusal?: Ending; done: Deferred<void> } | undefined;
+  private pass: { untried: string[]; refusal?: CloseReason; done: Deferred<void> } | undefined;
   private downSince: number;
   private failures = 0;
   private cancelRetry: Cancel | undefined;
@@ -94,7 +92,7 @@ export class Link {
     if (!this.up) {
       this.startPass();
       await this.passEnds(this.trouble ? WAIT_WHEN_DOWN_MS : WAIT_MS);
-      if (this.trouble && this.connection?.isSyncing) {
+      if (this.trouble && this.connection?.phase === "syncing") {
         await this.passEnds(WAIT_MS - WAIT_WHEN_DOWN_MS);
       }
     }
@@ -124,7 +122,7 @@ export class Link {
     if (takeOver) this.takingOver = config;
     try {
       if (rotates && up && isSameNetwork(config, old) && urls.includes(url ?? "")) {
-        await up.rotate({ token, retireOlder: false });
+        await this.rotate(up, token, false);
         this.requireStill(old);
         this.config = config;
       } else await this.reconnectWith(config);
@@ -132,7 +130,7 @@ export class Link {
       if (!rotates) return;
       // Only once the new token is on disk, or a crash would leave this server with none.
       await this.base.store.durable();
-      await (await this.ready()).rotate({ token, retireOlder: true });
+      await this.rotate(await this.ready(), token, true);
     } finally {
       this.trying = false;
       this.takingOver = undefined;
@@ -142,6 +140,13 @@ export class Link {
   close(): void {
     this.follower = undefined;
     this.hangUp("this server is stopping");
+  }
+
+  private async rotate(connection: Connection, token: string, retireOlder: boolean): Promise<void> {
+    await connection.request({ op: "rotate", token, retireOlder }).catch((error: unknown) => {
+      if (!(error instanceof BusError) || error.code !== "unauthorized") throw error;
+      throw failureOf({ cause: "token", message: error.message }, this.url ?? "");
+    });
   }
 
   private async reconnectWith(config: RelayConfig): Promise<void> {
@@ -220,19 +225,18 @@ export class Link {
       network: config,
       clock,
       hello: () => ({
-        protocol: LINK_PROTOCOL,
         token,
         home: this.position.home,
         secrets: this.position.secrets,
         takeOver: this.takingOver === config,
         seen: follower.seen(),
       }),
-      framed: (frame, sent) => follower.framed(frame, sent, connection),
+      framed: (stamp) => follower.framed(stamp, connection),
       pushed: (item) => {
+        if (item.type === "forwarded") return this.forwarded.emit(item);
         follower.pushed(item, connection, config.urls);
         if (item.type === "synced") this.connected(connection);
       },
-      forwarded: (item) => this.forwarded.emit(item),
       ended: (ending) => {
         if (this.connection !== connection) return;
         this.lost(namingProxy(ending, url, config), config, follower);
@@ -252,7 +256,7 @@ export class Link {
     this.become("connected");
   }
 
-  private lost(ending: Ending, config: RelayConfig, follower: Follower): void {
+  private lost(ending: CloseReason, config: RelayConfig, follower: Follower): void {
     const { clock } = this.base;
     const { pass } = this;
     if (this.up) this.downSince = clock.steady();

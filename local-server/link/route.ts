@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { attempt } from "../../packages/base/core/errors.ts";
 import type { Route } from "../../packages/base/protocol/dispatcher.ts";
+import type { CloseReason } from "../../packages/base/protocol/link.ts";
 import { describeProxy, type ProxyServer, proxyFor } from "../../packages/base/protocol/proxy.ts";
-import { type Ending, isPassing } from "./ending.ts";
+import { isPassing } from "./ending.ts";
 
 /** How the relay is reached. It is stored, as a server's own environment is that of any caller. */
 export const network = z.object({
@@ -26,7 +27,7 @@ export function proxyTo(url: string, { environment }: Network): ProxyServer | un
 }
 
 /** A relay that cannot be reached may be its proxy's fault. */
-export function namingProxy(ending: Ending, url: string, via: Network): Ending {
+export function namingProxy(ending: CloseReason, url: string, via: Network): CloseReason {
   const proxy = isPassing(ending) && attempt(() => proxyTo(url, via));
   return proxy ? { ...ending, message: `${describeProxy(proxy)}, ${ending.message}` } : ending;
 }

@@ -3,8 +3,8 @@ import type { Content, MessageNumber } from "../../packages/base/core/messages/c
 import { type Delivery, KINDS } from "../../packages/base/core/messages/kinds.ts";
 import { label } from "../../packages/base/core/messages/wording.ts";
 import { BUS_SENDER, isRemote } from "../../packages/base/core/names.ts";
+import type { ReceiptState } from "../../packages/base/protocol/crossed-mail.ts";
 import type { MessageState } from "../../packages/base/protocol/operations/messages.ts";
-import type { Receipt } from "../../packages/base/protocol/records.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Threads } from "../base/threads.ts";
@@ -132,9 +132,9 @@ export class Mailbox {
   }
 
   /** How far a message had got when it was deleted. Undefined if it never was. */
-  stateWhenDeleted(uid: string, sender: string, recipient: string): Receipt["state"] | undefined {
+  stateWhenDeleted(uid: string, sender: string, recipient: string): ReceiptState | undefined {
     const sql = "SELECT state FROM deleted_messages WHERE uid = ? AND sender = ? AND recipient = ?";
-    return this.base.store.get<Pick<Receipt, "state">>(sql, uid, sender, recipient)?.state;
+    return this.base.store.get<{ state: ReceiptState }>(sql, uid, sender, recipient)?.state;
   }
 
   /** Writes a note from the bus itself. It has no cap on its length. */
@@ -212,10 +212,8 @@ export class Mailbox {
     this.changed.emit({ became: state, message });
     if (state === "failed" && message.kind !== "ack" && !isRemote(message.sender)) {
       const what = `Your ${message.kind} ${label(numberOf(message))} to ${message.recipient}`;
-      this.tell(
-        message.sender,
-        `UNDELIVERED: ${what} cannot be delivered, because that thread is gone.`,
-      );
+      const why = message.last_error ?? "that thread is gone";
+      this.tell(message.sender, `UNDELIVERED: ${what} cannot be delivered, because ${why}.`);
     }
   }
 

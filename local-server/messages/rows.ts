@@ -7,8 +7,8 @@ import type { Delivery, Kind } from "../../packages/base/core/messages/kinds.ts"
 import { wordMessage } from "../../packages/base/core/messages/wording.ts";
 import { isRemote, serverOf, threadOf } from "../../packages/base/core/names.ts";
 import { timestamp } from "../../packages/base/core/text.ts";
+import type { ReceiptState } from "../../packages/base/protocol/crossed-mail.ts";
 import type { MessageRow, MessageState } from "../../packages/base/protocol/operations/messages.ts";
-import type { Receipt } from "../../packages/base/protocol/records.ts";
 
 /** A row of the `messages` table. */
 export interface Message {
@@ -33,7 +33,7 @@ export interface Message {
   answered_at: number | null;
   failed_at: number | null;
   /** What the other server has yet to be told of this crossed message. */
-  receipt_due: Receipt["state"] | null;
+  receipt_due: ReceiptState | null;
   /** How often the host failed to take this crossed message, and why it last did. */
   attempts: number;
   last_error: string | null;

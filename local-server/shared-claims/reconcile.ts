@@ -1,6 +1,6 @@
 import type { Holding, Waiter } from "../../packages/base/core/claims/records.ts";
 import { serverOf, threadOf } from "../../packages/base/core/names.ts";
-import type { LinkRequest } from "../../packages/base/protocol/link.ts";
+import type { LinkRequest } from "../../packages/base/protocol/link-requests.ts";
 import type { Peer, PublicChange } from "../../packages/base/protocol/records.ts";
 import type { Thread } from "../base/threads.ts";
 import type { OwnClaims } from "./own-claims.ts";

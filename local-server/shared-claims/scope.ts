@@ -76,7 +76,7 @@ export class SharedScope implements Scope {
         if (reply?.result === "contended") this.store(reply.result, reply.holding);
         if (reply?.result === "waiting") shared.own.wait(asTyped(reply.waiter));
         asked.inFlight = false;
-        if (!connection.ending) shared.settle(asked);
+        if (!connection.closeReason) shared.settle(asked);
       },
     );
     // A local wait that began meanwhile did not know of this one.

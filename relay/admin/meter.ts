@@ -1,4 +1,5 @@
-import type { Farewell, LinkOp } from "../../packages/base/protocol/link.ts";
+import type { Farewell } from "../../packages/base/protocol/link.ts";
+import type { LinkOp } from "../../packages/base/protocol/link-requests.ts";
 
 /** What a relay counts as it works. It is never told a name. */
 export interface Meter {

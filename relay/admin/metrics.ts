@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Farewell, LinkOp } from "../../packages/base/protocol/link.ts";
+import type { Farewell } from "../../packages/base/protocol/link.ts";
+import type { LinkOp } from "../../packages/base/protocol/link-requests.ts";
 import type { Relay } from "../relay.ts";
 import type { Term } from "../term/term.ts";
 import type { Meter } from "./meter.ts";

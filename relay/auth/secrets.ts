@@ -1,4 +1,4 @@
-import type { LinkRequest } from "../../packages/base/protocol/link.ts";
+import type { LinkRequest } from "../../packages/base/protocol/link-requests.ts";
 import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
 import type { Transaction } from "../state/transaction.ts";
 

@@ -1,8 +1,11 @@
 import { createPublicKey, type KeyObject } from "node:crypto";
 import { errors, jwtVerify, SignJWT } from "jose";
 import { BusError } from "../../packages/base/core/errors.ts";
-import { TOKEN_AUDIENCE } from "../../packages/base/protocol/link.ts";
-import { type Credential, tokenClaims } from "../../packages/base/protocol/token.ts";
+import {
+  type Credential,
+  TOKEN_AUDIENCE,
+  tokenClaims,
+} from "../../packages/base/protocol/token.ts";
 
 export function signToken(
   key: KeyObject,

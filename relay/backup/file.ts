@@ -56,5 +56,5 @@ export function lastingSnapshot(state: SharedState): Iterable<Uint8Array> {
  */
 function outlastsItsStore(change: Change): boolean {
   if (change.table === "posting") return change.value?.item.type !== "event";
-  return change.table === "server" || change.table === "letter";
+  return change.table === "server" || change.table === "message";
 }

@@ -2,13 +2,13 @@ import { claim, heartbeat, release } from "../../packages/base/core/claims/rules
 import { needsJoin } from "../../packages/base/core/claims/sharing.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { BUS_SENDER, serverOf } from "../../packages/base/core/names.ts";
+import { CAPABILITIES, type Item } from "../../packages/base/protocol/link.ts";
 import type {
-  Item,
   LinkOp,
   LinkRequest,
   ReplyTo,
   RequestOf,
-} from "../../packages/base/protocol/link.ts";
+} from "../../packages/base/protocol/link-requests.ts";
 import { finishRoll } from "../auth/secrets.ts";
 import { confirm, forwardReceipts, resend, send } from "../state/mail.ts";
 import { easeEmbargo, join, leave, requireNoEmbargo } from "../state/membership.ts";
@@ -26,12 +26,17 @@ export interface RequestContext {
   /** The name in the sender's token. A request names only the thread, so it cannot be another's. */
   server: string;
   store: string;
-  isOnline(server: string): boolean;
+  /** Undefined for a server that is not connected. */
+  capabilitiesOf(server: string): string[] | undefined;
 }
+
+/** The session answers `rotate` itself, as it is about the connection. */
+type StateOp = Exclude<LinkOp, "rotate">;
+export type StateRequest = RequestOf<StateOp>;
 
 /** A handler refuses before it writes. Its reply leaves only after the commit. */
 type Handlers = {
-  [Op in LinkOp]: (request: RequestOf<Op>, context: RequestContext) => ReplyTo<Op>;
+  [Op in StateOp]: (request: RequestOf<Op>, context: RequestContext) => ReplyTo<Op>;
 };
 
 function joined({ txn, server }: RequestContext, thread: string): string {
@@ -44,8 +49,8 @@ function claimant(context: RequestContext, thread: string, key: string): string 
   return needsJoin(key) ? joined(context, thread) : `${thread}@${context.server}`;
 }
 
-function offlineAmong(addresses: string[], { isOnline }: RequestContext): string[] {
-  return [...new Set(addresses.map(serverOf))].filter((server) => !isOnline(server));
+function offlineAmong(addresses: string[], { capabilitiesOf }: RequestContext): string[] {
+  return [...new Set(addresses.map(serverOf))].filter((server) => !capabilitiesOf(server));
 }
 
 const handlers: Handlers = {
@@ -137,15 +142,19 @@ const handlers: Handlers = {
     offline: offlineAmong(request.to, context),
   }),
 
-  notify({ draft, to }: RequestOf<"notify">, { txn, server }: RequestContext): null {
-    send(txn, `${BUS_SENDER}@${server}`, { draft, to: [to] });
+  notify(request: RequestOf<"notify">, { txn, server }: RequestContext): null {
+    send(txn, `${BUS_SENDER}@${server}`, { ...request, to: [request.to] });
     return null;
   },
 
   forward({ to, thread, body }: RequestOf<"forward">, context: RequestContext): ReplyTo<"forward"> {
-    const { txn, server: from, isOnline } = context;
+    const { txn, server: from, capabilitiesOf } = context;
     if (thread !== null) joined(context, thread);
-    const online = isOnline(to);
+    if (capabilitiesOf(to)?.includes("forwarding") === false) {
+      const lack = `${to} does not support ${CAPABILITIES.forwarding}`;
+      throw new BusError("unsupported", `${lack}: upgrade bus there`);
+    }
+    const online = capabilitiesOf(to) !== undefined;
     if (online) {
       txn.outgoing.push({ to, item: { type: "forwarded", from, thread, at: txn.now, body } });
     }
@@ -162,19 +171,23 @@ const handlers: Handlers = {
     return null;
   },
 
-  confirm({ upTo }: RequestOf<"confirm">, { txn, server }: RequestContext): null {
-    confirm(txn, server, upTo);
+  confirm({ ids }: RequestOf<"confirm">, { txn, server }: RequestContext): null {
+    confirm(txn, server, ids);
     return null;
   },
 };
 
-export function answer(request: LinkRequest, context: RequestContext): Answer {
+export function answer(request: StateRequest, context: RequestContext): Answer {
   try {
     return { type: "reply", value: handle(request.op, request, context) };
   } catch (error) {
     if (!(error instanceof BusError)) throw error;
-    return { type: "refusal", error: { code: error.code, message: error.message } };
+    return refusal(error);
   }
+}
+
+export function refusal({ code, message }: BusError): Answer {
+  return { type: "refusal", error: { code, message } };
 }
 
 /** How long the commit of a request may wait for another, to share its sync. */
@@ -183,7 +196,7 @@ export function lingerFor({ op }: LinkRequest, given: Answer): number {
   return given.type === "reply" && given.value && "waiter" in given.value ? WAIT_LINGER_MS : 0;
 }
 
-function handle<Op extends LinkOp>(
+function handle<Op extends StateOp>(
   op: Op,
   request: RequestOf<Op>,
   context: RequestContext,

@@ -1,15 +1,16 @@
 import { hash } from "node:crypto";
-import { messageOf } from "../../packages/base/core/errors.ts";
+import { asBusError, BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { compiled } from "../../packages/base/protocol/compiled.ts";
 import {
+  agreeOn,
   type Farewell,
   greeting,
   type Hello,
   hello,
-  type LinkRequest,
-  type Rotation,
+  type Item,
   upFrame,
 } from "../../packages/base/protocol/link.ts";
+import { type RequestOf, readRequest } from "../../packages/base/protocol/link-requests.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import type { Credential } from "../../packages/base/protocol/token.ts";
 import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
@@ -23,7 +24,7 @@ import type { Registry } from "../journal/backend.ts";
 import type { Term } from "../term/term.ts";
 import { Intake } from "./inbox.ts";
 import { Outbox, type Socket } from "./outbox.ts";
-import { Parcel } from "./parcel.ts";
+import { refusal } from "./requests.ts";
 
 /** A server pings every few seconds, so one that is silent this long is gone. */
 const SILENCE_MS = 10_000;
@@ -43,6 +44,8 @@ export class Session {
   /** The name in its token, once that is verified. */
   server = "";
   connectedAt = 0;
+  /** What both ends can do. The server is pushed nothing that needs any other. */
+  capabilities: string[] = [];
   closed = false;
   readonly outbox: Outbox;
   /** Both are set once it has its name. */
@@ -51,7 +54,6 @@ export class Session {
   private credential: Credential | undefined;
   private frames = 0;
   private heardAt: number;
-  private rotating = false;
   private cancelWatch: Cancel;
   private readonly intake: Intake;
 
@@ -64,7 +66,7 @@ export class Session {
     this.intake = new Intake(socket, (request, answered) => {
       // A server whose requests are still being worked through is not silent.
       this.heardAt = clock.steady();
-      if (!this.closed) this.term?.serve(this, request, answered);
+      return this.term && !this.closed ? this.serve(this.term, request, answered) : undefined;
     });
     this.outbox = new Outbox(socket, clock, {
       stamp: () => this.term?.stamp() ?? { now: 0, batch: 0 },
@@ -86,20 +88,18 @@ export class Session {
   receive(text: string): void {
     if (this.closed) return;
     this.heardAt = this.options.clock.steady();
-    let requests: LinkRequest[];
-    let rotation: Rotation | undefined;
+    let requests: unknown[];
     try {
       if (this.frames++ === 0) return this.greet(text);
       const frame = parseJson(compiled(upFrame), text, "the frame");
       if (frame.n !== this.frames) {
         throw new Error(`frame ${frame.n} came in place of frame ${this.frames}`);
       }
-      ({ requests, rotation } = frame);
+      requests = frame.requests;
     } catch (error) {
       return this.end("protocol", messageOf(error));
     }
     if (!this.term) return this.end("protocol", "a request came before the welcome");
-    if (rotation) void this.rotate(this.term, rotation);
     this.intake.add(requests, text.length);
   }
 
@@ -119,12 +119,12 @@ export class Session {
     this.refuse({ cause, message });
   }
 
-  refuse(refusal: Refusal): void {
+  refuse(reason: Refusal): void {
     if (this.closed) return;
-    const { cause, message: why } = refusal;
+    const { cause, message: why } = reason;
     this.options.log.info({ server: this.server, cause, why }, "connection ended");
     this.options.meter?.ended(cause);
-    this.close({ type: "farewell", ...refusal });
+    this.close({ type: "farewell", ...reason });
   }
 
   close(farewell?: Farewell): void {
@@ -154,32 +154,44 @@ export class Session {
     if (this.closed) return;
     this.credential = credential;
     this.server = credential.server;
+    this.capabilities = agreeOn(said.capabilities);
     this.connectedAt = this.options.clock.wall();
     const term = this.options.serving();
     if (typeof term === "string") return this.end("unavailable", term);
     term.admit(this, said, hash("sha256", this.options.registry.publicKey(), "base64url"));
   }
 
-  private async rotate(term: Term, { token, retireOlder }: Rotation): Promise<void> {
-    const { server, options } = this;
-    if (this.rotating) return this.end("protocol", "a token came before the last was answered");
-    this.rotating = true;
-    let refusal: string | null = null;
+  /** A request that is unknown or malformed is refused alone. */
+  private serve(term: Term, raw: unknown, answered: () => void): Promise<void> | undefined {
+    const answer = (item: Item): void => term.answerInOrder(this, item, answered);
+    const refuse = (error: unknown): void => answer(refusal(asBusError(error)));
     try {
-      const fresh = await options.verify(token);
-      if (this.closed) return;
-      requireUsableBy(server, fresh, term);
-      this.credential = fresh;
-      if (retireOlder) {
-        await retireTokens(term, server, fresh.issuedAt - 1);
-        options.registry.noteRetired(server, fresh.issuedAt - 1);
-        options.log.info({ server }, "token rotated");
+      const request = readRequest(raw);
+      if (request.op === "rotate") {
+        return this.rotate(term, request).then(
+          () => answer({ type: "reply", value: null }),
+          refuse,
+        );
       }
+      term.serve(this, request, answered);
     } catch (error) {
-      refusal = messageOf(error);
+      refuse(error);
     }
-    this.rotating = false;
-    this.outbox.push(new Parcel({ type: "rotated", refusal }));
+    return undefined;
+  }
+
+  private async rotate(term: Term, { token, retireOlder }: RequestOf<"rotate">): Promise<void> {
+    const { server, options } = this;
+    const fresh = await options.verify(token).catch((error: unknown) => {
+      throw new BusError("unauthorized", messageOf(error));
+    });
+    if (this.closed) return;
+    requireUsableBy(server, fresh, term);
+    this.credential = fresh;
+    if (!retireOlder) return;
+    await retireTokens(term, server, fresh.issuedAt - 1);
+    options.registry.noteRetired(server, fresh.issuedAt - 1);
+    options.log.info({ server }, "token rotated");
   }
 
   private watch(): void {

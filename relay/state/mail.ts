@@ -1,9 +1,8 @@
 import { BusError } from "../../packages/base/core/errors.ts";
 import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
-import { KINDS } from "../../packages/base/core/messages/kinds.ts";
-import { BUS_SENDER, serverOf, threadOf } from "../../packages/base/core/names.ts";
-import type { RequestOf } from "../../packages/base/protocol/link.ts";
-import type { Copy, Draft, Letter, Receipt } from "../../packages/base/protocol/records.ts";
+import { serverOf, threadOf } from "../../packages/base/core/names.ts";
+import type { Copy, CrossedMessage, Receipt } from "../../packages/base/protocol/crossed-mail.ts";
+import type { RequestOf } from "../../packages/base/protocol/link-requests.ts";
 import { requireMailConfirmed } from "./quota.ts";
 import type { Posting } from "./records.ts";
 import type { SharedState } from "./state.ts";
@@ -16,20 +15,19 @@ const SPARE_MAILBOXES = 16;
 
 /**
  * Numbers a message and posts it to its recipients' servers and to the sender's own. The sender's
- * copy is how it learns of a send whose reply was lost, and until it confirms that copy the letter
+ * copy is how it learns of a send whose reply was lost, and until it confirms that copy the message
  * stays here to recognise a repeat.
  */
 export function send(
   txn: Transaction,
   from: string,
-  { draft, to }: Pick<RequestOf<"send">, "draft" | "to">,
+  { uid, content, to }: Pick<RequestOf<"send">, "uid" | "content" | "to">,
 ): Copy[] {
   const { state } = txn;
-  const letterId = `${serverOf(from)} ${draft.uid}`;
-  const repeat = state.letters.get(letterId);
+  const messageId = `${serverOf(from)} ${uid}`;
+  const repeat = state.messages.get(messageId);
   if (repeat) return repeat.copies;
 
-  checkFields(from, draft);
   requireMailConfirmed(txn, serverOf(from));
   const recipients = [...new Set(to)];
   const stranger = recipients.find((address) => !state.peers.has(address));
@@ -44,7 +42,10 @@ export function send(
     requireRoom(state, server, servers.filter((other) => other === server).length);
   }
   const copies = recipients.map((address) => ({ number: ++state.lastNumber, to: address }));
-  post(txn, letterId, { ...draft, from, sentAt: txn.now, copies }, [...servers, serverOf(from)]);
+  post(txn, messageId, { uid, content, from, sentAt: txn.now, copies }, [
+    ...servers,
+    serverOf(from),
+  ]);
   return copies;
 }
 
@@ -52,18 +53,17 @@ export function send(
 export function resend(
   txn: Transaction,
   from: string,
-  { draft, copy, sentAt }: RequestOf<"resend">,
+  { uid, content, copy, sentAt }: RequestOf<"resend">,
 ): void {
-  const { letters, postingsByLetter } = txn.state;
-  const firstId = `${serverOf(from)} ${draft.uid}`;
-  const letterId = `${firstId} ${copy.number}`;
+  const { messages, postingsByMessage } = txn.state;
+  const firstId = `${serverOf(from)} ${uid}`;
+  const messageId = `${firstId} ${copy.number}`;
   // A restored store may still have it from its first sending.
-  const isWaiting = [...postingsByLetter.get(firstId)].some(({ to }) => to === serverOf(copy.to));
-  if (isWaiting || letters.has(letterId)) return;
-  checkFields(from, draft);
+  const isWaiting = [...postingsByMessage.get(firstId)].some(({ to }) => to === serverOf(copy.to));
+  if (isWaiting || messages.has(messageId)) return;
   requireMailbox(txn.state, serverOf(copy.to));
   requireRoom(txn.state, serverOf(copy.to), 1);
-  post(txn, letterId, { ...draft, from, sentAt, copies: [copy] }, [serverOf(copy.to)]);
+  post(txn, messageId, { uid, content, from, sentAt, copies: [copy] }, [serverOf(copy.to)]);
 }
 
 export function forwardReceipts(
@@ -79,40 +79,50 @@ export function forwardReceipts(
 }
 
 /** Forgets the mail that `server` has stored. */
-export function confirm(txn: Transaction, server: string, upTo: number): void {
-  for (const posting of txn.state.mailboxes.get(server)) {
-    if (posting.id > upTo) break;
-    discard(txn, posting);
+export function confirm(txn: Transaction, server: string, ids: number[]): void {
+  for (const id of ids) {
+    const posting = txn.state.postings.get(String(id));
+    if (posting?.to === server) discard(txn, posting);
   }
+}
+
+export function emptyMailbox(txn: Transaction, server: string): void {
+  for (const posting of txn.state.mailboxes.get(server)) discard(txn, posting);
 }
 
 /** Drops the messages that wait for `server`, and tells their senders that they failed. */
 export function returnMail(txn: Transaction, server: string): void {
-  const { mailboxes, letters } = txn.state;
+  const { mailboxes, messages } = txn.state;
   for (const posting of [...mailboxes.get(server)]) {
-    const letter = posting.item.type === "letter" ? letters.get(posting.item.letterId) : undefined;
-    if (!letter || serverOf(letter.from) === server) continue;
+    const message =
+      posting.item.type === "message" ? messages.get(posting.item.messageId) : undefined;
+    if (!message || serverOf(message.from) === server) continue;
     discard(txn, posting);
-    const sender = serverOf(letter.from);
+    const sender = serverOf(message.from);
     if (txn.state.server(sender).forgotten) continue;
-    const receipts = letter.copies
+    const receipts = message.copies
       .filter(({ to }) => serverOf(to) === server)
-      .map(({ to }): Receipt => ({ uid: letter.uid, thread: threadOf(to), state: "failed" }));
+      .map(({ to }): Receipt => ({ uid: message.uid, thread: threadOf(to), state: "failed" }));
     txn.post(sender, { type: "receipts", from: server, receipts });
   }
 }
 
-/** A letter goes with the last of its postings. */
+/** A message goes with the last of its postings. */
 function discard(txn: Transaction, { id, item }: Posting): void {
   txn.write({ table: "posting", id: String(id), value: null });
-  if (item.type === "letter" && txn.state.postingsByLetter.get(item.letterId).size === 0) {
-    txn.write({ table: "letter", id: item.letterId, value: null });
+  if (item.type === "message" && txn.state.postingsByMessage.get(item.messageId).size === 0) {
+    txn.write({ table: "message", id: item.messageId, value: null });
   }
 }
 
-function post(txn: Transaction, letterId: string, letter: Letter, servers: string[]): void {
-  txn.write({ table: "letter", id: letterId, value: letter });
-  for (const server of new Set(servers)) txn.post(server, { type: "letter", letterId });
+function post(
+  txn: Transaction,
+  messageId: string,
+  message: CrossedMessage,
+  servers: string[],
+): void {
+  txn.write({ table: "message", id: messageId, value: message });
+  for (const server of new Set(servers)) txn.post(server, { type: "message", messageId });
 }
 
 function requireMailbox({ servers, mailboxes }: SharedState, server: string): void {
@@ -131,14 +141,5 @@ function requireRoom(state: SharedState, server: string, more: number): void {
       LIMITS.undeliveredPerServer,
       "undelivered messages",
     );
-  }
-}
-
-/** A server could otherwise add a field that passes for part of the header. */
-function checkFields(from: string, { kind, fields }: Draft): void {
-  const allowed = KINDS[kind].fields.filter((name) => name !== "ref" && name !== "ack_of");
-  if (threadOf(from) === BUS_SENDER) allowed.push("reason", "token");
-  if (Object.keys(fields).some((name) => !allowed.includes(name))) {
-    throw new BusError("invalid", `a ${kind} has only these fields: ${allowed.join(", ")}`);
   }
 }

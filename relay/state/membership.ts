@@ -3,12 +3,12 @@ import { evict } from "../../packages/base/core/claims/rules.ts";
 import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { timestamp } from "../../packages/base/core/text.ts";
-import type { RequestOf } from "../../packages/base/protocol/link.ts";
+import type { RequestOf } from "../../packages/base/protocol/link-requests.ts";
 import type { Peer } from "../../packages/base/protocol/records.ts";
 import { acceptSecrets } from "../auth/secrets.ts";
 import type { Registry, Revocation } from "../journal/backend.ts";
 import { tokenNameOf } from "./former-homes.ts";
-import { confirm, returnMail } from "./mail.ts";
+import { emptyMailbox, returnMail } from "./mail.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -49,7 +49,7 @@ export function revoke(txn: Transaction, revocation: Revocation): void {
   txn.decide((step) => evict(step, owners, "revoked", () => release));
   if (!retired) returnMail(txn, name);
   if (!forgotten) return;
-  confirm(txn, name, Infinity);
+  emptyMailbox(txn, name);
   easeEmbargo(txn, name);
 }
 

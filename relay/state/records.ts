@@ -1,12 +1,11 @@
 import { z } from "zod";
 import {
-  changeOf,
-  claimChange,
-  claimEvent,
-  letter,
-  peer,
+  crossedMessage,
+  draft,
+  packDraft,
   receipt,
-} from "../../packages/base/protocol/records.ts";
+} from "../../packages/base/protocol/crossed-mail.ts";
+import { changeOf, claimChange, claimEvent, peer } from "../../packages/base/protocol/records.ts";
 
 const server = z.object({
   /** The random id of the home that last connected under this name. */
@@ -23,12 +22,26 @@ const server = z.object({
 });
 export type ServerRecord = z.infer<typeof server>;
 
-/** One piece of mail for one server. Letters are stored once, however many servers get them. */
+// Format 1 called a message a letter, and kept the fields of its content beside its addresses.
+const format1Message = changeOf(
+  "letter",
+  crossedMessage.omit({ content: true }).extend(draft.shape),
+).transform(({ id, value }) => {
+  if (!value) return { table: "message", id, value } as const;
+  const { from, sentAt, copies, ...said } = value;
+  return { table: "message", id, value: { ...packDraft(said), from, sentAt, copies } } as const;
+});
+const format1MessageItem = z
+  .object({ type: z.literal("letter"), letterId: z.string() })
+  .transform(({ letterId }) => ({ type: "message", messageId: letterId }) as const);
+
+/** One piece of mail for one server. Messages are stored once, however many servers get them. */
 const posting = z.object({
   id: z.number(),
   to: z.string(),
   item: z.discriminatedUnion("type", [
-    z.object({ type: z.literal("letter"), letterId: z.string() }),
+    z.object({ type: z.literal("message"), messageId: z.string() }),
+    format1MessageItem,
     z.object({ type: z.literal("event"), event: claimEvent }),
     z.object({ type: z.literal("receipts"), from: z.string(), receipts: z.array(receipt) }),
   ]),
@@ -43,7 +56,8 @@ const change = z.discriminatedUnion("table", [
   ...claimChange.options,
   changeOf("peer", peer),
   changeOf("server", server),
-  changeOf("letter", letter),
+  changeOf("message", crossedMessage),
+  format1Message,
   changeOf("posting", posting),
   changeOf("embargo", embargo),
   changeOf("term", z.object({ firstBatch: z.number() })),

@@ -1,5 +1,6 @@
 import { Multimap } from "../../packages/base/core/multimap.ts";
-import type { Letter, Peer, PublicChange } from "../../packages/base/protocol/records.ts";
+import type { CrossedMessage } from "../../packages/base/protocol/crossed-mail.ts";
+import type { Peer, PublicChange } from "../../packages/base/protocol/records.ts";
 import { SharedClaims } from "./quota.ts";
 import type { Change, Counters, Delta, Embargo, Posting, ServerRecord } from "./records.ts";
 
@@ -10,11 +11,11 @@ export class SharedState {
   readonly claims = new SharedClaims();
   readonly peers = new Map<string, Peer>();
   readonly servers = new Map<string, ServerRecord>();
-  readonly letters = new Map<string, Letter>();
+  readonly messages = new Map<string, CrossedMessage>();
   readonly postings = new Map<string, Posting>();
   /** Each server's postings, oldest first. */
   readonly mailboxes = new Multimap<string, Posting>();
-  readonly postingsByLetter = new Multimap<string, Posting>();
+  readonly postingsByMessage = new Multimap<string, Posting>();
   /** How many messages from other servers each server has yet to store. */
   readonly undelivered = new Map<string, number>();
   readonly receiptsWaiting = new Map<string, number>();
@@ -49,7 +50,7 @@ export class SharedState {
   apply(change: Change): void {
     if (change.table === "peer") this.putPeer(change.id, change.value);
     else if (change.table === "server") put(this.servers, change.id, change.value);
-    else if (change.table === "letter") put(this.letters, change.id, change.value);
+    else if (change.table === "message") put(this.messages, change.id, change.value);
     else if (change.table === "posting") this.putPosting(change.id, change.value);
     else if (change.table === "embargo") this.embargo = change.value;
     else if (change.table === "term") put(this.terms, change.id, change.value);
@@ -85,7 +86,7 @@ export class SharedState {
     for (const [id, value] of this.claims.nudges) all.push({ table: "nudge", id, value });
     for (const [id, value] of this.peers) all.push({ table: "peer", id, value });
     for (const [id, value] of this.servers) all.push({ table: "server", id, value });
-    for (const [id, value] of this.letters) all.push({ table: "letter", id, value });
+    for (const [id, value] of this.messages) all.push({ table: "message", id, value });
     for (const [id, value] of this.postings) all.push({ table: "posting", id, value });
     return all;
   }
@@ -116,10 +117,10 @@ export class SharedState {
     const tally = (counts: Map<string, number>, count: number): void =>
       put(counts, posting.to, (counts.get(posting.to) ?? 0) + (value ? count : -count) || null);
     if (posting.item.type === "receipts") tally(this.receiptsWaiting, posting.item.receipts.length);
-    if (posting.item.type !== "letter") return;
-    const { letterId } = posting.item;
-    this.postingsByLetter[edit](letterId, posting);
-    const copies = this.letters.get(letterId)?.copies ?? [];
+    if (posting.item.type !== "message") return;
+    const { messageId } = posting.item;
+    this.postingsByMessage[edit](messageId, posting);
+    const copies = this.messages.get(messageId)?.copies ?? [];
     tally(this.undelivered, copies.filter(({ to }) => to.endsWith(`@${posting.to}`)).length);
   }
 }

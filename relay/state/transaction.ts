@@ -49,13 +49,13 @@ export class Transaction {
   }
 }
 
-/** A posting as its server receives it. Only a letter's sender learns of all its recipients. */
+/** A posting as its server receives it. Only a message's sender learns of all its recipients. */
 export function mailItem(state: SharedState, { id, to, item }: Posting): Item {
-  if (item.type !== "letter") return { type: "mail", id, mail: item };
-  const letter = state.letters.get(item.letterId);
-  if (!letter) throw new Error(`posting ${id} has no letter`);
-  const copies = letter.copies.filter(
-    (copy) => serverOf(letter.from) === to || serverOf(copy.to) === to,
+  if (item.type !== "message") return { type: "mail", id, mail: item };
+  const message = state.messages.get(item.messageId);
+  if (!message) throw new Error(`posting ${id} has no message`);
+  const copies = message.copies.filter(
+    (copy) => serverOf(message.from) === to || serverOf(copy.to) === to,
   );
-  return { type: "mail", id, mail: { type: "letter", letter: { ...letter, copies } } };
+  return { type: "mail", id, mail: { type: "message", message: { ...message, copies } } };
 }

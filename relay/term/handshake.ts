@@ -86,7 +86,14 @@ export class Reception {
     session.admitTo(term, new Roll({ clock, secret, offer, giveUp }));
     const txn = new Transaction(term.state, term.now(), server);
     admit(txn, applicant);
-    const welcome = { type: "welcome", server, space, store: term.storeId, term: term.id } as const;
+    const welcome = {
+      type: "welcome",
+      capabilities: session.capabilities,
+      server,
+      space,
+      store: term.storeId,
+      term: term.id,
+    } as const;
     const backlog = backlogFor(term.state, welcome);
     commit(txn, 0, () => audience.welcome(session, backlog));
   }

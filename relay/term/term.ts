@@ -1,5 +1,5 @@
 import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import type { Hello, LinkRequest } from "../../packages/base/protocol/link.ts";
+import type { Hello, Item } from "../../packages/base/protocol/link.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Clock } from "../../packages/base/system/clock.ts";
 import { deferred } from "../../packages/base/system/deferred.ts";
@@ -11,7 +11,7 @@ import type { Recovered } from "../journal/recover.ts";
 import type { Store } from "../journal/store.ts";
 import type { Stamp } from "../link/outbox.ts";
 import { Parcel } from "../link/parcel.ts";
-import { answer, lingerFor } from "../link/requests.ts";
+import { answer, lingerFor, type StateRequest } from "../link/requests.ts";
 import type { Session } from "../link/session.ts";
 import { beginTerm } from "../state/lineage.ts";
 import { imposeEmbargo, revoke } from "../state/membership.ts";
@@ -140,8 +140,13 @@ export class Term {
   }
 
   /** Calls `answered` as the answer leaves. */
-  serve(session: Session, request: LinkRequest, answered: () => void): void {
+  serve(session: Session, request: StateRequest, answered: () => void): void {
     if (!isRevoked(this.state, session)) this.guard(() => this.answer(session, request, answered));
+  }
+
+  /** Sends an answer that needs no commit, after those that still wait for theirs. */
+  answerInOrder(session: Session, item: Item, answered: () => void): void {
+    this.journal.afterCommits(() => session.outbox.push(new Parcel(item, answered)));
   }
 
   forget(session: Session): void {
@@ -164,12 +169,13 @@ export class Term {
     this.ending.resolve(why);
   }
 
-  private answer(session: Session, request: LinkRequest, answered: () => void): void {
+  private answer(session: Session, request: StateRequest, answered: () => void): void {
     const { server } = session;
     const txn = new Transaction(this.state, this.now(), server);
-    const isOnline = (name: string): boolean => this.sessions.has(name);
+    const capabilitiesOf = (name: string): string[] | undefined =>
+      this.sessions.get(name)?.capabilities;
     this.options.meter?.served(request.op);
-    const item = answer(request, { txn, server, store: this.storeId, isOnline });
+    const item = answer(request, { txn, server, store: this.storeId, capabilitiesOf });
     if (request.op === "ping" || request.op === "peers") {
       this.journal.afterCommits(() => {
         if (request.op === "peers") this.audience.fanout.flush();

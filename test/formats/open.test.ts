@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { beforeEach, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { migrate } from "../../local-server/store/migrations.ts";
-import { downFrame } from "../../packages/base/protocol/link.ts";
+import { downFrame, readItem } from "../../packages/base/protocol/link.ts";
 import { type Database, openDatabase } from "../../packages/base/system/sqlite.ts";
 import { InProcess } from "../events/in-process.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
@@ -171,6 +171,9 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
       .poll(() => items.filter(({ type }) => /reply|refusal/.test(type)))
       .toHaveLength(asked);
     expect(JSON.stringify(items)).toMatch(/"result":"held".*"shared-claim"/);
-    for (const frame of down) downFrame.parse(JSON.parse(frame));
+    for (const frame of down) {
+      const read = downFrame.parse(JSON.parse(frame)).items.map(readItem);
+      expect(read.map(({ type }) => type)).not.toContain("unknown");
+    }
   });
 });

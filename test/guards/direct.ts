@@ -1,9 +1,10 @@
 import {
   downFrame,
   type Item,
-  type LinkRequest,
   REQUESTS_PER_FRAME,
+  readItem,
 } from "../../packages/base/protocol/link.ts";
+import type { LinkRequest } from "../../packages/base/protocol/link-requests.ts";
 import type { Session } from "../../relay/link/session.ts";
 import type { Cluster } from "../simulator/world/cluster.ts";
 import { tokenFor } from "../simulator/world/relay-host.ts";
@@ -12,6 +13,8 @@ import { hello, isAnswer } from "./frames.ts";
 /** Speaks straight to the active relay of a simulated cluster, where counts are exact. */
 export class DirectClient {
   readonly items: Item[] = [];
+  /** The ids of the mail that it has been sent, and has not confirmed. */
+  readonly mail: number[] = [];
   answers = 0;
   charsReceived = 0;
   reads = true;
@@ -26,7 +29,9 @@ export class DirectClient {
       send: (text, flushed) => {
         this.charsReceived += text.length;
         this.answers += text.match(/\{"type":"(?:reply|refusal)"/g)?.length ?? 0;
-        if (this.keeps) this.items.push(...downFrame.parse(JSON.parse(text)).items);
+        for (const [, id] of text.matchAll(/\{"type":"mail","id":(\d+)/g))
+          this.mail.push(Number(id));
+        if (this.keeps) this.items.push(...downFrame.parse(JSON.parse(text)).items.map(readItem));
         if (this.reads) flushed();
       },
       pause: () => {

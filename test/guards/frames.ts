@@ -1,10 +1,13 @@
-import type { Item, LinkRequest } from "../../packages/base/protocol/link.ts";
+import { packDraft } from "../../packages/base/protocol/crossed-mail.ts";
+import { CAPABILITIES, type Item } from "../../packages/base/protocol/link.ts";
+import type { LinkRequest } from "../../packages/base/protocol/link-requests.ts";
 import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 
 // What a local server would send, for tests that speak to a relay themselves.
 
 export const hello = (token: unknown, more = {}) => ({
   protocol: LINK_PROTOCOL,
+  capabilities: Object.keys(CAPABILITIES),
   token,
   home: "home",
   seen: { store: null, batch: 0, token: 0, number: 0 },
@@ -25,8 +28,17 @@ export const claim = (thread: string, key: string, more = {}): LinkRequest => ({
   ...more,
 });
 
-export const draft = (uid: string, body = "text") =>
-  ({ uid, kind: "note", ref: null, refKey: null, fields: {}, body, ackOf: null }) as const;
+export const packed = (uid: string, more = {}) =>
+  packDraft({
+    uid,
+    kind: "note",
+    ref: null,
+    refKey: null,
+    fields: {},
+    body: "text",
+    ackOf: null,
+    ...more,
+  });
 
 export const times = <T>(length: number, make: (index: number) => T) =>
   Array.from({ length }, (_, index) => make(index));

@@ -1,21 +1,18 @@
 import { expect, test } from "vitest";
-import { type LinkRequest, linkRequest } from "../../packages/base/protocol/link.ts";
+import { LINK_REQUESTS, type LinkRequest } from "../../packages/base/protocol/link-requests.ts";
 import { codeOf, resultOf } from "../simulator/history.ts";
 import { Workload } from "../simulator/workload.ts";
 import { Cluster } from "../simulator/world/cluster.ts";
+import { tokenFor } from "../simulator/world/relay-host.ts";
 import { DirectClient } from "./direct.ts";
-import { claim, draft, hello, join, PING } from "./frames.ts";
+import { claim, hello, join, PING, packed } from "./frames.ts";
 import { mutate } from "./mutate.ts";
 
 const SEEDS = Number(process.env.BUS_FUZZ_SEEDS ?? 8);
 const LISTINGS = ["claims", "log", "unanswered", "peers", "status"];
 
 const on = { thread: "t", key: "lock:a" };
-const question = (uid: string) => ({
-  ...draft(uid),
-  kind: "question" as const,
-  fields: { ask: "why?" },
-});
+const question = (uid: string) => packed(uid, { kind: "question", fields: { ask: "why?" } });
 const samples = (uid: string): LinkRequest[] => [
   ...[PING, join("t"), join("t"), claim("t", "pr:7"), claim("t", "lock:a", { maxWaitMs: 1_000 })],
   { op: "heartbeat", ...on },
@@ -27,12 +24,14 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "peers" },
   { op: "reconciled" },
   { op: "roll", secret: "home" },
-  { op: "confirm", upTo: 5 },
-  { op: "send", thread: "t", draft: question(uid), to: ["t@a", "u@b"] },
-  { op: "send", thread: "t", draft: { ...draft(uid), kind: "ack", ackOf: 1 }, to: ["t@a"] },
-  { op: "resend", thread: "t", draft: question(uid), copy: { number: 1, to: "t@a" }, sentAt: 1 },
+  { op: "confirm", ids: [1, 2, 5] },
+  { op: "rotate", token: tokenFor("rogue"), retireOlder: false },
+  { op: "send", thread: "t", uid, content: "{", to: ["t@a"] },
+  { op: "send", thread: "t", ...question(uid), to: ["t@a", "u@b"] },
+  { op: "send", thread: "t", ...packed(uid, { kind: "ack", ackOf: 1 }), to: ["t@a"] },
+  { op: "resend", thread: "t", ...question(uid), copy: { number: 1, to: "t@a" }, sentAt: 1 },
   { op: "receipts", server: "a", receipts: [{ uid, thread: "t", state: "failed" }] },
-  { op: "notify", draft: draft(uid), to: "t@a" },
+  { op: "notify", ...packed(uid), to: "t@a" },
   { op: "forward", to: "a", thread: "t", body: "{}" },
 ];
 
@@ -48,7 +47,7 @@ async function expectSound(cluster: Cluster, seed: number) {
 }
 
 test("the samples cover every request", () => {
-  const ops = linkRequest.options.map(({ shape }) => shape.op.value);
+  const ops = Object.keys(LINK_REQUESTS);
   expect(new Set(samples("1").map(({ op }) => op))).toEqual(new Set(ops));
 });
 
@@ -63,10 +62,17 @@ test("whatever a server sends harms neither the relay, its journal nor another s
     for (let round = 0; round < 150; round++) {
       if (round % 10 === 0) workload.act(workload.nextActor());
       const sample = random.pick(samples(String(random.below(30))));
-      rogue.send([random.chance(0.3) ? sample : mutate(sample, random)]);
+      const packs = "content" in sample && sample.content !== "{" && random.chance(0.3);
+      const spoilt = packs
+        ? { ...sample, content: JSON.stringify(mutate(JSON.parse(sample.content), random)) }
+        : mutate(sample, random);
+      const [answer] = await rogue.ask([random.chance(0.3) ? sample : spoilt]);
       await cluster.scheduler.runFor(10);
-      if (!rogue.session.closed) served++;
-      for (; rogue.session.closed; refused++) {
+      expect(rogue.session.closed, `a request cost the connection, seed ${seed}`).toBe(false);
+      if (answer.type === "reply") served++;
+      else refused++;
+      if (random.chance(0.2)) rogue.session.close();
+      while (rogue.session.closed) {
         const seen = mutate(hello("").seen, random);
         rogue = await DirectClient.connect(cluster, "rogue", random.chance(0.2) ? { seen } : {});
       }

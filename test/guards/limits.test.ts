@@ -1,11 +1,12 @@
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { LIMITS } from "../../packages/base/core/limits.ts";
-import type { Item, LinkRequest } from "../../packages/base/protocol/link.ts";
+import type { Item } from "../../packages/base/protocol/link.ts";
+import { type LinkRequest, MAIL_PER_REQUEST } from "../../packages/base/protocol/link-requests.ts";
 import { SHARE_CHARS, UNCONFIRMED_MAIL } from "../../relay/state/quota.ts";
 import { resultOf } from "../simulator/history.ts";
 import { Cluster } from "../simulator/world/cluster.ts";
 import { DirectClient } from "./direct.ts";
-import { claim, draft, join, PING, times } from "./frames.ts";
+import { claim, join, PING, packed, times } from "./frames.ts";
 
 // What one server with a valid token can cost the others, counted in simulated time.
 
@@ -88,7 +89,7 @@ test("mail stops at 10,000 for one server, and for a sender that never confirms"
   const send = (): LinkRequest => ({
     op: "send",
     thread: "t",
-    draft: draft(`${++sent}`),
+    ...packed(`${++sent}`),
     to: ["t@sink"],
   });
   for (let stored = 0; stored < UNCONFIRMED_MAIL; stored += LIMITS.undeliveredPerServer) {
@@ -99,7 +100,9 @@ test("mail stops at 10,000 for one server, and for a sender that never confirms"
       { type: "reply" },
       { error: { code: "limit" } },
     ]);
-    await sink.ask([{ op: "confirm", upTo: Number.MAX_SAFE_INTEGER }]);
+    while (sink.mail.length > 0) {
+      await sink.ask([{ op: "confirm", ids: sink.mail.splice(0, MAIL_PER_REQUEST) }]);
+    }
   }
   expect(await rogue.ask([send()])).toMatchObject([
     { error: { code: "limit", message: expect.stringContaining("rogue has yet to store") } },
@@ -113,7 +116,7 @@ test("receipts and resent mail cannot open mailboxes, or fill one, without end",
     receipts: times(length, () => ({ uid: "1", thread: "t", state: "read" })),
   });
   const resend = (i: number): LinkRequest => ({
-    ...{ op: "resend", thread: "t", draft: draft(`${i}`), sentAt: 0 },
+    ...{ op: "resend", thread: "t", ...packed(`${i}`), sentAt: 0 },
     copy: { number: i, to: `t@made-up-${i}` },
   });
   const strangers = await rogue.ask([

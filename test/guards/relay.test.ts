@@ -5,13 +5,14 @@ import { afterEach, beforeAll, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { DAY } from "../../packages/base/core/duration.ts";
 import { LIMITS } from "../../packages/base/core/limits.ts";
+import { CONTENT_CHARS } from "../../packages/base/protocol/crossed-mail.ts";
 import type { Item } from "../../packages/base/protocol/link.ts";
 import { DataDir } from "../../relay/auth/data-dir.ts";
 import { signToken } from "../../relay/auth/tokens.ts";
 import { get } from "../operating/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { type RelayProcess, succeed } from "../support/world.ts";
-import { claim, draft, hello, isAnswer, join, PING, times } from "./frames.ts";
+import { claim, hello, isAnswer, join, PING, packed, times } from "./frames.ts";
 
 // A real relay on loopback, and clients that break the rules.
 
@@ -149,20 +150,50 @@ test("a request that does not wait for the welcome is not served", async () => {
 
 test.each<[string, unknown, string]>([
   ["is not JSON", '{"n":2,"requests":[', "not JSON"],
-  ["nests without end", `{"n":2,"requests":${"[".repeat(2e5)}${"]".repeat(2e5)}}`, "not valid"],
   ["is empty", { n: 2, requests: [] }, "requests"],
   ["has too many requests", { n: 2, requests: times(513, () => PING) }, "512"],
   ["skips a number", { n: 3, requests: [PING] }, "in place of frame 2"],
   ["repeats a number", { n: 1, requests: [PING] }, "in place of frame 2"],
-  ["names no operation", { n: 2, requests: [{ op: "constructor" }] }, "op"],
-  ["asks for five hours", { n: 2, requests: [claim("t", "lock:a", { ttlMs: 18e6 })] }, "ttlMs"],
-  ["claims a path", { n: 2, requests: [claim("t", "path:/etc")] }, "key"],
-  ["names another server's thread", { n: 2, requests: [join("t@other")] }, "thread"],
 ])("a frame that %s ends the connection, and says why", async (_what, frame, words) => {
   const { send, lastWords } = await enter();
   send(frame);
   const answers = (await lastWords()).filter(({ type }) => type !== "change");
   expect(answers).toEqual([farewell("protocol", words)]);
+});
+
+test.each<[string, unknown, string, string]>([
+  ["is unknown", { op: "constructor" }, "unsupported", "upgrade the relay"],
+  ["names no operation", {}, "invalid", "op"],
+  ["asks for five hours", claim("t", "lock:a", { ttlMs: 18e6 }), "invalid", "ttlMs"],
+  ["claims a path", claim("t", "path:/etc"), "invalid", "key"],
+  ["names another server's thread", join("t@other"), "invalid", "thread"],
+  [
+    "has too long a message",
+    { op: "send", thread: "t", to: ["t@a"], uid: "1", content: "x".repeat(CONTENT_CHARS + 1) },
+    "invalid",
+    "content",
+  ],
+  [
+    "shows a bad token",
+    { op: "rotate", token: "a.b.c", retireOlder: true },
+    "unauthorized",
+    "issued",
+  ],
+])("a request that %s is refused alone, in its turn", async (_what, request, code, words) => {
+  const { ask } = await enter();
+  expect(await ask(join("t"), request, PING)).toMatchObject([
+    { value: { description: "works" } },
+    { error: { code, message: expect.stringContaining(words) } },
+    { type: "reply", value: null },
+  ]);
+});
+
+test("a request that nests without end is refused alone", async () => {
+  const { send, items } = await enter();
+  send(`{"n":2,"requests":[${"[".repeat(2e5)}${"]".repeat(2e5)},{"op":"ping"}]}`);
+  await expect
+    .poll(() => items.filter(isAnswer))
+    .toMatchObject([{ error: { message: expect.stringContaining("not valid") } }, { value: null }]);
 });
 
 test("a frame past 1 MiB is refused from its header", async () => {
@@ -175,16 +206,16 @@ test("No impostor: a server acts only as its own threads, and reads only its own
   const [ann, bob, eve] = await Promise.all([enter("ann"), enter("bob"), enter("eve")]);
   await Promise.all([ann, bob, eve].map(({ ask }) => ask(join("t"))));
   await ann.ask(claim("t", "lock:anns"));
-  await ann.ask({ op: "send", thread: "t", draft: draft("1", "SECRET"), to: ["t@bob"] });
+  await ann.ask({ op: "send", thread: "t", ...packed("1", { body: "SECRET" }), to: ["t@bob"] });
 
   const asAnn = { server: "ann", owner: "t@ann", from: "t@ann", thread: "t", key: "lock:anns" };
   const [release, heartbeat] = await eve.ask(
     { ...asAnn, op: "release", forceReason: null },
     { ...asAnn, op: "heartbeat" },
     { ...asAnn, op: "withdraw" },
-    { ...asAnn, op: "send", draft: { ...draft("1", "forged"), from: "t@ann" }, to: ["t@bob"] },
+    { ...asAnn, op: "send", ...packed("1", { body: "forged", from: "t@ann" }), to: ["t@bob"] },
     { ...asAnn, op: "leave", cause: "left" },
-    { op: "confirm", server: "bob", upTo: Number.MAX_SAFE_INTEGER },
+    { op: "confirm", server: "bob", ids: times(1_000, (id) => id) },
   );
   const notHers = { value: { result: "not_held", holder: "t@ann" } };
   expect([release, heartbeat]).toMatchObject([notHers, notHers]);
@@ -193,8 +224,8 @@ test("No impostor: a server acts only as its own threads, and reads only its own
 
   const [bobAgain, eveAgain] = await Promise.all([enter("bob"), enter("eve")]);
   expect(bobAgain.backlog.filter(({ type }) => type === "mail")).toMatchObject([
-    { mail: { letter: { from: "t@ann", body: "SECRET" } } },
-    { mail: { letter: { from: "t@eve", body: "forged" } } },
+    { mail: { message: { from: "t@ann", content: expect.stringContaining("SECRET") } } },
+    { mail: { message: { from: "t@eve", content: expect.stringContaining("forged") } } },
   ]);
   expect(JSON.stringify([eve.items, eveAgain.backlog, relay.log])).not.toContain("SECRET");
 });

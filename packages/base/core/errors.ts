@@ -9,6 +9,7 @@ export const EXIT_CODES = {
   conflict: 1,
   deadlock: 1,
   no_relay: 1,
+  unsupported: 1,
   unauthorized: 1,
   forbidden: 1,
   internal: 1,

@@ -8,8 +8,7 @@ import {
   type Waiter,
 } from "../core/claims/records.ts";
 import { type ErrorCode, EXIT_CODES } from "../core/errors.ts";
-import { fits, LIMITS } from "../core/limits.ts";
-import { KIND_NAMES } from "../core/messages/kinds.ts";
+import { fits } from "../core/limits.ts";
 import { SERVER_PATTERN, THREAD_PATTERN } from "../core/names.ts";
 import type { Extent } from "../core/resources/resource.ts";
 
@@ -24,8 +23,18 @@ export const sharedAddress = z
   .string()
   .regex(new RegExp(`${THREAD_PATTERN.source.slice(0, -1)}@${SERVER_PATTERN.source.slice(1)}`));
 
+/** One of `known`. A word that only a newer version has is read as `otherwise`. */
+export function oneOf<const Word extends string>(
+  known: readonly Word[],
+  otherwise: NoInfer<Word>,
+): z.ZodType<Word> {
+  return z.string().transform((said) => known.find((word) => word === said) ?? otherwise);
+}
+
+const isErrorCode = (code: string): code is ErrorCode => Object.hasOwn(EXIT_CODES, code);
+
 export const failure = z.object({
-  code: z.custom<ErrorCode>((code) => typeof code === "string" && Object.hasOwn(EXIT_CODES, code)),
+  code: oneOf(Object.keys(EXIT_CODES).filter(isErrorCode), "internal"),
   message: z.string(),
 });
 
@@ -71,16 +80,16 @@ export const claimEvent: z.ZodType<ClaimEvent> = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("ended"),
     holding,
-    cause: z.enum(HOLDING_ENDS),
+    cause: oneOf(HOLDING_ENDS, "vanished"),
     forced: z.object({ by: z.string(), reason: z.string() }).optional(),
   }),
   z.object({ type: z.literal("wanted"), holding, by: request, queued: z.boolean() }),
   z.object({ type: z.literal("queued"), waiter }),
-  z.object({ type: z.literal("dequeued"), waiter, cause: z.enum(WAIT_ENDS) }),
+  z.object({ type: z.literal("dequeued"), waiter, cause: oneOf(WAIT_ENDS, "vanished") }),
 ]);
 
-/** `gone`: its agent has exited, and nobody has fetched its mail since. */
-export const activity = z.enum(["working", "idle", "gone"]).nullable();
+/** `gone`: its agent has exited, and nobody has fetched its mail since. Null: not known. */
+export const activity = z.enum(["working", "idle", "gone"]).nullable().catch(null);
 export type Activity = z.infer<typeof activity>;
 
 export const peer = z.object({
@@ -90,42 +99,6 @@ export const peer = z.object({
   joinedAt: z.number(),
 });
 export type Peer = z.infer<typeof peer>;
-
-/** Leaves room below 2^53, so that no server can exhaust the counter by raising it. */
-export const crossedNumber = z
-  .int()
-  .min(0)
-  .max(2 ** 48);
-
-/** What a server hands to the relay. `uid` is the sender's own id for it, which drops repeats. */
-export const draft = z.object({
-  uid: z.string().max(64),
-  kind: z.enum(KIND_NAMES),
-  ref: textUpTo(LIMITS.resourceChars).nullable(),
-  refKey: textUpTo(2 * LIMITS.resourceChars).nullable(),
-  fields: z.record(z.string().regex(/^[a-z_]{1,16}$/), textUpTo(LIMITS.fieldChars)),
-  body: textUpTo(LIMITS.bodyChars).nullable(),
-  ackOf: crossedNumber.nullable(),
-});
-export type Draft = z.infer<typeof draft>;
-
-export const copy = z.object({ number: crossedNumber, to: sharedAddress });
-export type Copy = z.infer<typeof copy>;
-
-/** A crossed message, with a numbered copy for each recipient. */
-export const letter = draft.extend({ from: z.string(), sentAt: z.number(), copies: z.array(copy) });
-export type Letter = z.infer<typeof letter>;
-
-/**
- * News of a crossed message, for the other server that keeps a copy. It goes by the sender's id and
- * the recipient, since a message that is sent again after a store was lost gets a second number.
- */
-export const receipt = z.object({
-  uid: draft.shape.uid,
-  thread: threadName,
-  state: z.enum(["delivered", "read", "answered", "failed"]),
-});
-export type Receipt = z.infer<typeof receipt>;
 
 export function changeOf<const Table extends string, Value extends z.ZodType>(
   table: Table,

@@ -3,6 +3,9 @@ import { attempt } from "../core/errors.ts";
 import { parseJson } from "./parse.ts";
 import { serverName } from "./records.ts";
 
+/** The `aud` of every token that a relay issues. */
+export const TOKEN_AUDIENCE = "bb-bus.relay";
+
 /** What a token says. It proves that only once the relay has verified it. */
 export interface Credential {
   server: string;

@@ -9,7 +9,7 @@ import { forgetRelay } from "../../../local-server/peers/handlers.ts";
 import type { Services } from "../../../local-server/services.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
-import { TOKEN_AUDIENCE } from "../../base/protocol/link.ts";
+import { TOKEN_AUDIENCE } from "../../base/protocol/token.ts";
 import { busHome } from "../../base/system/paths.ts";
 import type { SettingDescriptor } from "./api.ts";
 

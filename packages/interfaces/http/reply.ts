@@ -16,6 +16,7 @@ export const STATUSES: Record<ErrorCode, number> = {
   unauthorized: 401,
   forbidden: 403,
   internal: 500,
+  unsupported: 501,
   blind: 503,
   unavailable: 503,
 };

@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { Connection } from "../../../local-server/link/connection.ts";
 import { dial } from "../../../local-server/link/dial.ts";
 import { MINUTE } from "../../../packages/base/core/duration.ts";
-import { LINK_PROTOCOL } from "../../../packages/base/protocol/versions.ts";
 import { systemClock } from "../../../packages/base/system/clock.ts";
 import { deferred, ignore } from "../../../packages/base/system/deferred.ts";
 import type { Bench } from "../frame/bench.ts";
@@ -24,7 +23,6 @@ export async function openLink(
     network: { ca: null },
     clock: systemClock,
     hello: () => ({
-      protocol: LINK_PROTOCOL,
       token,
       home: name,
       seen: { store: null, batch: 0, token: 0, number: 0 },

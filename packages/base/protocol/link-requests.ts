@@ -1,0 +1,201 @@
+import { z } from "zod";
+import { EVICTIONS } from "../core/claims/records.ts";
+import type { ClaimOutcome, HeartbeatOutcome, ReleaseOutcome } from "../core/claims/rules.ts";
+import { LONGEST_CLAIM_MS, SECOND } from "../core/duration.ts";
+import { BusError } from "../core/errors.ts";
+import { LIMITS } from "../core/limits.ts";
+import { excerpt } from "../core/text.ts";
+import { compiled } from "./compiled.ts";
+import { copy, packedDraft, receipt } from "./crossed-mail.ts";
+import { type Capability, id, token } from "./link.ts";
+import { parseAs } from "./parse.ts";
+import * as record from "./records.ts";
+
+// What a local server may ask of the relay. To add a request, add it to `table`. The compiler then
+// demands its handler in `relay/link/requests.ts`.
+
+export const MAIL_PER_REQUEST = 1_000;
+
+interface RequestRule<Fields = object, Reply = unknown> {
+  /** Without it, every relay serves the request. */
+  needs?: Capability;
+  fields: z.ZodType<Fields>;
+  reply: z.ZodType<Reply>;
+}
+
+const nothing: z.ZodType<object> = z.object({});
+const thread = record.threadName;
+const key = record
+  .textUpTo(2 * LIMITS.resourceChars)
+  .regex(/^(?:pr|task|branch|thread|store|lock):\S+$/);
+const reason = record.textUpTo(LIMITS.reasonChars);
+const duration = z.int().min(SECOND).max(LONGEST_CLAIM_MS);
+
+const { holding, waiter } = record;
+const names = z.array(z.string());
+const waiters = z.array(waiter);
+const holders = z.object({ holding: holding.nullable(), waiters });
+const contended = z.object({ result: z.literal("contended"), holding, waiters });
+const held = contended.extend({ result: z.literal("held"), takenFrom: z.string().nullable() });
+const notHeld = z.object({
+  result: z.literal("not_held"),
+  holder: z.string().nullable(),
+  expired: z.boolean(),
+});
+
+const table = {
+  ping: { fields: nothing, reply: z.null() },
+
+  /** The sender has stored this mail, so the relay may forget it. */
+  confirm: { fields: z.object({ ids: z.array(z.int()).max(MAIL_PER_REQUEST) }), reply: z.null() },
+
+  /** The sender has told its threads what they lost, and the relay what it should drop. */
+  reconciled: { fields: nothing, reply: z.null() },
+
+  /** The sender has stored this secret, so its last one is void. */
+  roll: { fields: z.object({ secret: id }), reply: z.null() },
+
+  /** A new token for this connection. */
+  rotate: { fields: z.object({ token, retireOlder: z.boolean() }), reply: z.null() },
+
+  claim: {
+    needs: "claims",
+    fields: z.object({
+      thread,
+      key,
+      spelled: record.textUpTo(LIMITS.resourceChars),
+      reason,
+      ttlMs: duration,
+      maxWaitMs: duration.nullable(),
+    }),
+    reply: z.discriminatedUnion("result", [
+      held,
+      contended,
+      holders.extend({ result: z.literal("busy") }),
+      holders.extend({ result: z.literal("waiting"), waiter, position: z.int() }),
+      z.object({
+        result: z.literal("deadlock"),
+        cycle: z.array(z.object({ owner: z.string(), resource: z.string() })),
+      }),
+      z.object({ result: z.literal("list_full") }),
+    ]) satisfies z.ZodType<ClaimOutcome>,
+  },
+
+  heartbeat: {
+    needs: "claims",
+    fields: z.object({ thread, key }),
+    reply: z.discriminatedUnion("result", [
+      held,
+      contended,
+      notHeld,
+    ]) satisfies z.ZodType<HeartbeatOutcome>,
+  },
+
+  release: {
+    needs: "claims",
+    fields: z.object({ thread, key, forceReason: reason.nullable() }),
+    reply: z.discriminatedUnion("result", [
+      z.object({
+        result: z.literal("released"),
+        forcedFrom: z.string().nullable(),
+        grantedTo: names,
+      }),
+      z.object({ result: z.literal("left"), grantedTo: names }),
+      notHeld,
+    ]) satisfies z.ZodType<ReleaseOutcome>,
+  },
+
+  lease: {
+    needs: "claims",
+    fields: z.object({ key, mostWaiters: z.int().min(0).optional() }),
+    reply: holders.extend({ store: z.string(), now: z.number() }),
+  },
+
+  /** Ends a holding or wait that the sender never stored, or has since ended. */
+  withdraw: { needs: "claims", fields: z.object({ thread, key }), reply: z.null() },
+
+  join: {
+    needs: "peers",
+    fields: z.object({
+      thread,
+      description: record.textUpTo(LIMITS.descriptionChars),
+      activity: record.activity,
+    }),
+    reply: record.peer,
+  },
+
+  /** Takes a thread off the list of peers, and ends its claims. */
+  leave: {
+    fields: z.object({ thread, cause: record.oneOf(EVICTIONS, "left") }),
+    reply: z.object({ released: z.number() }),
+  },
+
+  /** Takes a thread off the list of peers, and leaves it its claims. */
+  unlist: { needs: "peers", fields: z.object({ thread }), reply: z.null() },
+
+  peers: { needs: "peers", fields: nothing, reply: z.object({ offline: names }) },
+
+  send: {
+    needs: "mail",
+    fields: packedDraft.extend({
+      thread,
+      to: z.array(record.sharedAddress).min(1).max(LIMITS.recipients),
+    }),
+    reply: z.object({ copies: z.array(copy), offline: names }),
+  },
+
+  /** Hands a new store a message that the old one accepted and may have lost. */
+  resend: {
+    needs: "mail",
+    fields: packedDraft.extend({ thread, copy, sentAt: z.int().min(0).max(8e12) }),
+    reply: z.null(),
+  },
+
+  receipts: {
+    needs: "mail",
+    fields: z.object({
+      server: record.serverName,
+      receipts: z.array(receipt).min(1).max(MAIL_PER_REQUEST),
+    }),
+    reply: z.null(),
+  },
+
+  /** Mail from the sender's bus itself, such as the loss of a task's lease. */
+  notify: {
+    needs: "forwarding",
+    fields: packedDraft.extend({ to: record.sharedAddress }),
+    reply: z.null(),
+  },
+
+  /** Passes on a packet (`forwarding.ts`) and keeps nothing. The reply never waits for `to`. */
+  forward: {
+    needs: "forwarding",
+    fields: z.object({ to: record.serverName, thread: thread.nullable(), body: z.string() }),
+    reply: z.object({ online: z.boolean() }),
+  },
+} satisfies Record<string, RequestRule>;
+
+export type LinkOp = keyof typeof table;
+type FieldsOf<Op extends LinkOp> = z.infer<(typeof table)[Op]["fields"]>;
+export type ReplyTo<Op extends LinkOp> = z.infer<(typeof table)[Op]["reply"]>;
+export type RequestOf<Op extends LinkOp> = { [One in Op]: { op: One } & FieldsOf<One> }[Op];
+export type LinkRequest = RequestOf<LinkOp>;
+
+export const LINK_REQUESTS: { [Op in LinkOp]: RequestRule<FieldsOf<Op>, ReplyTo<Op>> } = table;
+
+const named = z.object({ op: z.string() });
+
+/** Throws what the relay refuses an unknown or malformed request with. */
+export function readRequest(raw: unknown): LinkRequest {
+  const { op } = parseAs(compiled(named), raw, "the request");
+  if (isLinkOp(op)) return readAs(op, raw);
+  throw new BusError("unsupported", `the relay has no request ${excerpt(op)}: upgrade the relay`);
+}
+
+function isLinkOp(op: string): op is LinkOp {
+  return Object.hasOwn(table, op);
+}
+
+function readAs<Op extends LinkOp>(op: Op, raw: unknown): RequestOf<Op> {
+  return { op, ...parseAs(compiled(LINK_REQUESTS[op].fields), raw, `the ${op} request`) };
+}
