@@ -1,27 +1,14 @@
 import type { ClaimEvent } from "../packages/base/core/claims/records.ts";
-import { catalogue } from "../packages/base/protocol/catalogue.ts";
 
-// A read writes too: it makes its caller known, marks mail as read, and ends what is overdue. On a
-// full disk that write fails. So the read runs once more, on a server that has just started from the
-// disk, leaves no trace, and is answered even if what fell due cannot be stored.
+// A read changes things too, as the docs promise: its caller becomes known, its mail counts as read,
+// and claims that are overdue end. On a full disk that commit fails. The read then runs once more,
+// on services built afresh from the disk. It leaves out the first two, and is answered even if the
+// third cannot be stored.
 
 export const NOT_STORED =
   "the local server's disk is full, so what has run out since it filled is shown but not stored";
 
-/** `watch` is left out: it waits for a change. The last two are reads that no API key may make. */
-const READS = new Set([
-  ...Object.entries(catalogue)
-    .filter(([name, { access }]) => access === "read" && name !== "watch")
-    .map(([name]) => name),
-  "config.get",
-  "key.list",
-]);
-
-export function isRead(operation: string): boolean {
-  return READS.has(operation);
-}
-
-/** What a server has done since it started from the disk, as far as a read must not pass it on. */
+/** What the services have done since they were built, none of which a full disk has stored. */
 export class SinceStart {
   hasRunChange = false;
   private hasGranted = false;
@@ -30,10 +17,10 @@ export class SinceStart {
     this.hasGranted ||= event.type === "granted";
   }
 
-  /** Whether a read may be answered, although none of this was stored. */
+  /** Whether a read may be answered all the same. */
   mayShow(operation: string, input: unknown): boolean {
-    if (this.hasRunChange) return false;
-    // A caller acts on these, and a grant or an event's number may yet go to another.
+    if (this.hasRunChange || operation === "watch") return false;
+    // A caller acts on these answers, and an unstored grant or event id may yet go to another.
     if (operation === "check" || operation === "lease") return !this.hasGranted;
     return !(operation === "events" && Object(input).after !== undefined);
   }

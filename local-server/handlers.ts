@@ -10,8 +10,9 @@ import { eventHandlers } from "./events/handlers.ts";
 import { messageHandlers } from "./messages/handlers.ts";
 import { spaceHandlers } from "./peers/handlers.ts";
 import { serverHandlers } from "./server-handlers.ts";
+import type { Services } from "./services.ts";
 
-export const handlers: { [Name in OperationName]: Handler<Name> } = {
+export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...messageHandlers,
   ...claimHandlers,
   ...watchHandlers,

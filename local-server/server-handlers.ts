@@ -15,8 +15,9 @@ import { isListenSetting, parseSetting, parseSettingKey, SETTING_KEYS } from "./
 import type { Thread } from "./base/threads.ts";
 import { countMessages } from "./messages/queries.ts";
 import { prune } from "./prune/prune.ts";
+import type { Services } from "./services.ts";
 
-function status(_input: InputOf<"status">, { services }: Call): Status {
+function status(_input: InputOf<"status">, { services }: Call<Services>): Status {
   const { link, threads, claims, shared, store, identity, http } = services;
   const active = threads.list().filter(({ state }) => state === "active");
   const local = claims.catchUp();
@@ -42,7 +43,9 @@ function threadRow({ name, state, description, activity, addedAt }: Thread): Thr
   return { thread: name, state, joined: description !== null, activity, added: timestamp(addedAt) };
 }
 
-function setThread(state: ThreadState): (input: { thread: string }, call: Call) => ThreadRow {
+function setThread(
+  state: ThreadState,
+): (input: { thread: string }, call: Call<Services>) => ThreadRow {
   return ({ thread: typed }, { services: { threads, host }, caller }) => {
     const name = parseThread(typed);
     const known = threads.get(name);
@@ -63,7 +66,7 @@ function setThread(state: ThreadState): (input: { thread: string }, call: Call) 
 }
 
 /** Active threads first, so that one answer has them however many have ended. */
-function listThreads(input: InputOf<"thread.list">, call: Call): ThreadRow[] {
+function listThreads(input: InputOf<"thread.list">, call: Call<Services>): ThreadRow[] {
   const rank = ({ state }: Thread): number => Number(state !== "active");
   const threads = call.services.threads.list().sort((a, b) => rank(a) - rank(b));
   return pageOf(threads, input, call).map(threadRow);
@@ -71,7 +74,7 @@ function listThreads(input: InputOf<"thread.list">, call: Call): ThreadRow[] {
 
 function readSettings(
   { key }: InputOf<"config.get">,
-  { services }: Call,
+  { services }: Call<Services>,
 ): Record<string, string | null> {
   const keys = key === undefined ? SETTING_KEYS : [parseSettingKey(key)];
   return Object.fromEntries(keys.map((name) => [name, services.settings.get(name)]));
@@ -79,7 +82,7 @@ function readSettings(
 
 async function writeSetting(
   { key, value = "" }: InputOf<"config.set">,
-  call: Call,
+  call: Call<Services>,
 ): Promise<Record<string, string | null>> {
   const { settings, http } = call.services;
   const name = parseSettingKey(key);
@@ -90,9 +93,9 @@ async function writeSetting(
   return readSettings({ key }, call);
 }
 
-export const serverHandlers: HandlersFor<typeof serverOperations> = {
+export const serverHandlers: HandlersFor<typeof serverOperations, Services> = {
   status,
-  build: (_input: InputOf<"build">, { services }: Call): Build => services.identity.build,
+  build: (_input: InputOf<"build">, { services }: Call<Services>): Build => services.identity.build,
   "thread.add": setThread("active"),
   "thread.archive": setThread("archived"),
   "thread.delete": setThread("deleted"),

@@ -1,18 +1,25 @@
 import { BusError, messageOf } from "../packages/base/core/errors.ts";
 import { failureAnswer } from "../packages/base/protocol/answer.ts";
+import { isRead } from "../packages/base/protocol/catalogue.ts";
 import type { Answered } from "../packages/base/protocol/operation.ts";
 import { type Cancel, type Clock, guardedClock } from "../packages/base/system/clock.ts";
 import { Emitter } from "../packages/base/system/emitter.ts";
 import type { Log } from "../packages/base/system/log.ts";
 import { type Database, isDiskFull } from "../packages/base/system/sqlite.ts";
 import type { Caller } from "./base/call.ts";
+import type { HttpListener } from "./base/settings.ts";
 import { dispatch } from "./dispatch.ts";
-import { isRead, SinceStart } from "./full-disk.ts";
-import { type Services, type Surroundings, startServices } from "./services.ts";
+import { Services, type Surroundings } from "./services.ts";
 import { migrate } from "./store/migrations.ts";
 import { Store } from "./store/store.ts";
 
 const RESTART_MS = 1_000;
+
+/** The HTTP API, which `packages/interfaces/http` provides to whoever serves a home. */
+export interface HttpApi extends HttpListener {
+  start(server: LocalServer): Promise<void>;
+  close(): Promise<void>;
+}
 
 export interface ServerOptions extends Surroundings {
   db: Database;
@@ -32,13 +39,12 @@ export class LocalServer {
   private running: Services | undefined;
   private cancelRestart: Cancel | undefined;
   private closed = false;
-  private sinceStart: SinceStart | undefined;
   private failedOnFullDisk = false;
 
   constructor(private readonly options: ServerOptions) {
     migrate(options.db);
     try {
-      this.running = this.start();
+      this.start();
     } catch (error) {
       // Nobody else can end the retries, which would keep the process alive.
       this.close();
@@ -49,21 +55,25 @@ export class LocalServer {
   /** Do not keep this across an `await`. */
   get services(): Services {
     if (this.closed) throw new Error("the local server has stopped");
-    this.running ??= this.start();
-    return this.running;
+    return this.running ?? this.start();
   }
 
-  call(operation: string, input: unknown, caller: Caller): Promise<Answered> {
+  async call(operation: string, input: unknown, caller: Caller): Promise<Answered> {
     try {
       if (this.options.isLost?.()) {
         throw new BusError("internal", "the local server's database was deleted. Try again");
       }
-      if (isRead(operation)) return this.read(operation, input, caller);
-      const { services, sinceStart } = this;
-      if (sinceStart && operation !== "watch") sinceStart.hasRunChange = true;
-      return dispatch(services, operation, input, caller);
+      const { services } = this;
+      services.sinceStart.hasRunChange ||= !isRead(operation);
+      const first = await dispatch(services, operation, input, caller);
+      const diskFilled = this.running !== services && this.failedOnFullDisk;
+      if (first.answer.ok || !diskFilled || !isRead(operation)) return first;
+      // See `full-disk.ts`.
+      const fresh = this.services;
+      const mayShow = (): boolean => fresh.sinceStart.mayShow(operation, input);
+      return await dispatch(fresh, operation, input, caller, mayShow);
     } catch (error) {
-      return Promise.resolve({ answer: failureAnswer(error) });
+      return { answer: failureAnswer(error) };
     }
   }
 
@@ -81,32 +91,15 @@ export class LocalServer {
     }
   }
 
-  /** See `full-disk.ts`. */
-  private async read(operation: string, input: unknown, caller: Caller): Promise<Answered> {
-    try {
-      const { services } = this;
-      const outcome = await dispatch(services, operation, input, caller);
-      if (outcome.answer.ok || this.running === services || !this.failedOnFullDisk) return outcome;
-      const { services: fresh, sinceStart } = this;
-      const mayShow = (): boolean => sinceStart?.mayShow(operation, input) ?? false;
-      return await dispatch(fresh, operation, input, caller, mayShow);
-    } catch (error) {
-      return { answer: failureAnswer(error) };
-    }
-  }
-
   private start(): Services {
-    const { db, log, identity, dial, host, http, holders } = this.options;
+    const { db, log } = this.options;
     const store: Store = new Store(db, this.options.clock, (error) => this.recoverFrom(error));
     const clock = guardedClock(this.options.clock, (error) => store.fail(error));
-    const sinceStart = new SinceStart();
-    this.sinceStart = sinceStart;
     try {
-      return startServices(
-        { store, clock, log },
-        { identity, dial, host, http, holders },
-        (event) => sinceStart.hear(event),
-      );
+      const services = new Services({ store, clock, log }, this.options);
+      this.running = services;
+      services.start();
+      return services;
     } catch (error) {
       store.fail(error);
       throw error;

@@ -1,33 +1,37 @@
-import type { ClaimEvent } from "../packages/base/core/claims/records.ts";
+import { taskNamedBy } from "../packages/base/core/board/keys.ts";
+import type { ClaimEvent, Holding } from "../packages/base/core/claims/records.ts";
+import { formatAddress, isRemote } from "../packages/base/core/names.ts";
 import type { Build } from "../packages/base/protocol/operations/server.ts";
+import type { Alarm } from "../packages/base/system/alarm.ts";
+import type { Clock } from "../packages/base/system/clock.ts";
 import type { Holders } from "../packages/base/system/holders.ts";
+import type { Log } from "../packages/base/system/log.ts";
 import { Sleepers } from "../packages/base/system/sleepers.ts";
 import { Conversations } from "./agents/conversations.ts";
 import { listHolders } from "./agents/holders.ts";
 import { Wakes } from "./agents/wakes.ts";
-import { FirstAnswers } from "./api/first-answers.ts";
-import type { HttpApi } from "./api/http-seam.ts";
 import { Keys } from "./api/keys.ts";
 import { settleRestore } from "./backup/settle.ts";
+import type { Caller } from "./base/call.ts";
 import { ClockSteps } from "./base/clock-steps.ts";
+import { FirstAnswers } from "./base/first-answers.ts";
 import type { Foundation } from "./base/foundation.ts";
 import type { Host } from "./base/host.ts";
 import { HostWatch } from "./base/host-watch.ts";
-import { Settings } from "./base/settings.ts";
+import { type HttpListener, Settings } from "./base/settings.ts";
 import { Threads } from "./base/threads.ts";
 import { Work } from "./board/work.ts";
 import { forgetHoldThreads } from "./claim-verbs/hold-threads.ts";
 import { tellOwner } from "./claim-verbs/notices.ts";
-import { overruleLocalClaims } from "./claim-verbs/overrule.ts";
 import { wakeWatchers } from "./claim-verbs/watch.ts";
 import { recordEnd } from "./claims/history.ts";
 import { LocalClaims } from "./claims/local-claims.ts";
 import { ScopeRule } from "./claims/scope-rule.ts";
-import { LocalScope } from "./claims/scopes.ts";
 import { CrossedMail } from "./crossed-mail/crossed-mail.ts";
 import { Crossing } from "./crossed-mail/sender.ts";
 import { Streams } from "./events/streams.ts";
 import { RelayFollower } from "./follower.ts";
+import { SinceStart } from "./full-disk.ts";
 import { Link } from "./link/link.ts";
 import { Position } from "./link/position.ts";
 import type { Dial } from "./link/wire.ts";
@@ -38,6 +42,7 @@ import { recordChanges } from "./own-events.ts";
 import { Membership } from "./peers/membership.ts";
 import { SharedScope } from "./shared-claims/scope.ts";
 import { SharedView } from "./shared-claims/view.ts";
+import type { Store } from "./store/store.ts";
 
 export interface Identity {
   home: string;
@@ -49,138 +54,164 @@ export interface Surroundings {
   identity: Identity;
   dial: Dial;
   host?: Host | undefined;
-  http?: HttpApi | undefined;
+  http?: HttpListener | undefined;
   holders?: Holders[] | undefined;
 }
 
 /** The parts of a running local server. After a failed write they are all built afresh. */
-export interface Services extends Foundation, Surroundings {
-  settings: Settings;
-  streams: Streams;
-  threads: Threads;
-  mailbox: Mailbox;
-  inbox: Inbox;
-  courier: Courier | undefined;
-  hostWatch: HostWatch | undefined;
-  position: Position;
-  shared: SharedView;
-  claims: LocalClaims;
-  watchers: Sleepers;
-  keys: Keys;
-  firstAnswers: FirstAnswers;
-  link: Link;
-  membership: Membership;
-  crossing: Crossing;
-  scopeRule: ScopeRule;
-  localScope: LocalScope;
-  sharedScope: SharedScope;
-  conversations: Conversations;
-  wakes: Wakes;
-  work: Work;
+export class Services implements Foundation {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly identity: Identity;
+  readonly host: Host | undefined;
+  readonly http: HttpListener | undefined;
+  readonly sinceStart = new SinceStart();
+  readonly settings: Settings;
+  readonly threads: Threads;
+  readonly hostWatch: HostWatch | undefined;
+  readonly firstAnswers: FirstAnswers;
+  readonly streams: Streams;
+  readonly mailbox: Mailbox;
+  readonly inbox: Inbox;
+  readonly courier: Courier | undefined;
+  readonly position: Position;
+  readonly link: Link;
+  readonly shared: SharedView;
+  readonly claims: LocalClaims;
+  readonly scopeRule: ScopeRule;
+  readonly watchers: Sleepers;
+  readonly membership: Membership;
+  readonly sharedScope: SharedScope;
+  readonly crossedMail: CrossedMail;
+  readonly crossing: Crossing;
+  readonly work: Work;
+  readonly conversations: Conversations;
+  readonly wakes: Wakes;
+  readonly keys: Keys;
+  private holdThreadsAlarm: Alarm | undefined;
+
+  /** Builds each part from those above it here. A part loads its rows, and acts only in `start`. */
+  constructor(
+    base: Foundation,
+    private readonly surroundings: Surroundings,
+  ) {
+    const { host, dial } = surroundings;
+    ({ store: this.store, clock: this.clock, log: this.log } = base);
+    ({ identity: this.identity, host: this.host, http: this.http } = surroundings);
+    const clockSteps = new ClockSteps(base);
+    this.settings = new Settings(base);
+    this.threads = new Threads(base, host);
+    this.hostWatch = host && new HostWatch(base, this.threads);
+    this.firstAnswers = new FirstAnswers(base);
+    this.streams = new Streams(base, this.settings, clockSteps);
+
+    this.mailbox = new Mailbox(base, this.threads);
+    this.inbox = new Inbox(base, this.threads, this.mailbox);
+    this.courier = host && new Courier(base, host, this.threads, this.mailbox, this.inbox);
+
+    this.position = new Position(base);
+    this.link = new Link(base, dial, this.position);
+    this.shared = new SharedView(base, this.position);
+    this.claims = new LocalClaims(base, this.shared, clockSteps);
+    this.scopeRule = new ScopeRule(this.settings, this.link);
+    this.watchers = new Sleepers(base.clock);
+
+    const { threads, streams, mailbox, position, link, shared, claims } = this;
+    this.membership = new Membership(threads, link, shared);
+    this.sharedScope = new SharedScope({
+      base,
+      link,
+      position,
+      membership: this.membership,
+      shared,
+      claims,
+    });
+    this.crossedMail = new CrossedMail(base, mailbox, threads, link, position);
+    this.crossing = new Crossing(base, mailbox, this.membership);
+
+    this.work = new Work(base, { claims, streams, mailbox, link, threads, shared }, () => this);
+    const { sharedScope, work } = this;
+    this.conversations = new Conversations({ ...base, threads, claims, shared, sharedScope, work });
+    this.wakes = new Wakes(base, threads, this.conversations, mailbox);
+    this.keys = new Keys(base);
+  }
+
+  start(): void {
+    // 1. Everything listens before anything changes.
+    this.listen();
+    for (const list of this.surroundings.holders ?? []) listHolders(this, list);
+    // 2. The threads are sorted out, since the rest depends on which are active.
+    if (this.host) this.threads.recordHost(this.host.id);
+    this.holdThreadsAlarm = forgetHoldThreads(this);
+    // 3. A restored home gives up its claims, before any of them could pass to a waiter.
+    settleRestore(this);
+    // 4. What fell due while no server ran is done.
+    this.mailbox.start();
+    this.claims.start();
+    this.keys.start();
+    // 5. The server turns to the host, the relay and the agents.
+    this.courier?.start();
+    this.hostWatch?.start();
+    this.link.start(new RelayFollower({ ...this, base: this }));
+    this.conversations.start();
+  }
+
   /** Stops every timer and connection. It writes nothing. */
-  close(): void;
-}
+  close(): void {
+    const { link, work, crossedMail, claims, shared, courier, hostWatch, inbox } = this;
+    for (const part of [link, work, crossedMail, claims, shared, courier, hostWatch, inbox])
+      part?.close();
+    for (const part of [this.conversations, this.wakes, this.watchers, this.keys, this.streams])
+      part.close();
+    this.holdThreadsAlarm?.stop();
+  }
 
-export function startServices(
-  base: Foundation,
-  surroundings: Surroundings,
-  onClaim: (event: ClaimEvent) => void,
-): Services {
-  const { host, dial, holders = [] } = surroundings;
-  const settings = new Settings(base);
-  const clockSteps = new ClockSteps(base);
-  const streams = new Streams(base, settings, clockSteps);
-  const threads = new Threads(base, host);
-  const scopeRule = new ScopeRule(settings, (): boolean => link.config !== null);
-  const mailbox = new Mailbox(base, threads);
-  const inbox = new Inbox(base, threads, mailbox);
-  const courier = host && new Courier(base, host, threads, mailbox, inbox);
-  const hostWatch = host && new HostWatch(base, threads);
-  const position = new Position(base);
-  const shared = new SharedView(base, position);
-  const claims = new LocalClaims(base, shared, clockSteps);
-  threads.changed.on(({ thread }) => claims.evictIfEnded(thread));
-  const link = new Link(base, dial, position);
-  const membership = new Membership(threads, link, shared);
-  const crossedMail = new CrossedMail(base, mailbox, threads, link, position);
-  const sharedScope = new SharedScope({ base, link, position, membership, shared, claims });
-  const work = new Work(
-    base,
-    { claims, streams, mailbox, link, threads, shared },
-    (): Services => services,
-  );
-  const conversations = new Conversations({ ...base, threads, claims, shared, sharedScope, work });
-  const wakes = new Wakes(base, threads, conversations, mailbox);
-  const watchers = new Sleepers(base.clock);
-  const keys = new Keys(base);
+  /** Whether a claim's key is that of a task on one of this server's boards. */
+  isLease(key: string): boolean {
+    return Boolean(this.work.board.projects.leasedAs(key));
+  }
 
-  const closable: ({ close(): void } | undefined)[] = [
-    link,
-    work,
-    crossedMail,
-    claims,
-    shared,
-    courier,
-    hostWatch,
-    inbox,
-    conversations,
-    wakes,
-    watchers,
-    keys,
-    streams,
-  ];
-  const services: Services = {
-    ...base,
-    ...surroundings,
-    settings,
-    streams,
-    threads,
-    mailbox,
-    inbox,
-    courier,
-    hostWatch,
-    position,
-    shared,
-    claims,
-    watchers,
-    keys,
-    firstAnswers: new FirstAnswers(base),
-    link,
-    membership,
-    crossing: new Crossing(base, mailbox, membership),
-    scopeRule,
-    localScope: new LocalScope(claims, shared),
-    sharedScope,
-    conversations,
-    wakes,
-    work,
-    close(): void {
-      for (const part of closable) part?.close();
-    },
-  };
+  leaseCommand(spelled: string, { thread, program }: Caller): string | undefined {
+    const task = taskNamedBy(spelled);
+    if (!task || !this.work.board.projects.get(task.project)) return undefined;
+    const server = isRemote(thread ?? "") ? this.link.server : null;
+    return `${program} task take ${formatAddress(`${task.project}-${task.number}`, server)}`;
+  }
 
-  claims.changed.first((event) => tellOwner(services, event, false));
-  shared.own.changed.first((event) => tellOwner(services, event, true));
-  recordChanges(services);
-  claims.changed.on((event) => {
-    wakeWatchers(watchers, event);
+  /**
+   * What a change sets off, at once and so in its own commit. The chain runs one way: a thread's end
+   * ends its claims, and a claim's end writes a notice. Each change is heard first by the event
+   * stream, then here, and then by the parts that listen for themselves.
+   */
+  private listen(): void {
+    const { threads, mailbox, claims, shared } = this;
+    threads.changed.first(({ thread }) => {
+      mailbox.failWaiting(thread.name);
+      claims.evictIfEnded(thread);
+    });
+    claims.changed.first((event) => this.followClaim(event, false));
+    shared.own.changed.first((event) => this.followClaim(event, true));
+    shared.mirror.changed.on(({ change }) => {
+      if (!change)
+        for (const holding of shared.mirror.table.holdings.values()) this.giveWayTo(holding);
+      else if (change.table === "holding" && change.value) this.giveWayTo(change.value);
+    });
+    recordChanges(this);
+  }
+
+  private followClaim(event: ClaimEvent, shared: boolean): void {
+    tellOwner(this, event, shared);
+    wakeWatchers(this.watchers, event);
+    this.sinceStart.hear(event);
+    if (event.type !== "ended") return;
     // A task has a history of its own, and there may be millions.
-    if (event.type === "ended" && !work.board.projects.leasedAs(event.holding.key))
-      recordEnd(base, event, false);
-  });
-  shared.own.changed.on((event) => {
-    wakeWatchers(watchers, event);
-    if (event.type === "ended" && event.cause === "expired") recordEnd(base, event, true);
-  });
-  if (host) threads.recordHost(host.id);
-  closable.push(forgetHoldThreads(services));
-  overruleLocalClaims(services);
-  for (const list of holders) listHolders(services, list);
-  claims.changed.on(onClaim);
-  shared.own.changed.on(onClaim);
-  settleRestore(services);
-  claims.start();
-  link.start(new RelayFollower({ base, position, shared, threads, mailbox, crossedMail }));
-  conversations.start();
-  return services;
+    const isKept = shared ? event.cause === "expired" : !this.isLease(event.holding.key);
+    if (isKept) recordEnd(this, event, shared);
+  }
+
+  /** A task's lease stands, whatever another server means by the same name. */
+  private giveWayTo(winner: Holding): void {
+    this.claims.giveWayTo(winner, ({ key }) => !this.isLease(key));
+  }
 }

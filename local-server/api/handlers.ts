@@ -17,8 +17,16 @@ import type {
 } from "../../packages/base/protocol/operations/api.ts";
 import type { Call, HandlersFor } from "../base/call.ts";
 import { pageOf } from "../base/paging.ts";
-import { WAITING } from "../messages/schema.ts";
-import type { ApiKey } from "./keys.ts";
+import type { HttpListener } from "../base/settings.ts";
+import { countWaiting } from "../messages/queries.ts";
+import type { Store } from "../store/store.ts";
+import type { ApiKey, Keys } from "./keys.ts";
+
+interface ApiNeeds {
+  store: Store;
+  keys: Keys;
+  http: HttpListener | undefined;
+}
 
 const LONGEST_KEY_MS = 3650 * DAY;
 
@@ -29,10 +37,8 @@ function schema({ name }: InputOf<"schema">): OperationSchema[] {
   });
 }
 
-function unread(_input: InputOf<"unread">, call: Call): ResultOf<"unread"> {
-  const sql = `SELECT count(*) AS waiting FROM (SELECT 1 FROM messages INDEXED BY messages_waiting
-    WHERE recipient = ? AND ${WAITING} LIMIT 1000)`;
-  return call.services.store.get<ResultOf<"unread">>(sql, call.thread()) ?? { waiting: 0 };
+function unread(_input: InputOf<"unread">, call: Call<ApiNeeds>): ResultOf<"unread"> {
+  return { waiting: countWaiting(call.services.store, call.thread()) };
 }
 
 function keyRow({ id, thread, readOnly, createdAt, expiresAt }: ApiKey): KeyRow {
@@ -40,7 +46,7 @@ function keyRow({ id, thread, readOnly, createdAt, expiresAt }: ApiKey): KeyRow 
   return { id, thread, read_only: readOnly === 1, created: timestamp(createdAt), expires };
 }
 
-function createKey(input: InputOf<"key.create">, call: Call): ResultOf<"key.create"> {
+function createKey(input: InputOf<"key.create">, call: Call<ApiNeeds>): ResultOf<"key.create"> {
   const { keys, threads, http } = call.services;
   const { read_only: readOnly = false, expires } = input;
   const thread = input.thread === undefined ? null : parseThread(input.thread);
@@ -59,7 +65,7 @@ function createKey(input: InputOf<"key.create">, call: Call): ResultOf<"key.crea
   return { ...keyRow(created), key: created.secret };
 }
 
-function revokeKey({ id }: InputOf<"key.revoke">, { services, caller }: Call): KeyRow {
+function revokeKey({ id }: InputOf<"key.revoke">, { services, caller }: Call<ApiNeeds>): KeyRow {
   const key = services.keys.list().find((known) => known.id === id.trim().toLowerCase());
   // What was typed is not repeated: it may be the key itself.
   if (!key) throw new BusError("not_found", `no key has that id. See: ${caller.program} key list`);
@@ -67,11 +73,11 @@ function revokeKey({ id }: InputOf<"key.revoke">, { services, caller }: Call): K
   return keyRow(key);
 }
 
-export const apiHandlers: HandlersFor<typeof apiOperations> = {
+export const apiHandlers: HandlersFor<typeof apiOperations, ApiNeeds> = {
   unread,
   schema,
   "key.create": createKey,
-  "key.list": (input: InputOf<"key.list">, call: Call): KeyRow[] =>
+  "key.list": (input: InputOf<"key.list">, call: Call<ApiNeeds>): KeyRow[] =>
     pageOf(call.services.keys.list(), input, call).map(keyRow),
   "key.revoke": revokeKey,
 };

@@ -26,6 +26,9 @@ export class Keys {
       expires_at AS expiresAt FROM api_keys ORDER BY created_at`;
     for (const key of base.store.all<ApiKey>(sql)) this.byHash.set(key.hash, key);
     this.alarm = new Alarm(base.clock, () => this.expire());
+  }
+
+  start(): void {
     if (this.byHash.size > 0) this.alarm.within(0);
   }
 

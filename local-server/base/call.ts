@@ -56,8 +56,6 @@ export class Call<Needs = Services> {
   turn: Turn | undefined;
   /** What a repeat is answered with, where the result holds a secret. */
   replayAs: unknown;
-  /** Set for a read on a full disk: whether it may be answered although the commit failed. */
-  mayShowUnstored: (() => boolean) | undefined;
   private watched: AbortSignal | undefined;
 
   constructor(
@@ -75,7 +73,10 @@ export class Call<Needs = Services> {
     return { ok: true, result, exit_code: this.exitCode, notes: this.notes };
   }
 
-  /** A handler that waits after its last write calls this first, so that its key joins that write. */
+  /**
+   * For a handler that goes on waiting after its last write. This stores an answer for the
+   * idempotency key in the same commit as that write, in case the server stops during the wait.
+   */
   decided(resultSoFar: unknown, ...notes: string[]): void {
     this.turn?.record({ ...this.success(resultSoFar), notes: [...this.notes, ...notes] });
   }
@@ -106,16 +107,33 @@ export class Call<Needs = Services> {
     );
   }
 
-  /** Keys a resource. Only a path has to wait, for the caller's file system. */
+  /**
+   * Keys a resource as the caller typed it. Only a path returns a promise, so that other calls that
+   * arrive together keep their order.
+   */
   resource(spelled: string, shared: boolean = false): Resource | Promise<Resource> {
-    const parsed = parseResource(spelled, this.services.settings.get("defaultRepo"));
+    const { settings, claims } = this.services;
+    const parsed = parseResource(spelled, settings.get("defaultRepo"));
     if ("key" in parsed) return parsed;
-    const isClaimed = (key: string): boolean => this.services.claims.isClaimed(key);
-    if (!shared) return keyTypedPath(parsed, this.files(), isClaimed);
+    if (!shared) return keyTypedPath(parsed, this.files(), (key) => claims.isClaimed(key));
     throw new BusError(
       "invalid",
       "a path: cannot be --shared, as it names a file on one machine. Claim its pr:, branch: or a lock:",
     );
+  }
+
+  /** A ref that is not a resource, or a path that cannot be keyed, stands for itself. */
+  keyOfRef(ref: string): string | Promise<string> {
+    const asTyped = (error: unknown): string => {
+      if (error instanceof BusError) return ref;
+      throw error;
+    };
+    try {
+      const resource = this.resource(ref);
+      return resource instanceof Promise ? resource.then(({ key }) => key, asTyped) : resource.key;
+    } catch (error) {
+      return asTyped(error);
+    }
   }
 }
 

@@ -11,9 +11,10 @@ export interface HostedThread {
  * `queued`: the host took it, and holds it for the thread. `later` takes nothing, and the host calls
  * `Courier.wake` when it is worth trying again. `gone` makes the server look the thread up.
  */
-export type Outcome = "sent" | "queued" | "later" | "gone";
+export type DeliveryResult = "sent" | "queued" | "later" | "gone";
 
-export interface Parcel {
+/** A message as a host is given it. */
+export interface HostMessage {
   /** A thread of this server, `thread@server`, or `bus`. */
   from: string;
   text: string;
@@ -34,7 +35,7 @@ export interface Host {
   /** Undefined when the host has no such thread, or has deleted it. */
   lookUp(thread: string): Promise<HostedThread | undefined>;
   /** Hands over messages as one wake. */
-  deliver(thread: string, delivery: Delivery, parcels: Parcel[]): Promise<Outcome>;
+  deliver(thread: string, delivery: Delivery, messages: HostMessage[]): Promise<DeliveryResult>;
 }
 
 /** How threads that no host runs call the bus. */

@@ -21,6 +21,18 @@ const LISTEN_SETTINGS = {
 
 export type ListenSetting = keyof typeof LISTEN_SETTINGS;
 
+/** The listener of the HTTP API, which follows these settings. */
+export interface HttpListener {
+  readonly url: string | null;
+  /** Why it does not listen, though the settings say that it should. */
+  readonly trouble: string | null;
+  /**
+   * Listens as it would with this setting, or refuses and stays as it was. Resolves with the value
+   * to store, in which port 0 has become the port that was free.
+   */
+  change(key: ListenSetting, value: string | null): Promise<string | null>;
+}
+
 export function isListenSetting(key: string): key is ListenSetting {
   return Object.hasOwn(LISTEN_SETTINGS, key);
 }

@@ -1,7 +1,6 @@
-import { taskNamedBy } from "../../packages/base/core/board/keys.ts";
 import type { Holding } from "../../packages/base/core/claims/records.ts";
 import { BusError, EXIT_CODES } from "../../packages/base/core/errors.ts";
-import { formatAddress, isRemote, serverOf } from "../../packages/base/core/names.ts";
+import { serverOf } from "../../packages/base/core/names.ts";
 import { covers } from "../../packages/base/core/resources/cover.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { shellWord } from "../../packages/base/core/text.ts";
@@ -10,16 +9,16 @@ import type {
   CheckResult,
   checkOperations,
 } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call, HandlersFor } from "../base/call.ts";
+import type { HandlersFor } from "../base/call.ts";
 import type { Target } from "../claims/scope-rule.ts";
-import type { Services } from "../services.ts";
 import { holderElsewhere } from "./explain.ts";
+import type { ClaimCall, ClaimNeeds } from "./naming.ts";
 import { knownHolders } from "./naming.ts";
 import { claimView } from "./views.ts";
 
 /** Who holds `resource`, or something that overlaps it. A shared answer is never from a cache. */
 export async function freshHoldings(
-  { claims, link, shared: view }: Services,
+  { claims, link, shared: view }: ClaimNeeds,
   resource: Resource,
   shared: boolean,
 ): Promise<Holding[]> {
@@ -35,28 +34,26 @@ export async function freshHoldings(
 }
 
 /** The owners whose claims count as the caller's: its thread, and each `bus hold` around it. */
-export function ownersOf({ caller, services }: Call, shared: boolean): string[] {
+export function ownersOf({ caller, services }: ClaimCall, shared: boolean): string[] {
   const threads = [caller.thread ?? [], caller.holds ?? []].flat();
   return shared ? threads.map((thread) => services.shared.addressOf(thread)) : threads;
 }
 
-/** The command that gets the caller a resource. A board's task is leased, and not claimed. */
+/** The command that gets the caller a resource. */
 export function claimCommand(
-  { caller, services }: Call,
+  { caller, services }: ClaimCall,
   target: Target,
   { reason, wait }: { reason: string; wait: boolean },
 ): string {
   const { spelled } = target.resource;
-  const task = taskNamedBy(spelled);
-  if (task && services.work.board.projects.get(task.project)) {
-    const home = isRemote(caller.thread ?? "") ? services.link.server : null;
-    return `${caller.program} task take ${formatAddress(`${task.project}-${task.number}`, home)}`;
-  }
   const flags = `${services.scopeRule.flagFor(target)}${wait ? " --wait" : ""}`;
-  return `${caller.program} claim ${shellWord(spelled)} --reason ${shellWord(reason)}${flags}`;
+  return (
+    services.leaseCommand(spelled, caller) ??
+    `${caller.program} claim ${shellWord(spelled)} --reason ${shellWord(reason)}${flags}`
+  );
 }
 
-async function check(input: InputOf<"check">, call: Call): Promise<CheckResult> {
+async function check(input: InputOf<"check">, call: ClaimCall): Promise<CheckResult> {
   const { token } = input;
   const { services } = call;
   if (token === undefined && ownersOf(call, false).length === 0) {
@@ -90,4 +87,4 @@ async function check(input: InputOf<"check">, call: Call): Promise<CheckResult> 
   return { schema: "bb-bus.check.v1", held: !!own, resource: resource.spelled, shared, claim };
 }
 
-export const checkHandlers: HandlersFor<typeof checkOperations> = { check };
+export const checkHandlers: HandlersFor<typeof checkOperations, ClaimNeeds> = { check };

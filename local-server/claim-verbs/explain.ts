@@ -4,15 +4,15 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
 import { shellWord, timestamp } from "../../packages/base/core/text.ts";
 import type { ClaimResult } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call } from "../base/call.ts";
 import type { Target } from "../claims/scope-rule.ts";
 import type { Barred } from "../claims/scopes.ts";
+import type { ClaimCall } from "./naming.ts";
 import { claimNear, inOtherScope, isOwn, knownHolders } from "./naming.ts";
 import { blockerView, claimView } from "./views.ts";
 
 // The outcomes of the rules, as callers are told them.
 
-function command(verb: string, target: Target, { caller, services }: Call): string {
+function command(verb: string, target: Target, { caller, services }: ClaimCall): string {
   const flag = services.scopeRule.flagFor(target);
   return `${caller.program} ${verb} ${shellWord(target.resource.spelled)}${flag}`;
 }
@@ -20,7 +20,7 @@ function command(verb: string, target: Target, { caller, services }: Call): stri
 export function explainClaim(
   outcome: ClaimOutcome | Barred,
   target: Target,
-  call: Call,
+  call: ClaimCall,
   waitFlags: string,
   askedToWait: boolean,
 ): Omit<ClaimResult, "schema" | "resource" | "shared"> {
@@ -88,7 +88,11 @@ export function explainClaim(
   }
 }
 
-export function notRenewed({ holding, waiters }: Contended, target: Target, call: Call): string {
+export function notRenewed(
+  { holding, waiters }: Contended,
+  target: Target,
+  call: ClaimCall,
+): string {
   const names = [...new Set(waiters.map(({ owner }: Waiter) => owner))];
   if (waiters.length === LIMITS.waitersShown) names.push("and perhaps more");
   return (
@@ -98,14 +102,14 @@ export function notRenewed({ holding, waiters }: Contended, target: Target, call
 }
 
 /** Who holds the resource in the scope that a verb did not look in, if this server knows of one. */
-export function holderElsewhere(target: Target, call: Call): string | undefined {
+export function holderElsewhere(target: Target, call: ClaimCall): string | undefined {
   const other = inOtherScope(target);
   const [holding] = knownHolders(call.services, other);
   return holding && `${holding.owner} has a ${scopeName(other)} claim on ${holding.spelled}`;
 }
 
 /** For a verb that acted on one of the two claims that the caller has under one key. */
-export function noteOtherClaim(target: Target, call: Call): void {
+export function noteOtherClaim(target: Target, call: ClaimCall): void {
   const other = inOtherScope(target);
   if (!isOwn(other, call)) return;
   call.notes.push(
@@ -121,7 +125,7 @@ export function notHeld(
   { holder, expired }: NotHeld,
   verb: "heartbeat" | "release",
   target: Target,
-  call: Call,
+  call: ClaimCall,
 ): BusError {
   const { resource, shared } = target;
   const refusal = (why: string, next: string): BusError =>

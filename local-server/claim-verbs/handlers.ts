@@ -16,7 +16,7 @@ import type {
   LeaseResult,
   ReleaseResult,
 } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call, HandlersFor } from "../base/call.ts";
+import type { HandlersFor } from "../base/call.ts";
 import type { Target } from "../claims/scope-rule.ts";
 import { type Barred, BEFORE_THE_RELAY, type Scope } from "../claims/scopes.ts";
 import {
@@ -28,16 +28,17 @@ import {
   offerLocal,
 } from "./explain.ts";
 import { listClaims } from "./listing.ts";
+import type { ClaimCall, ClaimNeeds } from "./naming.ts";
 import { knownHolders, namedTarget, ownTarget, placeIn } from "./naming.ts";
 import { claimView } from "./views.ts";
 
 const DEFAULT_TTL_MS = 30 * MINUTE;
 
-function scopeOf({ services }: Call, { shared }: Target): Scope {
-  return shared ? services.sharedScope : services.localScope;
+function scopeOf({ services }: ClaimCall, { shared }: Target): Scope {
+  return shared ? services.sharedScope : services.claims;
 }
 
-async function claim(input: InputOf<"claim">, call: Call): Promise<ClaimResult> {
+async function claim(input: InputOf<"claim">, call: ClaimCall): Promise<ClaimResult> {
   const { ttl } = input;
   const maxWaitMs = parseWait(input, LONGEST_CLAIM_MS);
   const reason = parseReason(input.reason);
@@ -73,7 +74,7 @@ async function claim(input: InputOf<"claim">, call: Call): Promise<ClaimResult> 
   };
 }
 
-async function heartbeat(input: InputOf<"heartbeat">, call: Call): Promise<HeartbeatResult> {
+async function heartbeat(input: InputOf<"heartbeat">, call: ClaimCall): Promise<HeartbeatResult> {
   const target = await ownTarget(input, call);
   const { resource, shared } = target;
   const outcome = await scopeOf(call, target).heartbeat(call.thread(), resource);
@@ -94,7 +95,7 @@ async function heartbeat(input: InputOf<"heartbeat">, call: Call): Promise<Heart
   };
 }
 
-async function release(input: InputOf<"release">, call: Call): Promise<ReleaseResult> {
+async function release(input: InputOf<"release">, call: ClaimCall): Promise<ReleaseResult> {
   const { force, reason } = input;
   if (force && reason === undefined) {
     throw new BusError("invalid", "--force needs a --reason, which the holder is told");
@@ -133,7 +134,7 @@ async function release(input: InputOf<"release">, call: Call): Promise<ReleaseRe
   };
 }
 
-async function lease(input: InputOf<"lease">, call: Call): Promise<LeaseResult> {
+async function lease(input: InputOf<"lease">, call: ClaimCall): Promise<LeaseResult> {
   const { services } = call;
   const { link, clock, scopeRule } = services;
   const resource = await call.resource(input.resource, input.shared);
@@ -160,7 +161,7 @@ async function lease(input: InputOf<"lease">, call: Call): Promise<LeaseResult> 
   };
 }
 
-export const claimHandlers: HandlersFor<typeof claimOperations> = {
+export const claimHandlers: HandlersFor<typeof claimOperations, ClaimNeeds> = {
   claim,
   heartbeat,
   release,

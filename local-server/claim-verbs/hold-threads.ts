@@ -1,14 +1,22 @@
 import { isHoldThread } from "../../packages/base/core/claims/hold-thread.ts";
 import { MINUTE } from "../../packages/base/core/duration.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Services } from "../services.ts";
+import type { CallBasics } from "../base/call.ts";
+import type { ClaimNeeds } from "./naming.ts";
 
 /** Long enough for a hold that is alive to have claimed again. */
 const EMPTY_FOR_MS = MINUTE;
 
-/** Forgets the thread of a `bus hold`: when it ends, or once it was killed and has nothing left. */
-export function forgetHoldThreads(services: Services): { close(): void } {
-  const { threads, claims, shared, clock } = services;
+/**
+ * Forgets the thread of a `bus hold` when it ends, or once it was killed and has no claim left.
+ * It does so until the alarm that it returns is stopped.
+ */
+export function forgetHoldThreads({
+  threads,
+  claims,
+  shared,
+  clock,
+}: ClaimNeeds & CallBasics): Alarm {
   const lastBusy = new Map<string, number>();
   const hasClaims = (name: string): boolean =>
     claims.table.involves(name) || shared.own.table.involves(shared.addressOf(name));
@@ -31,5 +39,5 @@ export function forgetHoldThreads(services: Services): { close(): void } {
   };
   threads.changed.on(({ thread }) => follow(thread.name));
   for (const { name } of threads.list()) follow(name);
-  return { close: (): void => alarm.stop() };
+  return alarm;
 }

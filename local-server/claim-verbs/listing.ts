@@ -3,8 +3,8 @@ import { type ClaimTable, HISTORY_MS } from "../../packages/base/core/claims/tab
 import { LIMITS } from "../../packages/base/core/limits.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type { ClaimRow } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call } from "../base/call.ts";
 import { endedClaims } from "../claims/history.ts";
+import type { ClaimCall } from "./naming.ts";
 import { endedRow, liveRow } from "./views.ts";
 
 /** A live holding, with the tables of its scope. */
@@ -17,7 +17,7 @@ export interface Listed {
 /** Past the limit of rows, the claims that ended longest ago are left out first. */
 export function listClaims(
   { mine, stale = false, all = false }: InputOf<"claims">,
-  call: Call,
+  call: ClaimCall,
 ): ClaimRow[] {
   const { store, clock, link, claims, shared } = call.services;
   const thread = mine ? call.thread() : null;
@@ -92,7 +92,7 @@ function holdingsInvolving(tables: ClaimTable[], owner: string): Holding[] {
 }
 
 /** A wait for a directory is listed under each claim in it, so the waiters have a limit too. */
-export function rowsOf(listed: Listed[], call: Call): ClaimRow[] {
+export function rowsOf(listed: Listed[], call: ClaimCall): ClaimRow[] {
   let room: number = LIMITS.listRows;
   let isCut = false;
   const rows = listed.map(({ holding, tables, shared }) => {

@@ -4,18 +4,37 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { overlaps } from "../../packages/base/core/resources/overlap.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import type { ScopeFlags } from "../../packages/base/protocol/operations/claims.ts";
-import type { Call } from "../base/call.ts";
-import type { Target } from "../claims/scope-rule.ts";
-import type { Services } from "../services.ts";
+import type { Sleepers } from "../../packages/base/system/sleepers.ts";
+import type { Call, Caller } from "../base/call.ts";
+import type { Foundation } from "../base/foundation.ts";
+import type { LocalClaims } from "../claims/local-claims.ts";
+import type { ScopeRule, Target } from "../claims/scope-rule.ts";
+import type { Scope } from "../claims/scopes.ts";
+import type { Link } from "../link/link.ts";
+import type { SharedView } from "../shared-claims/view.ts";
 
 // Which claim a caller means by what it typed.
 
-export type Typed = ScopeFlags & { resource: string };
+export interface ClaimNeeds extends Foundation {
+  link: Link;
+  claims: LocalClaims;
+  shared: SharedView;
+  sharedScope: Scope;
+  scopeRule: ScopeRule;
+  /** The calls of `watch` that are open. */
+  watchers: Sleepers;
+  /** For a resource that is not to be claimed, but leased: the command that leases it. */
+  leaseCommand(spelled: string, caller: Caller): string | undefined;
+}
+
+export type ClaimCall = Call<ClaimNeeds>;
+
+type Typed = ScopeFlags & { resource: string };
 
 const RELATIVE_PATH = /^path:\s*[^\s/~]/i;
 
 /** The caller as an owner in a scope, and the table with its claims. */
-export function placeIn(call: Call, shared: boolean): { owner: string; table: ClaimTable } {
+export function placeIn(call: ClaimCall, shared: boolean): { owner: string; table: ClaimTable } {
   const { services } = call;
   return shared
     ? { owner: services.shared.addressOf(call.thread()), table: services.shared.own.table }
@@ -23,13 +42,13 @@ export function placeIn(call: Call, shared: boolean): { owner: string; table: Cl
 }
 
 /** Whether the caller holds or waits for exactly this. */
-export function isOwn({ resource: { key }, shared }: Target, call: Call): boolean {
+export function isOwn({ resource: { key }, shared }: Target, call: ClaimCall): boolean {
   const { owner, table } = placeIn(call, shared);
   return table.live(key)?.owner === owner || table.waitOf(owner, key) !== undefined;
 }
 
 /** The holders that this server knows of without asking the relay. */
-export function knownHolders({ claims, shared }: Services, target: Target): Holding[] {
+export function knownHolders({ claims, shared }: ClaimNeeds, target: Target): Holding[] {
   const tables = target.shared ? [shared.own.catchUp(), shared.mirror.table] : [claims.catchUp()];
   return tables.flatMap((table) => table.holdersOf(target.resource));
 }
@@ -39,7 +58,7 @@ export function inOtherScope({ resource, shared }: Target): Target {
 }
 
 /** What a new claim would be on. */
-export async function namedTarget(typed: Typed, call: Call): Promise<Target> {
+export async function namedTarget(typed: Typed, call: ClaimCall): Promise<Target> {
   const resource = await call.resource(typed.resource, typed.shared);
   return { resource, shared: call.services.scopeRule.isShared(resource, typed) };
 }
@@ -48,7 +67,7 @@ export async function namedTarget(typed: Typed, call: Call): Promise<Target> {
  * The caller's own claim, in either scope. A spelling's key changes when a worktree is removed, a
  * link is moved or `defaultRepo` is set, and the words that took a claim still name it then.
  */
-export async function ownTarget(typed: Typed, call: Call): Promise<Target> {
+export async function ownTarget(typed: Typed, call: ClaimCall): Promise<Target> {
   const takenAsTyped = (): Target | undefined => {
     const found = [false, true]
       .filter((shared) => !(shared ? typed.local : typed.shared))
@@ -78,7 +97,7 @@ export async function ownTarget(typed: Typed, call: Call): Promise<Target> {
 /** A claim that overlaps `target` under another key: the caller's own, if it has one. */
 export function claimNear(
   target: Target,
-  call: Call,
+  call: ClaimCall,
 ): { claim: Holding | Waiter; own: boolean } | undefined {
   const { resource, shared } = target;
   const { owner, table } = placeIn(call, shared);

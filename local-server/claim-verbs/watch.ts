@@ -6,7 +6,8 @@ import type {
   watchOperations,
 } from "../../packages/base/protocol/operations/claims.ts";
 import type { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Call, HandlersFor } from "../base/call.ts";
+import type { HandlersFor } from "../base/call.ts";
+import type { ClaimCall, ClaimNeeds } from "./naming.ts";
 import { ownTarget, placeIn } from "./naming.ts";
 
 /** Wakes the calls of `watch` that wait for this holding or wait to begin or end. */
@@ -16,7 +17,7 @@ export function wakeWatchers(watchers: Sleepers, event: ClaimEvent): void {
 }
 
 /** Answers from this server's own record, so it goes on working while the relay is away. */
-async function watch(input: InputOf<"watch">, call: Call): Promise<WatchResult> {
+async function watch(input: InputOf<"watch">, call: ClaimCall): Promise<WatchResult> {
   const { claims, shared, watchers, clock, store } = call.services;
   const waitMs = input.wait === undefined ? LONGEST_CLAIM_MS : parseDuration("--wait", input.wait);
   const until = clock.uptime() + waitMs;
@@ -39,4 +40,4 @@ async function watch(input: InputOf<"watch">, call: Call): Promise<WatchResult> 
   }
 }
 
-export const watchHandlers: HandlersFor<typeof watchOperations> = { watch };
+export const watchHandlers: HandlersFor<typeof watchOperations, ClaimNeeds> = { watch };

@@ -2,7 +2,7 @@ import { type CycleLink, findCycle } from "../../packages/base/core/claims/deadl
 import type { Holding, Request, Waiter } from "../../packages/base/core/claims/records.ts";
 import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import { isRemote, threadOf } from "../../packages/base/core/names.ts";
-import type { SharedView } from "../shared-claims/view.ts";
+import type { KnownSharedClaims } from "./scopes.ts";
 
 /**
  * The cycle of local and shared waits that `request` closes, which neither scope's rules can see.
@@ -10,7 +10,7 @@ import type { SharedView } from "../shared-claims/view.ts";
  */
 export function cycleAcrossScopes(
   local: ClaimTable,
-  view: SharedView,
+  view: KnownSharedClaims,
   request: Request,
   ticket?: number,
 ): CycleLink[] | undefined {

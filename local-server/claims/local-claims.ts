@@ -8,7 +8,17 @@ import {
   type Waiter,
   waiterChange,
 } from "../../packages/base/core/claims/records.ts";
-import { evict } from "../../packages/base/core/claims/rules.ts";
+import {
+  type ClaimOutcome,
+  type ClaimRequest,
+  claim,
+  evict,
+  type HeartbeatOutcome,
+  heartbeat,
+  overrule,
+  type ReleaseOutcome,
+  release,
+} from "../../packages/base/core/claims/rules.ts";
 import { Step } from "../../packages/base/core/claims/step.ts";
 import { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
@@ -18,9 +28,10 @@ import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { ClockSteps } from "../base/clock-steps.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Thread } from "../base/threads.ts";
-import type { SharedView } from "../shared-claims/view.ts";
 import { RecordStore } from "../store/records.ts";
+import { cycleAcrossScopes } from "./cycles.ts";
 import { packChange, packedChange } from "./packing.ts";
+import type { Barred, KnownSharedClaims, Scope, ScopeStatus } from "./scopes.ts";
 
 /** No token that was given is above this. */
 export const LAST_TOKEN = "last token";
@@ -33,7 +44,7 @@ export function evictionOf({ state }: Thread): Eviction | undefined {
 }
 
 /** The local scope: the rules of `core` on a table in memory, with each step written to SQLite. */
-export class LocalClaims {
+export class LocalClaims implements Scope {
   readonly changed = new Emitter<ClaimEvent>();
   /** Read it after `decide`, which ends what is overdue. Change it only through `decide`. */
   readonly table = new ClaimTable();
@@ -43,7 +54,7 @@ export class LocalClaims {
 
   constructor(
     private readonly base: Foundation,
-    private readonly shared: SharedView,
+    private readonly shared: KnownSharedClaims,
     readonly clockSteps: ClockSteps,
   ) {
     this.records = new RecordStore(base.store, "local", packChange);
@@ -83,6 +94,36 @@ export class LocalClaims {
     return this.decide((step) => step.table);
   }
 
+  claim(request: ClaimRequest): ClaimOutcome | Barred {
+    const { owner, key } = request;
+    this.shared.own.catchUp();
+    const obstacle = this.shared.obstacleTo(request, owner);
+    // A thread that is already on the wait list is barred at its grant instead.
+    if (obstacle && !this.catchUp().waitOf(owner, key)) {
+      return { result: "barred", obstacle };
+    }
+    const cycle =
+      request.maxWaitMs !== null && cycleAcrossScopes(this.catchUp(), this.shared, request);
+    if (cycle) return { result: "deadlock", cycle };
+    const outcome = this.decide((step) => claim(step, request));
+    if (outcome.result === "waiting" || outcome.result === "busy") {
+      outcome.holding ??= obstacle?.holding ?? null;
+    }
+    return outcome;
+  }
+
+  heartbeat(thread: string, { key }: Resource): HeartbeatOutcome {
+    return this.decide((step) => heartbeat(step, thread, key));
+  }
+
+  release(thread: string, { key }: Resource, forceReason: string | null): ReleaseOutcome {
+    return this.decide((step) => release(step, thread, key, forceReason));
+  }
+
+  lease(resource: Resource): ScopeStatus {
+    return this.catchUp().standing(resource);
+  }
+
   /** Whether anyone holds or waits for exactly `key`. */
   isClaimed(key: string): boolean {
     return this.table.live(key) !== undefined || this.table.waitersByKey.get(key).size > 0;
@@ -92,6 +133,15 @@ export class LocalClaims {
   evictIfEnded(thread: Thread): void {
     const cause = evictionOf(thread);
     if (cause) this.decide((step) => evict(step, [thread.name], cause));
+  }
+
+  /**
+   * Other servers know nothing of a local claim, so the relay may give one of them the same resource.
+   * The local holdings that `yields` picks then end.
+   */
+  giveWayTo(winner: Holding, yields: (holding: Holding) => boolean): void {
+    if (this.table.holdersOf(winner).some(yields))
+      this.decide((step) => overrule(step, winner, yields));
   }
 
   /** Makes every later token greater than `token`. */

@@ -14,14 +14,16 @@ export interface Target {
 export class ScopeRule {
   constructor(
     private readonly settings: Settings,
-    private readonly hasRelay: () => boolean,
+    private readonly link: { config: object | null },
   ) {}
 
   /** Whether a claim with these flags is shared. A flag that is false is one that was not given. */
   isShared(resource: Resource, { shared, local }: ScopeFlags = {}): boolean {
     if (shared && local) throw new BusError("invalid", "give --shared or --local, not both");
     if (shared || local) return !local;
-    return this.hasRelay() && isSharedByDefault(resource, this.settings.get("localRepos"));
+    return (
+      this.link.config !== null && isSharedByDefault(resource, this.settings.get("localRepos"))
+    );
   }
 
   /** Where to look for an existing claim, in order. A flag allows only its own scope. */

@@ -1,20 +1,15 @@
 import type { Holding, Standing } from "../../packages/base/core/claims/records.ts";
-import {
-  type ClaimOutcome,
-  type ClaimRequest,
-  claim,
-  type HeartbeatOutcome,
-  heartbeat,
-  type ReleaseOutcome,
-  release,
+import type {
+  ClaimOutcome,
+  ClaimRequest,
+  HeartbeatOutcome,
+  ReleaseOutcome,
 } from "../../packages/base/core/claims/rules.ts";
 import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import type { SharedView } from "../shared-claims/view.ts";
-import { cycleAcrossScopes } from "./cycles.ts";
-import type { LocalClaims } from "./local-claims.ts";
+import type { Emitter } from "../../packages/base/system/emitter.ts";
 
-/** A thread that has a name in the other scope. On one server that keeps everyone else out. */
+/** A thread that has a resource in the other scope, and so keeps the rest of this server from it. */
 export interface Obstacle extends Pick<Holding, "owner" | "reason" | "expiresAt"> {
   how: "holds" | "waits for" | "is asking for";
   holding: Holding | null;
@@ -32,12 +27,25 @@ export function obstacleIn(
   return waiter && { ...waiter, how: "waits for", holding: null };
 }
 
+/** What the local scope must know of the shared one. None of it asks the relay. */
+export interface KnownSharedClaims {
+  /** Of this server's threads. */
+  own: { table: ClaimTable; catchUp(): ClaimTable };
+  /** Of other servers' threads. It may be behind. */
+  mirror: { table: ClaimTable };
+  /** Fires with a resource that may have become free, or with null for any. */
+  freed: Emitter<Resource | null>;
+  addressOf(thread: string): string;
+  obstacleTo(resource: Resource, thread: string): Obstacle | undefined;
+}
+
+/** A claim's outcome when the other scope is in its way. */
 export interface Barred {
   result: "barred";
   obstacle: Obstacle;
 }
 
-export interface Lease extends Standing {
+export interface ScopeStatus extends Standing {
   /** The relay's store and clock, for a shared claim. */
   store?: string;
   now?: number;
@@ -52,49 +60,12 @@ type Soon<T> = T | Promise<T>;
 export interface Scope {
   claim(request: ClaimRequest): Soon<ClaimOutcome | Barred>;
   heartbeat(thread: string, resource: Resource): Soon<HeartbeatOutcome>;
-  /** `stored` is called along with the change here, where the outcome is still to come after that. */
+  /** A shared release is stored here before the relay answers, and calls `stored` at that moment. */
   release(
     thread: string,
     resource: Resource,
     forceReason: string | null,
     stored?: (result: "released" | "left") => void,
   ): Soon<ReleaseOutcome>;
-  lease(resource: Resource): Soon<Lease>;
-}
-
-export class LocalScope implements Scope {
-  constructor(
-    private readonly claims: LocalClaims,
-    private readonly shared: SharedView,
-  ) {}
-
-  claim(request: ClaimRequest): ClaimOutcome | Barred {
-    const { owner, key } = request;
-    this.shared.own.catchUp();
-    const obstacle = this.shared.obstacleTo(request, owner);
-    // A thread that is already on the wait list is barred at its grant instead.
-    if (obstacle && !this.claims.catchUp().waitOf(owner, key)) {
-      return { result: "barred", obstacle };
-    }
-    const cycle =
-      request.maxWaitMs !== null && cycleAcrossScopes(this.claims.catchUp(), this.shared, request);
-    if (cycle) return { result: "deadlock", cycle };
-    const outcome = this.claims.decide((step) => claim(step, request));
-    if (outcome.result === "waiting" || outcome.result === "busy") {
-      outcome.holding ??= obstacle?.holding ?? null;
-    }
-    return outcome;
-  }
-
-  heartbeat(thread: string, { key }: Resource): HeartbeatOutcome {
-    return this.claims.decide((step) => heartbeat(step, thread, key));
-  }
-
-  release(thread: string, { key }: Resource, forceReason: string | null): ReleaseOutcome {
-    return this.claims.decide((step) => release(step, thread, key, forceReason));
-  }
-
-  lease(resource: Resource): Lease {
-    return this.claims.catchUp().standing(resource);
-  }
+  lease(resource: Resource): Soon<ScopeStatus>;
 }

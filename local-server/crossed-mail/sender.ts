@@ -3,8 +3,8 @@ import { HOUR } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { isRemote } from "../../packages/base/core/names.ts";
 import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
-import { KEY_LASTS_MS } from "../api/first-answers.ts";
 import type { Call } from "../base/call.ts";
+import { KEY_LASTS_MS } from "../base/first-answers.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Connection } from "../link/connection.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
@@ -30,7 +30,7 @@ export class Crossing {
   ) {}
 
   /** Returns this server's copies of what went to the remote ones among `recipients`. */
-  async send(message: Composed, recipients: string[], call: Call): Promise<Message[]> {
+  async send(message: Composed, recipients: string[], call: Call<unknown>): Promise<Message[]> {
     const { store, clock } = this.base;
     // A command that is run again after rc 69 has a new key of its own, and is still the same send.
     const key = isOwnKey(call.turn?.key) ? undefined : call.turn?.key;
@@ -81,7 +81,7 @@ export class Crossing {
     uid: string,
     message: Composed,
     to: string[],
-    call: Call,
+    call: Call<unknown>,
   ): Promise<void> {
     const packed = packMessage(uid, message);
     const { offline } = await connection.request({

@@ -9,7 +9,6 @@ import {
 } from "../../packages/base/protocol/operations/events.ts";
 import { parseAs } from "../../packages/base/protocol/parse.ts";
 import type { Call, HandlersFor } from "../base/call.ts";
-import { keyOfRef } from "../messages/send.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";
 import { groupHandlers } from "./group-handlers.ts";
 import { search } from "./search.ts";
@@ -20,7 +19,7 @@ const DEFAULT_ENTRIES = 100;
 const PAYLOAD_BYTES = 64 * 1024;
 
 function refKey(ref: string, call: Call): string | Promise<string> {
-  return keyOfRef(boundedText("the ref", ref, LIMITS.resourceChars), call);
+  return call.keyOfRef(boundedText("the ref", ref, LIMITS.resourceChars));
 }
 
 async function events(input: InputOf<"events">, call: Call): Promise<EventPage> {

@@ -37,7 +37,7 @@ export class Courier {
     private readonly base: Foundation,
     private readonly host: Host,
     private readonly threads: Threads,
-    mailbox: Mailbox,
+    private readonly mailbox: Mailbox,
     private readonly inbox: Inbox,
   ) {
     mailbox.changed.on(({ became, message }) => {
@@ -46,7 +46,10 @@ export class Courier {
     threads.changed.on(({ thread, before }) => {
       if (!before?.hosted || before.state !== "active") this.wake(thread.name);
     });
-    for (const thread of mailbox.awaitedRecipients()) this.wake(thread);
+  }
+
+  start(): void {
+    for (const thread of this.mailbox.awaitedRecipients()) this.wake(thread);
   }
 
   /** Tries now to deliver what is waiting for `thread`. */
@@ -129,12 +132,12 @@ export class Courier {
       if (!taken) return !this.inbox.isLent(thread);
       try {
         await this.base.store.durable();
-        const parcels = taken.messages.map((message) => ({
+        const messages = taken.messages.map((message) => ({
           from: message.sender,
           text: textOf(message, this.host.program),
           storedAt: message.created_at,
         }));
-        const outcome = await this.host.deliver(thread, delivery, parcels).catch((error) => {
+        const outcome = await this.host.deliver(thread, delivery, messages).catch((error) => {
           this.countFailure(taken.messages, error);
           throw error;
         });

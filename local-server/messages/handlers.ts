@@ -13,11 +13,11 @@ import type {
   SendReceipt,
 } from "../../packages/base/protocol/operations/messages.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Call, HandlersFor } from "../base/call.ts";
+import type { HandlersFor } from "../base/call.ts";
 import { MESSAGES_PER_HANDOVER } from "./inbox.ts";
 import { type Filter, newest, oldestUnread, openAsks } from "./queries.ts";
 import { textOf, toRow } from "./rows.ts";
-import { foldAddress, keyOfRef, send } from "./send.ts";
+import { foldAddress, type MessageCall, type MessageNeeds, send } from "./send.ts";
 
 const DEFAULT_ROWS = 20;
 
@@ -36,7 +36,7 @@ interface KindInput {
   body_file?: string | undefined;
 }
 
-function sendAs(kind: Kind): (input: KindInput, call: Call) => Promise<SendReceipt[]> {
+function sendAs(kind: Kind): (input: KindInput, call: MessageCall) => Promise<SendReceipt[]> {
   return ({ to, body, body_file, ...rest }, call) => {
     const given = Object.entries(rest).filter(
       (entry): entry is [string, string] => typeof entry[1] === "string",
@@ -45,7 +45,7 @@ function sendAs(kind: Kind): (input: KindInput, call: Call) => Promise<SendRecei
   };
 }
 
-function sendAny(input: InputOf<"send">, call: Call): Promise<SendReceipt[]> {
+function sendAny(input: InputOf<"send">, call: MessageCall): Promise<SendReceipt[]> {
   const { to, body, body_file: bodyFile, ref, ack_of } = input;
   const fields = new Map<string, string>();
   for (const [typed, value] of [
@@ -65,7 +65,7 @@ function sendAny(input: InputOf<"send">, call: Call): Promise<SendReceipt[]> {
   );
 }
 
-async function recv({ wait }: InputOf<"recv">, call: Call): Promise<ReceivedRow[]> {
+async function recv({ wait }: InputOf<"recv">, call: MessageCall): Promise<ReceivedRow[]> {
   const { inbox, clock, conversations } = call.services;
   const until = clock.uptime() + (wait === undefined ? 0 : parseDuration("--wait", wait));
   conversations.attend(call.thread());
@@ -90,12 +90,12 @@ async function recv({ wait }: InputOf<"recv">, call: Call): Promise<ReceivedRow[
   }
 }
 
-async function log(input: InputOf<"log">, call: Call): Promise<MessageRow[]> {
+async function log(input: InputOf<"log">, call: MessageCall): Promise<MessageRow[]> {
   const { store, clock, mailbox } = call.services;
   const { ref, from, to, kind, since, n = DEFAULT_ROWS } = input;
   if (n > LIMITS.listRows) throw pastLimit("-n", LIMITS.listRows, "rows");
   const filter: Filter = {
-    refs: ref === undefined ? undefined : [await keyOfRef(ref, call), ref.trim()],
+    refs: ref === undefined ? undefined : [await call.keyOfRef(ref), ref.trim()],
     sender: from === undefined || from === BUS_SENDER ? from : foldAddress(from, call),
     recipient: to === undefined ? undefined : foldAddress(to, call),
     kind: kind === undefined ? undefined : parseKind(kind),
@@ -123,7 +123,7 @@ async function log(input: InputOf<"log">, call: Call): Promise<MessageRow[]> {
 
 function unanswered(
   { minutes = DEFAULT_UNANSWERED_MINUTES, mine }: InputOf<"unanswered">,
-  call: Call,
+  call: MessageCall,
 ): MessageRow[] {
   const { store, clock } = call.services;
   const madeBy = minutes === 0 ? Number.MAX_SAFE_INTEGER : clock.wall() - minutes * MINUTE;
@@ -134,7 +134,7 @@ function unanswered(
   return asks.slice(0, LIMITS.listRows).map(toRow);
 }
 
-export const messageHandlers: HandlersFor<typeof messageOperations> = {
+export const messageHandlers: HandlersFor<typeof messageOperations, MessageNeeds> = {
   question: sendAs("question"),
   handoff: sendAs("handoff"),
   help: sendAs("help"),

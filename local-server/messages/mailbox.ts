@@ -52,8 +52,11 @@ export class Mailbox {
     this.lastSeq = this.highest("seq");
     this.lastId =
       base.store.get<{ id: number | null }>("SELECT max(id) AS id FROM messages")?.id ?? 0;
-    threads.changed.on(({ thread }) => this.failWaiting(thread.name));
-    // The last server may have stopped part of the way.
+  }
+
+  /** Fails the rest of an ended thread's mail, if the last server stopped part of the way. */
+  start(): void {
+    const { threads, base } = this;
     for (const name of this.awaitedRecipients()) {
       if (threads.get(name) && !threads.isActive(name)) {
         base.store.afterCommit(() => this.failWaiting(name));
@@ -232,7 +235,7 @@ export class Mailbox {
   }
 
   /** Fails the mail of a thread that has ended. If it comes back meanwhile, it gets the rest. */
-  private failWaiting(thread: string): void {
+  failWaiting(thread: string): void {
     if (this.threads.isActive(thread)) return;
     const messages = this.waitingFor(thread, FAILED_AT_ONCE);
     for (const message of messages) this.advance(message, "failed");

@@ -106,6 +106,13 @@ export function openAsks(
   return store.all<Message>(sql, { madeBy, party, limit });
 }
 
+/** How many messages wait for `thread`. Counting stops at a thousand. */
+export function countWaiting(store: Store, thread: string): number {
+  const sql = `SELECT count(*) AS n FROM (SELECT 1 FROM messages INDEXED BY messages_waiting
+    WHERE recipient = ? AND ${WAITING} LIMIT 1000)`;
+  return store.get<{ n: number }>(sql, thread)?.n ?? 0;
+}
+
 interface Counts {
   undelivered: number;
   unanswered: number;

@@ -14,12 +14,31 @@ import {
   parseAddress,
 } from "../../packages/base/core/names.ts";
 import type { SendReceipt } from "../../packages/base/protocol/operations/messages.ts";
+import type { Peer } from "../../packages/base/protocol/records.ts";
 import type { Call } from "../base/call.ts";
+import type { Foundation } from "../base/foundation.ts";
 import { readBody } from "../files/caller-files.ts";
-import type { NewMessage } from "./mailbox.ts";
+import type { Courier } from "./courier.ts";
+import type { Inbox } from "./inbox.ts";
+import type { Mailbox, NewMessage } from "./mailbox.ts";
 import { type Message, numberOf } from "./rows.ts";
 
-export interface Outgoing {
+export interface MessageNeeds extends Foundation {
+  mailbox: Mailbox;
+  inbox: Inbox;
+  courier: Courier | undefined;
+  // The rest are parts above this one, and this is all that it knows of them.
+  link: { server: string | null };
+  crossing: {
+    send(message: Composed, recipients: string[], call: Call<unknown>): Promise<Message[]>;
+  };
+  shared: { mirror: { peers: ReadonlyMap<string, Peer> } };
+  conversations: { attend(thread: string): void };
+}
+
+export type MessageCall = Call<MessageNeeds>;
+
+interface Outgoing {
   kind: Kind;
   to: string[] | undefined;
   /** With `ref` and `ack_of`. */
@@ -32,28 +51,14 @@ export interface Outgoing {
 export type Composed = Omit<NewMessage, "recipient">;
 
 /** `thread` on this server, or `thread@server` on another. */
-export function foldAddress(typed: string, call: Call): string {
+export function foldAddress(typed: string, call: MessageCall): string {
   const { thread, server } = parseAddress(typed, call.services.link.server);
   return formatAddress(thread, server);
 }
 
-/** A ref that is not a resource, or a path that cannot be keyed, stands for itself. */
-export function keyOfRef(ref: string, call: Call): string | Promise<string> {
-  const asTyped = (error: unknown): string => {
-    if (error instanceof BusError) return ref;
-    throw error;
-  };
-  try {
-    const resource = call.resource(ref);
-    return resource instanceof Promise ? resource.then(({ key }) => key, asTyped) : resource.key;
-  } catch (error) {
-    return asTyped(error);
-  }
-}
-
 export async function send(
   { kind, to, fields, body, bodyFile }: Outgoing,
-  call: Call,
+  call: MessageCall,
 ): Promise<SendReceipt[]> {
   const sender = call.thread();
   if (body !== undefined && bodyFile !== undefined) {
@@ -61,7 +66,7 @@ export async function send(
   }
   const text = bodyFile === undefined ? body : await readBody(call.files(), bodyFile);
   const content = composeMessage(kind, fields, text ?? null);
-  const refKey = content.ref === null ? null : await keyOfRef(content.ref, call);
+  const refKey = await (content.ref === null ? null : call.keyOfRef(content.ref));
   const recipients = [...new Set(to?.map((address) => foldAddress(address, call)))];
   if (recipients.length > LIMITS.recipients) {
     throw pastLimit("--to", LIMITS.recipients, "recipients");
@@ -77,13 +82,20 @@ export async function send(
   return Promise.all(messages.map((message) => receiptFor(message, call)));
 }
 
-function noteIfGone(recipient: string, { services: { threads, shared }, notes }: Call): void {
+function noteIfGone(
+  recipient: string,
+  { services: { threads, shared }, notes }: MessageCall,
+): void {
   const known = isRemote(recipient) ? shared.mirror.peers.get(recipient) : threads.get(recipient);
   if (known?.activity !== "gone") return;
   notes.push(`${recipient} is gone: its agent has exited. The message waits until that is resumed`);
 }
 
-async function sendTo(recipients: string[], composed: Composed, call: Call): Promise<Message[]> {
+async function sendTo(
+  recipients: string[],
+  composed: Composed,
+  call: MessageCall,
+): Promise<Message[]> {
   const { threads, mailbox, crossing } = call.services;
   if (recipients.length === 0) throw new BusError("invalid", "--to is missing: name who gets it");
   const local = recipients.filter((address) => !isRemote(address));
@@ -106,7 +118,7 @@ async function acknowledge(
   number: MessageNumber,
   named: string[],
   composed: Composed,
-  call: Call,
+  call: MessageCall,
 ): Promise<Message> {
   const { mailbox, threads, crossing } = call.services;
   const [asked] = mailbox.withNumber(number);
@@ -148,7 +160,7 @@ async function acknowledge(
 }
 
 /** The thread that wants the claim which a notice is about. Its address starts the reason. */
-function claimantIn(notice: Message, call: Call): string | undefined {
+function claimantIn(notice: Message, call: MessageCall): string | undefined {
   const reason = notice.kind === "claim" ? (fieldsOf(notice).reason ?? "") : "";
   const [, claimant] = /^(\S+) (?:is waiting for|tried to claim) /.exec(reason) ?? [];
   return claimant && attempt(() => foldAddress(claimant, call));
@@ -164,7 +176,7 @@ function unlessGone(error: unknown, asked: Message): Message[] {
 
 async function receiptFor(
   message: Message,
-  { services: { threads, courier } }: Call,
+  { services: { threads, courier } }: MessageCall,
 ): Promise<SendReceipt> {
   const to = message.recipient;
   const pushed = courier && message.xn === null && threads.isActive(to) && threads.get(to)?.hosted;

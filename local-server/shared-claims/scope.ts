@@ -14,7 +14,7 @@ import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Foundation } from "../base/foundation.ts";
 import { cycleAcrossScopes } from "../claims/cycles.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
-import { type Barred, type Lease, obstacleIn, type Scope } from "../claims/scopes.ts";
+import { type Barred, obstacleIn, type Scope, type ScopeStatus } from "../claims/scopes.ts";
 import type { Link } from "../link/link.ts";
 import type { Position } from "../link/position.ts";
 import type { Membership } from "../peers/membership.ts";
@@ -150,7 +150,7 @@ export class SharedScope implements Scope {
     }
   }
 
-  async lease({ key }: Resource): Promise<Lease> {
+  async lease({ key }: Resource): Promise<ScopeStatus> {
     try {
       return this.withWords(await (await this.parts.link.ready()).request({ op: "lease", key }));
     } catch (error) {

@@ -14,7 +14,6 @@ import {
 import { parseInput } from "../../../packages/base/protocol/input.ts";
 import type { Success } from "../../../packages/base/protocol/operation.ts";
 import { ignore } from "../../../packages/base/system/deferred.ts";
-import { once } from "../../api/once.ts";
 import { STANDALONE_PROGRAM } from "../../base/host.ts";
 import type { Services } from "../../services.ts";
 import { Visit } from "../calls.ts";
@@ -30,7 +29,9 @@ function perform<Name extends Forwardable>(
   const run = async (): Promise<Success> =>
     visit.success(await forwardableHandlers[name](input, visit));
   const { idempotencyKey } = packet;
-  return idempotencyKey === undefined ? run() : once(visit, idempotencyKey, [name, input], run);
+  return idempotencyKey === undefined
+    ? run()
+    : visit.services.firstAnswers.runOnce(visit, idempotencyKey, [name, input], run);
 }
 
 /** Serves the threads of other servers, on the projects that are shared. */

@@ -61,10 +61,18 @@ export function parseOperationName(name: string): OperationName {
   throw new BusError("invalid", `${excerpt(name)} is not an operation. See: bus schema`);
 }
 
+function effectOf(name: string): "none" | "repeatable" | undefined {
+  if (!isOperationName(name)) return undefined;
+  return catalogue[name].access === "read" ? "none" : catalogue[name].effect;
+}
+
+export function isRead(name: string): boolean {
+  return effectOf(name) === "none";
+}
+
 /** Whether an operation whose answer was lost may be sent again without an idempotency key. */
 export function isSafeToRepeat(name: string): boolean {
-  if (!isOperationName(name)) return false;
-  return catalogue[name].access === "read" || catalogue[name].repeatable === true;
+  return effectOf(name) !== undefined;
 }
 
 export function schemaOf<Name extends OperationName>(name: Name): z.ZodType<InputOf<Name>> {

@@ -19,8 +19,11 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unk
   extends Verb<Input> {
   /** `admin` changes the server itself, and is for those who can reach its socket. */
   access: "read" | "write" | "admin";
-  /** A change that does no harm if it runs twice. Like a read, it is sent again without a key. */
-  repeatable?: true;
+  /**
+   * For an operation that is not a `read`. `none`: it changes nothing either. `repeatable`: running
+   * twice does no harm. Like a read, both are sent again without an idempotency key.
+   */
+  effect?: "none" | "repeatable";
   /** Whether a call marks as read what has been delivered to the caller. */
   marksRead?: boolean;
   /** Carries the type of the result. It has no value. */

@@ -1,5 +1,10 @@
 import { z } from "zod";
-import type { Host, HostedThread, Outcome, Parcel } from "../../../local-server/base/host.ts";
+import type {
+  DeliveryResult,
+  Host,
+  HostedThread,
+  HostMessage,
+} from "../../../local-server/base/host.ts";
 import { systemCodeOf } from "../../base/core/errors.ts";
 import type { Delivery } from "../../base/core/messages/kinds.ts";
 import { BUS_SENDER, threadOf } from "../../base/core/names.ts";
@@ -45,15 +50,19 @@ export class BbHost implements Host {
     return { state, activity: isBusy(thread) ? "working" : "idle" };
   }
 
-  async deliver(threadId: string, delivery: Delivery, parcels: Parcel[]): Promise<Outcome> {
+  async deliver(
+    threadId: string,
+    delivery: Delivery,
+    messages: HostMessage[],
+  ): Promise<DeliveryResult> {
     const thread = await getThread(this.bb.sdk, threadId);
     if (!thread || thread.archivedAt) return "gone";
     // In bb's queue each would become a turn of its own, so they gather here until the turn ends.
     if (delivery === "que" && isBusy(thread)) return "later";
-    const text = parcels.map((parcel) => parcel.text).join("\n\n");
-    const senderThreadId = await this.senders.choose(thread, parcels);
+    const text = messages.map((message) => message.text).join("\n\n");
+    const senderThreadId = await this.senders.choose(thread, messages);
     // Asked last, and of a busy thread too: it may be stopping, or have been stopped just now.
-    if (await this.wouldUndoStop(threadId, parcels)) return "later";
+    if (await this.wouldUndoStop(threadId, messages)) return "later";
     try {
       const receipt = await this.bb.sdk.threads.send({
         threadId,
@@ -72,13 +81,13 @@ export class BbHost implements Host {
    * Only newer mail starts a thread that someone stopped. A notice does not: it follows from what
    * the stopped turn did, and a `GRANTED` would have the agent merge after all.
    */
-  private async wouldUndoStop(threadId: string, parcels: Parcel[]): Promise<boolean> {
+  private async wouldUndoStop(threadId: string, messages: HostMessage[]): Promise<boolean> {
     const types = [INTERRUPTED, "client/turn/requested"];
     const request = this.bb.sdk.threads.events.list({ threadId, types, order: "desc", limit: "1" });
     const [last] = await answerOf(threadEvents, request);
     const stopped = last?.type === INTERRUPTED && last.data.reason === "manual-stop";
-    const isNews = ({ from, storedAt }: Parcel): boolean =>
+    const isNews = ({ from, storedAt }: HostMessage): boolean =>
       threadOf(from) !== BUS_SENDER && storedAt > (last?.createdAt ?? 0);
-    return stopped && !parcels.some(isNews);
+    return stopped && !messages.some(isNews);
   }
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Parcel } from "../../../local-server/base/host.ts";
+import type { HostMessage } from "../../../local-server/base/host.ts";
 import { DAY } from "../../base/core/duration.ts";
 import { messageOf } from "../../base/core/errors.ts";
 import { BUS_SENDER, splitAddress } from "../../base/core/names.ts";
@@ -25,8 +25,8 @@ export class Senders {
     private readonly log: Log,
   ) {}
 
-  async choose(recipient: BbThread, parcels: Parcel[]): Promise<string> {
-    const [author, other] = new Set(parcels.map(({ from }) => from));
+  async choose(recipient: BbThread, messages: HostMessage[]): Promise<string> {
+    const [author, other] = new Set(messages.map(({ from }) => from));
     if (author !== undefined && other === undefined && (await this.canSign(author, recipient))) {
       return author;
     }

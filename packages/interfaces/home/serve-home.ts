@@ -1,4 +1,4 @@
-import { LocalServer } from "../../../local-server/server.ts";
+import { type HttpApi, LocalServer } from "../../../local-server/server.ts";
 import type { Surroundings } from "../../../local-server/services.ts";
 import { HomeSocket, type SocketOptions } from "../../../local-server/socket.ts";
 import { openHomeDatabase } from "../../../local-server/store/home.ts";
@@ -15,6 +15,7 @@ interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "sto
   /** The home's lock. It is released when serving ends, or fails to start. */
   lock: Lock;
   log: Log;
+  http?: HttpApi | undefined;
 }
 
 export interface ServedHome {

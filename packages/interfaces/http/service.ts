@@ -1,6 +1,5 @@
-import type { HttpApi } from "../../../local-server/api/http-seam.ts";
 import type { ListenSetting } from "../../../local-server/base/settings.ts";
-import type { LocalServer } from "../../../local-server/server.ts";
+import type { HttpApi, LocalServer } from "../../../local-server/server.ts";
 import { BusError, messageOf } from "../../base/core/errors.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import type { Listener, ListenOptions } from "./site.ts";

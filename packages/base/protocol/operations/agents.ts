@@ -70,7 +70,7 @@ export const hookOperations = {
   "hook.event": operation<Notice>()({
     summary: "Report a step in a conversation's life",
     access: "write",
-    repeatable: true,
+    effect: "repeatable",
     input: z.strictObject({
       program: agentProgram,
       id: conversationId,
@@ -88,7 +88,7 @@ export const hookOperations = {
   "hook.wait": operation<Notice>()({
     summary: "Block until an idle conversation should wake",
     access: "admin",
-    repeatable: true,
+    effect: "repeatable",
     input: z.strictObject({ id: conversationId, pid: z.int(), ppid: z.int() }),
   }),
   "hook.guard": operation<{ refusal: string | null }>()({

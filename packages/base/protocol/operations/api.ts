@@ -38,7 +38,7 @@ export const apiOperations = {
     example: "--thread ci > ci.key",
     access: "admin",
     // A key whose answer was lost is stored only as a hash, so nobody can use it.
-    repeatable: true,
+    effect: "repeatable",
     input: z.strictObject({
       thread: optionalText("THREAD", "The thread that it acts as; a read-only key needs none"),
       read_only: toggle("It can look, and change nothing"),
@@ -48,7 +48,7 @@ export const apiOperations = {
   "key.list": operation<KeyRow[]>()({
     summary: "List the keys of the HTTP API",
     access: "admin",
-    repeatable: true,
+    effect: "none",
     input: pageInput,
   }),
   "key.revoke": operation<KeyRow>()({

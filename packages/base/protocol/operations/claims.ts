@@ -134,7 +134,7 @@ export const claimOperations = {
     summary: "Hold a claim for another ttl, unless others wait",
     example: "branch:main",
     access: "write",
-    repeatable: true,
+    effect: "repeatable",
     marksRead: true,
     positionals: ["resource"],
     input: z.strictObject({ resource: resourceField, ...scopeFields }),

@@ -139,7 +139,7 @@ export const eventOperations = {
     summary: "Take entries for a consumer group. They come again unless you ack them",
     example: "commands --group builders --wait 1m",
     access: "write",
-    repeatable: true,
+    effect: "repeatable",
     positionals: ["stream"],
     input: z.strictObject({
       stream,

@@ -150,7 +150,7 @@ export const messageOperations = {
     summary: "Take the messages that are waiting for you",
     example: "--wait 5m",
     access: "write",
-    repeatable: true,
+    effect: "repeatable",
     input: z.strictObject({
       wait: optionalText("DURATION", "If none is waiting, wait this long for one"),
     }),

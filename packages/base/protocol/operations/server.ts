@@ -94,7 +94,7 @@ export const serverOperations = {
       "Delete old messages, ended claims, deleted threads and closed tasks, and shrink the file",
     example: "--older-than 30d --dry-run",
     access: "admin",
-    repeatable: true,
+    effect: "repeatable",
     minor: true,
     input: z.strictObject({
       older_than: text("AGE", "Only what has not changed for this long, or since this date"),
@@ -105,7 +105,7 @@ export const serverOperations = {
     summary: "Show a setting, or all of them",
     example: "defaultRepo",
     access: "admin",
-    repeatable: true,
+    effect: "none",
     positionals: ["key"],
     input: z.strictObject({ key: optionalText("KEY", "The setting") }),
   }),

@@ -4,17 +4,18 @@ import { DAY, MINUTE } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { excerpt, timestamp } from "../../packages/base/core/text.ts";
 import { successSchema } from "../../packages/base/protocol/commands.ts";
-import type { Success } from "../../packages/base/protocol/operation.ts";
+import type { Handover, Success } from "../../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
-import type { Turn } from "../base/call.ts";
-import type { Foundation } from "../base/foundation.ts";
+import type { Store } from "../store/store.ts";
+import type { Call, Turn } from "./call.ts";
+import type { Foundation } from "./foundation.ts";
 
 export const KEY_LASTS_MS = DAY;
 /** Small, so that a backlog never stalls the server. */
 const PRUNED_AT_ONCE = 1_000;
-/** Stands in place of an answer. */
+/** Stored in place of an answer while the outcome is unknown. */
 const IN_DOUBT = "";
 
 interface Row {
@@ -30,8 +31,48 @@ export class FirstAnswers {
 
   constructor(private readonly base: Foundation) {}
 
+  /**
+   * Runs `perform` unless `key` has an answer already. A handler's last write and its return come
+   * before the next commit, so the answer is stored with the change. A failure is never stored: it
+   * changed nothing, or asks to be tried again.
+   */
+  async runOnce(
+    call: Call<unknown>,
+    key: string,
+    content: unknown,
+    perform: () => Promise<Success>,
+  ): Promise<Success> {
+    const turn = await this.begin(call.caller.thread ?? "", key, content);
+    if ("ok" in turn) return turn;
+    call.turn = turn;
+    const answer = await perform().catch((error: unknown) => {
+      turn.end();
+      throw error;
+    });
+    const stored = { ...answer, result: call.replayAs ?? answer.result };
+    const { handover } = call;
+    if (handover?.pending) {
+      call.handover = recording(handover, turn, stored);
+      return answer;
+    }
+    if (handover && isOwnKey(key)) {
+      call.handover = erasing(handover, turn, this.base.store);
+      turn.record(stored);
+      return answer;
+    }
+    try {
+      if (handover || !call.wasCutShort()) turn.record(stored);
+      // A caller that misses this answer can ask for it again, so there is nothing to undo.
+      call.handover = undefined;
+      await handover?.written();
+      return answer;
+    } finally {
+      turn.end();
+    }
+  }
+
   /** The answer to replay, or the turn to run. A repeat that overlaps the first call waits for it. */
-  async begin(thread: string, key: string, content: unknown): Promise<Success | Turn> {
+  private async begin(thread: string, key: string, content: unknown): Promise<Success | Turn> {
     const { store, clock } = this.base;
     const name = `${thread} ${key}`;
     while (this.running.has(name)) await this.running.get(name)?.promise;
@@ -98,4 +139,45 @@ function replay(key: string, first: Row, fingerprint: string): Success {
   if (isOwnKey(key)) return answer;
   const note = `replayed: this is the answer from ${when}, and nothing was done now`;
   return { ...answer, notes: [...answer.notes, note], replayed: true };
+}
+
+/** Taking messages changes nothing until they are written out, so the answer is stored then. */
+function recording(handover: Handover, turn: Turn, answer: Success): Handover {
+  return {
+    async written(count?: number): Promise<void> {
+      try {
+        const { result } = answer;
+        if (count !== 0) {
+          turn.record(
+            Array.isArray(result) ? { ...answer, result: result.slice(0, count) } : answer,
+          );
+        }
+      } finally {
+        turn.end();
+      }
+      await handover.written(count);
+    },
+    abandoned(): void {
+      turn.end();
+      handover.abandoned();
+    },
+  };
+}
+
+/**
+ * A `bus` command made this key up, and cannot ask again once it is gone.
+ * So an answer that it missed is undone.
+ */
+function erasing(handover: Handover, turn: Turn, store: Store): Handover {
+  return {
+    written(count?: number): Promise<void> {
+      turn.end();
+      return handover.written(count);
+    },
+    abandoned(): void {
+      store.afterCommit(() => turn.erase());
+      handover.abandoned();
+      store.durable().then(turn.end, turn.end);
+    },
+  };
 }

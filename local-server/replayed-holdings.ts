@@ -1,13 +1,15 @@
 import { z } from "zod";
-import { BusError } from "../../packages/base/core/errors.ts";
-import type { OperationName } from "../../packages/base/protocol/catalogue.ts";
-import type { Success } from "../../packages/base/protocol/operation.ts";
-import { Call } from "../base/call.ts";
-import { freshHoldings } from "../claim-verbs/check.ts";
-import { knownHolders } from "../claim-verbs/naming.ts";
-import { handlers } from "../handlers.ts";
+import { BusError } from "../packages/base/core/errors.ts";
+import type { OperationName } from "../packages/base/protocol/catalogue.ts";
+import type { Success } from "../packages/base/protocol/operation.ts";
+import { Call } from "./base/call.ts";
+import { freshHoldings } from "./claim-verbs/check.ts";
+import { knownHolders } from "./claim-verbs/naming.ts";
+import { handlers } from "./handlers.ts";
+import type { Services } from "./services.ts";
 
-// A first answer that said "held" was true then. Its repeat is acted on now.
+// An answer that says "held" was true when it was first given. A caller acts on its replay now, so
+// the holding must still stand.
 
 const heldClaim = z.object({
   result: z.literal("held"),
@@ -22,7 +24,7 @@ const withLeases = z.looseObject({ claimed: z.union([lease, z.array(lease)]) });
 export async function withoutEndedHoldings(
   name: OperationName,
   answer: Success,
-  call: Call,
+  call: Call<Services>,
 ): Promise<Success> {
   const held = heldClaim.safeParse(answer.result).data;
   if (held && !(await isStillHeld(held, call))) throw ended(held.resource);
@@ -43,7 +45,7 @@ export async function withoutEndedHoldings(
 
 async function isStillHeld(
   { resource: typed, shared, claim }: z.infer<typeof heldClaim>,
-  call: Call,
+  call: Call<Services>,
 ): Promise<boolean> {
   const { resource: key, spelled, token } = claim;
   if (!shared && key.startsWith("task:")) return isStillLeased(typed, token, call);
@@ -57,7 +59,11 @@ async function isStillHeld(
 }
 
 /** `check` finds a task's lease on its board, wherever that is. */
-async function isStillLeased(resource: string, token: number, call: Call): Promise<boolean> {
+async function isStillLeased(
+  resource: string,
+  token: number,
+  call: Call<Services>,
+): Promise<boolean> {
   const asking = new Call(call.caller, call.services);
   return (await handlers.check({ resource, token, local: true }, asking)).held;
 }
