@@ -8,8 +8,8 @@ import type { Holders } from "../packages/base/system/holders.ts";
 import type { Log } from "../packages/base/system/log.ts";
 import { Sleepers } from "../packages/base/system/sleepers.ts";
 import { Conversations } from "./agents/conversations.ts";
-import { listHolders } from "./agents/holders.ts";
-import { Wakes } from "./agents/wakes.ts";
+import { keepHolderFiles } from "./agents/holder-files.ts";
+import { Notifier } from "./agents/notifier.ts";
 import { Keys } from "./api/keys.ts";
 import { settleRestore } from "./backup/settle.ts";
 import type { Caller } from "./base/call.ts";
@@ -87,7 +87,7 @@ export class Services implements Foundation {
   readonly crossing: Crossing;
   readonly work: Work;
   readonly conversations: Conversations;
-  readonly wakes: Wakes;
+  readonly notifier: Notifier;
   readonly keys: Keys;
   private holdThreadsAlarm: Alarm | undefined;
 
@@ -133,14 +133,14 @@ export class Services implements Foundation {
     this.work = new Work(base, { claims, streams, mailbox, link, threads, shared }, () => this);
     const { sharedScope, work } = this;
     this.conversations = new Conversations({ ...base, threads, claims, shared, sharedScope, work });
-    this.wakes = new Wakes(base, threads, this.conversations, mailbox);
+    this.notifier = new Notifier(base, threads, this.conversations, mailbox);
     this.keys = new Keys(base);
   }
 
   start(): void {
     // 1. Everything listens before anything changes.
     this.listen();
-    for (const list of this.surroundings.holders ?? []) listHolders(this, list);
+    for (const list of this.surroundings.holders ?? []) keepHolderFiles(this, list);
     // 2. The threads are sorted out, since the rest depends on which are active.
     if (this.host) this.threads.recordHost(this.host.id);
     this.holdThreadsAlarm = forgetHoldThreads(this);
@@ -162,7 +162,7 @@ export class Services implements Foundation {
     const { link, work, crossedMail, claims, shared, courier, hostWatch, inbox } = this;
     for (const part of [link, work, crossedMail, claims, shared, courier, hostWatch, inbox])
       part?.close();
-    for (const part of [this.conversations, this.wakes, this.watchers, this.keys, this.streams])
+    for (const part of [this.conversations, this.notifier, this.watchers, this.keys, this.streams])
       part.close();
     this.holdThreadsAlarm?.stop();
   }

@@ -3,20 +3,17 @@ import { systemClock as clock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { LocalServer } from "../server.ts";
+import { FORMAT_1 } from "../store/format-1.ts";
 import { migrate } from "../store/migrations.ts";
-import { RecordStore } from "../store/records.ts";
-import { Store } from "../store/store.ts";
 
 test("a conversation that format 1 stored is still its thread", async () => {
   const db = openDatabase(":memory:");
-  migrate(db);
-  const store = new Store(db, clock, ignore);
-  const records = new RecordStore(store, "conversation");
+  db.exec(`${FORMAT_1}; PRAGMA user_version = 1`);
   const known = { id: "c1", program: "claude", thread: "reviewer", state: "live", since: 1 };
   const value = { ...known, process: null, inherited: [], env: {} };
-  records.note({ table: "conversation", id: "c1", value });
-  records.save();
-  store.close();
+  const changes = JSON.stringify([{ table: "conversation", id: "c1", value }]);
+  db.prepare("INSERT INTO records (space, changes) VALUES ('conversation', ?)").run(changes);
+  migrate(db);
 
   const log = { info: ignore, warn: ignore, error: console.error };
   const server = new LocalServer({ db, clock, log, identity: {}, dial: ignore });

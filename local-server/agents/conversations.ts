@@ -2,6 +2,7 @@ import { z } from "zod";
 import { evict } from "../../packages/base/core/claims/rules.ts";
 import { DAY, SECOND } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
+import { Multimap } from "../../packages/base/core/multimap.ts";
 import { BUS_SENDER, THREAD_PATTERN } from "../../packages/base/core/names.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import { agentProgram } from "../../packages/base/protocol/operations/agents.ts";
@@ -9,37 +10,34 @@ import { Alarm } from "../../packages/base/system/alarm.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Caller } from "../base/call.ts";
-import type { Services } from "../services.ts";
-import { Shelf } from "../store/shelf.ts";
+import type { Threads } from "../base/threads.ts";
+import type { ClaimNeeds } from "../claim-verbs/naming.ts";
+import { Table } from "../store/table.ts";
 import { agentAbove, agentProcess, ancestorsOf, isRunning, isStillRunning } from "./processes.ts";
 
+/** A transcript that is open in several terminals is a conversation in each. */
 const conversation = z.object({
   id: z.string(),
+  /** Of `process`, or 0 without one. */
+  pid: z.number(),
   program: agentProgram,
   thread: z.string(),
   /** One that is `clearing` keeps its claims for the conversation that follows in its process. */
   state: z.enum(["live", "clearing", "ended"]),
   since: z.number(),
   process: agentProcess.nullable(),
-  /** The thread and the conversations that its environment names, as its commands' will. */
+  /** The thread and conversations that its environment names. Its commands inherit those too. */
   inherited: z.array(z.string()),
   env: z.record(z.string(), z.string().optional()),
 });
 export type Conversation = z.infer<typeof conversation>;
+export type ConversationKey = Pick<Conversation, "id" | "pid">;
 
-/** An id has a conversation for each process that opened it. Format 1 stored one, without a list. */
-const copies = z.array(conversation).or(conversation.transform((only) => [only]));
-export type ConversationKey = Pick<Conversation, "id" | "process">;
-
-export function keyOf({ id, process }: ConversationKey): string {
-  return `${id} ${process?.pid}`;
+interface Needs extends Pick<ClaimNeeds, "store" | "clock" | "claims" | "shared" | "sharedScope"> {
+  threads: Threads;
+  work: { exited(thread: string): void };
 }
-
-export type ConversationParts = Pick<
-  Services,
-  "store" | "clock" | "threads" | "claims" | "shared" | "sharedScope" | "work"
->;
-type Lineage = Pick<Caller, "thread" | "conversations" | "pid">;
+type Origin = Pick<Caller, "thread" | "conversations" | "pid">;
 
 /** Claude Code keeps a transcript this long, and so can resume it. */
 const KEPT_MS = 30 * DAY;
@@ -48,22 +46,21 @@ export function hasOwnName({ program, thread, id }: Conversation): boolean {
   return !thread.startsWith(`${program}-${id.slice(-8)}`);
 }
 
-function isOpen({ state }: Conversation): boolean {
-  return state !== "ended";
-}
+const isOpen = ({ state }: Conversation): boolean => state !== "ended";
 
 /** Which thread each agent's conversation is. A thread has at most one that has not ended. */
 export class Conversations {
   /** A conversation began, ended or took another thread. */
   readonly changed = new Emitter<Conversation>();
-  private readonly byId: Shelf<Conversation[]>;
+  private readonly table: Table<Conversation>;
+  private readonly byId = new Multimap<string, Conversation>();
   private readonly byThread = new Map<string, Conversation>();
   private readonly alarm: Alarm;
 
-  constructor(private readonly parts: ConversationParts) {
-    this.byId = new Shelf(parts.store, "conversation", copies);
-    this.alarm = new Alarm(parts.clock, () => this.endDead(isStillRunning));
-    for (const known of this.byId.values().flat()) this.occupyThread(known);
+  constructor(private readonly needs: Needs) {
+    this.table = new Table(needs.store, "conversations", conversation, ["id", "pid"]);
+    this.alarm = new Alarm(needs.clock, () => this.endDead(isStillRunning));
+    for (const known of this.table.values().sort((a, b) => a.since - b.since)) this.index(known);
   }
 
   /** Ends those that died while no server ran. */
@@ -71,13 +68,12 @@ export class Conversations {
     this.endDead(isRunning);
   }
 
-  get(key: ConversationKey): Conversation | undefined {
-    return this.withId(key.id).find(({ process }) => process?.pid === key.process?.pid);
+  get({ id, pid }: ConversationKey): Conversation | undefined {
+    return this.table.get(id, pid);
   }
 
-  /** More than one where the same transcript was opened in several terminals. */
   withId(id: string): Conversation[] {
-    return this.byId.get(id) ?? [];
+    return [...this.byId.get(id)];
   }
 
   on(thread: string): Conversation | undefined {
@@ -97,7 +93,7 @@ export class Conversations {
     );
     if (running.length < 2) return running[0] ?? known.at(-1);
     for (const ancestor of pid === undefined ? [] : ancestorsOf(pid)) {
-      const found = running.find(({ process }) => process?.pid === ancestor);
+      const found = running.find((one) => one.pid === ancestor);
       if (found) return found;
     }
     const open = running.filter(isOpen);
@@ -110,7 +106,7 @@ export class Conversations {
   }
 
   /** The innermost conversation of a caller, unless the caller named another thread on purpose. */
-  of({ thread, conversations: ids = [], pid }: Lineage): Conversation | undefined {
+  of({ thread, conversations: ids = [], pid }: Origin): Conversation | undefined {
     const isMeant = ({ inherited }: Conversation): boolean =>
       thread === null || inherited.includes(thread);
     if (!ids.some((id) => this.withId(id).some(isMeant))) return undefined;
@@ -121,42 +117,41 @@ export class Conversations {
     return isOpen(inner) ? inner : (this.openIn(inner.process)[0] ?? inner);
   }
 
-  identify<Who extends Lineage>(caller: Who): Who {
+  identify<Who extends Origin>(caller: Who): Who {
     const found = caller.conversations && this.of(caller);
     return found ? { ...caller, thread: found.thread } : caller;
   }
 
-  /** Makes a conversation live. Undefined for one whose life is bb's business. */
+  /** Makes a conversation live. Undefined for one that bb runs, and so reports on itself. */
   begin(input: InputOf<"hook.event">): Conversation | undefined {
     const { id, program, cause, env, inherited: from } = input;
     const process = agentAbove(input.pid, input.ppid, program);
     if (from.hosted && process?.role !== "daemon") return undefined;
     const ownProcess = !process || process.role === "own";
-    const earlier = this.openIn(process).filter((other) => other.id !== id);
-    const cleared = cause === "clear" ? earlier.shift() : undefined;
+    const others = this.openIn(process).filter((other) => other.id !== id);
+    const cleared = cause === "clear" ? others.shift() : undefined;
     if (cleared) this.put({ ...cleared, state: "ended" });
-    for (const other of earlier) if (other.state === "clearing") this.end(other);
+    for (const other of others) if (other.state === "clearing") this.end(other);
 
-    const key = { id, process };
+    const key = { id, pid: process?.pid ?? 0 };
     const wanted = [cleared?.thread, ...this.threadsToResume(key), ownProcess ? from.thread : null];
     const inherited = [from.thread ?? [], from.conversations ?? []].flat().filter((n) => n !== id);
     const thread = wanted.find((name) => name && this.isFree(name, key)) ?? this.freshName(input);
-    const since = this.parts.clock.wall();
-    this.parts.threads.update(thread, { state: "active" });
+    const now = { state: "live", since: this.needs.clock.wall() } as const;
+    this.needs.threads.update(thread, { state: "active" });
     this.attend(thread);
     this.forgetOld();
-    const begun = this.put({ ...key, program, thread, state: "live", since, inherited, env });
-    this.forget(
-      this.withId(id).filter(
-        (one) => !isOpen(one) && one.thread === thread && !(one.process && isRunning(one.process)),
-      ),
-    );
+    const begun = this.put({ ...key, process, program, thread, ...now, inherited, env });
+    for (const one of this.withId(id)) {
+      const isOver = !isOpen(one) && !(one.process && isRunning(one.process));
+      if (isOver && one.thread === thread) this.forget(one);
+    }
     return begun;
   }
 
   /** Somebody reads a thread's mail, so it is no longer gone. */
   attend(thread: string): void {
-    const { threads } = this.parts;
+    const { threads } = this.needs;
     if (threads.get(thread)?.activity === "gone") threads.update(thread, { activity: null });
   }
 
@@ -170,7 +165,7 @@ export class Conversations {
 
   /** Moves a conversation to `thread`. One that has that thread starts afresh under another. */
   rename(renamed: Conversation, thread: string): void {
-    const { threads } = this.parts;
+    const { threads } = this.needs;
     const rival = this.on(thread);
     const { activity = null } = threads.get(renamed.thread) ?? {};
     if (rival) {
@@ -178,10 +173,8 @@ export class Conversations {
       threads.update(fresh, { state: "active", activity: threads.get(thread)?.activity ?? null });
       this.put({ ...rival, thread: fresh });
     }
-    threads.update(
-      renamed.thread,
-      hasOwnName(renamed) ? { activity: "gone" } : { state: "archived" },
-    );
+    if (hasOwnName(renamed)) threads.update(renamed.thread, { activity: "gone" });
+    else threads.update(renamed.thread, { state: "archived" });
     threads.update(thread, { state: "active", activity });
     this.put({ ...renamed, thread });
   }
@@ -192,11 +185,11 @@ export class Conversations {
 
   /** Its claims and waits end. Its thread stays, in the shared space too, so mail awaits a resume. */
   private end(ended: Conversation): void {
-    const { threads, claims, shared, sharedScope, clock } = this.parts;
+    const { threads, claims, shared, sharedScope, clock } = this.needs;
     const { thread } = ended;
     this.put({ ...ended, state: "ended", since: clock.wall() });
     threads.update(thread, { activity: "gone" });
-    this.parts.work.exited(thread);
+    this.needs.work.exited(thread);
     claims.decide((step) => evict(step, [thread], "exited"));
     for (const claim of shared.own.catchUp().of(shared.addressOf(thread))) {
       sharedScope.release(thread, claim, null).catch(ignore);
@@ -216,7 +209,7 @@ export class Conversations {
       .sort((a, b) => b.since - a.since);
   }
 
-  /** The one that it has in this process, then a name that was given, then the latest. */
+  /** Best first: the thread that it had in this process, one that was given a name, the latest. */
   private threadsToResume(key: ConversationKey): string[] {
     const rank = (one: Conversation): number =>
       one === this.get(key) ? 2 : Number(hasOwnName(one));
@@ -225,57 +218,52 @@ export class Conversations {
       .map(({ thread }) => thread);
   }
 
-  private forget(ended: Conversation[]): void {
-    for (const gone of ended) {
-      const left = this.withId(gone.id).filter((one) => one !== gone);
-      if (left.length > 0) this.byId.set(gone.id, left);
-      else this.byId.delete(gone.id);
-    }
-  }
-
   private forgetOld(): void {
-    const { threads, clock } = this.parts;
-    const all = (): Conversation[] => this.byId.values().flat();
-    const old = all().filter((one) => !isOpen(one) && one.since < clock.wall() - KEPT_MS);
-    this.forget(old);
-    const inUse = new Set(all().map(({ thread }) => thread));
-    for (const gone of old) {
-      if (!hasOwnName(gone) && !inUse.has(gone.thread)) {
-        threads.update(gone.thread, { state: "archived" });
-      }
+    const { threads, clock } = this.needs;
+    const old = this.table
+      .values()
+      .filter((one) => !isOpen(one) && one.since < clock.wall() - KEPT_MS);
+    for (const gone of old) this.forget(gone);
+    const inUse = new Set(this.table.values().map(({ thread }) => thread));
+    for (const { thread } of old.filter((gone) => !hasOwnName(gone))) {
+      if (!inUse.has(thread)) threads.update(thread, { state: "archived" });
     }
   }
 
   private isFree(thread: string, key: ConversationKey): boolean {
     const other = this.on(thread);
     if (other?.process && !isRunning(other.process)) this.end(other);
-    return (
-      THREAD_PATTERN.test(thread) &&
-      thread !== BUS_SENDER &&
-      !this.parts.threads.get(thread)?.hosted &&
-      keyOf(this.on(thread) ?? key) === keyOf(key)
-    );
+    const isValid = THREAD_PATTERN.test(thread) && thread !== BUS_SENDER;
+    const isOthers = this.byThread.has(thread) && this.on(thread) !== this.get(key);
+    return isValid && !isOthers && !this.needs.threads.get(thread)?.hosted;
   }
 
   /** From the end of the id, because Codex's ids start with the time. */
   private freshName({ program, id }: Pick<Conversation, "program" | "id">): string {
     const base = `${program}-${id.slice(-8)}`;
     let name = base;
-    for (let n = 2; this.parts.threads.get(name); n++) name = `${base}-${n}`;
+    for (let n = 2; this.needs.threads.get(name); n++) name = `${base}-${n}`;
     return name;
   }
 
   private put(value: Conversation): Conversation {
     const before = this.get(value);
-    if (before && this.on(before.thread) === before) this.byThread.delete(before.thread);
-    this.byId.set(value.id, [...this.withId(value.id).filter((one) => one !== before), value]);
-    this.occupyThread(value);
+    if (before) this.forget(before);
+    this.table.set(value);
+    this.index(value);
     if (value.process) this.alarm.within(SECOND);
     this.changed.emit(value);
     return value;
   }
 
-  private occupyThread(value: Conversation): void {
-    if (isOpen(value)) this.byThread.set(value.thread, value);
+  private index(known: Conversation): void {
+    this.byId.add(known.id, known);
+    if (isOpen(known)) this.byThread.set(known.thread, known);
+  }
+
+  private forget(known: Conversation): void {
+    this.table.delete(known.id, known.pid);
+    this.byId.delete(known.id, known);
+    if (this.on(known.thread) === known) this.byThread.delete(known.thread);
   }
 }

@@ -5,8 +5,8 @@ import { overlaps } from "../../packages/base/core/resources/overlap.ts";
 import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
 import { oneLine, shellWord, timestamp } from "../../packages/base/core/text.ts";
 import type { Claimed, Edits } from "../../packages/base/protocol/operations/agents.ts";
-import type { Call } from "../base/call.ts";
 import { claimCommand, ownersOf } from "../claim-verbs/check.ts";
+import type { ClaimCall } from "../claim-verbs/naming.ts";
 import type { CallerFiles } from "../files/caller-files.ts";
 import { keyPath } from "../files/path-key.ts";
 import { keyTypedPath } from "../files/typed-path.ts";
@@ -18,17 +18,19 @@ const EVERY_PATH: Resource = { key: "path:", spelled: "path:/", extent: { shape:
 /** Why the caller may not change these files, or null. */
 export async function refusalOfEdits(
   { paths, change, claimed }: Edits,
-  call: Call,
+  call: ClaimCall,
 ): Promise<string | null> {
   const owners = ownersOf(call, false);
   const isOthers = ({ owner, lapsed }: Holding): boolean => !lapsed && !owners.includes(owner);
   const { claims } = call.services;
   if (!claims.catchUp().holdingIndex.someNear(EVERY_PATH, isOthers)) return null;
 
-  const files = remembering(call.files());
+  // The files of one commit have most of their directories in common.
+  const disk = call.files();
+  const files = { ...disk, find: memoized(disk.find), read: memoized(disk.read) };
   const taken = (await Promise.all(claimed.map((claim) => keyClaim(claim, files)))).flat();
-  const folderAt = once(async (path) => folderOf(await keyLiteral(path, files), files));
-  const outcomes = await Promise.allSettled(
+  const folderAt = memoized(async (path: string) => folderOf(await keyLiteral(path, files), files));
+  const keyings = await Promise.allSettled(
     paths.map(async (path) => {
       // A file is keyed by its folder, which many share. Only a write goes through a symlink.
       const stats = await lstat(path).catch(() => null);
@@ -38,7 +40,7 @@ export async function refusalOfEdits(
     }),
   );
   const table = claims.catchUp();
-  for (const file of outcomes.flatMap((one) => (one.status === "fulfilled" ? one.value : []))) {
+  for (const file of keyings.flatMap((one) => (one.status === "fulfilled" ? one.value : []))) {
     for (const holding of table.holdersOf(file).filter(isOthers)) {
       // If the line gets a claim that overlaps this one, this one has ended by then.
       if (taken.some((claim) => overlaps(claim, holding))) continue;
@@ -49,7 +51,7 @@ export async function refusalOfEdits(
       if (hit) return wording(hit, holding, call);
     }
   }
-  const failed = outcomes.find((outcome) => outcome.status === "rejected");
+  const failed = keyings.find((one) => one.status === "rejected");
   if (failed) throw failed.reason;
   return null;
 }
@@ -98,15 +100,12 @@ async function partUnder(
   return undefined;
 }
 
-function wording(file: Resource, holding: Holding, call: Call): string {
+function wording(file: Resource, holding: Holding, call: ClaimCall): string {
   const { owner, expiresAt } = holding;
   const isAround = holding.key.startsWith(`${file.key}/`);
   const where = isAround ? `has ${oneLine(pathOf(holding))} in it, which is` : "is";
-  const claim = claimCommand(
-    call,
-    { resource: file, shared: false },
-    { reason: "edit", wait: true },
-  );
+  const target = { resource: file, shared: false };
+  const claim = claimCommand(call, target, { reason: "edit", wait: true });
   return (
     `${oneLine(pathOf(file))} ${where} under ${owner}'s claim until ${timestamp(expiresAt)}. ` +
     `To wait your turn: ${claim}. ` +
@@ -114,18 +113,13 @@ function wording(file: Resource, holding: Holding, call: Call): string {
   );
 }
 
-function once<T>(
-  work: (path: string, maxBytes: number) => Promise<T>,
-): (path: string, maxBytes?: number) => Promise<T> {
-  const answers = new Map<string, Promise<T>>();
-  return (path: string, maxBytes: number = 0): Promise<T> => {
-    const answer = answers.get(path) ?? work(path, maxBytes);
+function memoized<Rest extends unknown[], T>(
+  work: (path: string, ...rest: Rest) => T,
+): typeof work {
+  const answers = new Map<string, T>();
+  return (path: string, ...rest: Rest): T => {
+    const answer = answers.get(path) ?? work(path, ...rest);
     answers.set(path, answer);
     return answer;
   };
-}
-
-/** The files of one commit have most of their directories in common. */
-function remembering(files: CallerFiles): CallerFiles {
-  return { ...files, find: once(files.find), read: once(files.read) };
 }

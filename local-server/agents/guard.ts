@@ -1,31 +1,33 @@
 import type { Holding } from "../../packages/base/core/claims/records.ts";
 import { needsJoin } from "../../packages/base/core/claims/sharing.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
+import { attempt } from "../../packages/base/core/errors.ts";
 import { covers } from "../../packages/base/core/resources/cover.ts";
 import { overlaps } from "../../packages/base/core/resources/overlap.ts";
 import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
 import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import type { GuardedAction } from "../../packages/base/protocol/operations/agents.ts";
+import type { GuardedAction, Inherited } from "../../packages/base/protocol/operations/agents.ts";
 import { Call } from "../base/call.ts";
 import { STANDALONE_PROGRAM } from "../base/host.ts";
 import { claimCommand, freshHoldings, ownersOf } from "../claim-verbs/check.ts";
+import type { ClaimCall, ClaimNeeds } from "../claim-verbs/naming.ts";
+import type { Conversations } from "./conversations.ts";
 import { refusalOfEdits } from "./guard-files.ts";
 
+export interface GuardNeeds extends ClaimNeeds {
+  conversations: Conversations;
+}
+
 export async function guard(
-  { inherited, actions, ...edits }: InputOf<"hook.guard">,
-  { caller, services }: Call,
+  { inherited: given, actions, ...edits }: InputOf<"hook.guard">,
+  { caller, services }: Call<GuardNeeds>,
 ): Promise<ResultOf<"hook.guard">> {
-  const { conversations } = services;
-  const conversation = conversations.of(inherited);
-  const call = new Call(
-    {
-      ...caller,
-      thread: conversation?.thread ?? inherited.thread,
-      holds: conversation?.process?.role === "daemon" ? [] : inherited.holds,
-      program: inherited.hosted && !conversation ? "bb bus" : STANDALONE_PROGRAM,
-    },
-    services,
-  );
+  // A key is its own thread, whatever its environment says.
+  const inherited: Inherited = caller.upTo ? { thread: caller.thread, hosted: false } : given;
+  const conversation = services.conversations.of(inherited);
+  const thread = conversation?.thread ?? inherited.thread;
+  const holds = conversation?.process?.role === "daemon" ? [] : inherited.holds;
+  const program = inherited.hosted && !conversation ? "bb bus" : STANDALONE_PROGRAM;
+  const call = new Call<ClaimNeeds>({ ...caller, thread, holds, program }, services);
   for (const action of actions) {
     const refusal = await refusalOf(action, call);
     if (refusal !== null) return { refusal };
@@ -34,17 +36,12 @@ export async function guard(
 }
 
 /** A word that is no resource is left out, since the command that has it will fail. */
-function keyed(spelled: string, { services }: Call): Resource[] {
-  try {
-    const parsed = parseResource(spelled, services.settings.get("defaultRepo"));
-    return "key" in parsed ? [parsed] : [];
-  } catch (error) {
-    if (error instanceof BusError) return [];
-    throw error;
-  }
+function keyed(spelled: string, { services }: ClaimCall): Resource[] {
+  const parsed = attempt(() => parseResource(spelled, services.settings.get("defaultRepo")));
+  return parsed && "key" in parsed ? [parsed] : [];
 }
 
-async function refusalOf(action: GuardedAction, call: Call): Promise<string | null> {
+async function refusalOf(action: GuardedAction, call: ClaimCall): Promise<string | null> {
   const { services, caller } = call;
   // Git allows a few names, such as `a,b`, that nobody can hold.
   if (action.verb === "push" && keyed(action.resource, call).length === 0) return null;
@@ -64,9 +61,8 @@ async function refusalOf(action: GuardedAction, call: Call): Promise<string | nu
 
   const isOwn = (held: Holding, shared: boolean): boolean =>
     ownersOf(call, shared).includes(held.owner) && covers(held, resource);
-  const holdsLocally = (await freshHoldings(services, resource, false)).some((held) =>
-    isOwn(held, false),
-  );
+  const local = await freshHoldings(services, resource, false);
+  const holdsLocally = local.some((held) => isOwn(held, false));
   if (holdsLocally && !needsShared) return null;
   const shared = needsShared || services.shared.own.catchUp().holdersOf(resource).length > 0;
   const holdings = await freshHoldings(services, resource, shared);
@@ -84,7 +80,7 @@ async function refusalOf(action: GuardedAction, call: Call): Promise<string | nu
 }
 
 /** A push needs no claim. It only yields to another's, so it goes on while the relay is away. */
-async function refusalOfPush(resource: Resource, call: Call): Promise<string | null> {
+async function refusalOfPush(resource: Resource, call: ClaimCall): Promise<string | null> {
   const { services } = call;
   const { own, mirror } = services.shared;
   const lastHeard = (): Holding[] =>

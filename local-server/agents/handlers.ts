@@ -8,108 +8,82 @@ import type {
 } from "../../packages/base/protocol/operations/agents.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Call, HandlersFor } from "../base/call.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
 import { openAsks } from "../messages/queries.ts";
-import type { Services } from "../services.ts";
-import { type Prompting, waitingNotice } from "./attention.ts";
-import { type Conversation, type Conversations, hasOwnName } from "./conversations.ts";
-import { guard } from "./guard.ts";
+import { reminder, whyOtherThread } from "./greeting.ts";
+import { type GuardNeeds, guard } from "./guard.ts";
+import type { Notifier, Reader } from "./notifier.ts";
+import { type PendingNotice, waitingNotice } from "./pacer.ts";
 import { agentAbove } from "./processes.ts";
-import { reminder } from "./reminder.ts";
-import type { Reader } from "./wakes.ts";
 
+export interface AgentNeeds extends GuardNeeds {
+  mailbox: Mailbox;
+  notifier: Notifier;
+}
+type AgentCall = Call<AgentNeeds>;
 type Event = InputOf<"hook.event">;
 
-function tell(prompting: Prompting | undefined, call: Call): Notice {
-  if (prompting) {
-    call.handover = { written: async (): Promise<void> => prompting.told(), abandoned: ignore };
+function event(input: Event, call: AgentCall): Notice {
+  const { services } = call;
+  const { conversations } = services;
+  if (call.caller.upTo) {
+    // Many conversations may call with one key, so none of them begins or ends its thread.
+    const thread = call.thread();
+    const greeting = input.event === "start" ? [reminder(services, thread)] : [];
+    return notice(input, { id: `key of ${thread}`, pid: 0, thread }, greeting, call);
   }
-  return { notice: prompting?.notice ?? null };
-}
-
-function event(input: Event, call: Call): Notice {
-  if (call.caller.upTo) return eventOfKey(input, call);
-  const { conversations } = call.services;
-  const { id, pid } = input;
+  const { id, pid, ppid, program } = input;
   // A terminal that has yet to begin its conversation must neither end nor pass for another's.
   const known = ["start", "prompt", "end"].includes(input.event)
-    ? conversations.get({ id, process: agentAbove(pid, input.ppid, input.program) })
+    ? conversations.get({ id, pid: agentAbove(pid, ppid, program)?.pid ?? 0 })
     : conversations.above(id, pid);
-  if (input.event === "end") {
-    if (known?.state === "live") conversations.leave(known, input.cause);
-    return { notice: null };
-  }
+  const live = known?.state === "live" ? known : undefined;
   // Hooks may be installed in mid-conversation, so a prompt begins one too.
-  const isNew = input.event === "start" || (input.event === "prompt" && known?.state !== "live");
-  const conversation = isNew ? conversations.begin(input) : known;
-  if (conversation?.state !== "live") return { notice: null };
-  const greeting = isNew
-    ? [
-        reminder(call.services, conversation.thread),
-        ...surprises(input, conversation, conversations),
-      ]
-    : [];
-  return notice(input, conversation, greeting, call);
-}
-
-/** A key's thread may be shared by many conversations, so none of them begins or ends it. */
-function eventOfKey(input: Event, call: Call): Notice {
-  const thread = call.thread();
-  const greeting = input.event === "start" ? [reminder(call.services, thread)] : [];
-  return notice(input, { id: `key of ${thread}`, process: null, thread }, greeting, call);
+  const begins = input.event === "start" || (input.event === "prompt" && !live);
+  const begun = begins && conversations.begin(input);
+  if (begun) {
+    const why = whyOtherThread(input, begun, conversations);
+    return notice(input, begun, [reminder(services, begun.thread), why], call);
+  }
+  if (live && input.event === "end") conversations.leave(live, input.cause);
+  else if (live && !begins) return notice(input, live, [], call);
+  return { notice: null };
 }
 
 /** Notes what the agent is doing, and finds what to tell it. */
-function notice(input: Event, reader: Reader, greeting: string[], call: Call): Notice {
-  const { threads, wakes } = call.services;
-  const { thread } = reader;
-  if (input.event === "start" || input.event === "prompt") {
+function notice(
+  { event, cause }: Event,
+  reader: Reader,
+  greeting: (string | undefined)[],
+  call: AgentCall,
+): Notice {
+  const { threads, notifier, clock } = call.services;
+  const waiting = notifier.waitingFor(reader);
+  if (event === "start" || event === "prompt") {
     // A compaction comes in mid-turn or between turns, and changes neither.
-    if (input.cause !== "compact") {
-      threads.update(thread, { activity: input.event === "start" ? "idle" : "working" });
-    }
-    const waiting = wakes.waitingFor(reader);
-    const lines = [...greeting, ...(waiting.length > 0 ? [waitingNotice(waiting)] : [])];
-    return { notice: lines.join("\n") || null };
+    const activity = event === "start" ? "idle" : "working";
+    if (cause !== "compact") threads.update(reader.thread, { activity });
+    const lines = [...greeting, waiting.length > 0 && waitingNotice(waiting)];
+    return { notice: lines.filter(Boolean).join("\n") || null };
   }
-  const prompting = {
-    tool: (): Prompting | undefined => wakes.steer(reader),
-    stop: (): Prompting | undefined => wakes.prolong(reader),
-    idle: (): undefined => undefined,
-    end: (): undefined => undefined,
-  }[input.event]();
-  threads.update(thread, { activity: input.event === "tool" || prompting ? "working" : "idle" });
-  return tell(prompting, call);
+  const pacer = notifier.pacerOf(reader);
+  const pending = event === "stop" ? pacer.prolong(waiting, clock.steady()) : undefined;
+  threads.update(reader.thread, { activity: event === "tool" || pending ? "working" : "idle" });
+  return tell(event === "tool" ? pacer.steer(waiting) : pending, call);
 }
 
-/** Why a conversation is not the thread that its user may expect. */
-function surprises(
-  { cause, inherited }: Event,
-  conversation: Conversation,
-  all: Conversations,
-): string[] {
-  const twin = all
-    .withId(conversation.id)
-    .find((one) => one !== conversation && one.state === "live");
-  if (twin) {
-    return [
-      `It is open in another terminal too, as the separate thread ${twin.thread}. What that thread holds is not held here, whatever the transcript says.`,
-    ];
-  }
-  if (hasOwnName(conversation)) return [];
-  const role = conversation.process?.role;
-  if (cause === "clear" && role !== "own") {
-    return [
-      "Which conversation was cleared is unknown here. `bus thread name --force NAME` goes on as the thread NAME.",
-    ];
-  }
-  if (inherited.thread === null) return [];
-  return [
-    "BUS_THREAD did not name it: that name is taken, is not valid, or may be meant for another conversation. `bus thread name NAME` gives it one.",
-  ];
+function tell(pending: PendingNotice | undefined, call: AgentCall): Notice {
+  if (pending) call.handover = { written: async () => pending.told(), abandoned: ignore };
+  return { notice: pending?.notice ?? null };
+}
+
+async function wait({ id, pid, ppid }: InputOf<"hook.wait">, call: AgentCall): Promise<Notice> {
+  const key = { id, pid: agentAbove(pid, ppid, "claude")?.pid ?? 0 };
+  return tell(await call.services.notifier.wait(key, call.signal()), call);
 }
 
 /** What would be stranded if a conversation left `thread`. */
-function unfinished({ claims, shared, mailbox, store }: Services, thread: string): string | null {
+function unfinished({ claims, shared, mailbox, store }: AgentNeeds, thread: string): string | null {
   if (
     claims.catchUp().involves(thread) ||
     shared.own.catchUp().involves(shared.addressOf(thread))
@@ -123,7 +97,7 @@ function unfinished({ claims, shared, mailbox, store }: Services, thread: string
   return null;
 }
 
-function name(input: InputOf<"thread.name">, call: Call): ResultOf<"thread.name"> {
+function name(input: InputOf<"thread.name">, call: AgentCall): ResultOf<"thread.name"> {
   const { conversations, threads } = call.services;
   if (input.thread === undefined) return { thread: call.thread() };
   const thread = parseThread(input.thread);
@@ -151,18 +125,12 @@ function name(input: InputOf<"thread.name">, call: Call): ResultOf<"thread.name"
   return { thread };
 }
 
-async function wait({ id, pid, ppid }: InputOf<"hook.wait">, call: Call): Promise<Notice> {
-  const process = agentAbove(pid, ppid, "claude");
-  return tell(await call.services.wakes.wait({ id, process }, call.signal()), call);
-}
-
-export const agentHandlers: HandlersFor<typeof namingOperations & typeof hookOperations> = {
+export const agentHandlers: HandlersFor<
+  typeof namingOperations & typeof hookOperations,
+  AgentNeeds
+> = {
   "thread.name": name,
   "hook.event": event,
   "hook.wait": wait,
-  "hook.guard": (input: InputOf<"hook.guard">, call: Call): Promise<ResultOf<"hook.guard">> => {
-    const { upTo, thread } = call.caller;
-    // A key is its own thread, whatever its environment says.
-    return guard(upTo ? { ...input, inherited: { thread, hosted: false } } : input, call);
-  },
+  "hook.guard": guard,
 };

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { WAKES_IN_A_ROW } from "../../local-server/agents/attention.ts";
+import { WAKES_IN_A_ROW } from "../../local-server/agents/pacer.ts";
 import { clientOf } from "../api/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { finished, succeed } from "../support/world.ts";

@@ -1,4 +1,5 @@
 import type { Database } from "../../../packages/base/system/sqlite.ts";
+import { CONVERSATIONS } from "./agents.ts";
 import { upgradeBoard } from "./board.ts";
 import { MESSAGES, THREADS } from "./messages.ts";
 
@@ -27,6 +28,7 @@ export function upgradeToFormat2(db: Database): void {
   db.exec(OLD_RECORDS);
   db.exec(THREADS);
   db.exec(MESSAGES);
+  db.exec(CONVERSATIONS);
   upgradeBoard(db);
   db.exec("DROP TABLE old_records");
 }

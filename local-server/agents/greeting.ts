@@ -2,9 +2,13 @@ import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import { LIMITS } from "../../packages/base/core/limits.ts";
 import { label } from "../../packages/base/core/messages/wording.ts";
 import { shellWord, timestamp } from "../../packages/base/core/text.ts";
+import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+import type { ClaimNeeds } from "../claim-verbs/naming.ts";
 import { openAsks } from "../messages/queries.ts";
 import { numberOf } from "../messages/rows.ts";
-import type { Services } from "../services.ts";
+import { type Conversation, type Conversations, hasOwnName } from "./conversations.ts";
+
+// What an agent is told when its context is new. None of it quotes a peer.
 
 /** Codex cuts added context at about 2,500 tokens. */
 const LIST_CHARS = 1_500;
@@ -19,8 +23,8 @@ function list(items: string[], more: string): string {
   return [...shown, ...(rest > 0 ? [`${rest} more (\`${more}\`)`] : [])].join(", ") || "nothing";
 }
 
-/** Where a thread stands, for an agent whose context is new. It quotes no peer. */
-export function reminder({ claims, shared, scopeRule, store }: Services, thread: string): string {
+/** Which thread it is, and what that holds, waits for and owes. */
+export function reminder({ claims, shared, scopeRule, store }: ClaimNeeds, thread: string): string {
   const scopes: [ClaimTable, string, boolean][] = [
     [claims.catchUp(), thread, false],
     [shared.own.catchUp(), shared.addressOf(thread), true],
@@ -42,4 +46,22 @@ export function reminder({ claims, shared, scopeRule, store }: Services, thread:
     `It waits for: ${list(describe("waitersByOwner"), "bus claims --mine")}.`,
     `It owes an ack for: ${list(owed, asks)}${owed.length > 0 ? ` (\`${asks}\` shows what was asked)` : ""}.`,
   ].join("\n");
+}
+
+/** Why a conversation is not the thread that its user may expect, if it is not. */
+export function whyOtherThread(
+  { cause, inherited }: InputOf<"hook.event">,
+  begun: Conversation,
+  all: Conversations,
+): string | undefined {
+  const twin = all.withId(begun.id).find((one) => one !== begun && one.state === "live");
+  if (twin) {
+    return `It is open in another terminal too, as the separate thread ${twin.thread}. What that thread holds is not held here, whatever the transcript says.`;
+  }
+  if (hasOwnName(begun)) return undefined;
+  if (cause === "clear" && begun.process?.role !== "own") {
+    return "Which conversation was cleared is unknown here. `bus thread name --force NAME` goes on as the thread NAME.";
+  }
+  if (inherited.thread === null) return undefined;
+  return "BUS_THREAD did not name it: that name is taken, is not valid, or may be meant for another conversation. `bus thread name NAME` gives it one.";
 }

@@ -2,7 +2,7 @@ import { MINUTE } from "../../packages/base/core/duration.ts";
 import { BUS_SENDER } from "../../packages/base/core/names.ts";
 
 /** What one sender has waiting for a thread. Messages are known by their rising ids. */
-export interface Waiting {
+export interface WaitingMail {
   sender: string;
   count: number;
   newest: number;
@@ -10,24 +10,26 @@ export interface Waiting {
 }
 
 /** Something to tell an agent. It counts as told only after `told`. */
-export interface Prompting {
+export interface PendingNotice {
   notice: string;
   told(): void;
 }
 
-/** Each new message has those that wait counted again, so only the newest are. */
+/** Waiting mail is counted again at each new message, so the count stops here. */
 export const MOST_COUNTED = 1_000;
 
 /** One peer may wake a thread this often in a row, and then once each `WAKE_EVERY_MS`. */
 export const WAKES_IN_A_ROW = 6;
 const WAKE_EVERY_MS = MINUTE;
+/** Claude Code ignores a Stop hook that has prolonged one turn eight times. */
+const MOST_PROLONGED = 5;
 
 const SLOWED =
   " One peer keeps waking this thread, so from now on it wakes it at most once a minute." +
   " No message is dropped. A message that needs no answer can be left without one.";
 
-/** Worded as fact, and without a word of the peers': this is read with the user's authority. */
-export function waitingNotice(waiting: Waiting[]): string {
+/** An agent reads this with its user's authority, so it gives no order and quotes no peer. */
+export function waitingNotice(waiting: WaitingMail[]): string {
   const count = waiting.reduce((sum, from) => sum + from.count, 0);
   const what =
     count === 1 ? "1 message is" : `${count}${count < MOST_COUNTED ? "" : " or more"} messages are`;
@@ -38,14 +40,15 @@ export function waitingNotice(waiting: Waiting[]): string {
 }
 
 /** When to tell one agent of its mail: once for each message, and not too often for each peer. */
-export class Attention {
+export class Pacer {
   private steeredUpTo = 0;
   private wokenUpTo = 0;
+  private prolonged = 0;
   /** For each peer, when its allowance of wakes will be whole again. */
   private readonly restedAt = new Map<string, number>();
 
   /** During a turn, for `imm` messages alone. */
-  steer(waiting: Waiting[]): Prompting | undefined {
+  steer(waiting: WaitingMail[]): PendingNotice | undefined {
     const newest = Math.max(0, ...waiting.map(({ newestImm }) => newestImm));
     if (newest <= Math.max(this.steeredUpTo, this.wokenUpTo)) return undefined;
     const told = (): void => {
@@ -54,13 +57,19 @@ export class Attention {
     return { notice: waitingNotice(waiting), told };
   }
 
+  /** At the end of a turn: what keeps it from ending, if anything. */
+  prolong(waiting: WaitingMail[], now: number): PendingNotice | undefined {
+    const pending = this.prolonged < MOST_PROLONGED ? this.wake(waiting, now) : undefined;
+    this.prolonged = pending ? this.prolonged + 1 : 0;
+    return pending;
+  }
+
   /** How long until a wake is allowed: 0 or less for now, Infinity when there is no news. */
-  wakeInMs(waiting: Waiting[], now: number): number {
+  wakeInMs(waiting: WaitingMail[], now: number): number {
     return Math.min(...this.news(waiting).map(({ sender }) => this.delayOf(sender, now)));
   }
 
-  /** At the end of a turn, or while idle. */
-  wake(waiting: Waiting[], now: number): Prompting | undefined {
+  wake(waiting: WaitingMail[], now: number): PendingNotice | undefined {
     const wakers = this.news(waiting).filter(({ sender }) => this.delayOf(sender, now) <= 0);
     if (wakers.length === 0) return undefined;
     const peers = wakers.map(({ sender }) => sender).filter((sender) => sender !== BUS_SENDER);
@@ -75,7 +84,7 @@ export class Attention {
     return { notice: waitingNotice(waiting) + (slowed ? SLOWED : ""), told };
   }
 
-  private news(waiting: Waiting[]): Waiting[] {
+  private news(waiting: WaitingMail[]): WaitingMail[] {
     return waiting.filter(({ newest }) => newest > this.wokenUpTo);
   }
 
