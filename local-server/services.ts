@@ -4,7 +4,7 @@ import { formatAddress, isRemote } from "../packages/base/core/names.ts";
 import type { Build } from "../packages/base/protocol/operations/server.ts";
 import type { Alarm } from "../packages/base/system/alarm.ts";
 import type { Clock } from "../packages/base/system/clock.ts";
-import type { Holders } from "../packages/base/system/holders.ts";
+import type { HolderFiles } from "../packages/base/system/holder-files.ts";
 import type { Log } from "../packages/base/system/log.ts";
 import { Sleepers } from "../packages/base/system/sleepers.ts";
 import { Conversations } from "./agents/conversations.ts";
@@ -55,7 +55,7 @@ export interface Surroundings {
   dial: Dial;
   host?: Host | undefined;
   http?: HttpListener | undefined;
-  holders?: Holders[] | undefined;
+  holders?: HolderFiles[] | undefined;
 }
 
 /** The parts of a running local server. After a failed write they are all built afresh. */
@@ -155,6 +155,7 @@ export class Services implements Foundation {
     this.hostWatch?.start();
     this.link.start(new RelayFollower({ ...this, base: this }));
     this.conversations.start();
+    this.notifier.start();
   }
 
   /** Stops every timer and connection. It writes nothing. */

@@ -192,7 +192,7 @@ export class Conversations {
     this.needs.work.exited(thread);
     claims.decide((step) => evict(step, [thread], "exited"));
     for (const claim of shared.own.catchUp().of(shared.addressOf(thread))) {
-      sharedScope.release(thread, claim, null).catch(ignore);
+      Promise.resolve(sharedScope.release(thread, claim, null)).catch(ignore);
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Holding } from "../../packages/base/core/claims/records.ts";
 import { SECOND } from "../../packages/base/core/duration.ts";
-import type { Holders } from "../../packages/base/system/holders.ts";
+import type { HolderFiles } from "../../packages/base/system/holder-files.ts";
 import type { GuardNeeds } from "./guard.ts";
 
 interface Listed {
@@ -15,7 +15,7 @@ const ANYBODY = { thread: "*", conversation: undefined, until: Number.MAX_SAFE_I
 /** A holder's file is written before its claim is committed, and removed after its release is. */
 export function keepHolderFiles(
   { claims, conversations, link, store }: GuardNeeds,
-  files: Holders,
+  files: HolderFiles,
 ): void {
   const isListed = ({ key }: Holding): boolean => key.startsWith(`${files.kind}:`);
   const byOwner = new Map<string, Listed>();

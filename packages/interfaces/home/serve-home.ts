@@ -5,7 +5,7 @@ import { openHomeDatabase } from "../../../local-server/store/home.ts";
 import { HomeWatch } from "../../../local-server/store/home-watch.ts";
 import { systemClock } from "../../base/system/clock.ts";
 import { ignore } from "../../base/system/deferred.ts";
-import { Holders } from "../../base/system/holders.ts";
+import { HolderFiles } from "../../base/system/holder-files.ts";
 import type { Lock } from "../../base/system/lock.ts";
 import type { Log } from "../../base/system/log.ts";
 import { homeSocket } from "../../base/system/paths.ts";
@@ -47,7 +47,7 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
       dial,
       host,
       http,
-      holders: [new Holders(identity.home, "path"), new Holders(identity.home, "branch")],
+      holders: [new HolderFiles(identity.home, "path"), new HolderFiles(identity.home, "branch")],
     };
     const isLost = (): boolean => watch.isLost();
     const server = new LocalServer({ db, clock: systemClock, log, isLost, ...surroundings });

@@ -1,7 +1,7 @@
 import { BusError, messageOf } from "../../base/core/errors.ts";
 import type { ArgumentsOf } from "../../base/protocol/catalogue.ts";
 import type { Edits, GuardedAction, Inherited } from "../../base/protocol/operations/agents.ts";
-import { type HeldKind, Holders } from "../../base/system/holders.ts";
+import { type HeldKind, HolderFiles } from "../../base/system/holder-files.ts";
 import { busHome } from "../../base/system/paths.ts";
 import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts";
 
@@ -36,7 +36,7 @@ async function judge(input: ArgumentsOf<"hook.guard">, executable: string): Prom
 }
 
 export function pathsMayBeHeld(): boolean {
-  return new Holders(busHome(), "path").any();
+  return new HolderFiles(busHome(), "path").any();
 }
 
 /** What can be told without the server. */
@@ -44,7 +44,7 @@ function noneIsAnothers(
   kind: HeldKind,
   { thread, holds = [], conversations = [] }: Inherited,
 ): boolean {
-  return new Holders(busHome(), kind).every(
+  return new HolderFiles(busHome(), kind).every(
     (holder) =>
       holder.until < Date.now() ||
       (holder.conversation

@@ -5,7 +5,7 @@ import { OVERWRITTEN } from "./edit.ts";
 
 // The shell scripts between a program and `bus hook`. They are what still runs once Node is gone.
 
-/** What `system/holders.ts` answers, for the home that `busHome` gives. */
+/** What `system/holder-files.ts` answers, for the home that `busHome` gives. */
 const PATHS_HELD = `paths_held() {
   home=\${BUS_HOME:-\${XDG_STATE_HOME:-$HOME/.local/state}/bus}
   case $home in "~"*) home=$HOME\${home#?} ;; esac

@@ -16,7 +16,7 @@ export interface Holder {
  * A directory of the home, with a file for each thread that holds claims of one kind. The hooks read
  * it to know whether they can do without the local server, which alone writes it.
  */
-export class Holders {
+export class HolderFiles {
   private readonly directory: string;
 
   constructor(
