@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import { SOCKET_PROTOCOL } from "../packages/base/protocol/versions.ts";
 import { deferred } from "../packages/base/system/deferred.ts";
 import { homeSocket } from "../packages/base/system/paths.ts";
 import { HomeConnection } from "../packages/interfaces/client/home-connection.ts";
@@ -12,7 +13,7 @@ async function connected(call) {
   const connection = await HomeConnection.open(dir);
   // Once this is answered, the server has accepted the connection.
   await connection.request({ type: "stop", id: connection.nextId() });
-  const origin = { thread: null, cwd: null, userHome: null };
+  const origin = { protocol: SOCKET_PROTOCOL, thread: null, cwd: null, userHome: null };
   const send = () =>
     connection.request({ type: "call", id: connection.nextId(), ...origin, op: "x", input: {} });
   return { socket, send };

@@ -1,17 +1,15 @@
 import { renameSync, rmSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
-import { ChurningMap } from "../packages/base/core/churn.ts";
 import { messageOf } from "../packages/base/core/errors.ts";
 import { LIMITS, requestTooLong } from "../packages/base/core/limits.ts";
 import type { Answered, Handover } from "../packages/base/protocol/operation.ts";
-import { shortenReply } from "../packages/base/protocol/shorthand.ts";
 import {
-  type CallRequest,
   mismatchOf,
-  type Printed,
+  type PrintedAnswer,
   readSocketRequest,
   type SocketReply,
   type SocketRequest,
+  type WorkRequest,
 } from "../packages/base/protocol/socket.ts";
 import { type Deferred, deferred } from "../packages/base/system/deferred.ts";
 import { inodeOf } from "../packages/base/system/files.ts";
@@ -23,20 +21,14 @@ import { nodeFiles } from "./files/node-files.ts";
 
 /** A client with this many calls unanswered is not read from until some are. */
 const CALLS_IN_FLIGHT = 4_096;
-/** So many more may be waiting for news. Were they counted, they could shut out what ends them. */
+/** Calls that wait for news have a limit of their own, or they could block the call that ends them. */
 const CALLS_WAITING = 65_536;
 const DRAIN_MS = 3_000;
-
-/** What a command line came to. */
-export interface Ran {
-  printed: Printed;
-  handover?: Handover | undefined;
-}
 
 export interface SocketOptions {
   call(operation: string, input: unknown, caller: Caller): Promise<Answered>;
   /** Runs a command line, under `key` unless it names one. It never rejects. */
-  run(argv: string[], key: string | undefined, caller: Caller): Promise<Ran>;
+  run(argv: string[], key: string | undefined, caller: Caller): Promise<PrintedAnswer>;
   /** A client built at `builtAt` has called. Return true to make way for its newer code. */
   makeWay(builtAt: number): boolean;
   /** Whether the home has lost its database. Callers are then sent to the successor. */
@@ -45,34 +37,33 @@ export interface SocketOptions {
   stop(): string | undefined;
 }
 
-type Work = Extract<SocketRequest, { type: "argv" | "call" }>;
-
 /** A request that is being worked on, or whose messages the client has yet to confirm. */
-interface Open {
+interface OpenCall {
   aborter?: AbortController;
   cancelled: boolean;
   handover?: Handover | undefined;
 }
 
-interface Client {
+interface Connection {
   socket: Socket;
   writer: LineWriter;
-  calls: ChurningMap<number, Open>;
+  calls: Map<number, OpenCall>;
+  /** How many of `calls` wait for news. */
   waiting: number;
-  lastCall?: CallRequest;
 }
 
-function reply({ writer }: Client, answer: SocketReply): void {
-  writer.write(JSON.stringify(shortenReply(answer)));
+function reply({ writer }: Connection, answer: SocketReply): void {
+  writer.write(JSON.stringify(answer));
 }
 
-function regulate({ socket, calls, waiting }: Client): void {
+/** Stops reading from a client that has too many calls open, or does not read its answers. */
+function regulate({ socket, calls, waiting }: Connection): void {
   const working = calls.size - Math.min(waiting, CALLS_WAITING);
   if (working > CALLS_IN_FLIGHT || socket.writableNeedDrain) socket.pause();
   else if (socket.isPaused()) socket.resume();
 }
 
-function hangUp({ socket, writer }: Client): void {
+function hangUp({ socket, writer }: Connection): void {
   writer.flush();
   socket.destroySoon();
 }
@@ -80,7 +71,7 @@ function hangUp({ socket, writer }: Client): void {
 /** Serves a home's Unix socket. Whoever can open it is trusted. */
 export class HomeSocket {
   private readonly server: Server = createServer((socket) => this.accept(socket));
-  private readonly clients = new Set<Client>();
+  private readonly clients = new Set<Connection>();
   private draining: Deferred<void> | undefined;
   private bound: { path: string; inode: number | undefined } | undefined;
 
@@ -124,8 +115,8 @@ export class HomeSocket {
   }
 
   private accept(socket: Socket): void {
-    const calls = new ChurningMap<number, Open>();
-    const client: Client = { socket, writer: new LineWriter(socket), calls, waiting: 0 };
+    const calls = new Map<number, OpenCall>();
+    const client: Connection = { socket, writer: new LineWriter(socket), calls, waiting: 0 };
     this.clients.add(client);
     const refuse = (message: string): void => {
       reply(client, { id: 0, type: "refused", message });
@@ -135,9 +126,7 @@ export class HomeSocket {
     socket.on("data", (chunk) => {
       try {
         if (socket.writableEnded) return;
-        const whole = lines.take(chunk, (line) =>
-          this.receive(client, readSocketRequest(line, client.lastCall)),
-        );
+        const whole = lines.take(chunk, (line) => this.receive(client, readSocketRequest(line)));
         if (!whole) throw requestTooLong();
         regulate(client);
       } catch (error) {
@@ -153,9 +142,8 @@ export class HomeSocket {
     });
   }
 
-  private receive(client: Client, request: SocketRequest): void {
+  private receive(client: Connection, request: SocketRequest): void {
     const { id } = request;
-    if (request.type === "call") client.lastCall = request;
     if (request.type === "cancel") this.cancel(client.calls, id);
     else if (request.type === "written") void this.confirm(client, id, request.count);
     else if (request.type === "stop") {
@@ -177,9 +165,9 @@ export class HomeSocket {
     }
   }
 
-  private work(client: Client, request: Work): void {
-    const { id, thread, cwd, userHome, conversations, pid, holds, network } = request;
-    const open: Open = { cancelled: false };
+  private work(client: Connection, request: WorkRequest): void {
+    const { id } = request;
+    const open: OpenCall = { cancelled: false };
     client.calls.set(id, open);
     const signal = (): AbortSignal => {
       if (!open.aborter) {
@@ -190,39 +178,35 @@ export class HomeSocket {
       if (open.cancelled || this.draining) open.aborter.abort();
       return open.aborter.signal;
     };
-    const files = nodeFiles(cwd, userHome);
-    const caller: Caller = {
-      thread,
-      conversations,
-      pid,
-      holds,
-      network,
-      program: STANDALONE_PROGRAM,
-      files,
-      signal,
-    };
+    const files = nodeFiles(request.cwd, request.userHome);
+    const caller: Caller = { program: STANDALONE_PROGRAM, files, signal, ...request };
     if (request.type === "argv") files.piped = request.piped;
-    const working: Promise<Ran | Answered> =
+    const working: Promise<PrintedAnswer | Answered> =
       request.type === "argv"
         ? this.options.run(request.argv, request.key, caller)
         : this.options.call(request.op, request.input, caller);
-    void working.then((outcome) => this.answer(client, id, open, outcome));
+    void working.then((answered) => this.answer(client, id, open, answered));
   }
 
-  private answer(client: Client, id: number, open: Open, outcome: Ran | Answered): void {
+  private answer(
+    client: Connection,
+    id: number,
+    open: OpenCall,
+    answered: PrintedAnswer | Answered,
+  ): void {
     if (open.aborter) client.waiting--;
-    const confirm = outcome.handover !== undefined;
-    if (open.cancelled) outcome.handover?.abandoned();
+    const confirm = answered.handover !== undefined;
+    if (open.cancelled) answered.handover?.abandoned();
     else if (open.aborter?.signal.aborted && !confirm) reply(client, { id, type: "retry" });
-    else if ("printed" in outcome) {
-      reply(client, { id, type: "printed", confirm, ...outcome.printed });
-    } else reply(client, { id, type: "answer", confirm, answer: outcome.answer });
-    if (confirm && !open.cancelled) open.handover = outcome.handover;
+    else if ("printed" in answered) {
+      reply(client, { id, type: "printed", confirm, ...answered.printed });
+    } else reply(client, { id, type: "answer", confirm, answer: answered.answer });
+    if (confirm && !open.cancelled) open.handover = answered.handover;
     else this.finish(client.calls, id);
     regulate(client);
   }
 
-  private async confirm(client: Client, id: number, count: number | undefined): Promise<void> {
+  private async confirm(client: Connection, id: number, count: number | undefined): Promise<void> {
     const { calls } = client;
     const open = calls.get(id);
     const handover = open?.handover;
@@ -236,7 +220,7 @@ export class HomeSocket {
     if (handover) this.finish(calls, id);
   }
 
-  private cancel(calls: ChurningMap<number, Open>, id: number): void {
+  private cancel(calls: Map<number, OpenCall>, id: number): void {
     const open = calls.get(id);
     if (!open) return;
     open.cancelled = true;
@@ -246,7 +230,7 @@ export class HomeSocket {
     this.finish(calls, id);
   }
 
-  private finish(calls: ChurningMap<number, Open>, id: number): void {
+  private finish(calls: Map<number, OpenCall>, id: number): void {
     calls.delete(id);
     this.checkDrained();
   }

@@ -3,8 +3,8 @@ import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 import { z } from "zod";
+import type { BuildStamp } from "../packages/base/system/build-stamp.ts";
 import { VERB_SECTIONS } from "../packages/interfaces/cli/syntax.ts";
-import type { BuildStamp } from "../packages/interfaces/executable/build-stamp.ts";
 
 function git(...args: string[]): string | null {
   try {
@@ -69,12 +69,8 @@ await build({
 });
 await build({
   ...common,
-  entryPoints: {
-    main: "packages/interfaces/executable/main.ts",
-    "remote-line": "packages/interfaces/hooks/remote-line.ts",
-  },
-  outdir: "dist",
-  outExtension: { ".js": ".cjs" },
+  entryPoints: ["packages/interfaces/executable/main.ts"],
+  outfile: "dist/main.cjs",
   define: { ...common.define, "import.meta.url": "__filename" },
   minify: true,
 });

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { COMMAND_SECTIONS } from "../packages/interfaces/cli/commands.ts";
-import { isOwn } from "../packages/interfaces/executable/own-verbs.ts";
+import { mayBeOwn } from "../packages/interfaces/cli/own-verbs.ts";
 import { worldForTest } from "./support/lifetime.ts";
 import { freePort } from "./support/ports.ts";
 import { finished, ROOT } from "./support/world.ts";
@@ -98,5 +98,5 @@ test.each([
 
 test("the executable knows every command that it must run itself", () => {
   const commands = Object.values(COMMAND_SECTIONS).flatMap(Object.keys);
-  expect(commands.filter((name) => !isOwn(name.split(".")))).toEqual([]);
+  expect(commands.filter((name) => !mayBeOwn(name.split(".")))).toEqual([]);
 });

@@ -1,6 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { Answer } from "../../packages/base/protocol/operation.ts";
+import { SOCKET_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 import { HomeConnection } from "../../packages/interfaces/client/home-connection.ts";
 import type { Machine } from "./world.ts";
 
@@ -42,7 +43,7 @@ export class ServerProcess {
     const { connection } = this;
     if (!connection) return undefined;
     const id = connection.nextId();
-    const origin = { id, thread, cwd: null, userHome: null };
+    const origin = { id, protocol: SOCKET_PROTOCOL, thread, cwd: null, userHome: null };
     const reply = await connection.request({ type: "call", ...origin, op, input });
     if (reply.type !== "answer") return undefined;
     const confirm = async () => (await connection.request({ type: "written", id })).type === "done";

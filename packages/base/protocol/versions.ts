@@ -1,5 +1,5 @@
 /** Between a local server and the relay. */
 export const LINK_PROTOCOL = 2;
 
-/** Between the `bus` executable and a local server. */
-export const SOCKET_PROTOCOL = 1;
+/** Between `bus` or the typed client, and a local server. */
+export const SOCKET_PROTOCOL = 2;

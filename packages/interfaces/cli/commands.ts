@@ -4,7 +4,7 @@ import { agentCommands, holdCommands } from "./agent-commands.ts";
 import { apiCommands } from "./api-commands.ts";
 
 // Verbs that run in the `bus` process itself, and not in a local server.
-// `executable/commands.ts` finds the code for each, and `executable/own-verbs.ts` its first word.
+// `executable/commands.ts` finds the code for each, and `own-verbs.ts` has its first word.
 
 const dataField = optionalText(
   "DIR",

@@ -1,30 +1,33 @@
 import type { LeasedTask } from "../../base/protocol/board-views.ts";
-import type { Client } from "./client.ts";
+import type { BaseClient } from "./base-client.ts";
 
 /** Few enough for the server to start on the first call while the next is being made. */
 const TASKS_PER_CALL = 16;
 
-export interface HandIn {
+interface HandIn {
   key: string;
   token: number;
   result: unknown;
 }
 
-/** What the next tasks are leased on. */
-export interface LeaseTerms {
+/** Which tasks a worker asks for, and for how long. */
+export interface LeaseRequest {
   project: string;
   ttl: string;
   labels: string[] | undefined;
 }
 
-/** Hands in results that come together in one call, which also brings the next tasks. */
+/**
+ * Hands in the results of several tasks in one call, which also brings the next tasks. A busy
+ * worker drains a board much faster so than with a call for each task.
+ */
 export class HandIns {
   private tasks: HandIn[] = [];
   private answers: ((next: LeasedTask | null | undefined) => void)[] = [];
 
   constructor(
-    private readonly client: Client,
-    private readonly terms: LeaseTerms,
+    private readonly client: BaseClient,
+    private readonly wanted: LeaseRequest,
   ) {}
 
   /**
@@ -45,7 +48,7 @@ export class HandIns {
     if (tasks.length === 0) return;
     [this.tasks, this.answers] = [[], []];
     void this.client
-      .call("task.done-many", { ...this.terms, tasks, next: true })
+      .call("task.done-many", { ...this.wanted, tasks, next: true })
       .catch(() => undefined)
       .then((done) => {
         for (const [at, answer] of answers.entries()) answer(done && (done.claimed[at] ?? null));

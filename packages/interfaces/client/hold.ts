@@ -1,10 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseWait } from "../../base/core/claims/terms.ts";
 import { formatDuration, LONGEST_CLAIM_MS, parseDuration } from "../../base/core/duration.ts";
 import { BusError } from "../../base/core/errors.ts";
+import { Multimap } from "../../base/core/multimap.ts";
 import type { ScopeFlags } from "../../base/protocol/operations/claims.ts";
 import { ignore } from "../../base/system/deferred.ts";
-import type { CallOptions, Client } from "./client.ts";
-import type { HoldTurns } from "./hold-turns.ts";
+import type { BaseClient, CallOptions } from "./base-client.ts";
 import { type KeepOptions, KeptClaim, moment } from "./kept-claim.ts";
 
 export interface HoldOptions
@@ -21,7 +22,7 @@ export interface HoldOptions
 
 /** `caller` names the thread among those that share `turns`. */
 export async function hold(
-  client: Client,
+  client: BaseClient,
   resource: string,
   options: HoldOptions,
   { turns, caller }: { turns: HoldTurns; caller: string },
@@ -38,9 +39,9 @@ export async function hold(
 }
 
 async function acquire(
-  client: Client,
+  client: BaseClient,
   resource: string,
-  { signal, marginMs, onWarning, ttl = "5m", ...terms }: HoldOptions,
+  { signal, marginMs, onWarning, ttl = "5m", ...fields }: HoldOptions,
   onEnd: () => void,
 ): Promise<KeptClaim> {
   const ttlMs = parseDuration("ttl", ttl);
@@ -50,20 +51,11 @@ async function acquire(
   // A grant from the wait list is confirmed by claiming again.
   for (;;) {
     const since = moment();
-    const answer = await client.call("claim", { resource, ttl, ...terms });
+    const answer = await client.call("claim", { resource, ttl, ...fields });
     const { result, claim, blocker, shared } = answer;
     if (result === "held" && claim) {
-      const { token } = claim;
-      return new KeptClaim(client, {
-        resource,
-        shared,
-        token,
-        ttlMs,
-        since,
-        marginMs,
-        onWarning,
-        onEnd,
-      });
+      const kept = { resource, shared, token: claim.token, ttlMs, since };
+      return new KeptClaim(client, { ...kept, marginMs, onWarning, onEnd });
     }
     if (result !== "waiting") {
       const why = blocker ? `${blocker.address} is in the way (${blocker.reason})` : "others wait";
@@ -74,7 +66,7 @@ async function acquire(
 }
 
 async function granted(
-  client: Client,
+  client: BaseClient,
   target: ScopeFlags & { resource: string },
   signal: AbortSignal | undefined,
 ): Promise<void> {
@@ -87,5 +79,37 @@ async function granted(
   }
   if (state === "none") {
     throw new BusError("busy", `the wait for ${target.resource} ended before it was granted`);
+  }
+}
+
+/**
+ * A server takes a thread's second claim for a renewal, so it cannot keep two holds by one thread
+ * apart. This does, for those on one connection.
+ */
+export class HoldTurns {
+  /** The first in each line has its turn. The others sleep until they are aborted. */
+  private readonly lines = new Multimap<string, AbortController>();
+
+  /** Resolves with what ends the turn, or with undefined if that did not come in time. */
+  async take(
+    name: string,
+    waitMs: number,
+    signal?: AbortSignal,
+  ): Promise<(() => void) | undefined> {
+    const place = new AbortController();
+    const first = (): AbortController | undefined => this.lines.get(name).values().next().value;
+    const leave = (): void => {
+      this.lines.delete(name, place);
+      first()?.abort();
+    };
+    this.lines.add(name, place);
+    if (first() !== place && waitMs > 0) {
+      const woken = AbortSignal.any([place.signal, signal ?? []].flat());
+      await sleep(waitMs, undefined, { signal: woken, ref: false }).catch(ignore);
+    }
+    if (first() === place && !signal?.aborted) return leave;
+    leave();
+    signal?.throwIfAborted();
+    return undefined;
   }
 }

@@ -1,16 +1,17 @@
 import type { Socket } from "node:net";
-import { ChurningMap } from "../../base/core/churn.ts";
 import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
 import { LIMITS, requestTooLong } from "../../base/core/limits.ts";
-import { shortenRequest, spellOutReply } from "../../base/protocol/shorthand.ts";
-import type { CallRequest, SocketReply, SocketRequest } from "../../base/protocol/socket.ts";
+import type { SocketReply, SocketRequest } from "../../base/protocol/socket.ts";
 import { LineReader, LineWriter } from "../../base/system/lines.ts";
 import { homeSocket } from "../../base/system/paths.ts";
 
 // The `bus` executable loads this on every call, so it imports no library.
 
 /** `lost`: the connection closed first, so the request may or may not have been carried out. */
-export type Reply = SocketReply | { type: "lost" };
+type Reply = SocketReply | { type: "lost" };
+
+/** How connecting fails when no server runs, or one is on its way out. */
+const NO_SERVER = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "EAGAIN"];
 
 /** One connection to a home's socket, with any number of requests in flight. */
 export class HomeConnection {
@@ -18,17 +19,14 @@ export class HomeConnection {
   readonly closed: Promise<void>;
   private lastId = 0;
   private lastSent: number | undefined;
-  private lastCall: CallRequest | undefined;
   private readonly writer: LineWriter;
-  private readonly awaiting = new ChurningMap<number, (reply: Reply) => void>();
+  private readonly awaiting = new Map<number, (reply: Reply) => void>();
 
   private constructor(private readonly socket: Socket) {
     this.writer = new LineWriter(socket);
     const lines = new LineReader();
     // The server is this same package, behind a socket that only its user can open.
-    socket.on("data", (chunk) =>
-      lines.take(chunk, (line) => this.receive(spellOutReply(JSON.parse(line)))),
-    );
+    socket.on("data", (chunk) => lines.take(chunk, (line) => this.receive(JSON.parse(line))));
     socket.on("error", (error) => {
       // The server went with bytes unread, so it cannot have had the last request.
       const unread = ["EPIPE", "ECONNRESET"].includes(String(systemCodeOf(error)));
@@ -50,22 +48,9 @@ export class HomeConnection {
     return new Promise((resolve, reject) => {
       const socket = connect(homeSocket(home), () => resolve(new HomeConnection(socket)));
       socket.on("error", (error) => {
-        const code = systemCodeOf(error);
-        if (
-          code === "ENOENT" ||
-          code === "ECONNREFUSED" ||
-          code === "ECONNRESET" ||
-          code === "EAGAIN"
-        ) {
-          resolve(undefined);
-        } else {
-          reject(
-            new BusError(
-              "internal",
-              `cannot reach the local server of ${home}: ${messageOf(error)}`,
-            ),
-          );
-        }
+        if (NO_SERVER.includes(String(systemCodeOf(error)))) return resolve(undefined);
+        const why = `cannot reach the local server of ${home}: ${messageOf(error)}`;
+        reject(new BusError("internal", why));
       });
     });
   }
@@ -96,14 +81,11 @@ export class HomeConnection {
   }
 
   send(request: SocketRequest): void {
-    const line = JSON.stringify(shortenRequest(request, this.lastCall));
+    const line = JSON.stringify(request);
     // The server would hang up, on every other request too.
-    if (3 * line.length > LIMITS.frameBytes && Buffer.byteLength(line) > LIMITS.frameBytes) {
-      throw requestTooLong();
-    }
+    if (Buffer.byteLength(line) > LIMITS.frameBytes) throw requestTooLong();
     this.writer.write(line);
     this.lastSent = request.id;
-    if (request.type === "call") this.lastCall = request;
   }
 
   close(): void {

@@ -1,7 +1,10 @@
 import { readFileSync } from "node:fs";
+import type { IncomingMessage } from "node:http";
+import { text } from "node:stream/consumers";
 import { LONGEST_CLAIM_MS, readDuration, SECOND } from "../../base/core/duration.ts";
 import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
+import type { Route } from "../../base/protocol/dispatcher.ts";
 import {
   COMMANDS_PATH,
   HANDOVER_HEADER,
@@ -10,10 +13,9 @@ import {
 } from "../../base/protocol/http.ts";
 import type { Answered, Handover } from "../../base/protocol/operation.ts";
 import { describeProxy, proxyFor } from "../../base/protocol/proxy.ts";
+import type { CallOrigin } from "../../base/protocol/socket.ts";
 import { isLoopback } from "../../base/protocol/transport.ts";
 import { ignore } from "../../base/system/deferred.ts";
-import { BROKEN_OFF, type HttpLine, openHttpLine, type Response } from "./http-line.ts";
-import type { Origin } from "./origin.ts";
 import { clientClosed, type Transport } from "./transport.ts";
 
 export interface Remote {
@@ -29,6 +31,28 @@ export interface Remote {
 
 /** How long an answer may take, beyond the wait that the call asked for. */
 const PATIENCE_MS = 30 * SECOND;
+/** For a connection to be made, and for an idle one to be kept. */
+const CONNECTION_MS = 10 * SECOND;
+/** The codes of failures that come only after a request may have left. */
+const BROKEN_OFF = /^(?:ECONNRESET|EPIPE|UND_ERR_(?:SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
+
+interface Post {
+  method: "POST";
+  headers: Record<string, string>;
+  body: string;
+  headersTimeout: number;
+  signal: AbortSignal | undefined;
+}
+
+interface Response extends Pick<IncomingMessage, "statusCode" | "headers"> {
+  body: NodeJS.ReadableStream;
+}
+
+/** Connections to one server, kept for the next request. */
+interface Pool {
+  request(url: string, post: Post): Promise<Response>;
+  destroy(): unknown;
+}
 
 /** Calls a server's HTTP API with a key. */
 export class HttpTransport implements Transport {
@@ -37,7 +61,7 @@ export class HttpTransport implements Transport {
   private readonly base: string;
   private readonly through: string;
   private readonly headers: Record<string, string>;
-  private readonly line: Promise<HttpLine>;
+  private readonly pool: Promise<Pool>;
 
   constructor(remote: Remote) {
     const url = parseUrl(remote);
@@ -49,11 +73,11 @@ export class HttpTransport implements Transport {
     };
     const proxy = proxyFor(url, process.env);
     this.through = proxy ? ` ${describeProxy(proxy)}` : "";
-    this.line = openHttpLine(url, { proxy, ca: readCa(remote.caFile) });
+    this.pool = openPool(url, { proxy, ca: readCa(remote.caFile) });
   }
 
   async send(
-    _origin: Origin,
+    _origin: CallOrigin,
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
@@ -61,16 +85,17 @@ export class HttpTransport implements Transport {
     const command = Object.assign({}, input, { op });
     try {
       const response = await this.post(COMMANDS_PATH, command, waitOf(op, input), signal);
+      // From a proxy in front of the server, these do not say whether the call was run.
       if (response.statusCode === 502 || response.statusCode === 504) return undefined;
       const what = `the answer of ${this.base} (HTTP ${response.statusCode})`;
       const id = response.headers[HANDOVER_HEADER];
-      const handover = typeof id === "string" ? this.lent(id) : undefined;
-      return { answer: readAnswer(response.body, what), handover };
+      const handover = typeof id === "string" ? this.handoverOf(id) : undefined;
+      return { answer: readAnswer(response.text, what), handover };
     } catch (error) {
       signal?.throwIfAborted();
       if (this.isClosed) throw clientClosed();
       if (error instanceof BusError) throw error;
-      if (BROKEN_OFF.includes(String(systemCodeOf(error)))) return undefined;
+      if (BROKEN_OFF.test(String(systemCodeOf(error)))) return undefined;
       const why = messageOf(error instanceof AggregateError ? error.errors[0] : error);
       throw new BusError(
         "unavailable",
@@ -81,7 +106,7 @@ export class HttpTransport implements Transport {
 
   close(): void {
     this.isClosed = true;
-    this.line.then((line) => line.close(), ignore);
+    this.pool.then((pool) => pool.destroy()).catch(ignore);
   }
 
   private async post(
@@ -89,22 +114,56 @@ export class HttpTransport implements Transport {
     value: unknown,
     waitMs: number,
     signal?: AbortSignal,
-  ): Promise<Response> {
-    const line = await this.line;
+  ): Promise<Response & { text: string }> {
+    const pool = await this.pool;
     if (this.isClosed) throw clientClosed();
-    const post = { headers: this.headers, body: JSON.stringify(value), signal };
-    return line.post(this.base + path, { ...post, patienceMs: waitMs + PATIENCE_MS });
+    const { base, headers } = this;
+    const [body, headersTimeout] = [JSON.stringify(value), waitMs + PATIENCE_MS];
+    const post: Post = { method: "POST", headers, body, headersTimeout, signal };
+    const response = await pool.request(base + path, post);
+    return { ...response, text: await text(response.body) };
   }
 
   /** If the server never hears of it, the messages come again. */
-  private lent(id: string): Handover {
-    const end = (outcome: { written: boolean; count?: number | undefined }): Promise<void> =>
-      this.post(`${HANDOVERS_PATH}/${encodeURIComponent(id)}`, outcome, 0).then(ignore, ignore);
+  private handoverOf(id: string): Handover {
+    const path = `${HANDOVERS_PATH}/${encodeURIComponent(id)}`;
+    const end = (confirmation: object): Promise<void> =>
+      this.post(path, confirmation, 0).then(ignore, ignore);
     return {
       written: (count?: number): Promise<void> => end({ written: count !== 0, count }),
       abandoned: (): void => void end({ written: false }),
     };
   }
+}
+
+/** undici takes longer to load than the rest of a `bus` command, so only a proxy gets it. */
+async function openPool({ protocol }: URL, route: Route): Promise<Pool> {
+  if (route.proxy) {
+    const dispatcher = (await import("../../base/protocol/dispatcher.ts")).dispatcherFor(route);
+    const { request } = await import("undici");
+    return {
+      request: (url: string, post: Post): Promise<Response> =>
+        request(url, { ...post, dispatcher }),
+      destroy: (): unknown => dispatcher.destroy(),
+    };
+  }
+  const http =
+    protocol === "https:"
+      ? process.getBuiltinModule("node:https")
+      : process.getBuiltinModule("node:http");
+  const agent = new http.Agent({ keepAlive: true, timeout: CONNECTION_MS, ca: route.ca });
+  const request = (url: string, post: Post): Promise<Response> =>
+    new Promise((resolve, reject) => {
+      const sent = http.request(url, { ...post, agent }, (body) =>
+        resolve({ statusCode: body.statusCode, headers: body.headers, body }),
+      );
+      // Once connected, `destroy` without a reason reads as a connection that broke.
+      sent.setTimeout(post.headersTimeout, () =>
+        sent.destroy(sent.socket?.connecting ? new Error("it does not answer") : undefined),
+      );
+      sent.on("error", reject).end(post.body);
+    });
+  return { request, destroy: (): void => agent.destroy() };
 }
 
 function waitOf(op: string, input: unknown): number {

@@ -4,7 +4,7 @@ import type { Answer } from "../../base/protocol/operation.ts";
 import { Alarm } from "../../base/system/alarm.ts";
 import { systemClock } from "../../base/system/clock.ts";
 import { Emitter } from "../../base/system/emitter.ts";
-import type { Client } from "./client.ts";
+import type { BaseClient } from "./base-client.ts";
 
 export interface Moment {
   wall: number;
@@ -35,7 +35,7 @@ export interface KeepOptions {
 /** A claim that ends sooner than this costs no further call. */
 const WATCH_AFTER_MS = 100;
 const RETRY_MS = SECOND;
-const PASSING: ErrorCode[] = ["busy", "unavailable", "internal"];
+const TRANSIENT: ErrorCode[] = ["busy", "unavailable", "internal"];
 
 /** A claim that renews itself until it is released, stopped or lost. */
 export class KeptClaim {
@@ -57,7 +57,7 @@ export class KeptClaim {
   private readonly alarm = new Alarm(systemClock, () => this.tend());
 
   constructor(
-    private readonly client: Client,
+    private readonly client: BaseClient,
     private readonly options: KeepOptions,
   ) {
     const { token, since, ttlMs, marginMs = ttlMs / 10 } = options;
@@ -139,7 +139,7 @@ export class KeptClaim {
     const trouble = await this.heartbeat().catch(asBusError);
     this.renewing = false;
     if (this.stopped) return;
-    if (trouble && !PASSING.includes(trouble.code)) return this.lose("not_held", trouble.message);
+    if (trouble && !TRANSIENT.includes(trouble.code)) return this.lose("not_held", trouble.message);
     if (trouble && trouble.code !== this.trouble?.code) this.options.onWarning?.(trouble);
     this.trouble = trouble;
     if (!trouble) this.renewedAt = sent;

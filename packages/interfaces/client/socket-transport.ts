@@ -1,56 +1,52 @@
 import { BusError } from "../../base/core/errors.ts";
 import type { Answered, Handover } from "../../base/protocol/operation.ts";
+import type {
+  CallOrigin,
+  CommandLine,
+  PrintedAnswer,
+  SocketReply,
+  WorkRequest,
+} from "../../base/protocol/socket.ts";
+import { SOCKET_PROTOCOL } from "../../base/protocol/versions.ts";
+import { buildStamp } from "../../base/system/build-stamp.ts";
 import { connectOrStart } from "./daemon.ts";
 import { HomeConnection } from "./home-connection.ts";
-import type { Origin } from "./origin.ts";
+import { NOBODY } from "./origin.ts";
 import { clientClosed, type Transport } from "./transport.ts";
 
 /** One connection to a home's socket. When it breaks, the next call makes another. */
 export class SocketTransport implements Transport {
   private connection: HomeConnection | undefined;
   private connecting: Promise<HomeConnection> | undefined;
+  /** The one connection whose server was asked to make way. */
+  private outdated: HomeConnection | undefined;
   private isClosed = false;
-  private readonly restart: boolean;
 
+  /** `executable` starts a server if none runs. Without `restart`, it starts only the first. */
   constructor(
     private readonly home: string,
-    private readonly executable: string,
-    restart: boolean = true,
-  ) {
-    this.restart = restart;
-  }
+    private readonly executable: string | undefined,
+    private readonly restart: boolean = true,
+  ) {}
 
   async send(
-    { thread, cwd, userHome, conversations, pid, holds, network }: Origin,
+    origin: CallOrigin,
     op: string,
     input: unknown,
-    signal: AbortSignal | undefined,
+    signal?: AbortSignal,
   ): Promise<Answered | undefined> {
-    for (;;) {
-      const connection = this.connection?.isClosed === false ? this.connection : await this.open();
-      const id = connection.nextId();
-      const request = {
-        type: "call",
-        id,
-        thread,
-        cwd,
-        userHome,
-        conversations,
-        pid,
-        holds,
-        network,
-        op,
-        input,
-      } as const;
-      const reply = await connection.request(request, signal);
-      if (reply.type === "answer") {
-        return reply.confirm ? { answer: reply.answer, handover: lent(connection, id) } : reply;
-      }
-      if (this.isClosed) throw clientClosed();
-      if (reply.type === "refused") throw new BusError("invalid", reply.message);
-      if (reply.type === "lost") return undefined;
-      await connection.closed;
-    }
+    const protocol = SOCKET_PROTOCOL;
+    const [reply, handover] = await this.exchange(
+      (id) => ({ type: "call", id, protocol, op, input, ...origin }),
+      signal,
+    );
+    return reply?.type === "answer" ? { answer: reply.answer, handover } : undefined;
+  }
+
+  /** Like `send`, for a command line, which the server parses and answers as text. */
+  async run(origin: CallOrigin, line: CommandLine): Promise<PrintedAnswer | undefined> {
+    const [reply, handover] = await this.exchange((id) => argvRequest(id, origin, line));
+    return reply?.type === "printed" ? { printed: reply, handover } : undefined;
   }
 
   open(): Promise<HomeConnection> {
@@ -72,20 +68,59 @@ export class SocketTransport implements Transport {
     this.connection?.close();
   }
 
+  /** Empty if the answer was lost. What a stopping server did not run goes to its successor. */
+  private async exchange(
+    requestFor: (id: number) => WorkRequest,
+    signal?: AbortSignal,
+  ): Promise<[reply?: SocketReply, handover?: Handover]> {
+    for (;;) {
+      const connection = this.connection?.isClosed === false ? this.connection : await this.open();
+      const request = requestFor(connection.nextId());
+      const reply = await connection.request(request, signal);
+      if ("confirm" in reply)
+        return reply.confirm ? [reply, handoverOf(connection, reply.id)] : [reply];
+      if (this.isClosed) throw clientClosed();
+      if (reply.type === "lost") return [];
+      if (
+        reply.type === "refused" &&
+        !(request.type === "call" && (await this.makesWay(connection)))
+      ) {
+        throw new BusError("invalid", reply.message);
+      }
+      await connection.closed;
+    }
+  }
+
+  /** A daemon from before an upgrade refuses calls, but makes way for a newer command line. */
+  private async makesWay(connection: HomeConnection): Promise<boolean> {
+    this.outdated ??= connection;
+    if (this.outdated !== connection) return false;
+    const request = argvRequest(connection.nextId(), NOBODY, { argv: ["build"] });
+    return (await connection.request(request)).type === "retry";
+  }
+
   private async dial(): Promise<HomeConnection> {
-    if (this.restart || !this.connection) return connectOrStart(this.home, this.executable);
-    const connection = await HomeConnection.open(this.home);
+    const { home, executable, connection: last } = this;
+    const mayStart = this.restart || !last || last === this.outdated;
+    const connection = await (executable && mayStart
+      ? connectOrStart(home, executable)
+      : HomeConnection.open(home));
     if (connection) return connection;
     throw new BusError("unavailable", "the local server has stopped. Any bus command starts it");
   }
 }
 
+function argvRequest(id: number, origin: CallOrigin, line: CommandLine): WorkRequest {
+  const { builtAt } = buildStamp;
+  return { type: "argv", id, protocol: SOCKET_PROTOCOL, builtAt, ...line, ...origin };
+}
+
 /** A confirmation that is lost only means that the messages come again, under the same numbers. */
-function lent(connection: HomeConnection, id: number): Handover {
-  return {
-    async written(count?: number): Promise<void> {
-      await connection.request({ type: "written", id, count });
-    },
-    abandoned: (): void => connection.send({ type: "cancel", id }),
+function handoverOf(connection: HomeConnection, id: number): Handover {
+  const abandoned = (): void => connection.send({ type: "cancel", id });
+  const written = async (count?: number): Promise<void> => {
+    if (count === 0) abandoned();
+    else await connection.request({ type: "written", id, count });
   };
+  return { written, abandoned };
 }

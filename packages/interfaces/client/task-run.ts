@@ -1,7 +1,7 @@
 import { BusError } from "../../base/core/errors.ts";
 import type { LeasedTask } from "../../base/protocol/board-views.ts";
 import type { Answer } from "../../base/protocol/operation.ts";
-import type { Client } from "./client.ts";
+import type { BaseClient } from "./base-client.ts";
 import { KeptClaim, moment } from "./kept-claim.ts";
 
 /** One attempt at a task, and the heartbeats that keep its lease. */
@@ -14,7 +14,7 @@ export class TaskRun {
   private abandon: ((reason: unknown) => void) | undefined;
 
   constructor(
-    private readonly client: Client,
+    private readonly client: BaseClient,
     readonly task: LeasedTask,
   ) {}
 
@@ -23,7 +23,7 @@ export class TaskRun {
     return this.aborter.signal;
   }
 
-  /** The handler's outcome, unless the worker stops waiting for it first. */
+  /** What the handler returns or throws, unless the worker stops waiting for it first. */
   race(handler: (task: LeasedTask, run: TaskRun) => unknown): Promise<unknown> {
     if (this.isInterrupted) return Promise.reject(this.signal.reason);
     return new Promise((resolve, reject) => {

@@ -1,6 +1,7 @@
-import { BusError, messageOf } from "../../base/core/errors.ts";
+import { asBusError, BusError, messageOf } from "../../base/core/errors.ts";
 import type { Answered } from "../../base/protocol/operation.ts";
-import type { Origin } from "./origin.ts";
+import { isOwnKey } from "../../base/protocol/own-key.ts";
+import type { CallOrigin } from "../../base/protocol/socket.ts";
 
 /** A way to a local server. */
 export interface Transport {
@@ -8,7 +9,7 @@ export interface Transport {
   readonly hasOneThread?: true;
   /** Undefined when the connection broke first, so that the call may or may not have happened. */
   send(
-    origin: Origin,
+    origin: CallOrigin,
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
@@ -16,11 +17,44 @@ export interface Transport {
   close(): void;
 }
 
-/** How often a call that is safe to repeat is sent again after its connection broke. */
-export const REPEATS = 5;
+const REPEATS = 5;
+const REPEAT_STEP_MS = 100;
+
+interface LostCall {
+  /** What the catalogue's `isSafeToRepeat` says of its operation. */
+  isSafe?: boolean;
+  /** Its idempotency key. */
+  key?: string | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/**
+ * Sends a call again whose answer was lost, unless that could make it happen twice. The command
+ * line, the hooks and the typed client all repeat through this.
+ */
+export async function repeatLost<Reply>(
+  send: () => Promise<Reply | undefined>,
+  { isSafe, key, signal }: LostCall,
+): Promise<Reply> {
+  if (!isSafe && key === undefined) throw unknownOutcome();
+  let failure: unknown;
+  for (let repeats = 0; repeats < REPEATS; repeats++) {
+    await new Promise((resolve) => setTimeout(resolve, repeats * REPEAT_STEP_MS));
+    try {
+      const reply = await send();
+      if (reply) return reply;
+    } catch (error) {
+      // A caller who is told only of this error would run the call again under a new key.
+      if (isSafe || !isOwnKey(key) || signal?.aborted) throw error;
+      failure = error;
+      if (asBusError(error).code !== "unavailable") break;
+    }
+  }
+  throw unknownOutcome(isSafe ? undefined : key, failure);
+}
 
 /** With the `key` that the call had, its caller can still have it happen once. */
-export function unknownOutcome(key?: string, why?: unknown): BusError {
+function unknownOutcome(key?: string, why?: unknown): BusError {
   const since = why === undefined ? "" : `, and then: ${messageOf(why)}`;
   const remedy =
     key === undefined

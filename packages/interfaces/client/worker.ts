@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ChurningMap } from "../../base/core/churn.ts";
 import { asBusError, BusError, messageOf } from "../../base/core/errors.ts";
 import { LIMITS } from "../../base/core/limits.ts";
 import type { LeasedTask } from "../../base/protocol/board-views.ts";
 import { Alarm } from "../../base/system/alarm.ts";
 import { systemClock } from "../../base/system/clock.ts";
-import type { Client } from "./client.ts";
-import { HandIns, type LeaseTerms } from "./hand-ins.ts";
+import type { BaseClient } from "./base-client.ts";
+import { HandIns, type LeaseRequest } from "./hand-ins.ts";
 import { TaskRun } from "./task-run.ts";
 
 export interface WorkOptions {
@@ -32,7 +31,7 @@ const RETRY_MS = 250;
 /** A task that ends sooner than this needs no timer and no call of its own. */
 const KEEP_AFTER_MS = 100;
 
-function isPassing(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   return error instanceof BusError && (error.code === "unavailable" || error.code === "internal");
 }
 
@@ -41,10 +40,10 @@ export class Worker {
   /** Resolves once it has stopped. Rejects if it cannot go on, as for an unknown project. */
   readonly stopped: Promise<void>;
   private readonly stopping = new AbortController();
-  private readonly terms: LeaseTerms;
+  private readonly wanted: LeaseRequest;
   private readonly handIns: HandIns | undefined;
   /** By token. */
-  private readonly runs = new ChurningMap<number, TaskRun>();
+  private readonly runs = new Map<number, TaskRun>();
   private readonly keeper = new Alarm(systemClock, () => {
     for (const run of this.runs.values()) run.keep();
   });
@@ -52,7 +51,7 @@ export class Worker {
   private lastInLine: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly client: Client,
+    private readonly client: BaseClient,
     project: string,
     private readonly handler: TaskHandler,
     private readonly options: WorkOptions,
@@ -61,9 +60,9 @@ export class Worker {
     if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > 1_000) {
       throw new BusError("invalid", "concurrency is a whole number from 1 to 1,000");
     }
-    this.terms = { project, ttl, labels };
+    this.wanted = { project, ttl, labels };
     // Many leases might not fit in one packet between servers.
-    this.handIns = project.includes("@") ? undefined : new HandIns(client, this.terms);
+    this.handIns = project.includes("@") ? undefined : new HandIns(client, this.wanted);
     const slots = Array.from({ length: concurrency }, () =>
       this.runSlot().finally(() => this.stopping.abort()),
     );
@@ -104,14 +103,14 @@ export class Worker {
   }
 
   private async ask(poll: boolean): Promise<LeasedTask | null> {
-    const input = { ...this.terms, poll };
+    const input = { ...this.wanted, poll };
     try {
       // The server gives back a lease whose call was cancelled.
       const signal = poll ? this.stopping.signal : undefined;
       return (await this.client.call("task.next", input, { signal })).claimed;
     } catch (error) {
       if (this.isStopping) return null;
-      if (!isPassing(error)) throw error;
+      if (!isTransient(error)) throw error;
       this.options.onError?.(error);
       await sleep(RETRY_MS);
       return null;
@@ -145,7 +144,7 @@ export class Worker {
     const { key, token } = run.task;
     const { claimed } = await this.report(run, () => {
       const next = !this.isStopping;
-      const labels = next ? this.terms.labels : undefined;
+      const labels = next ? this.wanted.labels : undefined;
       return this.client.call("task.done", { key, token, result, next, labels });
     });
     return claimed ?? null;
@@ -172,7 +171,7 @@ export class Worker {
       try {
         return await call();
       } catch (error) {
-        if (!isPassing(error) || run.signal.aborted) throw error;
+        if (!isTransient(error) || run.signal.aborted) throw error;
         await sleep(RETRY_MS);
       }
     }

@@ -1,9 +1,9 @@
 import { BusError } from "../../base/core/errors.ts";
+import { buildStamp } from "../../base/system/build-stamp.ts";
 import { readRequest } from "../../base/system/read-request.ts";
+import { mayBeOwn } from "../cli/own-verbs.ts";
 import { runHook } from "../hooks/hook.ts";
-import { buildStamp } from "./build-stamp.ts";
 import { forward } from "./forward.ts";
-import { isOwn } from "./own-verbs.ts";
 import { say, show, showError } from "./show.ts";
 
 // The `bus` executable. It is built to one small CommonJS file that loads no library, because
@@ -30,19 +30,17 @@ async function run(typed: string[]): Promise<void> {
   const [, target, flag] =
     /^hook (claude|codex|git)(?: (--wake|--drafted))?$/.exec(typed.join(" ")) ?? [];
   if (target === "claude" || target === "codex" || target === "git") {
-    return runHook(
-      target,
-      flag === "--wake",
-      { executable: __filename, show },
-      flag === "--drafted",
-    );
+    const context = { executable: __filename, show };
+    return runHook(target, flag === "--wake", context, flag === "--drafted");
   }
   if (typed[0] === "--version") return say(`${buildStamp.version}\n`);
   if (process.env.CODEX_THREAD_ID) requireForceFirst(typed);
   const argv = (await withStdin(typed)) ?? typed;
-  if (!isOwn(argv) && !process.env.BUS_URL) return forward(argv, __filename);
-  const { main }: typeof import("./main.ts") = require(MAIN);
-  return main(argv, __filename);
+  if (mayBeOwn(argv) || process.env.BUS_URL) {
+    const { runHere }: typeof import("./main.ts") = require(MAIN);
+    if (await runHere(argv, __filename)) return;
+  }
+  return forward(argv, __filename);
 }
 
 const argv = process.argv.slice(2);

@@ -1,42 +1,23 @@
-import { BusError } from "../../base/core/errors.ts";
 import { newOwnKey } from "../../base/protocol/own-key.ts";
-import { SOCKET_PROTOCOL } from "../../base/protocol/versions.ts";
+import type { PrintedAnswer } from "../../base/protocol/socket.ts";
 import { busHome } from "../../base/system/paths.ts";
-import { connectOrStart } from "../client/daemon.ts";
 import { processOrigin } from "../client/origin.ts";
-import { REPEATS, unknownOutcome } from "../client/transport.ts";
-import { buildStamp } from "./build-stamp.ts";
+import { SocketTransport } from "../client/socket-transport.ts";
+import { repeatLost } from "../client/transport.ts";
 import { readPipes } from "./pipes.ts";
-import { show } from "./show.ts";
+import { showAndExit } from "./show.ts";
 
 /** Has the local server run a command line, prints its answer, and ends the process. */
 export async function forward(argv: string[], executable: string): Promise<never> {
-  const request = {
-    ...processOrigin(),
-    protocol: SOCKET_PROTOCOL,
-    builtAt: buildStamp.builtAt,
-    argv,
-    piped: await readPipes(argv),
-    key: newOwnKey(),
-  };
-  // The caller's own key comes first at the server, and needs no mention.
-  const key = argv.some((word) => /idempotency[-_]key/.test(word)) ? undefined : request.key;
-  for (let lost = 0; ; ) {
-    const connection = await connectOrStart(busHome(), executable).catch((error: unknown) => {
-      throw lost > 0 ? unknownOutcome(key, error) : error;
-    });
-    const id = connection.nextId();
-    const reply = await connection.request({ type: "argv", id, ...request });
-    if (reply.type === "refused") {
-      connection.close();
-      throw new BusError("invalid", reply.message);
-    }
-    if (reply.type === "printed") {
-      // Messages count as handed over only once they are written out.
-      if ((await show(reply)) && reply.confirm) await connection.request({ type: "written", id });
-      process.exit();
-    }
-    if (reply.type === "lost" && ++lost > REPEATS) throw unknownOutcome(key);
-    await connection.closed;
+  const transport = new SocketTransport(busHome(), executable);
+  const line = { argv, piped: await readPipes(argv), key: newOwnKey() };
+  const send = (): Promise<PrintedAnswer | undefined> => transport.run(processOrigin(), line);
+  // A key that the user gave replaces ours at the server, so a failure must not name ours.
+  const hasUsersKey = argv.some((word) => /idempotency[-_]key/.test(word));
+  const lost = hasUsersKey ? { isSafe: true } : { key: line.key };
+  try {
+    return await showAndExit((await send()) ?? (await repeatLost(send, lost)));
+  } finally {
+    transport.close();
   }
 }

@@ -1,34 +1,40 @@
 import { parseArgv } from "../cli/argv.ts";
 import { asJson } from "../cli/output.ts";
-import { forward } from "./forward.ts";
-import { isOwnVerb } from "./own-verbs.ts";
+import { VERBS } from "../cli/verbs.ts";
 import { say, showError } from "./show.ts";
 
 // What `bus` does when it must read the command line itself. Help, completion, `hold` and calls to
 // `$BUS_URL` load no library here either.
 
+/** For the hooks, when they call `$BUS_URL`. */
+export { connect } from "../client/connect.ts";
+
 /** Built beside this file, as ES modules. */
 const COMMANDS = "./commands.js";
 
-export function main(argv: string[], executable: string): Promise<void> {
-  return run(argv, executable).catch((error: unknown) => showError(error, argv));
+/** Returns false, having done nothing, if `argv` is for this machine's local server. */
+export async function runHere(argv: string[], executable: string): Promise<boolean> {
+  try {
+    const call = parseArgv(argv, "bus");
+    if ("help" in call) await say(call.help);
+    else if (call.name === "hold")
+      await (await import("./hold-command.ts")).runHold(call.input, executable);
+    else if (call.name === "completion") await printCompletion(String(call.input.shell), call.json);
+    else if (
+      VERBS.get(call.name)?.needsExecutable ||
+      (call.name === "events" && call.input.follow)
+    ) {
+      const { runCommand }: typeof import("./commands.ts") = await import(COMMANDS);
+      await runCommand(call, argv, executable);
+    } else if (process.env.BUS_URL) await (await import("./remote.ts")).runRemotely(argv);
+    else return false;
+  } catch (error) {
+    await showError(error, argv);
+  }
+  return true;
 }
 
-async function run(argv: string[], executable: string): Promise<void> {
-  const invocation = parseArgv(argv, "bus");
-  if ("help" in invocation) return say(invocation.help);
-  if (invocation.name === "hold") {
-    return (await import("./hold-command.ts")).runHold(invocation.input, executable);
-  }
-  if (invocation.name === "completion") {
-    const { shell } = invocation.input;
-    const script = (await import("../cli/completion.ts")).completionFor(String(shell));
-    return say(invocation.json ? asJson({ shell, script }) : `${script}\n`);
-  }
-  if (isOwnVerb(argv)) {
-    const { runCommand }: typeof import("./commands.ts") = await import(COMMANDS);
-    return runCommand(invocation, argv, executable);
-  }
-  if (process.env.BUS_URL) return (await import("./remote.ts")).runRemotely(argv);
-  return forward(argv, executable);
+async function printCompletion(shell: string, json: boolean): Promise<void> {
+  const script = (await import("../cli/completion.ts")).completionFor(shell);
+  await say(json ? asJson({ shell, script }) : `${script}\n`);
 }

@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { attempt } from "../../base/core/errors.ts";
 import { parseThread } from "../../base/core/names.ts";
+import { buildStamp } from "../../base/system/build-stamp.ts";
 import { apiCommands } from "../cli/api-commands.ts";
 import { connect } from "../client/connect.ts";
 import { withheldVariables } from "../hooks/install/codex-config.ts";
 import { homeOf } from "../hooks/install/parts.ts";
 import { serveMcp } from "../mcp/server.ts";
-import { buildStamp } from "./build-stamp.ts";
 import { type Command, command } from "./command.ts";
 
 /**

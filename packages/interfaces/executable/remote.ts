@@ -9,12 +9,12 @@ import { runArgv } from "../cli/run.ts";
 import { connect } from "../client/connect.ts";
 import { processOrigin } from "../client/origin.ts";
 import { readPipes } from "./pipes.ts";
-import { show } from "./show.ts";
+import { showAndExit } from "./show.ts";
 
 const NO_FRESH_ANSWER: ErrorCode[] = ["unavailable", "unauthorized", "forbidden", "internal"];
 
 /** Runs a command line on the server at `$BUS_URL`. It is parsed here, and its files are read here. */
-export async function runRemotely(argv: string[]): Promise<void> {
+export async function runRemotely(argv: string[]): Promise<never> {
   const { cwd, userHome } = processOrigin();
   const send = async (op: string, input: Record<string, unknown>): Promise<Answered> => {
     const client = await connect();
@@ -29,11 +29,8 @@ export async function runRemotely(argv: string[]): Promise<void> {
     const blind =
       op === "lease" && input.shared && !answer.ok && NO_FRESH_ANSWER.includes(answer.error.code);
     if (!blind) return sent;
-    return {
-      answer: failureAnswer(new BusError("blind", `lease is blind: ${answer.error.message}`)),
-    };
+    const why = `lease is blind: ${answer.error.message}`;
+    return { answer: failureAnswer(new BusError("blind", why)) };
   });
-  const shown = await show(printed);
-  await outcome?.handover?.written(shown ? undefined : 0);
-  process.exit();
+  return showAndExit({ printed, handover: outcome?.handover });
 }

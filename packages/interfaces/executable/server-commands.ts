@@ -6,6 +6,7 @@ import type { z } from "zod";
 import { LOCK_FILE, lockHome } from "../../../local-server/store/home.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { timestamp } from "../../base/core/text.ts";
+import { buildStamp } from "../../base/system/build-stamp.ts";
 import type { Lock } from "../../base/system/lock.ts";
 import { busHome } from "../../base/system/paths.ts";
 import { serverCommands } from "../cli/commands.ts";
@@ -13,7 +14,6 @@ import { AUTO_STARTED } from "../client/daemon.ts";
 import { HomeConnection, stopServer } from "../client/home-connection.ts";
 import { HttpService } from "../http/service.ts";
 import type { ListenOptions } from "../http/site.ts";
-import { buildStamp } from "./build-stamp.ts";
 import { type Command, type CommandContext, command, untilInterrupted } from "./command.ts";
 import { warn } from "./show.ts";
 

@@ -1,6 +1,6 @@
 import { fstatSync, writeSync } from "node:fs";
 import { messageOf, systemCodeOf } from "../../base/core/errors.ts";
-import type { Printed } from "../../base/protocol/socket.ts";
+import type { Printed, PrintedAnswer } from "../../base/protocol/socket.ts";
 import { coloured } from "../cli/colour.ts";
 import { asNotes, printError } from "../cli/output.ts";
 
@@ -47,6 +47,13 @@ export async function show({ exitCode, stdout, stderr }: Printed): Promise<boole
     await write("stderr", `bus: cannot write the answer: ${messageOf(failure)}\n`);
   }
   return !failure;
+}
+
+/** Messages count as handed over only once they are written out. */
+export async function showAndExit({ printed, handover }: PrintedAnswer): Promise<never> {
+  const isShown = await show(printed);
+  await handover?.written(isShown ? undefined : 0);
+  process.exit();
 }
 
 export async function say(stdout: string): Promise<void> {

@@ -8,7 +8,7 @@ import { asNotes } from "../cli/output.ts";
 import { type Payload, readPayload } from "./payload.ts";
 import { refusalOfCommit } from "./pre-commit.ts";
 import { refusalOfTool } from "./pre-tool.ts";
-import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts";
+import { ask, inheritedBy, isRemote, within } from "./server-line.ts";
 
 // A hook runs on every tool call, so this is built into the `bus` executable and loads no library.
 
@@ -139,17 +139,20 @@ async function report(
     ppid,
     env,
   };
-  const asked = isRemote()
-    ? remoteLine(executable).askRemotely("hook.event", input)
-    : ask("hook.event", input, event === "tool" ? undefined : executable);
+  const asked = ask("hook.event", input, {
+    executable,
+    start: event !== "tool",
+    remote: isRemote(),
+  });
   const answer = await within(event === "tool" ? TOOL_WITHIN_MS : EVENT_WITHIN_MS, asked);
-  if (typeof answer === "string" || answer.result.notice === null) return;
+  if (!answer || answer.result.notice === null) return;
   const { notice } = answer.result;
   const output =
     event === "stop"
       ? { decision: "block", reason: notice }
       : { hookSpecificOutput: { hookEventName, additionalContext: notice } };
-  if (await show(json(output))) await within(TOOL_WITHIN_MS, answer.written());
+  if ((await show(json(output))) && answer.handover)
+    await within(TOOL_WITHIN_MS, answer.handover.written());
 }
 
 async function waitToWake({ id }: Payload, { executable, show }: HookContext): Promise<void> {
@@ -159,21 +162,20 @@ async function waitToWake({ id }: Payload, { executable, show }: HookContext): P
   if (BB_THREAD_ID || isRemote() || !inTerminal) return;
   const parent = process.ppid;
   // A server that died is started again. One that was told to stop is waited for.
-  for (let reviver: string | undefined; process.ppid === parent; ) {
-    const answer = await ask("hook.wait", { id, pid: process.pid, ppid: parent }, reviver).catch(
-      (error: unknown): "absent" => {
+  const route = { executable, start: false, remote: false };
+  while (process.ppid === parent) {
+    const answer = await ask("hook.wait", { id, pid: process.pid, ppid: parent }, route).catch(
+      (error: unknown): undefined => {
         // After a failed commit the server builds itself anew, and can be asked again.
-        if (error instanceof BusError && error.code === "internal") return "absent";
-        throw error;
+        if (!(error instanceof BusError && error.code === "internal")) throw error;
       },
     );
-    if (typeof answer === "string") {
-      reviver = answer === "lost" ? executable : undefined;
+    if (!answer) {
       await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
       continue;
     }
     if (answer.result.notice === null) return;
     await show({ exitCode: TO_THE_MODEL, stdout: "", stderr: `${answer.result.notice}\n` });
-    return void (await answer.written());
+    return answer.handover?.written();
   }
 }

@@ -3,7 +3,7 @@ import type { ArgumentsOf } from "../../base/protocol/catalogue.ts";
 import type { Edits, GuardedAction, Inherited } from "../../base/protocol/operations/agents.ts";
 import { type HeldKind, HolderFiles } from "../../base/system/holder-files.ts";
 import { busHome } from "../../base/system/paths.ts";
-import { ask, inheritedBy, isRemote, remoteLine, within } from "./server-line.ts";
+import { ask, inheritedBy, isRemote, within } from "./server-line.ts";
 
 // Asks the server whether the caller may do what the hooks have seen it about to do.
 
@@ -11,27 +11,11 @@ const EDITS_WITHIN_MS = 10_000;
 const ACTIONS_WITHIN_MS = 30_000;
 const PATHS_PER_CALL = 200;
 
-/** A daemon from before an upgrade cannot read the call. It makes way for any newer command line. */
-function askLocally(
-  input: ArgumentsOf<"hook.guard">,
-  executable: string,
-): ReturnType<typeof ask<"hook.guard">> {
-  return ask("hook.guard", input, executable).catch((error: unknown) => {
-    if (process.env.BB_THREAD_ID || !(error instanceof BusError) || error.code !== "invalid")
-      throw error;
-    const { spawnSync } = process.getBuiltinModule("node:child_process");
-    const options = { env: { ...process.env, BUS_URL: undefined }, timeout: EDITS_WITHIN_MS };
-    spawnSync(process.execPath, [executable, "status"], { ...options, stdio: "ignore" });
-    return ask("hook.guard", input, executable);
-  });
-}
-
 async function judge(input: ArgumentsOf<"hook.guard">, executable: string): Promise<string | null> {
   // A path is a file of this machine, and only this machine's server has claims on it.
-  const answer = await (isRemote() && input.paths.length === 0
-    ? remoteLine(executable).askRemotely("hook.guard", input)
-    : askLocally(input, executable));
-  if (typeof answer === "string") throw new BusError("internal", "the local server is not running");
+  const remote = isRemote() && input.paths.length === 0;
+  const answer = await ask("hook.guard", input, { executable, start: true, remote });
+  if (!answer) throw new BusError("internal", "the local server is not running");
   return answer.result.refusal;
 }
 
@@ -39,7 +23,7 @@ export function pathsMayBeHeld(): boolean {
   return new HolderFiles(busHome(), "path").any();
 }
 
-/** What can be told without the server. */
+/** Whether the home's files show, without the server, that no other thread holds any of `kind`. */
 function noneIsAnothers(
   kind: HeldKind,
   { thread, holds = [], conversations = [] }: Inherited,

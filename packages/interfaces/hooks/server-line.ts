@@ -1,17 +1,25 @@
 import { BusError } from "../../base/core/errors.ts";
+import { resultOf } from "../../base/protocol/answer.ts";
 import type { ArgumentsOf, ResultOf } from "../../base/protocol/catalogue.ts";
+import type { Answered } from "../../base/protocol/operation.ts";
 import type { hookOperations, Inherited } from "../../base/protocol/operations/agents.ts";
+import type { PrintedAnswer } from "../../base/protocol/socket.ts";
 import { busHome } from "../../base/system/paths.ts";
-import { connectOrStart } from "../client/daemon.ts";
-import { HomeConnection } from "../client/home-connection.ts";
-import { processOrigin } from "../client/origin.ts";
+import { NOBODY, processOrigin } from "../client/origin.ts";
+import { SocketTransport } from "../client/socket-transport.ts";
+import { repeatLost } from "../client/transport.ts";
 
-export type HookOperation = keyof typeof hookOperations;
+// A hook's calls to its server. The end of the process closes their connections.
 
-export interface Answered<Result> {
-  result: Result;
-  /** Tells the server that the agent has it. */
-  written(): Promise<unknown>;
+/** The catalogue marks each of them as safe to repeat. */
+type HookOperation = keyof typeof hookOperations;
+
+interface HookRoute {
+  executable: string;
+  /** Whether to start a local server if none runs. */
+  start: boolean;
+  /** Whether to call `$BUS_URL`, as the key's thread. */
+  remote: boolean;
 }
 
 /** Whom this process's environment makes it. A payload's id comes before what that says. */
@@ -35,40 +43,49 @@ export function isRemote(): boolean {
   return !!process.env.BUS_URL && !process.env.BB_THREAD_ID;
 }
 
-/** Few hooks need HTTP, so it is built apart, beside the executable. */
-export function remoteLine(executable: string): typeof import("./remote-line.ts") {
-  return process.getBuiltinModule("node:module").createRequire(executable)("./remote-line.cjs");
-}
-
-/**
- * One call to the local server, which `executable` starts if it is given. Without an answer, says
- * whether the server is `absent`, or `lost` the call by dying. The process ends the connection.
- */
+/** Undefined when no local server runs. End the handover once the agent has the result. */
 export async function ask<Name extends HookOperation>(
   op: Name,
   input: ArgumentsOf<Name>,
-  executable: string | undefined,
-): Promise<Answered<ResultOf<Name>> | "absent" | "lost"> {
+  route: HookRoute,
+): Promise<{ result: ResultOf<Name>; handover: Answered["handover"] } | undefined> {
+  const answered = await (route.remote ? askRemotely : askLocally)(op, input, route);
+  // An answer's type follows from the name that was called.
+  return (
+    answered && { result: resultOf(answered.answer) as ResultOf<Name>, handover: answered.handover }
+  );
+}
+
+/** Few hooks need HTTP, so it comes from the bundle beside the executable. */
+async function askRemotely(
+  op: string,
+  input: object,
+  { executable }: HookRoute,
+): Promise<Answered> {
+  const load = process.getBuiltinModule("node:module").createRequire(executable);
+  const { connect }: typeof import("../client/connect.ts") = load("./main.cjs");
+  return (await connect()).exchange(op, input);
+}
+
+/** It goes as the command line `bus call`, so that a daemon from before an upgrade makes way. */
+async function askLocally(
+  op: string,
+  input: object,
+  { executable, start }: HookRoute,
+): Promise<Answered | undefined> {
+  const argv = ["call", "--", JSON.stringify({ op, ...input })];
   // In bb, the home is bb's to serve.
-  const starts = executable !== undefined && !process.env.BB_THREAD_ID;
-  for (;;) {
-    const connection = await (starts
-      ? connectOrStart(busHome(), executable)
-      : HomeConnection.open(busHome()));
-    if (!connection) return "absent";
-    const id = connection.nextId();
-    const origin = { thread: null, cwd: null, userHome: null };
-    const reply = await connection.request({ type: "call", id, ...origin, op, input });
-    if (reply.type === "lost") return "lost";
-    if (reply.type === "refused") throw new BusError("invalid", reply.message);
-    if (reply.type === "answer") {
-      const { answer, confirm } = reply;
-      if (!answer.ok) throw new BusError(answer.error.code, answer.error.message);
-      const written = async (): Promise<unknown> =>
-        confirm && connection.request({ type: "written", id });
-      // An answer's type follows from the name that was called.
-      return { result: answer.result as ResultOf<Name>, written };
-    }
-    await connection.closed;
+  const starter = process.env.BB_THREAD_ID ? undefined : executable;
+  const send = (using: string | undefined): Promise<PrintedAnswer | undefined> =>
+    new SocketTransport(busHome(), using).run(NOBODY, { argv });
+  try {
+    // A server that dies during the call is started again, whatever `start` says.
+    const { printed, handover } =
+      (await send(start ? starter : undefined)) ??
+      (await repeatLost(() => send(starter), { isSafe: true }));
+    return { answer: JSON.parse(printed.stdout), handover };
+  } catch (error) {
+    if (error instanceof BusError && error.code === "unavailable") return undefined;
+    throw error;
   }
 }

@@ -10,12 +10,12 @@ import { messageOf } from "../../../base/core/errors.ts";
 import { timestamp } from "../../../base/core/text.ts";
 import type { Status } from "../../../base/protocol/operations/server.ts";
 import { readToken } from "../../../base/protocol/token.ts";
+import { buildStamp } from "../../../base/system/build-stamp.ts";
 import { Client } from "../../client/client.ts";
 import { connect } from "../../client/connect.ts";
 import { LOG_FILE } from "../../client/daemon.ts";
 import { processOrigin } from "../../client/origin.ts";
 import { SocketTransport } from "../../client/socket-transport.ts";
-import { buildStamp } from "../build-stamp.ts";
 import { type Finding, fail, ok, type Setup, warn } from "./check.ts";
 
 const RENEW_WITHIN_MS = 14 * DAY;
