@@ -1,8 +1,7 @@
 import type { Holding } from "../../packages/base/core/claims/records.ts";
 import { needsJoin } from "../../packages/base/core/claims/sharing.ts";
 import { attempt } from "../../packages/base/core/errors.ts";
-import { covers } from "../../packages/base/core/resources/cover.ts";
-import { overlaps } from "../../packages/base/core/resources/overlap.ts";
+import { covers, overlaps } from "../../packages/base/core/resources/overlap.ts";
 import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
 import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
 import type { GuardedAction, Inherited } from "../../packages/base/protocol/operations/agents.ts";

@@ -6,7 +6,7 @@ import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Threads } from "../base/threads.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
-import { WAITING } from "../messages/schema.ts";
+import { WAITING } from "../messages/rows.ts";
 import type { Conversation, ConversationKey, Conversations } from "./conversations.ts";
 import { MOST_COUNTED, Pacer, type PendingNotice, type WaitingMail } from "./pacer.ts";
 

@@ -43,7 +43,7 @@ function unread(_input: InputOf<"unread">, call: Call<ApiNeeds>): ResultOf<"unre
 
 function keyRow({ id, thread, readOnly, createdAt, expiresAt }: ApiKey): KeyRow {
   const expires = expiresAt === null ? null : timestamp(expiresAt);
-  return { id, thread, read_only: readOnly === 1, created: timestamp(createdAt), expires };
+  return { id, thread, read_only: readOnly, created: timestamp(createdAt), expires };
 }
 
 function createKey(input: InputOf<"key.create">, call: Call<ApiNeeds>): ResultOf<"key.create"> {

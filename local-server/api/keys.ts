@@ -1,30 +1,31 @@
 import { hash, randomBytes } from "node:crypto";
+import { z } from "zod";
 import { Multimap } from "../../packages/base/core/multimap.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
+import { Table } from "../store/table.ts";
 
-export interface ApiKey {
-  id: string;
-  hash: string;
-  thread: string | null;
-  readOnly: 0 | 1;
-  createdAt: number;
-  expiresAt: number | null;
-}
+const apiKey = z.object({
+  id: z.string(),
+  hash: z.string(),
+  thread: z.string().nullable(),
+  readOnly: z.boolean(),
+  createdAt: z.number(),
+  expiresAt: z.number().nullable(),
+});
+export type ApiKey = z.infer<typeof apiKey>;
 
 /** The keys of the HTTP API. A key is 256 random bits, so a plain hash of it is safe to keep. */
 export class Keys {
   readonly changed = new Emitter<"created" | "revoked">();
-  private readonly byHash = new Map<string, ApiKey>();
+  private readonly byHash: Table<ApiKey>;
   private readonly users = new Multimap<string, () => void>();
   private readonly alarm: Alarm;
 
   constructor(private readonly base: Foundation) {
-    const sql = `SELECT id, hash, thread, read_only AS readOnly, created_at AS createdAt,
-      expires_at AS expiresAt FROM api_keys ORDER BY created_at`;
-    for (const key of base.store.all<ApiKey>(sql)) this.byHash.set(key.hash, key);
+    this.byHash = new Table(base.store, "api_keys", apiKey, ["hash"]);
     this.alarm = new Alarm(base.clock, () => this.expire());
   }
 
@@ -33,7 +34,10 @@ export class Keys {
   }
 
   list(): ApiKey[] {
-    return [...this.byHash.values()].filter((key) => this.leftMs(key) > 0);
+    return this.byHash
+      .values()
+      .filter((key) => this.leftMs(key) > 0)
+      .sort((a, b) => a.createdAt - b.createdAt);
   }
 
   find(secret: string): ApiKey | undefined {
@@ -42,7 +46,7 @@ export class Keys {
   }
 
   isLive(key: ApiKey): boolean {
-    return this.byHash.has(key.hash) && this.leftMs(key) > 0;
+    return this.byHash.get(key.hash) !== undefined && this.leftMs(key) > 0;
   }
 
   create(
@@ -50,38 +54,32 @@ export class Keys {
     readOnly: boolean,
     lastsMs: number | null,
   ): ApiKey & { secret: string } {
-    const { store, clock } = this.base;
     const id = randomBytes(6).toString("hex");
     const secret = `bus_${id}_${randomBytes(32).toString("base64url")}`;
-    const createdAt = clock.wall();
+    const createdAt = this.base.clock.wall();
     const key: ApiKey = {
       id,
       hash: hash("sha256", secret),
       thread,
-      readOnly: readOnly ? 1 : 0,
+      readOnly,
       createdAt,
       expiresAt: lastsMs === null ? null : createdAt + lastsMs,
     };
-    store.run(
-      "INSERT INTO api_keys VALUES (@id, @hash, @thread, @readOnly, @createdAt, @expiresAt)",
-      key,
-    );
-    this.byHash.set(key.hash, key);
+    this.byHash.set(key);
     this.alarm.within(this.leftMs(key));
     this.changed.emit("created");
     return { ...key, secret };
   }
 
   revoke(key: ApiKey): void {
-    this.base.store.run("DELETE FROM api_keys WHERE id = ?", key.id);
     this.byHash.delete(key.hash);
     this.changed.emit("revoked");
     for (const end of this.users.get(key.id)) end();
   }
 
-  /** For a call or a stream that stays open: `end` runs once `key` can no longer be vouched for. */
+  /** For a call or a stream that stays open: `end` runs once `key` is revoked or expires, or the server stops. */
   whenEnded(key: ApiKey, end: () => void): Cancel {
-    if (this.byHash.has(key.hash)) this.users.add(key.id, end);
+    if (this.byHash.get(key.hash)) this.users.add(key.id, end);
     else end();
     return (): void => this.users.delete(key.id, end);
   }

@@ -1,10 +1,12 @@
 import { isAbsolute } from "node:path";
+import { z } from "zod";
 import { parseLocalRepos } from "../../packages/base/core/claims/sharing.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { parseRepo } from "../../packages/base/core/resources/resource.ts";
 import { excerpt } from "../../packages/base/core/text.ts";
 import { formatListen, parseListen } from "../../packages/base/protocol/transport.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
+import { Table } from "../store/table.ts";
 import type { Foundation } from "./foundation.ts";
 
 /** The settings that say where and how to listen. */
@@ -99,30 +101,21 @@ export function parseSetting(key: SettingKey, typed: string): string | null {
 
 export class Settings {
   readonly changed = new Emitter<SettingKey>();
-  private readonly values = new Map<string, string>();
+  private readonly table: Table<{ key: string; value: string }>;
 
-  constructor(private readonly base: Foundation) {
-    for (const { key, value } of base.store.all<{ key: string; value: string }>(
-      "SELECT * FROM settings",
-    )) {
-      this.values.set(key, value);
-    }
+  constructor({ store }: Foundation) {
+    const row = z.object({ key: z.string(), value: z.string() });
+    this.table = new Table(store, "settings", row, ["key"]);
   }
 
   get(key: SettingKey): string | null {
-    return this.values.get(key) ?? null;
+    return this.table.get(key)?.value ?? null;
   }
 
   set(key: SettingKey, typed: string): void {
-    const { store } = this.base;
     const value = parseSetting(key, typed);
-    if (value === null) {
-      store.run("DELETE FROM settings WHERE key = ?", key);
-      this.values.delete(key);
-    } else {
-      store.run("REPLACE INTO settings VALUES (?, ?)", key, value);
-      this.values.set(key, value);
-    }
+    if (value === null) this.table.delete(key);
+    else this.table.set({ key, value });
     this.changed.emit(key);
   }
 }

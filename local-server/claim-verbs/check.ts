@@ -1,7 +1,7 @@
 import type { Holding } from "../../packages/base/core/claims/records.ts";
 import { BusError, EXIT_CODES } from "../../packages/base/core/errors.ts";
 import { serverOf } from "../../packages/base/core/names.ts";
-import { covers } from "../../packages/base/core/resources/cover.ts";
+import { covers } from "../../packages/base/core/resources/overlap.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { shellWord } from "../../packages/base/core/text.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";

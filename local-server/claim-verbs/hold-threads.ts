@@ -1,5 +1,5 @@
-import { isHoldThread } from "../../packages/base/core/claims/hold-thread.ts";
 import { MINUTE } from "../../packages/base/core/duration.ts";
+import { isHoldThread } from "../../packages/base/core/names.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { CallBasics } from "../base/call.ts";
 import type { ClaimNeeds } from "./naming.ts";

@@ -41,5 +41,6 @@ export function tellOwner(
     body: null,
     ackOf: null,
     uid,
+    replyTo: event.type === "wanted" ? event.by.owner : undefined,
   });
 }

@@ -79,7 +79,7 @@ export class LocalClaims implements Scope {
 
   decide<T>(rule: (step: Step) => T, now: number = this.clockSteps.now()): T {
     const step = new Step(this.table, now, this.isBarred);
-    const outcome = rule(step);
+    const outcome = step.run(rule);
     if (step.changes.length > 0) {
       this.store(step.changes);
       this.reserveTokens();

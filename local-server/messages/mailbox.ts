@@ -9,8 +9,7 @@ import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Threads } from "../base/threads.ts";
 import type { Store } from "../store/store.ts";
-import { type Message, numberOf, stateOf } from "./rows.ts";
-import { WAITING } from "./schema.ts";
+import { type Message, numberOf, stateOf, WAITING } from "./rows.ts";
 
 export interface NewMessage extends Content {
   sender: string;
@@ -21,12 +20,17 @@ export interface NewMessage extends Content {
   delivery?: Delivery;
   /** An id by which a repeat of this message is recognised. */
   uid?: string | undefined;
+  replyTo?: string | undefined;
   crossed?: { number: number; server: string };
 }
 
 // A longer backlog is spread over several commits, so that other calls get their turn.
 const FAILED_AT_ONCE = 100;
 const READ_AT_ONCE = 1_000;
+
+const INSERT = `INSERT INTO messages VALUES (@id, @seq, @xn, @server, @uid, @kind, @delivery,
+  @sender, @recipient, @ref, @ref_key, @fields, @body, @ack_required, @ack_of, @created_at,
+  @delivered_at, @read_at, @answered_at, @failed_at, @receipt_due, @attempts, @last_error, @reply_to)`;
 
 const SKIPPED_TO = { seq: "skipped to", xn: "skipped to x" };
 
@@ -100,23 +104,16 @@ export class Mailbox {
       receipt_due: null,
       attempts: 0,
       last_error: null,
+      reply_to: fresh.replyTo ?? null,
     });
   }
 
   /** Stores a row as it is, but for its `id`. */
-  insert(m: Message): Message {
-    const id = ++this.lastId;
-    this.base.store.run(
-      `INSERT INTO messages VALUES (?${", ?".repeat(22)})`,
-      ...[id, m.seq, m.xn, m.server, m.uid, m.kind, m.delivery],
-      ...[m.sender, m.recipient, m.ref, m.ref_key],
-      ...[m.fields, m.body, m.ack_required, m.ack_of, m.created_at],
-      ...[m.delivered_at, m.read_at, m.answered_at, m.failed_at, m.receipt_due],
-      ...[m.attempts, m.last_error],
-    );
-    const message = { ...m, id };
-    this.lastSeq = Math.max(this.lastSeq, m.seq ?? 0);
-    this.upToDate.delete(m.recipient);
+  insert(row: Message): Message {
+    const message = { ...row, id: ++this.lastId };
+    this.base.store.run(INSERT, message);
+    this.lastSeq = Math.max(this.lastSeq, message.seq ?? 0);
+    this.upToDate.delete(message.recipient);
     this.changed.emit({ became: "stored", message });
     return message;
   }

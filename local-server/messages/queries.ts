@@ -1,7 +1,7 @@
 import { ignoresCase } from "../../packages/base/core/resources/overlap.ts";
 import type { Store } from "../store/store.ts";
 import type { Message } from "./rows.ts";
-import { WAITING } from "./schema.ts";
+import { WAITING } from "./rows.ts";
 
 export interface Filter {
   /** A ref's key, and the ref as typed. */

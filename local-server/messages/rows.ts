@@ -37,7 +37,12 @@ export interface Message {
   /** How often the host failed to take this crossed message, and why it last did. */
   attempts: number;
   last_error: string | null;
+  /** Who an ack goes to, for a notice that somebody wants a claim. */
+  reply_to: string | null;
 }
+
+/** A query that names the index `messages_waiting` must have this condition. */
+export const WAITING = "delivered_at IS NULL AND failed_at IS NULL";
 
 export function numberOf({ seq, xn }: Message): MessageNumber {
   return seq ?? `x${xn ?? 0}`;

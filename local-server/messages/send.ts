@@ -1,10 +1,6 @@
 import { attempt, BusError } from "../../packages/base/core/errors.ts";
 import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
-import {
-  composeMessage,
-  fieldsOf,
-  type MessageNumber,
-} from "../../packages/base/core/messages/content.ts";
+import { composeMessage, type MessageNumber } from "../../packages/base/core/messages/content.ts";
 import type { Kind } from "../../packages/base/core/messages/kinds.ts";
 import { label } from "../../packages/base/core/messages/wording.ts";
 import {
@@ -129,10 +125,9 @@ async function acknowledge(
       `there is no message ${label(number)} on this server. See: ${hint}`,
     );
   }
-  const recipient =
-    asked.sender === BUS_SENDER
-      ? (named[0] ?? claimantIn(asked, call) ?? BUS_SENDER)
-      : asked.sender;
+  const { sender, reply_to: replyTo } = asked;
+  const claimant = replyTo === null ? undefined : attempt(() => foldAddress(replyTo, call));
+  const recipient = sender === BUS_SENDER ? (named[0] ?? claimant ?? sender) : sender;
   if (named.some((address) => address !== recipient)) {
     throw new BusError(
       "invalid",
@@ -157,13 +152,6 @@ async function acknowledge(
   }
   mailbox.advance(asked, "answered");
   return message;
-}
-
-/** The thread that wants the claim which a notice is about. Its address starts the reason. */
-function claimantIn(notice: Message, call: MessageCall): string | undefined {
-  const reason = notice.kind === "claim" ? (fieldsOf(notice).reason ?? "") : "";
-  const [, claimant] = /^(\S+) (?:is waiting for|tried to claim) /.exec(reason) ?? [];
-  return claimant && attempt(() => foldAddress(claimant, call));
 }
 
 function unlessGone(error: unknown, asked: Message): Message[] {

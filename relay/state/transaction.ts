@@ -32,7 +32,7 @@ export class Transaction {
   /** Runs a rule of claims, and posts its notices in the same write. */
   decide<T>(rule: (step: Step) => T): T {
     const step = new Step(this.state.claims, this.now);
-    const outcome = rule(step);
+    const outcome = step.run(rule);
     for (const change of step.changes) this.changes.push(change);
     for (const event of step.events) {
       const server = serverOf(subjectOf(event).owner);

@@ -6,6 +6,13 @@ export const MESSAGES = `
   ALTER TABLE messages ADD COLUMN attempts INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE messages ADD COLUMN last_error TEXT;
 
+  ALTER TABLE messages ADD COLUMN reply_to TEXT;
+  -- Format 1 named the claimant only as the first word of the notice's reason.
+  UPDATE messages SET reply_to = substr(reason, 1, instr(reason, ' ') - 1)
+  FROM (SELECT id, fields ->> 'reason' AS reason FROM messages WHERE kind = 'claim' AND sender = 'bus') AS notices
+  WHERE messages.id = notices.id
+    AND substr(reason, instr(reason, ' '), 16) IN (' is waiting for ', ' tried to claim ');
+
   -- After a restore, a relay or a sender may send a crossed message again, however old it is.
   CREATE TABLE deleted_messages (
     uid TEXT NOT NULL,

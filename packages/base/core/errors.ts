@@ -57,3 +57,8 @@ export function attempt<T>(read: () => T): T | undefined {
     return undefined;
   }
 }
+
+/** States an invariant. A breach is a bug, and a server that meets one starts again from its store. */
+export function assert(holds: unknown, invariant: string): asserts holds {
+  if (!holds) throw new Error(`broken invariant: ${invariant}`);
+}

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
-import { holdThread } from "../../base/core/claims/hold-thread.ts";
 import { parseDuration, SECOND } from "../../base/core/duration.ts";
 import { BusError, messageOf } from "../../base/core/errors.ts";
 import { pastLimit } from "../../base/core/limits.ts";
+import { holdThread } from "../../base/core/names.ts";
 import type { CheckResult } from "../../base/protocol/operations/claims.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import type { holdCommands } from "../cli/agent-commands.ts";

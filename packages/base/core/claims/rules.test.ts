@@ -81,7 +81,12 @@ function forEachStep(
     for (const [index, next] of commands.entries()) {
       now += next.elapse * MINUTE;
       const step = new Step(table, now);
-      check(step, next, perform(step, next), index === 0);
+      check(
+        step,
+        next,
+        step.run(() => perform(step, next)),
+        index === 0,
+      );
     }
   };
   fc.assert(fc.property(fc.array(command, { minLength: 20, maxLength: 80 }), run), {
@@ -248,3 +253,33 @@ test("a release reads each wait on an overlapping glob a few times, and not once
   expect(release(step, "t0", "path:/**/*a0*", null)).toMatchObject({ grantedTo: ["t1"] });
   expect(reads).toBeLessThan(10 * 300);
 });
+
+test.each<[string, (step: Step) => unknown]>([
+  ["a holding ends before the next begins", (step) => step.acquire(onPr("x", "pr:x/y#1"))],
+  ["overlapping resources have one holder", (step) => step.acquire(onPr("x", "pr:1"))],
+  ["nobody waits for a free resource", (step) => step.end(live(step.table)[0], "released")],
+  [
+    "nobody passes an earlier waiter",
+    (step) => {
+      step.end(live(step.table)[0], "released");
+      step.acquire(onPr("x", "pr:x/y#1"));
+    },
+  ],
+  [
+    "tokens rise",
+    (step) => {
+      step.table.lastToken = 0;
+      step.acquire(onPr("x", "pr:2"));
+    },
+  ],
+])("a rule is stopped if it breaks the invariant that %s", (invariant, brokenRule) => {
+  const table = new ClaimTable();
+  for (const owner of ["holder", "waiter"]) {
+    new Step(table, 0).run((step) => claim(step, onPr(owner, "pr:x/y#1")));
+  }
+  expect(() => new Step(table, 0).run(brokenRule)).toThrow(`broken invariant: ${invariant}`);
+});
+
+function onPr(owner: string, key: string) {
+  return { ...request(owner, MINUTE), key };
+}

@@ -50,9 +50,9 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
     // A path that has become a directory covers what is in it, unless another thread does by now.
     const grown = request.extent?.shape === "directory" && step.blockersOf(request).length === 0;
     const extent = grown ? request.extent : current.extent;
-    const terms = { ...current, extent, reason, ttlMs, pickup: false };
+    const renewal = { ...current, extent, reason, ttlMs, pickup: false };
     // Confirming a grant is the one renewal that waiters do not stop.
-    return renew(step, current, terms, current.pickup);
+    return renew(step, current, renewal, current.pickup);
   }
 
   const place = table.waitOf(owner, key);
@@ -98,12 +98,12 @@ export function heartbeat(step: Step, owner: string, key: string): HeartbeatOutc
 function renew(
   step: Step,
   current: Holding,
-  terms: Holding,
+  renewal: Holding,
   confirming: boolean,
 ): Held | Contended {
   const waiters = step.table.waitersFor(current, current.owner, LIMITS.waitersShown);
   if (waiters.length > 0 && !confirming) return { result: "contended", holding: current, waiters };
-  return { result: "held", holding: step.renew(terms), waiters, takenFrom: null };
+  return { result: "held", holding: step.renew(renewal), waiters, takenFrom: null };
 }
 
 /** Ends the owner's holding or wait. With `forceReason` it ends whoever's holding this is. */

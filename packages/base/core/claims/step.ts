@@ -1,3 +1,4 @@
+import { assert } from "../errors.ts";
 import { overlaps } from "../resources/overlap.ts";
 import type { Resource } from "../resources/resource.ts";
 import {
@@ -9,6 +10,7 @@ import {
   holdingChange,
   nudgeId,
   type Request,
+  subjectOf,
   termOf,
   type WaitEnd,
   type Waiter,
@@ -17,7 +19,7 @@ import {
 import type { ClaimTable } from "./table.ts";
 
 /** Whether something outside the table, such as the other scope, keeps a waiter from its turn. */
-export type Barrier = (waiter: Waiter) => boolean;
+type Barrier = (waiter: Waiter) => boolean;
 
 /**
  * One moment in the life of a table. The rules change the table through it, and it collects what
@@ -26,15 +28,17 @@ export type Barrier = (waiter: Waiter) => boolean;
 export class Step {
   readonly changes: ClaimChange[] = [];
   readonly events: ClaimEvent[] = [];
-  private readonly barred: Barrier | undefined;
+  /** The waiters whose turn had come, but whom the barrier held back. */
+  private readonly heldBack: Waiter[] = [];
+  private readonly tokenBefore: number;
 
   /** Ends whatever ran out by `now`, so that no rule ever sees an overdue record. */
   constructor(
     readonly table: ClaimTable,
     readonly now: number,
-    barred?: Barrier,
+    private readonly isBarred?: Barrier,
   ) {
-    this.barred = barred;
+    this.tokenBefore = table.lastToken;
     const freed: Resource[] = [];
     for (let due = table.deadlines.takeDue(now); due; due = table.deadlines.takeDue(now)) {
       if (!("token" in due)) this.dequeue(due, "expired");
@@ -45,8 +49,24 @@ export class Step {
     this.grantAround(freed);
   }
 
+  /** Runs a rule, and asserts the invariants on what this step has changed. */
+  run<T>(rule: (step: Step) => T): T {
+    const outcome = rule(this);
+    const freed: Resource[] = [];
+    for (const event of this.events) {
+      if (event.type === "acquired" || event.type === "granted") this.assertFair(event.holding);
+      else if (event.type === "ended" || event.type === "dequeued") freed.push(subjectOf(event));
+    }
+    for (const waiter of this.table.nextInTurn(freed)) {
+      const hasToWait = this.table.isBlocked(waiter) || this.heldBack.includes(waiter);
+      assert(hasToWait, "nobody waits for a free resource");
+    }
+    return outcome;
+  }
+
   /** Starts a holding. Returns it with the expired holding that it replaces, if any. */
   acquire(request: Request, ticket: number = 0): { holding: Holding; lapsed: Holding | undefined } {
+    assert(!this.table.live(request.key), "a holding ends before the next begins");
     const lapsed = this.table.holdingIndex.overlapping(request).filter((old) => old.lapsed);
     for (const old of lapsed) this.write(holdingChange(old.key, null));
     const { key, spelled, extent, owner, reason, ttlMs } = request;
@@ -72,12 +92,12 @@ export class Step {
   }
 
   /** Takes in a holding that began in another store. It keeps its times, and gets a token. */
-  restore(terms: Omit<Holding, "token" | "ticket" | "lapsed">): void {
-    this.write(holdingChange(terms.key, { ...this.acquire(terms).holding, ...terms }));
+  restore(old: Omit<Holding, "token" | "ticket" | "lapsed">): void {
+    this.write(holdingChange(old.key, { ...this.acquire(old).holding, ...old }));
   }
 
-  renew(terms: Holding): Holding {
-    const holding = { ...terms, renewedAt: this.now, expiresAt: this.now + termOf(terms) };
+  renew(renewal: Holding): Holding {
+    const holding = { ...renewal, renewedAt: this.now, expiresAt: this.now + termOf(renewal) };
     this.write(holdingChange(holding.key, holding));
     this.events.push({ type: "renewed", holding });
     return holding;
@@ -139,20 +159,15 @@ export class Step {
    * becomes a holder blocks exactly those that it blocked before.
    */
   grantAround(freed: Resource[]): Holding[] {
-    if (this.table.waiters.size === 0) return [];
     const granted: Holding[] = [];
-    // Everyone behind the first of a list is blocked by it.
-    const candidates = new Set<Waiter>();
-    for (const resource of freed) {
-      for (const { waiters } of this.table.waitLists.index.near(resource)) {
-        const [first] = waiters;
-        if (first && !candidates.has(first) && overlaps(first, resource)) candidates.add(first);
+    for (const waiter of this.table.nextInTurn(freed)) {
+      if (this.table.isBlocked(waiter)) continue;
+      if (this.isBarred?.(waiter)) {
+        this.heldBack.push(waiter);
+      } else {
+        this.write(waiterChange(waiter.ticket, null));
+        granted.push(this.acquire(waiter, waiter.ticket).holding);
       }
-    }
-    for (const waiter of [...candidates].sort((a, b) => a.ticket - b.ticket)) {
-      if (this.table.isBlocked(waiter) || this.barred?.(waiter)) continue;
-      this.write(waiterChange(waiter.ticket, null));
-      granted.push(this.acquire(waiter, waiter.ticket).holding);
     }
     return granted;
   }
@@ -160,6 +175,16 @@ export class Step {
   /** The conflicting holders of other owners, then the first of their waits ahead of `ticket`. */
   blockersOf(request: Request, ticket: number = Number.POSITIVE_INFINITY): (Holding | Waiter)[] {
     return this.table.rivalsOf(request, ticket, 1).filter((rival) => overlaps(rival, request));
+  }
+
+  private assertFair(holding: Holding): void {
+    const { table } = this;
+    const { key, owner, token, ticket } = holding;
+    assert(token > this.tokenBefore && Number.isSafeInteger(token), "tokens rise");
+    // The rule may have ended it again.
+    if (table.live(key)?.token !== token) return;
+    assert(table.holdersOf(holding, owner).length === 0, "overlapping resources have one holder");
+    assert(!table.isBlocked(holding, ticket || token), "nobody passes an earlier waiter");
   }
 
   /** Following the clock keeps tokens rising even when a store is lost. */

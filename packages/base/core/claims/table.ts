@@ -106,8 +106,8 @@ export class ClaimTable {
   }
 
   /**
-   * Those who block `request` if they overlap it, which is the costly part to find out: holders,
-   * then at least the first `most` of each list that wait ahead of `ticket`.
+   * Those who may block `request`: nearby holders, then at least the first `most` of each nearby list
+   * that wait ahead of `ticket`. Whether each really overlaps is costly, and left to the caller.
    */
   rivalsOf(request: Request, ticket: number, most: number = ALL): (Holding | Waiter)[] {
     const { owner } = request;
@@ -116,15 +116,27 @@ export class ClaimTable {
     return [...holders, ...inTurn(this.waitLists.index.near(request), ticket, most, owner)];
   }
 
-  /** Whether another owner's holding, or earlier wait, overlaps `waiter`. It stops at the first. */
-  isBlocked(waiter: Waiter): boolean {
-    const { owner, ticket } = waiter;
+  /** The first wait of each list that overlaps one of `resources`, in turn. It blocks the others. */
+  nextInTurn(resources: Resource[]): Waiter[] {
+    if (this.waiters.size === 0) return [];
+    const firsts = new Set<Waiter>();
+    for (const resource of resources) {
+      for (const { waiters } of this.waitLists.index.near(resource)) {
+        const [first] = waiters;
+        if (first && !firsts.has(first) && overlaps(first, resource)) firsts.add(first);
+      }
+    }
+    return [...firsts].sort((a, b) => a.ticket - b.ticket);
+  }
+
+  /** Whether another owner's holding, or wait ahead of `ticket`, overlaps `claim`. */
+  isBlocked(claim: Holding | Waiter, ticket: number = claim.ticket): boolean {
     const isInTheWay = (other: Request): boolean =>
-      other.owner !== owner && overlaps(other, waiter);
+      other.owner !== claim.owner && overlaps(other, claim);
     return (
-      this.holdingIndex.someNear(waiter, (holding) => !holding.lapsed && isInTheWay(holding)) ||
+      this.holdingIndex.someNear(claim, (holding) => !holding.lapsed && isInTheWay(holding)) ||
       // An owner is in a list once, so one of the first two is another's.
-      this.waitLists.index.someNear(waiter, ({ waiters }) =>
+      this.waitLists.index.someNear(claim, ({ waiters }) =>
         waiters.slice(0, 2).some((other) => other.ticket < ticket && isInTheWay(other)),
       )
     );

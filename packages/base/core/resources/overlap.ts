@@ -25,7 +25,7 @@ export function ignoresCase(key: string): boolean {
 }
 
 /** A bare `pr:7` is PR 7 of any repository. */
-export function namesOneRepository({ key }: Resource): boolean {
+function namesOneRepository({ key }: Resource): boolean {
   return key.startsWith("pr:") && key.includes("#");
 }
 
@@ -33,6 +33,21 @@ export function overlaps(a: Resource, b: Resource): boolean {
   if (a.key === b.key) return true;
   if (a.extent && b.extent) return pathsOverlap(a, a.extent, b, b.extent);
   return !(namesOneRepository(a) && namesOneRepository(b)) && familyOf(a.key) === familyOf(b.key);
+}
+
+/** Whether holding `held` keeps everyone else from all of `wanted`. Where unsure, it does not. */
+export function covers(held: Resource, wanted: Resource): boolean {
+  if (held.key === wanted.key) return true;
+  if (held.extent?.shape === "directory") {
+    return `${literalPart(wanted)}/`.startsWith(`${held.key}/`);
+  }
+  if (held.extent) {
+    return (
+      held.extent.shape === "glob" && wanted.extent?.shape === "file" && overlaps(held, wanted)
+    );
+  }
+  // A bare `pr:7` covers PR 7 of each repository, but not the other way round.
+  return overlaps(held, wanted) && !namesOneRepository(held);
 }
 
 function pathsOverlap(a: Resource, extentA: Extent, b: Resource, extentB: Extent): boolean {

@@ -38,6 +38,7 @@ export class ResourceIndex<T extends Resource> {
   /** Whether one of the items `near` a resource passes `test`. It stops at the first. */
   someNear(resource: Resource, test: (item: T) => boolean): boolean {
     let node: Node<T> | undefined = this.root;
+    if (!node.children?.size) return false;
     for (const name of placeOf(resource)) {
       if (node.items.some(test)) return true;
       node = node.children?.get(name);
@@ -49,19 +50,10 @@ export class ResourceIndex<T extends Resource> {
   /** The items that may overlap `resource`, for a caller with a cheaper test to try first. */
   near(resource: Resource): T[] {
     const found: T[] = [];
-    let node: Node<T> | undefined = this.root;
-    if (!node.children?.size) return found;
-    for (const name of placeOf(resource)) {
-      node = node.children?.get(name);
-      if (!node) return found;
-      for (const item of node.items) found.push(item);
-    }
-    if (!node.children) return found;
-    const below = [...node.children.values()];
-    for (const descendant of below) {
-      for (const item of descendant.items) found.push(item);
-      for (const child of descendant.children?.values() ?? []) below.push(child);
-    }
+    this.someNear(resource, (item) => {
+      found.push(item);
+      return false;
+    });
     return found;
   }
 }

@@ -131,6 +131,7 @@ function store(
     receipt_due: null,
     attempts: row.attempts,
     last_error: row.last_error,
+    reply_to: null,
   });
   if (asked?.answered_at === null) {
     store.run("UPDATE messages SET answered_at = ? WHERE id = ?", created_at, asked.id);
