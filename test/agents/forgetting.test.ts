@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "vitest";
 import { LocalServer } from "../../local-server/server.ts";
-import { holdThread } from "../../packages/base/core/names.ts";
 import { DAY, MINUTE } from "../../packages/base/core/duration.ts";
+import { holdThread } from "../../packages/base/core/names.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import { openDatabase } from "../../packages/base/system/sqlite.ts";

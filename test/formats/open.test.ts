@@ -112,6 +112,9 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
       "second line",
       "crossed-in",
     ]);
+    const wanted = /\[bus #(\d+) claim from bus\].*u is waiting for pr:1/.exec(waiting)?.[1];
+    const ack = await t("ack", "--ack-of", String(wanted), "--answer", "soon", "--json");
+    expect(ack.json).toMatchObject([{ to: "u" }]);
     expect((await t("release", "pr:1")).stdout).toContain("granted to u");
     await succeed(t("task", "done", "AG-2"));
     expect((await u("task", "next", "AG")).stdout).toContain("AG-3");
