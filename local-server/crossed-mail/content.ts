@@ -2,7 +2,6 @@ import { z } from "zod";
 import { attempt } from "../../packages/base/core/errors.ts";
 import { KIND_NAMES, KINDS, type Kind } from "../../packages/base/core/messages/kinds.ts";
 import { BUS_SENDER, threadOf } from "../../packages/base/core/names.ts";
-import { compiled } from "../../packages/base/protocol/compiled.ts";
 import {
   type CrossedMessage,
   type Draft,
@@ -39,7 +38,7 @@ export function packMessage(uid: string, message: Sendable): PackedDraft {
  * Unknown fields move to the body, where they cannot pass for part of the header.
  */
 export function unpackMessage(message: CrossedMessage): Received | undefined {
-  const said = attempt(() => compiled(content).parse(JSON.parse(message.content)));
+  const said = attempt(() => content.parse(JSON.parse(message.content)));
   if (!said) return undefined;
   const kind = KIND_NAMES.find((name) => name === said.kind);
   const known = kind ? fieldNames(kind, message.from) : [];

@@ -1,7 +1,6 @@
 import { BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { LIMITS } from "../../packages/base/core/limits.ts";
 import { oneLine } from "../../packages/base/core/text.ts";
-import { compiled } from "../../packages/base/protocol/compiled.ts";
 import {
   CAPABILITIES,
   type Capability,
@@ -25,10 +24,10 @@ import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Clock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
+import type { Dial, RelaySocket } from "./dial.ts";
 import { failureOf } from "./ending.ts";
 import { type Instant, instant } from "./relay-clock.ts";
-import type { Network } from "./route.ts";
-import type { Dial, Wire } from "./wire.ts";
+import type { Network } from "./relay-config.ts";
 
 const OPEN_TIMEOUT_MS = 3_000;
 const ANSWER_TIMEOUT_MS = 6_000;
@@ -97,7 +96,7 @@ export class Connection {
   private lastSent: Instant;
   /** The last step towards being up. No request counts as waiting since before it. */
   private progressedAt: number;
-  private readonly socket: Wire;
+  private readonly socket: RelaySocket;
   private readonly watchdog: Alarm;
   private readonly confirmer: Alarm;
 
@@ -135,7 +134,7 @@ export class Connection {
         settle(undefined);
       };
       const reply = (value: unknown): void => {
-        const parsed = compiled<ReplyTo<Op>>(schema).safeParse(value);
+        const parsed = schema.safeParse(value);
         if (!parsed.success) return this.breach(`its ${request.op} reply is not valid`);
         settle(parsed.data);
         resolve(parsed.data);
@@ -211,7 +210,7 @@ export class Connection {
   private receive(text: string): void {
     let frame: { n: number; now: number; batch: number; items: (Item | UnknownItem)[] };
     try {
-      const { items, ...head } = parseJson(compiled(downFrame), text, "the relay's frame");
+      const { items, ...head } = parseJson(downFrame, text, "the relay's frame");
       frame = { ...head, items: items.map(readItem) };
     } catch (error) {
       return this.breach(messageOf(error));

@@ -1,6 +1,81 @@
-import { type Dial, dialWith } from "./wire.ts";
+import { messageOf } from "../../packages/base/core/errors.ts";
+import { proxyAgentFor } from "../../packages/base/protocol/proxy.ts";
+import { type Network, type Route, routeTo } from "./relay-config.ts";
 
-/** Only undici knows of proxies, and it is slow to load and large, so it is loaded just for them. */
-export const dial: Dial = dialWith(({ proxy }) =>
-  proxy ? import("./undici-dial.ts") : import("./ws-dial.ts"),
+export interface SocketEvents {
+  opened(): void;
+  received(text: string): void;
+  closed(why: string): void;
+}
+
+export interface RelaySocket {
+  send(text: string): void;
+  close(): void;
+}
+
+/** Opens a WebSocket. It reports through `events`, and only after it has returned. */
+export type Dial = (url: string, network: Network, events: SocketEvents) => RelaySocket;
+
+/** As much of the standard WebSocket as we use. `ws` also says why one failed. */
+interface StandardSocket extends RelaySocket {
+  addEventListener(type: "open" | "close", listener: () => void): void;
+  addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
+  addEventListener(type: "error", listener: (event: object) => void): void;
+}
+
+type Open = (url: string, route: Route, hungUp: AbortSignal) => Promise<StandardSocket>;
+
+export const dial: Dial = dialWith(openWs);
+
+/** One of bb's builds may break `ws`, so there Node's own WebSocket serves wherever it can. */
+export const dialInBb: Dial = dialWith(async (url, route, hungUp) =>
+  route.proxy || route.ca ? openWs(url, route, hungUp) : new WebSocket(url),
 );
+
+/** A server without a relay never loads `ws`. */
+async function openWs(url: string, route: Route, hungUp: AbortSignal): Promise<StandardSocket> {
+  const { WebSocket } = await import("ws");
+  const agent = route.proxy && (await proxyAgentFor(route.proxy, route.proxyCa, hungUp));
+  const socket = new WebSocket(url, { agent, ca: route.ca, perMessageDeflate: false });
+  // `close` alone would wait for a relay that may be frozen.
+  hungUp.addEventListener("abort", () => socket.terminate());
+  return socket;
+}
+
+function dialWith(open: Open): Dial {
+  return (url: string, network: Network, events: SocketEvents): RelaySocket => {
+    const hangUp = new AbortController();
+    let socket: StandardSocket | undefined;
+    const connect = async (): Promise<void> => {
+      socket = await open(url, routeTo(url, network), hangUp.signal);
+      socket.addEventListener("open", events.opened);
+      socket.addEventListener("message", ({ data }) => events.received(String(data)));
+      socket.addEventListener("close", () => events.closed("the connection was lost"));
+      socket.addEventListener("error", (event) =>
+        events.closed(explain("error" in event ? event.error : undefined, url)),
+      );
+      if (hangUp.signal.aborted) socket.close();
+    };
+    connect().catch((error: unknown) => events.closed(messageOf(error)));
+    return {
+      send: (text: string): void => socket?.send(text),
+      close(): void {
+        hangUp.abort();
+        socket?.close();
+      },
+    };
+  };
+}
+
+function explain(error: unknown, url: string): string {
+  // A host with several addresses fails with an error for each, and no message of its own.
+  const why = messageOf((error instanceof AggregateError ? error.errors[0] : error) ?? "");
+  const [, status] = /^Unexpected server response: (\d+)/.exec(why) ?? [];
+  if (status === undefined) return why || "the connection failed";
+  // A redirect is not followed, since the token would go wherever it points.
+  const hint =
+    (status === "301" || status === "308") && !url.endsWith("/")
+      ? `Try it with a final slash: ${url}/`
+      : "Check the URL, and any proxy before the relay";
+  return `it answered HTTP ${status} and not as a WebSocket. ${hint}`;
+}

@@ -1,6 +1,8 @@
-import { BusError } from "../../packages/base/core/errors.ts";
+import { attempt, BusError } from "../../packages/base/core/errors.ts";
 import { oneLine } from "../../packages/base/core/text.ts";
 import type { CloseReason } from "../../packages/base/protocol/link.ts";
+import { describeProxy } from "../../packages/base/protocol/proxy.ts";
+import { type Network, routeTo } from "./relay-config.ts";
 
 const NEW_TOKEN = ". Get a token with `bus relay token NAME`, then run bus connect";
 const REMEDIES: Partial<Record<CloseReason["cause"], string>> = {
@@ -14,6 +16,12 @@ const REMEDIES: Partial<Record<CloseReason["cause"], string>> = {
 /** Whether a connection that ended so is worth trying again as it is. */
 export function isPassing({ cause }: CloseReason): boolean {
   return cause === "unavailable" || cause === "protocol";
+}
+
+/** A relay that cannot be reached may be its proxy's fault. */
+export function namingProxy(reason: CloseReason, url: string, network: Network): CloseReason {
+  const proxy = isPassing(reason) && attempt(() => routeTo(url, network).proxy);
+  return proxy ? { ...reason, message: `${describeProxy(proxy)}, ${reason.message}` } : reason;
 }
 
 export function failureOf(reason: CloseReason, url: string): BusError {

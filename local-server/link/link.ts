@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { BusError } from "../../packages/base/core/errors.ts";
 import type { CloseReason, Forwarded, Hello } from "../../packages/base/protocol/link.ts";
@@ -8,11 +9,10 @@ import { type Deferred, deferred } from "../../packages/base/system/deferred.ts"
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import { Connection, type FrameStamp, type Push } from "./connection.ts";
-import { failureOf, isPassing } from "./ending.ts";
+import type { Dial } from "./dial.ts";
+import { failureOf, isPassing, namingProxy } from "./ending.ts";
 import type { Position } from "./position.ts";
 import { RELAY_CONFIG, type RelayConfig, relayConfig } from "./relay-config.ts";
-import { isSameNetwork, namingProxy } from "./route.ts";
-import type { Dial } from "./wire.ts";
 
 const FIRST_RETRY_MS = 50;
 const RETRY_MS = 750;
@@ -121,7 +121,12 @@ export class Link {
     this.trying = true;
     if (takeOver) this.takingOver = config;
     try {
-      if (rotates && up && isSameNetwork(config, old) && urls.includes(url ?? "")) {
+      if (
+        rotates &&
+        up &&
+        isDeepStrictEqual([config.ca, config.environment], [old.ca, old.environment]) &&
+        urls.includes(url ?? "")
+      ) {
         await this.rotate(up, token, false);
         this.requireStill(old);
         this.config = config;

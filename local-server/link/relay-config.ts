@@ -1,13 +1,44 @@
 import { z } from "zod";
 import { attempt, BusError } from "../../packages/base/core/errors.ts";
 import { excerpt } from "../../packages/base/core/text.ts";
+import { type ProxyServer, proxyFor } from "../../packages/base/protocol/proxy.ts";
 import { refusePlaintext } from "../../packages/base/protocol/transport.ts";
-import { network } from "./route.ts";
+
+/** How the relay is reached. It is stored, as a server's own environment is that of any caller. */
+const network = z.object({
+  /** Replaces the trusted authorities. */
+  ca: z.string().nullable(),
+  /** What `connect` was run with. Absent in bb, where the server's environment is the only one. */
+  environment: z
+    .object({ proxies: z.record(z.string(), z.string()), extraCa: z.string().nullable() })
+    .optional(),
+});
+export type Network = z.infer<typeof network>;
 
 /** Its key in the store. */
 export const RELAY_CONFIG = "relay";
 export const relayConfig = network.extend({ urls: z.array(z.string()), token: z.string() });
 export type RelayConfig = z.infer<typeof relayConfig>;
+
+/** The way to one URL. Authorities, in PEM, replace those that Node trusts. */
+export interface Route {
+  proxy: ProxyServer | undefined;
+  ca: string | undefined;
+  proxyCa: string | undefined;
+}
+
+/** Throws if the proxy that is named for `url` cannot be used. */
+export function routeTo(url: string, { ca, environment }: Network): Route {
+  const proxy = proxyFor(new URL(url), environment?.proxies ?? process.env);
+  const trusted = environment && trustedWith(environment.extraCa);
+  return { proxy, ca: ca ?? trusted, proxyCa: trusted };
+}
+
+/** Undefined stands for Node's defaults, which take in this process's own extra certificates. */
+function trustedWith(extraCa: string | null): string | undefined {
+  if (extraCa === null && !process.env.NODE_EXTRA_CA_CERTS) return undefined;
+  return [...process.getBuiltinModule("node:tls").rootCertificates, extraCa].join("\n");
+}
 
 export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] {
   return text.split(",").map((typed) => {

@@ -10,8 +10,13 @@ import type { Call, HandlersFor } from "../base/call.ts";
 import { pageOf } from "../base/paging.ts";
 import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { readText } from "../files/caller-files.ts";
-import { parseRelayUrls, parseToken, type RelayConfig } from "../link/relay-config.ts";
-import { type Network, proxyTo } from "../link/route.ts";
+import {
+  type Network,
+  parseRelayUrls,
+  parseToken,
+  type RelayConfig,
+  routeTo,
+} from "../link/relay-config.ts";
 import type { Services } from "../services.ts";
 
 const TOKEN_BYTES = 8 * 1024;
@@ -103,7 +108,7 @@ async function configFrom(input: InputOf<"connect">, call: Call): Promise<RelayC
   const ca = caFile === undefined ? null : await readCertificates(caFile, call);
   const config = { urls, token, ca, environment: await environmentOf(call) };
   // Refuses a proxy that cannot be used.
-  for (const url of urls) proxyTo(url, config);
+  for (const url of urls) routeTo(url, config);
   return config;
 }
 

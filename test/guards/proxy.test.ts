@@ -106,7 +106,7 @@ test("a proxy that cannot be used is named, without its password", async () => {
   for (const [HTTPS_PROXY, code, cause] of [
     [`socks4://me:secret@${dead}`, 1, "the proxy in HTTPS_PROXY cannot be used: socks4://"],
     [`me:secret@${dead}`, 69, `through the proxy ${dead} of HTTPS_PROXY, connect ECONNREFUSED`],
-    [`me:secret@${strict}`, 69, `through the proxy ${strict} of HTTPS_PROXY, Proxy response (407)`],
+    [`me:secret@${strict}`, 69, `through the proxy ${strict} of HTTPS_PROXY, it answered HTTP 407`],
   ]) {
     const ran = await connectWith(machine, { HTTPS_PROXY });
     expect(ran).toMatchObject({ code, stderr: expect.stringContaining(cause) });

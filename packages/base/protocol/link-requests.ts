@@ -5,7 +5,6 @@ import { LONGEST_CLAIM_MS, SECOND } from "../core/duration.ts";
 import { BusError } from "../core/errors.ts";
 import { LIMITS } from "../core/limits.ts";
 import { excerpt } from "../core/text.ts";
-import { compiled } from "./compiled.ts";
 import { copy, packedDraft, receipt } from "./crossed-mail.ts";
 import { type Capability, id, token } from "./link.ts";
 import { parseAs } from "./parse.ts";
@@ -187,7 +186,7 @@ const named = z.object({ op: z.string() });
 
 /** Throws what the relay refuses an unknown or malformed request with. */
 export function readRequest(raw: unknown): LinkRequest {
-  const { op } = parseAs(compiled(named), raw, "the request");
+  const { op } = parseAs(named, raw, "the request");
   if (isLinkOp(op)) return readAs(op, raw);
   throw new BusError("unsupported", `the relay has no request ${excerpt(op)}: upgrade the relay`);
 }
@@ -197,5 +196,5 @@ function isLinkOp(op: string): op is LinkOp {
 }
 
 function readAs<Op extends LinkOp>(op: Op, raw: unknown): RequestOf<Op> {
-  return { op, ...parseAs(compiled(LINK_REQUESTS[op].fields), raw, `the ${op} request`) };
+  return { op, ...parseAs(LINK_REQUESTS[op].fields, raw, `the ${op} request`) };
 }

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { compiled } from "./compiled.ts";
 import { crossedMessage, crossedNumber, receipt } from "./crossed-mail.ts";
 import { parseAs } from "./parse.ts";
 import * as record from "./records.ts";
@@ -145,7 +144,7 @@ export interface UnknownItem {
 
 /** Throws for an item that this version knows, and that is malformed. */
 export function readItem(raw: unknown): Item | UnknownItem {
-  const parsed = compiled(item).safeParse(raw);
+  const parsed = item.safeParse(raw);
   if (parsed.success) return parsed.data;
   const { type, change } = parseAs(outline, raw, "the relay's item");
   if (type === "mail" || !ITEM_TYPES.includes(type)) return { type: "unknown", what: type };

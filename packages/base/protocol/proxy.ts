@@ -1,3 +1,4 @@
+import type { Agent } from "node:http";
 import { BlockList, isIP } from "node:net";
 import { attempt, BusError } from "../core/errors.ts";
 import { isLoopback } from "./transport.ts";
@@ -28,6 +29,25 @@ export function proxyFor({ protocol, hostname }: URL, env: Variables): ProxyServ
   if (variable === undefined || isLoopback(hostname)) return undefined;
   if (isExempt(hostname, env.no_proxy || env.NO_PROXY || "")) return undefined;
   return { variable, url: parseProxy(variable, env[variable] ?? "") };
+}
+
+/**
+ * An agent that tunnels through the proxy. `ca` replaces the authorities that are trusted for the
+ * proxy itself, and `signal` gives up a tunnel that the proxy has yet to open.
+ */
+export async function proxyAgentFor(
+  { url }: ProxyServer,
+  ca?: string,
+  signal?: AbortSignal,
+): Promise<Agent> {
+  if (url.protocol === "socks5:") {
+    // Version 8: later ones import a CommonJS package by name, which fails one of bb's builds.
+    const { SocksProxyAgent } = await import("socks-proxy-agent");
+    // With the `h`, the proxy looks up the host's name.
+    return new SocksProxyAgent(url.href.replace("socks5:", "socks5h:"));
+  }
+  const { HttpsProxyAgent } = await import("https-proxy-agent");
+  return new HttpsProxyAgent(url, { ca, signal });
 }
 
 /** For errors, so without the password. */

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Caller } from "../../../local-server/base/call.ts";
+import { dialInBb } from "../../../local-server/link/dial.ts";
 import type { Identity, Services } from "../../../local-server/services.ts";
 import manifest from "../../../package.json" with { type: "json" };
 import { messageOf } from "../../base/core/errors.ts";
@@ -14,7 +15,6 @@ import { type ServedHome, serveHome } from "../home/serve-home.ts";
 import { HttpService } from "../http/service.ts";
 import type { Perform } from "../mcp/run.ts";
 import { answerOf, type BbApi, type CallContext, NeedsConfiguration } from "./api.ts";
-import { dial } from "./dial.ts";
 import { importEarlierPlugin } from "./earlier/import.ts";
 import { BbHost, PROGRAM } from "./host.ts";
 import { Machines } from "./machines.ts";
@@ -95,7 +95,7 @@ export class Tenure {
       lock,
       log,
       identity: identityOf(home),
-      dial,
+      dial: dialInBb,
       http: new HttpService(),
       host: new BbHost(hostId, bb, new Senders(bb, log)),
       makeWay: (): boolean => false,

@@ -1,4 +1,4 @@
-import type { Dial, WireEvents } from "../../../local-server/link/wire.ts";
+import type { Dial, SocketEvents } from "../../../local-server/link/dial.ts";
 import type { Session } from "../../../relay/link/session.ts";
 import type { Process } from "./process.ts";
 import type { RelayHost } from "./relay-host.ts";
@@ -56,7 +56,7 @@ export class Cable {
     scheduler: Scheduler,
     client: Process,
     relay: RelayHost,
-    private readonly events: WireEvents,
+    private readonly events: SocketEvents,
   ) {
     const { process, relay: program } = relay;
     this.up = new Pipe(scheduler, process);
