@@ -11,6 +11,7 @@ import { messageHandlers } from "./messages/handlers.ts";
 import { spaceHandlers } from "./peers/handlers.ts";
 import { serverHandlers } from "./server-handlers.ts";
 import type { Services } from "./services.ts";
+import { snapshot } from "./snapshot.ts";
 
 export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...messageHandlers,
@@ -22,6 +23,7 @@ export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...agentHandlers,
   ...spaceHandlers,
   ...eventHandlers,
+  snapshot,
   ...serverHandlers,
   ...apiHandlers,
 };

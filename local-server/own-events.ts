@@ -1,7 +1,5 @@
-import type { ClaimEvent, Request } from "../packages/base/core/claims/records.ts";
+import type { ClaimEvent, Force, Holding, Request } from "../packages/base/core/claims/records.ts";
 import type { ThreadNews } from "./base/threads.ts";
-import { typesUnder } from "./events/line.ts";
-import { packHolding } from "./events/packing.ts";
 import type { Stream } from "./events/stream.ts";
 import { numberOf } from "./messages/rows.ts";
 import type { Services } from "./services.ts";
@@ -10,7 +8,10 @@ import type { MirrorNews } from "./shared-claims/mirror.ts";
 // Every reader of the stream sees these, a read-only key too. So a payload has only what such a
 // reader could list anyway: a setting's name, for one, and never its value.
 
-const claimType = typesUnder("bus.claim");
+function held(holding: Holding, shared: boolean, cause?: string, forced?: Force): object {
+  const { owner: holder, token, reason, claimedAt: claimed_ms, expiresAt: expires_ms } = holding;
+  return { holder, token, reason, claimed_ms, expires_ms, shared, cause, forced };
+}
 
 function awaited({ owner, reason }: Request, shared: boolean): object {
   return { waiter: owner, reason, shared };
@@ -20,16 +21,16 @@ function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
   if ("waiter" in event) {
     const { waiter } = event;
     const cause = event.type === "dequeued" ? event.cause : undefined;
-    events.record(claimType(event.type), waiter.key, { ...awaited(waiter, shared), cause });
+    events.record(`bus.claim.${event.type}`, waiter.key, { ...awaited(waiter, shared), cause });
     return;
   }
   const { key, owner: holder, token } = event.holding;
   if (event.type === "ended") {
     const { cause, forced } = event;
-    events.record("bus.claim.ended", key, packHolding(event.holding, shared, cause, forced));
+    events.record("bus.claim.ended", key, held(event.holding, shared, cause, forced));
   } else if (event.type === "wanted") {
     events.record("bus.claim.wanted", key, { holder, token, by: event.by.owner, shared });
-  } else events.record(claimType(event.type), key, packHolding(event.holding, shared));
+  } else events.record(`bus.claim.${event.type}`, key, held(event.holding, shared));
 }
 
 function recordThread(events: Stream, { thread, before }: ThreadNews): void {
@@ -43,27 +44,27 @@ function recordThread(events: Stream, { thread, before }: ThreadNews): void {
 /** The relay sends records, not causes, and may skip a holding that came and went between two pushes. */
 function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
   if (change === null) {
-    events.recordHearsay("bus.relay.synced", null, {});
+    events.record("bus.relay.synced", null, {});
   } else if (change.table === "peer") {
     const { id: peer, value } = change;
     if (!value && !before) return;
     const type = value ? (before ? "changed" : "joined") : "left";
     const payload = { peer, description: value?.description, activity: value?.activity };
-    events.recordHearsay(`bus.peer.${type}`, null, payload);
+    events.record(`bus.peer.${type}`, null, payload);
   } else if (change.table === "waiter") {
     const waiter = change.value ?? (before && "key" in before && before);
     const type = change.value ? "queued" : "dequeued";
-    if (waiter) events.recordHearsay(claimType(type), waiter.key, awaited(waiter, true));
+    if (waiter) events.record(`bus.claim.${type}`, waiter.key, awaited(waiter, true));
   } else {
     const was = before && "token" in before && !before.lapsed ? before : undefined;
     const is = change.value?.lapsed ? null : change.value;
     if (was && was.token !== is?.token) {
       const cause = change.value?.lapsed ? "expired" : "unknown";
-      events.recordHearsay("bus.claim.ended", was.key, packHolding(was, true, cause));
+      events.record("bus.claim.ended", was.key, held(was, true, cause));
     }
     if (!is) return;
     const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";
-    events.recordHearsay(claimType(type), is.key, packHolding(is, true));
+    events.record(`bus.claim.${type}`, is.key, held(is, true));
   }
 }
 

@@ -7,8 +7,8 @@ import { fillDurably } from "../../packages/base/system/files.ts";
 import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { Projects } from "../board/projects.ts";
 import { LAST_TOKEN } from "../claims/local-claims.ts";
-import { Chunks } from "../events/chunks.ts";
 import { lastDeadLetter } from "../events/dead-letters.ts";
+import { StreamTable } from "../events/stream-table.ts";
 import { HOME_ID, readSecrets } from "../link/position.ts";
 import { highestNumber } from "../messages/mailbox.ts";
 import { DATABASE_FILE } from "../store/home.ts";
@@ -101,7 +101,7 @@ function readLastKnown(store: Store): LastKnown {
   return lastKnown.parse({
     token: store.readMeta(LAST_TOKEN, z.number()) ?? 0,
     seq: highestNumber(store, "seq"),
-    heads: Object.fromEntries(STREAMS.map((name) => [name, new Chunks(store, name).head])),
+    heads: Object.fromEntries(STREAMS.map((name) => [name, new StreamTable(store, name).head])),
     tasks: new Projects(store).lastNumbers(),
     deadLetter: lastDeadLetter(store),
     secrets: readSecrets(store),

@@ -25,8 +25,8 @@ export function settleRestore(services: Services): void {
   const { token = 0, seq = 0, heads, tasks = {}, threads: latest = [] } = mark.replaced ?? {};
   const made = timestamp(mark.madeAt);
   for (const name of STREAMS) {
-    const { chunks } = streams[name];
-    chunks.skipPast(Math.max(heads?.[name] ?? 0, chunks.head + IDS_SKIPPED));
+    const { table } = streams[name];
+    table.skipPast(Math.max(heads?.[name] ?? 0, table.head + IDS_SKIPPED));
   }
   streams.events.record("bus.server.restored", null, { made });
   mailbox.skipPast("seq", Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));

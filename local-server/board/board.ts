@@ -12,8 +12,6 @@ import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import { STANDALONE_PROGRAM } from "../base/host.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
-import { typesUnder } from "../events/line.ts";
-import { packTask } from "../events/packing.ts";
 import type { Stream } from "../events/stream.ts";
 import { idOf, projectIdOf } from "./ids.ts";
 import { Lanes } from "./lanes.ts";
@@ -25,7 +23,6 @@ import { SearchIndex } from "./search-index.ts";
 export const THE_BUS: Actor = actorAt(null, STANDALONE_PROGRAM, null);
 
 const STARTS_AT_ONCE = 200;
-const taskEventType = typesUnder("bus.task");
 
 /**
  * Runs the rules of `core/board` on SQLite. A task is in progress exactly while there is a claim
@@ -121,7 +118,8 @@ export class Board {
     project.lastNumber = step.lastNumber;
     this.projects.save(project);
     for (const { type, resource, task, detail } of step.events) {
-      this.events.record(taskEventType(type), resource, packTask(by, task, detail));
+      const { state, revision } = task;
+      this.events.record(`bus.task.${type}`, resource, { by, state, revision, ...detail });
     }
     if (unleased.length > 0) this.endLeases(unleased, by ?? BUS_SENDER);
     if (stirred) this.stirred.emit(project);

@@ -9,7 +9,7 @@ import { STANDALONE_PROGRAM } from "../base/host.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
 import type { Link } from "../link/link.ts";
 import type { Mailbox } from "../messages/mailbox.ts";
-import { Shelf } from "../store/shelf.ts";
+import { Table } from "../store/table.ts";
 
 const RETRY_MS = 5_000;
 
@@ -21,7 +21,7 @@ type Outgoing = z.infer<typeof outgoing>;
  * reports, and goes out as crossed mail whenever the relay is there to take it.
  */
 export class Notices {
-  private readonly outbox: Shelf<Outgoing>;
+  private readonly outbox: Table<Outgoing>;
   private readonly inFlight = new Set<Outgoing>();
   private lastOrder: number;
   private readonly sender: Alarm;
@@ -32,7 +32,7 @@ export class Notices {
     private readonly link: Link,
     claims: LocalClaims,
   ) {
-    this.outbox = new Shelf(base.store, "notice", outgoing);
+    this.outbox = new Table(base.store, "outgoing_notices", outgoing, ["order"]);
     this.lastOrder = this.outbox.values().reduce((last, { order }) => Math.max(last, order), 0);
     this.sender = new Alarm(base.clock, () => this.send());
     link.changed.on(() => this.outbox.size > 0 && this.sender.within(0));
@@ -59,7 +59,7 @@ export class Notices {
       return void this.mailbox.add({ ...content, delivery, sender: BUS_SENDER, recipient: to });
     }
     const uid = this.base.clock.randomId();
-    this.outbox.set(uid, { to, draft: { ...content, uid }, order: ++this.lastOrder });
+    this.outbox.set({ to, draft: { ...content, uid }, order: ++this.lastOrder });
     this.sender.within(0);
   }
 
@@ -84,7 +84,7 @@ export class Notices {
         .then(() => true, isOver)
         .then((over) => {
           this.inFlight.delete(notice);
-          if (over) this.outbox.delete(draft.uid);
+          if (over) this.outbox.delete(notice.order);
           else this.sender.within(RETRY_MS);
         })
         .catch((error: unknown) => store.fail(error));

@@ -5,7 +5,11 @@ import { holding as holdingSchema } from "../../packages/base/protocol/records.t
 import type { Foundation } from "../base/foundation.ts";
 import type { Store } from "../store/store.ts";
 
-/** Indexing this many at once shares the pages that it dirties, and takes a few milliseconds. */
+/**
+ * An ended claim goes to `newly_ended_claims`, which has no index, and is moved to `ended_claims` with
+ * this many others. Updating four indexes for each alone would slow every release. Readers use the view
+ * `claim_history`, which has the last ended claim of each key from both.
+ */
 const INDEX_AT_ROWS = 2_048;
 
 export interface EndedClaim {
@@ -62,10 +66,9 @@ export function endedClaims(
   { since, thread, expiredOnly, localOnly }: EndedFilter,
   most: number,
 ): EndedClaim[] {
-  if (store.get("SELECT 1 FROM newly_ended_claims")) indexNewlyEnded(store);
-  const sql = `SELECT * FROM ended_claims WHERE ended_at >= ?
+  const sql = `SELECT * FROM claim_history WHERE ended_at >= ?
     ${thread === null ? "" : "AND thread = ?"} ${expiredOnly ? "AND released_by IS NULL" : ""}
-    ${localOnly ? "AND NOT shared" : ""} ORDER BY ended_at DESC, rowid DESC LIMIT ?`;
+    ${localOnly ? "AND NOT shared" : ""} ORDER BY ended_at DESC, place DESC LIMIT ?`;
   return store.all<Row>(sql, since, ...(thread === null ? [] : [thread]), most).map((row) => ({
     holding: parseJson(holdingSchema, row.holding, "a stored claim"),
     shared: row.shared === 1,

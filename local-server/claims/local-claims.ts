@@ -28,9 +28,8 @@ import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { ClockSteps } from "../base/clock-steps.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Thread } from "../base/threads.ts";
-import { RecordStore } from "../store/records.ts";
+import { ClaimRows } from "../store/claim-rows.ts";
 import { cycleAcrossScopes } from "./cycles.ts";
-import { packChange, packedChange } from "./packing.ts";
 import type { Barred, KnownSharedClaims, Scope, ScopeStatus } from "./scopes.ts";
 
 /** No token that was given is above this. */
@@ -48,7 +47,7 @@ export class LocalClaims implements Scope {
   readonly changed = new Emitter<ClaimEvent>();
   /** Read it after `decide`, which ends what is overdue. Change it only through `decide`. */
   readonly table = new ClaimTable();
-  private readonly records: RecordStore<ClaimChange>;
+  private readonly rows: ClaimRows;
   private readonly alarm: Alarm;
   private reservedToken: number;
 
@@ -57,10 +56,10 @@ export class LocalClaims implements Scope {
     private readonly shared: KnownSharedClaims,
     readonly clockSteps: ClockSteps,
   ) {
-    this.records = new RecordStore(base.store, "local", packChange);
+    this.rows = new ClaimRows(base.store, "local");
     this.reservedToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
     this.table.lastToken = this.reservedToken;
-    for (const change of this.records.load(packedChange)) this.table.apply(change);
+    for (const change of this.rows.load()) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     clockSteps.stepped.on((stepMs) => this.retime(({ expiresAt }) => expiresAt + stepMs));
     shared.freed.on((resource) => this.reconsider(resource));
@@ -171,8 +170,7 @@ export class LocalClaims implements Scope {
   }
 
   private store(changes: ClaimChange[]): void {
-    for (const change of changes) this.records.note(change);
-    this.records.save();
+    for (const change of changes) this.rows.apply(change);
     this.clockSteps.save();
   }
 

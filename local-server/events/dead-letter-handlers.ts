@@ -1,15 +1,40 @@
 import { BusError } from "../../packages/base/core/errors.ts";
 import { isRemote, serverOf } from "../../packages/base/core/names.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type { DeadLetter } from "../../packages/base/protocol/operations/events.ts";
-import type { Call } from "../base/call.ts";
-import type { Message } from "../messages/rows.ts";
+import { type Message, toRow } from "../messages/rows.ts";
+import type { DeadEntryRow, DeadRow } from "./dead-letters.ts";
+import { type EntryRow, entryOf, PAGE_CHARS } from "./entry.ts";
 import { requireGroup } from "./group-handlers.ts";
-import { PAGE_CHARS } from "./line.ts";
+import type { StreamCall } from "./streams.ts";
 
 const DEFAULT_LETTERS = 20;
 
-function list(input: InputOf<"deadletter.list">, call: Call): DeadLetter[] {
+function messageWith(id: number, { services: { store } }: StreamCall): Message {
+  const message = store.get<Message>("SELECT * FROM messages WHERE id = ?", id);
+  if (!message) throw new Error(`a dead letter names message ${id}, which is missing`);
+  return message;
+}
+
+function entryIn(row: DeadEntryRow): EntryRow | null {
+  if (row.type === null) return null;
+  const { stream_id: id, at, type, ref, payload, origin } = row;
+  return { id, at, type, ref, payload, origin };
+}
+
+function view(row: DeadRow, call: StreamCall): DeadLetter {
+  const head = { id: row.id, died: timestamp(row.died_at) };
+  if (row.message_id !== null) {
+    return { ...head, kind: "message", message: toRow(messageWith(row.message_id, call)) };
+  }
+  const { stream, group_name: group, stream_id, tries } = row;
+  const entry = entryIn(row);
+  const envelope = entry && entryOf(entry).envelope;
+  return { ...head, kind: "entry", stream, group, stream_id, tries, envelope };
+}
+
+function list(input: InputOf<"deadletter.list">, call: StreamCall): DeadLetter[] {
   const { deadLetters } = call.services.streams;
   const { count = DEFAULT_LETTERS, before = Number.MAX_SAFE_INTEGER } = input;
   const letters: DeadLetter[] = [];
@@ -19,13 +44,13 @@ function list(input: InputOf<"deadletter.list">, call: Call): DeadLetter[] {
       call.notes.push(`there are older ones. Pass --before ${row.id + 1}`);
       break;
     }
-    letters.push(deadLetters.view(row));
-    if (row.message_id === null) chars += row.line?.length ?? 0;
+    letters.push(view(row, call));
+    if (row.message_id === null) chars += entryIn(row)?.payload.length ?? 0;
   }
   return letters;
 }
 
-function redeliver(message: Message, { services: { threads, mailbox } }: Call): void {
+function retryMessage(message: Message, { services: { threads, mailbox } }: StreamCall): void {
   const { recipient } = message;
   if (isRemote(recipient)) {
     const where = `Retry it on ${serverOf(recipient)} once that thread is back, or send it again`;
@@ -35,22 +60,25 @@ function redeliver(message: Message, { services: { threads, mailbox } }: Call): 
   mailbox.revive(message);
 }
 
-function retry({ id }: InputOf<"deadletter.retry">, call: Call): DeadLetter {
-  const { deadLetters, groups } = call.services.streams;
+function retryEntry(row: DeadEntryRow, call: StreamCall): void {
+  const entry = entryIn(row);
+  if (!entry) {
+    throw new BusError("not_found", `retention dropped entry ${row.stream_id}. Publish it again`);
+  }
+  requireGroup({ stream: row.stream, group: row.group_name }, call).retry(entry);
+}
+
+function retry({ id }: InputOf<"deadletter.retry">, call: StreamCall): DeadLetter {
+  const { deadLetters } = call.services.streams;
   const row = deadLetters.before(id + 1);
   if (row?.id !== id) {
     const see = `See: ${call.caller.program} deadletter list`;
     throw new BusError("not_found", `there is no dead letter ${id}. ${see}`);
   }
-  if (row.message_id !== null) redeliver(deadLetters.messageOf(row), call);
-  else if (row.line === null) {
-    throw new BusError("not_found", `retention dropped entry ${row.stream_id}. Publish it again`);
-  } else {
-    const group = requireGroup({ stream: row.stream, group: row.group_name }, call);
-    groups.revive(group, { id: row.stream_id, text: row.line });
-  }
+  if (row.message_id === null) retryEntry(row, call);
+  else retryMessage(messageWith(row.message_id, call), call);
   deadLetters.retried(id);
-  return deadLetters.view(row);
+  return view(row, call);
 }
 
 export const deadLetterHandlers = { "deadletter.list": list, "deadletter.retry": retry };

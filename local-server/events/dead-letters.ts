@@ -1,28 +1,24 @@
-import { timestamp } from "../../packages/base/core/text.ts";
 import type { StreamName } from "../../packages/base/protocol/envelope.ts";
-import type { DeadLetter } from "../../packages/base/protocol/operations/events.ts";
 import type { Foundation } from "../base/foundation.ts";
-import { type Message, toRow } from "../messages/rows.ts";
 import type { Store } from "../store/store.ts";
+import type { EntryRow } from "./entry.ts";
 import type { GroupRecord } from "./group.ts";
-import { entryOf, fieldsOf } from "./line.ts";
 import type { Stream } from "./stream.ts";
 
 /** Past this many, the oldest is dropped. */
 const KEPT = 100_000;
 const ADDED = "bus.deadletter.added";
 
-export type DeadRow = { id: number; died_at: number } & (
-  | { message_id: number }
-  | {
-      message_id: null;
-      stream: StreamName;
-      group_name: string;
-      stream_id: number;
-      tries: number;
-      line: string | null;
-    }
-);
+/** It has a copy of the entry's columns, unless retention had dropped the entry by then. */
+export type DeadEntryRow = {
+  message_id: null;
+  stream: StreamName;
+  group_name: string;
+  stream_id: number;
+  tries: number;
+} & (Omit<EntryRow, "id"> | { type: null });
+
+export type DeadRow = { id: number; died_at: number } & ({ message_id: number } | DeadEntryRow);
 
 /** The highest id that is used. SQLite keeps it, for AUTOINCREMENT. */
 export function lastDeadLetter(store: Store): number {
@@ -41,16 +37,16 @@ export class DeadLetters {
     this.count = base.store.get<{ n: number }>("SELECT count(*) AS n FROM dead_letters")?.n ?? 0;
   }
 
-  addMessage(id: number): void {
-    this.insert(id, null, null, null, null, null);
+  addMessage(messageId: number): void {
+    this.insert({ message_id: messageId });
   }
 
-  addEntry(group: GroupRecord, streamId: number, tries: number, text: string | undefined): void {
-    const { stream, name } = group;
-    const id = this.insert(null, stream, name, streamId, tries, text ?? null);
+  addEntry(of: GroupRecord, stream_id: number, tries: number, entry: EntryRow | undefined): void {
+    const { stream, name: group } = of;
+    const { id: _, ...copy } = entry ?? {};
+    const id = this.insert({ stream, group_name: group, stream_id, tries, ...copy });
     // Or a group that acks nothing would feed on news of its own dead letters for ever.
-    if (text !== undefined && fieldsOf({ id: streamId, text })[1] === ADDED) return;
-    this.events.record(ADDED, null, { id, stream, group: name, stream_id: streamId });
+    if (entry?.type !== ADDED) this.events.record(ADDED, null, { id, stream, group, stream_id });
   }
 
   /** The newest one with an id below `id`. */
@@ -67,11 +63,9 @@ export class DeadLetters {
 
   /** Counts the ids up to `id` as used. */
   skipPast(id: number): void {
-    this.base.store.run("DELETE FROM sqlite_sequence WHERE name = 'dead_letters'");
-    this.base.store.run(
-      "INSERT INTO sqlite_sequence VALUES ('dead_letters', CAST(? AS INTEGER))",
-      id,
-    );
+    const { store } = this.base;
+    store.run("DELETE FROM sqlite_sequence WHERE name = 'dead_letters'");
+    store.run("INSERT INTO sqlite_sequence VALUES ('dead_letters', CAST(? AS INTEGER))", id);
   }
 
   /** For messages that are about to be deleted. */
@@ -81,26 +75,11 @@ export class DeadLetters {
     this.count -= this.base.store.change(sql, JSON.stringify(messageIds)).length;
   }
 
-  messageOf({ message_id }: { message_id: number }): Message {
-    const message = this.base.store.get<Message>("SELECT * FROM messages WHERE id = ?", message_id);
-    if (!message) throw new Error(`a dead letter names message ${message_id}, which is missing`);
-    return message;
-  }
-
-  view(row: DeadRow): DeadLetter {
-    const head = { id: row.id, died: timestamp(row.died_at) };
-    if (row.message_id !== null) {
-      return { ...head, kind: "message", message: toRow(this.messageOf(row)) };
-    }
-    const { stream, group_name: group, stream_id, tries, line } = row;
-    const envelope = line === null ? null : entryOf({ id: stream_id, text: line }).envelope;
-    return { ...head, kind: "entry", stream, group, stream_id, tries, envelope };
-  }
-
-  private insert(...values: (string | number | null)[]): number {
+  private insert(columns: Record<string, unknown>): number {
     const { store, clock } = this.base;
-    const sql = "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
-    const id = store.run(sql, clock.wall(), ...values);
+    const names = Object.keys(columns);
+    const sql = `INSERT INTO dead_letters (died_at, ${names}) VALUES (?, ${names.map(() => "?")})`;
+    const id = store.run(sql, clock.wall(), ...Object.values(columns));
     if (this.count < KEPT) this.count++;
     else store.run("DELETE FROM dead_letters WHERE id = (SELECT min(id) FROM dead_letters)");
     return id;

@@ -7,13 +7,12 @@ import {
   fellBehind,
   type GroupRow,
 } from "../../packages/base/protocol/operations/events.ts";
-import type { Call } from "../base/call.ts";
 import type { Group } from "./group.ts";
-import { waiterOn } from "./wait.ts";
+import type { StreamCall } from "./streams.ts";
 
 const DEFAULT_ENTRIES = 10;
 
-export function requireGroup(name: { stream: StreamName; group: string }, call: Call): Group {
+export function requireGroup(name: { stream: StreamName; group: string }, call: StreamCall): Group {
   const group = call.services.streams.groups.get(name.stream, name.group);
   if (group) return group;
   throw new BusError(
@@ -22,14 +21,14 @@ export function requireGroup(name: { stream: StreamName; group: string }, call: 
   );
 }
 
-async function consume(input: InputOf<"stream.consume">, call: Call): Promise<Consumed> {
+async function consume(input: InputOf<"stream.consume">, call: StreamCall): Promise<Consumed> {
   const { streams } = call.services;
   const { stream, ack_within: ackWithin, count = DEFAULT_ENTRIES } = input;
   const consumer = input.consumer ?? call.caller.thread;
   if (consumer === null) {
     throw new BusError("invalid", "consumer is missing: pass --consumer NAME, or set BUS_THREAD");
   }
-  const grew = waiterOn(streams[stream], input.wait, call);
+  const grew = streams[stream].waitUpTo(input.wait, call);
   streams.groups.join(stream, input.group, {
     ackWithinMs: ackWithin === undefined ? undefined : parseDuration("--ack-within", ackWithin),
     maxTries: input.max_tries,
@@ -45,18 +44,18 @@ async function consume(input: InputOf<"stream.consume">, call: Call): Promise<Co
   }
 }
 
-function ack(input: InputOf<"stream.ack">, call: Call): ResultOf<"stream.ack"> {
+function ack(input: InputOf<"stream.ack">, call: StreamCall): ResultOf<"stream.ack"> {
   const acked = requireGroup(input, call).ack(input.ids);
   const rest = input.ids.length - acked;
   if (rest > 0) call.notes.push(`${rest} not pending: acked before, dead, or not yet taken`);
   return { acked };
 }
 
-function groups(_input: InputOf<"stream.groups">, { services }: Call): GroupRow[] {
+function groups(_input: InputOf<"stream.groups">, { services }: StreamCall): GroupRow[] {
   return services.streams.groups.list().map((group) => group.row());
 }
 
-function forget(input: InputOf<"stream.forget">, call: Call): GroupRow {
+function forget(input: InputOf<"stream.forget">, call: StreamCall): GroupRow {
   const group = requireGroup(input, call);
   const row = group.row();
   call.services.streams.groups.forget(group);

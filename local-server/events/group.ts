@@ -2,7 +2,7 @@ import { z } from "zod";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { STREAMS } from "../../packages/base/protocol/envelope.ts";
 import type { Consumed, GroupRow } from "../../packages/base/protocol/operations/events.ts";
-import { entryOf, type Line, PAGE_CHARS } from "./line.ts";
+import { charsOf, type EntryRow, entryOf, entryRow, PAGE_CHARS } from "./entry.ts";
 import type { Stream } from "./stream.ts";
 
 const MOST_PENDING = 10_000;
@@ -17,105 +17,97 @@ export const groupRecord = z.object({
 });
 export type GroupRecord = z.infer<typeof groupRecord>;
 
-/** Entries that one consumer took together, and has yet to ack. One record serves them all. */
-export const loanRecord = z.object({
-  id: z.string(),
-  group: z.string(),
+/** Entries that one consumer took together, and has yet to ack. */
+export const pendingBatch = z.object({
+  id: z.number(),
+  stream: z.enum(STREAMS),
+  groupName: z.string(),
   consumer: z.string(),
-  ids: z.array(z.number()),
+  entryIds: z.array(z.number()),
   tries: z.number(),
   dueAt: z.number(),
-  /** A retried dead letter brings its own line, which the stream may have dropped. */
-  text: z.string().optional(),
+  /** A retried dead letter brings a copy of its entry, which the stream may have dropped. */
+  retried: entryRow.optional(),
 });
-export type Loan = z.infer<typeof loanRecord>;
+export type PendingBatch = z.infer<typeof pendingBatch>;
+type NewBatch = Omit<PendingBatch, "id" | "stream" | "groupName">;
 
-/** Stores what a group changed, and watches the deadlines of its loans. */
-export interface Ledger {
-  open(terms: Omit<Loan, "id">): Loan;
-  /** A loan with no ids left is over. */
-  saveLoan(loan: Loan): void;
-  saveGroup(group: Group): void;
+/** Stores what a group changed, and watches the deadlines of its batches. */
+export interface GroupStorage {
+  addBatch(batch: Omit<PendingBatch, "id">): PendingBatch;
+  /** A batch with no entries left is deleted. */
+  saveBatch(batch: PendingBatch): void;
+  saveGroup(record: GroupRecord): void;
 }
 
-export function groupKey(stream: string, name: string): string {
-  return `${stream} ${name}`;
-}
-
-/** One consumer group: how far it has read, and which entries are out with whom. */
+/** One consumer group: how far it has read, and which consumer has yet to ack which entries. */
 export class Group {
-  readonly key: string;
-  /** In the order of their ids, but for retried dead letters. */
-  private readonly loanOf = new Map<number, Loan>();
-  private readonly overdue = new Set<Loan>();
+  /** By entry, in the order of their ids, but for retried dead letters. */
+  private readonly pending = new Map<number, PendingBatch>();
+  private readonly overdue = new Set<PendingBatch>();
 
   constructor(
     readonly record: GroupRecord,
     private readonly stream: Stream,
-    private readonly ledger: Ledger,
-  ) {
-    this.key = groupKey(record.stream, record.name);
+    private readonly storage: GroupStorage,
+  ) {}
+
+  track(batch: PendingBatch): void {
+    for (const id of batch.entryIds) this.pending.set(id, batch);
   }
 
-  track(loan: Loan): void {
-    for (const id of loan.ids) this.loanOf.set(id, loan);
-  }
-
-  loans(): Loan[] {
-    return [...new Set(this.loanOf.values())];
-  }
-
-  /** The id of the oldest entry of the stream that the group has yet to get, or to ack. */
+  /** The group has yet to get, or to ack, no entry of the stream below this id. */
   oldestNeeded(): number {
-    for (const [id, { text }] of this.loanOf) if (text === undefined) return id;
-    return this.stream.chunks.gaps.above(this.record.cursor);
+    for (const [id, { retried }] of this.pending) if (!retried) return id;
+    return this.record.cursor + 1;
   }
 
-  /** Puts a loan's entries ahead of the new ones, for the next consumer who asks. */
-  recall(loan: Loan): void {
-    this.overdue.add(loan);
+  /** Puts a batch's entries ahead of the new ones, for the next consumer who asks. */
+  redeliver(batch: PendingBatch): void {
+    this.overdue.add(batch);
     this.stream.wakeReaders();
+  }
+
+  /** Offers a dead letter's entry again, with all its tries. */
+  retry(retried: EntryRow): void {
+    this.addBatch({ consumer: "(retried)", entryIds: [retried.id], tries: 0, dueAt: 0, retried });
   }
 
   take(consumer: string, count: number, now: number): Consumed {
     const { record } = this;
-    const { chunks } = this.stream;
+    const { table } = this.stream;
     const taken: Consumed = { entries: [], missed: 0 };
     let chars = 0;
     const room = (): number => (chars < PAGE_CHARS ? count - taken.entries.length : 0);
-    const lend = (lines: Iterable<Line>, tries: number, text?: string): number[] => {
-      const ids: number[] = [];
-      for (const line of lines) {
-        ids.push(line.id);
-        taken.entries.push({ ...entryOf(line), tries });
-        chars += line.text.length;
+    const deliver = (rows: Iterable<EntryRow>, tries: number, retried?: EntryRow): number[] => {
+      const entryIds: number[] = [];
+      for (const row of rows) {
+        entryIds.push(row.id);
+        taken.entries.push({ ...entryOf(row), tries });
+        chars += charsOf(row);
         if (room() === 0) break;
       }
       const dueAt = now + record.ackWithinMs;
-      if (ids.length > 0) {
-        this.track(this.ledger.open({ group: this.key, consumer, ids, tries, dueAt, text }));
-      }
-      return ids;
+      if (entryIds.length > 0) this.addBatch({ consumer, entryIds, tries, dueAt, retried });
+      return entryIds;
     };
 
-    for (const loan of this.overdue) {
+    for (const batch of this.overdue) {
       if (room() === 0) break;
-      if (loan.text === undefined) {
-        taken.missed += this.ack(loan.ids.filter((id) => id <= chunks.dropped));
-      }
-      lend(this.linesOf(loan), loan.tries + 1, loan.text);
-      this.shrink(loan);
+      const { entryIds, tries, retried } = batch;
+      if (!retried) taken.missed += this.ack(entryIds.filter((id) => id <= table.dropped));
+      deliver(this.entriesOf(batch), tries + 1, retried);
+      this.shrink(batch);
     }
 
-    const wanted = Math.min(room(), MOST_PENDING - this.loanOf.size);
-    const start = Math.max(record.cursor, chunks.dropped);
-    const first = chunks.gaps.above(start);
-    const fresh = wanted > 0 ? lend(chunks.read(first, first + wanted - 1), 1) : [];
-    taken.missed += chunks.gaps.entriesBetween(record.cursor, start);
+    const wanted = Math.min(room(), MOST_PENDING - this.pending.size);
+    const start = Math.max(record.cursor, table.dropped);
+    const fresh = deliver(table.read(start + 1, table.head, wanted, "ASC"), 1);
+    taken.missed += table.countBetween(record.cursor, start);
     const reached = fresh.at(-1) ?? start;
     if (reached > record.cursor) {
       record.cursor = reached;
-      this.ledger.saveGroup(this);
+      this.storage.saveGroup(record);
     }
     if (wanted <= 0 && taken.entries.length + taken.missed === 0) {
       const pending = `${MOST_PENDING.toLocaleString("en-US")} entries that are not acked`;
@@ -126,47 +118,49 @@ export class Group {
 
   /** Returns how many of `ids` were pending. A late ack counts, as the work was done. */
   ack(ids: number[]): number {
-    const before = this.loanOf.size;
-    const touched = new Set(ids.map((id) => this.loanOf.get(id)));
-    for (const id of ids) this.loanOf.delete(id);
-    for (const loan of touched) if (loan) this.shrink(loan);
-    return before - this.loanOf.size;
+    const before = this.pending.size;
+    const touched = new Set(ids.map((id) => this.pending.get(id)));
+    for (const id of ids) this.pending.delete(id);
+    for (const batch of touched) if (batch) this.shrink(batch);
+    return before - this.pending.size;
   }
 
   ackAll(): void {
-    this.ack([...this.loanOf.keys()]);
+    this.ack([...this.pending.keys()]);
   }
 
-  /** The lines of a loan that are still to be had. */
-  *linesOf({ ids, text }: Loan): Generator<Line> {
-    const [first, last] = [ids[0], ids.at(-1)];
-    if (first === undefined || last === undefined) return;
-    if (text !== undefined) return yield { id: first, text };
-    const wanted = new Set(ids);
-    for (const line of this.stream.chunks.read(first, last)) if (wanted.has(line.id)) yield line;
+  /** The entries of a batch that retention has not dropped. */
+  *entriesOf({ entryIds, retried }: PendingBatch): Generator<EntryRow> {
+    for (const id of entryIds)
+      yield* retried ? [retried] : this.stream.table.read(id, id, 1, "ASC");
   }
 
   row(): GroupRow {
     const { stream, name, cursor, ackWithinMs, maxTries } = this.record;
-    const { gaps, head } = this.stream.chunks;
+    const { table } = this.stream;
     const pending = new Map<string, number>();
-    for (const { consumer } of this.loanOf.values()) {
+    for (const { consumer } of this.pending.values()) {
       pending.set(consumer, (pending.get(consumer) ?? 0) + 1);
     }
     return {
       stream,
       group: name,
-      lag: gaps.entriesBetween(cursor, head),
+      lag: table.countBetween(cursor, table.head),
       pending: Object.fromEntries(pending),
       ack_within_ms: ackWithinMs,
       max_tries: maxTries,
     };
   }
 
-  /** Leaves in `loan` only the entries that are still out on it. */
-  private shrink(loan: Loan): void {
-    loan.ids = loan.ids.filter((id) => this.loanOf.get(id) === loan);
-    if (loan.ids.length === 0) this.overdue.delete(loan);
-    this.ledger.saveLoan(loan);
+  private addBatch(batch: NewBatch): void {
+    const { stream, name: groupName } = this.record;
+    this.track(this.storage.addBatch({ stream, groupName, ...batch }));
+  }
+
+  /** Takes out of `batch` the entries that were acked, or have gone to another consumer. */
+  private shrink(batch: PendingBatch): void {
+    batch.entryIds = batch.entryIds.filter((id) => this.pending.get(id) === batch);
+    if (batch.entryIds.length === 0) this.overdue.delete(batch);
+    this.storage.saveBatch(batch);
   }
 }

@@ -1,48 +1,40 @@
-import { z } from "zod";
 import { DeadlineQueue } from "../../packages/base/core/deadline-queue.ts";
 import { SECOND } from "../../packages/base/core/duration.ts";
 import { pastLimit } from "../../packages/base/core/limits.ts";
 import type { StreamName } from "../../packages/base/protocol/envelope.ts";
-import { changeOf } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { ClockSteps } from "../base/clock-steps.ts";
 import type { Foundation } from "../base/foundation.ts";
-import { RecordStore } from "../store/records.ts";
+import { Table } from "../store/table.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import {
   Group,
   type GroupRecord,
-  groupKey,
+  type GroupStorage,
   groupRecord,
-  type Ledger,
-  type Loan,
-  loanRecord,
+  type PendingBatch,
+  pendingBatch,
 } from "./group.ts";
-import type { Line } from "./line.ts";
 import type { Stream } from "./stream.ts";
 
 const MOST_GROUPS = 1_000;
-const FIRST_TERMS = { ackWithinMs: 30 * SECOND, maxTries: 5 };
+const DEFAULTS = { ackWithinMs: 30 * SECOND, maxTries: 5 };
 /** How many entries become dead letters before other work gets a turn. */
-const BURIED_AT_ONCE = 64;
+const DEAD_LETTERS_AT_ONCE = 64;
 
-const groupChange = z.discriminatedUnion("table", [
-  changeOf("group", groupRecord),
-  changeOf("loan", loanRecord),
-]);
-
-export interface Terms {
+interface GroupOptions {
   ackWithinMs: number | undefined;
   maxTries: number | undefined;
   fromNow: boolean;
 }
 
-/** The consumer groups of both streams: in memory, with each change written to SQLite. */
-export class Groups implements Ledger {
-  private readonly byKey = new Map<string, Group>();
-  private readonly deadlines = new DeadlineQueue<Loan>((loan) => loan.ids.length > 0);
-  private lastLoan = 0;
-  private readonly records: RecordStore<z.infer<typeof groupChange>>;
+/** The consumer groups of both streams. */
+export class Groups implements GroupStorage {
+  private readonly byName = new Map<string, Group>();
+  private readonly records: Table<GroupRecord>;
+  private readonly batches: Table<PendingBatch>;
+  private readonly deadlines = new DeadlineQueue<PendingBatch>((one) => one.entryIds.length > 0);
+  private lastBatch = 0;
   private readonly alarm: Alarm;
 
   constructor(
@@ -52,96 +44,87 @@ export class Groups implements Ledger {
     private readonly clockSteps: ClockSteps,
   ) {
     clockSteps.stepped.on((stepMs) => this.shift(stepMs));
-    this.records = new RecordStore(base.store, "groups");
+    this.records = new Table(base.store, "consumer_groups", groupRecord, ["stream", "name"]);
+    this.batches = new Table(base.store, "pending_batches", pendingBatch, ["id"]);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
-    const stored = this.records.load(groupChange);
-    for (const { table, value } of stored) if (table === "group" && value) this.add(value);
-    const loans = stored.flatMap(({ table, value }) => (table === "loan" && value ? [value] : []));
-    for (const loan of loans.sort((a, b) => (a.ids[0] ?? 0) - (b.ids[0] ?? 0))) {
-      this.lastLoan = Math.max(this.lastLoan, Number(loan.id));
-      this.byKey.get(loan.group)?.track(loan);
-      this.watch(loan);
+    for (const record of this.records.values()) this.add(record);
+    const firstOf = ({ entryIds }: PendingBatch): number => entryIds[0] ?? 0;
+    for (const batch of this.batches.values().sort((a, b) => firstOf(a) - firstOf(b))) {
+      this.lastBatch = Math.max(this.lastBatch, batch.id);
+      this.get(batch.stream, batch.groupName)?.track(batch);
+      this.watch(batch);
     }
   }
 
   get(stream: StreamName, name: string): Group | undefined {
-    return this.byKey.get(groupKey(stream, name));
+    return this.byName.get(`${stream} ${name}`);
   }
 
   list(): Group[] {
-    return [...this.byKey.values()];
+    return [...this.byName.values()];
   }
 
   furthestBehind(stream: StreamName): Group | undefined {
     let last: Group | undefined;
-    for (const group of this.byKey.values()) {
+    for (const group of this.byName.values()) {
       if (group.record.stream !== stream) continue;
       if (!last || group.oldestNeeded() < last.oldestNeeded()) last = group;
     }
     return last;
   }
 
-  /** Makes the group if it is new, and gives it whichever of `terms` are set. */
-  join(stream: StreamName, name: string, terms: Terms): void {
+  /** Makes the group if it is new, and gives it whichever of `options` are set. */
+  join(stream: StreamName, name: string, options: GroupOptions): void {
     const known = this.get(stream, name);
-    if (!known && this.byKey.size >= MOST_GROUPS) {
+    if (!known && this.byName.size >= MOST_GROUPS) {
       throw pastLimit("one more group", MOST_GROUPS, "groups. See: bus stream forget --help");
     }
-    const { head, dropped } = this.streams[stream].chunks;
-    const cursor = terms.fromNow ? head : dropped;
-    const group = known ?? this.add({ stream, name, cursor, ...FIRST_TERMS });
-    const { record } = group;
-    const { ackWithinMs = record.ackWithinMs, maxTries = record.maxTries } = terms;
+    const { head, dropped } = this.streams[stream].table;
+    const cursor = options.fromNow ? head : dropped;
+    const { record } = known ?? this.add({ stream, name, cursor, ...DEFAULTS });
+    const { ackWithinMs = record.ackWithinMs, maxTries = record.maxTries } = options;
     if (known && ackWithinMs === record.ackWithinMs && maxTries === record.maxTries) return;
-    Object.assign(record, { ackWithinMs, maxTries });
-    this.saveGroup(group);
+    this.saveGroup(Object.assign(record, { ackWithinMs, maxTries }));
   }
 
   forget(group: Group): void {
+    const { stream, name } = group.record;
     group.ackAll();
-    this.byKey.delete(group.key);
-    this.records.note({ table: "group", id: group.key, value: null });
-    this.records.save();
-    this.streams[group.record.stream].wakeReaders();
+    this.byName.delete(`${stream} ${name}`);
+    this.records.delete(stream, name);
+    this.streams[stream].wakeReaders();
   }
 
-  /** Offers a dead letter to its group again, with all its tries. */
-  revive(group: Group, { id, text }: Line): void {
-    const terms = { group: group.key, consumer: "(retried)", ids: [id], tries: 0, dueAt: 0, text };
-    group.track(this.open(terms));
-  }
-
-  /** Recalls the loans that are overdue, and buries those that had their last try. Returns the time. */
+  /** Redelivers each overdue batch, or makes dead letters of it after its last try. Returns the time. */
   catchUp(): number {
     const { deadlines } = this;
     const now = this.clockSteps.now();
-    for (let buried = 0; buried < BURIED_AT_ONCE; ) {
-      const loan = deadlines.takeDue(now);
-      const group = loan && this.byKey.get(loan.group);
+    for (let dead = 0; dead < DEAD_LETTERS_AT_ONCE; ) {
+      const batch = deadlines.takeDue(now);
+      const group = batch && this.get(batch.stream, batch.groupName);
       if (!group) break;
-      if (loan.tries < group.record.maxTries) group.recall(loan);
-      else buried += this.bury(group, loan);
+      if (batch.tries < group.record.maxTries) group.redeliver(batch);
+      else dead += this.giveUp(group, batch);
     }
     this.alarm.within(deadlines.next() - now);
     return now;
   }
 
-  open(terms: Omit<Loan, "id">): Loan {
-    const loan = { id: String(++this.lastLoan), ...terms };
-    this.saveLoan(loan);
-    this.watch(loan);
-    return loan;
+  addBatch(given: Omit<PendingBatch, "id">): PendingBatch {
+    const batch = { id: ++this.lastBatch, ...given };
+    this.saveBatch(batch);
+    this.watch(batch);
+    return batch;
   }
 
-  saveLoan(loan: Loan): void {
-    this.records.note({ table: "loan", id: loan.id, value: loan.ids.length > 0 ? loan : null });
-    this.records.save();
+  saveBatch(batch: PendingBatch): void {
+    if (batch.entryIds.length > 0) this.batches.set(batch);
+    else this.batches.delete(batch.id);
     this.clockSteps.save();
   }
 
-  saveGroup({ key, record }: Group): void {
-    this.records.note({ table: "group", id: key, value: record });
-    this.records.save();
+  saveGroup(record: GroupRecord): void {
+    this.records.set(record);
   }
 
   close(): void {
@@ -150,30 +133,32 @@ export class Groups implements Ledger {
 
   private add(record: GroupRecord): Group {
     const group = new Group(record, this.streams[record.stream], this);
-    this.byKey.set(group.key, group);
+    this.byName.set(`${record.stream} ${record.name}`, group);
     return group;
   }
 
   private shift(stepMs: number): void {
     this.deadlines.shift(stepMs);
-    for (const loan of this.list().flatMap((group) => group.loans())) {
-      loan.dueAt += stepMs;
-      this.saveLoan(loan);
+    for (const batch of this.batches.values()) {
+      batch.dueAt += stepMs;
+      this.saveBatch(batch);
     }
   }
 
-  private watch(loan: Loan): void {
-    this.deadlines.add(loan.dueAt, loan);
-    this.alarm.within(loan.dueAt - this.base.clock.wall());
+  private watch(batch: PendingBatch): void {
+    this.deadlines.add(batch.dueAt, batch);
+    this.alarm.within(batch.dueAt - this.base.clock.wall());
   }
 
-  /** Makes dead letters of the first entries of `loan`, and returns how many. */
-  private bury(group: Group, loan: Loan): number {
-    const ids = loan.ids.slice(0, BURIED_AT_ONCE);
-    const texts = new Map([...group.linesOf({ ...loan, ids })].map(({ id, text }) => [id, text]));
-    for (const id of ids) this.deadLetters.addEntry(group.record, id, loan.tries, texts.get(id));
+  /** Makes dead letters of the first entries of `batch`, and returns how many. */
+  private giveUp(group: Group, batch: PendingBatch): number {
+    const ids = batch.entryIds.slice(0, DEAD_LETTERS_AT_ONCE);
+    for (const id of ids) {
+      const [entry] = group.entriesOf({ ...batch, entryIds: [id] });
+      this.deadLetters.addEntry(group.record, id, batch.tries, entry);
+    }
     group.ack(ids);
-    this.watch(loan);
+    this.watch(batch);
     return ids.length;
   }
 }

@@ -8,35 +8,34 @@ import {
   fellBehind,
 } from "../../packages/base/protocol/operations/events.ts";
 import { parseAs } from "../../packages/base/protocol/parse.ts";
-import type { Call, HandlersFor } from "../base/call.ts";
+import type { HandlersFor } from "../base/call.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";
 import { groupHandlers } from "./group-handlers.ts";
 import { search } from "./search.ts";
-import { snapshot } from "./snapshot.ts";
-import { waiterOn } from "./wait.ts";
+import type { StreamCall, StreamNeeds } from "./streams.ts";
 
 const DEFAULT_ENTRIES = 100;
 const PAYLOAD_BYTES = 64 * 1024;
 
-function refKey(ref: string, call: Call): string | Promise<string> {
+function refKey(ref: string, call: StreamCall): string | Promise<string> {
   return call.keyOfRef(boundedText("the ref", ref, LIMITS.resourceChars));
 }
 
-async function events(input: InputOf<"events">, call: Call): Promise<EventPage> {
+async function events(input: InputOf<"events">, call: StreamCall): Promise<EventPage> {
   const { streams, clock } = call.services;
   const stream = streams[input.stream ?? "events"];
   if (input.follow) {
     const instead = "Run bus events --follow there, or pass --after ID --wait 5m here";
     throw new BusError("invalid", `--follow needs a terminal. ${instead}`);
   }
-  const { head } = stream.chunks;
+  const { head } = stream.table;
   if (input.after !== undefined && input.after > head) {
     throw new BusError(
       "not_found",
       `the ${stream.name} stream ends at ${head}, so ${input.after} is from another home. Start again with --after 0`,
     );
   }
-  const grew = waiterOn(stream, input.wait, call);
+  const grew = stream.waitUpTo(input.wait, call);
   const query = {
     type: input.type?.trim().replace(/\.?\*?$/, "") || undefined,
     ref: input.ref === undefined ? undefined : await refKey(input.ref, call),
@@ -45,7 +44,7 @@ async function events(input: InputOf<"events">, call: Call): Promise<EventPage> 
   let page = await search(stream, clock, { ...query, after: input.after });
   while (page.entries.length + page.missed === 0) {
     // The stream may have grown during the search, and that wakes nobody.
-    const behind = input.wait !== undefined && page.next < stream.chunks.head;
+    const behind = input.wait !== undefined && page.next < stream.table.head;
     if (!(page.more || behind || (await grew()))) break;
     page = await search(stream, clock, { ...query, after: page.next });
   }
@@ -57,7 +56,7 @@ async function events(input: InputOf<"events">, call: Call): Promise<EventPage> 
   return page;
 }
 
-function groupIsBehind({ services, caller: { program } }: Call): BusError {
+function groupIsBehind({ services, caller: { program } }: StreamCall): BusError {
   const group = services.streams.groups.furthestBehind("commands")?.record.name;
   return new BusError(
     "limit",
@@ -67,7 +66,7 @@ function groupIsBehind({ services, caller: { program } }: Call): BusError {
   );
 }
 
-async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<"publish">> {
+async function publish(input: InputOf<"publish">, call: StreamCall): Promise<ResultOf<"publish">> {
   const { streams } = call.services;
   const { type, payload = {}, stream = "events", target, correlation_id, session_id } = input;
   const publisher = call.caller.thread ?? undefined;
@@ -75,7 +74,8 @@ async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<
     throw new BusError("invalid", "source is missing: pass --source NAME, or set BUS_THREAD");
   }
   const source = input.source ?? parseAs(foreignName, publisher, "your thread as the source");
-  if (Buffer.byteLength(JSON.stringify(payload)) > PAYLOAD_BYTES) {
+  const json = JSON.stringify(payload);
+  if (Buffer.byteLength(json) > PAYLOAD_BYTES) {
     throw pastLimit("payload", PAYLOAD_BYTES, "bytes (64 KiB)");
   }
   // Only a path waits, so calls in flight together are otherwise published in order.
@@ -83,15 +83,14 @@ async function publish(input: InputOf<"publish">, call: Call): Promise<ResultOf<
   const ref = key instanceof Promise ? await key : key;
   if (stream === "commands" && streams.commands.isFull()) throw groupIsBehind(call);
   const origin = { source, target, correlation_id, session_id, publisher };
-  const line = streams[stream].publish(type, ref, payload, origin);
-  if (stream === "events") streams.latest.note(type, session_id, line);
-  return { stream, stream_id: line.id };
+  const row = streams[stream].publish(type, ref, json, origin);
+  if (stream === "events") streams.latest.note(row, session_id);
+  return { stream, stream_id: row.id };
 }
 
-export const eventHandlers: HandlersFor<typeof eventOperations> = {
+export const eventHandlers: HandlersFor<Omit<typeof eventOperations, "snapshot">, StreamNeeds> = {
   events,
   publish,
-  snapshot,
   ...groupHandlers,
   ...deadLetterHandlers,
 };

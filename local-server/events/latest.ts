@@ -1,16 +1,16 @@
 import type { Entry } from "../../packages/base/protocol/envelope.ts";
 import type { Store } from "../store/store.ts";
-import { entryOf, type Line, PAGE_CHARS } from "./line.ts";
+import { charsOf, type EntryRow, entryOf, PAGE_CHARS } from "./entry.ts";
 
-/** Past this many pairs of type and session, the one that has been quiet longest is dropped. */
+/** Past this many topics, the one that has been quiet longest is dropped. */
 const MOST_TOPICS = 10_000;
 const LISTED_CHARS = 8 * PAGE_CHARS;
 
-/** The latest published event of each type and session. It is a copy, so it outlives retention. */
+/** The latest published event of each topic: a type and a session. It is a copy, so it outlives retention. */
 export class Latest {
   /** Quietest first. */
   private readonly topics: Set<string>;
-  private readonly unwritten = new Map<string, Line>();
+  private readonly unwritten = new Map<string, EntryRow>();
 
   constructor(private readonly store: Store) {
     const rows = store.all<{ topic: string }>("SELECT topic FROM latest_events ORDER BY id");
@@ -21,31 +21,29 @@ export class Latest {
     return this.topics.size;
   }
 
-  note(type: string, session: string | undefined, line: Line): void {
-    this.unwritten.set(`${type} ${session?.toWellFormed() ?? ""}`, line);
+  note(row: EntryRow, session: string | undefined): void {
+    this.unwritten.set(`${row.type} ${session?.toWellFormed() ?? ""}`, row);
     this.store.beforeCommit(this.write);
   }
 
   /** Newest first. */
   list(limit: number): Entry[] {
     this.write();
-    const sql = `SELECT id, line AS text FROM latest_events WHERE id < ? ORDER BY id DESC LIMIT 32`;
     const entries: Entry[] = [];
-    for (let chars = 0; entries.length < limit && chars < LISTED_CHARS; ) {
-      const lines = this.store.all<Line>(sql, entries.at(-1)?.stream_id ?? Number.MAX_SAFE_INTEGER);
-      if (lines.length === 0) break;
-      for (const line of lines) {
-        entries.push(entryOf(line));
-        chars += line.text.length;
-      }
+    let chars = 0;
+    for (const row of this.store.each<EntryRow>("SELECT * FROM latest_events ORDER BY id DESC")) {
+      if (entries.length === limit || chars >= LISTED_CHARS) break;
+      entries.push(entryOf(row));
+      chars += charsOf(row);
     }
-    return entries.slice(0, limit);
+    return entries;
   }
 
   private readonly write = (): void => {
     const { store, topics } = this;
-    for (const [topic, { id, text }] of this.unwritten) {
-      store.run("REPLACE INTO latest_events VALUES (?, ?, ?)", id, topic, text);
+    const sql = "REPLACE INTO latest_events VALUES (?, ?, ?, ?, ?, ?, ?)";
+    for (const [topic, { id, at, type, ref, payload, origin }] of this.unwritten) {
+      store.run(sql, id, topic, at, type, ref, payload, origin);
       topics.delete(topic);
       topics.add(topic);
     }

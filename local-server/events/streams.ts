@@ -1,12 +1,23 @@
+import type { Call } from "../base/call.ts";
 import type { ClockSteps } from "../base/clock-steps.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Settings } from "../base/settings.ts";
-import type { Retention } from "./chunks.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
 import { DeadLetters } from "./dead-letters.ts";
 import { Groups } from "./groups.ts";
 import { Latest } from "./latest.ts";
-import { retentionOf } from "./retention.ts";
 import { Stream } from "./stream.ts";
+import type { Retention } from "./stream-table.ts";
+
+const DEFAULT_ENTRIES = 1_000_000;
+const MOST_CHARS = 256 * 1024 * 1024;
+
+/** What the handlers of this part need. */
+export interface StreamNeeds extends Foundation {
+  streams: Streams;
+  mailbox: Mailbox;
+}
+export type StreamCall = Call<StreamNeeds>;
 
 /** The two streams, and what rests on them. */
 export class Streams {
@@ -17,7 +28,10 @@ export class Streams {
   readonly groups: Groups;
 
   constructor(base: Foundation, settings: Settings, clockSteps: ClockSteps) {
-    const retention = (): Retention => retentionOf(settings.get("keepEvents"));
+    const retention = (): Retention => ({
+      entries: Number(settings.get("keepEvents") ?? DEFAULT_ENTRIES),
+      chars: MOST_CHARS,
+    });
     this.events = new Stream(base, "events", retention);
     this.commands = new Stream(
       base,

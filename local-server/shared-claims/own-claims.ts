@@ -13,13 +13,12 @@ import {
 import { UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
 import { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import { Multimap } from "../../packages/base/core/multimap.ts";
-import { claimChange } from "../../packages/base/protocol/records.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Position } from "../link/position.ts";
-import { RecordStore } from "../store/records.ts";
+import { ClaimRows } from "../store/claim-rows.ts";
 
 /** A holder is told this long before the relay could give its claim away. */
 const MARGIN_MS = 100;
@@ -39,15 +38,15 @@ export class OwnClaims {
   private readonly departures = new Multimap<string, symbol>();
   /** Waits that ran out while the relay could still say whether it granted them first. */
   private overdue: Waiter[] = [];
-  private readonly records: RecordStore<ClaimChange>;
+  private readonly rows: ClaimRows;
   private readonly alarm: Alarm;
 
   constructor(
     base: Foundation,
     private readonly position: Position,
   ) {
-    this.records = new RecordStore(base.store, "own");
-    for (const change of this.records.load(claimChange)) this.table.apply(change);
+    this.rows = new ClaimRows(base.store, "own");
+    for (const change of this.rows.load()) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     this.alarm.within(0);
     position.linkChanged.on((state) => {
@@ -186,8 +185,7 @@ export class OwnClaims {
   private write(change: ClaimChange): void {
     const { position, table } = this;
     table.apply(change);
-    this.records.note(change);
-    this.records.save();
+    this.rows.apply(change);
     position.noteToken(table.lastToken);
     if (change.value) {
       this.alarm.within(table.deadlines.next() - MARGIN_MS - position.relayClock.now());

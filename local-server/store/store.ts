@@ -37,6 +37,11 @@ export class Store {
     return this.prepare<Row>(sql).all(...values);
   }
 
+  /** Reads rows as they are asked for. Nothing may be written until the loop over them ends. */
+  each<Row>(sql: string, ...values: unknown[]): Iterable<Row> {
+    return this.prepare<Row>(sql).iterate(...values);
+  }
+
   /** Runs a statement that changes rows. Returns the id of the last row inserted. */
   run(sql: string, ...values: unknown[]): number {
     this.begin();

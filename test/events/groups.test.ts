@@ -150,7 +150,7 @@ test("the publisher is refused before a command is dropped that a group has yet 
   await ack([55]);
   for (let i = 0; i < 49; i++) await publish(1);
   await expect(publish(1)).rejects.toMatchObject(refusal);
-  expect(await oldestKept()).toBe(241);
+  expect(await oldestKept()).toBe(250);
   home.aheadMs += 61 * MINUTE;
   expect(await consume({ count: 1 })).toMatchObject({ missed: 0, entries: [{ stream_id: 250 }] });
   await home.bus.call("stream.forget", G);
@@ -163,7 +163,8 @@ test("a group that never acks stops at the limit, and its dead letters do not fe
   await expect(consume()).rejects.toMatchObject({ code: "limit" });
   await home.bus.call("stream.forget", G);
   await expect(ack([1])).rejects.toMatchObject({ code: "not_found" });
-  expect(home.db.prepare("SELECT * FROM records WHERE space = 'groups'").all()).toEqual([]);
+  for (const table of ["consumer_groups", "pending_batches"])
+    expect(home.db.prepare(`SELECT * FROM ${table}`).all()).toEqual([]);
 
   await home.bus.call("publish", { type: "t", source: "s" });
   const counts = [];

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { Chunks } from "../../local-server/events/chunks.ts";
+import { StreamTable } from "../../local-server/events/stream-table.ts";
 import { HOUR } from "../../packages/base/core/duration.ts";
 import { InProcess } from "./in-process.ts";
 
@@ -43,9 +43,7 @@ test("each change is an event, with its cause before its notice", async () => {
 });
 
 test("a change whose event cannot be written is not made", async () => {
-  home.db.exec(
-    "CREATE TRIGGER full BEFORE INSERT ON events_chunks BEGIN SELECT raise(FAIL, 'full'); END",
-  );
+  home.db.exec("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT raise(FAIL, 'full'); END");
   const claim = home.bus.as("a").call("claim", { resource: "lock:x", reason: "r" });
   await expect(claim).rejects.toMatchObject({ code: "internal" });
   home.db.exec("DROP TRIGGER full");
@@ -170,17 +168,17 @@ test("retention drops the oldest, and a reader that fell behind is told how many
   await expect(home.bus.call("events", { after: 5_002 })).rejects.toThrow("ends at 5001");
 });
 
-test("retention bounds size too, a few chunks at a time", () => {
-  const chunks = new Chunks(home.server.services.store, "commands");
+test("retention bounds size too, a few hundred entries at a time", () => {
+  const table = new StreamTable(home.server.services.store, "commands");
   const keep = { entries: 1_000_000, chars: 10_000 };
-  for (let i = 0; i < 500; i++) {
-    chunks.add("x".repeat(1_000));
-    chunks.write();
-    chunks.trim({ ...keep, chars: 1e9 }, () => Infinity);
+  for (let id = 1; id <= 2_000; id++) {
+    table.add({ id, at: 0, type: "t", ref: null, payload: "1".repeat(999), origin: null });
+    table.write();
+    table.trim({ ...keep, chars: 1e9 }, () => Infinity);
   }
-  expect([chunks.trim(keep, () => Infinity), chunks.dropped]).toEqual([true, 32]);
-  while (chunks.trim(keep, () => Infinity));
-  expect(chunks.dropped).toBe(490);
+  expect([table.trim(keep, () => Infinity), table.dropped]).toEqual([true, 512]);
+  while (table.trim(keep, () => Infinity));
+  expect(table.dropped).toBe(1_990);
 });
 
 test("ids that a restore skipped are not kept, searched or missed", async () => {
@@ -190,7 +188,7 @@ test("ids that a restore skipped are not kept, searched or missed", async () => 
   const read = (query: object) => home.bus.call("events", { stream: "commands", ...query });
   const ids = async (query: object) => (await read(query)).entries.map((e) => e.stream_id);
   await add(2);
-  home.server.services.streams.commands.chunks.skipPast(1e12);
+  home.server.services.streams.commands.table.skipPast(1e12);
   home.restart();
   await add(1_500);
   expect(await ids({ after: 1, n: 2, type: "t" })).toEqual([2, 1e12 + 1]);

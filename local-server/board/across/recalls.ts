@@ -5,7 +5,7 @@ import { Alarm } from "../../../packages/base/system/alarm.ts";
 import type { Foundation } from "../../base/foundation.ts";
 import type { Connection } from "../../link/connection.ts";
 import type { Link } from "../../link/link.ts";
-import { Shelf } from "../../store/shelf.ts";
+import { Table } from "../../store/table.ts";
 import type { Exchanges } from "./exchanges.ts";
 import { encode } from "./packets.ts";
 
@@ -22,6 +22,7 @@ const recall = z.object({
   thread: z.string(),
   since: z.number(),
 });
+const visited = z.object({ thread: z.string(), homes: z.array(z.string()) });
 export type Recall = z.infer<typeof recall>;
 
 /**
@@ -29,9 +30,9 @@ export type Recall = z.infer<typeof recall>;
  * A recall is on disk before the call that it may have to undo leaves.
  */
 export class Recalls {
-  private readonly stored: Shelf<Recall>;
+  private readonly stored: Table<Recall>;
   /** By thread, the homes at which it may hold a lease or wait. */
-  private readonly visited: Shelf<string[]>;
+  private readonly visited: Table<{ thread: string; homes: string[] }>;
   private readonly due: Set<Recall>;
   private readonly inFlight = new Set<Recall>();
   private readonly alarm: Alarm;
@@ -41,8 +42,8 @@ export class Recalls {
     private readonly link: Link,
     private readonly exchanges: Exchanges,
   ) {
-    this.stored = new Shelf(base.store, "recall", recall);
-    this.visited = new Shelf(base.store, "visited", z.array(z.string()));
+    this.stored = new Table(base.store, "recalls", recall, ["id"]);
+    this.visited = new Table(base.store, "visited_boards", visited, ["thread"]);
     this.due = new Set(this.stored.values());
     this.alarm = new Alarm(base.clock, () => this.sendDue());
     link.changed.on((state) => state === "connected" && this.sendDue());
@@ -50,8 +51,8 @@ export class Recalls {
 
   /** For a call that may take a lease. It is sent on `issue`, or after a crash, unless dropped. */
   prepare(id: string, home: string, thread: string): Recall {
-    const homes = this.visited.get(thread) ?? [];
-    if (!homes.includes(home)) this.visited.set(thread, [...homes, home]);
+    const homes = this.visited.get(thread)?.homes ?? [];
+    if (!homes.includes(home)) this.visited.set({ thread, homes: [...homes, home] });
     return this.keep({ type: "withdraw", id, home, thread });
   }
 
@@ -66,7 +67,7 @@ export class Recalls {
   }
 
   exited(thread: string): void {
-    for (const home of this.visited.get(thread) ?? []) {
+    for (const home of this.visited.get(thread)?.homes ?? []) {
       this.issue(this.keep({ type: "exited", id: this.base.clock.randomId(), home, thread }));
     }
     this.visited.delete(thread);
@@ -85,7 +86,7 @@ export class Recalls {
 
   private keep(terms: Omit<Recall, "since">): Recall {
     const kept = { ...terms, since: this.base.clock.wall() };
-    this.stored.set(kept.id, kept);
+    this.stored.set(kept);
     return kept;
   }
 

@@ -1,6 +1,9 @@
 import type { Database } from "../../../packages/base/system/sqlite.ts";
+import { ACROSS } from "./across.ts";
 import { CONVERSATIONS } from "./agents.ts";
 import { upgradeBoard } from "./board.ts";
+import { CLAIMS } from "./claims.ts";
+import { upgradeEvents } from "./events.ts";
 import { MESSAGES, THREADS } from "./messages.ts";
 
 /**
@@ -29,6 +32,9 @@ export function upgradeToFormat2(db: Database): void {
   db.exec(THREADS);
   db.exec(MESSAGES);
   db.exec(CONVERSATIONS);
+  db.exec(CLAIMS);
+  upgradeEvents(db);
+  db.exec(ACROSS);
   upgradeBoard(db);
   db.exec("DROP TABLE old_records");
 }

@@ -1,14 +1,14 @@
-import type { Holding } from "../../packages/base/core/claims/records.ts";
-import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import { LIMITS } from "../../packages/base/core/limits.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type { Snapshot } from "../../packages/base/protocol/operations/events.ts";
-import type { Call } from "../base/call.ts";
-import { type Listed, liveHoldings, rowsOf } from "../claim-verbs/listing.ts";
-import { countMessages, openAsks } from "../messages/queries.ts";
-import { toRow } from "../messages/rows.ts";
-import { peerRows } from "../peers/handlers.ts";
+import type { Holding } from "../packages/base/core/claims/records.ts";
+import type { ClaimTable } from "../packages/base/core/claims/table.ts";
+import { LIMITS } from "../packages/base/core/limits.ts";
+import { timestamp } from "../packages/base/core/text.ts";
+import type { InputOf } from "../packages/base/protocol/catalogue.ts";
+import type { Snapshot } from "../packages/base/protocol/operations/events.ts";
+import type { Call } from "./base/call.ts";
+import { type Listed, liveHoldings, rowsOf } from "./claim-verbs/listing.ts";
+import { countMessages, openAsks } from "./messages/queries.ts";
+import { toRow } from "./messages/rows.ts";
+import { peerRows } from "./peers/handlers.ts";
 
 interface Ranked extends Listed {
   awaited: boolean;
@@ -59,9 +59,8 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
     .sort(inOrder)
     .slice(0, limit);
   const latest = streams.latest.list(limit);
-  streams.events.chunks.write();
   return {
-    stream_id: streams.events.chunks.head,
+    stream_id: streams.events.table.head,
     ts: timestamp(clock.wall()),
     server: link.server,
     relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },

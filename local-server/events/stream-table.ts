@@ -1,0 +1,140 @@
+import { z } from "zod";
+import type { StreamName } from "../../packages/base/protocol/envelope.ts";
+import type { Store } from "../store/store.ts";
+import { charsOf, type EntryRow } from "./entry.ts";
+
+/** These bound how long one statement takes, even when every entry is as large as it may be. */
+const ROWS_PER_READ = 64;
+const ROWS_PER_TRIM = 512;
+/** A stream is trimmed once it is this full, so that most commits delete nothing. */
+const TRIM_AT = 1.01;
+
+/** How much of a stream is kept. */
+export interface Retention {
+  entries: number;
+  chars: number;
+}
+
+/** Where an entry lies in its stream. `start` counts the characters of all entries before it. */
+interface Place {
+  id: number;
+  start: number;
+}
+
+/** Ids that a restore skipped, because entries that were lost may have had them. */
+const skippedIds = z.array(z.object({ first: z.int(), last: z.int() }));
+
+/** The table of one stream, with a row for each entry. Rows are added at its end and dropped at its start. */
+export class StreamTable {
+  /** The highest id that was given or skipped. */
+  head: number;
+  private totalChars: number;
+  private oldest: Place;
+  private readonly skipped: z.infer<typeof skippedIds>;
+  private unwritten: unknown[] = [];
+  private addedSinceTrim = 0;
+  private readonly insert: (values: unknown[]) => void;
+
+  constructor(
+    private readonly store: Store,
+    private readonly name: StreamName,
+  ) {
+    const last = store.get<EntryRow & Place>(`SELECT * FROM ${name} ORDER BY id DESC LIMIT 1`);
+    this.skipped = store.readMeta(`gaps in ${name}`, skippedIds) ?? [];
+    this.head = Math.max(last?.id ?? 0, this.skipped.at(-1)?.last ?? 0);
+    this.totalChars = last ? last.start + charsOf(last) : 0;
+    this.oldest = this.placeFrom(0) ?? { id: 1, start: 0 };
+    this.insert = store.forManyRows(7, (rows) => `INSERT INTO ${name} VALUES ${rows}`);
+  }
+
+  /** The id of the newest entry that retention has dropped, or 0. */
+  get dropped(): number {
+    return this.oldest.id - 1;
+  }
+
+  /** Adds an entry, which has the id after `head`, for the next `write`. */
+  add(row: EntryRow): void {
+    const { id, at, type, ref, payload, origin } = row;
+    this.unwritten.push(id, at, type, ref, payload, origin, this.totalChars);
+    this.head = id;
+    this.totalChars += charsOf(row);
+    this.addedSinceTrim++;
+  }
+
+  write(): void {
+    this.insert(this.unwritten);
+    this.unwritten = [];
+  }
+
+  /** Gives the next entry an id above `id`, which is above `head`. */
+  skipPast(id: number): void {
+    this.skipped.push({ first: this.head + 1, last: id });
+    this.store.writeMeta(`gaps in ${this.name}`, this.skipped);
+    this.head = id;
+  }
+
+  /** How many entries there were with an id above `after`, up to `to`. */
+  countBetween(after: number, to: number): number {
+    const span = (low: number, high: number): number =>
+      Math.max(0, Math.min(high, to) - Math.max(low, after));
+    return this.skipped.reduce((n, { first, last }) => n - span(first - 1, last), span(after, to));
+  }
+
+  /** Up to `most` of the entries from `first` to `last` that are still kept, read as they are asked for. */
+  *read(first: number, last: number, most: number, order: "ASC" | "DESC"): Generator<EntryRow> {
+    this.write();
+    const sql = `SELECT id, at, type, ref, payload, origin FROM ${this.name}
+      WHERE id BETWEEN ? AND ? ORDER BY id ${order} LIMIT ?`;
+    for (let [low, high, left] = [first, last, most]; left > 0 && low <= high; ) {
+      const rows = this.store.all<EntryRow>(sql, low, high, Math.min(left, ROWS_PER_READ));
+      const reached = rows.at(-1)?.id;
+      if (reached === undefined) return;
+      yield* rows;
+      left -= rows.length;
+      if (order === "ASC") low = reached + 1;
+      else high = reached - 1;
+    }
+  }
+
+  /** Whether the entries from `id` on are as much as `keep` allows. */
+  isFullFrom(id: number, keep: Retention): boolean {
+    this.write();
+    const place = this.placeFrom(id);
+    return place !== undefined && this.fullness(place, keep) >= 1;
+  }
+
+  isFull(keep: Retention): boolean {
+    return this.fullness(this.oldest, keep) >= 1;
+  }
+
+  /**
+   * Drops some of what `keep` has no room for: more than was added since the last call, but never so
+   * much that the server stalls, and no entry from `neededFrom()` on. Returns whether it dropped any.
+   */
+  trim(keep: Retention, neededFrom: () => number): boolean {
+    const most = ROWS_PER_TRIM + this.addedSinceTrim;
+    this.addedSinceTrim = 0;
+    if (this.fullness(this.oldest, keep) <= TRIM_AT) return false;
+    const excess = this.countBetween(this.dropped, this.head) - keep.entries;
+    const sql = `SELECT max(id) AS id, start FROM
+      (SELECT id, start FROM ${this.name} WHERE id <= ? ORDER BY id LIMIT ?) WHERE start <= ?`;
+    const [rows, lastStart] =
+      excess > 0 ? [Math.min(excess, most), this.totalChars] : [most, this.totalChars - keep.chars];
+    const firstKept = this.store.get<Place>(sql, neededFrom(), rows + 1, lastStart);
+    if (!firstKept?.id || firstKept.id === this.oldest.id) return false;
+    this.store.run(`DELETE FROM ${this.name} WHERE id < ?`, firstKept.id);
+    this.oldest = firstKept;
+    return true;
+  }
+
+  /** How much of `keep` the entries from one on take, as a fraction. */
+  private fullness({ id, start }: Place, keep: Retention): number {
+    const entries = this.countBetween(id - 1, this.head);
+    return Math.max(entries / keep.entries, (this.totalChars - start) / keep.chars);
+  }
+
+  private placeFrom(id: number): Place | undefined {
+    const sql = `SELECT id, start FROM ${this.name} WHERE id >= ? ORDER BY id LIMIT 1`;
+    return this.store.get<Place>(sql, id);
+  }
+}
