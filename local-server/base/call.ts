@@ -22,13 +22,13 @@ export interface Caller {
   program: string;
   /** Null for a caller who may not read files through this server. */
   files: CallerFiles | null;
-  /** The most that a key may do. Absent for those who can reach the socket. */
+  /** The most that an API key may do. Absent for those who can reach the socket. */
   upTo?: "read" | "write";
-  /** Made on demand, as few calls wait. Handlers get it from `Call`. */
+  /** Aborts when the caller has gone. It is a function because few calls wait and need one. */
   signal(): AbortSignal;
 }
 
-/** The first call under a key, which has it to itself until `end`. */
+/** The first call with an idempotency key. Repeats with that key wait until `end`. */
 export interface Turn {
   key: string;
   /** Writes the answer in the open transaction, and so together with the change. */

@@ -18,7 +18,7 @@ export class ClockSteps {
   private bootedAt: number;
   private isSaved: boolean;
 
-  /** Across a reboot there is only the wall clock to go by. */
+  /** After a reboot the stored time of boot says nothing, so a step in between goes unseen. */
   constructor(private readonly base: Foundation) {
     const { store, clock } = base;
     const last = store.readMeta(BOOT, boot);
@@ -38,7 +38,7 @@ export class ClockSteps {
     return now;
   }
 
-  /** Call it in each commit that stores a deadline, so that the next start can read that. */
+  /** Stores the time of boot. Call it with each stored deadline, so a later start sees any step since. */
   save(): void {
     if (this.isSaved) return;
     const { store, clock } = this.base;

@@ -135,7 +135,7 @@ function replay(key: string, first: Row, fingerprint: string): Success {
     );
   }
   const answer = parseJson(successSchema, first.answer, "a stored answer");
-  // To whoever ran the command, this is its first answer.
+  // The command made the key up and repeated the call itself, so its user has seen no answer yet.
   if (isOwnKey(key)) return answer;
   const note = `replayed: this is the answer from ${when}, and nothing was done now`;
   return { ...answer, notes: [...answer.notes, note], replayed: true };

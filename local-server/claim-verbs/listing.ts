@@ -63,7 +63,7 @@ function liveIn(tables: ClaimTable[], owner: string | null, shared: boolean): Li
     .map((holding) => ({ holding, tables, shared }));
 }
 
-/** Where two tables have one key, the first is the newer. */
+/** The live holdings of all `tables`. Where two have the same key, the earlier table is right. */
 export function liveHoldings(tables: ClaimTable[]): Holding[] {
   const found: Holding[] = [];
   for (const [index, table] of tables.entries()) {

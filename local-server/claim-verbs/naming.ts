@@ -64,8 +64,8 @@ export async function namedTarget(typed: Typed, call: ClaimCall): Promise<Target
 }
 
 /**
- * The caller's own claim, in either scope. A spelling's key changes when a worktree is removed, a
- * link is moved or `defaultRepo` is set, and the words that took a claim still name it then.
+ * The caller's own claim, in either scope. The key that a spelling gives changes when a worktree is
+ * removed, a link is moved or `defaultRepo` is set. So a claim is also found by how it was spelled.
  */
 export async function ownTarget(typed: Typed, call: ClaimCall): Promise<Target> {
   const takenAsTyped = (): Target | undefined => {

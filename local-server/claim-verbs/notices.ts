@@ -25,7 +25,8 @@ export function tellOwner(
   const program = threads.programOf(recipient);
   const notice = noticeFor(event, shared, program, scopeRule?.isShared(subject));
   if (!notice || !threads.isActive(recipient)) return;
-  // The relay repeats mail that was not confirmed. Other events change a record, which shows it.
+  // The relay may send an event twice. A repeat of any other event is recognised by its record,
+  // which has changed already. `wanted` changes none here, so its notice gets an id.
   const uid =
     shared && event.type === "wanted"
       ? nudgeId({ token: event.holding.token, claimant: event.by.owner, queued: event.queued })

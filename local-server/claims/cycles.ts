@@ -6,7 +6,7 @@ import type { KnownSharedClaims } from "./scopes.ts";
 
 /**
  * The cycle of local and shared waits that `request` closes, which neither scope's rules can see.
- * Its owner says which scope it is in. `ticket` is for a wait that has begun already.
+ * An owner with an `@` is in the shared scope. `ticket` is for a wait that has begun already.
  */
 export function cycleAcrossScopes(
   local: ClaimTable,

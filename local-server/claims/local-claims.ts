@@ -68,7 +68,7 @@ export class LocalClaims implements Scope {
   /** Does what fell due while no server ran. Call it once everything that listens is built. */
   start(): void {
     const now = this.clockSteps.now();
-    // A clock that was set back across a reboot cannot be seen, but it can be bounded.
+    // The clock may have been set back across a reboot, unseen. No claim gets more than its ttl.
     this.retime((claim) =>
       Math.min(claim.expiresAt, now + ("token" in claim ? claim.ttlMs : LONGEST_CLAIM_MS)),
     );

@@ -6,7 +6,7 @@ import { excerpt, shellWord } from "../../packages/base/core/text.ts";
 import { type CallerFiles, expandTilde, type Found, requireCwd } from "./caller-files.ts";
 
 const { basename, dirname, isAbsolute, join, relative, resolve } = posix;
-/** Of a `.git` file, or of a config, which starts with the section that matters here. */
+/** How much is read of a `.git` file or a config. A config starts with the section that matters. */
 const GIT_FILE_BYTES = 16_384;
 
 interface Location {
@@ -105,7 +105,7 @@ async function toMainCheckout(
 
 interface Worktree {
   root: string;
-  /** Where the worktrees of its repository meet. In a plain checkout that is `root`. */
+  /** The main checkout, whose paths are the keys for every worktree. In a plain one, `root`. */
   main: string;
 }
 
@@ -144,7 +144,7 @@ async function repositoryOf(
   return (await files.find(resolve(gitDir.realPath, common)))?.realPath;
 }
 
-/** A repository that is bare, or kept apart, does not know a checkout. Its worktrees meet in it. */
+/** A bare or separate git directory names no main checkout, and then stands in for one. */
 async function mainCheckoutOf(repository: string, files: CallerFiles): Promise<string> {
   const configs = await Promise.all(
     ["config.worktree", "config"].map((name) => readStart(join(repository, name), files)),

@@ -15,7 +15,7 @@ const MARKDOWN_LINK = /^\[.*\]\((.+)\)$/;
 /** A backslash that escapes nothing in a glob. */
 const WINDOWS_SEPARATOR = /\\(?:[\w.]|\*[*.])/;
 const SEPARATORS = /[\s,;|、，；]+/;
-/** An extension, a `*` or a `/` ends a path, so a separator or a quote after one starts something else. */
+/** A separator or a quote right after an extension, a `*` or a `/`: a second path probably follows. */
 const RUNS_ON = /(?:\.[a-z]\w*|[*/])[\s,;|:#"'`”’、，；]/i;
 /** JSON's list, or a path in brackets. As a glob it would match a name of one character. */
 const IN_BRACKETS = /^\[[^\]]*(?:[/,"']|\w\.\w)[^\]]*\]$/;
@@ -116,7 +116,7 @@ async function isList(path: string, missing: string, files: CallerFiles): Promis
 
 /** What exists, and is `path` but for a slip or for something stuck to either end. */
 async function existingIn(path: string, files: CallerFiles): Promise<string | undefined> {
-  // A side of a diff, Go's `/...`, the end of a sentence, or a URL's escapes.
+  // Takes off a diff's `a/`, Go's `/...`, a full stop, and a URL's escapes.
   const tidied = path.replace(/^[ab]\/|\/\.\.\.$|(?<=\w)[.!]$/, "");
   const decoded = attempt(() => decodeURI(tidied)) ?? tidied;
   if (decoded !== path && (await exists(decoded, files))) return decoded;

@@ -15,17 +15,17 @@ const LAST_RETRY_MS = 30_000;
 /** How long a sender waits to hear how its message went. After that it is `queued`. */
 const RECEIPT_WAIT_MS = 2_000;
 
-type Receipt = "sent" | "queued";
+type FirstTry = "sent" | "queued";
 
 /** The deliveries to one thread, from its first waiting message until none is left. */
 interface Round {
   running?: Promise<void> | undefined;
-  /** Something arrived since this round last looked. */
-  stale: boolean;
+  /** Whether something has arrived since this round last looked. */
+  hasNews: boolean;
   retryMs: number;
   cancelRetry?: Cancel;
-  /** Senders who wait for a receipt, by message id. */
-  curious: Map<number, (receipt: Receipt) => void>;
+  /** By message id, what answers a sender who waits to hear how it went. */
+  receipts: Map<number, (receipt: FirstTry) => void>;
 }
 
 /** Pushes waiting messages to the threads of a host, and tries until each is taken. */
@@ -56,28 +56,28 @@ export class Courier {
   wake(thread: string): void {
     if (this.closed || !this.threads.get(thread)?.hosted) return;
     const round: Round = this.rounds.get(thread) ?? {
-      stale: false,
+      hasNews: false,
       retryMs: FIRST_RETRY_MS,
-      curious: new Map(),
+      receipts: new Map(),
     };
     this.rounds.set(thread, round);
-    round.stale = true;
+    round.hasNews = true;
     round.cancelRetry?.();
     round.running ??= this.run(thread, round);
   }
 
   /** How the first try at a message that was just stored went. */
-  async firstTry({ id, recipient }: Message): Promise<Receipt> {
+  async firstTry({ id, recipient }: Message): Promise<FirstTry> {
     const round = this.rounds.get(recipient);
     if (!round?.running) return "queued";
     return new Promise((resolve) => {
-      const answer = (receipt: Receipt): void => {
+      const answer = (receipt: FirstTry): void => {
         cancel();
-        round.curious.delete(id);
+        round.receipts.delete(id);
         resolve(receipt);
       };
       const cancel = this.base.clock.after(RECEIPT_WAIT_MS, () => answer("queued"));
-      round.curious.set(id, answer);
+      round.receipts.set(id, answer);
     });
   }
 
@@ -94,12 +94,12 @@ export class Courier {
 
   private async run(thread: string, round: Round): Promise<void> {
     let finished = false;
-    while (round.stale && !this.closed) {
-      round.stale = false;
+    while (round.hasNews && !this.closed) {
+      round.hasNews = false;
       try {
         await this.base.store.durable();
-        const steered = await this.deliver(thread, "imm", round);
-        finished = (await this.deliver(thread, "que", round)) && steered;
+        const immDone = await this.deliver(thread, "imm", round);
+        finished = (await this.deliver(thread, "que", round)) && immDone;
       } catch (error) {
         finished = false;
         this.base.log.warn(
@@ -109,7 +109,7 @@ export class Courier {
       }
     }
     round.running = undefined;
-    for (const answer of round.curious.values()) answer("queued");
+    for (const answer of round.receipts.values()) answer("queued");
     if (finished || this.closed) return void this.rounds.delete(thread);
     round.cancelRetry = this.base.clock.after(round.retryMs, () => this.wake(thread));
     round.retryMs = Math.min(2 * round.retryMs, LAST_RETRY_MS);
@@ -129,7 +129,7 @@ export class Courier {
     while (!this.closed) {
       if (!this.threads.isActive(thread)) return true;
       const taken = this.inbox.take(thread, delivery, MESSAGES_PER_WAKE);
-      if (!taken) return !this.inbox.isLent(thread);
+      if (!taken) return !this.inbox.isHandingOver(thread);
       try {
         await this.base.store.durable();
         const messages = taken.messages.map((message) => ({
@@ -145,7 +145,7 @@ export class Courier {
         if (outcome === "gone" || outcome === "later") return !this.threads.isActive(thread);
         await taken.written();
         round.retryMs = FIRST_RETRY_MS;
-        for (const { id } of taken.messages) round.curious.get(id)?.(outcome);
+        for (const { id } of taken.messages) round.receipts.get(id)?.(outcome);
       } finally {
         taken.abandoned();
       }

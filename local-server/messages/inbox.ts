@@ -14,9 +14,9 @@ export interface Taken extends Handover {
   messages: Message[];
 }
 
-/** Lends a thread's waiting messages to one reader at a time, so that they go out once, in order. */
+/** Hands a thread's waiting messages to one reader at a time, so that they go out once, in order. */
 export class Inbox {
-  private readonly lent = new Set<string>();
+  private readonly handingOver = new Set<string>();
   private readonly sleepers: Sleepers;
 
   constructor(
@@ -33,31 +33,31 @@ export class Inbox {
     });
   }
 
-  isLent(thread: string): boolean {
-    return this.lent.has(thread);
+  isHandingOver(thread: string): boolean {
+    return this.handingOver.has(thread);
   }
 
   /** Undefined when nothing is waiting, or another reader has it. */
   take(thread: string, only?: Delivery, limit: number = MESSAGES_PER_HANDOVER): Taken | undefined {
-    if (this.lent.has(thread)) return undefined;
+    if (this.handingOver.has(thread)) return undefined;
     const messages = this.mailbox.waitingFor(thread, limit, only);
     if (messages.length === 0) return undefined;
-    this.lent.add(thread);
+    this.handingOver.add(thread);
     let open = true;
-    const giveBack = (): void => {
+    const end = (): void => {
       if (!open) return;
       open = false;
       cancelTimeout();
-      this.lent.delete(thread);
+      this.handingOver.delete(thread);
       this.sleepers.wake(thread);
     };
-    const cancelTimeout = this.base.clock.after(HANDOVER_TIMEOUT_MS, giveBack);
+    const cancelTimeout = this.base.clock.after(HANDOVER_TIMEOUT_MS, end);
     const written = async (count?: number): Promise<void> => {
       for (const message of messages.slice(0, count)) this.mailbox.advance(message, "delivered");
-      giveBack();
+      end();
       await this.base.store.durable();
     };
-    return { messages, pending: true, written, abandoned: giveBack };
+    return { messages, pending: true, written, abandoned: end };
   }
 
   /** Resolves when it is worth trying `take` again, after `ms`, or when `signal` aborts. */

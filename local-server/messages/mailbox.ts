@@ -46,7 +46,7 @@ export class Mailbox {
   private lastSeq: number;
   /** SQLite would use the ids of deleted rows again, and readers know new mail by its rising ids. */
   private lastId: number;
-  /** Threads known to have read all that was delivered, so that most calls need no query. */
+  /** Threads whose delivered mail is read or being marked so. A long backlog is then walked once. */
   private readonly upToDate = new Set<string>();
 
   constructor(
@@ -197,7 +197,7 @@ export class Mailbox {
   advance(
     { id }: { id: number },
     state: Exclude<MessageState, "stored">,
-    heard: boolean = false,
+    fromOtherServer: boolean = false,
   ): void {
     const { store, clock } = this.base;
     const alsoDelivered = state === "read" ? ", delivered_at = coalesce(delivered_at, @now)" : "";
@@ -208,7 +208,7 @@ export class Mailbox {
     );
     if (!message) return;
     if (state === "delivered") this.upToDate.delete(message.recipient);
-    if (message.xn !== null && !heard) this.oweReceipt(message);
+    if (message.xn !== null && !fromOtherServer) this.oweReceipt(message);
     this.changed.emit({ became: state, message });
     if (state === "failed" && message.kind !== "ack" && !isRemote(message.sender)) {
       const what = `Your ${message.kind} ${label(numberOf(message))} to ${message.recipient}`;

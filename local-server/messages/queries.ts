@@ -54,7 +54,7 @@ function allOf(conditions: Condition[]): { where: string; values: unknown[] } {
   return { where, values: conditions.flatMap(({ values }) => values) };
 }
 
-/** SQLite keeps no figures for single values, so it cannot know which condition is the rarest. */
+/** The index of the rarest condition. SQLite keeps no counts by value, and so cannot choose it. */
 function bestIndex(store: Store, conditions: Condition[]): string {
   const matches = ({ test, values, index }: Condition): number => {
     const sql = `SELECT count(*) AS n FROM (SELECT 1 FROM messages INDEXED BY ${index} WHERE ${test} LIMIT ${PROBE_ROWS})`;

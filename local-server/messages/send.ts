@@ -155,7 +155,7 @@ async function acknowledge(
 }
 
 function unlessGone(error: unknown, asked: Message): Message[] {
-  // A crossed ask with no id was imported. It came over another relay, which may have no successor.
+  // A crossed ask with no id was imported from the earlier plugin, whose relay may not be replaced.
   const gone =
     asked.uid === null ? ["unknown_address", "no_relay", "not_joined"] : ["unknown_address"];
   if (error instanceof BusError && gone.includes(error.code)) return [];

@@ -36,7 +36,7 @@ export function findCycle(
   const [claimant] = graph.namesOf(request.owner);
   if (!mayBeAwaited(graph, claimant)) return undefined;
 
-  // Each owner reached, with the wait that it stands in the way of. The loop sees later entries.
+  // A breadth-first search: each owner reached, with the wait that it blocks. The map is the queue.
   const reached = new Map<string, Request>();
   // A waiter's blockers include those of the waiters ahead of it, so a long list is read once.
   const readUpTo = new Map<string, number>();
@@ -76,7 +76,7 @@ function mayBeAwaited(graph: WaitGraph, owner: string): boolean {
         .near(claim)
         .some(({ waiters }) => "token" in claim || (waiters.at(-1)?.ticket ?? 0) > claim.ticket),
     );
-  // Past this many claims, the search is the cheaper way to find out.
+  // An owner with more claims than there are waits is quicker to search for than to check.
   const waits = tables.reduce((sum, { waiters }) => sum + waiters.size, 0);
   return [
     ...claimsOf(graph, owner, "holdingsByOwner"),

@@ -34,7 +34,7 @@ const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
   vanished: VANISHED,
 };
 
-/** Whether an owner hears of `event`. It never hears of what its own call did. */
+/** Whether an owner gets a notice of `event`. It gets none for what its own call did. */
 export function isTold(event: ClaimEvent): boolean {
   if (event.type === "ended") return event.forced !== undefined || event.cause in LOSSES;
   if (event.type === "dequeued") return event.cause in ENDED_WAITS;

@@ -12,7 +12,7 @@ export interface Request extends Resource {
 
 export interface Holding extends Request {
   token: number;
-  /** The wait that this holding was granted to, or 0. */
+  /** The ticket of the wait that this was granted to, or 0 if there was none. */
   ticket: number;
   claimedAt: number;
   renewedAt: number;

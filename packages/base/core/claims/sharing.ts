@@ -12,8 +12,9 @@ function isPullRequest(key: string): boolean {
 }
 
 /**
- * On a server with a relay. Any machine can merge a pull request, and only the relay can keep the
- * others out. A bare `pr:7` may be of any repository, so only `*` makes it local.
+ * Whether a server with a relay shares a claim unasked. Any machine can merge a pull request, and
+ * only the relay can keep the others out.
+ * A bare `pr:7` may be of any repository, so only `*` makes it local.
  */
 export function isSharedByDefault({ key }: Resource, localRepos: string | null): boolean {
   if (!isPullRequest(key)) return false;

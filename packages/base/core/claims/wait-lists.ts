@@ -2,7 +2,7 @@ import type { Resource } from "../resources/resource.ts";
 import { ResourceIndex } from "../resources/resource-index.ts";
 import type { Waiter } from "./records.ts";
 
-/** Equal for resources that overlap the same others. */
+/** One key has a list for each shape, since a directory overlaps more than a file of that name. */
 export function listNameOf({ key, extent }: Resource): string {
   return extent ? `${extent.shape} ${key}` : key;
 }
