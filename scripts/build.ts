@@ -69,8 +69,10 @@ await build({
 });
 await build({
   ...common,
-  entryPoints: ["packages/interfaces/executable/main.ts"],
-  outfile: "dist/main.cjs",
+  entryPoints: ["packages/interfaces/executable/main.ts", "packages/interfaces/client/connect.ts"],
+  outdir: "dist",
+  entryNames: "[name]",
+  outExtension: { ".js": ".cjs" },
   define: { ...common.define, "import.meta.url": "__filename" },
   minify: true,
 });

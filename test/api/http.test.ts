@@ -164,9 +164,9 @@ test("a slow reader's confirmation counts, once, and only its latest is kept", (
   const timeouts = [];
   const handovers = new Handovers({ after: (_ms, run) => timeouts.push(run) && (() => {}) });
   const givenBack = [];
-  const lend = (name: string, pending?: true) =>
-    handovers.lend("reader", { pending, abandoned: () => givenBack.push(name) });
-  const [older, newer, lease] = [lend("older", true), lend("newer", true), lend("lease")];
+  const keep = (name: string, pending?: true) =>
+    handovers.keep("reader", { pending, abandoned: () => givenBack.push(name) });
+  const [older, newer, lease] = [keep("older", true), keep("newer", true), keep("lease")];
   for (const run of timeouts) run();
   expect(givenBack).toEqual(["older", "newer", "lease"]);
   expect(handovers.take("another", newer)).toBeUndefined();

@@ -1,10 +1,11 @@
+import { type ParseArgsConfig, parseArgs } from "node:util";
 import { BusError } from "../../base/core/errors.ts";
+import { pastLimit } from "../../base/core/limits.ts";
 import { NO_BODY_FLAG } from "../../base/core/messages/wording.ts";
 import { excerpt } from "../../base/core/text.ts";
 import { readJson } from "../../base/protocol/parse.ts";
 import { groupHelp, overview, typedForm, usage, verbHelp } from "./help.ts";
 import type { Flag, Syntax } from "./syntax.ts";
-import { tokensOf } from "./tokens.ts";
 import { spell, VERBS, verbsUnder } from "./verbs.ts";
 
 export interface VerbCall {
@@ -16,11 +17,11 @@ export interface VerbCall {
 
 /** Bad arguments. `usage` is the verb's own line, when the verb is known. */
 class UsageError extends BusError {
-  readonly usage: string | undefined;
-
-  constructor(message: string, usageLine?: string) {
+  constructor(
+    message: string,
+    readonly usage?: string,
+  ) {
     super("invalid", message);
-    this.usage = usageLine;
   }
 }
 
@@ -145,4 +146,22 @@ function assign(input: Record<string, unknown>, { field, name, type }: Flag, tex
   } else {
     input[field] = type === "toggle" || (type === "json" ? readJson(text, name) : text);
   }
+}
+
+type Token = NonNullable<ReturnType<typeof parseArgs<ParseArgsConfig>>["tokens"]>[number];
+
+// Node's parser takes quadratic time in the words, and in the letters of a word such as `-abc`.
+const MOST_WORDS = 10_000;
+const MOST_LETTERS = 256;
+
+/** The flags and positionals among `args`, whether `options` knows them or not. */
+export function tokensOf(args: string[], options: ParseArgsConfig["options"]): Token[] {
+  if (args.length > MOST_WORDS) throw pastLimit("the command", MOST_WORDS, "words");
+  const clipped = args.map((word) => (/^-[^-]/.test(word) ? word.slice(0, MOST_LETTERS) : word));
+  const { tokens } = parseArgs({ args: clipped, options, strict: false, tokens: true });
+  return tokens.map((token) => {
+    if (token.kind === "positional") return { ...token, value: args[token.index] ?? "" };
+    const takesNextWord = token.kind === "option" && token.inlineValue === false;
+    return takesNextWord ? { ...token, value: args[token.index + 1] ?? "" } : token;
+  });
 }

@@ -13,11 +13,11 @@ import { spell } from "./verbs.ts";
  * Runs a command line: argv to an operation, and its answer to text. `call` performs the operation,
  * and whatever else it returns comes back beside the text. This never rejects.
  */
-export async function runArgv<Outcome extends { answer: Answer }>(
+export async function runArgv<Answered extends { answer: Answer }>(
   argv: string[],
   program: string,
-  call: (name: string, input: Record<string, unknown>) => Promise<Outcome>,
-): Promise<{ printed: Printed; outcome?: Outcome }> {
+  call: (name: string, input: Record<string, unknown>) => Promise<Answered>,
+): Promise<{ printed: Printed; outcome?: Answered }> {
   try {
     const invocation = parseArgv(argv, program);
     if ("help" in invocation) {

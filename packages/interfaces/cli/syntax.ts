@@ -3,8 +3,7 @@ import { flagFor } from "../../base/core/messages/kinds.ts";
 import { SECTIONS } from "../../base/protocol/catalogue.ts";
 import { allFieldsOf } from "../../base/protocol/commands.ts";
 import { flagStyles, type Verb } from "../../base/protocol/operation.ts";
-import { jsonCommand } from "./api-commands.ts";
-import { COMMAND_SECTIONS } from "./commands.ts";
+import { COMMAND_SECTIONS, jsonCommand } from "./commands.ts";
 
 // The command line's syntax, as plain data derived from the schemas. The build puts that data in
 // place of this file, so that help and parsing load no zod. Its only value is `VERB_SECTIONS`.

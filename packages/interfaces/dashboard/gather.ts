@@ -1,8 +1,8 @@
+import { TASK_STATES, type TaskState } from "../../base/core/board/task.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import type { Client } from "../client/client.ts";
-import { gatherBoard } from "./board.ts";
 import { timelineOf } from "./timeline.ts";
-import type { Focus, View } from "./view.ts";
+import type { BoardColumns, Focus, View } from "./view.ts";
 
 // The page gets a screenful of everything, however much there is. Its filter finds the rest.
 const ROWS = 50;
@@ -28,4 +28,26 @@ export async function gather(client: Client, focus: Focus): Promise<View> {
     board,
     conversation: { ref, messages },
   };
+}
+
+const CARDS = 8;
+/** The other states get a column only while they have tasks. */
+const ALWAYS: TaskState[] = ["ready", "in_progress", "done"];
+const ENDED: TaskState[] = ["done", "cancelled", "failed"];
+
+/** The board of the `chosen` project, or else of the first. Null when there is no project. */
+async function gatherBoard(client: Client, chosen: string): Promise<BoardColumns | null> {
+  const projects = await client.call("task.project.list");
+  const project = projects.find(({ key }) => key === chosen) ?? projects[0];
+  if (!project) return null;
+  const states = TASK_STATES.filter((state) => ALWAYS.includes(state) || project.counts[state] > 0);
+  const columns = await Promise.all(
+    states.map(async (state) => {
+      if (project.counts[state] === 0) return { state, tasks: [] };
+      const query = { states: [state], newest: ENDED.includes(state), n: CARDS };
+      const { tasks } = await client.call("task.list", { project: project.key, ...query });
+      return { state, tasks };
+    }),
+  );
+  return { projects: projects.map(({ key }) => key), project, columns };
 }

@@ -1,17 +1,12 @@
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { getRequestListener, type HttpBindings } from "@hono/node-server";
-import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import { Hono } from "hono";
 import { z } from "zod";
 import { BusError } from "../../base/core/errors.ts";
-import { failureAnswer } from "../../base/protocol/answer.ts";
 import { parseAs } from "../../base/protocol/parse.ts";
 import type { Client } from "../client/client.ts";
-import { sendAnswer, sendJson } from "../http/reply.ts";
-import type { Site } from "../http/site.ts";
-import { bearerOf, type SiteGate } from "../http/site-gate.ts";
+import { type App, sendJson } from "../http/reply.ts";
+import { bearerOf } from "../http/site-gate.ts";
 import { gather } from "./gather.ts";
 
 const FILES = [
@@ -42,25 +37,15 @@ const choice = z.string().default("");
 const focus = z.object({ match: choice, ref: choice, project: choice });
 const position = z.object({ after: z.coerce.number() });
 
-export interface DashboardOptions {
+interface DashboardOptions {
   client: Client;
-  gate: SiteGate;
   key: string;
   /** The directory of the built page. */
   assets: string;
 }
 
 /** The page, which holds no data and so needs no key, and the two reads that it makes. */
-export function dashboardSite({ client, gate, key, assets }: DashboardOptions): Site {
-  const app = new Hono<{ Bindings: HttpBindings }>();
-  app.onError((error, c) => {
-    sendAnswer(c.env.outgoing, failureAnswer(error));
-    return RESPONSE_ALREADY_SENT;
-  });
-  app.use((c, next) => {
-    gate.checkSite(c.env.incoming);
-    return next();
-  });
+export function dashboardRoutes(app: App, { client, key, assets }: DashboardOptions): void {
   for (const { path, name, type } of FILES) {
     const text = readFileSync(join(assets, name), "utf8");
     app.get(path, (c) => c.body(text, 200, { ...HEADERS, "content-type": type }));
@@ -73,15 +58,12 @@ export function dashboardSite({ client, gate, key, assets }: DashboardOptions): 
   });
   app.get("/view", async (c) => {
     const view = await gather(client, parseAs(focus, c.req.query(), "the query"));
-    sendJson(c.env.outgoing, 200, view);
-    return RESPONSE_ALREADY_SENT;
+    return sendJson(c, 200, view);
   });
   app.get("/change", async (c) => {
     const { after } = parseAs(position, c.req.query(), "the query");
-    // It ends without an event too, since a peer's going offline is none.
+    // The wait is short, because no event says that a peer has gone offline.
     await client.call("events", { after, n: 1, wait: "3s" }, { signal: c.req.raw.signal });
-    sendJson(c.env.outgoing, 200, {});
-    return RESPONSE_ALREADY_SENT;
+    return sendJson(c, 200, {});
   });
-  return { respond: getRequestListener(app.fetch, { overrideGlobalObjects: false }) };
 }

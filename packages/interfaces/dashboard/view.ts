@@ -28,7 +28,7 @@ export interface Track {
   spans: Span[];
 }
 
-export interface Board {
+export interface BoardColumns {
   /** The keys of them all. */
   projects: string[];
   project: ProjectView;
@@ -39,7 +39,7 @@ export interface View {
   snapshot: Snapshot;
   threads: ThreadRow[];
   timeline: Track[];
-  board: Board | null;
+  board: BoardColumns | null;
   /** About the chosen ref, or else the oldest ask's. */
   conversation: { ref: string; messages: MessageRow[] };
 }

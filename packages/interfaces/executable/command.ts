@@ -10,13 +10,16 @@ export interface CommandContext {
   print(json: unknown, lines: string[]): Promise<void>;
 }
 
-export type Command = (input: Record<string, unknown>, context: CommandContext) => Promise<void>;
+export type CommandRunner = (
+  input: Record<string, unknown>,
+  context: CommandContext,
+) => Promise<void>;
 
 /** Ties a command to its verb, whose schema parses the input. */
 export function command<Input>(
   verb: { input: z.ZodType<Input> },
   run: (input: Input, context: CommandContext) => Promise<void>,
-): Command {
+): CommandRunner {
   return (input, context) => run(parseAs(verb.input, input, "the input"), context);
 }
 

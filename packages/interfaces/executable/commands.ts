@@ -1,10 +1,10 @@
 import type { VerbCall } from "../cli/argv.ts";
 import { asJson, asText } from "../cli/output.ts";
-import type { Command } from "./command.ts";
+import type { CommandRunner } from "./command.ts";
 import { say, showError } from "./show.ts";
 
 /** The commands of `cli/commands.ts` by their first word. Each group loads only when it is run. */
-const GROUPS: Record<string, () => Promise<{ commands: Record<string, Command> }>> = {
+const GROUPS: Record<string, () => Promise<{ commands: Record<string, CommandRunner> }>> = {
   server: () => import("./server-commands.ts"),
   doctor: () => import("./doctor-command.ts"),
   dashboard: () => import("./dashboard-command.ts"),

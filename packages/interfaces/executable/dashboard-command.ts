@@ -5,10 +5,10 @@ import type { z } from "zod";
 import { resultOf } from "../../base/protocol/answer.ts";
 import { dashboardCommands } from "../cli/commands.ts";
 import { connect } from "../client/connect.ts";
-import { dashboardSite } from "../dashboard/site.ts";
+import { dashboardRoutes } from "../dashboard/site.ts";
+import type { App } from "../http/reply.ts";
 import { prepareSite } from "../http/site.ts";
-import { SiteGate } from "../http/site-gate.ts";
-import { type Command, type CommandContext, command, untilInterrupted } from "./command.ts";
+import { type CommandContext, type CommandRunner, command, untilInterrupted } from "./command.ts";
 
 type Input = z.output<typeof dashboardCommands.dashboard.input>;
 
@@ -24,9 +24,11 @@ async function dashboard(input: Input, { executable, print }: CommandContext): P
     const key = randomBytes(24).toString("base64url");
     const assets = join(dirname(executable), "dashboard");
     const options = { listen, tlsCert, tlsKey, allowPlaintext: allow_plaintext };
-    const listener = await prepareSite(options, "Pass --tls-cert and --tls-key", (names) =>
-      dashboardSite({ client, key, assets, gate: new SiteGate(names, () => allowedHosts) }),
-    )();
+    const listener = await prepareSite(options, {
+      tlsRemedy: "Pass --tls-cert and --tls-key",
+      allowedHosts: (): string | null => allowedHosts,
+      addRoutes: (app: App): void => dashboardRoutes(app, { client, key, assets }),
+    })();
     const stopped = once(untilInterrupted().signal, "abort");
     const link = `${listener.url}/#key=${key}`;
     await print({ link, url: listener.url, key }, [
@@ -40,6 +42,6 @@ async function dashboard(input: Input, { executable, print }: CommandContext): P
   }
 }
 
-export const commands: Record<keyof typeof dashboardCommands, Command> = {
+export const commands: Record<keyof typeof dashboardCommands, CommandRunner> = {
   dashboard: command(dashboardCommands.dashboard, dashboard),
 };

@@ -1,8 +1,8 @@
 import { messageOf } from "../../base/core/errors.ts";
 import { busHome } from "../../base/system/paths.ts";
 import { doctorCommands } from "../cli/commands.ts";
-import { type Command, type CommandContext, command } from "./command.ts";
-import { type Check, type Finding, fail } from "./doctor/check.ts";
+import { type CommandContext, type CommandRunner, command } from "./command.ts";
+import { type Check, type Diagnosis, fail } from "./doctor/check.ts";
 import { checkCodexTools, checkHooks } from "./doctor/hooks.ts";
 import { checkHome, checkNode, checkPath, checkRelayData, checkThread } from "./doctor/machine.ts";
 import { checkDatabase, checkServer } from "./doctor/server.ts";
@@ -20,26 +20,26 @@ const CHECKS: Check[] = [
   checkRelayData,
 ];
 
-function findingLines({ name, level, detail, fix }: Finding): string[] {
+function linesOf({ name, level, detail, fix }: Diagnosis): string[] {
   const line = `${level.padEnd(4)}  ${name.padEnd(10)}  ${detail}`;
   return fix === null ? [line] : [line, `      fix: ${fix}`];
 }
 
 async function doctor(_input: unknown, { executable, print }: CommandContext): Promise<void> {
   const setup = { home: busHome(), executable };
-  const findings: Finding[] = [];
+  const checks: Diagnosis[] = [];
   for (const check of CHECKS) {
     try {
-      findings.push(...(await check(setup)));
+      checks.push(...(await check(setup)));
     } catch (error) {
-      findings.push(fail("doctor", messageOf(error), "put that right, then run: bus doctor"));
+      checks.push(fail("doctor", messageOf(error), "put that right, then run: bus doctor"));
     }
   }
-  const healthy = findings.every(({ level }) => level !== "fail");
-  await print({ ok: healthy, checks: findings }, findings.flatMap(findingLines));
+  const healthy = checks.every(({ level }) => level !== "fail");
+  await print({ ok: healthy, checks }, checks.flatMap(linesOf));
   if (!healthy) process.exitCode = 1;
 }
 
-export const commands: Record<keyof typeof doctorCommands, Command> = {
+export const commands: Record<keyof typeof doctorCommands, CommandRunner> = {
   doctor: command(doctorCommands.doctor, doctor),
 };

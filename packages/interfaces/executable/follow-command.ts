@@ -10,7 +10,7 @@ import { asJson, asNotes, asText } from "../cli/output.ts";
 import { entryLine } from "../cli/print/events.ts";
 import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
-import { type Command, type CommandContext, command } from "./command.ts";
+import { type CommandContext, type CommandRunner, command } from "./command.ts";
 import { show, warn } from "./show.ts";
 
 const RETRY_MS = 250;
@@ -57,6 +57,6 @@ async function follow(
 }
 
 /** `bus events` comes here only with `--follow`. */
-export const commands: Record<string, Command> = {
+export const commands: Record<string, CommandRunner> = {
   events: command(eventOperations.events, follow),
 };

@@ -1,14 +1,14 @@
 import { attempt } from "../../base/core/errors.ts";
 import type { AgentProgram } from "../../base/protocol/operations/agents.ts";
 import { onPath } from "../../base/system/on-path.ts";
-import { agentCommands } from "../cli/agent-commands.ts";
+import { agentCommands } from "../cli/commands.ts";
 import { git } from "../hooks/git.ts";
 import { runHook } from "../hooks/hook.ts";
 import { apply, type Edit, plan } from "../hooks/install/edit.ts";
 import { gitParts } from "../hooks/install/git-hooks.ts";
 import { agentParts } from "../hooks/install/parts.ts";
 import { whySkipped } from "../hooks/install/skipped.ts";
-import { type Command, command } from "./command.ts";
+import { type CommandRunner, command } from "./command.ts";
 import { show } from "./show.ts";
 
 function changeOf({ before, after }: Edit): "unchanged" | "created" | "removed" | "changed" {
@@ -38,7 +38,7 @@ function gitSteps(edits: Edit[]): string[] {
     : [];
 }
 
-function installer(installed: boolean): Command {
+function installer(installed: boolean): CommandRunner {
   return command(agentCommands.install, async (input, { executable, print }) => {
     const { target, project = false, global = false, dry_run = false } = input;
     const parts =
@@ -65,7 +65,7 @@ function installer(installed: boolean): Command {
   });
 }
 
-export const commands: Record<keyof typeof agentCommands, Command> = {
+export const commands: Record<keyof typeof agentCommands, CommandRunner> = {
   install: installer(true),
   uninstall: installer(false),
   hook: command(agentCommands.hook, ({ target, wake = false, drafted = false }, { executable }) =>

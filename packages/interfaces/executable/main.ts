@@ -6,9 +6,6 @@ import { say, showError } from "./show.ts";
 // What `bus` does when it must read the command line itself. Help, completion, `hold` and calls to
 // `$BUS_URL` load no library here either.
 
-/** For the hooks, when they call `$BUS_URL`. */
-export { connect } from "../client/connect.ts";
-
 /** Built beside this file, as ES modules. */
 const COMMANDS = "./commands.js";
 

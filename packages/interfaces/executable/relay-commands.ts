@@ -1,10 +1,10 @@
 import { relayCommands } from "../cli/commands.ts";
-import { type Command, command } from "./command.ts";
+import { type CommandRunner, command } from "./command.ts";
 import { backup, restore } from "./relay/backup.ts";
 import { forget, resume, revoke, servers, token } from "./relay/servers.ts";
 import { start } from "./relay/start.ts";
 
-export const commands: Record<keyof typeof relayCommands, Command> = {
+export const commands: Record<keyof typeof relayCommands, CommandRunner> = {
   "relay.start": command(relayCommands["relay.start"], start),
   "relay.token": command(relayCommands["relay.token"], token),
   "relay.revoke": command(relayCommands["relay.revoke"], revoke),

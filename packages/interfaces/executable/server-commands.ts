@@ -14,7 +14,7 @@ import { AUTO_STARTED } from "../client/daemon.ts";
 import { HomeConnection, stopServer } from "../client/home-connection.ts";
 import { HttpService } from "../http/service.ts";
 import type { ListenOptions } from "../http/site.ts";
-import { type Command, type CommandContext, command, untilInterrupted } from "./command.ts";
+import { type CommandContext, type CommandRunner, command, untilInterrupted } from "./command.ts";
 import { warn } from "./show.ts";
 
 const LOCK_TIMEOUT_MS = 30_000;
@@ -119,7 +119,7 @@ async function stop(_input: unknown, { print }: CommandContext): Promise<void> {
   await print({ stopped }, [stopped ? "stopped the local server" : "no local server was running"]);
 }
 
-export const commands: Record<keyof typeof serverCommands, Command> = {
+export const commands: Record<keyof typeof serverCommands, CommandRunner> = {
   "server.run": command(serverCommands["server.run"], runServer),
   "server.stop": command(serverCommands["server.stop"], stop),
   // Loaded late, so that those who lose the race to start stay cheap.

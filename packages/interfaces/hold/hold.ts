@@ -6,7 +6,7 @@ import { pastLimit } from "../../base/core/limits.ts";
 import { holdThread } from "../../base/core/names.ts";
 import type { CheckResult } from "../../base/protocol/operations/claims.ts";
 import { ignore } from "../../base/system/deferred.ts";
-import type { holdCommands } from "../cli/agent-commands.ts";
+import type { holdCommands } from "../cli/commands.ts";
 import type { Client } from "../client/client.ts";
 import type { KeptClaim } from "../client/kept-claim.ts";
 import { exitCodeOf, ProcessGroup } from "./process-group.ts";

@@ -56,14 +56,14 @@ export async function ask<Name extends HookOperation>(
   );
 }
 
-/** Few hooks need HTTP, so it comes from the bundle beside the executable. */
+/** Few hooks need HTTP, so it is built apart, beside the executable. */
 async function askRemotely(
   op: string,
   input: object,
   { executable }: HookRoute,
 ): Promise<Answered> {
   const load = process.getBuiltinModule("node:module").createRequire(executable);
-  const { connect }: typeof import("../client/connect.ts") = load("./main.cjs");
+  const { connect }: typeof import("../client/connect.ts") = load("./connect.cjs");
   return (await connect()).exchange(op, input);
 }
 

@@ -1,61 +1,40 @@
-import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
-import type { Duplex, Writable } from "node:stream";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Writable } from "node:stream";
 import type { ApiKey } from "../../../local-server/api/keys.ts";
 import type { Caller } from "../../../local-server/base/call.ts";
 import { STANDALONE_PROGRAM } from "../../../local-server/base/host.ts";
 import type { LocalServer } from "../../../local-server/server.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
-import { failureAnswer } from "../../base/protocol/answer.ts";
 import type { Answered } from "../../base/protocol/operation.ts";
 import type { Command } from "../../base/protocol/parse.ts";
-import { type Deferred, deferred, ignore } from "../../base/system/deferred.ts";
+import { type Deferred, deferred } from "../../base/system/deferred.ts";
 import { Emitter } from "../../base/system/emitter.ts";
-import type { Gate } from "./gate.ts";
-import { sendAnswer, statusOf } from "./reply.ts";
+import { bearerOf } from "./site-gate.ts";
 
-type Route = (request: IncomingMessage, response: ServerResponse) => unknown;
-type Upgrade = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
+const NOT_LIVE = "that key is unknown, revoked or expired";
 
-/**
- * What routes are added to. Every request has passed the Host and Origin checks, and a `BusError`
- * that a route throws is its answer. A route asks for its own key, with `gate.keyOf`.
- */
+/** What the API's routes share: finding a request's key, and running an operation as that key. */
 export class Api {
-  /** By method and path, as in `GET /health`. A last segment of `*` stands for any. */
-  readonly routes = new Map<string, Route>();
-  /** By path. A handler may throw, until it has taken the socket. */
-  readonly upgrades = new Map<string, Upgrade>();
-  /** OpenAPI path items, for the routes that are added. */
-  readonly paths: Record<string, unknown> = {};
   /** Fires when the listener is about to close. Streams should end. */
   readonly closing = new Emitter<void>();
   private openCalls = 0;
   private drained: Deferred<void> | undefined;
 
-  constructor(
-    readonly server: LocalServer,
-    readonly gate: Gate,
-  ) {}
+  constructor(readonly server: LocalServer) {}
 
-  async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    try {
-      this.gate.checkSite(request);
-      const { method = "" } = request;
-      const name = `${method} ${pathOf(request)}`;
-      const route = this.routes.get(name) ?? this.routes.get(name.replace(/[^/]+$/, "*"));
-      if (!route) throw noRoute(method, pathOf(request));
-      await route(request, response);
-    } catch (error) {
-      if (response.headersSent) response.destroy();
-      else sendAnswer(response, failureAnswer(error));
-    }
+  keyOf(request: IncomingMessage): ApiKey {
+    const secret = bearerOf(request);
+    if (!secret) throw unauthorized("this needs a key, sent as `Authorization: Bearer KEY`");
+    const key = this.server.services.keys.find(secret);
+    if (!key) throw unauthorized(NOT_LIVE);
+    return key;
   }
 
   /** Runs an operation as `key`, under the request's `Idempotency-Key`. */
   call(key: ApiKey, response: ServerResponse, { op, input }: Command): Promise<Answered> {
     // It may have ended while the body was on its way.
-    this.gate.requireLive(key);
+    if (!this.server.services.keys.isLive(key)) throw unauthorized(NOT_LIVE);
     // The header's standard puts the key in quotes, and most clients leave them out.
     const header = response.req.headers["idempotency-key"]?.toString().replace(/^"(.*)"$/, "$1");
     if (header !== undefined && (input.idempotency_key ?? header) !== header) {
@@ -70,23 +49,6 @@ export class Api {
     const caller = callerOf(key, () => (signal ??= this.whileWanted(key, response)));
     const keyed = header === undefined ? input : { ...input, idempotency_key: header };
     return this.server.call(op, keyed, caller);
-  }
-
-  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    socket.on("error", ignore);
-    try {
-      this.gate.checkSite(request);
-      const path = pathOf(request);
-      const upgrade = this.upgrades.get(path);
-      if (!upgrade) throw noRoute("WebSocket", path);
-      upgrade(request, socket, head);
-    } catch (error) {
-      const answer = failureAnswer(error);
-      const status = statusOf(answer);
-      const headers = "content-type: application/json\r\nconnection: close";
-      const text = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${JSON.stringify(answer)}`;
-      socket.end(text, () => socket.destroy());
-    }
   }
 
   /** Ends the calls that wait, and gives those under way `ms` to finish. */
@@ -123,10 +85,16 @@ export function onceClosed(response: Writable, run: () => void): void {
   else response.once("close", run);
 }
 
-export function pathOf({ url = "" }: IncomingMessage): string {
-  return url.replace(/\?.*/, "");
+/** All values stay text. `parseInput` makes numbers and booleans of those that should be. */
+export function queryOf({ url = "" }: IncomingMessage): Record<string, string> {
+  const query = new Map<string, string>();
+  for (const [name, text] of new URLSearchParams(url.replace(/^[^?]*/, ""))) {
+    if (query.has(name)) throw new BusError("invalid", `${excerpt(name)} is given twice`);
+    query.set(name, text);
+  }
+  return Object.fromEntries(query);
 }
 
-function noRoute(method: string, path: string): BusError {
-  return new BusError("not_found", `there is no ${method} ${excerpt(path)}. See: /openapi.json`);
+function unauthorized(why: string): BusError {
+  return new BusError("unauthorized", `${why}. On the server, make one with: bus key create`);
 }

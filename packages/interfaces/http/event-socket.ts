@@ -1,14 +1,14 @@
+import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
 import type { Caller } from "../../../local-server/base/call.ts";
 import { asBusError } from "../../base/core/errors.ts";
 import { resultOf } from "../../base/protocol/answer.ts";
 import type { ArgumentsOf, OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
+import { parseInput } from "../../base/protocol/input.ts";
 import { eventOperations } from "../../base/protocol/operations/events.ts";
-import { parseAs } from "../../base/protocol/parse.ts";
 import { ignore } from "../../base/system/deferred.ts";
-import { type Api, callerOf } from "./api.ts";
-import { queryFor } from "./query.ts";
+import { type Api, callerOf, queryOf } from "./api.ts";
 
 const GOING_AWAY = 1001;
 const REFUSED = 1008;
@@ -47,12 +47,8 @@ async function feed(api: Api, reader: Reader, query: ArgumentsOf<"events">): Pro
   const snapshot = await read("snapshot", {});
   await send(reader, [{ snapshot }]);
   for (let after = query.after ?? snapshot.stream_id; !caller.signal().aborted; ) {
-    const { entries, next, missed } = await read("events", {
-      ...query,
-      after,
-      n: 500,
-      wait: "30s",
-    });
+    const page = { ...query, after, n: 500, wait: "30s" };
+    const { entries, next, missed } = await read("events", page);
     await send(reader, missed > 0 ? [{ missed }, ...entries] : entries);
     after = next;
     // Catching up needs no commit, so nothing else would give other work a turn.
@@ -61,34 +57,33 @@ async function feed(api: Api, reader: Reader, query: ArgumentsOf<"events">): Pro
 }
 
 /** `/ws`: a snapshot, then every event after it, or after the id in `?after=`. */
-export function eventSocketRoute(api: Api): void {
-  api.upgrades.set("/ws", (request, socket, head) => {
-    const key = api.gate.keyOf(request);
-    const query = parseAs(socketQuery, queryFor("events", request), "the query");
-    const signal = api.whileWanted(key, socket);
-    const serve = (ws: WebSocket): void => {
-      ws.on("error", ignore);
-      // Or a reader that pings and never reads would pile up answers here.
-      ws.on("ping", (data) => socket.writableNeedDrain || ws.pong(data));
-      const end = (): void => ws.close(GOING_AWAY, "the server is stopping, or the key has ended");
-      signal.addEventListener("abort", end);
-      const reader = { ws, socket, caller: callerOf(key, () => signal) };
-      feed(api, reader, query).then(end, (failure: unknown) => {
-        const { code, message } = asBusError(failure);
-        ws.send(JSON.stringify({ error: { code, message } }));
-        ws.close(REFUSED, code);
-      });
-    };
-    // Inside bb, this is loaded only if someone uses it.
-    import("ws")
-      .then(({ WebSocketServer }) => {
-        const server = new WebSocketServer({
-          noServer: true,
-          maxPayload: FRAME_BYTES,
-          autoPong: false,
-        });
-        server.handleUpgrade(request, socket, head, serve);
-      })
-      .catch(() => socket.destroy());
-  });
+export function serveEvents(
+  api: Api,
+  request: IncomingMessage,
+  socket: Duplex,
+  head: Buffer,
+): void {
+  const key = api.keyOf(request);
+  const query = parseInput(socketQuery, queryOf(request), "the query");
+  const signal = api.whileWanted(key, socket);
+  const serve = (ws: WebSocket): void => {
+    ws.on("error", ignore);
+    // Or a reader that pings and never reads would pile up answers here.
+    ws.on("ping", (data) => socket.writableNeedDrain || ws.pong(data));
+    const end = (): void => ws.close(GOING_AWAY, "the server is stopping, or the key has ended");
+    signal.addEventListener("abort", end);
+    const reader = { ws, socket, caller: callerOf(key, () => signal) };
+    feed(api, reader, query).then(end, (failure: unknown) => {
+      const { code, message } = asBusError(failure);
+      ws.send(JSON.stringify({ error: { code, message } }));
+      ws.close(REFUSED, code);
+    });
+  };
+  // Inside bb, this is loaded only if someone uses it.
+  const options = { noServer: true, maxPayload: FRAME_BYTES, autoPong: false };
+  import("ws")
+    .then(({ WebSocketServer }) =>
+      new WebSocketServer(options).handleUpgrade(request, socket, head, serve),
+    )
+    .catch(() => socket.destroy());
 }

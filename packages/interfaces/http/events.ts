@@ -7,10 +7,9 @@ import { parseInput } from "../../base/protocol/input.ts";
 import { eventOperations } from "../../base/protocol/operations/events.ts";
 import { readJson } from "../../base/protocol/parse.ts";
 import { readRequest } from "../../base/system/read-request.ts";
-import type { Api } from "./api.ts";
+import { type Api, queryOf } from "./api.ts";
 import { FAILURE_RESPONSE, jsonContent } from "./openapi.ts";
-import { queryFor } from "./query.ts";
-import { sendAnswer, sendJson } from "./reply.ts";
+import { type App, sendAnswer, sendJson } from "./reply.ts";
 
 /** An operation under a path of its own. The fields that the path and the body lack are its query. */
 interface Route {
@@ -57,14 +56,19 @@ function describe({ method, path, op, fixed, body }: Route): unknown {
   };
 }
 
+export function eventPaths(): Record<string, unknown> {
+  return Object.fromEntries(ROUTES.map((route) => [route.path, describe(route)]));
+}
+
 /** These answer with the bare result. A failure looks as it does on every route. */
-export function eventRoutes(api: Api): void {
-  for (const route of ROUTES) {
-    const { method, path, op, fixed, body } = route;
-    api.paths[path] = describe(route);
-    api.routes.set(`${method.toUpperCase()} ${path}`, async (request, response) => {
-      const key = api.gate.keyOf(request);
-      const query = queryFor(op, request);
+export function eventRoutes(app: App, api: Api): void {
+  for (const { method, path, op, fixed, body } of ROUTES) {
+    app.on(method, path, async (c, next) => {
+      const { incoming: request, outgoing: response } = c.env;
+      // Hono routes HEAD like GET, which would take entries and show them to nobody.
+      if (request.method === "HEAD") return next();
+      const key = api.keyOf(request);
+      const query = queryOf(request);
       const misplaced = Object.keys({ ...fixed, ...body?.shape }).find((name) => name in query);
       if (misplaced !== undefined) {
         throw new BusError("invalid", `${misplaced} does not go in the query of ${path}`);
@@ -73,9 +77,9 @@ export function eventRoutes(api: Api): void {
         body && parseInput(body, readJson(await readRequest(request), "the body"), "the body");
       const input = { ...query, ...posted, ...fixed };
       const { answer } = await api.call(key, response, { op, input });
-      if (!answer.ok) return sendAnswer(response, answer);
+      if (!answer.ok) return sendAnswer(c, answer);
       const { result, replayed } = answer;
-      sendJson(response, 200, replayed ? Object.assign({ replayed }, result) : result);
+      return sendJson(c, 200, replayed ? Object.assign({ replayed }, result) : result);
     });
   }
 }

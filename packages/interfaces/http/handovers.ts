@@ -4,7 +4,7 @@ import type { Clock } from "../../base/system/clock.ts";
 
 const CONFIRM_MS = MINUTE;
 
-interface Lent {
+interface Unconfirmed {
   /** The id of the key that took it. */
   reader: string;
   handover: Handover;
@@ -13,13 +13,13 @@ interface Lent {
 
 /** Handovers that wait for their readers to confirm them. */
 export class Handovers {
-  private readonly byId = new Map<string, Lent>();
+  private readonly byId = new Map<string, Unconfirmed>();
   /** By reader: the last one that was given back for being late. */
   private readonly late = new Map<string, string>();
 
   constructor(private readonly clock: Pick<Clock, "after">) {}
 
-  lend(reader: string, handover: Handover): string {
+  keep(reader: string, handover: Handover): string {
     const id = crypto.randomUUID();
     const cancelTimeout = this.clock.after(CONFIRM_MS, () => {
       handover.abandoned();
@@ -34,11 +34,11 @@ export class Handovers {
 
   /** The caller must end it. */
   take(reader: string, id: string): Handover | undefined {
-    const lent = this.byId.get(id);
-    if (lent?.reader !== reader) return undefined;
-    lent.cancelTimeout();
+    const kept = this.byId.get(id);
+    if (kept?.reader !== reader) return undefined;
+    kept.cancelTimeout();
     this.byId.delete(id);
-    return lent.handover;
+    return kept.handover;
   }
 
   abandonAll(): void {

@@ -8,8 +8,7 @@ import {
   successSchema,
 } from "../../base/protocol/commands.ts";
 import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../../base/protocol/http.ts";
-import type { Api } from "./api.ts";
-import { STATUSES, sendJson } from "./reply.ts";
+import { STATUSES } from "./reply.ts";
 
 type Json = Record<string, unknown>;
 
@@ -68,7 +67,15 @@ function commandPaths(names: string[]): Json {
   };
 }
 
-function document({ server, paths }: Api): Json {
+const HEALTH: Json = {
+  operationId: "health",
+  summary: "Say whether this server works",
+  security: [],
+  responses: { 200: { description: "It does" }, default: FAILURE_RESPONSE },
+};
+
+/** `paths` describes the routes beside those for commands and health. */
+export function openApiDocument(version: string, paths: Json): Json {
   const names = OPERATION_NAMES.filter((name) => catalogue[name].access !== "admin");
   const commands = names.map((name) => [
     name,
@@ -76,9 +83,9 @@ function document({ server, paths }: Api): Json {
   ]);
   return {
     openapi: "3.1.0",
-    info: { title: "bus", version: server.services.identity.version },
+    info: { title: "bus", version },
     security: [{ key: [] }],
-    paths: { ...commandPaths(names), ...paths },
+    paths: { ...commandPaths(names), ...paths, "/health": { get: HEALTH } },
     components: {
       securitySchemes: { key: { type: "http", scheme: "bearer" } },
       schemas: {
@@ -88,13 +95,4 @@ function document({ server, paths }: Api): Json {
       },
     },
   };
-}
-
-/** It describes the program and holds nothing of this server's, so it needs no key. */
-export function openApiRoutes(api: Api): void {
-  let made: Json | undefined;
-  api.routes.set("GET /openapi.json", (_request, response) => {
-    made ??= document(api);
-    sendJson(response, 200, made);
-  });
 }

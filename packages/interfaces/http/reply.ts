@@ -1,6 +1,11 @@
-import type { ServerResponse } from "node:http";
+import type { HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import type { Context, Hono } from "hono";
 import type { ErrorCode } from "../../base/core/errors.ts";
 import type { Answer } from "../../base/protocol/operation.ts";
+
+export type App = Hono<{ Bindings: HttpBindings }>;
+export type HttpContext = Context<{ Bindings: HttpBindings }>;
 
 export const STATUSES: Record<ErrorCode, number> = {
   invalid: 400,
@@ -25,18 +30,20 @@ export function statusOf(answer: Answer): number {
   return answer.ok ? 200 : STATUSES[answer.error.code];
 }
 
-export function sendJson(response: ServerResponse, status: number, value: unknown): void {
+/** Writes to Node's own response, since a web `Response` takes longer to make than most calls. */
+export function sendJson({ env }: HttpContext, status: number, value: unknown): Response {
   const body = JSON.stringify(value);
-  response.writeHead(status, {
+  env.outgoing.writeHead(status, {
     "content-type": "application/json",
     "content-length": Buffer.byteLength(body),
     "cache-control": "no-store",
     "x-content-type-options": "nosniff",
     ...(status === 401 && { "www-authenticate": "Bearer" }),
   });
-  response.end(body);
+  env.outgoing.end(body);
+  return RESPONSE_ALREADY_SENT;
 }
 
-export function sendAnswer(response: ServerResponse, answer: Answer): void {
-  sendJson(response, statusOf(answer), answer);
+export function sendAnswer(c: HttpContext, answer: Answer): Response {
+  return sendJson(c, statusOf(answer), answer);
 }

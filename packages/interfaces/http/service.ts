@@ -2,20 +2,17 @@ import type { ListenSetting } from "../../../local-server/base/settings.ts";
 import type { HttpApi, LocalServer } from "../../../local-server/server.ts";
 import { BusError, messageOf } from "../../base/core/errors.ts";
 import { ignore } from "../../base/system/deferred.ts";
-import type { Listener, ListenOptions } from "./site.ts";
+import type { ListenOptions, SiteListener } from "./site.ts";
 
 /** Keeps a listener as the settings, or else `flags`, say. Until then it loads no HTTP library. */
 export class HttpService implements HttpApi {
   trouble: string | null = null;
   private server: LocalServer | undefined;
-  private listener: Listener | undefined;
+  private listener: SiteListener | undefined;
   /** One change at a time. */
   private changing: Promise<unknown> = Promise.resolve();
-  private readonly flags: ListenOptions | undefined;
 
-  constructor(flags?: ListenOptions) {
-    this.flags = flags;
-  }
+  constructor(private readonly flags: ListenOptions | undefined = undefined) {}
 
   get url(): string | null {
     return this.listener?.url ?? null;
@@ -72,7 +69,7 @@ export class HttpService implements HttpApi {
 
   private async listen(options: ListenOptions | undefined): Promise<void> {
     const { server, listener } = this;
-    const open = options && server && (await import("./listener.ts")).prepareApi(server, options);
+    const open = options && server && (await import("./routes.ts")).prepareApi(server, options);
     this.listener = undefined;
     this.trouble = null;
     await listener?.close();

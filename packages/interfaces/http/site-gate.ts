@@ -5,12 +5,6 @@ import { BusError } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
 import { isLoopback } from "../../base/protocol/transport.ts";
 
-/** What a listener is called by its own configuration. */
-export interface OwnNames {
-  host: string;
-  certificate: string | undefined;
-}
-
 export function bearerOf({ headers: { authorization = "" } }: IncomingMessage): string | undefined {
   return /^Bearer +(\S+)$/i.exec(authorization)?.[1];
 }
@@ -21,7 +15,8 @@ export class SiteGate {
   private readonly certificate: X509Certificate | undefined;
 
   constructor(
-    { host, certificate }: OwnNames,
+    host: string,
+    certificate: string | undefined,
     private readonly allowedHosts: () => string | null,
   ) {
     this.listenHost = host.toLowerCase();
@@ -29,7 +24,7 @@ export class SiteGate {
   }
 
   /** Refuses a name that someone else may have pointed here, and a page from another site. */
-  checkSite({ headers: { host = "", origin } }: IncomingMessage): void {
+  check({ headers: { host = "", origin } }: IncomingMessage): void {
     const name = host
       .toLowerCase()
       .replace(/:\d+$/, "")

@@ -1,13 +1,18 @@
 import { once } from "node:events";
-import { createServer, IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, IncomingMessage, STATUS_CODES } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { Duplex } from "node:stream";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { failureAnswer } from "../../base/protocol/answer.ts";
 import { bind, formatListen, parseListen, refusePlaintext } from "../../base/protocol/transport.ts";
+import { ignore } from "../../base/system/deferred.ts";
 import { readTls } from "../../base/system/flag-files.ts";
-import type { OwnNames } from "./site-gate.ts";
+import { type App, sendAnswer, statusOf } from "./reply.ts";
+import { SiteGate } from "./site-gate.ts";
 
 const DRAIN_MS = 3_000;
-/** A request that crosses with the close of an idle connection has no known outcome, so that is rare. */
+/** Long, because a request that is sent just as its idle connection closes has no known outcome. */
 const KEEP_ALIVE_MS = 75_000;
 const MOST_CONNECTIONS = 4_096;
 
@@ -18,17 +23,24 @@ export interface ListenOptions {
   allowPlaintext: boolean;
 }
 
-export interface Listener {
+export interface SiteListener {
   /** HOST:PORT, as bound. */
   address: string;
   url: string;
   close(): Promise<void>;
 }
 
-/** What a listener serves. */
+/**
+ * What a listener serves: the API, or the dashboard. Every request has passed the checks of Host and
+ * Origin, and a `BusError` that a route throws is its answer.
+ */
 export interface Site {
-  /** It never rejects. */
-  respond(request: IncomingMessage, response: ServerResponse): Promise<void>;
+  /** Tells a user how to turn TLS on. */
+  tlsRemedy: string;
+  /** Further names that it answers to, separated by commas. */
+  allowedHosts(): string | null;
+  addRoutes(app: App): void;
+  /** Takes a WebSocket. It may throw, until it has taken the socket. */
   upgrade?(request: IncomingMessage, socket: Duplex, head: Buffer): void;
   /** Gives the requests under way `ms` to finish. */
   drain?(ms: number): Promise<void>;
@@ -50,19 +62,36 @@ class Incoming extends IncomingMessage {
   }
 }
 
+/** An upgrade has no response object, so its refusal is written to the socket. */
+function refuseOnError(socket: Duplex, upgrade: () => void): void {
+  socket.on("error", ignore);
+  try {
+    upgrade();
+  } catch (error) {
+    const answer = failureAnswer(error);
+    const status = statusOf(answer);
+    const headers = "content-type: application/json\r\nconnection: close";
+    const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n`;
+    socket.end(head + JSON.stringify(answer), () => socket.destroy());
+  }
+}
+
 /** Checks the options first, so that bad ones are refused while the old listener still runs. */
-export function prepareSite(
-  options: ListenOptions,
-  remedy: string,
-  makeSite: (names: OwnNames) => Site,
-): () => Promise<Listener> {
+export function prepareSite(options: ListenOptions, site: Site): () => Promise<SiteListener> {
   const wanted = parseListen(options.listen);
   const tls = readTls(options.tlsCert, options.tlsKey);
-  if (!tls) refusePlaintext(wanted.host, options.allowPlaintext, remedy);
+  if (!tls) refusePlaintext(wanted.host, options.allowPlaintext, site.tlsRemedy);
 
   return async () => {
-    const site = makeSite({ host: wanted.host, certificate: tls?.cert });
-    const respond = site.respond.bind(site);
+    const gate = new SiteGate(wanted.host, tls?.cert, site.allowedHosts);
+    const app: App = new Hono();
+    app.onError((error, c) => sendAnswer(c, failureAnswer(error)));
+    app.use((c, next) => {
+      gate.check(c.env.incoming);
+      return next();
+    });
+    site.addRoutes(app);
+    const respond = getRequestListener(app.fetch, { overrideGlobalObjects: false });
     const settings = { IncomingMessage: Incoming, keepAliveTimeout: KEEP_ALIVE_MS };
     const server = tls
       ? createTlsServer({ ...tls, ...settings }, respond)
@@ -74,7 +103,15 @@ export function prepareSite(
       sockets.add(socket);
       socket.on("close", () => sockets.delete(socket));
     });
-    if (site.upgrade) server.on("upgrade", site.upgrade.bind(site));
+    const { upgrade } = site;
+    if (upgrade) {
+      server.on("upgrade", (request, socket, head) =>
+        refuseOnError(socket, () => {
+          gate.check(request);
+          upgrade(request, socket, head);
+        }),
+      );
+    }
     const address = formatListen(await bind(server, wanted));
     return {
       address,

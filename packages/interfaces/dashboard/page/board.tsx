@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
 import { oneLine } from "../../../base/core/text.ts";
 import type { TaskRow } from "../../../base/protocol/board-views.ts";
-import type { Board } from "../view.ts";
+import type { BoardColumns } from "../view.ts";
 import { figure, More, Now, Panel, Ref, roughly, Who } from "./parts.tsx";
 
 function Worker({ task: { lease, assignee } }: { task: TaskRow }): VNode | null {
@@ -43,7 +43,7 @@ function Card({ task }: { task: TaskRow }): VNode {
 }
 
 interface BoardProps {
-  board: Board;
+  board: BoardColumns;
   choose(project: string): void;
 }
 

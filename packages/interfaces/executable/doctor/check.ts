@@ -1,4 +1,4 @@
-export interface Finding {
+export interface Diagnosis {
   /** One word for what was checked. */
   name: string;
   /** Only `fail` makes `bus doctor` exit 1. */
@@ -15,16 +15,16 @@ export interface Setup {
 }
 
 /** Looks at one part of the set-up, and changes none. It finds nothing where that part is not in use. */
-export type Check = (setup: Setup) => Finding[] | Promise<Finding[]>;
+export type Check = (setup: Setup) => Diagnosis[] | Promise<Diagnosis[]>;
 
-export function ok(name: string, detail: string): Finding {
+export function ok(name: string, detail: string): Diagnosis {
   return { name, level: "ok", detail, fix: null };
 }
 
-export function warn(name: string, detail: string, fix: string): Finding {
+export function warn(name: string, detail: string, fix: string): Diagnosis {
   return { name, level: "warn", detail, fix };
 }
 
-export function fail(name: string, detail: string, fix: string): Finding {
+export function fail(name: string, detail: string, fix: string): Diagnosis {
   return { name, level: "fail", detail, fix };
 }

@@ -18,7 +18,7 @@ import { type InstalledHook, installedHooks } from "../../hooks/install/hook-set
 import { agentParts, homeOf } from "../../hooks/install/parts.ts";
 import { PROBE } from "../../hooks/install/scripts.ts";
 import { whySkipped } from "../../hooks/install/skipped.ts";
-import { type Finding, fail, ok, type Setup, warn } from "./check.ts";
+import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
 
 const RUN_WITHIN_MS = 60_000;
 /** Nobody holds it, so the guard must refuse. */
@@ -87,7 +87,7 @@ function checkAgent(
   project: boolean,
   cwd: string,
   executable: string,
-): Finding[] {
+): Diagnosis[] {
   const parts = agentParts(program, project, executable);
   const [{ file }] = parts;
   const install = `bus install ${program}${project ? " --project" : ""}`;
@@ -111,7 +111,7 @@ function checkAgent(
   ];
 }
 
-function checkGit(root: string, executable: string): Finding[] {
+function checkGit(root: string, executable: string): Diagnosis[] {
   const { path, isGlobal } = hooksDirectory();
   const install = `bus install git${isGlobal ? " --global" : ""}`;
   // Our line alone may have come with a clone. 0.1.0 ran bus from that line itself.
@@ -139,18 +139,18 @@ function checkGit(root: string, executable: string): Finding[] {
 }
 
 /** Only where the shell names a server would `bus mcp` reach another. */
-export function checkCodexTools(): Finding[] {
+export function checkCodexTools(): Diagnosis[] {
   const { BUS_HOME, BUS_URL, XDG_STATE_HOME } = process.env;
   if (!BUS_HOME && !BUS_URL && !XDG_STATE_HOME) return [];
   const withheld = attempt(() => withheldVariables(join(homeOf("codex"), "config.toml")));
   return withheld ? [fail("mcp", withheld, "bus install codex")] : [];
 }
 
-export function checkHooks({ executable }: Setup): Finding[] {
+export function checkHooks({ executable }: Setup): Diagnosis[] {
   const root = attempt(() => git("rev-parse", "--show-toplevel"));
   // A repository at the home directory has the user's settings for its own.
   const scopes = root && root !== homedir() ? [false, true] : [false];
-  const checked = (name: string, check: () => Finding[]): Finding[] => {
+  const checked = (name: string, check: () => Diagnosis[]): Diagnosis[] => {
     try {
       return check();
     } catch (error) {

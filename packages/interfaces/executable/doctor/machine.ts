@@ -7,19 +7,19 @@ import { shellWord } from "../../../base/core/text.ts";
 import { onPath } from "../../../base/system/on-path.ts";
 import { defaultRelayData } from "../../../base/system/paths.ts";
 import { processOrigin } from "../../client/origin.ts";
-import { type Finding, fail, ok, type Setup, warn } from "./check.ts";
+import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
 
 const OLDEST_NODE = "20.19";
 const LOW_SPACE_MIB = 100;
 
-export function checkNode(): Finding[] {
+export function checkNode(): Diagnosis[] {
   const { version } = process;
   return isAtLeast(version, OLDEST_NODE)
     ? [ok("node", version)]
     : [fail("node", `${version} is too old`, `install Node ${OLDEST_NODE} or later`)];
 }
 
-export function checkPath({ executable }: Setup): Finding[] {
+export function checkPath({ executable }: Setup): Diagnosis[] {
   const [found] = onPath("bus");
   if (found === undefined) {
     const fix = `ln -s ${shellWord(executable)} ~/.local/bin/bus, or into another directory on PATH`;
@@ -29,7 +29,7 @@ export function checkPath({ executable }: Setup): Finding[] {
   return [warn("path", `${found} is another copy than ${executable}`, "remove one of the two")];
 }
 
-export function checkThread(): Finding[] {
+export function checkThread(): Diagnosis[] {
   const { thread } = processOrigin();
   const fix = "export BUS_THREAD=my-name";
   if (thread === null) return [warn("thread", "none is set, so this shell can only read", fix)];
@@ -40,17 +40,17 @@ export function checkThread(): Finding[] {
   }
 }
 
-export function checkHome({ home }: Setup): Finding[] {
+export function checkHome({ home }: Setup): Diagnosis[] {
   return checkPrivate("home", home, home, "700");
 }
 
-export function checkRelayData(): Finding[] {
+export function checkRelayData(): Diagnosis[] {
   const directory = defaultRelayData();
   return checkPrivate("relay-data", directory, join(directory, "signing-key.pem"), "600");
 }
 
 /** `secret` must be the user's alone, and `directory` must have room. */
-function checkPrivate(name: string, directory: string, secret: string, mode: string): Finding[] {
+function checkPrivate(name: string, directory: string, secret: string, mode: string): Diagnosis[] {
   if (!existsSync(secret)) return [];
   const found = statSync(secret);
   const word = shellWord(secret);

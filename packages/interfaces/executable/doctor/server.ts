@@ -16,13 +16,13 @@ import { connect } from "../../client/connect.ts";
 import { LOG_FILE } from "../../client/daemon.ts";
 import { processOrigin } from "../../client/origin.ts";
 import { SocketTransport } from "../../client/socket-transport.ts";
-import { type Finding, fail, ok, type Setup, warn } from "./check.ts";
+import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
 
 const RENEW_WITHIN_MS = 14 * DAY;
 const ANSWER_MS = 20_000;
 
 /** It reads the file itself, so it also works when the server cannot start. */
-export function checkDatabase({ home }: Setup): Finding[] {
+export function checkDatabase({ home }: Setup): Diagnosis[] {
   const file = join(home, DATABASE_FILE);
   if (!existsSync(file)) return [];
   try {
@@ -42,7 +42,7 @@ function upgradeIn(why: string): string | undefined {
   return /: (upgrade .*)$/.exec(why)?.[1];
 }
 
-function checkToken(token: string): Finding[] {
+function checkToken(token: string): Diagnosis[] {
   const claimed = readToken(token);
   if (!claimed) return [];
   const leftMs = claimed.expiresAt - Date.now();
@@ -57,7 +57,7 @@ function renewal(server: string, url: string): string {
   return `beside the relay, bus relay token ${server} > FILE; then here, bus connect ${url} --token-file FILE`;
 }
 
-export async function checkServer({ home, executable }: Setup): Promise<Finding[]> {
+export async function checkServer({ home, executable }: Setup): Promise<Diagnosis[]> {
   // Without a thread, which has a check of its own. With BUS_URL, verbs go to that server.
   const client = process.env.BUS_URL
     ? await connect()
@@ -71,7 +71,7 @@ export async function checkServer({ home, executable }: Setup): Promise<Finding[
       { signal },
     );
     const status = await client.call("status", {}, { signal });
-    return [serverFinding(status), relayFinding(status, lease.ok ? null : lease.error.message)];
+    return [diagnoseServer(status), diagnoseRelay(status, lease.ok ? null : lease.error.message)];
   } catch (error) {
     const why = signal.aborted ? "it does not answer" : messageOf(error);
     const fix = process.env.BUS_URL
@@ -83,14 +83,14 @@ export async function checkServer({ home, executable }: Setup): Promise<Finding[
   }
 }
 
-function serverFinding({ pid, version }: Status): Finding {
+function diagnoseServer({ pid, version }: Status): Diagnosis {
   if (version === buildStamp.version) return ok("server", `pid ${pid}, version ${version}`);
   return isAtLeast(version, buildStamp.version)
     ? warn("server", `it runs ${version}, and this command is ${buildStamp.version}`, "upgrade bus")
     : warn("server", `it still runs ${version}`, "bus server stop, or upgrade the bb plugin");
 }
 
-function relayFinding({ server, relay }: Status, blind: string | null): Finding {
+function diagnoseRelay({ server, relay }: Status, blind: string | null): Diagnosis {
   const { state, why } = relay;
   const url = relay.url ?? "URL";
   if (state === "off") return ok("relay", "none is configured, so all stays on this machine");
