@@ -278,6 +278,21 @@ describe("with BUS_URL", () => {
     expect(asked).toEqual(["bus.invalid:81"]);
   });
 
+  test("a proxy that refuses its tunnel leaves no doubt that nothing happened", async () => {
+    const proxy = createServer().on("connect", (_, socket) =>
+      socket.end("HTTP/1.1 502 No\r\n\r\n"),
+    );
+    const env = {
+      http_proxy: await standIn(proxy),
+      BUS_ALLOW_PLAINTEXT: "1",
+      BUS_URL: "http://bus.invalid:81",
+    };
+    expect(await remote(["claim", "lock:x", "--reason", "test"], env)).toMatchObject({
+      code: 69,
+      stderr: expect.stringContaining("the proxy answered HTTP 502"),
+    });
+  });
+
   test("another kind of server, and one that hangs up, are told apart", async () => {
     const other = await standIn(createServer((_, response) => response.end('{"ok":true}')));
     const rude = await standIn(createServer(({ socket }) => socket.destroy()));

@@ -8,7 +8,7 @@ import { worldForFile } from "../support/lifetime.ts";
 import { kill } from "../support/processes.ts";
 import { startProxy } from "../support/proxy.ts";
 import { finished } from "../support/world.ts";
-import { clientOf } from "./support.ts";
+import { clientOf, twoServers } from "./support.ts";
 
 const world = worldForFile();
 
@@ -205,14 +205,7 @@ test("keyed calls happen once though the server is killed among them", async () 
 });
 
 test("rc 69 is not replayed, and a crossed send whose reply was lost arrives once", async () => {
-  const relay = await world.relay();
-  const proxy = await startProxy(relay.port);
-  world.onClose(() => proxy.close());
-  const [here, there] = await Promise.all([
-    world.machine("here").connect(relay, proxy.url),
-    world.machine("there").connect(relay),
-  ]);
-  const [a, b] = await Promise.all([clientOf(here, "a"), clientOf(there, "b")]);
+  const { proxy, here, a, b } = await twoServers(world, "here", "there");
   for (const bus of [a, b]) await bus.call("join", { description: "tests" });
   const crossed = { ...note, to: "b@there" };
 

@@ -5,10 +5,9 @@ import { newOwnKey } from "../../packages/base/protocol/own-key.ts";
 import { InProcess } from "../events/in-process.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { kill } from "../support/processes.ts";
-import { startProxy } from "../support/proxy.ts";
 import type { Machine } from "../support/world.ts";
 import { mcpOf } from "./mcp-client.ts";
-import { clientOf, httpOf } from "./support.ts";
+import { clientOf, httpOf, twoServers } from "./support.ts";
 
 const world = worldForFile();
 
@@ -82,14 +81,7 @@ test("where the server stays away, the failure has the key under which to repeat
 });
 
 test("a crossed send arrives once, after a crash and after rc 69 alike", async () => {
-  const relay = await world.relay();
-  const proxy = await startProxy(relay.port);
-  world.onClose(() => proxy.close());
-  const [here, there] = await Promise.all([
-    world.machine("here").connect(relay, proxy.url),
-    world.machine("there").connect(relay),
-  ]);
-  const [a, b] = await Promise.all([clientOf(here, "a"), clientOf(there, "b")]);
+  const { proxy, here, a, b } = await twoServers(world, "here", "there");
   for (const bus of [a, b]) await bus.call("join", { description: "tests" });
   const send = (ref: string) =>
     here.as("a")("question", "--to", "b@there", "--ref", ref, "--ask", "?");
@@ -118,14 +110,7 @@ test("a crossed send arrives once, after a crash and after rc 69 alike", async (
 });
 
 test("a forced release is not repeated after a crash, as it would force out the next holder", async () => {
-  const relay = await world.relay();
-  const proxy = await startProxy(relay.port);
-  world.onClose(() => proxy.close());
-  const [forcing, holding] = await Promise.all([
-    world.machine("forcing").connect(relay, proxy.url),
-    world.machine("holding").connect(relay),
-  ]);
-  const [a, b] = await Promise.all([clientOf(forcing, "a"), clientOf(holding, "b")]);
+  const { proxy, here, a, b } = await twoServers(world, "forcing", "holding");
   const resource = "pr:acme/api#1";
   await b.call("claim", { resource, reason: "test" });
   await b.as("next").call("claim", { resource, reason: "test", wait: true });
@@ -133,7 +118,7 @@ test("a forced release is not repeated after a crash, as it would force out the 
 
   const { pid } = await a.call("status");
   proxy.set("deaf");
-  const forced = forcing.as("a")("release", resource, "--force", "--reason", "stuck");
+  const forced = here.as("a")("release", resource, "--force", "--reason", "stuck");
   await expect.poll(holder).toContain("next");
   process.kill(pid, "SIGSTOP");
   proxy.set("none");

@@ -1,11 +1,25 @@
 import { connect } from "../../packages/interfaces/client/connect.ts";
 import { freePort } from "../support/ports.ts";
-import type { Machine } from "../support/world.ts";
+import { startProxy } from "../support/proxy.ts";
+import type { Machine, World } from "../support/world.ts";
 
 export async function clientOf({ home, world }: Machine, thread: string | null = null) {
   const client = await connect({ home, thread, cwd: world.dir });
   world.onClose(() => client.close());
   return client;
+}
+
+/** Two servers on one relay, with the threads `a` and `b`. The first one's link has a `proxy`. */
+export async function twoServers(world: World, near: string, far: string) {
+  const relay = await world.relay();
+  const proxy = await startProxy(relay.port);
+  world.onClose(() => proxy.close());
+  const [here, there] = await Promise.all([
+    world.machine(near).connect(relay, proxy.url),
+    world.machine(far).connect(relay),
+  ]);
+  const [a, b] = await Promise.all([clientOf(here, "a"), clientOf(there, "b")]);
+  return { proxy, here, a, b };
 }
 
 /** Turns a machine's HTTP API on. */

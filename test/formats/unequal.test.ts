@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
@@ -76,6 +77,23 @@ test("unequal ends of a home's socket say which to upgrade", async () => {
     expect((await replyTo(FORMATS.socket - 1)).message).toMatch(/upgrade this /);
     expect((await replyTo(FORMATS.socket + 1)).message).toMatch(/upgrade the program that serves/);
   }
+});
+
+test("a client has a daemon of an earlier protocol make way, and starts its own", async () => {
+  const machine = world.machine();
+  const earlier = createServer((socket) =>
+    createInterface({ input: socket }).on("line", (line) => {
+      const { id, type } = JSON.parse(line);
+      if (type === "call")
+        return socket.write(`${JSON.stringify({ id, type: "refused", message: "no" })}\n`);
+      earlier.close();
+      socket.end(`${JSON.stringify({ id, type: "retry" })}\n`);
+    }),
+  );
+  mkdirSync(machine.home);
+  await listenPrivately(earlier, homeSocket(machine.home));
+  const hold = ["hold", "lock:x", "--reason", "test", "--", "echo", "ran"];
+  expect(await machine.as("a")(...hold)).toMatchObject({ code: 0, stdout: "ran\n" });
 });
 
 test("a command that the server refuses to read says why, and ends", async () => {

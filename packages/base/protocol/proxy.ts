@@ -44,10 +44,10 @@ export async function proxyAgentFor(
     // Version 8: later ones import a CommonJS package by name, which fails one of bb's builds.
     const { SocksProxyAgent } = await import("socks-proxy-agent");
     // With the `h`, the proxy looks up the host's name.
-    return new SocksProxyAgent(url.href.replace("socks5:", "socks5h:"));
+    return new SocksProxyAgent(url.href.replace("socks5:", "socks5h:"), { keepAlive: true });
   }
   const { HttpsProxyAgent } = await import("https-proxy-agent");
-  return new HttpsProxyAgent(url, { ca, signal });
+  return new HttpsProxyAgent(url, { ca, signal, keepAlive: true });
 }
 
 /** For errors, so without the password. */

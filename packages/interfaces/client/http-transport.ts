@@ -1,10 +1,9 @@
 import { readFileSync } from "node:fs";
-import type { IncomingMessage } from "node:http";
+import type { Agent, ClientRequest, IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { LONGEST_CLAIM_MS, readDuration, SECOND } from "../../base/core/duration.ts";
 import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
-import type { Route } from "../../base/protocol/dispatcher.ts";
 import {
   COMMANDS_PATH,
   HANDOVER_HEADER,
@@ -12,7 +11,7 @@ import {
   readAnswer,
 } from "../../base/protocol/http.ts";
 import type { Answered, Handover } from "../../base/protocol/operation.ts";
-import { describeProxy, proxyFor } from "../../base/protocol/proxy.ts";
+import { describeProxy, proxyAgentFor, proxyFor } from "../../base/protocol/proxy.ts";
 import type { CallOrigin } from "../../base/protocol/socket.ts";
 import { isLoopback } from "../../base/protocol/transport.ts";
 import { ignore } from "../../base/system/deferred.ts";
@@ -34,34 +33,23 @@ const PATIENCE_MS = 30 * SECOND;
 /** For a connection to be made, and for an idle one to be kept. */
 const CONNECTION_MS = 10 * SECOND;
 /** The codes of failures that come only after a request may have left. */
-const BROKEN_OFF = /^(?:ECONNRESET|EPIPE|UND_ERR_(?:SOCKET|HEADERS_TIMEOUT|BODY_TIMEOUT))$/;
+const BROKEN_OFF = ["ECONNRESET", "EPIPE"];
 
-interface Post {
-  method: "POST";
-  headers: Record<string, string>;
+interface Posted {
+  response: IncomingMessage;
   body: string;
-  headersTimeout: number;
-  signal: AbortSignal | undefined;
 }
 
-interface Response extends Pick<IncomingMessage, "statusCode" | "headers"> {
-  body: NodeJS.ReadableStream;
-}
-
-/** Connections to one server, kept for the next request. */
-interface Pool {
-  request(url: string, post: Post): Promise<Response>;
-  destroy(): unknown;
-}
-
-/** Calls a server's HTTP API with a key. */
+/** Calls a server's HTTP API with a key. It is on `node:http`, as undici would double the time of a command. */
 export class HttpTransport implements Transport {
   readonly hasOneThread = true;
   private isClosed = false;
   private readonly base: string;
   private readonly through: string;
   private readonly headers: Record<string, string>;
-  private readonly pool: Promise<Pool>;
+  private readonly ca: string | undefined;
+  private readonly http: typeof import("node:http") | typeof import("node:https");
+  private readonly agent: Promise<Agent>;
 
   constructor(remote: Remote) {
     const url = parseUrl(remote);
@@ -73,7 +61,11 @@ export class HttpTransport implements Transport {
     };
     const proxy = proxyFor(url, process.env);
     this.through = proxy ? ` ${describeProxy(proxy)}` : "";
-    this.pool = openPool(url, { proxy, ca: readCa(remote.caFile) });
+    this.ca = readCa(remote.caFile);
+    this.http = process.getBuiltinModule(url.protocol === "https:" ? "node:https" : "node:http");
+    this.agent = proxy
+      ? proxyAgentFor(proxy)
+      : Promise.resolve(new this.http.Agent({ keepAlive: true, timeout: CONNECTION_MS }));
   }
 
   async send(
@@ -84,18 +76,18 @@ export class HttpTransport implements Transport {
   ): Promise<Answered | undefined> {
     const command = Object.assign({}, input, { op });
     try {
-      const response = await this.post(COMMANDS_PATH, command, waitOf(op, input), signal);
+      const { response, body } = await this.post(COMMANDS_PATH, command, waitOf(op, input), signal);
       // From a proxy in front of the server, these do not say whether the call was run.
       if (response.statusCode === 502 || response.statusCode === 504) return undefined;
       const what = `the answer of ${this.base} (HTTP ${response.statusCode})`;
       const id = response.headers[HANDOVER_HEADER];
       const handover = typeof id === "string" ? this.handoverOf(id) : undefined;
-      return { answer: readAnswer(response.text, what), handover };
+      return { answer: readAnswer(body, what), handover };
     } catch (error) {
       signal?.throwIfAborted();
       if (this.isClosed) throw clientClosed();
       if (error instanceof BusError) throw error;
-      if (BROKEN_OFF.test(String(systemCodeOf(error)))) return undefined;
+      if (BROKEN_OFF.includes(String(systemCodeOf(error)))) return undefined;
       const why = messageOf(error instanceof AggregateError ? error.errors[0] : error);
       throw new BusError(
         "unavailable",
@@ -106,7 +98,7 @@ export class HttpTransport implements Transport {
 
   close(): void {
     this.isClosed = true;
-    this.pool.then((pool) => pool.destroy()).catch(ignore);
+    this.agent.then((agent) => agent.destroy(), ignore);
   }
 
   private async post(
@@ -114,14 +106,21 @@ export class HttpTransport implements Transport {
     value: unknown,
     waitMs: number,
     signal?: AbortSignal,
-  ): Promise<Response & { text: string }> {
-    const pool = await this.pool;
+  ): Promise<Posted> {
+    const { headers, ca } = this;
+    const agent = await this.agent;
     if (this.isClosed) throw clientClosed();
-    const { base, headers } = this;
-    const [body, headersTimeout] = [JSON.stringify(value), waitMs + PATIENCE_MS];
-    const post: Post = { method: "POST", headers, body, headersTimeout, signal };
-    const response = await pool.request(base + path, post);
-    return { ...response, text: await text(response.body) };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const options = { method: "POST", headers, agent, ca, signal };
+      const sent = this.http.request(this.base + path, options, resolve);
+      watchTunnel(sent, reject);
+      // Once connected, `destroy` without a reason reads as a connection that broke.
+      sent.setTimeout(waitMs + PATIENCE_MS, () =>
+        sent.destroy(sent.socket?.connecting ? new Error("it does not answer") : undefined),
+      );
+      sent.on("error", reject).end(JSON.stringify(value));
+    });
+    return { response, body: await text(response) };
   }
 
   /** If the server never hears of it, the messages come again. */
@@ -136,34 +135,13 @@ export class HttpTransport implements Transport {
   }
 }
 
-/** undici takes longer to load than the rest of a `bus` command, so only a proxy gets it. */
-async function openPool({ protocol }: URL, route: Route): Promise<Pool> {
-  if (route.proxy) {
-    const dispatcher = (await import("../../base/protocol/dispatcher.ts")).dispatcherFor(route);
-    const { request } = await import("undici");
-    return {
-      request: (url: string, post: Post): Promise<Response> =>
-        request(url, { ...post, dispatcher }),
-      destroy: (): unknown => dispatcher.destroy(),
-    };
-  }
-  const http =
-    protocol === "https:"
-      ? process.getBuiltinModule("node:https")
-      : process.getBuiltinModule("node:http");
-  const agent = new http.Agent({ keepAlive: true, timeout: CONNECTION_MS, ca: route.ca });
-  const request = (url: string, post: Post): Promise<Response> =>
-    new Promise((resolve, reject) => {
-      const sent = http.request(url, { ...post, agent }, (body) =>
-        resolve({ statusCode: body.statusCode, headers: body.headers, body }),
-      );
-      // Once connected, `destroy` without a reason reads as a connection that broke.
-      sent.setTimeout(post.headersTimeout, () =>
-        sent.destroy(sent.socket?.connecting ? new Error("it does not answer") : undefined),
-      );
-      sent.on("error", reject).end(post.body);
-    });
-  return { request, destroy: (): void => agent.destroy() };
+/** A proxy that opens no tunnel has passed nothing on. Its refusal is not the server's answer. */
+function watchTunnel(sent: ClientRequest, fail: (error: Error) => void): void {
+  const timer = setTimeout(() => fail(new Error("it does not answer")), CONNECTION_MS).unref();
+  sent.once("socket", () => clearTimeout(timer));
+  sent.once("proxyConnect", ({ statusCode }: { statusCode: number }) => {
+    if (statusCode !== 200) fail(new Error(`the proxy answered HTTP ${statusCode}`));
+  });
 }
 
 function waitOf(op: string, input: unknown): number {
