@@ -1,5 +1,5 @@
 import { isTold, noticeFor } from "../../packages/base/core/claims/notices.ts";
-import { type ClaimEvent, nudgeId, subjectOf } from "../../packages/base/core/claims/records.ts";
+import { type ClaimEvent, subjectOf, wantedId } from "../../packages/base/core/claims/records.ts";
 import { BUS_SENDER, isRemote, threadOf } from "../../packages/base/core/names.ts";
 import type { Threads } from "../base/threads.ts";
 import type { ScopeRule } from "../claims/scope-rule.ts";
@@ -29,7 +29,7 @@ export function tellOwner(
   // which has changed already. `wanted` changes none here, so its notice gets an id.
   const uid =
     shared && event.type === "wanted"
-      ? nudgeId({ token: event.holding.token, claimant: event.by.owner, queued: event.queued })
+      ? wantedId({ token: event.holding.token, claimant: event.by.owner, queued: event.queued })
       : undefined;
   if (uid !== undefined && mailbox.withUid(uid, BUS_SENDER).length > 0) return;
   if (uid !== undefined && mailbox.stateWhenDeleted(uid, BUS_SENDER, recipient)) return;

@@ -120,7 +120,7 @@ export class LocalClaims implements Scope {
   }
 
   lease(resource: Resource): ScopeStatus {
-    return this.catchUp().standing(resource);
+    return this.catchUp().statusOf(resource);
   }
 
   /** Whether anyone holds or waits for exactly `key`. */

@@ -1,4 +1,4 @@
-import type { Holding, Standing } from "../../packages/base/core/claims/records.ts";
+import type { ClaimStatus, Holding } from "../../packages/base/core/claims/records.ts";
 import type {
   ClaimOutcome,
   ClaimRequest,
@@ -45,7 +45,7 @@ export interface Barred {
   obstacle: Obstacle;
 }
 
-export interface ScopeStatus extends Standing {
+export interface ScopeStatus extends ClaimStatus {
   /** The relay's store and clock, for a shared claim. */
   store?: string;
   now?: number;

@@ -1,5 +1,5 @@
 import type { CycleLink } from "../../packages/base/core/claims/deadlock.ts";
-import type { Holding, Standing, Waiter } from "../../packages/base/core/claims/records.ts";
+import type { ClaimStatus, Holding, Waiter } from "../../packages/base/core/claims/records.ts";
 import type {
   ClaimOutcome,
   ClaimRequest,
@@ -160,7 +160,7 @@ export class SharedScope implements Scope {
     }
   }
 
-  private withWords<Heard extends Standing>(heard: Heard): Heard {
+  private withWords<Heard extends ClaimStatus>(heard: Heard): Heard {
     const { own } = this.parts.shared;
     const waiters = heard.waiters.map((waiter) => own.withWords(waiter));
     return { ...heard, holding: heard.holding && own.withWords(heard.holding), waiters };

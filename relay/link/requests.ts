@@ -94,7 +94,7 @@ const handlers: Handlers = {
   ): ReplyTo<"lease"> {
     requireNoEmbargo(txn);
     return {
-      ...txn.decide((step) => step.table.standing({ key, spelled: key }, mostWaiters)),
+      ...txn.decide((step) => step.table.statusOf({ key, spelled: key }, mostWaiters)),
       store,
       now: txn.now,
     };

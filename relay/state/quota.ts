@@ -25,7 +25,7 @@ export class SharedClaims extends ClaimTable {
   override apply(change: ClaimChange): void {
     const { table, id, value } = change;
     const records =
-      table === "holding" ? this.holdings : table === "waiter" ? this.waiters : this.nudges;
+      table === "holding" ? this.holdings : table === "waiter" ? this.waiters : this.wanted;
     this.count(records.get(id), -1);
     this.count(value, 1);
     super.apply(change);

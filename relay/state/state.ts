@@ -83,7 +83,7 @@ export class SharedState {
     for (const [id, value] of this.terms) all.push({ table: "term", id, value });
     for (const [id, value] of this.claims.holdings) all.push({ table: "holding", id, value });
     for (const [id, value] of this.claims.waiters) all.push({ table: "waiter", id, value });
-    for (const [id, value] of this.claims.nudges) all.push({ table: "nudge", id, value });
+    for (const [id, value] of this.claims.wanted) all.push({ table: "nudge", id, value });
     for (const [id, value] of this.peers) all.push({ table: "peer", id, value });
     for (const [id, value] of this.servers) all.push({ table: "server", id, value });
     for (const [id, value] of this.messages) all.push({ table: "message", id, value });

@@ -3,9 +3,9 @@ import {
   type ClaimEvent,
   HOLDING_ENDS,
   type Holding,
-  type Nudge,
   WAIT_ENDS,
   type Waiter,
+  type Wanted,
 } from "../core/claims/records.ts";
 import { type ErrorCode, EXIT_CODES } from "../core/errors.ts";
 import { fits } from "../core/limits.ts";
@@ -69,7 +69,7 @@ export const waiter = request.extend({
   expiresAt: z.number(),
 }) satisfies z.ZodType<Waiter>;
 
-const nudge: z.ZodType<Nudge> = z.object({
+const wanted: z.ZodType<Wanted> = z.object({
   token: z.number(),
   claimant: z.string(),
   queued: z.boolean(),
@@ -110,7 +110,7 @@ export function changeOf<const Table extends string, Value extends z.ZodType>(
 export const claimChange = z.discriminatedUnion("table", [
   changeOf("holding", holding),
   changeOf("waiter", waiter),
-  changeOf("nudge", nudge),
+  changeOf("nudge", wanted),
 ]);
 
 /** The part of the relay's state that every server keeps a copy of. */

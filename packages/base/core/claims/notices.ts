@@ -1,7 +1,13 @@
 import { formatDuration } from "../duration.ts";
 import type { Delivery } from "../messages/kinds.ts";
 import { shellWord, timestamp } from "../text.ts";
-import { type ClaimEvent, type HoldingEnd, type Request, termOf, type WaitEnd } from "./records.ts";
+import {
+  type ClaimEvent,
+  durationOf,
+  type HoldingEnd,
+  type Request,
+  type WaitEnd,
+} from "./records.ts";
 import { scopeFlag } from "./sharing.ts";
 
 /** A message that the bus writes to the owner of a holding or a wait. */
@@ -73,7 +79,7 @@ export function noticeFor(
         `GRANTED to you from the wait list, until ${timestamp(holding.expiresAt)}. ` +
         `Confirm with: ${command("claim", holding)} --reason ${shellWord(holding.reason)} ` +
         `--ttl ${formatDuration(holding.ttlMs)}`;
-      const ttl = formatDuration(termOf(holding));
+      const ttl = formatDuration(durationOf(holding));
       return about("claim", holding.spelled, { ttl, reason, token: String(holding.token) });
     }
     case "wanted": {

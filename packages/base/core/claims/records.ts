@@ -27,13 +27,8 @@ export interface Holding extends Request {
 export const PICKUP_MS = 10 * MINUTE;
 
 /** How long a holding lasts from its start or its last renewal. */
-export function termOf({ ttlMs, pickup }: Pick<Holding, "ttlMs" | "pickup">): number {
+export function durationOf({ ttlMs, pickup }: Pick<Holding, "ttlMs" | "pickup">): number {
   return pickup ? Math.min(ttlMs, PICKUP_MS) : ttlMs;
-}
-
-/** Tokens follow the clock, so a holding's times are small numbers when counted from this. */
-export function momentOf(token: number): number {
-  return Math.floor(token / 1000);
 }
 
 export interface Waiter extends Request {
@@ -44,7 +39,7 @@ export interface Waiter extends Request {
 }
 
 /** Remembers that a holder was told of one claimant, so that repeats wake nobody. */
-export interface Nudge {
+export interface Wanted {
   token: number;
   claimant: string;
   queued: boolean;
@@ -52,8 +47,9 @@ export interface Nudge {
 
 /** A record that was written, or removed when `value` is null. */
 type ChangeOf<Table, Value> = { table: Table; id: string; value: Value | null };
+/** The journal stores a `Wanted` under the name `nudge`. */
 export type ClaimChange =
-  ChangeOf<"holding", Holding> | ChangeOf<"waiter", Waiter> | ChangeOf<"nudge", Nudge>;
+  ChangeOf<"holding", Holding> | ChangeOf<"waiter", Waiter> | ChangeOf<"nudge", Wanted>;
 
 /** Why everything that an owner has comes to an end at once. */
 export const EVICTIONS = [
@@ -96,7 +92,7 @@ export interface Force {
 }
 
 /** A holding with everyone who waits for it or for something that overlaps it, in turn. */
-export interface Standing {
+export interface ClaimStatus {
   holding: Holding | null;
   waiters: Waiter[];
 }
@@ -109,7 +105,7 @@ export function waiterChange(ticket: number, value: Waiter | null): ChangeOf<"wa
   return { table: "waiter", id: String(ticket), value };
 }
 
-export function nudgeId({ token, claimant, queued }: Nudge): string {
+export function wantedId({ token, claimant, queued }: Wanted): string {
   return `${token} ${claimant} ${queued ? "queued" : "busy"}`;
 }
 

@@ -160,7 +160,7 @@ test("replaying a step's changes, with no rules, gives the same table", () => {
     if (first) replica = new ClaimTable();
     for (const change of changes) replica.apply(change);
     const dump = (t: ClaimTable) =>
-      JSON.stringify([[...t.holdings], [...t.waiters], [...t.nudges], t.lastToken]);
+      JSON.stringify([[...t.holdings], [...t.waiters], [...t.wanted], t.lastToken]);
     expect(dump(replica)).toBe(dump(table));
   });
 });

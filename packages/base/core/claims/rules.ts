@@ -65,7 +65,7 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
   const holders = blockers.filter((blocker) => "token" in blocker);
   const holding = current ?? holders[0] ?? null;
   if (maxWaitMs === null && !place) {
-    for (const holder of holders) step.nudge(holder, request, false);
+    for (const holder of holders) step.tellHolder(holder, request, false);
     return {
       result: "busy",
       holding,
@@ -78,7 +78,7 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
     }
     const cycle = findCycle(graphOf(table), request);
     if (cycle) return { result: "deadlock", cycle };
-    for (const holder of holders) step.nudge(holder, request, true);
+    for (const holder of holders) step.tellHolder(holder, request, true);
   }
   const waiter = place ?? step.enqueue(request, maxWaitMs ?? 0);
   const waiters = [...table.waitersFor(waiter, owner, LIMITS.waitersShown), waiter]

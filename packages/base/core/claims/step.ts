@@ -4,17 +4,17 @@ import type { Resource } from "../resources/resource.ts";
 import {
   type ClaimChange,
   type ClaimEvent,
+  durationOf,
   type Force,
   type Holding,
   type HoldingEnd,
   holdingChange,
-  nudgeId,
   type Request,
   subjectOf,
-  termOf,
   type WaitEnd,
   type Waiter,
   waiterChange,
+  wantedId,
 } from "./records.ts";
 import type { ClaimTable } from "./table.ts";
 
@@ -82,7 +82,7 @@ export class Step {
       ticket,
       claimedAt: this.now,
       renewedAt: this.now,
-      expiresAt: this.now + termOf({ ttlMs, pickup }),
+      expiresAt: this.now + durationOf({ ttlMs, pickup }),
       pickup,
       lapsed: false,
     };
@@ -97,14 +97,14 @@ export class Step {
   }
 
   renew(renewal: Holding): Holding {
-    const holding = { ...renewal, renewedAt: this.now, expiresAt: this.now + termOf(renewal) };
+    const holding = { ...renewal, renewedAt: this.now, expiresAt: this.now + durationOf(renewal) };
     this.write(holdingChange(holding.key, holding));
     this.events.push({ type: "renewed", holding });
     return holding;
   }
 
   end(holding: Holding, cause: HoldingEnd, forced?: Force): void {
-    for (const id of [...this.table.nudgesByToken.get(holding.token)]) {
+    for (const id of [...this.table.wantedByToken.get(holding.token)]) {
       this.write({ table: "nudge", id, value: null });
     }
     this.write(
@@ -140,11 +140,11 @@ export class Step {
   }
 
   /** Tells a holder that `request` wants what it has, unless it has been told so already. */
-  nudge(holding: Holding, request: Request, queued: boolean): void {
-    const nudge = { token: holding.token, claimant: request.owner, queued };
-    const id = nudgeId(nudge);
-    if (this.table.nudges.has(id)) return;
-    this.write({ table: "nudge", id, value: nudge });
+  tellHolder(holding: Holding, request: Request, queued: boolean): void {
+    const wanted = { token: holding.token, claimant: request.owner, queued };
+    const id = wantedId(wanted);
+    if (this.table.wanted.has(id)) return;
+    this.write({ table: "nudge", id, value: wanted });
     const { key, spelled, owner, reason, ttlMs } = request;
     this.events.push({
       type: "wanted",

@@ -5,7 +5,7 @@ import { Multimap } from "../multimap.ts";
 import { overlaps } from "../resources/overlap.ts";
 import type { Resource } from "../resources/resource.ts";
 import { ResourceIndex } from "../resources/resource-index.ts";
-import type { ClaimChange, Holding, Nudge, Request, Standing, Waiter } from "./records.ts";
+import type { ClaimChange, ClaimStatus, Holding, Request, Waiter, Wanted } from "./records.ts";
 import { countBefore, listNameOf, type WaitList, WaitLists } from "./wait-lists.ts";
 
 /** How long an ended claim is remembered by default. */
@@ -27,11 +27,11 @@ export class ClaimTable {
   lastToken = 0;
   readonly holdings = new ChurningMap<string, Holding>();
   readonly waiters = new Map<string, Waiter>();
-  readonly nudges = new Map<string, Nudge>();
+  readonly wanted = new Map<string, Wanted>();
   readonly holdingsByOwner = new Multimap<string, Holding>();
   readonly waitersByOwner = new Multimap<string, Waiter>();
   readonly waitersByKey = new Multimap<string, Waiter>();
-  readonly nudgesByToken = new Multimap<number, string>();
+  readonly wantedByToken = new Multimap<number, string>();
   readonly holdingIndex = new ResourceIndex<Holding>();
   readonly waitLists = new WaitLists();
   readonly deadlines = new DeadlineQueue<Holding | Waiter>((record) =>
@@ -43,7 +43,7 @@ export class ClaimTable {
   apply(change: ClaimChange): void {
     if (change.table === "holding") this.putHolding(change.id, change.value);
     else if (change.table === "waiter") this.putWaiter(change.id, change.value);
-    else this.putNudge(change.id, change.value);
+    else this.putWanted(change.id, change.value);
   }
 
   /** Moves every deadline by `ms`, in place: call it only while nothing else holds a record. */
@@ -143,7 +143,7 @@ export class ClaimTable {
   }
 
   /** Who has `resource`, or failing that something that overlaps it. */
-  standing(resource: Resource, mostWaiters: number = ALL): Standing {
+  statusOf(resource: Resource, mostWaiters: number = ALL): ClaimStatus {
     const holding = this.live(resource.key) ?? this.holdersOf(resource)[0] ?? null;
     return { holding, waiters: this.waitersFor(holding ?? resource, holding?.owner, mostWaiters) };
   }
@@ -178,11 +178,11 @@ export class ClaimTable {
     this.lastToken = Math.max(this.lastToken, waiter.ticket);
   }
 
-  private putNudge(id: string, nudge: Nudge | null): void {
-    const old = this.nudges.get(id);
-    if (old) this.nudgesByToken.delete(old.token, id);
-    if (!nudge) return void this.nudges.delete(id);
-    this.nudges.set(id, nudge);
-    this.nudgesByToken.add(nudge.token, id);
+  private putWanted(id: string, wanted: Wanted | null): void {
+    const old = this.wanted.get(id);
+    if (old) this.wantedByToken.delete(old.token, id);
+    if (!wanted) return void this.wanted.delete(id);
+    this.wanted.set(id, wanted);
+    this.wantedByToken.add(wanted.token, id);
   }
 }
