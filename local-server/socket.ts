@@ -12,9 +12,8 @@ import {
   type WorkRequest,
 } from "../packages/base/protocol/socket.ts";
 import { type Deferred, deferred } from "../packages/base/system/deferred.ts";
-import { inodeOf } from "../packages/base/system/files.ts";
+import { inodeOf, listenPrivately } from "../packages/base/system/files.ts";
 import { LineReader, LineWriter } from "../packages/base/system/lines.ts";
-import { listenPrivately } from "../packages/base/system/listen.ts";
 import type { Caller } from "./base/call.ts";
 import { STANDALONE_PROGRAM } from "./base/host.ts";
 import { nodeFiles } from "./files/node-files.ts";

@@ -1,8 +1,7 @@
 import { hash } from "node:crypto";
-import { canonicalJson } from "../../packages/base/core/canonical-json.ts";
 import { DAY, MINUTE } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
-import { excerpt, timestamp } from "../../packages/base/core/text.ts";
+import { canonicalJson, excerpt, timestamp } from "../../packages/base/core/text.ts";
 import { successSchema } from "../../packages/base/protocol/commands.ts";
 import type { Handover, Success } from "../../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../../packages/base/protocol/own-key.ts";

@@ -1,6 +1,5 @@
 import type { TaskChange, Tasks } from "../../packages/base/core/board/step.ts";
 import type { Task } from "../../packages/base/core/board/task.ts";
-import { ChurningMap } from "../../packages/base/core/churn.ts";
 import { Multimap } from "../../packages/base/core/multimap.ts";
 import type { Store } from "../store/store.ts";
 import { idOf, idsOf, projectIdOf } from "./ids.ts";
@@ -20,10 +19,10 @@ const BLANK = { title: "", kind: "task", priority: "medium", createdAt: 0, updat
  * its claim is on disk and says as much, and most tasks are finished before anyone asks.
  */
 export class TaskRows {
-  readonly leased = new ChurningMap<number, Task>();
+  readonly leased = new Map<number, Task>();
   private readonly leasedByGroup = new Multimap<string, number>();
-  private readonly unwritten = new ChurningMap<number, Unwritten>();
-  private readonly unshownLeases = new ChurningMap<number, Unwritten>();
+  private readonly unwritten = new Map<number, Unwritten>();
+  private readonly unshownLeases = new Map<number, Unwritten>();
   /** The task that was found last, which is mostly the next to be asked for. */
   private recent: { id: number; task: Task } | undefined;
   private readonly tables: TaskTables;

@@ -4,7 +4,7 @@ import { LIMITS } from "../../packages/base/core/limits.ts";
 import { bodyTooLong, cleanBody } from "../../packages/base/core/messages/content.ts";
 import { excerpt } from "../../packages/base/core/text.ts";
 import type { Piped } from "../../packages/base/protocol/socket.ts";
-import { isDescriptor } from "../../packages/base/system/descriptors.ts";
+import { isDescriptor } from "../../packages/base/system/paths.ts";
 
 export interface Found {
   /** With every symlink resolved. */

@@ -2,8 +2,13 @@ import { chmodSync, closeSync, mkdirSync, openSync, statfsSync, statSync } from 
 import { join } from "node:path";
 import { SECOND } from "../../packages/base/core/duration.ts";
 import { attempt } from "../../packages/base/core/errors.ts";
-import { type Lock, tryLock } from "../../packages/base/system/lock.ts";
-import { type Database, isDiskFull, openDatabase } from "../../packages/base/system/sqlite.ts";
+import {
+  type Database,
+  isDiskFull,
+  type Lock,
+  openDatabase,
+  tryLock,
+} from "../../packages/base/system/sqlite.ts";
 
 export const DATABASE_FILE = "bus.db";
 export const LOCK_FILE = "server.lock";

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { ChurningMap } from "../../packages/base/core/churn.ts";
 import { compiled } from "../../packages/base/protocol/compiled.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import type { Store } from "./store.ts";
@@ -31,7 +30,7 @@ interface Entry<C> {
  * and rows are dropped from its start. A row for each record would cost a statement each.
  */
 export class RecordStore<C extends Change> {
-  private readonly tables = new Map<string, ChurningMap<string, Entry<C>>>();
+  private readonly tables = new Map<string, Map<string, Entry<C>>>();
   private noted: Entry<C>[] = [];
   /** Oldest first. */
   private readonly rows = new Set<Row>();
@@ -151,7 +150,7 @@ export class RecordStore<C extends Change> {
   }
 
   private entryOf({ table, id }: Change): Entry<C> {
-    const entries = this.tables.get(table) ?? new ChurningMap<string, Entry<C>>();
+    const entries = this.tables.get(table) ?? new Map<string, Entry<C>>();
     if (entries.size === 0) this.tables.set(table, entries);
     let entry = entries.get(id);
     if (!entry) {

@@ -3,7 +3,7 @@ import { connect, createServer, type Server } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import type { z } from "zod";
 import { BusError, systemCodeOf } from "../../packages/base/core/errors.ts";
-import { listenPrivately } from "../../packages/base/system/listen.ts";
+import { listenPrivately } from "../../packages/base/system/files.ts";
 import { socketPath } from "../../packages/base/system/paths.ts";
 import { type NatsAccess, natsAccess } from "../nats/access.ts";
 import type { Relay } from "../relay.ts";

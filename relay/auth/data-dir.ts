@@ -12,7 +12,7 @@ import { SERVER_PATTERN } from "../../packages/base/core/names.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { serverName } from "../../packages/base/protocol/records.ts";
 import { writeDurably } from "../../packages/base/system/files.ts";
-import { type Lock, tryLock } from "../../packages/base/system/lock.ts";
+import { type Lock, tryLock } from "../../packages/base/system/sqlite.ts";
 import type { Registry, Revocation } from "../journal/backend.ts";
 
 /** The operator writes to the first, and the relay to the second when a server rotates its token. */

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { type Lock, tryLock } from "../../packages/base/system/lock.ts";
+import { type Lock, tryLock } from "../../packages/base/system/sqlite.ts";
 import { isUsable, OLDEST_EMBEDDED, requireUsable } from "./version.ts";
 
 const LONGEST_WAIT_MS = 15 * 60_000;

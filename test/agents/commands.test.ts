@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
-import { onPath } from "../../packages/base/system/on-path.ts";
+import { onPath } from "../../packages/base/system/paths.ts";
 import { readPayload } from "../../packages/interfaces/hooks/payload.ts";
 import { refusalOfTool } from "../../packages/interfaces/hooks/pre-tool.ts";
 import { worldForFile } from "../support/lifetime.ts";

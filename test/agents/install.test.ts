@@ -12,7 +12,7 @@ import {
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import { beforeEach, expect, test } from "vitest";
-import { onPath } from "../../packages/base/system/on-path.ts";
+import { onPath } from "../../packages/base/system/paths.ts";
 import { worldForTest } from "../support/lifetime.ts";
 import { BUS, ROOT, succeed, type World } from "../support/world.ts";
 import { payloadsOf } from "./agent.ts";

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { onPath } from "../../packages/base/system/on-path.ts";
+import { onPath } from "../../packages/base/system/paths.ts";
 import type { Machine } from "../support/world.ts";
 
 /** Runs `bus dashboard` until its world closes. */

@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
-import { listenPrivately } from "../../packages/base/system/listen.ts";
+import { listenPrivately } from "../../packages/base/system/files.ts";
 import { homeSocket } from "../../packages/base/system/paths.ts";
 import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { worldForFile } from "../support/lifetime.ts";

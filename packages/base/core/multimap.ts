@@ -1,11 +1,8 @@
-import { Churn, ChurningMap } from "./churn.ts";
-
 const NONE: ReadonlySet<never> = new Set();
 
 /** Sets of values by key, in the order they were added. An empty set takes no room. */
 export class Multimap<K, V> {
-  private readonly churn = new Churn();
-  private readonly sets = new ChurningMap<K, Set<V>>();
+  private readonly sets = new Map<K, Set<V>>();
 
   get(key: K): ReadonlySet<V> {
     return this.sets.get(key) ?? NONE;
@@ -27,8 +24,6 @@ export class Multimap<K, V> {
 
   delete(key: K, value: V): void {
     const set = this.sets.get(key);
-    if (!set?.delete(value)) return;
-    if (set.size === 0) this.sets.delete(key);
-    else if (this.churn.isDueAfterRemoval(set)) this.sets.set(key, new Set(set));
+    if (set?.delete(value) && set.size === 0) this.sets.delete(key);
   }
 }

@@ -61,3 +61,12 @@ export function timestamp(ms: number): string {
   const rest = String(100_000 + Math.floor(ms - minute * 60_000));
   return `${prefix}${rest.slice(1, 3)}.${rest.slice(3)}Z`;
 }
+
+/** JSON that is the same for equal values, in whatever order their fields were written. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_name, part: unknown) =>
+    typeof part !== "object" || part === null || Array.isArray(part)
+      ? part
+      : Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))),
+  );
+}

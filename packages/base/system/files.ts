@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import {
+  chmodSync,
   closeSync,
   fsyncSync,
   linkSync,
@@ -8,6 +10,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
+import type { Server } from "node:net";
 import { dirname } from "node:path";
 import { attempt, systemCodeOf } from "../core/errors.ts";
 
@@ -53,4 +56,12 @@ function sync(path: string): void {
   } finally {
     closeSync(descriptor);
   }
+}
+
+/** Listens on a Unix socket. The caller holds a lock, so a socket found there is a dead one's. */
+export async function listenPrivately(server: Server, path: string): Promise<void> {
+  rmSync(path, { force: true });
+  server.listen({ path, backlog: 4096 });
+  await once(server, "listening");
+  chmodSync(path, 0o600);
 }

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
 import { attempt, BusError, messageOf } from "../core/errors.ts";
 import { excerpt } from "../core/text.ts";
-import { isStdin } from "./descriptors.ts";
+import { isStdin } from "./paths.ts";
 
 export function readBytes(what: string, file: string): Buffer {
   try {

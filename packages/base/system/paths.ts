@@ -1,4 +1,5 @@
-import { join, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
 
 // The `bus` executable loads this on every call, so anything rarely needed is loaded late.
 
@@ -49,4 +50,19 @@ export function socketPath(directory: string, name: string): string {
     if (!fs.lstatSync(link, { throwIfNoEntry: false })) throw error;
   }
   return join(link, name);
+}
+
+export function isStdin(name: string): boolean {
+  return name === "-" || name === "/dev/stdin";
+}
+
+/** Whether a file's name means something else in every process, as that of `<(…)` does. */
+export function isDescriptor(name: string): boolean {
+  return isStdin(name) || /^\/(?:dev|proc\/self)\/fd\/\d+$/.test(name);
+}
+
+/** Every program of this name on PATH, in the order that a shell tries them. */
+export function onPath(name: string): string[] {
+  const directories = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
+  return directories.map((directory) => resolve(directory, name)).filter(existsSync);
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Lock } from "../../base/system/lock.ts";
+import type { Lock } from "../../base/system/sqlite.ts";
 import { takeOver } from "../home/take-over.ts";
 import { type BbApi, NeedsConfiguration } from "./api.ts";
 

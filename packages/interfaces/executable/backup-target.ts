@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { attempt, BusError } from "../../base/core/errors.ts";
-import { isDescriptor } from "../../base/system/descriptors.ts";
+import { isDescriptor } from "../../base/system/paths.ts";
 
 /** Where a backup goes. Only a file that `readBackup` accepts is ever replaced. */
 export function backupTarget(typed: string, readBackup: (file: string) => unknown): string {

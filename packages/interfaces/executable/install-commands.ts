@@ -1,6 +1,6 @@
 import { attempt } from "../../base/core/errors.ts";
 import type { AgentProgram } from "../../base/protocol/operations/agents.ts";
-import { onPath } from "../../base/system/on-path.ts";
+import { onPath } from "../../base/system/paths.ts";
 import { agentCommands } from "../cli/commands.ts";
 import { git } from "../hooks/git.ts";
 import { runHook } from "../hooks/hook.ts";

@@ -2,7 +2,7 @@ import { createReadStream, statSync } from "node:fs";
 import { attempt, BusError, messageOf } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
 import type { Piped } from "../../base/protocol/socket.ts";
-import { isDescriptor, isStdin } from "../../base/system/descriptors.ts";
+import { isDescriptor, isStdin } from "../../base/system/paths.ts";
 import { readRequest } from "../../base/system/read-request.ts";
 
 const FILE_FLAG = /^--(?:[a-z]+-)*file(?:=(.*))?$/s;

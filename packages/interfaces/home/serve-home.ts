@@ -6,9 +6,9 @@ import { HomeWatch } from "../../../local-server/store/home-watch.ts";
 import { systemClock } from "../../base/system/clock.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import { HolderFiles } from "../../base/system/holder-files.ts";
-import type { Lock } from "../../base/system/lock.ts";
 import type { Log } from "../../base/system/log.ts";
 import { homeSocket } from "../../base/system/paths.ts";
+import type { Lock } from "../../base/system/sqlite.ts";
 import { runArgv } from "../cli/run.ts";
 
 interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { lockHome } from "../../../local-server/store/home.ts";
 import { BusError } from "../../base/core/errors.ts";
-import type { Lock } from "../../base/system/lock.ts";
+import type { Lock } from "../../base/system/sqlite.ts";
 import { stopServer } from "../client/home-connection.ts";
 
 const TIMEOUT_MS = 30_000;

@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { onPath } from "../../../packages/base/system/on-path.ts";
+import { onPath } from "../../../packages/base/system/paths.ts";
 
 // `npm run test:agents`: fetches Claude Code and Codex, then runs the tests where only loopback exists.
 // With RECORD_PAYLOADS=1 they also rewrite test/agents/payloads/.

@@ -1,7 +1,6 @@
-import { canonicalJson } from "../canonical-json.ts";
 import { attempt, BusError } from "../errors.ts";
 import { boundedText, LIMITS } from "../limits.ts";
-import { excerpt, unquote } from "../text.ts";
+import { canonicalJson, excerpt, unquote } from "../text.ts";
 import type { Condition, Task } from "./task.ts";
 
 export interface TypedCondition extends Omit<Condition, "blocker"> {

@@ -1,4 +1,3 @@
-import { ChurningMap } from "../churn.ts";
 import { DeadlineQueue } from "../deadline-queue.ts";
 import { DAY } from "../duration.ts";
 import { Multimap } from "../multimap.ts";
@@ -25,7 +24,7 @@ function inTurn(lists: WaitList[], ticket: number, most: number, except?: string
 export class ClaimTable {
   /** The greatest token or ticket given so far. */
   lastToken = 0;
-  readonly holdings = new ChurningMap<string, Holding>();
+  readonly holdings = new Map<string, Holding>();
   readonly waiters = new Map<string, Waiter>();
   readonly wanted = new Map<string, Wanted>();
   readonly holdingsByOwner = new Multimap<string, Holding>();

@@ -1,11 +1,10 @@
-import { ChurningMap } from "../churn.ts";
 import { overlaps, placeOf } from "./overlap.ts";
 import type { Resource } from "./resource.ts";
 
 /** Most nodes have one item and no children, so they take as little room as they can. */
 interface Node<T> {
   items: T[];
-  children: ChurningMap<string, Node<T>> | undefined;
+  children: Map<string, Node<T>> | undefined;
 }
 
 /** Finds the items that overlap a resource without looking at unrelated ones. */
@@ -15,7 +14,7 @@ export class ResourceIndex<T extends Resource> {
   add(item: T): void {
     let node = this.root;
     for (const name of placeOf(item)) {
-      node.children ??= new ChurningMap();
+      node.children ??= new Map();
       let child = node.children.get(name);
       if (!child) {
         child = { items: [], children: undefined };

@@ -4,8 +4,7 @@ import { isAtLeast } from "../../../../relay/nats-server/version.ts";
 import { messageOf } from "../../../base/core/errors.ts";
 import { parseThread } from "../../../base/core/names.ts";
 import { shellWord } from "../../../base/core/text.ts";
-import { onPath } from "../../../base/system/on-path.ts";
-import { defaultRelayData } from "../../../base/system/paths.ts";
+import { defaultRelayData, onPath } from "../../../base/system/paths.ts";
 import { processOrigin } from "../../client/origin.ts";
 import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
 
