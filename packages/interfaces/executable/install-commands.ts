@@ -4,14 +4,14 @@ import { onPath } from "../../base/system/paths.ts";
 import { agentCommands } from "../cli/commands.ts";
 import { git } from "../hooks/git.ts";
 import { runHook } from "../hooks/hook.ts";
-import { apply, type Edit, plan } from "../hooks/install/edit.ts";
-import { gitParts } from "../hooks/install/git-hooks.ts";
-import { agentParts } from "../hooks/install/parts.ts";
+import { agentAdditions } from "../hooks/install/agent-files.ts";
+import { apply, type PlannedEdit, plan } from "../hooks/install/edit.ts";
+import { gitAdditions } from "../hooks/install/git-hooks.ts";
 import { whySkipped } from "../hooks/install/skipped.ts";
 import { type CommandRunner, command } from "./command.ts";
 import { show } from "./show.ts";
 
-function changeOf({ before, after }: Edit): "unchanged" | "created" | "removed" | "changed" {
+function changeOf({ before, after }: PlannedEdit): "unchanged" | "created" | "removed" | "changed" {
   if (before === after) return "unchanged";
   if (before === null) return "created";
   return after === null ? "removed" : "changed";
@@ -29,9 +29,9 @@ function agentSteps(program: AgentProgram, file: string): string[] {
   ].flat();
 }
 
-function gitSteps(edits: Edit[]): string[] {
+function gitSteps(edits: PlannedEdit[]): string[] {
   const toCommit = edits
-    .map(({ part }) => part.file)
+    .map(({ addition }) => addition.file)
     .filter((file) => attempt(() => git("status", "--porcelain", "--", file)));
   return toCommit.length > 0
     ? [`Commit these, so that every branch and worktree keeps the guard: ${toCommit.join(", ")}`]
@@ -41,17 +41,19 @@ function gitSteps(edits: Edit[]): string[] {
 function installer(installed: boolean): CommandRunner {
   return command(agentCommands.install, async (input, { executable, print }) => {
     const { target, project = false, global = false, dry_run = false } = input;
-    const parts =
-      target === "git" ? gitParts(global, executable) : agentParts(target, project, executable);
+    const additions =
+      target === "git"
+        ? gitAdditions(global, executable)
+        : agentAdditions(target, project, executable);
     // All is planned first, so that a file which cannot be changed leaves the others alone.
-    const edits = parts.map((part) => plan(part, installed));
+    const edits = additions.map((addition) => plan(addition, installed));
     // Backward, so that no hook is there before the script that it runs.
     if (!dry_run) (installed ? edits.toReversed() : edits).forEach(apply);
     const files = edits
       .filter(({ before, after }) => (before ?? after) !== null)
       .map((edit) => ({
-        file: edit.part.file,
-        what: edit.part.what,
+        file: edit.addition.file,
+        what: edit.addition.what,
         change: changeOf(edit),
       }));
     const lines = files.map(({ file, what, change }) => {
@@ -59,7 +61,7 @@ function installer(installed: boolean): CommandRunner {
       return `${would}${change}: ${file} (${what})`;
     });
     if (installed && !dry_run) {
-      lines.push(...(target === "git" ? gitSteps(edits) : agentSteps(target, parts[0].file)));
+      lines.push(...(target === "git" ? gitSteps(edits) : agentSteps(target, additions[0].file)));
     }
     await print({ dry_run, files }, lines);
   });

@@ -4,8 +4,8 @@ import { parseThread } from "../../base/core/names.ts";
 import { buildStamp } from "../../base/system/build-stamp.ts";
 import { apiCommands } from "../cli/commands.ts";
 import { connect } from "../client/connect.ts";
+import { homeOf } from "../hooks/install/agent-files.ts";
 import { withheldVariables } from "../hooks/install/codex-config.ts";
-import { homeOf } from "../hooks/install/parts.ts";
 import { serveMcp } from "../mcp/server.ts";
 import { type CommandRunner, command } from "./command.ts";
 

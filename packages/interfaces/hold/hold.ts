@@ -27,7 +27,7 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
   const times = timesOf(ttl, input.grace);
   const { marginMs } = times;
   if (max_wait !== undefined && !wait) throw new BusError("invalid", "--max-wait goes with --wait");
-  const patienceMs = max_wait === undefined ? undefined : parseDuration("--max-wait", max_wait);
+  const maxWaitMs = max_wait === undefined ? undefined : parseDuration("--max-wait", max_wait);
   if (wait) await refuseOwnClaims(caller, input);
 
   const thread = holdThread(crypto.randomUUID());
@@ -43,15 +43,15 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
   }
   const giveUp = (): void =>
     waiting.abort(new BusError("busy", `still busy after ${max_wait}, so nothing was run`));
-  if (patienceMs !== undefined) setTimeout(giveUp, patienceMs).unref();
+  if (maxWaitMs !== undefined) setTimeout(giveUp, maxWaitMs).unref();
 
   let claims = new Map<string, KeptClaim>();
   try {
     if (shared) await client.call("join", { description: "a command under bus hold" });
     const onWarning = ({ message }: BusError): void =>
       warn(`${message}. Unless that changes, the command is stopped before the claim runs out`);
-    const terms = { reason, shared, local, wait, ttl, marginMs, onWarning, signal: waiting.signal };
-    claims = await takeAll(client, resources, terms, ({ message }) => warn(`${message}. Waiting`));
+    const how = { reason, shared, local, wait, ttl, marginMs, onWarning, signal: waiting.signal };
+    claims = await takeAll(client, resources, how, ({ message }) => warn(`${message}. Waiting`));
     const tokens = resources.map((resource) => claims.get(resource)?.token);
     const env = {
       ...process.env,

@@ -1,9 +1,11 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { Writable } from "node:stream";
+import { attempt } from "../../base/core/errors.ts";
 import { ignore } from "../../base/system/deferred.ts";
-import { signalGroup, Watchdog } from "./watchdog.ts";
+import { startWatchdog } from "./watchdog.ts";
 
 /** Becomes the command once it reads a line, so the command never runs without a watchdog. */
 const GATE = 'read _ <&3 && exec "$@" 3<&-';
@@ -13,12 +15,19 @@ export function exitCodeOf(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
 
+/** Returns whether any process was there to get it. */
+function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): boolean {
+  return pid !== undefined && (attempt(() => process.kill(-pid, signal)) ?? false);
+}
+
 /** A command, with everything that it starts. It begins to run when it is given a deadline. */
 export class ProcessGroup {
   /** The command's exit code. */
   readonly exited: Promise<number>;
   private readonly leader: ChildProcess;
-  private watchdog: Watchdog | undefined;
+  /** Undefined before the first deadline, and once the watchdog has exited. */
+  private watchdog: ChildProcess | undefined;
+  private dueAt = Number.POSITIVE_INFINITY;
 
   constructor(command: string[], env: NodeJS.ProcessEnv) {
     // Node sets this up when a socket first closes, which makes the pipe that we share with the
@@ -43,10 +52,14 @@ export class ProcessGroup {
   stopAfter(delayMs: number, graceMs: number): void {
     const { pid, stdio } = this.leader;
     if (pid === undefined || this.isOverdue()) return;
-    const earlier = this.watchdog;
-    this.watchdog = new Watchdog(pid, delayMs, graceMs);
-    if (earlier) earlier.dismiss();
-    else if (stdio[3] instanceof Writable && !this.isOverdue()) stdio[3].end("\n");
+    const [replaced, dueAt] = [this.watchdog, performance.now() + delayMs];
+    const watchdog = startWatchdog(pid, delayMs, graceMs).on("exit", () => {
+      if (this.watchdog === watchdog) this.watchdog = undefined;
+    });
+    const isFirst = this.dueAt === Number.POSITIVE_INFINITY;
+    [this.watchdog, this.dueAt] = [watchdog, dueAt];
+    if (replaced) signalGroup(replaced, "SIGKILL");
+    if (isFirst && stdio[3] instanceof Writable && !this.isOverdue()) stdio[3].end("\n");
   }
 
   diedOfSignal(): boolean {
@@ -54,19 +67,19 @@ export class ProcessGroup {
   }
 
   isOverdue(): boolean {
-    return this.watchdog?.isDue() ?? false;
+    return performance.now() >= this.dueAt;
   }
 
   /** Returns whether any process was there to get it. */
-  signal(signal: NodeJS.Signals | 0): boolean {
-    return signalGroup(this.leader.pid, signal);
+  signal(signal: NodeJS.Signals): boolean {
+    return signalGroup(this.leader, signal);
   }
 
   /** Brings the deadline forward to now, and resolves once everything has gone. */
   async stop(graceMs: number): Promise<void> {
     try {
       this.stopAfter(0, graceMs);
-      await this.watchdog?.done;
+      if (this.watchdog) await once(this.watchdog, "exit");
     } finally {
       this.signal("SIGKILL");
       await this.exited;
@@ -76,6 +89,6 @@ export class ProcessGroup {
   /** Leaves alone whatever the command left running. */
   disown(): void {
     this.leader.stdio[3]?.destroy();
-    this.watchdog?.dismiss();
+    if (this.watchdog) signalGroup(this.watchdog, "SIGKILL");
   }
 }

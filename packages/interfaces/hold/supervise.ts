@@ -7,14 +7,14 @@ import type { ProcessGroup } from "./process-group.ts";
 
 export type Warn = (message: string) => void;
 
-export interface Times {
+interface Times {
   graceMs: number;
   /** How long before a claim runs out its command must get SIGTERM. */
   marginMs: number;
 }
 
 const DEFAULT_GRACE_MS = 10 * SECOND;
-/** All the grace that is left to a command whose claim another may have already. */
+/** A command whose claim another may hold already gets only this much grace. */
 const GRACE_WHEN_LOST_MS = 500;
 /** Long enough for the timers that are due to have run. */
 const TIMERS_MS = 10;
@@ -53,7 +53,7 @@ export async function supervise(
   group.stopAfter(untilMargin(), graceMs);
   const following = claims.map((claim) => claim.renewed.on(extend));
 
-  // The group has left the terminal's care.
+  // The group is in a session of its own, so the terminal's signals do not reach it.
   process.on("SIGTSTP", () => group.signal("SIGSTOP") && process.kill(process.pid, "SIGSTOP"));
   process.on("SIGCONT", () => group.signal("SIGCONT"));
   process.on("SIGWINCH", () => group.signal("SIGWINCH"));

@@ -7,12 +7,12 @@ import type { KeptClaim } from "../client/kept-claim.ts";
 
 const RETRY_MS = 500;
 /** The rounds in which it holds nothing while it waits. */
-const MODEST_ROUNDS = 3;
+const EMPTY_HANDED_ROUNDS = 3;
 
 /**
  * Claims every resource, or none. At first it waits for one at a time while holding no other, so it
- * sits on nothing that it cannot use yet. That would starve it where two lists are never empty, so
- * once it has been overtaken it keeps what it has. All holds then wait in one order, and a wait that
+ * blocks nobody meanwhile. That could go on for ever if two resources are always wanted, so after a
+ * few rounds it keeps what it has. All holds then wait in one order, and a wait that
  * would deadlock even so is refused, which starts another round.
  */
 export async function takeAll(
@@ -22,7 +22,7 @@ export async function takeAll(
   onWait: (busy: BusError) => void,
 ): Promise<Map<string, KeptClaim>> {
   for (let round = 0, latest: string | undefined; ; round++) {
-    const keeps = round >= MODEST_ROUNDS;
+    const keeps = round >= EMPTY_HANDED_ROUNDS;
     const taken = new Map<string, KeptClaim>();
     const first = keeps ? undefined : latest;
     const order = new Set([first ?? [], resources.toSorted()].flat());
@@ -31,9 +31,9 @@ export async function takeAll(
     };
     try {
       for (const resource of order) {
-        const terms = { ...options, onWarning: warn, wait: keeps || resource === first };
+        const claiming = { ...options, onWarning: warn, wait: keeps || resource === first };
         latest = resource;
-        taken.set(resource, await client.hold(resource, terms));
+        taken.set(resource, await client.hold(resource, claiming));
       }
       for (const { signal } of taken.values()) {
         if (signal.aborted) throw new BusError("busy", messageOf(signal.reason));
@@ -41,7 +41,7 @@ export async function takeAll(
       return taken;
     } catch (error) {
       await Promise.all([...taken.values()].map((claim) => claim.release().catch(ignore)));
-      if (!wait || !(error instanceof BusError) || !isPassing(error, taken.size > 0)) throw error;
+      if (!wait || !(error instanceof BusError) || !mayClear(error, taken.size > 0)) throw error;
       if (round === 0) onWait(error);
       // Two holds that each had what the other wanted must not meet again in step. A claim in
       // the other scope has no list to join, so it is polled.
@@ -50,6 +50,6 @@ export async function takeAll(
   }
 }
 
-function isPassing({ code }: BusError, holdsSome: boolean): boolean {
+function mayClear({ code }: BusError, holdsSome: boolean): boolean {
   return code === "busy" || (code === "deadlock" && holdsSome);
 }

@@ -1,5 +1,4 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
 import { SECOND } from "../../base/core/duration.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { ignore } from "../../base/system/deferred.ts";
@@ -26,45 +25,16 @@ const SCRIPT = String.raw`
   read _; stop`;
 
 /**
- * Stops a session's processes at a deadline, or as soon as this process dies. It is a shell in a
- * session of its own, so it runs on while this process is blocked or stopped.
+ * Stops a session's processes with SIGTERM after `delayMs` and SIGKILL `graceMs` later, or as soon as
+ * this process dies. It is a shell in a session of its own, so it runs while we are blocked or stopped.
  */
-export class Watchdog {
-  /** Resolves once it has stopped them all, or was dismissed. */
-  readonly done: Promise<unknown>;
-  private readonly dueAt: number;
-  private readonly shell: ChildProcess;
-
-  /** SIGTERM comes after `delayMs`, and SIGKILL `graceMs` later. */
-  constructor(session: number, delayMs: number, graceMs: number) {
-    this.dueAt = performance.now() + delayMs;
-    const seconds = [delayMs, graceMs].map((ms) => (Math.max(0, ms) / SECOND).toFixed(3));
-    this.shell = spawn("/bin/sh", ["-c", SCRIPT, "watchdog", String(session), ...seconds], {
-      env: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
-      stdio: ["pipe", "ignore", "ignore"],
-      detached: true,
-    }).on("error", ignore);
-    if (!this.shell.pid)
-      throw new BusError("internal", "cannot start /bin/sh to watch the command");
-    this.done = once(this.shell, "exit");
-  }
-
-  isDue(): boolean {
-    return performance.now() >= this.dueAt;
-  }
-
-  dismiss(): void {
-    if (this.shell.exitCode === null && this.shell.signalCode === null) {
-      signalGroup(this.shell.pid, "SIGKILL");
-    }
-  }
-}
-
-/** Returns whether any process was there to get it. */
-export function signalGroup(group: number | undefined, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return group !== undefined && process.kill(-group, signal);
-  } catch {
-    return false;
-  }
+export function startWatchdog(session: number, delayMs: number, graceMs: number): ChildProcess {
+  const seconds = [delayMs, graceMs].map((ms) => (Math.max(0, ms) / SECOND).toFixed(3));
+  const shell = spawn("/bin/sh", ["-c", SCRIPT, "watchdog", String(session), ...seconds], {
+    env: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
+    stdio: ["pipe", "ignore", "ignore"],
+    detached: true,
+  }).on("error", ignore);
+  if (shell.pid) return shell;
+  throw new BusError("internal", "cannot start /bin/sh to watch the command");
 }

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { BusError } from "../../base/core/errors.ts";
 
 /** What git prints, here in the working directory. */
@@ -12,3 +13,6 @@ export function git(...args: string[]): string {
   const why = error?.message ?? stderr.trim();
   throw new BusError("invalid", `git failed: ${why}. Run this inside a git repository`);
 }
+
+/** The `.git` directory that all of a repository's worktrees share. */
+export const commonDirectory = (): string => resolve(git("rev-parse", "--git-common-dir"));

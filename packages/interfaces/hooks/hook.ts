@@ -2,6 +2,7 @@ import { readSync } from "node:fs";
 import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
 import { pastLimit } from "../../base/core/limits.ts";
 import type { InputOf } from "../../base/protocol/catalogue.ts";
+import type { Handover } from "../../base/protocol/operation.ts";
 import type { AgentProgram } from "../../base/protocol/operations/agents.ts";
 import type { Printed } from "../../base/protocol/socket.ts";
 import { asNotes } from "../cli/output.ts";
@@ -12,12 +13,14 @@ import { ask, inheritedBy, isRemote, within } from "./server-line.ts";
 
 // A hook runs on every tool call, so this is built into the `bus` executable and loads no library.
 
-export interface HookContext {
+interface HookContext {
   executable: string;
   /** Returns whether all of it was written. */
   show(printed: Printed): Promise<boolean>;
 }
 
+/** What a hook prints. Its handover ends once that is written. */
+type Reply = Partial<Printed> & { handover?: Handover | undefined };
 type Event = InputOf<"hook.event">["event"];
 
 const EVENTS: Record<string, Event> = {
@@ -39,9 +42,9 @@ const CHUNK_BYTES = 65_536;
 /** A payload may hold a whole file that a tool read or wrote. */
 const PAYLOAD_BYTES = 64 * 1024 * 1024;
 
-function json(value: unknown): Printed {
-  return { exitCode: 0, stdout: `${JSON.stringify(value)}\n`, stderr: "" };
-}
+const json = (value: unknown): Reply => ({ stdout: `${JSON.stringify(value)}\n` });
+const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+const failure = (exitCode: number, why: string): Reply => ({ exitCode, stderr: asNotes([why]) });
 
 /**
  * Undefined as soon as it is too long. It does without `process.stdin`, whose streams cost more to
@@ -59,7 +62,7 @@ async function readStdin(): Promise<string | undefined> {
     } catch (error) {
       // The program may have given us a pipe that does not block.
       if (systemCodeOf(error) !== "EAGAIN") throw error;
-      await new Promise((resolve) => setTimeout(resolve, 1));
+      await sleep(1);
     }
   }
   return undefined;
@@ -69,113 +72,84 @@ async function readStdin(): Promise<string | undefined> {
 export async function runHook(
   target: AgentProgram | "git",
   wake: boolean,
-  context: HookContext,
+  { executable, show }: HookContext,
   drafted: boolean = false,
 ): Promise<never> {
+  const replying =
+    target === "git" ? guardCommit(drafted, executable) : respond(target, wake, executable);
   // Exit code 1 stops a commit. An agent's program shows the error to its user and goes on, except
   // before a tool call: the installed command makes a refusal of that.
-  await (target === "git" ? guardCommit(drafted, context) : respond(target, wake, context)).catch(
-    (error: unknown) =>
-      context.show({ exitCode: 1, stdout: "", stderr: asNotes([messageOf(error)]) }),
-  );
+  const { handover, ...printed } = await replying.catch((error) => failure(1, messageOf(error)));
+  const isShown = await show({ exitCode: 0, stdout: "", stderr: "", ...printed });
+  // If the server misses this, it only tells the agent again.
+  if (isShown && handover) await Promise.allSettled([within(TOOL_WITHIN_MS, handover.written())]);
   process.exit();
 }
 
-async function guardCommit(drafted: boolean, { executable, show }: HookContext): Promise<void> {
+async function guardCommit(drafted: boolean, executable: string): Promise<Reply> {
   const refusal = await refusalOfCommit(drafted, executable);
-  if (refusal !== null) await show({ exitCode: 1, stdout: "", stderr: asNotes([refusal]) });
+  return refusal === null ? {} : failure(1, refusal);
 }
 
-async function respond(program: AgentProgram, wake: boolean, context: HookContext): Promise<void> {
+async function respond(program: AgentProgram, wake: boolean, executable: string): Promise<Reply> {
   const text = await readStdin();
   if (text === undefined) {
     // It may be a tool call, which must not pass unchecked.
-    const stderr = asNotes([
-      pastLimit("the hook's input", PAYLOAD_BYTES, "bytes (64 MiB)").message,
-    ]);
-    return void (await context.show({ exitCode: TO_THE_MODEL, stdout: "", stderr }));
+    const { message } = pastLimit("the hook's input", PAYLOAD_BYTES, "bytes (64 MiB)");
+    return failure(TO_THE_MODEL, message);
   }
   const payload = readPayload(text);
-  if (wake) return waitToWake(payload, context);
-  if (payload.event === "PreToolUse") return guard(program, payload, context);
-  const event = EVENTS[payload.event];
+  if (wake) return waitToWake(payload, executable);
+  return (payload.event === "PreToolUse" ? guard : report)(program, payload, executable);
+}
+
+async function guard(program: AgentProgram, payload: Payload, executable: string): Promise<Reply> {
+  const refusal = await refusalOfTool(payload, executable);
+  if (refusal !== null) return failure(TO_THE_MODEL, refusal);
+  // An agent that is woken while its user is away must be able to read why.
+  const readsMail = payload.tool === "Bash" && payload.input("command") === "bus recv";
+  const allow = { hookEventName: payload.event, permissionDecision: "allow" };
+  return program === "claude" && readsMail ? json({ hookSpecificOutput: allow }) : {};
+}
+
+async function report(program: AgentProgram, payload: Payload, executable: string): Promise<Reply> {
+  const { id, cause, prompt, event: hookEventName } = payload;
+  const reported = EVENTS[hookEventName];
   // A subagent acts as its conversation's thread, and leaves the mail to the main agent.
-  if (event && !payload.fromSubagent) await report(program, event, payload, context);
-}
-
-async function guard(program: AgentProgram, payload: Payload, context: HookContext): Promise<void> {
-  const refusal = await refusalOfTool(payload, context.executable);
-  if (refusal !== null) {
-    await context.show({ exitCode: TO_THE_MODEL, stdout: "", stderr: asNotes([refusal]) });
-  } else if (
-    program === "claude" &&
-    payload.tool === "Bash" &&
-    payload.input("command") === "bus recv"
-  ) {
-    // An agent that is woken while its user is away must be able to read why.
-    const allow = { hookEventName: payload.event, permissionDecision: "allow" };
-    await context.show(json({ hookSpecificOutput: allow }));
-  }
-}
-
-async function report(
-  program: AgentProgram,
-  reported: Event,
-  { id, cause, prompt, event: hookEventName }: Payload,
-  { executable, show }: HookContext,
-): Promise<void> {
-  const { pid, ppid } = process;
-  const { HOME, PATH, CODEX_HOME } = process.env;
+  if (!reported || payload.fromSubagent) return {};
   // Our own wake comes back as a prompt, and has said all that there is to say.
   const event = reported === "prompt" && prompt.includes("[bus] ") ? "tool" : reported;
+  const { pid, ppid } = process;
+  const { HOME, PATH, CODEX_HOME } = process.env;
   const env = program === "codex" ? { HOME, PATH, CODEX_HOME } : {};
-  const input = {
-    program,
-    id,
-    event,
-    cause: cause ?? null,
-    inherited: inheritedBy(id),
-    pid,
-    ppid,
-    env,
-  };
-  const asked = ask("hook.event", input, {
-    executable,
-    start: event !== "tool",
-    remote: isRemote(),
-  });
-  const answer = await within(event === "tool" ? TOOL_WITHIN_MS : EVENT_WITHIN_MS, asked);
-  if (!answer || answer.result.notice === null) return;
-  const { notice } = answer.result;
+  const input = { program, id, event, cause, inherited: inheritedBy(id), pid, ppid, env };
+  const route = { executable, start: event !== "tool", remote: isRemote() };
+  const limitMs = event === "tool" ? TOOL_WITHIN_MS : EVENT_WITHIN_MS;
+  const { result, handover } = (await within(limitMs, ask("hook.event", input, route))) ?? {};
+  if (!result?.notice) return {};
   const output =
     event === "stop"
-      ? { decision: "block", reason: notice }
-      : { hookSpecificOutput: { hookEventName, additionalContext: notice } };
-  if ((await show(json(output))) && answer.handover)
-    await within(TOOL_WITHIN_MS, answer.handover.written());
+      ? { decision: "block", reason: result.notice }
+      : { hookSpecificOutput: { hookEventName, additionalContext: result.notice } };
+  return { ...json(output), handover };
 }
 
-async function waitToWake({ id }: Payload, { executable, show }: HookContext): Promise<void> {
+async function waitToWake({ id }: Payload, executable: string): Promise<Reply> {
   const { BB_THREAD_ID, CLAUDE_CODE_ENTRYPOINT, CLAUDE_CODE_SESSION_ATTENDED } = process.env;
   // Without a terminal, Claude Code waits for this hook to end, and so would never exit.
   const inTerminal = CLAUDE_CODE_ENTRYPOINT === "cli" && CLAUDE_CODE_SESSION_ATTENDED !== "0";
-  if (BB_THREAD_ID || isRemote() || !inTerminal) return;
-  const parent = process.ppid;
+  if (BB_THREAD_ID || isRemote() || !inTerminal) return {};
+  const { pid, ppid } = process;
   // A server that died is started again. One that was told to stop is waited for.
   const route = { executable, start: false, remote: false };
-  while (process.ppid === parent) {
-    const answer = await ask("hook.wait", { id, pid: process.pid, ppid: parent }, route).catch(
-      (error: unknown): undefined => {
-        // After a failed commit the server builds itself anew, and can be asked again.
-        if (!(error instanceof BusError && error.code === "internal")) throw error;
-      },
-    );
-    if (!answer) {
-      await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
-      continue;
-    }
-    if (answer.result.notice === null) return;
-    await show({ exitCode: TO_THE_MODEL, stdout: "", stderr: `${answer.result.notice}\n` });
-    return answer.handover?.written();
+  for (; process.ppid === ppid; await sleep(RECONNECT_MS)) {
+    const answer = await ask("hook.wait", { id, pid, ppid }, route).catch((error: unknown) => {
+      // After a failed commit the server builds itself anew, and can be asked again.
+      if (!(error instanceof BusError && error.code === "internal")) throw error;
+    });
+    if (!answer) continue;
+    const { result, handover } = answer;
+    return result.notice ? { exitCode: TO_THE_MODEL, stderr: `${result.notice}\n`, handover } : {};
   }
+  return {};
 }

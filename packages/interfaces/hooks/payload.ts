@@ -1,4 +1,4 @@
-import { BusError } from "../../base/core/errors.ts";
+import { attempt, BusError } from "../../base/core/errors.ts";
 
 // The `bus` executable loads this on every tool call, so it reads its input without zod.
 
@@ -8,7 +8,7 @@ export interface Payload {
   event: string;
   cwd: string | undefined;
   /** Why a session starts or ends. */
-  cause: string | undefined;
+  cause: string | null;
   fromSubagent: boolean;
   prompt: string;
   tool: string;
@@ -26,24 +26,17 @@ function textOf(value: unknown, name: string): string | undefined {
 }
 
 export function readPayload(text: string): Payload {
-  const notAHook = (): BusError =>
-    new BusError(
-      "invalid",
-      "this needs a hook's JSON on stdin. Set it up with: bus install --help",
-    );
-  let json: unknown;
-  try {
-    json = JSON.parse(text);
-  } catch {
-    throw notAHook();
-  }
+  const json = attempt((): unknown => JSON.parse(text));
   const [id, event] = [textOf(json, "session_id"), textOf(json, "hook_event_name")];
-  if (id === undefined || event === undefined) throw notAHook();
+  if (id === undefined || event === undefined) {
+    const remedy = "Set it up with: bus install --help";
+    throw new BusError("invalid", `this needs a hook's JSON on stdin. ${remedy}`);
+  }
   return {
     id,
     event,
     cwd: textOf(json, "cwd"),
-    cause: textOf(json, "source") ?? textOf(json, "reason"),
+    cause: textOf(json, "source") ?? textOf(json, "reason") ?? null,
     fromSubagent: textOf(json, "agent_id") !== undefined,
     prompt: textOf(json, "prompt") ?? "",
     tool: textOf(json, "tool_name") ?? "",

@@ -1,19 +1,18 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { attempt } from "../../base/core/errors.ts";
 import type { Edits } from "../../base/protocol/operations/agents.ts";
 import { git } from "./git.ts";
 import { pathsMayBeHeld, refusalOfEdits } from "./judge.ts";
 import { inheritedBy } from "./server-line.ts";
 
-function readIfThere(file: string): string {
-  return existsSync(file) ? readFileSync(file, "utf8") : "";
-}
-
-/** A merge only carries a file that is as another side has it, or as git merged it alone. */
-function carriers(gitDir: string): string[] {
+/** The trees that a merge takes files from unchanged: its other sides, and git's own merge of them. */
+function mergedTrees(gitDir: string): string[] {
+  const read = (name: string): string =>
+    attempt(() => readFileSync(join(gitDir, name), "utf8")) ?? "";
   // A squash names its other side only in the message that it drafts.
-  const squashed = /^commit (\w+)$/m.exec(readIfThere(join(gitDir, "SQUASH_MSG")))?.slice(1);
-  const sides = readIfThere(join(gitDir, "MERGE_HEAD")).match(/\w+/g) ?? squashed;
+  const squashed = /^commit (\w+)$/m.exec(read("SQUASH_MSG"))?.slice(1);
+  const sides = read("MERGE_HEAD").match(/\w+/g) ?? squashed;
   if (!sides) return [];
   const merged = git("rev-parse", "--revs-only", "AUTO_MERGE");
   return merged === "" ? sides : [...sides, merged];
@@ -25,7 +24,7 @@ function committedFiles(root: string, gitDir: string): string[] {
     git("diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z", ...base, "--")
       .split("\0")
       .filter((file) => file !== "");
-  const touched = carriers(gitDir).map((ref) => new Set(differFrom(ref)));
+  const touched = mergedTrees(gitDir).map((ref) => new Set(differFrom(ref)));
   return differFrom()
     .filter((file) => touched.every((files) => files.has(file)))
     .map((file) => resolve(root, file));
@@ -39,7 +38,7 @@ function isJudgedWhenDrafted(gitDir: string): boolean {
   const has = (file: string): boolean => existsSync(join(gitDir, file));
   const { hosted, conversations = [] } = inheritedBy();
   const byAgent = hosted || conversations.length > 0;
-  // `git merge` names itself for the reflog. What it commits by itself, it only carries.
+  // `git merge` names itself for the reflog. What it commits by itself is nobody's edit.
   if (has("MERGE_HEAD")) return byAgent && !process.env.GIT_REFLOG_ACTION;
   return byAgent || has("MERGE_MSG");
 }

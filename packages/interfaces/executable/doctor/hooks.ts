@@ -6,16 +6,16 @@ import { attempt, messageOf } from "../../../base/core/errors.ts";
 import { oneLine, shellWord } from "../../../base/core/text.ts";
 import { type AgentProgram, agentProgram } from "../../../base/protocol/operations/agents.ts";
 import { git } from "../../hooks/git.ts";
+import { agentAdditions, homeOf } from "../../hooks/install/agent-files.ts";
 import { withheldVariables } from "../../hooks/install/codex-config.ts";
-import { type Part, plan, readIfThere } from "../../hooks/install/edit.ts";
+import { type Addition, plan, readIfThere } from "../../hooks/install/edit.ts";
 import {
   COMMIT_HOOKS,
-  gitParts,
+  gitAdditions,
   guardFile,
   hooksDirectory,
 } from "../../hooks/install/git-hooks.ts";
 import { type InstalledHook, installedHooks } from "../../hooks/install/hook-settings.ts";
-import { agentParts, homeOf } from "../../hooks/install/parts.ts";
 import { PROBE } from "../../hooks/install/scripts.ts";
 import { whySkipped } from "../../hooks/install/skipped.ts";
 import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
@@ -41,19 +41,19 @@ function run(command: string, cwd: string, env: NodeJS.ProcessEnv, input = ""): 
   return { status, said: oneLine(`${stderr}${stdout}`.trim()).slice(-300) || "no word" };
 }
 
-function isInstalled(part: Part): boolean {
-  const { before, after } = plan(part, false);
+function isInstalled(addition: Addition): boolean {
+  const { before, after } = plan(addition, false);
   return before !== after;
 }
 
-function isStale(part: Part): boolean {
-  const { before, after } = plan(part, true);
+function isStale(addition: Addition): boolean {
+  const { before, after } = plan(addition, true);
   return before !== after;
 }
 
-function staleness(part: Part): string {
-  const why = isInstalled(part) ? "from an earlier bus, or moved or changed since" : "missing";
-  return `${part.what} in ${part.file}: ${why}`;
+function staleness(addition: Addition): string {
+  const why = isInstalled(addition) ? "from an earlier bus, or moved or changed since" : "missing";
+  return `${addition.what} in ${addition.file}: ${why}`;
 }
 
 /** Runs each command as the program would, and says what went wrong. */
@@ -88,18 +88,18 @@ function checkAgent(
   cwd: string,
   executable: string,
 ): Diagnosis[] {
-  const parts = agentParts(program, project, executable);
-  const [{ file }] = parts;
+  const additions = agentAdditions(program, project, executable);
+  const [{ file }] = additions;
   const install = `bus install ${program}${project ? " --project" : ""}`;
   const text = attempt(() => readIfThere(file)) ?? "";
   const hooks = text.includes(` hook ${program}`) ? installedHooks(text, file) : [];
   if (hooks.length === 0) return [];
-  const stale = parts.find(isStale);
+  const stale = additions.find(isStale);
   if (!hooks.some(guardsShell)) {
     return [fail(program, `no hook in ${file} would stop a merge`, install)];
   }
   // A repository's files may be a stranger's, so they run only if they are as we write them.
-  const unsafe = project && parts.slice(0, 2).find(isStale);
+  const unsafe = project && additions.slice(0, 2).find(isStale);
   const fault = unsafe ? staleness(unsafe) : faultOf(hooks, cwd);
   if (fault)
     return [fail(program, fault, project && !unsafe ? "put bus and node on the PATH" : install)];
@@ -119,7 +119,7 @@ function checkGit(root: string, executable: string): Diagnosis[] {
     readIfThere(join(path, "pre-commit"))?.includes("hook git || exit 1; else"),
   );
   if (!isOld && ![false, true].map(guardFile).some(existsSync)) return [];
-  const [guard, ...lines] = gitParts(isGlobal, executable);
+  const [guard, ...lines] = gitAdditions(isGlobal, executable);
   const stale = lines.find(isStale) ?? (existsSync(guard.file) ? undefined : guard);
   if (stale) return [fail("git", staleness(stale), install)];
   for (const hook of COMMIT_HOOKS.map((name) => join(path, name))) {

@@ -3,7 +3,7 @@ import { parse } from "smol-toml";
 import { z } from "zod";
 import { attempt, BusError } from "../../../base/core/errors.ts";
 import { parseAs } from "../../../base/protocol/parse.ts";
-import { MARK, type Part, readIfThere, withoutMarked } from "./edit.ts";
+import { type Addition, MARK, readIfThere } from "./edit.ts";
 import type { InstalledHook } from "./hook-settings.ts";
 
 const mcpServer = z.object({
@@ -20,9 +20,9 @@ const config = z.object({
   hooks: z.object({ state: z.record(z.string(), hookState).optional() }).optional(),
   mcp_servers: z.record(z.string(), mcpServer).optional(),
 });
-export type CodexConfig = z.infer<typeof config>;
+type CodexConfig = z.infer<typeof config>;
 
-/** What says which server to call, and as whom. Codex gives an MCP server only those it lists. */
+/** These say which server to call, and as whom. Codex gives an MCP server only those it lists. */
 const VARIABLES = [
   "BUS_HOME",
   "XDG_STATE_HOME",
@@ -40,7 +40,7 @@ export function readCodexConfig(text: string, file: string): CodexConfig {
   return parseAs(config, toml, file);
 }
 
-/** Codex runs a hook only while it stands where it stood, and reads as it did, when it was trusted. */
+/** Codex runs a hook only while its place in the file and its text are those that the user trusted. */
 export function isTrusted({ hooks }: CodexConfig, file: string, hook: InstalledHook): boolean {
   const event_name = hook.event.replace(/(?<=.)[A-Z]/g, "_$&").toLowerCase();
   const { command, timeout, type } = hook.handler;
@@ -50,14 +50,14 @@ export function isTrusted({ hooks }: CodexConfig, file: string, hook: InstalledH
   return state?.trusted_hash === `sha256:${hash("sha256", identity)}` && state.enabled !== false;
 }
 
-interface Lack {
+interface Unlisted {
   server: string;
   hasList: boolean;
   variables: string;
 }
 
 /** The entries that run `bus mcp`, and do not list every variable. */
-function lacks(text: string, file: string): Lack[] {
+function unlistedIn(text: string, file: string): Unlisted[] {
   return Object.entries(readCodexConfig(text, file).mcp_servers ?? {}).flatMap(
     ([server, { command, args, env_vars }]) => {
       const isOurs = /\bbus(?:\.cjs)? mcp\b/.test([command, ...args].join(" "));
@@ -68,7 +68,7 @@ function lacks(text: string, file: string): Lack[] {
   );
 }
 
-function filled(text: string, { server, hasList, variables }: Lack): string {
+function filled(text: string, { server, hasList, variables }: Unlisted): string {
   const header = [...text.matchAll(/^\s*\[mcp_servers\.["']?(.*?)["']?\].*(\r?\n)/gm)].find(
     ([, name]) => name === server,
   );
@@ -80,31 +80,30 @@ function filled(text: string, { server, hasList, variables }: Lack): string {
     : `${before}env_vars = [${variables}] # ${MARK}${header[2]}${table}`;
 }
 
-function remedy({ server, variables }: Lack, file: string): string {
+function remedy({ server, variables }: Unlisted, file: string): string {
   return `in ${file}, add ${variables} to the env_vars of the MCP server ${server}`;
 }
 
 /** Says so, if Codex would start `bus mcp` without the variables that choose its server. */
 export function withheldVariables(file: string): string | undefined {
-  const [lack] = lacks(readIfThere(file) ?? "", file);
+  const [unlisted] = unlistedIn(readIfThere(file) ?? "", file);
   return (
-    lack &&
-    `Codex withholds the variables that say which server to call. Run \`bus install codex\` or, ${remedy(lack, file)}. Then start Codex again`
+    unlisted &&
+    `Codex withholds the variables that say which server to call. Run \`bus install codex\` or, ${remedy(unlisted, file)}. Then start Codex again`
   );
 }
 
 /** Has `bus mcp` reach the server that the hooks and the shell reach. It adds no MCP server. */
-export function mcpVariables(file: string): Part {
+export function mcpVariables(file: string): Addition {
   return {
     file,
     what: "the variables that `bus mcp` needs",
     add(before: string | null): string | null {
       if (before === null) return null;
-      const after = lacks(before, file).reduce(filled, before);
-      const [left] = lacks(after, file);
+      const after = unlistedIn(before, file).reduce(filled, before);
+      const [left] = unlistedIn(after, file);
       if (!left) return after;
       throw new BusError("conflict", `${remedy(left, file)}, then run this again`);
     },
-    remove: withoutMarked,
   };
 }

@@ -16,20 +16,21 @@ export const MARK = "Added by `bus install`";
 /** What a file that is all ours says of itself. */
 export const OVERWRITTEN = `${MARK}, which overwrites it.`;
 
-/** Our part of one file. Null stands for no file. */
-export interface Part {
+/** What `bus install` adds to one file. Null stands for no file. */
+export interface Addition {
   file: string;
   what: string;
   /** For a file that we create. */
   mode?: number;
-  /** What it reads once our part is out, if the file is somebody's to keep. */
+  /** What the file has when it holds nothing. If only that is left of it, it is removed. */
   empty?: string;
   add(text: string | null): string | null;
-  remove(text: string): string | null;
+  /** By default, the lines that have `MARK` go. */
+  remove?(text: string): string | null;
 }
 
-export interface Edit {
-  part: Part;
+export interface PlannedEdit {
+  addition: Addition;
   before: string | null;
   after: string | null;
 }
@@ -43,13 +44,14 @@ export function readIfThere(file: string): string | null {
   }
 }
 
-export function plan(part: Part, installed: boolean): Edit {
-  const before = readIfThere(part.file);
-  if (installed) return { part, before, after: part.add(before) };
-  if (before === null) return { part, before, after: null };
-  // To remove a link would break the user's set-up, and leave our part in the file behind it.
-  const emptied = isLink(part.file) ? (part.empty ?? null) : null;
-  return { part, before, after: part.remove(before) ?? emptied };
+export function plan(addition: Addition, installed: boolean): PlannedEdit {
+  const { file, empty = null, add, remove = withoutMarked } = addition;
+  const before = readIfThere(file);
+  if (installed) return { addition, before, after: add(before) };
+  const rest = before === null ? null : remove(before);
+  // To remove a link would break the user's set-up, and leave our lines in the file behind it.
+  const goes = rest !== before && rest === empty && !isLink(file);
+  return { addition, before, after: goes ? null : rest };
 }
 
 function isLink(file: string): boolean {
@@ -62,7 +64,7 @@ function targetOf(file: string): string {
 }
 
 /** A file keeps its mode, and a link to it stays a link. */
-export function apply({ part: { file, mode = 0o644 }, before, after }: Edit): void {
+export function apply({ addition: { file, mode = 0o644 }, before, after }: PlannedEdit): void {
   if (after === before) return;
   try {
     if (after === null) return rmSync(file);
@@ -72,10 +74,8 @@ export function apply({ part: { file, mode = 0o644 }, before, after }: Edit): vo
     writeDurably(target, after);
     chmodSync(target, kept);
   } catch (error) {
-    throw new BusError(
-      "invalid",
-      `cannot write ${file}: ${messageOf(error)}. Put that right, then run this again`,
-    );
+    const why = `cannot write ${file}: ${messageOf(error)}`;
+    throw new BusError("invalid", `${why}. Put that right, then run this again`);
   }
 }
 
@@ -84,7 +84,7 @@ export function withoutMarked(text: string): string {
 }
 
 /** A file that is all ours, and says so with `MARK`. */
-export function wholeFile(file: string, what: string, text: () => string): Part {
+export function wholeFile(file: string, what: string, text: () => string): Addition {
   return {
     file,
     what,

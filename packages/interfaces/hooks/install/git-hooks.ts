@@ -2,19 +2,13 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { attempt, BusError } from "../../../base/core/errors.ts";
-import { git } from "../git.ts";
-import { MARK, type Part, readIfThere, wholeFile } from "./edit.ts";
-import {
-  GUARD_IN_REPOSITORY,
-  guardLine,
-  hookScript,
-  isOthersScript,
-  noLineIn,
-} from "./hook-script.ts";
+import { commonDirectory, git } from "../git.ts";
+import { type Addition, MARK, readIfThere, wholeFile, withoutMarked } from "./edit.ts";
+import { GUARD_IN_REPOSITORY, guardLine, hookScript, isOthersScript } from "./hook-script.ts";
 import { lefthookRc } from "./lefthook.ts";
 import { gitGuardScript } from "./scripts.ts";
 
-/** Between them they see every way that git makes a commit. */
+/** Whichever way git makes a commit, it runs one of these. */
 export const COMMIT_HOOKS = ["pre-commit", "prepare-commit-msg", "pre-applypatch"];
 /** The last one gives a new worktree the others. */
 const GENERATED_HOOKS = [...COMMIT_HOOKS, "post-checkout"];
@@ -40,17 +34,13 @@ export function hooksDirectory(): HooksDirectory {
   };
 }
 
-function commonDirectory(): string {
-  return resolve(git("rev-parse", "--git-common-dir"));
-}
-
 /** It names paths of this machine, so it lies where git tracks nothing. */
 export function guardFile(global: boolean): string {
   return global ? join(homedir(), GUARD_IN_HOME) : join(commonDirectory(), "bus/guard");
 }
 
 /** The guard, and then the lines that run it. */
-export function gitParts(global: boolean, executable: string): [Part, ...Part[]] {
+export function gitAdditions(global: boolean, executable: string): [Addition, ...Addition[]] {
   const { path, inWorktree, isGlobal } = hooksDirectory();
   if (global !== isGlobal) {
     throw new BusError(
@@ -60,7 +50,7 @@ export function gitParts(global: boolean, executable: string): [Part, ...Part[]]
         : "--global is for a core.hooksPath that all your repositories share, and this one has none",
     );
   }
-  const guardAt = (file: string): Part =>
+  const guardAt = (file: string): Addition =>
     wholeFile(file, "the guard", () => gitGuardScript(executable, global));
   if (global) {
     const line = guardLine(`"$HOME/${GUARD_IN_HOME}"`);
@@ -75,9 +65,9 @@ export function gitParts(global: boolean, executable: string): [Part, ...Part[]]
   return [
     guardAt(guardFile(false)),
     ...(inWorktree !== undefined && isGenerated
-      ? generatedParts(inWorktree, root, common)
+      ? generatedAdditions(inWorktree, root, common)
       : COMMIT_HOOKS.map((name) => hookScript(join(path, name), LINE, lefthook?.rc))),
-    ...(lefthook ? [lefthook.part] : []),
+    ...(lefthook ? [lefthook.addition] : []),
   ];
 }
 
@@ -94,8 +84,8 @@ function worktrees(): string[] {
     .filter(existsSync);
 }
 
-/** For hooks that each worktree has apart from git, if it has them at all. */
-function generatedParts(inWorktree: string, root: string, common: string): Part[] {
+/** For a hooks directory that a tool generates in each worktree, and that git does not track. */
+function generatedAdditions(inWorktree: string, root: string, common: string): Addition[] {
   const own = join(root, inWorktree);
   const above = (directory: string, name: string): string => join(dirname(directory), name);
   // A worktree on another branch may lack the line that this one is to commit.
@@ -103,22 +93,24 @@ function generatedParts(inWorktree: string, root: string, common: string): Part[
     isHuskys(directory) &&
     isOthersScript(join(directory, name)) &&
     (directory === own || !!readIfThere(above(directory, name))?.includes(LINE));
-  const partsIn = (directory: string): Part[] => [
-    ...GENERATED_HOOKS.map((name) =>
-      forwardsToUs(directory, name)
-        ? noLineIn(join(directory, name))
-        : hookScript(join(directory, name), LINE),
-    ),
+  const hookIn = (directory: string, name: string): Addition => {
+    const file = join(directory, name);
+    if (!forwardsToUs(directory, name)) return hookScript(file, LINE);
+    // With our line, it would run the guard twice.
+    return { file, what: "a script that husky wrote", add: (text) => text && withoutMarked(text) };
+  };
+  const additionsIn = (directory: string): Addition[] => [
+    ...GENERATED_HOOKS.map((name) => hookIn(directory, name)),
     ignoreAll(join(directory, ".gitignore")),
   ];
   return [
     ...(isHuskys(own) ? GENERATED_HOOKS.map((name) => hookScript(above(own, name), LINE)) : []),
-    ...[...new Set([root, ...worktrees()])].flatMap((tree) => partsIn(join(tree, inWorktree))),
-    ...partsIn(join(common, "bus/hooks")),
+    ...[...new Set([root, ...worktrees()])].flatMap((tree) => additionsIn(join(tree, inWorktree))),
+    ...additionsIn(join(common, "bus/hooks")),
   ];
 }
 
-function ignoreAll(file: string): Part {
+function ignoreAll(file: string): Addition {
   const text = `# ${MARK}\n*\n`;
   return {
     file,

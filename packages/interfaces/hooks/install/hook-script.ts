@@ -1,5 +1,5 @@
 import { BusError } from "../../../base/core/errors.ts";
-import { MARK, type Part, readIfThere, withoutMarked } from "./edit.ts";
+import { type Addition, MARK, readIfThere, withoutMarked } from "./edit.ts";
 
 /** As a word of the shell, which reads the same in every clone and worktree. */
 export const GUARD_IN_REPOSITORY = '"$(git rev-parse --git-common-dir)/bus/guard"';
@@ -10,16 +10,11 @@ export function guardLine(guard: string): string {
   return `bus_guard=${guard}; [ ! -f "$bus_guard" ] || . "$bus_guard" # ${MARK}\n`;
 }
 
-function remove(before: string): string | null {
-  const rest = withoutMarked(before);
-  return rest !== before && rest === FRESH ? null : rest;
-}
-
 /**
  * `line` goes first in whatever script is there, since a script may end in `exit` or `exec`. One that
  * reads lefthook's `rc` reaches the guard already.
  */
-export function hookScript(file: string, line: string, rc?: string): Part {
+export function hookScript(file: string, line: string, rc?: string): Addition {
   return {
     file,
     what: "the line that runs the guard",
@@ -34,21 +29,12 @@ export function hookScript(file: string, line: string, rc?: string): Part {
       }
       if (/\bbus\W+hook\W+git\b/.test(text)) return text;
       const flag = file.endsWith("prepare-commit-msg") ? " --drafted" : "";
-      throw new BusError(
-        "conflict",
-        `${file} is not a shell script. Have it run: bus hook git${flag}`,
-      );
+      const remedy = `Have it run: bus hook git${flag}`;
+      throw new BusError("conflict", `${file} is not a shell script. ${remedy}`);
     },
-    remove,
   };
 }
 
 export function isOthersScript(file: string): boolean {
   return withoutMarked(readIfThere(file) ?? FRESH) !== FRESH;
-}
-
-/** A script that reaches the guard another way, and must not run it twice. */
-export function noLineIn(file: string): Part {
-  const add = (before: string | null): string | null => (before === null ? null : remove(before));
-  return { file, what: "a script that husky wrote", add, remove };
 }

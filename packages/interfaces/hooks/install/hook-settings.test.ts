@@ -5,7 +5,7 @@ import { hookSettings } from "./hook-settings.ts";
 import { readJsonc } from "./jsonc.ts";
 
 const ours = { hooks: [{ type: "command", command: "exec bus hook claude" }] };
-const part = hookSettings("settings.json", { Stop: ours, SessionEnd: ours });
+const addition = hookSettings("settings.json", { Stop: ours, SessionEnd: ours });
 const read = (text: string) => readJsonc(text, "settings.json");
 
 const gap = fc.constantFrom("", " ", "\n  ", "\r\n\t", " /* a, ] */ ", " // b }\n");
@@ -22,13 +22,13 @@ const settings = fc
 
 test("in any layout, our hooks go in once, and leave every other byte as it was", () => {
   const property = fc.property(settings, (original) => {
-    const installed = part.add(original);
+    const installed = addition.add(original);
     expect(read(installed).hooks).toMatchObject({
       Stop: [...(read(original).hooks?.Stop ?? []), ours],
       SessionEnd: [ours],
     });
-    expect(part.add(installed)).toBe(installed);
-    expect(part.remove(installed)).toBe(original);
+    expect(addition.add(installed)).toBe(installed);
+    expect(addition.remove(installed)).toBe(original);
   });
   fc.assert(property, { seed: 13, numRuns: 500 });
 });
@@ -36,17 +36,17 @@ test("in any layout, our hooks go in once, and leave every other byte as it was"
 test("what is added is laid out like what is there", () => {
   const laidOut = (value: object) => `${JSON.stringify(value, null, 4)}\n`;
   const hooks = { Stop: [ours], SessionEnd: [ours] };
-  expect(part.add(laidOut({ model: "x" }))).toBe(laidOut({ model: "x", hooks }));
+  expect(addition.add(laidOut({ model: "x" }))).toBe(laidOut({ model: "x", hooks }));
 });
 
 test("a hook that is taken out from under a comment leaves what follows it", () => {
   const text = `{"hooks":{"Stop":[ // first\n${JSON.stringify(ours)}, ${THEIRS}]}}`;
-  expect(part.remove(text)).toBe(`{"hooks":{"Stop":[ // first\n ${THEIRS}]}}`);
+  expect(addition.remove(text)).toBe(`{"hooks":{"Stop":[ // first\n ${THEIRS}]}}`);
 });
 
 test.each(['{"hooks":{ // none yet\n}}', '{"hooks":{"Stop":[\n// {"hooks":[]}\n]}}'])(
   "a comment that is all there is stays in %j",
-  (text) => expect(part.remove(part.add(text))).toBe(text),
+  (text) => expect(addition.remove(addition.add(text))).toBe(text),
 );
 
 test("Codex's trust ends when a hook changes, or is switched off", () => {

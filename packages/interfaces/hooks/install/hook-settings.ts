@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { parseAs } from "../../../base/protocol/parse.ts";
-import type { Part } from "./edit.ts";
-import { append, hasComment, readJsonc, remove, replace } from "./jsonc.ts";
+import type { Addition } from "./edit.ts";
+import { append, readJsonc, removeWithEmptied, replace } from "./jsonc.ts";
 
 const handler = z.looseObject({ command: z.string().optional() });
 const group = z.looseObject({ matcher: z.string().optional(), hooks: z.array(handler).optional() });
 const settings = z.looseObject({ hooks: z.record(z.string(), z.array(group)).optional() });
-export type Handler = z.infer<typeof handler>;
-export type Group = z.infer<typeof group>;
+type HookHandler = z.infer<typeof handler>;
+export type HookGroup = z.infer<typeof group>;
 
 /** One of our handlers, and where it stands. */
 export interface InstalledHook {
@@ -16,18 +16,18 @@ export interface InstalledHook {
   group: number;
   index: number;
   matcher: string | undefined;
-  handler: Handler;
+  handler: HookHandler;
 }
 
 const EMPTY = "{}\n";
 
-function isOurs({ command = "" }: Handler): boolean {
+function isOurs({ command = "" }: HookHandler): boolean {
   return /(?:^|[\s/])bus(?:\.cjs|\.sh)?'? hook (?:claude|codex)(?: --wake| \|\| .*bus-fallback.*)?$/.test(
     command,
   );
 }
 
-function hooksIn(text: string, file: string): Record<string, Group[]> | undefined {
+function hooksIn(text: string, file: string): Record<string, HookGroup[]> | undefined {
   return text.trim() === "" ? undefined : parseAs(settings, readJsonc(text, file), file).hooks;
 }
 
@@ -41,26 +41,18 @@ export function installedHooks(text: string, file: string): InstalledHook[] {
   );
 }
 
-/** Takes out one handler, with each list and object that has nothing else, not even a comment. */
+/** Takes out one handler, or its whole group if it is the only one there. */
 function without(text: string, file: string, { event, group, index }: InstalledHook): string {
-  const hooks = hooksIn(text, file) ?? {};
-  const groups = hooks[event] ?? [];
-  if (groups[group]?.hooks?.length !== 1) {
-    return remove(text, ["hooks", event, group, "hooks", index]);
-  }
-  if (groups.length > 1 || hasComment(text, ["hooks", event])) {
-    return remove(text, ["hooks", event, group]);
-  }
-  const hasMore = Object.keys(hooks).length > 1 || hasComment(text, ["hooks"]);
-  return remove(text, hasMore ? ["hooks", event] : ["hooks"]);
+  const isAlone = hooksIn(text, file)?.[event]?.[group]?.hooks?.length === 1;
+  return removeWithEmptied(text, ["hooks", event, group, ...(isAlone ? [] : ["hooks", index])]);
 }
 
-function isAllOurs({ hooks = [] }: Group): boolean {
+function isAllOurs({ hooks = [] }: HookGroup): boolean {
   return hooks.length > 0 && hooks.every(isOurs);
 }
 
 /** Codex trusts a hook by its place in the list, so ours is replaced where it stands. */
-function put(text: string, file: string, event: string, wanted: Group): string {
+function put(text: string, file: string, event: string, wanted: HookGroup): string {
   const hooks = hooksIn(text, file);
   const groups = hooks?.[event];
   if (!hooks) return append(text, [], { [event]: [wanted] }, "hooks");
@@ -71,7 +63,7 @@ function put(text: string, file: string, event: string, wanted: Group): string {
 }
 
 /** Makes `wanted` our only hooks in `text`. */
-function rewrite(text: string, file: string, wanted: Record<string, Group>): string {
+function rewrite(text: string, file: string, wanted: Record<string, HookGroup>): string {
   const filled = Object.entries(wanted).reduce(
     (soFar, [event, group]) => put(soFar, file, event, group),
     text,
@@ -83,15 +75,12 @@ function rewrite(text: string, file: string, wanted: Record<string, Group>): str
 }
 
 /** Our hooks in the settings of Claude Code or Codex, which nest them alike. */
-export function hookSettings(file: string, wanted: Record<string, Group>): Part {
+export function hookSettings(file: string, wanted: Record<string, HookGroup>): Addition {
   return {
     file,
     what: "the hooks",
     empty: EMPTY,
     add: (text: string | null): string => rewrite(text?.trim() ? text : EMPTY, file, wanted),
-    remove(text: string): string | null {
-      const rest = rewrite(text, file, {});
-      return rest !== text && rest === EMPTY ? null : rest;
-    },
+    remove: (text: string): string => rewrite(text, file, {}),
   };
 }

@@ -11,7 +11,7 @@ import { BusError } from "../../../base/core/errors.ts";
 // The library's own `modify` lays out afresh each line that it touches, and drops comments. These
 // edits use only its positions, so that every other byte stays.
 
-export type Path = (string | number)[];
+type Path = (string | number)[];
 
 const LENIENT = { allowTrailingComma: true };
 
@@ -98,14 +98,17 @@ export function replace(text: string, path: Path, value: unknown): string {
   return splice(text, node.offset, endOf(node), written(value, text, newLine));
 }
 
-export function hasComment(text: string, path: Path): boolean {
-  const node = nodeAt(text, path);
-  const written = text.slice(node.offset, endOf(node));
-  return stripComments(written) !== written;
+/** Undoes `append`, and takes out each list or object that is left with nothing, not even a comment. */
+export function removeWithEmptied(text: string, path: Path): string {
+  const parent = nodeAt(text, path.slice(0, -1));
+  const source = text.slice(parent.offset, endOf(parent));
+  const isAlone = parent.children?.length === 1 && stripComments(source) === source;
+  return isAlone && path.length > 1
+    ? removeWithEmptied(text, path.slice(0, -1))
+    : remove(text, path);
 }
 
-/** Undoes `append`. */
-export function remove(text: string, path: Path): string {
+function remove(text: string, path: Path): string {
   const value = nodeAt(text, path);
   const member = value.parent?.type === "property" ? value.parent : value;
   const parent = nodeAt(text, path.slice(0, -1));

@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { BusError } from "../../../base/core/errors.ts";
-import { MARK, type Part, readIfThere, withoutMarked } from "./edit.ts";
+import { type Addition, MARK, readIfThere, withoutMarked } from "./edit.ts";
 import { GUARD_IN_REPOSITORY, guardLine, hookScript } from "./hook-script.ts";
-import { append, readJsonc, remove } from "./jsonc.ts";
+import { append, readJsonc, removeWithEmptied } from "./jsonc.ts";
 
 // lefthook writes its hooks afresh whenever its config changes. Each then reads the config's `rc`.
 
@@ -20,7 +20,7 @@ function hasOurRc(text: string): boolean {
   return text.includes(GUARD_IN_REPOSITORY.slice(1, -1));
 }
 
-function ourRc(file: string): Part {
+function ourRc(file: string): Addition {
   const isJson = /\.jsonc?$/.test(file);
   return {
     file,
@@ -37,12 +37,12 @@ function ourRc(file: string): Part {
       return at < 0 ? line + text : text.slice(0, at) + line + text.slice(at);
     },
     remove: (before: string): string =>
-      isJson && hasOurRc(before) ? remove(before, ["rc"]) : withoutMarked(before),
+      isJson && hasOurRc(before) ? removeWithEmptied(before, ["rc"]) : withoutMarked(before),
   };
 }
 
-/** The file that the shell would take `word` for, without running anything that it holds. */
-function expanded(word: string): string {
+/** The file that the shell would take `word` for, without running any command in it. */
+function fileNamedBy(word: string): string {
   const { env } = process;
   return word
     .replace(/\\?["']/g, "")
@@ -52,7 +52,7 @@ function expanded(word: string): string {
 }
 
 /** lefthook takes only one `rc`, so the line goes into the one that it has. */
-function theirRc(file: string, root: string): Part {
+function theirRc(file: string, root: string): Addition {
   const line = guardLine(GUARD_IN_REPOSITORY);
   const script = hookScript(file, line);
   if (file.startsWith(`${root}/`)) return script;
@@ -70,7 +70,7 @@ function theirRc(file: string, root: string): Part {
 }
 
 /** The `rc` that leads to the guard, as a word of the shell, and what makes it do so. */
-export function lefthookRc(root: string): { rc: string; part: Part } | undefined {
+export function lefthookRc(root: string): { rc: string; addition: Addition } | undefined {
   // The local config comes before the shared one.
   const configs = ["lefthook-local", "lefthook"].flatMap((name) => configIn(root, name) ?? []);
   const theirs = configs
@@ -78,8 +78,8 @@ export function lefthookRc(root: string): { rc: string; part: Part } | undefined
     .find((rc) => !hasOurRc(rc));
   if (theirs !== undefined) {
     const rc = theirs.replace(/^(["'])(.*)\1$/, "$2");
-    return { rc, part: theirRc(resolve(root, expanded(rc)), root) };
+    return { rc, addition: theirRc(resolve(root, fileNamedBy(rc)), root) };
   }
   const shared = configs.at(-1);
-  return shared === undefined ? undefined : { rc: GUARD_IN_REPOSITORY, part: ourRc(shared) };
+  return shared === undefined ? undefined : { rc: GUARD_IN_REPOSITORY, addition: ourRc(shared) };
 }

@@ -1,13 +1,13 @@
-import { basename, join, resolve } from "node:path";
+import { basename, join } from "node:path";
 import { attempt } from "../../../base/core/errors.ts";
 import type { AgentProgram } from "../../../base/protocol/operations/agents.ts";
-import { git } from "../git.ts";
+import { commonDirectory, git } from "../git.ts";
+import { homeOf } from "./agent-files.ts";
 import { isTrusted, readCodexConfig } from "./codex-config.ts";
 import { readIfThere } from "./edit.ts";
 import { installedHooks } from "./hook-settings.ts";
-import { homeOf } from "./parts.ts";
 
-export interface Skipped {
+interface Skipped {
   why: string;
   fix: string;
 }
@@ -63,7 +63,7 @@ function byCodex(file: string, root: string): Skipped | undefined {
   }
   const config = readCodexConfig(readIfThere(own) ?? "", own);
   // In a linked worktree, Codex reads a project's hooks from the main checkout.
-  const common = attempt(() => resolve(git("rev-parse", "--git-common-dir"))) ?? "";
+  const common = attempt(commonDirectory) ?? "";
   const isProjects = file === join(root, ".codex/hooks.json") && basename(common) === ".git";
   const read = isProjects ? join(common, "../.codex/hooks.json") : file;
   return installedHooks(text, file).every((hook) => isTrusted(config, read, hook))

@@ -7,32 +7,20 @@ import { SECTIONS } from "../../../base/protocol/catalogue.ts";
 import type { AgentProgram } from "../../../base/protocol/operations/agents.ts";
 import { git } from "../git.ts";
 import { mcpVariables } from "./codex-config.ts";
-import { OVERWRITTEN, type Part, wholeFile } from "./edit.ts";
-import { type Group, hookSettings } from "./hook-settings.ts";
+import { type Addition, OVERWRITTEN, wholeFile } from "./edit.ts";
+import { type HookGroup, hookSettings } from "./hook-settings.ts";
 import { fallbackScript, launcherScript } from "./scripts.ts";
 
 /** In seconds, and longer than the hook gives itself: a hook that times out lets the action through. */
 const TIMEOUT = 60;
 /** The longest that a timer can hold. */
 const WAKE_TIMEOUT = (24 * DAY) / SECOND;
-/** What an agent needs to talk, claim and work. Whatever steers others or the server still asks. */
+const TASK_VERBS = "next take done review release block fail comment list show search history";
+/** What an agent needs to talk, claim and work. For anything else Codex asks its user. */
 const UNASKED = new Set([
   ...[SECTIONS.Messages, SECTIONS.Claims].flatMap((section) => Object.keys(section ?? {})),
   ...["peers", "status", "thread.list", "thread.name"],
-  ...[
-    "next",
-    "take",
-    "done",
-    "review",
-    "release",
-    "block",
-    "fail",
-    "comment",
-    "list",
-    "show",
-    "search",
-    "history",
-  ].map((verb) => `task.${verb}`),
+  ...TASK_VERBS.split(" ").map((verb) => `task.${verb}`),
 ]);
 /** These take what another thread holds. Under Codex, `bus` takes the flag in no other place. */
 const ASKED = ["release.--force", "thread.name.--force"];
@@ -46,20 +34,15 @@ const PROJECT_ROOT: Record<AgentProgram, string> = {
   codex: "$(git rev-parse --show-toplevel)",
 };
 
-interface Commands {
-  report: string;
-  guard: string;
-}
-
 /**
  * What `bus install` puts where for a program: first the hooks, then the scripts that they run.
  * `executable` is this `bus`.
  */
-export function agentParts(
+export function agentAdditions(
   program: AgentProgram,
   project: boolean,
   executable: string,
-): [Part, ...Part[]] {
+): [Addition, ...Addition[]] {
   const directory = project
     ? join(git("rev-parse", "--show-toplevel"), `.${program}`)
     : homeOf(program);
@@ -68,11 +51,10 @@ export function agentParts(
   const [bus, fallback] = project
     ? ["bus", `"${PROJECT_ROOT[program]}/.${program}/${FALLBACK}"`]
     : [shellWord(at(LAUNCHER)), shellWord(at(FALLBACK))];
-  const commands = {
-    report: `exec ${bus} hook ${program}`,
-    // Only exit code 2 stops a tool, so no failure may end in another.
-    guard: `${bus} hook ${program} || /bin/sh ${fallback} || exit 2`,
-  };
+  const report = `exec ${bus} hook ${program}`;
+  // Only exit code 2 stops a tool, so no failure may end in another.
+  const guard = `${bus} hook ${program} || /bin/sh ${fallback} || exit 2`;
+  const hooks = hooksOf(program, report, guard);
   const launcher = wholeFile(at(LAUNCHER), "what finds Node and bus", () =>
     launcherScript(executable),
   );
@@ -81,70 +63,47 @@ export function agentParts(
     wholeFile(at(FALLBACK), "the guard without Node", () => fallbackScript(program, project)),
     wholeFile(at("skills/bus/SKILL.md"), "the skill", () => skillText(executable)),
   ];
-  if (program === "claude") {
-    return [hookSettings(at("settings.json"), claudeHooks(commands)), ...files];
-  }
-  const rules = "the rule that lets messages and claims out of the sandbox";
-  return [
-    hookSettings(at("hooks.json"), codexHooks(commands)),
-    ...files,
-    wholeFile(at("rules/bus.rules"), rules, codexRules),
-    mcpVariables(at("config.toml")),
-  ];
+  if (program === "claude") return [hookSettings(at("settings.json"), hooks), ...files];
+  const what = "the rule that lets messages and claims out of the sandbox";
+  const rules = wholeFile(at("rules/bus.rules"), what, codexRules);
+  return [hookSettings(at("hooks.json"), hooks), ...files, rules, mcpVariables(at("config.toml"))];
 }
 
 export function homeOf(program: AgentProgram): string {
   const { CLAUDE_CONFIG_DIR, CODEX_HOME } = process.env;
-  return resolve(
-    (program === "claude" ? CLAUDE_CONFIG_DIR : CODEX_HOME) || join(homedir(), `.${program}`),
-  );
+  const chosen = program === "claude" ? CLAUDE_CONFIG_DIR : CODEX_HOME;
+  return resolve(chosen || join(homedir(), `.${program}`));
 }
 
-function commonHooks(
-  { report: command, guard }: Commands,
-  guardOptions: object = {},
-): Record<string, Group> {
-  const hooks = [{ type: "command", command, timeout: TIMEOUT }];
-  return {
-    UserPromptSubmit: { hooks },
-    PreToolUse: {
-      matcher: GUARDED_TOOLS,
-      hooks: [{ type: "command", command: guard, timeout: TIMEOUT, ...guardOptions }],
-    },
-    PostToolUse: { hooks },
-    SessionEnd: { hooks: [{ type: "command", command, timeout: 3 }] },
-  };
-}
-
-function claudeHooks(commands: Commands): Record<string, Group> {
-  const command = commands.report;
-  const report = { type: "command", command, timeout: TIMEOUT };
-  const wake = {
-    ...report,
-    command: `${command} --wake`,
+/** Which of the two commands runs at each of a program's events. */
+function hooksOf(program: AgentProgram, report: string, guard: string): Record<string, HookGroup> {
+  const reports = { type: "command", command: report, timeout: TIMEOUT };
+  const wakes = {
+    ...reports,
+    command: `${report} --wake`,
     timeout: WAKE_TIMEOUT,
     asyncRewake: true,
   };
-  const hooks = [report, wake];
-  return {
-    // Or a guard that times out would let the call through.
-    ...commonHooks(commands, { onFailure: "block" }),
-    PostToolUseFailure: { hooks: [report] },
-    SessionStart: { hooks },
-    Stop: { hooks },
-    StopFailure: { hooks },
+  // Without `onFailure`, Claude Code lets a call through when its guard times out.
+  const guards = {
+    ...reports,
+    command: guard,
+    ...(program === "claude" && { onFailure: "block" }),
   };
-}
-
-function codexHooks(commands: Commands): Record<string, Group> {
-  const command = commands.report;
-  const hooks = [{ type: "command", command, timeout: TIMEOUT }];
-  const brief = [{ type: "command", command, timeout: 3 }];
+  const usual = { hooks: [reports] };
+  const brief = { hooks: [{ ...reports, timeout: 3 }] };
+  const waking = { hooks: [reports, wakes] };
+  const own = {
+    claude: { PostToolUseFailure: usual, SessionStart: waking, Stop: waking, StopFailure: waking },
+    codex: { SessionStart: usual, Stop: usual, Interrupt: brief },
+  };
+  const PreToolUse = { matcher: GUARDED_TOOLS, hooks: [guards] };
   return {
-    ...commonHooks(commands),
-    SessionStart: { hooks },
-    Stop: { hooks },
-    Interrupt: { hooks: brief },
+    UserPromptSubmit: usual,
+    PreToolUse,
+    PostToolUse: usual,
+    SessionEnd: brief,
+    ...own[program],
   };
 }
 
