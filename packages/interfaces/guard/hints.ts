@@ -5,9 +5,10 @@
 const CLAIM_HINTS = [
   [/\b(pr|stack|pulls)\b|graphql/, /merge|enqueue/i],
   [/[/]merge\b/],
-  [/\bgit\b/, /\bpush\b/],
   [/\bbb\b|\bbb_/i, /delete|forget|cancel|--status/],
 ];
+/** Stricter, since `git stash push` and a commit message with "push" in it are common. */
+const PUSH_HINT = /\bgit\s+(?:-[^\n;&|]{0,500}\s)?push\b/;
 /** The programs that change files, but for `install`, which is also a verb of package managers. */
 const WRITERS =
   "apply_?patch|cp|curl|dd|find|g?awk|git|g?sed|ln|mv|patch|perl|rm|rsync|shred|sort|sponge|tee|touch|truncate|unlink|wget|yq";
@@ -16,6 +17,7 @@ const WRITE_HINT = new RegExp(`>(?!&\\d| ?/dev/null)|\\b(?:install|${WRITERS})\\
 /** The same hints for `grep -E`. It reads the hook's raw JSON, where escapes hide word boundaries. */
 export const GREP_HINTS = {
   claims: CLAIM_HINTS.map((row) => row.map(({ source }) => `(${source})`).join(".*"))
+    .concat("git.*push")
     .join("|")
     .replaceAll("\\b", ""),
   writes: `>|patch|install -[cdmt]|(${WRITERS}) `,
@@ -25,7 +27,7 @@ const unquoted = (command: string): string => command.replace(/\\\n|["'\\]/g, ""
 
 export function mayNeedClaim(command: string): boolean {
   const plain = unquoted(command);
-  return CLAIM_HINTS.some((row) => row.every((hint) => hint.test(plain)));
+  return PUSH_HINT.test(plain) || CLAIM_HINTS.some((row) => row.every((hint) => hint.test(plain)));
 }
 
 export function mayChangeFiles(command: string): boolean {
