@@ -34,8 +34,6 @@ import type { Barred, KnownSharedClaims, Scope, ScopeStatus } from "./scopes.ts"
 
 /** No token that was given is above this. */
 export const LAST_TOKEN = "last token";
-/** A second's worth of tokens is set aside at once, which spares most commits a page. */
-const TOKENS_AT_ONCE = 1_000_000;
 
 /** Why the claims of a thread that is no longer active end. */
 export function evictionOf({ state }: Thread): Eviction | undefined {
@@ -49,7 +47,6 @@ export class LocalClaims implements Scope {
   readonly table = new ClaimTable();
   private readonly rows: ClaimRows;
   private readonly alarm: Alarm;
-  private reservedToken: number;
 
   constructor(
     private readonly base: Foundation,
@@ -57,8 +54,7 @@ export class LocalClaims implements Scope {
     readonly clockSteps: ClockSteps,
   ) {
     this.rows = new ClaimRows(base.store, "local");
-    this.reservedToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
-    this.table.lastToken = this.reservedToken;
+    this.table.lastToken = base.store.readMeta(LAST_TOKEN, z.number()) ?? 0;
     for (const change of this.rows.load()) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     clockSteps.stepped.on((stepMs) => this.retime(({ expiresAt }) => expiresAt + stepMs));
@@ -79,10 +75,7 @@ export class LocalClaims implements Scope {
   decide<T>(rule: (step: Step) => T, now: number = this.clockSteps.now()): T {
     const step = new Step(this.table, now, this.isBarred);
     const outcome = step.run(rule);
-    if (step.changes.length > 0) {
-      this.store(step.changes);
-      this.reserveTokens();
-    }
+    if (step.changes.length > 0) this.store(step.changes);
     this.alarm.within(this.table.deadlines.next() - step.now);
     for (const event of step.events) this.changed.emit(event);
     return outcome;
@@ -146,7 +139,7 @@ export class LocalClaims implements Scope {
   /** Makes every later token greater than `token`. */
   skipPast(token: number): void {
     this.table.lastToken = Math.max(this.table.lastToken, token);
-    this.reserveTokens();
+    this.saveLastToken();
   }
 
   close(): void {
@@ -171,6 +164,7 @@ export class LocalClaims implements Scope {
 
   private store(changes: ClaimChange[]): void {
     for (const change of changes) this.rows.apply(change);
+    this.base.store.beforeCommit(this.saveLastToken);
     this.clockSteps.save();
   }
 
@@ -185,9 +179,6 @@ export class LocalClaims implements Scope {
   private readonly isBarred = (waiter: Waiter): boolean =>
     this.shared.obstacleTo(waiter, waiter.owner) !== undefined;
 
-  private reserveTokens(): void {
-    if (this.table.lastToken <= this.reservedToken) return;
-    this.reservedToken = this.table.lastToken + TOKENS_AT_ONCE;
-    this.base.store.writeMeta(LAST_TOKEN, this.reservedToken);
-  }
+  private readonly saveLastToken = (): void =>
+    this.base.store.writeMeta(LAST_TOKEN, this.table.lastToken);
 }
