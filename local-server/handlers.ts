@@ -1,8 +1,8 @@
 import type { OperationName } from "../packages/base/protocol/catalogue.ts";
 import { agentHandlers } from "./agents/handlers.ts";
 import { apiHandlers } from "./api/handlers.ts";
-import type { Handler } from "./base/call.ts";
-import { boardHandlers } from "./board/handlers/routes.ts";
+import type { Call, Handler } from "./base/call.ts";
+import { leaseHandlers, taskHandlers } from "./board/handlers/routes.ts";
 import { checkHandlers } from "./claim-verbs/check.ts";
 import { claimHandlers } from "./claim-verbs/handlers.ts";
 import { watchHandlers } from "./claim-verbs/watch.ts";
@@ -13,13 +13,27 @@ import { serverHandlers } from "./server-handlers.ts";
 import type { Services } from "./services.ts";
 import { snapshot } from "./snapshot.ts";
 
+type ClaimVerb<Input, Result> = (input: Input, call: Call<Services>) => Result;
+
+/** A verb of claims goes to the board only when its resource is a task there. */
+function claimOrLease<Input extends { resource: string }, Result>(
+  onClaim: ClaimVerb<Input, Result>,
+  onLease: ClaimVerb<Input, Result>,
+): ClaimVerb<Input, Result> {
+  return (input: Input, call: Call<Services>): Result =>
+    (call.services.board.projects.hasTask(input.resource) ? onLease : onClaim)(input, call);
+}
+
 export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...messageHandlers,
   ...claimHandlers,
   ...watchHandlers,
-  ...checkHandlers,
-  // These stand in front of the verbs of claims, for the claims that are tasks' leases.
-  ...boardHandlers,
+  claim: claimOrLease(claimHandlers.claim, leaseHandlers.claim),
+  heartbeat: claimOrLease(claimHandlers.heartbeat, leaseHandlers.heartbeat),
+  release: claimOrLease(claimHandlers.release, leaseHandlers.release),
+  lease: claimOrLease(claimHandlers.lease, leaseHandlers.lease),
+  check: claimOrLease(checkHandlers.check, leaseHandlers.check),
+  ...taskHandlers,
   ...agentHandlers,
   ...spaceHandlers,
   ...eventHandlers,

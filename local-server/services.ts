@@ -1,6 +1,4 @@
-import { taskNamedBy } from "../packages/base/core/board/keys.ts";
 import type { ClaimEvent, Holding } from "../packages/base/core/claims/records.ts";
-import { formatAddress, isRemote } from "../packages/base/core/names.ts";
 import type { Build } from "../packages/base/protocol/operations/server.ts";
 import type { Alarm } from "../packages/base/system/alarm.ts";
 import type { Clock } from "../packages/base/system/clock.ts";
@@ -20,7 +18,9 @@ import type { Host } from "./base/host.ts";
 import { HostWatch } from "./base/host-watch.ts";
 import { type HttpListener, Settings } from "./base/settings.ts";
 import { Threads } from "./base/threads.ts";
-import { Work } from "./board/work.ts";
+import { Forwarder } from "./board/across/forwarder.ts";
+import { Visitors } from "./board/across/visitors.ts";
+import { Board } from "./board/board.ts";
 import { forgetHoldThreads } from "./claim-verbs/hold-threads.ts";
 import { tellOwner } from "./claim-verbs/notices.ts";
 import { wakeWatchers } from "./claim-verbs/watch.ts";
@@ -85,7 +85,9 @@ export class Services implements Foundation {
   readonly sharedScope: SharedScope;
   readonly crossedMail: CrossedMail;
   readonly crossing: Crossing;
-  readonly work: Work;
+  readonly board: Board;
+  readonly forwarder: Forwarder;
+  readonly visitors: Visitors;
   readonly conversations: Conversations;
   readonly notifier: Notifier;
   readonly keys: Keys;
@@ -130,9 +132,18 @@ export class Services implements Foundation {
     this.crossedMail = new CrossedMail(base, mailbox, threads, link, position);
     this.crossing = new Crossing(base, mailbox, this.membership);
 
-    this.work = new Work(base, { claims, streams, mailbox, link, threads, shared }, () => this);
-    const { sharedScope, work } = this;
-    this.conversations = new Conversations({ ...base, threads, claims, shared, sharedScope, work });
+    this.board = new Board({ ...base, threads, streams, mailbox, link, claims });
+    this.forwarder = new Forwarder(base, link, this.membership, this.board);
+    this.visitors = new Visitors(this);
+    const { sharedScope, board } = this;
+    this.conversations = new Conversations({
+      ...base,
+      threads,
+      claims,
+      shared,
+      sharedScope,
+      board,
+    });
     this.notifier = new Notifier(base, threads, this.conversations, mailbox);
     this.keys = new Keys(base);
   }
@@ -149,6 +160,7 @@ export class Services implements Foundation {
     // 4. What fell due while no server ran is done.
     this.mailbox.start();
     this.claims.start();
+    this.board.start();
     this.keys.start();
     // 5. The server turns to the host, the relay and the agents.
     this.courier?.start();
@@ -160,8 +172,18 @@ export class Services implements Foundation {
 
   /** Stops every timer and connection. It writes nothing. */
   close(): void {
-    const { link, work, crossedMail, claims, shared, courier, hostWatch, inbox } = this;
-    for (const part of [link, work, crossedMail, claims, shared, courier, hostWatch, inbox])
+    const { link, board, forwarder, crossedMail, claims, shared, courier, hostWatch, inbox } = this;
+    for (const part of [
+      link,
+      board,
+      forwarder,
+      crossedMail,
+      claims,
+      shared,
+      courier,
+      hostWatch,
+      inbox,
+    ])
       part?.close();
     for (const part of [this.conversations, this.notifier, this.watchers, this.keys, this.streams])
       part.close();
@@ -170,14 +192,11 @@ export class Services implements Foundation {
 
   /** Whether a claim's key is that of a task on one of this server's boards. */
   isLease(key: string): boolean {
-    return Boolean(this.work.board.projects.leasedAs(key));
+    return Boolean(this.board.projects.leasedAs(key));
   }
 
-  leaseCommand(spelled: string, { thread, program }: Caller): string | undefined {
-    const task = taskNamedBy(spelled);
-    if (!task || !this.work.board.projects.get(task.project)) return undefined;
-    const server = isRemote(thread ?? "") ? this.link.server : null;
-    return `${program} task take ${formatAddress(`${task.project}-${task.number}`, server)}`;
+  leaseCommand(spelled: string, caller: Caller): string | undefined {
+    return this.board.leaseCommand(spelled, caller);
   }
 
   /**

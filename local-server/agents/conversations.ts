@@ -35,7 +35,7 @@ export type ConversationKey = Pick<Conversation, "id" | "pid">;
 
 interface Needs extends Pick<ClaimNeeds, "store" | "clock" | "claims" | "shared" | "sharedScope"> {
   threads: Threads;
-  work: { exited(thread: string): void };
+  board: { exited(thread: string): void };
 }
 type Origin = Pick<Caller, "thread" | "conversations" | "pid">;
 
@@ -189,7 +189,7 @@ export class Conversations {
     const { thread } = ended;
     this.put({ ...ended, state: "ended", since: clock.wall() });
     threads.update(thread, { activity: "gone" });
-    this.needs.work.exited(thread);
+    this.needs.board.exited(thread);
     claims.decide((step) => evict(step, [thread], "exited"));
     for (const claim of shared.own.catchUp().of(shared.addressOf(thread))) {
       Promise.resolve(sharedScope.release(thread, claim, null)).catch(ignore);

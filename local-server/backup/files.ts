@@ -5,7 +5,7 @@ import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/base/
 import { STREAMS } from "../../packages/base/protocol/envelope.ts";
 import { fillDurably } from "../../packages/base/system/files.ts";
 import { openDatabase } from "../../packages/base/system/sqlite.ts";
-import { Projects } from "../board/projects.ts";
+import { readLastNumbers } from "../board/projects.ts";
 import { LAST_TOKEN } from "../claims/local-claims.ts";
 import { lastDeadLetter } from "../events/dead-letters.ts";
 import { StreamTable } from "../events/stream-table.ts";
@@ -102,7 +102,7 @@ function readLastKnown(store: Store): LastKnown {
     token: store.readMeta(LAST_TOKEN, z.number()) ?? 0,
     seq: highestNumber(store, "seq"),
     heads: Object.fromEntries(STREAMS.map((name) => [name, new StreamTable(store, name).head])),
-    tasks: new Projects(store).lastNumbers(),
+    tasks: readLastNumbers(store),
     deadLetter: lastDeadLetter(store),
     secrets: readSecrets(store),
     threads: store.all("SELECT name, state, hosted FROM threads"),

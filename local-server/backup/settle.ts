@@ -18,7 +18,7 @@ const REPEATS_NAMED = 20;
  * every thread so. It is all one commit, before anything is served.
  */
 export function settleRestore(services: Services): void {
-  const { store, log, streams, threads, mailbox, claims, shared, keys, work } = services;
+  const { store, log, streams, threads, mailbox, claims, shared, keys, board } = services;
   const mark = store.readMeta(BACKUP_MARK, backupMark.nullable());
   if (!mark) return;
   store.writeMeta(BACKUP_MARK, null);
@@ -30,7 +30,7 @@ export function settleRestore(services: Services): void {
   }
   streams.events.record("bus.server.restored", null, { made });
   mailbox.skipPast("seq", Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));
-  work.board.projects.skipPast(tasks, NUMBERS_SKIPPED);
+  board.projects.skipPast(tasks, NUMBERS_SKIPPED);
   claims.skipPast(token);
   services.position.setSecrets(mark.replaced?.secrets ?? []);
   const deadLetter = Math.max(
@@ -43,7 +43,7 @@ export function settleRestore(services: Services): void {
   const names = threads.list().map(({ name }) => name);
   for (const name of names) mailbox.tell(name, notice(services, name, made), "imm");
   // Waits go first, or a task whose lease ends would be leased again.
-  work.waitList.end(() => true, "the server was restored from a backup");
+  board.endWaits(() => true, "the server was restored from a backup");
   // Threads of other servers are among the owners, when they have leased a task.
   const { holdingsByOwner, waitersByOwner } = claims.table;
   const owners = new Set([...holdingsByOwner.keys(), ...waitersByOwner.keys()]);

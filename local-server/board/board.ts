@@ -1,172 +1,201 @@
-import { type Actor, actorAt } from "../../packages/base/core/board/actor.ts";
-import { leaseKey } from "../../packages/base/core/board/keys.ts";
-import { settle } from "../../packages/base/core/board/settle.ts";
-import { BoardStep, type TaskChange } from "../../packages/base/core/board/step.ts";
-import { isActionable } from "../../packages/base/core/board/task.ts";
-import { leaseEnded, start } from "../../packages/base/core/board/work.ts";
-import type { ClaimEvent, Holding } from "../../packages/base/core/claims/records.ts";
-import { release } from "../../packages/base/core/claims/rules.ts";
-import { BUS_SENDER } from "../../packages/base/core/names.ts";
+import { z } from "zod";
+import { type Actor, actorAt, keyAs } from "../../packages/base/core/board/actor.ts";
+import { commit } from "../../packages/base/core/board/commit.ts";
+import {
+  followClockBack,
+  runWhatIsDue,
+  shiftWaits,
+} from "../../packages/base/core/board/deadlines.ts";
+import { taskNamedBy } from "../../packages/base/core/board/keys.ts";
+import type { TaskWait } from "../../packages/base/core/board/records.ts";
+import { BoardStep } from "../../packages/base/core/board/step.ts";
+import { endWait, serveWaits } from "../../packages/base/core/board/wait-list.ts";
+import { claimEnded } from "../../packages/base/core/board/work.ts";
+import type { ClaimEvent } from "../../packages/base/core/claims/records.ts";
+import type { SavedSearch } from "../../packages/base/protocol/board-views.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
+import { Sleepers } from "../../packages/base/system/sleepers.ts";
+import type { Caller } from "../base/call.ts";
 import type { Foundation } from "../base/foundation.ts";
 import { STANDALONE_PROGRAM } from "../base/host.ts";
+import type { Threads } from "../base/threads.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
-import type { Stream } from "../events/stream.ts";
-import { idOf, projectIdOf } from "./ids.ts";
-import { Lanes } from "./lanes.ts";
-import { type Project, Projects } from "./projects.ts";
-import { TaskRows } from "./rows.ts";
+import type { Streams } from "../events/streams.ts";
+import type { Link } from "../link/link.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
+import { Table } from "../store/table.ts";
+import { Notices } from "./notices.ts";
+import { Projects, type StoredProject } from "./projects.ts";
 import { SearchIndex } from "./search-index.ts";
 
-/** The actor of what nobody asked for, such as an expiry. */
-export const THE_BUS: Actor = actorAt(null, STANDALONE_PROGRAM, null);
+const declared = z.object({ thread: z.string(), capabilities: z.array(z.string()) });
+const saved = z.object({ name: z.string(), query: z.string(), project: z.string().nullable() });
 
-const STARTS_AT_ONCE = 200;
+interface BoardParts extends Foundation {
+  threads: Threads;
+  streams: Streams;
+  mailbox: Mailbox;
+  link: Link;
+  claims: LocalClaims;
+}
 
-/**
- * Runs the rules of `core/board` on SQLite. A task is in progress exactly while there is a claim
- * on it: when either ends, this ends the other in the same transaction.
- */
+/** What a rule returned, and the step that it ran in, through which its outcome can be read. */
+export interface Decided<T> {
+  project: StoredProject;
+  step: BoardStep;
+  result: T;
+}
+
+/** Runs the rules of `core/board` on this server's projects, and stores what they do. */
 export class Board {
   readonly projects: Projects;
-  readonly rows: TaskRows;
-  readonly lanes: Lanes;
   readonly index: SearchIndex;
-  /** Fires when a project may have work for someone who found none. */
-  readonly stirred = new Emitter<Project>();
-  private readonly starter: Alarm;
+  readonly capabilities: Table<z.infer<typeof declared>>;
+  readonly searches: Table<SavedSearch>;
+  /** Calls of `task next` that stay open, by project. */
+  readonly pollers: Sleepers;
+  /** Fires with a thread that nothing runs any more. */
+  readonly threadExited = new Emitter<string>();
+  private readonly notices: Notices;
+  private readonly unserved = new Set<StoredProject>();
+  private readonly alarm: Alarm;
   /** At a start, the clock may have been anywhere. */
   private wasSetBack = true;
 
-  constructor(
-    base: Foundation,
-    private readonly claims: LocalClaims,
-    private readonly events: Stream,
-  ) {
-    this.projects = new Projects(base.store);
-    this.rows = new TaskRows(base.store);
-    this.lanes = new Lanes(this.projects, this.rows);
-    this.resumeLeases();
-    this.index = new SearchIndex(base, this.projects, this.rows);
-    this.starter = new Alarm(base.clock, () => this.startWhatIsDue());
-    if (this.projects.list().length > 0) this.starter.within(0);
+  constructor(private readonly parts: BoardParts) {
+    const { store, clock, threads, mailbox, link, claims } = parts;
+    this.projects = new Projects(store);
+    this.index = new SearchIndex(parts, this.projects);
+    this.capabilities = new Table(store, "capabilities", declared, ["thread"]);
+    this.searches = new Table(store, "saved_searches", saved, ["name"]);
+    this.pollers = new Sleepers(clock);
+    this.notices = new Notices(parts, mailbox, link, claims);
+    this.alarm = new Alarm(clock, () => this.runWhatIsDue());
+    claims.changed.on((event) => this.followClaim(event));
     claims.clockSteps.stepped.on((stepMs) => {
       this.wasSetBack ||= stepMs < 0;
-      this.starter.within(0);
+      this.inEveryProject((step) => shiftWaits(step, stepMs));
+      this.alarm.within(0);
     });
-    claims.changed.on((event) => this.follow(event));
+    threads.changed.on(({ thread: { name, state } }) => {
+      if (state !== "active") this.exited(name);
+      if (state === "deleted") this.capabilities.delete(name);
+    });
   }
 
-  /** Runs a rule and stores what it did. If it throws, nothing is stored. */
-  decide<T>(project: Project, actor: Actor, rule: (step: BoardStep) => T): T {
-    const step = this.look(project, actor);
-    const outcome = rule(step);
-    settle(step);
-    if (step.changes.size > 0) this.store(project, step);
-    return outcome;
+  start(): void {
+    if (this.projects.all.length === 0) return;
+    this.alarm.within(0);
+    this.index.start();
+  }
+
+  /** Runs a rule and stores what it did. Without an actor the bus acts. A refusal stores nothing. */
+  decide<T>(project: StoredProject, rule: (step: BoardStep) => T, actor?: Actor): Decided<T> {
+    const { claims, link } = this.parts;
+    const now = claims.clockSteps.now();
+    // An overdue lease ends in a step of its own, which a refusal of this rule cannot undo.
+    if (claims.table.deadlines.next() <= now) claims.catchUp();
+    const decided = claims.decide((claimsStep) => {
+      const acting = actor ?? actorAt(null, STANDALONE_PROGRAM, link.server);
+      const step = new BoardStep(project, claimsStep, acting);
+      const result = rule(step);
+      commit(step);
+      this.save(project, step);
+      return { project, step, result };
+    }, now);
+    for (const [to, notice] of decided.step.notices) this.notices.tell(to, notice);
+    return decided;
   }
 
   /** A step to read through, in which no lease is overdue. */
-  look(project: Project, actor: Actor): BoardStep {
-    const now = this.claims.clockSteps.now();
-    if (this.claims.table.deadlines.next() <= now) this.claims.catchUp();
-    return new BoardStep(this.rows.of(project), actor, now);
+  look(project: StoredProject, actor?: Actor): BoardStep {
+    return this.decide(project, () => undefined, actor).step;
   }
 
-  leaseOf(project: Project, number: number): Holding | undefined {
-    return this.claims.table.live(leaseKey(project.key, number));
+  inEveryProject(rule: (step: BoardStep) => void): void {
+    for (const project of this.projects.all) this.decide(project, rule);
+  }
+
+  /**
+   * Gives waiting threads the tasks that have come up. It runs before each commit, and must run
+   * before a lease for anyone else, so that nobody passes a thread that waits.
+   */
+  readonly serveWaits = (): void => {
+    for (const project of this.unserved) {
+      this.unserved.delete(project);
+      this.decide(project, serveWaits);
+    }
+  };
+
+  /** Ends the waits that `picks` chooses. With `why`, each thread is told. */
+  endWaits(picks: (wait: TaskWait) => boolean, why?: string): void {
+    for (const project of this.projects.all) {
+      for (const wait of [...project.waits.values()].filter(picks)) {
+        this.decide(project, (step) => endWait(step, wait, why));
+      }
+    }
+  }
+
+  /** Nothing runs `thread` any more. Its leases end with its other claims. */
+  exited(thread: string): void {
+    this.endWaits(({ address }) => address === thread);
+    this.threadExited.emit(thread);
+  }
+
+  /** For a task of one of this server's projects: the command that leases it. */
+  leaseCommand(resource: string, { thread, program }: Caller): string | undefined {
+    const task = taskNamedBy(resource);
+    if (!task || !this.projects.get(task.project)) return undefined;
+    const actor = actorAt(thread, program, this.parts.link.server);
+    return `${program} task take ${keyAs(actor, task.project, task.number)}`;
   }
 
   /** Records a change to the board that is not to one task. */
-  announce(type: string, actor: Actor, detail: object): void {
-    this.events.record(`bus.board.${type}`, null, { by: actor.address, ...detail });
+  announce(type: string, by: string | null, detail?: object): void {
+    this.parts.streams.events.record(`bus.board.${type}`, null, { by, ...detail });
   }
 
   close(): void {
-    this.starter.stop();
-    this.index.close();
+    this.alarm.stop();
+    for (const part of [this.index, this.pollers, this.notices]) part.close();
   }
 
-  /** Reads from the claims the leases that were not yet in their tasks' rows. */
-  private resumeLeases(): void {
-    for (const { key, owner, claimedAt, lapsed } of this.claims.table.holdings.values()) {
-      const leased = !lapsed && this.projects.leasedAs(key);
-      const before = leased && this.rows.get(idOf(leased.project, leased.number));
-      if (!before || !isActionable(before)) continue;
-      const step = new BoardStep(this.rows.of(leased.project), THE_BUS, claimedAt);
-      const after = start(step, leased.number, owner);
-      this.rows.write(leased.project, { resource: key, before, after });
+  private save(project: StoredProject, step: BoardStep): void {
+    const { store, streams, claims } = this.parts;
+    for (const change of step.tasks.values()) project.source.write(change);
+    if (step.tasks.size > 0) this.index.noteChanged(project, step.tasks.keys());
+    for (const change of step.records) {
+      this.projects.save(project, change);
+      if (change.table === "wait") claims.clockSteps.save();
     }
-  }
-
-  private store(project: Project, step: BoardStep): void {
-    const by = step.actor.address;
-    const unleased: TaskChange[] = [];
-    let stirred = false;
-    for (const change of step.changes.values()) {
-      const { before, after } = change;
-      this.lanes.follow(project, change);
-      this.rows.write(project, change);
-      if (before) project.counts[before.state]--;
-      project.counts[after.state]++;
-      if (after.startAt !== undefined) this.starter.within(after.startAt - step.now);
-      if (before?.holder !== undefined && after.holder === undefined) unleased.push(change);
-      stirred ||= isActionable(after) || before?.holder !== undefined;
+    for (const { type, by, detail, task, resource = null } of step.events) {
+      const about = task && { by, state: task.state, revision: task.revision, ...detail };
+      if (about) streams.events.record(`bus.task.${type}`, resource, about);
+      else this.announce(type, by, detail);
     }
-    this.index.owe(project, step.changes.keys());
-    project.lastNumber = step.lastNumber;
-    this.projects.save(project);
-    for (const { type, resource, task, detail } of step.events) {
-      const { state, revision } = task;
-      this.events.record(`bus.task.${type}`, resource, { by, state, revision, ...detail });
-    }
-    if (unleased.length > 0) this.endLeases(unleased, by ?? BUS_SENDER);
-    if (stirred) this.stirred.emit(project);
+    this.alarm.within(project.deadlines.next() - step.now);
+    if (!step.mayHaveWork) return;
+    this.pollers.wake(project.key);
+    if (project.waits.size === 0) return;
+    this.unserved.add(project);
+    store.beforeCommit(this.serveWaits);
   }
 
-  /** Each holder is told, as of any forced release, unless it ended the lease itself. */
-  private endLeases(changes: TaskChange[], by: string): void {
-    this.claims.decide((step) => {
-      for (const { resource, after } of changes)
-        release(step, by, resource, after.reason ?? after.state);
-    });
+  private followClaim(event: ClaimEvent): void {
+    if (event.type !== "ended") return;
+    const leased = this.projects.leasedAs(event.holding.key);
+    if (!leased?.project.leased.has(leased.number)) return;
+    this.decide(leased.project, (step) =>
+      claimEnded(step, leased.number, event.cause, event.forced),
+    );
   }
 
-  private follow(event: ClaimEvent): void {
-    const leased = event.type === "ended" && this.projects.leasedAs(event.holding.key);
-    if (!leased) return;
-    const task = this.rows.leased.get(idOf(leased.project, leased.number));
-    if (!task) return;
-    const { cause, forced } = event;
-    const why = forced ? `forced by ${forced.by} (${forced.reason})` : cause;
-    this.decide(leased.project, THE_BUS, (step) => leaseEnded(step, task, why));
-  }
-
-  /** Undoes what a clock that ran ahead did: no delay or backoff has more than its length to go. */
-  private shortenPauses(now: number): void {
-    const sql = `SELECT id FROM tasks
-      WHERE start_at > @now AND start_at > @now + (task ->> '$[#-1].pauseMs')`;
-    for (const { id, task } of this.rows.find(sql, { now })) {
-      this.decide(this.projects.withId(projectIdOf(id)), THE_BUS, (step) =>
-        step.note(task.number, { startAt: now + (task.pauseMs ?? 0) }),
-      );
-    }
-  }
-
-  private startWhatIsDue(): void {
-    const now = this.claims.clockSteps.now();
-    if (this.wasSetBack) this.shortenPauses(now);
+  private runWhatIsDue(): void {
+    // Reading the clock is what notices a step.
+    this.parts.claims.clockSteps.now();
+    if (this.wasSetBack) this.inEveryProject(followClockBack);
     this.wasSetBack = false;
-    const sql = `SELECT id FROM tasks WHERE start_at IS NOT NULL ORDER BY start_at LIMIT 1`;
-    for (let started = 0; ; started++) {
-      const [row] = this.rows.find(sql);
-      if (row?.task.startAt === undefined) return;
-      const leftMs = row.task.startAt - now;
-      if (leftMs > 0 || started === STARTS_AT_ONCE) return this.starter.within(leftMs);
-      this.decide(this.projects.withId(projectIdOf(row.id)), THE_BUS, (step) =>
-        step.note(row.task.number, { startAt: undefined }, "due"),
-      );
-    }
+    this.inEveryProject(runWhatIsDue);
   }
 }

@@ -1,74 +1,90 @@
 import { type Actor, actorAt } from "../../packages/base/core/board/actor.ts";
 import { parseProjectName, parseTaskName } from "../../packages/base/core/board/keys.ts";
 import type { BoardStep } from "../../packages/base/core/board/step.ts";
-import type { Task } from "../../packages/base/core/board/task.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import type { TaskReceipt } from "../../packages/base/protocol/board-views.ts";
-import { Call, type Caller } from "../base/call.ts";
-import type { Services } from "../services.ts";
-import { detailOf, receiptOf, type Viewpoint } from "./views.ts";
+import { Call, type CallBasics, type Caller } from "../base/call.ts";
+import type { ClaimNeeds } from "../claim-verbs/naming.ts";
+import type { Streams } from "../events/streams.ts";
+import type { Board, Decided } from "./board.ts";
+import type { StoredProject } from "./projects.ts";
+import { detailOf, receiptOf } from "./views.ts";
+
+export interface BoardNeeds extends ClaimNeeds {
+  board: Board;
+  streams: Streams;
+}
+
+export type BoardCall = Call<BoardNeeds>;
 
 /** A call that the relay forwarded. Its thread is `thread@server`, which the relay has proved. */
-export class Visit extends Call {
-  readonly address: string;
-  /** The sender's server and its id for this call. */
-  readonly request: string;
-
+export class RemoteCall<Needs extends BoardNeeds = BoardNeeds> extends Call<Needs> {
+  /** `request` is the sender's server and its id for this call. */
   constructor(
-    caller: Caller & { thread: string },
-    services: Services,
-    request: string,
+    override readonly caller: Caller & { thread: string },
+    services: Needs & CallBasics,
+    readonly request: string,
     readonly capabilities: string[],
   ) {
     super(caller, services);
-    this.address = caller.thread;
-    this.request = request;
   }
 
   override thread(): string {
-    return this.address;
+    return this.caller.thread;
   }
 }
 
-export function actorOf({ caller, services }: Call): Actor {
+export function actorOf({ caller, services }: BoardCall): Actor {
   return actorAt(caller.thread, caller.program, services.link.server);
 }
 
-export function atProject(call: Call, typed: string): Viewpoint {
-  const { board } = call.services.work;
-  const actor = actorOf(call);
-  return { board, actor, project: board.projects.require(parseProjectName(typed), actor) };
+export function projectNamed(call: BoardCall, typed: string): StoredProject {
+  return call.services.board.projects.require(parseProjectName(typed), actorOf(call));
 }
 
-export function atTask(call: Call, typed: string): Viewpoint & { number: number } {
-  const { board } = call.services.work;
+/** Runs a rule as the caller, in the project that it typed. */
+export function onProject<T>(
+  call: BoardCall,
+  typed: string,
+  rule: (step: BoardStep) => T,
+): Decided<T> {
+  return call.services.board.decide(projectNamed(call, typed), rule, actorOf(call));
+}
+
+/** Runs a rule as the caller, on the task that it typed. */
+export function onTask<T>(
+  call: BoardCall,
+  typed: string,
+  rule: (step: BoardStep, number: number) => T,
+): Decided<T> & { number: number } {
+  const { board } = call.services;
   const [actor, name] = [actorOf(call), parseTaskName(typed)];
-  return { board, actor, project: board.projects.require(name, actor), number: name.number };
+  const { number } = name;
+  const project = board.projects.require(name, actor);
+  return { number, ...board.decide(project, (step) => rule(step, number), actor) };
 }
 
 /** Runs a rule on one task, unless the caller's copy of it is stale. */
 export function changeTask(
-  call: Call,
+  call: BoardCall,
   { key, expected_revision }: { key: string; expected_revision?: number },
-  rule: (step: BoardStep, number: number, at: Viewpoint) => unknown,
+  rule: (step: BoardStep, number: number) => unknown,
 ): TaskReceipt {
-  const at = atTask(call, key);
-  const { board, project, actor, number } = at;
-  const step = board.decide(project, actor, (step) => {
-    const task = step.get(number);
-    if ((expected_revision ?? task.revision) !== task.revision) throw stale(at, step, task);
-    rule(step, number, at);
-    return step;
+  const { step, number } = onTask(call, key, (step, number) => {
+    if (expected_revision !== undefined) requireRevision(step, number, expected_revision);
+    rule(step, number);
   });
-  return receiptOf(at, step.get(number));
+  return receiptOf(step, step.get(number));
 }
 
-function stale(at: Viewpoint, step: BoardStep, task: Task): BusError {
-  const { number, revision, state, title } = task;
-  return new BusError(
+function requireRevision(step: BoardStep, number: number, expected: number): void {
+  const task = step.get(number);
+  const { revision, state, title } = task;
+  if (revision === expected) return;
+  throw new BusError(
     "conflict",
     `${step.key(number)} has changed: it is at revision ${revision} (${state}: ${title}). ` +
       `Nothing was changed. Read it again: ${step.command("show", number)}`,
-    { task: detailOf(at, task, []) },
+    { task: detailOf(step, task, []) },
   );
 }

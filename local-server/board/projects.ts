@@ -1,111 +1,194 @@
 import { z } from "zod";
 import { type Actor, projectAs } from "../../packages/base/core/board/actor.ts";
-import { type ProjectName, readTaskName } from "../../packages/base/core/board/keys.ts";
-import { TASK_STATES } from "../../packages/base/core/board/task.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
+import {
+  type ProjectName,
+  readTaskName,
+  taskNamedBy,
+} from "../../packages/base/core/board/keys.ts";
+import { Project } from "../../packages/base/core/board/project.ts";
+import type {
+  BoardChange,
+  ProjectRecord,
+  Schedule,
+  Sprint,
+  TaskWait,
+} from "../../packages/base/core/board/records.ts";
+import type { Task } from "../../packages/base/core/board/task.ts";
+import { assert, BusError } from "../../packages/base/core/errors.ts";
 import { formatAddress } from "../../packages/base/core/names.ts";
-import { Shelf } from "../store/shelf.ts";
+import { recurringTask } from "../../packages/base/protocol/operations/task-projects.ts";
 import type { Store } from "../store/store.ts";
+import { Table } from "../store/table.ts";
+import { splitId, TaskRows } from "./task-rows.ts";
 
-const project = z.object({
-  id: z.int(),
-  key: z.string(),
-  name: z.string().nullable(),
+export type StoredProject = Project<TaskRows>;
+
+export interface FoundTask {
+  project: StoredProject;
+  task: Task;
+}
+
+const [text, int] = [z.string(), z.int()];
+const projectRow = z.object({
+  id: int,
+  key: text,
+  name: text.nullable(),
   paused: z.boolean(),
   shared: z.boolean(),
-  cap: z.int().nullable(),
-  groupCaps: z.array(z.object({ group: z.string(), most: z.int() })),
-  lastNumber: z.int(),
-  /** No task above this number is in the search index yet. */
-  indexedTo: z.int(),
-  counts: z.record(z.enum(TASK_STATES), z.int()),
+  cap: int.nullable(),
+  groupCaps: z.array(z.object({ group: text, most: int })),
+  lastNumber: int,
 });
-/** Changed in place, and then saved. */
-export type Project = z.infer<typeof project>;
+const sprintRow = z.object({
+  project: text,
+  name: text,
+  goal: text.nullable(),
+  createdAt: int,
+  completedAt: int.nullable(),
+  carriedOver: int,
+  prunedTasks: int,
+  prunedDone: int,
+});
+const scheduleRow = z.object({
+  project: text,
+  name: text,
+  cron: text,
+  timezone: text,
+  task: recurringTask,
+  nextAt: int.nullable(),
+});
+const waitRow = z.object({
+  project: text,
+  address: text,
+  program: text,
+  capabilities: z.array(text),
+  labels: z.array(text),
+  ttlMs: int,
+  request: text.optional(),
+  ticket: int,
+  expiresAt: int,
+});
 
 /** Where numbering stood after the last restore, also for projects that the backup did not have. */
 const SKIPPED_TO = "tasks skipped to";
-export const lastNumbers = z.record(z.string(), z.int());
-export type LastNumbers = z.infer<typeof lastNumbers>;
+export const lastNumbers = z.record(text, int);
+type LastNumbers = z.infer<typeof lastNumbers>;
 
-/** The projects of this server. None is ever removed. */
+/** The highest task number that is used under each key, whether or not its project exists. */
+export function readLastNumbers(store: Store): LastNumbers {
+  const sql = "SELECT key, last_number AS last FROM projects";
+  const live = store.all<{ key: string; last: number }>(sql).map(({ key, last }) => [key, last]);
+  return { ...store.readMeta(SKIPPED_TO, lastNumbers), ...Object.fromEntries(live) };
+}
+
+/** The projects of this server, and the tables of their records. No project is ever removed. */
 export class Projects {
-  private readonly shelf: Shelf<Project>;
-  private readonly byId = new Map<number, Project>();
+  /** The one at index 0 has the id 1. */
+  readonly all: StoredProject[] = [];
+  private readonly byKey = new Map<string, StoredProject>();
+  private readonly rows: Table<z.infer<typeof projectRow>>;
+  private readonly sprints: Table<Sprint>;
+  private readonly schedules: Table<Schedule>;
+  private readonly waits: Table<TaskWait>;
 
   constructor(private readonly store: Store) {
-    this.shelf = new Shelf(store, "project", project);
-    for (const known of this.list()) this.byId.set(known.id, known);
+    this.rows = new Table(store, "projects", projectRow, ["id"]);
+    this.sprints = new Table(store, "sprints", sprintRow, ["project", "name"]);
+    this.schedules = new Table(store, "schedules", scheduleRow, ["project", "name"]);
+    this.waits = new Table(store, "task_waits", waitRow, ["project", "address"]);
+    for (const { id, ...record } of this.rows.values()) this.open(id, record);
+    for (const value of this.sprints.values()) {
+      this.get(value.project)?.apply({ table: "sprint", value });
+    }
+    for (const value of this.schedules.values()) {
+      this.get(value.project)?.apply({ table: "schedule", name: value.name, value });
+    }
+    for (const value of this.waits.values().sort((a, b) => a.ticket - b.ticket)) {
+      this.get(value.project)?.apply({ table: "wait", address: value.address, value });
+    }
   }
 
-  list(): Project[] {
-    return this.shelf.values().sort((a, b) => a.id - b.id);
-  }
-
-  get(key: string): Project | undefined {
-    return this.shelf.get(key);
-  }
-
-  withId(id: number): Project {
-    const found = this.byId.get(id);
-    if (!found) throw new Error(`a task is of project ${id}, which does not exist`);
-    return found;
-  }
-
-  /** The task whose lease is the claim on `key`, if there is one. */
-  leasedAs(key: string): { project: Project; number: number } | undefined {
-    const name = this.shelf.size > 0 && key.startsWith("task:") ? readTaskName(key) : undefined;
-    const found = name?.server === null ? this.get(name.project) : undefined;
-    return name && found && { project: found, number: name.number };
+  get(key: string): StoredProject | undefined {
+    return this.byKey.get(key);
   }
 
   /** To a thread of another server, a project that is not shared is one that does not exist. */
-  require({ project: key, server }: ProjectName, actor: Actor): Project {
-    if (server !== null && server !== actor.home) {
+  require({ project: key, server }: ProjectName, actor: Actor): StoredProject {
+    const { program, boardServer, remoteServer } = actor;
+    if (server !== null && server !== boardServer) {
       const where = formatAddress(key, server);
       throw new BusError("invalid", `${where} is on another server, and this is done only there`);
     }
     const found = this.get(key);
-    if (found && (found.shared || actor.visitingFrom === null)) return found;
-    const { program, home } = actor;
+    if (found && (found.record.shared || remoteServer === null)) return found;
     const remedy =
-      actor.visitingFrom === null
+      remoteServer === null
         ? `See: ${program} task project list, or start it with: ${program} task project add ${key}`
-        : `If it exists, it is opened on ${home} with: bus task share ${key}`;
+        : `If it exists, it is opened on ${boardServer} with: bus task share ${key}`;
     throw new BusError("not_found", `there is no project ${projectAs(actor, key)}. ${remedy}`);
   }
 
-  add(key: string, name: string | null): Project {
-    const id = this.shelf.size + 1;
-    const counts = Object.fromEntries(TASK_STATES.map((state) => [state, 0]));
-    const settings = { paused: false, shared: false, cap: null, groupCaps: [] };
-    const lastNumber = this.lastNumbers()[key] ?? 0;
-    const added = project.parse({ id, key, name, ...settings, lastNumber, indexedTo: 0, counts });
-    this.byId.set(id, added);
-    this.save(added);
-    return added;
+  /** Whether a resource is a task of a board: this server's, or another's. */
+  hasTask(resource: string): boolean {
+    const name = taskNamedBy(resource);
+    return !!name && (name.server !== null || this.byKey.has(name.project));
   }
 
-  /** The highest task number that is used under each key, whether or not its project exists. */
-  lastNumbers(): LastNumbers {
-    const live = Object.fromEntries(this.list().map(({ key, lastNumber }) => [key, lastNumber]));
-    return { ...this.store.readMeta(SKIPPED_TO, lastNumbers), ...live };
+  /** The task whose lease is the claim on `key`, if there is one. */
+  leasedAs(key: string): { project: StoredProject; number: number } | undefined {
+    const name = this.all.length > 0 && key.startsWith("task:") ? readTaskName(key) : undefined;
+    const project = name?.server === null ? this.get(name.project) : undefined;
+    return name && project && { project, number: name.number };
+  }
+
+  /** The task with this row id, unless it was pruned. */
+  find(id: number): FoundTask | undefined {
+    const [projectId, number] = splitId(id);
+    const project = this.all[projectId - 1];
+    const task = project?.task(number);
+    return project && task && { project, task };
+  }
+
+  add(key: string, name: string | null): StoredProject {
+    const settings = { paused: false, shared: false, cap: null, groupCaps: [] };
+    const lastNumber = this.store.readMeta(SKIPPED_TO, lastNumbers)?.[key] ?? 0;
+    const project = this.open(this.all.length + 1, { key, name, ...settings, lastNumber });
+    this.save(project, { table: "project", value: project.record });
+    return project;
+  }
+
+  save({ key, source }: StoredProject, change: BoardChange): void {
+    if (change.table === "project") this.rows.set({ id: source.projectId, ...change.value });
+    else if (change.table === "sprint") this.sprints.set(change.value);
+    else if (change.table === "comment")
+      source.addComment(change.task, change.number, change.value);
+    else if (change.table === "schedule") {
+      if (change.value) this.schedules.set(change.value);
+      else this.schedules.delete(key, change.name);
+    } else if (change.value) this.waits.set(change.value);
+    else this.waits.delete(key, change.address);
   }
 
   /** Numbers each project's next task above those `used` elsewhere, and `margin` further than its own. */
   skipPast(used: LastNumbers, margin: number): void {
     const floors = { ...used };
-    for (const [key, own] of Object.entries(this.lastNumbers())) {
+    this.rows.write();
+    for (const [key, own] of Object.entries(readLastNumbers(this.store))) {
       floors[key] = Math.max(used[key] ?? 0, own + margin);
     }
     this.store.writeMeta(SKIPPED_TO, floors);
-    for (const known of this.list()) {
-      known.lastNumber = floors[known.key] ?? known.lastNumber;
-      this.save(known);
+    for (const project of this.all) {
+      project.record = { ...project.record, lastNumber: floors[project.key] ?? 0 };
+      this.save(project, { table: "project", value: project.record });
     }
   }
 
-  save(changed: Project): void {
-    this.shelf.set(changed.key, changed);
+  private open(id: number, record: ProjectRecord): StoredProject {
+    const project = new Project(record, new TaskRows(this.store, id, record.key));
+    for (const task of project.source.toIndex()) project.index(task);
+    this.byKey.set(record.key, project);
+    this.all.push(project);
+    assert(this.all.length === id, "the ids of projects have no gap");
+    return project;
   }
 }

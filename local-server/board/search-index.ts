@@ -1,11 +1,10 @@
+import { z } from "zod";
 import { facetsOf } from "../../packages/base/core/board/facets.ts";
-import { toIndex } from "../../packages/base/core/board/relevance.ts";
+import { toIndex } from "../../packages/base/core/board/search-text.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Foundation } from "../base/foundation.ts";
-import { commentsOn } from "./comments.ts";
-import { idOf } from "./ids.ts";
-import type { Project, Projects } from "./projects.ts";
-import type { TaskRows } from "./rows.ts";
+import { Table } from "../store/table.ts";
+import type { Projects, StoredProject } from "./projects.ts";
 
 const IDS_PER_BATCH = 256;
 const PAGES_PER_MERGE = 32;
@@ -21,41 +20,50 @@ export function facetToken(facet: string): string {
   return Buffer.from(facet).toString("hex");
 }
 
+/** No task of the project above this number is in the index yet. */
+const mark = z.object({ project: z.string(), indexedTo: z.int() });
+
 /** How far indexing is to go: a batch of changed tasks, and a number in each project. */
-interface Horizon {
+interface Goal {
   batch: number;
-  numbers: Map<Project, number>;
+  numbers: Map<StoredProject, number>;
 }
 
 /**
- * Keeps the full-text index, off the path of writes. Tasks above their project's `indexedTo` are
- * still to be indexed anyway. Changes to the others are noted, in one row a commit.
+ * Keeps the full-text index, off the path of writes. Tasks above their project's mark are still to
+ * be indexed anyway. Changes to the others are listed in `tasks_to_index`, in one row a commit.
  */
 export class SearchIndex {
-  private owed: number[] = [];
+  private readonly marks: Table<z.infer<typeof mark>>;
+  private changed: number[] = [];
   private lastChangeAt = Number.NEGATIVE_INFINITY;
   private readonly alarm: Alarm;
 
   constructor(
     private readonly base: Foundation,
     private readonly projects: Projects,
-    private readonly rows: TaskRows,
   ) {
+    this.marks = new Table(base.store, "task_index_marks", mark, ["project"]);
     this.alarm = new Alarm(base.clock, () => this.indexIfQuiet());
-    if (projects.list().length > 0) this.alarm.within(QUIET_MS);
   }
 
-  owe(project: Project, numbers: Iterable<number>): void {
-    for (const number of numbers)
-      if (number <= project.indexedTo) this.owed.push(idOf(project, number));
-    this.base.store.beforeCommit(this.noteOwed);
+  start(): void {
+    this.alarm.within(QUIET_MS);
+  }
+
+  noteChanged(project: StoredProject, numbers: Iterable<number>): void {
+    const indexedTo = this.markOf(project);
+    for (const number of numbers) {
+      if (number <= indexedTo) this.changed.push(project.source.idOf(number));
+    }
+    this.base.store.beforeCommit(this.listChanged);
   }
 
   /** Resolves once all that was written before the call can be found. Other work runs meanwhile. */
   async catchUp(): Promise<void> {
-    if (this.owed.length > 0) this.noteOwed();
-    const horizon = this.horizon();
-    while (this.indexSlice(horizon)) await this.base.store.durable();
+    if (this.changed.length > 0) this.listChanged();
+    const goal = this.goal();
+    while (this.indexSlice(goal)) await this.base.store.durable();
   }
 
   remove(ids: number[]): void {
@@ -81,9 +89,9 @@ export class SearchIndex {
     this.alarm.stop();
   }
 
-  private readonly noteOwed = (): void => {
+  private readonly listChanged = (): void => {
     const { store, clock } = this.base;
-    const ids = this.owed.splice(0);
+    const ids = this.changed.splice(0);
     for (let at = 0; at < ids.length; at += IDS_PER_BATCH) {
       const batch = JSON.stringify(ids.slice(at, at + IDS_PER_BATCH));
       store.run("INSERT INTO tasks_to_index (ids) VALUES (?)", batch);
@@ -92,34 +100,35 @@ export class SearchIndex {
     this.alarm.within(QUIET_MS);
   };
 
-  private horizon(): Horizon {
+  private markOf({ key }: StoredProject): number {
+    return this.marks.get(key)?.indexedTo ?? 0;
+  }
+
+  private goal(): Goal {
     const sql = "SELECT max(batch) AS last FROM tasks_to_index";
-    const behind = this.projects
-      .list()
-      .filter(({ indexedTo, lastNumber }) => indexedTo < lastNumber);
     return {
       batch: this.base.store.get<{ last: number | null }>(sql)?.last ?? 0,
-      numbers: new Map(behind.map((project) => [project, project.lastNumber])),
+      numbers: new Map(this.projects.all.map((project) => [project, project.record.lastNumber])),
     };
   }
 
   private indexIfQuiet(): void {
     const leftMs = this.lastChangeAt + QUIET_MS - this.base.clock.steady();
-    if (leftMs > 0 || this.indexSlice(this.horizon())) this.alarm.within(leftMs);
+    if (leftMs > 0 || this.indexSlice(this.goal())) this.alarm.within(leftMs);
   }
 
-  /** False once nothing is left within `horizon`. */
-  private indexSlice(horizon: Horizon): boolean {
+  /** False once nothing is left within `goal`. */
+  private indexSlice(goal: Goal): boolean {
     const { clock } = this.base;
     for (const until = clock.steady() + SLICE_MS; clock.steady() < until; ) {
-      const ids = this.takeChanged(horizon) ?? this.takeNew(horizon);
+      const ids = this.takeChanged(goal) ?? this.takeNew(goal);
       if (!ids) return false;
       this.index(ids);
     }
     return true;
   }
 
-  private takeChanged({ batch }: Horizon): number[] | undefined {
+  private takeChanged({ batch }: Goal): number[] | undefined {
     const { store } = this.base;
     const sql = "SELECT batch, ids FROM tasks_to_index WHERE batch <= ? ORDER BY batch LIMIT 1";
     const ids = new Set<number>();
@@ -132,15 +141,15 @@ export class SearchIndex {
     return ids.size === 0 ? undefined : [...ids].sort((a, b) => a - b);
   }
 
-  private takeNew({ numbers }: Horizon): number[] | undefined {
+  private takeNew({ numbers }: Goal): number[] | undefined {
     for (const [project, last] of numbers) {
-      if (project.indexedTo >= last) continue;
+      const [{ key, source }, from] = [project, this.markOf(project)];
+      if (from >= last) continue;
       // A restore leaves a long gap in the numbers.
-      const sql = "SELECT id FROM tasks WHERE id > ? AND id <= ? ORDER BY id LIMIT ?";
-      const [after, upTo] = [idOf(project, project.indexedTo), idOf(project, last)];
-      const rows = this.rows.select<{ id: number }>(sql, after, upTo, IDS_PER_BATCH);
-      project.indexedTo += (rows.at(-1)?.id ?? upTo) - after;
-      this.projects.save(project);
+      const sql = `SELECT id, number FROM tasks WHERE id > ? AND id <= ? ORDER BY id LIMIT ${IDS_PER_BATCH}`;
+      const range = [source.idOf(from), source.idOf(last)];
+      const rows = this.base.store.all<{ id: number; number: number }>(sql, ...range);
+      this.marks.set({ project: key, indexedTo: rows.at(-1)?.number ?? last });
       return rows.map(({ id }) => id);
     }
     return undefined;
@@ -150,9 +159,10 @@ export class SearchIndex {
   private index(ids: number[]): void {
     const { store } = this.base;
     const documents = ids.flatMap((id) => {
-      const task = this.rows.get(id);
-      if (!task) return [];
-      const comments = commentsOn(store, id, task, task.comments ?? 0).map(({ text }) => text);
+      const found = this.projects.find(id);
+      if (!found) return [];
+      const { project, task } = found;
+      const comments = project.source.commentsOn(task).map(({ text }) => text);
       const body = [task.description, ...(task.acceptance ?? []), task.evidence, ...comments];
       const facets = [ANY_FACET, ...facetsOf(task)].map(facetToken).join(" ");
       return [[id, toIndex(task.title), toIndex(body.filter(Boolean).join("\n")), facets]];

@@ -1,48 +1,47 @@
-import type { Query, Term } from "../../packages/base/core/board/query.ts";
+import type { SearchQuery, SearchTerm } from "../../packages/base/core/board/query.ts";
 import {
   fromIndex,
   HIT_END,
   HIT_START,
   type Hits,
+  intoWords,
   scoreOf,
   snippetOf,
-} from "../../packages/base/core/board/relevance.ts";
-import { intoWords } from "../../packages/base/core/board/words.ts";
+} from "../../packages/base/core/board/search-text.ts";
 import { takeTurns } from "../../packages/base/system/clock.ts";
 import type { Foundation } from "../base/foundation.ts";
-import { idsOf } from "./ids.ts";
-import type { Project } from "./projects.ts";
 import { ANY_FACET, facetToken } from "./search-index.ts";
+import type { IdRange } from "./task-rows.ts";
 
 /** Of more matches than this, the newest are ranked, and as many that match in the title. */
 export const RANKED_MATCHES = 1_000;
 const MATCHES_PER_SLICE = 100;
 
-export interface Match {
+interface Match {
   id: number;
   score: number;
   snippet: string;
 }
 
-type FacetOf = (term: Extract<Term, { facet: string }>) => string;
+type FacetOf = (term: Extract<SearchTerm, { facet: string }>) => string;
 
 const SQL = `SELECT rowid AS id,
     highlight(task_text, 0, @start, @end) AS title, highlight(task_text, 1, @start, @end) AS body
   FROM task_text WHERE task_text MATCH @expression
-    AND rowid BETWEEN CAST(@low AS INTEGER) AND CAST(@high AS INTEGER)
+    AND rowid BETWEEN CAST(@lowest AS INTEGER) AND CAST(@highest AS INTEGER)
   ORDER BY rowid DESC LIMIT ${MATCHES_PER_SLICE}`;
 
 /** The matches, best first, and whether there are more than were ranked. */
 export async function findMatches(
   base: Foundation,
-  query: Query,
-  project: Project | undefined,
+  query: SearchQuery,
+  ids: IdRange,
   facetOf: FacetOf,
 ): Promise<{ matches: Match[]; cutShort: boolean }> {
-  const newest = await newestMatches(base, expressionOf(query, "title body", facetOf), project);
+  const newest = await newestMatches(base, expressionOf(query, "title body", facetOf), ids);
   const cutShort = newest.length === RANKED_MATCHES;
   const inTitles = cutShort
-    ? await newestMatches(base, expressionOf(query, "title", facetOf), project)
+    ? await newestMatches(base, expressionOf(query, "title", facetOf), ids)
     : [];
   const byId = new Map([...inTitles, ...newest].map((match) => [match.id, match]));
   return { matches: [...byId.values()].sort((a, b) => b.score - a.score || b.id - a.id), cutShort };
@@ -52,17 +51,16 @@ export async function findMatches(
 async function newestMatches(
   { store, clock }: Foundation,
   expression: string,
-  project: Project | undefined,
+  ids: IdRange,
 ): Promise<Match[]> {
-  const [low, high] = idsOf(project);
-  const values = { start: HIT_START, end: HIT_END, expression, low, high };
+  const values = { start: HIT_START, end: HIT_END, expression, ...ids };
   const matches: Match[] = [];
   for (;;) {
     const rows = store.all<Hits & { id: number }>(SQL, values);
     for (const row of rows) {
       const hits = fromIndex(row);
       matches.push({ id: row.id, score: scoreOf(hits), snippet: snippetOf(hits) });
-      values.high = row.id - 1;
+      values.highest = row.id - 1;
     }
     if (rows.length < MATCHES_PER_SLICE || matches.length === RANKED_MATCHES) return matches;
     await takeTurns(clock);
@@ -70,10 +68,14 @@ async function newestMatches(
 }
 
 /** Users' text stands only inside quotes, so it is never read as FTS5's own syntax. */
-function expressionOf({ groups, excluded }: Query, columns: string, facetOf: FacetOf): string {
+function expressionOf(
+  { groups, excluded }: SearchQuery,
+  columns: string,
+  facetOf: FacetOf,
+): string {
   const facet = (name: string): string => `facets : "${facetToken(name)}"`;
-  const anyOf = (terms: Term[], within: string): string => {
-    const spell = (term: Term): string =>
+  const anyOf = (terms: SearchTerm[], within: string): string => {
+    const spell = (term: SearchTerm): string =>
       "facet" in term
         ? facet(facetOf(term))
         : `{${within}} : "${intoWords(term.text).replace(/["\p{Cc}]/gu, " ")}"${term.prefix ? " *" : ""}`;

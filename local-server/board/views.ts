@@ -1,5 +1,8 @@
-import { type Actor, addressAs, keyAs } from "../../packages/base/core/board/actor.ts";
 import { spellCondition } from "../../packages/base/core/board/conditions.ts";
+import type { Lease } from "../../packages/base/core/board/leasing.ts";
+import type { Added } from "../../packages/base/core/board/planning.ts";
+import type { Schedule, Sprint, TaskComment } from "../../packages/base/core/board/records.ts";
+import type { BoardStep } from "../../packages/base/core/board/step.ts";
 import {
   BOARD_LIMITS,
   DEFAULT_ATTEMPTS,
@@ -8,53 +11,44 @@ import {
   type Task,
 } from "../../packages/base/core/board/task.ts";
 import { timestamp } from "../../packages/base/core/text.ts";
-import type {
-  LeasedTask,
-  TaskDetail,
-  TaskInput,
-  TaskReceipt,
-  TaskRow,
-} from "../../packages/base/protocol/board-views.ts";
-import type { Board } from "./board.ts";
-import type { Comment } from "./comments.ts";
-import { idOf } from "./ids.ts";
-import type { Lease } from "./leases.ts";
-import type { Project } from "./projects.ts";
+import type * as view from "../../packages/base/protocol/board-views.ts";
+import type { StoredProject } from "./projects.ts";
 
-/** A project, as one actor sees it. */
-export interface Viewpoint {
-  board: Board;
-  project: Project;
-  actor: Actor;
+// Answers to callers. A task is shown through a step, which writes names as its actor does.
+
+function addressOf(step: BoardStep, address: string | null | undefined): string | null {
+  return address ? step.address(address) : null;
 }
 
-function keyOf({ project, actor }: Viewpoint, number: number): string {
-  return keyAs(actor, project.key, number);
+function timeOf(moment: number | null | undefined): string | null {
+  return typeof moment === "number" ? timestamp(moment) : null;
 }
 
-function addressOf({ actor }: Viewpoint, address: string | null | undefined): string | null {
-  return address ? addressAs(actor, address) : null;
-}
-
-function signalOf({ signal }: Task): TaskDetail["signal"] {
+function signalOf({ signal }: Task): view.TaskDetail["signal"] {
   return signal ? { ...signal, payload: signal.payload ?? null } : null;
 }
 
-export function receiptOf(at: Viewpoint, { number, state, revision }: Task): TaskReceipt {
-  return { key: keyOf(at, number), state, revision };
+export function receiptOf(step: BoardStep, { number, state, revision }: Task): view.TaskReceipt {
+  return { key: step.key(number), state, revision };
 }
 
-export function rowOf(at: Viewpoint, task: Task): TaskRow {
+export function addedOf(step: BoardStep, { task, duplicate }: Added): view.AddedTask {
+  // A task whose condition is false already has been skipped since it was added.
+  const { number, state, revision } = step.tasks.get(task.number)?.after ?? task;
+  return { key: step.key(number), state, revision, duplicate };
+}
+
+export function rowOf(step: BoardStep, task: Task): view.TaskRow {
   const { number, title, kind, priority, labels = [], parent, progress } = task;
-  const lease = task.holder === undefined ? undefined : at.board.leaseOf(at.project, number);
+  const lease = step.holdingOf(number);
   return {
-    ...receiptOf(at, task),
+    ...receiptOf(step, task),
     title,
     kind,
     priority,
     labels,
-    assignee: addressOf(at, task.assignee),
-    parent: parent === undefined ? null : keyOf(at, parent),
+    assignee: addressOf(step, task.assignee),
+    parent: parent === undefined ? null : step.key(parent),
     sprint: task.sprint ?? null,
     estimate: task.estimate ?? null,
     actionable: isActionable(task),
@@ -62,7 +56,7 @@ export function rowOf(at: Viewpoint, task: Task): TaskRow {
     reason: task.reason ?? null,
     lease: lease
       ? {
-          holder: addressAs(at.actor, lease.owner),
+          holder: step.address(lease.owner),
           token: lease.token,
           expires: timestamp(lease.expiresAt),
         }
@@ -80,45 +74,45 @@ export function rowOf(at: Viewpoint, task: Task): TaskRow {
   };
 }
 
-export function detailOf(at: Viewpoint, task: Task, comments: Comment[]): TaskDetail {
-  const { condition, compensates, startAt } = task;
-  const keys = (numbers: number[] = []): string[] => numbers.map((number) => keyOf(at, number));
+export function detailOf(step: BoardStep, task: Task, comments: TaskComment[]): view.TaskDetail {
+  const { condition, compensates } = task;
+  const keys = (numbers: number[] = []): string[] => numbers.map((number) => step.key(number));
   return {
-    ...rowOf(at, task),
+    ...rowOf(step, task),
     description: task.description ?? null,
     acceptance: task.acceptance ?? [],
     payload: task.payload ?? null,
     created: timestamp(task.createdAt),
-    creator: addressOf(at, task.creator),
+    creator: addressOf(step, task.creator),
     requires: task.requires ?? [],
     group: task.group ?? null,
     unique_key: task.uniqueKey ?? null,
     attempts: task.attempts ?? DEFAULT_ATTEMPTS,
     failures: task.failures ?? 0,
-    starts: startAt === undefined ? null : timestamp(startAt),
+    starts: timeOf(task.startAt),
     blocked_by: keys(task.blockedBy),
     blocks: keys(task.blocks),
     relates_to: keys(task.relatesTo),
     duplicates: keys(task.duplicates),
     duplicated_by: keys(task.duplicatedBy),
-    when: condition ? spellCondition(keyOf(at, condition.blocker), condition) : null,
+    when: condition ? spellCondition(step.key(condition.blocker), condition) : null,
     signal: signalOf(task),
-    compensates: compensates === undefined ? null : keyOf(at, compensates),
-    worker: addressOf(at, task.worker),
+    compensates: compensates === undefined ? null : step.key(compensates),
+    worker: addressOf(step, task.worker),
     result: task.result ?? null,
     evidence: task.evidence ?? null,
     comment_count: task.comments ?? 0,
-    comments: comments.map(({ author, created_at, text }) => ({
-      author: addressOf(at, author),
-      created: timestamp(created_at),
+    comments: comments.map(({ author, createdAt, text }) => ({
+      author: addressOf(step, author),
+      created: timestamp(createdAt),
       text,
     })),
   };
 }
 
-export function leasedOf(at: Viewpoint, { task, holding }: Lease): LeasedTask {
+export function leasedOf(step: BoardStep, { task, holding }: Lease): view.LeasedTask {
   return {
-    key: keyOf(at, task.number),
+    key: step.key(task.number),
     token: holding.token,
     expires: timestamp(holding.expiresAt),
     ttl_ms: holding.ttlMs,
@@ -132,14 +126,14 @@ export function leasedOf(at: Viewpoint, { task, holding }: Lease): LeasedTask {
     acceptance: task.acceptance ?? [],
     payload: task.payload ?? null,
     signal: signalOf(task),
-    inputs: inputsOf(at, task),
+    inputs: inputsOf(step, task),
   };
 }
 
-function inputsOf(at: Viewpoint, { blockedBy = [] }: Task): TaskInput[] {
+function inputsOf(step: BoardStep, { blockedBy = [] }: Task): view.TaskInput[] {
   let roomChars: number = BOARD_LIMITS.inputChars;
   return blockedBy.flatMap((number) => {
-    const blocker = at.board.rows.get(idOf(at.project, number));
+    const blocker = step.project.task(number);
     if (!blocker) return [];
     const { title, state, result = null, evidence = null } = blocker;
     roomChars -= JSON.stringify([title, result, evidence]).length;
@@ -147,6 +141,31 @@ function inputsOf(at: Viewpoint, { blockedBy = [] }: Task): TaskInput[] {
     const outcome = omitted
       ? { title: null, result: null, evidence: null }
       : { title, result, evidence };
-    return { key: keyOf(at, number), state, ...outcome, omitted };
+    return { key: step.key(number), state, ...outcome, omitted };
   });
+}
+
+export function projectView({ record, source, waits }: StoredProject): view.ProjectView {
+  const { key, name, paused, shared, cap, groupCaps } = record;
+  const group_caps = Object.fromEntries(groupCaps.map(({ group, most }) => [group, most]));
+  const [counts, waiting] = [{ ...source.counts }, [...waits.keys()]];
+  return { key, name, paused, shared, cap, group_caps, counts, waiting };
+}
+
+export function sprintView({ source }: StoredProject, sprint: Sprint): view.SprintView {
+  const { name, goal } = sprint;
+  return {
+    name,
+    goal,
+    created: timestamp(sprint.createdAt),
+    completed: timeOf(sprint.completedAt),
+    tasks: source.inSprint(name).length + sprint.prunedTasks,
+    done: source.doneInSprint(name) + sprint.prunedDone,
+    carried_over: sprint.carriedOver,
+  };
+}
+
+export function scheduleView(schedule: Schedule): view.ScheduleView {
+  const { project, name, cron, timezone, task, nextAt } = schedule;
+  return { project, name, cron, timezone, title: task.title, next: timeOf(nextAt) };
 }

@@ -5,11 +5,11 @@ import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type { Pruned } from "../../packages/base/protocol/operations/server.ts";
 import { takeTurns } from "../../packages/base/system/clock.ts";
 import type { Call } from "../base/call.ts";
+import { pruneTasks } from "../board/pruning.ts";
 import { pruneClaims } from "./claims.ts";
 import type { Steps } from "./job.ts";
 import { pruneMessages } from "./messages.ts";
 import { databaseBytes, makeRoom, shrink } from "./shrink.ts";
-import { pruneTasks } from "./tasks.ts";
 import { pruneThreads } from "./threads.ts";
 
 const TURN_MS = 10;
@@ -17,7 +17,7 @@ const TURN_MS = 10;
 /** Each step leaves the home whole, so one that is cut short needs only to be run again. */
 export async function prune(input: InputOf<"server.prune">, call: Call): Promise<Pruned> {
   const { services } = call;
-  const { store, clock, streams, work } = services;
+  const { store, clock, streams, board } = services;
   const { older_than: typed, dry_run: dryRun = false } = input;
   if (/^\s*\d+ ?m\s*$/i.test(typed)) {
     const forms = "write min for minutes, or give days, such as 90d";
@@ -40,14 +40,14 @@ export async function prune(input: InputOf<"server.prune">, call: Call): Promise
     ),
     claims: await run(pruneClaims(job), call),
     threads: await run(pruneThreads(job), call),
-    tasks: await run(pruneTasks(job), call),
+    tasks: await run(pruneTasks({ store, board, before, dryRun }), call),
   };
   if (needed > 0) call.notes.push(`${needed} old message(s) stay, as undelivered or unanswered`);
   if (!dryRun) {
     if (Object.values(deleted).some(Boolean)) {
       streams.events.record("bus.server.pruned", null, { before: timestamp(before), ...deleted });
     }
-    if (deleted.tasks > 0) await run(work.board.index.compact(), call);
+    if (deleted.tasks > 0) await run(board.index.compact(), call);
     await run(shrink(store), call);
   }
   return {

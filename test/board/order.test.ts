@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { PRIORITIES } from "../../packages/base/core/board/task.ts";
 import { openBoard } from "./in-process.ts";
 
-test("next gives the best task as it is now, whatever was read ahead or left unwritten", async () => {
+test("next gives the best task as it is now, whatever changed or restarted", async () => {
   const { add, next, plan, task, show, restart } = await openBoard();
   const tasks = [];
   const inState = (wanted) => tasks.filter(({ state }) => state === wanted);
@@ -11,7 +11,7 @@ test("next gives the best task as it is now, whatever was read ahead or left unw
   const moves = {
     async add(n) {
       const priority = n % 8 < 4 ? PRIORITIES[n % 4] : "medium";
-      const labels = n % 5 === 0 ? ["other-lane"] : undefined;
+      const labels = n % 5 === 0 ? ["other-queue"] : undefined;
       tasks.push({ key: await add({ priority, labels }), priority, title: "work", state: "ready" });
     },
     async next() {
@@ -59,7 +59,7 @@ test("next gives the best task as it is now, whatever was read ahead or left unw
   for (const [name, n] of script) await moves[name](n);
 });
 
-test("a lease is the same after a restart, though only its claim was written", async () => {
+test("a lease is the same after a restart, and runs out all the same", async () => {
   const { add, next, show, restart, pass } = await openBoard();
   const key = await add();
   await pass(1_000);

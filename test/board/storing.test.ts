@@ -37,7 +37,7 @@ test("a task reads the same from the disk at each turn of its life", async () =>
   }
 });
 
-test("ready tasks of every lane and project are listed in order, and leased after a restart", async () => {
+test("ready tasks of every queue and project are listed in order, and leased after a restart", async () => {
   const { plan, task, restart } = await openBoard();
   await plan("project.add", { project: "B" });
   const kinds = [
@@ -66,32 +66,29 @@ test("a listing of closed tasks reads no open one", async () => {
   await plan("add-many", { project: "AG", tasks: Array(500).fill({ title: "t" }) });
   await finish("AG-500");
   await plan("move", { key: "AG-499", state: "cancelled" });
-  const read = vi.spyOn(services().work.board.rows, "get");
+  const read = vi.spyOn(services().board.projects.get("AG").source, "get");
   const { tasks } = await plan("list", { project: "AG", states: ["done", "cancelled"] });
   expect(tasks.map(({ key }) => key)).toEqual(["AG-499", "AG-500"]);
   expect(read).toHaveBeenCalledTimes(2);
 });
 
-test("next looks at each emptied lane once", async () => {
+test("next looks at no queue that has been emptied", async () => {
   const { plan, services } = await openBoard();
   const tasks = Array.from({ length: 200 }, (_, n) => ({ title: "t", group: `group-${n}` }));
   const added = await plan("add-many", { project: "AG", tasks });
   await Promise.all(added.slice(0, -1).map(({ key }) => plan("move", { key, state: "cancelled" })));
-  const { lanes, projects } = services().work.board;
-  const project = projects.get("AG");
   const suits = vi.fn(() => true);
-  expect(lanes.takeBest(project, suits)).toMatchObject({ number: 200 });
-  expect(suits).toHaveBeenCalledTimes(200);
-  expect(lanes.names(project)).toHaveLength(1);
+  expect(services().board.projects.get("AG").ready.best(suits)).toBe(200);
+  expect(suits).toHaveBeenCalledTimes(1);
 });
 
 test("a search steps over the numbers that a restore skipped", async () => {
   const { add, plan, services } = await openBoard();
-  const { projects, rows } = services().work.board;
+  const { projects } = services().board;
   await add();
   projects.skipPast({}, 10_000);
   await add();
-  const read = vi.spyOn(rows, "get");
+  const read = vi.spyOn(projects.get("AG").source, "get");
   const { tasks } = await plan("search", { query: "work" });
   expect(tasks.map(({ key }) => key)).toEqual(["AG-10002", "AG-1"]);
   expect(read.mock.calls.length).toBeLessThan(10);

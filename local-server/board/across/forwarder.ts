@@ -8,9 +8,11 @@ import {
 import { type Forwardable, forwardedResults } from "../../../packages/base/protocol/forwarding.ts";
 import { isOwnKey } from "../../../packages/base/protocol/own-key.ts";
 import { parseAs } from "../../../packages/base/protocol/parse.ts";
-import type { Call } from "../../base/call.ts";
 import type { Foundation } from "../../base/foundation.ts";
 import type { Link } from "../../link/link.ts";
+import type { Membership } from "../../peers/membership.ts";
+import type { Board } from "../board.ts";
+import type { BoardCall } from "../calls.ts";
 import { Exchanges, Offline } from "./exchanges.ts";
 import { encode } from "./packets.ts";
 import { type Recall, Recalls } from "./recalls.ts";
@@ -30,7 +32,10 @@ export class Forwarder {
   constructor(
     private readonly base: Foundation,
     link: Link,
+    private readonly membership: Membership,
+    board: Board,
   ) {
+    board.threadExited.on((thread) => this.recalls.exited(thread));
     this.exchanges = new Exchanges(base.clock);
     this.recalls = new Recalls(base, link, this.exchanges);
     link.changed.on((state) => {
@@ -42,13 +47,13 @@ export class Forwarder {
     home: string,
     name: Name,
     input: InputOf<Name>,
-    call: Call,
+    call: BoardCall,
   ): Promise<ResultOf<Name>> {
     const { store, clock } = this.base;
-    const { membership, work } = call.services;
+    const { membership } = this;
     const thread = call.thread();
     const id = clock.randomId();
-    const capabilities = work.capabilities.get(thread) ?? [];
+    const capabilities = call.services.board.capabilities.get(thread)?.capabilities ?? [];
     const { program } = call.caller;
     const leases = mayLease(name, input);
     // A lease whose answer was lost is withdrawn, so the home must not replay that answer.
@@ -106,7 +111,7 @@ export class Forwarder {
     this.exchanges.failAll(new BusError("unavailable", "this server is stopping"));
   }
 
-  private awaitHandover(call: Call, recall: Recall): void {
+  private awaitHandover(call: BoardCall, recall: Recall): void {
     call.handover = {
       // A crash before `written` recalls the lease, so the repeat must not be given this answer.
       ...(isOwnKey(call.turn?.key) && { pending: true }),

@@ -1,7 +1,8 @@
 import { actorAt } from "../../../packages/base/core/board/actor.ts";
+import { giveBack } from "../../../packages/base/core/board/work.ts";
 import type { Eviction } from "../../../packages/base/core/claims/records.ts";
 import { evict } from "../../../packages/base/core/claims/rules.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
+import { BusError, messageOf } from "../../../packages/base/core/errors.ts";
 import { formatAddress, isRemote } from "../../../packages/base/core/names.ts";
 import { excerpt } from "../../../packages/base/core/text.ts";
 import { failureAnswer } from "../../../packages/base/protocol/answer.ts";
@@ -9,21 +10,31 @@ import { schemaOf } from "../../../packages/base/protocol/catalogue.ts";
 import {
   type Forwardable,
   isForwardable,
+  type Packet,
   type PacketOf,
+  packet,
 } from "../../../packages/base/protocol/forwarding.ts";
 import { parseInput } from "../../../packages/base/protocol/input.ts";
+import type { Forwarded } from "../../../packages/base/protocol/link.ts";
 import type { Success } from "../../../packages/base/protocol/operation.ts";
+import { parseJson } from "../../../packages/base/protocol/parse.ts";
 import { ignore } from "../../../packages/base/system/deferred.ts";
+import type { CallBasics } from "../../base/call.ts";
+import type { FirstAnswers } from "../../base/first-answers.ts";
 import { STANDALONE_PROGRAM } from "../../base/host.ts";
-import type { Services } from "../../services.ts";
-import { Visit } from "../calls.ts";
-import { forwardableHandlers } from "../handlers/at-home.ts";
-import { encode, send } from "./packets.ts";
+import type { Position } from "../../link/position.ts";
+import { type BoardNeeds, RemoteCall } from "../calls.ts";
+import { forwardableHandlers } from "../handlers/routes.ts";
+import type { Forwarder } from "./forwarder.ts";
+import { ANSWER_WITHIN_MS, encode, send } from "./packets.ts";
+
+type Needs = BoardNeeds &
+  CallBasics & { firstAnswers: FirstAnswers; forwarder: Forwarder; position: Position };
 
 function perform<Name extends Forwardable>(
   name: Name,
   packet: PacketOf<"call">,
-  visit: Visit,
+  visit: RemoteCall<Needs>,
 ): Promise<Success> {
   const input = parseInput(schemaOf(name), packet.input, `the input of ${name}`);
   const run = async (): Promise<Success> =>
@@ -38,9 +49,34 @@ function perform<Name extends Forwardable>(
 export class Visitors {
   private readonly running = new Map<string, AbortController>();
 
-  constructor(private readonly services: () => Services) {}
+  constructor(private readonly services: Needs) {
+    const { link, shared } = services;
+    link.forwarded.on((item) => this.receive(item));
+    shared.mirror.changed.on(({ change }) => {
+      if (change === null) this.evict((address) => !shared.mirror.peers.has(address), "left");
+      else if (change.table === "peer" && !change.value) {
+        this.evict((address) => address === change.id, "left");
+      }
+    });
+  }
 
-  async serve(server: string, thread: string, packet: PacketOf<"call">): Promise<void> {
+  private receive({ from, thread, at, body }: Forwarded): void {
+    const { store, position, log, forwarder } = this.services;
+    let said: Packet;
+    try {
+      said = parseJson(packet, body, "a forwarded packet");
+    } catch (error) {
+      return log.warn({ from, why: messageOf(error) }, "a packet was ignored");
+    }
+    if (said.type === "answer") forwarder.exchanges.answered(from, said);
+    else if (said.type === "withdraw") this.withdraw(from, said);
+    else if (said.type === "exited") this.exited(from, said);
+    else if (thread !== null && position.relayClock.now() - at < ANSWER_WITHIN_MS) {
+      this.serve(from, thread, said).catch((error: unknown) => store.fail(error));
+    }
+  }
+
+  private async serve(server: string, thread: string, packet: PacketOf<"call">): Promise<void> {
     const { id, op, program, capabilities } = packet;
     const request = `${server} ${id}`;
     const aborter = new AbortController();
@@ -50,7 +86,7 @@ export class Visitors {
       files: null,
       signal: (): AbortSignal => aborter.signal,
     };
-    const visit = new Visit(caller, this.services(), request, capabilities);
+    const visit = new RemoteCall<Needs>(caller, this.services, request, capabilities);
     this.running.set(request, aborter);
     let body: string;
     try {
@@ -68,31 +104,38 @@ export class Visitors {
   }
 
   /** A withdrawal follows its call through the relay, so that call is running or over by now. */
-  withdraw(server: string, { id, call }: PacketOf<"withdraw">): void {
-    const { work, link } = this.services();
+  private withdraw(server: string, { id, call }: PacketOf<"withdraw">): void {
+    const { board, link } = this.services;
     const request = `${server} ${call}`;
     this.running.get(request)?.abort();
-    work.waitList.end((waiter) => waiter.request === request);
-    work.leases.giveBack(
-      (task) =>
-        task.request === request
-          ? actorAt(task.holder ?? null, STANDALONE_PROGRAM, link.server)
-          : undefined,
-      "its lease never reached the worker",
-    );
+    board.endWaits((waiter) => waiter.request === request);
+    for (const project of board.projects.all) {
+      for (const number of [...project.leased.keys()]) {
+        const { holder, request: leasedBy } = project.leased.get(number) ?? {};
+        if (!holder || leasedBy !== request) continue;
+        const why = "its lease never reached the worker";
+        // As the holder's own act, so that it is not told of a lease that it never knew.
+        const actor = actorAt(holder, STANDALONE_PROGRAM, link.server);
+        board.decide(
+          project,
+          (step) => step.holdingOf(number) && giveBack(step, number, why),
+          actor,
+        );
+      }
+    }
     this.confirm(server, id);
   }
 
-  exited(server: string, { id, thread }: PacketOf<"exited">): void {
+  private exited(server: string, { id, thread }: PacketOf<"exited">): void {
     this.evict((address) => address === formatAddress(thread, server), "exited");
     this.confirm(server, id);
   }
 
   /** Ends the leases and waits of visitors who are gone. */
-  evict(hasLeft: (address: string) => boolean, cause: Eviction): void {
-    const { claims, work } = this.services();
+  private evict(hasLeft: (address: string) => boolean, cause: Eviction): void {
+    const { claims, board } = this.services;
     const gone = (address: string): boolean => isRemote(address) && hasLeft(address);
-    work.waitList.end(({ address }) => gone(address));
+    board.endWaits(({ address }) => gone(address));
     const holders = [...claims.table.holdingsByOwner.keys()].filter(gone);
     if (holders.length > 0) claims.decide((step) => evict(step, holders, cause));
   }
@@ -105,7 +148,7 @@ export class Visitors {
   }
 
   private reply(server: string, body: string): void {
-    const { store, link } = this.services();
+    const { store, link } = this.services;
     store.afterCommit(() => link.up && send(link.up, server, null, body).catch(ignore));
   }
 }

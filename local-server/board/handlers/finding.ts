@@ -1,49 +1,45 @@
-import { addressAs, keyAs } from "../../../packages/base/core/board/actor.ts";
 import { type FacetName, parseFacet } from "../../../packages/base/core/board/facets.ts";
 import { parseChoice, parseTag } from "../../../packages/base/core/board/fields.ts";
-import { leaseKey, parseTaskName } from "../../../packages/base/core/board/keys.ts";
+import { parseTaskName } from "../../../packages/base/core/board/keys.ts";
 import { MOVES } from "../../../packages/base/core/board/moves.ts";
 import { parseQuery } from "../../../packages/base/core/board/query.ts";
-import {
-  isClosed,
-  TASK_STATES,
-  type Task,
-  type TaskState,
-} from "../../../packages/base/core/board/task.ts";
+import { isClosed, TASK_STATES, type TaskState } from "../../../packages/base/core/board/task.ts";
 import { BusError } from "../../../packages/base/core/errors.ts";
 import type * as view from "../../../packages/base/protocol/board-views.ts";
 import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
 import type { findingOperations } from "../../../packages/base/protocol/operations/task-finding.ts";
-import type { Call, HandlersFor } from "../../base/call.ts";
+import type { HandlersFor } from "../../base/call.ts";
 import { search as searchEvents } from "../../events/search.ts";
-import { actorOf, atProject, atTask, Visit } from "../calls.ts";
-import { commentsOn } from "../comments.ts";
-import { idOf, projectIdOf } from "../ids.ts";
+import {
+  actorOf,
+  type BoardCall,
+  type BoardNeeds,
+  onTask,
+  projectNamed,
+  RemoteCall,
+} from "../calls.ts";
 import { listTasks } from "../listing.ts";
-import type { Project } from "../projects.ts";
+import type { FoundTask, StoredProject } from "../projects.ts";
 import { findMatches, RANKED_MATCHES } from "../search.ts";
+import { ALL_IDS } from "../task-rows.ts";
 import { detailOf, rowOf } from "../views.ts";
 import { savedSearchHandlers } from "./saved-searches.ts";
 
-/** Undefined stands for all of this server's projects, which no visitor may see. */
-function scopeOf(call: Call, typed: string | undefined): Project | undefined {
+/** Undefined stands for all of this server's projects, which no other server may see. */
+function scopeOf(call: BoardCall, typed: string | undefined): StoredProject | undefined {
   call.services.claims.catchUp();
-  if (typed !== undefined) return atProject(call, typed).project;
-  if (call instanceof Visit) throw new BusError("invalid", "name a project");
+  if (typed !== undefined) return projectNamed(call, typed);
+  if (call instanceof RemoteCall) throw new BusError("invalid", "name a project");
   return undefined;
 }
 
-function rowAt(call: Call, id: number, task: Task): view.TaskRow {
-  const { board } = call.services.work;
-  return rowOf(
-    { board, project: board.projects.withId(projectIdOf(id)), actor: actorOf(call) },
-    task,
-  );
+function rowFor(call: BoardCall, { project, task }: FoundTask): view.TaskRow {
+  return rowOf(call.services.board.look(project, actorOf(call)), task);
 }
 
-function idAt(call: Call, key: string | undefined): number | undefined {
-  const at = key === undefined ? undefined : atTask(call, key);
-  return at && idOf(at.project, at.number);
+function idOf(call: BoardCall, key: string): number {
+  const name = parseTaskName(key);
+  return call.services.board.projects.require(name, actorOf(call)).source.idOf(name.number);
 }
 
 function statesOf({ states, all, actionable }: InputOf<"task.list">): TaskState[] {
@@ -53,13 +49,13 @@ function statesOf({ states, all, actionable }: InputOf<"task.list">): TaskState[
   return actionable ? ["ready"] : TASK_STATES.filter((state) => all || !isClosed({ state }));
 }
 
-async function list(input: InputOf<"task.list">, call: Call): Promise<view.TaskPage> {
+async function list(input: InputOf<"task.list">, call: BoardCall): Promise<view.TaskPage> {
   const { n = 50, parent, sprint } = input;
   const project = scopeOf(call, input.project ?? (parent && parseTaskName(parent).project));
   const facet = (name: FacetName, text: string | undefined): string[] =>
     text === undefined ? [] : [parseFacet(name, text, actorOf(call), project?.key ?? null)];
   const filter = {
-    project,
+    ids: project?.source.ids ?? ALL_IDS,
     states: statesOf(input),
     facets: [
       ...(["kind", "priority", "assignee", "sprint", "parent"] as const).flatMap((name) =>
@@ -68,33 +64,33 @@ async function list(input: InputOf<"task.list">, call: Call): Promise<view.TaskP
       ...(input.labels ?? []).flatMap((label) => facet("label", label)),
       ...(input.actionable ? facet("is", "actionable") : []),
     ],
-    parentId: idAt(call, parent),
+    parent: parent === undefined ? undefined : parseTaskName(parent).number,
     sprint: sprint && parseTag("--sprint", sprint),
     newestFirst: !!input.newest,
-    afterId: idAt(call, input.after),
+    afterId: input.after === undefined ? undefined : idOf(call, input.after),
   };
-  const found = await listTasks(call.services.work.board, call.services.clock, filter, n + 1);
-  const tasks = found.slice(0, n).map(({ id, task }) => rowAt(call, id, task));
+  const found = await listTasks(call.services, call.services.board.projects, filter, n + 1);
+  const tasks = found.slice(0, n).map((one) => rowFor(call, one));
   const next = found.length > n ? (tasks.at(-1)?.key ?? null) : null;
   if (next) call.notes.push(`there are more. For the next page, add: --after ${next}`);
   return { tasks, next };
 }
 
-async function search(input: InputOf<"task.search">, call: Call): Promise<view.SearchPage> {
+async function search(input: InputOf<"task.search">, call: BoardCall): Promise<view.SearchPage> {
   const { n = 20, offset = 0 } = input;
-  const { work } = call.services;
+  const { board } = call.services;
   const query = parseQuery(input.query ?? "");
   const project = scopeOf(call, input.project);
-  await work.board.index.catchUp();
+  await board.index.catchUp();
   const { matches, cutShort } = await findMatches(
     call.services,
     query,
-    project,
+    project?.source.ids ?? ALL_IDS,
     ({ facet, value }) => parseFacet(facet, value, actorOf(call), project?.key ?? null),
   );
   const tasks = matches.slice(offset, offset + n).flatMap(({ id, score, snippet }) => {
-    const task = work.board.rows.get(id);
-    return task ? [{ ...rowAt(call, id, task), snippet, score }] : [];
+    const found = board.projects.find(id);
+    return found ? [{ ...rowFor(call, found), snippet, score }] : [];
   });
   const next = offset + n < matches.length ? offset + n : null;
   if (next) call.notes.push(`there are more. For the next page, add: --offset ${next}`);
@@ -106,34 +102,25 @@ async function search(input: InputOf<"task.search">, call: Call): Promise<view.S
   return { tasks, next };
 }
 
-function show({ key, comments = 20 }: InputOf<"task.show">, call: Call): view.TaskDetail {
-  const at = atTask(call, key);
-  const task = at.board.look(at.project, at.actor).get(at.number);
-  return detailOf(
-    at,
-    task,
-    commentsOn(call.services.store, idOf(at.project, at.number), task, comments),
-  );
+function show({ key, comments = 20 }: InputOf<"task.show">, call: BoardCall): view.TaskDetail {
+  const { project, step, result: task } = onTask(call, key, (step, number) => step.get(number));
+  return detailOf(step, task, project.source.commentsOn(task, comments));
 }
 
 async function history(
   { key, n = 100 }: InputOf<"task.history">,
-  call: Call,
+  call: BoardCall,
 ): Promise<view.TaskHistory> {
   const { streams, clock } = call.services;
-  const { board, project, actor, number } = atTask(call, key);
-  board.look(project, actor).get(number);
-  const query = { ref: leaseKey(project.key, number), type: "bus.task", limit: n };
+  const { step, number } = onTask(call, key, (step, number) => step.get(number));
+  const query = { ref: step.resourceOf(number), type: "bus.task", limit: n };
   const { entries, more } = await searchEvents(streams.events, clock, query);
   const events = entries.map(({ envelope: { ts, type, payload } }) => {
     const detail = Object.entries(payload ?? {}).map(([name, value]) => {
       if (typeof value === "string" && (name === "by" || name === "assignee")) {
-        return [name, addressAs(actor, value)];
+        return [name, step.address(value)];
       }
-      return [
-        name,
-        typeof value === "number" && name !== "revision" ? keyAs(actor, project.key, value) : value,
-      ];
+      return [name, typeof value === "number" && name !== "revision" ? step.key(value) : value];
     });
     return { ts, type: type.replace("bus.task.", ""), detail: Object.fromEntries(detail) };
   });
@@ -147,7 +134,7 @@ async function history(
   return events;
 }
 
-export const findingHandlers: HandlersFor<typeof findingOperations> = {
+export const findingHandlers: HandlersFor<typeof findingOperations, BoardNeeds> = {
   "task.list": list,
   "task.show": show,
   "task.search": search,

@@ -1,27 +1,34 @@
-import { parseTag } from "../../../packages/base/core/board/fields.ts";
 import { parseProjectName, taskNamedBy } from "../../../packages/base/core/board/keys.ts";
+import type { Sprint } from "../../../packages/base/core/board/records.ts";
+import { addSchedule, removeSchedule } from "../../../packages/base/core/board/schedules.ts";
+import {
+  cap,
+  configure,
+  dismissRemoteWorkers,
+} from "../../../packages/base/core/board/settings.ts";
+import {
+  addSprint,
+  completeSprint,
+  fillSprint,
+} from "../../../packages/base/core/board/sprints.ts";
+import type { BoardStep } from "../../../packages/base/core/board/step.ts";
 import { BOARD_LIMITS } from "../../../packages/base/core/board/task.ts";
 import { BusError } from "../../../packages/base/core/errors.ts";
-import { boundedText, pastLimit } from "../../../packages/base/core/limits.ts";
-import { isRemote } from "../../../packages/base/core/names.ts";
-import type { ProjectView } from "../../../packages/base/protocol/board-views.ts";
-import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
-import type { projectOperations } from "../../../packages/base/protocol/operations/task-projects.ts";
-import type { Call, HandlersFor } from "../../base/call.ts";
+import { boundedText } from "../../../packages/base/core/limits.ts";
+import type * as view from "../../../packages/base/protocol/board-views.ts";
+import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
+import type {
+  projectOperations,
+  scheduleOperations,
+  sprintOperations,
+} from "../../../packages/base/protocol/operations/task-projects.ts";
+import type { HandlersFor } from "../../base/call.ts";
 import { pageOf } from "../../base/paging.ts";
-import { THE_BUS } from "../board.ts";
-import { actorOf, atProject } from "../calls.ts";
-import type { Project } from "../projects.ts";
-
-function projectView({ services }: Call, project: Project): ProjectView {
-  const { key, name, paused, shared, cap, groupCaps, counts } = project;
-  const group_caps = Object.fromEntries(groupCaps.map(({ group, most }) => [group, most]));
-  const waiting = services.work.waitList.of(project).map(({ address }) => address);
-  return { key, name, paused, shared, cap, group_caps, counts: { ...counts }, waiting };
-}
+import { type BoardCall, type BoardNeeds, onProject, projectNamed } from "../calls.ts";
+import { projectView, scheduleView, sprintView } from "../views.ts";
 
 /** A plain claim on one of its keys would stand in the way of that task's lease. */
-function requireUnclaimed({ services, caller }: Call, project: string): void {
+function requireUnclaimed({ services, caller }: BoardCall, project: string): void {
   const tables = [services.claims.catchUp(), services.shared.own.catchUp()];
   const inTheWay = tables
     .flatMap(({ holdings, waiters }) => [...holdings.values(), ...waiters.values()])
@@ -34,8 +41,8 @@ function requireUnclaimed({ services, caller }: Call, project: string): void {
   );
 }
 
-function addProject(input: InputOf<"task.project.add">, call: Call): ProjectView {
-  const { board } = call.services.work;
+function addProject(input: InputOf<"task.project.add">, call: BoardCall): view.ProjectView {
+  const { board } = call.services;
   const { project: key, server } = parseProjectName(input.project);
   const name =
     input.name === undefined ? null : boundedText("--name", input.name, BOARD_LIMITS.titleChars);
@@ -43,78 +50,93 @@ function addProject(input: InputOf<"task.project.add">, call: Call): ProjectView
     throw new BusError("invalid", `a project is started on its own server: write ${key}`);
   }
   if (board.projects.get(key)) {
-    throw new BusError(
-      "conflict",
-      `${key} exists already. See: ${call.caller.program} task list ${key}`,
-    );
+    const list = `${call.caller.program} task list ${key}`;
+    throw new BusError("conflict", `${key} exists already. See: ${list}`);
   }
   requireUnclaimed(call, key);
-  board.announce("project.added", actorOf(call), { project: key });
-  return projectView(call, board.projects.add(key, name));
+  board.announce("project.added", call.caller.thread, { project: key });
+  return projectView(board.projects.add(key, name));
 }
 
-function configure(
-  call: Call,
-  typed: string,
-  settings: (project: Project) => Partial<Project>,
-): ProjectView {
-  const { board, project, actor } = atProject(call, typed);
-  const changed = settings(project);
-  board.projects.save(Object.assign(project, changed));
-  board.announce("project.changed", actor, { project: project.key, ...changed });
-  board.stirred.emit(project);
-  return projectView(call, project);
+function listProjects(input: InputOf<"task.project.list">, call: BoardCall): view.ProjectView[] {
+  call.services.claims.catchUp();
+  return pageOf(call.services.board.projects.all, input, call).map(projectView);
 }
 
-function cap({ project, most, group, none }: InputOf<"task.cap">, call: Call): ProjectView {
-  if ((most === undefined) !== !!none) {
+function setCap(input: InputOf<"task.cap">, call: BoardCall): view.ProjectView {
+  if ((input.most === undefined) !== !!input.none) {
     throw new BusError("invalid", "give either a number or --none");
   }
-  return configure(call, project, ({ groupCaps }) => {
-    if (group === undefined) return { cap: most ?? null };
-    const name = parseTag("--group", group);
-    const others = groupCaps.filter((capped) => capped.group !== name);
-    if (most !== undefined && others.length >= BOARD_LIMITS.groupCaps) {
-      throw pastLimit("one more capped group", BOARD_LIMITS.groupCaps, "in a project");
-    }
-    return { groupCaps: most === undefined ? others : [...others, { group: name, most }] };
-  });
+  return projectView(onProject(call, input.project, (step) => cap(step, input)).project);
 }
 
-function share({ project }: InputOf<"task.share">, call: Call): ProjectView {
+function pausing(
+  paused: boolean,
+): (input: InputOf<"task.pause">, call: BoardCall) => view.ProjectView {
+  return (input: InputOf<"task.pause">, call: BoardCall): view.ProjectView =>
+    projectView(onProject(call, input.project, (step) => configure(step, { paused })).project);
+}
+
+function share(input: InputOf<"task.share">, call: BoardCall): view.ProjectView {
   const { link } = call.services;
   link.requireConfigured();
-  const shared = configure(call, project, () => ({ shared: true }));
-  call.notes.push(`joined threads of other servers reach it as ${shared.key}@${link.server}`);
-  return shared;
+  const { project } = onProject(call, input.project, (step) => configure(step, { shared: true }));
+  call.notes.push(`joined threads of other servers reach it as ${project.key}@${link.server}`);
+  return projectView(project);
 }
 
-function unshare(input: InputOf<"task.unshare">, call: Call): ProjectView {
-  const { leases, waitList } = call.services.work;
-  const why = "the project is no longer shared";
-  return configure(call, input.project, (closed) => {
-    waitList.end(({ project, address }) => project === closed.key && isRemote(address), why);
-    leases.giveBack(
-      ({ holder = "" }, project) => (project === closed && isRemote(holder) ? THE_BUS : undefined),
-      why,
-    );
-    return { shared: false };
-  });
+function unshare(input: InputOf<"task.unshare">, call: BoardCall): view.ProjectView {
+  call.services.board.decide(projectNamed(call, input.project), dismissRemoteWorkers);
+  const { project } = onProject(call, input.project, (step) => configure(step, { shared: false }));
+  return projectView(project);
 }
 
-export const projectHandlers: HandlersFor<typeof projectOperations> = {
+function onSprint<Input>(
+  rule: (step: BoardStep, input: Input) => Sprint,
+): (input: Input & { project: string }, call: BoardCall) => view.SprintView {
+  return (input: Input & { project: string }, call: BoardCall): view.SprintView => {
+    const { project, result } = onProject(call, input.project, (step) => rule(step, input));
+    return sprintView(project, result);
+  };
+}
+
+function listSprints(input: InputOf<"task.sprint.list">, call: BoardCall): view.SprintView[] {
+  const project = projectNamed(call, input.project);
+  const sprints = [...project.sprints.values()].sort((a, b) => a.createdAt - b.createdAt);
+  return pageOf(sprints, input, call).map((sprint) => sprintView(project, sprint));
+}
+
+function scheduleTask(input: InputOf<"task.schedule.add">, call: BoardCall): view.ScheduleView {
+  const { project, ...typed } = input;
+  return scheduleView(onProject(call, project, (step) => addSchedule(step, typed)).result);
+}
+
+function unschedule(input: InputOf<"task.schedule.remove">, call: BoardCall): view.ScheduleView {
+  const { project, name } = input;
+  return scheduleView(onProject(call, project, (step) => removeSchedule(step, name)).result);
+}
+
+function listSchedules(input: InputOf<"task.schedule.list">, call: BoardCall): view.ScheduleView[] {
+  const all = call.services.board.projects.all.flatMap(({ schedules }) => [...schedules.values()]);
+  return pageOf(all, input, call).map(scheduleView);
+}
+
+export const projectHandlers: HandlersFor<
+  typeof projectOperations & typeof sprintOperations & typeof scheduleOperations,
+  BoardNeeds
+> = {
   "task.project.add": addProject,
-  "task.project.list"(input: InputOf<"task.project.list">, call: Call): ProjectView[] {
-    call.services.claims.catchUp();
-    return pageOf(call.services.work.board.projects.list(), input, call).map((project) =>
-      projectView(call, project),
-    );
-  },
-  "task.pause": ({ project }: InputOf<"task.pause">, call: Call): ResultOf<"task.pause"> =>
-    configure(call, project, () => ({ paused: true })),
-  "task.resume": ({ project }: InputOf<"task.resume">, call: Call): ResultOf<"task.resume"> =>
-    configure(call, project, () => ({ paused: false })),
+  "task.project.list": listProjects,
+  "task.pause": pausing(true),
+  "task.resume": pausing(false),
   "task.share": share,
   "task.unshare": unshare,
-  "task.cap": cap,
+  "task.cap": setCap,
+  "task.sprint.add": onSprint(addSprint),
+  "task.sprint.fill": onSprint(fillSprint),
+  "task.sprint.complete": onSprint(completeSprint),
+  "task.sprint.list": listSprints,
+  "task.schedule.add": scheduleTask,
+  "task.schedule.list": listSchedules,
+  "task.schedule.remove": unschedule,
 };

@@ -7,19 +7,18 @@ import { formatAddress } from "../../../packages/base/core/names.ts";
 import { excerpt } from "../../../packages/base/core/text.ts";
 import type * as view from "../../../packages/base/protocol/board-views.ts";
 import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
-import type { Call } from "../../base/call.ts";
 import { pageOf } from "../../base/paging.ts";
-import { actorOf } from "../calls.ts";
+import { actorOf, type BoardCall } from "../calls.ts";
 
-export function savedSearch(call: Call, name: string): view.SavedSearch {
-  const saved = call.services.work.searches.get(parseTag("the search", name));
+export function savedSearch(call: BoardCall, name: string): view.SavedSearch {
+  const saved = call.services.board.searches.get(parseTag("the search", name));
   if (saved) return saved;
   const list = `${call.caller.program} task saved list`;
   throw new BusError("not_found", `no search is saved as ${excerpt(name)}. See: ${list}`);
 }
 
-function save(input: InputOf<"task.saved.add">, call: Call): view.SavedSearch {
-  const { searches, board } = call.services.work;
+function save(input: InputOf<"task.saved.add">, call: BoardCall): view.SavedSearch {
+  const { board } = call.services;
   const name = parseTag("the search", input.name);
   const named = input.project === undefined ? undefined : parseProjectName(input.project);
   if (named?.server === null) board.projects.require(named, actorOf(call));
@@ -32,21 +31,21 @@ function save(input: InputOf<"task.saved.add">, call: Call): view.SavedSearch {
     query: input.query.trim(),
     project: named ? formatAddress(named.project, named.server) : null,
   };
-  searches.set(name, saved);
-  board.announce("search.saved", actorOf(call), { name });
+  board.searches.set(saved);
+  board.announce("search.saved", call.caller.thread, { name });
   return saved;
 }
 
-function forget({ name }: InputOf<"task.saved.remove">, call: Call): view.SavedSearch {
-  const { searches, board } = call.services.work;
+function forget({ name }: InputOf<"task.saved.remove">, call: BoardCall): view.SavedSearch {
+  const { board } = call.services;
   const saved = savedSearch(call, name);
-  searches.delete(saved.name);
-  board.announce("search.removed", actorOf(call), { name: saved.name });
+  board.searches.delete(saved.name);
+  board.announce("search.removed", call.caller.thread, { name: saved.name });
   return saved;
 }
 
-function listSaved(input: InputOf<"task.saved.list">, call: Call): view.SavedSearch[] {
-  return pageOf(call.services.work.searches.values(), input, call);
+function listSaved(input: InputOf<"task.saved.list">, call: BoardCall): view.SavedSearch[] {
+  return pageOf(call.services.board.searches.values(), input, call);
 }
 
 export const savedSearchHandlers = {

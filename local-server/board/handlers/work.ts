@@ -1,206 +1,178 @@
-import { parseSibling } from "../../../packages/base/core/board/actor.ts";
 import { parseOptionalReason, parseTags } from "../../../packages/base/core/board/fields.ts";
+import { limitOn, take } from "../../../packages/base/core/board/leasing.ts";
 import { enter } from "../../../packages/base/core/board/moves.ts";
+import type { LeaseRequest } from "../../../packages/base/core/board/records.ts";
 import type { BoardStep } from "../../../packages/base/core/board/step.ts";
 import {
   DEFAULT_LEASE_MS,
   LONGEST_LEASE_MS,
   type Task,
 } from "../../../packages/base/core/board/task.ts";
-import { failAttempt, held, submit } from "../../../packages/base/core/board/work.ts";
+import { join, leaseNext, leave, redeclare } from "../../../packages/base/core/board/wait-list.ts";
+import {
+  failAttempt,
+  giveBack,
+  held,
+  submit,
+  submitMany,
+} from "../../../packages/base/core/board/work.ts";
 import { parseReason, parseWait } from "../../../packages/base/core/claims/terms.ts";
 import { parseDuration, SECOND } from "../../../packages/base/core/duration.ts";
 import { BusError } from "../../../packages/base/core/errors.ts";
-import type {
-  DoneResult,
-  NextResult,
-  TaskReceipt,
-} from "../../../packages/base/protocol/board-views.ts";
-import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
+import type * as view from "../../../packages/base/protocol/board-views.ts";
+import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
 import type { workOperations } from "../../../packages/base/protocol/operations/task-work.ts";
-import type { Call, HandlersFor } from "../../base/call.ts";
-import { actorOf, atProject, atTask, Visit } from "../calls.ts";
-import type { Bid, Lease } from "../leases.ts";
-import { leasedOf, receiptOf, type Viewpoint } from "../views.ts";
+import type { HandlersFor } from "../../base/call.ts";
+import {
+  actorOf,
+  type BoardCall,
+  type BoardNeeds,
+  changeTask,
+  onProject,
+  onTask,
+  projectNamed,
+  RemoteCall,
+} from "../calls.ts";
+import type { StoredProject } from "../projects.ts";
+import { leasedOf, receiptOf } from "../views.ts";
 
 /** Short enough for a forwarded call to be answered in time. */
 const POLL_MS = 3 * SECOND;
 
-function bidOf(call: Call, ttlMs: number, labels: string[] | undefined): Bid {
+function requestOf(call: BoardCall, typed: { ttl?: string; labels?: string[] }): LeaseRequest {
+  const { ttl, labels = [] } = typed;
+  const ttlMs =
+    ttl === undefined ? DEFAULT_LEASE_MS : parseDuration("--ttl", ttl, LONGEST_LEASE_MS);
   const address = call.thread();
-  const visit = call instanceof Visit ? call : undefined;
-  return {
-    address,
-    capabilities: visit?.capabilities ?? call.services.work.capabilities.get(address) ?? [],
-    labels: labels ? parseTags("--label", labels) : [],
-    ttlMs,
-    request: visit?.request,
-  };
+  const remote = call instanceof RemoteCall ? call : undefined;
+  const { capabilities = [] } = remote ?? call.services.board.capabilities.get(address) ?? {};
+  const request = remote?.request;
+  return { address, capabilities, labels: parseTags("--label", labels), ttlMs, request };
 }
 
-function parseTtl(ttl: string | undefined): number {
-  return ttl === undefined ? DEFAULT_LEASE_MS : parseDuration("--ttl", ttl, LONGEST_LEASE_MS);
+function lease(
+  call: BoardCall,
+  project: StoredProject,
+  wanted: LeaseRequest,
+  count: number,
+): view.LeasedTask[] {
+  const { board } = call.services;
+  board.serveWaits();
+  const rule = (step: BoardStep): view.LeasedTask[] =>
+    leaseNext(step, wanted, count).map((granted) => leasedOf(step, granted));
+  return board.decide(project, rule, actorOf(call)).result;
 }
 
-function leaseNext(call: Call, { project, actor }: Viewpoint, bid: Bid, count?: number): Lease[] {
-  const { leases, waitList } = call.services.work;
-  waitList.serve();
-  const taken = leases.next(project, actor, bid, count);
-  if (taken.length > 0) waitList.leave(project, bid.address);
-  return taken;
-}
-
-/** A new lease that never reaches its caller is given back. A visitor's own server sees to that. */
-function handOver(call: Call, at: Viewpoint, lease: Lease): NextResult {
-  const { store } = call.services;
-  const { board, project, actor } = at;
-  const { number } = lease.task;
-  const giveBack = (step: BoardStep): void => {
-    if (board.leaseOf(project, number)?.token === lease.holding.token) {
-      enter(step, number, "ready", { reason: "its lease never reached the worker" }, "released");
-    }
+/** A new lease that never reaches its caller is given back. A remote caller's server sees to that. */
+function handOver(call: BoardCall, claimed: view.LeasedTask): view.NextResult {
+  const undo = (step: BoardStep, number: number): void => {
+    if (step.holdingOf(number)?.token !== claimed.token) return;
+    giveBack(step, number, "its lease never reached the worker");
   };
   call.handover = {
     written: (): Promise<void> => Promise.resolve(),
-    abandoned: (): void => store.afterCommit(() => board.decide(project, actor, giveBack)),
+    abandoned: (): void => call.services.store.afterCommit(() => onTask(call, claimed.key, undo)),
   };
-  return { claimed: leasedOf(at, lease) };
+  return { claimed };
 }
 
-async function next(input: InputOf<"task.next">, call: Call): Promise<NextResult> {
-  const { work, clock, store } = call.services;
+async function next(input: InputOf<"task.next">, call: BoardCall): Promise<view.NextResult> {
+  const { board, clock, store } = call.services;
   const maxWaitMs = parseWait(input, LONGEST_LEASE_MS);
   for (const until = clock.steady() + (input.poll ? POLL_MS : 0); ; ) {
-    const at = atProject(call, input.project);
-    const bid = bidOf(call, parseTtl(input.ttl), input.labels);
-    const [lease] = leaseNext(call, at, bid);
-    if (lease) return handOver(call, at, lease);
+    const [project, wanted] = [projectNamed(call, input.project), requestOf(call, input)];
+    const [claimed] = lease(call, project, wanted, 1);
+    if (claimed) return handOver(call, claimed);
     const leftMs = until - clock.steady();
     if (leftMs <= 0) {
-      const restraint = work.leases.restraintOn(at.project, {});
-      if (restraint) call.notes.push(restraint);
+      const limit = limitOn(project);
+      if (limit) call.notes.push(limit);
       if (maxWaitMs === null) return { claimed: null };
       call.notes.push("a message will bring you a task, so there is no need to poll");
-      return { claimed: null, waiting: work.waitList.join(at.project, at.actor, bid, maxWaitMs) };
+      const joined = onProject(call, input.project, (step) => join(step, wanted, maxWaitMs));
+      return { claimed: null, waiting: joined.result };
     }
-    await work.pollers.sleep(at.project.key, leftMs, call.signal());
+    await board.pollers.sleep(project.key, leftMs, call.signal());
     // Rejects if the server has dropped this board meanwhile.
     await store.durable();
     if (call.signal().aborted) return { claimed: null };
   }
 }
 
-function take(input: InputOf<"task.take">, call: Call): NextResult {
-  const { leases, waitList } = call.services.work;
-  const at = atTask(call, input.key);
-  const bid = bidOf(call, parseTtl(input.ttl), undefined);
-  waitList.serve();
-  const earlier = at.board.leaseOf(at.project, at.number);
-  const lease = leases.take(at.project, at.actor, at.number, bid);
-  const renewed = lease.holding.token === earlier?.token;
-  return renewed ? { claimed: leasedOf(at, lease) } : handOver(call, at, lease);
-}
-
-interface Finished {
-  at: Viewpoint;
-  receipt: TaskReceipt;
-  ttlMs: number;
-}
-
-function heldWith(
-  { board, project }: Viewpoint,
-  step: BoardStep,
-  number: number,
-  token?: number,
-): Task {
-  const isCurrent = token === undefined || token === board.leaseOf(project, number)?.token;
-  return held(step, number, isCurrent ? "current" : "stale");
-}
-
-/** Runs a rule that ends the caller's lease. */
-function finish(
-  { key, token }: { key: string; token?: number },
-  call: Call,
-  rule: (step: BoardStep, task: Task) => Task,
-): Finished {
-  call.thread();
-  const at = atTask(call, key);
-  const { board, project, actor, number } = at;
-  return board.decide(project, actor, (step) => {
-    const receipt = receiptOf(at, rule(step, heldWith(at, step, number, token)));
-    return { at, receipt, ttlMs: board.leaseOf(project, number)?.ttlMs ?? DEFAULT_LEASE_MS };
-  });
-}
-
-function done(input: InputOf<"task.done">, call: Call): DoneResult {
-  if (input.labels && !input.next) throw new BusError("invalid", "--label goes with --next");
-  const bid = input.next ? bidOf(call, DEFAULT_LEASE_MS, input.labels) : undefined;
-  const { at, receipt, ttlMs } = finish(input, call, (step, task) =>
-    submit(step, task, "done", input),
+function takeOne(input: InputOf<"task.take">, call: BoardCall): view.NextResult {
+  call.services.board.serveWaits();
+  const { step, number, result } = onTask(call, input.key, (step, number) =>
+    take(step, number, requestOf(call, input)),
   );
-  if (!bid) return receipt;
-  bid.ttlMs = ttlMs;
-  const [lease] = leaseNext(call, at, bid);
-  const { key, state, revision } = receipt;
-  return { key, state, revision, claimed: lease ? leasedOf(at, lease) : null };
+  const claimed = leasedOf(step, result);
+  // A renewal changes no task.
+  return step.tasks.has(number) ? handOver(call, claimed) : { claimed };
 }
 
-function doneMany(input: InputOf<"task.done-many">, call: Call): ResultOf<"task.done-many"> {
+/** The handler of a verb that ends the caller's lease by `rule`. */
+function ending<Input extends { key: string; token?: number }>(
+  rule: (step: BoardStep, task: Task, input: Input) => unknown,
+): (input: Input, call: BoardCall) => view.TaskReceipt {
+  return (input: Input, call: BoardCall): view.TaskReceipt => {
+    call.thread();
+    return changeTask(call, input, (step, number) =>
+      rule(step, held(step, number, input.token), input),
+    );
+  };
+}
+
+function done(input: InputOf<"task.done">, call: BoardCall): view.DoneResult {
+  if (input.labels && !input.next) throw new BusError("invalid", "--label goes with --next");
+  const wanted = requestOf(call, input);
+  const { project, step, number } = onTask(call, input.key, (step, number) => {
+    submit(step, held(step, number, input.token), "done", input);
+    wanted.ttlMs = step.holdingOf(number)?.ttlMs ?? wanted.ttlMs;
+  });
+  const receipt = receiptOf(step, step.get(number));
+  return input.next ? { ...receipt, claimed: lease(call, project, wanted, 1)[0] ?? null } : receipt;
+}
+
+function doneMany(input: InputOf<"task.done-many">, call: BoardCall): view.DoneMany {
   const { tasks, next } = input;
   if (!next && (input.labels || input.ttl)) {
     throw new BusError("invalid", "--label and --ttl go with --next");
   }
-  const at = atProject(call, input.project);
-  const bid = bidOf(call, parseTtl(input.ttl), input.labels);
-  at.board.decide(at.project, at.actor, (step) => {
-    for (const one of tasks) {
-      const number = parseSibling(at.actor, at.project.key, one.key);
-      const { before, after } = step.changes.get(number) ?? {};
-      if (before?.holder !== after?.holder) {
-        throw new BusError("invalid", `${step.key(number)} is listed twice. Nothing was changed`);
-      }
-      submit(step, heldWith(at, step, number, one.token), "done", one);
-    }
-  });
-  const leases = next ? leaseNext(call, at, bid, tasks.length) : [];
-  return { done: tasks.length, claimed: leases.map((lease) => leasedOf(at, lease)) };
+  const wanted = requestOf(call, input);
+  const { project } = onProject(call, input.project, (step) => submitMany(step, tasks));
+  return { done: tasks.length, claimed: next ? lease(call, project, wanted, tasks.length) : [] };
 }
 
-function declare(input: InputOf<"task.capabilities">, call: Call): string[] {
-  const { capabilities, waitList, board } = call.services.work;
+function declare(input: InputOf<"task.capabilities">, call: BoardCall): string[] {
+  const { board } = call.services;
   const thread = call.thread();
   if (input.capabilities && input.none) {
     throw new BusError("invalid", "give capabilities or --none, not both");
   }
-  if (!input.capabilities && !input.none) return capabilities.get(thread) ?? [];
-  const declared = parseTags("the capability", input.capabilities ?? []);
-  capabilities.set(thread, declared);
-  waitList.redeclare(thread, declared);
-  board.announce("capabilities", actorOf(call), { capabilities: declared });
-  return declared;
+  if (!input.capabilities && !input.none) return board.capabilities.get(thread)?.capabilities ?? [];
+  const capabilities = parseTags("the capability", input.capabilities ?? []);
+  board.capabilities.set({ thread, capabilities });
+  board.inEveryProject((step) => redeclare(step, thread, capabilities));
+  board.announce("capabilities", thread, { capabilities });
+  return capabilities;
 }
 
-export const workHandlers: HandlersFor<typeof workOperations> = {
+export const workHandlers: HandlersFor<typeof workOperations, BoardNeeds> = {
   "task.next": next,
-  "task.take": take,
+  "task.take": takeOne,
   "task.done": done,
   "task.done-many": doneMany,
-  "task.review": (input: InputOf<"task.review">, call: Call): ResultOf<"task.review"> =>
-    finish(input, call, (step, task) => submit(step, task, "in_review", input)).receipt,
-  "task.release": (input: InputOf<"task.release">, call: Call): ResultOf<"task.release"> =>
-    finish(input, call, (step, { number }) =>
-      enter(step, number, "ready", { reason: parseOptionalReason(input.reason) }, "released"),
-    ).receipt,
-  "task.block": (input: InputOf<"task.block">, call: Call): ResultOf<"task.block"> =>
-    finish(input, call, (step, { number }) =>
-      enter(step, number, "blocked", { reason: parseReason(input.reason) }),
-    ).receipt,
-  "task.fail": (input: InputOf<"task.fail">, call: Call): ResultOf<"task.fail"> =>
-    finish(input, call, (step, task) =>
-      failAttempt(step, task, parseReason(input.reason), !!input.final),
-    ).receipt,
-  "task.unwait": (input: InputOf<"task.unwait">, call: Call): ResultOf<"task.unwait"> => ({
-    left: call.services.work.waitList.leave(atProject(call, input.project).project, call.thread()),
+  "task.review": ending((step, task, input) => submit(step, task, "in_review", input)),
+  "task.release": ending((step, { number }, { reason }) =>
+    giveBack(step, number, parseOptionalReason(reason)),
+  ),
+  "task.block": ending((step, { number }, { reason }) =>
+    enter(step, number, "blocked", { reason: parseReason(reason) }),
+  ),
+  "task.fail": ending((step, task, { reason, final = false }) =>
+    failAttempt(step, task, parseReason(reason), final),
+  ),
+  "task.unwait": ({ project }: InputOf<"task.unwait">, call: BoardCall): { left: boolean } => ({
+    left: onProject(call, project, (step) => leave(step, call.thread())).result,
   }),
   "task.capabilities": declare,
 };

@@ -1,5 +1,153 @@
 import type { Database } from "../../../packages/base/system/sqlite.ts";
 
+// Times are milliseconds since 1970. A task's `id` is its project's id times 2^32, plus its `number`.
+// `labels`, `payload`, `result` and `details` are JSON. `details` has the rarer fields, by name.
+const SCHEMA = `
+  ALTER TABLE tasks RENAME TO old_tasks;
+  DROP INDEX tasks_by_start;
+  DROP INDEX tasks_by_parent;
+  DROP INDEX tasks_by_sprint;
+
+  CREATE TABLE projects (
+    id INTEGER PRIMARY KEY,
+    key TEXT NOT NULL,
+    name TEXT,
+    paused INTEGER NOT NULL,
+    shared INTEGER NOT NULL,
+    cap INTEGER,
+    group_caps TEXT NOT NULL,
+    last_number INTEGER NOT NULL
+  ) STRICT;
+  CREATE TABLE tasks (
+    id INTEGER PRIMARY KEY,
+    project TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    holder TEXT,
+    title TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    priority TEXT NOT NULL,
+    assignee TEXT,
+    labels TEXT,
+    parent INTEGER,
+    sprint TEXT,
+    start_at INTEGER,
+    failures INTEGER,
+    creator TEXT,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    details TEXT NOT NULL,
+    reason TEXT,
+    worker TEXT,
+    evidence TEXT,
+    result TEXT,
+    description TEXT,
+    payload TEXT
+  ) STRICT;
+  CREATE INDEX tasks_by_state ON tasks (state);
+  CREATE INDEX tasks_by_start ON tasks (start_at) WHERE start_at IS NOT NULL;
+  CREATE INDEX tasks_by_parent ON tasks (parent) WHERE parent IS NOT NULL;
+  CREATE INDEX tasks_by_sprint ON tasks (sprint) WHERE sprint IS NOT NULL;
+  CREATE TABLE sprints (
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    goal TEXT,
+    created_at INTEGER NOT NULL,
+    completed_at INTEGER,
+    carried_over INTEGER NOT NULL,
+    pruned_tasks INTEGER NOT NULL,
+    pruned_done INTEGER NOT NULL,
+    PRIMARY KEY (project, name)
+  ) STRICT;
+  CREATE TABLE schedules (
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    cron TEXT NOT NULL,
+    timezone TEXT NOT NULL,
+    task TEXT NOT NULL,
+    next_at INTEGER,
+    PRIMARY KEY (project, name)
+  ) STRICT;
+  CREATE TABLE task_waits (
+    project TEXT NOT NULL,
+    address TEXT NOT NULL,
+    program TEXT NOT NULL,
+    capabilities TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    ttl_ms INTEGER NOT NULL,
+    request TEXT,
+    ticket INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (project, address)
+  ) STRICT;
+  CREATE TABLE capabilities (thread TEXT PRIMARY KEY, capabilities TEXT NOT NULL) STRICT;
+  CREATE TABLE saved_searches (name TEXT PRIMARY KEY, query TEXT NOT NULL, project TEXT) STRICT;
+  CREATE TABLE task_index_marks (project TEXT PRIMARY KEY, indexed_to INTEGER NOT NULL) STRICT;
+  -- A unique key outlives its task. These two are set then, and a repeat is answered with them.
+  ALTER TABLE task_unique_keys ADD COLUMN last_state TEXT;
+  ALTER TABLE task_unique_keys ADD COLUMN last_revision INTEGER;
+`;
+
+const RECORDS = `
+  INSERT INTO projects SELECT value ->> 'id', id, value ->> 'name', value ->> 'paused',
+    value ->> 'shared', value ->> 'cap', value -> 'groupCaps', value ->> 'lastNumber'
+    FROM old_records WHERE kind = 'project';
+  INSERT INTO task_index_marks SELECT id, value ->> 'indexedTo'
+    FROM old_records WHERE kind = 'project';
+  INSERT INTO sprints SELECT value ->> 'project', value ->> 'name', value ->> 'goal',
+    value ->> 'createdAt', value ->> 'completedAt', value ->> 'carriedOver', 0, 0
+    FROM old_records WHERE kind = 'sprint';
+  INSERT INTO schedules SELECT value ->> 'project', value ->> 'name', value ->> 'cron',
+    value ->> 'timezone', value -> 'task', value ->> 'nextAt'
+    FROM old_records WHERE kind = 'schedule';
+  INSERT INTO task_waits SELECT value ->> 'project', value ->> 'address', value ->> 'program',
+    value -> 'capabilities', value -> 'labels', value ->> 'ttlMs', value ->> 'request',
+    value ->> 'ticket', value ->> 'expiresAt'
+    FROM old_records WHERE kind = 'task waiter';
+  INSERT INTO capabilities SELECT id, value FROM old_records WHERE kind = 'capabilities';
+  INSERT INTO saved_searches SELECT id, value ->> 'query', value ->> 'project'
+    FROM old_records WHERE kind = 'search';
+`;
+
+/** Format 1 had [number, revision, state, kind, priority, title, createdAt, age, other fields]. */
+const TASKS = `
+  WITH old AS (SELECT id, task, task -> 8 AS other FROM old_tasks)
+  INSERT INTO tasks SELECT
+    old.id, projects.key, task ->> 0, task ->> 2, other ->> 'holder', task ->> 5, task ->> 3,
+    task ->> 4, other ->> 'assignee', other -> 'labels', other ->> 'parent', other ->> 'sprint',
+    other ->> 'startAt', other ->> 'failures', other ->> 'creator', task ->> 6,
+    (task ->> 6) + (task ->> 7), task ->> 1,
+    json_remove(other, '$.holder', '$.assignee', '$.labels', '$.parent', '$.sprint', '$.startAt',
+      '$.failures', '$.creator', '$.reason', '$.worker', '$.evidence', '$.result', '$.description',
+      '$.payload'),
+    other ->> 'reason', other ->> 'worker', other ->> 'evidence', other -> 'result',
+    other ->> 'description', other -> 'payload'
+  FROM old CROSS JOIN projects ON projects.id = old.id >> 32;
+`;
+
+/** Finishing a task left its row as it was, and added [revision, age, the fields of its end]. */
+const FINISHED_TASKS = `
+  UPDATE tasks SET state = 'done', holder = NULL, details = json_remove(details, '$.request'),
+    revision = outcome ->> 0, updated_at = created_at + (outcome ->> 1),
+    reason = outcome ->> '$[2].reason', worker = outcome ->> '$[2].worker',
+    evidence = outcome ->> '$[2].evidence', result = outcome -> '$[2].result'
+  FROM task_outcomes WHERE task_outcomes.id = tasks.id;
+`;
+
+/** The start of a lease might be written only as its claim, while the row still read as ready. */
+const LEASED_TASKS = `
+  UPDATE tasks SET state = 'in_progress', holder = claim.owner, revision = revision + 1,
+    updated_at = claim.claimed_at
+  FROM (
+    SELECT id AS key, iif(is_list, value ->> 2, value ->> 'owner') AS owner,
+      iif(is_list, (value ->> 5) / 1000 + (value ->> 6), value ->> 'claimedAt') AS claimed_at
+    FROM (SELECT *, json_type(value) = 'array' AS is_list FROM old_records)
+    WHERE space = 'local' AND kind = 'holding' AND (is_list OR NOT value ->> 'lapsed')
+  ) AS claim
+  WHERE state = 'ready' AND claim.key = 'task:' || project || '-' || number;
+`;
+
 /** Format 1 indexed a run of Chinese, say, as one word. Text beyond Latin is indexed again. */
 const INDEX_UNSPACED_SCRIPTS = `
   INSERT INTO tasks_to_index (ids)
@@ -8,13 +156,8 @@ const INDEX_UNSPACED_SCRIPTS = `
     GROUP BY rowid / 256;
 `;
 
-/** A unique key outlives its task. These two are set then, and are what a repeat is answered with. */
-const KEEP_UNIQUE_KEYS = `
-  ALTER TABLE task_unique_keys ADD COLUMN last_state TEXT;
-  ALTER TABLE task_unique_keys ADD COLUMN last_revision INTEGER;
-`;
-
+/** All in SQL, so that no later change of the rules can alter what a task of format 1 becomes. */
 export function upgradeBoard(db: Database): void {
-  db.exec(INDEX_UNSPACED_SCRIPTS);
-  db.exec(KEEP_UNIQUE_KEYS);
+  db.exec([SCHEMA, RECORDS, TASKS, FINISHED_TASKS, LEASED_TASKS, INDEX_UNSPACED_SCRIPTS].join(""));
+  db.exec("DROP TABLE old_tasks; DROP TABLE task_places; DROP TABLE task_outcomes");
 }

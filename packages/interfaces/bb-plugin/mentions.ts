@@ -57,7 +57,7 @@ async function findTasks(tenure: Tenure, query: string): Promise<MentionItem[]> 
   const { answer } =
     readTaskName(query)?.server === null
       ? await perform("task.show", { key: query })
-      : tenure.services.work.board.projects.get(project)
+      : tenure.services.board.projects.get(project)
         ? await perform("task.list", { project, newest: true, n: MOST_ITEMS })
         : await perform("task.search", { query: `${phrase} is:open`, n: MOST_ITEMS });
   const tasks = answer.ok ? foundTasks.parse(answer.result) : [];

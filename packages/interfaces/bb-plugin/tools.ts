@@ -38,7 +38,7 @@ export function registerTools(bb: BbApi, service: Service): void {
     });
   }
   bb.agents.configure(() => {
-    const hasBoard = Boolean(service.current?.services.work.board.projects.list().length);
+    const hasBoard = Boolean(service.current?.services.board.projects.all.length);
     const tools = TOOLS.map(({ name }) => name);
     return {
       tools: tools.filter((name) => hasBoard || !BOARD_TOOLS.includes(name)),

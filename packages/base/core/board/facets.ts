@@ -3,7 +3,7 @@ import { type Actor, parseSibling, parseWorker } from "./actor.ts";
 import { parseChoice, parseTag } from "./fields.ts";
 import { isActionable, isClosed, PRIORITIES, TASK_KINDS, TASK_STATES, type Task } from "./task.ts";
 
-// A facet is a fact about a task, such as `label:api`. Lists and searches both filter by these.
+// A facet is one property of a task, written like `label:api`. Lists and searches filter by them.
 
 export const FACET_NAMES = [
   "state",

@@ -51,19 +51,9 @@ export function parseProse(what: string, text: string, limit: number = LIMITS.fi
   return boundedText(what, text.replaceAll("\r\n", "\n"), limit);
 }
 
-/** No JSON of `value` is longer than this, which is much quicker to find than the JSON. */
-function mostCharsOf(value: unknown): number {
-  if (typeof value === "string") return 6 * value.length + 2;
-  if (typeof value !== "object" || value === null) return 32;
-  let chars = 2;
-  for (const [name, part] of Object.entries(value))
-    chars += mostCharsOf(name) + mostCharsOf(part) + 2;
-  return chars;
-}
-
 export function boundedJson(what: string, value: unknown): unknown {
   const limit = BOARD_LIMITS.jsonChars;
-  if (mostCharsOf(value) <= limit || JSON.stringify(value).length <= limit) return value;
+  if (value === undefined || JSON.stringify(value).length <= limit) return value;
   throw pastLimit(what, limit, "characters");
 }
 

@@ -7,7 +7,7 @@ const TASK = /^(?:task:)?([A-Z][A-Z0-9]{0,15})-0*([1-9]\d{0,8})(?:@([a-z0-9][a-z
 
 export interface ProjectName {
   project: string;
-  /** The home of the board, if it was named. */
+  /** The server that keeps the board, if it was named. */
   server: string | null;
 }
 

@@ -44,11 +44,11 @@ export function link(
   step.change(from, patch, present ? "linked" : "unlinked", { [type]: to });
 }
 
-/** For a dependant that nothing waits for yet, and so closes no cycle. Returns its own end. */
+/** Links a task to its blockers, with no check for a cycle. Returns the fields to set on that task. */
 export function blockersFor(step: BoardStep, dependant: number, blockers: number[]): Partial<Task> {
   const blockedBy = [...new Set(blockers)];
   const open = blockedBy.filter((number) => {
-    const blocks = [...(step.get(number).blocks ?? []), dependant];
+    const blocks = [...new Set(step.get(number).blocks).add(dependant)];
     return !isClosed(step.note(number, { blocks }));
   });
   return { blockedBy, openBlockers: open.length };

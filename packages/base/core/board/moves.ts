@@ -90,6 +90,12 @@ export function move(step: BoardStep, number: number, to: TaskState, reason?: st
   return enter(step, number, to, { reason, ...cleared });
 }
 
+export function retry(step: BoardStep, number: number): void {
+  const task = step.get(number);
+  if (task.state !== "failed") refuse(step, task, `is ${spellState(task.state)}, not failed`);
+  move(step, number, "ready");
+}
+
 function requireOpenable(step: BoardStep, task: Task): void {
   if (task.parent !== undefined && isClosed(step.get(task.parent))) {
     const next = `Try: ${step.command("move", task.parent)} ready`;

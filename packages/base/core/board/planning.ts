@@ -2,7 +2,14 @@ import { BusError } from "../errors.ts";
 import { boundedText, pastLimit } from "../limits.ts";
 import { parseSibling, parseWorker } from "./actor.ts";
 import { parseCondition } from "./conditions.ts";
-import { parseChoice, parsePlan, parseTag, type TypedPlan } from "./fields.ts";
+import {
+  boundedJson,
+  parseChoice,
+  parsePlan,
+  parseProse,
+  parseTag,
+  type TypedPlan,
+} from "./fields.ts";
 import { blockersFor, requireNoCycle, requireRoom } from "./links.ts";
 import { changeable, enter, refuse } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
@@ -38,12 +45,7 @@ const LEVELS: Record<TaskKind, number> = {
 };
 
 export function siblingsOf(step: BoardStep): Resolve {
-  return (reference: string): number => parseSibling(step.actor, step.tasks.key, reference);
-}
-
-function parseUniqueKey({ unique_key }: TypedTask): string | undefined {
-  if (unique_key === undefined) return undefined;
-  return boundedText("--unique-key", unique_key, BOARD_LIMITS.titleChars).normalize();
+  return (reference: string): number => parseSibling(step.actor, step.project.key, reference);
 }
 
 export function add(step: BoardStep, typed: TypedTask, resolve: Resolve = siblingsOf(step)): Added {
@@ -59,13 +61,13 @@ export function add(step: BoardStep, typed: TypedTask, resolve: Resolve = siblin
     updatedAt: now,
     creator: actor.address ?? undefined,
   };
-  const uniqueKey = parseUniqueKey(typed);
-  if (uniqueKey !== undefined) {
-    const first = step.withUniqueKey(uniqueKey);
+  if (typed.unique_key !== undefined) {
+    const given = boundedText("--unique-key", typed.unique_key, BOARD_LIMITS.titleChars);
+    task.uniqueKey = given.normalize();
+    const first = step.withUniqueKey(task.uniqueKey);
+    // The other fields of a duplicate are not checked: its --delay may be a date that has passed.
     if (first) return { task: first, duplicate: true };
-    task.uniqueKey = uniqueKey;
   }
-  // A duplicate gets no further, as its start may have passed since it was added.
   Object.assign(task, parsePlan(typed, now));
   if (typed.assignee !== undefined) task.assignee = parseWorker(actor, typed.assignee);
   if (typed.signal !== undefined) {
@@ -150,6 +152,29 @@ export function assign(step: BoardStep, number: number, to: string | undefined):
   return step.change(number, { assignee }, "assigned", { assignee: assignee ?? null });
 }
 
+export function comment(step: BoardStep, number: number, typed: string): void {
+  const text = parseProse("--text", typed);
+  const comments = (step.get(number).comments ?? 0) + 1;
+  if (comments > BOARD_LIMITS.comments) {
+    throw pastLimit(step.key(number), BOARD_LIMITS.comments, "comments");
+  }
+  step.note(number, { comments }, "commented");
+  const value = { author: step.actor.address, createdAt: step.now, text };
+  step.records.push({ table: "comment", task: number, number: comments, value });
+}
+
+export function signal(step: BoardStep, number: number, typed: string, payload: unknown): void {
+  const task = step.get(number);
+  const name = parseTag("the signal", typed);
+  if (task.signal?.name !== name) {
+    refuse(step, task, `waits for ${task.signal ? `the signal ${task.signal.name}` : "no signal"}`);
+  }
+  if (task.signal.received) refuse(step, task, `has had the signal ${name} already`);
+  const received = { name, received: true, payload: boundedJson("--payload", payload) };
+  step.change(number, { signal: received }, "signalled", { signal: name });
+}
+
+/** Refuses a task whose kind does not go under its parent, or whose parent can take no child. */
 function requirePlace(step: BoardStep, task: Task, formerParent: number | undefined): void {
   const parent = task.parent === undefined ? undefined : step.get(task.parent);
   if (parent ? LEVELS[task.kind] !== LEVELS[parent.kind] + 1 : task.kind === "subtask") {

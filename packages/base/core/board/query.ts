@@ -6,16 +6,16 @@ import { FACET_NAMES, type FacetName } from "./facets.ts";
 const MOST_TERMS = 32;
 const TERM = /(-?)(?:([a-z]+):)?(?:"([^"]*)"(\*?)|([^\s"]+))|"/gi;
 
-export type Term = { text: string; prefix: boolean } | { facet: FacetName; value: string };
+export type SearchTerm = { text: string; prefix: boolean } | { facet: FacetName; value: string };
 
-export interface Query {
+export interface SearchQuery {
   /** A task must match one term of every group. */
-  groups: Term[][];
-  excluded: Term[];
+  groups: SearchTerm[][];
+  excluded: SearchTerm[];
 }
 
 /** Reads words, "phrases", prefix*, a OR b, -exclusions and filters such as `state:ready`. */
-export function parseQuery(typed: string): Query {
+export function parseQuery(typed: string): SearchQuery {
   const text = boundedText("the query", typed, LIMITS.reasonChars).replace(/[“”]/g, '"');
   const refuse = (why: string): BusError =>
     new BusError("invalid", `the query ${excerpt(typed)} ${why}`);
@@ -23,9 +23,9 @@ export function parseQuery(typed: string): Query {
   const matches = [...text.matchAll(TERM)];
   if (matches.length > MOST_TERMS) throw pastLimit("the query", MOST_TERMS, "terms");
 
-  const query: Query = { groups: [], excluded: [] };
-  let last: Term[] | undefined;
-  let joining: Term[] | undefined;
+  const query: SearchQuery = { groups: [], excluded: [] };
+  let last: SearchTerm[] | undefined;
+  let joining: SearchTerm[] | undefined;
   for (const match of matches) {
     const [whole, minus] = match;
     if (whole === '"') throw refuse("has a quote that is never closed");
@@ -48,7 +48,7 @@ export function parseQuery(typed: string): Query {
 }
 
 /** Undefined for mere punctuation. */
-function termOf([, , name, phrase, star, word = ""]: RegExpMatchArray): Term | undefined {
+function termOf([, , name, phrase, star, word = ""]: RegExpMatchArray): SearchTerm | undefined {
   const value = phrase ?? word;
   const facet = FACET_NAMES.find((known) => known === name?.toLowerCase());
   if (facet) return { facet, value };

@@ -1,66 +1,60 @@
+import type { Notice } from "../claims/notices.ts";
+import type { Holding } from "../claims/records.ts";
+import type { Step } from "../claims/step.ts";
 import { BusError } from "../errors.ts";
 import { type Actor, addressAs, keyAs, projectAs } from "./actor.ts";
 import { leaseKey } from "./keys.ts";
+import type { Project } from "./project.ts";
+import type { BoardChange, BoardEvent, TaskChange } from "./records.ts";
 import { isClosed, type Progress, type Task } from "./task.ts";
-
-/** One project's stored tasks. */
-export interface Tasks {
-  readonly key: string;
-  readonly lastNumber: number;
-  get(number: number): Task | undefined;
-  /** Of a task that was pruned, only the number, state and revision are left. */
-  withUniqueKey(uniqueKey: string): Task | undefined;
-}
-
-/** What happened to a task, for its history. It has no payload and no result. */
-export interface TaskEvent {
-  type: string;
-  resource: string;
-  task: Task;
-  detail: object | undefined;
-}
-
-export interface TaskChange {
-  /** The key of the claim that is its lease, which its events are also filed under. */
-  resource: string;
-  before: Task | undefined;
-  after: Task;
-}
 
 const NO_PROGRESS: Progress = { total: 0, done: 0, cancelled: 0, estimate: 0, estimateDone: 0 };
 
 /**
- * One moment in the life of a project. The rules change tasks only here, in a copy, so a rule may
- * refuse at any point and leave nothing behind. It keeps the counts of blockers and children true.
+ * One moment in the life of a project. It collects what a rule does, which the caller must store as
+ * one write with the changes of `claims`. The project itself changes only in `commit`, so a rule may
+ * refuse at any point before it grants a lease. The step keeps counts of blockers and children true.
  */
 export class BoardStep {
-  readonly changes = new Map<number, TaskChange>();
-  readonly events: TaskEvent[] = [];
-  /** Steps of workflows whose fate may have been decided. See `settle`. */
+  readonly tasks = new Map<number, TaskChange>();
+  readonly records: BoardChange[] = [];
+  readonly events: BoardEvent[] = [];
+  readonly notices: [to: string, notice: Notice][] = [];
+  /** Whether a worker that found no task might find one now. */
+  mayHaveWork = false;
+  /** Steps of workflows that `settle` has yet to look at. */
   readonly unsettled: number[] = [];
+  readonly now: number;
   lastNumber: number;
   private uniqueKeys: Map<string, number> | undefined;
 
+  /** `claims` is a step on the table that has the project's leases. */
   constructor(
-    readonly tasks: Tasks,
-    readonly actor: Actor,
-    readonly now: number,
+    readonly project: Project,
+    readonly claims: Step,
+    public actor: Actor,
   ) {
-    this.lastNumber = tasks.lastNumber;
+    this.now = claims.now;
+    this.lastNumber = project.record.lastNumber;
   }
 
   get(number: number): Task {
-    const task = this.changes.get(number)?.after ?? this.tasks.get(number);
+    const task = this.tasks.get(number)?.after ?? this.project.task(number);
     if (task) return task;
-    const list = `${this.actor.program} task list ${projectAs(this.actor, this.tasks.key)}`;
+    const list = `${this.actor.program} task list ${projectAs(this.actor, this.project.key)}`;
     throw new BusError("not_found", `there is no task ${this.key(number)}. See: ${list}`);
   }
 
   withUniqueKey(uniqueKey: string): Task | undefined {
     const added = this.uniqueKeys?.get(uniqueKey);
     if (added !== undefined) return this.get(added);
-    const stored = this.tasks.withUniqueKey(uniqueKey);
-    return stored && (this.changes.get(stored.number)?.after ?? stored);
+    const stored = this.project.source.withUniqueKey(uniqueKey);
+    return stored && (this.tasks.get(stored.number)?.after ?? stored);
+  }
+
+  /** The claim that is a task's lease, while there is one. */
+  holdingOf(number: number): Holding | undefined {
+    return this.claims.table.live(this.resourceOf(number));
   }
 
   add(task: Task): Task {
@@ -75,26 +69,30 @@ export class BoardStep {
   /** Makes a new revision of a task, and a line of its history. */
   change(number: number, patch: Partial<Task>, type: string, detail?: object): Task {
     const before = this.get(number);
-    // Adding a field to a copy that was made by spreading is four times as slow.
-    const task = Object.assign({}, before, patch);
-    task.revision++;
-    task.updatedAt = this.now;
-    return this.put(before, task, type, detail);
+    const next = { revision: before.revision + 1, updatedAt: this.now };
+    return this.put(before, Object.assign({}, before, patch, next), type, detail);
   }
 
-  /** Bookkeeping, which makes nobody's edit stale. With a `type`, it is a line of the history. */
+  /** Changes a task without a new revision. With a `type`, it is a line of the history. */
   note(number: number, patch: Partial<Task>, type?: string, detail?: object): Task {
     const before = this.get(number);
     return this.put(before, { ...before, ...patch }, type, detail);
   }
 
+  /** Changes a record that is not a task, and adds the event `type` for it. */
+  write(change: BoardChange, type: string, detail?: object): void {
+    this.records.push(change);
+    const about = { project: this.project.key, ...detail };
+    this.events.push({ type, by: this.actor.address, detail: about });
+  }
+
   /** A task's key, as the actor writes it. */
   key(number: number): string {
-    return keyAs(this.actor, this.tasks.key, number);
+    return keyAs(this.actor, this.project.key, number);
   }
 
   resourceOf(number: number): string {
-    return this.changes.get(number)?.resource ?? leaseKey(this.tasks.key, number);
+    return this.tasks.get(number)?.resource ?? leaseKey(this.project.key, number);
   }
 
   address(stored: string): string {
@@ -106,11 +104,10 @@ export class BoardStep {
   }
 
   private put(before: Task | undefined, after: Task, type?: string, detail?: object): Task {
-    const change = this.changes.get(after.number);
-    const resource = change?.resource ?? leaseKey(this.tasks.key, after.number);
+    const [change, resource] = [this.tasks.get(after.number), this.resourceOf(after.number)];
     if (change) change.after = after;
-    else this.changes.set(after.number, { resource, before, after });
-    if (type !== undefined) this.events.push({ type, resource, task: after, detail });
+    else this.tasks.set(after.number, { resource, before, after });
+    if (type) this.events.push({ type, by: this.actor.address, detail, resource, task: after });
     if (before?.parent !== undefined) this.countUnder(before.parent, before, -1);
     if (after.parent !== undefined) this.countUnder(after.parent, after, 1);
     if (before && isClosed(before) !== isClosed(after)) {

@@ -4,12 +4,13 @@ import { enter, membersOf } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
 import { hasOpenChildren, isClosed, type Task } from "./task.ts";
 
-/** Draws the consequences of a rule for workflows: skips steps, and starts or drops compensations. */
+/** Runs after each rule. It skips steps whose condition is false, and starts or drops compensations. */
 export function settle(step: BoardStep): void {
   for (let number = step.unsettled.pop(); number !== undefined; number = step.unsettled.pop()) {
     const task = step.get(number);
     skipUnlessWanted(step, task);
     const another = step.unsettled.at(-1);
+    // A workflow is looked at once, after the last of its steps that changed.
     const comesAgain =
       another !== undefined && task.workflow?.first === step.get(another).workflow?.first;
     if (task.workflow && !comesAgain) compensate(step, membersOf(step, task));
@@ -21,7 +22,7 @@ function skipUnlessWanted(step: BoardStep, task: Task): void {
   if (!condition || state !== "ready" || openBlockers) return;
   const verdict = judge(condition, step.get(condition.blocker));
   if (verdict === "met") return;
-  const wanted = spellCondition(`${step.tasks.key}-${condition.blocker}`, condition);
+  const wanted = spellCondition(`${step.project.key}-${condition.blocker}`, condition);
   if (verdict === "unmet") {
     enter(step, number, "cancelled", { reason: `skipped: it runs only on ${wanted}` }, "skipped");
     return;
@@ -56,14 +57,20 @@ function compensate(step: BoardStep, members: Task[]): void {
   // A step's number is above those of its blockers, so this undoes the last step first.
   let previous: number | undefined;
   const lastFirst = dormant.sort((a, b) => (b.compensates ?? 0) - (a.compensates ?? 0));
-  for (const { number, compensates = 0 } of lastFirst) {
+  for (const { number, compensates = 0, blockedBy = [] } of lastFirst) {
     if (step.get(compensates).state !== "done") {
       drop(step, number, "the step that it undoes was never done");
       continue;
     }
     // Being blocked by its own step is how it comes to see that step's result.
     const blockers = previous === undefined ? [compensates] : [compensates, previous];
-    enter(step, number, "ready", blockersFor(step, number, blockers), "compensating");
+    enter(
+      step,
+      number,
+      "ready",
+      blockersFor(step, number, [...blockedBy, ...blockers]),
+      "compensating",
+    );
     previous = number;
   }
 }

@@ -1,8 +1,16 @@
-import { intoWords, WORD_BREAK } from "./words.ts";
+// How a task's text goes into the search index, and how a match is ranked and shown.
 
 /** What the index puts around each hit. No indexed text has these. */
 export const HIT_START = "\u0001";
 export const HIT_END = "\u0002";
+/** Ends a word for the index, and is never shown. */
+const WORD_BREAK = "\u0003";
+
+/** Scripts that put no spaces between words, and Korean, whose particles join the word before. */
+const UNSPACED =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}ー]/gu;
+/** Full-width Latin and half-width kana. */
+const OTHER_WIDTH = /[０-９Ａ-Ｚａ-ｚｦ-ﾟ]+/g;
 
 const SNIPPET_BEFORE_CHARS = 40;
 const SNIPPET_CHARS = 160;
@@ -11,6 +19,17 @@ const SNIPPET_CHARS = 160;
 export interface Hits {
   title: string;
   body: string;
+}
+
+/**
+ * A text or a query as the index reads it. Each character of an unspaced script is a word, so a
+ * run of them is found as a phrase, at any length and with no dictionary.
+ */
+export function intoWords(text: string): string {
+  return text
+    .normalize()
+    .replace(OTHER_WIDTH, (run) => run.normalize("NFKC"))
+    .replace(UNSPACED, `${WORD_BREAK}$&${WORD_BREAK}`);
 }
 
 export function toIndex(text: string): string {

@@ -1,6 +1,6 @@
 import { Cron } from "croner";
-import { attempt, BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { excerpt } from "../../packages/base/core/text.ts";
+import { attempt, BusError, messageOf } from "../errors.ts";
+import { excerpt } from "../text.ts";
 
 /** When a schedule adds its task. */
 export interface Timing {

@@ -1,0 +1,43 @@
+import { BusError } from "../errors.ts";
+import { boundedText, LIMITS } from "../limits.ts";
+import { firstOccurrence } from "./cron.ts";
+import { parseTag } from "./fields.ts";
+import { add } from "./planning.ts";
+import type { Schedule } from "./records.ts";
+import { BoardStep } from "./step.ts";
+
+type TypedSchedule = Schedule["task"] & { name: string; cron: string; timezone?: string };
+
+export function addSchedule(step: BoardStep, typed: TypedSchedule): Schedule {
+  const { project, claims, actor } = step;
+  const { name: typedName, cron, timezone = "UTC", ...fields } = typed;
+  const name = parseTag("the schedule", typedName);
+  if (project.schedules.has(name)) {
+    const remove = `${actor.program} task schedule remove ${project.key} ${name}`;
+    throw new BusError(
+      "conflict",
+      `the schedule ${name} exists already. To replace it, first: ${remove}`,
+    );
+  }
+  // This step is never committed. It refuses a bad field now, and not at the first occurrence.
+  const { title, assignee } = add(new BoardStep(project, claims, actor), fields).task;
+  const timing = {
+    cron: boundedText("--cron", cron, LIMITS.descriptionChars),
+    timezone: boundedText("--timezone", timezone, LIMITS.descriptionChars),
+  };
+  const [task, nextAt] = [{ ...fields, title, assignee }, firstOccurrence(timing, step.now)];
+  const value = { project: project.key, name, ...timing, task, nextAt };
+  step.write({ table: "schedule", name, value }, "schedule.added", { name });
+  return value;
+}
+
+export function removeSchedule(step: BoardStep, typed: string): Schedule {
+  const name = parseTag("the schedule", typed);
+  const found = step.project.schedules.get(name);
+  if (!found) {
+    const list = `${step.actor.program} task schedule list`;
+    throw new BusError("not_found", `there is no schedule ${name}. See: ${list}`);
+  }
+  step.write({ table: "schedule", name, value: null }, "schedule.removed", { name });
+  return found;
+}

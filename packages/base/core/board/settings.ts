@@ -1,0 +1,34 @@
+import { pastLimit } from "../limits.ts";
+import { isRemote } from "../names.ts";
+import { parseTag } from "./fields.ts";
+import type { ProjectRecord } from "./records.ts";
+import type { BoardStep } from "./step.ts";
+import { BOARD_LIMITS } from "./task.ts";
+import { endWait } from "./wait-list.ts";
+import { giveBack } from "./work.ts";
+
+export function configure(step: BoardStep, changed: Partial<ProjectRecord>): void {
+  const value = { ...step.project.record, ...changed };
+  step.write({ table: "project", value }, "project.changed", changed);
+  step.mayHaveWork = true;
+}
+
+/** Caps the tasks in progress, of the project or of one group. Without `most` it removes the cap. */
+export function cap(step: BoardStep, typed: { most?: number; group?: string }): void {
+  const { most } = typed;
+  if (typed.group === undefined) return configure(step, { cap: most ?? null });
+  const group = parseTag("--group", typed.group);
+  const others = step.project.record.groupCaps.filter((capped) => capped.group !== group);
+  if (most !== undefined && others.length >= BOARD_LIMITS.groupCaps) {
+    throw pastLimit("one more capped group", BOARD_LIMITS.groupCaps, "in a project");
+  }
+  configure(step, { groupCaps: most === undefined ? others : [...others, { group, most }] });
+}
+
+/** Ends the waits and leases of other servers' threads. */
+export function dismissRemoteWorkers(step: BoardStep): void {
+  const { waits, leased } = step.project;
+  const why = "the project is no longer shared";
+  for (const wait of waits.values()) if (isRemote(wait.address)) endWait(step, wait, why);
+  for (const [number, { holder = "" }] of leased) if (isRemote(holder)) giveBack(step, number, why);
+}
