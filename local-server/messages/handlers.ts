@@ -84,9 +84,8 @@ async function recv({ wait }: InputOf<"recv">, call: MessageCall): Promise<Recei
     }
     const leftMs = until - clock.uptime();
     if (leftMs <= 0) return [];
-    const signal = call.signal();
-    if (!signal.aborted) await inbox.changed(thread, Math.min(leftMs, MINUTE), signal);
-    if (signal.aborted) return [];
+    await inbox.changed(thread, Math.min(leftMs, MINUTE), call.signal());
+    if (call.wasCutShort()) return [];
   }
 }
 

@@ -1,7 +1,7 @@
 /** `imm` steers a running turn, and `que` waits for its end. Both wake an idle thread. */
 export type Delivery = "imm" | "que";
 
-export interface KindRule {
+interface KindRule {
   summary: string;
   /** All are required. */
   fields: readonly string[];
@@ -9,27 +9,10 @@ export interface KindRule {
   delivery: Delivery;
 }
 
-export const KIND_NAMES = [
-  "claim",
-  "release",
-  "handoff",
-  "help",
-  "merge-ready",
-  "question",
-  "report",
-  "done",
-  "decision",
-  "finding",
-  "ack",
-  "note",
-] as const;
-
-export type Kind = (typeof KIND_NAMES)[number];
-
 const ask = { needsAck: true, delivery: "imm" } as const;
 const news = { needsAck: false, delivery: "que" } as const;
 
-export const KINDS: Record<Kind, KindRule> = {
+const RULES = {
   claim: {
     summary: "Say that you want a resource",
     fields: ["resource", "ttl", "reason"],
@@ -55,7 +38,11 @@ export const KINDS: Record<Kind, KindRule> = {
   finding: { summary: "Report something you found", fields: ["ref", "what", "filed"], ...news },
   ack: { summary: "Answer a message, which closes it", fields: ["ack_of", "answer"], ...news },
   note: { summary: "Send the text of a file", fields: [], ...news },
-};
+} satisfies Record<string, KindRule>;
+
+export type Kind = keyof typeof RULES;
+export const KINDS: Record<Kind, KindRule> = RULES;
+export const KIND_NAMES: Kind[] = Object.keys(RULES).filter((name): name is Kind => name in RULES);
 
 export const REPORT_STATUSES = ["working", "blocked", "done"];
 
