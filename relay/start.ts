@@ -1,27 +1,22 @@
 import { once } from "node:events";
-import type { ListenAddress } from "../packages/base/protocol/transport.ts";
 import { systemClock as clock } from "../packages/base/system/clock.ts";
-import { deferred, ignore } from "../packages/base/system/deferred.ts";
+import { deferred } from "../packages/base/system/deferred.ts";
 import type { Log } from "../packages/base/system/log.ts";
 import { Metrics } from "./admin/metrics.ts";
-import { jsonPage, pagesOf } from "./admin/pages.ts";
+import { pagesOf } from "./admin/pages.ts";
 import { serveAdmin } from "./admin/socket.ts";
-import { reportForDuty } from "./admin/standby.ts";
 import { DataDir } from "./auth/data-dir.ts";
 import { tokenVerifier } from "./auth/tokens.ts";
 import { finishRestore } from "./backup/restore.ts";
-import type { Backend } from "./journal/backend.ts";
-import { type ListenerOptions, listen } from "./link/listener.ts";
+import { BATCH_BYTES } from "./journal/journal.ts";
+import type { Backend } from "./journal/store.ts";
+import { listen, type Port } from "./link/listener.ts";
 import type { NatsAccess } from "./nats/access.ts";
 import { NatsSource } from "./nats/source.ts";
 import { Relay } from "./relay.ts";
 
-const STARTING = { role: "unavailable", writable: false };
-
-export interface RelayConfig {
+export interface RelayConfig extends Port {
   dataDir: string;
-  address: ListenAddress;
-  tls: ListenerOptions["tls"];
   /** An outside cluster. Without one the relay runs its own nats-server. */
   nats: NatsAccess | undefined;
   log: Log;
@@ -31,7 +26,7 @@ export interface RelayConfig {
 
 /** Runs a relay, and all that it needs, until `signal` aborts. */
 export async function runRelay(config: RelayConfig, signal: AbortSignal): Promise<void> {
-  const { dataDir, address, tls, log } = config;
+  const { dataDir, log } = config;
   const aborted = signal.aborted ? Promise.resolve() : once(signal, "abort");
   const registry = new DataDir(dataDir);
   const lock = registry.lock("Give a second one another --data");
@@ -50,34 +45,29 @@ export async function runRelay(config: RelayConfig, signal: AbortSignal): Promis
   };
 
   try {
-    let relay: Relay | undefined;
-    let pages: ListenerOptions["page"] = async () => jsonPage(503, STARTING);
-    const listener = await listen({
-      address,
-      tls,
-      relay: () => relay,
-      page: (path) => pages(path),
+    const ready = deferred();
+    const metrics = new Metrics();
+    const relay = new Relay({
+      clock,
+      log,
+      registry,
+      metrics,
+      batchBytes: BATCH_BYTES,
+      connect,
+      verify: tokenVerifier(registry.signingKey()),
+      ready: ready.resolve,
     });
-    cleanups.push(listener.close, () => nats.stop());
-    const unfit = deferred<never>();
-    let announced = false;
-    const ready = (): void => {
-      reportForDuty(running, registry, clock).then(() => {
-        if (!announced) config.ready(listener.url);
-        announced = true;
-      }, unfit.reject);
-    };
-    const verify = tokenVerifier(registry.signingKey());
-    const meter = new Metrics();
-    const running: Relay = new Relay({ clock, log, registry, connect, verify, ready, meter });
-    relay = running;
-    pages = pagesOf(running, meter, clock);
-    cleanups.push(() => running.stop());
-    const serving = Promise.race([running.stopped, unfit.promise, aborted]);
-    serving.catch(ignore);
-    const admin = await serveAdmin(dataDir, running, () => nats.access);
+    const pages = pagesOf(relay, metrics, clock);
+    const listener = await listen(config, pages, (socket) => relay.accept(socket));
+    cleanups.push(
+      listener.close,
+      () => nats.stop(),
+      () => relay.stop(),
+    );
+    const admin = await serveAdmin(dataDir, relay, nats);
     cleanups.push(() => admin.close());
-    await serving;
+    void ready.promise.then(() => config.ready(listener.url));
+    await Promise.race([relay.run(), aborted]);
     log.info({}, "draining");
   } finally {
     for (const cleanup of cleanups.reverse()) await cleanup();

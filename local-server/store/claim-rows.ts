@@ -36,7 +36,7 @@ export class ClaimRows {
   *load(): Generator<ClaimChange> {
     for (const value of this.holdings.values()) yield holdingChange(value.key, value);
     for (const value of this.waiters.values()) yield waiterChange(value.ticket, value);
-    for (const { id, ...value } of this.told?.values() ?? []) yield { table: "nudge", id, value };
+    for (const { id, ...value } of this.told?.values() ?? []) yield { table: "wanted", id, value };
   }
 
   apply({ table, id, value }: ClaimChange): void {

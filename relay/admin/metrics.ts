@@ -1,30 +1,27 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Farewell } from "../../packages/base/protocol/link.ts";
-import type { LinkOp } from "../../packages/base/protocol/link-requests.ts";
-import type { Relay } from "../relay.ts";
-import type { Term } from "../term/term.ts";
-import type { Meter } from "./meter.ts";
-import { awaitedBy, backlogOf } from "./roster.ts";
+import type { Measurements, Term } from "../term/term.ts";
 
 const ROLES = ["active", "standby", "unavailable"];
 const COMMIT_SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5];
 
 /** Gauges of the shared state. Only the active relay has it, so on any other they are 0. */
 const LEVELS: [name: string, help: string, read: (term: Term) => number][] = [
-  ["servers_connected", "Servers with a connection", ({ sessions }) => sessions.size],
-  ["servers_awaited", "Servers that a new store waits for", (term) => awaitedBy(term).length],
+  ["servers_connected", "Servers with a connection", ({ connected }) => connected.size],
+  [
+    "servers_awaited",
+    "Servers that a new store waits for",
+    (term) => term.state.awaitedAt(term.now()).length,
+  ],
   ["threads", "Threads in the shared space", ({ state }) => state.peers.size],
   ["claims", "Shared claims that are held", ({ state }) => state.claims.liveCount()],
   ["waiters", "Places on wait lists", ({ state }) => state.claims.waiters.size],
-  ["backlog", "Messages that a server has yet to store", ({ state }) => backlogOf(state)],
+  ["backlog", "Messages that a server has yet to store", ({ state }) => state.undeliveredInAll()],
 ];
 
 /** Anyone who can reach the port may read these, so no label holds what a user chose. */
-export class Metrics implements Meter {
+export class Metrics implements Measurements {
   private readonly registry = new Registry();
   readonly contentType: string = this.registry.contentType;
-  /** Requests since the last scrape. A labelled counter is too slow to touch for each. */
-  private readonly unscraped = new Map<LinkOp, number>();
   private readonly requests = new Counter({
     ...this.named("requests_total", "Requests from servers"),
     labelNames: ["op"],
@@ -47,24 +44,21 @@ export class Metrics implements Meter {
     read,
   }));
 
-  served(op: LinkOp): void {
-    this.unscraped.set(op, (this.unscraped.get(op) ?? 0) + 1);
+  served(op: string): void {
+    this.requests.inc({ op });
   }
 
   committed(ms: number): void {
     this.commits.observe(ms / 1000);
   }
 
-  ended(cause: Farewell["cause"]): void {
+  ended(cause: string): void {
     this.endings.inc({ cause });
   }
 
-  scrape(relay: Relay): Promise<string> {
-    const term = relay.serving();
-    for (const [op, count] of this.unscraped) this.requests.inc({ op }, count);
-    this.unscraped.clear();
-    for (const role of ROLES) this.role.set({ role }, Number(role === relay.role));
-    for (const { gauge, read } of this.levels) gauge.set(typeof term === "string" ? 0 : read(term));
+  scrape(current: string, term: Term | undefined): Promise<string> {
+    for (const role of ROLES) this.role.set({ role }, Number(role === current));
+    for (const { gauge, read } of this.levels) gauge.set(term ? read(term) : 0);
     this.memory.set(process.memoryUsage.rss());
     return this.registry.metrics();
   }

@@ -1,72 +1,69 @@
 import { once } from "node:events";
-import { connect, createServer, type Server } from "node:net";
-import { text as readText } from "node:stream/consumers";
-import type { z } from "zod";
-import { BusError, systemCodeOf } from "../../packages/base/core/errors.ts";
+import { createServer, request as httpRequest, type Server } from "node:http";
+import { text } from "node:stream/consumers";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { BusError, messageOf, systemCodeOf } from "../../packages/base/core/errors.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { listenPrivately } from "../../packages/base/system/files.ts";
 import { socketPath } from "../../packages/base/system/paths.ts";
+import type { Backend } from "../journal/store.ts";
 import { type NatsAccess, natsAccess } from "../nats/access.ts";
-import type { Relay } from "../relay.ts";
-import { type AdminRequest, askActive, readAdminReply } from "./requests.ts";
+import {
+  type AdminOp,
+  type AdminRequest,
+  type AdminResult,
+  passToActive,
+  readResult,
+} from "./requests.ts";
+
+// Both ends of the socket in a relay's data directory, which speaks HTTP to the operator's commands.
 
 const SOCKET_NAME = "admin.sock";
-/** The one request that a relay answers itself. Whoever can ask can also read the signing key. */
-const WHERE_IS_THE_STORE = JSON.stringify({ op: "store" });
+const TIMEOUT_MS = 10_000;
 
-/** Passes an operator's requests, one a connection, to whichever relay is active. */
 export async function serveAdmin(
   dataDir: string,
-  relay: Relay,
-  access: () => NatsAccess | undefined,
+  relay: { backend: Backend | undefined },
+  nats: { access: NatsAccess | undefined },
 ): Promise<Server> {
-  const answer = async (request: string): Promise<string> => {
-    if (request !== WHERE_IS_THE_STORE) return askActive(relay.backend, request);
-    return JSON.stringify({ result: access() ?? null });
-  };
-  const server = createServer({ allowHalfOpen: true }, (socket) => {
-    let request = "";
-    socket.setEncoding("utf8");
-    socket.on("data", (chunk) => {
-      request += chunk;
-    });
-    socket.on("end", async () => socket.end(await answer(request)));
-    socket.on("error", () => socket.destroy());
-  });
+  const app = new Hono()
+    .post("/active", async (c) => c.text(await passToActive(relay.backend, await c.req.text())))
+    // This has credentials, but whoever can open the socket can read the signing key too.
+    .get("/nats", (c) => c.json(nats.access ?? null));
+  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   await listenPrivately(server, socketPath(dataDir, SOCKET_NAME));
   return server;
 }
 
 /** The active relay's answer, or undefined when no relay runs on `dataDir`. */
-export function askRelay<T>(
+export async function askRelay<Op extends AdminOp>(
   dataDir: string,
-  request: AdminRequest,
-  result: z.ZodType<T>,
-): Promise<T | undefined> {
-  return ask(dataDir, JSON.stringify(request), result);
+  request: AdminRequest & { op: Op },
+): Promise<AdminResult<Op> | undefined> {
+  const reply = await ask(dataDir, "/active", JSON.stringify(request));
+  return reply === undefined ? undefined : readResult(request.op, reply);
 }
 
 /** How the relay on `dataDir` reaches NATS. Undefined when it does not, or none runs. */
-export async function askForStore(dataDir: string): Promise<NatsAccess | undefined> {
-  return (await ask(dataDir, WHERE_IS_THE_STORE, natsAccess.nullable())) ?? undefined;
+export async function askForNats(dataDir: string): Promise<NatsAccess | undefined> {
+  const reply = (await ask(dataDir, "/nats")) ?? "null";
+  return parseJson(natsAccess.nullable(), reply, "the relay's answer") ?? undefined;
 }
 
-async function ask<T>(
-  dataDir: string,
-  request: string,
-  result: z.ZodType<T>,
-): Promise<T | undefined> {
-  const socket = connect(socketPath(dataDir, SOCKET_NAME));
+async function ask(dataDir: string, path: string, body?: string): Promise<string | undefined> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const method = body === undefined ? "GET" : "POST";
+  const options = { socketPath: socketPath(dataDir, SOCKET_NAME), agent: false, signal };
   try {
-    await once(socket, "connect");
+    const [response] = await once(httpRequest({ ...options, method, path }).end(body), "response");
+    return await text(response);
   } catch (error) {
-    if (systemCodeOf(error) === "ENOENT" || systemCodeOf(error) === "ECONNREFUSED") {
-      return undefined;
-    }
-    throw error;
+    const code = systemCodeOf(error);
+    if (code === "ENOENT" || code === "ECONNREFUSED") return undefined;
+    const why = signal.aborted
+      ? "if it is older than this command, upgrade the relay"
+      : messageOf(error);
+    throw new BusError("unavailable", `the relay does not answer: ${why}`);
   }
-  socket.setTimeout(10_000, () =>
-    socket.destroy(new BusError("unavailable", "the relay does not answer")),
-  );
-  socket.end(request);
-  return readAdminReply(result, await readText(socket));
 }

@@ -1,33 +1,38 @@
-import { z } from "zod";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { type Clock, pause } from "../../packages/base/system/clock.ts";
-import type { DataDir } from "../auth/data-dir.ts";
-import type { Relay } from "../relay.ts";
-import { tellActive } from "./requests.ts";
+import type { Registry } from "../auth/data-dir.ts";
+import type { Backend } from "../journal/store.ts";
+import { askActive, type ServerRow } from "./requests.ts";
 
-const RETRY_MS = 250;
+// If the store is lost, whichever relay starts the new one must know whom to wait for and whom to
+// refuse. So each relay keeps that in its own directory: a standby too, which may never have served.
 
 /**
- * Brings a standby's directory and the active relay into agreement. It refuses another signing key
- * now, rather than every token after a failover, and passes on what was revoked while it was down.
+ * Exchanges servers and revocations with the active relay. Returns false, having done nothing, if
+ * that one has another signing key.
  */
-export async function reportForDuty(relay: Relay, directory: DataDir, clock: Clock): Promise<void> {
-  while (relay.role === "standby") {
-    try {
-      const key = await tellActive(relay.backend, { op: "key" }, z.string());
-      if (key !== directory.publicKey()) {
-        throw new BusError(
-          "conflict",
-          `the active relay has another signing key, so this one would refuse its tokens. Copy its signing-key.pem into ${directory.path}`,
-        );
-      }
-      for (const revocation of directory.revocations()) {
-        await tellActive(relay.backend, { op: "revoke", ...revocation, again: true }, z.null());
-      }
-      return;
-    } catch (error) {
-      if (!(error instanceof BusError) || error.code !== "unavailable") throw error;
-      await pause(clock, RETRY_MS);
-    }
+export async function syncWithActive(backend: Backend, registry: Registry): Promise<boolean> {
+  if ((await askActive(backend, { op: "key" })) !== registry.publicKey()) return false;
+  const rows = await askActive(backend, { op: "servers" });
+  noteServers(registry, rows);
+  const applied = new Map(rows.map((row) => [row.server, revokedAt(row)]));
+  for (const revocation of registry.revocations()) {
+    if (revocation.at <= (applied.get(revocation.server) ?? 0)) continue;
+    await askActive(backend, { op: "revoke", ...revocation, again: true });
   }
+  return true;
+}
+
+export function noteServers(registry: Registry, rows: ServerRow[]): void {
+  const noted = new Map(registry.revocations().map(({ server, at }) => [server, at]));
+  for (const row of rows) {
+    const { server, forgotten } = row;
+    const [at, notedAt] = [revokedAt(row), noted.get(server) ?? 0];
+    // An old list must neither bring back a forgotten name, nor forget one that is in use again.
+    if (forgotten && at > notedAt) registry.forget(server);
+    if (!forgotten && at >= notedAt) registry.meet(server);
+    if (at > notedAt) registry.noteRetired(server, at);
+  }
+}
+
+function revokedAt({ revoked }: ServerRow): number {
+  return revoked === null ? 0 : Date.parse(revoked);
 }

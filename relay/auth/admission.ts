@@ -1,16 +1,16 @@
-import type { Farewell, Hello } from "../../packages/base/protocol/link.ts";
-import type { Session } from "../link/session.ts";
-import { setClaimsAside, tokenNameOf } from "../state/former-homes.ts";
+import { holdingChange } from "../../packages/base/core/claims/records.ts";
+import { evict } from "../../packages/base/core/claims/rules.ts";
+import { serverOf } from "../../packages/base/core/names.ts";
+import type { CloseReason, Hello } from "../../packages/base/protocol/link.ts";
+import { asFormerOwner, tokenNameOf } from "../state/records.ts";
 import type { SharedState } from "../state/state.ts";
 import type { Transaction } from "../state/transaction.ts";
 
 // A token says which name a home may ask for. A secret says that it is the home that has the name.
 
-/** No server's word raises a counter past these, which leave it more room than it can ever use. */
+/** A hello cannot raise a counter past these, so no server can use up its range. */
 const HIGHEST_TOKEN = 8e15;
 const HIGHEST_NUMBER = 2 ** 40;
-
-export type Refusal = Omit<Farewell, "type">;
 
 /** A home that asks for a name. */
 export interface Applicant extends Pick<Hello, "home" | "seen"> {
@@ -30,11 +30,7 @@ export function applicantOf(
   return { server, home, seen, secret: secret ?? home, hadName: secret !== undefined };
 }
 
-export function isRevoked(state: SharedState, { server, issuedAt }: Session): boolean {
-  return issuedAt <= state.server(server).revokedAt;
-}
-
-export function revokedRefusal(state: SharedState, server: string): Refusal {
+export function revokedRefusal(state: SharedState, server: string): CloseReason {
   const owners = [...state.claims.holdingsByOwner.keys()];
   const holdsNothing = !owners.some((owner) => tokenNameOf(owner) === server);
   return { cause: "revoked", message: `the token of ${server} was revoked`, holdsNothing };
@@ -47,7 +43,7 @@ export function isEntitled(state: SharedState, { server, secret, hadName }: Appl
   return secrets.length === 0 ? hadName : secrets.includes(secret);
 }
 
-export function takenRefusal(state: SharedState, { server, home, secret }: Applicant): Refusal {
+export function takenRefusal(state: SharedState, { server, home, secret }: Applicant): CloseReason {
   const message =
     state.server(server).home === home
       ? `a copy of this home has the name ${server}, or this home has been connected to a copy of the relay`
@@ -66,4 +62,17 @@ export function admit(txn: Transaction, applicant: Applicant): void {
   txn.write({ table: "server", id: server, value: { home, secrets, revokedAt: old.revokedAt } });
   state.claims.lastToken = Math.max(state.claims.lastToken, Math.min(seen.token, HIGHEST_TOKEN));
   state.lastNumber = Math.max(state.lastNumber, Math.min(seen.number, HIGHEST_NUMBER));
+}
+
+/** Passes the claims of the home that had the name to owners that the new home cannot act as. */
+function setClaimsAside(txn: Transaction, server: string): void {
+  const { holdings, waitersByOwner } = txn.state.claims;
+  // The former home cannot hear of a grant, so its waits end.
+  const waiting = [...waitersByOwner.keys()].filter((owner) => serverOf(owner) === server);
+  txn.decide((step) => evict(step, waiting, "left", () => false));
+  for (const holding of [...holdings.values()]) {
+    if (serverOf(holding.owner) !== server) continue;
+    const owner = asFormerOwner(holding.owner, txn.now);
+    txn.write(holdingChange(holding.key, { ...holding, owner }));
+  }
 }

@@ -13,7 +13,7 @@ import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { serverName } from "../../packages/base/protocol/records.ts";
 import { writeDurably } from "../../packages/base/system/files.ts";
 import { type Lock, tryLock } from "../../packages/base/system/sqlite.ts";
-import type { Registry, Revocation } from "../journal/backend.ts";
+import type { Revocation } from "../state/membership.ts";
 
 /** The operator writes to the first, and the relay to the second when a server rotates its token. */
 const REVOKING = ["revoked", "retired"];
@@ -21,19 +21,25 @@ const REVOKING = ["revoked", "retired"];
 const revocation = z.object({ at: z.number(), release: z.boolean() });
 
 /** All that the directory holds besides NATS's files, as a backup carries it. */
-export const papers = z.object({
+export const directoryCopy = z.object({
   signingKey: z.string(),
   servers: z.array(serverName),
   issued: z.array(z.object({ server: serverName, at: z.number() })),
   revocations: z.array(revocation.extend({ server: serverName })),
 });
-export type Papers = z.infer<typeof papers>;
+type DirectoryCopy = z.infer<typeof directoryCopy>;
+
+/** What a running relay keeps outside the store, so that it survives the store's loss. */
+export type Registry = Pick<
+  DataDir,
+  "knownServers" | "meet" | "forget" | "revocations" | "noteRetired" | "publicKey"
+>;
 
 /**
  * A relay's own files. Each server has a file of its own in each folder,
  * so an operator's command and a running relay never write the same one.
  */
-export class DataDir implements Registry {
+export class DataDir {
   /** Creates the directory and its signing key if they are missing. */
   constructor(readonly path: string) {
     const owner = statSync(keyFile(path), { throwIfNoEntry: false })?.uid ?? 0;
@@ -79,7 +85,7 @@ export class DataDir implements Registry {
     writeDurably(file, "");
   }
 
-  /** The note keeps an older backup from bringing the name back. */
+  /** No new store waits for `server` until it is met again, whatever an older backup says. */
   forget(server: string): void {
     const note = join(this.path, "forgotten", server);
     if (existsSync(note)) return;
@@ -117,6 +123,7 @@ export class DataDir implements Registry {
     );
   }
 
+  /** The store refuses the tokens issued up to `at`, but the server may have a newer one. */
   noteRetired(server: string, at: number): void {
     writeDurably(join(this.path, "retired", server), JSON.stringify({ at, release: false }));
   }
@@ -125,7 +132,7 @@ export class DataDir implements Registry {
     writeDurably(join(this.path, "revoked", server), JSON.stringify({ at, release }));
   }
 
-  papers(): Papers {
+  copy(): DirectoryCopy {
     return {
       signingKey: readFileSync(keyFile(this.path), "utf8"),
       servers: this.knownServers(),
@@ -134,8 +141,8 @@ export class DataDir implements Registry {
     };
   }
 
-  /** Adds a backup's papers. What the directory has learnt since the backup stays. */
-  adopt({ signingKey, servers, issued, revocations }: Papers): void {
+  /** Adds a backup's copy. What the directory has learnt since the backup stays. */
+  adopt({ signingKey, servers, issued, revocations }: DirectoryCopy): void {
     const hasKey = attempt(() => this.signingKey().equals(createPrivateKey(signingKey)));
     if (hasKey === false && this.tokenNames().length > 0) {
       throw new BusError(

@@ -1,6 +1,5 @@
 import type { LinkRequest } from "../../packages/base/protocol/link-requests.ts";
 import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
-import type { Transaction } from "../state/transaction.ts";
 
 // A home's secret changes at each connection and as the home works, so a copy of the home soon has
 // one that no longer counts. It changes in three steps, each on disk before the next:
@@ -15,10 +14,8 @@ const AT_MOST_EVERY_MS = 1_000;
 /** Less than a call waits for its server to connect. */
 const CHALLENGE_MS = 2_000;
 
-export interface RollOptions {
+interface RenewalOptions {
   clock: Clock;
-  /** What the home showed in its hello. */
-  secret: string;
   /** Step 1. */
   offer(old: string, fresh: string): void;
   /** The home did not meet a challenge, so its connection is dead. */
@@ -26,21 +23,21 @@ export interface RollOptions {
 }
 
 /** Decides when to change the secret of one connection's home. */
-export class Roll {
-  private secret: string;
+export class SecretRenewal {
   private offered: string | undefined;
   private offeredAt = -Infinity;
   private isDue = true;
-  /** A hello alone may be a late one, from before its home had a newer secret. */
+  /** Nothing is offered before the first request, as a hello may arrive late, with an old secret. */
   private hasSpoken = false;
   private readonly rivals: (() => void)[] = [];
   private cancelChallenge: Cancel | undefined;
 
-  constructor(private readonly options: RollOptions) {
-    this.secret = options.secret;
-  }
+  constructor(
+    private secret: string,
+    private readonly options: RenewalOptions,
+  ) {}
 
-  /** Follows each request. `changed`: it has left a copy of the home out of date. */
+  /** Call it after each request. One that `changed` the state makes a new secret due. */
   served(request: LinkRequest, changed: boolean): void {
     this.hasSpoken = true;
     if (request.op !== "roll") this.isDue ||= changed;
@@ -79,15 +76,4 @@ export class Roll {
     this.offered = clock.randomId();
     offer(this.secret, this.offered);
   }
-}
-
-/** A name with secrets is in use, whatever an old copy of the store says of its being forgotten. */
-export function acceptSecrets(txn: Transaction, server: string, secrets: string[]): void {
-  const { home, revokedAt } = txn.state.server(server);
-  txn.write({ table: "server", id: server, value: { home, revokedAt, secrets } });
-}
-
-/** Step 3. */
-export function finishRoll(txn: Transaction, server: string, secret: string): void {
-  if (txn.state.server(server).secrets?.includes(secret)) acceptSecrets(txn, server, [secret]);
 }

@@ -2,7 +2,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import { attempt, BusError } from "../../packages/base/core/errors.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { papers } from "../auth/data-dir.ts";
+import { directoryCopy } from "../auth/data-dir.ts";
 import {
   decodeSnapshot,
   encodeSnapshot,
@@ -17,7 +17,10 @@ import { SharedState } from "../state/state.ts";
 const KIND = "bus relay backup";
 
 const versioned = z.object({ kind: z.literal(KIND), format: z.number() });
-const header = z.object({ madeAt: z.number(), papers });
+const header = z.object({ madeAt: z.number(), directory: directoryCopy });
+const format1Header = z
+  .object({ madeAt: z.number(), papers: directoryCopy })
+  .transform(({ madeAt, papers }) => ({ madeAt, directory: papers }));
 
 export interface Backup extends z.infer<typeof header> {
   state: SharedState;
@@ -39,15 +42,13 @@ export function decodeBackup(packed: Uint8Array, name: string): Backup {
   requireKnownFormat(format, name);
   const state = new SharedState();
   for (const delta of decodeSnapshot(bytes.subarray(end))) state.replay(delta);
-  return { ...parseJson(header, first, name), state };
+  return { ...parseJson(format === 1 ? format1Header : header, first, name), state };
 }
 
 /** What a new store may start with, as the snapshot before its first batch. */
 export function lastingSnapshot(state: SharedState): Iterable<Uint8Array> {
-  const changes = state.records().filter(outlastsItsStore);
-  // The counters ride on the records, so there is always one.
-  changes.push({ table: "embargo", id: "", value: null });
-  return encodeSnapshot(0, { at: 0, shiftMs: 0, counters: state.counters(), changes });
+  const whole = state.whole(0);
+  return encodeSnapshot(0, { ...whole, changes: whole.changes.filter(outlastsItsStore) });
 }
 
 /**
@@ -55,6 +56,6 @@ export function lastingSnapshot(state: SharedState): Iterable<Uint8Array> {
  * once both its servers have raised the counter above what they have seen.
  */
 function outlastsItsStore(change: Change): boolean {
-  if (change.table === "posting") return change.value?.item.type !== "event";
+  if (change.table === "mail") return change.value?.item.type !== "event";
   return change.table === "server" || change.table === "message";
 }

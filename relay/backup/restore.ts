@@ -18,8 +18,8 @@ const PENDING = /^restore-(\w+)\.pending$/;
 export function prepareRestore(directory: DataDir, backup: Backup | undefined): string {
   const lock = directory.lock("Stop it first");
   try {
-    if (backup) directory.adopt(backup.papers);
-    const empty = { madeAt: Date.now(), papers: directory.papers(), state: new SharedState() };
+    if (backup) directory.adopt(backup.directory);
+    const empty = { madeAt: Date.now(), directory: directory.copy(), state: new SharedState() };
     const earlier = pendingIn(directory);
     if (earlier) rmSync(earlier.file);
     const id = newStoreId();
@@ -41,7 +41,8 @@ export async function finishRestore(
   await backend.startOver(pending.id, async (old) => {
     // The backup may hold mail that has failed since, and that must not reach a later home.
     const txn = new Transaction(state, 0, null);
-    for (const revocation of unheardRevocations(directory, state)) revoke(txn, revocation);
+    for (const revocation of unheardRevocations(directory.revocations(), state))
+      revoke(txn, revocation);
     if (old) await salvage(old, state);
     for (const [server, { revokedAt: at, forgotten }] of state.servers) {
       // The directory has not heard of this: it was lost, or is another relay's.

@@ -1,6 +1,6 @@
 import { attempt } from "../../packages/base/core/errors.ts";
 import { decodeBatch, decodeDelta, decodeSnapshot } from "../journal/format.ts";
-import type { Store } from "../journal/store.ts";
+import type { JournalStore } from "../journal/store.ts";
 import type { Delta } from "../state/records.ts";
 import type { SharedState } from "../state/state.ts";
 
@@ -11,7 +11,7 @@ const READ_WINDOW = 256;
  * Each only ever grows, so gaps and order do not matter. Another relay may have written them, in
  * which case this one's directory has never heard of them.
  */
-export async function salvage(old: Store, state: SharedState): Promise<void> {
+export async function salvage(old: JournalStore, state: SharedState): Promise<void> {
   const snapshot = await old.newestSnapshot().catch(() => null);
   attempt(() => {
     if (snapshot) for (const delta of decodeSnapshot(snapshot.bytes)) absorb(delta, state);
@@ -20,7 +20,8 @@ export async function salvage(old: Store, state: SharedState): Promise<void> {
     const length = Math.min(READ_WINDOW, old.slots - first);
     const slots = await Promise.all(Array.from({ length }, (_, i) => old.read(first + i)));
     for (const slot of slots) {
-      if (slot) attempt(() => absorb(decodeDelta([decodeBatch(slot.bytes).payload]), state));
+      const batch = slot && attempt(() => decodeBatch(slot.bytes));
+      if (batch) attempt(() => absorb(decodeDelta(batch.format, batch.payload), state));
     }
   }
 }

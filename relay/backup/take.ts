@@ -4,7 +4,7 @@ import { BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Log } from "../../packages/base/system/log.ts";
-import { askForStore } from "../admin/socket.ts";
+import { askForNats } from "../admin/socket.ts";
 import type { DataDir } from "../auth/data-dir.ts";
 import { recover } from "../journal/recover.ts";
 import { UnreadableStore } from "../journal/store.ts";
@@ -14,7 +14,7 @@ import type { Backup } from "./file.ts";
 /** Reads the store in this process, as a relay that starts would, so a running one is not held up. */
 export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> {
   const { path } = directory;
-  const access = await askForStore(path);
+  const access = await askForNats(path);
   if (!access && !existsSync(join(path, "nats"))) {
     throw new BusError(
       "unavailable",
@@ -31,7 +31,7 @@ export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> 
       .openStore(directory.knownServers())
       .then((store) => recover(store, systemClock))
       .finally(() => backend.close());
-    return { madeAt: Date.now(), papers: directory.papers(), state };
+    return { madeAt: Date.now(), directory: directory.copy(), state };
   } catch (error) {
     if (error instanceof BusError || error instanceof UnreadableStore) throw error;
     throw new BusError("unavailable", `the store cannot be read: ${messageOf(error)}. Try again`);

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf } from "../../packages/base/core/errors.ts";
-import { compiled } from "../../packages/base/protocol/compiled.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { type Delta, delta } from "../state/records.ts";
+import { format1Delta } from "./format-1.ts";
 import { UnreadableStore } from "./store.ts";
 
 // A batch is a header line, then one delta as JSON, or one part of it when the delta is large.
@@ -22,6 +22,7 @@ const batchHeader = z.object({
 export type BatchHeader = z.infer<typeof batchHeader>;
 
 export interface Batch extends BatchHeader {
+  format: number;
   payload: Buffer;
 }
 
@@ -30,29 +31,30 @@ export function encodeBatch(header: BatchHeader, payload: Uint8Array): Uint8Arra
 }
 
 export function decodeBatch(bytes: Uint8Array): Batch {
-  const [header, payload] = splitLine(asBuffer(bytes));
-  checkFormat(header, "the journal");
-  return { ...read(batchHeader, header, "a batch's header"), payload };
+  const [header, payload] = splitLine(Buffer.from(bytes));
+  const format = formatOf(header, "the journal");
+  return { ...read(batchHeader, header, "a batch's header"), format, payload };
 }
 
-export function decodeDelta(parts: Buffer[]): Delta {
-  return read(delta, Buffer.concat(parts), "a batch");
+export function decodeDelta(format: number, bytes: Buffer, what: string = "a batch"): Delta {
+  return read(format === 1 ? format1Delta : delta, bytes, what);
 }
 
 /** Lazily, so that the caller can serve requests between lines. */
 export function* encodeSnapshot(batch: number, whole: Delta): Generator<Uint8Array> {
   yield line({ format: JOURNAL_FORMAT, batch });
-  for (let start = 0; start < whole.changes.length; start += RECORDS_PER_LINE) {
+  // Even an empty state has a line, for its counters.
+  for (let start = 0; start <= whole.changes.length; start += RECORDS_PER_LINE) {
     yield line({ ...whole, changes: whole.changes.slice(start, start + RECORDS_PER_LINE) });
   }
 }
 
 export function* decodeSnapshot(bytes: Uint8Array): Generator<Delta> {
-  let [text, rest] = splitLine(asBuffer(bytes));
-  checkFormat(text, "the snapshot");
+  let [text, rest] = splitLine(Buffer.from(bytes));
+  const format = formatOf(text, "the snapshot");
   while (rest.length > 0) {
     [text, rest] = splitLine(rest);
-    yield read(delta, text, "the snapshot");
+    yield decodeDelta(format, text, "the snapshot");
   }
 }
 
@@ -63,13 +65,15 @@ export function requireKnownFormat(format: number, what: string): void {
   );
 }
 
-function checkFormat(header: Buffer, what: string): void {
-  requireKnownFormat(read(versioned, header, what).format, what);
+function formatOf(header: Buffer, what: string): number {
+  const { format } = read(versioned, header, what);
+  requireKnownFormat(format, what);
+  return format;
 }
 
 function read<T>(schema: z.ZodType<T>, bytes: Buffer, what: string): T {
   try {
-    return parseJson(compiled(schema), bytes.toString(), what);
+    return parseJson(schema, bytes.toString(), what);
   } catch (error) {
     throw new UnreadableStore(`the store is damaged: ${messageOf(error)}`);
   }
@@ -82,8 +86,4 @@ function line(value: unknown): Buffer {
 function splitLine(bytes: Buffer): [Buffer, Buffer] {
   const end = bytes.indexOf(NEWLINE);
   return end < 0 ? [bytes, Buffer.alloc(0)] : [bytes.subarray(0, end), bytes.subarray(end + 1)];
-}
-
-function asBuffer(bytes: Uint8Array): Buffer {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }

@@ -2,7 +2,7 @@ import { type Clock, pause } from "../../packages/base/system/clock.ts";
 import { SharedState } from "../state/state.ts";
 import { decodeDelta, decodeSnapshot } from "./format.ts";
 import { Ring } from "./ring.ts";
-import { type Store, UnreadableStore } from "./store.ts";
+import { type JournalStore, UnreadableStore } from "./store.ts";
 
 const READ_WINDOW = 64;
 /** A gap stops the relay, so a replica that is behind gets some seconds to catch up. */
@@ -22,8 +22,11 @@ export interface Recovered {
   tailBytes: number;
 }
 
-/** The newest snapshot plus the ring. It may be behind: winning the next slot proves it is not. */
-export async function recover(store: Store, clock: Clock): Promise<Recovered> {
+/**
+ * Replays the newest snapshot, and then the ring. The result may be out of date: only winning the
+ * next slot proves that it is not.
+ */
+export async function recover(store: JournalStore, clock: Clock): Promise<Recovered> {
   // A writer that is still active, or a replica that is behind, shows a gap for a moment.
   const sightings = new Map<number, number>();
   for (;;) {
@@ -41,7 +44,7 @@ export async function recover(store: Store, clock: Clock): Promise<Recovered> {
   }
 }
 
-async function load(store: Store, clock: Clock): Promise<Recovered | { missing: number }> {
+async function load(store: JournalStore, clock: Clock): Promise<Recovered | { missing: number }> {
   const state = new SharedState();
   const ring = new Ring(store, clock);
   const snapshot = await store.newestSnapshot();
@@ -73,7 +76,7 @@ async function load(store: Store, clock: Clock): Promise<Recovered | { missing: 
       // A first part discards any delta before it whose writer died before the last part.
       if (batch.part === 0) parts = [];
       if (parts.push(batch.payload) < batch.parts) continue;
-      state.replay(decodeDelta(parts));
+      state.replay(decodeDelta(batch.format, Buffer.concat(parts)));
       loaded.stateBatch = n;
     }
   }

@@ -1,7 +1,8 @@
 import { messageOf } from "../../packages/base/core/errors.ts";
 import { type Clock, pause } from "../../packages/base/system/clock.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import { type Batch, type BatchHeader, decodeBatch, encodeBatch } from "./format.ts";
-import type { Store } from "./store.ts";
+import type { JournalStore } from "./store.ts";
 
 const RETRY_MS = 20;
 /** Shorter than a server's patience, so that it hears why its request failed. */
@@ -17,7 +18,7 @@ export class Ring {
   private readonly known = new Map<number, { batch: number; revision: number }>();
 
   constructor(
-    private readonly store: Store,
+    private readonly store: JournalStore,
     private readonly clock: Clock,
   ) {}
 
@@ -38,7 +39,9 @@ export class Ring {
     const slot = n % this.store.slots;
     const bytes = encodeBatch(header, payload);
     const giveUpAt = this.clock.steady() + GIVE_UP_MS;
-    if (n % READ_AHEAD === 0) this.readAhead(n + READ_AHEAD);
+    if (n % READ_AHEAD === 0) {
+      for (let i = 0; i < READ_AHEAD; i++) this.readAhead(n + READ_AHEAD + i);
+    }
     let trouble = "its slot does not hold the batch that it should";
     for (let attempt = 0; ; attempt++) {
       const revision = this.revisionToReplace(n);
@@ -49,7 +52,7 @@ export class Ring {
       } catch (error) {
         trouble = messageOf(error);
       }
-      // Neither a conflict nor a timeout proves that the write failed. Only the slot can tell.
+      // Neither a conflict nor a timeout proves that the write failed, so the slot is read.
       const found = await this.read(n).catch(() => null);
       if (found?.id === header.id && found.batch === n) return this.remember(n, found.revision);
       if (found && found.batch >= n) throw new Error(`another relay won batch ${n}`);
@@ -67,15 +70,15 @@ export class Ring {
     return n <= slots ? 0 : known?.batch === n - slots ? known.revision : undefined;
   }
 
-  /** In the first lap after a start, learns revisions before a commit has to wait for them. */
-  private readAhead(first: number): void {
+  /**
+   * A relay that has just started knows few revisions, and each write of its first lap would wait
+   * for a read. So it reads the slots some batches ahead.
+   */
+  private readAhead(n: number): void {
     const { slots } = this.store;
-    for (let n = Math.max(first, slots + 1); n < first + READ_AHEAD; n++) {
-      if (this.known.has(n % slots)) continue;
-      const learn = (found: (Batch & { revision: number }) | null): void => {
-        if (found?.batch === n - slots) this.remember(found.batch, found.revision);
-      };
-      this.read(n).then(learn, () => undefined);
-    }
+    if (n <= slots || this.known.has(n % slots)) return;
+    this.read(n).then((found) => {
+      if (found?.batch === n - slots) this.remember(found.batch, found.revision);
+    }, ignore);
   }
 }

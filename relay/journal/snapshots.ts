@@ -1,8 +1,8 @@
-import type { Clock } from "../../packages/base/system/clock.ts";
+import { type Clock, takeTurns } from "../../packages/base/system/clock.ts";
 import type { Delta } from "../state/records.ts";
 import { encodeSnapshot } from "./format.ts";
 import type { Recovered } from "./recover.ts";
-import type { Store } from "./store.ts";
+import type { JournalStore } from "./store.ts";
 
 /** Below this, replaying the ring is quick enough that a snapshot is not worth its writes. */
 const MIN_TAIL_BYTES = 8 * 1024 * 1024;
@@ -16,7 +16,7 @@ export class Snapshots {
   private saving: Promise<void> = Promise.resolve();
 
   constructor(
-    private readonly store: Store,
+    private readonly store: JournalStore,
     private readonly clock: Clock,
     recovered: Recovered,
   ) {
@@ -61,7 +61,7 @@ export class Snapshots {
     for (const chunk of encodeSnapshot(batch, whole)) {
       this.savedBytes += chunk.length;
       yield chunk;
-      await new Promise<void>((resolve) => this.clock.soon(resolve));
+      await takeTurns(this.clock);
     }
   }
 }

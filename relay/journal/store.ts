@@ -9,7 +9,7 @@ export interface Snapshot {
 }
 
 /** Where the journal lives. Any call may fail, and a failed write may still have landed. */
-export interface Store {
+export interface JournalStore {
   readonly id: string;
   /** How many slots the ring has. */
   readonly slots: number;
@@ -22,6 +22,20 @@ export interface Store {
   newestSnapshot(): Promise<Snapshot | null>;
   /** Stores a snapshot whole or not at all, and may drop older ones. */
   saveSnapshot(batch: number, chunks: AsyncIterable<Uint8Array>): Promise<void>;
+}
+
+/** One connection to what the relays share: NATS, or a simulation of it. It never reconnects. */
+export interface Backend {
+  /** The current store. If there is none it is created, to wait for the `known` servers. */
+  openStore(known: string[]): Promise<JournalStore>;
+  /** Asks whether a relay is active. Only liveness rests on the answer, never safety. */
+  probe(): Promise<"active" | "nobody" | "silent">;
+  /** Answers probes, and operators' requests, until the connection closes. */
+  announce(answerAdmin: (request: string) => Promise<string>): void;
+  askActive(request: string): Promise<string>;
+  /** Resolves, with the reason, when the connection is lost or closed. */
+  readonly closed: Promise<string>;
+  close(): Promise<void>;
 }
 
 /** What is stored cannot be read, and trying again will not help. The relay stops. */

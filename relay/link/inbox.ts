@@ -5,13 +5,13 @@ const WINDOW = 256;
 const SMALL_REQUEST_CHARS = 2_048;
 
 /** While a promise that it returns is pending, no later request is let in. */
-export type Serve = (request: unknown, answered: () => void) => Promise<void> | undefined;
+type Serve = (request: unknown, answered: () => void) => Promise<void> | undefined;
 
 /**
  * Lets one server's requests in no faster than their answers leave. So a server that floods adds
  * only a window to each batch, and one that never reads is no longer read.
  */
-export class Intake {
+export class Inbox {
   private readonly frames: { requests: unknown[]; next: number; cost: number }[] = [];
   private room = WINDOW;
   private paused = false;
@@ -30,11 +30,8 @@ export class Intake {
 
   /** Call it when answers have left. */
   admit(): void {
-    for (
-      let frame = this.frames[0];
-      frame && this.room > 0 && !this.blocked;
-      frame = this.frames[0]
-    ) {
+    while (this.frames[0] && this.room > 0 && !this.blocked) {
+      const [frame] = this.frames;
       const { requests, cost } = frame;
       const request = requests[frame.next++];
       if (frame.next === requests.length) this.frames.shift();

@@ -1,6 +1,5 @@
 import type { Farewell, Item } from "../../packages/base/protocol/link.ts";
 import type { Clock } from "../../packages/base/system/clock.ts";
-import type { Parcel } from "./parcel.ts";
 
 /** One server's connection, as the relay sees it. */
 export interface Socket {
@@ -15,20 +14,18 @@ const FRAME_CHARS = 256 * 1024;
 const UNFLUSHED_CHARS = 1024 * 1024;
 /** A reader this far behind is dropped. It resumes from the state when it reconnects. */
 const QUEUED_CHARS = 32 * 1024 * 1024;
+/** What a queued item counts as. It only points into the state until it is sent. */
+const ITEM_CHARS = 256;
 
 interface Queued {
-  /** Text is one item, or several with commas between. */
-  content: Parcel | string;
+  item: Item | string;
   chars: number;
+  sent: (() => void) | undefined;
 }
 
-export interface Stamp {
-  now: number;
-  batch: number;
-}
-
-export interface OutboxOwner {
-  stamp(): Stamp;
+interface OutboxOwner {
+  /** The relay's clock and its last acknowledged batch, which each frame carries. */
+  stamp(): { now: number; batch: number };
   overflowed(): void;
   /** Some of the queue has been sent. */
   progressed(): void;
@@ -56,14 +53,19 @@ export class Outbox {
     this.schedule();
   }
 
-  push(parcel: Parcel): void {
-    if (parcel.item.type !== "forwarded") this.enqueue(parcel, parcel.chars);
-    // A packet may be lost. Another server's flood of them must not cost this one its connection.
-    else if (this.queuedChars < QUEUED_CHARS / 2) this.pushJson(parcel.pack());
-  }
-
-  pushJson(json: string): void {
-    this.enqueue(json, json.length);
+  /** A string is the JSON of one item, or of several with commas between. */
+  push(item: Item | string, sent?: () => void): void {
+    if (this.closed) return;
+    if (typeof item !== "string" && item.type === "forwarded") {
+      // A packet may be lost. Another server's flood of them must not cost this one its connection.
+      if (this.queuedChars < QUEUED_CHARS / 2) this.push(JSON.stringify(item));
+      return;
+    }
+    const chars = typeof item === "string" ? item.length : ITEM_CHARS;
+    this.queue.push({ item, chars, sent });
+    this.queuedChars += chars;
+    if (this.queuedChars > QUEUED_CHARS) this.owner.overflowed();
+    else this.schedule();
   }
 
   /** Sends what the reader has room for, then the reason, and closes. */
@@ -79,14 +81,6 @@ export class Outbox {
     this.socket.close();
   }
 
-  private enqueue(content: Queued["content"], chars: number): void {
-    if (this.closed) return;
-    this.queue.push({ content, chars });
-    this.queuedChars += chars;
-    if (this.queuedChars > QUEUED_CHARS) this.owner.overflowed();
-    else this.schedule();
-  }
-
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
@@ -100,41 +94,34 @@ export class Outbox {
 
   private pump(): void {
     while (!this.closed && this.unflushedChars < UNFLUSHED_CHARS) {
-      const items = this.backlog ? this.takeBacklog(this.backlog) : this.takeQueued();
-      if (items.length > 0) this.sendFrame(items);
-      else if (this.queue.length === 0) return;
+      const items = this.takeFrame();
+      if (items.length === 0) return;
+      this.sendFrame(items);
     }
   }
 
-  private takeBacklog(backlog: Iterator<Item>): string[] {
-    const items: string[] = [];
+  /** Items are turned into text one by one, which is how a frame is kept to its size. */
+  private takeFrame(): string[] {
+    const texts: string[] = [];
+    let taken = 0;
     for (let chars = 0; chars < FRAME_CHARS; ) {
-      const next = backlog.next();
-      if (next.done) {
-        this.backlog = undefined;
-        break;
-      }
-      const json = JSON.stringify(next.value);
-      items.push(json);
-      chars += json.length;
+      const item = this.nextOfBacklog() ?? this.queue[taken++]?.item;
+      if (item === undefined) break;
+      const text = typeof item === "string" ? item : JSON.stringify(item);
+      texts.push(text);
+      chars += text.length;
     }
-    return items;
+    for (const { chars, sent } of this.queue.splice(0, taken)) {
+      this.queuedChars -= chars;
+      sent?.();
+    }
+    return texts;
   }
 
-  private takeQueued(): string[] {
-    const items: string[] = [];
-    let chars = 0;
-    for (const queued of this.queue) {
-      const { content } = queued;
-      const json = typeof content === "string" ? content : content.pack();
-      if (typeof content !== "string") content.sent?.();
-      this.queuedChars -= queued.chars;
-      items.push(json);
-      chars += json.length;
-      if (chars >= FRAME_CHARS) break;
-    }
-    this.queue.splice(0, items.length);
-    return items;
+  private nextOfBacklog(): Item | undefined {
+    const next = this.backlog?.next();
+    if (next?.done) this.backlog = undefined;
+    return next?.value;
   }
 
   private sendFrame(items: string[]): void {

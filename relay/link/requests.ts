@@ -3,34 +3,28 @@ import { needsJoin } from "../../packages/base/core/claims/sharing.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { BUS_SENDER, serverOf } from "../../packages/base/core/names.ts";
 import { CAPABILITIES, type Item } from "../../packages/base/protocol/link.ts";
-import type {
-  LinkOp,
-  LinkRequest,
-  ReplyTo,
-  RequestOf,
-} from "../../packages/base/protocol/link-requests.ts";
-import { finishRoll } from "../auth/secrets.ts";
-import { confirm, forwardReceipts, resend, send } from "../state/mail.ts";
-import { easeEmbargo, join, leave, requireNoEmbargo } from "../state/membership.ts";
-import { requireMailConfirmed, requireShare } from "../state/quota.ts";
+import type { LinkOp, ReplyTo, RequestOf } from "../../packages/base/protocol/link-requests.ts";
+import { confirm, forwardReceipts, requireMailConfirmed, resend, send } from "../state/mail.ts";
+import {
+  acceptSecrets,
+  join,
+  leave,
+  refuseInGracePeriod,
+  stopAwaiting,
+} from "../state/membership.ts";
 import type { Transaction } from "../state/transaction.ts";
-
-/** Joining a wait list waits this long for the release that often follows, to share its sync. */
-const WAIT_LINGER_MS = 2;
-export const BOOKKEEPING_LINGER_MS = 50;
+import type { Term } from "../term/term.ts";
 
 type Answer = { type: "reply"; value: ReplyTo<LinkOp> } | Extract<Item, { type: "refusal" }>;
 
-export interface RequestContext {
+interface RequestContext {
   txn: Transaction;
   /** The name in the sender's token. A request names only the thread, so it cannot be another's. */
   server: string;
-  store: string;
-  /** Undefined for a server that is not connected. */
-  capabilitiesOf(server: string): string[] | undefined;
+  term: Term;
 }
 
-/** The session answers `rotate` itself, as it is about the connection. */
+/** `Member` answers `rotate` itself, as it is about the connection. */
 type StateOp = Exclude<LinkOp, "rotate">;
 export type StateRequest = RequestOf<StateOp>;
 
@@ -49,8 +43,8 @@ function claimant(context: RequestContext, thread: string, key: string): string 
   return needsJoin(key) ? joined(context, thread) : `${thread}@${context.server}`;
 }
 
-function offlineAmong(addresses: string[], { capabilitiesOf }: RequestContext): string[] {
-  return [...new Set(addresses.map(serverOf))].filter((server) => !capabilitiesOf(server));
+function offlineAmong(addresses: string[], { term }: RequestContext): string[] {
+  return [...new Set(addresses.map(serverOf))].filter((server) => !term.connected.has(server));
 }
 
 const handlers: Handlers = {
@@ -62,9 +56,9 @@ const handlers: Handlers = {
   ): ReplyTo<"claim"> {
     const owner = claimant(context, thread, key);
     const { txn, server } = context;
-    requireNoEmbargo(txn);
+    refuseInGracePeriod(txn);
     if (txn.state.claims.live(key)?.owner !== owner) {
-      requireShare(txn, server);
+      txn.state.claims.requireQuota(txn, server);
       requireMailConfirmed(txn, server);
     }
     return txn.decide((step) => claim(step, { key, spelled, owner, reason, ttlMs, maxWaitMs }));
@@ -76,7 +70,7 @@ const handlers: Handlers = {
   ): ReplyTo<"heartbeat"> {
     const owner = claimant(context, thread, key);
     // In a store that was put back, a server that is cut off may hold it too.
-    if (context.txn.state.claims.live(key)?.owner === owner) requireNoEmbargo(context.txn);
+    if (context.txn.state.claims.live(key)?.owner === owner) refuseInGracePeriod(context.txn);
     return context.txn.decide((step) => heartbeat(step, owner, key));
   },
 
@@ -88,14 +82,11 @@ const handlers: Handlers = {
     return context.txn.decide((step) => release(step, owner, key, forceReason));
   },
 
-  lease(
-    { key, mostWaiters }: RequestOf<"lease">,
-    { txn, store }: RequestContext,
-  ): ReplyTo<"lease"> {
-    requireNoEmbargo(txn);
+  lease({ key, mostWaiters }: RequestOf<"lease">, { txn, term }: RequestContext): ReplyTo<"lease"> {
+    refuseInGracePeriod(txn);
     return {
       ...txn.decide((step) => step.table.statusOf({ key, spelled: key }, mostWaiters)),
-      store,
+      store: term.storeId,
       now: txn.now,
     };
   },
@@ -106,18 +97,18 @@ const handlers: Handlers = {
   },
 
   reconciled(_request: RequestOf<"reconciled">, { txn, server }: RequestContext): null {
-    easeEmbargo(txn, server);
+    stopAwaiting(txn, server);
     return null;
   },
 
   roll({ secret }: RequestOf<"roll">, { txn, server }: RequestContext): null {
-    finishRoll(txn, server, secret);
+    if (txn.state.server(server).secrets?.includes(secret)) acceptSecrets(txn, server, [secret]);
     return null;
   },
 
   join(request: RequestOf<"join">, { txn, server }: RequestContext): ReplyTo<"join"> {
     const address = `${request.thread}@${server}`;
-    if (!txn.state.peers.has(address)) requireShare(txn, server);
+    if (!txn.state.peers.has(address)) txn.state.claims.requireQuota(txn, server);
     return join(txn, address, request);
   },
 
@@ -148,13 +139,14 @@ const handlers: Handlers = {
   },
 
   forward({ to, thread, body }: RequestOf<"forward">, context: RequestContext): ReplyTo<"forward"> {
-    const { txn, server: from, capabilitiesOf } = context;
+    const { txn, server: from, term } = context;
+    const addressee = term.connected.get(to);
     if (thread !== null) joined(context, thread);
-    if (capabilitiesOf(to)?.includes("forwarding") === false) {
+    if (addressee && !addressee.capabilities.includes("forwarding")) {
       const lack = `${to} does not support ${CAPABILITIES.forwarding}`;
       throw new BusError("unsupported", `${lack}: upgrade bus there`);
     }
-    const online = capabilitiesOf(to) !== undefined;
+    const online = addressee !== undefined;
     if (online) {
       txn.outgoing.push({ to, item: { type: "forwarded", from, thread, at: txn.now, body } });
     }
@@ -188,12 +180,6 @@ export function answer(request: StateRequest, context: RequestContext): Answer {
 
 export function refusal({ code, message }: BusError): Answer {
   return { type: "refusal", error: { code, message } };
-}
-
-/** How long the commit of a request may wait for another, to share its sync. */
-export function lingerFor({ op }: LinkRequest, given: Answer): number {
-  if (op === "confirm" || op === "receipts" || op === "roll") return BOOKKEEPING_LINGER_MS;
-  return given.type === "reply" && given.value && "waiter" in given.value ? WAIT_LINGER_MS : 0;
 }
 
 function handle<Op extends StateOp>(

@@ -1,5 +1,4 @@
 import { jetstreamManager } from "@nats-io/jetstream";
-import type { KV } from "@nats-io/kv";
 import {
   AuthorizationError,
   connect,
@@ -14,13 +13,10 @@ import { z } from "zod";
 import { attempt, BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { deferred, ignore } from "../../packages/base/system/deferred.ts";
-import type { Backend } from "../journal/backend.ts";
 import { JOURNAL_FORMAT, requireKnownFormat } from "../journal/format.ts";
-import type { Store } from "../journal/store.ts";
+import type { Backend, JournalStore, Slot } from "../journal/store.ts";
 import { Buckets } from "./buckets.ts";
 import { PAYLOAD_BYTES, requireFitServer } from "./requirements.ts";
-import { NatsStore } from "./store.ts";
-import { Writer } from "./writer.ts";
 
 const RING_SLOTS = 8192;
 /** A whole lap of full batches. */
@@ -34,15 +30,17 @@ const ADMIN_SUBJECT = "bus.relay.admin";
 const ROOT_BUCKET = "bus";
 const CURRENT_STORE = "store";
 
+/** The value of the key that says which store is current. */
 const identity = z.object({
   format: z.number(),
   id: z.string(),
   slots: z.number(),
   awaited: z.array(z.string()),
 });
+type Identity = z.infer<typeof identity>;
 
 /** What a new store starts with. */
-export interface Beginning {
+interface Beginning {
   awaited: string[];
   snapshot: Iterable<Uint8Array>;
 }
@@ -51,8 +49,12 @@ export function newStoreId(): string {
   return crypto.randomUUID().replaceAll("-", "").slice(0, 20);
 }
 
-function bucketOf({ id }: { id: string }): string {
-  return `bus-${id}`;
+function newIdentity(id: string, awaited: string[]): Identity {
+  return { format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited };
+}
+
+function isUnanswered(error: unknown): boolean {
+  return error instanceof RequestError && error.isNoResponders();
 }
 
 export async function connectNats(
@@ -78,12 +80,7 @@ export async function connectNats(
     if (!server) throw new Error("NATS closed the connection");
     requireFitServer(server, replicas);
     const manager = await jetstreamManager(connection, { timeout: TIMEOUT_MS, checkAPI: false });
-    const buckets = new Buckets(manager, server, replicas);
-    const connectEach = (): Promise<NatsBackend>[] =>
-      [options.servers ?? []]
-        .flat()
-        .map((only) => connectNats({ ...options, servers: only }, replicas));
-    return new NatsBackend(connection, server, buckets, connectEach);
+    return new NatsBackend(connection, server, new Buckets(manager, server, replicas));
   } catch (error) {
     await connection.close();
     throw error;
@@ -92,49 +89,30 @@ export async function connectNats(
 
 export class NatsBackend implements Backend {
   readonly closed: Promise<string>;
-  /** A relay that may not hear the probes of its standby would be taken for dead. */
-  private readonly unheard = deferred<string>();
+  /** A relay that is refused a subscription cannot answer probes, so it must not stay active. */
+  private readonly refused = deferred<string>();
 
   constructor(
     private readonly connection: NatsConnection,
     readonly server: ServerInfo,
     private readonly buckets: Buckets,
-    /** Connects to each of the nodes that were named. */
-    private readonly connectEach: () => Promise<NatsBackend>[],
   ) {
     this.closed = Promise.race([
       connection.closed().then(() => "the relay lost its connection to NATS"),
-      this.unheard.promise,
+      this.refused.promise,
     ]);
   }
 
-  async openStore(known: string[]): Promise<Store> {
+  async openStore(known: string[]): Promise<JournalStore> {
     const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
     const entry = await root.get(CURRENT_STORE);
     if (!entry) {
-      await this.nameNewStore(root, known);
+      await root.create(CURRENT_STORE, JSON.stringify(newIdentity(newStoreId(), known)));
       return this.openStore(known);
     }
     const current = parseJson(identity, entry.string(), "the store's identity");
     requireKnownFormat(current.format, "the store");
     return this.open(current);
-  }
-
-  /** Any other node only passes writes on to the journal's leader, and its answers back. */
-  async connectNearer(store: Store): Promise<NatsBackend | undefined> {
-    const leader = await this.buckets.leaderOf(bucketOf(store));
-    if (!leader || leader === this.server.server_name) return undefined;
-    let found = false;
-    const tries = this.connectEach().map(async (connecting) => {
-      const backend = await connecting;
-      if (found || backend.server.server_name !== leader) {
-        await backend.close();
-        throw new Error("it is not the leader");
-      }
-      found = true;
-      return backend;
-    });
-    return Promise.any(tries).catch(() => undefined);
   }
 
   /**
@@ -143,7 +121,7 @@ export class NatsBackend implements Backend {
    */
   async startOver(
     id: string,
-    begin: (old: Store | undefined) => Promise<Beginning>,
+    begin: (old: JournalStore | undefined) => Promise<Beginning>,
   ): Promise<void> {
     const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
     const entry = await root.get(CURRENT_STORE);
@@ -151,9 +129,9 @@ export class NatsBackend implements Backend {
       entry && attempt(() => parseJson(identity, entry.string(), "the store's identity"));
     if (named?.id === id) return;
     const old = named ? await this.open(named) : undefined;
-    if (old) await this.buckets.seal(bucketOf(old));
+    if (old) await this.buckets.seal(`bus-${old.id}`);
     const { awaited, snapshot } = await begin(old);
-    const fresh = { format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited };
+    const fresh = newIdentity(id, awaited);
     await (await this.open(fresh)).saveSnapshot(0, ReadableStream.from(snapshot));
     await root.put(CURRENT_STORE, JSON.stringify(fresh), { previousSeq: entry?.revision ?? 0 });
   }
@@ -163,7 +141,7 @@ export class NatsBackend implements Backend {
       await this.connection.request(PROBE_SUBJECT, "", { timeout: PROBE_TIMEOUT_MS });
       return "active";
     } catch (error) {
-      if (error instanceof RequestError && error.isNoResponders()) return "nobody";
+      if (isUnanswered(error)) return "nobody";
       if (error instanceof TimeoutError) return "silent";
       throw error;
     }
@@ -172,7 +150,7 @@ export class NatsBackend implements Backend {
   announce(answerAdmin: (request: string) => Promise<string>): void {
     const serve = (subject: string, answer: (request: string) => Promise<string>): void => {
       const callback = (error: Error | null, message: Msg): void => {
-        if (error) return this.unheard.resolve(error.message);
+        if (error) return this.refused.resolve(error.message);
         // A reply that cannot be sent is the asker's timeout.
         answer(message.string())
           .then((reply) => message.respond(reply))
@@ -185,31 +163,39 @@ export class NatsBackend implements Backend {
   }
 
   async askActive(request: string): Promise<string> {
-    return (
-      await this.connection.request(ADMIN_SUBJECT, request, { timeout: ADMIN_TIMEOUT_MS })
-    ).string();
+    const options = { timeout: ADMIN_TIMEOUT_MS };
+    return (await this.connection.request(ADMIN_SUBJECT, request, options)).string();
   }
 
   close(): Promise<void> {
     return this.connection.close();
   }
 
-  private async open(named: z.infer<typeof identity>): Promise<Store> {
-    const bucket = bucketOf(named);
+  /** The journal is in a KV bucket, and its snapshots in an object store. */
+  private async open({ id, slots, awaited }: Identity): Promise<JournalStore> {
     // One after the other, as each may be sized by the room that is left.
-    const journal = await this.buckets.keys(bucket, STORE_BYTES);
-    const snapshots = await this.buckets.snapshots(bucket, STORE_BYTES);
-    return new NatsStore(
-      named,
-      journal,
-      new Writer(this.connection, bucket, TIMEOUT_MS),
-      snapshots,
-    );
+    const journal = await this.buckets.keys(`bus-${id}`, STORE_BYTES);
+    const snapshots = await this.buckets.snapshots(`bus-${id}`, STORE_BYTES);
+    return {
+      id,
+      slots,
+      awaited,
+      async read(slot: number): Promise<Slot | null> {
+        const entry = await journal.get(String(slot));
+        return entry && { bytes: entry.value, revision: entry.revision };
+      },
+      // This is `update`, but it takes revision 0 too. After a timeout `create` would wait for a
+      // read as well, and it would overwrite a deleted key.
+      write: (slot: number, bytes: Uint8Array, revision: number): Promise<number> =>
+        journal.put(String(slot), bytes, { previousSeq: revision }).catch(explainWriteFailure),
+      newestSnapshot: snapshots.newest.bind(snapshots),
+      saveSnapshot: snapshots.save.bind(snapshots),
+    };
   }
+}
 
-  private async nameNewStore(root: KV, awaited: string[]): Promise<void> {
-    const id = newStoreId();
-    const value = JSON.stringify({ format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited });
-    await root.put(CURRENT_STORE, value, { previousSeq: 0 });
-  }
+/** The library says "jetstream is not enabled" of a bucket that has no leader, or is gone. */
+function explainWriteFailure(error: unknown): never {
+  const isLeaderless = error instanceof Error && isUnanswered(error.cause);
+  throw isLeaderless ? new Error("no node of NATS takes writes") : error;
 }

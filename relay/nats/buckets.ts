@@ -1,51 +1,42 @@
-import type { JetStreamManager } from "@nats-io/jetstream";
+import { JetStreamApiError, type JetStreamManager } from "@nats-io/jetstream";
 import { type KV, Kvm } from "@nats-io/kv";
 import { Objm } from "@nats-io/obj";
 import type { ServerInfo } from "@nats-io/transport-node";
+import { BusError } from "../../packages/base/core/errors.ts";
 import { requireFitServer, requireLastingStream } from "./requirements.ts";
 import { SnapshotStore } from "./snapshots.ts";
-import { createSized } from "./stream-size.ts";
+
+const MEBIBYTE = 1024 * 1024;
+/** Of an account's storage. The journals and snapshots of two stores fit, as a restore needs. */
+const FRACTION_PER_STREAM = 1 / 5;
+const SIZE_REQUIRED = 10113;
+const NO_ROOM = 10047;
+
+type Create<T> = (settings: { replicas: number; max_bytes?: number }) => Promise<T>;
 
 /** Opens the relay's buckets, making those that are missing and checking those that are not. */
 export class Buckets {
-  /** Only rises, so a relay that was given fewer never starts a store that is weaker than the last. */
-  private replicas: number;
-
   constructor(
     private readonly manager: JetStreamManager,
     private readonly server: ServerInfo,
-    replicas: number,
-  ) {
-    this.replicas = replicas;
-  }
+    /** Rises to that of any bucket that is opened, so a new store is never weaker than the last. */
+    private replicas: number,
+  ) {}
 
-  async keys(name: string, mostBytes: number): Promise<KV> {
-    const { manager, replicas } = this;
-    const bucket = await createSized(manager, { replicas, mostBytes }, (size) =>
-      // Without direct reads only the leader answers, which is rarely behind.
-      new Kvm(manager.jetstream()).create(name, {
-        history: 1,
-        replicas,
-        allow_direct: false,
-        ...size,
-      }),
+  keys(name: string, mostBytes: number): Promise<KV> {
+    const kvm = new Kvm(this.manager.jetstream());
+    // Without direct reads only the leader answers, which is rarely behind.
+    return this.open(`KV_${name}`, mostBytes, (settings) =>
+      kvm.create(name, { history: 1, allow_direct: false, ...settings }),
     );
-    await this.vet(`KV_${name}`);
-    return bucket;
   }
 
   async snapshots(name: string, mostBytes: number): Promise<SnapshotStore> {
-    const { manager, replicas } = this;
-    const objects = await createSized(manager, { replicas, mostBytes }, (size) =>
-      new Objm(manager.jetstream()).create(name, { replicas, ...size }),
+    const objm = new Objm(this.manager.jetstream());
+    const objects = await this.open(`OBJ_${name}`, mostBytes, (settings) =>
+      objm.create(name, settings),
     );
-    await this.vet(`OBJ_${name}`);
-    return new SnapshotStore(name, objects, manager.streams);
-  }
-
-  /** The name of the node that takes the writes to these keys. */
-  async leaderOf(name: string): Promise<string | undefined> {
-    return (await this.manager.streams.info(`KV_${name}`)).cluster?.leader;
+    return new SnapshotStore(name, objects, this.manager.streams);
   }
 
   /** Nobody can write to these keys again. */
@@ -55,8 +46,11 @@ export class Buckets {
     await this.manager.streams.update(config.name, config);
   }
 
-  private async vet(stream: string): Promise<void> {
+  private async open<T>(stream: string, mostBytes: number, create: Create<T>): Promise<T> {
     const { streams } = this.manager;
+    const bucket =
+      (await unlessRefused(SIZE_REQUIRED, create({ replicas: this.replicas }))) ??
+      (await this.createSized(mostBytes, create));
     const { config } = await streams.info(stream);
     requireLastingStream(config);
     this.replicas = Math.max(this.replicas, config.num_replicas);
@@ -64,5 +58,35 @@ export class Buckets {
     if (config.num_replicas < this.replicas) {
       await streams.update(stream, { num_replicas: this.replicas });
     }
+    return bucket;
   }
+
+  /** For an account that demands a size: as much of `mostBytes` as it and the disks can spare. */
+  private async createSized<T>(mostBytes: number, create: Create<T>): Promise<T> {
+    const { replicas } = this;
+    const account = await this.manager.getAccountInfo();
+    const tier = account.tiers?.[`R${replicas}`];
+    const { max_storage, storage_max_stream_bytes } = (tier ?? account).limits;
+    // An account without tiers is charged for each replica.
+    const fraction = (max_storage * FRACTION_PER_STREAM) / (tier ? 1 : replicas);
+    const limits = [mostBytes, fraction, storage_max_stream_bytes].filter((limit) => limit > 0);
+    for (let bytes = Math.min(...limits); bytes >= MEBIBYTE; bytes /= 2) {
+      const bucket = await unlessRefused(
+        NO_ROOM,
+        create({ replicas, max_bytes: Math.floor(bytes) }),
+      );
+      if (bucket) return bucket;
+    }
+    throw new BusError(
+      "invalid",
+      "this NATS account demands a size for each stream, and has no room for one more. Raise its limits, or delete the streams of the relay's old stores",
+    );
+  }
+}
+
+function unlessRefused<T>(code: number, request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error: unknown) => {
+    if (error instanceof JetStreamApiError && error.code === code) return undefined;
+    throw error;
+  });
 }

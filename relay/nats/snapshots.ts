@@ -27,9 +27,9 @@ interface Listed {
 }
 
 /**
- * Snapshots in an object store. They are read from its stream message by message, which only the
- * leader answers, each within a timeout. The library would read through a consumer, which a
- * cluster may place on a node that is down, and whose list just ends if that node stops.
+ * Snapshots in an object store. The library would read them through a consumer, which a cluster
+ * may place on a node that is down, and whose list ends early if that node stops. So they are read
+ * from the stream message by message: only the leader answers those reads, each within a timeout.
  */
 export class SnapshotStore {
   private readonly stream: string;
@@ -43,7 +43,7 @@ export class SnapshotStore {
   }
 
   async newest(): Promise<Snapshot | null> {
-    // One that is dropped while it is being read is not listed again.
+    // A snapshot may be dropped while it is read. It is damaged only if it is listed once more.
     for (let failed: string | undefined; ; ) {
       const [newest] = await this.list();
       if (!newest) return null;

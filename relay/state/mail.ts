@@ -3,14 +3,15 @@ import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
 import { serverOf, threadOf } from "../../packages/base/core/names.ts";
 import type { Copy, CrossedMessage, Receipt } from "../../packages/base/protocol/crossed-mail.ts";
 import type { RequestOf } from "../../packages/base/protocol/link-requests.ts";
-import { requireMailConfirmed } from "./quota.ts";
-import type { Posting } from "./records.ts";
+import type { MailEntry } from "./records.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
+/** A server confirms mail as it stores it, and others may send it less than this meanwhile. */
+export const UNCONFIRMED_MAIL = 50_000;
 /** Enough for each message that may be waiting to be delivered, read and answered. */
 const RECEIPTS_WAITING = 3 * LIMITS.undeliveredPerServer;
-/** A store that was lost without a trace does not know the servers that have yet to come back. */
+/** For servers that the relay does not know yet, as after the loss of its store and directory. */
 const SPARE_MAILBOXES = 16;
 
 /**
@@ -42,10 +43,8 @@ export function send(
     requireRoom(state, server, servers.filter((other) => other === server).length);
   }
   const copies = recipients.map((address) => ({ number: ++state.lastNumber, to: address }));
-  post(txn, messageId, { uid, content, from, sentAt: txn.now, copies }, [
-    ...servers,
-    serverOf(from),
-  ]);
+  const message = { uid, content, from, sentAt: txn.now, copies };
+  post(txn, messageId, message, [...servers, serverOf(from)]);
   return copies;
 }
 
@@ -55,11 +54,11 @@ export function resend(
   from: string,
   { uid, content, copy, sentAt }: RequestOf<"resend">,
 ): void {
-  const { messages, postingsByMessage } = txn.state;
+  const { messages, mailByMessage } = txn.state;
   const firstId = `${serverOf(from)} ${uid}`;
   const messageId = `${firstId} ${copy.number}`;
   // A restored store may still have it from its first sending.
-  const isWaiting = [...postingsByMessage.get(firstId)].some(({ to }) => to === serverOf(copy.to));
+  const isWaiting = [...mailByMessage.get(firstId)].some(({ to }) => to === serverOf(copy.to));
   if (isWaiting || messages.has(messageId)) return;
   requireMailbox(txn.state, serverOf(copy.to));
   requireRoom(txn.state, serverOf(copy.to), 1);
@@ -81,23 +80,22 @@ export function forwardReceipts(
 /** Forgets the mail that `server` has stored. */
 export function confirm(txn: Transaction, server: string, ids: number[]): void {
   for (const id of ids) {
-    const posting = txn.state.postings.get(String(id));
-    if (posting?.to === server) discard(txn, posting);
+    const entry = txn.state.mail.get(String(id));
+    if (entry?.to === server) discard(txn, entry);
   }
 }
 
 export function emptyMailbox(txn: Transaction, server: string): void {
-  for (const posting of txn.state.mailboxes.get(server)) discard(txn, posting);
+  for (const entry of txn.state.mailboxes.get(server)) discard(txn, entry);
 }
 
 /** Drops the messages that wait for `server`, and tells their senders that they failed. */
 export function returnMail(txn: Transaction, server: string): void {
   const { mailboxes, messages } = txn.state;
-  for (const posting of [...mailboxes.get(server)]) {
-    const message =
-      posting.item.type === "message" ? messages.get(posting.item.messageId) : undefined;
+  for (const entry of [...mailboxes.get(server)]) {
+    const message = entry.item.type === "message" ? messages.get(entry.item.messageId) : undefined;
     if (!message || serverOf(message.from) === server) continue;
-    discard(txn, posting);
+    discard(txn, entry);
     const sender = serverOf(message.from);
     if (txn.state.server(sender).forgotten) continue;
     const receipts = message.copies
@@ -107,10 +105,10 @@ export function returnMail(txn: Transaction, server: string): void {
   }
 }
 
-/** A message goes with the last of its postings. */
-function discard(txn: Transaction, { id, item }: Posting): void {
-  txn.write({ table: "posting", id: String(id), value: null });
-  if (item.type === "message" && txn.state.postingsByMessage.get(item.messageId).size === 0) {
+/** A message goes with the last of the mail that refers to it. */
+function discard(txn: Transaction, { id, item }: MailEntry): void {
+  txn.write({ table: "mail", id: String(id), value: null });
+  if (item.type === "message" && txn.state.mailByMessage.get(item.messageId).size === 0) {
     txn.write({ table: "message", id: item.messageId, value: null });
   }
 }
@@ -123,6 +121,13 @@ function post(
 ): void {
   txn.write({ table: "message", id: messageId, value: message });
   for (const server of new Set(servers)) txn.post(server, { type: "message", messageId });
+}
+
+/** Each send, and each claim that ends, leaves mail for its own server. */
+export function requireMailConfirmed({ state }: Transaction, server: string): void {
+  if (state.mailboxes.get(server).size >= UNCONFIRMED_MAIL) {
+    throw pastLimit(`the mail that ${server} has yet to store`, UNCONFIRMED_MAIL, "items");
+  }
 }
 
 function requireMailbox({ servers, mailboxes }: SharedState, server: string): void {

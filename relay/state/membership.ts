@@ -5,14 +5,24 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { timestamp } from "../../packages/base/core/text.ts";
 import type { RequestOf } from "../../packages/base/protocol/link-requests.ts";
 import type { Peer } from "../../packages/base/protocol/records.ts";
-import { acceptSecrets } from "../auth/secrets.ts";
-import type { Registry, Revocation } from "../journal/backend.ts";
-import { tokenNameOf } from "./former-homes.ts";
 import { emptyMailbox, returnMail } from "./mail.ts";
+import { tokenNameOf } from "./records.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
 // Which servers and threads take part, and what follows when that changes.
+
+export interface Revocation {
+  server: string;
+  /** Tokens issued up to this time are refused. */
+  at: number;
+  /** Whether its claims end now, or run to their expiry. */
+  release: boolean;
+  /** It has a newer token, so its mail waits for it. */
+  retired?: boolean | undefined;
+  /** Nothing is left of it but the refusal of its tokens, and its name is free again. */
+  forgotten?: boolean | undefined;
+}
 
 export function join(
   txn: Transaction,
@@ -50,39 +60,41 @@ export function revoke(txn: Transaction, revocation: Revocation): void {
   if (!retired) returnMail(txn, name);
   if (!forgotten) return;
   emptyMailbox(txn, name);
-  easeEmbargo(txn, name);
+  stopAwaiting(txn, name);
 }
 
 /** The revocations that were made while no relay ran, or that the store has lost. */
-export function unheardRevocations(registry: Registry, state: SharedState): Revocation[] {
-  return registry.revocations().filter(({ server, at }) => at > state.server(server).revokedAt);
+export function unheardRevocations(all: Revocation[], state: SharedState): Revocation[] {
+  return all.filter(({ server, at }) => at > state.server(server).revokedAt);
 }
 
-/** For a store that has missed some of what the `awaited` servers did, their rolls included. */
-export function imposeEmbargo(txn: Transaction, awaited: string[]): void {
+/** A name with secrets is in use, so this also clears `forgotten`, which an old store may show. */
+export function acceptSecrets(txn: Transaction, server: string, secrets: string[]): void {
+  const { home, revokedAt } = txn.state.server(server);
+  txn.write({ table: "server", id: server, value: { home, revokedAt, secrets } });
+}
+
+/** For a store that has missed some of what the `awaited` servers did, new secrets included. */
+export function beginGracePeriod(txn: Transaction, awaited: string[]): void {
   if (awaited.length === 0) return;
   for (const server of awaited) acceptSecrets(txn, server, []);
-  txn.write({ table: "embargo", id: "", value: { awaited, until: txn.now + LONGEST_CLAIM_MS } });
+  txn.write({ table: "grace", id: "", value: { awaited, until: txn.now + LONGEST_CLAIM_MS } });
 }
 
 /** Stops waiting for `server`, or for everyone when it is null. */
-export function easeEmbargo(txn: Transaction, server: string | null): void {
-  const { embargo } = txn.state;
-  if (!embargo) return;
-  const awaited = embargo.awaited.filter((name) => server !== null && name !== server);
-  txn.write({
-    table: "embargo",
-    id: "",
-    value: awaited.length > 0 ? { ...embargo, awaited } : null,
-  });
+export function stopAwaiting(txn: Transaction, server: string | null): void {
+  const { grace } = txn.state;
+  if (!grace) return;
+  const awaited = grace.awaited.filter((name) => server !== null && name !== server);
+  txn.write({ table: "grace", id: "", value: awaited.length > 0 ? { ...grace, awaited } : null });
 }
 
-export function requireNoEmbargo({ state: { embargo }, now }: Transaction): void {
-  if (!embargo || embargo.until <= now) return;
+export function refuseInGracePeriod({ state: { grace }, now }: Transaction): void {
+  if (!grace || grace.until <= now) return;
   throw new BusError(
     "unavailable",
-    `the relay's store was replaced, and threads on ${embargo.awaited.join(", ")} may still count ` +
+    `the relay's store was replaced, and threads on ${grace.awaited.join(", ")} may still count ` +
       `on claims from the old one. Shared claims resume when those servers reconnect, at ` +
-      `${timestamp(embargo.until)}, or when the operator runs: bus relay resume`,
+      `${timestamp(grace.until)}, or when the operator runs: bus relay resume`,
   );
 }

@@ -1,36 +1,48 @@
+import { assert } from "../../packages/base/core/errors.ts";
 import { Multimap } from "../../packages/base/core/multimap.ts";
-import type { CrossedMessage } from "../../packages/base/protocol/crossed-mail.ts";
-import type { Peer, PublicChange } from "../../packages/base/protocol/records.ts";
-import { SharedClaims } from "./quota.ts";
-import type { Change, Counters, Delta, Embargo, Posting, ServerRecord } from "./records.ts";
+import { serverOf } from "../../packages/base/core/names.ts";
+import type { Item } from "../../packages/base/protocol/link.ts";
+import { ClaimsWithQuotas } from "./quota.ts";
+import {
+  type Change,
+  type Delta,
+  type MailEntry,
+  type RecordOf,
+  TABLE_NAMES,
+  type TableName,
+} from "./records.ts";
 
-const NEW_SERVER: ServerRecord = { home: null, revokedAt: 0 };
+type Table<Name extends TableName> = ReadonlyMap<string, RecordOf<Name>>;
 
 /** Everything that the relay knows, in memory. The journal is what makes it last. */
 export class SharedState {
-  readonly claims = new SharedClaims();
-  readonly peers = new Map<string, Peer>();
-  readonly servers = new Map<string, ServerRecord>();
-  readonly messages = new Map<string, CrossedMessage>();
-  readonly postings = new Map<string, Posting>();
-  /** Each server's postings, oldest first. */
-  readonly mailboxes = new Multimap<string, Posting>();
-  readonly postingsByMessage = new Multimap<string, Posting>();
+  readonly claims = new ClaimsWithQuotas();
+  private readonly tables = new Map<string, Map<string, unknown>>(
+    TABLE_NAMES.map((name) => [name, new Map()]),
+  );
+  readonly peers: Table<"peer"> = this.table("peer");
+  readonly servers: Table<"server"> = this.table("server");
+  readonly messages: Table<"message"> = this.table("message");
+  readonly mail: Table<"mail"> = this.table("mail");
+  /** Each server's mail, oldest first. */
+  readonly mailboxes = new Multimap<string, MailEntry>();
+  readonly mailByMessage = new Multimap<string, MailEntry>();
   /** How many messages from other servers each server has yet to store. */
   readonly undelivered = new Map<string, number>();
   readonly receiptsWaiting = new Map<string, number>();
-  /** The latest terms, oldest first. */
-  readonly terms = new Map<string, { firstBatch: number }>();
-  /** The id that this store took when it was found to be an old copy. */
-  storeId: string | undefined;
-  embargo: Embargo | null = null;
   lastNumber = 0;
-  lastPosting = 0;
+  lastMailId = 0;
   /** The time of the last delta replayed, or 0 in a new store. */
   replayedAt = 0;
 
-  server(name: string): ServerRecord {
-    return this.servers.get(name) ?? NEW_SERVER;
+  /** Its records by id, oldest first. */
+  table<Name extends TableName>(name: Name): Table<Name> {
+    // Only `apply` writes to it, and a change has the record that its table demands.
+    return this.tables.get(name) as Table<Name>;
+  }
+
+  server(name: string): RecordOf<"server"> {
+    return this.servers.get(name) ?? { home: null, revokedAt: 0 };
   }
 
   /** Undefined for a name that no home has. Format 1 had no secret but the home's id. */
@@ -43,19 +55,42 @@ export class SharedState {
     return [...this.servers.keys()].filter((name) => this.secretsOf(name) !== undefined);
   }
 
-  counters(): Counters {
-    return { token: this.claims.lastToken, number: this.lastNumber, posting: this.lastPosting };
+  get grace(): RecordOf<"grace"> | undefined {
+    return this.table("grace").get("");
+  }
+
+  /** The servers that a new store still waits for. */
+  awaitedAt(now: number): string[] {
+    return this.grace && this.grace.until > now ? this.grace.awaited : [];
+  }
+
+  undeliveredInAll(): number {
+    return [...this.undelivered.values()].reduce((sum, count) => sum + count, 0);
+  }
+
+  /** Mail as its server receives it. Only a message's sender learns of all its recipients. */
+  itemOf({ id, to, item }: MailEntry): Item {
+    if (item.type !== "message") return { type: "mail", id, mail: item };
+    const message = this.messages.get(item.messageId);
+    assert(message !== undefined, "a message stays for as long as any mail refers to it");
+    const copies = message.copies.filter(
+      (copy) => serverOf(message.from) === to || serverOf(copy.to) === to,
+    );
+    return { type: "mail", id, mail: { type: "message", message: { ...message, copies } } };
   }
 
   apply(change: Change): void {
-    if (change.table === "peer") this.putPeer(change.id, change.value);
-    else if (change.table === "server") put(this.servers, change.id, change.value);
-    else if (change.table === "message") put(this.messages, change.id, change.value);
-    else if (change.table === "posting") this.putPosting(change.id, change.value);
-    else if (change.table === "embargo") this.embargo = change.value;
-    else if (change.table === "term") put(this.terms, change.id, change.value);
-    else if (change.table === "store") this.storeId = change.value?.id;
-    else if (change.table !== "seal") this.claims.apply(change);
+    if (change.table === "holding" || change.table === "waiter" || change.table === "wanted") {
+      return this.claims.apply(change);
+    }
+    const { table, id, value } = change;
+    if (table === "peer") this.claims.recount(this.peers.get(id), value);
+    if (table === "mail") {
+      this.indexMail(this.mail.get(id), "delete");
+      this.indexMail(value, "add");
+    }
+    if (value === null) this.tables.get(table)?.delete(id);
+    else this.tables.get(table)?.set(id, value);
   }
 
   replay({ at, shiftMs, counters, changes }: Delta): void {
@@ -63,7 +98,7 @@ export class SharedState {
     for (const change of changes) this.apply(change);
     this.claims.lastToken = counters.token;
     this.lastNumber = counters.number;
-    this.lastPosting = counters.posting;
+    this.lastMailId = counters.mail;
     this.replayedAt = at;
   }
 
@@ -72,60 +107,40 @@ export class SharedState {
    * its clock compares, so each claim keeps the time that it had left at the last batch.
    */
   shift(ms: number): void {
+    const { grace } = this;
     this.claims.shift(ms);
-    if (this.embargo) this.embargo = { ...this.embargo, until: this.embargo.until + ms };
+    if (grace) this.apply({ table: "grace", id: "", value: { ...grace, until: grace.until + ms } });
   }
 
-  /** The changes that build this state from nothing. */
-  records(): Change[] {
-    const all: Change[] = [{ table: "embargo", id: "", value: this.embargo }];
-    if (this.storeId) all.push({ table: "store", id: "", value: { id: this.storeId } });
-    for (const [id, value] of this.terms) all.push({ table: "term", id, value });
-    for (const [id, value] of this.claims.holdings) all.push({ table: "holding", id, value });
-    for (const [id, value] of this.claims.waiters) all.push({ table: "waiter", id, value });
-    for (const [id, value] of this.claims.wanted) all.push({ table: "nudge", id, value });
-    for (const [id, value] of this.peers) all.push({ table: "peer", id, value });
-    for (const [id, value] of this.servers) all.push({ table: "server", id, value });
-    for (const [id, value] of this.messages) all.push({ table: "message", id, value });
-    for (const [id, value] of this.postings) all.push({ table: "posting", id, value });
-    return all;
+  counters(): Delta["counters"] {
+    return { token: this.claims.lastToken, number: this.lastNumber, mail: this.lastMailId };
   }
 
-  /** What a server copies when it connects. */
-  publicRecords(): PublicChange[] {
-    const all: PublicChange[] = [];
-    for (const [id, value] of this.claims.holdings) {
-      if (!value.lapsed) all.push({ table: "holding", id, value });
+  /** The delta that builds this state from nothing. */
+  whole(at: number): Delta {
+    const { holdings, waiters, wanted } = this.claims;
+    const claimTables = Object.entries({ holding: holdings, waiter: waiters, wanted });
+    const changes: Change[] = [];
+    for (const [table, records] of [...claimTables, ...this.tables]) {
+      for (const [id, value] of records) changes.push({ table, id, value } as Change);
     }
-    for (const [id, value] of this.claims.waiters) all.push({ table: "waiter", id, value });
-    for (const [id, value] of this.peers) all.push({ table: "peer", id, value });
-    return all;
+    return { at, shiftMs: 0, counters: this.counters(), changes };
   }
 
-  private putPeer(id: string, value: Peer | null): void {
-    this.claims.count(this.peers.get(id), -1);
-    this.claims.count(value, 1);
-    put(this.peers, id, value);
+  private indexMail(entry: MailEntry | null | undefined, edit: "add" | "delete"): void {
+    if (!entry) return;
+    const { to, item } = entry;
+    const tally = (counts: Map<string, number>, count: number): void => {
+      const total = (counts.get(to) ?? 0) + (edit === "add" ? count : -count);
+      assert(total >= 0, "mail is taken off the count at most once");
+      if (total === 0) counts.delete(to);
+      else counts.set(to, total);
+    };
+    this.mailboxes[edit](to, entry);
+    if (item.type === "receipts") tally(this.receiptsWaiting, item.receipts.length);
+    if (item.type !== "message") return;
+    this.mailByMessage[edit](item.messageId, entry);
+    const copies = this.messages.get(item.messageId)?.copies ?? [];
+    tally(this.undelivered, copies.filter((copy) => serverOf(copy.to) === to).length);
   }
-
-  private putPosting(id: string, value: Posting | null): void {
-    const posting = value ?? this.postings.get(id);
-    if (!posting) return;
-    put(this.postings, id, value);
-    const edit = value ? "add" : "delete";
-    this.mailboxes[edit](posting.to, posting);
-    const tally = (counts: Map<string, number>, count: number): void =>
-      put(counts, posting.to, (counts.get(posting.to) ?? 0) + (value ? count : -count) || null);
-    if (posting.item.type === "receipts") tally(this.receiptsWaiting, posting.item.receipts.length);
-    if (posting.item.type !== "message") return;
-    const { messageId } = posting.item;
-    this.postingsByMessage[edit](messageId, posting);
-    const copies = this.messages.get(messageId)?.copies ?? [];
-    tally(this.undelivered, copies.filter(({ to }) => to.endsWith(`@${posting.to}`)).length);
-  }
-}
-
-function put<V>(map: Map<string, V>, id: string, value: V | null): void {
-  if (value === null) map.delete(id);
-  else map.set(id, value);
 }

@@ -1,12 +1,13 @@
-import type { Item } from "../../packages/base/protocol/link.ts";
+import type { Item, Welcome } from "../../packages/base/protocol/link.ts";
 import type { PublicChange } from "../../packages/base/protocol/records.ts";
 import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
 import type { Change } from "../state/records.ts";
+import type { SharedState } from "../state/state.ts";
 import type { Transaction } from "../state/transaction.ts";
 
 export interface Reader {
-  readonly server: string;
-  pushJson(json: string): void;
+  /** A string is the JSON of one item, or of several with commas between. */
+  push(item: Item | string): void;
 }
 
 type Committed = Pick<Transaction, "changes" | "privateTo">;
@@ -14,17 +15,19 @@ type Committed = Pick<Transaction, "changes" | "privateTo">;
 const CHANGES_PER_PIECE = 500;
 
 /**
- * Keeps each server's copy of the claims and peers up to date. Nothing that is promised rests on
- * that copy, so changes are coalesced, and for longer the more servers there are to write to.
+ * Tells the connected servers of each commit. Mail goes at once. No guarantee rests on a server's
+ * copy of the claims and peers, so changes to those are coalesced, for longer with more servers.
  */
 export class Fanout {
-  readonly readers = new Set<Reader>();
+  /** By name, the servers that have been sent their `firstItems`. */
+  readonly readers = new Map<string, Reader>();
   private committed: Committed[] = [];
   private cancel: Cancel | undefined;
 
   constructor(private readonly clock: Clock) {}
 
-  add({ changes, privateTo }: Committed): void {
+  publish({ outgoing, changes, privateTo }: Transaction): void {
+    for (const { to, item } of outgoing) this.readers.get(to)?.push(item);
     if (changes.length === 0) return;
     this.committed.push({ changes, privateTo });
     const delayMs = Math.min(1_000, Math.max(10, 2 * this.readers.size));
@@ -34,10 +37,11 @@ export class Fanout {
   flush(): void {
     this.stop();
     for (const [privateTo, items] of coalesce(this.committed.splice(0))) {
-      const readers = [...this.readers].filter(({ server }) => server !== privateTo);
+      const readers = [...this.readers].filter(([server]) => server !== privateTo);
       for (let start = 0; start < items.length && readers.length > 0; start += CHANGES_PER_PIECE) {
+        // Made once for all readers: with many servers, this is most of the relay's work otherwise.
         const json = JSON.stringify(items.slice(start, start + CHANGES_PER_PIECE)).slice(1, -1);
-        for (const reader of readers) reader.pushJson(json);
+        for (const [, reader] of readers) reader.push(json);
       }
     }
   }
@@ -48,7 +52,24 @@ export class Fanout {
   }
 }
 
-/** The last change to each record, by the server that knows of it from its replies, if one does. */
+/** What a server is sent when it connects: the state as of this call, and its mail. */
+export function firstItems(state: SharedState, welcome: Welcome): Iterator<Item> {
+  const changes: PublicChange[] = [];
+  for (const [id, value] of state.claims.holdings) {
+    if (!value.lapsed) changes.push({ table: "holding", id, value });
+  }
+  for (const [id, value] of state.claims.waiters) changes.push({ table: "waiter", id, value });
+  for (const [id, value] of state.peers) changes.push({ table: "peer", id, value });
+  const mail = [...state.mailboxes.get(welcome.server)].map((entry) => state.itemOf(entry));
+  return (function* (): Generator<Item> {
+    yield welcome;
+    for (const change of changes) yield { type: "change", change };
+    yield* mail;
+    yield { type: "synced" };
+  })();
+}
+
+/** The last change to each record, grouped by the server that need not be told, or null. */
 function coalesce(committed: Committed[]): Map<string | null, Item[]> {
   const latest = new Map<string, { change: PublicChange; privateTo: string | null }>();
   for (const { changes, privateTo } of committed) {

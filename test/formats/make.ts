@@ -149,8 +149,7 @@ async function dumpStore(url: string): Promise<StoreDump> {
       slots[slot] = Buffer.from((await store.read(slot))?.bytes ?? []).toString();
     }
     // A relay takes its own only after thousands of batches.
-    const whole = { at: state.replayedAt, shiftMs: 0, counters: state.counters() };
-    const chunks = encodeSnapshot(batch, { ...whole, changes: state.records() });
+    const chunks = encodeSnapshot(batch, state.whole(state.replayedAt));
     const identity = await (await new Kvm(connection).open("bus")).get("store");
     return {
       identity: JSON.parse(identity?.string() ?? ""),

@@ -1,13 +1,12 @@
 import { mkdirSync } from "node:fs";
-import { connect, createServer } from "node:net";
-import { join } from "node:path";
+import { createServer } from "node:net";
 import { createInterface } from "node:readline";
-import { text } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { listenPrivately } from "../../packages/base/system/files.ts";
 import { homeSocket } from "../../packages/base/system/paths.ts";
 import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { askRelay } from "../../relay/admin/socket.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { Fixture, FORMATS, type StoreDump } from "./fixture.ts";
@@ -63,8 +62,9 @@ test("unequal ends of the link, and of the relay's socket, say which to upgrade"
     const { code, stderr } = await machine.bus("connect", tap.url, "--token-file", token);
     expect([code, stderr]).toEqual([1, expect.stringMatching(`upgrade ${side}\n$`)]);
   }
-  const admin = connect(join(relay.data, "admin.sock")).end('{"op":"from-a-later-release"}');
-  expect(await text(admin)).toContain("upgrade the relay");
+  await expect(askRelay(relay.data, { op: "from-a-later-release" })).rejects.toThrow(
+    "does not know this request: upgrade the relay",
+  );
 });
 
 test("unequal ends of a home's socket say which to upgrade", async () => {

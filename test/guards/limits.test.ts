@@ -2,7 +2,8 @@ import { afterEach, beforeEach, expect, test } from "vitest";
 import { LIMITS } from "../../packages/base/core/limits.ts";
 import type { Item } from "../../packages/base/protocol/link.ts";
 import { type LinkRequest, MAIL_PER_REQUEST } from "../../packages/base/protocol/link-requests.ts";
-import { SHARE_CHARS, UNCONFIRMED_MAIL } from "../../relay/state/quota.ts";
+import { UNCONFIRMED_MAIL } from "../../relay/state/mail.ts";
+import { QUOTA_CHARS } from "../../relay/state/quota.ts";
 import { resultOf } from "../simulator/history.ts";
 import { Cluster } from "../simulator/world/cluster.ts";
 import { DirectClient } from "./direct.ts";
@@ -61,12 +62,12 @@ test("a full wait list that is joined at once does not pass for a slow reader", 
   expect([rogue.answers, rogue.session.closed]).toEqual([1 + 2 * threads.length, false]);
 });
 
-test("a server's claims stop at its share, and expired ones make way", async () => {
+test("a server's claims stop at its quota, and expired ones make way", async () => {
   for (const machine of cluster.machines) machine.crash();
   const terms = { spelled: "s".repeat(1_024), reason: "r".repeat(1_000), ttlMs: 5_000 };
   const large = (i: number) => claim("t", `lock:${"k".repeat(2_000)}${i}`, terms);
   rogue.keeps = false;
-  await rogue.ask(times(Math.ceil(SHARE_CHARS / 4_280), large));
+  await rogue.ask(times(Math.ceil(QUOTA_CHARS / 4_280), large));
   rogue.keeps = true;
   const answers = await rogue.ask([large(-1), join("another"), large(0)]);
   expect(answers).toMatchObject([

@@ -1,6 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { text as readText } from "node:stream/consumers";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect as connectToNats } from "@nats-io/transport-node";
 import { beforeAll, expect, test } from "vitest";
@@ -81,6 +83,12 @@ test("metrics and logs count what happens, and hold no text of a user's and no t
   expect(entries).toContainEqual(expect.objectContaining({ name: "server", state: "connected" }));
   // Every token starts with the same header.
   expect(logs).not.toMatch(/hush-(?![ab]\b)|eyJ/);
+});
+
+test("a load balancer's default probe, with OPTIONS and no host, is answered", async () => {
+  const probe = connect(relay.port, "127.0.0.1");
+  probe.write("OPTIONS /health HTTP/1.0\r\n\r\n");
+  expect(await readText(probe)).toMatch(/^HTTP\/1.1 200 .*no-store.*"writable":true/s);
 });
 
 test("a health check writes, and a flood of them at most once a second", async () => {

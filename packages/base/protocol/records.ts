@@ -69,7 +69,7 @@ export const waiter = request.extend({
   expiresAt: z.number(),
 }) satisfies z.ZodType<Waiter>;
 
-const wanted: z.ZodType<Wanted> = z.object({
+export const wanted: z.ZodType<Wanted> = z.object({
   token: z.number(),
   claimant: z.string(),
   queued: z.boolean(),
@@ -110,7 +110,7 @@ export function changeOf<const Table extends string, Value extends z.ZodType>(
 export const claimChange = z.discriminatedUnion("table", [
   changeOf("holding", holding),
   changeOf("waiter", waiter),
-  changeOf("nudge", wanted),
+  changeOf("wanted", wanted),
 ]);
 
 /** The part of the relay's state that every server keeps a copy of. */

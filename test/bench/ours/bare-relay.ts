@@ -7,8 +7,7 @@ import { NatsSource } from "../../../relay/nats/source.ts";
 
 const { DATA = "", PORT, NATS_ACCESS } = process.env;
 const log = { info: ignore, warn: ignore, error: ignore };
-const first = await new NatsSource(DATA, NATS_ACCESS && JSON.parse(NATS_ACCESS), log).connect();
-const backend = (await first.connectNearer(await first.openStore([]))) ?? first;
+const backend = await new NatsSource(DATA, NATS_ACCESS && JSON.parse(NATS_ACCESS), log).connect();
 const store = await backend.openStore([]);
 const revisions: number[] = [];
 let writes = 0;

@@ -1,6 +1,5 @@
 import { deferred } from "../../../packages/base/system/deferred.ts";
-import type { Backend } from "../../../relay/journal/backend.ts";
-import type { Slot, Snapshot, Store } from "../../../relay/journal/store.ts";
+import type { Backend, JournalStore, Slot, Snapshot } from "../../../relay/journal/store.ts";
 import type { Process } from "./process.ts";
 import type { Scheduler } from "./scheduler.ts";
 
@@ -84,7 +83,7 @@ class NatsConnection implements Backend {
     );
   }
 
-  async openStore(known: string[]): Promise<Store> {
+  async openStore(known: string[]): Promise<JournalStore> {
     const bucket = await this.ask(() => this.current() ?? this.nameNewStore(known));
     return {
       id: bucket.id,
@@ -108,10 +107,6 @@ class NatsConnection implements Backend {
         });
       },
     };
-  }
-
-  async connectNearer() {
-    return undefined;
   }
 
   probe() {

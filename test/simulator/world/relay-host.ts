@@ -1,5 +1,5 @@
 import { messageOf } from "../../../packages/base/core/errors.ts";
-import type { Registry } from "../../../relay/journal/backend.ts";
+import type { Registry } from "../../../relay/auth/data-dir.ts";
 import { Relay } from "../../../relay/relay.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Nats } from "./nats.ts";
@@ -57,9 +57,9 @@ export class RelayHost {
       ready() {},
       batchBytes: shape.batchBytes,
     });
-    this.relay.stopped.catch((error) =>
-      history.surprises.push(`${this.name} stopped: ${messageOf(error)}`),
-    );
+    this.relay
+      .run()
+      .catch((error) => history.surprises.push(`${this.name} stopped: ${messageOf(error)}`));
   }
 
   crash(how: "killed" | "vanished" = "killed") {

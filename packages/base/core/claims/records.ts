@@ -47,9 +47,8 @@ export interface Wanted {
 
 /** A record that was written, or removed when `value` is null. */
 type ChangeOf<Table, Value> = { table: Table; id: string; value: Value | null };
-/** The journal stores a `Wanted` under the name `nudge`. */
 export type ClaimChange =
-  ChangeOf<"holding", Holding> | ChangeOf<"waiter", Waiter> | ChangeOf<"nudge", Wanted>;
+  ChangeOf<"holding", Holding> | ChangeOf<"waiter", Waiter> | ChangeOf<"wanted", Wanted>;
 
 /** Why everything that an owner has comes to an end at once. */
 export const EVICTIONS = [

@@ -105,7 +105,7 @@ export class Step {
 
   end(holding: Holding, cause: HoldingEnd, forced?: Force): void {
     for (const id of [...this.table.wantedByToken.get(holding.token)]) {
-      this.write({ table: "nudge", id, value: null });
+      this.write({ table: "wanted", id, value: null });
     }
     this.write(
       holdingChange(holding.key, cause === "expired" ? { ...holding, lapsed: true } : null),
@@ -144,7 +144,7 @@ export class Step {
     const wanted = { token: holding.token, claimant: request.owner, queued };
     const id = wantedId(wanted);
     if (this.table.wanted.has(id)) return;
-    this.write({ table: "nudge", id, value: wanted });
+    this.write({ table: "wanted", id, value: wanted });
     const { key, spelled, owner, reason, ttlMs } = request;
     this.events.push({
       type: "wanted",

@@ -1,4 +1,3 @@
-import { backlogOf } from "../../../../relay/admin/roster.ts";
 import { DataDir } from "../../../../relay/auth/data-dir.ts";
 import { type Backup, decodeBackup, encodeBackup } from "../../../../relay/backup/file.ts";
 import { timestamp } from "../../../base/core/text.ts";
@@ -24,7 +23,7 @@ export async function backup(
   ]);
   const taken = await takeBackup(directory, jsonLog("backup"));
   writeDurably(file, encodeBackup(taken));
-  const undelivered = backlogOf(taken.state);
+  const undelivered = taken.state.undeliveredInAll();
   await print({ file, made: timestamp(taken.madeAt), undelivered }, [
     `backed up the relay to ${file}, with ${undelivered} undelivered message(s)`,
     "  Keep it private: it holds the signing key, with which anyone can make a token.",
@@ -40,7 +39,7 @@ export async function restore(
   const { prepareRestore } = await import("../../../../relay/backup/restore.ts");
   const store = prepareRestore(directory, saved);
   const made = saved ? timestamp(saved.madeAt) : null;
-  await print({ store, made, undelivered: saved ? backlogOf(saved.state) : 0 }, [
+  await print({ store, made, undelivered: saved?.state.undeliveredInAll() ?? 0 }, [
     `restored ${directory.path} ${saved ? `from the backup of ${made}` : "without a backup"}`,
     `  The next \`bus relay start\` begins store ${store}, without claims.`,
     "  It grants none until every server has reconnected. See who is awaited: bus relay servers",

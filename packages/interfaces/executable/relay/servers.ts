@@ -1,6 +1,9 @@
-import { z } from "zod";
-import type { AdminRequest } from "../../../../relay/admin/requests.ts";
-import { type ServerRow, serverRows } from "../../../../relay/admin/roster.ts";
+import type {
+  AdminOp,
+  AdminRequest,
+  AdminResult,
+  ServerRow,
+} from "../../../../relay/admin/requests.ts";
 import { askRelay } from "../../../../relay/admin/socket.ts";
 import { DataDir } from "../../../../relay/auth/data-dir.ts";
 import { signToken } from "../../../../relay/auth/tokens.ts";
@@ -41,7 +44,7 @@ export async function revoke(
   const revocation = { server, at: cutOffTime(server, directory), release };
   directory.noteRevoked(revocation);
   const request = { op: "revoke", ...revocation, again: false } as const;
-  const applied = (await askRelay(directory.path, request, z.null())) !== undefined;
+  const applied = (await askRelay(directory.path, request)) !== undefined;
   const claims = release ? "its claims are released" : "its claims run to expiry";
   await print({ server, release, applied }, [
     `revoked ${server}${applied ? "" : ", from the relay's next start"}; ${claims}`,
@@ -56,7 +59,7 @@ export async function forget(
   const directory = existingDataDir(data);
   await requireKnown(server, directory);
   const at = cutOffTime(server, directory);
-  await askRunning(data, { op: "forget", server, at }, z.null());
+  await askRunning(data, { op: "forget", server, at });
   // This may be a standby's directory, which would otherwise hear of it a second later.
   directory.noteRevoked({ server, at, release: true });
   directory.forget(server);
@@ -74,7 +77,7 @@ function cutOffTime(server: string, directory: DataDir): number {
 async function requireKnown(server: string, directory: DataDir): Promise<void> {
   const names = new Set(directory.tokenNames());
   if (names.has(server)) return;
-  for (const row of (await askRelay(directory.path, { op: "servers" }, serverRows)) ?? []) {
+  for (const row of (await askRelay(directory.path, { op: "servers" })) ?? []) {
     names.add(row.server);
   }
   if (names.has(server)) return;
@@ -84,13 +87,12 @@ async function requireKnown(server: string, directory: DataDir): Promise<void> {
   );
 }
 
-async function askRunning<T>(
+async function askRunning<Op extends AdminOp>(
   data: string | undefined,
-  request: AdminRequest,
-  result: z.ZodType<T>,
-): Promise<T> {
+  request: AdminRequest & { op: Op },
+): Promise<AdminResult<Op>> {
   const { path } = existingDataDir(data);
-  const answer = await askRelay(path, request, result);
+  const answer = await askRelay<Op>(path, request);
   if (answer !== undefined) return answer;
   throw new BusError("unavailable", `no relay is running on ${path}. Start it: bus relay start`);
 }
@@ -99,7 +101,7 @@ export async function resume(
   { data }: InputOf<"relay.resume">,
   { print }: CommandContext,
 ): Promise<void> {
-  const skipped = await askRunning(data, { op: "resume" }, z.array(z.string()));
+  const skipped = await askRunning(data, { op: "resume" });
   await print({ skipped }, [
     skipped.length > 0
       ? `granting claims without waiting for ${skipped.join(", ")}`
@@ -111,7 +113,7 @@ export async function servers(
   { data }: InputOf<"relay.servers">,
   { print }: CommandContext,
 ): Promise<void> {
-  const all = await askRunning(data, { op: "servers" }, serverRows);
+  const all = await askRunning(data, { op: "servers" });
   const rows = all.filter(({ forgotten }) => !forgotten);
   await print(rows, rows.length > 0 ? rows.map(serverLine) : ["no server has connected"]);
 }

@@ -18,8 +18,6 @@ export async function start(
     import("../../../../relay/start.ts"),
     import("../json-log.ts"),
   ]);
-  // The NATS client makes an Error for every request, even one that succeeds. The relay logs no stacks.
-  Error.stackTraceLimit = 0;
   await runRelay(
     {
       dataDir: dataPath(input.data),

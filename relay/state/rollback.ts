@@ -1,6 +1,6 @@
 import { waiterChange } from "../../packages/base/core/claims/records.ts";
 import type { Hello } from "../../packages/base/protocol/link.ts";
-import { imposeEmbargo } from "./membership.ts";
+import { beginGracePeriod } from "./membership.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -10,7 +10,7 @@ import type { Transaction } from "./transaction.ts";
 const TERMS_KEPT = 128;
 
 export function beginTerm(txn: Transaction, id: string, firstBatch: number): void {
-  const { terms } = txn.state;
+  const terms = txn.state.table("term");
   const [oldest] = terms.keys();
   if (oldest !== undefined && terms.size >= TERMS_KEPT) {
     txn.write({ table: "term", id: oldest, value: null });
@@ -19,11 +19,13 @@ export function beginTerm(txn: Transaction, id: string, firstBatch: number): voi
 }
 
 /** Whether a server has seen anything that came after this store's last batch was copied. */
-export function isBehind({ terms }: SharedState, store: string, seen: Hello["seen"]): boolean {
+export function isBehind(state: SharedState, store: string, seen: Hello["seen"]): boolean {
   if (seen.past?.formerStores.includes(store)) return true;
   if (seen.store !== store || !seen.past) return false;
-  // A batch from before the terms that are kept is far older than any copy that has them.
-  const writer = [...terms].findLast(([, { firstBatch }]) => firstBatch <= seen.batch);
+  // A batch from before the oldest term that is kept cannot be missing from this store.
+  const writer = [...state.table("term")].findLast(
+    ([, { firstBatch }]) => firstBatch <= seen.batch,
+  );
   return writer !== undefined && writer[0] !== seen.past.term;
 }
 
@@ -38,5 +40,5 @@ export function startOver(txn: Transaction, id: string, known: string[]): void {
   for (const { ticket } of [...claims.waiters.values()]) txn.write(waiterChange(ticket, null));
   // A message is then numbered only once both its servers have raised the counter.
   for (const address of [...peers.keys()]) txn.write({ table: "peer", id: address, value: null });
-  imposeEmbargo(txn, [...new Set([...known, ...txn.state.takenNames()])].sort());
+  beginGracePeriod(txn, [...new Set([...known, ...txn.state.takenNames()])].sort());
 }

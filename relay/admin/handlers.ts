@@ -1,0 +1,104 @@
+import { attempt, BusError } from "../../packages/base/core/errors.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
+import { parseJson } from "../../packages/base/protocol/parse.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
+import type { Log } from "../../packages/base/system/log.ts";
+import type { Registry } from "../auth/data-dir.ts";
+import { stopAwaiting } from "../state/membership.ts";
+import { tokenNameOf } from "../state/records.ts";
+import type { Term } from "../term/term.ts";
+import {
+  type AdminOp,
+  type AdminRequest,
+  type AdminResult,
+  adminRequest,
+  failureReply,
+  type ServerRow,
+} from "./requests.ts";
+import { noteServers } from "./standby.ts";
+
+interface AdminContext {
+  term: Term;
+  registry: Registry;
+  log: Log;
+}
+
+/** The active relay's reply to one request. It never rejects. */
+export async function answerAdmin(text: string, context: AdminContext): Promise<string> {
+  try {
+    const request = attempt(() => parseJson(adminRequest, text, "the request"));
+    if (request) return JSON.stringify({ result: await handle(request, context) });
+    throw new BusError("invalid", "the active relay does not know this request: upgrade the relay");
+  } catch (error) {
+    return failureReply(error);
+  }
+}
+
+async function handle(
+  request: AdminRequest,
+  { term, registry, log }: AdminContext,
+): Promise<AdminResult<AdminOp>> {
+  switch (request.op) {
+    case "revoke": {
+      const { server, at, release, again } = request;
+      if (again && at <= term.state.server(server).revokedAt) return null;
+      await term.revoke(request);
+      log.warn({ server, release }, "revoked");
+      return null;
+    }
+    case "forget": {
+      const { server, at } = request;
+      if (term.connected.has(server)) {
+        const remedy = `Stop it first, or cut it off with: bus relay revoke ${server}`;
+        throw new BusError("conflict", `${server} is connected. ${remedy}`);
+      }
+      await term.revoke({ server, at, release: true, forgotten: true });
+      noteServers(registry, listServers(term));
+      log.warn({ server }, "forgotten");
+      return null;
+    }
+    case "resume": {
+      const awaited = term.state.awaitedAt(term.now());
+      await term.run((txn) => stopAwaiting(txn, null));
+      if (awaited.length > 0) log.warn({ awaited }, "resumed without waiting");
+      return awaited;
+    }
+    case "servers":
+      return listServers(term);
+    case "key":
+      return registry.publicKey();
+    case "health":
+      await term.run(ignore);
+      return null;
+  }
+}
+
+/** Every server that the store knows of, by name. */
+export function listServers(term: Term): ServerRow[] {
+  const { state } = term;
+  const awaited = state.awaitedAt(term.now());
+  const rows = new Map<string, ServerRow>();
+  for (const server of [...new Set([...state.servers.keys(), ...awaited])].sort()) {
+    const connected = term.connected.get(server);
+    const { revokedAt, forgotten } = state.server(server);
+    rows.set(server, {
+      server,
+      connected_since: connected ? timestamp(connected.connectedAt) : null,
+      token_expires: connected ? timestamp(connected.credential.expiresAt) : null,
+      revoked: revokedAt > 0 ? timestamp(revokedAt) : null,
+      threads: 0,
+      claims: 0,
+      backlog: state.undelivered.get(server) ?? 0,
+      awaited: awaited.includes(server),
+      forgotten,
+    });
+  }
+  const add = (address: string, column: "threads" | "claims", count: number): void => {
+    const row = rows.get(tokenNameOf(address));
+    if (row) row[column] += count;
+  };
+  const { holdingsByOwner } = state.claims;
+  for (const address of state.peers.keys()) add(address, "threads", 1);
+  for (const owner of holdingsByOwner.keys()) add(owner, "claims", holdingsByOwner.get(owner).size);
+  return [...rows.values()];
+}
