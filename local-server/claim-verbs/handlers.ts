@@ -1,12 +1,13 @@
 import type { ClaimOutcome } from "../../packages/base/core/claims/rules.ts";
-import { parseReason, parseWait } from "../../packages/base/core/claims/terms.ts";
 import {
   formatDuration,
   LONGEST_CLAIM_MS,
   MINUTE,
   parseDuration,
+  parseWait,
 } from "../../packages/base/core/duration.ts";
 import { BusError, EXIT_CODES } from "../../packages/base/core/errors.ts";
+import { parseReason } from "../../packages/base/core/limits.ts";
 import { shellWord, timestamp } from "../../packages/base/core/text.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type {

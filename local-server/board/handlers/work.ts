@@ -16,9 +16,9 @@ import {
   submit,
   submitMany,
 } from "../../../packages/base/core/board/work.ts";
-import { parseReason, parseWait } from "../../../packages/base/core/claims/terms.ts";
-import { parseDuration, SECOND } from "../../../packages/base/core/duration.ts";
+import { parseDuration, parseWait, SECOND } from "../../../packages/base/core/duration.ts";
 import { BusError } from "../../../packages/base/core/errors.ts";
+import { parseReason } from "../../../packages/base/core/limits.ts";
 import type * as view from "../../../packages/base/protocol/board-views.ts";
 import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
 import type { workOperations } from "../../../packages/base/protocol/operations/task-work.ts";

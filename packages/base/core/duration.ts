@@ -129,3 +129,15 @@ function parseDate(what: string, text: string): number {
   const forms = "a date with the year first (2027-01-31, 2027-01-31T09:30Z) or a duration (2h)";
   throw new BusError("invalid", `${what} ${excerpt(text)} is not ${forms}`);
 }
+
+const DEFAULT_MAX_WAIT_MS = 2 * HOUR;
+
+/** How long to stay on a wait list, or null for a caller who will not wait. */
+export function parseWait(
+  { wait, max_wait }: { wait?: boolean | undefined; max_wait?: string | undefined },
+  longestMs: number,
+): number | null {
+  if (max_wait === undefined) return wait ? DEFAULT_MAX_WAIT_MS : null;
+  if (!wait) throw new BusError("invalid", "--max-wait goes with --wait");
+  return parseDuration("--max-wait", max_wait, longestMs);
+}

@@ -37,3 +37,7 @@ export function boundedText(what: string, text: string, limit: number): string {
 export function requestTooLong(): BusError {
   return pastLimit("the request", LIMITS.frameBytes, "bytes (1 MiB)");
 }
+
+export function parseReason(text: string): string {
+  return boundedText("--reason", text, LIMITS.reasonChars);
+}

@@ -1,6 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { parseWait } from "../../base/core/claims/terms.ts";
-import { formatDuration, LONGEST_CLAIM_MS, parseDuration } from "../../base/core/duration.ts";
+import {
+  formatDuration,
+  LONGEST_CLAIM_MS,
+  parseDuration,
+  parseWait,
+} from "../../base/core/duration.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { Multimap } from "../../base/core/multimap.ts";
 import type { ScopeFlags } from "../../base/protocol/operations/claims.ts";

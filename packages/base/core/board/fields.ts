@@ -1,7 +1,6 @@
-import { parseReason } from "../claims/terms.ts";
 import { DAY, parseDuration, parseStart, readDuration } from "../duration.ts";
 import { BusError } from "../errors.ts";
-import { boundedText, LIMITS, pastLimit } from "../limits.ts";
+import { boundedText, LIMITS, parseReason, pastLimit } from "../limits.ts";
 import { excerpt } from "../text.ts";
 import { BOARD_LIMITS, type Plan, PRIORITIES, TASK_KINDS } from "./task.ts";
 

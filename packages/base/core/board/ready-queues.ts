@@ -1,4 +1,5 @@
 import { DeadlineQueue } from "../deadline-queue.ts";
+import { countBefore } from "../sorted.ts";
 import { isActionable, PRIORITIES, type Task } from "./task.ts";
 
 /** All that decides who may lease a task. */
@@ -69,20 +70,16 @@ export class ReadyQueues {
   private resort(queue: Queue): void {
     const head = queue.numbers.next();
     if (head === queue.head) return;
-    if (queue.head !== EMPTY) this.sorted.splice(this.countBefore(queue), 1);
+    if (queue.head !== EMPTY) this.sorted.splice(this.countAhead(queue), 1);
     queue.head = head;
     if (head === EMPTY) this.byName.delete(queue.name);
-    else this.sorted.splice(this.countBefore(queue), 0, queue);
+    else this.sorted.splice(this.countAhead(queue), 0, queue);
   }
 
-  private countBefore({ priority, head }: Queue): number {
-    let [low, high] = [0, this.sorted.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      const other = this.sorted[middle];
-      if (other && (other.priority - priority || other.head - head) < 0) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+  private countAhead({ priority, head }: Queue): number {
+    return countBefore(
+      this.sorted,
+      (other) => (other.priority - priority || other.head - head) < 0,
+    );
   }
 }

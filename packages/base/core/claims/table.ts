@@ -5,7 +5,7 @@ import { overlaps } from "../resources/overlap.ts";
 import type { Resource } from "../resources/resource.ts";
 import { ResourceIndex } from "../resources/resource-index.ts";
 import type { ClaimChange, ClaimStatus, Holding, Request, Waiter, Wanted } from "./records.ts";
-import { countBefore, listNameOf, type WaitList, WaitLists } from "./wait-lists.ts";
+import { countAhead, listNameOf, type WaitList, WaitLists } from "./wait-lists.ts";
 
 /** How long an ended claim is remembered by default. */
 export const HISTORY_MS = 7 * DAY;
@@ -15,7 +15,7 @@ const ALL = Number.POSITIVE_INFINITY;
 /** The first `most` waits of each list that come before `ticket`, in turn, but for `except`'s. */
 function inTurn(lists: WaitList[], ticket: number, most: number, except?: string): Waiter[] {
   return lists
-    .flatMap((list) => list.waiters.slice(0, Math.min(countBefore(list, ticket), most + 1)))
+    .flatMap((list) => list.waiters.slice(0, Math.min(countAhead(list, ticket), most + 1)))
     .filter(({ owner }) => owner !== except)
     .sort((a, b) => a.ticket - b.ticket);
 }
@@ -99,7 +99,7 @@ export class ClaimTable {
     for (const list of this.waitLists.index.overlapping(waiter)) {
       const own = this.waitOf(waiter.owner, list.key);
       const ownIsAhead = own && own.ticket < waiter.ticket && listNameOf(own) === listNameOf(list);
-      position += countBefore(list, waiter.ticket) - (ownIsAhead ? 1 : 0);
+      position += countAhead(list, waiter.ticket) - (ownIsAhead ? 1 : 0);
     }
     return position;
   }

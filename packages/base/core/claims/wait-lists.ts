@@ -1,5 +1,6 @@
 import type { Resource } from "../resources/resource.ts";
 import { ResourceIndex } from "../resources/resource-index.ts";
+import { countBefore } from "../sorted.ts";
 import type { Waiter } from "./records.ts";
 
 /** One key has a list for each shape, since a directory overlaps more than a file of that name. */
@@ -13,14 +14,8 @@ export interface WaitList extends Resource {
 }
 
 /** How many of a list's waits come before `ticket`. */
-export function countBefore({ waiters }: WaitList, ticket: number): number {
-  let [low, high] = [0, waiters.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if ((waiters[middle]?.ticket ?? ticket) < ticket) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+export function countAhead({ waiters }: WaitList, ticket: number): number {
+  return countBefore(waiters, (waiter) => waiter.ticket < ticket);
 }
 
 /** Waits are found by their list, so that a long list costs no more than a short one. */
@@ -36,13 +31,13 @@ export class WaitLists {
       this.byName.set(listNameOf(list), list);
       this.index.add(list);
     }
-    list.waiters.splice(countBefore(list, waiter.ticket), 0, waiter);
+    list.waiters.splice(countAhead(list, waiter.ticket), 0, waiter);
   }
 
   delete(waiter: Waiter): void {
     const list = this.byName.get(listNameOf(waiter));
     if (!list) return;
-    list.waiters.splice(countBefore(list, waiter.ticket), 1);
+    list.waiters.splice(countAhead(list, waiter.ticket), 1);
     if (list.waiters.length > 0) return;
     this.byName.delete(listNameOf(list));
     this.index.delete(list);
