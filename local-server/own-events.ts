@@ -2,6 +2,7 @@ import type { ClaimEvent, Force, Holding, Request } from "../packages/base/core/
 import type { ThreadNews } from "./base/threads.ts";
 import type { Stream } from "./events/stream.ts";
 import { numberOf } from "./messages/rows.ts";
+import type { PeerNews } from "./peers/peer-list.ts";
 import type { Services } from "./services.ts";
 import type { MirrorNews } from "./shared-claims/mirror.ts";
 
@@ -45,14 +46,8 @@ function recordThread(events: Stream, { thread, before }: ThreadNews): void {
 function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
   if (change === null) {
     events.record("bus.relay.synced", null, {});
-  } else if (change.table === "peer") {
-    const { id: peer, value } = change;
-    if (!value && !before) return;
-    const type = value ? (before ? "changed" : "joined") : "left";
-    const payload = { peer, description: value?.description, activity: value?.activity };
-    events.record(`bus.peer.${type}`, null, payload);
   } else if (change.table === "waiter") {
-    const waiter = change.value ?? (before && "key" in before && before);
+    const waiter = change.value ?? before;
     const type = change.value ? "queued" : "dequeued";
     if (waiter) events.record(`bus.claim.${type}`, waiter.key, awaited(waiter, true));
   } else {
@@ -66,6 +61,14 @@ function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
     const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";
     events.record(`bus.claim.${type}`, is.key, held(is, true));
   }
+}
+
+function recordPeer(events: Stream, news: PeerNews): void {
+  if (!news?.peer && !news?.before) return;
+  const { address, peer, before } = news;
+  const type = peer ? (before ? "changed" : "joined") : "left";
+  const payload = { peer: address, description: peer?.description, activity: peer?.activity };
+  events.record(`bus.peer.${type}`, null, payload);
 }
 
 /** Writes each change as an event. It hears of each first, so that a cause precedes its effects. */
@@ -82,6 +85,7 @@ export function recordChanges(services: Services): void {
   });
   threads.changed.first((news) => recordThread(events, news));
   shared.mirror.changed.first((news) => recordMirrored(events, news));
+  services.peers.changed.first((news) => recordPeer(events, news));
   link.changed.first((state) => events.record(`bus.relay.${state}`, null, {}));
   keys.changed.first((became) => events.record(`bus.key.${became}`, null, {}));
   settings.changed.first((key) => events.record("bus.setting.changed", null, { key }));

@@ -85,7 +85,7 @@ export class LocalServer {
     if (!running) return;
     this.drop();
     try {
-      if (running.link.config) running.shared.mirror.save();
+      if (running.link.config) running.link.checkpoint.save();
     } finally {
       running.store.close();
     }

@@ -28,18 +28,18 @@ import { recordEnd } from "./claims/history.ts";
 import { LocalClaims } from "./claims/local-claims.ts";
 import { ScopeRule } from "./claims/scope-rule.ts";
 import { CrossedMail } from "./crossed-mail/crossed-mail.ts";
-import { Crossing } from "./crossed-mail/sender.ts";
+import { CrossedSender } from "./crossed-mail/sender.ts";
 import { Streams } from "./events/streams.ts";
-import { RelayFollower } from "./follower.ts";
 import { SinceStart } from "./full-disk.ts";
 import type { Dial } from "./link/dial.ts";
 import { Link } from "./link/link.ts";
-import { Position } from "./link/position.ts";
 import { Courier } from "./messages/courier.ts";
 import { Inbox } from "./messages/inbox.ts";
 import { Mailbox } from "./messages/mailbox.ts";
 import { recordChanges } from "./own-events.ts";
 import { Membership } from "./peers/membership.ts";
+import { PeerList } from "./peers/peer-list.ts";
+import { ClaimReconciler } from "./shared-claims/reconcile.ts";
 import { SharedScope } from "./shared-claims/scope.ts";
 import { SharedView } from "./shared-claims/view.ts";
 import type { Store } from "./store/store.ts";
@@ -75,16 +75,16 @@ export class Services implements Foundation {
   readonly mailbox: Mailbox;
   readonly inbox: Inbox;
   readonly courier: Courier | undefined;
-  readonly position: Position;
   readonly link: Link;
   readonly shared: SharedView;
   readonly claims: LocalClaims;
   readonly scopeRule: ScopeRule;
   readonly watchers: Sleepers;
+  readonly peers: PeerList;
   readonly membership: Membership;
   readonly sharedScope: SharedScope;
   readonly crossedMail: CrossedMail;
-  readonly crossing: Crossing;
+  readonly crossedSender: CrossedSender;
   readonly board: Board;
   readonly forwarder: Forwarder;
   readonly visitors: Visitors;
@@ -98,7 +98,7 @@ export class Services implements Foundation {
     base: Foundation,
     private readonly surroundings: Surroundings,
   ) {
-    const { host, dial } = surroundings;
+    const { host } = surroundings;
     ({ store: this.store, clock: this.clock, log: this.log } = base);
     ({ identity: this.identity, host: this.host, http: this.http } = surroundings);
     const clockSteps = new ClockSteps(base);
@@ -112,28 +112,22 @@ export class Services implements Foundation {
     this.inbox = new Inbox(base, this.threads, this.mailbox);
     this.courier = host && new Courier(base, host, this.threads, this.mailbox, this.inbox);
 
-    this.position = new Position(base);
-    this.link = new Link(base, dial, this.position);
-    this.shared = new SharedView(base, this.position);
+    this.link = new Link(base);
+    this.shared = new SharedView(base, this.link);
     this.claims = new LocalClaims(base, this.shared, clockSteps);
     this.scopeRule = new ScopeRule(this.settings, this.link);
     this.watchers = new Sleepers(base.clock);
 
-    const { threads, streams, mailbox, position, link, shared, claims } = this;
-    this.membership = new Membership(threads, link, shared);
-    this.sharedScope = new SharedScope({
-      base,
-      link,
-      position,
-      membership: this.membership,
-      shared,
-      claims,
-    });
-    this.crossedMail = new CrossedMail(base, mailbox, threads, link, position);
-    this.crossing = new Crossing(base, mailbox, this.membership);
+    const { store, threads, streams, mailbox, link, shared, claims } = this;
+    this.peers = new PeerList(store, threads, link);
+    this.membership = new Membership(threads, link, this.peers, shared);
+    const { membership } = this;
+    this.sharedScope = new SharedScope({ store, threads, link, membership, shared, claims });
+    this.crossedMail = new CrossedMail(base, mailbox, threads, link);
+    this.crossedSender = new CrossedSender(base, mailbox, membership);
 
     this.board = new Board({ ...base, threads, streams, mailbox, link, claims });
-    this.forwarder = new Forwarder(base, link, this.membership, this.board);
+    this.forwarder = new Forwarder(base, link, membership, this.board);
     this.visitors = new Visitors(this);
     const { sharedScope, board } = this;
     this.conversations = new Conversations({
@@ -165,7 +159,8 @@ export class Services implements Foundation {
     // 5. The server turns to the host, the relay and the agents.
     this.courier?.start();
     this.hostWatch?.start();
-    this.link.start(new RelayFollower({ ...this, base: this }));
+    const features = [new ClaimReconciler(this.link, this.shared), this.peers, this.crossedMail];
+    this.link.start(this.surroundings.dial, features);
     this.conversations.start();
     this.notifier.start();
   }

@@ -8,7 +8,6 @@ import type { Call } from "./base/call.ts";
 import { type Listed, liveHoldings, rowsOf } from "./claim-verbs/listing.ts";
 import { countMessages, openAsks } from "./messages/queries.ts";
 import { toRow } from "./messages/rows.ts";
-import { peerRows } from "./peers/handlers.ts";
 
 interface Ranked extends Listed {
   awaited: boolean;
@@ -65,7 +64,7 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
     server: link.server,
     relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
     claims: rowsOf(claims, call),
-    peers: peerRows(services, call.caller.thread).slice(0, LIMITS.listRows),
+    peers: services.peers.rows(call.caller.thread).slice(0, LIMITS.listRows),
     asks: openAsks(store, Number.MAX_SAFE_INTEGER, null, limit).map(toRow),
     latest,
     counts: {

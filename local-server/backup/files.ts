@@ -9,7 +9,7 @@ import { readLastNumbers } from "../board/projects.ts";
 import { LAST_TOKEN } from "../claims/local-claims.ts";
 import { lastDeadLetter } from "../events/dead-letters.ts";
 import { StreamTable } from "../events/stream-table.ts";
-import { HOME_ID, readSecrets } from "../link/position.ts";
+import { HOME_ID, readSecrets } from "../link/secrets.ts";
 import { highestNumber } from "../messages/mailbox.ts";
 import { DATABASE_FILE } from "../store/home.ts";
 import { inspectDatabase } from "../store/inspect.ts";

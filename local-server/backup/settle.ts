@@ -32,7 +32,7 @@ export function settleRestore(services: Services): void {
   mailbox.skipPast("seq", Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));
   board.projects.skipPast(tasks, NUMBERS_SKIPPED);
   claims.skipPast(token);
-  services.position.setSecrets(mark.replaced?.secrets ?? []);
+  services.link.secrets.set(mark.replaced?.secrets ?? []);
   const deadLetter = Math.max(
     mark.replaced?.deadLetter ?? 0,
     lastDeadLetter(store) + NUMBERS_SKIPPED,

@@ -6,11 +6,13 @@ import type { TaskReceipt } from "../../packages/base/protocol/board-views.ts";
 import { Call, type CallBasics, type Caller } from "../base/call.ts";
 import type { ClaimNeeds } from "../claim-verbs/naming.ts";
 import type { Streams } from "../events/streams.ts";
+import type { PeerList } from "../peers/peer-list.ts";
 import type { Board, Decided } from "./board.ts";
 import type { StoredProject } from "./projects.ts";
 import { detailOf, receiptOf } from "./views.ts";
 
 export interface BoardNeeds extends ClaimNeeds {
+  peers: PeerList;
   board: Board;
   streams: Streams;
 }

@@ -50,7 +50,7 @@ export function listClaims(
   }
   if (link.state !== "connected" && link.state !== "off") {
     call.notes.push(
-      `the relay is ${link.state === "down" ? "down" : "refusing this server"}, ${shared.mirror.age("the shared rows are")}`,
+      `the relay is ${link.state === "down" ? "down" : "refusing this server"}, ${link.checkpoint.age("the shared rows are")}`,
     );
   }
   const rows = [...liveRows, ...endedRows];

@@ -17,10 +17,10 @@ const REUSE_ID_MS = HOUR;
 const RUN_AGAIN = "Running the same command again within an hour will not deliver it twice";
 
 /**
- * Sends messages across. A send's id is on disk before its caller hears of a failure, and stays
- * there until its outcome is known, so that the next identical send is recognised as the same one.
+ * Sends messages to other servers. A send's id is on disk before its caller hears of a failure, and
+ * stays until its outcome is known, so that the next identical send is recognised as the same one.
  */
-export class Crossing {
+export class CrossedSender {
   private readonly inFlight = new Set<string>();
 
   constructor(

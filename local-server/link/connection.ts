@@ -25,7 +25,7 @@ import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Clock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Dial, RelaySocket } from "./dial.ts";
-import { failureOf } from "./ending.ts";
+import { failureOf } from "./failure.ts";
 import { type Instant, instant } from "./relay-clock.ts";
 import type { Network } from "./relay-config.ts";
 
@@ -36,8 +36,10 @@ const CONFIRM_WITHIN_MS = 20;
 /** A character takes up to three bytes. */
 const FRAME_CHARS = LIMITS.frameBytes / 4;
 
-type Response = Extract<Item, { type: "reply" | "refusal" }>;
-export type Push = Exclude<Item, Response | { type: "farewell" }> | UnknownItem;
+type Answer = Extract<Item, { type: "reply" | "refusal" }>;
+export type Push = Exclude<Item, Answer | { type: "farewell" }> | UnknownItem;
+
+export type Introduction = Omit<Hello, "protocol" | "capabilities">;
 
 type Phase = "opening" | "greeting" | "syncing" | "up";
 
@@ -71,7 +73,7 @@ export interface ConnectionOptions {
   url: string;
   network: Network;
   clock: Clock;
-  hello(): Omit<Hello, "protocol" | "capabilities">;
+  hello(): Introduction;
   /** Comes before a frame's items. */
   framed(stamp: FrameStamp): void;
   pushed(item: Push): void;
@@ -226,7 +228,7 @@ export class Connection {
 
   private take(item: Item | UnknownItem): void {
     if (item.type === "farewell") return this.end(item);
-    if (item.type === "reply" || item.type === "refusal") return this.takeResponse(item);
+    if (item.type === "reply" || item.type === "refusal") return this.takeAnswer(item);
     if (!PHASES_OF[item.type].includes(this.phase)) {
       return this.breach(`the relay's ${item.type} came out of turn`);
     }
@@ -238,7 +240,7 @@ export class Connection {
     this.options.pushed(item);
   }
 
-  private takeResponse(item: Response): void {
+  private takeAnswer(item: Answer): void {
     const [pending] = this.pending;
     if (!pending) return this.breach("the relay answered what was never asked");
     if (item.type === "reply") pending.reply(item.value);

@@ -1,81 +1,77 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { BusError } from "../../packages/base/core/errors.ts";
-import type { CloseReason, Forwarded, Hello } from "../../packages/base/protocol/link.ts";
+import { assert, BusError } from "../../packages/base/core/errors.ts";
+import type { CloseReason, Forwarded } from "../../packages/base/protocol/link.ts";
 import type { RelayState } from "../../packages/base/protocol/operations/server.ts";
 import { readToken } from "../../packages/base/protocol/token.ts";
-import type { Cancel } from "../../packages/base/system/clock.ts";
-import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
-import { Connection, type FrameStamp, type Push } from "./connection.ts";
+import { Checkpoint } from "./checkpoint.ts";
+import { Connection, type Introduction } from "./connection.ts";
 import type { Dial } from "./dial.ts";
-import { failureOf, isPassing, namingProxy } from "./ending.ts";
-import type { Position } from "./position.ts";
+import { failureOf, namingProxy } from "./failure.ts";
+import { type LinkFeature, Receiver } from "./receiver.ts";
+import { Reconnector } from "./reconnector.ts";
 import { RELAY_CONFIG, type RelayConfig, relayConfig } from "./relay-config.ts";
+import { HomeSecrets } from "./secrets.ts";
 
-const FIRST_RETRY_MS = 50;
-const RETRY_MS = 750;
-/** After this long without a relay, or after a refusal, it is tried less often. */
-const LONG_OUTAGE_MS = 60_000;
-const SLOW_RETRY_MS = 5_000;
 /** How long a call waits for a connection: briefly when the last try failed. */
 const WAIT_WHEN_DOWN_MS = 750;
 const WAIT_MS = 3_000;
 const CONNECT_WAIT_MS = 9_000;
 
-/** What keeps this server's state in step with the relay's. */
-export interface Follower {
-  seen(): Hello["seen"];
-  framed(stamp: FrameStamp, connection: Connection): void;
-  pushed(item: Push, connection: Connection, urls: string[]): void;
-  /** `onTrial`: the token may be a candidate, whose refusal says nothing about this server. */
-  ended(ending: CloseReason, onTrial: boolean): void;
-}
-
-/** Keeps a connection to the relay, trying its URLs in turn and never giving up. */
+/** This server's way to its relay. What crosses it is the business of the features. */
 export class Link {
-  readonly changed: Emitter<RelayState>;
-  state: RelayState;
-  /** Set once a connection has reconciled, and may take requests. */
-  up: Connection | undefined;
-  config: RelayConfig | null;
-  /** The URL in use, or the last one tried. */
-  url: string | null;
-  /** Why the last pass over the URLs failed. */
-  trouble: CloseReason | undefined;
+  readonly changed = new Emitter<RelayState>();
   /** What other servers send this one, about boards. */
   readonly forwarded = new Emitter<Forwarded>();
-  private connection: Connection | undefined;
-  private pass: { untried: string[]; refusal?: CloseReason; done: Deferred<void> } | undefined;
-  private downSince: number;
-  private failures = 0;
-  private cancelRetry: Cancel | undefined;
-  private trying = false;
-  /** The candidate that may take its name from another home. */
-  private takingOver: RelayConfig | undefined;
-  private follower: Follower | undefined;
+  readonly checkpoint: Checkpoint;
+  readonly secrets: HomeSecrets;
+  state: RelayState;
+  config: RelayConfig | null;
+  private reconnector: Reconnector | undefined;
+  private running: { dial: Dial; features: LinkFeature[] } | undefined;
+  /** The settings that `connect` is trying. */
+  private trial: { config: RelayConfig; takeOver: boolean } | undefined;
 
-  constructor(
-    private readonly base: Foundation,
-    private readonly dial: Dial,
-    private readonly position: Position,
-  ) {
-    this.changed = position.linkChanged;
+  constructor(private readonly base: Foundation) {
+    this.checkpoint = new Checkpoint(base);
+    this.secrets = new HomeSecrets(base);
     this.config = base.store.readMeta(RELAY_CONFIG, z.nullable(relayConfig)) ?? null;
-    this.url = this.config?.urls[0] ?? null;
     this.state = this.config ? "down" : "off";
-    this.downSince = base.clock.steady();
   }
 
-  /** This server's name: the one in the last token that the relay accepted. */
   get server(): string | null {
-    return this.position.server;
+    return this.checkpoint.server;
   }
 
-  start(follower: Follower): void {
-    this.follower = follower;
-    this.startPass();
+  /** The connection, if it may take requests. */
+  get up(): Connection | undefined {
+    return this.reconnector?.up;
+  }
+
+  get url(): string | null {
+    return this.reconnector?.url || (this.config?.urls[0] ?? null);
+  }
+
+  get trouble(): CloseReason | undefined {
+    return this.reconnector?.trouble;
+  }
+
+  addressOf(thread: string): string {
+    return `${thread}@${this.server}`;
+  }
+
+  /** Each stage of a connection reaches the features in this order. */
+  start(dial: Dial, features: LinkFeature[]): void {
+    this.running = { dial, features };
+    this.secrets.start();
+    this.use(this.config);
+  }
+
+  close(): void {
+    this.running = undefined;
+    this.hangUp("this server is stopping");
   }
 
   requireConfigured(): void {
@@ -90,10 +86,10 @@ export class Link {
   async ready(): Promise<Connection> {
     this.requireConfigured();
     if (!this.up) {
-      this.startPass();
-      await this.passEnds(this.trouble ? WAIT_WHEN_DOWN_MS : WAIT_MS);
-      if (this.trouble && this.connection?.phase === "syncing") {
-        await this.passEnds(WAIT_MS - WAIT_WHEN_DOWN_MS);
+      this.reconnector?.startRound();
+      await this.reconnector?.roundEnds(this.trouble ? WAIT_WHEN_DOWN_MS : WAIT_MS);
+      if (this.trouble && this.reconnector?.connection?.phase === "syncing") {
+        await this.reconnector.roundEnds(WAIT_MS - WAIT_WHEN_DOWN_MS);
       }
     }
     if (this.up) return this.up;
@@ -101,10 +97,20 @@ export class Link {
     throw this.failure();
   }
 
+  /** Why there is no connection. */
+  failure(): BusError {
+    const reason = this.trouble ?? { cause: "unavailable", message: "it does not answer" };
+    return failureOf(reason, this.url ?? "");
+  }
+
   /** Uses `config` from now on, whether or not its relay answers. */
   adopt(config: RelayConfig | null): void {
     this.base.store.writeMeta(RELAY_CONFIG, config);
     this.use(config);
+    if (config) return;
+    for (const feature of this.running?.features ?? []) feature.onDisconnect?.();
+    this.checkpoint.server = null;
+    this.checkpoint.save();
   }
 
   /**
@@ -112,21 +118,16 @@ export class Link {
    * same name is a rotation: the connection lasts, and the relay then refuses older tokens.
    */
   async tryAdopting(config: RelayConfig, takeOver: boolean): Promise<void> {
-    if (this.trying) {
+    if (this.trial) {
       throw new BusError("conflict", "another connect is under way. Try again when it has ended");
     }
     const { config: old, up, url } = this;
-    const { token, urls } = config;
+    const { token, urls, ca, environment } = config;
     const rotates = old !== null && readToken(token)?.server === this.server;
-    this.trying = true;
-    if (takeOver) this.takingOver = config;
+    const isSameRoute = ca === old?.ca && isDeepStrictEqual(environment, old.environment);
+    this.trial = { config, takeOver };
     try {
-      if (
-        rotates &&
-        up &&
-        isDeepStrictEqual([config.ca, config.environment], [old.ca, old.environment]) &&
-        urls.includes(url ?? "")
-      ) {
+      if (rotates && up && isSameRoute && urls.includes(url ?? "")) {
         await this.rotate(up, token, false);
         this.requireStill(old);
         this.config = config;
@@ -137,14 +138,8 @@ export class Link {
       await this.base.store.durable();
       await this.rotate(await this.ready(), token, true);
     } finally {
-      this.trying = false;
-      this.takingOver = undefined;
+      this.trial = undefined;
     }
-  }
-
-  close(): void {
-    this.follower = undefined;
-    this.hangUp("this server is stopping");
   }
 
   private async rotate(connection: Connection, token: string, retireOlder: boolean): Promise<void> {
@@ -157,7 +152,7 @@ export class Link {
   private async reconnectWith(config: RelayConfig): Promise<void> {
     const old = this.config;
     this.use(config);
-    await this.passEnds(CONNECT_WAIT_MS);
+    await this.reconnector?.roundEnds(CONNECT_WAIT_MS);
     this.requireStill(config);
     if (this.up) return;
     const failure = this.failure();
@@ -172,122 +167,72 @@ export class Link {
   }
 
   private use(config: RelayConfig | null): void {
-    if (JSON.stringify(config) === JSON.stringify(this.config) && this.up) {
-      this.config = config;
-      return;
-    }
-    this.hangUp("this server's relay was changed");
+    const staysUp = this.up && JSON.stringify(config) === JSON.stringify(this.config);
+    if (!staysUp) this.hangUp("this server's relay was changed");
     this.config = config;
-    this.url = config?.urls[0] ?? null;
-    this.trouble = undefined;
+    if (staysUp) return;
     this.become(config ? "down" : "off");
-    this.startPass();
+    if (!config || !this.running) return;
+    this.reconnector = new Reconnector({
+      clock: this.base.clock,
+      urls: () => this.config?.urls ?? [],
+      open: (url) => this.open(url),
+      became: (state) => this.become(state),
+    });
+    this.reconnector.startRound();
   }
 
   private hangUp(message: string): void {
-    const { connection, pass } = this;
-    this.cancelRetry?.();
-    this.connection = undefined;
-    this.up = undefined;
-    this.pass = undefined;
-    pass?.done.resolve();
-    connection?.end({ cause: "unavailable", message });
+    const { reconnector } = this;
+    this.reconnector = undefined;
+    reconnector?.close(message);
   }
 
-  /** Why there is no connection. */
-  failure(): BusError {
-    return failureOf(
-      this.trouble ?? { cause: "unavailable", message: "it does not answer" },
-      this.url ?? "",
-    );
-  }
-
-  private passEnds(ms: number): Promise<void> {
-    return new Promise((resolve) => {
-      const cancel = this.base.clock.after(ms, resolve);
-      void (this.pass?.done.promise ?? Promise.resolve()).then(cancel).then(resolve);
-    });
-  }
-
-  private startPass(): void {
-    if (this.connection || !this.config || !this.follower) return;
-    this.cancelRetry?.();
-    // The URL that failed last goes last: it may be a frozen relay, which is slow to fail.
-    const { urls } = this.config;
-    const first = this.failures === 0 && !this.trouble ? 0 : urls.indexOf(this.url ?? "") + 1;
-    this.pass = { untried: [...urls.slice(first), ...urls.slice(0, first)], done: deferred() };
-    this.dialNext(this.config, this.follower);
-  }
-
-  private dialNext(config: RelayConfig, follower: Follower): void {
-    const { clock, store } = this.base;
-    const url = this.pass?.untried.shift() ?? "";
-    const { token } = config;
-    this.url = url;
+  private open(url: string): Connection {
+    const { base, checkpoint, secrets, forwarded, config, running, reconnector } = this;
+    assert(config && running && reconnector, "only a running link with a relay connects");
+    const { dial, features } = running;
+    const receiver = new Receiver({ base, checkpoint, secrets, features, forwarded }, config.urls);
     const connection: Connection = new Connection({
-      dial: this.dial,
+      dial,
       url,
       network: config,
-      clock,
-      hello: () => ({
-        token,
-        home: this.position.home,
-        secrets: this.position.secrets,
-        takeOver: this.takingOver === config,
-        seen: follower.seen(),
-      }),
-      framed: (stamp) => follower.framed(stamp, connection),
+      clock: base.clock,
+      hello: () => this.introduce(config, features),
+      framed: (stamp) => receiver.framed(stamp, connection),
       pushed: (item) => {
-        if (item.type === "forwarded") return this.forwarded.emit(item);
-        follower.pushed(item, connection, config.urls);
-        if (item.type === "synced") this.connected(connection);
+        receiver.pushed(item, connection);
+        if (item.type === "synced") reconnector.connected();
       },
-      ended: (ending) => {
-        if (this.connection !== connection) return;
-        this.lost(namingProxy(ending, url, config), config, follower);
-        follower.ended(ending, this.trying);
+      ended: (reason) => {
+        if (this.reconnector !== reconnector) return;
+        reconnector.lost(namingProxy(reason, url, config));
+        // The refusal of a token on trial says nothing about this server.
+        if (this.trial) return;
+        for (const feature of features) feature.onClose?.(reason);
+        if (reason.spentSecret) secrets.drop(reason.spentSecret);
       },
-      broke: (error) => store.fail(error),
+      broke: (error) => base.store.fail(error),
     });
-    this.connection = connection;
+    return connection;
   }
 
-  private connected(connection: Connection): void {
-    this.up = connection;
-    this.trouble = undefined;
-    this.failures = 0;
-    this.pass?.done.resolve();
-    this.pass = undefined;
-    this.become("connected");
-  }
-
-  private lost(ending: CloseReason, config: RelayConfig, follower: Follower): void {
-    const { clock } = this.base;
-    const { pass } = this;
-    if (this.up) this.downSince = clock.steady();
-    this.connection = undefined;
-    this.up = undefined;
-    if (pass && !isPassing(ending)) pass.refusal = ending;
-    if (pass?.untried.length) return this.dialNext(config, follower);
-
-    this.trouble = pass?.refusal ?? ending;
-    this.pass = undefined;
-    pass?.done.resolve();
-    this.become(isPassing(this.trouble) ? "down" : "refused");
-    const slow = this.state === "refused" || clock.steady() - this.downSince > LONG_OUTAGE_MS;
-    const delayMs = slow ? SLOW_RETRY_MS : Math.min(RETRY_MS, FIRST_RETRY_MS * 2 ** this.failures);
-    this.failures++;
-    // Jitter keeps many servers from returning at the same instant.
-    this.cancelRetry = clock.after(delayMs * (0.5 + clock.random() / 2), () => this.startPass());
+  private introduce(config: RelayConfig, features: LinkFeature[]): Introduction {
+    const { store, batch, token, past } = this.checkpoint;
+    const lineage = past && { past: { term: past.term, formerStores: past.formerStores } };
+    const seen = { store, batch, token, number: 0, ...lineage };
+    for (const feature of features) Object.assign(seen, feature.seen?.());
+    const takeOver = this.trial?.config === config && this.trial.takeOver;
+    const { home, all: secrets } = this.secrets;
+    return { token: config.token, home, secrets, takeOver, seen };
   }
 
   private become(state: RelayState): void {
     if (state === this.state) return;
     this.state = state;
-    this.base.log.info(
-      { state, url: this.url, why: this.trouble?.message },
-      "link to the relay changed",
-    );
+    this.checkpoint.relayClock.connected = state === "connected";
+    const why = this.trouble?.message;
+    this.base.log.info({ state, url: this.url, why }, "link to the relay changed");
     this.changed.emit(state);
   }
 }

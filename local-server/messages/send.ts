@@ -25,10 +25,10 @@ export interface MessageNeeds extends Foundation {
   courier: Courier | undefined;
   // The rest are parts above this one, and this is all that it knows of them.
   link: { server: string | null };
-  crossing: {
+  crossedSender: {
     send(message: Composed, recipients: string[], call: Call<unknown>): Promise<Message[]>;
   };
-  shared: { mirror: { peers: ReadonlyMap<string, Peer> } };
+  peers: { get(address: string): Peer | undefined };
   conversations: { attend(thread: string): void };
 }
 
@@ -78,11 +78,8 @@ export async function send(
   return Promise.all(messages.map((message) => receiptFor(message, call)));
 }
 
-function noteIfGone(
-  recipient: string,
-  { services: { threads, shared }, notes }: MessageCall,
-): void {
-  const known = isRemote(recipient) ? shared.mirror.peers.get(recipient) : threads.get(recipient);
+function noteIfGone(recipient: string, { services: { threads, peers }, notes }: MessageCall): void {
+  const known = isRemote(recipient) ? peers.get(recipient) : threads.get(recipient);
   if (known?.activity !== "gone") return;
   notes.push(`${recipient} is gone: its agent has exited. The message waits until that is resumed`);
 }
@@ -92,7 +89,7 @@ async function sendTo(
   composed: Composed,
   call: MessageCall,
 ): Promise<Message[]> {
-  const { threads, mailbox, crossing } = call.services;
+  const { threads, mailbox, crossedSender } = call.services;
   if (recipients.length === 0) throw new BusError("invalid", "--to is missing: name who gets it");
   const local = recipients.filter((address) => !isRemote(address));
   await threads.refreshRecipients(local);
@@ -100,7 +97,7 @@ async function sendTo(
 
   // The relay goes first, so that its refusal leaves nothing stored here.
   const crossed =
-    local.length < recipients.length ? await crossing.send(composed, recipients, call) : [];
+    local.length < recipients.length ? await crossedSender.send(composed, recipients, call) : [];
   return recipients.map((recipient) => {
     const message =
       crossed.find((copy) => copy.recipient === recipient) ??
@@ -116,7 +113,7 @@ async function acknowledge(
   composed: Composed,
   call: MessageCall,
 ): Promise<Message> {
-  const { mailbox, threads, crossing } = call.services;
+  const { mailbox, threads, crossedSender } = call.services;
   const [asked] = mailbox.withNumber(number);
   if (!asked) {
     const hint = `${call.caller.program} unanswered --minutes 0`;
@@ -138,7 +135,7 @@ async function acknowledge(
   // An answer belongs to the conversation about its question's ref.
   const ack = { ...composed, refKey: composed.refKey ?? asked.ref_key };
   const [relayed] = isRemote(recipient)
-    ? await crossing
+    ? await crossedSender
         .send(ack, [recipient], call)
         .catch((error: unknown) => unlessGone(error, asked))
     : [];

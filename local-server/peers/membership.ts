@@ -1,12 +1,25 @@
 import type { Eviction } from "../../packages/base/core/claims/records.ts";
-import { needsJoin, UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { ThreadNews, Threads } from "../base/threads.ts";
 import { evictionOf } from "../claims/local-claims.ts";
 import type { Connection } from "../link/connection.ts";
 import type { Link } from "../link/link.ts";
-import type { SharedView } from "../shared-claims/view.ts";
+import type { PeerList } from "./peer-list.ts";
+
+/** A thread's shared claims have ended here, and the relay has yet to hear of it. */
+export interface Departure {
+  released: number;
+  finish(relayHeard: boolean): void;
+}
+
+/** What membership must know of shared claims, since a thread that leaves loses them. */
+export interface MemberClaims {
+  /** Whether the relay has, or may have, a holding or a wait of `thread`. */
+  involves(thread: string): boolean;
+  beginDeparture(thread: string, cause: Eviction): Departure;
+  isDeparting(thread: string): boolean;
+}
 
 /**
  * Which of this server's threads are in the shared space. This server's word counts: what the
@@ -16,7 +29,8 @@ export class Membership {
   constructor(
     private readonly threads: Threads,
     private readonly link: Link,
-    private readonly shared: SharedView,
+    private readonly peers: PeerList,
+    private readonly claims: MemberClaims,
   ) {
     threads.changed.on((news) => this.follow(news));
   }
@@ -31,18 +45,6 @@ export class Membership {
     );
   }
 
-  /** Refuses a thread that may have no shared claim on `key`. */
-  requireClaimant(thread: string, key: string): void {
-    if (needsJoin(key)) return this.requireJoined(thread);
-    this.link.requireConfigured();
-    if (!this.threads.isActive(thread)) throw new BusError("forbidden", `${thread} has ended`);
-  }
-
-  /** What the relay may learn of a thread's own words. */
-  disclose(thread: string, words: string, instead: string = UNDISCLOSED): string {
-    return this.threads.isJoined(thread) ? words : instead;
-  }
-
   async connectionFor(thread: string): Promise<Connection> {
     this.requireJoined(thread);
     if (this.link.up) return this.link.up;
@@ -51,70 +53,60 @@ export class Membership {
     return connection;
   }
 
+  /** Returns the thread's address. */
   async join(thread: string, description: string): Promise<string> {
     const connection = await this.link.ready();
     const activity = this.threads.get(thread)?.activity ?? null;
-    const joined = await connection.request(
-      { op: "join", thread, description, activity },
-      (peer) => {
-        if (!peer || this.shared.own.isDeparting(peer.address)) return;
-        if (!this.threads.isActive(thread)) return void this.depart(thread, "left").catch(ignore);
-        this.threads.update(thread, { description });
-        this.shared.mirror.apply({ table: "peer", id: peer.address, value: peer });
-      },
-    );
+    const request = { op: "join", thread, description, activity } as const;
+    const joined = await connection.request(request, (peer) => {
+      if (!peer || this.claims.isDeparting(thread)) return;
+      if (!this.threads.isActive(thread)) return void this.depart(thread, "left").catch(ignore);
+      this.threads.update(thread, { description });
+      this.peers.put(peer.address, peer);
+    });
     return joined.address;
   }
 
-  /** Returns how many claims that released. It is out of the space even if this throws. */
-  async leave(thread: string, stored: (released: number) => void): Promise<number> {
-    const { link, shared } = this;
-    await link.ready().catch(ignore);
-    // In the same commit as the departure.
-    stored(shared.own.table.holdingsByOwner.get(shared.addressOf(thread)).size);
-    return this.depart(thread, "left");
-  }
-
-  /** Takes out every thread that the relay knows of. Returns whether the relay heard. */
-  async departAll(cause: Eviction): Promise<boolean> {
-    const { threads, shared } = this;
-    const known = threads
-      .list()
-      .filter(({ name }) => threads.isJoined(name) || shared.involves(name));
-    const departures = await Promise.allSettled(known.map(({ name }) => this.depart(name, cause)));
-    // A thread needs no join for some claims, so it may have taken one meanwhile.
-    const late = threads
-      .list()
-      .flatMap(({ name }) => shared.own.evict(shared.addressOf(name), cause));
-    return late.length === 0 && departures.every(({ status }) => status === "fulfilled");
-  }
-
-  /** Ends all that `thread` has in the shared space, here at once and then at the relay. */
-  async depart(thread: string, cause: Eviction): Promise<number> {
-    const { link, shared } = this;
-    const address = shared.addressOf(thread);
-    const ended = shared.own.evict(address, cause);
-    shared.mirror.apply({ table: "peer", id: address, value: null });
-    if (this.threads.isJoined(thread)) this.threads.update(thread, { description: null });
-    const unsettle = (): void => {
-      for (const claim of ended) shared.unsettle(claim);
-    };
+  /**
+   * Ends all that `thread` has in the shared space, here at once and then at the relay. It is out
+   * even if this throws. `stored` is called in the same commit. Both get the claims released.
+   */
+  async depart(
+    thread: string,
+    cause: Eviction,
+    stored: (released: number) => void = ignore,
+  ): Promise<number> {
+    const { link, threads } = this;
+    const departure = this.claims.beginDeparture(thread, cause);
+    stored(departure.released);
+    this.peers.put(link.addressOf(thread), null);
+    if (threads.isJoined(thread)) threads.update(thread, { description: null });
     if (!link.up) {
-      unsettle();
+      departure.finish(false);
       throw link.failure();
     }
-    const departed = shared.own.expectDeparture(address);
-    const { released } = await link.up.request({ op: "leave", thread, cause }, (reply) => {
-      departed();
-      if (!reply) unsettle();
-    });
-    return released;
+    const request = { op: "leave", thread, cause } as const;
+    return (await link.up.request(request, (reply) => departure.finish(!!reply))).released;
+  }
+
+  /** Takes every thread out of the shared space and ends the link. Returns whether the relay heard. */
+  async disconnect(): Promise<boolean> {
+    const { threads, link, claims } = this;
+    const names = (): string[] => threads.list().map(({ name }) => name);
+    await link.ready().catch(ignore);
+    const known = names().filter((name) => threads.isJoined(name) || claims.involves(name));
+    const left = await Promise.allSettled(known.map((name) => this.depart(name, "disconnected")));
+    // A thread needs no join for some claims, so it may have taken one meanwhile.
+    const late = names().filter((name) => claims.involves(name));
+    for (const name of late) claims.beginDeparture(name, "disconnected").finish(false);
+    link.adopt(null);
+    return late.length === 0 && left.every(({ status }) => status === "fulfilled");
   }
 
   private follow({ thread, before }: ThreadNews): void {
     const { name, description, activity } = thread;
     const cause = evictionOf(thread);
-    if (cause && (before?.description || this.shared.involves(name))) {
+    if (cause && (before?.description || this.claims.involves(name))) {
       this.depart(name, cause).catch(ignore);
     } else if (description !== null && activity !== before?.activity) {
       this.link.up?.request({ op: "join", thread: name, description, activity }).catch(ignore);

@@ -17,7 +17,7 @@ import { Alarm } from "../../packages/base/system/alarm.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
-import type { Position } from "../link/position.ts";
+import type { Link } from "../link/link.ts";
 import { ClaimRows } from "../store/claim-rows.ts";
 
 /** A holder is told this long before the relay could give its claim away. */
@@ -32,8 +32,7 @@ type Ceiling = Pick<Holding, "key" | "owner" | "expiresAt">;
 export class OwnClaims {
   readonly changed = new Emitter<ClaimEvent>();
   readonly table = new ClaimTable();
-  private connected = false;
-  /** By key: the soonest that each claim in flight could end, if the relay has taken it. */
+  /** By key: the soonest that each unanswered claim could expire, if the relay has applied it. */
   private readonly ceilings = new Multimap<string, Ceiling>();
   private readonly departures = new Multimap<string, symbol>();
   /** Waits that ran out while the relay could still say whether it granted them first. */
@@ -43,23 +42,20 @@ export class OwnClaims {
 
   constructor(
     base: Foundation,
-    private readonly position: Position,
+    private readonly link: Link,
   ) {
     this.rows = new ClaimRows(base.store, "own");
     for (const change of this.rows.load()) this.table.apply(change);
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     this.alarm.within(0);
-    position.linkChanged.on((state) => {
-      this.connected = state === "connected";
-      this.catchUp();
-    });
+    link.changed.on(() => this.catchUp());
   }
 
   /** Ends what has run out by this server's own count, and returns the table. */
   catchUp(): ClaimTable {
     const { table } = this;
     if (table.holdings.size + table.waiters.size === 0) return table;
-    const now = this.position.relayClock.now() + MARGIN_MS;
+    const now = this.link.checkpoint.relayClock.now() + MARGIN_MS;
     for (let due = table.deadlines.takeDue(now); due; due = table.deadlines.takeDue(now)) {
       if ("token" in due) this.end(due, "expired");
       else this.overdue.push(due);
@@ -68,7 +64,7 @@ export class OwnClaims {
       this.overdue = this.overdue.filter(
         (waiter) => table.waiters.get(String(waiter.ticket)) === waiter,
       );
-      if (!this.connected) {
+      if (this.link.state !== "connected") {
         for (const waiter of this.overdue.splice(0)) this.dequeue(waiter, "expired");
       }
     }
@@ -78,8 +74,8 @@ export class OwnClaims {
 
   /** Stores a holding as the relay has it. `type` is how it came to be so, if that is news. */
   hold(heard: Holding, type?: "acquired" | "renewed" | "granted"): void {
-    // Its caller still gets the token, which no later store may give again.
-    if (this.isDeparting(heard.owner)) return this.position.noteToken(heard.token);
+    // It is not kept, but its caller sees the token, so no later store may give that out again.
+    if (this.isDeparting(heard.owner)) return this.link.checkpoint.noteToken(heard.token);
     let holding = this.withWords(heard);
     for (const { owner, expiresAt } of this.ceilings.get(heard.key)) {
       if (owner === holding.owner && expiresAt < holding.expiresAt) {
@@ -104,7 +100,7 @@ export class OwnClaims {
     return stored ? { ...heard, spelled: stored.spelled, reason: stored.reason } : heard;
   }
 
-  /** Until it is cancelled, no earlier reply or grant is stored with a later expiry than this. */
+  /** Until it is cancelled, this owner's holding is stored with at most this expiry. */
   limit(ceiling: Ceiling): Cancel {
     this.ceilings.add(ceiling.key, ceiling);
     return (): void => this.ceilings.delete(ceiling.key, ceiling);
@@ -183,12 +179,13 @@ export class OwnClaims {
   }
 
   private write(change: ClaimChange): void {
-    const { position, table } = this;
+    const { table } = this;
+    const { checkpoint } = this.link;
     table.apply(change);
     this.rows.apply(change);
-    position.noteToken(table.lastToken);
+    checkpoint.noteToken(table.lastToken);
     if (change.value) {
-      this.alarm.within(table.deadlines.next() - MARGIN_MS - position.relayClock.now());
+      this.alarm.within(table.deadlines.next() - MARGIN_MS - checkpoint.relayClock.now());
     }
   }
 

@@ -1,59 +1,97 @@
-import type { Holding, Waiter } from "../../packages/base/core/claims/records.ts";
+import type {
+  ClaimEvent,
+  Eviction,
+  Holding,
+  Waiter,
+} from "../../packages/base/core/claims/records.ts";
 import { serverOf, threadOf } from "../../packages/base/core/names.ts";
-import type { LinkRequest } from "../../packages/base/protocol/link-requests.ts";
-import type { Peer, PublicChange } from "../../packages/base/protocol/records.ts";
-import type { Thread } from "../base/threads.ts";
-import type { OwnClaims } from "./own-claims.ts";
+import type { CloseReason, Mail, Welcome } from "../../packages/base/protocol/link.ts";
+import type { PublicChange } from "../../packages/base/protocol/records.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
+import type { Connection } from "../link/connection.ts";
+import type { Link } from "../link/link.ts";
+import type { LinkFeature } from "../link/receiver.ts";
+import type { SharedView } from "./view.ts";
 
 /**
- * Brings this server's claims and the relay's state into agreement after a gap. The relay is right
- * about what was gained or lost, and this server about what its threads still want. Returns the
- * requests that tell the relay so, which must go before any other.
+ * Keeps this server's shared claims in agreement with the relay. The relay is right about what was
+ * gained or lost, and this server about what its threads still want.
  */
-export function reconcile(
-  server: string,
-  atRelay: PublicChange[],
-  own: OwnClaims,
-  threads: Thread[],
-): LinkRequest[] {
-  const holdings = new Map<number, Holding>();
-  const waiters = new Map<number, Waiter>();
-  const peers = new Map<string, Peer>();
-  for (const { table, value } of atRelay) {
-    if (!value || serverOf("owner" in value ? value.owner : value.address) !== server) continue;
-    if (table === "holding") holdings.set(value.token, value);
-    else if (table === "waiter") waiters.set(value.ticket, value);
-    else peers.set(threadOf(value.address), value);
+export class ClaimReconciler implements LinkFeature {
+  /** From the backlog. Each may be about a grant that only reconciling will store. */
+  private wanted: ClaimEvent[] = [];
+
+  constructor(
+    private readonly link: Link,
+    private readonly shared: SharedView,
+  ) {}
+
+  onWelcome(_welcome: Welcome, isAnotherStore: boolean): void {
+    this.wanted = [];
+    // An old copy may hold a grant that ran out long ago, and went to another thread.
+    if (isAnotherStore) this.giveUp("vanished", false);
   }
 
-  for (const stored of [...own.table.holdings.values()]) {
-    const holding = take(holdings, stored.token);
-    if (!holding) own.end(stored, "vanished");
-    else if (holding.expiresAt !== stored.expiresAt) own.hold(holding);
-  }
-  const grants = new Map([...holdings.values()].map((holding) => [holding.ticket, holding]));
-  for (const stored of [...own.table.waiters.values()]) {
-    const waiter = take(waiters, stored.ticket);
-    const granted = take(holdings, grants.get(stored.ticket)?.token ?? 0);
-    if (waiter) own.wait(waiter);
-    else if (granted) own.hold(granted, "granted");
-    else own.dequeue(stored, "vanished");
+  onMail(mail: Mail, isBacklog: boolean): void {
+    if (mail.type !== "event") return;
+    if (isBacklog && mail.event.type === "wanted") this.wanted.push(mail.event);
+    // A grant that waited in the mail may have run out since. Reconciling finds those that have not.
+    else if (!isBacklog || mail.event.type !== "granted") this.shared.own.follow(mail.event);
   }
 
-  // Waits go first, or withdrawing a holding could grant it to another orphan.
-  const requests = [...waiters.values(), ...holdings.values()].map(
-    ({ owner, key }): LinkRequest => ({ op: "withdraw", thread: threadOf(owner), key }),
-  );
-  for (const { name: thread, description, activity } of threads) {
-    if (description === null) continue;
-    const peer = take(peers, thread);
-    if (peer?.description !== description || peer.activity !== activity) {
-      requests.push({ op: "join", thread, description, activity });
+  reconcile(connection: Connection, atRelay: PublicChange[]): void {
+    const { own, mirror } = this.shared;
+    this.shared.settleAll();
+    const holdings = new Map<number, Holding>();
+    const waiters = new Map<number, Waiter>();
+    for (const { table, value } of atRelay) {
+      if (table === "peer" || !value || serverOf(value.owner) !== this.link.server) continue;
+      if (table === "holding") holdings.set(value.token, value);
+      else waiters.set(value.ticket, value);
+    }
+
+    for (const stored of [...own.table.holdings.values()]) {
+      const holding = take(holdings, stored.token);
+      if (!holding) own.end(stored, "vanished");
+      else if (holding.expiresAt !== stored.expiresAt) own.hold(holding);
+    }
+    const grants = new Map([...holdings.values()].map((holding) => [holding.ticket, holding]));
+    for (const stored of [...own.table.waiters.values()]) {
+      const waiter = take(waiters, stored.ticket);
+      const granted = take(holdings, grants.get(stored.ticket)?.token ?? 0);
+      if (waiter) own.wait(waiter);
+      else if (granted) own.hold(granted, "granted");
+      else own.dequeue(stored, "vanished");
+    }
+    for (const event of this.wanted.splice(0)) own.follow(event);
+    mirror.replace(atRelay);
+
+    // The rest are orphans. Waits go first, or withdrawing a holding could grant it to one of them.
+    for (const { owner, key } of [...waiters.values(), ...holdings.values()]) {
+      connection.request({ op: "withdraw", thread: threadOf(owner), key }).catch(ignore);
     }
   }
-  // One whose join went unanswered may still count on a claim that needs no join.
-  for (const thread of peers.keys()) requests.push({ op: "unlist", thread });
-  return requests;
+
+  onChange(change: PublicChange): void {
+    if (change.table !== "peer") this.shared.mirror.apply(change);
+  }
+
+  onClose({ cause, holdsNothing = false }: CloseReason): void {
+    if (cause === "revoked") this.giveUp("revoked", holdsNothing);
+    if (cause === "name_taken") this.giveUp("displaced", true);
+  }
+
+  onDisconnect(): void {
+    this.shared.settleAll();
+    this.shared.mirror.replace([]);
+  }
+
+  /** Ends every shared wait here, and the holdings too if `all`. */
+  private giveUp(cause: Eviction | "vanished", all: boolean): void {
+    const { own } = this.shared;
+    for (const waiter of [...own.table.waiters.values()]) own.dequeue(waiter, cause);
+    if (all) for (const holding of [...own.table.holdings.values()]) own.end(holding, cause);
+  }
 }
 
 function take<K, V>(map: Map<K, V>, key: K): V | undefined {

@@ -6,24 +6,24 @@ import type {
   HeartbeatOutcome,
   ReleaseOutcome,
 } from "../../packages/base/core/claims/rules.ts";
-import { UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
+import { needsJoin, UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
 import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Foundation } from "../base/foundation.ts";
+import type { Threads } from "../base/threads.ts";
 import { cycleAcrossScopes } from "../claims/cycles.ts";
 import type { LocalClaims } from "../claims/local-claims.ts";
 import { type Barred, obstacleIn, type Scope, type ScopeStatus } from "../claims/scopes.ts";
 import type { Link } from "../link/link.ts";
-import type { Position } from "../link/position.ts";
 import type { Membership } from "../peers/membership.ts";
+import type { Store } from "../store/store.ts";
 import type { SharedView, Unsettled } from "./view.ts";
 
-export interface SharedScopeParts {
-  base: Foundation;
+interface SharedScopeNeeds {
+  store: Store;
+  threads: Threads;
   link: Link;
-  position: Position;
   membership: Membership;
   shared: SharedView;
   claims: LocalClaims;
@@ -31,12 +31,12 @@ export interface SharedScopeParts {
 
 /** Claims that the relay settles. Each answer is fresh, and is stored here before it is given. */
 export class SharedScope implements Scope {
-  constructor(private readonly parts: SharedScopeParts) {}
+  constructor(private readonly parts: SharedScopeNeeds) {}
 
   async claim(request: ClaimRequest): Promise<ClaimOutcome | Barred> {
-    const { link, membership, shared } = this.parts;
+    const { link, shared } = this.parts;
     const { owner: thread, key, spelled, reason, ttlMs, maxWaitMs } = request;
-    membership.requireClaimant(thread, key);
+    this.requireClaimant(thread, key);
     // Nothing may come between this check and the request, so a wait for the link repeats it.
     const obstacle = obstacleIn(this.parts.claims.catchUp(), request, thread);
     if (obstacle) return { result: "barred", obstacle };
@@ -52,19 +52,19 @@ export class SharedScope implements Scope {
     const cycle = maxWaitMs !== null && cycleOf();
     if (cycle) return { result: "deadlock", cycle };
     const waitedBefore = shared.own.table.waitOf(owner, key) !== undefined;
-    // The relay may apply this ttl without our hearing so, and a shorter one must count from now.
-    const expiresAt = Math.floor(this.parts.position.relayClock.earliest()) + ttlMs;
+    // The reply may be lost after the relay has applied a shorter ttl, so that is stored first.
+    const expiresAt = Math.floor(link.checkpoint.relayClock.earliest()) + ttlMs;
     const holding = shared.own.table.live(key);
     if (holding?.owner === owner && expiresAt < holding.expiresAt) {
       shared.own.hold({ ...holding, expiresAt });
-      await this.parts.base.store.durable();
+      await this.parts.store.durable();
       return this.claim(request);
     }
     const liftLimit = shared.own.limit({ key, owner, expiresAt });
     const asked = this.ask({ key, spelled, owner, reason }, ttlMs + (maxWaitMs ?? 0));
     const words = {
-      spelled: membership.disclose(thread, spelled, key),
-      reason: membership.disclose(thread, reason),
+      spelled: this.disclose(thread, spelled, key),
+      reason: this.disclose(thread, reason),
     };
     const asTyped = <Claim extends Holding | Waiter>(heard: Claim): Claim =>
       heard.reason === UNDISCLOSED ? { ...heard, spelled, reason } : heard;
@@ -90,15 +90,15 @@ export class SharedScope implements Scope {
   }
 
   async heartbeat(thread: string, resource: Resource): Promise<HeartbeatOutcome> {
-    const { link, membership, shared, claims } = this.parts;
+    const { link, shared, claims } = this.parts;
     const { key, spelled } = resource;
-    membership.requireClaimant(thread, key);
+    this.requireClaimant(thread, key);
     const connection = link.up;
     if (!connection) {
       await link.ready();
       return this.heartbeat(thread, resource);
     }
-    // A claim that ran out here may have let a local one in, though the relay still has it.
+    // The claim may have run out here and let a local one in, while the relay still has it.
     if (obstacleIn(claims.catchUp(), resource, thread)) {
       const holder = shared.mirror.table.live(key)?.owner ?? null;
       return { result: "not_held", holder, expired: false };
@@ -121,8 +121,8 @@ export class SharedScope implements Scope {
     forceReason: string | null,
     stored?: (result: "released" | "left") => void,
   ): Promise<ReleaseOutcome> {
-    const { link, membership, shared } = this.parts;
-    membership.requireClaimant(thread, key);
+    const { link, shared } = this.parts;
+    this.requireClaimant(thread, key);
     if (!link.up) await link.ready().catch(ignore);
     const owner = shared.addressOf(thread);
     const connection = link.up;
@@ -134,7 +134,7 @@ export class SharedScope implements Scope {
     else if (released && forceReason === null) stored?.("left");
     try {
       if (!connection) throw link.failure();
-      const why = forceReason && membership.disclose(thread, forceReason);
+      const why = forceReason && this.disclose(thread, forceReason);
       return await connection.request({ op: "release", thread, key, forceReason: why }, (reply) => {
         if (reply?.result !== "released" || reply.forcedFrom === null) {
           released = shared.own.release(owner, key) ?? released;
@@ -160,6 +160,18 @@ export class SharedScope implements Scope {
     }
   }
 
+  private requireClaimant(thread: string, key: string): void {
+    const { link, threads, membership } = this.parts;
+    if (needsJoin(key)) return membership.requireJoined(thread);
+    link.requireConfigured();
+    if (!threads.isActive(thread)) throw new BusError("forbidden", `${thread} has ended`);
+  }
+
+  /** The relay learns a thread's own words only once it has joined. */
+  private disclose(thread: string, words: string, instead: string = UNDISCLOSED): string {
+    return this.parts.threads.isJoined(thread) ? words : instead;
+  }
+
   private withWords<Heard extends ClaimStatus>(heard: Heard): Heard {
     const { own } = this.parts.shared;
     const waiters = heard.waiters.map((waiter) => own.withWords(waiter));
@@ -175,7 +187,7 @@ export class SharedScope implements Scope {
   }
 
   private ask(claim: Omit<Unsettled, "expiresAt">, longestMs: number): Unsettled {
-    const expiresAt = this.parts.position.relayClock.now() + longestMs;
+    const expiresAt = this.parts.link.checkpoint.relayClock.now() + longestMs;
     const asked = { ...claim, expiresAt, inFlight: true };
     this.parts.shared.unsettle(asked);
     return asked;

@@ -1,11 +1,12 @@
-import { type Request, subjectOf } from "../../packages/base/core/claims/records.ts";
+import { type Eviction, type Request, subjectOf } from "../../packages/base/core/claims/records.ts";
 import { Multimap } from "../../packages/base/core/multimap.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { ResourceIndex } from "../../packages/base/core/resources/resource-index.ts";
 import { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import { type Obstacle, obstacleIn } from "../claims/scopes.ts";
-import type { Position } from "../link/position.ts";
+import type { Link } from "../link/link.ts";
+import type { Departure, MemberClaims } from "../peers/membership.ts";
 import { Mirror } from "./mirror.ts";
 import { OwnClaims } from "./own-claims.ts";
 
@@ -18,7 +19,7 @@ export interface Unsettled extends Pick<Request, "key" | "spelled" | "owner" | "
 }
 
 /** All that this server knows of shared claims without asking the relay. */
-export class SharedView {
+export class SharedView implements MemberClaims {
   /** A resource that may no longer stand in a local waiter's way. Null: any resource. */
   readonly freed = new Emitter<Resource | null>();
   readonly own: OwnClaims;
@@ -28,35 +29,55 @@ export class SharedView {
 
   constructor(
     base: Foundation,
-    private readonly position: Position,
+    private readonly link: Link,
   ) {
-    this.own = new OwnClaims(base, position);
-    this.mirror = new Mirror(base, position, this.freed);
+    this.own = new OwnClaims(base, link);
+    this.mirror = new Mirror(base, link);
     this.own.changed.on((event) => {
       if ("cause" in event) this.freed.emit(subjectOf(event));
+    });
+    this.mirror.changed.on(({ change, before }) => {
+      if (!change) this.freed.emit(null);
+      else if (change.table === "holding" && before && !change.value) this.freed.emit(before);
     });
   }
 
   addressOf(thread: string): string {
-    return `${thread}@${this.position.server}`;
+    return this.link.addressOf(thread);
   }
 
-  /** Whether the relay has, or may have, a holding or a wait of `thread`. */
   involves(thread: string): boolean {
     const address = this.addressOf(thread);
     return this.own.table.involves(address) || this.unsettledByOwner.get(address).size > 0;
   }
 
+  beginDeparture(thread: string, cause: Eviction): Departure {
+    const address = this.addressOf(thread);
+    const ended = this.own.evict(address, cause);
+    const departed = this.own.expectDeparture(address);
+    return {
+      released: ended.filter((claim) => "token" in claim).length,
+      finish: (relayHeard: boolean): void => {
+        departed();
+        if (!relayHeard) for (const claim of ended) this.unsettle(claim);
+      },
+    };
+  }
+
+  isDeparting(thread: string): boolean {
+    return this.own.isDeparting(this.addressOf(thread));
+  }
+
   /** What keeps `thread` from `resource` in the local scope. */
   obstacleTo(resource: Resource, thread: string): Obstacle | undefined {
-    if (resource.extent || this.position.server === null) return undefined;
+    if (resource.extent || this.link.server === null) return undefined;
     const address = this.addressOf(thread);
     const [holding] = this.mirror.table.holdersOf(resource);
     const own = obstacleIn(this.own.table, resource, address);
     if (own?.holding) return own;
     if (holding) return { ...holding, how: "holds", holding };
     const isLive = ({ owner, expiresAt, inFlight }: Unsettled): boolean =>
-      owner !== address && (inFlight || expiresAt > this.position.relayClock.now());
+      owner !== address && (inFlight || expiresAt > this.link.checkpoint.relayClock.now());
     const asked = this.unsettled.overlapping(resource).find(isLive);
     return own ?? (asked && { ...asked, how: "is asking for", holding: null });
   }

@@ -2,7 +2,7 @@ import { cpSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { readSecrets } from "../../local-server/link/position.ts";
+import { readSecrets } from "../../local-server/link/secrets.ts";
 import { inspectDatabase } from "../../local-server/store/inspect.ts";
 import { ServerProcess } from "../support/server.ts";
 import { type Machine, succeed } from "../support/world.ts";

@@ -22,14 +22,12 @@ import { ignore } from "../../../packages/base/system/deferred.ts";
 import type { CallBasics } from "../../base/call.ts";
 import type { FirstAnswers } from "../../base/first-answers.ts";
 import { STANDALONE_PROGRAM } from "../../base/host.ts";
-import type { Position } from "../../link/position.ts";
 import { type BoardNeeds, RemoteCall } from "../calls.ts";
 import { forwardableHandlers } from "../handlers/routes.ts";
 import type { Forwarder } from "./forwarder.ts";
 import { ANSWER_WITHIN_MS, encode, send } from "./packets.ts";
 
-type Needs = BoardNeeds &
-  CallBasics & { firstAnswers: FirstAnswers; forwarder: Forwarder; position: Position };
+type Needs = BoardNeeds & CallBasics & { firstAnswers: FirstAnswers; forwarder: Forwarder };
 
 function perform<Name extends Forwardable>(
   name: Name,
@@ -50,18 +48,16 @@ export class Visitors {
   private readonly running = new Map<string, AbortController>();
 
   constructor(private readonly services: Needs) {
-    const { link, shared } = services;
+    const { link, peers } = services;
     link.forwarded.on((item) => this.receive(item));
-    shared.mirror.changed.on(({ change }) => {
-      if (change === null) this.evict((address) => !shared.mirror.peers.has(address), "left");
-      else if (change.table === "peer" && !change.value) {
-        this.evict((address) => address === change.id, "left");
-      }
+    peers.changed.on((news) => {
+      if (news === null) this.evict((address) => !peers.get(address), "left");
+      else if (!news.peer) this.evict((address) => address === news.address, "left");
     });
   }
 
   private receive({ from, thread, at, body }: Forwarded): void {
-    const { store, position, log, forwarder } = this.services;
+    const { store, link, log, forwarder } = this.services;
     let said: Packet;
     try {
       said = parseJson(packet, body, "a forwarded packet");
@@ -71,7 +67,7 @@ export class Visitors {
     if (said.type === "answer") forwarder.exchanges.answered(from, said);
     else if (said.type === "withdraw") this.withdraw(from, said);
     else if (said.type === "exited") this.exited(from, said);
-    else if (thread !== null && position.relayClock.now() - at < ANSWER_WITHIN_MS) {
+    else if (thread !== null && link.checkpoint.relayClock.now() - at < ANSWER_WITHIN_MS) {
       this.serve(from, thread, said).catch((error: unknown) => store.fail(error));
     }
   }

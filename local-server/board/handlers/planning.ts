@@ -16,9 +16,9 @@ import { addedOf } from "../views.ts";
 
 /** Work may be planned for a thread before its first call, so an unknown name is not refused. */
 function noteIfUnknown(call: BoardCall, assignee: string | undefined): void {
-  const { threads, shared } = call.services;
+  const { threads, peers } = call.services;
   if (assignee === undefined || call instanceof RemoteCall) return;
-  if (isRemote(assignee) ? shared.mirror.peers.has(assignee) : threads.isActive(assignee)) return;
+  if (isRemote(assignee) ? peers.get(assignee) : threads.isActive(assignee)) return;
   call.notes.push(
     `${assignee} is not a thread that this server knows, and nobody else can take it`,
   );

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { peerRows } from "../../../local-server/peers/handlers.ts";
 import { readTaskName } from "../../base/core/board/keys.ts";
 import { formatAddress } from "../../base/core/names.ts";
 import { shellWord } from "../../base/core/text.ts";
@@ -40,7 +39,7 @@ function findThreads({ services }: Tenure, query: string): MentionItem[] {
 }
 
 function findPeers({ services }: Tenure, query: string): MentionItem[] {
-  const others = peerRows(services, null).filter(({ server }) => server !== services.link.server);
+  const others = services.peers.rows(null).filter(({ server }) => server !== services.link.server);
   return matching(
     others.map(({ thread, server, description }) =>
       item(formatAddress(thread, server), description),

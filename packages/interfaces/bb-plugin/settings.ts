@@ -5,7 +5,6 @@ import { z } from "zod";
 import { expandTilde } from "../../../local-server/files/caller-files.ts";
 import { nodeFiles } from "../../../local-server/files/node-files.ts";
 import { parseRelayUrls, parseToken } from "../../../local-server/link/relay-config.ts";
-import { forgetRelay } from "../../../local-server/peers/handlers.ts";
 import type { Services } from "../../../local-server/services.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
@@ -111,7 +110,7 @@ async function applyRelay(relayUrl: string, token: string, services: Services): 
   const { link, store } = services;
   if (relayUrl === "" && token === "") {
     store.writeMeta(TOKEN_DIGEST, "");
-    if (link.config) await forgetRelay(services);
+    if (link.config) await services.membership.disconnect();
     return true;
   }
   if (relayUrl === "" || token === "") return false;

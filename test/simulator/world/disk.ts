@@ -43,10 +43,12 @@ export class Disk {
   /** What cloning an image does. `original` must be between commits. */
   copyFrom(original: Disk) {
     for (const table of this.tables) {
-      for (const row of original.db.prepare(`SELECT * FROM ${table}`).all() as object[]) {
-        const values = Object.values(row);
-        const sql = `INSERT INTO ${table} (${Object.keys(row).map((name) => `"${name}"`)}) VALUES (${values.map(() => "?")})`;
-        this.db.prepare(sql).run(...values);
+      // This leaves out generated columns.
+      const names = original.db.prepare("SELECT name FROM pragma_table_info(?)").pluck().all(table);
+      const columns = names.map((name) => `"${name}"`);
+      const sql = `INSERT INTO ${table} (${columns}) VALUES (${names.map(() => "?")})`;
+      for (const row of original.db.prepare(`SELECT ${columns} FROM ${table}`).all() as object[]) {
+        this.db.prepare(sql).run(...Object.values(row));
       }
     }
   }

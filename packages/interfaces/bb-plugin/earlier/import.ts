@@ -7,7 +7,7 @@ import { Settings } from "../../../../local-server/base/settings.ts";
 import { Threads } from "../../../../local-server/base/threads.ts";
 import { tellOwner } from "../../../../local-server/claim-verbs/notices.ts";
 import { recordEnd } from "../../../../local-server/claims/history.ts";
-import { Position } from "../../../../local-server/link/position.ts";
+import { Link } from "../../../../local-server/link/link.ts";
 import { Mailbox } from "../../../../local-server/messages/mailbox.ts";
 import { SharedView } from "../../../../local-server/shared-claims/view.ts";
 import { openHomeDatabase } from "../../../../local-server/store/home.ts";
@@ -108,7 +108,7 @@ async function copyAll(
       tellOwner({ threads, mailbox }, event, false);
       if (event.type === "ended") recordEnd(base, event, false);
     };
-    const view = new SharedView(base, new Position(base));
+    const view = new SharedView(base, new Link(base));
     counts.claims = await importClaims(local, {
       base,
       shared: view,

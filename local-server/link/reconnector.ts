@@ -1,0 +1,106 @@
+import type { CloseReason } from "../../packages/base/protocol/link.ts";
+import type { RelayState } from "../../packages/base/protocol/operations/server.ts";
+import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
+import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
+import type { Connection } from "./connection.ts";
+import { isPassing } from "./failure.ts";
+
+const FIRST_RETRY_MS = 50;
+const RETRY_MS = 750;
+/** After this long without a relay, or after a refusal, it is tried less often. */
+const LONG_OUTAGE_MS = 60_000;
+const SLOW_RETRY_MS = 5_000;
+
+export interface ReconnectorOptions {
+  clock: Clock;
+  urls(): string[];
+  /** Its caller reports on the connection through `connected` and `lost`. */
+  open(url: string): Connection;
+  became(state: RelayState): void;
+}
+
+/** Keeps one connection open. It tries each URL in turn, which is a round, and never gives up. */
+export class Reconnector {
+  /** The connection that is open or opening. */
+  connection: Connection | undefined;
+  /** The URL in use, or the last one tried. */
+  url = "";
+  /** Why the last round failed. */
+  trouble: CloseReason | undefined;
+  private round: { untried: string[]; refusal?: CloseReason; done: Deferred<void> } | undefined;
+  private downSince: number;
+  private failures = 0;
+  private cancelRetry: Cancel | undefined;
+
+  constructor(private readonly options: ReconnectorOptions) {
+    this.downSince = options.clock.steady();
+  }
+
+  /** Set once a connection has reconciled, and may take requests. */
+  get up(): Connection | undefined {
+    return this.round ? undefined : this.connection;
+  }
+
+  /** Starts a round now, unless one is under way or there is no need. */
+  startRound(): void {
+    if (this.connection) return;
+    this.cancelRetry?.();
+    // The URL that failed last goes last: it may be a frozen relay, which is slow to fail.
+    const urls = this.options.urls();
+    const first = urls.indexOf(this.url) + 1;
+    this.round = { untried: [...urls.slice(first), ...urls.slice(0, first)], done: deferred() };
+    this.openNext();
+  }
+
+  /** Resolves when the round under way ends, or after `ms`. */
+  roundEnds(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      const cancel = this.options.clock.after(ms, resolve);
+      void (this.round?.done.promise ?? Promise.resolve()).then(cancel).then(resolve);
+    });
+  }
+
+  connected(): void {
+    this.trouble = undefined;
+    this.failures = 0;
+    this.endRound();
+    this.options.became("connected");
+  }
+
+  lost(reason: CloseReason): void {
+    const { clock, became } = this.options;
+    const { round } = this;
+    this.connection = undefined;
+    if (!round) this.downSince = clock.steady();
+    else if (!isPassing(reason)) round.refusal = reason;
+    if (round?.untried.length) return this.openNext();
+
+    this.trouble = round?.refusal ?? reason;
+    this.endRound();
+    const isRefused = !isPassing(this.trouble);
+    const slow = isRefused || clock.steady() - this.downSince > LONG_OUTAGE_MS;
+    const delayMs = slow ? SLOW_RETRY_MS : Math.min(RETRY_MS, FIRST_RETRY_MS * 2 ** this.failures);
+    this.failures++;
+    // Jitter keeps many servers from returning at the same instant.
+    this.cancelRetry = clock.after(delayMs * (0.5 + clock.random() / 2), () => this.startRound());
+    became(isRefused ? "refused" : "down");
+  }
+
+  close(message: string): void {
+    const { connection } = this;
+    this.cancelRetry?.();
+    this.connection = undefined;
+    this.endRound();
+    connection?.end({ cause: "unavailable", message });
+  }
+
+  private openNext(): void {
+    this.url = this.round?.untried.shift() ?? "";
+    this.connection = this.options.open(this.url);
+  }
+
+  private endRound(): void {
+    this.round?.done.resolve();
+    this.round = undefined;
+  }
+}

@@ -1,0 +1,96 @@
+import { serverOf, threadOf } from "../../packages/base/core/names.ts";
+import { timestamp } from "../../packages/base/core/text.ts";
+import type { PeerRow } from "../../packages/base/protocol/operations/space.ts";
+import {
+  activity,
+  type Peer,
+  type PublicChange,
+  peer,
+} from "../../packages/base/protocol/records.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
+import { Emitter } from "../../packages/base/system/emitter.ts";
+import type { Threads } from "../base/threads.ts";
+import type { Connection } from "../link/connection.ts";
+import type { Link } from "../link/link.ts";
+import type { LinkFeature } from "../link/receiver.ts";
+import type { Store } from "../store/store.ts";
+import { Table } from "../store/table.ts";
+
+/** One peer has joined, changed or left. Null: the whole list is new. */
+export type PeerNews = { address: string; peer: Peer | null; before: Peer | undefined } | null;
+
+/** The threads in the shared space, as this server last heard of them. */
+export class PeerList implements LinkFeature {
+  readonly changed = new Emitter<PeerNews>();
+  /** The servers that were offline when the relay last said. */
+  offline = new Set<string>();
+  private readonly table: Table<Peer>;
+
+  constructor(
+    store: Store,
+    private readonly threads: Threads,
+    private readonly link: Link,
+  ) {
+    this.table = new Table(store, "peers", peer.extend({ activity: activity.unwrap() }), [
+      "address",
+    ]);
+  }
+
+  get(address: string): Peer | undefined {
+    return this.table.get(address);
+  }
+
+  rows(caller: string | null): PeerRow[] {
+    return this.table
+      .values()
+      .sort((a, b) => a.joinedAt - b.joinedAt)
+      .map(({ address, description, activity, joinedAt }) => ({
+        thread: threadOf(address),
+        server: serverOf(address),
+        description,
+        joined: timestamp(joinedAt),
+        online: !this.offline.has(serverOf(address)),
+        activity,
+        you: caller !== null && address === this.link.addressOf(caller),
+      }));
+  }
+
+  put(address: string, peer: Peer | null): void {
+    const before = this.table.get(address);
+    if (peer) this.table.set(peer);
+    else this.table.delete(address);
+    this.changed.emit({ address, peer, before });
+  }
+
+  onChange(change: PublicChange): void {
+    if (change.table === "peer") this.put(change.id, change.value);
+  }
+
+  /** Takes the relay's list, and corrects what it says of this server's threads. */
+  reconcile(connection: Connection, atRelay: PublicChange[]): void {
+    const { threads, link } = this;
+    this.replace(atRelay.flatMap(({ table, value }) => (table === "peer" && value ? [value] : [])));
+    for (const { name: thread, description, activity } of threads.list()) {
+      const listed = this.get(link.addressOf(thread));
+      const isRight = listed?.description === description && listed.activity === activity;
+      if (description === null || isRight) continue;
+      connection.request({ op: "join", thread, description, activity }).catch(ignore);
+    }
+    for (const { address } of this.table.values()) {
+      const thread = threadOf(address);
+      if (serverOf(address) !== link.server || threads.get(thread)?.description) continue;
+      // Its join went unanswered, or it has left. It may still count on a claim that needs no join.
+      connection.request({ op: "unlist", thread }).catch(ignore);
+    }
+  }
+
+  onDisconnect(): void {
+    this.replace([]);
+  }
+
+  private replace(peers: Peer[]): void {
+    this.table.clear();
+    for (const peer of peers) this.table.set(peer);
+    this.changed.emit(null);
+  }
+}
