@@ -12,7 +12,9 @@ import { spaceOperations } from "./operations/space.ts";
 import { taskOperations } from "./operations/tasks.ts";
 
 // Every operation of a local server. A dot in a name is a space on the command line.
-// The compiler demands a handler (`local-server/handlers.ts`) and a printer (`cli/printers.ts`).
+// To add one, define it in a file of `operations/`. The compiler then demands its handler (see
+// `local-server/handlers.ts`) and its printer (see `cli/printers.ts`). Flags, help, completion, the
+// HTTP API, MCP, the typed client and the reference all derive from the definition.
 
 const definitions = {
   ...messageOperations,

@@ -9,7 +9,7 @@ export function newOwnKey(): string {
   return `bus-own-${parts.map((part) => part.toString(36)).join("-")}`;
 }
 
-/** Such a key covers one run of a command. Whoever ran it does not know the key, or ask again with it. */
+/** Such a key covers one run of a command. The same command, typed again, gets another. */
 export function isOwnKey(key: unknown): key is string {
   return typeof key === "string" && OWN_KEY.test(key);
 }

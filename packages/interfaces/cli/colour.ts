@@ -1,5 +1,5 @@
-// The `bus` executable loads this, so it imports no library. Users' text never starts a line,
-// so it cannot borrow a colour either.
+// The `bus` executable loads this, so it imports no library. Only the start of a line is
+// coloured, and users' text never starts one, so it cannot pass for the bus's own words.
 
 type Style = "green" | "yellow" | "red" | "bold" | "dim";
 

@@ -2,7 +2,7 @@ import { attempt, BusError } from "../../base/core/errors.ts";
 import { HomeConnection } from "./home-connection.ts";
 
 export const LOG_FILE = "server.log";
-/** Tells `server run` that nobody asked for it, so that it may make way for newer code. */
+/** Tells `server run` that it was started on demand, so that it may make way for newer code. */
 export const AUTO_STARTED = "BUS_AUTO_STARTED";
 
 const START_TIMEOUT_MS = 60_000;
@@ -23,7 +23,7 @@ export async function connectOrStart(home: string, executable: string): Promise<
     if (failure !== undefined) {
       throw new BusError("internal", `the local server could not start: ${failure}`);
     }
-    // It gave way to another, which has stopped since.
+    // Ours lost the race to another daemon, which has stopped since.
     if (exited) daemon = startDaemon(home, executable);
   }
   throw new BusError("internal", `the local server did not start. See ${home}/${LOG_FILE}`);
@@ -38,7 +38,7 @@ function startDaemon(home: string, executable: string): { exited: boolean; failu
     fs.truncateSync(logPath);
   }
   const log = fs.openSync(logPath, "a", 0o600);
-  // A child gets what our own caller left open, such as a script's flock, unless it is replaced.
+  // The daemon must not inherit our caller's open files, such as a script's flock, so each is replaced.
   const nothing = fs.openSync("/dev/null", "r");
   const stdio: (number | undefined)[] = [];
   for (const open of attempt(() => fs.readdirSync("/dev/fd")) ?? []) stdio[Number(open)] = nothing;

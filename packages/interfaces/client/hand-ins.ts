@@ -11,7 +11,7 @@ interface HandIn {
 }
 
 /** Which tasks a worker asks for, and for how long. */
-export interface LeaseRequest {
+export interface WantedTasks {
   project: string;
   ttl: string;
   labels: string[] | undefined;
@@ -27,7 +27,7 @@ export class HandIns {
 
   constructor(
     private readonly client: BaseClient,
-    private readonly wanted: LeaseRequest,
+    private readonly wanted: WantedTasks,
   ) {}
 
   /**

@@ -6,7 +6,7 @@ import { systemClock } from "../../base/system/clock.ts";
 import { Emitter } from "../../base/system/emitter.ts";
 import type { BaseClient } from "./base-client.ts";
 
-export interface Moment {
+interface Moment {
   wall: number;
   uptime: number;
 }
@@ -28,11 +28,11 @@ export interface KeepOptions {
   onWarning?: ((warning: BusError) => void) | undefined;
   /** Hears when its user is done with it: at `stop`, after `release`, or once it is gone. */
   onEnd?: (() => void) | undefined;
-  /** Renews in place of `heartbeat`, a claim that is kept elsewhere and cannot be watched here. */
+  /** Replaces `heartbeat`, for a claim that another server keeps and this one cannot watch. */
   renew?: (() => Promise<Answer>) | undefined;
 }
 
-/** A claim that ends sooner than this costs no further call. */
+/** Watching starts only after this long, so that a short hold needs no call for it. */
 const WATCH_AFTER_MS = 100;
 const RETRY_MS = SECOND;
 const TRANSIENT: ErrorCode[] = ["busy", "unavailable", "internal"];
@@ -106,7 +106,7 @@ export class KeptClaim {
     this.watching?.abort();
   }
 
-  /** It names the scope, as the thread may have another claim on the resource in the other. */
+  /** It names the scope, because the thread may hold the same resource in both. */
   private target(): { resource: string; shared: boolean; local: boolean } {
     return { resource: this.options.resource, shared: this.shared, local: !this.shared };
   }
@@ -119,6 +119,7 @@ export class KeptClaim {
     return isKeptElsewhere ? Math.max(age, wall - this.renewedAt.wall) : age;
   }
 
+  /** Runs at each alarm: gives the claim up if it is too old, and otherwise renews it when due. */
   private tend(): void {
     const { resource, ttlMs, renew } = this.options;
     const age = this.ageMs();

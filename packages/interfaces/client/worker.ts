@@ -5,7 +5,7 @@ import type { LeasedTask } from "../../base/protocol/board-views.ts";
 import { Alarm } from "../../base/system/alarm.ts";
 import { systemClock } from "../../base/system/clock.ts";
 import type { BaseClient } from "./base-client.ts";
-import { HandIns, type LeaseRequest } from "./hand-ins.ts";
+import { HandIns, type WantedTasks } from "./hand-ins.ts";
 import { TaskRun } from "./task-run.ts";
 
 export interface WorkOptions {
@@ -40,7 +40,7 @@ export class Worker {
   /** Resolves once it has stopped. Rejects if it cannot go on, as for an unknown project. */
   readonly stopped: Promise<void>;
   private readonly stopping = new AbortController();
-  private readonly wanted: LeaseRequest;
+  private readonly wanted: WantedTasks;
   private readonly handIns: HandIns | undefined;
   /** By token. */
   private readonly runs = new Map<number, TaskRun>();
@@ -61,7 +61,7 @@ export class Worker {
       throw new BusError("invalid", "concurrency is a whole number from 1 to 1,000");
     }
     this.wanted = { project, ttl, labels };
-    // Many leases might not fit in one packet between servers.
+    // On another server's board, many leases might not fit in one answer.
     this.handIns = project.includes("@") ? undefined : new HandIns(client, this.wanted);
     const slots = Array.from({ length: concurrency }, () =>
       this.runSlot().finally(() => this.stopping.abort()),

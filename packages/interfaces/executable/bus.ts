@@ -1,10 +1,15 @@
 import { BusError } from "../../base/core/errors.ts";
+import { newOwnKey } from "../../base/protocol/own-key.ts";
+import type { PrintedAnswer } from "../../base/protocol/socket.ts";
 import { buildStamp } from "../../base/system/build-stamp.ts";
-import { readRequest } from "../../base/system/read-request.ts";
+import { busHome } from "../../base/system/paths.ts";
 import { mayBeOwn } from "../cli/own-verbs.ts";
+import { processOrigin } from "../client/origin.ts";
+import { SocketTransport } from "../client/socket-transport.ts";
+import { repeatLost } from "../client/transport.ts";
 import { runHook } from "../hooks/hook.ts";
-import { forward } from "./forward.ts";
-import { say, show, showError } from "./show.ts";
+import { readPipes, withStdin } from "./pipes.ts";
+import { say, show, showAndExit, showError } from "./show.ts";
 
 // The `bus` executable. It is built to one small CommonJS file that loads no library, because
 // most calls only pass argv to the local server and print its answer.
@@ -12,13 +17,7 @@ import { say, show, showError } from "./show.ts";
 /** Built beside this file. */
 const MAIN = "./main.cjs";
 
-/** `bus call` without its JSON takes that from stdin. */
-async function withStdin([verb = "", ...rest]: string[]): Promise<string[] | undefined> {
-  const piped = verb === "call" && rest.every((word) => word === "-" || word === "--json");
-  return piped && !process.stdin.isTTY ? [verb, "--", await readRequest(process.stdin)] : undefined;
-}
-
-/** Codex approves a command by its first words, so only there can our rules make it ask its user. */
+/** Codex matches a command's first words, so it asks its user about `--force` only if that is there. */
 function requireForceFirst(typed: string[]): void {
   const [verb] = /^(?:release|thread name)(?= )/.exec(typed.join(" ")) ?? [];
   if (!verb || typed[verb.split(" ").length] === "--force") return;
@@ -40,7 +39,22 @@ async function run(typed: string[]): Promise<void> {
     const { runHere }: typeof import("./main.ts") = require(MAIN);
     if (await runHere(argv, __filename)) return;
   }
-  return forward(argv, __filename);
+  return forward(argv);
+}
+
+/** Has the local server run a command line, prints its answer, and ends the process. */
+async function forward(argv: string[]): Promise<never> {
+  const transport = new SocketTransport(busHome(), __filename);
+  const line = { argv, piped: await readPipes(argv), key: newOwnKey() };
+  const send = (): Promise<PrintedAnswer | undefined> => transport.run(processOrigin(), line);
+  // A key that the user gave replaces ours at the server, so a failure must not name ours.
+  const hasUsersKey = argv.some((word) => /idempotency[-_]key/.test(word));
+  const lost = hasUsersKey ? { isSafe: true } : { key: line.key };
+  try {
+    return await showAndExit((await send()) ?? (await repeatLost(send, lost)));
+  } finally {
+    transport.close();
+  }
 }
 
 const argv = process.argv.slice(2);

@@ -5,6 +5,8 @@ import type { Piped } from "../../base/protocol/socket.ts";
 import { isDescriptor, isStdin } from "../../base/system/paths.ts";
 import { readRequest } from "../../base/system/read-request.ts";
 
+// Input that only this process can read, and so must pass on to the server.
+
 const FILE_FLAG = /^--(?:[a-z]+-)*file(?:=(.*))?$/s;
 
 /** Reads stdin and the pipes that `argv` gives as files, which no other process can. */
@@ -25,4 +27,10 @@ export async function readPipes(argv: string[]): Promise<Piped | undefined> {
     piped.push({ name, text });
   }
   return piped.length > 0 ? piped : undefined;
+}
+
+/** `bus call` without its JSON takes that from stdin. */
+export async function withStdin([verb = "", ...rest]: string[]): Promise<string[] | undefined> {
+  const piped = verb === "call" && rest.every((word) => word === "-" || word === "--json");
+  return piped && !process.stdin.isTTY ? [verb, "--", await readRequest(process.stdin)] : undefined;
 }

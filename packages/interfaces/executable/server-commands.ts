@@ -1,39 +1,17 @@
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { dirname } from "node:path";
 import type { z } from "zod";
-import { LOCK_FILE, lockHome } from "../../../local-server/store/home.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { timestamp } from "../../base/core/text.ts";
 import { buildStamp } from "../../base/system/build-stamp.ts";
 import { busHome } from "../../base/system/paths.ts";
-import type { Lock } from "../../base/system/sqlite.ts";
 import { serverCommands } from "../cli/commands.ts";
 import { AUTO_STARTED } from "../client/daemon.ts";
-import { HomeConnection, stopServer } from "../client/home-connection.ts";
+import { lockUnlessServed, stopAnyServer } from "../home/take-over.ts";
 import { HttpService } from "../http/service.ts";
 import type { ListenOptions } from "../http/site.ts";
 import { type CommandContext, type CommandRunner, command, untilInterrupted } from "./command.ts";
 import { warn } from "./show.ts";
-
-const LOCK_TIMEOUT_MS = 30_000;
-
-/** Undefined when another serves the home. One that is only starting or stopping is waited for. */
-async function acquire(home: string): Promise<Lock | undefined> {
-  for (
-    const giveUpAt = Date.now() + LOCK_TIMEOUT_MS;
-    Date.now() < giveUpAt;
-    await sleep(20 + 30 * Math.random())
-  ) {
-    const lock = lockHome(home);
-    if (lock) return lock;
-    const other = await HomeConnection.open(home);
-    other?.close();
-    if (other) return undefined;
-  }
-  throw new BusError("conflict", `another process has locked ${home}, and does not answer`);
-}
 
 type RunInput = z.output<(typeof serverCommands)["server.run"]["input"]>;
 
@@ -48,7 +26,7 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   const http = new HttpService(listenFlags(input));
   const home = busHome();
   const autoStarted = process.env[AUTO_STARTED] === "1";
-  const lock = await acquire(home);
+  const lock = await lockUnlessServed(home);
   if (!lock && autoStarted) return;
   if (!lock) {
     throw new BusError(
@@ -67,13 +45,8 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   const stopped = once(stopping.signal, "abort");
   const { version, rev, dirty, builtAt } = buildStamp;
   const why = rev === null ? "it was built outside a git checkout" : null;
-  const build = {
-    rev,
-    dirty,
-    sourceDir: dirname(dirname(executable)),
-    loadedAt: timestamp(Date.now()),
-    why,
-  };
+  const sourceDir = dirname(dirname(executable));
+  const build = { rev, dirty, sourceDir, loadedAt: timestamp(Date.now()), why };
   const served = await serveHome({
     lock,
     log: jsonLog("server"),
@@ -105,17 +78,8 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   process.exit();
 }
 
-/** For a server that holds the lock, and has yet to listen: it is starting, or its socket was deleted. */
-async function stopOnceListening(home: string): Promise<boolean> {
-  if (!existsSync(join(home, LOCK_FILE))) return false;
-  const lock = await acquire(home);
-  lock?.release();
-  return !lock && stopServer(home);
-}
-
 async function stop(_input: unknown, { print }: CommandContext): Promise<void> {
-  const home = busHome();
-  const stopped = (await stopServer(home)) || (await stopOnceListening(home));
+  const stopped = await stopAnyServer(busHome());
   await print({ stopped }, [stopped ? "stopped the local server" : "no local server was running"]);
 }
 

@@ -1,12 +1,40 @@
 import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { lockHome } from "../../../local-server/store/home.ts";
+import { LOCK_FILE, lockHome } from "../../../local-server/store/home.ts";
 import { BusError } from "../../base/core/errors.ts";
 import type { Lock } from "../../base/system/sqlite.ts";
-import { stopServer } from "../client/home-connection.ts";
+import { HomeConnection, stopServer } from "../client/home-connection.ts";
 
 const TIMEOUT_MS = 30_000;
 const POLL_MS = 20;
+
+function stillLocked(home: string): BusError {
+  return new BusError("conflict", `another process has locked ${home}, and does not answer`);
+}
+
+/** Undefined when another serves the home. One that is only starting or stopping is waited for. */
+export async function lockUnlessServed(home: string): Promise<Lock | undefined> {
+  for (const giveUpAt = Date.now() + TIMEOUT_MS; Date.now() < giveUpAt; ) {
+    const lock = lockHome(home);
+    if (lock) return lock;
+    const other = await HomeConnection.open(home);
+    other?.close();
+    if (other) return undefined;
+    await sleep(POLL_MS + 30 * Math.random());
+  }
+  throw stillLocked(home);
+}
+
+/** False when none was running. It waits for one that is starting, or whose socket was deleted. */
+export async function stopAnyServer(home: string): Promise<boolean> {
+  if (await stopServer(home)) return true;
+  if (!existsSync(join(home, LOCK_FILE))) return false;
+  const lock = await lockUnlessServed(home);
+  lock?.release();
+  return !lock && stopServer(home);
+}
 
 /**
  * Takes a home from whatever daemon serves it. A waiting `bus recv` starts another as soon as that
@@ -21,5 +49,5 @@ export async function takeOver(home: string, ...signals: AbortSignal[]): Promise
     const wasRunning = await Promise.race([stopServer(home), interrupted]);
     if (!wasRunning) await sleep(POLL_MS);
   }
-  throw new BusError("conflict", `another process has locked ${home}, and does not answer`);
+  throw stillLocked(home);
 }

@@ -64,10 +64,7 @@ function toolOver(ops: OperationName[], name: string, about: string): Tool {
       `${about} Pass op, and only that operation's fields:`,
       ...ops.map(signature),
     ].join("\n"),
-    inputSchema: objectOf({
-      ...choice.shape,
-      ...fields,
-    }),
+    inputSchema: objectOf({ ...choice.shape, ...fields }),
     readOnly: ops.every((op) => catalogue[op].access === "read"),
     command(args: Record<string, unknown>): Command {
       const { op, ...input } = parseAs(choice, args, `the input of ${name}`);

@@ -13,7 +13,7 @@ import type {
 } from "../../../base/protocol/operations/claims.ts";
 import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
 
-/** A first line names the scope only if the caller did, so that one command has one form. */
+/** Only a caller who passed `--shared` sees the mark, so a command's first line has one form. */
 function scopeMark(shared: boolean, { input }: PrintContext): string {
   return shared && input.shared ? " (shared)" : "";
 }

@@ -23,8 +23,8 @@ export function entryLine({ stream_id, envelope }: Entry): string {
 
 function groupLine({ stream, group, lag, pending, ack_within_ms, max_tries }: GroupRow): string {
   const out = Object.entries(pending).map(([consumer, count]) => `${count} with ${consumer}`);
-  const terms = `ack within ${formatDuration(ack_within_ms)}, ${max_tries} tries`;
-  return `${stream} ${group}  ${lag} behind  ${out.join(", ") || "none pending"}  (${terms})`;
+  const limits = `ack within ${formatDuration(ack_within_ms)}, ${max_tries} tries`;
+  return `${stream} ${group}  ${lag} behind  ${out.join(", ") || "none pending"}  (${limits})`;
 }
 
 function deadLetterLine(letter: DeadLetter): string {

@@ -114,7 +114,8 @@ function checkAgent(
 function checkGit(root: string, executable: string): Diagnosis[] {
   const { path, isGlobal } = hooksDirectory();
   const install = `bus install git${isGlobal ? " --global" : ""}`;
-  // Our line alone may have come with a clone. 0.1.0 ran bus from that line itself.
+  // Our line in a hook may have come with a clone, so only the guard's file shows an install.
+  // 0.1.0 had no such file, and is known by its line.
   const isOld = attempt(() =>
     readIfThere(join(path, "pre-commit"))?.includes("hook git || exit 1; else"),
   );
