@@ -2,8 +2,8 @@ import { BusError } from "../../packages/base/core/errors.ts";
 import { parseThread } from "../../packages/base/core/names.ts";
 import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
 import type {
+  HookNotice,
   hookOperations,
-  Notice,
   namingOperations,
 } from "../../packages/base/protocol/operations/agents.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
@@ -23,7 +23,7 @@ export interface AgentNeeds extends GuardNeeds {
 type AgentCall = Call<AgentNeeds>;
 type Event = InputOf<"hook.event">;
 
-function event(input: Event, call: AgentCall): Notice {
+function event(input: Event, call: AgentCall): HookNotice {
   const { services } = call;
   const { conversations } = services;
   if (call.caller.upTo) {
@@ -56,7 +56,7 @@ function notice(
   reader: Reader,
   greeting: (string | undefined)[],
   call: AgentCall,
-): Notice {
+): HookNotice {
   const { threads, notifier, clock } = call.services;
   const waiting = notifier.waitingFor(reader);
   if (event === "start" || event === "prompt") {
@@ -72,12 +72,12 @@ function notice(
   return tell(event === "tool" ? pacer.steer(waiting) : pending, call);
 }
 
-function tell(pending: PendingNotice | undefined, call: AgentCall): Notice {
+function tell(pending: PendingNotice | undefined, call: AgentCall): HookNotice {
   if (pending) call.handover = { written: async () => pending.told(), abandoned: ignore };
   return { notice: pending?.notice ?? null };
 }
 
-async function wait({ id, pid, ppid }: InputOf<"hook.wait">, call: AgentCall): Promise<Notice> {
+async function wait({ id, pid, ppid }: InputOf<"hook.wait">, call: AgentCall): Promise<HookNotice> {
   const key = { id, pid: agentAbove(pid, ppid, "claude")?.pid ?? 0 };
   return tell(await call.services.notifier.wait(key, call.signal()), call);
 }

@@ -19,8 +19,8 @@ function stream(output: Output, data: string | Buffer): Promise<unknown> {
 }
 
 /**
- * Resolves with the failure, if any. Setting up `process.stdout` takes as long as a whole call to
- * the server, so it is left to terminals and to pipes that are full.
+ * Resolves with the failure, if any. `process.stdout` ignores a short write to a file, as on a full
+ * disk, so it is left to terminals and to pipes that are full.
  */
 async function write(output: Output, text: string): Promise<unknown> {
   const descriptor = DESCRIPTORS[output];

@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { attempt } from "../../base/core/errors.ts";
-import type { Change } from "../../base/protocol/operations/agents.ts";
+import type { FileChange } from "../../base/protocol/operations/agents.ts";
 import { gitIn } from "./queries.ts";
 import { absolute, type Shell } from "./shell.ts";
 import { patchedFiles } from "./tools.ts";
@@ -17,7 +17,7 @@ import {
 
 // Which files a command changes.
 
-export type FileChanges = Partial<Record<Change, string[]>>;
+export type FileChanges = Partial<Record<FileChange, string[]>>;
 
 /** How to read one command: its flags that take a value, and what its arguments then change. */
 export interface FileRule<Place = Shell> {

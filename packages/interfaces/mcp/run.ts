@@ -11,7 +11,6 @@ import { LONGEST_WAIT, type Tool } from "./tools.ts";
 const MESSAGE_CHARS = 24_000;
 /** The SDK's client hangs up on a message of 10 MiB, which holds the answer twice. */
 const ANSWER_BYTES = 2 * 1024 * 1024;
-const COUNT_LASTS_MS = 50;
 
 export type Perform = (op: string, input: Record<string, unknown>) => Promise<Answered>;
 
@@ -28,14 +27,10 @@ export async function runTool(
   args: Record<string, unknown>,
   perform: Perform,
 ): Promise<{ result: ToolResult; handover: Handover | undefined }> {
-  // Asked beside the call, which spares a round trip, and again if that could have changed it.
-  const [startedAt, early] = [performance.now(), countWaiting(perform)];
   const { answer, handover, taken } = await answerTo(tool, args, perform).catch(
     (error: unknown): Taken => ({ answer: failureAnswer(error), taken: 0 }),
   );
-  const isStale = handover || performance.now() - startedAt > COUNT_LASTS_MS;
-  const waiting = await (isStale ? countWaiting(perform) : early);
-  const unread = Math.max(0, waiting - taken);
+  const unread = Math.max(0, (await countWaiting(perform)) - taken);
   const notice = `${unread} message(s) wait for you. Take them with bus_recv`;
   const structuredContent = unread > 0 ? { ...answer, unread, notice } : answer;
   const text = printableJson(structuredContent);

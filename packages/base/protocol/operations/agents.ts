@@ -37,7 +37,7 @@ export type GuardedAction = z.infer<typeof guardedAction>;
  * committed version, or to none, which concerns only those who work in that worktree.
  */
 const change = z.enum(["write", "replace", "reset"]);
-export type Change = z.infer<typeof change>;
+export type FileChange = z.infer<typeof change>;
 
 const edits = z.object({
   /** Absolute. A directory stands for all that is in it. */
@@ -48,7 +48,7 @@ const edits = z.object({
 export type Edits = z.infer<typeof edits>;
 
 /** Words of the bus for an agent. They never hold a peer's text. */
-export interface Notice {
+export interface HookNotice {
   notice: string | null;
 }
 
@@ -67,7 +67,7 @@ export const namingOperations = {
 
 /** Only `bus hook` calls these, so they are not verbs. */
 export const hookOperations = {
-  "hook.event": operation<Notice>()({
+  "hook.event": operation<HookNotice>()({
     summary: "Report a step in a conversation's life",
     access: "write",
     effect: "repeatable",
@@ -85,7 +85,7 @@ export const hookOperations = {
       env: z.record(z.string(), z.string().optional()),
     }),
   }),
-  "hook.wait": operation<Notice>()({
+  "hook.wait": operation<HookNotice>()({
     summary: "Block until an idle conversation should wake",
     access: "admin",
     effect: "repeatable",
