@@ -215,7 +215,7 @@ export class Services implements Foundation {
     recordChanges(this);
   }
 
-  private followClaim(event: ClaimEvent, shared: boolean): void {
+  followClaim(event: ClaimEvent, shared: boolean): void {
     tellOwner(this, event, shared);
     wakeWatchers(this.watchers, event);
     this.sinceStart.hear(event);

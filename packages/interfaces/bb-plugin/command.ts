@@ -9,8 +9,8 @@ import { VERBS } from "../cli/verbs.ts";
 import { adviceForBb } from "./advice.ts";
 import type { BbApi, CallContext } from "./api.ts";
 import { PROGRAM } from "./host.ts";
+import { handOver, type PluginServer } from "./plugin-server.ts";
 import type { Service } from "./service.ts";
-import { handOver, type Tenure } from "./tenure.ts";
 
 /** bb throws away a longer answer whole. */
 const OUTPUT_BYTES = 1024 * 1024;
@@ -29,14 +29,14 @@ export function registerCommand(bb: BbApi, service: Service): void {
     rendersHelp: true,
     run: (argv: string[], context: CallContext): Promise<Printed> =>
       service
-        .use((tenure) => run(argv, context, tenure))
+        .use((server) => run(argv, context, server))
         .catch((error: unknown) => printError(error, argv)),
   });
 }
 
-async function run(argv: string[], context: CallContext, tenure: Tenure): Promise<Printed> {
+async function run(argv: string[], context: CallContext, server: PluginServer): Promise<Printed> {
   const { printed: plain, outcome } = await runArgv(argv, PROGRAM, async (name, input) =>
-    (await tenure.performerFor(context))(name, input),
+    (await server.performerFor(context))(name, input),
   );
   // Any other result may hold what threads wrote, which must stay as it is.
   const isOurs = outcome?.answer.ok === false || argv[0] === "status";

@@ -1,10 +1,10 @@
-import { readFile } from "node:fs/promises";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, posix } from "node:path";
 import { z } from "zod";
 import type { CallerFiles, Found } from "../../../local-server/files/caller-files.ts";
 import { nodeFiles } from "../../../local-server/files/node-files.ts";
-import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
+import { BusError, messageOf } from "../../base/core/errors.ts";
 import { answerOf, type BbApi, type CallContext, getThread, type Sdk } from "./api.ts";
 
 const environment = z.object({ hostId: z.string(), path: z.string().nullish() });
@@ -27,12 +27,9 @@ export class Machines {
     try {
       const environmentId = threadId && (await getThread(sdk, threadId))?.environmentId;
       if (!environmentId) return nodeFiles(cwd ?? null, homedir());
-      const [{ hostId, path }, ownHostId] = await Promise.all([
-        answerOf(environment, sdk.environments.get({ environmentId })),
-        this.ownHostId(),
-      ]);
+      const { hostId, path } = await answerOf(environment, sdk.environments.get({ environmentId }));
       const directory = cwd ?? path ?? null;
-      if (hostId === ownHostId) return nodeFiles(directory, homedir());
+      if (hostId === this.ownHostId()) return nodeFiles(directory, homedir());
       return remoteFiles(sdk, hostId, directory, await this.userHomeOn(hostId));
     } catch (error) {
       const fail = (): Promise<never> => Promise.reject(unreachable(error));
@@ -41,13 +38,9 @@ export class Machines {
   }
 
   /** bb's "primary host" will not do: on a server that runs no threads, it is another machine. */
-  private async ownHostId(): Promise<string | undefined> {
-    try {
-      return (await readFile(join(this.dataDir, "host-id"), "utf8")).trim();
-    } catch (error) {
-      if (systemCodeOf(error) === "ENOENT") return undefined;
-      throw error;
-    }
+  private ownHostId(): string | undefined {
+    const file = join(this.dataDir, "host-id");
+    return existsSync(file) ? readFileSync(file, "utf8").trim() : undefined;
   }
 
   private async userHomeOn(hostId: string): Promise<string> {

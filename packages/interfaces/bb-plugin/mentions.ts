@@ -4,8 +4,8 @@ import { formatAddress } from "../../base/core/names.ts";
 import { shellWord } from "../../base/core/text.ts";
 import type { BbApi, MentionItem } from "./api.ts";
 import { PROGRAM } from "./host.ts";
+import type { PluginServer } from "./plugin-server.ts";
 import type { Service } from "./service.ts";
-import type { Tenure } from "./tenure.ts";
 
 const MOST_ITEMS = 10;
 
@@ -25,38 +25,34 @@ function item(name: string, subtitle: string): MentionItem {
 
 function matching(items: MentionItem[], query: string): MentionItem[] {
   const sought = query.trim().toLowerCase();
-  return items.filter(({ title, subtitle }) =>
-    `${title} ${subtitle}`.toLowerCase().includes(sought),
-  );
+  return items.filter((one) => `${one.title} ${one.subtitle}`.toLowerCase().includes(sought));
 }
 
-function findThreads({ services }: Tenure, query: string): MentionItem[] {
+function findThreads({ services }: PluginServer, query: string): MentionItem[] {
   const active = services.threads.list().filter(({ state }) => state === "active");
-  return matching(
-    active.map(({ name, description, activity }) => item(name, description ?? activity ?? "")),
-    query,
+  const items = active.map(({ name, description, activity }) =>
+    item(name, description ?? activity ?? ""),
   );
+  return matching(items, query);
 }
 
-function findPeers({ services }: Tenure, query: string): MentionItem[] {
+function findPeers({ services }: PluginServer, query: string): MentionItem[] {
   const others = services.peers.rows(null).filter(({ server }) => server !== services.link.server);
-  return matching(
-    others.map(({ thread, server, description }) =>
-      item(formatAddress(thread, server), description),
-    ),
-    query,
+  const items = others.map(({ thread, server, description }) =>
+    item(formatAddress(thread, server), description),
   );
+  return matching(items, query);
 }
 
 /** By a task's key, by a project's, or by the start of a phrase. */
-async function findTasks(tenure: Tenure, query: string): Promise<MentionItem[]> {
-  const perform = await tenure.performerFor({});
+async function findTasks(server: PluginServer, query: string): Promise<MentionItem[]> {
+  const perform = await server.performerFor({});
   const project = query.trim().replace(/-$/, "").toUpperCase();
   const phrase = `"${query.replace(/["“”]/g, " ")}"*`;
   const { answer } =
     readTaskName(query)?.server === null
       ? await perform("task.show", { key: query })
-      : tenure.services.board.projects.get(project)
+      : server.services.board.projects.get(project)
         ? await perform("task.list", { project, newest: true, n: MOST_ITEMS })
         : await perform("task.search", { query: `${phrase} is:open`, n: MOST_ITEMS });
   const tasks = answer.ok ? foundTasks.parse(answer.result) : [];
@@ -89,7 +85,7 @@ export function registerMentions(bb: BbApi, service: Service): void {
       id,
       label,
       async search({ query, threadId }): Promise<MentionItem[]> {
-        const items = await service.use((tenure) => find(tenure, query));
+        const items = await service.use((server) => find(server, query));
         return items.filter((found) => found.id !== threadId).slice(0, MOST_ITEMS);
       },
       resolve: (name: string): { context: string } => ({ context: about(name) }),

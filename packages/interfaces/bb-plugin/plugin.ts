@@ -3,8 +3,8 @@ import { ignore } from "../../base/system/deferred.ts";
 import type { BbApi, ThreadEvent } from "./api.ts";
 import { registerCommand } from "./command.ts";
 import { registerMentions } from "./mentions.ts";
+import type { PluginServer } from "./plugin-server.ts";
 import { Service } from "./service.ts";
-import type { Tenure } from "./tenure.ts";
 import { registerTools } from "./tools.ts";
 
 // The entry that bb loads. bb bundles it from source, as ESM and as CommonJS, with no build of ours.
@@ -18,7 +18,7 @@ const THREAD_EVENTS: ThreadEvent[] = [
 ];
 
 /** An event is only a hint. What counts is what bb says of the thread when it is asked. */
-async function lookAgain({ services }: Tenure, thread: string): Promise<void> {
+async function lookAgain({ services }: PluginServer, thread: string): Promise<void> {
   if (!services.threads.get(thread)) return;
   services.courier?.wake(thread);
   await services.hostWatch?.check(thread);
@@ -33,7 +33,7 @@ export default function plugin(bb: BbApi): void {
   const follow = (name: ThreadEvent): void =>
     bb.events.on(name, ({ thread }) => {
       // An event that finds the service stopped is made up for when it starts.
-      service.use((tenure) => lookAgain(tenure, thread.id)).catch(ignore);
+      service.use((server) => lookAgain(server, thread.id)).catch(ignore);
     });
   THREAD_EVENTS.forEach(follow);
   try {

@@ -40,10 +40,8 @@ export class Senders {
   }
 
   private async canSign(author: string, recipient: BbThread): Promise<boolean> {
-    if (author === recipient.id || author === BUS_SENDER || splitAddress(author).server) {
-      return false;
-    }
-    return (await getThread(this.bb.sdk, author)) !== undefined;
+    const mayBeInBb = author !== BUS_SENDER && !splitAddress(author).server;
+    return mayBeInBb && author !== recipient.id && !!(await getThread(this.bb.sdk, author));
   }
 
   /** A hidden thread that does no work: its first turn is set far ahead, and it is archived at once. */

@@ -1,9 +1,11 @@
 import { once } from "node:events";
-import { BusError, messageOf } from "../../base/core/errors.ts";
+import { attempt, BusError, messageOf } from "../../base/core/errors.ts";
+import { printableJson } from "../../base/core/text.ts";
 import { deferred } from "../../base/system/deferred.ts";
 import type { Log } from "../../base/system/log.ts";
 import { answerOf, type BbApi } from "./api.ts";
-import { logTo } from "./log.ts";
+import { openHome } from "./open-home.ts";
+import type { PluginServer } from "./plugin-server.ts";
 import {
   applySettings,
   homeOf,
@@ -11,19 +13,28 @@ import {
   pluginSettings,
   SETTING_DESCRIPTORS,
 } from "./settings.ts";
-import { Tenure } from "./tenure.ts";
 
 const STOPPING = "is stopping or reloading, so nothing was done. Run this again";
+
+function logTo(bb: BbApi): Log {
+  // Work that outlives a reload finds `bb` stale, and has nowhere left to report.
+  const at =
+    (level: keyof Log): Log["info"] =>
+    (facts, message) =>
+      attempt(() => bb.log[level](`${message} ${printableJson(facts)}`));
+  return { info: at("info"), warn: at("warn"), error: at("error") };
+}
 
 /**
  * The plugin's one background service: it serves the home, and follows bb's settings. Until bb
  * starts it, it opens nothing, because the instance that it replaces is still alive.
  */
 export class Service {
-  private serving = deferred<Tenure>();
+  /** For those of bb's questions that cannot wait. Undefined while no home is served. */
+  current: PluginServer | undefined;
+  private serving = deferred<PluginServer>();
   private stopped = false;
   private hasFailed = false;
-  private tenure: Tenure | undefined;
   /** Resolves when the settings change. */
   private changed = deferred();
   private readonly readSettings: () => Promise<PluginSettings>;
@@ -37,14 +48,9 @@ export class Service {
   }
 
   /** Runs `work` once the home is served. Rejects, having done nothing, when it cannot be. */
-  async use<T>(work: (tenure: Tenure) => T | Promise<T>): Promise<T> {
-    const tenure = await this.serving.promise;
-    return tenure.run(() => work(tenure));
-  }
-
-  /** For those of bb's questions that cannot wait. Undefined while no home is served. */
-  get current(): Tenure | undefined {
-    return this.tenure;
+  async use<T>(work: (server: PluginServer) => T | Promise<T>): Promise<T> {
+    const server = await this.serving.promise;
+    return server.run(() => work(server));
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -53,7 +59,12 @@ export class Service {
       while (!signal.aborted) await this.serve(signal);
     } catch (error) {
       if (signal.aborted) return;
-      this.reportFailure(error);
+      // By itself, bb tells of a service's failure only in the log of its server.
+      const why = `could not start: ${messageOf(error)}`;
+      this.hasFailed = true;
+      this.log.error({ why: messageOf(error) }, "could not start");
+      this.bb.status.needsConfiguration(why);
+      this.refuse(why);
       throw error;
     } finally {
       if (signal.aborted) this.refuse(STOPPING);
@@ -63,29 +74,29 @@ export class Service {
   /** Serves one home, until the settings name another or it is deleted. */
   private async serve(signal: AbortSignal): Promise<void> {
     let settings = await this.latestSettings();
-    const tenure = await Tenure.open(this.bb, this.log, settings, signal);
-    const ending = AbortSignal.any([signal, tenure.lost]);
+    const server = await openHome(this.bb, this.log, settings, signal);
+    const ending = AbortSignal.any([signal, server.served.lost]);
     const ended = once(ending, "abort");
     try {
-      const { home } = tenure.services.identity;
+      const { home } = server.services.identity;
       while (!ending.aborted && (homeOf(settings) ?? home) === home) {
-        await Promise.race([this.apply(settings, tenure), ended]);
-        this.tenure = tenure;
-        this.serving.resolve(tenure);
+        await Promise.race([this.apply(settings, server), ended]);
+        this.current = server;
+        this.serving.resolve(server);
         await Promise.race([this.changed.promise, ended]);
         settings = await this.latestSettings();
       }
       if (signal.aborted) {
-        await tenure.windDown();
+        await server.windDown();
         this.refuse(STOPPING);
       } else this.serving = deferred();
     } finally {
-      this.tenure = undefined;
-      await tenure.close();
+      this.current = undefined;
+      await server.close();
     }
   }
 
-  private async apply(settings: PluginSettings, { services }: Tenure): Promise<void> {
+  private async apply(settings: PluginSettings, { services }: PluginServer): Promise<void> {
     const problems = await applySettings(settings, services);
     // bb shows a status until the next load, and has no call that clears it.
     if (this.hasFailed)
@@ -93,20 +104,12 @@ export class Service {
     if (problems.length > 0) this.bb.status.needsConfiguration(problems.join(". "));
   }
 
-  /** By itself, bb tells of a service's failure only in the log of its server. */
-  private reportFailure(error: unknown): void {
-    const why = `could not start: ${messageOf(error)}`;
-    this.hasFailed = true;
-    this.log.error({ why: messageOf(error) }, "could not start");
-    this.bb.status.needsConfiguration(why);
-    this.refuse(why);
-  }
-
   private latestSettings(): Promise<PluginSettings> {
     this.changed = deferred();
     return this.readSettings();
   }
 
+  /** Refuses the calls that wait for a home, and all that come until the next `run`. */
   private refuse(why: string): void {
     const refusal = new BusError("internal", `the bus plugin ${why}`);
     this.serving.reject(refusal);

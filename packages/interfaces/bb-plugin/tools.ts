@@ -6,8 +6,8 @@ import { runTool } from "../mcp/run.ts";
 import { TOOLS, type Tool } from "../mcp/tools.ts";
 import { adviceForBb } from "./advice.ts";
 import type { BbApi, CallContext, ToolAnswer } from "./api.ts";
+import { handOver, type PluginServer } from "./plugin-server.ts";
 import type { Service } from "./service.ts";
-import { handOver, type Tenure } from "./tenure.ts";
 
 const BOARD_TOOLS = ["bus_work", "bus_board"];
 /** Every thread pays for each word of a schema. The server checks these, and bb repeats no call. */
@@ -30,7 +30,7 @@ export function registerTools(bb: BbApi, service: Service): void {
       ),
       execute: (args: unknown, context: CallContext): Promise<ToolAnswer> =>
         service
-          .use((tenure) => execute(tool, args, context, tenure))
+          .use((server) => execute(tool, args, context, server))
           .catch((error: unknown) => ({
             content: [{ type: "text", text: printableJson(failureAnswer(error)) }],
             isError: true,
@@ -38,12 +38,9 @@ export function registerTools(bb: BbApi, service: Service): void {
     });
   }
   bb.agents.configure(() => {
-    const hasBoard = Boolean(service.current?.services.board.projects.all.length);
-    const tools = TOOLS.map(({ name }) => name);
-    return {
-      tools: tools.filter((name) => hasBoard || !BOARD_TOOLS.includes(name)),
-      skills: ["bus"],
-    };
+    const hasBoard = Boolean(service.current?.services.board.projects.list().length);
+    const tools = TOOLS.filter(({ name }) => hasBoard || !BOARD_TOOLS.includes(name));
+    return { tools: tools.map(({ name }) => name), skills: ["bus"] };
   });
 }
 
@@ -51,10 +48,10 @@ async function execute(
   tool: Tool,
   args: unknown,
   context: CallContext,
-  tenure: Tenure,
+  server: PluginServer,
 ): Promise<ToolAnswer> {
   const input = parseAs(toolArguments, args ?? {}, `the input of ${tool.name}`);
-  const { result, handover } = await runTool(tool, input, await tenure.performerFor(context));
+  const { result, handover } = await runTool(tool, input, await server.performerFor(context));
   await handOver(handover, context);
   const { content, isError } = result;
   if (!isError) return { content, isError };

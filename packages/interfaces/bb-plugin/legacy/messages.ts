@@ -1,13 +1,14 @@
 import { z } from "zod";
-import type { Mailbox } from "../../../../local-server/messages/mailbox.ts";
 import type { Message } from "../../../../local-server/messages/rows.ts";
-import type { Store } from "../../../../local-server/store/store.ts";
+import type { Services } from "../../../../local-server/services.ts";
+import { attempt } from "../../../base/core/errors.ts";
 import type { MessageNumber } from "../../../base/core/messages/content.ts";
 import { KIND_NAMES, KINDS } from "../../../base/core/messages/kinds.ts";
 import { formatAddress, isRemote } from "../../../base/core/names.ts";
+import { parseResource } from "../../../base/core/resources/resource.ts";
 import { serverName, sharedAddress, threadName } from "../../../base/protocol/records.ts";
-import { type EarlierFile, oldTime } from "./files.ts";
-import { type Plan, renumber } from "./plan.ts";
+import { type LegacyDatabase, oldTime } from "./database.ts";
+import { type ImportPlan, renumber } from "./plan.ts";
 
 const MESSAGES_PER_COMMIT = 500;
 
@@ -53,21 +54,18 @@ const crossedRow = content.extend({
   to_server: serverName,
 });
 
-export interface Destination {
-  store: Store;
-  mailbox: Mailbox;
-  keyOfRef(ref: string): string;
-  /** Makes one of bb's threads known. */
-  adopt(thread: string): void;
-  /** Stores what was imported so far, together with the plan. */
-  commit(): Promise<void>;
+interface Destination {
+  services: Services;
+  defaultRepo: string | null;
+  /** Commits what was imported so far, together with the plan. */
+  save(): Promise<void>;
 }
 
 /** Imports both kinds of message from where `plan` has got to, and returns how many. */
 export async function importMessages(
-  local: EarlierFile,
-  shared: EarlierFile,
-  plan: Plan,
+  local: LegacyDatabase,
+  shared: LegacyDatabase,
+  plan: ImportPlan,
   into: Destination,
 ): Promise<number> {
   const { server, reached, last } = plan;
@@ -75,7 +73,7 @@ export async function importMessages(
   const reach = async (column: "seq" | "xn", n: number): Promise<void> => {
     // Rows with one number share a commit, since the next start goes on above it.
     if (count - committed >= MESSAGES_PER_COMMIT && n > reached[column]) {
-      await into.commit();
+      await into.save();
       committed = count;
     }
     reached[column] = n;
@@ -90,14 +88,14 @@ export async function importMessages(
     const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of.replace(/^x?/, "x"));
     const sender = fold(row.from_thread, row.from_server);
     const recipient = fold(row.to_thread, row.to_server);
-    store(row, { number, ackOf, sender, recipient, server }, into);
+    insert(row, { number, ackOf, sender, recipient, server }, into);
   }
   for await (const row of local.rows("messages", "seq", localRow, [reached.seq, last.seq])) {
     await reach("seq", row.seq);
     const number = renumber(plan, String(row.seq));
     const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of);
     const { from_thread: sender, to_addr: recipient } = row;
-    store(row, { number, ackOf, sender, recipient, server: null }, into);
+    insert(row, { number, ackOf, sender, recipient, server: null }, into);
   }
   return count;
 }
@@ -107,14 +105,15 @@ interface Envelope extends Pick<Message, "sender" | "recipient" | "server"> {
   ackOf: MessageNumber | null;
 }
 
-function store(
+function insert(
   row: z.infer<typeof content>,
   { number, ackOf, ...ends }: Envelope,
-  { store, mailbox, keyOfRef, adopt }: Destination,
+  { services: { store, mailbox, threads }, defaultRepo }: Destination,
 ): void {
   const { kind, ref, body, ack_required, created_ts: created_at, read_ts: read_at } = row;
   const [asked] = ackOf === null ? [] : mailbox.withNumber(ackOf);
-  const refKey = ref === null ? (asked?.ref_key ?? null) : keyOfRef(ref);
+  const resource = ref === null ? undefined : attempt(() => parseResource(ref, defaultRepo));
+  const refKey = resource && "key" in resource ? resource.key : (ref ?? asked?.ref_key ?? null);
   mailbox.insert({
     ...{ id: 0, uid: null, kind, ref, body, ack_required, created_at, read_at },
     ...ends,
@@ -137,5 +136,5 @@ function store(
     store.run("UPDATE messages SET answered_at = ? WHERE id = ?", created_at, asked.id);
   }
   // An ack goes to the asker, which must be known by then.
-  if (ack_required && !isRemote(ends.sender)) adopt(ends.sender);
+  if (ack_required && !isRemote(ends.sender)) threads.update(ends.sender, { hosted: 1 });
 }

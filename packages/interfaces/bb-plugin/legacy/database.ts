@@ -10,7 +10,7 @@ const ROWS_PER_TURN = 100;
 export const oldTime = z.string().transform(Date.parse).pipe(z.number());
 
 /** One of the earlier plugin's databases. It is read from a copy, because SQLite writes on opening. */
-export class EarlierFile {
+export class LegacyDatabase {
   /** Rows that were not what the earlier plugin writes. */
   unreadable = 0;
 
@@ -20,14 +20,14 @@ export class EarlierFile {
   ) {}
 
   /** A file that is absent reads as an empty one. */
-  static async open(path: string, scratch: string, signal: AbortSignal): Promise<EarlierFile> {
+  static async open(path: string, scratch: string, signal: AbortSignal): Promise<LegacyDatabase> {
     const copy = join(scratch, basename(path));
     for (const suffix of ["", "-wal"]) {
       if (existsSync(path + suffix)) await copyFile(path + suffix, copy + suffix);
     }
     // Closing a writable copy would fold its log into it, all in one turn of bb's loop.
     const db = existsSync(copy) ? openDatabase(copy, { readonly: true }) : openDatabase(":memory:");
-    return new EarlierFile(db, signal);
+    return new LegacyDatabase(db, signal);
   }
 
   has(table: string, column: string): boolean {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Mailbox } from "../../../../local-server/messages/mailbox.ts";
 import type { MessageNumber } from "../../../base/core/messages/content.ts";
-import type { EarlierFile } from "./files.ts";
+import type { LegacyDatabase } from "./database.ts";
 
 const MESSAGES_SAMPLED = 1_000;
 
@@ -18,18 +18,18 @@ export const importPlan = z.object({
   /** Its messages up to these are imported. */
   reached: numbers,
 });
-export type Plan = z.infer<typeof importPlan>;
+export type ImportPlan = z.infer<typeof importPlan>;
 
 /**
  * Sets aside every number that the import will give, because a daemon may serve the home between
  * two parts of it. `ownName` may be empty.
  */
 export function makePlan(
-  local: EarlierFile,
-  shared: EarlierFile,
+  local: LegacyDatabase,
+  shared: LegacyDatabase,
   ownName: string,
   mailbox: Mailbox,
-): Plan {
+): ImportPlan {
   const taken = { seq: mailbox.highest("seq"), xn: mailbox.highest("xn") };
   // The oldest plugin had rooms, and no kinds. Its messages have no counterpart here.
   const seq = local.has("messages", "kind") ? local.highest("seq") : 0;
@@ -43,19 +43,19 @@ export function makePlan(
 }
 
 /** A message keeps its number unless this home had got that far. Then it gets a local one, past all. */
-export function renumber(plan: Plan, old: string): MessageNumber {
+export function renumber(plan: ImportPlan, old: string): MessageNumber {
   const { taken } = plan;
   const n = Number(old.replace("x", ""));
   if (old.startsWith("x")) return n > taken.xn ? `x${n}` : pastAll(plan) + taken.seq + n;
   return n > taken.seq ? n : pastAll(plan) + n;
 }
 
-function pastAll({ taken, last }: Plan): number {
+function pastAll({ taken, last }: ImportPlan): number {
   return Math.max(taken.seq, last.seq);
 }
 
 /** This server is at one end of every crossed message, and its joined threads break a tie. */
-function likeliestName(shared: EarlierFile): string {
+function likeliestName(shared: LegacyDatabase): string {
   const isJoined = shared.has("joined", "thread") ? "thread IN (SELECT thread FROM joined)" : "0";
   return String(
     shared.value(`WITH newest AS (
