@@ -11,8 +11,7 @@ export interface CallContext {
   signal?: AbortSignal | undefined;
 }
 
-export type ThreadEvent =
-  `thread.${"active" | "idle" | "failed" | "archived" | "unarchived" | "deleted"}`;
+export type ThreadEvent = "active" | "idle" | "failed" | "archived" | "unarchived" | "deleted";
 
 export interface SettingDescriptor {
   type: "string";
@@ -45,7 +44,9 @@ export interface BbApi {
   storage: {
     kv: { get(key: string): Promise<unknown>; set(key: string, value: unknown): Promise<void> };
   };
-  events: { on(name: ThreadEvent, handler: (event: { thread: { id: string } }) => void): void };
+  events: {
+    on(name: `thread.${ThreadEvent}`, handler: (event: { thread: { id: string } }) => void): void;
+  };
   background: {
     service(name: string, service: { start(signal: AbortSignal): Promise<void> }): void;
   };
@@ -78,27 +79,19 @@ export interface BbApi {
   sdk: Sdk;
 }
 
+type Method<Args> = (args: Args) => Promise<unknown>;
+
 export interface Sdk {
-  threads: {
-    get(args: { threadId: string }): Promise<unknown>;
-    list(args: { includeHidden: boolean; limit: number }): Promise<unknown>;
-    archive(args: { threadId: string }): Promise<unknown>;
-    stop(args: { threadId: string }): Promise<unknown>;
-    events: {
-      list(args: {
-        threadId: string;
-        types: string[];
-        order: "desc";
-        limit: string;
-      }): Promise<unknown>;
-    };
-    send(args: {
+  threads: Record<"get" | "archive" | "stop", Method<{ threadId: string }>> & {
+    list: Method<{ includeHidden: boolean; limit: number }>;
+    events: { list: Method<{ threadId: string; types: string[]; order: "desc"; limit: string }> };
+    send: Method<{
       threadId: string;
       mode: "auto" | "queue-if-active";
       input: { type: "text"; text: string; mentions: [] }[];
       senderThreadId: string;
-    }): Promise<unknown>;
-    spawn(args: {
+    }>;
+    spawn: Method<{
       projectId: string;
       providerId: string;
       environment: { type: "project-default" };
@@ -106,13 +99,13 @@ export interface Sdk {
       prompt: string;
       visibility: "hidden";
       sendAt: number;
-    }): Promise<unknown>;
+    }>;
   };
-  environments: { get(args: { environmentId: string }): Promise<unknown> };
-  files: { read(args: { hostId: string; path: string }): Promise<unknown> };
+  environments: { get: Method<{ environmentId: string }> };
+  files: { read: Method<{ hostId: string; path: string }> };
   hosts: {
-    directory(args: { hostId: string; path?: string }): Promise<unknown>;
-    pathsExist(args: { hostId: string; paths: string[] }): Promise<unknown>;
+    directory: Method<{ hostId: string; path?: string }>;
+    pathsExist: Method<{ hostId: string; paths: string[] }>;
   };
   system: { config(): Promise<unknown> };
 }

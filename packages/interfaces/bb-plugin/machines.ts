@@ -5,51 +5,40 @@ import { z } from "zod";
 import type { CallerFiles, Found } from "../../../local-server/files/caller-files.ts";
 import { nodeFiles } from "../../../local-server/files/node-files.ts";
 import { BusError, messageOf } from "../../base/core/errors.ts";
-import { answerOf, type BbApi, type CallContext, getThread, type Sdk } from "./api.ts";
+import { answerOf, type CallContext, getThread, type Sdk } from "./api.ts";
 
 const environment = z.object({ hostId: z.string(), path: z.string().nullish() });
 const listing = z.object({ directory: z.string() });
 const existing = z.object({ existence: z.record(z.string(), z.boolean()) });
 const fileContent = z.object({ content: z.string(), contentEncoding: z.enum(["utf8", "base64"]) });
 
-/** Finds a caller's file system. A thread may run on any of bb's machines. */
-export class Machines {
-  private readonly userHomes = new Map<string, string>();
-
-  constructor(
-    private readonly bb: BbApi,
-    private readonly dataDir: string,
-  ) {}
-
-  /** When bb cannot say where the caller is, only a call that names a file fails. */
-  async filesOf({ threadId, cwd }: CallContext): Promise<CallerFiles> {
-    const { sdk } = this.bb;
-    try {
-      const environmentId = threadId && (await getThread(sdk, threadId))?.environmentId;
-      if (!environmentId) return nodeFiles(cwd ?? null, homedir());
-      const { hostId, path } = await answerOf(environment, sdk.environments.get({ environmentId }));
-      const directory = cwd ?? path ?? null;
-      if (hostId === this.ownHostId()) return nodeFiles(directory, homedir());
-      return remoteFiles(sdk, hostId, directory, await this.userHomeOn(hostId));
-    } catch (error) {
-      const fail = (): Promise<never> => Promise.reject(unreachable(error));
-      return { cwd: "/", userHome: "/", machine: null, read: fail, find: fail, foldsCase: fail };
-    }
+/**
+ * A caller's file system: a thread may run on any of bb's machines. When bb cannot say where it is,
+ * only a call that names a file fails.
+ */
+export async function filesOf(
+  { threadId, cwd }: CallContext,
+  sdk: Sdk,
+  dataDir: string,
+): Promise<CallerFiles> {
+  try {
+    const environmentId = threadId && (await getThread(sdk, threadId))?.environmentId;
+    if (!environmentId) return nodeFiles(cwd ?? null, homedir());
+    const { hostId, path } = await answerOf(environment, sdk.environments.get({ environmentId }));
+    const directory = cwd ?? path ?? null;
+    if (hostId === ownHostId(dataDir)) return nodeFiles(directory, homedir());
+    const userHome = await answerOf(listing, sdk.hosts.directory({ hostId }));
+    return remoteFiles(sdk, hostId, directory, userHome.directory);
+  } catch (error) {
+    const fail = (): Promise<never> => Promise.reject(unreachable(error));
+    return { cwd: "/", userHome: "/", machine: null, read: fail, find: fail, foldsCase: fail };
   }
+}
 
-  /** bb's "primary host" will not do: on a server that runs no threads, it is another machine. */
-  private ownHostId(): string | undefined {
-    const file = join(this.dataDir, "host-id");
-    return existsSync(file) ? readFileSync(file, "utf8").trim() : undefined;
-  }
-
-  private async userHomeOn(hostId: string): Promise<string> {
-    const home =
-      this.userHomes.get(hostId) ??
-      (await answerOf(listing, this.bb.sdk.hosts.directory({ hostId }))).directory;
-    this.userHomes.set(hostId, home);
-    return home;
-  }
+/** bb's "primary host" will not do: on a server that runs no threads, it is another machine. */
+function ownHostId(dataDir: string): string | undefined {
+  const file = join(dataDir, "host-id");
+  return existsSync(file) ? readFileSync(file, "utf8").trim() : undefined;
 }
 
 function unreachable(error: unknown): BusError {

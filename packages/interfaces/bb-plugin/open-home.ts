@@ -15,7 +15,7 @@ import { HttpService } from "../http/service.ts";
 import { answerOf, type BbApi, NeedsConfiguration } from "./api.ts";
 import { BbHost } from "./host.ts";
 import { importLegacyData } from "./legacy/import.ts";
-import { Machines } from "./machines.ts";
+import { filesOf } from "./machines.ts";
 import { PluginServer } from "./plugin-server.ts";
 import { Senders } from "./senders.ts";
 import { badHome, homeOf, type PluginSettings } from "./settings.ts";
@@ -57,7 +57,7 @@ export async function openHome(
   }).catch((cause: unknown) => {
     throw new Error(`cannot serve the home ${home}: ${messageOf(cause)}`, { cause });
   });
-  return new PluginServer(served, new Machines(bb, dataDir));
+  return new PluginServer(served, (context) => filesOf(context, bb.sdk, dataDir));
 }
 
 function identityOf(home: string): Identity {

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CallerFiles } from "../../../local-server/files/caller-files.ts";
 import type { Services } from "../../../local-server/services.ts";
 import type { Handover } from "../../base/protocol/operation.ts";
 import { ignore } from "../../base/system/deferred.ts";
@@ -7,7 +8,6 @@ import type { ServedHome } from "../home/serve-home.ts";
 import type { Perform } from "../mcp/run.ts";
 import type { CallContext } from "./api.ts";
 import { PROGRAM } from "./host.ts";
-import type { Machines } from "./machines.ts";
 
 /** bb gives a service 5 s to stop. Winding down may need 3 of them, for the home's socket. */
 const FINISH_MS = 1_500;
@@ -40,7 +40,7 @@ export class PluginServer {
 
   constructor(
     readonly served: ServedHome,
-    private readonly machines: Machines,
+    private readonly filesOf: (context: CallContext) => Promise<CallerFiles>,
   ) {}
 
   get services(): Services {
@@ -64,7 +64,7 @@ export class PluginServer {
     const signals = [this.closing.signal, context.signal ?? []].flat();
     const signal = (): AbortSignal => AbortSignal.any(signals);
     return async (operation, input) => {
-      const files = mayNameFile(input) ? await this.machines.filesOf(context) : null;
+      const files = mayNameFile(input) ? await this.filesOf(context) : null;
       return this.served.server.call(operation, input, { thread, program: PROGRAM, files, signal });
     };
   }

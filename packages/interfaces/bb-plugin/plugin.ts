@@ -1,4 +1,5 @@
 import "./require-sqlite.ts";
+import { attempt } from "../../base/core/errors.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import type { BbApi, ThreadEvent } from "./api.ts";
 import { registerCommand } from "./command.ts";
@@ -9,13 +10,7 @@ import { registerTools } from "./tools.ts";
 
 // The entry that bb loads. bb bundles it from source, as ESM and as CommonJS, with no build of ours.
 
-const THREAD_EVENTS: ThreadEvent[] = [
-  "thread.active",
-  "thread.idle",
-  "thread.failed",
-  "thread.archived",
-  "thread.deleted",
-];
+const THREAD_EVENTS: ThreadEvent[] = ["active", "idle", "failed", "archived", "deleted"];
 
 /** An event is only a hint. What counts is what bb says of the thread when it is asked. */
 async function lookAgain({ services }: PluginServer, thread: string): Promise<void> {
@@ -31,14 +26,11 @@ export default function plugin(bb: BbApi): void {
   registerTools(bb, service);
   registerMentions(bb, service);
   const follow = (name: ThreadEvent): void =>
-    bb.events.on(name, ({ thread }) => {
+    bb.events.on(`thread.${name}`, ({ thread }) => {
       // An event that finds the service stopped is made up for when it starts.
       service.use((server) => lookAgain(server, thread.id)).catch(ignore);
     });
   THREAD_EVENTS.forEach(follow);
-  try {
-    follow("thread.unarchived");
-  } catch {
-    // An older bb has no such event. The thread is then looked up at its next turn.
-  }
+  // An older bb has no such event. The thread is then looked up at its next turn.
+  attempt(() => follow("unarchived"));
 }

@@ -14,10 +14,7 @@ import type { SettingDescriptor } from "./api.ts";
 
 const TOKEN_DIGEST = "bb's token";
 
-const text = z
-  .string()
-  .nullish()
-  .transform((value) => value?.trim() ?? "");
+const text = z.preprocess((value) => value ?? "", z.string().trim());
 export const pluginSettings = z.object({
   relayUrl: text,
   token: text,
@@ -27,33 +24,22 @@ export const pluginSettings = z.object({
 });
 export type PluginSettings = z.infer<typeof pluginSettings>;
 
+function field(label: string, description: string): SettingDescriptor {
+  return { type: "string", label, description };
+}
+
 export const SETTING_DESCRIPTORS: Record<keyof PluginSettings, SettingDescriptor> = {
-  relayUrl: {
-    type: "string",
-    label: "Relay URL",
-    description: "wss://HOST:PORT. Several, separated by commas, are tried in turn.",
-  },
+  relayUrl: field("Relay URL", "wss://HOST:PORT. Several, separated by commas, are tried in turn."),
   token: {
-    type: "string",
-    label: "Relay token",
-    description: "From `bus relay token NAME`. It names this server.",
+    ...field("Relay token", "From `bus relay token NAME`. It names this server."),
     secret: true,
   },
-  defaultRepo: {
-    type: "string",
-    label: "Default repository",
-    description: "The owner/repo that a bare pr:27 belongs to.",
-  },
-  home: {
-    type: "string",
-    label: "Home",
-    description: "Where the bus keeps its data. Set it if your terminals set BUS_HOME.",
-  },
-  server: {
-    type: "string",
-    label: "Earlier server name",
-    description: "Read once, to import the earlier plugin's crossed messages. Leave it as it is.",
-  },
+  defaultRepo: field("Default repository", "The owner/repo that a bare pr:27 belongs to."),
+  home: field("Home", "Where the bus keeps its data. Set it if your terminals set BUS_HOME."),
+  server: field(
+    "Earlier server name",
+    "Read once, to import the earlier plugin's crossed messages. Leave it as it is.",
+  ),
 };
 
 /** Undefined when the setting is no absolute path. */
@@ -67,7 +53,7 @@ export function badHome({ home }: PluginSettings): string {
   return `home: ${excerpt(home)} is not an absolute path`;
 }
 
-/** Brings the home in line with bb's settings. Returns what is wrong with those that it could not. */
+/** Brings the home in line with bb's settings. Returns what is wrong with any that it could not apply. */
 export async function applySettings(
   settings: PluginSettings,
   services: Services,
@@ -86,7 +72,7 @@ export async function applySettings(
   return problems.filter((problem) => problem !== undefined);
 }
 
-/** `bus connect` and `bus config set` change the same things, and the later change stands. */
+/** `bus connect` and `bus config set` change the same things, and the later change wins. */
 async function whenChanged(
   { store }: Services,
   name: string,

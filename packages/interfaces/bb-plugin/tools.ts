@@ -38,7 +38,7 @@ export function registerTools(bb: BbApi, service: Service): void {
     });
   }
   bb.agents.configure(() => {
-    const hasBoard = Boolean(service.current?.services.board.projects.list().length);
+    const hasBoard = Boolean(service.current?.services.board.projects.all.length);
     const tools = TOOLS.filter(({ name }) => hasBoard || !BOARD_TOOLS.includes(name));
     return { tools: tools.map(({ name }) => name), skills: ["bus"] };
   });

@@ -57,18 +57,14 @@ export async function supervise(
   process.on("SIGTSTP", () => group.signal("SIGSTOP") && process.kill(process.pid, "SIGSTOP"));
   process.on("SIGCONT", () => group.signal("SIGCONT"));
   process.on("SIGWINCH", () => group.signal("SIGWINCH"));
-  let interrupted = false;
-  for (const signal of ENDING) {
-    process.on(signal, () => {
-      interrupted = true;
-    });
-  }
+  const interruptions = new Set<NodeJS.Signals>();
+  for (const signal of ENDING) process.on(signal, () => interruptions.add(signal));
 
   const ended = await Promise.race([group.exited, once(lost, "abort")]);
   for (const cancel of following) cancel();
   if (typeof ended === "number" && !group.isOverdue()) {
     // A shell dies of a signal at once, while the programs that it ran may still be at work.
-    if (interrupted || group.diedOfSignal()) await group.stop(graceLeft());
+    if (interruptions.size > 0 || group.diedOfSignal()) await group.stop(graceLeft());
     return ended;
   }
   // The watchdog may have been first, and the claim is about to say why.

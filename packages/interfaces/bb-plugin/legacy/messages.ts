@@ -12,18 +12,12 @@ import { type ImportPlan, renumber } from "./plan.ts";
 
 const MESSAGES_PER_COMMIT = 500;
 
-const storedFields = z.record(z.string(), z.coerce.string());
 /** As we store them: text values, without the two that have columns of their own. */
-const fieldsAsText = z.string().transform((json, context) => {
-  try {
-    const { ref: _ref, ack_of: _ackOf, ...fields } = storedFields.parse(JSON.parse(json));
-    return JSON.stringify(fields);
-  } catch {
-    context.addIssue("not a JSON object");
-    return z.NEVER;
-  }
-});
-
+const fieldsAsText = z
+  .string()
+  .transform((json) => attempt((): unknown => JSON.parse(json)))
+  .pipe(z.record(z.string(), z.coerce.string()))
+  .transform(({ ref: _ref, ack_of: _ackOf, ...fields }) => JSON.stringify(fields));
 const address = z.union([threadName, sharedAddress]);
 const content = z.object({
   kind: z.enum(KIND_NAMES),
