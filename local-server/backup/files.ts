@@ -3,8 +3,10 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/base/core/errors.ts";
 import { STREAMS } from "../../packages/base/protocol/envelope.ts";
+import { systemClock } from "../../packages/base/system/clock.ts";
+import { ignore } from "../../packages/base/system/deferred.ts";
 import { fillDurably } from "../../packages/base/system/files.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { isDiskFull, openDatabase } from "../../packages/base/system/sqlite.ts";
 import { readLastNumbers } from "../board/projects.ts";
 import { LAST_TOKEN } from "../claims/local-claims.ts";
 import { lastDeadLetter } from "../events/dead-letters.ts";
@@ -13,7 +15,8 @@ import { HOME_ID, readSecrets } from "../link/secrets.ts";
 import { highestNumber } from "../messages/mailbox.ts";
 import { DATABASE_FILE } from "../store/home.ts";
 import { inspectDatabase } from "../store/inspect.ts";
-import type { Store } from "../store/store.ts";
+import { migrate } from "../store/migrations.ts";
+import { Store } from "../store/store.ts";
 import { BACKUP_MARK, type BackupMark, backupMark, type LastKnown, lastKnown } from "./mark.ts";
 
 /** Copies the database as of one commit, whether or not a server is using it. Returns when. */
@@ -76,7 +79,23 @@ function closeDown(file: string): LastKnown | undefined {
   } finally {
     db.close();
   }
-  return attempt(() => inspectDatabase(file, readLastKnown));
+  const isSound = attempt(() => inspectDatabase(file, () => true));
+  return isSound ? lastKnownOf(file) : undefined;
+}
+
+/** A file of an older format is read through a migration, which is never committed. */
+function lastKnownOf(file: string): LastKnown | undefined {
+  const db = openDatabase(file);
+  try {
+    db.exec("BEGIN");
+    migrate(db);
+    return readLastKnown(new Store(db, systemClock, ignore));
+  } catch (error) {
+    if (isDiskFull(error)) throw error;
+    return undefined;
+  } finally {
+    db.close();
+  }
 }
 
 function putBack(kept: string, target: string): void {

@@ -5,17 +5,29 @@ import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
 import type { Pruned } from "../../packages/base/protocol/operations/server.ts";
 import { takeTurns } from "../../packages/base/system/clock.ts";
 import type { Call } from "../base/call.ts";
+import type { Foundation } from "../base/foundation.ts";
+import type { Board } from "../board/board.ts";
 import { pruneTasks } from "../board/pruning.ts";
-import { pruneClaims } from "./claims.ts";
-import type { Steps } from "./job.ts";
-import { pruneMessages } from "./messages.ts";
+import {
+  type OldRowNeeds,
+  type PruneSteps,
+  pruneClaims,
+  pruneMessages,
+  pruneThreads,
+} from "./old-rows.ts";
 import { databaseBytes, makeRoom, shrink } from "./shrink.ts";
-import { pruneThreads } from "./threads.ts";
 
 const TURN_MS = 10;
 
+interface PruneNeeds extends Foundation, OldRowNeeds {
+  board: Board;
+}
+
 /** Each step leaves the home whole, so one that is cut short needs only to be run again. */
-export async function prune(input: InputOf<"server.prune">, call: Call): Promise<Pruned> {
+export async function prune(
+  input: InputOf<"server.prune">,
+  call: Call<PruneNeeds>,
+): Promise<Pruned> {
   const { services } = call;
   const { store, clock, streams, board } = services;
   const { older_than: typed, dry_run: dryRun = false } = input;
@@ -60,7 +72,7 @@ export async function prune(input: InputOf<"server.prune">, call: Call): Promise
 }
 
 /** Takes turns with other calls, and adds up what the steps deleted. */
-async function run(steps: Steps, call: Call): Promise<number> {
+async function run(steps: PruneSteps, call: Call<PruneNeeds>): Promise<number> {
   const { store, clock } = call.services;
   makeRoom(store);
   let [total, until] = [0, clock.steady() + TURN_MS];

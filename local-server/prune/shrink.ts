@@ -2,11 +2,11 @@ import { statfsSync } from "node:fs";
 import { attempt, BusError, messageOf } from "../../packages/base/core/errors.ts";
 import type { Database } from "../../packages/base/system/sqlite.ts";
 import type { Store } from "../store/store.ts";
-import type { Steps } from "./job.ts";
+import type { PruneSteps } from "./old-rows.ts";
 
 const INCREMENTAL = 2;
 const PAGES_PER_STEP = 256;
-/** The share of a file that must be free before all of it is written anew, which holds up other calls. */
+/** The fraction of a file that must be free before all of it is written anew, which holds up other calls. */
 const WORTH_A_REWRITE = 0.1;
 
 function read(db: Database, pragma: string): number {
@@ -26,7 +26,7 @@ export function makeRoom(store: Store): void {
 }
 
 /** Gives the database's free pages back to the file system. */
-export function* shrink(store: Store): Steps {
+export function* shrink(store: Store): PruneSteps {
   const free = (): number => store.betweenCommits(pagesToRelease);
   try {
     // Calls free pages too, so this stops at the number that it found.

@@ -49,8 +49,9 @@ export class Store {
   }
 
   /**
-   * Prepares to pass many rows of `width` values each, with few statements. `sqlFor` is given what
-   * follows VALUES. The result takes the values of all the rows, one row after another.
+   * Prepares to write many rows of `width` values each with few statements, since a call into SQLite
+   * costs as much as a row does. `sqlFor` is given what follows VALUES. The function that it returns
+   * takes the values of all the rows, one row after another.
    */
   forManyRows(width: number, sqlFor: (rows: string) => string): (values: unknown[]) => void {
     const row = `(${Array(width).fill("?")})`;

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
@@ -11,6 +11,7 @@ import { InProcess } from "../events/in-process.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
 import { mailOf, untilState } from "../operating/support.ts";
 import { worldForTest } from "../support/lifetime.ts";
+import { freePort } from "../support/ports.ts";
 import { finished, type RelayProcess, ROOT, succeed, type World } from "../support/world.ts";
 import { Fixture, FORMATS, type Frames, type StoreDump } from "./fixture.ts";
 import { exchangeLine } from "./lines.ts";
@@ -148,6 +149,21 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     expect((await a.bus("task", "show", "AG-2")).stdout).toContain("a-comment");
     await untilState(a, "refused");
     await succeed(a.bus("connect", "--take-over"));
+  });
+
+  test("a restore over its home, before that was ever migrated, gives none of its tokens again", async () => {
+    const nowhere = `ws://127.0.0.1:${await freePort()}`;
+    const db = openDatabase(unpackDatabase(world, fixture, "home.db.gz", "a/bus.db", nowhere));
+    db.exec("REPLACE INTO meta VALUES ('last token', '8000000000000000')").close();
+    const backup = unpackDatabase(world, fixture, "home.backup.gz", "home.backup", nowhere);
+    const a = world.machine("a");
+    await succeed(a.bus("server", "restore", backup));
+    const { stdout } = await succeed(a.as("t")("claim", "lock:new", "--reason", "r", "--json"));
+    expect(stdout).toContain('"token":8000000000000001');
+    const kept = readdirSync(a.home).filter((name) => name.startsWith("replaced-"));
+    const old = openDatabase(join(a.home, kept[0]));
+    world.onClose(() => old.close());
+    expect(old.pragma("user_version", { simple: true })).toBe(formats.database);
   });
 
   test("its frames are served, or told to upgrade", async () => {
