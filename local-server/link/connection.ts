@@ -22,11 +22,10 @@ import {
 import { parseJson } from "../../packages/base/protocol/parse.ts";
 import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Clock } from "../../packages/base/system/clock.ts";
+import { type Clock, type Instant, instant } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Dial, RelaySocket } from "./dial.ts";
 import { failureOf } from "./failure.ts";
-import { type Instant, instant } from "./relay-clock.ts";
 import type { Network } from "./relay-config.ts";
 
 const OPEN_TIMEOUT_MS = 3_000;

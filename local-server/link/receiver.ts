@@ -7,12 +7,12 @@ import type {
   Welcome,
 } from "../../packages/base/protocol/link.ts";
 import type { PublicChange } from "../../packages/base/protocol/records.ts";
+import type { Instant } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Emitter } from "../../packages/base/system/emitter.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Connection, FrameStamp, Push } from "./connection.ts";
-import type { Instant } from "./relay-clock.ts";
 import type { HomeSecrets } from "./secrets.ts";
 
 /** What a part that uses the link does at each stage of a connection. These are in their order. */
@@ -123,7 +123,7 @@ export class Receiver {
     secrets.replaceLatest(secret);
     // With its batch on disk, a store that has lost the secret will be found out.
     checkpoint.save();
-    base.store.afterCommit(() => connection.request({ op: "roll", secret }).catch(ignore));
+    base.store.afterCommit(() => connection.request({ op: "renewSecret", secret }).catch(ignore));
   }
 
   /** Mail that is skipped is never confirmed, so the relay keeps it for a newer version. */

@@ -1,17 +1,7 @@
-import type { Clock } from "../../packages/base/system/clock.ts";
+import { type Clock, type Instant, instant } from "../../packages/base/system/clock.ts";
 
 /** Two clocks are taken to tick within a thousandth of each other. */
 const DRIFT = 1.001;
-
-export interface Instant {
-  wall: number;
-  steady: number;
-  uptime: number;
-}
-
-export function instant(clock: Clock): Instant {
-  return { wall: clock.wall(), steady: clock.steady(), uptime: clock.uptime() };
-}
 
 /**
  * The latest that the relay's clock can be showing. It counts from when a request was sent, since

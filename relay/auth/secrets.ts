@@ -40,7 +40,7 @@ export class SecretRenewal {
   /** Call it after each request. One that `changed` the state makes a new secret due. */
   served(request: LinkRequest, changed: boolean): void {
     this.hasSpoken = true;
-    if (request.op !== "roll") this.isDue ||= changed;
+    if (request.op !== "renewSecret") this.isDue ||= changed;
     else if (request.secret === this.offered) {
       this.secret = request.secret;
       this.offered = undefined;

@@ -101,7 +101,7 @@ const handlers: Handlers = {
     return null;
   },
 
-  roll({ secret }: RequestOf<"roll">, { txn, server }: RequestContext): null {
+  renewSecret({ secret }: RequestOf<"renewSecret">, { txn, server }: RequestContext): null {
     if (txn.state.server(server).secrets?.includes(secret)) acceptSecrets(txn, server, [secret]);
     return null;
   },

@@ -23,7 +23,7 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "leave", thread: "t", cause: "left" },
   { op: "peers" },
   { op: "reconciled" },
-  { op: "roll", secret: "home" },
+  { op: "renewSecret", secret: "home" },
   { op: "confirm", ids: [1, 2, 5] },
   { op: "rotate", token: tokenFor("rogue"), retireOlder: false },
   { op: "send", thread: "t", uid, content: "{", to: ["t@a"] },

@@ -42,7 +42,7 @@ test.each(
     ["relay", steps] as const,
   ]),
 )(
-  "a crash of the %s %i steps into a connection and its roll locks nobody out",
+  "a crash of the %s %i steps into a connection and its new secret locks nobody out",
   async (victim, steps) => {
     await start();
     await claim(a, "t");
@@ -68,7 +68,7 @@ test("a hello that comes late does not void the secret that its home has been gi
     session.receive = (text) => {
       hello ||= text;
       // The home stores its new secret, and the relay never hears so.
-      if (text.includes('"roll"')) a.crash();
+      if (text.includes('"renewSecret"')) a.crash();
       else receive(text);
     };
     return session;

@@ -5,6 +5,7 @@ import { resultOf } from "./history.ts";
 import { FORCE, Workload } from "./workload.ts";
 import { Cluster } from "./world/cluster.ts";
 import { Scheduler } from "./world/scheduler.ts";
+import { newerRelay, newerServer, relayWithoutMail } from "./world/versions.ts";
 
 const ACTIONS = 60;
 const GAPS_MS = [0, 0, 1, 3, 10, 100, 600, 1_500];
@@ -36,6 +37,12 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
   for (const { skew } of [...cluster.relays, ...cluster.machines]) {
     skew.offsetMs = random.pick([0, 600_000, 86_400_000]) * random.between(-1, 1);
     skew.rate = random.between(0.9996, 1.0004);
+  }
+
+  // The relays are all of one version, and each server is of its own.
+  const relayVersion = random.chance(0.05) ? relayWithoutMail : random.chance(0.15) && newerRelay;
+  for (const { uplink } of cluster.machines) {
+    uplink.version = relayVersion || (random.chance(0.15) ? newerServer : undefined);
   }
 
   let strikes = 0;

@@ -52,7 +52,7 @@ const table = {
   reconciled: { fields: nothing, reply: z.null() },
 
   /** The sender has stored this secret, so its last one is void. */
-  roll: { fields: z.object({ secret: id }), reply: z.null() },
+  renewSecret: { fields: z.object({ secret: id }), reply: z.null() },
 
   /** A new token for this connection. */
   rotate: { fields: z.object({ token, retireOlder: z.boolean() }), reply: z.null() },

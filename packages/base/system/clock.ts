@@ -34,6 +34,17 @@ export const systemClock: Clock = {
   randomId: (): string => crypto.randomUUID(),
 };
 
+/** One reading of all three clocks. */
+export interface Instant {
+  wall: number;
+  steady: number;
+  uptime: number;
+}
+
+export function instant(clock: Clock = systemClock): Instant {
+  return { wall: clock.wall(), steady: clock.steady(), uptime: clock.uptime() };
+}
+
 export function pause(clock: Clock, ms: number): Promise<void> {
   return new Promise((resolve) => clock.after(ms, resolve));
 }

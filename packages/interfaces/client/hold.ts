@@ -8,9 +8,10 @@ import {
 import { BusError } from "../../base/core/errors.ts";
 import { Multimap } from "../../base/core/multimap.ts";
 import type { ScopeFlags } from "../../base/protocol/operations/claims.ts";
+import { instant } from "../../base/system/clock.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import type { BaseClient, CallOptions } from "./base-client.ts";
-import { type KeepOptions, KeptClaim, moment } from "./kept-claim.ts";
+import { type KeepOptions, KeptClaim } from "./kept-claim.ts";
 
 export interface HoldOptions
   extends CallOptions,
@@ -54,7 +55,7 @@ async function acquire(
   }
   // A grant from the wait list is confirmed by claiming again.
   for (;;) {
-    const since = moment();
+    const since = instant();
     const answer = await client.call("claim", { resource, ttl, ...fields });
     const { result, claim, blocker, shared } = answer;
     if (result === "held" && claim) {

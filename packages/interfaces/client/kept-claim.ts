@@ -2,18 +2,9 @@ import { SECOND } from "../../base/core/duration.ts";
 import { asBusError, BusError, type ErrorCode } from "../../base/core/errors.ts";
 import type { Answer } from "../../base/protocol/operation.ts";
 import { Alarm } from "../../base/system/alarm.ts";
-import { systemClock } from "../../base/system/clock.ts";
+import { type Instant, instant, systemClock } from "../../base/system/clock.ts";
 import { Emitter } from "../../base/system/emitter.ts";
 import type { BaseClient } from "./base-client.ts";
-
-interface Moment {
-  wall: number;
-  uptime: number;
-}
-
-export function moment(): Moment {
-  return { wall: systemClock.wall(), uptime: systemClock.uptime() };
-}
 
 export interface KeepOptions {
   resource: string;
@@ -21,7 +12,7 @@ export interface KeepOptions {
   token: number;
   ttlMs: number;
   /** From before the claim was asked for. The ttl counts from then. */
-  since: Moment;
+  since: Instant;
   /** If it cannot be renewed, `signal` aborts this long before it runs out. Default: ttl / 10. */
   marginMs?: number | undefined;
   /** Hears that a renewal failed, once for each cause. Renewing goes on. */
@@ -50,7 +41,7 @@ export class KeptClaim {
   private renewing = false;
   private releasing: Promise<Answer> | undefined;
   private trouble: BusError | undefined;
-  private renewedAt: Moment;
+  private renewedAt: Instant;
   /** The age at which to renew next. */
   private renewAtMs: number;
   private readonly usableMs: number;
@@ -112,7 +103,7 @@ export class KeptClaim {
   }
 
   private ageMs(): number {
-    const { wall, uptime } = moment();
+    const { wall, uptime } = instant();
     const age = uptime - this.renewedAt.uptime;
     // Another machine's clock runs on while this one is paused, which only the wall clock shows.
     const isKeptElsewhere = this.shared || this.options.renew !== undefined;
@@ -135,7 +126,7 @@ export class KeptClaim {
   }
 
   private async renew(): Promise<void> {
-    const sent = moment();
+    const sent = instant();
     this.renewing = true;
     const trouble = await this.heartbeat().catch(asBusError);
     this.renewing = false;

@@ -1,14 +1,15 @@
 import { BusError } from "../../base/core/errors.ts";
 import type { LeasedTask } from "../../base/protocol/board-views.ts";
 import type { Answer } from "../../base/protocol/operation.ts";
+import { instant } from "../../base/system/clock.ts";
 import type { BaseClient } from "./base-client.ts";
-import { KeptClaim, moment } from "./kept-claim.ts";
+import { KeptClaim } from "./kept-claim.ts";
 
 /** One attempt at a task, and the heartbeats that keep its lease. */
 export class TaskRun {
   isInterrupted = false;
   isLost = false;
-  private readonly since = moment();
+  private readonly since = instant();
   private readonly aborter = new AbortController();
   private claim: KeptClaim | undefined;
   private abandon: ((reason: unknown) => void) | undefined;

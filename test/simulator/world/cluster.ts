@@ -76,8 +76,9 @@ export class Cluster {
   }
 
   /** A second home, with a token for the same name as `machine`. */
-  addTwin({ name, server }: Machine) {
+  addTwin({ name, server, uplink }: Machine) {
     const twin = new Machine(this, `${name}2`, server);
+    twin.uplink.version = uplink.version;
     this.machines.push(twin);
     twin.start();
     return twin;

@@ -50,6 +50,7 @@ export class Machine {
     this.disk.copyFrom(original.disk);
     Object.assign(this.skew, original.skew);
     this.lastMessage = original.lastMessage;
+    this.uplink.version = original.uplink.version;
     this.uplink.tamper = (text) => {
       if (text.includes('"welcome"')) {
         history.displaced.push({ machine: original, at: scheduler.instant(), byCopy: true });

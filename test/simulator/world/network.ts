@@ -3,6 +3,7 @@ import type { Session } from "../../../relay/link/session.ts";
 import type { Process } from "./process.ts";
 import type { RelayHost } from "./relay-host.ts";
 import type { Scheduler } from "./scheduler.ts";
+import { edited, type OtherVersion } from "./versions.ts";
 
 export type Mishap = "lost" | "repeated" | "overtaken" | "late" | "silenced";
 export const MISHAPS: Mishap[] = ["lost", "repeated", "overtaken", "late", "silenced"];
@@ -122,6 +123,8 @@ export class Uplink {
   readonly unreachable = new Set<RelayHost>();
   /** Changes each frame that comes from a relay. */
   tamper = (text: string) => text;
+  /** What makes one end of the next connections newer or older. */
+  version: OtherVersion | undefined;
 
   constructor(
     private readonly scheduler: Scheduler,
@@ -132,10 +135,11 @@ export class Uplink {
     return (url, _ca, events) => {
       const relay = this.relays.find((host) => host.url === url);
       if (!relay || this.unreachable.has(relay)) return { send() {}, close() {} };
-      const received = (text: string) => events.received(this.tamper(text));
+      const { up, down } = this.version ?? {};
+      const received = (text: string) => events.received(this.tamper(edited(text, down)));
       const cable = new Cable(this.scheduler, client, relay, { ...events, received });
       this.cable = cable;
-      return { send: (text) => cable.send(text), close: () => cable.closeUp() };
+      return { send: (text) => cable.send(edited(text, up)), close: () => cable.closeUp() };
     };
   }
 
