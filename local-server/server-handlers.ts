@@ -26,7 +26,12 @@ function status(_input: InputOf<"status">, { services }: Call<Services>): Status
     pid: process.pid,
     version: identity.version,
     home: identity.home,
-    relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
+    relay: {
+      url: link.url,
+      state: link.state,
+      why: link.trouble?.message ?? null,
+      cause: link.trouble?.cause ?? null,
+    },
     http: { url: http?.url ?? null, why: http?.trouble ?? null },
     counts: {
       threads: active.length,

@@ -62,7 +62,12 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Sn
     stream_id: streams.events.table.head,
     ts: timestamp(clock.wall()),
     server: link.server,
-    relay: { url: link.url, state: link.state, why: link.trouble?.message ?? null },
+    relay: {
+      url: link.url,
+      state: link.state,
+      why: link.trouble?.message ?? null,
+      cause: link.trouble?.cause ?? null,
+    },
     claims: rowsOf(claims, call),
     peers: services.peers.rows(call.caller.thread).slice(0, LIMITS.listRows),
     asks: openAsks(store, Number.MAX_SAFE_INTEGER, null, limit).map(toRow),

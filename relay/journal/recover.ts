@@ -5,7 +5,7 @@ import { Ring } from "./ring.ts";
 import { type JournalStore, UnreadableStore } from "./store.ts";
 
 const READ_WINDOW = 64;
-/** A gap stops the relay, so a replica that is behind gets some seconds to catch up. */
+/** A gap stops the relay once it has been seen this many times in a row. */
 const RELOADS = 24;
 const RELOAD_PAUSE_MS = 250;
 
@@ -27,13 +27,12 @@ export interface Recovered {
  * next slot proves that it is not.
  */
 export async function recover(store: JournalStore, clock: Clock): Promise<Recovered> {
-  // A writer that is still active, or a replica that is behind, shows a gap for a moment.
-  const sightings = new Map<number, number>();
-  for (;;) {
+  // A writer that is still active, or a replica that is behind, shows gaps that come and go.
+  for (let last = 0, times = 0; ; ) {
     const loaded = await load(store, clock);
     if ("state" in loaded) return loaded;
-    const times = (sightings.get(loaded.missing) ?? 0) + 1;
-    sightings.set(loaded.missing, times);
+    times = loaded.missing === last ? times + 1 : 1;
+    last = loaded.missing;
     if (times === RELOADS) {
       throw new UnreadableStore(
         `batch ${loaded.missing} is missing from the journal of store ${store.id}, and no snapshot ` +

@@ -1,14 +1,17 @@
 import { hash } from "node:crypto";
 import { writeFileSync } from "node:fs";
+import http from "node:http";
+import https from "node:https";
 import { join } from "node:path";
 import { messageOf } from "../../packages/base/core/errors.ts";
-import { proxyFor } from "../../packages/base/protocol/proxy.ts";
+import { proxyAgentFor, proxyFor } from "../../packages/base/protocol/proxy.ts";
 import type { Progress, Source } from "./cache.ts";
 import { runProgram } from "./run-program.ts";
 
 const TAG = "v2.15.1";
 const DOWNLOADS = "https://github.com/nats-io/nats-server/releases/download";
 const TIMEOUT_MS = 10 * 60_000;
+const MOST_REDIRECTS = 5;
 const MEGABYTE = 1_000_000;
 const LARGEST_DOWNLOAD_BYTES = 200 * MEGABYTE;
 
@@ -45,16 +48,11 @@ export function officialRelease(downloads: string = DOWNLOADS): Source {
 }
 
 async function download(url: string, progress: Progress): Promise<Buffer> {
-  const { fetch } = await import("undici");
-  const { dispatcherFor } = await import("../../packages/base/protocol/dispatcher.ts");
-  const dispatcher = dispatcherFor({ proxy: proxyFor(new URL(url), process.env) });
   try {
-    const response = await fetch(url, { dispatcher, signal: AbortSignal.timeout(TIMEOUT_MS) });
-    if (!response.ok || !response.body) throw new Error(`HTTP ${response.status}`);
-    const chunks: Uint8Array[] = [];
+    const chunks: Buffer[] = [];
     let received = 0;
     let reported = 0;
-    for await (const chunk of response.body) {
+    for await (const chunk of await open(new URL(url), MOST_REDIRECTS)) {
       chunks.push(chunk);
       received += chunk.length;
       if (received > LARGEST_DOWNLOAD_BYTES) throw new Error("too large to be a release");
@@ -64,9 +62,25 @@ async function download(url: string, progress: Progress): Promise<Buffer> {
     }
     return Buffer.concat(chunks);
   } catch (error) {
-    // A network failure says only "fetch failed"; its cause says why.
-    throw new Error(`${url}: ${messageOf((error instanceof Error && error.cause) || error)}`);
-  } finally {
-    await dispatcher.destroy();
+    throw new Error(`${url}: ${messageOf(error)}`);
   }
+}
+
+async function open(url: URL, redirects: number): Promise<http.IncomingMessage> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const proxy = proxyFor(url, process.env);
+  const agent = proxy && (await proxyAgentFor(proxy, undefined, signal));
+  const request = (url.protocol === "http:" ? http : https).get(url, {
+    agent,
+    signal,
+    headers: { connection: "close" },
+  });
+  const response = await new Promise<http.IncomingMessage>((resolve, reject) =>
+    request.on("response", resolve).on("error", reject),
+  );
+  if (response.statusCode === 200) return response;
+  response.destroy();
+  const { location } = response.headers;
+  if (!location || redirects === 0) throw new Error(`HTTP ${response.statusCode}`);
+  return open(new URL(location, url), redirects - 1);
 }

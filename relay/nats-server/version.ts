@@ -3,22 +3,11 @@ import { runProgram } from "./run-program.ts";
 /** Earlier servers can lose an overwritten key in a power cut, even when they sync every write. */
 export const OLDEST_EMBEDDED = "2.15.0";
 
-const VERSION = /^v?(\d+)(?:\.(\d+))?(?:\.(\d+))?(-[^+]+)?(?:\+.*)?$/;
-
-/** A pre-release comes before its release, and what is no version reaches no floor. */
+/** A pre-release comes before its release. For a text that is no version it is false. */
 export function isAtLeast(version: string, floor: string): boolean {
-  const have = rank(version);
-  const need = rank(floor);
-  if (!have || !need) return false;
-  const differences = have.map((part, index) => part - (need[index] ?? 0));
-  return (differences.find((difference) => difference !== 0) ?? 0) >= 0;
-}
-
-function rank(version: string): number[] | undefined {
-  const match = VERSION.exec(version);
-  if (!match) return undefined;
-  const [, major, minor = 0, patch = 0, preRelease] = match;
-  return [major, minor, patch, preRelease ? 0 : 1].map(Number);
+  const [, numbers = "", preRelease] = /^v?(\d[\d.]*)(-)?/.exec(version) ?? [];
+  const order = numbers.localeCompare(floor, "en", { numeric: true });
+  return order > 0 || (order === 0 && !preRelease);
 }
 
 /** Rejects, with the reason, unless `program` runs here and is a recent enough nats-server. */

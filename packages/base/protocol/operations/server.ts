@@ -10,7 +10,8 @@ export interface Status {
   pid: number;
   version: string;
   home: string;
-  relay: { url: string | null; state: RelayState; why: string | null };
+  /** `cause` is the code of `why`, such as `name_taken`. */
+  relay: { url: string | null; state: RelayState; why: string | null; cause: string | null };
   /** `why` says why it does not listen, though it should. */
   http: { url: string | null; why: string | null };
   counts: {

@@ -102,7 +102,7 @@ function diagnoseRelay({ server, relay }: Status, blind: string | null): Diagnos
   const detail = `${url} ${state === "down" ? "is down" : "refuses this server"}: ${why}`;
   const upgrade = upgradeIn(why ?? "");
   if (upgrade) return fail("relay", detail, upgrade);
-  if (/has the name/.test(why ?? "")) {
+  if (relay.cause === "name_taken") {
     const fix = `${renewal("NEW_NAME", url)}. If the name belongs here: bus connect --take-over`;
     return fail("relay", detail, fix);
   }
