@@ -1,5 +1,10 @@
 import { BusError } from "../packages/base/core/errors.ts";
-import { failureAnswer } from "../packages/base/protocol/answer.ts";
+import {
+  type Answer,
+  type Answered,
+  failureAnswer,
+  type Success,
+} from "../packages/base/protocol/answer.ts";
 import {
   catalogue,
   type InputOf,
@@ -10,7 +15,6 @@ import {
 } from "../packages/base/protocol/catalogue.ts";
 import { splitKey } from "../packages/base/protocol/commands.ts";
 import { parseInput } from "../packages/base/protocol/input.ts";
-import type { Answer, Answered, Success } from "../packages/base/protocol/operation.ts";
 import { isOwnKey } from "../packages/base/protocol/own-key.ts";
 import { inlineFiles } from "./api/inline-files.ts";
 import { Call, type Caller } from "./base/call.ts";

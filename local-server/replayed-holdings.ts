@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { BusError } from "../packages/base/core/errors.ts";
+import type { Success } from "../packages/base/protocol/answer.ts";
 import type { OperationName } from "../packages/base/protocol/catalogue.ts";
-import type { Success } from "../packages/base/protocol/operation.ts";
 import { Call } from "./base/call.ts";
 import { freshHoldings } from "./claim-verbs/check.ts";
 import { knownHolders } from "./claim-verbs/naming.ts";

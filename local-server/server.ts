@@ -1,7 +1,6 @@
 import { BusError, messageOf } from "../packages/base/core/errors.ts";
-import { failureAnswer } from "../packages/base/protocol/answer.ts";
+import { type Answered, failureAnswer } from "../packages/base/protocol/answer.ts";
 import { isRead } from "../packages/base/protocol/catalogue.ts";
-import type { Answered } from "../packages/base/protocol/operation.ts";
 import { type Cancel, type Clock, guardedClock } from "../packages/base/system/clock.ts";
 import { Emitter } from "../packages/base/system/emitter.ts";
 import type { Log } from "../packages/base/system/log.ts";

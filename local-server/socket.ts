@@ -2,7 +2,7 @@ import { renameSync, rmSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import { messageOf } from "../packages/base/core/errors.ts";
 import { LIMITS, requestTooLong } from "../packages/base/core/limits.ts";
-import type { Answered, Handover } from "../packages/base/protocol/operation.ts";
+import type { Answered, Handover } from "../packages/base/protocol/answer.ts";
 import {
   mismatchOf,
   type PrintedAnswer,

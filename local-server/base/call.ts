@@ -1,7 +1,7 @@
 import { BusError } from "../../packages/base/core/errors.ts";
 import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
+import type { Handover, Success } from "../../packages/base/protocol/answer.ts";
 import type { InputOf, OperationName, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import type { Handover, Success } from "../../packages/base/protocol/operation.ts";
 import type { CallerFiles } from "../files/caller-files.ts";
 import { keyTypedPath } from "../files/typed-path.ts";
 import type { Services } from "../services.ts";

@@ -1,5 +1,5 @@
 import type { Delivery } from "../../packages/base/core/messages/kinds.ts";
-import type { Handover } from "../../packages/base/protocol/operation.ts";
+import type { Handover } from "../../packages/base/protocol/answer.ts";
 import { Sleepers } from "../../packages/base/system/sleepers.ts";
 import type { Foundation } from "../base/foundation.ts";
 import type { Threads } from "../base/threads.ts";

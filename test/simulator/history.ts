@@ -1,5 +1,5 @@
 import type { Message } from "../../local-server/messages/rows.ts";
-import type { Answer } from "../../packages/base/protocol/operation.ts";
+import type { Answer } from "../../packages/base/protocol/answer.ts";
 import type { Machine } from "./world/machine.ts";
 
 // What the threads asked and heard, by true time. Checks read this, and no server's memory.

@@ -1,6 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import type { Answer } from "../../packages/base/protocol/operation.ts";
+import type { Answer } from "../../packages/base/protocol/answer.ts";
 import { SOCKET_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 import { HomeConnection } from "../../packages/interfaces/client/home-connection.ts";
 import type { Machine } from "./world.ts";

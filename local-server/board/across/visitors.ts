@@ -5,7 +5,7 @@ import { evict } from "../../../packages/base/core/claims/rules.ts";
 import { BusError, messageOf } from "../../../packages/base/core/errors.ts";
 import { formatAddress, isRemote } from "../../../packages/base/core/names.ts";
 import { excerpt } from "../../../packages/base/core/text.ts";
-import { failureAnswer } from "../../../packages/base/protocol/answer.ts";
+import { failureAnswer, type Success } from "../../../packages/base/protocol/answer.ts";
 import { schemaOf } from "../../../packages/base/protocol/catalogue.ts";
 import {
   type Forwardable,
@@ -16,7 +16,6 @@ import {
 } from "../../../packages/base/protocol/forwarding.ts";
 import { parseInput } from "../../../packages/base/protocol/input.ts";
 import type { Forwarded } from "../../../packages/base/protocol/link.ts";
-import type { Success } from "../../../packages/base/protocol/operation.ts";
 import { parseJson } from "../../../packages/base/protocol/parse.ts";
 import { ignore } from "../../../packages/base/system/deferred.ts";
 import type { CallBasics } from "../../base/call.ts";

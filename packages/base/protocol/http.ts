@@ -1,5 +1,5 @@
 import { BusError, EXIT_CODES } from "../core/errors.ts";
-import type { Answer } from "./operation.ts";
+import type { Answer } from "./answer.ts";
 import { readJson } from "./parse.ts";
 
 export const COMMANDS_PATH = "/api/commands";

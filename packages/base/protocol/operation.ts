@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { ErrorCode } from "../core/errors.ts";
 
 /** What the command line, help and every API need to know of a verb. */
 export interface Verb<Input extends z.ZodObject = z.ZodObject> {
@@ -70,42 +69,6 @@ export function text(value: string, description: string): z.ZodString {
 
 export function optionalText(value: string, description: string): z.ZodOptional<z.ZodString> {
   return field(z.string().optional(), description, { value });
-}
-
-export interface Failure {
-  code: ErrorCode;
-  message: string;
-  [detail: string]: unknown;
-}
-
-export interface Success<Result = unknown> {
-  ok: true;
-  result: Result;
-  exit_code: number;
-  /** These explain. The command line prints them on stderr. */
-  notes: string[];
-  /** Set when an idempotency key brought back an earlier answer. */
-  replayed?: true | undefined;
-}
-
-/** The end of a call, by any route. */
-export type Answer<Result = unknown> =
-  Success<Result> | { ok: false; error: Failure; exit_code: number };
-
-/** Messages in an answer count as handed over only once the route has written it out. */
-export interface Handover {
-  /** Nothing changes until `written`. Otherwise the change is made, and `abandoned` undoes it. */
-  pending?: true;
-  /** Resolves when that is on disk. With `count`, only the first so many reached their reader. */
-  written(count?: number): Promise<void>;
-  abandoned(): void;
-}
-
-/** An answer, with what its route still owes the server. */
-export interface Answered<Result = unknown> {
-  answer: Answer<Result>;
-  /** The route must end this with `written` or `abandoned`. */
-  handover?: Handover | undefined;
 }
 
 /** The input of a list that has no filter, and is seldom longer than one answer. */

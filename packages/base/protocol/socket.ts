@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { attempt, BusError } from "../core/errors.ts";
-import type { Answer, Handover } from "./operation.ts";
+import type { Answer, Handover } from "./answer.ts";
 import { parseJson } from "./parse.ts";
 import { SOCKET_PROTOCOL } from "./versions.ts";
 

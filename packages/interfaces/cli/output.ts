@@ -1,7 +1,6 @@
 import { asBusError, EXIT_CODES } from "../../base/core/errors.ts";
 import { oneLine, printableJson } from "../../base/core/text.ts";
-import { failureAnswer } from "../../base/protocol/answer.ts";
-import type { Answer, Failure } from "../../base/protocol/operation.ts";
+import { type Answer, type Failure, failureAnswer } from "../../base/protocol/answer.ts";
 import type { Printed } from "../../base/protocol/socket.ts";
 
 export function asText(lines: string[]): string {

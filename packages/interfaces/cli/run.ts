@@ -1,6 +1,6 @@
 import { BusError } from "../../base/core/errors.ts";
+import type { Answer, Answered } from "../../base/protocol/answer.ts";
 import type { OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
-import type { Answer } from "../../base/protocol/operation.ts";
 import { parseCommand } from "../../base/protocol/parse.ts";
 import type { Printed } from "../../base/protocol/socket.ts";
 import { parseArgv } from "./argv.ts";
@@ -10,14 +10,14 @@ import { hasPrinter, printers } from "./printers.ts";
 import { spell } from "./verbs.ts";
 
 /**
- * Runs a command line: argv to an operation, and its answer to text. `call` performs the operation,
- * and whatever else it returns comes back beside the text. This never rejects.
+ * Runs a command line: argv to an operation, and its answer to text. `call` performs the operation.
+ * This never rejects, and its caller must end the handover in `answered`.
  */
-export async function runArgv<Answered extends { answer: Answer }>(
+export async function runArgv(
   argv: string[],
   program: string,
   call: (name: string, input: Record<string, unknown>) => Promise<Answered>,
-): Promise<{ printed: Printed; outcome?: Answered }> {
+): Promise<{ printed: Printed; answered?: Answered }> {
   try {
     const invocation = parseArgv(argv, program);
     if ("help" in invocation) {
@@ -26,8 +26,8 @@ export async function runArgv<Answered extends { answer: Answer }>(
     const { name, input, json } = invocation;
     if (name === "call") {
       const { op, input: fields } = parseCommand(String(input.command ?? ""));
-      const outcome = await call(op, fields);
-      return { printed: printWhole(outcome.answer), outcome };
+      const answered = await call(op, fields);
+      return { printed: printWhole(answered.answer), answered };
     }
     if (!hasPrinter(name)) {
       throw new BusError(
@@ -35,8 +35,8 @@ export async function runArgv<Answered extends { answer: Answer }>(
         `this runs as a program of its own. In a terminal, run: bus ${spell(name)}`,
       );
     }
-    const outcome = await call(name, input);
-    return { printed: printAnswer(name, outcome.answer, json, { program, input }), outcome };
+    const answered = await call(name, input);
+    return { printed: printAnswer(name, answered.answer, json, { program, input }), answered };
   } catch (error) {
     return { printed: printError(error, argv) };
   }

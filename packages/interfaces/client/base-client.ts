@@ -1,6 +1,5 @@
-import { resultOf } from "../../base/protocol/answer.ts";
+import { type Answer, type Answered, resultOf } from "../../base/protocol/answer.ts";
 import type { ArgumentsOf, OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
-import type { Answer, Answered } from "../../base/protocol/operation.ts";
 import type { CallOrigin } from "../../base/protocol/socket.ts";
 import { repeatLost, type Transport } from "./transport.ts";
 

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { BusError } from "../../base/core/errors.ts";
-import { failureAnswer, resultOf } from "../../base/protocol/answer.ts";
-import type { Answered } from "../../base/protocol/operation.ts";
+import { type Answered, failureAnswer, resultOf } from "../../base/protocol/answer.ts";
 import type { ReceivedRow } from "../../base/protocol/operations/messages.ts";
 import type { CallOrigin } from "../../base/protocol/socket.ts";
 import { ignore } from "../../base/system/deferred.ts";

@@ -4,13 +4,13 @@ import { text } from "node:stream/consumers";
 import { LONGEST_CLAIM_MS, readDuration, SECOND } from "../../base/core/duration.ts";
 import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
+import type { Answered, Handover } from "../../base/protocol/answer.ts";
 import {
   COMMANDS_PATH,
   HANDOVER_HEADER,
   HANDOVERS_PATH,
   readAnswer,
 } from "../../base/protocol/http.ts";
-import type { Answered, Handover } from "../../base/protocol/operation.ts";
 import { describeProxy, proxyAgentFor, proxyFor } from "../../base/protocol/proxy.ts";
 import type { CallOrigin } from "../../base/protocol/socket.ts";
 import { isLoopback } from "../../base/protocol/transport.ts";

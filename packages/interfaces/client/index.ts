@@ -1,9 +1,9 @@
 // What `import … from "bb-plugin-bus"` gives.
 
 export { BusError, type ErrorCode } from "../../base/core/errors.ts";
+export type { Answer } from "../../base/protocol/answer.ts";
 export type { LeasedTask } from "../../base/protocol/board-views.ts";
 export type { ArgumentsOf, OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
-export type { Answer } from "../../base/protocol/operation.ts";
 export type { ReceivedRow } from "../../base/protocol/operations/messages.ts";
 export type { CallOptions } from "./base-client.ts";
 export type { Client } from "./client.ts";

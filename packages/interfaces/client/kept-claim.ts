@@ -1,6 +1,6 @@
 import { SECOND } from "../../base/core/duration.ts";
 import { asBusError, BusError, type ErrorCode } from "../../base/core/errors.ts";
-import type { Answer } from "../../base/protocol/operation.ts";
+import type { Answer } from "../../base/protocol/answer.ts";
 import { Alarm } from "../../base/system/alarm.ts";
 import { type Instant, instant, systemClock } from "../../base/system/clock.ts";
 import { Emitter } from "../../base/system/emitter.ts";

@@ -1,5 +1,5 @@
 import { BusError } from "../../base/core/errors.ts";
-import type { Answered, Handover } from "../../base/protocol/operation.ts";
+import type { Answered, Handover } from "../../base/protocol/answer.ts";
 import type {
   CallOrigin,
   CommandLine,

@@ -1,5 +1,5 @@
 import { asBusError, BusError, messageOf } from "../../base/core/errors.ts";
-import type { Answered } from "../../base/protocol/operation.ts";
+import type { Answered } from "../../base/protocol/answer.ts";
 import { isOwnKey } from "../../base/protocol/own-key.ts";
 import type { CallOrigin } from "../../base/protocol/socket.ts";
 

@@ -1,5 +1,9 @@
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import type { z } from "zod";
+import { attempt, BusError } from "../../base/core/errors.ts";
 import { parseAs } from "../../base/protocol/parse.ts";
+import { isDescriptor } from "../../base/system/paths.ts";
 
 export interface CommandContext {
   /** The path of the `bus` executable. */
@@ -30,4 +34,17 @@ export function untilInterrupted(): AbortController {
     process.once(signal, () => controller.abort());
   }
   return controller;
+}
+
+/** Where a backup goes. Only a file that `readBackup` accepts is ever replaced. */
+export function backupTarget(typed: string, readBackup: (file: string) => unknown): string {
+  if (isDescriptor(typed) || typed === "/dev/stdout") {
+    throw new BusError("invalid", "a backup goes to a file, and not to a pipe. Name one");
+  }
+  const file = resolve(typed);
+  if (!existsSync(dirname(file))) {
+    throw new BusError("invalid", `there is no directory ${dirname(file)}. Create it first`);
+  }
+  if (!existsSync(file) || attempt(() => readBackup(file)) !== undefined) return file;
+  throw new BusError("conflict", `${file} exists, and is no earlier backup. Choose another name`);
 }

@@ -2,8 +2,7 @@ import { inlineFiles } from "../../../local-server/api/inline-files.ts";
 import { STANDALONE_PROGRAM } from "../../../local-server/base/host.ts";
 import { nodeFiles } from "../../../local-server/files/node-files.ts";
 import { BusError, type ErrorCode } from "../../base/core/errors.ts";
-import { failureAnswer } from "../../base/protocol/answer.ts";
-import type { Answered } from "../../base/protocol/operation.ts";
+import { type Answered, failureAnswer } from "../../base/protocol/answer.ts";
 import { withOwnKey } from "../../base/protocol/own-key.ts";
 import { runArgv } from "../cli/run.ts";
 import { connect } from "../client/connect.ts";
@@ -21,7 +20,7 @@ export async function runRemotely(argv: string[]): Promise<never> {
     const files = { ...nodeFiles(cwd, userHome), piped: await readPipes(argv) };
     return client.exchange(op, withOwnKey(await inlineFiles(input, () => files)));
   };
-  const { printed, outcome } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
+  const { printed, answered } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
     const sent: Answered = await send(op, input).catch((error) => ({
       answer: failureAnswer(error),
     }));
@@ -32,5 +31,5 @@ export async function runRemotely(argv: string[]): Promise<never> {
     const why = `lease is blind: ${answer.error.message}`;
     return { answer: failureAnswer(new BusError("blind", why)) };
   });
-  return showAndExit({ printed, handover: outcome?.handover });
+  return showAndExit({ printed, handover: answered?.handover });
 }

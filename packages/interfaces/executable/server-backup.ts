@@ -3,8 +3,8 @@ import { backUpHome, readBackupMark, restoreHome } from "../../../local-server/b
 import { timestamp } from "../../base/core/text.ts";
 import { busHome } from "../../base/system/paths.ts";
 import { takeOver } from "../home/take-over.ts";
-import { backupTarget } from "./backup-target.ts";
 import type { CommandContext } from "./command.ts";
+import { backupTarget } from "./command.ts";
 
 export async function backup(input: { file: string }, { print }: CommandContext): Promise<void> {
   const home = busHome();

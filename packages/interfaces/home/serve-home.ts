@@ -59,10 +59,10 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
       log.warn({ file: lost.reason }, "stopping: a file was deleted"),
     );
     const run: ServedHome["run"] = async (argv, key, caller) => {
-      const { printed, outcome } = await runArgv(argv, caller.program, (name, input) =>
+      const { printed, answered } = await runArgv(argv, caller.program, (name, input) =>
         server.call(name, { idempotency_key: key, ...input }, caller),
       );
-      return { printed, handover: outcome?.handover };
+      return { printed, handover: answered?.handover };
     };
     const socket = new HomeSocket({
       call: (name, input, caller) => server.call(name, input, caller),

@@ -1,8 +1,8 @@
 import { readSync } from "node:fs";
 import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
 import { pastLimit } from "../../base/core/limits.ts";
+import type { Handover } from "../../base/protocol/answer.ts";
 import type { InputOf } from "../../base/protocol/catalogue.ts";
-import type { Handover } from "../../base/protocol/operation.ts";
 import type { AgentProgram } from "../../base/protocol/operations/agents.ts";
 import type { Printed } from "../../base/protocol/socket.ts";
 import { asNotes } from "../cli/output.ts";

@@ -1,7 +1,6 @@
 import { BusError } from "../../base/core/errors.ts";
-import { resultOf } from "../../base/protocol/answer.ts";
+import { type Answered, resultOf } from "../../base/protocol/answer.ts";
 import type { ArgumentsOf, ResultOf } from "../../base/protocol/catalogue.ts";
-import type { Answered } from "../../base/protocol/operation.ts";
 import type { hookOperations, Inherited } from "../../base/protocol/operations/agents.ts";
 import type { PrintedAnswer } from "../../base/protocol/socket.ts";
 import { busHome } from "../../base/system/paths.ts";

@@ -6,7 +6,7 @@ import { STANDALONE_PROGRAM } from "../../../local-server/base/host.ts";
 import type { LocalServer } from "../../../local-server/server.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { excerpt } from "../../base/core/text.ts";
-import type { Answered } from "../../base/protocol/operation.ts";
+import type { Answered } from "../../base/protocol/answer.ts";
 import type { Command } from "../../base/protocol/parse.ts";
 import { type Deferred, deferred } from "../../base/system/deferred.ts";
 import { Emitter } from "../../base/system/emitter.ts";

@@ -1,8 +1,8 @@
 import type { ServerResponse } from "node:http";
 import { BusError } from "../../base/core/errors.ts";
+import type { Handover } from "../../base/protocol/answer.ts";
 import { confirmation } from "../../base/protocol/commands.ts";
 import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../../base/protocol/http.ts";
-import type { Handover } from "../../base/protocol/operation.ts";
 import { parseCommand, parseJson } from "../../base/protocol/parse.ts";
 import { systemClock } from "../../base/system/clock.ts";
 import { ignore } from "../../base/system/deferred.ts";

@@ -1,5 +1,5 @@
 import { MINUTE } from "../../base/core/duration.ts";
-import type { Handover } from "../../base/protocol/operation.ts";
+import type { Handover } from "../../base/protocol/answer.ts";
 import type { Clock } from "../../base/system/clock.ts";
 
 const CONFIRM_MS = MINUTE;

@@ -1,8 +1,12 @@
 import { readDuration } from "../../base/core/duration.ts";
 import { BusError } from "../../base/core/errors.ts";
 import { printableJson } from "../../base/core/text.ts";
-import { failureAnswer } from "../../base/protocol/answer.ts";
-import type { Answer, Answered, Handover } from "../../base/protocol/operation.ts";
+import {
+  type Answer,
+  type Answered,
+  failureAnswer,
+  type Handover,
+} from "../../base/protocol/answer.ts";
 import { unreadCount } from "../../base/protocol/operations/api.ts";
 import type { Command } from "../../base/protocol/parse.ts";
 import { LONGEST_WAIT, type Tool } from "./tools.ts";

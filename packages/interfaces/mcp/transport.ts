@@ -3,7 +3,7 @@ import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ErrorCode, type JSONRPCMessage, type RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { attempt } from "../../base/core/errors.ts";
 import { LIMITS, requestTooLong } from "../../base/core/limits.ts";
-import type { Handover } from "../../base/protocol/operation.ts";
+import type { Handover } from "../../base/protocol/answer.ts";
 import { ignore } from "../../base/system/deferred.ts";
 
 const NEWLINE = 10;

@@ -1,6 +1,6 @@
 import type { Message } from "../../../local-server/messages/rows.ts";
 import { LocalServer } from "../../../local-server/server.ts";
-import type { Handover } from "../../../packages/base/protocol/operation.ts";
+import type { Handover } from "../../../packages/base/protocol/answer.ts";
 import type { CallRecord, Input, Spell } from "../history.ts";
 import type { Cluster } from "./cluster.ts";
 import { DISK_FULL, Disk } from "./disk.ts";

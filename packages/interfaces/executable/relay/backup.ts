@@ -3,8 +3,8 @@ import { type Backup, decodeBackup, encodeBackup } from "../../../../relay/backu
 import { timestamp } from "../../../base/core/text.ts";
 import { writeDurably } from "../../../base/system/files.ts";
 import { readBytes } from "../../../base/system/flag-files.ts";
-import { backupTarget } from "../backup-target.ts";
 import type { CommandContext } from "../command.ts";
+import { backupTarget } from "../command.ts";
 import { dataPath, existingDataDir, type InputOf } from "./input.ts";
 
 function readBackup(file: string): Backup {
