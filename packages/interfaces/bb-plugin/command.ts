@@ -1,6 +1,6 @@
 import { BusError } from "../../base/core/errors.ts";
+import type { Answered } from "../../base/protocol/answer.ts";
 import { isOperationName } from "../../base/protocol/catalogue.ts";
-import type { Answered } from "../../base/protocol/operation.ts";
 import type { Printed } from "../../base/protocol/socket.ts";
 import { usage } from "../cli/help.ts";
 import { printError } from "../cli/output.ts";
@@ -35,17 +35,17 @@ export function registerCommand(bb: BbApi, service: Service): void {
 }
 
 async function run(argv: string[], context: CallContext, server: PluginServer): Promise<Printed> {
-  const { printed: plain, outcome } = await runArgv(argv, PROGRAM, async (name, input) =>
+  const { printed: plain, answered } = await runArgv(argv, PROGRAM, async (name, input) =>
     (await server.performerFor(context))(name, input),
   );
   // Any other result may hold what threads wrote, which must stay as it is.
-  const isOurs = outcome?.answer.ok === false || argv[0] === "status";
+  const isOurs = answered?.answer.ok === false || argv[0] === "status";
   const stdout = isOurs ? adviceForBb(plain.stdout) : plain.stdout;
   const whole = { ...plain, stdout, stderr: adviceForBb(plain.stderr) };
-  if (!outcome) return whole;
+  if (!answered) return whole;
   const { printed, count } =
-    bytesOf(whole) > OUTPUT_BYTES ? await shorten(argv, outcome, whole) : { printed: whole };
-  await handOver(outcome.handover, context, count);
+    bytesOf(whole) > OUTPUT_BYTES ? await shorten(argv, answered, whole) : { printed: whole };
+  await handOver(answered.handover, context, count);
   return printed;
 }
 

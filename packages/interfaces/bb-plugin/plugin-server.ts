@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CallerFiles } from "../../../local-server/files/caller-files.ts";
 import type { Services } from "../../../local-server/services.ts";
-import type { Handover } from "../../base/protocol/operation.ts";
+import type { Handover } from "../../base/protocol/answer.ts";
 import { ignore } from "../../base/system/deferred.ts";
 import type { ServedHome } from "../home/serve-home.ts";
 import type { Perform } from "../mcp/run.ts";

@@ -1,6 +1,6 @@
 import { BusError } from "../../base/core/errors.ts";
+import type { Answer } from "../../base/protocol/answer.ts";
 import type { LeasedTask } from "../../base/protocol/board-views.ts";
-import type { Answer } from "../../base/protocol/operation.ts";
 import { instant } from "../../base/system/clock.ts";
 import type { BaseClient } from "./base-client.ts";
 import { KeptClaim } from "./kept-claim.ts";
