@@ -34,9 +34,10 @@ const WORK_FIELDS = new Set(WORK_COLUMNS.replace("updated_at", "updatedAt").spli
 
 const placesFor = (columns: string): string => columns.replace(/\w+/g, "?");
 const ALL_COLUMNS = `id, project, number, ${WORK_COLUMNS}, ${PLAN_COLUMNS}`;
-const INSERT = `INSERT INTO tasks (${ALL_COLUMNS}) VALUES (${placesFor(ALL_COLUMNS)})`;
+// OR FAIL spares SQLite an undo log for each statement. A failure undoes the whole transaction.
+const INSERT = `INSERT OR FAIL INTO tasks (${ALL_COLUMNS}) VALUES (${placesFor(ALL_COLUMNS)})`;
 const update = (columns: string): string =>
-  `UPDATE tasks SET (${columns}) = (${placesFor(columns)}) WHERE id = ?`;
+  `UPDATE OR FAIL tasks SET (${columns}) = (${placesFor(columns)}) WHERE id = ?`;
 const [UPDATE_WORK, UPDATE_PLAN] = [update(WORK_COLUMNS), update(PLAN_COLUMNS)];
 
 function toJson(value: unknown): string | undefined {
