@@ -21,65 +21,93 @@ export function splitId(id: number): [projectId: number, number: number] {
   return [Math.floor(id / IDS_PER_PROJECT), id % IDS_PER_PROJECT];
 }
 
-/** New tasks are mostly leased soon, so this many small ones stay in memory until then. */
+/** A new task is mostly leased soon. This many small ones stay in memory, which spares that read. */
 const KEPT_TASKS = 50_000;
 const KEPT_CHARS = 1_000;
-const ROWS_PER_PAGE = 5_000;
 
-const PLAN_COLUMNS = `title, kind, priority, assignee, labels, parent, sprint, start_at, failures,
-  creator, created_at, description, payload, details`;
-/** All that a lease's start or end changes. These are written without the rest of the row. */
-const WORK_COLUMNS = "state, holder, revision, updated_at, reason, worker, result, evidence";
-const WORK_FIELDS = new Set(WORK_COLUMNS.replace("updated_at", "updatedAt").split(", "));
+type Field = keyof Task;
 
-const placesFor = (columns: string): string => columns.replace(/\w+/g, "?");
-const ALL_COLUMNS = `id, project, number, ${WORK_COLUMNS}, ${PLAN_COLUMNS}`;
+/** All that the start or end of a lease changes. These are written without the rest of the row. */
+const WORK: Field[] = [
+  "state",
+  "holder",
+  "revision",
+  "updatedAt",
+  "reason",
+  "worker",
+  "result",
+  "evidence",
+];
+const PLAN: Field[] = [
+  "number",
+  "title",
+  "kind",
+  "priority",
+  "assignee",
+  "labels",
+  "parent",
+  "sprint",
+  "startAt",
+  "failures",
+  "creator",
+  "createdAt",
+  "description",
+  "payload",
+];
+/** The fields that have a column. Any other is kept in `details`, under its name. */
+const FIELDS = [...WORK, ...PLAN];
+const [IS_WORK, HAS_COLUMN] = [new Set(WORK), new Set(FIELDS)];
+const IS_JSON = new Set<Field>(["labels", "payload", "result"]);
+/** What the indexes of a project read of a ready task, besides `details`. */
+const INDEXED: Field[] = ["number", "state", "kind", "priority", "assignee", "labels", "startAt"];
+
+function columnsOf(fields: Field[]): string {
+  return fields.join().replace(/[A-Z]/g, "_$&").toLowerCase();
+}
+
 // OR FAIL spares SQLite an undo log for each statement. A failure undoes the whole transaction.
-const INSERT = `INSERT OR FAIL INTO tasks (${ALL_COLUMNS}) VALUES (${placesFor(ALL_COLUMNS)})`;
-const update = (columns: string): string =>
-  `UPDATE OR FAIL tasks SET (${columns}) = (${placesFor(columns)}) WHERE id = ?`;
-const [UPDATE_WORK, UPDATE_PLAN] = [update(WORK_COLUMNS), update(PLAN_COLUMNS)];
-
-function toJson(value: unknown): string | undefined {
-  return value === undefined ? undefined : JSON.stringify(value);
+function updateOf(columns: string): string {
+  return `UPDATE OR FAIL tasks SET (${columns}) = (${columns.replace(/\w+/g, "?")}) WHERE id = ?`;
 }
 
-function workOf(task: Task): unknown[] {
-  const { state, holder, revision, updatedAt, reason, worker, result, evidence } = task;
-  return [state, holder, revision, updatedAt, reason, worker, toJson(result), evidence];
+/** One list is twice as quick to fetch as an object with a property for each column. */
+function selectOf(fields: Field[]): string {
+  return `SELECT json_array(details, ${columnsOf(fields)}) AS list FROM tasks`;
 }
 
-/** A field with no column of its own goes into `details`, by its name. */
-function planOf(task: Task): unknown[] {
-  // biome-ignore format: a line for each kind of column
-  const {
-    number, state, holder, revision, updatedAt, reason, worker, result, evidence,
-    title, kind, priority, assignee, labels, parent, sprint, startAt, failures,
-    creator, createdAt, description, payload, ...details
-  } = task;
-  // biome-ignore format: as PLAN_COLUMNS
-  return [
-    title, kind, priority, assignee, toJson(labels), parent, sprint, startAt, failures,
-    creator, createdAt, description, toJson(payload), JSON.stringify(details),
-  ];
+const INSERT = `INSERT OR FAIL INTO tasks (id, project, details, ${columnsOf(FIELDS)})
+  VALUES (?, ?, ?, ${FIELDS.map(() => "?")})`;
+const UPDATE = updateOf(`details, ${columnsOf(FIELDS)}`);
+const UPDATE_WORK = updateOf(columnsOf(WORK));
+const SELECT = `${selectOf(FIELDS)} WHERE id = ?`;
+
+function valuesOf(task: Task, fields: Field[]): unknown[] {
+  return fields.map((field) => {
+    const value = task[field];
+    return value !== undefined && IS_JSON.has(field) ? JSON.stringify(value) : value;
+  });
 }
 
-function planChanged(before: Task, after: Task): boolean {
-  let field: keyof Task;
-  for (field in after) if (after[field] !== before[field] && !WORK_FIELDS.has(field)) return true;
-  return false;
+function detailsOf(task: Task): string {
+  const details: Partial<Record<Field, unknown>> = {};
+  let field: Field;
+  for (field in task) if (!HAS_COLUMN.has(field)) details[field] = task[field];
+  return JSON.stringify(details);
 }
 
-const JSON_COLUMNS = new Set(["labels", "payload", "result"]);
-const SELECTED = `number, ${WORK_COLUMNS}, ${PLAN_COLUMNS}`.replace(/(\w+)_at/g, "$& AS $1At");
-
-type Row = Record<string, string | number | null>;
+function onlyWorkChanged(before: Task, after: Task): boolean {
+  let field: Field;
+  for (field in after) if (after[field] !== before[field] && !IS_WORK.has(field)) return false;
+  return true;
+}
 
 /** The row is trusted, since only this file writes it. */
-function taskOf({ details, ...columns }: Row): Task {
-  const task = JSON.parse(String(details));
-  for (const [name, value] of Object.entries(columns)) {
-    if (value !== null) task[name] = JSON_COLUMNS.has(name) ? JSON.parse(String(value)) : value;
+function taskOf(list: string, fields: Field[]): Task {
+  const [details, ...values] = JSON.parse(list);
+  const task = JSON.parse(details);
+  for (const [index, field] of fields.entries()) {
+    const value = values[index];
+    if (value !== null) task[field] = IS_JSON.has(field) ? JSON.parse(value) : value;
   }
   return task;
 }
@@ -103,7 +131,10 @@ export class TaskRows implements TaskSource {
     const sql = `SELECT count(*) AS count FROM tasks INDEXED BY tasks_by_state
       WHERE state = ? AND id BETWEEN @lowest AND @highest`;
     this.counts = Object.fromEntries(
-      TASK_STATES.map((state) => [state, store.get<Row>(sql, state, this.ids)?.count]),
+      TASK_STATES.map((state) => [
+        state,
+        store.get<{ count: number }>(sql, state, this.ids)?.count,
+      ]),
     ) as Record<TaskState, number>;
   }
 
@@ -114,11 +145,8 @@ export class TaskRows implements TaskSource {
   get(number: number): Task | undefined {
     const kept = this.kept.get(number);
     if (kept) return kept;
-    const row = this.store.get<Row>(
-      `SELECT ${SELECTED} FROM tasks WHERE id = ?`,
-      this.idOf(number),
-    );
-    return row && taskOf(row);
+    const row = this.store.get<{ list: string }>(SELECT, this.idOf(number));
+    return row && taskOf(row.list, FIELDS);
   }
 
   withUniqueKey(uniqueKey: string): Task | undefined {
@@ -142,14 +170,10 @@ export class TaskRows implements TaskSource {
 
   /** The tasks that a project indexes at its start. Ready ones lack all that no index reads. */
   *toIndex(): Generator<Task> {
-    const sql = `SELECT number, state, kind, priority, assignee, labels, start_at AS startAt, details
-      FROM tasks INDEXED BY tasks_by_state
-      WHERE state = 'ready' AND id > ? AND id <= ? ORDER BY id LIMIT ${ROWS_PER_PAGE}`;
-    for (let last: number | undefined = 0; last !== undefined; ) {
-      const page: Task[] = this.store.all<Row>(sql, this.idOf(last), this.ids.highest).map(taskOf);
-      yield* page;
-      last = page.at(-1)?.number;
-    }
+    const sql = `${selectOf(INDEXED)} INDEXED BY tasks_by_state
+      WHERE state = 'ready' AND id BETWEEN @lowest AND @highest`;
+    for (const { list } of this.store.each<{ list: string }>(sql, this.ids))
+      yield taskOf(list, INDEXED);
     const others = [
       ...this.numbersWhere("tasks_by_state WHERE state = 'in_progress'"),
       ...this.numbersWhere("tasks_by_start WHERE start_at IS NOT NULL AND state <> 'ready'"),
@@ -165,13 +189,14 @@ export class TaskRows implements TaskSource {
     if (before) {
       counts[before.state]--;
       kept.delete(number);
-      store.run(UPDATE_WORK, ...workOf(after), id);
-      if (planChanged(before, after)) store.run(UPDATE_PLAN, ...planOf(after), id);
+      if (onlyWorkChanged(before, after)) store.run(UPDATE_WORK, ...valuesOf(after, WORK), id);
+      else store.run(UPDATE, detailsOf(after), ...valuesOf(after, FIELDS), id);
       return;
     }
-    const plan = planOf(after);
-    store.run(INSERT, id, this.key, number, ...workOf(after), ...plan);
-    const chars = plan.reduce<number>((sum, v) => sum + (typeof v === "string" ? v.length : 0), 0);
+    const values = [detailsOf(after), ...valuesOf(after, FIELDS)];
+    store.run(INSERT, id, this.key, ...values);
+    let chars = 0;
+    for (const value of values) if (typeof value === "string") chars += value.length;
     if (isActionable(after) && chars < KEPT_CHARS && kept.size < KEPT_TASKS)
       kept.set(number, after);
     if (uniqueKey === undefined) return;

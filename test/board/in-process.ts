@@ -28,6 +28,7 @@ export async function openBoard() {
 
   return {
     exchange,
+    db: running.db,
     services: () => running.server.services,
     call,
     task,

@@ -93,3 +93,30 @@ test("a search steps over the numbers that a restore skipped", async () => {
   expect(tasks.map(({ key }) => key)).toEqual(["AG-10002", "AG-1"]);
   expect(read.mock.calls.length).toBeLessThan(10);
 });
+
+test("SQL alone tells each task's state and holder, and reading the board writes nothing", async () => {
+  const { add, next, plan, task, show, db } = await openBoard();
+  const keys = [await add(), await add(), await add(), await add({ labels: ["x"] })];
+  await plan("schedule.add", { project: "AG", name: "n", cron: "0 3 * * *", title: "nightly" });
+  for (const worker of ["a", "b", "c"]) await next(worker);
+  await task("a", "done", { key: keys[0], result: { ok: true } });
+  await task("b", "fail", { key: keys[1], reason: "no", final: true });
+
+  const rows = (sql) => db.prepare(sql).raw().all();
+  expect(rows("SELECT project, number, state, holder, worker, result FROM tasks")).toEqual([
+    ["AG", 1, "done", null, "a", '{"ok":true}'],
+    ["AG", 2, "failed", null, null, null],
+    ["AG", 3, "in_progress", "c", null, null],
+    ["AG", 4, "ready", null, null, null],
+  ]);
+  expect(rows("SELECT key, paused, last_number FROM projects")).toEqual([["AG", 0, 4]]);
+  expect(rows("SELECT name, datetime(next_at / 1000, 'unixepoch') FROM schedules")).toEqual([
+    ["n", "2027-03-02 03:00:00"],
+  ]);
+
+  const written = rows("SELECT total_changes()");
+  await plan("list", { all: true });
+  await plan("project.list");
+  for (const key of keys) await show(key);
+  expect(rows("SELECT total_changes()")).toEqual(written);
+});
