@@ -2,9 +2,17 @@ import { evict } from "../../packages/base/core/claims/rules.ts";
 import { label } from "../../packages/base/core/messages/wording.ts";
 import { timestamp } from "../../packages/base/core/text.ts";
 import { STREAMS } from "../../packages/base/protocol/envelope.ts";
+import type { Keys } from "../api/keys.ts";
+import type { Foundation } from "../base/foundation.ts";
+import type { Threads } from "../base/threads.ts";
+import type { Board } from "../board/board.ts";
+import type { LocalClaims } from "../claims/local-claims.ts";
 import { lastDeadLetter } from "../events/dead-letters.ts";
+import type { Streams } from "../events/streams.ts";
+import type { Link } from "../link/link.ts";
+import type { Mailbox } from "../messages/mailbox.ts";
 import { numberOf } from "../messages/rows.ts";
-import type { Services } from "../services.ts";
+import type { SharedView } from "../shared-claims/view.ts";
 import { BACKUP_MARK, backupMark } from "./mark.ts";
 
 /** Messages, tasks and dead letters since the backup had numbers that threads still remember, and may act on. */
@@ -13,12 +21,23 @@ const NUMBERS_SKIPPED = 1_000_000;
 const IDS_SKIPPED = 1_000_000_000;
 const REPEATS_NAMED = 20;
 
+interface RestoreNeeds extends Foundation {
+  threads: Threads;
+  streams: Streams;
+  mailbox: Mailbox;
+  link: Link;
+  claims: LocalClaims;
+  shared: SharedView;
+  board: Board;
+  keys: Keys;
+}
+
 /**
  * At the first start on a backup, gives up whatever may have changed since it was made, and tells
  * every thread so. It is all one commit, before anything is served.
  */
-export function settleRestore(services: Services): void {
-  const { store, log, streams, threads, mailbox, claims, shared, keys, board } = services;
+export function settleRestore(services: RestoreNeeds): void {
+  const { store, log, streams, threads, mailbox, claims, shared, keys, board, link } = services;
   const mark = store.readMeta(BACKUP_MARK, backupMark.nullable());
   if (!mark) return;
   store.writeMeta(BACKUP_MARK, null);
@@ -32,7 +51,7 @@ export function settleRestore(services: Services): void {
   mailbox.skipPast("seq", Math.max(seq, mailbox.highest("seq") + NUMBERS_SKIPPED));
   board.projects.skipPast(tasks, NUMBERS_SKIPPED);
   claims.skipPast(token);
-  services.link.secrets.set(mark.replaced?.secrets ?? []);
+  link.secrets.set(mark.replaced?.secrets ?? []);
   const deadLetter = Math.max(
     mark.replaced?.deadLetter ?? 0,
     lastDeadLetter(store) + NUMBERS_SKIPPED,
@@ -41,7 +60,7 @@ export function settleRestore(services: Services): void {
 
   for (const { name, ...now } of latest) if (now.state === "active") threads.update(name, now);
   const names = threads.list().map(({ name }) => name);
-  for (const name of names) mailbox.tell(name, notice(services, name, made), "imm");
+  for (const name of names) mailbox.tell(name, notice(mailbox, name, made), "imm");
   // Waits go first, or a task whose lease ends would be leased again.
   board.endWaits(() => true, "the server was restored from a backup");
   // Threads of other servers are among the owners, when they have leased a task.
@@ -55,7 +74,7 @@ export function settleRestore(services: Services): void {
   log.warn({ made }, "restored from a backup");
 }
 
-function notice({ mailbox }: Services, thread: string, made: string): string {
+function notice(mailbox: Mailbox, thread: string, made: string): string {
   const waiting = mailbox.waitingFor(thread, REPEATS_NAMED + 1).map((m) => label(numberOf(m)));
   const more = waiting.length > REPEATS_NAMED ? ", and the rest before this note" : "";
   const repeats =

@@ -44,7 +44,8 @@ export class StreamTable {
     this.head = Math.max(last?.id ?? 0, this.skipped.at(-1)?.last ?? 0);
     this.totalChars = last ? last.start + charsOf(last) : 0;
     this.oldest = this.placeFrom(0) ?? { id: 1, start: 0 };
-    this.insert = store.forManyRows(7, (rows) => `INSERT INTO ${name} VALUES ${rows}`);
+    // With OR FAIL, SQLite keeps no journal to undo one statement. A failure undoes the whole commit.
+    this.insert = store.forManyRows(7, (rows) => `INSERT OR FAIL INTO ${name} VALUES ${rows}`);
   }
 
   /** The id of the newest entry that retention has dropped, or 0. */

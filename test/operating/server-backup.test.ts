@@ -89,7 +89,7 @@ test("readers and task keys go on past what a restore lost, also after a second 
   expect(typesIn(await commands("--after", String(lostCommand)))).toEqual(["job.new"]);
   expect(typesIn(await commands("--after", "0"))).toEqual(["job.kept", "job.new"]);
   expect(typesIn(await commands("--type", "job"))).toEqual(["job.kept", "job.new"]);
-  const consume = () => json("stream", "consume", "commands", "--group", "g");
+  const consume = () => json("stream", "consume", "commands", "--group", "g", "--count", "1");
   expect(typesIn(await consume())).toEqual(["job.kept"]);
   expect(await json("stream", "groups")).toMatchObject([{ lag: 1 }]);
   expect(await consume()).toMatchObject({

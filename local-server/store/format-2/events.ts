@@ -9,8 +9,7 @@ const streamTable = (stream: string): string => `
     ref TEXT,
     payload TEXT NOT NULL,
     origin TEXT,
-    start INTEGER NOT NULL,
-    source TEXT AS (coalesce(origin ->> 'source', 'bus'))
+    start INTEGER NOT NULL
   ) STRICT;
 `;
 

@@ -27,6 +27,10 @@ const OLD_RECORDS = `
   SELECT space, kind, id, value FROM latest WHERE value <> 'null' ORDER BY place;
 `;
 
+/**
+ * Each file here has one area's tables, and moves format 1's data into them. Until format 2 is released,
+ * a stored field is added there, as a column, and to the record's zod object or the queries that use it.
+ */
 export function upgradeToFormat2(db: Database): void {
   db.exec(OLD_RECORDS);
   db.exec(THREADS);
@@ -36,5 +40,5 @@ export function upgradeToFormat2(db: Database): void {
   upgradeEvents(db);
   db.exec(ACROSS);
   upgradeBoard(db);
-  db.exec("DROP TABLE old_records");
+  db.exec("DROP TABLE old_records; DROP TABLE records");
 }
