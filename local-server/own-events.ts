@@ -1,10 +1,16 @@
 import type { ClaimEvent, Force, Holding, Request } from "../packages/base/core/claims/records.ts";
-import type { ThreadNews } from "./base/threads.ts";
+import type { Keys } from "./api/keys.ts";
+import type { Settings } from "./base/settings.ts";
+import type { ThreadNews, Threads } from "./base/threads.ts";
+import type { LocalClaims } from "./claims/local-claims.ts";
 import type { Stream } from "./events/stream.ts";
+import type { Streams } from "./events/streams.ts";
+import type { Link } from "./link/link.ts";
+import type { Mailbox } from "./messages/mailbox.ts";
 import { numberOf } from "./messages/rows.ts";
-import type { PeerNews } from "./peers/peer-list.ts";
-import type { Services } from "./services.ts";
+import type { PeerList, PeerNews } from "./peers/peer-list.ts";
 import type { MirrorNews } from "./shared-claims/mirror.ts";
+import type { SharedView } from "./shared-claims/view.ts";
 
 // Every reader of the stream sees these, a read-only key too. So a payload has only what such a
 // reader could list anyway: a setting's name, for one, and never its value.
@@ -71,10 +77,22 @@ function recordPeer(events: Stream, news: PeerNews): void {
   events.record(`bus.peer.${type}`, null, payload);
 }
 
+interface Sources {
+  streams: Streams;
+  settings: Settings;
+  threads: Threads;
+  mailbox: Mailbox;
+  link: Link;
+  claims: LocalClaims;
+  shared: SharedView;
+  peers: PeerList;
+  keys: Keys;
+}
+
 /** Writes each change as an event. It hears of each first, so that a cause precedes its effects. */
-export function recordChanges(services: Services): void {
-  const { claims, shared, mailbox, threads, link, keys, settings } = services;
-  const { events, deadLetters } = services.streams;
+export function recordChanges(sources: Sources): void {
+  const { claims, shared, mailbox, threads, link, peers, keys, settings } = sources;
+  const { events, deadLetters } = sources.streams;
   claims.changed.first((event) => recordClaim(events, event, false));
   shared.own.changed.first((event) => recordClaim(events, event, true));
   mailbox.changed.first(({ became, message }) => {
@@ -85,7 +103,7 @@ export function recordChanges(services: Services): void {
   });
   threads.changed.first((news) => recordThread(events, news));
   shared.mirror.changed.first((news) => recordMirrored(events, news));
-  services.peers.changed.first((news) => recordPeer(events, news));
+  peers.changed.first((news) => recordPeer(events, news));
   link.changed.first((state) => events.record(`bus.relay.${state}`, null, {}));
   keys.changed.first((became) => events.record(`bus.key.${became}`, null, {}));
   settings.changed.first((key) => events.record("bus.setting.changed", null, { key }));

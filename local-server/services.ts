@@ -87,20 +87,23 @@ export class Services implements Foundation {
   readonly crossedSender: CrossedSender;
   readonly board: Board;
   readonly forwarder: Forwarder;
-  readonly visitors: Visitors;
   readonly conversations: Conversations;
   readonly notifier: Notifier;
   readonly keys: Keys;
   private holdThreadsAlarm: Alarm | undefined;
 
-  /** Builds each part from those above it here. A part loads its rows, and acts only in `start`. */
+  /** Builds each part from those before it. A part loads its rows, and acts only in `start`. */
   constructor(
     base: Foundation,
     private readonly surroundings: Surroundings,
   ) {
     const { host } = surroundings;
-    ({ store: this.store, clock: this.clock, log: this.log } = base);
-    ({ identity: this.identity, host: this.host, http: this.http } = surroundings);
+    this.store = base.store;
+    this.clock = base.clock;
+    this.log = base.log;
+    this.identity = surroundings.identity;
+    this.host = host;
+    this.http = surroundings.http;
     const clockSteps = new ClockSteps(base);
     this.settings = new Settings(base);
     this.threads = new Threads(base, host);
@@ -128,7 +131,6 @@ export class Services implements Foundation {
 
     this.board = new Board({ ...base, threads, streams, mailbox, link, claims });
     this.forwarder = new Forwarder(base, link, membership, this.board);
-    this.visitors = new Visitors(this);
     const { sharedScope, board } = this;
     this.conversations = new Conversations({
       ...base,
@@ -145,6 +147,7 @@ export class Services implements Foundation {
   start(): void {
     // 1. Everything listens before anything changes.
     this.listen();
+    new Visitors(this).listen();
     for (const list of this.surroundings.holders ?? []) keepHolderFiles(this, list);
     // 2. The threads are sorted out, since the rest depends on which are active.
     if (this.host) this.threads.recordHost(this.host.id);
@@ -167,26 +170,17 @@ export class Services implements Foundation {
 
   /** Stops every timer and connection. It writes nothing. */
   close(): void {
-    const { link, board, forwarder, crossedMail, claims, shared, courier, hostWatch, inbox } = this;
-    for (const part of [
-      link,
-      board,
-      forwarder,
-      crossedMail,
-      claims,
-      shared,
-      courier,
-      hostWatch,
-      inbox,
-    ])
-      part?.close();
-    for (const part of [this.conversations, this.notifier, this.watchers, this.keys, this.streams])
-      part.close();
+    const { link, crossedMail, shared, claims, watchers, board, forwarder } = this;
+    const { courier, hostWatch, inbox, conversations, notifier, keys, streams } = this;
+    // Those that act on their own go first, and then those that wake open calls.
+    const acting = [link, board, forwarder, crossedMail, claims, shared, courier, hostWatch];
+    const waking = [inbox, conversations, notifier, watchers, keys, streams];
+    for (const part of [...acting, ...waking]) part?.close();
     this.holdThreadsAlarm?.stop();
   }
 
   /** Whether a claim's key is that of a task on one of this server's boards. */
-  isLease(key: string): boolean {
+  private isLease(key: string): boolean {
     return Boolean(this.board.projects.leasedAs(key));
   }
 
@@ -208,13 +202,14 @@ export class Services implements Foundation {
     claims.changed.first((event) => this.followClaim(event, false));
     shared.own.changed.first((event) => this.followClaim(event, true));
     shared.mirror.changed.on(({ change }) => {
-      if (!change)
-        for (const holding of shared.mirror.table.holdings.values()) this.giveWayTo(holding);
-      else if (change.table === "holding" && change.value) this.giveWayTo(change.value);
+      if (change?.table === "holding" && change.value) this.giveWayTo(change.value);
+      if (change) return;
+      for (const holding of shared.mirror.table.holdings.values()) this.giveWayTo(holding);
     });
     recordChanges(this);
   }
 
+  /** What follows from the start or end of a holding or a wait. */
   followClaim(event: ClaimEvent, shared: boolean): void {
     tellOwner(this, event, shared);
     wakeWatchers(this.watchers, event);

@@ -8,6 +8,7 @@ import type { Call } from "./base/call.ts";
 import { type Listed, liveHoldings, rowsOf } from "./claim-verbs/listing.ts";
 import { countMessages, openAsks } from "./messages/queries.ts";
 import { toRow } from "./messages/rows.ts";
+import type { Services } from "./services.ts";
 
 interface Ranked extends Listed {
   awaited: boolean;
@@ -44,7 +45,7 @@ function claimsIn(
 }
 
 /** It never waits, which is what makes it the state as of one event. */
-export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call): Snapshot {
+export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call<Services>): Snapshot {
   const { services } = call;
   const { streams, shared, link, store, clock } = services;
   const local = [services.claims.catchUp()];

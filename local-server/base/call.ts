@@ -4,7 +4,6 @@ import type { Handover, Success } from "../../packages/base/protocol/answer.ts";
 import type { InputOf, OperationName, ResultOf } from "../../packages/base/protocol/catalogue.ts";
 import type { CallerFiles } from "../files/caller-files.ts";
 import { keyTypedPath } from "../files/typed-path.ts";
-import type { Services } from "../services.ts";
 import type { Settings } from "./settings.ts";
 import type { Threads } from "./threads.ts";
 
@@ -48,7 +47,7 @@ export interface CallBasics {
 }
 
 /** One call in progress: what its handler needs, and what it adds to the result. */
-export class Call<Needs = Services> {
+export class Call<Needs> {
   readonly notes: string[] = [];
   exitCode = 0;
   handover: Handover | undefined;
@@ -141,11 +140,11 @@ export class Call<Needs = Services> {
  * A handler refuses by throwing a `BusError`, before it writes anything. It does not wait for the
  * disk: the server does, before it answers.
  */
-export type Handler<Name extends OperationName, Needs = Services> = (
+export type Handler<Name extends OperationName, Needs> = (
   input: InputOf<Name>,
   call: Call<Needs>,
 ) => ResultOf<Name> | Promise<ResultOf<Name>>;
 
-export type HandlersFor<Operations, Needs = Services> = {
+export type HandlersFor<Operations, Needs> = {
   [Name in keyof Operations & OperationName]: Handler<Name, Needs>;
 };

@@ -46,8 +46,10 @@ function perform<Name extends Forwardable>(
 export class Visitors {
   private readonly running = new Map<string, AbortController>();
 
-  constructor(private readonly services: Needs) {
-    const { link, peers } = services;
+  constructor(private readonly services: Needs) {}
+
+  listen(): void {
+    const { link, peers } = this.services;
     link.forwarded.on((item) => this.receive(item));
     peers.changed.on((news) => {
       if (news === null) this.evict((address) => !peers.get(address), "left");
