@@ -1,7 +1,7 @@
 import { type Claim, type Entry, groupBy, type Notice, type Release } from "../history.ts";
 
 /** A time during which a thread had every right to act as the holder. */
-export interface Tenure {
+export interface Span {
   attempt: Attempt;
   token: number;
   from: number;
@@ -19,7 +19,7 @@ export interface Attempt {
   claims: Claim[];
   releases: Release[];
   notices: Notice[];
-  tenures: Tenure[];
+  spans: Span[];
 }
 
 /** Gathers each attempt's calls and notices. A thread makes one attempt at a time. */
@@ -29,7 +29,7 @@ export function attemptsIn(history: Entry[]): Map<string, Attempt> {
     if (entry.type === "release") attempts.get(entry.attempt)?.releases.push(entry);
     if (entry.type !== "claim" && entry.type !== "heartbeat") continue;
     const { attempt: id, thread, key, shared } = entry;
-    const lists = { claims: [entry], releases: [], notices: [], tenures: [] };
+    const lists = { claims: [entry], releases: [], notices: [], spans: [] };
     if (!attempts.get(id)?.claims.push(entry)) {
       attempts.set(id, { id, thread, key, shared, first: entry, ...lists });
     }
@@ -43,12 +43,12 @@ export function attemptsIn(history: Entry[]): Map<string, Attempt> {
     const about = bySubject.get(subject(notice))?.findLast((a) => a.first.start < notice.at + 1);
     about?.notices.push(notice);
   }
-  for (const attempt of attempts.values()) attempt.tenures = tenuresOf(attempt);
+  for (const attempt of attempts.values()) attempt.spans = spansOf(attempt);
   return attempts;
 }
 
 /** A ttl counts from when the call was made, since the bus cannot have started it earlier. */
-function tenuresOf(attempt: Attempt): Tenure[] {
+function spansOf(attempt: Attempt): Span[] {
   const releasedAt = attempt.releases[0]?.start ?? Infinity;
   return attempt.claims.flatMap(({ result, sight, start, end, ttlMs }) => {
     if (result !== "held" || !sight?.holder) return [];

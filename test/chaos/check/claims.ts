@@ -9,7 +9,7 @@ import {
   serverOf,
   type Violation,
 } from "../history.ts";
-import { type Attempt, attemptsIn, type Tenure } from "./attempts.ts";
+import { type Attempt, attemptsIn, type Span } from "./attempts.ts";
 import { recordsOver } from "./timeline.ts";
 
 type Read = (Claim | Lease) & { sight: Sight };
@@ -18,7 +18,7 @@ type Found = Generator<Violation>;
 interface Facts {
   history: Entry[];
   attempts: Map<string, Attempt>;
-  tenures: Tenure[];
+  spans: Span[];
   /** Every answer that said who holds a key. */
   reads: Read[];
 }
@@ -34,11 +34,11 @@ const story = ({ claims, releases, notices }: Attempt) => [...claims, ...release
 
 export function* checkClaims(history: Entry[]): Found {
   const attempts = attemptsIn(history);
-  const tenures = [...attempts.values()].flatMap((attempt) => attempt.tenures);
+  const spans = [...attempts.values()].flatMap((attempt) => attempt.spans);
   const reads = withAttempts(
     history.filter((entry): entry is Read => "sight" in entry && !!entry.sight),
   );
-  const facts = { history, attempts, tenures, reads };
+  const facts = { history, attempts, spans, reads };
   const checks = [oneHolder, fenced, inTurn, durable, endsLocallyForCause, fresh, nothingHeld];
   for (const check of checks) yield* check(facts);
 }
@@ -59,13 +59,13 @@ function withAttempts(reads: Read[]): Read[] {
   });
 }
 
-function* oneHolder({ tenures }: Facts): Found {
-  for (const ofKey of groupBy(tenures, ({ attempt }) => attempt.key).values()) {
-    let open: Tenure[] = [];
-    for (const tenure of ofKey.sort((a, b) => a.from - b.from)) {
-      if (tenure.until <= tenure.from) continue;
-      const { attempt } = tenure;
-      open = open.filter(({ until }) => until > tenure.from);
+function* oneHolder({ spans }: Facts): Found {
+  for (const ofKey of groupBy(spans, ({ attempt }) => attempt.key).values()) {
+    let open: Span[] = [];
+    for (const span of ofKey.sort((a, b) => a.from - b.from)) {
+      if (span.until <= span.from) continue;
+      const { attempt } = span;
+      open = open.filter(({ until }) => until > span.from);
       for (const { attempt: other } of open) {
         const rivals =
           (attempt.shared && other.shared) || serverOf(attempt.thread) === serverOf(other.thread);
@@ -73,7 +73,7 @@ function* oneHolder({ tenures }: Facts): Found {
         const what = `${other.thread} and ${attempt.thread} both held ${attempt.key}`;
         yield { guarantee: "One holder", what, evidence: [...story(other), ...story(attempt)] };
       }
-      open.push(tenure);
+      open.push(span);
     }
   }
 }
@@ -104,8 +104,8 @@ function* inTurn({ attempts }: Facts): Found {
     let waiters: Attempt[] = [];
     for (const later of ofLock.sort((a, b) => a.first.start - b.first.start)) {
       waiters = waiters.filter((w) => (w.releases[0]?.start ?? Infinity) > later.first.start);
-      const [tenure] = later.tenures;
-      for (const waiter of tenure ? waiters : []) {
+      const [span] = later.spans;
+      for (const waiter of span ? waiters : []) {
         const { start, end, ttlMs, maxWaitMs = 0 } = waiter.first;
         if (end >= later.first.start) continue;
         const granted = grantOf(waiter)?.token;
@@ -115,7 +115,7 @@ function* inTurn({ attempts }: Facts): Found {
           waiter.releases[0]?.start ?? Infinity,
           waiter.notices[0]?.at ?? Infinity,
         );
-        if (granted ? granted < tenure.token : surelyWaitsUntil <= tenure.from) continue;
+        if (granted ? granted < span.token : surelyWaitsUntil <= span.from) continue;
         const what = `${later.thread} passed ${waiter.thread} for ${later.key}`;
         yield { guarantee: "In turn", what, evidence: [...story(waiter), ...story(later)] };
       }
@@ -137,10 +137,10 @@ function displacedIn(history: Entry[]) {
 }
 
 /** Unless the store was replaced or its server displaced, a holding lasts until its release or its ttl. */
-function* durable({ history, tenures }: Facts): Found {
+function* durable({ history, spans }: Facts): Found {
   const replacements = history.filter((entry) => entry.type === "fault" && entry.replacesStore);
   const wasDisplaced = displacedIn(history);
-  for (const { attempt, from, until, due } of tenures) {
+  for (const { attempt, from, until, due } of spans) {
     const lost = attempt.notices.find(({ news, at }) => news === "LOST" && at === until);
     const denied = [...attempt.claims, ...attempt.releases].find(
       ({ result, start, end }) =>
@@ -162,12 +162,12 @@ function* durable({ history, tenures }: Facts): Found {
 }
 
 /** A local holding ends at its ttl, whatever the clock shows, or for a shared one elsewhere. */
-function* endsLocallyForCause({ attempts, tenures }: Facts): Found {
+function* endsLocallyForCause({ attempts, spans }: Facts): Found {
   const shared = groupBy(
     [...attempts.values()].filter((attempt) => attempt.shared),
     ({ key }) => key,
   );
-  for (const { attempt, token, due } of tenures.filter(({ attempt }) => !attempt.shared)) {
+  for (const { attempt, token, due } of spans.filter(({ attempt }) => !attempt.shared)) {
     const { thread, key, notices } = attempt;
     const end = notices.find((notice) => notice.token === token && notice.news !== "GRANTED");
     if (!end) continue;
@@ -181,12 +181,12 @@ function* endsLocallyForCause({ attempts, tenures }: Facts): Found {
   }
 }
 
-function* fresh({ attempts, tenures, reads }: Facts): Found {
-  const tenuresByLock = groupBy(tenures, ({ attempt }) => lockOf(attempt));
+function* fresh({ attempts, spans, reads }: Facts): Found {
+  const spansByLock = groupBy(spans, ({ attempt }) => lockOf(attempt));
   for (const [lock, ofLock] of groupBy(reads, lockOf)) {
     const newestBefore = recordsOver(ofLock, ({ end }) => end, tokenOf);
     const longestBefore = recordsOver(
-      tenuresByLock.get(lock) ?? [],
+      spansByLock.get(lock) ?? [],
       ({ from }) => from,
       ({ until }) => until,
     );
@@ -197,9 +197,9 @@ function* fresh({ attempts, tenures, reads }: Facts): Found {
         what: `${read.thread} read ${read.key} as ${holder?.attempt ?? "free"}, ${why}`,
         evidence: [...proof, read],
       });
-      const tenure = longestBefore(read.start);
-      if (tenure && tenure.until > read.end && holder?.attempt !== tenure.attempt.id) {
-        yield stale(`while ${tenure.attempt.id} held it`, story(tenure.attempt));
+      const span = longestBefore(read.start);
+      if (span && span.until > read.end && holder?.attempt !== span.attempt.id) {
+        yield stale(`while ${span.attempt.id} held it`, story(span.attempt));
       }
       if (!holder) continue;
       const newest = newestBefore(read.start);
