@@ -1,21 +1,13 @@
-import { claim, heartbeat, release } from "../../packages/base/core/claims/rules.ts";
+import { claim, evict, heartbeat, release } from "../../packages/base/core/claims/rules.ts";
 import { needsJoin } from "../../packages/base/core/claims/sharing.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { BUS_SENDER, serverOf } from "../../packages/base/core/names.ts";
 import { CAPABILITIES, type Item } from "../../packages/base/protocol/link.ts";
 import type { LinkOp, ReplyTo, RequestOf } from "../../packages/base/protocol/link-requests.ts";
 import { confirm, forwardReceipts, requireMailConfirmed, resend, send } from "../state/mail.ts";
-import {
-  acceptSecrets,
-  join,
-  leave,
-  refuseInGracePeriod,
-  stopAwaiting,
-} from "../state/membership.ts";
+import { acceptSecrets, refuseInGracePeriod, stopAwaiting } from "../state/membership.ts";
 import type { Transaction } from "../state/transaction.ts";
 import type { Term } from "../term/term.ts";
-
-type Answer = { type: "reply"; value: ReplyTo<LinkOp> } | Extract<Item, { type: "refusal" }>;
 
 interface RequestContext {
   txn: Transaction;
@@ -106,18 +98,23 @@ const handlers: Handlers = {
     return null;
   },
 
-  join(request: RequestOf<"join">, { txn, server }: RequestContext): ReplyTo<"join"> {
-    const address = `${request.thread}@${server}`;
-    if (!txn.state.peers.has(address)) txn.state.claims.requireQuota(txn, server);
-    return join(txn, address, request);
+  join(
+    { thread, description, activity }: RequestOf<"join">,
+    { txn, server }: RequestContext,
+  ): ReplyTo<"join"> {
+    const address = `${thread}@${server}`;
+    const old = txn.state.peers.get(address);
+    if (!old) txn.state.claims.requireQuota(txn, server);
+    const peer = { address, description, activity, joinedAt: old?.joinedAt ?? txn.now };
+    txn.write({ table: "peer", id: address, value: peer });
+    return peer;
   },
 
-  leave: (
-    { thread, cause }: RequestOf<"leave">,
-    { txn, server }: RequestContext,
-  ): ReplyTo<"leave"> => ({
-    released: leave(txn, `${thread}@${server}`, cause),
-  }),
+  leave({ thread, cause }: RequestOf<"leave">, { txn, server }: RequestContext): ReplyTo<"leave"> {
+    const address = `${thread}@${server}`;
+    if (txn.state.peers.has(address)) txn.write({ table: "peer", id: address, value: null });
+    return { released: txn.decide((step) => evict(step, [address], cause)) };
+  },
 
   unlist({ thread }: RequestOf<"unlist">, { txn, server }: RequestContext): null {
     txn.write({ table: "peer", id: `${thread}@${server}`, value: null });
@@ -169,23 +166,15 @@ const handlers: Handlers = {
   },
 };
 
-export function answer(request: StateRequest, context: RequestContext): Answer {
+export function answer<Op extends StateOp>(request: RequestOf<Op>, context: RequestContext): Item {
   try {
-    return { type: "reply", value: handle(request.op, request, context) };
+    return { type: "reply", value: handlers[request.op](request, context) };
   } catch (error) {
     if (!(error instanceof BusError)) throw error;
     return refusal(error);
   }
 }
 
-export function refusal({ code, message }: BusError): Answer {
+export function refusal({ code, message }: BusError): Item {
   return { type: "refusal", error: { code, message } };
-}
-
-function handle<Op extends StateOp>(
-  op: Op,
-  request: RequestOf<Op>,
-  context: RequestContext,
-): ReplyTo<Op> {
-  return handlers[op](request, context);
 }

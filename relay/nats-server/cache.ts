@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { type Lock, tryLock } from "../../packages/base/system/sqlite.ts";
-import { isUsable, OLDEST_EMBEDDED, requireUsable } from "./version.ts";
+import { isUsable, OLDEST_EMBEDDED, requireUsable } from "./program.ts";
 
 const LONGEST_WAIT_MS = 15 * 60_000;
 

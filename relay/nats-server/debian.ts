@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { z } from "zod";
 import type { Progress, Source } from "./cache.ts";
-import { runProgram } from "./run-program.ts";
+import { runProgram } from "./program.ts";
 
 /** The first suite whose nats-server is recent enough. */
 const SUITE = "forky";
@@ -38,14 +38,8 @@ export function debianPackage(codename: string): Source {
     name: `Debian ${SUITE}`,
     async fetch(scratch: string, progress: Progress): Promise<string> {
       const root = join(scratch, "root");
-      await unpackDebian({
-        packages: ["nats-server"],
-        suite: SUITE,
-        codename,
-        scratch,
-        root,
-        progress,
-      });
+      const packages = ["nats-server"];
+      await unpackDebian({ packages, suite: SUITE, codename, scratch, root, progress });
       return programIn(root, "nats-server");
     },
   };

@@ -4,8 +4,8 @@ import { BusError, messageOf } from "../../packages/base/core/errors.ts";
 import { onPath } from "../../packages/base/system/paths.ts";
 import { cachedOrFetched } from "./cache.ts";
 import { debianCodename, debianPackage } from "./debian.ts";
+import { isUsable, OLDEST_EMBEDDED, requireUsable } from "./program.ts";
 import { officialRelease } from "./release.ts";
-import { isUsable, OLDEST_EMBEDDED, requireUsable } from "./version.ts";
 
 /** The absolute path of a nats-server that is safe to embed. Fetches one if the machine has none. */
 export async function findNatsServer(progress: (line: string) => void): Promise<string> {

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { messageOf } from "../../packages/base/core/errors.ts";
 import { proxyAgentFor, proxyFor } from "../../packages/base/protocol/proxy.ts";
 import type { Progress, Source } from "./cache.ts";
-import { runProgram } from "./run-program.ts";
+import { runProgram } from "./program.ts";
 
 const TAG = "v2.15.1";
 const DOWNLOADS = "https://github.com/nats-io/nats-server/releases/download";

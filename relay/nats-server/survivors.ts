@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BusError, systemCodeOf } from "../../packages/base/core/errors.ts";
-import { runProgram } from "./run-program.ts";
+import { runProgram } from "./program.ts";
 
 const LONGEST_WAIT_MS = 30_000;
 

@@ -2,7 +2,7 @@ import { DiscardPolicy, PersistMode, StorageType, type StreamConfig } from "@nat
 import type { ServerInfo } from "@nats-io/transport-node";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { BATCH_BYTES } from "../journal/journal.ts";
-import { isAtLeast, OLDEST_EMBEDDED } from "../nats-server/version.ts";
+import { isAtLeast, OLDEST_EMBEDDED } from "../nats-server/program.ts";
 
 // What the guarantees need of NATS, as far as NATS shows it to a client.
 

@@ -1,16 +1,13 @@
-import type { Eviction } from "../../packages/base/core/claims/records.ts";
 import { evict } from "../../packages/base/core/claims/rules.ts";
 import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
 import { BusError } from "../../packages/base/core/errors.ts";
 import { timestamp } from "../../packages/base/core/text.ts";
-import type { RequestOf } from "../../packages/base/protocol/link-requests.ts";
-import type { Peer } from "../../packages/base/protocol/records.ts";
 import { emptyMailbox, returnMail } from "./mail.ts";
 import { tokenNameOf } from "./records.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
-// Which servers and threads take part, and what follows when that changes.
+// Which servers take part, and which of them a new store waits for.
 
 export interface Revocation {
   server: string;
@@ -22,23 +19,6 @@ export interface Revocation {
   retired?: boolean | undefined;
   /** Nothing is left of it but the refusal of its tokens, and its name is free again. */
   forgotten?: boolean | undefined;
-}
-
-export function join(
-  txn: Transaction,
-  address: string,
-  { description, activity }: RequestOf<"join">,
-): Peer {
-  const joinedAt = txn.state.peers.get(address)?.joinedAt ?? txn.now;
-  const peer = { address, description, activity, joinedAt };
-  txn.write({ table: "peer", id: address, value: peer });
-  return peer;
-}
-
-/** Returns how many claims that released. */
-export function leave(txn: Transaction, address: string, cause: Eviction): number {
-  if (txn.state.peers.has(address)) txn.write({ table: "peer", id: address, value: null });
-  return txn.decide((step) => evict(step, [address], cause));
 }
 
 export function revoke(txn: Transaction, revocation: Revocation): void {

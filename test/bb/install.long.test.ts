@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { runProgram } from "../../relay/nats-server/run-program.ts";
+import { runProgram } from "../../relay/nats-server/program.ts";
 import { findNode } from "../bench/peers/install.ts";
 import { worldForFile, worldForTest } from "../support/lifetime.ts";
 import { ROOT, succeed } from "../support/world.ts";

@@ -12,8 +12,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { messageOf } from "../../../packages/base/core/errors.ts";
 import { debianCodename, programIn, unpackDebian } from "../../../relay/nats-server/debian.ts";
-import { runProgram } from "../../../relay/nats-server/run-program.ts";
-import { isAtLeast } from "../../../relay/nats-server/version.ts";
+import { isAtLeast, runProgram } from "../../../relay/nats-server/program.ts";
 import { CACHE, progress } from "../frame/bench.ts";
 
 export const NPM_PEERS = {

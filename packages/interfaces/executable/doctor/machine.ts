@@ -1,6 +1,6 @@
 import { existsSync, realpathSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isAtLeast } from "../../../../relay/nats-server/version.ts";
+import { isAtLeast } from "../../../../relay/nats-server/program.ts";
 import { messageOf } from "../../../base/core/errors.ts";
 import { parseThread } from "../../../base/core/names.ts";
 import { shellWord } from "../../../base/core/text.ts";

@@ -4,7 +4,7 @@ import { RELAY_CONFIG, relayConfig } from "../../../../local-server/link/relay-c
 import { DATABASE_FILE } from "../../../../local-server/store/home.ts";
 import { inspectDatabase } from "../../../../local-server/store/inspect.ts";
 import { knownFormatOf } from "../../../../local-server/store/migrations.ts";
-import { isAtLeast } from "../../../../relay/nats-server/version.ts";
+import { isAtLeast } from "../../../../relay/nats-server/program.ts";
 import { DAY } from "../../../base/core/duration.ts";
 import { messageOf } from "../../../base/core/errors.ts";
 import { timestamp } from "../../../base/core/text.ts";

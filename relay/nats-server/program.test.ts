@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isAtLeast } from "./version.ts";
+import { isAtLeast } from "./program.ts";
 
 test.each([
   ["2.15.0", "2.15.0", true],
