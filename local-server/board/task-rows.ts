@@ -27,19 +27,11 @@ const KEPT_CHARS = 1_000;
 
 type Field = keyof Task;
 
-/** All that the start or end of a lease changes. These are written without the rest of the row. */
-const WORK: Field[] = [
+/** The fields that have a column. Any other is kept in `details`, under its name. */
+const FIELDS: Field[] = [
+  "number",
   "state",
   "holder",
-  "revision",
-  "updatedAt",
-  "reason",
-  "worker",
-  "result",
-  "evidence",
-];
-const PLAN: Field[] = [
-  "number",
   "title",
   "kind",
   "priority",
@@ -51,12 +43,16 @@ const PLAN: Field[] = [
   "failures",
   "creator",
   "createdAt",
+  "updatedAt",
+  "revision",
+  "reason",
+  "worker",
+  "evidence",
+  "result",
   "description",
   "payload",
 ];
-/** The fields that have a column. Any other is kept in `details`, under its name. */
-const FIELDS = [...WORK, ...PLAN];
-const [IS_WORK, HAS_COLUMN] = [new Set(WORK), new Set(FIELDS)];
+const HAS_COLUMN = new Set(FIELDS);
 const IS_JSON = new Set<Field>(["labels", "payload", "result"]);
 /** What the indexes of a project read of a ready task, besides `details`. */
 const INDEXED: Field[] = ["number", "state", "kind", "priority", "assignee", "labels", "startAt"];
@@ -65,40 +61,25 @@ function columnsOf(fields: Field[]): string {
   return fields.join().replace(/[A-Z]/g, "_$&").toLowerCase();
 }
 
-// OR FAIL spares SQLite an undo log for each statement. A failure undoes the whole transaction.
-function updateOf(columns: string): string {
-  return `UPDATE OR FAIL tasks SET (${columns}) = (${columns.replace(/\w+/g, "?")}) WHERE id = ?`;
-}
-
 /** One list is twice as quick to fetch as an object with a property for each column. */
 function selectOf(fields: Field[]): string {
   return `SELECT json_array(details, ${columnsOf(fields)}) AS list FROM tasks`;
 }
 
-const INSERT = `INSERT OR FAIL INTO tasks (id, project, details, ${columnsOf(FIELDS)})
-  VALUES (?, ?, ?, ${FIELDS.map(() => "?")})`;
-const UPDATE = updateOf(`details, ${columnsOf(FIELDS)}`);
-const UPDATE_WORK = updateOf(columnsOf(WORK));
+const [COLUMNS, PLACES] = [`details, ${columnsOf(FIELDS)}`, `?, ${FIELDS.map(() => "?")}`];
+// OR FAIL spares SQLite an undo log for each statement. A failure undoes the whole transaction.
+const INSERT = `INSERT OR FAIL INTO tasks (id, project, ${COLUMNS}) VALUES (?, ?, ${PLACES})`;
+const UPDATE = `UPDATE OR FAIL tasks SET (${COLUMNS}) = (${PLACES}) WHERE id = ?`;
 const SELECT = `${selectOf(FIELDS)} WHERE id = ?`;
 
-function valuesOf(task: Task, fields: Field[]): unknown[] {
-  return fields.map((field) => {
-    const value = task[field];
-    return value !== undefined && IS_JSON.has(field) ? JSON.stringify(value) : value;
-  });
-}
-
-function detailsOf(task: Task): string {
+function valuesOf(task: Task): unknown[] {
   const details: Partial<Record<Field, unknown>> = {};
-  let field: Field;
-  for (field in task) if (!HAS_COLUMN.has(field)) details[field] = task[field];
-  return JSON.stringify(details);
-}
-
-function onlyWorkChanged(before: Task, after: Task): boolean {
-  let field: Field;
-  for (field in after) if (after[field] !== before[field] && !IS_WORK.has(field)) return false;
-  return true;
+  let name: Field;
+  for (name in task) if (!HAS_COLUMN.has(name)) details[name] = task[name];
+  const values = FIELDS.map((field) =>
+    IS_JSON.has(field) ? JSON.stringify(task[field]) : task[field],
+  );
+  return [JSON.stringify(details), ...values];
 }
 
 /** The row is trusted, since only this file writes it. */
@@ -184,16 +165,13 @@ export class TaskRows implements TaskSource {
   write({ before, after }: TaskChange): void {
     const { store, counts, kept } = this;
     const { number, uniqueKey } = after;
-    const id = this.idOf(number);
+    const [id, values] = [this.idOf(number), valuesOf(after)];
     counts[after.state]++;
     if (before) {
       counts[before.state]--;
       kept.delete(number);
-      if (onlyWorkChanged(before, after)) store.run(UPDATE_WORK, ...valuesOf(after, WORK), id);
-      else store.run(UPDATE, detailsOf(after), ...valuesOf(after, FIELDS), id);
-      return;
+      return void store.run(UPDATE, ...values, id);
     }
-    const values = [detailsOf(after), ...valuesOf(after, FIELDS)];
     store.run(INSERT, id, this.key, ...values);
     let chars = 0;
     for (const value of values) if (typeof value === "string") chars += value.length;
