@@ -12,11 +12,11 @@ import type { Mailbox } from "../messages/mailbox.ts";
 import { openAsks } from "../messages/queries.ts";
 import { reminder, whyOtherThread } from "./greeting.ts";
 import { type GuardNeeds, guard } from "./guard.ts";
-import type { Notifier, Reader } from "./notifier.ts";
+import type { MailReader, Notifier } from "./notifier.ts";
 import { type PendingNotice, waitingNotice } from "./pacer.ts";
 import { agentAbove } from "./processes.ts";
 
-export interface AgentNeeds extends GuardNeeds {
+interface AgentNeeds extends GuardNeeds {
   mailbox: Mailbox;
   notifier: Notifier;
 }
@@ -53,7 +53,7 @@ function event(input: Event, call: AgentCall): HookNotice {
 /** Notes what the agent is doing, and finds what to tell it. */
 function notice(
   { event, cause }: Event,
-  reader: Reader,
+  reader: MailReader,
   greeting: (string | undefined)[],
   call: AgentCall,
 ): HookNotice {

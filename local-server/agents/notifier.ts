@@ -15,7 +15,7 @@ const BEGIN_WITHIN_MS = MINUTE;
 const QUEUE_TIMEOUT_MS = 30 * SECOND;
 
 /** Who is told of mail: a conversation, or whoever calls with a key. */
-export type Reader = Pick<Conversation, "id" | "pid" | "thread">;
+export type MailReader = Pick<Conversation, "id" | "pid" | "thread">;
 
 const keyOf = ({ id, pid }: ConversationKey): string => `${id} ${pid}`;
 
@@ -49,7 +49,7 @@ export class Notifier {
     for (const conversation of this.conversations.open()) this.follow(conversation);
   }
 
-  waitingFor({ thread }: Reader): WaitingMail[] {
+  waitingFor({ thread }: MailReader): WaitingMail[] {
     const sql = `SELECT sender, count(*) AS count, max(id) AS newest,
         max(iif(delivery = 'imm', id, 0)) AS newestImm
       FROM (SELECT id, sender, delivery FROM messages INDEXED BY messages_waiting
@@ -58,7 +58,7 @@ export class Notifier {
     return this.base.store.all<WaitingMail>(sql, thread, MOST_COUNTED);
   }
 
-  pacerOf(reader: Reader): Pacer {
+  pacerOf(reader: MailReader): Pacer {
     const pacer = this.pacers.get(keyOf(reader)) ?? new Pacer();
     this.pacers.set(keyOf(reader), pacer);
     return pacer;

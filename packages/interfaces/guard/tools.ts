@@ -11,7 +11,7 @@ export interface Effects {
 }
 
 /** Reads a field of a tool's input. */
-export type ToolInput = (name: string) => string | undefined;
+type ToolInput = (name: string) => string | undefined;
 
 const PATCHED_FILE = /^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)/gm;
 

@@ -13,7 +13,7 @@ import {
 } from "./words.ts";
 
 /** What a command such as `env` or `bash -c` runs in turn: a script, or a command. */
-export interface Wrapped {
+interface Wrapped {
   runs: string | Word[];
   /** Whether the wrapper succeeds only if that does. */
   sameStatus: boolean;

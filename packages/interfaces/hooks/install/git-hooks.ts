@@ -15,7 +15,7 @@ const GENERATED_HOOKS = [...COMMIT_HOOKS, "post-checkout"];
 const GUARD_IN_HOME = ".local/share/bus/git-guard";
 const LINE = guardLine(GUARD_IN_REPOSITORY);
 
-export interface HooksDirectory {
+interface HooksDirectory {
   /** Where git looks, from this worktree. */
   path: string;
   /** `core.hooksPath`, if that names a directory in each worktree. */
