@@ -3,9 +3,9 @@ import { agentHandlers } from "./agents/handlers.ts";
 import { apiHandlers } from "./api/handlers.ts";
 import type { Call, Handler } from "./base/call.ts";
 import { leaseHandlers, taskHandlers } from "./board/handlers/routes.ts";
-import { checkHandlers } from "./claim-verbs/check.ts";
+import { check } from "./claim-verbs/check.ts";
 import { claimHandlers } from "./claim-verbs/handlers.ts";
-import { watchHandlers } from "./claim-verbs/watch.ts";
+import { watch } from "./claim-verbs/watch.ts";
 import { eventHandlers } from "./events/handlers.ts";
 import { messageHandlers } from "./messages/handlers.ts";
 import { spaceHandlers } from "./peers/handlers.ts";
@@ -27,12 +27,12 @@ function claimOrLease<Input extends { resource: string }, Result>(
 export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...messageHandlers,
   ...claimHandlers,
-  ...watchHandlers,
+  watch,
   claim: claimOrLease(claimHandlers.claim, leaseHandlers.claim),
   heartbeat: claimOrLease(claimHandlers.heartbeat, leaseHandlers.heartbeat),
   release: claimOrLease(claimHandlers.release, leaseHandlers.release),
   lease: claimOrLease(claimHandlers.lease, leaseHandlers.lease),
-  check: claimOrLease(checkHandlers.check, leaseHandlers.check),
+  check: claimOrLease(check, leaseHandlers.check),
   ...taskHandlers,
   ...agentHandlers,
   ...spaceHandlers,

@@ -10,7 +10,6 @@ import type {
   ThreadState,
 } from "../packages/base/protocol/operations/server.ts";
 import type { Call, HandlersFor } from "./base/call.ts";
-import { pageOf } from "./base/paging.ts";
 import { isListenSetting, parseSetting, parseSettingKey, SETTING_KEYS } from "./base/settings.ts";
 import type { Thread } from "./base/threads.ts";
 import { countMessages } from "./messages/queries.ts";
@@ -74,7 +73,7 @@ function setThread(
 function listThreads(input: InputOf<"thread.list">, call: Call<Services>): ThreadRow[] {
   const rank = ({ state }: Thread): number => Number(state !== "active");
   const threads = call.services.threads.list().sort((a, b) => rank(a) - rank(b));
-  return pageOf(threads, input, call).map(threadRow);
+  return call.page(threads, input).map(threadRow);
 }
 
 function readSettings(

@@ -20,7 +20,7 @@ export interface HttpApi extends HttpListener {
   close(): Promise<void>;
 }
 
-export interface ServerOptions extends Surroundings {
+interface ServerOptions extends Surroundings {
   db: Database;
   clock: Clock;
   log: Log;

@@ -16,7 +16,6 @@ import type {
   OperationSchema,
 } from "../../packages/base/protocol/operations/api.ts";
 import type { Call, HandlersFor } from "../base/call.ts";
-import { pageOf } from "../base/paging.ts";
 import type { HttpListener } from "../base/settings.ts";
 import { countWaiting } from "../messages/queries.ts";
 import type { Store } from "../store/store.ts";
@@ -78,6 +77,6 @@ export const apiHandlers: HandlersFor<typeof apiOperations, ApiNeeds> = {
   schema,
   "key.create": createKey,
   "key.list": (input: InputOf<"key.list">, call: Call<ApiNeeds>): KeyRow[] =>
-    pageOf(call.services.keys.list(), input, call).map(keyRow),
+    call.page(call.services.keys.list(), input).map(keyRow),
   "key.revoke": revokeKey,
 };

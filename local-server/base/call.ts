@@ -1,4 +1,5 @@
 import { BusError } from "../../packages/base/core/errors.ts";
+import { LIMITS } from "../../packages/base/core/limits.ts";
 import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
 import type { Handover, Success } from "../../packages/base/protocol/answer.ts";
 import type { InputOf, OperationName, ResultOf } from "../../packages/base/protocol/catalogue.ts";
@@ -96,6 +97,14 @@ export class Call<Needs> {
     }
     this.services.threads.checkCaller(thread);
     return thread;
+  }
+
+  /** As many of `rows` as one answer lists. A note says how to get the rest. */
+  page<Row>(rows: Row[], { offset = 0 }: { offset?: number | undefined }): Row[] {
+    const next = offset + LIMITS.listRows;
+    if (next < rows.length)
+      this.notes.push(`there are more. For the next page, add: --offset ${next}`);
+    return rows.slice(offset, next);
   }
 
   files(): CallerFiles {

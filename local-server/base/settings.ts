@@ -76,7 +76,7 @@ const PARSERS = {
   allowedHosts: parseHosts,
 } satisfies Record<string, (value: string) => string>;
 
-export type SettingKey = keyof typeof PARSERS;
+type SettingKey = keyof typeof PARSERS;
 
 function isSettingKey(key: string): key is SettingKey {
   return Object.hasOwn(PARSERS, key);

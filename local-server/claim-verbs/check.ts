@@ -5,11 +5,7 @@ import { covers } from "../../packages/base/core/resources/overlap.ts";
 import type { Resource } from "../../packages/base/core/resources/resource.ts";
 import { shellWord } from "../../packages/base/core/text.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type {
-  CheckResult,
-  checkOperations,
-} from "../../packages/base/protocol/operations/claims.ts";
-import type { HandlersFor } from "../base/call.ts";
+import type { CheckResult } from "../../packages/base/protocol/operations/claims.ts";
 import type { Target } from "../claims/scope-rule.ts";
 import { holderElsewhere } from "./explain.ts";
 import type { ClaimCall, ClaimNeeds } from "./naming.ts";
@@ -53,7 +49,7 @@ export function claimCommand(
   );
 }
 
-async function check(input: InputOf<"check">, call: ClaimCall): Promise<CheckResult> {
+export async function check(input: InputOf<"check">, call: ClaimCall): Promise<CheckResult> {
   const { token } = input;
   const { services } = call;
   if (token === undefined && ownersOf(call, false).length === 0) {
@@ -86,5 +82,3 @@ async function check(input: InputOf<"check">, call: ClaimCall): Promise<CheckRes
   const claim = shown ? claimView(shown, [], services.link.server) : null;
   return { schema: "bb-bus.check.v1", held: !!own, resource: resource.spelled, shared, claim };
 }
-
-export const checkHandlers: HandlersFor<typeof checkOperations, ClaimNeeds> = { check };

@@ -1,13 +1,9 @@
 import { type ClaimEvent, subjectOf } from "../../packages/base/core/claims/records.ts";
 import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/base/core/duration.ts";
 import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type {
-  WatchResult,
-  watchOperations,
-} from "../../packages/base/protocol/operations/claims.ts";
+import type { WatchResult } from "../../packages/base/protocol/operations/claims.ts";
 import type { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { HandlersFor } from "../base/call.ts";
-import type { ClaimCall, ClaimNeeds } from "./naming.ts";
+import type { ClaimCall } from "./naming.ts";
 import { ownTarget, placeIn } from "./naming.ts";
 
 /** Wakes the calls of `watch` that wait for this holding or wait to begin or end. */
@@ -17,7 +13,7 @@ export function wakeWatchers(watchers: Sleepers, event: ClaimEvent): void {
 }
 
 /** Answers from this server's own record, so it goes on working while the relay is away. */
-async function watch(input: InputOf<"watch">, call: ClaimCall): Promise<WatchResult> {
+export async function watch(input: InputOf<"watch">, call: ClaimCall): Promise<WatchResult> {
   const { claims, shared, watchers, clock, store } = call.services;
   const waitMs = input.wait === undefined ? LONGEST_CLAIM_MS : parseDuration("--wait", input.wait);
   const until = clock.uptime() + waitMs;
@@ -39,5 +35,3 @@ async function watch(input: InputOf<"watch">, call: ClaimCall): Promise<WatchRes
     await store.durable();
   }
 }
-
-export const watchHandlers: HandlersFor<typeof watchOperations, ClaimNeeds> = { watch };

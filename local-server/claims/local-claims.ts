@@ -8,17 +8,7 @@ import {
   type Waiter,
   waiterChange,
 } from "../../packages/base/core/claims/records.ts";
-import {
-  type ClaimOutcome,
-  type ClaimRequest,
-  claim,
-  evict,
-  type HeartbeatOutcome,
-  heartbeat,
-  overrule,
-  type ReleaseOutcome,
-  release,
-} from "../../packages/base/core/claims/rules.ts";
+import * as rules from "../../packages/base/core/claims/rules.ts";
 import { Step } from "../../packages/base/core/claims/step.ts";
 import { ClaimTable } from "../../packages/base/core/claims/table.ts";
 import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
@@ -86,7 +76,7 @@ export class LocalClaims implements Scope {
     return this.decide((step) => step.table);
   }
 
-  claim(request: ClaimRequest): ClaimOutcome | Barred {
+  claim(request: rules.ClaimRequest): rules.ClaimOutcome | Barred {
     const { owner, key } = request;
     this.shared.own.catchUp();
     const obstacle = this.shared.obstacleTo(request, owner);
@@ -97,19 +87,19 @@ export class LocalClaims implements Scope {
     const cycle =
       request.maxWaitMs !== null && cycleAcrossScopes(this.catchUp(), this.shared, request);
     if (cycle) return { result: "deadlock", cycle };
-    const outcome = this.decide((step) => claim(step, request));
+    const outcome = this.decide((step) => rules.claim(step, request));
     if (outcome.result === "waiting" || outcome.result === "busy") {
       outcome.holding ??= obstacle?.holding ?? null;
     }
     return outcome;
   }
 
-  heartbeat(thread: string, { key }: Resource): HeartbeatOutcome {
-    return this.decide((step) => heartbeat(step, thread, key));
+  heartbeat(thread: string, { key }: Resource): rules.HeartbeatOutcome {
+    return this.decide((step) => rules.heartbeat(step, thread, key));
   }
 
-  release(thread: string, { key }: Resource, forceReason: string | null): ReleaseOutcome {
-    return this.decide((step) => release(step, thread, key, forceReason));
+  release(thread: string, { key }: Resource, forceReason: string | null): rules.ReleaseOutcome {
+    return this.decide((step) => rules.release(step, thread, key, forceReason));
   }
 
   lease(resource: Resource): ScopeStatus {
@@ -124,7 +114,7 @@ export class LocalClaims implements Scope {
   /** Ends the claims and waits of a thread that is no longer active. */
   evictIfEnded(thread: Thread): void {
     const cause = evictionOf(thread);
-    if (cause) this.decide((step) => evict(step, [thread.name], cause));
+    if (cause) this.decide((step) => rules.evict(step, [thread.name], cause));
   }
 
   /**
@@ -133,7 +123,7 @@ export class LocalClaims implements Scope {
    */
   giveWayTo(winner: Holding, yields: (holding: Holding) => boolean): void {
     if (this.table.holdersOf(winner).some(yields))
-      this.decide((step) => overrule(step, winner, yields));
+      this.decide((step) => rules.overrule(step, winner, yields));
   }
 
   /** Makes every later token greater than `token`. */

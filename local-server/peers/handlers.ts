@@ -4,7 +4,6 @@ import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.t
 import type { PeerRow, spaceOperations } from "../../packages/base/protocol/operations/space.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
 import type { Call, HandlersFor } from "../base/call.ts";
-import { pageOf } from "../base/paging.ts";
 import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
 import { connect } from "../link/connect.ts";
 import type { Link } from "../link/link.ts";
@@ -53,7 +52,7 @@ async function peers(input: InputOf<"peers">, call: PeerCall): Promise<PeerRow[]
     call.exitCode = EXIT_CODES.unavailable;
     call.notes.push(error.message, `the relay is down, ${link.checkpoint.age("this list is")}`);
   }
-  return pageOf(peers.rows(call.caller.thread), input, call);
+  return call.page(peers.rows(call.caller.thread), input);
 }
 
 async function disconnect(

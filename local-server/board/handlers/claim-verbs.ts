@@ -3,7 +3,7 @@ import { held } from "../../../packages/base/core/board/work.ts";
 import { BusError } from "../../../packages/base/core/errors.ts";
 import { formatAddress } from "../../../packages/base/core/names.ts";
 import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
-import { checkHandlers } from "../../claim-verbs/check.ts";
+import { check } from "../../claim-verbs/check.ts";
 import { claimHandlers } from "../../claim-verbs/handlers.ts";
 import { type BoardCall, onTask } from "../calls.ts";
 
@@ -38,6 +38,6 @@ export function refuseClaim({ resource }: InputOf<"claim">, { caller }: BoardCal
 export const leaseVerbs = {
   heartbeat: onLease(claimHandlers.heartbeat, () => true),
   release: onLease(claimHandlers.release, ({ force }) => !force),
-  check: onLease(checkHandlers.check, () => false),
+  check: onLease(check, () => false),
   lease: onLease(claimHandlers.lease, () => false),
 };

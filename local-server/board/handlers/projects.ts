@@ -23,7 +23,6 @@ import type {
   sprintOperations,
 } from "../../../packages/base/protocol/operations/task-projects.ts";
 import type { HandlersFor } from "../../base/call.ts";
-import { pageOf } from "../../base/paging.ts";
 import { type BoardCall, type BoardNeeds, onProject, projectNamed } from "../calls.ts";
 import { projectView, scheduleView, sprintView } from "../views.ts";
 
@@ -60,7 +59,7 @@ function addProject(input: InputOf<"task.project.add">, call: BoardCall): view.P
 
 function listProjects(input: InputOf<"task.project.list">, call: BoardCall): view.ProjectView[] {
   call.services.claims.catchUp();
-  return pageOf(call.services.board.projects.all, input, call).map(projectView);
+  return call.page(call.services.board.projects.all, input).map(projectView);
 }
 
 function setCap(input: InputOf<"task.cap">, call: BoardCall): view.ProjectView {
@@ -103,7 +102,7 @@ function onSprint<Input>(
 function listSprints(input: InputOf<"task.sprint.list">, call: BoardCall): view.SprintView[] {
   const project = projectNamed(call, input.project);
   const sprints = [...project.sprints.values()].sort((a, b) => a.createdAt - b.createdAt);
-  return pageOf(sprints, input, call).map((sprint) => sprintView(project, sprint));
+  return call.page(sprints, input).map((sprint) => sprintView(project, sprint));
 }
 
 function scheduleTask(input: InputOf<"task.schedule.add">, call: BoardCall): view.ScheduleView {
@@ -118,7 +117,7 @@ function unschedule(input: InputOf<"task.schedule.remove">, call: BoardCall): vi
 
 function listSchedules(input: InputOf<"task.schedule.list">, call: BoardCall): view.ScheduleView[] {
   const all = call.services.board.projects.all.flatMap(({ schedules }) => [...schedules.values()]);
-  return pageOf(all, input, call).map(scheduleView);
+  return call.page(all, input).map(scheduleView);
 }
 
 export const projectHandlers: HandlersFor<

@@ -7,7 +7,6 @@ import { formatAddress } from "../../../packages/base/core/names.ts";
 import { excerpt } from "../../../packages/base/core/text.ts";
 import type * as view from "../../../packages/base/protocol/board-views.ts";
 import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
-import { pageOf } from "../../base/paging.ts";
 import { actorOf, type BoardCall } from "../calls.ts";
 
 export function savedSearch(call: BoardCall, name: string): view.SavedSearch {
@@ -45,7 +44,7 @@ function forget({ name }: InputOf<"task.saved.remove">, call: BoardCall): view.S
 }
 
 function listSaved(input: InputOf<"task.saved.list">, call: BoardCall): view.SavedSearch[] {
-  return pageOf(call.services.board.searches.values(), input, call);
+  return call.page(call.services.board.searches.values(), input);
 }
 
 export const savedSearchHandlers = {

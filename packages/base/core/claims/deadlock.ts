@@ -11,7 +11,7 @@ export interface CycleLink {
 }
 
 /** Who waits for whom, in one scope or in both. */
-export interface WaitGraph {
+interface WaitGraph {
   tables: ClaimTable[];
   /** Each name that an owner has in those tables. The first stands for all. */
   namesOf(owner: string): [string, ...string[]];

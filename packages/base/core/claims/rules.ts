@@ -11,7 +11,7 @@ export interface ClaimRequest extends Request {
   maxWaitMs: number | null;
 }
 
-export type Held = {
+type Held = {
   result: "held";
   holding: Holding;
   waiters: Waiter[];
