@@ -67,10 +67,11 @@ export const CLAIMS = `
   )}
   ${view("waiters", "key AS resource, owner AS waiter, reason, ticket, joined_at, expires_at", "waiters")}
 
+  -- 'place' orders those that ended at once. With one type in both halves, a query can use the indexes.
   CREATE VIEW claim_history AS
   SELECT *, rowid AS place FROM ended_claims
   WHERE shared || key NOT IN (SELECT shared || key FROM newly_ended_claims)
-  UNION ALL SELECT *, rowid + (1 << 52) FROM newly_ended_claims
+  UNION ALL SELECT *, CAST(rowid + (1 << 52) AS INTEGER) FROM newly_ended_claims
   WHERE rowid IN (SELECT max(rowid) FROM newly_ended_claims GROUP BY key, shared);
 
   CREATE TABLE told_claimants (

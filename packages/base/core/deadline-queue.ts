@@ -1,6 +1,12 @@
+import Heap from "tinyqueue";
+
 interface Entry<T> {
   at: number;
   item: T;
+}
+
+function byDeadline(a: Entry<unknown>, b: Entry<unknown>): number {
+  return a.at - b.at;
 }
 
 /**
@@ -8,62 +14,36 @@ interface Entry<T> {
  * disowns is skipped, and swept out whenever the heap has doubled.
  */
 export class DeadlineQueue<T> {
-  private heap: Entry<T>[] = [];
+  private heap = new Heap<Entry<T>>([], byDeadline);
   private sweepAtSize = 1024;
 
   constructor(private readonly isCurrent: (item: T) => boolean) {}
 
   add(at: number, item: T): void {
     if (this.heap.length >= this.sweepAtSize) this.sweep();
-    const entry = { at, item };
-    let index = this.heap.length;
-    while (index > 0) {
-      const parentIndex = (index - 1) >> 1;
-      const parent = this.heap[parentIndex];
-      if (parent === undefined || parent.at <= at) break;
-      this.heap[index] = parent;
-      index = parentIndex;
-    }
-    this.heap[index] = entry;
+    this.heap.push({ at, item });
   }
 
   shift(ms: number): void {
-    for (const entry of this.heap) entry.at += ms;
+    for (const entry of this.heap.data) entry.at += ms;
   }
 
   /** The earliest deadline, or Infinity. */
   next(): number {
-    for (let top = this.heap[0]; top !== undefined; top = this.heap[0]) {
+    for (let top = this.heap.peek(); top !== undefined; top = this.heap.peek()) {
       if (this.isCurrent(top.item)) return top.at;
-      this.pop();
+      this.heap.pop();
     }
     return Number.POSITIVE_INFINITY;
   }
 
   takeDue(now: number): T | undefined {
-    return this.next() <= now ? this.pop() : undefined;
-  }
-
-  private pop(): T | undefined {
-    const top = this.heap[0];
-    const last = this.heap.pop();
-    if (last === undefined || last === top) return top?.item;
-    let index = 0;
-    for (;;) {
-      const left = this.heap[2 * index + 1];
-      const right = this.heap[2 * index + 2];
-      const child = left !== undefined && right !== undefined && right.at < left.at ? right : left;
-      if (child === undefined || child.at >= last.at) break;
-      this.heap[index] = child;
-      index = 2 * index + (child === left ? 1 : 2);
-    }
-    this.heap[index] = last;
-    return top?.item;
+    return this.next() <= now ? this.heap.pop()?.item : undefined;
   }
 
   private sweep(): void {
-    // A sorted array is a heap.
-    this.heap = this.heap.filter(({ item }) => this.isCurrent(item)).sort((a, b) => a.at - b.at);
+    const current = this.heap.data.filter(({ item }) => this.isCurrent(item));
+    this.heap = new Heap(current, byDeadline);
     this.sweepAtSize = Math.max(1024, 2 * this.heap.length);
   }
 }

@@ -1,16 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { quoteValue, timestamp } from "./text.ts";
-
-test("a timestamp is the date in ISO 8601", () => {
-  const agrees = (ms: number, later: number) => {
-    for (const at of [ms, ms + later]) expect(timestamp(at)).toBe(new Date(at).toISOString());
-  };
-  fc.assert(fc.property(fc.integer({ min: 0, max: 8e14 }), fc.nat(70_000), agrees), {
-    seed: 7420,
-    numRuns: 2000,
-  });
-});
+import { quoteValue } from "./text.ts";
 
 test("a quoted value is one printable line, and reads back as it was", () => {
   const holds = (text: string) => {

@@ -46,20 +46,9 @@ export function excerpt(text: string): string {
   return `'${oneLine(text.length > 80 ? `${text.slice(0, 80)}…` : text)}'`;
 }
 
-/** Formatting a date is slow, and most dates fall in a minute that was formatted just before. */
-const minutes = new Map<number, string>();
-
 /** ISO 8601, in UTC. */
 export function timestamp(ms: number): string {
-  const minute = Math.floor(ms / 60_000);
-  let prefix = minutes.get(minute);
-  if (prefix === undefined) {
-    if (minutes.size >= 64) minutes.clear();
-    prefix = new Date(ms).toISOString().slice(0, -"00.000Z".length);
-    minutes.set(minute, prefix);
-  }
-  const rest = String(100_000 + Math.floor(ms - minute * 60_000));
-  return `${prefix}${rest.slice(1, 3)}.${rest.slice(3)}Z`;
+  return new Date(ms).toISOString();
 }
 
 /** JSON that is the same for equal values, in whatever order their fields were written. */
