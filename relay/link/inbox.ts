@@ -11,7 +11,7 @@ type Serve = (request: unknown, answered: () => void) => Promise<void> | undefin
  * Lets one server's requests in no faster than their answers leave. So a server that floods adds
  * only a window to each batch, and one that never reads is no longer read.
  */
-export class Inbox {
+export class SessionInbox {
   private readonly frames: { requests: unknown[]; next: number; cost: number }[] = [];
   private room = WINDOW;
   private paused = false;

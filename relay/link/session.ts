@@ -11,7 +11,7 @@ import type { Credential } from "../../packages/base/protocol/token.ts";
 import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
 import type { Cancel } from "../../packages/base/system/clock.ts";
 import type { Term } from "../term/term.ts";
-import { Inbox } from "./inbox.ts";
+import { SessionInbox } from "./inbox.ts";
 import { Member, type MemberOptions } from "./member.ts";
 import { Outbox, type Socket } from "./outbox.ts";
 
@@ -27,7 +27,7 @@ export class Session {
   private frames = 0;
   private heardAt: number;
   private cancelWatch: Cancel;
-  private readonly inbox: Inbox;
+  private readonly inbox: SessionInbox;
 
   constructor(
     socket: Socket,
@@ -37,7 +37,7 @@ export class Session {
   ) {
     const { clock } = options;
     this.heardAt = clock.steady();
-    this.inbox = new Inbox(socket, (request, answered) => {
+    this.inbox = new SessionInbox(socket, (request, answered) => {
       // A server whose requests are still being worked through is not silent.
       this.heardAt = clock.steady();
       return this.closed ? undefined : this.member?.serve(request, answered);
