@@ -67,7 +67,7 @@ interface Pending {
   fail(error: BusError): void;
 }
 
-export interface ConnectionOptions {
+interface ConnectionOptions {
   dial: Dial;
   url: string;
   network: Network;

@@ -31,7 +31,7 @@ export interface LinkFeature {
   onDisconnect?(): void;
 }
 
-export interface ReceiverParts {
+interface ReceiverParts {
   base: Foundation;
   checkpoint: Checkpoint;
   secrets: HomeSecrets;

@@ -11,7 +11,7 @@ const RETRY_MS = 750;
 const LONG_OUTAGE_MS = 60_000;
 const SLOW_RETRY_MS = 5_000;
 
-export interface ReconnectorOptions {
+interface ReconnectorOptions {
   clock: Clock;
   urls(): string[];
   /** Its caller reports on the connection through `connected` and `lost`. */

@@ -6,7 +6,7 @@ import { isLoopback } from "./transport.ts";
 // The proxy variables, as curl reads them. The one difference is that loopback is never proxied:
 // another machine cannot reach ours, and plaintext is allowed there only because it stays here.
 
-export type Variables = Record<string, string | undefined>;
+type Variables = Record<string, string | undefined>;
 
 export interface ProxyServer {
   /** The variable that names it. */

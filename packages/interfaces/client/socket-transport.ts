@@ -37,7 +37,7 @@ export class SocketTransport implements Transport {
   ): Promise<Answered | undefined> {
     const protocol = SOCKET_PROTOCOL;
     const [reply, handover] = await this.exchange(
-      (id) => ({ type: "call", id, protocol, op, input, ...origin }),
+      (id) => ({ type: "call", id, protocol, op, input, ...originFor([op], origin) }),
       signal,
     );
     return reply?.type === "answer" ? { answer: reply.answer, handover } : undefined;
@@ -110,9 +110,21 @@ export class SocketTransport implements Transport {
   }
 }
 
+/** Only `connect` needs the proxy variables, which may hold a password. */
+function originFor(words: string[], origin: CallOrigin): CallOrigin {
+  return words.includes("connect") ? origin : { ...origin, network: undefined };
+}
+
 function argvRequest(id: number, origin: CallOrigin, line: CommandLine): WorkRequest {
   const { builtAt } = buildStamp;
-  return { type: "argv", id, protocol: SOCKET_PROTOCOL, builtAt, ...line, ...origin };
+  return {
+    type: "argv",
+    id,
+    protocol: SOCKET_PROTOCOL,
+    builtAt,
+    ...line,
+    ...originFor(line.argv, origin),
+  };
 }
 
 /** A confirmation that is lost only means that the messages come again, under the same numbers. */
