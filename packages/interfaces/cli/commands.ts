@@ -20,7 +20,7 @@ const plaintextField = toggle(
   "Listen without TLS beyond loopback: on a private network or behind a proxy",
 );
 
-export const serverCommands = {
+const serverCommands = {
   "server.run": {
     summary: "Run this home's local server in the foreground",
     example: "--listen 127.0.0.1:7421",
@@ -46,16 +46,13 @@ export const serverCommands = {
     positionals: ["file"],
     input: z.strictObject({ file: text("FILE", "A file from `bus server backup`") }),
   },
-} satisfies Record<string, Verb>;
-
-export const doctorCommands = {
   doctor: {
     summary: "Check this machine's set-up, and name the fix for each fault",
     input: z.strictObject({}),
   },
 } satisfies Record<string, Verb>;
 
-export const dashboardCommands = {
+const dashboardCommands = {
   dashboard: {
     summary: "Serve a live, read-only page of this server, and print the link that opens it",
     input: z.strictObject({
@@ -66,7 +63,7 @@ export const dashboardCommands = {
   },
 } satisfies Record<string, Verb>;
 
-export const relayCommands = {
+const relayCommands = {
   "relay.start": {
     summary: "Run a relay in the foreground",
     example: "--listen 127.0.0.1:7420 --data ./relay-data",
@@ -180,7 +177,7 @@ const installInput = z.strictObject({
   dry_run: toggle("Only say what would change"),
 });
 
-export const agentCommands = {
+const agentCommands = {
   install: {
     summary: "Add the hooks that wake and guard an agent, and the skill",
     example: "claude",
@@ -219,7 +216,7 @@ export const jsonCommand = {
   },
 } satisfies Record<string, Verb>;
 
-export const apiCommands = {
+const apiCommands = {
   mcp: {
     summary: "Serve the bus as MCP tools, on stdin and stdout",
     example: "--thread reviewer",
@@ -242,6 +239,16 @@ export const COMMAND_SECTIONS: Record<string, Record<string, Verb>> = {
   "Agents outside bb": agentCommands,
   Events: dashboardCommands,
   "For programs": apiCommands,
-  "This server": { ...serverCommands, ...doctorCommands },
+  "This server": serverCommands,
   "The relay": relayCommands,
 };
+
+export const commands = {
+  ...agentCommands,
+  ...dashboardCommands,
+  ...apiCommands,
+  ...serverCommands,
+  ...relayCommands,
+};
+export type CommandName = keyof typeof commands;
+export type CommandInput<Name extends CommandName> = z.output<(typeof commands)[Name]["input"]>;

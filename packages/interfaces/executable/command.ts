@@ -1,8 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import type { z } from "zod";
 import { attempt, BusError } from "../../base/core/errors.ts";
-import { parseAs } from "../../base/protocol/parse.ts";
 import { isDescriptor } from "../../base/system/paths.ts";
 
 export interface CommandContext {
@@ -12,19 +10,6 @@ export interface CommandContext {
   json: boolean;
   /** Prints a result: `lines`, or `json` under `--json`. */
   print(json: unknown, lines: string[]): Promise<void>;
-}
-
-export type CommandRunner = (
-  input: Record<string, unknown>,
-  context: CommandContext,
-) => Promise<void>;
-
-/** Ties a command to its verb, whose schema parses the input. */
-export function command<Input>(
-  verb: { input: z.ZodType<Input> },
-  run: (input: Input, context: CommandContext) => Promise<void>,
-): CommandRunner {
-  return (input, context) => run(parseAs(verb.input, input, "the input"), context);
 }
 
 /** Aborts at Ctrl-C or SIGTERM. A second one ends the process at once. */

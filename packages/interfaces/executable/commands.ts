@@ -1,33 +1,57 @@
+import type { z } from "zod";
+import { eventOperations } from "../../base/protocol/operations/events.ts";
+import { parseAs } from "../../base/protocol/parse.ts";
 import type { VerbCall } from "../cli/argv.ts";
+import { commands } from "../cli/commands.ts";
 import { asJson, asText } from "../cli/output.ts";
-import type { CommandRunner } from "./command.ts";
+import type { CommandContext } from "./command.ts";
 import { say, showError } from "./show.ts";
 
-/** The commands of `cli/commands.ts` by their first word. Each group loads only when it is run. */
-const GROUPS: Record<string, () => Promise<{ commands: Record<string, CommandRunner> }>> = {
-  server: () => import("./server-commands.ts"),
-  doctor: () => import("./doctor-command.ts"),
-  dashboard: () => import("./dashboard-command.ts"),
-  events: () => import("./follow-command.ts"),
-  mcp: () => import("./mcp-command.ts"),
-  install: () => import("./install-commands.ts"),
-  uninstall: () => import("./install-commands.ts"),
-  hook: () => import("./install-commands.ts"),
-  relay: () => import("./relay-commands.ts"),
+/** `bus events` comes here only with `--follow`. */
+const verbs = { ...commands, events: eventOperations.events };
+
+type Name = Exclude<keyof typeof verbs, "completion">;
+type Input<N extends Name> = z.output<(typeof verbs)[N]["input"]>;
+type Run<N extends Name> = (input: Input<N>, context: CommandContext) => Promise<void>;
+
+/** The code of each command, which is loaded only when it is run. */
+const CODE: { [N in Name]: () => Promise<Run<N>> } = {
+  "server.run": async () => (await import("./server-commands.ts")).runServer,
+  "server.stop": async () => (await import("./server-commands.ts")).stop,
+  "server.backup": async () => (await import("./server-backup.ts")).backup,
+  "server.restore": async () => (await import("./server-backup.ts")).restore,
+  doctor: async () => (await import("./doctor-command.ts")).doctor,
+  dashboard: async () => (await import("./dashboard-command.ts")).dashboard,
+  events: async () => (await import("./follow-command.ts")).follow,
+  mcp: async () => (await import("./mcp-command.ts")).mcp,
+  install: async () => (await import("./install-commands.ts")).install,
+  uninstall: async () => (await import("./install-commands.ts")).uninstall,
+  hook: async () => (await import("./install-commands.ts")).hook,
+  "relay.start": async () => (await import("./relay/start.ts")).start,
+  "relay.token": async () => (await import("./relay/servers.ts")).token,
+  "relay.revoke": async () => (await import("./relay/servers.ts")).revoke,
+  "relay.forget": async () => (await import("./relay/servers.ts")).forget,
+  "relay.servers": async () => (await import("./relay/servers.ts")).servers,
+  "relay.resume": async () => (await import("./relay/servers.ts")).resume,
+  "relay.backup": async () => (await import("./relay/backup.ts")).backup,
+  "relay.restore": async () => (await import("./relay/backup.ts")).restore,
 };
 
 /** Runs a command that needs libraries. */
-export async function runCommand(
-  { name, input, json }: VerbCall,
+export async function runCommand<N extends Name>(
+  call: VerbCall,
   argv: string[],
   executable: string,
 ): Promise<void> {
+  const { json } = call;
   const print = (result: unknown, lines: string[]): Promise<void> =>
     say(json ? asJson(result) : asText(lines));
+  // `main.ts` passes on only these names, and the compiler cannot follow one through two tables.
+  const name = call.name as N;
+  const schema = verbs[name].input as z.ZodType as z.ZodType<Input<N>>;
   try {
-    const run = (await GROUPS[argv[0] ?? ""]?.())?.commands[name];
-    if (!run) throw new Error(`${name} has no code`);
-    await run(input, { executable, print, json });
+    const run = await CODE[name]();
+    await run(parseAs(schema, call.input, "the input"), { executable, print, json });
   } catch (error) {
     await showError(error, argv);
   }

@@ -1,19 +1,19 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { dirname, join } from "node:path";
-import type { z } from "zod";
 import { resultOf } from "../../base/protocol/answer.ts";
-import { dashboardCommands } from "../cli/commands.ts";
+import type { CommandInput } from "../cli/commands.ts";
 import { connect } from "../client/connect.ts";
 import { dashboardRoutes } from "../dashboard/site.ts";
 import type { App } from "../http/reply.ts";
 import { prepareSite } from "../http/site.ts";
-import { type CommandContext, type CommandRunner, command, untilInterrupted } from "./command.ts";
-
-type Input = z.output<typeof dashboardCommands.dashboard.input>;
+import { type CommandContext, untilInterrupted } from "./command.ts";
 
 /** It is a client like any other, so it makes no difference whether bb or a daemon serves the home. */
-async function dashboard(input: Input, { executable, print }: CommandContext): Promise<void> {
+export async function dashboard(
+  input: CommandInput<"dashboard">,
+  { executable, print }: CommandContext,
+): Promise<void> {
   const { listen = "0", tls_cert: tlsCert, tls_key: tlsKey, allow_plaintext = false } = input;
   const client = await connect({ thread: null, restart: false, executable });
   try {
@@ -41,7 +41,3 @@ async function dashboard(input: Input, { executable, print }: CommandContext): P
     client.close();
   }
 }
-
-export const commands: Record<keyof typeof dashboardCommands, CommandRunner> = {
-  dashboard: command(dashboardCommands.dashboard, dashboard),
-};

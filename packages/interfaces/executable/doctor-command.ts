@@ -1,7 +1,6 @@
 import { messageOf } from "../../base/core/errors.ts";
 import { busHome } from "../../base/system/paths.ts";
-import { doctorCommands } from "../cli/commands.ts";
-import { type CommandContext, type CommandRunner, command } from "./command.ts";
+import type { CommandContext } from "./command.ts";
 import { type Check, type Diagnosis, fail } from "./doctor/check.ts";
 import { checkCodexTools, checkHooks } from "./doctor/hooks.ts";
 import { checkHome, checkNode, checkPath, checkRelayData, checkThread } from "./doctor/machine.ts";
@@ -25,7 +24,10 @@ function linesOf({ name, level, detail, fix }: Diagnosis): string[] {
   return fix === null ? [line] : [line, `      fix: ${fix}`];
 }
 
-async function doctor(_input: unknown, { executable, print }: CommandContext): Promise<void> {
+export async function doctor(
+  _input: unknown,
+  { executable, print }: CommandContext,
+): Promise<void> {
   const setup = { home: busHome(), executable };
   const checks: Diagnosis[] = [];
   for (const check of CHECKS) {
@@ -39,7 +41,3 @@ async function doctor(_input: unknown, { executable, print }: CommandContext): P
   await print({ ok: healthy, checks }, checks.flatMap(linesOf));
   if (!healthy) process.exitCode = 1;
 }
-
-export const commands: Record<keyof typeof doctorCommands, CommandRunner> = {
-  doctor: command(doctorCommands.doctor, doctor),
-};

@@ -1,16 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { asBusError, BusError } from "../../base/core/errors.ts";
 import type { InputOf } from "../../base/protocol/catalogue.ts";
-import {
-  type EventPage,
-  eventOperations,
-  fellBehind,
-} from "../../base/protocol/operations/events.ts";
+import { type EventPage, fellBehind } from "../../base/protocol/operations/events.ts";
 import { asJson, asNotes, asText } from "../cli/output.ts";
 import { entryLine } from "../cli/print/events.ts";
 import type { Client } from "../client/client.ts";
 import { connect } from "../client/connect.ts";
-import { type CommandContext, type CommandRunner, command } from "./command.ts";
+import type { CommandContext } from "./command.ts";
 import { show, warn } from "./show.ts";
 
 const RETRY_MS = 250;
@@ -38,7 +34,7 @@ function printPage({ entries, missed }: EventPage, json: boolean): Promise<boole
   return show({ exitCode: 0, stdout, stderr: missed > 0 ? asNotes([fellBehind(missed)]) : "" });
 }
 
-async function follow(
+export async function follow(
   { follow: _, ...query }: Query,
   { executable, json }: CommandContext,
 ): Promise<void> {
@@ -55,8 +51,3 @@ async function follow(
     client.close();
   }
 }
-
-/** `bus events` comes here only with `--follow`. */
-export const commands: Record<string, CommandRunner> = {
-  events: command(eventOperations.events, follow),
-};

@@ -1,14 +1,14 @@
 import { attempt } from "../../base/core/errors.ts";
 import type { AgentProgram } from "../../base/protocol/operations/agents.ts";
 import { onPath } from "../../base/system/paths.ts";
-import { agentCommands } from "../cli/commands.ts";
+import type { CommandInput } from "../cli/commands.ts";
 import { git } from "../hooks/git.ts";
 import { runHook } from "../hooks/hook.ts";
 import { agentAdditions } from "../hooks/install/agent-files.ts";
 import { apply, type PlannedEdit, plan } from "../hooks/install/edit.ts";
 import { gitAdditions } from "../hooks/install/git-hooks.ts";
 import { whySkipped } from "../hooks/install/skipped.ts";
-import { type CommandRunner, command } from "./command.ts";
+import type { CommandContext } from "./command.ts";
 import { show } from "./show.ts";
 
 function changeOf({ before, after }: PlannedEdit): "unchanged" | "created" | "removed" | "changed" {
@@ -38,39 +38,44 @@ function gitSteps(edits: PlannedEdit[]): string[] {
     : [];
 }
 
-function installer(installed: boolean): CommandRunner {
-  return command(agentCommands.install, async (input, { executable, print }) => {
-    const { target, project = false, global = false, dry_run = false } = input;
-    const additions =
-      target === "git"
-        ? gitAdditions(global, executable)
-        : agentAdditions(target, project, executable);
-    // All is planned first, so that a file which cannot be changed leaves the others alone.
-    const edits = additions.map((addition) => plan(addition, installed));
-    // Backward, so that no hook is there before the script that it runs.
-    if (!dry_run) (installed ? edits.toReversed() : edits).forEach(apply);
-    const files = edits
-      .filter(({ before, after }) => (before ?? after) !== null)
-      .map((edit) => ({
-        file: edit.addition.file,
-        what: edit.addition.what,
-        change: changeOf(edit),
-      }));
-    const lines = files.map(({ file, what, change }) => {
-      const would = dry_run && change !== "unchanged" ? "would be " : "";
-      return `${would}${change}: ${file} (${what})`;
-    });
-    if (installed && !dry_run) {
-      lines.push(...(target === "git" ? gitSteps(edits) : agentSteps(target, additions[0].file)));
-    }
-    await print({ dry_run, files }, lines);
+export async function install(
+  input: CommandInput<"install">,
+  { executable, print }: CommandContext,
+  installed: boolean = true,
+): Promise<void> {
+  const { target, project = false, global = false, dry_run = false } = input;
+  const additions =
+    target === "git"
+      ? gitAdditions(global, executable)
+      : agentAdditions(target, project, executable);
+  // All is planned first, so that a file which cannot be changed leaves the others alone.
+  const edits = additions.map((addition) => plan(addition, installed));
+  // Backward, so that no hook is there before the script that it runs.
+  if (!dry_run) (installed ? edits.toReversed() : edits).forEach(apply);
+  const files = edits
+    .filter(({ before, after }) => (before ?? after) !== null)
+    .map((edit) => ({
+      file: edit.addition.file,
+      what: edit.addition.what,
+      change: changeOf(edit),
+    }));
+  const lines = files.map(({ file, what, change }) => {
+    const would = dry_run && change !== "unchanged" ? "would be " : "";
+    return `${would}${change}: ${file} (${what})`;
   });
+  if (installed && !dry_run) {
+    lines.push(...(target === "git" ? gitSteps(edits) : agentSteps(target, additions[0].file)));
+  }
+  await print({ dry_run, files }, lines);
 }
 
-export const commands: Record<keyof typeof agentCommands, CommandRunner> = {
-  install: installer(true),
-  uninstall: installer(false),
-  hook: command(agentCommands.hook, ({ target, wake = false, drafted = false }, { executable }) =>
-    runHook(target, wake, { executable, show }, drafted),
-  ),
-};
+export function uninstall(
+  input: CommandInput<"uninstall">,
+  context: CommandContext,
+): Promise<void> {
+  return install(input, context, false);
+}
+
+export function hook(input: CommandInput<"hook">, { executable }: CommandContext): Promise<void> {
+  return runHook(input.target, input.wake ?? false, { executable, show }, input.drafted);
+}

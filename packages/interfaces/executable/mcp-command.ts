@@ -2,12 +2,12 @@ import { join } from "node:path";
 import { attempt } from "../../base/core/errors.ts";
 import { parseThread } from "../../base/core/names.ts";
 import { buildStamp } from "../../base/system/build-stamp.ts";
-import { apiCommands } from "../cli/commands.ts";
+import type { CommandInput } from "../cli/commands.ts";
 import { connect } from "../client/connect.ts";
 import { homeOf } from "../hooks/install/agent-files.ts";
 import { withheldVariables } from "../hooks/install/codex-config.ts";
 import { serveMcp } from "../mcp/server.ts";
-import { type CommandRunner, command } from "./command.ts";
+import type { CommandContext } from "./command.ts";
 
 /**
  * Without its variables, this may have reached another server than the agent's shell does. That
@@ -21,12 +21,13 @@ function unfitForCodex(named: string | undefined): string | undefined {
     .find(Boolean);
 }
 
-export const commands: Record<"mcp", CommandRunner> = {
-  mcp: command(apiCommands.mcp, async ({ thread }, { executable }) => {
-    const named = thread === undefined ? undefined : parseThread(thread);
-    const client = await connect({ thread: named, executable });
-    const ownThread = Boolean(named ?? process.env.BB_THREAD_ID);
-    const options = { version: buildStamp.version, ownThread, unfitForCodex: unfitForCodex(named) };
-    await serveMcp(client, options).finally(() => client.close());
-  }),
-};
+export async function mcp(
+  { thread }: CommandInput<"mcp">,
+  { executable }: CommandContext,
+): Promise<void> {
+  const named = thread === undefined ? undefined : parseThread(thread);
+  const client = await connect({ thread: named, executable });
+  const ownThread = Boolean(named ?? process.env.BB_THREAD_ID);
+  const options = { version: buildStamp.version, ownThread, unfitForCodex: unfitForCodex(named) };
+  await serveMcp(client, options).finally(() => client.close());
+}

@@ -1,28 +1,28 @@
 import { once } from "node:events";
 import { dirname } from "node:path";
-import type { z } from "zod";
 import { BusError } from "../../base/core/errors.ts";
 import { timestamp } from "../../base/core/text.ts";
 import { buildStamp } from "../../base/system/build-stamp.ts";
 import { busHome } from "../../base/system/paths.ts";
-import { serverCommands } from "../cli/commands.ts";
+import type { CommandInput } from "../cli/commands.ts";
 import { AUTO_STARTED } from "../client/daemon.ts";
 import { lockUnlessServed, stopAnyServer } from "../home/take-over.ts";
 import { HttpService } from "../http/service.ts";
 import type { ListenOptions } from "../http/site.ts";
-import { type CommandContext, type CommandRunner, command, untilInterrupted } from "./command.ts";
+import { type CommandContext, untilInterrupted } from "./command.ts";
 import { warn } from "./show.ts";
 
-type RunInput = z.output<(typeof serverCommands)["server.run"]["input"]>;
-
-function listenFlags({ listen, ...rest }: RunInput): ListenOptions | undefined {
+function listenFlags({ listen, ...rest }: CommandInput<"server.run">): ListenOptions | undefined {
   const { tls_cert: tlsCert, tls_key: tlsKey, allow_plaintext: allowPlaintext = false } = rest;
   if (listen !== undefined) return { listen, tlsCert, tlsKey, allowPlaintext };
   if (Object.keys(rest).length === 0) return undefined;
   throw new BusError("invalid", "--tls-cert, --tls-key and --allow-plaintext go with --listen");
 }
 
-async function runServer(input: RunInput, { executable, print }: CommandContext): Promise<void> {
+export async function runServer(
+  input: CommandInput<"server.run">,
+  { executable, print }: CommandContext,
+): Promise<void> {
   const http = new HttpService(listenFlags(input));
   const home = busHome();
   const autoStarted = process.env[AUTO_STARTED] === "1";
@@ -78,19 +78,7 @@ async function runServer(input: RunInput, { executable, print }: CommandContext)
   process.exit();
 }
 
-async function stop(_input: unknown, { print }: CommandContext): Promise<void> {
+export async function stop(_input: unknown, { print }: CommandContext): Promise<void> {
   const stopped = await stopAnyServer(busHome());
   await print({ stopped }, [stopped ? "stopped the local server" : "no local server was running"]);
 }
-
-export const commands: Record<keyof typeof serverCommands, CommandRunner> = {
-  "server.run": command(serverCommands["server.run"], runServer),
-  "server.stop": command(serverCommands["server.stop"], stop),
-  // Loaded late, so that those who lose the race to start stay cheap.
-  "server.backup": command(serverCommands["server.backup"], async (input, context) =>
-    (await import("./server-backup.ts")).backup(input, context),
-  ),
-  "server.restore": command(serverCommands["server.restore"], async (input, context) =>
-    (await import("./server-backup.ts")).restore(input, context),
-  ),
-};

@@ -3,16 +3,17 @@ import { type Backup, decodeBackup, encodeBackup } from "../../../../relay/backu
 import { timestamp } from "../../../base/core/text.ts";
 import { writeDurably } from "../../../base/system/files.ts";
 import { readBytes } from "../../../base/system/flag-files.ts";
+import type { CommandInput } from "../../cli/commands.ts";
 import type { CommandContext } from "../command.ts";
 import { backupTarget } from "../command.ts";
-import { dataPath, existingDataDir, type InputOf } from "./input.ts";
+import { dataPath, existingDataDir } from "./input.ts";
 
 function readBackup(file: string): Backup {
   return decodeBackup(readBytes("the backup", file), file);
 }
 
 export async function backup(
-  input: InputOf<"relay.backup">,
+  input: CommandInput<"relay.backup">,
   { print }: CommandContext,
 ): Promise<void> {
   const directory = existingDataDir(input.data);
@@ -31,7 +32,7 @@ export async function backup(
 }
 
 export async function restore(
-  { file, data }: InputOf<"relay.restore">,
+  { file, data }: CommandInput<"relay.restore">,
   { print }: CommandContext,
 ): Promise<void> {
   const saved = file === undefined ? undefined : readBackup(file);

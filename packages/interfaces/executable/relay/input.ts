@@ -1,13 +1,7 @@
 import { resolve } from "node:path";
-import type { z } from "zod";
 import { DataDir } from "../../../../relay/auth/data-dir.ts";
 import { BusError } from "../../../base/core/errors.ts";
 import { defaultRelayData } from "../../../base/system/paths.ts";
-import type { relayCommands } from "../../cli/commands.ts";
-
-export type InputOf<Name extends keyof typeof relayCommands> = z.output<
-  (typeof relayCommands)[Name]["input"]
->;
 
 export function dataPath(data: string | undefined): string {
   return data === undefined ? defaultRelayData() : resolve(data);

@@ -2,14 +2,14 @@ import { hostOf, type NatsAccess } from "../../../../relay/nats/access.ts";
 import { BusError } from "../../../base/core/errors.ts";
 import { refusePlaintext } from "../../../base/protocol/transport.ts";
 import { readAuthority, readFlagFile, readTls } from "../../../base/system/flag-files.ts";
-import type { InputOf } from "./input.ts";
+import type { CommandInput } from "../../cli/commands.ts";
 
 function refuse(message: string): never {
   throw new BusError("invalid", message);
 }
 
 /** The outside cluster that `relay start` was given, if any. */
-export function readNatsFlags(input: InputOf<"relay.start">): NatsAccess | undefined {
+export function readNatsFlags(input: CommandInput<"relay.start">): NatsAccess | undefined {
   const { nats, nats_user: user, replicas = 1 } = input;
   if (nats === undefined) {
     const stray = Object.keys(input).find((name) => name.startsWith("nats_"));

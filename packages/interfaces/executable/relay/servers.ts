@@ -11,15 +11,16 @@ import { DAY, parseDuration } from "../../../base/core/duration.ts";
 import { BusError } from "../../../base/core/errors.ts";
 import { parseServer } from "../../../base/core/names.ts";
 import { timestamp } from "../../../base/core/text.ts";
+import type { CommandInput } from "../../cli/commands.ts";
 import type { CommandContext } from "../command.ts";
-import { dataPath, existingDataDir, type InputOf } from "./input.ts";
+import { dataPath, existingDataDir } from "./input.ts";
 
 // The commands that let servers in, list them and cut them off.
 
 const LONGEST_TOKEN_MS = 3650 * DAY;
 
 export async function token(
-  { server: typed, data, expires = "90d" }: InputOf<"relay.token">,
+  { server: typed, data, expires = "90d" }: CommandInput<"relay.token">,
   { print }: CommandContext,
 ): Promise<void> {
   const server = parseServer(typed);
@@ -35,7 +36,7 @@ export async function token(
 }
 
 export async function revoke(
-  { server: typed, data, release = false }: InputOf<"relay.revoke">,
+  { server: typed, data, release = false }: CommandInput<"relay.revoke">,
   { print }: CommandContext,
 ): Promise<void> {
   const server = parseServer(typed);
@@ -52,7 +53,7 @@ export async function revoke(
 }
 
 export async function forget(
-  { server: typed, data }: InputOf<"relay.forget">,
+  { server: typed, data }: CommandInput<"relay.forget">,
   { print }: CommandContext,
 ): Promise<void> {
   const server = parseServer(typed);
@@ -98,7 +99,7 @@ async function askRunning<Op extends AdminOp>(
 }
 
 export async function resume(
-  { data }: InputOf<"relay.resume">,
+  { data }: CommandInput<"relay.resume">,
   { print }: CommandContext,
 ): Promise<void> {
   const skipped = await askRunning(data, { op: "resume" });
@@ -110,7 +111,7 @@ export async function resume(
 }
 
 export async function servers(
-  { data }: InputOf<"relay.servers">,
+  { data }: CommandInput<"relay.servers">,
   { print }: CommandContext,
 ): Promise<void> {
   const all = await askRunning(data, { op: "servers" });

@@ -1,11 +1,12 @@
 import { parseListen, refusePlaintext } from "../../../base/protocol/transport.ts";
 import { readTls } from "../../../base/system/flag-files.ts";
+import type { CommandInput } from "../../cli/commands.ts";
 import { type CommandContext, untilInterrupted } from "../command.ts";
-import { dataPath, type InputOf } from "./input.ts";
+import { dataPath } from "./input.ts";
 import { readNatsFlags } from "./nats-flags.ts";
 
 export async function start(
-  input: InputOf<"relay.start">,
+  input: CommandInput<"relay.start">,
   { print }: CommandContext,
 ): Promise<void> {
   const address = parseListen(input.listen ?? "127.0.0.1:7420");
