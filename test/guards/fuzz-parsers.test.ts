@@ -8,7 +8,7 @@ import { parseAddress } from "../../packages/base/core/names.ts";
 import { compileGlob, patternsMeet } from "../../packages/base/core/resources/glob.ts";
 import { parseRepo, parseResource } from "../../packages/base/core/resources/resource.ts";
 import { oneLine, timestamp } from "../../packages/base/core/text.ts";
-import { linkRequest } from "../../packages/base/protocol/link.ts";
+import { readRequest } from "../../packages/base/protocol/link-requests.ts";
 import { parseListen } from "../../packages/base/protocol/transport.ts";
 import { runArgv } from "../../packages/interfaces/cli/run.ts";
 import { VERBS } from "../../packages/interfaces/cli/verbs.ts";
@@ -97,7 +97,7 @@ test("a resource's key is its own key, and one that the relay takes", () => {
     const resource = attempt(() => parseResource(text, "o/r"));
     if (!resource || !("key" in resource)) return;
     const { key, spelled } = resource;
-    expect(linkRequest.safeParse(claim("t", key, { spelled })).error?.message).toBeUndefined();
+    expect(() => readRequest(claim("t", key, { spelled }))).not.toThrow();
     expect(parseResource(key, "o/r")).toMatchObject({ key });
   });
   fc.assert(property, { ...runs, examples: [[`lock:${"\ufb2c".repeat(1_000)}`]] });
