@@ -72,6 +72,31 @@ const INSERT = `INSERT OR FAIL INTO tasks (id, project, ${COLUMNS}) VALUES (?, ?
 const UPDATE = `UPDATE OR FAIL tasks SET (${COLUMNS}) = (${PLACES}) WHERE id = ?`;
 const SELECT = `${selectOf(FIELDS)} WHERE id = ?`;
 
+/** The start or end of a lease changes only these, so it is written without the rest of the row. */
+const WORK: Field[] = [
+  "state",
+  "holder",
+  "revision",
+  "updatedAt",
+  "reason",
+  "worker",
+  "evidence",
+  "result",
+];
+const IS_WORK = new Set(WORK);
+const UPDATE_WORK = `UPDATE OR FAIL tasks SET (${columnsOf(WORK)}) = (${WORK.map(() => "?")}) WHERE id = ?`;
+
+function workOf(task: Task): unknown[] {
+  const { state, holder, revision, updatedAt, reason, worker, evidence, result } = task;
+  return [state, holder, revision, updatedAt, reason, worker, evidence, JSON.stringify(result)];
+}
+
+function onlyWorkChanged(before: Task, after: Task): boolean {
+  let field: Field;
+  for (field in after) if (after[field] !== before[field] && !IS_WORK.has(field)) return false;
+  return true;
+}
+
 function valuesOf(task: Task): unknown[] {
   const details: Partial<Record<Field, unknown>> = {};
   let name: Field;
@@ -165,13 +190,16 @@ export class TaskRows implements TaskSource {
   write({ before, after }: TaskChange): void {
     const { store, counts, kept } = this;
     const { number, uniqueKey } = after;
-    const [id, values] = [this.idOf(number), valuesOf(after)];
+    const id = this.idOf(number);
     counts[after.state]++;
     if (before) {
       counts[before.state]--;
       kept.delete(number);
-      return void store.run(UPDATE, ...values, id);
+      if (onlyWorkChanged(before, after)) store.run(UPDATE_WORK, ...workOf(after), id);
+      else store.run(UPDATE, ...valuesOf(after), id);
+      return;
     }
+    const values = valuesOf(after);
     store.run(INSERT, id, this.key, ...values);
     let chars = 0;
     for (const value of values) if (typeof value === "string") chars += value.length;

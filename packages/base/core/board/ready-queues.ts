@@ -1,20 +1,42 @@
-import { DeadlineQueue } from "../deadline-queue.ts";
 import { countBefore } from "../sorted.ts";
 import { isActionable, PRIORITIES, type Task } from "./task.ts";
 
 /** All that decides who may lease a task. */
 export type Constraints = Pick<Task, "assignee" | "requires" | "labels" | "group">;
 
-const EMPTY = Number.POSITIVE_INFINITY;
-
+/** Tasks with one priority and the same constraints. */
 interface Queue {
   name: string;
   constraints: Constraints;
   /** Lower is better. */
   priority: number;
-  /** The numbers of its tasks, lowest first. */
-  numbers: DeadlineQueue<number>;
-  head: number;
+  /** The numbers of its tasks, lowest first. Before `first` it has a 0 for each that has left. */
+  numbers: number[];
+  first: number;
+}
+
+function headOf({ numbers, first }: Queue): number {
+  return numbers[first] ?? Number.POSITIVE_INFINITY;
+}
+
+/** Nearly every task enters at the end. */
+function enter(queue: Queue, number: number): void {
+  const { numbers } = queue;
+  if (number > (numbers.at(-1) ?? 0)) numbers.push(number);
+  else numbers.splice(placeIn(queue, number), 0, number);
+}
+
+/** Nearly every task leaves at the head, which moves no other until half have left. */
+function leave(queue: Queue, number: number): void {
+  if (number === headOf(queue)) queue.numbers[queue.first++] = 0;
+  else queue.numbers.splice(placeIn(queue, number), 1);
+  if (2 * queue.first < queue.numbers.length) return;
+  queue.numbers.splice(0, queue.first);
+  queue.first = 0;
+}
+
+function placeIn({ numbers }: Queue, number: number): number {
+  return countBefore(numbers, (other) => other < number);
 }
 
 /**
@@ -30,7 +52,8 @@ export class ReadyQueues {
 
   /** The number of the oldest task of the best priority whose constraints `suit`. */
   best(suit: (constraints: Constraints) => boolean): number | undefined {
-    return this.sorted.find(({ constraints }) => suit(constraints))?.head;
+    const queue = this.sorted.find(({ constraints }) => suit(constraints));
+    return queue && headOf(queue);
   }
 
   /** Puts a task in the queue that it belongs to now, if any. */
@@ -38,15 +61,10 @@ export class ReadyQueues {
     const { number } = task;
     const [from, to] = [this.byTask.get(number), isActionable(task) && this.queueFor(task)];
     if (from === to) return;
-    if (from) {
-      this.byTask.delete(number);
-      this.resort(from);
-    }
-    if (to) {
-      this.byTask.set(number, to);
-      to.numbers.add(number, number);
-      this.resort(to);
-    }
+    if (from) this.change(from, number, leave);
+    if (to) this.change(to, number, enter);
+    if (to) this.byTask.set(number, to);
+    else this.byTask.delete(number);
   }
 
   private queueFor({ priority, assignee, group, requires, labels }: Task): Queue {
@@ -60,26 +78,25 @@ export class ReadyQueues {
       name,
       constraints: { assignee, group, requires, labels },
       priority: PRIORITIES.indexOf(priority),
-      numbers: new DeadlineQueue((number) => this.byTask.get(number) === queue),
-      head: EMPTY,
+      numbers: [],
+      first: 0,
     };
     this.byName.set(name, queue);
     return queue;
   }
 
-  private resort(queue: Queue): void {
-    const head = queue.numbers.next();
-    if (head === queue.head) return;
-    if (queue.head !== EMPTY) this.sorted.splice(this.countAhead(queue), 1);
-    queue.head = head;
-    if (head === EMPTY) this.byName.delete(queue.name);
-    else this.sorted.splice(this.countAhead(queue), 0, queue);
+  /** Adds or removes a task, and keeps `sorted` in order. */
+  private change(queue: Queue, number: number, how: typeof enter): void {
+    if (number > headOf(queue)) return how(queue, number);
+    if (queue.numbers.length > 0) this.sorted.splice(this.placeOf(queue), 1);
+    how(queue, number);
+    if (queue.numbers.length > 0) this.sorted.splice(this.placeOf(queue), 0, queue);
+    else this.byName.delete(queue.name);
   }
 
-  private countAhead({ priority, head }: Queue): number {
-    return countBefore(
-      this.sorted,
-      (other) => (other.priority - priority || other.head - head) < 0,
-    );
+  private placeOf(queue: Queue): number {
+    const isBefore = (other: Queue): boolean =>
+      (other.priority - queue.priority || headOf(other) - headOf(queue)) < 0;
+    return countBefore(this.sorted, isBefore);
   }
 }
