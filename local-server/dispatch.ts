@@ -1,23 +1,21 @@
-import { BusError } from "../packages/base/core/errors.ts";
+import { BusError } from "../packages/base/core/index.ts";
 import {
   type Answer,
   type Answered,
-  failureAnswer,
-  type Success,
-} from "../packages/base/protocol/answer.ts";
-import {
   catalogue,
+  failureAnswer,
   type InputOf,
+  isOwnKey,
   isSafeToRepeat,
   type OperationName,
+  parseInput,
   parseOperationName,
+  type Success,
   schemaOf,
-} from "../packages/base/protocol/catalogue.ts";
-import { splitKey } from "../packages/base/protocol/commands.ts";
-import { parseInput } from "../packages/base/protocol/input.ts";
-import { isOwnKey } from "../packages/base/protocol/own-key.ts";
-import { inlineFiles } from "./api/inline-files.ts";
-import { Call, type Caller } from "./base/call.ts";
+  splitKey,
+} from "../packages/base/protocol/index.ts";
+import { inlineFiles } from "./api/index.ts";
+import { Call, type Caller } from "./base/index.ts";
 import { NOT_STORED } from "./full-disk.ts";
 import { handlers } from "./handlers.ts";
 import { withoutEndedHoldings } from "./replayed-holdings.ts";

@@ -1,4 +1,4 @@
-import type { ClaimEvent } from "../packages/base/core/claims/records.ts";
+import type { ClaimEvent } from "../packages/base/core/claims/index.ts";
 
 // A read changes things too, as the docs promise: its caller becomes known, its mail counts as read,
 // and claims that are overdue end. On a full disk that commit fails. The read then runs once more,

@@ -1,16 +1,12 @@
-import type { ClaimEvent, Force, Holding, Request } from "../packages/base/core/claims/records.ts";
-import type { Keys } from "./api/keys.ts";
-import type { Settings } from "./base/settings.ts";
-import type { ThreadNews, Threads } from "./base/threads.ts";
-import type { LocalClaims } from "./claims/local-claims.ts";
-import type { Stream } from "./events/stream.ts";
-import type { Streams } from "./events/streams.ts";
-import type { Link } from "./link/link.ts";
-import type { Mailbox } from "./messages/mailbox.ts";
-import { numberOf } from "./messages/rows.ts";
-import type { PeerList, PeerNews } from "./peers/peer-list.ts";
-import type { MirrorNews } from "./shared-claims/mirror.ts";
-import type { SharedView } from "./shared-claims/view.ts";
+import type { ClaimEvent, Force, Holding, Request } from "../packages/base/core/claims/index.ts";
+import type { Keys } from "./api/index.ts";
+import type { Settings, ThreadNews, Threads } from "./base/index.ts";
+import type { LocalClaims } from "./claims/index.ts";
+import type { Stream, Streams } from "./events/index.ts";
+import type { Link } from "./link/index.ts";
+import { type Mailbox, numberOf } from "./messages/index.ts";
+import type { PeerList, PeerNews } from "./peers/index.ts";
+import type { MirrorNews, SharedView } from "./shared-claims/index.ts";
 
 // Every reader of the stream sees these, a read-only key too. So a payload has only what such a
 // reader could list anyway: a setting's name, for one, and never its value.

@@ -1,10 +1,8 @@
 import { z } from "zod";
-import { BusError } from "../packages/base/core/errors.ts";
-import type { Success } from "../packages/base/protocol/answer.ts";
-import type { OperationName } from "../packages/base/protocol/catalogue.ts";
-import { Call } from "./base/call.ts";
-import { freshHoldings } from "./claim-verbs/check.ts";
-import { knownHolders } from "./claim-verbs/naming.ts";
+import { BusError } from "../packages/base/core/index.ts";
+import type { OperationName, Success } from "../packages/base/protocol/index.ts";
+import { Call } from "./base/index.ts";
+import { freshHoldings, knownHolders } from "./claim-verbs/index.ts";
 import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";
 

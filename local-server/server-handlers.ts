@@ -1,19 +1,23 @@
-import { BusError } from "../packages/base/core/errors.ts";
-import { parseThread } from "../packages/base/core/names.ts";
-import { timestamp } from "../packages/base/core/text.ts";
-import type { InputOf } from "../packages/base/protocol/catalogue.ts";
+import { BusError, parseThread, timestamp } from "../packages/base/core/index.ts";
 import type {
   Build,
+  InputOf,
   Status,
   serverOperations,
   ThreadRow,
   ThreadState,
-} from "../packages/base/protocol/operations/server.ts";
-import type { Call, HandlersFor } from "./base/call.ts";
-import { isListenSetting, parseSetting, parseSettingKey, SETTING_KEYS } from "./base/settings.ts";
-import type { Thread } from "./base/threads.ts";
-import { countMessages } from "./messages/queries.ts";
-import { prune } from "./prune/prune.ts";
+} from "../packages/base/protocol/index.ts";
+import {
+  type Call,
+  type HandlersFor,
+  isListenSetting,
+  parseSetting,
+  parseSettingKey,
+  SETTING_KEYS,
+  type Thread,
+} from "./base/index.ts";
+import { countMessages } from "./messages/index.ts";
+import { prune } from "./prune/index.ts";
 import type { Services } from "./services.ts";
 
 function status(_input: InputOf<"status">, { services }: Call<Services>): Status {

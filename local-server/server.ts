@@ -1,16 +1,17 @@
-import { BusError, messageOf } from "../packages/base/core/errors.ts";
-import { type Answered, failureAnswer } from "../packages/base/protocol/answer.ts";
-import { isRead } from "../packages/base/protocol/catalogue.ts";
-import { type Cancel, type Clock, guardedClock } from "../packages/base/system/clock.ts";
-import { Emitter } from "../packages/base/system/emitter.ts";
-import type { Log } from "../packages/base/system/log.ts";
-import { type Database, isDiskFull } from "../packages/base/system/sqlite.ts";
-import type { Caller } from "./base/call.ts";
-import type { HttpListener } from "./base/settings.ts";
+import { BusError, messageOf } from "../packages/base/core/index.ts";
+import { type Answered, failureAnswer, isRead } from "../packages/base/protocol/index.ts";
+import { type Database, isDiskFull } from "../packages/base/sqlite/index.ts";
+import {
+  type Cancel,
+  type Clock,
+  Emitter,
+  guardedClock,
+  type Log,
+} from "../packages/base/system/index.ts";
+import type { Caller, HttpListener } from "./base/index.ts";
 import { dispatch } from "./dispatch.ts";
 import { Services, type Surroundings } from "./services.ts";
-import { migrate } from "./store/migrations.ts";
-import { Store } from "./store/store.ts";
+import { migrate, Store } from "./store/index.ts";
 
 const RESTART_MS = 1_000;
 

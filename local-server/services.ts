@@ -1,48 +1,38 @@
-import type { ClaimEvent, Holding } from "../packages/base/core/claims/records.ts";
-import type { Build } from "../packages/base/protocol/operations/server.ts";
-import type { Alarm } from "../packages/base/system/alarm.ts";
-import type { Clock } from "../packages/base/system/clock.ts";
-import type { HolderFiles } from "../packages/base/system/holder-files.ts";
-import type { Log } from "../packages/base/system/log.ts";
-import { Sleepers } from "../packages/base/system/sleepers.ts";
-import { Conversations } from "./agents/conversations.ts";
-import { keepHolderFiles } from "./agents/holder-files.ts";
-import { Notifier } from "./agents/notifier.ts";
-import { Keys } from "./api/keys.ts";
-import { settleRestore } from "./backup/settle.ts";
-import type { Caller } from "./base/call.ts";
-import { ClockSteps } from "./base/clock-steps.ts";
-import { FirstAnswers } from "./base/first-answers.ts";
-import type { Foundation } from "./base/foundation.ts";
-import type { Host } from "./base/host.ts";
-import { HostWatch } from "./base/host-watch.ts";
-import { type HttpListener, Settings } from "./base/settings.ts";
-import { Threads } from "./base/threads.ts";
-import { Forwarder } from "./board/across/forwarder.ts";
-import { Visitors } from "./board/across/visitors.ts";
-import { Board } from "./board/board.ts";
-import { forgetHoldThreads } from "./claim-verbs/hold-threads.ts";
-import { tellOwner } from "./claim-verbs/notices.ts";
-import { wakeWatchers } from "./claim-verbs/watch.ts";
-import { recordEnd } from "./claims/history.ts";
-import { LocalClaims } from "./claims/local-claims.ts";
-import { ScopeRule } from "./claims/scope-rule.ts";
-import { CrossedMail } from "./crossed-mail/crossed-mail.ts";
-import { CrossedSender } from "./crossed-mail/sender.ts";
-import { Streams } from "./events/streams.ts";
+import type { ClaimEvent, Holding } from "../packages/base/core/claims/index.ts";
+import type { Build } from "../packages/base/protocol/index.ts";
+import {
+  type Alarm,
+  type Clock,
+  type HolderFiles,
+  type Log,
+  Sleepers,
+} from "../packages/base/system/index.ts";
+import { Conversations, keepHolderFiles, Notifier } from "./agents/index.ts";
+import { Keys } from "./api/index.ts";
+import { settleRestore } from "./backup/index.ts";
+import {
+  type Caller,
+  ClockSteps,
+  FirstAnswers,
+  type Foundation,
+  type Host,
+  HostWatch,
+  type HttpListener,
+  Settings,
+  Threads,
+} from "./base/index.ts";
+import { Board, Forwarder, Visitors } from "./board/index.ts";
+import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
+import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
+import { CrossedMail, CrossedSender } from "./crossed-mail/index.ts";
+import { Streams } from "./events/index.ts";
 import { SinceStart } from "./full-disk.ts";
-import type { Dial } from "./link/dial.ts";
-import { Link } from "./link/link.ts";
-import { Courier } from "./messages/courier.ts";
-import { Inbox } from "./messages/inbox.ts";
-import { Mailbox } from "./messages/mailbox.ts";
+import { type Dial, Link } from "./link/index.ts";
+import { Courier, Inbox, Mailbox } from "./messages/index.ts";
 import { recordChanges } from "./own-events.ts";
-import { Membership } from "./peers/membership.ts";
-import { PeerList } from "./peers/peer-list.ts";
-import { ClaimReconciler } from "./shared-claims/reconcile.ts";
-import { SharedScope } from "./shared-claims/scope.ts";
-import { SharedView } from "./shared-claims/view.ts";
-import type { Store } from "./store/store.ts";
+import { Membership, PeerList } from "./peers/index.ts";
+import { ClaimReconciler, SharedScope, SharedView } from "./shared-claims/index.ts";
+import type { Store } from "./store/index.ts";
 
 export interface Identity {
   home: string;

@@ -1,13 +1,9 @@
-import type { Holding } from "../packages/base/core/claims/records.ts";
-import type { ClaimTable } from "../packages/base/core/claims/table.ts";
-import { LIMITS } from "../packages/base/core/limits.ts";
-import { timestamp } from "../packages/base/core/text.ts";
-import type { InputOf } from "../packages/base/protocol/catalogue.ts";
-import type { Snapshot } from "../packages/base/protocol/operations/events.ts";
-import type { Call } from "./base/call.ts";
-import { type Listed, liveHoldings, rowsOf } from "./claim-verbs/listing.ts";
-import { countMessages, openAsks } from "./messages/queries.ts";
-import { toRow } from "./messages/rows.ts";
+import type { ClaimTable, Holding } from "../packages/base/core/claims/index.ts";
+import { LIMITS, timestamp } from "../packages/base/core/index.ts";
+import type { InputOf, Snapshot } from "../packages/base/protocol/index.ts";
+import type { Call } from "./base/index.ts";
+import { type Listed, liveHoldings, rowsOf } from "./claim-verbs/index.ts";
+import { countMessages, openAsks, toRow } from "./messages/index.ts";
 import type { Services } from "./services.ts";
 
 interface Ranked extends Listed {

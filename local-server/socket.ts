@@ -1,22 +1,26 @@
 import { renameSync, rmSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
-import { messageOf } from "../packages/base/core/errors.ts";
-import { LIMITS, requestTooLong } from "../packages/base/core/limits.ts";
-import type { Answered, Handover } from "../packages/base/protocol/answer.ts";
+import { LIMITS, messageOf, requestTooLong } from "../packages/base/core/index.ts";
 import {
+  type Answered,
+  type Handover,
   mismatchOf,
   type PrintedAnswer,
   readSocketRequest,
   type SocketReply,
   type SocketRequest,
   type WorkRequest,
-} from "../packages/base/protocol/socket.ts";
-import { type Deferred, deferred } from "../packages/base/system/deferred.ts";
-import { inodeOf, listenPrivately } from "../packages/base/system/files.ts";
-import { LineReader, LineWriter } from "../packages/base/system/lines.ts";
-import type { Caller } from "./base/call.ts";
-import { STANDALONE_PROGRAM } from "./base/host.ts";
-import { nodeFiles } from "./files/node-files.ts";
+} from "../packages/base/protocol/index.ts";
+import {
+  type Deferred,
+  deferred,
+  inodeOf,
+  LineReader,
+  LineWriter,
+  listenPrivately,
+} from "../packages/base/system/index.ts";
+import { type Caller, STANDALONE_PROGRAM } from "./base/index.ts";
+import { nodeFiles } from "./files/index.ts";
 
 /** A client with this many calls unanswered is not read from until some are. */
 const CALLS_IN_FLIGHT = 4_096;

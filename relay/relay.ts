@@ -1,15 +1,10 @@
-import { BusError, messageOf } from "../packages/base/core/errors.ts";
-import { pause } from "../packages/base/system/clock.ts";
-import { ignore } from "../packages/base/system/deferred.ts";
-import { answerAdmin, listServers } from "./admin/handlers.ts";
-import { noteServers, syncWithActive } from "./admin/standby.ts";
-import { recover } from "./journal/recover.ts";
-import { type Backend, UnreadableStore } from "./journal/store.ts";
-import type { MemberOptions } from "./link/member.ts";
-import type { Socket } from "./link/outbox.ts";
-import { Session } from "./link/session.ts";
-import { unheardRevocations } from "./state/membership.ts";
-import { Term } from "./term/term.ts";
+import { BusError, messageOf } from "../packages/base/core/index.ts";
+import { ignore, pause } from "../packages/base/system/index.ts";
+import { answerAdmin, listServers, noteServers, syncWithActive } from "./admin/index.ts";
+import { type Backend, recover, UnreadableStore } from "./journal/index.ts";
+import { type MemberOptions, Session, type Socket } from "./link/index.ts";
+import { unheardRevocations } from "./state/index.ts";
+import { Term } from "./term/index.ts";
 
 const PROBE_EVERY_MS = 250;
 const SILENT_PROBES = 3;

@@ -1,21 +1,14 @@
 import { once } from "node:events";
-import { systemClock as clock } from "../packages/base/system/clock.ts";
-import { deferred } from "../packages/base/system/deferred.ts";
-import type { Log } from "../packages/base/system/log.ts";
-import { Metrics } from "./admin/metrics.ts";
-import { pagesOf } from "./admin/pages.ts";
-import { serveAdmin } from "./admin/socket.ts";
-import { DataDir } from "./auth/data-dir.ts";
-import { tokenVerifier } from "./auth/tokens.ts";
-import { finishRestore } from "./backup/restore.ts";
-import { BATCH_BYTES } from "./journal/journal.ts";
-import type { Backend } from "./journal/store.ts";
-import { listen, type Port } from "./link/listener.ts";
-import type { NatsAccess } from "./nats/access.ts";
-import { NatsSource } from "./nats/source.ts";
+import { systemClock as clock, deferred, type Log } from "../packages/base/system/index.ts";
+import { Metrics, pagesOf, serveAdmin } from "./admin/index.ts";
+import { DataDir, tokenVerifier } from "./auth/index.ts";
+import { finishRestore } from "./backup/index.ts";
+import { BATCH_BYTES, type Backend } from "./journal/index.ts";
+import { listen, type Port } from "./link/index.ts";
+import { type NatsAccess, NatsSource } from "./nats/index.ts";
 import { Relay } from "./relay.ts";
 
-export interface RelayConfig extends Port {
+export interface StartOptions extends Port {
   dataDir: string;
   /** An outside cluster. Without one the relay runs its own nats-server. */
   nats: NatsAccess | undefined;
@@ -25,7 +18,7 @@ export interface RelayConfig extends Port {
 }
 
 /** Runs a relay, and all that it needs, until `signal` aborts. */
-export async function runRelay(config: RelayConfig, signal: AbortSignal): Promise<void> {
+export async function runRelay(config: StartOptions, signal: AbortSignal): Promise<void> {
   const { dataDir, log } = config;
   const aborted = signal.aborted ? Promise.resolve() : once(signal, "abort");
   const registry = new DataDir(dataDir);

@@ -5,6 +5,7 @@ import { type BuildOptions, build, type Plugin } from "esbuild";
 import { z } from "zod";
 import type { BuildStamp } from "../packages/base/system/build-stamp.ts";
 import { VERB_SECTIONS } from "../packages/interfaces/cli/syntax.ts";
+import { skipEntryFiles } from "./skip-entry-files.ts";
 
 function git(...args: string[]): string | null {
   try {
@@ -50,7 +51,7 @@ const common: BuildOptions = {
   platform: "node",
   target: "node20.19",
   packages: "external",
-  plugins: [readySyntax],
+  plugins: [readySyntax, skipEntryFiles],
   define: { BUILD_STAMP: JSON.stringify(stamp) },
   logLevel: "warning",
 };
@@ -60,7 +61,7 @@ await build({
   ...common,
   entryPoints: {
     commands: "packages/interfaces/executable/commands.ts",
-    index: "packages/interfaces/client/index.ts",
+    index: "packages/interfaces/client/public.ts",
   },
   outdir: "dist",
   format: "esm",
@@ -89,6 +90,7 @@ const page = ["index.html", "icon.svg", "style.css", "main.tsx"];
 await build({
   entryPoints: page.map((name) => `packages/interfaces/dashboard/page/${name}`),
   outdir: "dist/dashboard",
+  plugins: [skipEntryFiles],
   bundle: true,
   format: "esm",
   loader: { ".html": "copy", ".svg": "copy" },

@@ -35,7 +35,7 @@ if (outdated || !existsSync("node_modules/tsx")) {
   ]);
 }
 
-// Only Node 20 needs a driver that is built for it: see packages/base/system/sqlite.ts.
+// Only Node 20 needs a driver that is built for it: see packages/base/sqlite/sqlite.ts.
 const probe = ["-e", "new (require('better-sqlite3-node20'))(':memory:')"];
 const isNode20 = process.versions.node.startsWith("20.");
 if (isNode20 && !preparing && spawnSync(process.execPath, probe).status !== 0) {

@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { shellWord } from "../packages/base/core/text.ts";
-import { openDatabase } from "../packages/base/system/sqlite.ts";
+import { openDatabase } from "../packages/base/sqlite/sqlite.ts";
 import { clientOf } from "./api/support.ts";
 import { OWN_MOUNTS } from "./support/disk.ts";
 import { worldForFile } from "./support/lifetime.ts";

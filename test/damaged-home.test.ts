@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openDatabase } from "../packages/base/system/sqlite.ts";
+import { openDatabase } from "../packages/base/sqlite/sqlite.ts";
 import { worldForTest } from "./support/lifetime.ts";
 import { finished, succeed } from "./support/world.ts";
 

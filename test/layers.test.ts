@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { COMMAND_SECTIONS } from "../packages/interfaces/cli/commands.ts";
 import { mayBeOwn } from "../packages/interfaces/cli/own-verbs.ts";
@@ -7,65 +7,153 @@ import { worldForTest } from "./support/lifetime.ts";
 import { freePort } from "./support/ports.ts";
 import { finished, ROOT } from "./support/world.ts";
 
-// A part may import only from the rows above its own. Any other folder of packages/ is an adapter.
-const LAYERS = [
-  ["core"],
-  ["system"],
-  ["protocol"],
-  ["client"],
-  ["local-server", "relay"],
-  ["cli"],
-  [],
-  ["executable"],
+// Each part may import only those above it.
+const PARTS = [
+  "packages/base/core",
+  "packages/base/core/resources",
+  "packages/base/core/messages",
+  "packages/base/core/claims",
+  "packages/base/core/board",
+  "packages/base/system",
+  "packages/base/sqlite",
+  "packages/base/protocol",
+  "local-server/store",
+  "local-server/files",
+  "local-server/base",
+  "local-server/messages",
+  "local-server/events",
+  "local-server/link",
+  "local-server/claims",
+  "local-server/peers",
+  "local-server/shared-claims",
+  "local-server/crossed-mail",
+  "local-server/claim-verbs",
+  "local-server/board",
+  "local-server/agents",
+  "local-server/api",
+  "local-server/prune",
+  "local-server/backup",
+  "local-server",
+  "relay/state",
+  "relay/journal",
+  "relay/auth",
+  "relay/term",
+  "relay/link",
+  "relay/nats-server",
+  "relay/nats",
+  "relay/admin",
+  "relay/backup",
+  "relay",
+  "packages/interfaces/client",
+  "packages/interfaces/cli",
+  "packages/interfaces/guard",
+  "packages/interfaces/hooks",
+  "packages/interfaces/hold",
+  "packages/interfaces/http",
+  "packages/interfaces/tools",
+  "packages/interfaces/mcp",
+  "packages/interfaces/dashboard",
+  "packages/interfaces/home",
+  "packages/interfaces/bb-plugin",
+  "packages/interfaces/executable",
 ];
-const ADAPTERS = LAYERS.length - 2;
 
-const partOf = (path: string) => path.replace(/^packages\/\w+\//, "").split("/")[0];
-const layerOf = (part: string) => {
-  const layer = LAYERS.findIndex((parts) => parts.includes(part));
-  return layer < 0 ? ADAPTERS : layer;
-};
+const read = (file: string) => readFileSync(join(ROOT, file), "utf8");
+const topOf = (file: string) => file.split("/")[0];
+const partOf = (file: string) =>
+  PARTS.filter((part) => file.startsWith(`${part}/`)).sort((a, b) => b.length - a.length)[0];
 
-const imports = ["packages", "local-server", "relay"]
+const sources = ["packages", "local-server", "relay"]
   .flatMap((top) =>
     readdirSync(join(ROOT, top), { recursive: true }).map((name) => `${top}/${name}`),
   )
-  .filter((file) => file.endsWith(".ts") && !file.endsWith(".test.ts"))
-  .flatMap((file) =>
-    [...readFileSync(join(ROOT, file), "utf8").matchAll(/(?:from |import\()"([^"]+)"/g)].map(
-      ([, name]) => ({
-        file,
-        name,
-        target: name.startsWith(".") ? relative(ROOT, join(ROOT, dirname(file), name)) : undefined,
-      }),
+  .filter((file) => /\.tsx?$/.test(file) && !file.endsWith(".test.ts"));
+
+// Imports of types count too.
+const imports = sources.flatMap((file) =>
+  [...read(file).matchAll(/(from |^import |import\()"([^"]+)"/gm)].map(([, how, name]) => ({
+    file,
+    name,
+    isLazy: how === "import(",
+    target: /^\..*\.tsx?$/.test(name) ? join(dirname(file), name) : "",
+  })),
+);
+const acrossParts = imports.filter(({ file, target }) => target && partOf(target) !== partOf(file));
+
+test("every file belongs to a part, and every folder of a server is one", () => {
+  expect(sources.filter((file) => !partOf(file))).toEqual([]);
+  const loose = sources.filter((file) => partOf(file) === topOf(file));
+  expect(loose.filter((file) => dirname(file) !== topOf(file))).toEqual([]);
+});
+
+test("imports between parts point one way, and neither server knows the other", () => {
+  const rank = (file: string) => PARTS.indexOf(partOf(file));
+  expect(acrossParts.length).toBeGreaterThan(100);
+  expect(acrossParts.filter(({ file, target }) => rank(target) > rank(file))).toEqual([]);
+  const ofRelay = acrossParts.filter(({ file }) => topOf(file) === "relay");
+  expect(ofRelay.filter(({ target }) => topOf(target) === "local-server")).toEqual([]);
+});
+
+test("a part is reached through its entry file, and a server through its own", () => {
+  const entryFor = (file: string, target: string) => {
+    const isIntoServer = topOf(target) !== "packages" && topOf(target) !== topOf(file);
+    return `${isIntoServer ? topOf(target) : partOf(target)}/index.ts`;
+  };
+  // A lazy import is there to load less, so it may name the one file that it needs.
+  const eager = acrossParts.filter(({ isLazy }) => !isLazy);
+  expect(eager.filter(({ file, target }) => target !== entryFor(file, target))).toEqual([]);
+});
+
+test("no files import each other in a circle", () => {
+  const cleared = new Set<string>();
+  const visit = (file: string, path: string[]) => {
+    expect(path, `${[...path, file].join(" > ")}`).not.toContain(file);
+    if (cleared.has(file)) return;
+    for (const { target } of imports.filter((each) => each.file === file && each.target)) {
+      visit(target, [...path, file]);
+    }
+    cleared.add(file);
+  };
+  for (const file of sources) visit(file, []);
+});
+
+test("no name stands for two exported types", () => {
+  const names = sources.flatMap((file) =>
+    [...read(file).matchAll(/^export (?:abstract )?(?:class|interface|type) (\w+)/gm)].map(
+      ([, name]) => name,
     ),
   );
-
-test("imports point one way, toward core", () => {
-  const uses = new Set<string>();
-  const wrong = imports.filter(({ file, target }) => {
-    if (!target || partOf(target) === partOf(file)) return false;
-    const [from, to] = [partOf(file), partOf(target)];
-    uses.add(`${from} ${to}`);
-    // One adapter may build on another, but never both ways.
-    if (layerOf(from) === ADAPTERS && layerOf(to) === ADAPTERS) return uses.has(`${to} ${from}`);
-    return layerOf(to) >= layerOf(from);
-  });
-  expect(imports.length).toBeGreaterThan(100);
-  expect(wrong).toEqual([]);
+  expect(names.length).toBeGreaterThan(100);
+  expect(names.filter((name, at) => names.indexOf(name) !== at)).toEqual([]);
 });
 
 test("core does no I/O and reads no clock", () => {
-  const core = imports.filter(({ file }) => partOf(file) === "core");
-  expect(core.filter(({ name }) => name.startsWith("node:"))).toEqual([]);
-  const sources = [...new Set(core.map(({ file }) => file))];
-  const impure = /Date\.now|new Date\(\)|Math\.random|setTimeout|process\./;
-  expect(sources.filter((file) => impure.test(readFileSync(join(ROOT, file), "utf8")))).toEqual([]);
+  const isCore = (file: string) => file.startsWith("packages/base/core/");
+  expect(imports.filter(({ file, name }) => isCore(file) && name.startsWith("node:"))).toEqual([]);
+  const impure = /Date\.now|new Date\(\)|Math\.random|performance\.|setTimeout|process\./;
+  expect(sources.filter((file) => isCore(file) && impure.test(read(file)))).toEqual([]);
 });
 
 test("one file loads SQLite's driver, which would crash Node 20 from anywhere else", () => {
   const loaders = imports.filter(({ name }) => name === "better-sqlite3").map(({ file }) => file);
-  expect([...new Set(loaders)]).toEqual(["packages/base/system/sqlite.ts"]);
+  expect([...new Set(loaders)]).toEqual(["packages/base/sqlite/sqlite.ts"]);
+});
+
+test("the client loads no library, and its types need none but zod", () => {
+  const librariesOf = (entry: string, pattern: RegExp, spell = (name: string) => name) => {
+    const [files, libraries] = [new Set([entry]), new Set<string>()];
+    for (const file of files) {
+      for (const [, name] of read(file).matchAll(pattern)) {
+        if (name.startsWith(".")) files.add(join(dirname(file), spell(name)));
+        else if (!name.startsWith("node:")) libraries.add(name.split("/")[0]);
+      }
+    }
+    return [...libraries];
+  };
+  expect(librariesOf("dist/index.js", /^(?:import|.* from) "(.+)";$/gm)).toEqual([]);
+  const { types } = JSON.parse(read("package.json")).exports["."];
+  const asDeclaration = (name: string) => name.replace(/ts$/, "d.ts");
+  expect(librariesOf(types, /(?:from |import\()"([^"]+)"/g, asDeclaration)).toEqual(["zod"]);
 });
 
 test("the executable loads no library", () => {

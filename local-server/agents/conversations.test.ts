@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { systemClock as clock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { LocalServer } from "../server.ts";
 import { FORMAT_1 } from "../store/format-1.ts";
 import { migrate } from "../store/migrations.ts";

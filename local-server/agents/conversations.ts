@@ -1,18 +1,18 @@
 import { z } from "zod";
-import { evict } from "../../packages/base/core/claims/rules.ts";
-import { DAY, SECOND } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { Multimap } from "../../packages/base/core/multimap.ts";
-import { BUS_SENDER, THREAD_PATTERN } from "../../packages/base/core/names.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import { agentProgram } from "../../packages/base/protocol/operations/agents.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Caller } from "../base/call.ts";
-import type { Threads } from "../base/threads.ts";
-import type { ClaimNeeds } from "../claim-verbs/naming.ts";
-import { Table } from "../store/table.ts";
+import { evict } from "../../packages/base/core/claims/index.ts";
+import {
+  BUS_SENDER,
+  BusError,
+  DAY,
+  Multimap,
+  SECOND,
+  THREAD_PATTERN,
+} from "../../packages/base/core/index.ts";
+import { agentProgram, type InputOf } from "../../packages/base/protocol/index.ts";
+import { Alarm, Emitter, ignore } from "../../packages/base/system/index.ts";
+import type { Caller, Threads } from "../base/index.ts";
+import type { ClaimNeeds } from "../claim-verbs/index.ts";
+import { Table } from "../store/index.ts";
 import { agentAbove, agentProcess, ancestorsOf, isRunning, isStillRunning } from "./processes.ts";
 
 /** A transcript that is open in several terminals is a conversation in each. */

@@ -1,11 +1,9 @@
-import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import { LIMITS } from "../../packages/base/core/limits.ts";
-import { label } from "../../packages/base/core/messages/wording.ts";
-import { shellWord, timestamp } from "../../packages/base/core/text.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type { ClaimNeeds } from "../claim-verbs/naming.ts";
-import { openAsks } from "../messages/queries.ts";
-import { numberOf } from "../messages/rows.ts";
+import type { ClaimTable } from "../../packages/base/core/claims/index.ts";
+import { LIMITS, shellWord, timestamp } from "../../packages/base/core/index.ts";
+import { label } from "../../packages/base/core/messages/index.ts";
+import type { InputOf } from "../../packages/base/protocol/index.ts";
+import type { ClaimNeeds } from "../claim-verbs/index.ts";
+import { numberOf, openAsks } from "../messages/index.ts";
 import { type Conversation, type Conversations, hasOwnName } from "./conversations.ts";
 
 // What an agent is told when its context is new. None of it quotes a peer.

@@ -1,15 +1,15 @@
 import { lstat, readdir } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import type { Holding } from "../../packages/base/core/claims/records.ts";
-import { overlaps } from "../../packages/base/core/resources/overlap.ts";
-import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
-import { oneLine, shellWord, timestamp } from "../../packages/base/core/text.ts";
-import type { Claimed, Edits } from "../../packages/base/protocol/operations/agents.ts";
-import { claimCommand, ownersOf } from "../claim-verbs/check.ts";
-import type { ClaimCall } from "../claim-verbs/naming.ts";
-import type { CallerFiles } from "../files/caller-files.ts";
-import { keyPath } from "../files/path-key.ts";
-import { keyTypedPath } from "../files/typed-path.ts";
+import type { Holding } from "../../packages/base/core/claims/index.ts";
+import { oneLine, shellWord, timestamp } from "../../packages/base/core/index.ts";
+import {
+  overlaps,
+  parseResource,
+  type Resource,
+} from "../../packages/base/core/resources/index.ts";
+import type { Claimed, Edits } from "../../packages/base/protocol/index.ts";
+import { type ClaimCall, claimCommand, ownersOf } from "../claim-verbs/index.ts";
+import { type CallerFiles, keyPath, keyTypedPath } from "../files/index.ts";
 
 // Only hooks on this machine ask about files, so their paths are this server's too.
 

@@ -1,14 +1,25 @@
-import type { Holding } from "../../packages/base/core/claims/records.ts";
-import { needsJoin } from "../../packages/base/core/claims/sharing.ts";
-import { attempt } from "../../packages/base/core/errors.ts";
-import { covers, overlaps } from "../../packages/base/core/resources/overlap.ts";
-import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
-import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import type { GuardedAction, Inherited } from "../../packages/base/protocol/operations/agents.ts";
-import { Call } from "../base/call.ts";
-import { STANDALONE_PROGRAM } from "../base/host.ts";
-import { claimCommand, freshHoldings, ownersOf } from "../claim-verbs/check.ts";
-import type { ClaimCall, ClaimNeeds } from "../claim-verbs/naming.ts";
+import { type Holding, needsJoin } from "../../packages/base/core/claims/index.ts";
+import { attempt } from "../../packages/base/core/index.ts";
+import {
+  covers,
+  overlaps,
+  parseResource,
+  type Resource,
+} from "../../packages/base/core/resources/index.ts";
+import type {
+  GuardedAction,
+  Inherited,
+  InputOf,
+  ResultOf,
+} from "../../packages/base/protocol/index.ts";
+import { Call, STANDALONE_PROGRAM } from "../base/index.ts";
+import {
+  type ClaimCall,
+  type ClaimNeeds,
+  claimCommand,
+  freshHoldings,
+  ownersOf,
+} from "../claim-verbs/index.ts";
 import type { Conversations } from "./conversations.ts";
 import { refusalOfEdits } from "./guard-files.ts";
 

@@ -1,15 +1,14 @@
-import { BusError } from "../../packages/base/core/errors.ts";
-import { parseThread } from "../../packages/base/core/names.ts";
-import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
+import { BusError, parseThread } from "../../packages/base/core/index.ts";
 import type {
   HookNotice,
   hookOperations,
+  InputOf,
   namingOperations,
-} from "../../packages/base/protocol/operations/agents.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Call, HandlersFor } from "../base/call.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import { openAsks } from "../messages/queries.ts";
+  ResultOf,
+} from "../../packages/base/protocol/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
+import type { Call, HandlersFor } from "../base/index.ts";
+import { type Mailbox, openAsks } from "../messages/index.ts";
 import { reminder, whyOtherThread } from "./greeting.ts";
 import { type GuardNeeds, guard } from "./guard.ts";
 import type { MailReader, Notifier } from "./notifier.ts";

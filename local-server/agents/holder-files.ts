@@ -1,6 +1,6 @@
-import type { Holding } from "../../packages/base/core/claims/records.ts";
-import { SECOND } from "../../packages/base/core/duration.ts";
-import type { HolderFiles } from "../../packages/base/system/holder-files.ts";
+import type { Holding } from "../../packages/base/core/claims/index.ts";
+import { SECOND } from "../../packages/base/core/index.ts";
+import type { HolderFiles } from "../../packages/base/system/index.ts";
 import type { GuardNeeds } from "./guard.ts";
 
 interface Listed {

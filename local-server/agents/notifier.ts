@@ -1,12 +1,9 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { MINUTE, SECOND } from "../../packages/base/core/duration.ts";
-import { messageOf } from "../../packages/base/core/errors.ts";
-import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Threads } from "../base/threads.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import { WAITING } from "../messages/rows.ts";
+import { MINUTE, messageOf, SECOND } from "../../packages/base/core/index.ts";
+import { Sleepers } from "../../packages/base/system/index.ts";
+import type { Foundation, Threads } from "../base/index.ts";
+import { type Mailbox, WAITING } from "../messages/index.ts";
 import type { Conversation, ConversationKey, Conversations } from "./conversations.ts";
 import { MOST_COUNTED, Pacer, type PendingNotice, type WaitingMail } from "./pacer.ts";
 

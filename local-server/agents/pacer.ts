@@ -1,5 +1,4 @@
-import { MINUTE } from "../../packages/base/core/duration.ts";
-import { BUS_SENDER } from "../../packages/base/core/names.ts";
+import { BUS_SENDER, MINUTE } from "../../packages/base/core/index.ts";
 
 /** What one sender has waiting for a thread. Messages are known by their rising ids. */
 export interface WaitingMail {

@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { z } from "zod";
-import { systemCodeOf } from "../../packages/base/core/errors.ts";
-import type { AgentProgram } from "../../packages/base/protocol/operations/agents.ts";
+import { systemCodeOf } from "../../packages/base/core/index.ts";
+import type { AgentProgram } from "../../packages/base/protocol/index.ts";
 
 export const agentProcess = z.object({
   pid: z.number(),

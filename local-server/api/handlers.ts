@@ -1,24 +1,24 @@
-import { DAY, parseDuration } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { parseThread } from "../../packages/base/core/names.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
 import {
+  BusError,
+  DAY,
+  parseDuration,
+  parseThread,
+  timestamp,
+} from "../../packages/base/core/index.ts";
+import {
+  type apiOperations,
   catalogue,
+  commandSchema,
   type InputOf,
+  type KeyRow,
   OPERATION_NAMES,
+  type OperationSchema,
   parseOperationName,
   type ResultOf,
-} from "../../packages/base/protocol/catalogue.ts";
-import { commandSchema } from "../../packages/base/protocol/commands.ts";
-import type {
-  apiOperations,
-  KeyRow,
-  OperationSchema,
-} from "../../packages/base/protocol/operations/api.ts";
-import type { Call, HandlersFor } from "../base/call.ts";
-import type { HttpListener } from "../base/settings.ts";
-import { countWaiting } from "../messages/queries.ts";
-import type { Store } from "../store/store.ts";
+} from "../../packages/base/protocol/index.ts";
+import type { Call, HandlersFor, HttpListener } from "../base/index.ts";
+import { countWaiting } from "../messages/index.ts";
+import type { Store } from "../store/index.ts";
 import type { ApiKey, Keys } from "./keys.ts";
 
 interface ApiNeeds {

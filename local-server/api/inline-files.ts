@@ -1,4 +1,4 @@
-import { type CallerFiles, readBody } from "../files/caller-files.ts";
+import { type CallerFiles, readBody } from "../files/index.ts";
 
 /** `input`, with what its files hold in place of their names. One that has both is left to be refused. */
 export async function inlineFiles<Input extends object>(

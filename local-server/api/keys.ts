@@ -1,11 +1,9 @@
 import { hash, randomBytes } from "node:crypto";
 import { z } from "zod";
-import { Multimap } from "../../packages/base/core/multimap.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Cancel } from "../../packages/base/system/clock.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../base/foundation.ts";
-import { Table } from "../store/table.ts";
+import { Multimap } from "../../packages/base/core/index.ts";
+import { Alarm, type Cancel, Emitter } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
+import { Table } from "../store/index.ts";
 
 const apiKey = z.object({
   id: z.string(),

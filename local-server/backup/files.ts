@@ -1,22 +1,16 @@
 import { existsSync, linkSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
-import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/base/core/errors.ts";
-import { STREAMS } from "../../packages/base/protocol/envelope.ts";
-import { systemClock } from "../../packages/base/system/clock.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import { fillDurably } from "../../packages/base/system/files.ts";
-import { isDiskFull, openDatabase } from "../../packages/base/system/sqlite.ts";
-import { readLastNumbers } from "../board/projects.ts";
-import { LAST_TOKEN } from "../claims/local-claims.ts";
-import { lastDeadLetter } from "../events/dead-letters.ts";
-import { StreamTable } from "../events/stream-table.ts";
-import { HOME_ID, readSecrets } from "../link/secrets.ts";
-import { highestNumber } from "../messages/mailbox.ts";
-import { DATABASE_FILE } from "../store/home.ts";
-import { inspectDatabase } from "../store/inspect.ts";
-import { migrate } from "../store/migrations.ts";
-import { Store } from "../store/store.ts";
+import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/base/core/index.ts";
+import { STREAMS } from "../../packages/base/protocol/index.ts";
+import { isDiskFull, openDatabase } from "../../packages/base/sqlite/index.ts";
+import { fillDurably, ignore, systemClock } from "../../packages/base/system/index.ts";
+import { readLastNumbers } from "../board/index.ts";
+import { LAST_TOKEN } from "../claims/index.ts";
+import { lastDeadLetter, StreamTable } from "../events/index.ts";
+import { HOME_ID, readSecrets } from "../link/index.ts";
+import { highestNumber } from "../messages/index.ts";
+import { DATABASE_FILE, inspectDatabase, migrate, Store } from "../store/index.ts";
 import { BACKUP_MARK, type BackupMark, backupMark, type LastKnown, lastKnown } from "./mark.ts";
 
 /** Copies the database as of one commit, whether or not a server is using it. Returns when. */

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { STREAMS } from "../../packages/base/protocol/envelope.ts";
-import { secret } from "../../packages/base/protocol/link.ts";
-import { lastNumbers } from "../board/projects.ts";
+import { STREAMS, secret } from "../../packages/base/protocol/index.ts";
+import { lastNumbers } from "../board/index.ts";
 
 /** A backup carries this in its `meta`, so a server knows one however it was put in place. */
 export const BACKUP_MARK = "backup";

@@ -1,18 +1,15 @@
-import { evict } from "../../packages/base/core/claims/rules.ts";
-import { label } from "../../packages/base/core/messages/wording.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import { STREAMS } from "../../packages/base/protocol/envelope.ts";
-import type { Keys } from "../api/keys.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Threads } from "../base/threads.ts";
-import type { Board } from "../board/board.ts";
-import type { LocalClaims } from "../claims/local-claims.ts";
-import { lastDeadLetter } from "../events/dead-letters.ts";
-import type { Streams } from "../events/streams.ts";
-import type { Link } from "../link/link.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import { numberOf } from "../messages/rows.ts";
-import type { SharedView } from "../shared-claims/view.ts";
+import { evict } from "../../packages/base/core/claims/index.ts";
+import { timestamp } from "../../packages/base/core/index.ts";
+import { label } from "../../packages/base/core/messages/index.ts";
+import { STREAMS } from "../../packages/base/protocol/index.ts";
+import type { Keys } from "../api/index.ts";
+import type { Foundation, Threads } from "../base/index.ts";
+import type { Board } from "../board/index.ts";
+import type { LocalClaims } from "../claims/index.ts";
+import { lastDeadLetter, type Streams } from "../events/index.ts";
+import type { Link } from "../link/index.ts";
+import { type Mailbox, numberOf } from "../messages/index.ts";
+import type { SharedView } from "../shared-claims/index.ts";
 import { BACKUP_MARK, backupMark } from "./mark.ts";
 
 /** Messages, tasks and dead letters since the backup had numbers that threads still remember, and may act on. */

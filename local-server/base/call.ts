@@ -1,10 +1,13 @@
-import { BusError } from "../../packages/base/core/errors.ts";
-import { LIMITS } from "../../packages/base/core/limits.ts";
-import { parseResource, type Resource } from "../../packages/base/core/resources/resource.ts";
-import type { Handover, Success } from "../../packages/base/protocol/answer.ts";
-import type { InputOf, OperationName, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import type { CallerFiles } from "../files/caller-files.ts";
-import { keyTypedPath } from "../files/typed-path.ts";
+import { BusError, LIMITS } from "../../packages/base/core/index.ts";
+import { parseResource, type Resource } from "../../packages/base/core/resources/index.ts";
+import type {
+  Handover,
+  InputOf,
+  OperationName,
+  ResultOf,
+  Success,
+} from "../../packages/base/protocol/index.ts";
+import { type CallerFiles, keyTypedPath } from "../files/index.ts";
 import type { Settings } from "./settings.ts";
 import type { Threads } from "./threads.ts";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Emitter } from "../../packages/base/system/emitter.ts";
+import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "./foundation.ts";
 
 const BOOT = "boot";

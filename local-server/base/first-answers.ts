@@ -1,13 +1,21 @@
 import { hash } from "node:crypto";
-import { DAY, MINUTE } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { canonicalJson, excerpt, timestamp } from "../../packages/base/core/text.ts";
-import type { Handover, Success } from "../../packages/base/protocol/answer.ts";
-import { successSchema } from "../../packages/base/protocol/commands.ts";
-import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
-import type { Store } from "../store/store.ts";
+import {
+  BusError,
+  canonicalJson,
+  DAY,
+  excerpt,
+  MINUTE,
+  timestamp,
+} from "../../packages/base/core/index.ts";
+import {
+  type Handover,
+  isOwnKey,
+  parseJson,
+  type Success,
+  successSchema,
+} from "../../packages/base/protocol/index.ts";
+import { type Deferred, deferred } from "../../packages/base/system/index.ts";
+import type { Store } from "../store/index.ts";
 import type { Call, Turn } from "./call.ts";
 import type { Foundation } from "./foundation.ts";
 

@@ -1,6 +1,5 @@
-import type { Clock } from "../../packages/base/system/clock.ts";
-import type { Log } from "../../packages/base/system/log.ts";
-import type { Store } from "../store/store.ts";
+import type { Clock, Log } from "../../packages/base/system/index.ts";
+import type { Store } from "../store/index.ts";
 
 /** What every part of a local server is built on. */
 export interface Foundation {

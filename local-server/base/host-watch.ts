@@ -1,5 +1,5 @@
-import { BusError } from "../../packages/base/core/errors.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
+import { BusError } from "../../packages/base/core/index.ts";
+import { Alarm } from "../../packages/base/system/index.ts";
 import type { Foundation } from "./foundation.ts";
 import type { Threads } from "./threads.ts";
 

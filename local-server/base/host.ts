@@ -1,6 +1,5 @@
-import type { Delivery } from "../../packages/base/core/messages/kinds.ts";
-import type { ThreadState } from "../../packages/base/protocol/operations/server.ts";
-import type { Activity } from "../../packages/base/protocol/records.ts";
+import type { Delivery } from "../../packages/base/core/messages/index.ts";
+import type { Activity, ThreadState } from "../../packages/base/protocol/index.ts";
 
 export interface HostedThread {
   state: ThreadState;

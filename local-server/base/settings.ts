@@ -1,12 +1,11 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
-import { parseLocalRepos } from "../../packages/base/core/claims/sharing.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { parseRepo } from "../../packages/base/core/resources/resource.ts";
-import { excerpt } from "../../packages/base/core/text.ts";
-import { formatListen, parseListen } from "../../packages/base/protocol/transport.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import { Table } from "../store/table.ts";
+import { parseLocalRepos } from "../../packages/base/core/claims/index.ts";
+import { BusError, excerpt } from "../../packages/base/core/index.ts";
+import { parseRepo } from "../../packages/base/core/resources/index.ts";
+import { formatListen, parseListen } from "../../packages/base/protocol/index.ts";
+import { Emitter } from "../../packages/base/system/index.ts";
+import { Table } from "../store/index.ts";
 import type { Foundation } from "./foundation.ts";
 
 /** The settings that say where and how to listen. */

@@ -1,9 +1,7 @@
 import { z } from "zod";
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { parseThread } from "../../packages/base/core/names.ts";
-import type { ThreadState } from "../../packages/base/protocol/operations/server.ts";
-import type { Activity } from "../../packages/base/protocol/records.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
+import { BusError, messageOf, parseThread } from "../../packages/base/core/index.ts";
+import type { Activity, ThreadState } from "../../packages/base/protocol/index.ts";
+import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "./foundation.ts";
 import { type Host, STANDALONE_PROGRAM } from "./host.ts";
 

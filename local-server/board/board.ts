@@ -1,30 +1,28 @@
 import { z } from "zod";
-import { type Actor, actorAt, keyAs } from "../../packages/base/core/board/actor.ts";
-import { commit } from "../../packages/base/core/board/commit.ts";
 import {
+  type Actor,
+  actorAt,
+  BoardStep,
+  claimEnded,
+  commit,
+  endWait,
   followClockBack,
+  keyAs,
   runWhatIsDue,
+  serveWaits,
   shiftWaits,
-} from "../../packages/base/core/board/deadlines.ts";
-import { taskNamedBy } from "../../packages/base/core/board/keys.ts";
-import type { TaskWait } from "../../packages/base/core/board/records.ts";
-import { BoardStep } from "../../packages/base/core/board/step.ts";
-import { endWait, serveWaits } from "../../packages/base/core/board/wait-list.ts";
-import { claimEnded } from "../../packages/base/core/board/work.ts";
-import type { ClaimEvent } from "../../packages/base/core/claims/records.ts";
-import type { SavedSearch } from "../../packages/base/protocol/board-views.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Caller } from "../base/call.ts";
-import type { Foundation } from "../base/foundation.ts";
-import { STANDALONE_PROGRAM } from "../base/host.ts";
-import type { Threads } from "../base/threads.ts";
-import type { LocalClaims } from "../claims/local-claims.ts";
-import type { Streams } from "../events/streams.ts";
-import type { Link } from "../link/link.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import { Table } from "../store/table.ts";
+  type TaskWait,
+  taskNamedBy,
+} from "../../packages/base/core/board/index.ts";
+import type { ClaimEvent } from "../../packages/base/core/claims/index.ts";
+import type { SavedSearch } from "../../packages/base/protocol/index.ts";
+import { Alarm, Emitter, Sleepers } from "../../packages/base/system/index.ts";
+import { type Caller, type Foundation, STANDALONE_PROGRAM, type Threads } from "../base/index.ts";
+import type { LocalClaims } from "../claims/index.ts";
+import type { Streams } from "../events/index.ts";
+import type { Link } from "../link/index.ts";
+import type { Mailbox } from "../messages/index.ts";
+import { Table } from "../store/index.ts";
 import { Notices } from "./notices.ts";
 import { Projects, type StoredProject } from "./projects.ts";
 import { SearchIndex } from "./search-index.ts";

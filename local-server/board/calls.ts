@@ -1,12 +1,16 @@
-import { type Actor, actorAt } from "../../packages/base/core/board/actor.ts";
-import { parseProjectName, parseTaskName } from "../../packages/base/core/board/keys.ts";
-import type { BoardStep } from "../../packages/base/core/board/step.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import type { TaskReceipt } from "../../packages/base/protocol/board-views.ts";
-import { Call, type CallBasics, type Caller } from "../base/call.ts";
-import type { ClaimNeeds } from "../claim-verbs/naming.ts";
-import type { Streams } from "../events/streams.ts";
-import type { PeerList } from "../peers/peer-list.ts";
+import {
+  type Actor,
+  actorAt,
+  type BoardStep,
+  parseProjectName,
+  parseTaskName,
+} from "../../packages/base/core/board/index.ts";
+import { BusError } from "../../packages/base/core/index.ts";
+import type { TaskReceipt } from "../../packages/base/protocol/index.ts";
+import { Call, type CallBasics, type Caller } from "../base/index.ts";
+import type { ClaimNeeds } from "../claim-verbs/index.ts";
+import type { Streams } from "../events/index.ts";
+import type { PeerList } from "../peers/index.ts";
 import type { Board, Decided } from "./board.ts";
 import type { StoredProject } from "./projects.ts";
 import { detailOf, receiptOf } from "./views.ts";

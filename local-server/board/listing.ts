@@ -1,7 +1,6 @@
-import { facetsOf } from "../../packages/base/core/board/facets.ts";
-import type { TaskState } from "../../packages/base/core/board/task.ts";
-import { takeTurns } from "../../packages/base/system/clock.ts";
-import type { Foundation } from "../base/foundation.ts";
+import { facetsOf, type TaskState } from "../../packages/base/core/board/index.ts";
+import { takeTurns } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
 import type { FoundTask, Projects } from "./projects.ts";
 import type { IdRange } from "./task-rows.ts";
 

@@ -1,15 +1,13 @@
 import { z } from "zod";
-import { type Notice, noticeFor } from "../../packages/base/core/claims/notices.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { BUS_SENDER, isRemote } from "../../packages/base/core/names.ts";
-import { draft, packDraft } from "../../packages/base/protocol/crossed-mail.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Foundation } from "../base/foundation.ts";
-import { STANDALONE_PROGRAM } from "../base/host.ts";
-import type { LocalClaims } from "../claims/local-claims.ts";
-import type { Link } from "../link/link.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import { Table } from "../store/table.ts";
+import { type Notice, noticeFor } from "../../packages/base/core/claims/index.ts";
+import { BUS_SENDER, BusError, isRemote } from "../../packages/base/core/index.ts";
+import { draft, packDraft } from "../../packages/base/protocol/index.ts";
+import { Alarm } from "../../packages/base/system/index.ts";
+import { type Foundation, STANDALONE_PROGRAM } from "../base/index.ts";
+import type { LocalClaims } from "../claims/index.ts";
+import type { Link } from "../link/index.ts";
+import type { Mailbox } from "../messages/index.ts";
+import { Table } from "../store/index.ts";
 
 const RETRY_MS = 5_000;
 

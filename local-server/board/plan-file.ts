@@ -1,11 +1,7 @@
-import type { TypedStep } from "../../packages/base/core/board/graph.ts";
-import { attempt } from "../../packages/base/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
-import { excerpt } from "../../packages/base/core/text.ts";
-import { parseInput } from "../../packages/base/protocol/input.ts";
-import { taskSteps } from "../../packages/base/protocol/operations/task-fields.ts";
-import { readJson } from "../../packages/base/protocol/parse.ts";
-import { type CallerFiles, readText } from "../files/caller-files.ts";
+import type { TypedStep } from "../../packages/base/core/board/index.ts";
+import { attempt, excerpt, LIMITS, pastLimit } from "../../packages/base/core/index.ts";
+import { parseInput, readJson, taskSteps } from "../../packages/base/protocol/index.ts";
+import { type CallerFiles, readText } from "../files/index.ts";
 
 /** Reads a JSON array of tasks, one task, or one task on each line. */
 export async function readPlan(files: CallerFiles, typed: string): Promise<TypedStep[]> {

@@ -1,24 +1,21 @@
 import { z } from "zod";
-import { type Actor, projectAs } from "../../packages/base/core/board/actor.ts";
 import {
+  type Actor,
+  type BoardChange,
+  Project,
   type ProjectName,
+  type ProjectRecord,
+  projectAs,
   readTaskName,
+  type Schedule,
+  type Sprint,
+  type Task,
+  type TaskWait,
   taskNamedBy,
-} from "../../packages/base/core/board/keys.ts";
-import { Project } from "../../packages/base/core/board/project.ts";
-import type {
-  BoardChange,
-  ProjectRecord,
-  Schedule,
-  Sprint,
-  TaskWait,
-} from "../../packages/base/core/board/records.ts";
-import type { Task } from "../../packages/base/core/board/task.ts";
-import { assert, BusError } from "../../packages/base/core/errors.ts";
-import { formatAddress } from "../../packages/base/core/names.ts";
-import { recurringTask } from "../../packages/base/protocol/operations/task-projects.ts";
-import type { Store } from "../store/store.ts";
-import { Table } from "../store/table.ts";
+} from "../../packages/base/core/board/index.ts";
+import { assert, BusError, formatAddress } from "../../packages/base/core/index.ts";
+import { recurringTask } from "../../packages/base/protocol/index.ts";
+import { type Store, Table } from "../store/index.ts";
 import { splitId, TaskRows } from "./task-rows.ts";
 
 export type StoredProject = Project<TaskRows>;

@@ -1,5 +1,5 @@
-import { detach, isPrunable } from "../../packages/base/core/board/pruning.ts";
-import type { Store } from "../store/store.ts";
+import { detach, isPrunable } from "../../packages/base/core/board/index.ts";
+import type { Store } from "../store/index.ts";
 import type { Board } from "./board.ts";
 import type { FoundTask } from "./projects.ts";
 

@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { facetsOf } from "../../packages/base/core/board/facets.ts";
-import { toIndex } from "../../packages/base/core/board/search-text.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Foundation } from "../base/foundation.ts";
-import { Table } from "../store/table.ts";
+import { facetsOf, toIndex } from "../../packages/base/core/board/index.ts";
+import { Alarm } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
+import { Table } from "../store/index.ts";
 import type { Projects, StoredProject } from "./projects.ts";
 
 const IDS_PER_BATCH = 256;

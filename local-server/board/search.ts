@@ -1,15 +1,16 @@
-import type { SearchQuery, SearchTerm } from "../../packages/base/core/board/query.ts";
 import {
   fromIndex,
   HIT_END,
   HIT_START,
   type Hits,
   intoWords,
+  type SearchQuery,
+  type SearchTerm,
   scoreOf,
   snippetOf,
-} from "../../packages/base/core/board/search-text.ts";
-import { takeTurns } from "../../packages/base/system/clock.ts";
-import type { Foundation } from "../base/foundation.ts";
+} from "../../packages/base/core/board/index.ts";
+import { takeTurns } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
 import { ANY_FACET, facetToken } from "./search-index.ts";
 import type { IdRange } from "./task-rows.ts";
 

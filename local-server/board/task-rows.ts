@@ -1,12 +1,13 @@
-import type { TaskSource } from "../../packages/base/core/board/project.ts";
-import type { TaskChange, TaskComment } from "../../packages/base/core/board/records.ts";
 import {
   isActionable,
   TASK_STATES,
   type Task,
+  type TaskChange,
+  type TaskComment,
+  type TaskSource,
   type TaskState,
-} from "../../packages/base/core/board/task.ts";
-import type { Store } from "../store/store.ts";
+} from "../../packages/base/core/board/index.ts";
+import type { Store } from "../store/index.ts";
 
 /** A row's id is made of its project's id and its number, so a key needs no index. */
 const IDS_PER_PROJECT = 2 ** 32;

@@ -1,17 +1,19 @@
-import { spellCondition } from "../../packages/base/core/board/conditions.ts";
-import type { Lease } from "../../packages/base/core/board/leasing.ts";
-import type { Added } from "../../packages/base/core/board/planning.ts";
-import type { Schedule, Sprint, TaskComment } from "../../packages/base/core/board/records.ts";
-import type { BoardStep } from "../../packages/base/core/board/step.ts";
 import {
+  type Added,
   BOARD_LIMITS,
+  type BoardStep,
   DEFAULT_ATTEMPTS,
   hindranceOf,
   isActionable,
+  type Lease,
+  type Schedule,
+  type Sprint,
+  spellCondition,
   type Task,
-} from "../../packages/base/core/board/task.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import type * as view from "../../packages/base/protocol/board-views.ts";
+  type TaskComment,
+} from "../../packages/base/core/board/index.ts";
+import { timestamp } from "../../packages/base/core/index.ts";
+import type { view } from "../../packages/base/protocol/index.ts";
 import type { StoredProject } from "./projects.ts";
 
 // Answers to callers. A task is shown through a step, which writes names as its actor does.

@@ -1,12 +1,8 @@
-import type { Holding } from "../../packages/base/core/claims/records.ts";
-import { BusError, EXIT_CODES } from "../../packages/base/core/errors.ts";
-import { serverOf } from "../../packages/base/core/names.ts";
-import { covers } from "../../packages/base/core/resources/overlap.ts";
-import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import { shellWord } from "../../packages/base/core/text.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type { CheckResult } from "../../packages/base/protocol/operations/claims.ts";
-import type { Target } from "../claims/scope-rule.ts";
+import type { Holding } from "../../packages/base/core/claims/index.ts";
+import { BusError, EXIT_CODES, serverOf, shellWord } from "../../packages/base/core/index.ts";
+import { covers, type Resource } from "../../packages/base/core/resources/index.ts";
+import type { CheckResult, InputOf } from "../../packages/base/protocol/index.ts";
+import type { Target } from "../claims/index.ts";
 import { holderElsewhere } from "./explain.ts";
 import type { ClaimCall, ClaimNeeds } from "./naming.ts";
 import { knownHolders } from "./naming.ts";

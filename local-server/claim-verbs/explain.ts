@@ -1,11 +1,18 @@
-import type { Waiter } from "../../packages/base/core/claims/records.ts";
-import type { ClaimOutcome, Contended, NotHeld } from "../../packages/base/core/claims/rules.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
-import { shellWord, timestamp } from "../../packages/base/core/text.ts";
-import type { ClaimResult } from "../../packages/base/protocol/operations/claims.ts";
-import type { Target } from "../claims/scope-rule.ts";
-import type { Barred } from "../claims/scopes.ts";
+import type {
+  ClaimOutcome,
+  Contended,
+  NotHeld,
+  Waiter,
+} from "../../packages/base/core/claims/index.ts";
+import {
+  BusError,
+  LIMITS,
+  pastLimit,
+  shellWord,
+  timestamp,
+} from "../../packages/base/core/index.ts";
+import type { ClaimResult } from "../../packages/base/protocol/index.ts";
+import type { Barred, Target } from "../claims/index.ts";
 import type { ClaimCall } from "./naming.ts";
 import { claimNear, inOtherScope, isOwn, knownHolders } from "./naming.ts";
 import { blockerView, claimView } from "./views.ts";

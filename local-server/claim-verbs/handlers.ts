@@ -1,25 +1,26 @@
-import type { ClaimOutcome } from "../../packages/base/core/claims/rules.ts";
+import type { ClaimOutcome } from "../../packages/base/core/claims/index.ts";
 import {
+  BusError,
+  EXIT_CODES,
   formatDuration,
   LONGEST_CLAIM_MS,
   MINUTE,
   parseDuration,
+  parseReason,
   parseWait,
-} from "../../packages/base/core/duration.ts";
-import { BusError, EXIT_CODES } from "../../packages/base/core/errors.ts";
-import { parseReason } from "../../packages/base/core/limits.ts";
-import { shellWord, timestamp } from "../../packages/base/core/text.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+  shellWord,
+  timestamp,
+} from "../../packages/base/core/index.ts";
 import type {
   ClaimResult,
   claimOperations,
   HeartbeatResult,
+  InputOf,
   LeaseResult,
   ReleaseResult,
-} from "../../packages/base/protocol/operations/claims.ts";
-import type { HandlersFor } from "../base/call.ts";
-import type { Target } from "../claims/scope-rule.ts";
-import { type Barred, BEFORE_THE_RELAY, type Scope } from "../claims/scopes.ts";
+} from "../../packages/base/protocol/index.ts";
+import type { HandlersFor } from "../base/index.ts";
+import { type Barred, BEFORE_THE_RELAY, type Scope, type Target } from "../claims/index.ts";
 import {
   explainClaim,
   holderElsewhere,

@@ -1,7 +1,6 @@
-import { MINUTE } from "../../packages/base/core/duration.ts";
-import { isHoldThread } from "../../packages/base/core/names.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { CallBasics } from "../base/call.ts";
+import { isHoldThread, MINUTE } from "../../packages/base/core/index.ts";
+import { Alarm } from "../../packages/base/system/index.ts";
+import type { CallBasics } from "../base/index.ts";
 import type { ClaimNeeds } from "./naming.ts";
 
 /** Long enough for a hold that is alive to have claimed again. */

@@ -1,9 +1,11 @@
-import type { Holding } from "../../packages/base/core/claims/records.ts";
-import { type ClaimTable, HISTORY_MS } from "../../packages/base/core/claims/table.ts";
-import { LIMITS } from "../../packages/base/core/limits.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type { ClaimRow } from "../../packages/base/protocol/operations/claims.ts";
-import { endedClaims } from "../claims/history.ts";
+import {
+  type ClaimTable,
+  HISTORY_MS,
+  type Holding,
+} from "../../packages/base/core/claims/index.ts";
+import { LIMITS } from "../../packages/base/core/index.ts";
+import type { ClaimRow, InputOf } from "../../packages/base/protocol/index.ts";
+import { endedClaims } from "../claims/index.ts";
 import type { ClaimCall } from "./naming.ts";
 import { endedRow, liveRow } from "./views.ts";
 

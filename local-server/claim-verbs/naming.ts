@@ -1,17 +1,12 @@
-import type { Holding, Waiter } from "../../packages/base/core/claims/records.ts";
-import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { overlaps } from "../../packages/base/core/resources/overlap.ts";
-import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import type { ScopeFlags } from "../../packages/base/protocol/operations/claims.ts";
-import type { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Call, Caller } from "../base/call.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { LocalClaims } from "../claims/local-claims.ts";
-import type { ScopeRule, Target } from "../claims/scope-rule.ts";
-import type { Scope } from "../claims/scopes.ts";
-import type { Link } from "../link/link.ts";
-import type { SharedView } from "../shared-claims/view.ts";
+import type { ClaimTable, Holding, Waiter } from "../../packages/base/core/claims/index.ts";
+import { BusError } from "../../packages/base/core/index.ts";
+import { overlaps, type Resource } from "../../packages/base/core/resources/index.ts";
+import type { ScopeFlags } from "../../packages/base/protocol/index.ts";
+import type { Sleepers } from "../../packages/base/system/index.ts";
+import type { Call, Caller, Foundation } from "../base/index.ts";
+import type { LocalClaims, Scope, ScopeRule, Target } from "../claims/index.ts";
+import type { Link } from "../link/index.ts";
+import type { SharedView } from "../shared-claims/index.ts";
 
 // Which claim a caller means by what it typed.
 

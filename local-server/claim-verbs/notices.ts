@@ -1,9 +1,14 @@
-import { isTold, noticeFor } from "../../packages/base/core/claims/notices.ts";
-import { type ClaimEvent, subjectOf, wantedId } from "../../packages/base/core/claims/records.ts";
-import { BUS_SENDER, isRemote, threadOf } from "../../packages/base/core/names.ts";
-import type { Threads } from "../base/threads.ts";
-import type { ScopeRule } from "../claims/scope-rule.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
+import {
+  type ClaimEvent,
+  isTold,
+  noticeFor,
+  subjectOf,
+  wantedId,
+} from "../../packages/base/core/claims/index.ts";
+import { BUS_SENDER, isRemote, threadOf } from "../../packages/base/core/index.ts";
+import type { Threads } from "../base/index.ts";
+import type { ScopeRule } from "../claims/index.ts";
+import type { Mailbox } from "../messages/index.ts";
 
 interface Needs {
   threads: Threads;

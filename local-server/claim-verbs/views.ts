@@ -1,14 +1,13 @@
-import type { Holding, Waiter } from "../../packages/base/core/claims/records.ts";
-import { splitAddress } from "../../packages/base/core/names.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
+import type { Holding, Waiter } from "../../packages/base/core/claims/index.ts";
+import { splitAddress, timestamp } from "../../packages/base/core/index.ts";
 import type {
   Blocker,
   ClaimRow,
   ClaimView,
   LocalWaiterRow,
   WaiterView,
-} from "../../packages/base/protocol/operations/claims.ts";
-import type { EndedClaim } from "../claims/history.ts";
+} from "../../packages/base/protocol/index.ts";
+import type { EndedClaim } from "../claims/index.ts";
 
 // Records as callers see them. `ownServer` stands in for the server of a local owner.
 

@@ -1,8 +1,7 @@
-import { type ClaimEvent, subjectOf } from "../../packages/base/core/claims/records.ts";
-import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/base/core/duration.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type { WatchResult } from "../../packages/base/protocol/operations/claims.ts";
-import type { Sleepers } from "../../packages/base/system/sleepers.ts";
+import { type ClaimEvent, subjectOf } from "../../packages/base/core/claims/index.ts";
+import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/base/core/index.ts";
+import type { InputOf, WatchResult } from "../../packages/base/protocol/index.ts";
+import type { Sleepers } from "../../packages/base/system/index.ts";
 import type { ClaimCall } from "./naming.ts";
 import { ownTarget, placeIn } from "./naming.ts";
 

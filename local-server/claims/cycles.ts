@@ -1,7 +1,12 @@
-import { type CycleLink, findCycle } from "../../packages/base/core/claims/deadlock.ts";
-import type { Holding, Request, Waiter } from "../../packages/base/core/claims/records.ts";
-import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import { isRemote, threadOf } from "../../packages/base/core/names.ts";
+import {
+  type ClaimTable,
+  type CycleLink,
+  findCycle,
+  type Holding,
+  type Request,
+  type Waiter,
+} from "../../packages/base/core/claims/index.ts";
+import { isRemote, threadOf } from "../../packages/base/core/index.ts";
 import type { KnownSharedClaims } from "./scopes.ts";
 
 /**

@@ -1,9 +1,8 @@
-import type { ClaimEvent, Holding } from "../../packages/base/core/claims/records.ts";
-import { threadOf } from "../../packages/base/core/names.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { holding as holdingSchema } from "../../packages/base/protocol/records.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Store } from "../store/store.ts";
+import type { ClaimEvent, Holding } from "../../packages/base/core/claims/index.ts";
+import { threadOf } from "../../packages/base/core/index.ts";
+import { holding as holdingSchema, parseJson } from "../../packages/base/protocol/index.ts";
+import type { Foundation } from "../base/index.ts";
+import type { Store } from "../store/index.ts";
 
 /**
  * An ended claim goes to `newly_ended_claims`, which has no index, and is moved to `ended_claims` with

@@ -2,23 +2,20 @@ import { z } from "zod";
 import {
   type ClaimChange,
   type ClaimEvent,
+  ClaimTable,
   type Eviction,
   type Holding,
   holdingChange,
+  rules,
+  Step,
   type Waiter,
   waiterChange,
-} from "../../packages/base/core/claims/records.ts";
-import * as rules from "../../packages/base/core/claims/rules.ts";
-import { Step } from "../../packages/base/core/claims/step.ts";
-import { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
-import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { ClockSteps } from "../base/clock-steps.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Thread } from "../base/threads.ts";
-import { ClaimRows } from "../store/claim-rows.ts";
+} from "../../packages/base/core/claims/index.ts";
+import { LONGEST_CLAIM_MS } from "../../packages/base/core/index.ts";
+import type { Resource } from "../../packages/base/core/resources/index.ts";
+import { Alarm, Emitter } from "../../packages/base/system/index.ts";
+import type { ClockSteps, Foundation, Thread } from "../base/index.ts";
+import { ClaimRows } from "../store/index.ts";
 import { cycleAcrossScopes } from "./cycles.ts";
 import type { Barred, KnownSharedClaims, Scope, ScopeStatus } from "./scopes.ts";
 

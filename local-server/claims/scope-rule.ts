@@ -1,8 +1,8 @@
-import { isSharedByDefault, scopeFlag } from "../../packages/base/core/claims/sharing.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import type { ScopeFlags } from "../../packages/base/protocol/operations/claims.ts";
-import type { Settings } from "../base/settings.ts";
+import { isSharedByDefault, scopeFlag } from "../../packages/base/core/claims/index.ts";
+import { BusError } from "../../packages/base/core/index.ts";
+import type { Resource } from "../../packages/base/core/resources/index.ts";
+import type { ScopeFlags } from "../../packages/base/protocol/index.ts";
+import type { Settings } from "../base/index.ts";
 
 /** A resource in one scope. */
 export interface Target {

@@ -1,13 +1,14 @@
-import type { ClaimStatus, Holding } from "../../packages/base/core/claims/records.ts";
 import type {
   ClaimOutcome,
   ClaimRequest,
+  ClaimStatus,
+  ClaimTable,
   HeartbeatOutcome,
+  Holding,
   ReleaseOutcome,
-} from "../../packages/base/core/claims/rules.ts";
-import type { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import type { Emitter } from "../../packages/base/system/emitter.ts";
+} from "../../packages/base/core/claims/index.ts";
+import type { Resource } from "../../packages/base/core/resources/index.ts";
+import type { Emitter } from "../../packages/base/system/index.ts";
 
 /** A thread that has a resource in the other scope, and so keeps the rest of this server from it. */
 export interface Obstacle extends Pick<Holding, "owner" | "reason" | "expiresAt"> {

@@ -1,15 +1,14 @@
 import { z } from "zod";
-import { attempt } from "../../packages/base/core/errors.ts";
-import { KIND_NAMES, KINDS, type Kind } from "../../packages/base/core/messages/kinds.ts";
-import { BUS_SENDER, threadOf } from "../../packages/base/core/names.ts";
+import { attempt, BUS_SENDER, threadOf } from "../../packages/base/core/index.ts";
+import { KIND_NAMES, KINDS, type Kind } from "../../packages/base/core/messages/index.ts";
 import {
   type CrossedMessage,
   type Draft,
   draft,
   type PackedDraft,
   packDraft,
-} from "../../packages/base/protocol/crossed-mail.ts";
-import type { NewMessage } from "../messages/mailbox.ts";
+} from "../../packages/base/protocol/index.ts";
+import type { NewMessage } from "../messages/index.ts";
 
 type Sendable = Pick<NewMessage, "kind" | "ref" | "refKey" | "fields" | "body"> & {
   ackOf: number | string | null;

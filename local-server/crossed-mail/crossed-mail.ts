@@ -1,16 +1,16 @@
-import { BusError } from "../../packages/base/core/errors.ts";
-import { fieldsOf } from "../../packages/base/core/messages/content.ts";
-import { BUS_SENDER, isRemote, serverOf, threadOf } from "../../packages/base/core/names.ts";
-import type { CrossedMessage } from "../../packages/base/protocol/crossed-mail.ts";
-import type { Mail, Welcome } from "../../packages/base/protocol/link.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Threads } from "../base/threads.ts";
-import type { Connection } from "../link/connection.ts";
-import type { Link } from "../link/link.ts";
-import type { LinkFeature } from "../link/receiver.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import type { Message } from "../messages/rows.ts";
+import {
+  BUS_SENDER,
+  BusError,
+  isRemote,
+  serverOf,
+  threadOf,
+} from "../../packages/base/core/index.ts";
+import { fieldsOf } from "../../packages/base/core/messages/index.ts";
+import type { CrossedMessage, Mail, Welcome } from "../../packages/base/protocol/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
+import type { Foundation, Threads } from "../base/index.ts";
+import type { Connection, Link, LinkFeature } from "../link/index.ts";
+import type { Mailbox, Message } from "../messages/index.ts";
 import { packMessage, unpackMessage } from "./content.ts";
 import { otherServerOf, Receipts } from "./receipts.ts";
 

@@ -1,12 +1,13 @@
-import { Multimap } from "../../packages/base/core/multimap.ts";
-import { isRemote, serverOf, threadOf } from "../../packages/base/core/names.ts";
-import { type Receipt, receiptState } from "../../packages/base/protocol/crossed-mail.ts";
-import { MAIL_PER_REQUEST } from "../../packages/base/protocol/link-requests.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Link } from "../link/link.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import type { Message } from "../messages/rows.ts";
+import { isRemote, Multimap, serverOf, threadOf } from "../../packages/base/core/index.ts";
+import {
+  MAIL_PER_REQUEST,
+  type Receipt,
+  receiptState,
+} from "../../packages/base/protocol/index.ts";
+import { Alarm } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
+import type { Link } from "../link/index.ts";
+import type { Mailbox, Message } from "../messages/index.ts";
 
 const SEND_WITHIN_MS = 20;
 /** The `last_error` of a message whose content its recipient's server could not read. */

@@ -1,16 +1,10 @@
 import { hash } from "node:crypto";
-import { HOUR } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { isRemote } from "../../packages/base/core/names.ts";
-import { isOwnKey } from "../../packages/base/protocol/own-key.ts";
-import type { Call } from "../base/call.ts";
-import { KEY_LASTS_MS } from "../base/first-answers.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Connection } from "../link/connection.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import type { Message } from "../messages/rows.ts";
-import type { Composed } from "../messages/send.ts";
-import type { Membership } from "../peers/membership.ts";
+import { BusError, HOUR, isRemote } from "../../packages/base/core/index.ts";
+import { isOwnKey } from "../../packages/base/protocol/index.ts";
+import { type Call, type Foundation, KEY_LASTS_MS } from "../base/index.ts";
+import type { Connection } from "../link/index.ts";
+import type { Composed, Mailbox, Message } from "../messages/index.ts";
+import type { Membership } from "../peers/index.ts";
 import { packMessage } from "./content.ts";
 
 const REUSE_ID_MS = HOUR;

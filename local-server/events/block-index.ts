@@ -1,6 +1,6 @@
-import { ignoresCase } from "../../packages/base/core/resources/overlap.ts";
-import type { StreamName } from "../../packages/base/protocol/envelope.ts";
-import type { Store } from "../store/store.ts";
+import { ignoresCase } from "../../packages/base/core/resources/index.ts";
+import type { StreamName } from "../../packages/base/protocol/index.ts";
+import type { Store } from "../store/index.ts";
 import type { EntryRow } from "./entry.ts";
 
 const BLOCK_ENTRIES = 1_024;

@@ -1,9 +1,6 @@
-import { BusError } from "../../packages/base/core/errors.ts";
-import { isRemote, serverOf } from "../../packages/base/core/names.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type { DeadLetter } from "../../packages/base/protocol/operations/events.ts";
-import { type Message, toRow } from "../messages/rows.ts";
+import { BusError, isRemote, serverOf, timestamp } from "../../packages/base/core/index.ts";
+import type { DeadLetter, InputOf } from "../../packages/base/protocol/index.ts";
+import { type Message, toRow } from "../messages/index.ts";
 import type { DeadEntryRow, DeadRow } from "./dead-letters.ts";
 import { type EntryRow, entryOf, PAGE_CHARS } from "./entry.ts";
 import { requireGroup } from "./group-handlers.ts";

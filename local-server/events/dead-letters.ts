@@ -1,6 +1,6 @@
-import type { StreamName } from "../../packages/base/protocol/envelope.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Store } from "../store/store.ts";
+import type { StreamName } from "../../packages/base/protocol/index.ts";
+import type { Foundation } from "../base/index.ts";
+import type { Store } from "../store/index.ts";
 import type { EntryRow } from "./entry.ts";
 import type { GroupRecord } from "./group.ts";
 import type { Stream } from "./stream.ts";

@@ -1,8 +1,11 @@
 import { z } from "zod";
-import { BUS_SENDER } from "../../packages/base/core/names.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import type { Attribution, Entry } from "../../packages/base/protocol/envelope.ts";
-import { parseJson, readJson } from "../../packages/base/protocol/parse.ts";
+import { BUS_SENDER, timestamp } from "../../packages/base/core/index.ts";
+import {
+  type Attribution,
+  type Entry,
+  parseJson,
+  readJson,
+} from "../../packages/base/protocol/index.ts";
 
 /** One answer carries about this much at most, however many entries were asked for. */
 export const PAGE_CHARS = 512 * 1024;

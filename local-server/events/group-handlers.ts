@@ -1,12 +1,12 @@
-import { parseDuration } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import type { StreamName } from "../../packages/base/protocol/envelope.ts";
+import { BusError, parseDuration } from "../../packages/base/core/index.ts";
 import {
   type Consumed,
   fellBehind,
   type GroupRow,
-} from "../../packages/base/protocol/operations/events.ts";
+  type InputOf,
+  type ResultOf,
+  type StreamName,
+} from "../../packages/base/protocol/index.ts";
 import type { Group } from "./group.ts";
 import type { StreamCall } from "./streams.ts";
 

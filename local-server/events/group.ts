@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { STREAMS } from "../../packages/base/protocol/envelope.ts";
-import type { Consumed, GroupRow } from "../../packages/base/protocol/operations/events.ts";
+import { BusError } from "../../packages/base/core/index.ts";
+import { type Consumed, type GroupRow, STREAMS } from "../../packages/base/protocol/index.ts";
 import { charsOf, type EntryRow, entryOf, entryRow, PAGE_CHARS } from "./entry.ts";
 import type { Stream } from "./stream.ts";
 

@@ -1,11 +1,8 @@
-import { DeadlineQueue } from "../../packages/base/core/deadline-queue.ts";
-import { SECOND } from "../../packages/base/core/duration.ts";
-import { pastLimit } from "../../packages/base/core/limits.ts";
-import type { StreamName } from "../../packages/base/protocol/envelope.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { ClockSteps } from "../base/clock-steps.ts";
-import type { Foundation } from "../base/foundation.ts";
-import { Table } from "../store/table.ts";
+import { DeadlineQueue, pastLimit, SECOND } from "../../packages/base/core/index.ts";
+import type { StreamName } from "../../packages/base/protocol/index.ts";
+import { Alarm } from "../../packages/base/system/index.ts";
+import type { ClockSteps, Foundation } from "../base/index.ts";
+import { Table } from "../store/index.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import {
   Group,

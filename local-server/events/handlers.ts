@@ -1,14 +1,14 @@
-import { BusError } from "../../packages/base/core/errors.ts";
-import { boundedText, LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
-import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import { foreignName } from "../../packages/base/protocol/envelope.ts";
+import { BusError, boundedText, LIMITS, pastLimit } from "../../packages/base/core/index.ts";
 import {
   type EventPage,
   type eventOperations,
   fellBehind,
-} from "../../packages/base/protocol/operations/events.ts";
-import { parseAs } from "../../packages/base/protocol/parse.ts";
-import type { HandlersFor } from "../base/call.ts";
+  foreignName,
+  type InputOf,
+  parseAs,
+  type ResultOf,
+} from "../../packages/base/protocol/index.ts";
+import type { HandlersFor } from "../base/index.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";
 import { groupHandlers } from "./group-handlers.ts";
 import { search } from "./search.ts";

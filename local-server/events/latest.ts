@@ -1,5 +1,5 @@
-import type { Entry } from "../../packages/base/protocol/envelope.ts";
-import type { Store } from "../store/store.ts";
+import type { Entry } from "../../packages/base/protocol/index.ts";
+import type { Store } from "../store/index.ts";
 import { charsOf, type EntryRow, entryOf, PAGE_CHARS } from "./entry.ts";
 
 /** Past this many topics, the one that has been quiet longest is dropped. */

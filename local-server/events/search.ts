@@ -1,7 +1,6 @@
-import { ignoresCase } from "../../packages/base/core/resources/overlap.ts";
-import type { Entry } from "../../packages/base/protocol/envelope.ts";
-import type { EventPage } from "../../packages/base/protocol/operations/events.ts";
-import { type Clock, takeTurns } from "../../packages/base/system/clock.ts";
+import { ignoresCase } from "../../packages/base/core/resources/index.ts";
+import type { Entry, EventPage } from "../../packages/base/protocol/index.ts";
+import { type Clock, takeTurns } from "../../packages/base/system/index.ts";
 import { blockAround } from "./block-index.ts";
 import { charsOf, type EntryRow, entryOf, PAGE_CHARS } from "./entry.ts";
 import type { Stream } from "./stream.ts";

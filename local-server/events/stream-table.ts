@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { StreamName } from "../../packages/base/protocol/envelope.ts";
-import type { Store } from "../store/store.ts";
+import type { StreamName } from "../../packages/base/protocol/index.ts";
+import type { Store } from "../store/index.ts";
 import { charsOf, type EntryRow } from "./entry.ts";
 
 /** These bound how long one statement takes, even when every entry is as large as it may be. */

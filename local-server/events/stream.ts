@@ -1,8 +1,7 @@
-import { MINUTE, parseDuration } from "../../packages/base/core/duration.ts";
-import type { Attribution, StreamName } from "../../packages/base/protocol/envelope.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Foundation } from "../base/foundation.ts";
+import { MINUTE, parseDuration } from "../../packages/base/core/index.ts";
+import type { Attribution, StreamName } from "../../packages/base/protocol/index.ts";
+import { Alarm, Sleepers } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
 import { BlockIndex, blockAround } from "./block-index.ts";
 import type { EntryRow } from "./entry.ts";
 import { type Retention, StreamTable } from "./stream-table.ts";

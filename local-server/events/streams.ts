@@ -1,8 +1,5 @@
-import type { Call } from "../base/call.ts";
-import type { ClockSteps } from "../base/clock-steps.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Settings } from "../base/settings.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
+import type { Call, ClockSteps, Foundation, Settings } from "../base/index.ts";
+import type { Mailbox } from "../messages/index.ts";
 import { DeadLetters } from "./dead-letters.ts";
 import { Groups } from "./groups.ts";
 import { Latest } from "./latest.ts";

@@ -1,10 +1,8 @@
 import { posix } from "node:path";
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { LIMITS } from "../../packages/base/core/limits.ts";
-import { bodyTooLong, cleanBody } from "../../packages/base/core/messages/content.ts";
-import { excerpt } from "../../packages/base/core/text.ts";
-import type { Piped } from "../../packages/base/protocol/socket.ts";
-import { isDescriptor } from "../../packages/base/system/paths.ts";
+import { BusError, excerpt, LIMITS, messageOf } from "../../packages/base/core/index.ts";
+import { bodyTooLong, cleanBody } from "../../packages/base/core/messages/index.ts";
+import type { Piped } from "../../packages/base/protocol/index.ts";
+import { isDescriptor } from "../../packages/base/system/index.ts";
 
 export interface Found {
   /** With every symlink resolved. */

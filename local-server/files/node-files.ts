@@ -1,7 +1,7 @@
 import { constants } from "node:fs";
 import { open, readlink, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { BusError, messageOf, systemCodeOf } from "../../packages/base/core/errors.ts";
+import { BusError, messageOf, systemCodeOf } from "../../packages/base/core/index.ts";
 import type { CallerFiles, Found } from "./caller-files.ts";
 
 /** The files of a caller on this machine. */

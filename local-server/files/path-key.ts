@@ -1,8 +1,11 @@
 import { posix } from "node:path";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { hasWildcard } from "../../packages/base/core/resources/glob.ts";
-import type { Extent, Resource, UnkeyedPath } from "../../packages/base/core/resources/resource.ts";
-import { excerpt, shellWord } from "../../packages/base/core/text.ts";
+import { BusError, excerpt, shellWord } from "../../packages/base/core/index.ts";
+import {
+  type Extent,
+  hasWildcard,
+  type Resource,
+  type UnkeyedPath,
+} from "../../packages/base/core/resources/index.ts";
 import { type CallerFiles, expandTilde, type Found, requireCwd } from "./caller-files.ts";
 
 const { basename, dirname, isAbsolute, join, relative, resolve } = posix;

@@ -1,8 +1,7 @@
 import { posix } from "node:path";
 import { fileURLToPath } from "node:url";
-import { attempt, BusError } from "../../packages/base/core/errors.ts";
-import type { Resource, UnkeyedPath } from "../../packages/base/core/resources/resource.ts";
-import { excerpt, shellWord, unquote } from "../../packages/base/core/text.ts";
+import { attempt, BusError, excerpt, shellWord, unquote } from "../../packages/base/core/index.ts";
+import type { Resource, UnkeyedPath } from "../../packages/base/core/resources/index.ts";
 import type { CallerFiles } from "./caller-files.ts";
 import { keyPath, locate } from "./path-key.ts";
 

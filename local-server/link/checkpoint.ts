@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { formatDuration } from "../../packages/base/core/duration.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import { FORMER_STORES, type Welcome } from "../../packages/base/protocol/link.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Store } from "../store/store.ts";
+import { formatDuration, timestamp } from "../../packages/base/core/index.ts";
+import { FORMER_STORES, type Welcome } from "../../packages/base/protocol/index.ts";
+import type { Foundation } from "../base/index.ts";
+import type { Store } from "../store/index.ts";
 import { RelayClock } from "./relay-clock.ts";
 
 const KEY = "position";

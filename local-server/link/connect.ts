@@ -1,9 +1,8 @@
 import { X509Certificate } from "node:crypto";
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { excerpt } from "../../packages/base/core/text.ts";
-import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import type { Call } from "../base/call.ts";
-import { readText } from "../files/caller-files.ts";
+import { BusError, excerpt, messageOf } from "../../packages/base/core/index.ts";
+import type { InputOf, ResultOf } from "../../packages/base/protocol/index.ts";
+import type { Call } from "../base/index.ts";
+import { readText } from "../files/index.ts";
 import type { Link } from "./link.ts";
 import {
   type Network,

@@ -1,6 +1,4 @@
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { LIMITS } from "../../packages/base/core/limits.ts";
-import { oneLine } from "../../packages/base/core/text.ts";
+import { BusError, LIMITS, messageOf, oneLine } from "../../packages/base/core/index.ts";
 import {
   CAPABILITIES,
   type Capability,
@@ -8,22 +6,24 @@ import {
   downFrame,
   type Hello,
   type Item,
-  REQUESTS_PER_FRAME,
-  readItem,
-  type UnknownItem,
-} from "../../packages/base/protocol/link.ts";
-import {
+  LINK_PROTOCOL,
   LINK_REQUESTS,
   type LinkOp,
   MAIL_PER_REQUEST,
+  parseJson,
+  REQUESTS_PER_FRAME,
   type ReplyTo,
   type RequestOf,
-} from "../../packages/base/protocol/link-requests.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import { type Clock, type Instant, instant } from "../../packages/base/system/clock.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
+  readItem,
+  type UnknownItem,
+} from "../../packages/base/protocol/index.ts";
+import {
+  Alarm,
+  type Clock,
+  type Instant,
+  ignore,
+  instant,
+} from "../../packages/base/system/index.ts";
 import type { Dial, RelaySocket } from "./dial.ts";
 import { failureOf } from "./failure.ts";
 import type { Network } from "./relay-config.ts";

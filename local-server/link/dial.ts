@@ -1,5 +1,5 @@
-import { messageOf } from "../../packages/base/core/errors.ts";
-import { proxyAgentFor } from "../../packages/base/protocol/proxy.ts";
+import { messageOf } from "../../packages/base/core/index.ts";
+import { proxyAgentFor } from "../../packages/base/protocol/index.ts";
 import { type Network, type Route, routeTo } from "./relay-config.ts";
 
 export interface SocketEvents {

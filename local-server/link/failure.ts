@@ -1,7 +1,5 @@
-import { attempt, BusError } from "../../packages/base/core/errors.ts";
-import { oneLine } from "../../packages/base/core/text.ts";
-import type { CloseReason } from "../../packages/base/protocol/link.ts";
-import { describeProxy } from "../../packages/base/protocol/proxy.ts";
+import { attempt, BusError, oneLine } from "../../packages/base/core/index.ts";
+import { type CloseReason, describeProxy } from "../../packages/base/protocol/index.ts";
 import { type Network, routeTo } from "./relay-config.ts";
 
 const NEW_TOKEN = ". Get a token with `bus relay token NAME`, then run bus connect";

@@ -1,11 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { assert, BusError } from "../../packages/base/core/errors.ts";
-import type { CloseReason, Forwarded } from "../../packages/base/protocol/link.ts";
-import type { RelayState } from "../../packages/base/protocol/operations/server.ts";
-import { readToken } from "../../packages/base/protocol/token.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../base/foundation.ts";
+import { assert, BusError } from "../../packages/base/core/index.ts";
+import {
+  type CloseReason,
+  type Forwarded,
+  type RelayState,
+  readToken,
+} from "../../packages/base/protocol/index.ts";
+import { Emitter } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
 import { Checkpoint } from "./checkpoint.ts";
 import { Connection, type Introduction } from "./connection.ts";
 import type { Dial } from "./dial.ts";

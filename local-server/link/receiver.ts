@@ -1,16 +1,14 @@
-import { assert } from "../../packages/base/core/errors.ts";
+import { assert } from "../../packages/base/core/index.ts";
 import type {
   CloseReason,
   Forwarded,
   Hello,
   Mail,
+  PublicChange,
   Welcome,
-} from "../../packages/base/protocol/link.ts";
-import type { PublicChange } from "../../packages/base/protocol/records.ts";
-import type { Instant } from "../../packages/base/system/clock.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../base/foundation.ts";
+} from "../../packages/base/protocol/index.ts";
+import { type Emitter, type Instant, ignore } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Connection, FrameStamp, Push } from "./connection.ts";
 import type { HomeSecrets } from "./secrets.ts";

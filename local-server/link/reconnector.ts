@@ -1,7 +1,10 @@
-import type { CloseReason } from "../../packages/base/protocol/link.ts";
-import type { RelayState } from "../../packages/base/protocol/operations/server.ts";
-import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
-import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
+import type { CloseReason, RelayState } from "../../packages/base/protocol/index.ts";
+import {
+  type Cancel,
+  type Clock,
+  type Deferred,
+  deferred,
+} from "../../packages/base/system/index.ts";
 import type { Connection } from "./connection.ts";
 import { isPassing } from "./failure.ts";
 

@@ -1,4 +1,4 @@
-import { type Clock, type Instant, instant } from "../../packages/base/system/clock.ts";
+import { type Clock, type Instant, instant } from "../../packages/base/system/index.ts";
 
 /** Two clocks are taken to tick within a thousandth of each other. */
 const DRIFT = 1.001;

@@ -1,8 +1,6 @@
 import { z } from "zod";
-import { attempt, BusError } from "../../packages/base/core/errors.ts";
-import { excerpt } from "../../packages/base/core/text.ts";
-import { type ProxyServer, proxyFor } from "../../packages/base/protocol/proxy.ts";
-import { refusePlaintext } from "../../packages/base/protocol/transport.ts";
+import { attempt, BusError, excerpt } from "../../packages/base/core/index.ts";
+import { type ProxyServer, proxyFor, refusePlaintext } from "../../packages/base/protocol/index.ts";
 
 /** How the relay is reached. It is stored, as a server's own environment is that of any caller. */
 const network = z.object({

@@ -4,9 +4,9 @@ import {
   type Secret,
   secret,
   type Welcome,
-} from "../../packages/base/protocol/link.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Store } from "../store/store.ts";
+} from "../../packages/base/protocol/index.ts";
+import type { Foundation } from "../base/index.ts";
+import type { Store } from "../store/index.ts";
 import { readCheckpoint } from "./checkpoint.ts";
 
 export const HOME_ID = "home id";

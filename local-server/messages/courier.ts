@@ -1,10 +1,7 @@
-import { messageOf } from "../../packages/base/core/errors.ts";
-import { LIMITS } from "../../packages/base/core/limits.ts";
-import type { Delivery } from "../../packages/base/core/messages/kinds.ts";
-import type { Cancel } from "../../packages/base/system/clock.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Host } from "../base/host.ts";
-import type { Threads } from "../base/threads.ts";
+import { LIMITS, messageOf } from "../../packages/base/core/index.ts";
+import type { Delivery } from "../../packages/base/core/messages/index.ts";
+import type { Cancel } from "../../packages/base/system/index.ts";
+import type { Foundation, Host, Threads } from "../base/index.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Mailbox } from "./mailbox.ts";
 import { type Message, textOf } from "./rows.ts";

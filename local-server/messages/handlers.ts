@@ -1,19 +1,27 @@
-import { MINUTE, parseDuration, parseMoment } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
-import { KIND_NAMES, type Kind } from "../../packages/base/core/messages/kinds.ts";
-import { DEFAULT_UNANSWERED_MINUTES } from "../../packages/base/core/messages/wording.ts";
-import { BUS_SENDER } from "../../packages/base/core/names.ts";
-import { excerpt } from "../../packages/base/core/text.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
+import {
+  BUS_SENDER,
+  BusError,
+  excerpt,
+  LIMITS,
+  MINUTE,
+  parseDuration,
+  parseMoment,
+  pastLimit,
+} from "../../packages/base/core/index.ts";
+import {
+  DEFAULT_UNANSWERED_MINUTES,
+  KIND_NAMES,
+  type Kind,
+} from "../../packages/base/core/messages/index.ts";
 import type {
+  InputOf,
   MessageRow,
   messageOperations,
   ReceivedRow,
   SendReceipt,
-} from "../../packages/base/protocol/operations/messages.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { HandlersFor } from "../base/call.ts";
+} from "../../packages/base/protocol/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
+import type { HandlersFor } from "../base/index.ts";
 import { MESSAGES_PER_HANDOVER } from "./inbox.ts";
 import { type Filter, newest, oldestUnread, openAsks } from "./queries.ts";
 import { textOf, toRow } from "./rows.ts";

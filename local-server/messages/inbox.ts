@@ -1,8 +1,7 @@
-import type { Delivery } from "../../packages/base/core/messages/kinds.ts";
-import type { Handover } from "../../packages/base/protocol/answer.ts";
-import { Sleepers } from "../../packages/base/system/sleepers.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Threads } from "../base/threads.ts";
+import type { Delivery } from "../../packages/base/core/messages/index.ts";
+import type { Handover } from "../../packages/base/protocol/index.ts";
+import { Sleepers } from "../../packages/base/system/index.ts";
+import type { Foundation, Threads } from "../base/index.ts";
 import type { Mailbox } from "./mailbox.ts";
 import type { Message } from "./rows.ts";
 

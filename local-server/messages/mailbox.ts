@@ -1,14 +1,16 @@
 import { z } from "zod";
-import type { Content, MessageNumber } from "../../packages/base/core/messages/content.ts";
-import { type Delivery, KINDS } from "../../packages/base/core/messages/kinds.ts";
-import { label } from "../../packages/base/core/messages/wording.ts";
-import { BUS_SENDER, isRemote } from "../../packages/base/core/names.ts";
-import type { ReceiptState } from "../../packages/base/protocol/crossed-mail.ts";
-import type { MessageState } from "../../packages/base/protocol/operations/messages.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Threads } from "../base/threads.ts";
-import type { Store } from "../store/store.ts";
+import { BUS_SENDER, isRemote } from "../../packages/base/core/index.ts";
+import {
+  type Content,
+  type Delivery,
+  KINDS,
+  label,
+  type MessageNumber,
+} from "../../packages/base/core/messages/index.ts";
+import type { MessageState, ReceiptState } from "../../packages/base/protocol/index.ts";
+import { Emitter } from "../../packages/base/system/index.ts";
+import type { Foundation, Threads } from "../base/index.ts";
+import type { Store } from "../store/index.ts";
 import { type Message, numberOf, stateOf, WAITING } from "./rows.ts";
 
 export interface NewMessage extends Content {

@@ -1,5 +1,5 @@
-import { ignoresCase } from "../../packages/base/core/resources/overlap.ts";
-import type { Store } from "../store/store.ts";
+import { ignoresCase } from "../../packages/base/core/resources/index.ts";
+import type { Store } from "../store/index.ts";
 import type { Message } from "./rows.ts";
 import { WAITING } from "./rows.ts";
 

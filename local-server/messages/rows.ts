@@ -1,14 +1,13 @@
+import { isRemote, serverOf, threadOf, timestamp } from "../../packages/base/core/index.ts";
 import {
+  type Delivery,
   fieldsOf,
+  type Kind,
   type MessageNumber,
   parseMessageNumber,
-} from "../../packages/base/core/messages/content.ts";
-import type { Delivery, Kind } from "../../packages/base/core/messages/kinds.ts";
-import { wordMessage } from "../../packages/base/core/messages/wording.ts";
-import { isRemote, serverOf, threadOf } from "../../packages/base/core/names.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import type { ReceiptState } from "../../packages/base/protocol/crossed-mail.ts";
-import type { MessageRow, MessageState } from "../../packages/base/protocol/operations/messages.ts";
+  wordMessage,
+} from "../../packages/base/core/messages/index.ts";
+import type { MessageRow, MessageState, ReceiptState } from "../../packages/base/protocol/index.ts";
 
 /** A row of the `messages` table. */
 export interface Message {

@@ -1,19 +1,22 @@
-import { attempt, BusError } from "../../packages/base/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
-import { composeMessage, type MessageNumber } from "../../packages/base/core/messages/content.ts";
-import type { Kind } from "../../packages/base/core/messages/kinds.ts";
-import { label } from "../../packages/base/core/messages/wording.ts";
 import {
+  attempt,
   BUS_SENDER,
+  BusError,
   formatAddress,
   isRemote,
+  LIMITS,
   parseAddress,
-} from "../../packages/base/core/names.ts";
-import type { SendReceipt } from "../../packages/base/protocol/operations/messages.ts";
-import type { Peer } from "../../packages/base/protocol/records.ts";
-import type { Call } from "../base/call.ts";
-import type { Foundation } from "../base/foundation.ts";
-import { readBody } from "../files/caller-files.ts";
+  pastLimit,
+} from "../../packages/base/core/index.ts";
+import {
+  composeMessage,
+  type Kind,
+  label,
+  type MessageNumber,
+} from "../../packages/base/core/messages/index.ts";
+import type { Peer, SendReceipt } from "../../packages/base/protocol/index.ts";
+import type { Call, Foundation } from "../base/index.ts";
+import { readBody } from "../files/index.ts";
 import type { Courier } from "./courier.ts";
 import type { Inbox } from "./inbox.ts";
 import type { Mailbox, NewMessage } from "./mailbox.ts";

@@ -1,12 +1,14 @@
-import { BusError, EXIT_CODES } from "../../packages/base/core/errors.ts";
-import { boundedText, LIMITS } from "../../packages/base/core/limits.ts";
-import type { InputOf, ResultOf } from "../../packages/base/protocol/catalogue.ts";
-import type { PeerRow, spaceOperations } from "../../packages/base/protocol/operations/space.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Call, HandlersFor } from "../base/call.ts";
-import { BEFORE_THE_RELAY } from "../claims/scopes.ts";
-import { connect } from "../link/connect.ts";
-import type { Link } from "../link/link.ts";
+import { BusError, boundedText, EXIT_CODES, LIMITS } from "../../packages/base/core/index.ts";
+import type {
+  InputOf,
+  PeerRow,
+  ResultOf,
+  spaceOperations,
+} from "../../packages/base/protocol/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
+import type { Call, HandlersFor } from "../base/index.ts";
+import { BEFORE_THE_RELAY } from "../claims/index.ts";
+import { connect, type Link } from "../link/index.ts";
 import type { Membership } from "./membership.ts";
 import type { PeerList } from "./peer-list.ts";
 

@@ -1,10 +1,9 @@
-import type { Eviction } from "../../packages/base/core/claims/records.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { ThreadNews, Threads } from "../base/threads.ts";
-import { evictionOf } from "../claims/local-claims.ts";
-import type { Connection } from "../link/connection.ts";
-import type { Link } from "../link/link.ts";
+import type { Eviction } from "../../packages/base/core/claims/index.ts";
+import { BusError } from "../../packages/base/core/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
+import type { ThreadNews, Threads } from "../base/index.ts";
+import { evictionOf } from "../claims/index.ts";
+import type { Connection, Link } from "../link/index.ts";
 import type { PeerList } from "./peer-list.ts";
 
 /** A thread's shared claims have ended here, and the relay has yet to hear of it. */

@@ -1,20 +1,15 @@
-import { serverOf, threadOf } from "../../packages/base/core/names.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import type { PeerRow } from "../../packages/base/protocol/operations/space.ts";
+import { serverOf, threadOf, timestamp } from "../../packages/base/core/index.ts";
 import {
   activity,
   type Peer,
+  type PeerRow,
   type PublicChange,
   peer,
-} from "../../packages/base/protocol/records.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Threads } from "../base/threads.ts";
-import type { Connection } from "../link/connection.ts";
-import type { Link } from "../link/link.ts";
-import type { LinkFeature } from "../link/receiver.ts";
-import type { Store } from "../store/store.ts";
-import { Table } from "../store/table.ts";
+} from "../../packages/base/protocol/index.ts";
+import { Emitter, ignore } from "../../packages/base/system/index.ts";
+import type { Threads } from "../base/index.ts";
+import type { Connection, Link, LinkFeature } from "../link/index.ts";
+import { type Store, Table } from "../store/index.ts";
 
 /** One peer has joined, changed or left. Null: the whole list is new. */
 export type PeerNews = { address: string; peer: Peer | null; before: Peer | undefined } | null;

@@ -1,11 +1,10 @@
-import { isRemote } from "../../packages/base/core/names.ts";
-import type { Conversations } from "../agents/conversations.ts";
-import type { Keys } from "../api/keys.ts";
-import type { Threads } from "../base/threads.ts";
-import type { Streams } from "../events/streams.ts";
-import type { Mailbox } from "../messages/mailbox.ts";
-import type { Message } from "../messages/rows.ts";
-import type { Store } from "../store/store.ts";
+import { isRemote } from "../../packages/base/core/index.ts";
+import type { Conversations } from "../agents/index.ts";
+import type { Keys } from "../api/index.ts";
+import type { Threads } from "../base/index.ts";
+import type { Streams } from "../events/index.ts";
+import type { Mailbox, Message } from "../messages/index.ts";
+import type { Store } from "../store/index.ts";
 
 const ROWS_PER_STEP = 100;
 

@@ -1,13 +1,8 @@
-import { parseMoment } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { excerpt, timestamp } from "../../packages/base/core/text.ts";
-import type { InputOf } from "../../packages/base/protocol/catalogue.ts";
-import type { Pruned } from "../../packages/base/protocol/operations/server.ts";
-import { takeTurns } from "../../packages/base/system/clock.ts";
-import type { Call } from "../base/call.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Board } from "../board/board.ts";
-import { pruneTasks } from "../board/pruning.ts";
+import { BusError, excerpt, parseMoment, timestamp } from "../../packages/base/core/index.ts";
+import type { InputOf, Pruned } from "../../packages/base/protocol/index.ts";
+import { takeTurns } from "../../packages/base/system/index.ts";
+import type { Call, Foundation } from "../base/index.ts";
+import { type Board, pruneTasks } from "../board/index.ts";
 import {
   type OldRowNeeds,
   type PruneSteps,

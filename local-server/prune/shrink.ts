@@ -1,7 +1,7 @@
 import { statfsSync } from "node:fs";
-import { attempt, BusError, messageOf } from "../../packages/base/core/errors.ts";
-import type { Database } from "../../packages/base/system/sqlite.ts";
-import type { Store } from "../store/store.ts";
+import { attempt, BusError, messageOf } from "../../packages/base/core/index.ts";
+import type { Database } from "../../packages/base/sqlite/index.ts";
+import type { Store } from "../store/index.ts";
 import type { PruneSteps } from "./old-rows.ts";
 
 const INCREMENTAL = 2;

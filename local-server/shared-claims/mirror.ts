@@ -1,17 +1,16 @@
 import {
+  ClaimTable,
   type Holding,
   holdingChange,
   type Waiter,
   waiterChange,
-} from "../../packages/base/core/claims/records.ts";
-import { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import { serverOf } from "../../packages/base/core/names.ts";
-import type { PublicChange } from "../../packages/base/protocol/records.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Link } from "../link/link.ts";
-import { ClaimRows } from "../store/claim-rows.ts";
+} from "../../packages/base/core/claims/index.ts";
+import { serverOf } from "../../packages/base/core/index.ts";
+import type { PublicChange } from "../../packages/base/protocol/index.ts";
+import { Alarm, Emitter } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
+import type { Link } from "../link/index.ts";
+import { ClaimRows } from "../store/index.ts";
 
 type MirrorChange = Exclude<PublicChange, { table: "peer" }>;
 

@@ -1,24 +1,22 @@
 import {
   type ClaimChange,
   type ClaimEvent,
+  ClaimTable,
   type Eviction,
   type Force,
   type Holding,
   type HoldingEnd,
   holdingChange,
+  UNDISCLOSED,
   type WaitEnd,
   type Waiter,
   waiterChange,
-} from "../../packages/base/core/claims/records.ts";
-import { UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
-import { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import { Multimap } from "../../packages/base/core/multimap.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Cancel } from "../../packages/base/system/clock.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../base/foundation.ts";
-import type { Link } from "../link/link.ts";
-import { ClaimRows } from "../store/claim-rows.ts";
+} from "../../packages/base/core/claims/index.ts";
+import { Multimap } from "../../packages/base/core/index.ts";
+import { Alarm, type Cancel, Emitter } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
+import type { Link } from "../link/index.ts";
+import { ClaimRows } from "../store/index.ts";
 
 /** A holder is told this long before the relay could give its claim away. */
 const MARGIN_MS = 100;

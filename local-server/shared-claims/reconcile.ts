@@ -3,14 +3,16 @@ import type {
   Eviction,
   Holding,
   Waiter,
-} from "../../packages/base/core/claims/records.ts";
-import { serverOf, threadOf } from "../../packages/base/core/names.ts";
-import type { CloseReason, Mail, Welcome } from "../../packages/base/protocol/link.ts";
-import type { PublicChange } from "../../packages/base/protocol/records.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Connection } from "../link/connection.ts";
-import type { Link } from "../link/link.ts";
-import type { LinkFeature } from "../link/receiver.ts";
+} from "../../packages/base/core/claims/index.ts";
+import { serverOf, threadOf } from "../../packages/base/core/index.ts";
+import type {
+  CloseReason,
+  Mail,
+  PublicChange,
+  Welcome,
+} from "../../packages/base/protocol/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
+import type { Connection, Link, LinkFeature } from "../link/index.ts";
 import type { SharedView } from "./view.ts";
 
 /**

@@ -1,23 +1,30 @@
-import type { CycleLink } from "../../packages/base/core/claims/deadlock.ts";
-import type { ClaimStatus, Holding, Waiter } from "../../packages/base/core/claims/records.ts";
-import type {
-  ClaimOutcome,
-  ClaimRequest,
-  HeartbeatOutcome,
-  ReleaseOutcome,
-} from "../../packages/base/core/claims/rules.ts";
-import { needsJoin, UNDISCLOSED } from "../../packages/base/core/claims/sharing.ts";
-import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Threads } from "../base/threads.ts";
-import { cycleAcrossScopes } from "../claims/cycles.ts";
-import type { LocalClaims } from "../claims/local-claims.ts";
-import { type Barred, obstacleIn, type Scope, type ScopeStatus } from "../claims/scopes.ts";
-import type { Link } from "../link/link.ts";
-import type { Membership } from "../peers/membership.ts";
-import type { Store } from "../store/store.ts";
+import {
+  type ClaimOutcome,
+  type ClaimRequest,
+  type ClaimStatus,
+  type CycleLink,
+  type HeartbeatOutcome,
+  type Holding,
+  needsJoin,
+  type ReleaseOutcome,
+  UNDISCLOSED,
+  type Waiter,
+} from "../../packages/base/core/claims/index.ts";
+import { BusError, LONGEST_CLAIM_MS } from "../../packages/base/core/index.ts";
+import type { Resource } from "../../packages/base/core/resources/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
+import type { Threads } from "../base/index.ts";
+import {
+  type Barred,
+  cycleAcrossScopes,
+  type LocalClaims,
+  obstacleIn,
+  type Scope,
+  type ScopeStatus,
+} from "../claims/index.ts";
+import type { Link } from "../link/index.ts";
+import type { Membership } from "../peers/index.ts";
+import type { Store } from "../store/index.ts";
 import type { SharedView, Unsettled } from "./view.ts";
 
 interface SharedScopeNeeds {

@@ -1,12 +1,11 @@
-import { type Eviction, type Request, subjectOf } from "../../packages/base/core/claims/records.ts";
-import { Multimap } from "../../packages/base/core/multimap.ts";
-import type { Resource } from "../../packages/base/core/resources/resource.ts";
-import { ResourceIndex } from "../../packages/base/core/resources/resource-index.ts";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import type { Foundation } from "../base/foundation.ts";
-import { type Obstacle, obstacleIn } from "../claims/scopes.ts";
-import type { Link } from "../link/link.ts";
-import type { Departure, MemberClaims } from "../peers/membership.ts";
+import { type Eviction, type Request, subjectOf } from "../../packages/base/core/claims/index.ts";
+import { Multimap } from "../../packages/base/core/index.ts";
+import { type Resource, ResourceIndex } from "../../packages/base/core/resources/index.ts";
+import { Emitter } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
+import { type Obstacle, obstacleIn } from "../claims/index.ts";
+import type { Link } from "../link/index.ts";
+import type { Departure, MemberClaims } from "../peers/index.ts";
 import { Mirror } from "./mirror.ts";
 import { OwnClaims } from "./own-claims.ts";
 

@@ -5,8 +5,8 @@ import {
   holdingChange,
   type Waiter,
   waiterChange,
-} from "../../packages/base/core/claims/records.ts";
-import { holding, waiter } from "../../packages/base/protocol/records.ts";
+} from "../../packages/base/core/claims/index.ts";
+import { holding, waiter } from "../../packages/base/protocol/index.ts";
 import type { Store } from "./store.ts";
 import { Table } from "./table.ts";
 

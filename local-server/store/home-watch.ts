@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import { Emitter } from "../../packages/base/system/emitter.ts";
-import { inodeOf } from "../../packages/base/system/files.ts";
+import { Emitter, inodeOf } from "../../packages/base/system/index.ts";
 import { DATABASE_FILE, LOCK_FILE } from "./home.ts";
 
 /** It polls, because editors can use up all of a machine's inotify watches. */

@@ -1,14 +1,13 @@
 import { chmodSync, closeSync, mkdirSync, openSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { SECOND } from "../../packages/base/core/duration.ts";
-import { attempt } from "../../packages/base/core/errors.ts";
+import { attempt, SECOND } from "../../packages/base/core/index.ts";
 import {
   type Database,
   isDiskFull,
   type Lock,
   openDatabase,
   tryLock,
-} from "../../packages/base/system/sqlite.ts";
+} from "../../packages/base/sqlite/index.ts";
 
 export const DATABASE_FILE = "bus.db";
 export const LOCK_FILE = "server.lock";

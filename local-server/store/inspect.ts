@@ -1,7 +1,6 @@
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { systemClock } from "../../packages/base/system/clock.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import { type Database, openDatabase } from "../../packages/base/system/sqlite.ts";
+import { BusError, messageOf } from "../../packages/base/core/index.ts";
+import { type Database, openDatabase } from "../../packages/base/sqlite/index.ts";
+import { ignore, systemClock } from "../../packages/base/system/index.ts";
 import { knownFormatOf } from "./migrations.ts";
 import { Store } from "./store.ts";
 

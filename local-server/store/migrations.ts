@@ -1,5 +1,5 @@
-import { BusError } from "../../packages/base/core/errors.ts";
-import type { Database } from "../../packages/base/system/sqlite.ts";
+import { BusError } from "../../packages/base/core/index.ts";
+import type { Database } from "../../packages/base/sqlite/index.ts";
 import { FORMAT_1 } from "./format-1.ts";
 import { upgradeToFormat2 } from "./format-2/upgrade.ts";
 

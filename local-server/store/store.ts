@@ -1,9 +1,8 @@
 import type { z } from "zod";
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import type { Clock } from "../../packages/base/system/clock.ts";
-import { type Deferred, deferred } from "../../packages/base/system/deferred.ts";
-import { type Database, isDiskFull, type Statement } from "../../packages/base/system/sqlite.ts";
+import { BusError, messageOf } from "../../packages/base/core/index.ts";
+import { parseJson } from "../../packages/base/protocol/index.ts";
+import { type Database, isDiskFull, type Statement } from "../../packages/base/sqlite/index.ts";
+import { type Clock, type Deferred, deferred } from "../../packages/base/system/index.ts";
 
 const SETTLED = Promise.resolve();
 /** A commit waits while each turn of the event loop brings more writes, but no longer than this. */

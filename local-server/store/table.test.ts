@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { Store } from "./store.ts";
 import { Table } from "./table.ts";
 

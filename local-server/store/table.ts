@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseAs } from "../../packages/base/protocol/parse.ts";
+import { parseAs } from "../../packages/base/protocol/index.ts";
 import type { Store } from "./store.ts";
 
 type Key = (string | number)[];

@@ -1,12 +1,9 @@
-import { attempt, BusError } from "../../packages/base/core/errors.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Log } from "../../packages/base/system/log.ts";
-import type { Registry } from "../auth/data-dir.ts";
-import { stopAwaiting } from "../state/membership.ts";
-import { tokenNameOf } from "../state/records.ts";
-import type { Term } from "../term/term.ts";
+import { attempt, BusError, timestamp } from "../../packages/base/core/index.ts";
+import { parseJson } from "../../packages/base/protocol/index.ts";
+import { ignore, type Log } from "../../packages/base/system/index.ts";
+import type { Registry } from "../auth/index.ts";
+import { stopAwaiting, tokenNameOf } from "../state/index.ts";
+import type { Term } from "../term/index.ts";
 import {
   type AdminOp,
   type AdminRequest,

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Measurements, Term } from "../term/term.ts";
+import type { Measurements, Term } from "../term/index.ts";
 
 const ROLES = ["active", "standby", "unavailable"];
 const COMMIT_SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5];

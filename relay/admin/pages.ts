@@ -1,8 +1,7 @@
 import { Hono } from "hono";
-import { type Clock, pause } from "../../packages/base/system/clock.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Backend } from "../journal/store.ts";
-import type { Term } from "../term/term.ts";
+import { type Clock, ignore, pause } from "../../packages/base/system/index.ts";
+import type { Backend } from "../journal/index.ts";
+import type { Term } from "../term/index.ts";
 import type { Metrics } from "./metrics.ts";
 import { askActive } from "./requests.ts";
 

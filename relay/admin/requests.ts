@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { asBusError, BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { parseAs, parseJson } from "../../packages/base/protocol/parse.ts";
-import { failure, serverName } from "../../packages/base/protocol/records.ts";
-import type { Backend } from "../journal/store.ts";
+import { asBusError, BusError, messageOf } from "../../packages/base/core/index.ts";
+import { failure, parseAs, parseJson, serverName } from "../../packages/base/protocol/index.ts";
+import type { Backend } from "../journal/index.ts";
 
 // What an operator or a standby asks of the active relay. An operator's request reaches any relay
 // through the socket in its data directory. From a relay, it goes over NATS to the active one.

@@ -3,12 +3,11 @@ import { createServer, request as httpRequest, type Server } from "node:http";
 import { text } from "node:stream/consumers";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
-import { BusError, messageOf, systemCodeOf } from "../../packages/base/core/errors.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { listenPrivately } from "../../packages/base/system/files.ts";
-import { socketPath } from "../../packages/base/system/paths.ts";
-import type { Backend } from "../journal/store.ts";
-import { type NatsAccess, natsAccess } from "../nats/access.ts";
+import { BusError, messageOf, systemCodeOf } from "../../packages/base/core/index.ts";
+import { parseJson } from "../../packages/base/protocol/index.ts";
+import { listenPrivately, socketPath } from "../../packages/base/system/index.ts";
+import type { Backend } from "../journal/index.ts";
+import { type NatsAccess, natsAccess } from "../nats/index.ts";
 import {
   type AdminOp,
   type AdminRequest,

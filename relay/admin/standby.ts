@@ -1,5 +1,5 @@
-import type { Registry } from "../auth/data-dir.ts";
-import type { Backend } from "../journal/store.ts";
+import type { Registry } from "../auth/index.ts";
+import type { Backend } from "../journal/index.ts";
 import { askActive, type ServerRow } from "./requests.ts";
 
 // If the store is lost, whichever relay starts the new one must know whom to wait for and whom to

@@ -1,10 +1,7 @@
-import { holdingChange } from "../../packages/base/core/claims/records.ts";
-import { evict } from "../../packages/base/core/claims/rules.ts";
-import { serverOf } from "../../packages/base/core/names.ts";
-import type { CloseReason, Hello } from "../../packages/base/protocol/link.ts";
-import { asFormerOwner, tokenNameOf } from "../state/records.ts";
-import type { SharedState } from "../state/state.ts";
-import type { Transaction } from "../state/transaction.ts";
+import { evict, holdingChange } from "../../packages/base/core/claims/index.ts";
+import { serverOf } from "../../packages/base/core/index.ts";
+import type { CloseReason, Hello } from "../../packages/base/protocol/index.ts";
+import { asFormerOwner, type SharedState, type Transaction, tokenNameOf } from "../state/index.ts";
 
 // A token says which name a home may ask for. A secret says that it is the home that has the name.
 

@@ -7,13 +7,11 @@ import {
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { attempt, BusError } from "../../packages/base/core/errors.ts";
-import { SERVER_PATTERN } from "../../packages/base/core/names.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { serverName } from "../../packages/base/protocol/records.ts";
-import { writeDurably } from "../../packages/base/system/files.ts";
-import { type Lock, tryLock } from "../../packages/base/system/sqlite.ts";
-import type { Revocation } from "../state/membership.ts";
+import { attempt, BusError, SERVER_PATTERN } from "../../packages/base/core/index.ts";
+import { parseJson, serverName } from "../../packages/base/protocol/index.ts";
+import { type Lock, tryLock } from "../../packages/base/sqlite/index.ts";
+import { writeDurably } from "../../packages/base/system/index.ts";
+import type { Revocation } from "../state/index.ts";
 
 /** The operator writes to the first, and the relay to the second when a server rotates its token. */
 const REVOKING = ["revoked", "retired"];

@@ -1,5 +1,5 @@
-import type { LinkRequest } from "../../packages/base/protocol/link-requests.ts";
-import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
+import type { LinkRequest } from "../../packages/base/protocol/index.ts";
+import type { Cancel, Clock } from "../../packages/base/system/index.ts";
 
 // A home's secret changes at each connection and as the home works, so a copy of the home soon has
 // one that no longer counts. It changes in three steps, each on disk before the next:

@@ -1,11 +1,11 @@
 import { createPublicKey, type KeyObject } from "node:crypto";
 import { errors, jwtVerify, SignJWT } from "jose";
-import { BusError } from "../../packages/base/core/errors.ts";
+import { BusError } from "../../packages/base/core/index.ts";
 import {
   type Credential,
   TOKEN_AUDIENCE,
   tokenClaims,
-} from "../../packages/base/protocol/token.ts";
+} from "../../packages/base/protocol/index.ts";
 
 export function signToken(
   key: KeyObject,

@@ -1,16 +1,15 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import { attempt, BusError } from "../../packages/base/core/errors.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { directoryCopy } from "../auth/data-dir.ts";
+import { attempt, BusError } from "../../packages/base/core/index.ts";
+import { parseJson } from "../../packages/base/protocol/index.ts";
+import { directoryCopy } from "../auth/index.ts";
 import {
   decodeSnapshot,
   encodeSnapshot,
   JOURNAL_FORMAT,
   requireKnownFormat,
-} from "../journal/format.ts";
-import type { Change } from "../state/records.ts";
-import { SharedState } from "../state/state.ts";
+} from "../journal/index.ts";
+import { type Change, SharedState } from "../state/index.ts";
 
 // A backup is a header line and then a snapshot, in gzip, whose checksum shows any damage.
 

@@ -1,12 +1,9 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { writeDurably } from "../../packages/base/system/files.ts";
-import type { Log } from "../../packages/base/system/log.ts";
-import type { DataDir } from "../auth/data-dir.ts";
-import { type NatsBackend, newStoreId } from "../nats/backend.ts";
-import { revoke, unheardRevocations } from "../state/membership.ts";
-import { SharedState } from "../state/state.ts";
-import { Transaction } from "../state/transaction.ts";
+import { type Log, writeDurably } from "../../packages/base/system/index.ts";
+import type { DataDir } from "../auth/index.ts";
+import { type NatsBackend, newStoreId } from "../nats/index.ts";
+import { revoke, SharedState, Transaction, unheardRevocations } from "../state/index.ts";
 import { type Backup, decodeBackup, encodeBackup, lastingSnapshot } from "./file.ts";
 import { salvage } from "./salvage.ts";
 

@@ -1,8 +1,6 @@
-import { attempt } from "../../packages/base/core/errors.ts";
-import { decodeBatch, decodeDelta, decodeSnapshot } from "../journal/format.ts";
-import type { JournalStore } from "../journal/store.ts";
-import type { Delta } from "../state/records.ts";
-import type { SharedState } from "../state/state.ts";
+import { attempt } from "../../packages/base/core/index.ts";
+import { decodeBatch, decodeDelta, decodeSnapshot, type JournalStore } from "../journal/index.ts";
+import type { Delta, SharedState } from "../state/index.ts";
 
 const READ_WINDOW = 256;
 

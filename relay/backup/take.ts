@@ -1,14 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { systemClock } from "../../packages/base/system/clock.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Log } from "../../packages/base/system/log.ts";
-import { askForNats } from "../admin/socket.ts";
-import type { DataDir } from "../auth/data-dir.ts";
-import { recover } from "../journal/recover.ts";
-import { UnreadableStore } from "../journal/store.ts";
-import { NatsSource } from "../nats/source.ts";
+import { BusError, messageOf } from "../../packages/base/core/index.ts";
+import { ignore, type Log, systemClock } from "../../packages/base/system/index.ts";
+import { askForNats } from "../admin/index.ts";
+import type { DataDir } from "../auth/index.ts";
+import { recover, UnreadableStore } from "../journal/index.ts";
+import { NatsSource } from "../nats/index.ts";
 import type { Backup } from "./file.ts";
 
 /** Reads the store in this process, as a relay that starts would, so a running one is not held up. */

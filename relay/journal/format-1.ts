@@ -1,14 +1,12 @@
 import { z } from "zod";
-import { crossedMessage, draft, packDraft } from "../../packages/base/protocol/crossed-mail.ts";
-import { changeOf, wanted } from "../../packages/base/protocol/records.ts";
 import {
-  type Change,
-  change,
-  type Delta,
-  delta,
-  gracePeriod,
-  mailEntry,
-} from "../state/records.ts";
+  changeOf,
+  crossedMessage,
+  draft,
+  packDraft,
+  wanted,
+} from "../../packages/base/protocol/index.ts";
+import { type Change, change, type Delta, delta, gracePeriod, mailEntry } from "../state/index.ts";
 
 // Reads the records of format 1 as today's. It had other names for some tables, and kept the
 // content of a message beside its addresses.

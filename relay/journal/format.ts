@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { messageOf } from "../../packages/base/core/errors.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { type Delta, delta } from "../state/records.ts";
+import { messageOf } from "../../packages/base/core/index.ts";
+import { parseJson } from "../../packages/base/protocol/index.ts";
+import { type Delta, delta } from "../state/index.ts";
 import { format1Delta } from "./format-1.ts";
 import { UnreadableStore } from "./store.ts";
 

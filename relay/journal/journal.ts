@@ -1,7 +1,5 @@
-import type { Clock } from "../../packages/base/system/clock.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import type { Change, Delta } from "../state/records.ts";
-import type { SharedState } from "../state/state.ts";
+import { type Clock, ignore } from "../../packages/base/system/index.ts";
+import type { Change, Delta, SharedState } from "../state/index.ts";
 import type { Recovered } from "./recover.ts";
 import type { Ring } from "./ring.ts";
 import { Snapshots } from "./snapshots.ts";

@@ -1,5 +1,5 @@
-import { type Clock, pause } from "../../packages/base/system/clock.ts";
-import { SharedState } from "../state/state.ts";
+import { type Clock, pause } from "../../packages/base/system/index.ts";
+import { SharedState } from "../state/index.ts";
 import { decodeDelta, decodeSnapshot } from "./format.ts";
 import { Ring } from "./ring.ts";
 import { type JournalStore, UnreadableStore } from "./store.ts";

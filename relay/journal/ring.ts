@@ -1,6 +1,5 @@
-import { messageOf } from "../../packages/base/core/errors.ts";
-import { type Clock, pause } from "../../packages/base/system/clock.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
+import { messageOf } from "../../packages/base/core/index.ts";
+import { type Clock, ignore, pause } from "../../packages/base/system/index.ts";
 import { type Batch, type BatchHeader, decodeBatch, encodeBatch } from "./format.ts";
 import type { JournalStore } from "./store.ts";
 

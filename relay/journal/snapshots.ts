@@ -1,5 +1,5 @@
-import { type Clock, takeTurns } from "../../packages/base/system/clock.ts";
-import type { Delta } from "../state/records.ts";
+import { type Clock, takeTurns } from "../../packages/base/system/index.ts";
+import type { Delta } from "../state/index.ts";
 import { encodeSnapshot } from "./format.ts";
 import type { Recovered } from "./recover.ts";
 import type { JournalStore } from "./store.ts";

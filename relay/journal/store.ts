@@ -3,7 +3,7 @@ export interface Slot {
   revision: number;
 }
 
-export interface Snapshot {
+export interface StoredSnapshot {
   batch: number;
   bytes: Uint8Array;
 }
@@ -19,7 +19,7 @@ export interface JournalStore {
   read(slot: number): Promise<Slot | null>;
   /** One at a time, and only if the slot is at `revision` (0: empty). Returns the new revision. */
   write(slot: number, bytes: Uint8Array, revision: number): Promise<number>;
-  newestSnapshot(): Promise<Snapshot | null>;
+  newestSnapshot(): Promise<StoredSnapshot | null>;
   /** Stores a snapshot whole or not at all, and may drop older ones. */
   saveSnapshot(batch: number, chunks: AsyncIterable<Uint8Array>): Promise<void>;
 }

@@ -5,8 +5,8 @@ import type { Duplex } from "node:stream";
 import { getRequestListener } from "@hono/node-server";
 import type { Hono } from "hono";
 import { type WebSocket, WebSocketServer } from "ws";
-import { LIMITS } from "../../packages/base/core/limits.ts";
-import { bind, formatListen, type ListenAddress } from "../../packages/base/protocol/transport.ts";
+import { LIMITS } from "../../packages/base/core/index.ts";
+import { bind, formatListen, type ListenAddress } from "../../packages/base/protocol/index.ts";
 import type { Socket } from "./outbox.ts";
 import type { Session } from "./session.ts";
 

@@ -1,27 +1,26 @@
 import { hash } from "node:crypto";
-import { asBusError, BusError, messageOf } from "../../packages/base/core/errors.ts";
+import { asBusError, BusError, messageOf } from "../../packages/base/core/index.ts";
 import {
   agreeOn,
   type CloseReason,
+  type Credential,
   type Hello,
   type Item,
-} from "../../packages/base/protocol/link.ts";
-import { type RequestOf, readRequest } from "../../packages/base/protocol/link-requests.ts";
-import type { Credential } from "../../packages/base/protocol/token.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
+  type RequestOf,
+  readRequest,
+} from "../../packages/base/protocol/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
 import {
   type Applicant,
   admit,
   applicantOf,
   isEntitled,
   revokedRefusal,
+  SecretRenewal,
   takenRefusal,
-} from "../auth/admission.ts";
-import { SecretRenewal } from "../auth/secrets.ts";
-import { acceptSecrets } from "../state/membership.ts";
-import { isBehind, startOver } from "../state/rollback.ts";
-import { firstItems } from "../term/fanout.ts";
-import type { ConnectedServer, Term, TermOptions } from "../term/term.ts";
+} from "../auth/index.ts";
+import { acceptSecrets, isBehind, startOver } from "../state/index.ts";
+import { type ConnectedServer, firstItems, type Term, type TermOptions } from "../term/index.ts";
 import type { Outbox } from "./outbox.ts";
 import { answer, refusal, type StateRequest } from "./requests.ts";
 

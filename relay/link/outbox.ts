@@ -1,5 +1,5 @@
-import type { Farewell, Item } from "../../packages/base/protocol/link.ts";
-import type { Clock } from "../../packages/base/system/clock.ts";
+import type { Farewell, Item } from "../../packages/base/protocol/index.ts";
+import type { Clock } from "../../packages/base/system/index.ts";
 
 /** One server's connection, as the relay sees it. */
 export interface Socket {

@@ -1,13 +1,30 @@
-import { claim, evict, heartbeat, release } from "../../packages/base/core/claims/rules.ts";
-import { needsJoin } from "../../packages/base/core/claims/sharing.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { BUS_SENDER, serverOf } from "../../packages/base/core/names.ts";
-import { CAPABILITIES, type Item } from "../../packages/base/protocol/link.ts";
-import type { LinkOp, ReplyTo, RequestOf } from "../../packages/base/protocol/link-requests.ts";
-import { confirm, forwardReceipts, requireMailConfirmed, resend, send } from "../state/mail.ts";
-import { acceptSecrets, refuseInGracePeriod, stopAwaiting } from "../state/membership.ts";
-import type { Transaction } from "../state/transaction.ts";
-import type { Term } from "../term/term.ts";
+import {
+  claim,
+  evict,
+  heartbeat,
+  needsJoin,
+  release,
+} from "../../packages/base/core/claims/index.ts";
+import { BUS_SENDER, BusError, serverOf } from "../../packages/base/core/index.ts";
+import {
+  CAPABILITIES,
+  type Item,
+  type LinkOp,
+  type ReplyTo,
+  type RequestOf,
+} from "../../packages/base/protocol/index.ts";
+import {
+  acceptSecrets,
+  confirm,
+  forwardReceipts,
+  refuseInGracePeriod,
+  requireMailConfirmed,
+  resend,
+  send,
+  stopAwaiting,
+  type Transaction,
+} from "../state/index.ts";
+import type { Term } from "../term/index.ts";
 
 interface RequestContext {
   txn: Transaction;

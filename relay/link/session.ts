@@ -1,16 +1,16 @@
-import { messageOf } from "../../packages/base/core/errors.ts";
+import { messageOf } from "../../packages/base/core/index.ts";
 import {
   type CloseReason,
+  type Credential,
   greeting,
   type Hello,
   hello,
+  LINK_PROTOCOL,
+  parseJson,
   upFrame,
-} from "../../packages/base/protocol/link.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import type { Credential } from "../../packages/base/protocol/token.ts";
-import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
-import type { Cancel } from "../../packages/base/system/clock.ts";
-import type { Term } from "../term/term.ts";
+} from "../../packages/base/protocol/index.ts";
+import type { Cancel } from "../../packages/base/system/index.ts";
+import type { Term } from "../term/index.ts";
 import { SessionInbox } from "./inbox.ts";
 import { Member, type MemberOptions } from "./member.ts";
 import { Outbox, type Socket } from "./outbox.ts";

@@ -1,25 +1,25 @@
 import { mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { type Lock, tryLock } from "../../packages/base/system/sqlite.ts";
+import { BusError, messageOf } from "../../packages/base/core/index.ts";
+import { type Lock, tryLock } from "../../packages/base/sqlite/index.ts";
 import { isUsable, OLDEST_EMBEDDED, requireUsable } from "./program.ts";
 
 const LONGEST_WAIT_MS = 15 * 60_000;
 
-export type Progress = (line: string) => void;
+export type ReportProgress = (line: string) => void;
 
 export interface Source {
   name: string;
   /** Unpacks a verified nats-server somewhere in the empty directory `scratch`, and says where. */
-  fetch(scratch: string, progress: Progress): Promise<string>;
+  fetch(scratch: string, progress: ReportProgress): Promise<string>;
 }
 
 /** The nats-server kept in `cache`, fetched from the first source that works if it is missing. */
 export async function cachedOrFetched(
   cache: string,
   sources: Source[],
-  progress: Progress,
+  progress: ReportProgress,
 ): Promise<string> {
   // Machines of different kinds may share a home directory.
   const directory = join(cache, `${process.platform}-${process.arch}`);
@@ -39,7 +39,7 @@ export async function cachedOrFetched(
   }
 }
 
-async function takeTurn(file: string, progress: Progress): Promise<Lock> {
+async function takeTurn(file: string, progress: ReportProgress): Promise<Lock> {
   const patience = AbortSignal.timeout(LONGEST_WAIT_MS);
   let lock = tryLock(file);
   if (!lock) progress("waiting for another process that is fetching nats-server");
@@ -51,7 +51,11 @@ async function takeTurn(file: string, progress: Progress): Promise<Lock> {
   return lock;
 }
 
-async function install(program: string, sources: Source[], progress: Progress): Promise<void> {
+async function install(
+  program: string,
+  sources: Source[],
+  progress: ReportProgress,
+): Promise<void> {
   // Always the same place, so what an interrupted fetch left behind goes with the next one.
   const scratch = `${program}.partial`;
   mkdirSync(scratch, { recursive: true });

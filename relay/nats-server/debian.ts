@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { z } from "zod";
-import type { Progress, Source } from "./cache.ts";
+import type { ReportProgress, Source } from "./cache.ts";
 import { runProgram } from "./program.ts";
 
 /** The first suite whose nats-server is recent enough. */
@@ -36,7 +36,7 @@ export function debianCodename(): string | undefined {
 export function debianPackage(codename: string): Source {
   return {
     name: `Debian ${SUITE}`,
-    async fetch(scratch: string, progress: Progress): Promise<string> {
+    async fetch(scratch: string, progress: ReportProgress): Promise<string> {
       const root = join(scratch, "root");
       const packages = ["nats-server"];
       await unpackDebian({ packages, suite: SUITE, codename, scratch, root, progress });
@@ -54,7 +54,7 @@ export interface Unpacking {
   scratch: string;
   /** Stands in for `/`. */
   root: string;
-  progress: Progress;
+  progress: ReportProgress;
 }
 
 /** Unpacks Debian's packages, verified by apt, without installing them. */

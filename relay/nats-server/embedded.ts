@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, mkdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { writeDurably } from "../../packages/base/system/files.ts";
+import { writeDurably } from "../../packages/base/system/index.ts";
 import { findNatsServer } from "./find.ts";
 import { launchNats, type NatsProcess } from "./launch.ts";
 import { endSurvivors } from "./survivors.ts";

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { onPath } from "../../packages/base/system/paths.ts";
+import { BusError, messageOf } from "../../packages/base/core/index.ts";
+import { onPath } from "../../packages/base/system/index.ts";
 import { cachedOrFetched } from "./cache.ts";
 import { debianCodename, debianPackage } from "./debian.ts";
 import { isUsable, OLDEST_EMBEDDED, requireUsable } from "./program.ts";

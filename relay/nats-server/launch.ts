@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { BusError } from "../../packages/base/core/errors.ts";
+import { BusError } from "../../packages/base/core/index.ts";
 
 const LOG_TAIL_LINES = 12;
 const START_TIMEOUT_MS = 120_000;

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { systemCodeOf } from "../../packages/base/core/errors.ts";
+import { systemCodeOf } from "../../packages/base/core/index.ts";
 
 /** Earlier servers can lose an overwritten key in a power cut, even when they sync every write. */
 export const OLDEST_EMBEDDED = "2.15.0";

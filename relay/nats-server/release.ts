@@ -3,9 +3,9 @@ import { writeFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { join } from "node:path";
-import { messageOf } from "../../packages/base/core/errors.ts";
-import { proxyAgentFor, proxyFor } from "../../packages/base/protocol/proxy.ts";
-import type { Progress, Source } from "./cache.ts";
+import { messageOf } from "../../packages/base/core/index.ts";
+import { proxyAgentFor, proxyFor } from "../../packages/base/protocol/index.ts";
+import type { ReportProgress, Source } from "./cache.ts";
 import { runProgram } from "./program.ts";
 
 const TAG = "v2.15.1";
@@ -29,7 +29,7 @@ export function officialRelease(downloads: string = DOWNLOADS): Source {
   const name = `${build}.tar.gz`;
   return {
     name: `the official ${TAG} release`,
-    async fetch(scratch: string, progress: Progress): Promise<string> {
+    async fetch(scratch: string, progress: ReportProgress): Promise<string> {
       const sums = (await download(`${downloads}/${TAG}/SHA256SUMS`, progress)).toString();
       const entries = sums.split("\n").map((line) => line.trim().split(/\s+\*?/));
       const expected = entries.find(([, file]) => file === name)?.[0];
@@ -47,7 +47,7 @@ export function officialRelease(downloads: string = DOWNLOADS): Source {
   };
 }
 
-async function download(url: string, progress: Progress): Promise<Buffer> {
+async function download(url: string, progress: ReportProgress): Promise<Buffer> {
   try {
     const chunks: Buffer[] = [];
     let received = 0;

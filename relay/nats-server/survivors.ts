@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError, systemCodeOf } from "../../packages/base/core/errors.ts";
+import { BusError, systemCodeOf } from "../../packages/base/core/index.ts";
 import { runProgram } from "./program.ts";
 
 const LONGEST_WAIT_MS = 30_000;

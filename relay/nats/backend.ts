@@ -10,11 +10,16 @@ import {
   TimeoutError,
 } from "@nats-io/transport-node";
 import { z } from "zod";
-import { attempt, BusError, messageOf } from "../../packages/base/core/errors.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { deferred, ignore } from "../../packages/base/system/deferred.ts";
-import { JOURNAL_FORMAT, requireKnownFormat } from "../journal/format.ts";
-import type { Backend, JournalStore, Slot } from "../journal/store.ts";
+import { attempt, BusError, messageOf } from "../../packages/base/core/index.ts";
+import { parseJson } from "../../packages/base/protocol/index.ts";
+import { deferred, ignore } from "../../packages/base/system/index.ts";
+import {
+  type Backend,
+  JOURNAL_FORMAT,
+  type JournalStore,
+  requireKnownFormat,
+  type Slot,
+} from "../journal/index.ts";
 import { Buckets } from "./buckets.ts";
 import { PAYLOAD_BYTES, requireFitServer } from "./requirements.ts";
 

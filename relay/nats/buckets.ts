@@ -2,7 +2,7 @@ import { JetStreamApiError, type JetStreamManager } from "@nats-io/jetstream";
 import { type KV, Kvm } from "@nats-io/kv";
 import { Objm } from "@nats-io/obj";
 import type { ServerInfo } from "@nats-io/transport-node";
-import { BusError } from "../../packages/base/core/errors.ts";
+import { BusError } from "../../packages/base/core/index.ts";
 import { requireFitServer, requireLastingStream } from "./requirements.ts";
 import { SnapshotStore } from "./snapshots.ts";
 

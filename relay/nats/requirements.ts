@@ -1,8 +1,8 @@
 import { DiscardPolicy, PersistMode, StorageType, type StreamConfig } from "@nats-io/jetstream";
 import type { ServerInfo } from "@nats-io/transport-node";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { BATCH_BYTES } from "../journal/journal.ts";
-import { isAtLeast, OLDEST_EMBEDDED } from "../nats-server/program.ts";
+import { BusError } from "../../packages/base/core/index.ts";
+import { BATCH_BYTES } from "../journal/index.ts";
+import { isAtLeast, OLDEST_EMBEDDED } from "../nats-server/index.ts";
 
 // What the guarantees need of NATS, as far as NATS shows it to a client.
 

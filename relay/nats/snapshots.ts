@@ -2,10 +2,10 @@ import { hash } from "node:crypto";
 import type { StoredMsg, StreamAPI } from "@nats-io/jetstream";
 import type { ObjectStore } from "@nats-io/obj";
 import { z } from "zod";
-import { HOUR } from "../../packages/base/core/duration.ts";
-import { parseJson } from "../../packages/base/protocol/parse.ts";
-import { ignore } from "../../packages/base/system/deferred.ts";
-import { type Snapshot, UnreadableStore } from "../journal/store.ts";
+import { HOUR } from "../../packages/base/core/index.ts";
+import { parseJson } from "../../packages/base/protocol/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
+import { type StoredSnapshot, UnreadableStore } from "../journal/index.ts";
 
 /** The one before the newest stays, for a relay that is reading it. */
 const KEPT = 2;
@@ -42,7 +42,7 @@ export class SnapshotStore {
     this.stream = `OBJ_${bucket}`;
   }
 
-  async newest(): Promise<Snapshot | null> {
+  async newest(): Promise<StoredSnapshot | null> {
     // A snapshot may be dropped while it is read. It is damaged only if it is listed once more.
     for (let failed: string | undefined; ; ) {
       const [newest] = await this.list();

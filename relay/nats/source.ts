@@ -1,7 +1,7 @@
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { credsAuthenticator, type NodeConnectionOptions } from "@nats-io/transport-node";
-import type { Log } from "../../packages/base/system/log.ts";
-import { type EmbeddedNats, startEmbeddedNats } from "../nats-server/embedded.ts";
+import type { Log } from "../../packages/base/system/index.ts";
+import { type EmbeddedNats, startEmbeddedNats } from "../nats-server/index.ts";
 import { hostOf, type NatsAccess } from "./access.ts";
 import { connectNats, type NatsBackend } from "./backend.ts";
 import { cautionsAbout } from "./requirements.ts";

@@ -1,8 +1,10 @@
-import { BusError } from "../../packages/base/core/errors.ts";
-import { LIMITS, pastLimit } from "../../packages/base/core/limits.ts";
-import { serverOf, threadOf } from "../../packages/base/core/names.ts";
-import type { Copy, CrossedMessage, Receipt } from "../../packages/base/protocol/crossed-mail.ts";
-import type { RequestOf } from "../../packages/base/protocol/link-requests.ts";
+import { BusError, LIMITS, pastLimit, serverOf, threadOf } from "../../packages/base/core/index.ts";
+import type {
+  Copy,
+  CrossedMessage,
+  Receipt,
+  RequestOf,
+} from "../../packages/base/protocol/index.ts";
 import type { MailEntry } from "./records.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";

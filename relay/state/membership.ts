@@ -1,7 +1,5 @@
-import { evict } from "../../packages/base/core/claims/rules.ts";
-import { LONGEST_CLAIM_MS } from "../../packages/base/core/duration.ts";
-import { BusError } from "../../packages/base/core/errors.ts";
-import { timestamp } from "../../packages/base/core/text.ts";
+import { evict } from "../../packages/base/core/claims/index.ts";
+import { BusError, LONGEST_CLAIM_MS, timestamp } from "../../packages/base/core/index.ts";
 import { emptyMailbox, returnMail } from "./mail.ts";
 import { tokenNameOf } from "./records.ts";
 import type { SharedState } from "./state.ts";

@@ -1,10 +1,10 @@
-import { type ClaimChange, holdingChange } from "../../packages/base/core/claims/records.ts";
-import { ClaimTable } from "../../packages/base/core/claims/table.ts";
-import { assert } from "../../packages/base/core/errors.ts";
-import { pastLimit } from "../../packages/base/core/limits.ts";
-import { Multimap } from "../../packages/base/core/multimap.ts";
-import { serverOf } from "../../packages/base/core/names.ts";
-import type { Peer } from "../../packages/base/protocol/records.ts";
+import {
+  type ClaimChange,
+  ClaimTable,
+  holdingChange,
+} from "../../packages/base/core/claims/index.ts";
+import { assert, Multimap, pastLimit, serverOf } from "../../packages/base/core/index.ts";
+import type { Peer } from "../../packages/base/protocol/index.ts";
 
 // The relay's state is in memory, so each server has a quota of it, and cannot crowd out the rest.
 

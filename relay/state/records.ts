@@ -1,7 +1,13 @@
 import { z } from "zod";
-import { serverOf } from "../../packages/base/core/names.ts";
-import { crossedMessage, receipt } from "../../packages/base/protocol/crossed-mail.ts";
-import { changeOf, claimChange, claimEvent, peer } from "../../packages/base/protocol/records.ts";
+import { serverOf } from "../../packages/base/core/index.ts";
+import {
+  changeOf,
+  claimChange,
+  claimEvent,
+  crossedMessage,
+  peer,
+  receipt,
+} from "../../packages/base/protocol/index.ts";
 
 const server = z.object({
   /** The random id of the home that last connected under this name. */

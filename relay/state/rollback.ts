@@ -1,5 +1,5 @@
-import { waiterChange } from "../../packages/base/core/claims/records.ts";
-import type { Hello } from "../../packages/base/protocol/link.ts";
+import { waiterChange } from "../../packages/base/core/claims/index.ts";
+import type { Hello } from "../../packages/base/protocol/index.ts";
 import { beginGracePeriod } from "./membership.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";

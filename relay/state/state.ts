@@ -1,7 +1,5 @@
-import { assert } from "../../packages/base/core/errors.ts";
-import { Multimap } from "../../packages/base/core/multimap.ts";
-import { serverOf } from "../../packages/base/core/names.ts";
-import type { Item } from "../../packages/base/protocol/link.ts";
+import { assert, Multimap, serverOf } from "../../packages/base/core/index.ts";
+import type { Item } from "../../packages/base/protocol/index.ts";
 import { ClaimsWithQuotas } from "./quota.ts";
 import {
   type Change,

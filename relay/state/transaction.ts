@@ -1,8 +1,6 @@
-import { isTold } from "../../packages/base/core/claims/notices.ts";
-import { subjectOf } from "../../packages/base/core/claims/records.ts";
-import { Step } from "../../packages/base/core/claims/step.ts";
-import { serverOf } from "../../packages/base/core/names.ts";
-import type { Item } from "../../packages/base/protocol/link.ts";
+import { isTold, Step, subjectOf } from "../../packages/base/core/claims/index.ts";
+import { serverOf } from "../../packages/base/core/index.ts";
+import type { Item } from "../../packages/base/protocol/index.ts";
 import { type Change, type MailEntry, tokenNameOf } from "./records.ts";
 import type { SharedState } from "./state.ts";
 

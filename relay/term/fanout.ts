@@ -1,9 +1,6 @@
-import type { Item, Welcome } from "../../packages/base/protocol/link.ts";
-import type { PublicChange } from "../../packages/base/protocol/records.ts";
-import type { Cancel, Clock } from "../../packages/base/system/clock.ts";
-import type { Change } from "../state/records.ts";
-import type { SharedState } from "../state/state.ts";
-import type { Transaction } from "../state/transaction.ts";
+import type { Item, PublicChange, Welcome } from "../../packages/base/protocol/index.ts";
+import type { Cancel, Clock } from "../../packages/base/system/index.ts";
+import type { Change, SharedState, Transaction } from "../state/index.ts";
 
 export interface Reader {
   /** A string is the JSON of one item, or of several with commas between. */

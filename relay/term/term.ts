@@ -1,18 +1,16 @@
-import { BusError, messageOf } from "../../packages/base/core/errors.ts";
-import type { CloseReason } from "../../packages/base/protocol/link.ts";
-import type { Credential } from "../../packages/base/protocol/token.ts";
-import { Alarm } from "../../packages/base/system/alarm.ts";
-import type { Clock } from "../../packages/base/system/clock.ts";
-import { deferred, ignore } from "../../packages/base/system/deferred.ts";
-import type { Log } from "../../packages/base/system/log.ts";
-import type { Registry } from "../auth/data-dir.ts";
-import { Journal } from "../journal/journal.ts";
-import type { Recovered } from "../journal/recover.ts";
-import type { JournalStore } from "../journal/store.ts";
-import { beginGracePeriod, type Revocation, revoke } from "../state/membership.ts";
-import { beginTerm } from "../state/rollback.ts";
-import type { SharedState } from "../state/state.ts";
-import { Transaction } from "../state/transaction.ts";
+import { BusError, messageOf } from "../../packages/base/core/index.ts";
+import type { CloseReason, Credential } from "../../packages/base/protocol/index.ts";
+import { Alarm, type Clock, deferred, ignore, type Log } from "../../packages/base/system/index.ts";
+import type { Registry } from "../auth/index.ts";
+import { Journal, type JournalStore, type Recovered } from "../journal/index.ts";
+import {
+  beginGracePeriod,
+  beginTerm,
+  type Revocation,
+  revoke,
+  type SharedState,
+  Transaction,
+} from "../state/index.ts";
 import { Fanout } from "./fanout.ts";
 
 /** While claims are live the time is journalled this often, which bounds what a failover adds. */

@@ -2,9 +2,9 @@ import { afterAll, expect, test } from "vitest";
 import { LocalServer } from "../../local-server/server.ts";
 import { DAY, MINUTE } from "../../packages/base/core/duration.ts";
 import { holdThread } from "../../packages/base/core/names.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
 
 let aheadMs = 0;
 const clock = {

@@ -4,7 +4,7 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
-import { type Client, connect } from "../../packages/interfaces/client/index.ts";
+import { type Client, connect } from "../../packages/interfaces/client/public.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freeze, kill } from "../support/processes.ts";
 import { ROOT } from "../support/world.ts";

@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { LocalServer } from "../../local-server/server.ts";
 import { DAY } from "../../packages/base/core/duration.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { kill } from "../support/processes.ts";
 import { startProxy } from "../support/proxy.ts";

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { VERBS } from "../../packages/interfaces/cli/verbs.ts";
 import { connect } from "../../packages/interfaces/client/connect.ts";
-import { TOOLS } from "../../packages/interfaces/mcp/tools.ts";
+import { TOOLS } from "../../packages/interfaces/tools/tools.ts";
 import type { Machine } from "../support/world.ts";
 import { mcpOf } from "./mcp-client.ts";
 import { clientOf, httpOf } from "./support.ts";

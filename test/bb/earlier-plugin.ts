@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import type { BbMachine } from "./bb-machine.ts";
 
 // Files with the tables of the earlier plugin, for the import to read.

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
-import { TOOLS } from "../../packages/interfaces/mcp/tools.ts";
+import { TOOLS } from "../../packages/interfaces/tools/tools.ts";
 import { expectRefusal } from "../contract/support.ts";
 import { startDashboard } from "../dashboard/support.ts";
 import { worldForFile } from "../support/lifetime.ts";

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { expectRefusal, unique } from "../contract/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freeze } from "../support/processes.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { beforeAll, expect, test } from "vitest";
 import { deferred } from "../../packages/base/system/deferred.ts";
-import type { Client } from "../../packages/interfaces/client/index.ts";
+import type { Client } from "../../packages/interfaces/client/public.ts";
 import { clientOf } from "../api/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freeze } from "../support/processes.ts";

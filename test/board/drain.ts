@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect } from "vitest";
-import type { Client } from "../../packages/interfaces/client/index.ts";
+import type { Client } from "../../packages/interfaces/client/public.ts";
 import { clientOf } from "../api/support.ts";
 import { worldForTest } from "../support/lifetime.ts";
 import { ROOT } from "../support/world.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { FORMAT_1 } from "../../local-server/store/format-1.ts";
 import { migrate } from "../../local-server/store/migrations.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 
 const AT = 1_800_000_000_000;
 const idOf = (number: number) => 2 ** 32 + number;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { deferred } from "../../packages/base/system/deferred.ts";
-import { FinalFailure } from "../../packages/interfaces/client/index.ts";
+import { FinalFailure } from "../../packages/interfaces/client/public.ts";
 import { clientOf } from "../api/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 

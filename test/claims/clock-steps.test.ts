@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
 import { LocalServer } from "../../local-server/server.ts";
 import { DAY, HOUR, MINUTE } from "../../packages/base/core/duration.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
 import { ignore } from "../../packages/base/system/deferred.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
 
 /** A server whose clocks move only when the test says. Its timers fire only at `ring`. */
 function machine() {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { dial } from "../../local-server/link/dial.ts";
 import { LocalServer } from "../../local-server/server.ts";
+import { type Database, openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
-import { type Database, openDatabase } from "../../packages/base/system/sqlite.ts";
 import { Client } from "../../packages/interfaces/client/client.ts";
 
 const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };

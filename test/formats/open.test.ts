@@ -6,7 +6,7 @@ import { beforeEach, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { migrate } from "../../local-server/store/migrations.ts";
 import { downFrame, readItem } from "../../packages/base/protocol/link.ts";
-import { type Database, openDatabase } from "../../packages/base/system/sqlite.ts";
+import { type Database, openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { InProcess } from "../events/in-process.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
 import { mailOf, untilState } from "../operating/support.ts";

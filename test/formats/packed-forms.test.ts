@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { FORMAT_1 } from "../../local-server/store/format-1.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { InProcess } from "../events/in-process.ts";
 
 // Forms that 0.1.0 wrote, and that its fixture happens to lack.

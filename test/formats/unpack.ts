@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { Kvm } from "@nats-io/kv";
 import { Objm } from "@nats-io/obj";
 import { connect } from "@nats-io/transport-node";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { outsideNats } from "../operating/outside-nats.ts";
 import type { World } from "../support/world.ts";
 import type { Fixture, StoreDump } from "./fixture.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import { DAY } from "../../packages/base/core/duration.ts";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { clientOf } from "../api/support.ts";
 import { InProcess } from "../events/in-process.ts";
 import { worldForFile } from "../support/lifetime.ts";

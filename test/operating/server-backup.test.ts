@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openDatabase } from "../../packages/base/system/sqlite.ts";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { type Bus, finished, succeed } from "../support/world.ts";
 import { ask, claimShared, mailOf, member, untilState } from "./support.ts";

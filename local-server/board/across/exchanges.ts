@@ -1,8 +1,7 @@
-import { BusError } from "../../../packages/base/core/errors.ts";
-import type { PacketOf } from "../../../packages/base/protocol/forwarding.ts";
-import type { Clock } from "../../../packages/base/system/clock.ts";
-import { type Deferred, deferred } from "../../../packages/base/system/deferred.ts";
-import type { Connection } from "../../link/connection.ts";
+import { BusError } from "../../../packages/base/core/index.ts";
+import type { PacketOf } from "../../../packages/base/protocol/index.ts";
+import { type Clock, type Deferred, deferred } from "../../../packages/base/system/index.ts";
+import type { Connection } from "../../link/index.ts";
 import { ANSWER_WITHIN_MS, send } from "./packets.ts";
 
 type Answer = PacketOf<"answer">["answer"];

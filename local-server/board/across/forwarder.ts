@@ -1,16 +1,16 @@
-import { BusError } from "../../../packages/base/core/errors.ts";
-import { oneLine } from "../../../packages/base/core/text.ts";
+import { BusError, oneLine } from "../../../packages/base/core/index.ts";
 import {
   catalogue,
+  type Forwardable,
+  forwardedResults,
   type InputOf,
+  isOwnKey,
+  parseAs,
   type ResultOf,
-} from "../../../packages/base/protocol/catalogue.ts";
-import { type Forwardable, forwardedResults } from "../../../packages/base/protocol/forwarding.ts";
-import { isOwnKey } from "../../../packages/base/protocol/own-key.ts";
-import { parseAs } from "../../../packages/base/protocol/parse.ts";
-import type { Foundation } from "../../base/foundation.ts";
-import type { Link } from "../../link/link.ts";
-import type { Membership } from "../../peers/membership.ts";
+} from "../../../packages/base/protocol/index.ts";
+import type { Foundation } from "../../base/index.ts";
+import type { Link } from "../../link/index.ts";
+import type { Membership } from "../../peers/index.ts";
 import type { Board } from "../board.ts";
 import type { BoardCall } from "../calls.ts";
 import { Exchanges, Offline } from "./exchanges.ts";

@@ -1,6 +1,6 @@
-import { LIMITS, pastLimit } from "../../../packages/base/core/limits.ts";
-import type { Packet } from "../../../packages/base/protocol/forwarding.ts";
-import type { Connection } from "../../link/connection.ts";
+import { LIMITS, pastLimit } from "../../../packages/base/core/index.ts";
+import type { Packet } from "../../../packages/base/protocol/index.ts";
+import type { Connection } from "../../link/index.ts";
 
 /** A call that is not answered by then has failed, and a home that gets one later ignores it. */
 export const ANSWER_WITHIN_MS = 6_500;

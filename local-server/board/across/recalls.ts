@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { LONGEST_LEASE_MS } from "../../../packages/base/core/board/task.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
-import { Alarm } from "../../../packages/base/system/alarm.ts";
-import type { Foundation } from "../../base/foundation.ts";
-import type { Connection } from "../../link/connection.ts";
-import type { Link } from "../../link/link.ts";
-import { Table } from "../../store/table.ts";
+import { LONGEST_LEASE_MS } from "../../../packages/base/core/board/index.ts";
+import { BusError } from "../../../packages/base/core/index.ts";
+import { Alarm } from "../../../packages/base/system/index.ts";
+import type { Foundation } from "../../base/index.ts";
+import type { Connection, Link } from "../../link/index.ts";
+import { Table } from "../../store/index.ts";
 import type { Exchanges } from "./exchanges.ts";
 import { encode } from "./packets.ts";
 

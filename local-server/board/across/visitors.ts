@@ -1,26 +1,27 @@
-import { actorAt } from "../../../packages/base/core/board/actor.ts";
-import { giveBack } from "../../../packages/base/core/board/work.ts";
-import type { Eviction } from "../../../packages/base/core/claims/records.ts";
-import { evict } from "../../../packages/base/core/claims/rules.ts";
-import { BusError, messageOf } from "../../../packages/base/core/errors.ts";
-import { formatAddress, isRemote } from "../../../packages/base/core/names.ts";
-import { excerpt } from "../../../packages/base/core/text.ts";
-import { failureAnswer, type Success } from "../../../packages/base/protocol/answer.ts";
-import { schemaOf } from "../../../packages/base/protocol/catalogue.ts";
+import { actorAt, giveBack } from "../../../packages/base/core/board/index.ts";
+import { type Eviction, evict } from "../../../packages/base/core/claims/index.ts";
+import {
+  BusError,
+  excerpt,
+  formatAddress,
+  isRemote,
+  messageOf,
+} from "../../../packages/base/core/index.ts";
 import {
   type Forwardable,
+  type Forwarded,
+  failureAnswer,
   isForwardable,
   type Packet,
   type PacketOf,
   packet,
-} from "../../../packages/base/protocol/forwarding.ts";
-import { parseInput } from "../../../packages/base/protocol/input.ts";
-import type { Forwarded } from "../../../packages/base/protocol/link.ts";
-import { parseJson } from "../../../packages/base/protocol/parse.ts";
-import { ignore } from "../../../packages/base/system/deferred.ts";
-import type { CallBasics } from "../../base/call.ts";
-import type { FirstAnswers } from "../../base/first-answers.ts";
-import { STANDALONE_PROGRAM } from "../../base/host.ts";
+  parseInput,
+  parseJson,
+  type Success,
+  schemaOf,
+} from "../../../packages/base/protocol/index.ts";
+import { ignore } from "../../../packages/base/system/index.ts";
+import { type CallBasics, type FirstAnswers, STANDALONE_PROGRAM } from "../../base/index.ts";
 import { type BoardNeeds, RemoteCall } from "../calls.ts";
 import { forwardableHandlers } from "../handlers/routes.ts";
 import type { Forwarder } from "./forwarder.ts";

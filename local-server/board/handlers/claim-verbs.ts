@@ -1,10 +1,7 @@
-import { parseTaskName } from "../../../packages/base/core/board/keys.ts";
-import { held } from "../../../packages/base/core/board/work.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
-import { formatAddress } from "../../../packages/base/core/names.ts";
-import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
-import { check } from "../../claim-verbs/check.ts";
-import { claimHandlers } from "../../claim-verbs/handlers.ts";
+import { held, parseTaskName } from "../../../packages/base/core/board/index.ts";
+import { BusError, formatAddress } from "../../../packages/base/core/index.ts";
+import type { InputOf } from "../../../packages/base/protocol/index.ts";
+import { check, claimHandlers } from "../../claim-verbs/index.ts";
 import { type BoardCall, onTask } from "../calls.ts";
 
 // The verbs of claims, where the resource is a task of a board.

@@ -1,15 +1,24 @@
-import { type FacetName, parseFacet } from "../../../packages/base/core/board/facets.ts";
-import { parseChoice, parseTag } from "../../../packages/base/core/board/fields.ts";
-import { parseTaskName } from "../../../packages/base/core/board/keys.ts";
-import { MOVES } from "../../../packages/base/core/board/moves.ts";
-import { parseQuery } from "../../../packages/base/core/board/query.ts";
-import { isClosed, TASK_STATES, type TaskState } from "../../../packages/base/core/board/task.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
-import type * as view from "../../../packages/base/protocol/board-views.ts";
-import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
-import type { findingOperations } from "../../../packages/base/protocol/operations/task-finding.ts";
-import type { HandlersFor } from "../../base/call.ts";
-import { search as searchEvents } from "../../events/search.ts";
+import {
+  type FacetName,
+  isClosed,
+  MOVES,
+  parseChoice,
+  parseFacet,
+  parseQuery,
+  parseTag,
+  parseTaskName,
+  TASK_STATES,
+  type TaskState,
+} from "../../../packages/base/core/board/index.ts";
+import { BusError } from "../../../packages/base/core/index.ts";
+import type {
+  findingOperations,
+  InputOf,
+  ResultOf,
+  view,
+} from "../../../packages/base/protocol/index.ts";
+import type { HandlersFor } from "../../base/index.ts";
+import { search as searchEvents } from "../../events/index.ts";
 import {
   actorOf,
   type BoardCall,

@@ -1,16 +1,27 @@
-import { parseSibling } from "../../../packages/base/core/board/actor.ts";
-import { parseChoice, parseOptionalReason } from "../../../packages/base/core/board/fields.ts";
-import { addGraph } from "../../../packages/base/core/board/graph.ts";
-import { LINK_TYPES, link } from "../../../packages/base/core/board/links.ts";
-import { move, retry } from "../../../packages/base/core/board/moves.ts";
-import { add, assign, comment, edit, signal } from "../../../packages/base/core/board/planning.ts";
-import { TASK_STATES } from "../../../packages/base/core/board/task.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
-import { isRemote } from "../../../packages/base/core/names.ts";
-import type { AddedTask, TaskReceipt } from "../../../packages/base/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
-import type { planningOperations } from "../../../packages/base/protocol/operations/task-planning.ts";
-import type { HandlersFor } from "../../base/call.ts";
+import {
+  add,
+  addGraph,
+  assign,
+  comment,
+  edit,
+  LINK_TYPES,
+  link,
+  move,
+  parseChoice,
+  parseOptionalReason,
+  parseSibling,
+  retry,
+  signal,
+  TASK_STATES,
+} from "../../../packages/base/core/board/index.ts";
+import { BusError, isRemote } from "../../../packages/base/core/index.ts";
+import type {
+  AddedTask,
+  InputOf,
+  planningOperations,
+  TaskReceipt,
+} from "../../../packages/base/protocol/index.ts";
+import type { HandlersFor } from "../../base/index.ts";
 import { type BoardCall, type BoardNeeds, changeTask, onProject, RemoteCall } from "../calls.ts";
 import { addedOf } from "../views.ts";
 

@@ -1,28 +1,27 @@
-import { parseProjectName, taskNamedBy } from "../../../packages/base/core/board/keys.ts";
-import type { Sprint } from "../../../packages/base/core/board/records.ts";
-import { addSchedule, removeSchedule } from "../../../packages/base/core/board/schedules.ts";
 import {
+  addSchedule,
+  addSprint,
+  BOARD_LIMITS,
+  type BoardStep,
   cap,
+  completeSprint,
   configure,
   dismissRemoteWorkers,
-} from "../../../packages/base/core/board/settings.ts";
-import {
-  addSprint,
-  completeSprint,
   fillSprint,
-} from "../../../packages/base/core/board/sprints.ts";
-import type { BoardStep } from "../../../packages/base/core/board/step.ts";
-import { BOARD_LIMITS } from "../../../packages/base/core/board/task.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
-import { boundedText } from "../../../packages/base/core/limits.ts";
-import type * as view from "../../../packages/base/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
+  parseProjectName,
+  removeSchedule,
+  type Sprint,
+  taskNamedBy,
+} from "../../../packages/base/core/board/index.ts";
+import { BusError, boundedText } from "../../../packages/base/core/index.ts";
 import type {
+  InputOf,
   projectOperations,
   scheduleOperations,
   sprintOperations,
-} from "../../../packages/base/protocol/operations/task-projects.ts";
-import type { HandlersFor } from "../../base/call.ts";
+  view,
+} from "../../../packages/base/protocol/index.ts";
+import type { HandlersFor } from "../../base/index.ts";
 import { type BoardCall, type BoardNeeds, onProject, projectNamed } from "../calls.ts";
 import { projectView, scheduleView, sprintView } from "../views.ts";
 

@@ -2,12 +2,16 @@ import {
   parseProjectName,
   parseTaskName,
   taskNamedBy,
-} from "../../../packages/base/core/board/keys.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
-import type { InputOf, ResultOf } from "../../../packages/base/protocol/catalogue.ts";
-import { type Forwardable, isForwardable } from "../../../packages/base/protocol/forwarding.ts";
-import type { taskOperations } from "../../../packages/base/protocol/operations/tasks.ts";
-import type { Call, Handler, HandlersFor } from "../../base/call.ts";
+} from "../../../packages/base/core/board/index.ts";
+import { BusError } from "../../../packages/base/core/index.ts";
+import {
+  type Forwardable,
+  type InputOf,
+  isForwardable,
+  type ResultOf,
+  type taskOperations,
+} from "../../../packages/base/protocol/index.ts";
+import type { Call, Handler, HandlersFor } from "../../base/index.ts";
 import type { Forwarder } from "../across/forwarder.ts";
 import type { BoardNeeds } from "../calls.ts";
 import { readPlan } from "../plan-file.ts";

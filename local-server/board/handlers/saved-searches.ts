@@ -1,12 +1,11 @@
-import { parseFacet } from "../../../packages/base/core/board/facets.ts";
-import { parseTag } from "../../../packages/base/core/board/fields.ts";
-import { parseProjectName } from "../../../packages/base/core/board/keys.ts";
-import { parseQuery } from "../../../packages/base/core/board/query.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
-import { formatAddress } from "../../../packages/base/core/names.ts";
-import { excerpt } from "../../../packages/base/core/text.ts";
-import type * as view from "../../../packages/base/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
+import {
+  parseFacet,
+  parseProjectName,
+  parseQuery,
+  parseTag,
+} from "../../../packages/base/core/board/index.ts";
+import { BusError, excerpt, formatAddress } from "../../../packages/base/core/index.ts";
+import type { InputOf, view } from "../../../packages/base/protocol/index.ts";
 import { actorOf, type BoardCall } from "../calls.ts";
 
 export function savedSearch(call: BoardCall, name: string): view.SavedSearch {

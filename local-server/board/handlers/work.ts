@@ -1,28 +1,33 @@
-import { parseOptionalReason, parseTags } from "../../../packages/base/core/board/fields.ts";
-import { limitOn, take } from "../../../packages/base/core/board/leasing.ts";
-import { enter } from "../../../packages/base/core/board/moves.ts";
-import type { LeaseRequest } from "../../../packages/base/core/board/records.ts";
-import type { BoardStep } from "../../../packages/base/core/board/step.ts";
 import {
+  type BoardStep,
   DEFAULT_LEASE_MS,
-  LONGEST_LEASE_MS,
-  type Task,
-} from "../../../packages/base/core/board/task.ts";
-import { join, leaseNext, leave, redeclare } from "../../../packages/base/core/board/wait-list.ts";
-import {
+  enter,
   failAttempt,
   giveBack,
   held,
+  join,
+  type LeaseRequest,
+  LONGEST_LEASE_MS,
+  leaseNext,
+  leave,
+  limitOn,
+  parseOptionalReason,
+  parseTags,
+  redeclare,
   submit,
   submitMany,
-} from "../../../packages/base/core/board/work.ts";
-import { parseDuration, parseWait, SECOND } from "../../../packages/base/core/duration.ts";
-import { BusError } from "../../../packages/base/core/errors.ts";
-import { parseReason } from "../../../packages/base/core/limits.ts";
-import type * as view from "../../../packages/base/protocol/board-views.ts";
-import type { InputOf } from "../../../packages/base/protocol/catalogue.ts";
-import type { workOperations } from "../../../packages/base/protocol/operations/task-work.ts";
-import type { HandlersFor } from "../../base/call.ts";
+  type Task,
+  take,
+} from "../../../packages/base/core/board/index.ts";
+import {
+  BusError,
+  parseDuration,
+  parseReason,
+  parseWait,
+  SECOND,
+} from "../../../packages/base/core/index.ts";
+import type { InputOf, view, workOperations } from "../../../packages/base/protocol/index.ts";
+import type { HandlersFor } from "../../base/index.ts";
 import {
   actorOf,
   type BoardCall,

@@ -1,4 +1,4 @@
-import type { Database } from "../../../packages/base/system/sqlite.ts";
+import type { Database } from "../../../packages/base/sqlite/index.ts";
 
 // Times are milliseconds since 1970. A task's `id` is its project's id times 2^32, plus its `number`.
 // `labels`, `payload`, `result` and `details` are JSON. `details` has the rarer fields, by name.

@@ -1,4 +1,4 @@
-import type { Database } from "../../../packages/base/system/sqlite.ts";
+import type { Database } from "../../../packages/base/sqlite/index.ts";
 
 /** `start` counts the characters of all entries before this one, for retention by size. */
 const streamTable = (stream: string): string => `

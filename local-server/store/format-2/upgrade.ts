@@ -1,4 +1,4 @@
-import type { Database } from "../../../packages/base/system/sqlite.ts";
+import type { Database } from "../../../packages/base/sqlite/index.ts";
 import { ACROSS } from "./across.ts";
 import { CONVERSATIONS } from "./agents.ts";
 import { upgradeBoard } from "./board.ts";

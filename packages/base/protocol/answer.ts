@@ -1,4 +1,4 @@
-import { asBusError, BusError, type ErrorCode, EXIT_CODES } from "../core/errors.ts";
+import { asBusError, BusError, type ErrorCode, EXIT_CODES } from "../core/index.ts";
 
 // The `bus` executable loads this on every call, so it imports no library.
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { PRIORITIES, TASK_KINDS, TASK_STATES } from "../core/board/task.ts";
+import { PRIORITIES, TASK_KINDS, TASK_STATES } from "../core/board/index.ts";
 
 // Tasks as callers see them. These are schemas because an answer may come from another server.
 

@@ -1,6 +1,5 @@
 import type { z } from "zod";
-import { BusError } from "../core/errors.ts";
-import { excerpt } from "../core/text.ts";
+import { BusError, excerpt } from "../core/index.ts";
 import type { Operation } from "./operation.ts";
 import { hookOperations, namingOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/api.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type ErrorCode, EXIT_CODES } from "../core/errors.ts";
+import { type ErrorCode, EXIT_CODES } from "../core/index.ts";
 import { catalogue, type OperationName } from "./catalogue.ts";
 import { field, type Operation, type Verb } from "./operation.ts";
 import { parseAs } from "./parse.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { LIMITS } from "../core/limits.ts";
-import { KIND_NAMES } from "../core/messages/kinds.ts";
+import { LIMITS } from "../core/index.ts";
+import { KIND_NAMES } from "../core/messages/index.ts";
 import { sharedAddress, textUpTo, threadName } from "./records.ts";
 
 // Messages between servers. The relay sees who sent one to whom, and when. All else is `content`,

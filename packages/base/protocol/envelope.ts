@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { BUS_SENDER } from "../core/names.ts";
+import { BUS_SENDER } from "../core/index.ts";
 import { jsonValue } from "./input.ts";
 import { field, optionalText } from "./operation.ts";
 import { textUpTo } from "./records.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { BOARD_LIMITS } from "../core/board/task.ts";
-import { EXIT_CODES } from "../core/errors.ts";
+import { BOARD_LIMITS } from "../core/board/index.ts";
+import { EXIT_CODES } from "../core/index.ts";
 import * as view from "./board-views.ts";
 import type { OperationName, ResultOf } from "./catalogue.ts";
 import { failure } from "./records.ts";

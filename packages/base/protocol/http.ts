@@ -1,4 +1,4 @@
-import { BusError, EXIT_CODES } from "../core/errors.ts";
+import { BusError, EXIT_CODES } from "../core/index.ts";
 import type { Answer } from "./answer.ts";
 import { readJson } from "./parse.ts";
 

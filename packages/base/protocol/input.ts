@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { LIMITS } from "../core/limits.ts";
+import { LIMITS } from "../core/index.ts";
 import { parseAs } from "./parse.ts";
 
 /**

@@ -1,5 +1,4 @@
-import { messageOf } from "../core/errors.ts";
-import { LIMITS } from "../core/limits.ts";
+import { LIMITS, messageOf } from "../core/index.ts";
 
 // V8's own message may quote the input, which may hold a token, and for some faults has no position.
 

@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { EVICTIONS } from "../core/claims/records.ts";
-import type { ClaimOutcome, HeartbeatOutcome, ReleaseOutcome } from "../core/claims/rules.ts";
-import { LONGEST_CLAIM_MS, SECOND } from "../core/duration.ts";
-import { BusError } from "../core/errors.ts";
-import { LIMITS } from "../core/limits.ts";
-import { excerpt } from "../core/text.ts";
+import {
+  type ClaimOutcome,
+  EVICTIONS,
+  type HeartbeatOutcome,
+  type ReleaseOutcome,
+} from "../core/claims/index.ts";
+import { BusError, excerpt, LIMITS, LONGEST_CLAIM_MS, SECOND } from "../core/index.ts";
 import { copy, packedDraft, receipt } from "./crossed-mail.ts";
 import { type Capability, id, token } from "./link.ts";
 import { parseAs } from "./parse.ts";

@@ -1,6 +1,5 @@
 import type { z } from "zod";
-import { BusError } from "../core/errors.ts";
-import { oneLine } from "../core/text.ts";
+import { BusError, oneLine } from "../core/index.ts";
 import { jsonFaultIn } from "./json-fault.ts";
 
 /** Parses `value`, or refuses it with the field at fault. */

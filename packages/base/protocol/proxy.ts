@@ -1,6 +1,6 @@
 import type { Agent } from "node:http";
 import { BlockList, isIP } from "node:net";
-import { attempt, BusError } from "../core/errors.ts";
+import { attempt, BusError } from "../core/index.ts";
 import { isLoopback } from "./transport.ts";
 
 // The proxy variables, as curl reads them. The one difference is that loopback is never proxied:

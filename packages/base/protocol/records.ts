@@ -6,11 +6,9 @@ import {
   WAIT_ENDS,
   type Waiter,
   type Wanted,
-} from "../core/claims/records.ts";
-import { type ErrorCode, EXIT_CODES } from "../core/errors.ts";
-import { fits } from "../core/limits.ts";
-import { SERVER_PATTERN, THREAD_PATTERN } from "../core/names.ts";
-import type { Extent } from "../core/resources/resource.ts";
+} from "../core/claims/index.ts";
+import { type ErrorCode, EXIT_CODES, fits, SERVER_PATTERN, THREAD_PATTERN } from "../core/index.ts";
+import type { Extent } from "../core/resources/index.ts";
 
 // The records that travel between servers and rest on disk.
 

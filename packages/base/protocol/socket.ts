@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { attempt, BusError } from "../core/errors.ts";
+import { attempt, BusError } from "../core/index.ts";
 import type { Answer, Handover } from "./answer.ts";
 import { parseJson } from "./parse.ts";
 import { SOCKET_PROTOCOL } from "./versions.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { attempt } from "../core/errors.ts";
+import { attempt } from "../core/index.ts";
 import { parseJson } from "./parse.ts";
 import { serverName } from "./records.ts";
 

@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import type { Server } from "node:net";
 import { dirname } from "node:path";
-import { attempt, systemCodeOf } from "../core/errors.ts";
+import { attempt, systemCodeOf } from "../core/index.ts";
 
 /** Writes a private file whole or not at all, and syncs it. With "keep", an existing file wins. */
 export function writeDurably(

@@ -1,8 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
-import { attempt, BusError, messageOf } from "../core/errors.ts";
-import { excerpt } from "../core/text.ts";
+import { attempt, BusError, excerpt, messageOf } from "../core/index.ts";
 import { isStdin } from "./paths.ts";
 
 export function readBytes(what: string, file: string): Buffer {

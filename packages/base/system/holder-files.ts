@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { attempt } from "../core/errors.ts";
+import { attempt } from "../core/index.ts";
 
 /** The kinds of claim that stop others, and that nobody needs to have. */
 export type HeldKind = "path" | "branch";

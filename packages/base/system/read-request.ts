@@ -1,6 +1,5 @@
 import type { Readable } from "node:stream";
-import { BusError } from "../core/errors.ts";
-import { LIMITS, requestTooLong } from "../core/limits.ts";
+import { BusError, LIMITS, requestTooLong } from "../core/index.ts";
 
 const UTF8 = new TextDecoder("utf-8", { fatal: true });
 

@@ -1,4 +1,4 @@
-import { Multimap } from "../core/multimap.ts";
+import { Multimap } from "../core/index.ts";
 import type { Clock } from "./clock.ts";
 
 /** Calls that wait for news of something, by its name. */

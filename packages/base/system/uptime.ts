@@ -1,4 +1,4 @@
-import { attempt } from "../core/errors.ts";
+import { attempt } from "../core/index.ts";
 
 /** The wall clock moves away from the steady one by more than this only in a sleep or a step. */
 const APART_MS = 50;

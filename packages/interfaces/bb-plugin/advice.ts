@@ -1,5 +1,5 @@
-import { OPERATION_NAMES } from "../../base/protocol/catalogue.ts";
-import { spell } from "../cli/verbs.ts";
+import { OPERATION_NAMES } from "../../base/protocol/index.ts";
+import { spell } from "../cli/index.ts";
 import { PROGRAM } from "./host.ts";
 
 /** `events --follow` needs a terminal, as do the verbs that are no operations. */

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { systemCodeOf } from "../../base/core/errors.ts";
-import { parseAs } from "../../base/protocol/parse.ts";
-import type { Printed } from "../../base/protocol/socket.ts";
+import { systemCodeOf } from "../../base/core/index.ts";
+import { type Printed, parseAs } from "../../base/protocol/index.ts";
 
 // As much of bb's plugin API as we use. What bb answers is `unknown` here, and parsed below.
 

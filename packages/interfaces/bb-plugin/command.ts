@@ -1,11 +1,6 @@
-import { BusError } from "../../base/core/errors.ts";
-import type { Answered } from "../../base/protocol/answer.ts";
-import { isOperationName } from "../../base/protocol/catalogue.ts";
-import type { Printed } from "../../base/protocol/socket.ts";
-import { usage } from "../cli/help.ts";
-import { printError } from "../cli/output.ts";
-import { runArgv } from "../cli/run.ts";
-import { VERBS } from "../cli/verbs.ts";
+import { BusError } from "../../base/core/index.ts";
+import { type Answered, isOperationName, type Printed } from "../../base/protocol/index.ts";
+import { printError, runArgv, usage, VERBS } from "../cli/index.ts";
 import { adviceForBb } from "./advice.ts";
 import type { BbApi, CallContext } from "./api.ts";
 import { PROGRAM } from "./host.ts";

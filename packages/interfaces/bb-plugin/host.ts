@@ -4,10 +4,9 @@ import type {
   Host,
   HostedThread,
   HostMessage,
-} from "../../../local-server/base/host.ts";
-import { systemCodeOf } from "../../base/core/errors.ts";
-import type { Delivery } from "../../base/core/messages/kinds.ts";
-import { BUS_SENDER, threadOf } from "../../base/core/names.ts";
+} from "../../../local-server/index.ts";
+import { BUS_SENDER, systemCodeOf, threadOf } from "../../base/core/index.ts";
+import type { Delivery } from "../../base/core/messages/index.ts";
 import { answerOf, type BbApi, type BbThread, getThread } from "./api.ts";
 import type { Senders } from "./senders.ts";
 

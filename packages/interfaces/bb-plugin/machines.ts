@@ -2,9 +2,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, posix } from "node:path";
 import { z } from "zod";
-import type { CallerFiles, Found } from "../../../local-server/files/caller-files.ts";
-import { nodeFiles } from "../../../local-server/files/node-files.ts";
-import { BusError, messageOf } from "../../base/core/errors.ts";
+import { type CallerFiles, type Found, nodeFiles } from "../../../local-server/index.ts";
+import { BusError, messageOf } from "../../base/core/index.ts";
 import { answerOf, type CallContext, getThread, type Sdk } from "./api.ts";
 
 const environment = z.object({ hostId: z.string(), path: z.string().nullish() });

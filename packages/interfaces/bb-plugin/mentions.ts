@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { readTaskName } from "../../base/core/board/keys.ts";
-import { formatAddress } from "../../base/core/names.ts";
-import { shellWord } from "../../base/core/text.ts";
+import { readTaskName } from "../../base/core/board/index.ts";
+import { formatAddress, shellWord } from "../../base/core/index.ts";
 import type { BbApi, MentionItem } from "./api.ts";
 import { PROGRAM } from "./host.ts";
 import type { PluginServer } from "./plugin-server.ts";

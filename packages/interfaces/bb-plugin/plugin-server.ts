@@ -1,11 +1,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CallerFiles } from "../../../local-server/files/caller-files.ts";
-import type { Services } from "../../../local-server/services.ts";
-import type { Handover } from "../../base/protocol/answer.ts";
-import { ignore } from "../../base/system/deferred.ts";
-import type { ServedHome } from "../home/serve-home.ts";
-import type { Perform } from "../mcp/run.ts";
+import type { CallerFiles, Services } from "../../../local-server/index.ts";
+import type { Handover } from "../../base/protocol/index.ts";
+import { ignore } from "../../base/system/index.ts";
+import type { ServedHome } from "../home/index.ts";
+import type { Perform } from "../tools/index.ts";
 import type { CallContext } from "./api.ts";
 import { PROGRAM } from "./host.ts";
 

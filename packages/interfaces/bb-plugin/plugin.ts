@@ -1,6 +1,6 @@
 import "./require-sqlite.ts";
-import { attempt } from "../../base/core/errors.ts";
-import { ignore } from "../../base/system/deferred.ts";
+import { attempt } from "../../base/core/index.ts";
+import { ignore } from "../../base/system/index.ts";
 import type { BbApi, ThreadEvent } from "./api.ts";
 import { registerCommand } from "./command.ts";
 import { registerMentions } from "./mentions.ts";

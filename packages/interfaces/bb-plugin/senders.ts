@@ -1,9 +1,7 @@
 import { z } from "zod";
-import type { HostMessage } from "../../../local-server/base/host.ts";
-import { DAY } from "../../base/core/duration.ts";
-import { messageOf } from "../../base/core/errors.ts";
-import { BUS_SENDER, splitAddress } from "../../base/core/names.ts";
-import type { Log } from "../../base/system/log.ts";
+import type { HostMessage } from "../../../local-server/index.ts";
+import { BUS_SENDER, DAY, messageOf, splitAddress } from "../../base/core/index.ts";
+import type { Log } from "../../base/system/index.ts";
 import { answerOf, type BbApi, type BbThread, bbThread, getThread } from "./api.ts";
 
 const CARRIER_KEY = "carrier thread";

@@ -1,8 +1,6 @@
 import { once } from "node:events";
-import { attempt, BusError, messageOf } from "../../base/core/errors.ts";
-import { printableJson } from "../../base/core/text.ts";
-import { deferred } from "../../base/system/deferred.ts";
-import type { Log } from "../../base/system/log.ts";
+import { attempt, BusError, messageOf, printableJson } from "../../base/core/index.ts";
+import { deferred, type Log } from "../../base/system/index.ts";
 import { answerOf, type BbApi } from "./api.ts";
 import { openHome } from "./open-home.ts";
 import type { PluginServer } from "./plugin-server.ts";

@@ -2,14 +2,16 @@ import { hash } from "node:crypto";
 import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { z } from "zod";
-import { expandTilde } from "../../../local-server/files/caller-files.ts";
-import { nodeFiles } from "../../../local-server/files/node-files.ts";
-import { parseRelayUrls, parseToken } from "../../../local-server/link/relay-config.ts";
-import type { Services } from "../../../local-server/services.ts";
-import { BusError } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
-import { TOKEN_AUDIENCE } from "../../base/protocol/token.ts";
-import { busHome } from "../../base/system/paths.ts";
+import {
+  expandTilde,
+  nodeFiles,
+  parseRelayUrls,
+  parseToken,
+  type Services,
+} from "../../../local-server/index.ts";
+import { BusError, excerpt } from "../../base/core/index.ts";
+import { TOKEN_AUDIENCE } from "../../base/protocol/index.ts";
+import { busHome } from "../../base/system/index.ts";
 import type { SettingDescriptor } from "./api.ts";
 
 const TOKEN_DIGEST = "bb's token";

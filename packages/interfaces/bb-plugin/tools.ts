@@ -1,9 +1,7 @@
 import { z } from "zod";
-import { printableJson } from "../../base/core/text.ts";
-import { failureAnswer } from "../../base/protocol/answer.ts";
-import { parseAs } from "../../base/protocol/parse.ts";
-import { runTool } from "../mcp/run.ts";
-import { TOOLS, type Tool } from "../mcp/tools.ts";
+import { printableJson } from "../../base/core/index.ts";
+import { failureAnswer, parseAs } from "../../base/protocol/index.ts";
+import { runTool, TOOLS, type Tool } from "../tools/index.ts";
 import { adviceForBb } from "./advice.ts";
 import type { BbApi, CallContext, ToolAnswer } from "./api.ts";
 import { handOver, type PluginServer } from "./plugin-server.ts";

@@ -1,9 +1,7 @@
 import { type ParseArgsConfig, parseArgs } from "node:util";
-import { BusError } from "../../base/core/errors.ts";
-import { pastLimit } from "../../base/core/limits.ts";
-import { NO_BODY_FLAG } from "../../base/core/messages/wording.ts";
-import { excerpt } from "../../base/core/text.ts";
-import { readJson } from "../../base/protocol/parse.ts";
+import { BusError, excerpt, pastLimit } from "../../base/core/index.ts";
+import { NO_BODY_FLAG } from "../../base/core/messages/index.ts";
+import { readJson } from "../../base/protocol/index.ts";
 import { groupHelp, overview, typedForm, usage, verbHelp } from "./help.ts";
 import type { Flag, Syntax } from "./syntax.ts";
 import { spell, VERBS, verbsUnder } from "./verbs.ts";

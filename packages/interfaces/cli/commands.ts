@@ -1,6 +1,12 @@
 import { z } from "zod";
-import { field, optionalText, text, toggle, type Verb } from "../../base/protocol/operation.ts";
-import { scopeFields } from "../../base/protocol/operations/claims.ts";
+import {
+  field,
+  optionalText,
+  scopeFields,
+  text,
+  toggle,
+  type Verb,
+} from "../../base/protocol/index.ts";
 
 // Verbs that run in the `bus` process itself, and not in a local server.
 // `executable/commands.ts` finds the code for each, and `own-verbs.ts` has its first word.

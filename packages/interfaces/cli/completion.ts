@@ -1,5 +1,4 @@
-import { BusError } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
+import { BusError, excerpt } from "../../base/core/index.ts";
 import { shownFlags } from "./help.ts";
 import { spell, VERBS } from "./verbs.ts";
 

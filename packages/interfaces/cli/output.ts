@@ -1,7 +1,10 @@
-import { asBusError, EXIT_CODES } from "../../base/core/errors.ts";
-import { oneLine, printableJson } from "../../base/core/text.ts";
-import { type Answer, type Failure, failureAnswer } from "../../base/protocol/answer.ts";
-import type { Printed } from "../../base/protocol/socket.ts";
+import { asBusError, EXIT_CODES, oneLine, printableJson } from "../../base/core/index.ts";
+import {
+  type Answer,
+  type Failure,
+  failureAnswer,
+  type Printed,
+} from "../../base/protocol/index.ts";
 
 export function asText(lines: string[]): string {
   return lines.map((line) => `${oneLine(line)}\n`).join("");

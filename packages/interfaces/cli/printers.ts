@@ -1,4 +1,4 @@
-import type { OperationName } from "../../base/protocol/catalogue.ts";
+import type { OperationName } from "../../base/protocol/index.ts";
 import { agentPrinters, apiPrinters } from "./print/api.ts";
 import { claimPrinters } from "./print/claims.ts";
 import { eventPrinters } from "./print/events.ts";

@@ -1,8 +1,12 @@
-import { BusError } from "../../base/core/errors.ts";
-import type { Answer, Answered } from "../../base/protocol/answer.ts";
-import type { OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
-import { parseCommand } from "../../base/protocol/parse.ts";
-import type { Printed } from "../../base/protocol/socket.ts";
+import { BusError } from "../../base/core/index.ts";
+import {
+  type Answer,
+  type Answered,
+  type OperationName,
+  type Printed,
+  parseCommand,
+  type ResultOf,
+} from "../../base/protocol/index.ts";
 import { parseArgv } from "./argv.ts";
 import { asJson, asNotes, asText, printError, printFailure, printWhole } from "./output.ts";
 import type { PrintContext } from "./print/printer.ts";

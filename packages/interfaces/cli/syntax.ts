@@ -1,8 +1,6 @@
 import { z } from "zod";
-import { flagFor } from "../../base/core/messages/kinds.ts";
-import { SECTIONS } from "../../base/protocol/catalogue.ts";
-import { allFieldsOf } from "../../base/protocol/commands.ts";
-import { flagStyles, type Verb } from "../../base/protocol/operation.ts";
+import { flagFor } from "../../base/core/messages/index.ts";
+import { allFieldsOf, flagStyles, SECTIONS, type Verb } from "../../base/protocol/index.ts";
 import { COMMAND_SECTIONS, jsonCommand } from "./commands.ts";
 
 // The command line's syntax, as plain data derived from the schemas. The build puts that data in

@@ -1,6 +1,12 @@
-import { type Answer, type Answered, resultOf } from "../../base/protocol/answer.ts";
-import type { ArgumentsOf, OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
-import type { CallOrigin } from "../../base/protocol/socket.ts";
+import {
+  type Answer,
+  type Answered,
+  type ArgumentsOf,
+  type CallOrigin,
+  type OperationName,
+  type ResultOf,
+  resultOf,
+} from "../../base/protocol/index.ts";
 import { repeatLost, type Transport } from "./transport.ts";
 
 export interface CallOptions {

@@ -1,9 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError } from "../../base/core/errors.ts";
-import { type Answered, failureAnswer, resultOf } from "../../base/protocol/answer.ts";
-import type { ReceivedRow } from "../../base/protocol/operations/messages.ts";
-import type { CallOrigin } from "../../base/protocol/socket.ts";
-import { ignore } from "../../base/system/deferred.ts";
+import { BusError } from "../../base/core/index.ts";
+import {
+  type Answered,
+  type CallOrigin,
+  failureAnswer,
+  type ReceivedRow,
+  resultOf,
+} from "../../base/protocol/index.ts";
+import { ignore } from "../../base/system/index.ts";
 import { BaseClient, type CallOptions } from "./base-client.ts";
 import { type HoldOptions, HoldTurns, hold } from "./hold.ts";
 import type { KeptClaim } from "./kept-claim.ts";

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
-import { busHome } from "../../base/system/paths.ts";
+import { busHome } from "../../base/system/index.ts";
 import { Client } from "./client.ts";
 import type { Remote } from "./http-transport.ts";
 import { processOrigin } from "./origin.ts";

@@ -1,4 +1,4 @@
-import { attempt, BusError } from "../../base/core/errors.ts";
+import { attempt, BusError } from "../../base/core/index.ts";
 import { HomeConnection } from "./home-connection.ts";
 
 export const LOG_FILE = "server.log";

@@ -1,4 +1,4 @@
-import type { LeasedTask } from "../../base/protocol/board-views.ts";
+import type { LeasedTask } from "../../base/protocol/index.ts";
 import type { BaseClient } from "./base-client.ts";
 
 /** Few enough for the server to start on the first call while the next is being made. */

@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  BusError,
   formatDuration,
   LONGEST_CLAIM_MS,
+  Multimap,
   parseDuration,
   parseWait,
-} from "../../base/core/duration.ts";
-import { BusError } from "../../base/core/errors.ts";
-import { Multimap } from "../../base/core/multimap.ts";
-import type { ScopeFlags } from "../../base/protocol/operations/claims.ts";
-import { instant } from "../../base/system/clock.ts";
-import { ignore } from "../../base/system/deferred.ts";
+} from "../../base/core/index.ts";
+import type { ScopeFlags } from "../../base/protocol/index.ts";
+import { ignore, instant } from "../../base/system/index.ts";
 import type { BaseClient, CallOptions } from "./base-client.ts";
 import { type KeepOptions, KeptClaim } from "./kept-claim.ts";
 

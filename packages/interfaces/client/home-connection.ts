@@ -1,9 +1,13 @@
 import type { Socket } from "node:net";
-import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
-import { LIMITS, requestTooLong } from "../../base/core/limits.ts";
-import type { SocketReply, SocketRequest } from "../../base/protocol/socket.ts";
-import { LineReader, LineWriter } from "../../base/system/lines.ts";
-import { homeSocket } from "../../base/system/paths.ts";
+import {
+  BusError,
+  LIMITS,
+  messageOf,
+  requestTooLong,
+  systemCodeOf,
+} from "../../base/core/index.ts";
+import type { SocketReply, SocketRequest } from "../../base/protocol/index.ts";
+import { homeSocket, LineReader, LineWriter } from "../../base/system/index.ts";
 
 // The `bus` executable loads this on every call, so it imports no library.
 

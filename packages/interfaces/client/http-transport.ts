@@ -1,20 +1,29 @@
 import { readFileSync } from "node:fs";
 import type { Agent, ClientRequest, IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
-import { LONGEST_CLAIM_MS, readDuration, SECOND } from "../../base/core/duration.ts";
-import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
-import type { Answered, Handover } from "../../base/protocol/answer.ts";
 import {
+  BusError,
+  excerpt,
+  LONGEST_CLAIM_MS,
+  messageOf,
+  readDuration,
+  SECOND,
+  systemCodeOf,
+} from "../../base/core/index.ts";
+import {
+  type Answered,
+  type CallOrigin,
   COMMANDS_PATH,
+  describeProxy,
   HANDOVER_HEADER,
   HANDOVERS_PATH,
+  type Handover,
+  isLoopback,
+  proxyAgentFor,
+  proxyFor,
   readAnswer,
-} from "../../base/protocol/http.ts";
-import { describeProxy, proxyAgentFor, proxyFor } from "../../base/protocol/proxy.ts";
-import type { CallOrigin } from "../../base/protocol/socket.ts";
-import { isLoopback } from "../../base/protocol/transport.ts";
-import { ignore } from "../../base/system/deferred.ts";
+} from "../../base/protocol/index.ts";
+import { ignore } from "../../base/system/index.ts";
 import { clientClosed, type Transport } from "./transport.ts";
 
 export interface Remote {

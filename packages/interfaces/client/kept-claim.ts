@@ -1,9 +1,6 @@
-import { SECOND } from "../../base/core/duration.ts";
-import { asBusError, BusError, type ErrorCode } from "../../base/core/errors.ts";
-import type { Answer } from "../../base/protocol/answer.ts";
-import { Alarm } from "../../base/system/alarm.ts";
-import { type Instant, instant, systemClock } from "../../base/system/clock.ts";
-import { Emitter } from "../../base/system/emitter.ts";
+import { asBusError, BusError, type ErrorCode, SECOND } from "../../base/core/index.ts";
+import type { Answer } from "../../base/protocol/index.ts";
+import { Alarm, Emitter, type Instant, instant, systemClock } from "../../base/system/index.ts";
 import type { BaseClient } from "./base-client.ts";
 
 export interface KeepOptions {

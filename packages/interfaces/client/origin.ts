@@ -1,5 +1,5 @@
-import { attempt } from "../../base/core/errors.ts";
-import type { CallOrigin } from "../../base/protocol/socket.ts";
+import { attempt } from "../../base/core/index.ts";
+import type { CallOrigin } from "../../base/protocol/index.ts";
 
 export const NOBODY: CallOrigin = { thread: null, cwd: null, userHome: null };
 

@@ -1,14 +1,15 @@
-import { BusError } from "../../base/core/errors.ts";
-import type { Answered, Handover } from "../../base/protocol/answer.ts";
-import type {
-  CallOrigin,
-  CommandLine,
-  PrintedAnswer,
-  SocketReply,
-  WorkRequest,
-} from "../../base/protocol/socket.ts";
-import { SOCKET_PROTOCOL } from "../../base/protocol/versions.ts";
-import { buildStamp } from "../../base/system/build-stamp.ts";
+import { BusError } from "../../base/core/index.ts";
+import {
+  type Answered,
+  type CallOrigin,
+  type CommandLine,
+  type Handover,
+  type PrintedAnswer,
+  SOCKET_PROTOCOL,
+  type SocketReply,
+  type WorkRequest,
+} from "../../base/protocol/index.ts";
+import { buildStamp } from "../../base/system/index.ts";
 import { connectOrStart } from "./daemon.ts";
 import { HomeConnection } from "./home-connection.ts";
 import { NOBODY } from "./origin.ts";

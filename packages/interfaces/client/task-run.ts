@@ -1,7 +1,6 @@
-import { BusError } from "../../base/core/errors.ts";
-import type { Answer } from "../../base/protocol/answer.ts";
-import type { LeasedTask } from "../../base/protocol/board-views.ts";
-import { instant } from "../../base/system/clock.ts";
+import { BusError } from "../../base/core/index.ts";
+import type { Answer, LeasedTask } from "../../base/protocol/index.ts";
+import { instant } from "../../base/system/index.ts";
 import type { BaseClient } from "./base-client.ts";
 import { KeptClaim } from "./kept-claim.ts";
 

@@ -1,7 +1,5 @@
-import { asBusError, BusError, messageOf } from "../../base/core/errors.ts";
-import type { Answered } from "../../base/protocol/answer.ts";
-import { isOwnKey } from "../../base/protocol/own-key.ts";
-import type { CallOrigin } from "../../base/protocol/socket.ts";
+import { asBusError, BusError, messageOf } from "../../base/core/index.ts";
+import { type Answered, type CallOrigin, isOwnKey } from "../../base/protocol/index.ts";
 
 /** A way to a local server. */
 export interface Transport {

@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { asBusError, BusError, messageOf } from "../../base/core/errors.ts";
-import { LIMITS } from "../../base/core/limits.ts";
-import type { LeasedTask } from "../../base/protocol/board-views.ts";
-import { Alarm } from "../../base/system/alarm.ts";
-import { systemClock } from "../../base/system/clock.ts";
+import { asBusError, BusError, LIMITS, messageOf } from "../../base/core/index.ts";
+import type { LeasedTask } from "../../base/protocol/index.ts";
+import { Alarm, systemClock } from "../../base/system/index.ts";
 import type { BaseClient } from "./base-client.ts";
 import { HandIns, type WantedTasks } from "./hand-ins.ts";
 import { TaskRun } from "./task-run.ts";

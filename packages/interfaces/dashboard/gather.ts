@@ -1,6 +1,6 @@
-import { TASK_STATES, type TaskState } from "../../base/core/board/task.ts";
-import { ignore } from "../../base/system/deferred.ts";
-import type { Client } from "../client/client.ts";
+import { TASK_STATES, type TaskState } from "../../base/core/board/index.ts";
+import { ignore } from "../../base/system/index.ts";
+import type { Client } from "../client/index.ts";
 import { timelineOf } from "./timeline.ts";
 import type { BoardColumns, Focus, View } from "./view.ts";
 

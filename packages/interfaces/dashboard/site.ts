@@ -2,11 +2,10 @@ import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { BusError } from "../../base/core/errors.ts";
-import { parseAs } from "../../base/protocol/parse.ts";
-import type { Client } from "../client/client.ts";
-import { type App, sendJson } from "../http/reply.ts";
-import { bearerOf } from "../http/site-gate.ts";
+import { BusError } from "../../base/core/index.ts";
+import { parseAs } from "../../base/protocol/index.ts";
+import type { Client } from "../client/index.ts";
+import { type App, bearerOf, sendJson } from "../http/index.ts";
 import { gather } from "./gather.ts";
 
 const FILES = [

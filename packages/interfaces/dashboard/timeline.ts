@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { formatAddress } from "../../base/core/names.ts";
-import type { Entry } from "../../base/protocol/envelope.ts";
-import type { ClaimRow } from "../../base/protocol/operations/claims.ts";
+import { formatAddress } from "../../base/core/index.ts";
+import type { ClaimRow, Entry } from "../../base/protocol/index.ts";
 import type { Span, Track } from "./view.ts";
 
 const TRACKS = 10;

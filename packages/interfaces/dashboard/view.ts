@@ -1,8 +1,11 @@
-import type { TaskState } from "../../base/core/board/task.ts";
-import type { ProjectView, TaskRow } from "../../base/protocol/board-views.ts";
-import type { Snapshot } from "../../base/protocol/operations/events.ts";
-import type { MessageRow } from "../../base/protocol/operations/messages.ts";
-import type { ThreadRow } from "../../base/protocol/operations/server.ts";
+import type { TaskState } from "../../base/core/board/index.ts";
+import type {
+  MessageRow,
+  ProjectView,
+  Snapshot,
+  TaskRow,
+  ThreadRow,
+} from "../../base/protocol/index.ts";
 
 // What the page asks its server for, and what it gets.
 

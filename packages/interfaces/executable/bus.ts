@@ -1,13 +1,9 @@
-import { BusError } from "../../base/core/errors.ts";
-import { newOwnKey } from "../../base/protocol/own-key.ts";
-import type { PrintedAnswer } from "../../base/protocol/socket.ts";
-import { buildStamp } from "../../base/system/build-stamp.ts";
-import { busHome } from "../../base/system/paths.ts";
-import { mayBeOwn } from "../cli/own-verbs.ts";
-import { processOrigin } from "../client/origin.ts";
-import { SocketTransport } from "../client/socket-transport.ts";
-import { repeatLost } from "../client/transport.ts";
-import { runHook } from "../hooks/hook.ts";
+import { BusError } from "../../base/core/index.ts";
+import { newOwnKey, type PrintedAnswer } from "../../base/protocol/index.ts";
+import { buildStamp, busHome } from "../../base/system/index.ts";
+import { mayBeOwn } from "../cli/index.ts";
+import { processOrigin, repeatLost, SocketTransport } from "../client/index.ts";
+import { runHook } from "../hooks/index.ts";
 import { readPipes, withStdin } from "./pipes.ts";
 import { say, show, showAndExit, showError } from "./show.ts";
 

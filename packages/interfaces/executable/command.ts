@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { attempt, BusError } from "../../base/core/errors.ts";
-import { isDescriptor } from "../../base/system/paths.ts";
+import { attempt, BusError } from "../../base/core/index.ts";
+import { isDescriptor } from "../../base/system/index.ts";
 
 export interface CommandContext {
   /** The path of the `bus` executable. */

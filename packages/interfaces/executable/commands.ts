@@ -1,9 +1,6 @@
 import type { z } from "zod";
-import { eventOperations } from "../../base/protocol/operations/events.ts";
-import { parseAs } from "../../base/protocol/parse.ts";
-import type { VerbCall } from "../cli/argv.ts";
-import { commands } from "../cli/commands.ts";
-import { asJson, asText } from "../cli/output.ts";
+import { eventOperations, parseAs } from "../../base/protocol/index.ts";
+import { asJson, asText, commands, type VerbCall } from "../cli/index.ts";
 import type { CommandContext } from "./command.ts";
 import { say, showError } from "./show.ts";
 

@@ -1,12 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { dirname, join } from "node:path";
-import { resultOf } from "../../base/protocol/answer.ts";
-import type { CommandInput } from "../cli/commands.ts";
-import { connect } from "../client/connect.ts";
-import { dashboardRoutes } from "../dashboard/site.ts";
-import type { App } from "../http/reply.ts";
-import { prepareSite } from "../http/site.ts";
+import { resultOf } from "../../base/protocol/index.ts";
+import type { CommandInput } from "../cli/index.ts";
+import { connect } from "../client/index.ts";
+import { dashboardRoutes } from "../dashboard/index.ts";
+import { type App, prepareSite } from "../http/index.ts";
 import { type CommandContext, untilInterrupted } from "./command.ts";
 
 /** It is a client like any other, so it makes no difference whether bb or a daemon serves the home. */

@@ -1,5 +1,5 @@
-import { messageOf } from "../../base/core/errors.ts";
-import { busHome } from "../../base/system/paths.ts";
+import { messageOf } from "../../base/core/index.ts";
+import { busHome } from "../../base/system/index.ts";
 import type { CommandContext } from "./command.ts";
 import { type Check, type Diagnosis, fail } from "./doctor/check.ts";
 import { checkCodexTools, checkHooks } from "./doctor/hooks.ts";

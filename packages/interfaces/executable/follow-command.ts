@@ -1,11 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { asBusError, BusError } from "../../base/core/errors.ts";
-import type { InputOf } from "../../base/protocol/catalogue.ts";
-import { type EventPage, fellBehind } from "../../base/protocol/operations/events.ts";
-import { asJson, asNotes, asText } from "../cli/output.ts";
-import { entryLine } from "../cli/print/events.ts";
-import type { Client } from "../client/client.ts";
-import { connect } from "../client/connect.ts";
+import { asBusError, BusError } from "../../base/core/index.ts";
+import { type EventPage, fellBehind, type InputOf } from "../../base/protocol/index.ts";
+import { asJson, asNotes, asText, entryLine } from "../cli/index.ts";
+import { type Client, connect } from "../client/index.ts";
 import type { CommandContext } from "./command.ts";
 import { show, warn } from "./show.ts";
 

@@ -1,11 +1,9 @@
 import { createWriteStream, type WriteStream } from "node:fs";
-import { BusError } from "../../base/core/errors.ts";
-import { busHome } from "../../base/system/paths.ts";
-import { asNotes } from "../cli/output.ts";
-import { Client } from "../client/client.ts";
-import { processOrigin } from "../client/origin.ts";
-import { SocketTransport } from "../client/socket-transport.ts";
-import { type HoldInput, hold } from "../hold/hold.ts";
+import { BusError } from "../../base/core/index.ts";
+import { busHome } from "../../base/system/index.ts";
+import { asNotes } from "../cli/index.ts";
+import { Client, processOrigin, SocketTransport } from "../client/index.ts";
+import { type HoldInput, hold } from "../hold/index.ts";
 
 let stderr: WriteStream | undefined;
 

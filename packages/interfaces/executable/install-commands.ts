@@ -1,13 +1,17 @@
-import { attempt } from "../../base/core/errors.ts";
-import type { AgentProgram } from "../../base/protocol/operations/agents.ts";
-import { onPath } from "../../base/system/paths.ts";
-import type { CommandInput } from "../cli/commands.ts";
-import { git } from "../hooks/git.ts";
-import { runHook } from "../hooks/hook.ts";
-import { agentAdditions } from "../hooks/install/agent-files.ts";
-import { apply, type PlannedEdit, plan } from "../hooks/install/edit.ts";
-import { gitAdditions } from "../hooks/install/git-hooks.ts";
-import { whySkipped } from "../hooks/install/skipped.ts";
+import { attempt } from "../../base/core/index.ts";
+import type { AgentProgram } from "../../base/protocol/index.ts";
+import { onPath } from "../../base/system/index.ts";
+import type { CommandInput } from "../cli/index.ts";
+import {
+  agentAdditions,
+  apply,
+  git,
+  gitAdditions,
+  type PlannedEdit,
+  plan,
+  runHook,
+  whySkipped,
+} from "../hooks/index.ts";
 import type { CommandContext } from "./command.ts";
 import { show } from "./show.ts";
 

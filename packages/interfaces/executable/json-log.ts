@@ -1,6 +1,5 @@
 import { pino } from "pino";
-import { ignore } from "../../base/system/deferred.ts";
-import type { Log } from "../../base/system/log.ts";
+import { ignore, type Log } from "../../base/system/index.ts";
 
 /** Lines of JSON on stderr. A log that cannot be written, as on a full disk, stops nothing. */
 export function jsonLog(name: string): Log {

@@ -1,6 +1,4 @@
-import { parseArgv } from "../cli/argv.ts";
-import { asJson } from "../cli/output.ts";
-import { VERBS } from "../cli/verbs.ts";
+import { asJson, parseArgv, VERBS } from "../cli/index.ts";
 import { say, showError } from "./show.ts";
 
 // What `bus` does when it must read the command line itself. Help, completion, `hold` and calls to

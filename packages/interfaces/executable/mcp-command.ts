@@ -1,12 +1,10 @@
 import { join } from "node:path";
-import { attempt } from "../../base/core/errors.ts";
-import { parseThread } from "../../base/core/names.ts";
-import { buildStamp } from "../../base/system/build-stamp.ts";
-import type { CommandInput } from "../cli/commands.ts";
-import { connect } from "../client/connect.ts";
-import { homeOf } from "../hooks/install/agent-files.ts";
-import { withheldVariables } from "../hooks/install/codex-config.ts";
-import { serveMcp } from "../mcp/server.ts";
+import { attempt, parseThread } from "../../base/core/index.ts";
+import { buildStamp } from "../../base/system/index.ts";
+import type { CommandInput } from "../cli/index.ts";
+import { connect } from "../client/index.ts";
+import { homeOf, withheldVariables } from "../hooks/index.ts";
+import { serveMcp } from "../mcp/index.ts";
 import type { CommandContext } from "./command.ts";
 
 /**

@@ -1,9 +1,7 @@
 import { createReadStream, statSync } from "node:fs";
-import { attempt, BusError, messageOf } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
-import type { Piped } from "../../base/protocol/socket.ts";
-import { isDescriptor, isStdin } from "../../base/system/paths.ts";
-import { readRequest } from "../../base/system/read-request.ts";
+import { attempt, BusError, excerpt, messageOf } from "../../base/core/index.ts";
+import type { Piped } from "../../base/protocol/index.ts";
+import { isDescriptor, isStdin, readRequest } from "../../base/system/index.ts";
 
 // Input that only this process can read, and so must pass on to the server.
 

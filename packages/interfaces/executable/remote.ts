@@ -1,12 +1,8 @@
-import { inlineFiles } from "../../../local-server/api/inline-files.ts";
-import { STANDALONE_PROGRAM } from "../../../local-server/base/host.ts";
-import { nodeFiles } from "../../../local-server/files/node-files.ts";
-import { BusError, type ErrorCode } from "../../base/core/errors.ts";
-import { type Answered, failureAnswer } from "../../base/protocol/answer.ts";
-import { withOwnKey } from "../../base/protocol/own-key.ts";
-import { runArgv } from "../cli/run.ts";
-import { connect } from "../client/connect.ts";
-import { processOrigin } from "../client/origin.ts";
+import { inlineFiles, nodeFiles, STANDALONE_PROGRAM } from "../../../local-server/index.ts";
+import { BusError, type ErrorCode } from "../../base/core/index.ts";
+import { type Answered, failureAnswer, withOwnKey } from "../../base/protocol/index.ts";
+import { runArgv } from "../cli/index.ts";
+import { connect, processOrigin } from "../client/index.ts";
 import { readPipes } from "./pipes.ts";
 import { showAndExit } from "./show.ts";
 

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { backUpHome, readBackupMark, restoreHome } from "../../../local-server/backup/files.ts";
-import { timestamp } from "../../base/core/text.ts";
-import { busHome } from "../../base/system/paths.ts";
-import { takeOver } from "../home/take-over.ts";
+import { backUpHome, readBackupMark, restoreHome } from "../../../local-server/index.ts";
+import { timestamp } from "../../base/core/index.ts";
+import { busHome } from "../../base/system/index.ts";
+import { takeOver } from "../home/index.ts";
 import type { CommandContext } from "./command.ts";
 import { backupTarget } from "./command.ts";
 

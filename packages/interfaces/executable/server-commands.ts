@@ -1,14 +1,11 @@
 import { once } from "node:events";
 import { dirname } from "node:path";
-import { BusError } from "../../base/core/errors.ts";
-import { timestamp } from "../../base/core/text.ts";
-import { buildStamp } from "../../base/system/build-stamp.ts";
-import { busHome } from "../../base/system/paths.ts";
-import type { CommandInput } from "../cli/commands.ts";
-import { AUTO_STARTED } from "../client/daemon.ts";
-import { lockUnlessServed, stopAnyServer } from "../home/take-over.ts";
-import { HttpService } from "../http/service.ts";
-import type { ListenOptions } from "../http/site.ts";
+import { BusError, timestamp } from "../../base/core/index.ts";
+import { buildStamp, busHome } from "../../base/system/index.ts";
+import type { CommandInput } from "../cli/index.ts";
+import { AUTO_STARTED } from "../client/index.ts";
+import { lockUnlessServed, stopAnyServer } from "../home/index.ts";
+import { HttpService, type ListenOptions } from "../http/index.ts";
 import { type CommandContext, untilInterrupted } from "./command.ts";
 import { warn } from "./show.ts";
 

@@ -1,8 +1,7 @@
 import { fstatSync, writeSync } from "node:fs";
-import { messageOf, systemCodeOf } from "../../base/core/errors.ts";
-import type { Printed, PrintedAnswer } from "../../base/protocol/socket.ts";
-import { coloured } from "../cli/colour.ts";
-import { asNotes, printError } from "../cli/output.ts";
+import { messageOf, systemCodeOf } from "../../base/core/index.ts";
+import type { Printed, PrintedAnswer } from "../../base/protocol/index.ts";
+import { asNotes, coloured, printError } from "../cli/index.ts";
 
 const DESCRIPTORS = { stdout: 1, stderr: 2 };
 type Output = keyof typeof DESCRIPTORS;

@@ -1,6 +1,5 @@
-import { BusError } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
-import type { GuardedAction } from "../../base/protocol/operations/agents.ts";
+import { BusError, excerpt } from "../../base/core/index.ts";
+import type { GuardedAction } from "../../base/protocol/index.ts";
 import type { PullRequest } from "./pull-requests.ts";
 import type { Shell } from "./shell.ts";
 import { type Arguments, programOf, readArguments, type Word } from "./words.ts";

@@ -1,6 +1,6 @@
-import { attempt } from "../../base/core/errors.ts";
-import type { Claimed } from "../../base/protocol/operations/agents.ts";
-import { parseArgv } from "../cli/argv.ts";
+import { attempt } from "../../base/core/index.ts";
+import type { Claimed } from "../../base/protocol/index.ts";
+import { parseArgv } from "../cli/index.ts";
 import { programOf, type Word } from "./words.ts";
 
 /** What a call of `bus` or `bb bus` does to claims. */

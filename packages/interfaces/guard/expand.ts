@@ -2,14 +2,13 @@ import { lstatSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { expand } from "brace-expansion";
 import type * as Syntax from "unbash";
-import { attempt } from "../../base/core/errors.ts";
-import { pastLimit } from "../../base/core/limits.ts";
+import { attempt, pastLimit } from "../../base/core/index.ts";
 import {
   compileGlob,
   hasWildcard,
   literalPattern,
   patternsMeet,
-} from "../../base/core/resources/glob.ts";
+} from "../../base/core/resources/index.ts";
 import { listedBy } from "./queries.ts";
 import type { Shell } from "./shell.ts";
 import { lazyWord, likely, literalWord, programOf, UNKNOWN, valuesOf, type Word } from "./words.ts";

@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { attempt } from "../../base/core/errors.ts";
-import type { FileChange } from "../../base/protocol/operations/agents.ts";
+import { attempt } from "../../base/core/index.ts";
+import type { FileChange } from "../../base/protocol/index.ts";
 import { gitIn } from "./queries.ts";
 import { absolute, type Shell } from "./shell.ts";
 import { patchedFiles } from "./tools.ts";

@@ -1,5 +1,5 @@
-import { BusError } from "../../base/core/errors.ts";
-import type { Claimed, Edits, GuardedAction } from "../../base/protocol/operations/agents.ts";
+import { BusError } from "../../base/core/index.ts";
+import type { Claimed, Edits, GuardedAction } from "../../base/protocol/index.ts";
 import { type Action, actionOf } from "./actions.ts";
 import type { BusCall } from "./bus-calls.ts";
 import { type FileChanges, fileChangesOf } from "./file-changes.ts";

@@ -1,5 +1,5 @@
 import { promisify } from "node:util";
-import { BusError, messageOf } from "../../base/core/errors.ts";
+import { BusError, messageOf } from "../../base/core/index.ts";
 import { resourceAt } from "./tools.ts";
 
 // What a merge leaves out is asked of `gh`, which knows that a fork's PRs are its parent's.

@@ -1,4 +1,4 @@
-import { systemCodeOf } from "../../base/core/errors.ts";
+import { systemCodeOf } from "../../base/core/index.ts";
 import { entryOf, isKnown, lazyWord, UNKNOWN, valuesOf, type Word } from "./words.ts";
 
 // Some commands name their files only through another: `git stash`, or `grep -rl x | xargs rm`.

@@ -1,6 +1,5 @@
-import { BusError } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
-import type { Edits, GuardedAction } from "../../base/protocol/operations/agents.ts";
+import { BusError, excerpt } from "../../base/core/index.ts";
+import type { Edits, GuardedAction } from "../../base/protocol/index.ts";
 
 // What an agent's tools do, other than its shell.
 

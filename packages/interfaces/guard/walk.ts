@@ -1,6 +1,6 @@
 import { type Command, type For, forEachChild, parse, type SyntaxNode } from "unbash";
-import { BusError } from "../../base/core/errors.ts";
-import type { Claimed } from "../../base/protocol/operations/agents.ts";
+import { BusError } from "../../base/core/index.ts";
+import type { Claimed } from "../../base/protocol/index.ts";
 import { busCallOf } from "./bus-calls.ts";
 import { assignedBy, inputOf, outputOf, toWord, wordsOf } from "./expand.ts";
 import { Findings } from "./findings.ts";

@@ -1,4 +1,4 @@
-import { tokensOf } from "../cli/argv.ts";
+import { tokensOf } from "../cli/index.ts";
 
 /** A word of a command, without its quotes. */
 export interface Word {

@@ -1,14 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
-import { parseDuration, SECOND } from "../../base/core/duration.ts";
-import { BusError, messageOf } from "../../base/core/errors.ts";
-import { pastLimit } from "../../base/core/limits.ts";
-import { holdThread } from "../../base/core/names.ts";
-import type { CheckResult } from "../../base/protocol/operations/claims.ts";
-import { ignore } from "../../base/system/deferred.ts";
-import type { holdCommands } from "../cli/commands.ts";
-import type { Client } from "../client/client.ts";
-import type { KeptClaim } from "../client/kept-claim.ts";
+import {
+  BusError,
+  holdThread,
+  messageOf,
+  parseDuration,
+  pastLimit,
+  SECOND,
+} from "../../base/core/index.ts";
+import type { CheckResult } from "../../base/protocol/index.ts";
+import { ignore } from "../../base/system/index.ts";
+import type { holdCommands } from "../cli/index.ts";
+import type { Client, KeptClaim } from "../client/index.ts";
 import { exitCodeOf, ProcessGroup } from "./process-group.ts";
 import { supervise, timesOf, type Warn } from "./supervise.ts";
 import { takeAll } from "./take-all.ts";

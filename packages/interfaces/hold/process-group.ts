@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { Writable } from "node:stream";
-import { attempt } from "../../base/core/errors.ts";
-import { ignore } from "../../base/system/deferred.ts";
+import { attempt } from "../../base/core/index.ts";
+import { ignore } from "../../base/system/index.ts";
 import { startWatchdog } from "./watchdog.ts";
 
 /** Becomes the command once it reads a line, so the command never runs without a watchdog. */

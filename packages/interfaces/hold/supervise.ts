@@ -1,8 +1,15 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { formatDuration, parseDuration, SECOND } from "../../base/core/duration.ts";
-import { asBusError, BusError, EXIT_CODES, messageOf } from "../../base/core/errors.ts";
-import type { KeptClaim } from "../client/kept-claim.ts";
+import {
+  asBusError,
+  BusError,
+  EXIT_CODES,
+  formatDuration,
+  messageOf,
+  parseDuration,
+  SECOND,
+} from "../../base/core/index.ts";
+import type { KeptClaim } from "../client/index.ts";
 import type { ProcessGroup } from "./process-group.ts";
 
 export type Warn = (message: string) => void;

@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError, messageOf } from "../../base/core/errors.ts";
-import { ignore } from "../../base/system/deferred.ts";
-import type { Client } from "../client/client.ts";
-import type { HoldOptions } from "../client/hold.ts";
-import type { KeptClaim } from "../client/kept-claim.ts";
+import { BusError, messageOf } from "../../base/core/index.ts";
+import { ignore } from "../../base/system/index.ts";
+import type { Client, HoldOptions, KeptClaim } from "../client/index.ts";
 
 const RETRY_MS = 500;
 /** The rounds in which it holds nothing while it waits. */

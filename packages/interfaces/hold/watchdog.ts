@@ -1,7 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { SECOND } from "../../base/core/duration.ts";
-import { BusError } from "../../base/core/errors.ts";
-import { ignore } from "../../base/system/deferred.ts";
+import { BusError, SECOND } from "../../base/core/index.ts";
+import { ignore } from "../../base/system/index.ts";
 
 /**
  * Takes a session's id, a delay and a grace. Its stdin ends when we die, and then nobody renews.

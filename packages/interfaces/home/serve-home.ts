@@ -1,15 +1,15 @@
-import { type HttpApi, LocalServer } from "../../../local-server/server.ts";
-import type { Surroundings } from "../../../local-server/services.ts";
-import { HomeSocket, type SocketOptions } from "../../../local-server/socket.ts";
-import { openHomeDatabase } from "../../../local-server/store/home.ts";
-import { HomeWatch } from "../../../local-server/store/home-watch.ts";
-import { systemClock } from "../../base/system/clock.ts";
-import { ignore } from "../../base/system/deferred.ts";
-import { HolderFiles } from "../../base/system/holder-files.ts";
-import type { Log } from "../../base/system/log.ts";
-import { homeSocket } from "../../base/system/paths.ts";
-import type { Lock } from "../../base/system/sqlite.ts";
-import { runArgv } from "../cli/run.ts";
+import {
+  HomeSocket,
+  HomeWatch,
+  type HttpApi,
+  LocalServer,
+  openHomeDatabase,
+  type SocketOptions,
+  type Surroundings,
+} from "../../../local-server/index.ts";
+import type { Lock } from "../../base/sqlite/index.ts";
+import { HolderFiles, homeSocket, ignore, type Log, systemClock } from "../../base/system/index.ts";
+import { runArgv } from "../cli/index.ts";
 
 interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {
   /** The home's lock. It is released when serving ends, or fails to start. */

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { LOCK_FILE, lockHome } from "../../../local-server/store/home.ts";
-import { BusError } from "../../base/core/errors.ts";
-import type { Lock } from "../../base/system/sqlite.ts";
-import { HomeConnection, stopServer } from "../client/home-connection.ts";
+import { LOCK_FILE, lockHome } from "../../../local-server/index.ts";
+import { BusError } from "../../base/core/index.ts";
+import type { Lock } from "../../base/sqlite/index.ts";
+import { HomeConnection, stopServer } from "../client/index.ts";
 
 const TIMEOUT_MS = 30_000;
 const POLL_MS = 20;

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { BusError } from "../../base/core/errors.ts";
+import { BusError } from "../../base/core/index.ts";
 
 /** What git prints, here in the working directory. */
 export function git(...args: string[]): string {

@@ -1,11 +1,7 @@
 import { readSync } from "node:fs";
-import { BusError, messageOf, systemCodeOf } from "../../base/core/errors.ts";
-import { pastLimit } from "../../base/core/limits.ts";
-import type { Handover } from "../../base/protocol/answer.ts";
-import type { InputOf } from "../../base/protocol/catalogue.ts";
-import type { AgentProgram } from "../../base/protocol/operations/agents.ts";
-import type { Printed } from "../../base/protocol/socket.ts";
-import { asNotes } from "../cli/output.ts";
+import { BusError, messageOf, pastLimit, systemCodeOf } from "../../base/core/index.ts";
+import type { AgentProgram, Handover, InputOf, Printed } from "../../base/protocol/index.ts";
+import { asNotes } from "../cli/index.ts";
 import { type Payload, readPayload } from "./payload.ts";
 import { refusalOfCommit } from "./pre-commit.ts";
 import { refusalOfTool } from "./pre-tool.ts";

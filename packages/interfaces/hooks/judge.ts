@@ -1,8 +1,6 @@
-import { BusError, messageOf } from "../../base/core/errors.ts";
-import type { ArgumentsOf } from "../../base/protocol/catalogue.ts";
-import type { Edits, GuardedAction, Inherited } from "../../base/protocol/operations/agents.ts";
-import { type HeldKind, HolderFiles } from "../../base/system/holder-files.ts";
-import { busHome } from "../../base/system/paths.ts";
+import { BusError, messageOf } from "../../base/core/index.ts";
+import type { ArgumentsOf, Edits, GuardedAction, Inherited } from "../../base/protocol/index.ts";
+import { busHome, type HeldKind, HolderFiles } from "../../base/system/index.ts";
 import { ask, inheritedBy, isRemote, within } from "./server-line.ts";
 
 // Asks the server whether the caller may do what the hooks have seen it about to do.

@@ -1,4 +1,4 @@
-import { attempt, BusError } from "../../base/core/errors.ts";
+import { attempt, BusError } from "../../base/core/index.ts";
 
 // The `bus` executable loads this on every tool call, so it reads its input without zod.
 

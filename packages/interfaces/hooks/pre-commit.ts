@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { attempt } from "../../base/core/errors.ts";
-import type { Edits } from "../../base/protocol/operations/agents.ts";
+import { attempt } from "../../base/core/index.ts";
+import type { Edits } from "../../base/protocol/index.ts";
 import { git } from "./git.ts";
 import { pathsMayBeHeld, refusalOfEdits } from "./judge.ts";
 import { inheritedBy } from "./server-line.ts";

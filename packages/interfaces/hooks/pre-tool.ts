@@ -1,7 +1,12 @@
 import { resolve } from "node:path";
-import { messageOf } from "../../base/core/errors.ts";
-import { mayChangeFiles, mayNeedClaim } from "../guard/hints.ts";
-import { type Effects, editedByTool, mergedByTool } from "../guard/tools.ts";
+import { messageOf } from "../../base/core/index.ts";
+import {
+  type Effects,
+  editedByTool,
+  mayChangeFiles,
+  mayNeedClaim,
+  mergedByTool,
+} from "../guard/index.ts";
 import { pathsMayBeHeld, refusalOfActions, refusalOfEdits } from "./judge.ts";
 import type { Payload } from "./payload.ts";
 import { within } from "./server-line.ts";

@@ -1,12 +1,15 @@
-import { BusError } from "../../base/core/errors.ts";
-import { type Answered, resultOf } from "../../base/protocol/answer.ts";
-import type { ArgumentsOf, ResultOf } from "../../base/protocol/catalogue.ts";
-import type { hookOperations, Inherited } from "../../base/protocol/operations/agents.ts";
-import type { PrintedAnswer } from "../../base/protocol/socket.ts";
-import { busHome } from "../../base/system/paths.ts";
-import { NOBODY, processOrigin } from "../client/origin.ts";
-import { SocketTransport } from "../client/socket-transport.ts";
-import { repeatLost } from "../client/transport.ts";
+import { BusError } from "../../base/core/index.ts";
+import {
+  type Answered,
+  type ArgumentsOf,
+  type hookOperations,
+  type Inherited,
+  type PrintedAnswer,
+  type ResultOf,
+  resultOf,
+} from "../../base/protocol/index.ts";
+import { busHome } from "../../base/system/index.ts";
+import { NOBODY, processOrigin, repeatLost, SocketTransport } from "../client/index.ts";
 
 // A hook's calls to its server. The end of the process closes their connections.
 

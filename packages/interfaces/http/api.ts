@@ -1,15 +1,14 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Writable } from "node:stream";
-import type { ApiKey } from "../../../local-server/api/keys.ts";
-import type { Caller } from "../../../local-server/base/call.ts";
-import { STANDALONE_PROGRAM } from "../../../local-server/base/host.ts";
-import type { LocalServer } from "../../../local-server/server.ts";
-import { BusError } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
-import type { Answered } from "../../base/protocol/answer.ts";
-import type { Command } from "../../base/protocol/parse.ts";
-import { type Deferred, deferred } from "../../base/system/deferred.ts";
-import { Emitter } from "../../base/system/emitter.ts";
+import {
+  type ApiKey,
+  type Caller,
+  type LocalServer,
+  STANDALONE_PROGRAM,
+} from "../../../local-server/index.ts";
+import { BusError, excerpt } from "../../base/core/index.ts";
+import type { Answered, Command } from "../../base/protocol/index.ts";
+import { type Deferred, deferred, Emitter } from "../../base/system/index.ts";
 import { bearerOf } from "./site-gate.ts";
 
 const NOT_LIVE = "that key is unknown, revoked or expired";

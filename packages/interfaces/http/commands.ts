@@ -1,12 +1,15 @@
 import type { ServerResponse } from "node:http";
-import { BusError } from "../../base/core/errors.ts";
-import type { Handover } from "../../base/protocol/answer.ts";
-import { confirmation } from "../../base/protocol/commands.ts";
-import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../../base/protocol/http.ts";
-import { parseCommand, parseJson } from "../../base/protocol/parse.ts";
-import { systemClock } from "../../base/system/clock.ts";
-import { ignore } from "../../base/system/deferred.ts";
-import { readRequest } from "../../base/system/read-request.ts";
+import { BusError } from "../../base/core/index.ts";
+import {
+  COMMANDS_PATH,
+  confirmation,
+  HANDOVER_HEADER,
+  HANDOVERS_PATH,
+  type Handover,
+  parseCommand,
+  parseJson,
+} from "../../base/protocol/index.ts";
+import { ignore, readRequest, systemClock } from "../../base/system/index.ts";
 import { type Api, onceClosed } from "./api.ts";
 import { Handovers } from "./handovers.ts";
 import { type App, sendAnswer } from "./reply.ts";

@@ -1,13 +1,17 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
-import type { Caller } from "../../../local-server/base/call.ts";
-import { asBusError } from "../../base/core/errors.ts";
-import { resultOf } from "../../base/protocol/answer.ts";
-import type { ArgumentsOf, OperationName, ResultOf } from "../../base/protocol/catalogue.ts";
-import { parseInput } from "../../base/protocol/input.ts";
-import { eventOperations } from "../../base/protocol/operations/events.ts";
-import { ignore } from "../../base/system/deferred.ts";
+import type { Caller } from "../../../local-server/index.ts";
+import { asBusError } from "../../base/core/index.ts";
+import {
+  type ArgumentsOf,
+  eventOperations,
+  type OperationName,
+  parseInput,
+  type ResultOf,
+  resultOf,
+} from "../../base/protocol/index.ts";
+import { ignore } from "../../base/system/index.ts";
 import { type Api, callerOf, queryOf } from "./api.ts";
 
 const GOING_AWAY = 1001;

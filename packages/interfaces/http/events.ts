@@ -1,12 +1,17 @@
 import { z } from "zod";
-import { BusError } from "../../base/core/errors.ts";
-import { catalogue, type OperationName } from "../../base/protocol/catalogue.ts";
-import { idempotencyKey, jsonSchemaOf } from "../../base/protocol/commands.ts";
-import { postedEnvelope, STREAMS } from "../../base/protocol/envelope.ts";
-import { parseInput } from "../../base/protocol/input.ts";
-import { eventOperations } from "../../base/protocol/operations/events.ts";
-import { readJson } from "../../base/protocol/parse.ts";
-import { readRequest } from "../../base/system/read-request.ts";
+import { BusError } from "../../base/core/index.ts";
+import {
+  catalogue,
+  eventOperations,
+  idempotencyKey,
+  jsonSchemaOf,
+  type OperationName,
+  parseInput,
+  postedEnvelope,
+  readJson,
+  STREAMS,
+} from "../../base/protocol/index.ts";
+import { readRequest } from "../../base/system/index.ts";
 import { type Api, queryOf } from "./api.ts";
 import { FAILURE_RESPONSE, jsonContent } from "./openapi.ts";
 import { type App, sendAnswer, sendJson } from "./reply.ts";

@@ -1,6 +1,6 @@
-import { MINUTE } from "../../base/core/duration.ts";
-import type { Handover } from "../../base/protocol/answer.ts";
-import type { Clock } from "../../base/system/clock.ts";
+import { MINUTE } from "../../base/core/index.ts";
+import type { Handover } from "../../base/protocol/index.ts";
+import type { Clock } from "../../base/system/index.ts";
 
 const CONFIRM_MS = MINUTE;
 

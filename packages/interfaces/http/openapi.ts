@@ -1,13 +1,16 @@
 import { z } from "zod";
-import { catalogue, OPERATION_NAMES } from "../../base/protocol/catalogue.ts";
 import {
+  COMMANDS_PATH,
+  catalogue,
   commandSchema,
   confirmation,
   failedSchema,
+  HANDOVER_HEADER,
+  HANDOVERS_PATH,
   jsonSchemaOf,
+  OPERATION_NAMES,
   successSchema,
-} from "../../base/protocol/commands.ts";
-import { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH } from "../../base/protocol/http.ts";
+} from "../../base/protocol/index.ts";
 import { STATUSES } from "./reply.ts";
 
 type Json = Record<string, unknown>;

@@ -1,8 +1,8 @@
 import type { HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Context, Hono } from "hono";
-import type { ErrorCode } from "../../base/core/errors.ts";
-import type { Answer } from "../../base/protocol/answer.ts";
+import type { ErrorCode } from "../../base/core/index.ts";
+import type { Answer } from "../../base/protocol/index.ts";
 
 export type App = Hono<{ Bindings: HttpBindings }>;
 export type HttpContext = Context<{ Bindings: HttpBindings }>;

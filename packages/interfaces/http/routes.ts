@@ -1,8 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
-import type { LocalServer } from "../../../local-server/server.ts";
-import { BusError } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
+import type { LocalServer } from "../../../local-server/index.ts";
+import { BusError, excerpt } from "../../base/core/index.ts";
 import { Api } from "./api.ts";
 import { commandRoutes } from "./commands.ts";
 import { serveEvents } from "./event-socket.ts";

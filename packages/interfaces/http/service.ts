@@ -1,7 +1,6 @@
-import type { ListenSetting } from "../../../local-server/base/settings.ts";
-import type { HttpApi, LocalServer } from "../../../local-server/server.ts";
-import { BusError, messageOf } from "../../base/core/errors.ts";
-import { ignore } from "../../base/system/deferred.ts";
+import type { HttpApi, ListenSetting, LocalServer } from "../../../local-server/index.ts";
+import { BusError, messageOf } from "../../base/core/index.ts";
+import { ignore } from "../../base/system/index.ts";
 import type { ListenOptions, SiteListener } from "./site.ts";
 
 /** Keeps a listener as the settings, or else `flags`, say. Until then it loads no HTTP library. */

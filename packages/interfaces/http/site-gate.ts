@@ -1,9 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
-import { BusError } from "../../base/core/errors.ts";
-import { excerpt } from "../../base/core/text.ts";
-import { isLoopback } from "../../base/protocol/transport.ts";
+import { BusError, excerpt } from "../../base/core/index.ts";
+import { isLoopback } from "../../base/protocol/index.ts";
 
 export function bearerOf({ headers: { authorization = "" } }: IncomingMessage): string | undefined {
   return /^Bearer +(\S+)$/i.exec(authorization)?.[1];

@@ -4,10 +4,14 @@ import { createServer as createTlsServer } from "node:https";
 import type { Duplex } from "node:stream";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
-import { failureAnswer } from "../../base/protocol/answer.ts";
-import { bind, formatListen, parseListen, refusePlaintext } from "../../base/protocol/transport.ts";
-import { ignore } from "../../base/system/deferred.ts";
-import { readTls } from "../../base/system/flag-files.ts";
+import {
+  bind,
+  failureAnswer,
+  formatListen,
+  parseListen,
+  refusePlaintext,
+} from "../../base/protocol/index.ts";
+import { ignore, readTls } from "../../base/system/index.ts";
 import { type App, sendAnswer, statusOf } from "./reply.ts";
 import { SiteGate } from "./site-gate.ts";
 

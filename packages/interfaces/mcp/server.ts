@@ -6,12 +6,11 @@ import {
   ListToolsRequestSchema,
   McpError,
 } from "@modelcontextprotocol/sdk/types.js";
-import { excerpt } from "../../base/core/text.ts";
-import { withOwnKey } from "../../base/protocol/own-key.ts";
-import { ignore } from "../../base/system/deferred.ts";
-import type { Client } from "../client/client.ts";
-import { runTool } from "./run.ts";
-import { INSTRUCTIONS, TOOLS } from "./tools.ts";
+import { excerpt } from "../../base/core/index.ts";
+import { withOwnKey } from "../../base/protocol/index.ts";
+import { ignore } from "../../base/system/index.ts";
+import type { Client } from "../client/index.ts";
+import { INSTRUCTIONS, runTool, TOOLS } from "../tools/index.ts";
 import { StdioTransport } from "./transport.ts";
 
 export interface McpOptions {

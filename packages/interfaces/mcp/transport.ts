@@ -1,10 +1,9 @@
 import { deserializeMessage, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ErrorCode, type JSONRPCMessage, type RequestId } from "@modelcontextprotocol/sdk/types.js";
-import { attempt } from "../../base/core/errors.ts";
-import { LIMITS, requestTooLong } from "../../base/core/limits.ts";
-import type { Handover } from "../../base/protocol/answer.ts";
-import { ignore } from "../../base/system/deferred.ts";
+import { attempt, LIMITS, requestTooLong } from "../../base/core/index.ts";
+import type { Handover } from "../../base/protocol/index.ts";
+import { ignore } from "../../base/system/index.ts";
 
 const NEWLINE = 10;
 /** A client may write each character as an escape, which is up to six times as long. */

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { WebSocket } from "ws";
-import { openDatabase } from "../../../packages/base/system/sqlite.ts";
+import { openDatabase } from "../../../packages/base/sqlite/sqlite.ts";
 
 // A local server with no rules, no index and no parsing. It passes on what its one client sends,
 // and stores each frame from the relay before it hands that to the client. One that starts with

@@ -1,5 +1,5 @@
 import { migrate } from "../../../local-server/store/migrations.ts";
-import { openDatabase, type Statement } from "../../../packages/base/system/sqlite.ts";
+import { openDatabase, type Statement } from "../../../packages/base/sqlite/sqlite.ts";
 
 export const DISK_FULL = "database or disk is full";
 

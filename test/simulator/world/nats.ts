@@ -1,5 +1,5 @@
 import { deferred } from "../../../packages/base/system/deferred.ts";
-import type { Backend, JournalStore, Slot, Snapshot } from "../../../relay/journal/store.ts";
+import type { Backend, JournalStore, Slot, StoredSnapshot } from "../../../relay/journal/store.ts";
 import type { Process } from "./process.ts";
 import type { Scheduler } from "./scheduler.ts";
 
@@ -16,7 +16,7 @@ interface Bucket {
   /** Each slot's value, then the one before it, which is what a stale replica shows. */
   slots: Map<number, [Slot, Slot | null]>;
   /** Newest first. */
-  snapshots: Snapshot[];
+  snapshots: StoredSnapshot[];
 }
 
 interface Data {

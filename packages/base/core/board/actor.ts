@@ -1,5 +1,4 @@
-import { BusError } from "../errors.ts";
-import { formatAddress, parseAddress, splitAddress } from "../names.ts";
+import { BusError, formatAddress, parseAddress, splitAddress } from "../index.ts";
 import { parseTaskName } from "./keys.ts";
 
 /** Who acts on a board. To a thread of another server, keys and threads here end in `@server`. */

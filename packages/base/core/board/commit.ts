@@ -1,6 +1,5 @@
-import { release } from "../claims/rules.ts";
-import { assert } from "../errors.ts";
-import { BUS_SENDER } from "../names.ts";
+import { release } from "../claims/index.ts";
+import { assert, BUS_SENDER } from "../index.ts";
 import type { TaskChange } from "./records.ts";
 import type { BoardStep } from "./step.ts";
 import { hasOpenChildren, isActionable, isClosed } from "./task.ts";

@@ -1,6 +1,12 @@
-import { attempt, BusError } from "../errors.ts";
-import { boundedText, LIMITS } from "../limits.ts";
-import { canonicalJson, excerpt, unquote } from "../text.ts";
+import {
+  attempt,
+  BusError,
+  boundedText,
+  canonicalJson,
+  excerpt,
+  LIMITS,
+  unquote,
+} from "../index.ts";
 import type { Condition, Task } from "./task.ts";
 
 export interface TypedCondition extends Omit<Condition, "blocker"> {

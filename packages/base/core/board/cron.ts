@@ -1,6 +1,5 @@
 import { Cron } from "croner";
-import { attempt, BusError, messageOf } from "../errors.ts";
-import { excerpt } from "../text.ts";
+import { attempt, BusError, excerpt, messageOf } from "../index.ts";
 
 /** When a schedule adds its task. */
 export interface Timing {

@@ -1,4 +1,4 @@
-import { BusError } from "../errors.ts";
+import { BusError } from "../index.ts";
 import { type Actor, parseSibling, parseWorker } from "./actor.ts";
 import { parseChoice, parseTag } from "./fields.ts";
 import { isActionable, isClosed, PRIORITIES, TASK_KINDS, TASK_STATES, type Task } from "./task.ts";

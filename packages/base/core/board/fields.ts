@@ -1,7 +1,15 @@
-import { DAY, parseDuration, parseStart, readDuration } from "../duration.ts";
-import { BusError } from "../errors.ts";
-import { boundedText, LIMITS, parseReason, pastLimit } from "../limits.ts";
-import { excerpt } from "../text.ts";
+import {
+  BusError,
+  boundedText,
+  DAY,
+  excerpt,
+  LIMITS,
+  parseDuration,
+  parseReason,
+  parseStart,
+  pastLimit,
+  readDuration,
+} from "../index.ts";
 import { BOARD_LIMITS, type Plan, PRIORITIES, TASK_KINDS } from "./task.ts";
 
 const TAG = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.:/+#-]{0,63}$/u;

@@ -1,6 +1,4 @@
-import { BusError } from "../errors.ts";
-import { pastLimit } from "../limits.ts";
-import { excerpt } from "../text.ts";
+import { BusError, excerpt, pastLimit } from "../index.ts";
 import { parseCondition } from "./conditions.ts";
 import { readTaskName } from "./keys.ts";
 import { cycleError } from "./links.ts";

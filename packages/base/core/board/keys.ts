@@ -1,6 +1,4 @@
-import { BusError } from "../errors.ts";
-import { parseServer, splitAddress } from "../names.ts";
-import { excerpt } from "../text.ts";
+import { BusError, excerpt, parseServer, splitAddress } from "../index.ts";
 
 const PROJECT = /^[A-Z][A-Z0-9]{0,15}$/;
 const TASK = /^(?:task:)?([A-Z][A-Z0-9]{0,15})-0*([1-9]\d{0,8})(?:@([a-z0-9][a-z0-9-]{0,31}))?$/i;

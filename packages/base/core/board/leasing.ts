@@ -1,5 +1,5 @@
-import type { Holding } from "../claims/records.ts";
-import { assert, BusError } from "../errors.ts";
+import type { Holding } from "../claims/index.ts";
+import { assert, BusError } from "../index.ts";
 import { refuse } from "./moves.ts";
 import type { Project } from "./project.ts";
 import type { Constraints } from "./ready-queues.ts";

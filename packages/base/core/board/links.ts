@@ -1,5 +1,4 @@
-import { BusError } from "../errors.ts";
-import { pastLimit } from "../limits.ts";
+import { BusError, pastLimit } from "../index.ts";
 import { changeable, refuse } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
 import { BOARD_LIMITS, isClosed, type Task } from "./task.ts";

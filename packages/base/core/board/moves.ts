@@ -1,4 +1,4 @@
-import { BusError } from "../errors.ts";
+import { BusError } from "../index.ts";
 import type { BoardStep } from "./step.ts";
 import { hasOpenChildren, isClosed, spellState, type Task, type TaskState } from "./task.ts";
 

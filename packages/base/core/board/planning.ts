@@ -1,5 +1,4 @@
-import { BusError } from "../errors.ts";
-import { boundedText, pastLimit } from "../limits.ts";
+import { BusError, boundedText, pastLimit } from "../index.ts";
 import { parseSibling, parseWorker } from "./actor.ts";
 import { parseCondition } from "./conditions.ts";
 import {

@@ -1,5 +1,4 @@
-import { DeadlineQueue } from "../deadline-queue.ts";
-import { Multimap } from "../multimap.ts";
+import { DeadlineQueue, Multimap } from "../index.ts";
 import { ReadyQueues } from "./ready-queues.ts";
 import type { BoardChange, ProjectRecord, Schedule, Sprint, TaskWait } from "./records.ts";
 import type { Task } from "./task.ts";

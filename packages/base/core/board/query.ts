@@ -1,6 +1,4 @@
-import { BusError } from "../errors.ts";
-import { boundedText, LIMITS, pastLimit } from "../limits.ts";
-import { excerpt } from "../text.ts";
+import { BusError, boundedText, excerpt, LIMITS, pastLimit } from "../index.ts";
 import { FACET_NAMES, type FacetName } from "./facets.ts";
 
 const MOST_TERMS = 32;

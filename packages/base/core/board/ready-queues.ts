@@ -1,4 +1,4 @@
-import { countBefore } from "../sorted.ts";
+import { countBefore } from "../index.ts";
 import { isActionable, PRIORITIES, type Task } from "./task.ts";
 
 /** All that decides who may lease a task. */

@@ -1,5 +1,4 @@
-import { BusError } from "../errors.ts";
-import { boundedText, LIMITS } from "../limits.ts";
+import { BusError, boundedText, LIMITS } from "../index.ts";
 import { firstOccurrence } from "./cron.ts";
 import { parseTag } from "./fields.ts";
 import { add } from "./planning.ts";

@@ -1,5 +1,4 @@
-import { pastLimit } from "../limits.ts";
-import { isRemote } from "../names.ts";
+import { isRemote, pastLimit } from "../index.ts";
 import { parseTag } from "./fields.ts";
 import type { ProjectRecord } from "./records.ts";
 import type { BoardStep } from "./step.ts";

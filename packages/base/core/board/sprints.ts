@@ -1,5 +1,4 @@
-import { BusError } from "../errors.ts";
-import { pastLimit } from "../limits.ts";
+import { BusError, pastLimit } from "../index.ts";
 import { parseSibling, projectAs } from "./actor.ts";
 import { parseProse, parseTag } from "./fields.ts";
 import { changeable, refuse } from "./moves.ts";

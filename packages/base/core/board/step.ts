@@ -1,7 +1,5 @@
-import type { Notice } from "../claims/notices.ts";
-import type { Holding } from "../claims/records.ts";
-import type { Step } from "../claims/step.ts";
-import { BusError } from "../errors.ts";
+import type { Holding, Notice, Step } from "../claims/index.ts";
+import { BusError } from "../index.ts";
 import { type Actor, addressAs, keyAs, projectAs } from "./actor.ts";
 import { leaseKey } from "./keys.ts";
 import type { Project } from "./project.ts";

@@ -1,4 +1,4 @@
-import { HOUR, MINUTE, SECOND } from "../duration.ts";
+import { HOUR, MINUTE, SECOND } from "../index.ts";
 
 export const TASK_STATES = [
   "backlog",

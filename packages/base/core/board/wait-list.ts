@@ -1,7 +1,5 @@
-import { PICKUP_MS } from "../claims/records.ts";
-import { formatDuration } from "../duration.ts";
-import { LIMITS, pastLimit } from "../limits.ts";
-import { timestamp } from "../text.ts";
+import { PICKUP_MS } from "../claims/index.ts";
+import { formatDuration, LIMITS, pastLimit, timestamp } from "../index.ts";
 import { actorAt, projectAs } from "./actor.ts";
 import { type Lease, leaseBest } from "./leasing.ts";
 import type { LeaseRequest, TaskWait } from "./records.ts";

@@ -1,6 +1,5 @@
-import type { Force, HoldingEnd } from "../claims/records.ts";
-import { HOUR } from "../duration.ts";
-import { BusError } from "../errors.ts";
+import type { Force, HoldingEnd } from "../claims/index.ts";
+import { BusError, HOUR } from "../index.ts";
 import { parseSibling } from "./actor.ts";
 import { boundedJson, parseProse } from "./fields.ts";
 import { enter, requireClosable } from "./moves.ts";

@@ -1,5 +1,5 @@
-import { isRemote } from "../names.ts";
-import { overlaps } from "../resources/overlap.ts";
+import { isRemote } from "../index.ts";
+import { overlaps } from "../resources/index.ts";
 import type { Holding, Request, Waiter } from "./records.ts";
 import type { ClaimTable } from "./table.ts";
 import { listNameOf } from "./wait-lists.ts";

@@ -1,6 +1,5 @@
-import { formatDuration } from "../duration.ts";
-import type { Delivery } from "../messages/kinds.ts";
-import { shellWord, timestamp } from "../text.ts";
+import { formatDuration, shellWord, timestamp } from "../index.ts";
+import type { Delivery } from "../messages/index.ts";
 import {
   type ClaimEvent,
   durationOf,

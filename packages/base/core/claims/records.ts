@@ -1,5 +1,5 @@
-import { MINUTE } from "../duration.ts";
-import type { Resource } from "../resources/resource.ts";
+import { MINUTE } from "../index.ts";
+import type { Resource } from "../resources/index.ts";
 
 // No rule changes a record in place, so a list of them is a consistent snapshot.
 

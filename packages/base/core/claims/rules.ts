@@ -1,4 +1,4 @@
-import { LIMITS } from "../limits.ts";
+import { LIMITS } from "../index.ts";
 import { type CycleLink, findCycle, graphOf } from "./deadlock.ts";
 import type { Eviction, Holding, Request, Waiter } from "./records.ts";
 import type { Step } from "./step.ts";

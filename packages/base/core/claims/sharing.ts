@@ -1,4 +1,4 @@
-import { parseRepo, type Resource } from "../resources/resource.ts";
+import { parseRepo, type Resource } from "../resources/index.ts";
 
 // Which claims the relay settles without being asked to, and what it learns of them.
 

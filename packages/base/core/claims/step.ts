@@ -1,6 +1,5 @@
-import { assert } from "../errors.ts";
-import { overlaps } from "../resources/overlap.ts";
-import type { Resource } from "../resources/resource.ts";
+import { assert } from "../index.ts";
+import { overlaps, type Resource } from "../resources/index.ts";
 import {
   type ClaimChange,
   type ClaimEvent,

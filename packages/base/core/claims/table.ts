@@ -1,9 +1,5 @@
-import { DeadlineQueue } from "../deadline-queue.ts";
-import { DAY } from "../duration.ts";
-import { Multimap } from "../multimap.ts";
-import { overlaps } from "../resources/overlap.ts";
-import type { Resource } from "../resources/resource.ts";
-import { ResourceIndex } from "../resources/resource-index.ts";
+import { DAY, DeadlineQueue, Multimap } from "../index.ts";
+import { overlaps, type Resource, ResourceIndex } from "../resources/index.ts";
 import type { ClaimChange, ClaimStatus, Holding, Request, Waiter, Wanted } from "./records.ts";
 import { countAhead, listNameOf, type WaitList, WaitLists } from "./wait-lists.ts";
 

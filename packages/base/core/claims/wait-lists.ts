@@ -1,6 +1,5 @@
-import type { Resource } from "../resources/resource.ts";
-import { ResourceIndex } from "../resources/resource-index.ts";
-import { countBefore } from "../sorted.ts";
+import { countBefore } from "../index.ts";
+import { type Resource, ResourceIndex } from "../resources/index.ts";
 import type { Waiter } from "./records.ts";
 
 /** One key has a list for each shape, since a directory overlaps more than a file of that name. */

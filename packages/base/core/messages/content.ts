@@ -1,8 +1,5 @@
-import { parseDuration } from "../duration.ts";
-import { BusError } from "../errors.ts";
-import { boundedText, fits, LIMITS } from "../limits.ts";
-import { parseResource, typeAndName } from "../resources/resource.ts";
-import { excerpt } from "../text.ts";
+import { BusError, boundedText, excerpt, fits, LIMITS, parseDuration } from "../index.ts";
+import { parseResource, typeAndName } from "../resources/index.ts";
 import { flagFor, KINDS, type Kind, REPORT_STATUSES } from "./kinds.ts";
 
 /** What a message says, apart from who sent it to whom. */

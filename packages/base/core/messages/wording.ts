@@ -1,5 +1,4 @@
-import { splitAddress } from "../names.ts";
-import { quoteLines, quoteValue } from "../text.ts";
+import { quoteLines, quoteValue, splitAddress } from "../index.ts";
 import type { Content, MessageNumber } from "./content.ts";
 
 export interface Shown extends Content {

@@ -1,7 +1,4 @@
-import { BusError } from "../errors.ts";
-import { boundedText, LIMITS } from "../limits.ts";
-import { THREAD_PATTERN } from "../names.ts";
-import { excerpt, unquote } from "../text.ts";
+import { BusError, boundedText, excerpt, LIMITS, THREAD_PATTERN, unquote } from "../index.ts";
 
 /** What a path was when it was claimed. For a glob, `pattern` is the end of the key. */
 export type Extent = (

@@ -1,7 +1,5 @@
 import { z } from "zod";
-import type { MessageNumber } from "../../core/messages/content.ts";
-import { KINDS, type Kind } from "../../core/messages/kinds.ts";
-import { NO_BODY_FLAG } from "../../core/messages/wording.ts";
+import { KINDS, type Kind, type MessageNumber, NO_BODY_FLAG } from "../../core/messages/index.ts";
 import { field, type Operation, operation, optionalText, text, toggle } from "../operation.ts";
 
 export type MessageState = "stored" | "delivered" | "read" | "answered" | "failed";

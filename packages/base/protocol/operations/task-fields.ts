@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { BOARD_LIMITS, PRIORITIES, TASK_KINDS } from "../../core/board/task.ts";
+import { BOARD_LIMITS, PRIORITIES, TASK_KINDS } from "../../core/board/index.ts";
 import { jsonValue } from "../input.ts";
 import { field, optionalText, text, toggle } from "../operation.ts";
 

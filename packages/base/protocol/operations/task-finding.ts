@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { TaskState } from "../../core/board/task.ts";
+import type { TaskState } from "../../core/board/index.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optionalText, pageInput, text, toggle } from "../operation.ts";
 import { keyField as key, list } from "./task-fields.ts";

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { LINK_TYPES } from "../../core/board/links.ts";
-import { TASK_STATES } from "../../core/board/task.ts";
+import { LINK_TYPES, TASK_STATES } from "../../core/board/index.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optionalText, text, toggle } from "../operation.ts";
 import {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { BOARD_LIMITS } from "../../core/board/task.ts";
+import { BOARD_LIMITS } from "../../core/board/index.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optionalText, text, toggle } from "../operation.ts";
 import { json, keyField as key, list, projectField as project } from "./task-fields.ts";

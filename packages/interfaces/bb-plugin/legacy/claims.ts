@@ -1,13 +1,10 @@
 import { homedir } from "node:os";
 import { z } from "zod";
-import { nodeFiles } from "../../../../local-server/files/node-files.ts";
-import { keyPath } from "../../../../local-server/files/path-key.ts";
-import type { Services } from "../../../../local-server/services.ts";
-import type { Request } from "../../../base/core/claims/records.ts";
-import type { Step } from "../../../base/core/claims/step.ts";
-import { BusError } from "../../../base/core/errors.ts";
-import { parseResource, type Resource } from "../../../base/core/resources/resource.ts";
-import { threadName } from "../../../base/protocol/records.ts";
+import { keyPath, nodeFiles, type Services } from "../../../../local-server/index.ts";
+import type { Request, Step } from "../../../base/core/claims/index.ts";
+import { BusError } from "../../../base/core/index.ts";
+import { parseResource, type Resource } from "../../../base/core/resources/index.ts";
+import { threadName } from "../../../base/protocol/index.ts";
 import { type LegacyDatabase, oldTime } from "./database.ts";
 
 const requestRow = z.object({

@@ -2,18 +2,18 @@ import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Host } from "../../../../local-server/base/host.ts";
-import { Services, type Surroundings } from "../../../../local-server/services.ts";
-import { openHomeDatabase } from "../../../../local-server/store/home.ts";
-import { migrate } from "../../../../local-server/store/migrations.ts";
-import { Store } from "../../../../local-server/store/store.ts";
-import { attempt } from "../../../base/core/errors.ts";
-import { LIMITS } from "../../../base/core/limits.ts";
-import { parseRepo } from "../../../base/core/resources/resource.ts";
-import { threadName } from "../../../base/protocol/records.ts";
-import { type Clock, systemClock } from "../../../base/system/clock.ts";
-import { ignore } from "../../../base/system/deferred.ts";
-import type { Log } from "../../../base/system/log.ts";
+import {
+  type Host,
+  migrate,
+  openHomeDatabase,
+  Services,
+  Store,
+  type Surroundings,
+} from "../../../../local-server/index.ts";
+import { attempt, LIMITS } from "../../../base/core/index.ts";
+import { parseRepo } from "../../../base/core/resources/index.ts";
+import { threadName } from "../../../base/protocol/index.ts";
+import { type Clock, ignore, type Log, systemClock } from "../../../base/system/index.ts";
 import type { PluginSettings } from "../settings.ts";
 import { importClaims } from "./claims.ts";
 import { LegacyDatabase } from "./database.ts";

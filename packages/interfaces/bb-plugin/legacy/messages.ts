@@ -1,12 +1,9 @@
 import { z } from "zod";
-import type { Message } from "../../../../local-server/messages/rows.ts";
-import type { Services } from "../../../../local-server/services.ts";
-import { attempt } from "../../../base/core/errors.ts";
-import type { MessageNumber } from "../../../base/core/messages/content.ts";
-import { KIND_NAMES, KINDS } from "../../../base/core/messages/kinds.ts";
-import { formatAddress, isRemote } from "../../../base/core/names.ts";
-import { parseResource } from "../../../base/core/resources/resource.ts";
-import { serverName, sharedAddress, threadName } from "../../../base/protocol/records.ts";
+import type { Message, Services } from "../../../../local-server/index.ts";
+import { attempt, formatAddress, isRemote } from "../../../base/core/index.ts";
+import { KIND_NAMES, KINDS, type MessageNumber } from "../../../base/core/messages/index.ts";
+import { parseResource } from "../../../base/core/resources/index.ts";
+import { serverName, sharedAddress, threadName } from "../../../base/protocol/index.ts";
 import { type LegacyDatabase, oldTime } from "./database.ts";
 import { type ImportPlan, renumber } from "./plan.ts";
 

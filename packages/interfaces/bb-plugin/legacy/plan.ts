@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Mailbox } from "../../../../local-server/messages/mailbox.ts";
-import type { MessageNumber } from "../../../base/core/messages/content.ts";
+import type { Mailbox } from "../../../../local-server/index.ts";
+import type { MessageNumber } from "../../../base/core/messages/index.ts";
 import type { LegacyDatabase } from "./database.ts";
 
 const MESSAGES_SAMPLED = 1_000;

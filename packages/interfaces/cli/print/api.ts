@@ -1,6 +1,10 @@
-import type { ResultOf } from "../../../base/protocol/catalogue.ts";
-import type { hookOperations, namingOperations } from "../../../base/protocol/operations/agents.ts";
-import type { apiOperations, KeyRow } from "../../../base/protocol/operations/api.ts";
+import type {
+  apiOperations,
+  hookOperations,
+  KeyRow,
+  namingOperations,
+  ResultOf,
+} from "../../../base/protocol/index.ts";
 import { orElse, type PrintersFor } from "./printer.ts";
 
 function keyLine({ id, thread, read_only, created, expires }: KeyRow): string {

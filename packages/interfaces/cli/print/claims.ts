@@ -1,4 +1,4 @@
-import { formatAddress } from "../../../base/core/names.ts";
+import { formatAddress } from "../../../base/core/index.ts";
 import type {
   CheckResult,
   ClaimResult,
@@ -10,7 +10,7 @@ import type {
   ReleaseResult,
   WatchResult,
   watchOperations,
-} from "../../../base/protocol/operations/claims.ts";
+} from "../../../base/protocol/index.ts";
 import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
 
 /** Only a caller who passed `--shared` sees the mark, so a command's first line has one form. */

@@ -1,16 +1,15 @@
-import { formatDuration } from "../../../base/core/duration.ts";
-import { label } from "../../../base/core/messages/wording.ts";
-import { printableJson, quoteValue } from "../../../base/core/text.ts";
-import type { ResultOf } from "../../../base/protocol/catalogue.ts";
-import type { Entry } from "../../../base/protocol/envelope.ts";
+import { formatDuration, printableJson, quoteValue } from "../../../base/core/index.ts";
+import { label } from "../../../base/core/messages/index.ts";
 import type {
   Consumed,
   DeadLetter,
+  Entry,
   EventPage,
   eventOperations,
   GroupRow,
+  ResultOf,
   Snapshot,
-} from "../../../base/protocol/operations/events.ts";
+} from "../../../base/protocol/index.ts";
 import { orElse, type PrintersFor } from "./printer.ts";
 
 export function entryLine({ stream_id, envelope }: Entry): string {

@@ -1,17 +1,17 @@
-import { fieldsOf } from "../../../base/core/messages/content.ts";
+import { quoteLines } from "../../../base/core/index.ts";
 import {
   ackCommand,
   DEFAULT_UNANSWERED_MINUTES,
+  fieldsOf,
   label,
   pairs,
-} from "../../../base/core/messages/wording.ts";
-import { quoteLines } from "../../../base/core/text.ts";
+} from "../../../base/core/messages/index.ts";
 import type {
   MessageRow,
   messageOperations,
   ReceivedRow,
   SendReceipt,
-} from "../../../base/protocol/operations/messages.ts";
+} from "../../../base/protocol/index.ts";
 import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
 
 function receipts(sent: SendReceipt[], { program }: PrintContext): string[] {

@@ -1,4 +1,4 @@
-import type { OperationName, ResultOf } from "../../../base/protocol/catalogue.ts";
+import type { OperationName, ResultOf } from "../../../base/protocol/index.ts";
 
 export interface PrintContext {
   /** How the reader runs the bus. */

@@ -1,10 +1,12 @@
-import type { ProjectView, ScheduleView, SprintView } from "../../../base/protocol/board-views.ts";
-import type { ResultOf } from "../../../base/protocol/catalogue.ts";
 import type {
+  ProjectView,
   projectOperations,
+  ResultOf,
+  ScheduleView,
+  SprintView,
   scheduleOperations,
   sprintOperations,
-} from "../../../base/protocol/operations/task-projects.ts";
+} from "../../../base/protocol/index.ts";
 import { orElse, type PrintersFor } from "./printer.ts";
 
 function line(...parts: (string | false | null)[]): string[] {

@@ -1,12 +1,13 @@
-import type { ResultOf } from "../../../base/protocol/catalogue.ts";
 import type {
   Build,
+  PeerRow,
   Pruned,
+  ResultOf,
   Status,
   serverOperations,
+  spaceOperations,
   ThreadRow,
-} from "../../../base/protocol/operations/server.ts";
-import type { PeerRow, spaceOperations } from "../../../base/protocol/operations/space.ts";
+} from "../../../base/protocol/index.ts";
 import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
 
 function peerLine({ thread, server, you, joined, description, online, activity }: PeerRow): string {

@@ -1,9 +1,11 @@
-import { quoteLines, quoteValue } from "../../../base/core/text.ts";
-import type * as view from "../../../base/protocol/board-views.ts";
-import type { ResultOf } from "../../../base/protocol/catalogue.ts";
-import type { findingOperations } from "../../../base/protocol/operations/task-finding.ts";
-import type { planningOperations } from "../../../base/protocol/operations/task-planning.ts";
-import type { workOperations } from "../../../base/protocol/operations/task-work.ts";
+import { quoteLines, quoteValue } from "../../../base/core/index.ts";
+import type {
+  findingOperations,
+  planningOperations,
+  ResultOf,
+  view,
+  workOperations,
+} from "../../../base/protocol/index.ts";
 import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
 
 type Value = string | number | string[] | null;

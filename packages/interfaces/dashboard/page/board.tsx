@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
-import { oneLine } from "../../../base/core/text.ts";
-import type { TaskRow } from "../../../base/protocol/board-views.ts";
+import { oneLine } from "../../../base/core/index.ts";
+import type { TaskRow } from "../../../base/protocol/index.ts";
 import type { BoardColumns } from "../view.ts";
 import { figure, More, Now, Panel, Ref, roughly, Who } from "./parts.tsx";
 

@@ -1,9 +1,7 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
-import { formatAddress } from "../../../base/core/names.ts";
-import { oneLine } from "../../../base/core/text.ts";
-import type { ClaimRow } from "../../../base/protocol/operations/claims.ts";
-import type { Snapshot } from "../../../base/protocol/operations/events.ts";
+import { formatAddress, oneLine } from "../../../base/core/index.ts";
+import type { ClaimRow, Snapshot } from "../../../base/protocol/index.ts";
 import { More, Now, Panel, Ref, roughly, Shown, Who } from "./parts.tsx";
 
 const WAITERS_SHOWN = 5;

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { oneLine } from "../../../base/core/text.ts";
-import type { Snapshot } from "../../../base/protocol/operations/events.ts";
+import { oneLine } from "../../../base/core/index.ts";
+import type { Snapshot } from "../../../base/protocol/index.ts";
 import type { Live } from "./live.ts";
 import { figure } from "./parts.tsx";
 

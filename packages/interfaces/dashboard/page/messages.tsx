@@ -1,10 +1,8 @@
 import type { VNode } from "preact";
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
-import { fieldsOf } from "../../../base/core/messages/content.ts";
-import { label } from "../../../base/core/messages/wording.ts";
-import { oneLine } from "../../../base/core/text.ts";
-import type { Snapshot } from "../../../base/protocol/operations/events.ts";
-import type { MessageRow } from "../../../base/protocol/operations/messages.ts";
+import { oneLine } from "../../../base/core/index.ts";
+import { fieldsOf, label } from "../../../base/core/messages/index.ts";
+import type { MessageRow, Snapshot } from "../../../base/protocol/index.ts";
 import type { View } from "../view.ts";
 import { Age, OpenRef, Panel, Ref, Shown, Who } from "./parts.tsx";
 

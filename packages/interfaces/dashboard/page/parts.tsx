@@ -1,9 +1,7 @@
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext } from "preact/hooks";
-import { formatDuration } from "../../../base/core/duration.ts";
-import { threadOf } from "../../../base/core/names.ts";
-import { oneLine } from "../../../base/core/text.ts";
-import { ignore } from "../../../base/system/deferred.ts";
+import { formatDuration, oneLine, threadOf } from "../../../base/core/index.ts";
+import { ignore } from "../../../base/system/index.ts";
 
 // Users' text goes through `oneLine`, which spells out what could reorder or hide it.
 

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { oneLine } from "../../../base/core/text.ts";
-import type { PeerRow } from "../../../base/protocol/operations/space.ts";
+import { oneLine } from "../../../base/core/index.ts";
+import type { PeerRow } from "../../../base/protocol/index.ts";
 import type { View } from "../view.ts";
 import { More, Panel, Who } from "./parts.tsx";
 

@@ -1,8 +1,6 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
-import { DAY, HOUR, MINUTE, SECOND } from "../../../base/core/duration.ts";
-import { threadOf } from "../../../base/core/names.ts";
-import { oneLine } from "../../../base/core/text.ts";
+import { DAY, HOUR, MINUTE, oneLine, SECOND, threadOf } from "../../../base/core/index.ts";
 import type { Span, Track } from "../view.ts";
 import { clockTime, hueOf, Now, Panel, Ref, roughly } from "./parts.tsx";
 

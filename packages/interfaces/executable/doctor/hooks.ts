@@ -2,22 +2,25 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { attempt, messageOf } from "../../../base/core/errors.ts";
-import { oneLine, shellWord } from "../../../base/core/text.ts";
-import { type AgentProgram, agentProgram } from "../../../base/protocol/operations/agents.ts";
-import { git } from "../../hooks/git.ts";
-import { agentAdditions, homeOf } from "../../hooks/install/agent-files.ts";
-import { withheldVariables } from "../../hooks/install/codex-config.ts";
-import { type Addition, plan, readIfThere } from "../../hooks/install/edit.ts";
+import { attempt, messageOf, oneLine, shellWord } from "../../../base/core/index.ts";
+import { type AgentProgram, agentProgram } from "../../../base/protocol/index.ts";
 import {
+  type Addition,
+  agentAdditions,
   COMMIT_HOOKS,
+  git,
   gitAdditions,
   guardFile,
+  homeOf,
   hooksDirectory,
-} from "../../hooks/install/git-hooks.ts";
-import { type InstalledHook, installedHooks } from "../../hooks/install/hook-settings.ts";
-import { PROBE } from "../../hooks/install/scripts.ts";
-import { whySkipped } from "../../hooks/install/skipped.ts";
+  type InstalledHook,
+  installedHooks,
+  PROBE,
+  plan,
+  readIfThere,
+  whySkipped,
+  withheldVariables,
+} from "../../hooks/index.ts";
 import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
 
 const RUN_WITHIN_MS = 60_000;

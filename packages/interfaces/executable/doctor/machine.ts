@@ -1,11 +1,9 @@
 import { existsSync, realpathSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isAtLeast } from "../../../../relay/nats-server/program.ts";
-import { messageOf } from "../../../base/core/errors.ts";
-import { parseThread } from "../../../base/core/names.ts";
-import { shellWord } from "../../../base/core/text.ts";
-import { defaultRelayData, onPath } from "../../../base/system/paths.ts";
-import { processOrigin } from "../../client/origin.ts";
+import { isAtLeast } from "../../../../relay/index.ts";
+import { messageOf, parseThread, shellWord } from "../../../base/core/index.ts";
+import { defaultRelayData, onPath } from "../../../base/system/index.ts";
+import { processOrigin } from "../../client/index.ts";
 import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
 
 const OLDEST_NODE = "20.19";

@@ -1,21 +1,17 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { RELAY_CONFIG, relayConfig } from "../../../../local-server/link/relay-config.ts";
-import { DATABASE_FILE } from "../../../../local-server/store/home.ts";
-import { inspectDatabase } from "../../../../local-server/store/inspect.ts";
-import { knownFormatOf } from "../../../../local-server/store/migrations.ts";
-import { isAtLeast } from "../../../../relay/nats-server/program.ts";
-import { DAY } from "../../../base/core/duration.ts";
-import { messageOf } from "../../../base/core/errors.ts";
-import { timestamp } from "../../../base/core/text.ts";
-import type { Status } from "../../../base/protocol/operations/server.ts";
-import { readToken } from "../../../base/protocol/token.ts";
-import { buildStamp } from "../../../base/system/build-stamp.ts";
-import { Client } from "../../client/client.ts";
-import { connect } from "../../client/connect.ts";
-import { LOG_FILE } from "../../client/daemon.ts";
-import { processOrigin } from "../../client/origin.ts";
-import { SocketTransport } from "../../client/socket-transport.ts";
+import {
+  DATABASE_FILE,
+  inspectDatabase,
+  knownFormatOf,
+  RELAY_CONFIG,
+  relayConfig,
+} from "../../../../local-server/index.ts";
+import { isAtLeast } from "../../../../relay/index.ts";
+import { DAY, messageOf, timestamp } from "../../../base/core/index.ts";
+import { readToken, type Status } from "../../../base/protocol/index.ts";
+import { buildStamp } from "../../../base/system/index.ts";
+import { Client, connect, LOG_FILE, processOrigin, SocketTransport } from "../../client/index.ts";
 import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
 
 const RENEW_WITHIN_MS = 14 * DAY;

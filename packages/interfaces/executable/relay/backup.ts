@@ -1,9 +1,7 @@
-import { DataDir } from "../../../../relay/auth/data-dir.ts";
-import { type Backup, decodeBackup, encodeBackup } from "../../../../relay/backup/file.ts";
-import { timestamp } from "../../../base/core/text.ts";
-import { writeDurably } from "../../../base/system/files.ts";
-import { readBytes } from "../../../base/system/flag-files.ts";
-import type { CommandInput } from "../../cli/commands.ts";
+import { type Backup, DataDir, decodeBackup, encodeBackup } from "../../../../relay/index.ts";
+import { timestamp } from "../../../base/core/index.ts";
+import { readBytes, writeDurably } from "../../../base/system/index.ts";
+import type { CommandInput } from "../../cli/index.ts";
 import type { CommandContext } from "../command.ts";
 import { backupTarget } from "../command.ts";
 import { dataPath, existingDataDir } from "./input.ts";

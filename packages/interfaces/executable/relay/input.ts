@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
-import { DataDir } from "../../../../relay/auth/data-dir.ts";
-import { BusError } from "../../../base/core/errors.ts";
-import { defaultRelayData } from "../../../base/system/paths.ts";
+import { DataDir } from "../../../../relay/index.ts";
+import { BusError } from "../../../base/core/index.ts";
+import { defaultRelayData } from "../../../base/system/index.ts";
 
 export function dataPath(data: string | undefined): string {
   return data === undefined ? defaultRelayData() : resolve(data);

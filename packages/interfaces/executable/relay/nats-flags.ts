@@ -1,8 +1,8 @@
-import { hostOf, type NatsAccess } from "../../../../relay/nats/access.ts";
-import { BusError } from "../../../base/core/errors.ts";
-import { refusePlaintext } from "../../../base/protocol/transport.ts";
-import { readAuthority, readFlagFile, readTls } from "../../../base/system/flag-files.ts";
-import type { CommandInput } from "../../cli/commands.ts";
+import { hostOf, type NatsAccess } from "../../../../relay/index.ts";
+import { BusError } from "../../../base/core/index.ts";
+import { refusePlaintext } from "../../../base/protocol/index.ts";
+import { readAuthority, readFlagFile, readTls } from "../../../base/system/index.ts";
+import type { CommandInput } from "../../cli/index.ts";
 
 function refuse(message: string): never {
   throw new BusError("invalid", message);

@@ -1,17 +1,14 @@
-import type {
-  AdminOp,
-  AdminRequest,
-  AdminResult,
-  ServerRow,
-} from "../../../../relay/admin/requests.ts";
-import { askRelay } from "../../../../relay/admin/socket.ts";
-import { DataDir } from "../../../../relay/auth/data-dir.ts";
-import { signToken } from "../../../../relay/auth/tokens.ts";
-import { DAY, parseDuration } from "../../../base/core/duration.ts";
-import { BusError } from "../../../base/core/errors.ts";
-import { parseServer } from "../../../base/core/names.ts";
-import { timestamp } from "../../../base/core/text.ts";
-import type { CommandInput } from "../../cli/commands.ts";
+import {
+  type AdminOp,
+  type AdminRequest,
+  type AdminResult,
+  askRelay,
+  DataDir,
+  type ServerRow,
+  signToken,
+} from "../../../../relay/index.ts";
+import { BusError, DAY, parseDuration, parseServer, timestamp } from "../../../base/core/index.ts";
+import type { CommandInput } from "../../cli/index.ts";
 import type { CommandContext } from "../command.ts";
 import { dataPath, existingDataDir } from "./input.ts";
 

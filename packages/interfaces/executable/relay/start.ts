@@ -1,6 +1,6 @@
-import { parseListen, refusePlaintext } from "../../../base/protocol/transport.ts";
-import { readTls } from "../../../base/system/flag-files.ts";
-import type { CommandInput } from "../../cli/commands.ts";
+import { parseListen, refusePlaintext } from "../../../base/protocol/index.ts";
+import { readTls } from "../../../base/system/index.ts";
+import type { CommandInput } from "../../cli/index.ts";
 import { type CommandContext, untilInterrupted } from "../command.ts";
 import { dataPath } from "./input.ts";
 import { readNatsFlags } from "./nats-flags.ts";

@@ -1,10 +1,8 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { DAY, SECOND } from "../../../base/core/duration.ts";
-import { shellWord } from "../../../base/core/text.ts";
-import { SECTIONS } from "../../../base/protocol/catalogue.ts";
-import type { AgentProgram } from "../../../base/protocol/operations/agents.ts";
+import { DAY, SECOND, shellWord } from "../../../base/core/index.ts";
+import { type AgentProgram, SECTIONS } from "../../../base/protocol/index.ts";
 import { git } from "../git.ts";
 import { mcpVariables } from "./codex-config.ts";
 import { type Addition, OVERWRITTEN, wholeFile } from "./edit.ts";

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { parse } from "smol-toml";
 import { z } from "zod";
-import { attempt, BusError } from "../../../base/core/errors.ts";
-import { parseAs } from "../../../base/protocol/parse.ts";
+import { attempt, BusError } from "../../../base/core/index.ts";
+import { parseAs } from "../../../base/protocol/index.ts";
 import { type Addition, MARK, readIfThere } from "./edit.ts";
 import type { InstalledHook } from "./hook-settings.ts";
 

@@ -9,8 +9,8 @@ import {
   statSync,
 } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { BusError, messageOf, systemCodeOf } from "../../../base/core/errors.ts";
-import { writeDurably } from "../../../base/system/files.ts";
+import { BusError, messageOf, systemCodeOf } from "../../../base/core/index.ts";
+import { writeDurably } from "../../../base/system/index.ts";
 
 export const MARK = "Added by `bus install`";
 /** What a file that is all ours says of itself. */

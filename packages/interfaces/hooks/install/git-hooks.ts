@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { attempt, BusError } from "../../../base/core/errors.ts";
+import { attempt, BusError } from "../../../base/core/index.ts";
 import { commonDirectory, git } from "../git.ts";
 import { type Addition, MARK, readIfThere, wholeFile, withoutMarked } from "./edit.ts";
 import { GUARD_IN_REPOSITORY, guardLine, hookScript, isOthersScript } from "./hook-script.ts";

@@ -1,4 +1,4 @@
-import { BusError } from "../../../base/core/errors.ts";
+import { BusError } from "../../../base/core/index.ts";
 import { type Addition, MARK, readIfThere, withoutMarked } from "./edit.ts";
 
 /** As a word of the shell, which reads the same in every clone and worktree. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { parseAs } from "../../../base/protocol/parse.ts";
+import { parseAs } from "../../../base/protocol/index.ts";
 import type { Addition } from "./edit.ts";
 import { append, readJsonc, removeWithEmptied, replace } from "./jsonc.ts";
 

@@ -6,7 +6,7 @@ import {
   parseTree,
   stripComments,
 } from "jsonc-parser";
-import { BusError } from "../../../base/core/errors.ts";
+import { BusError } from "../../../base/core/index.ts";
 
 // The library's own `modify` lays out afresh each line that it touches, and drops comments. These
 // edits use only its positions, so that every other byte stays.

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { BusError } from "../../../base/core/errors.ts";
+import { BusError } from "../../../base/core/index.ts";
 import { type Addition, MARK, readIfThere, withoutMarked } from "./edit.ts";
 import { GUARD_IN_REPOSITORY, guardLine, hookScript } from "./hook-script.ts";
 import { append, readJsonc, removeWithEmptied } from "./jsonc.ts";

@@ -1,6 +1,6 @@
-import { shellWord } from "../../../base/core/text.ts";
-import type { AgentProgram } from "../../../base/protocol/operations/agents.ts";
-import { GREP_HINTS } from "../../guard/hints.ts";
+import { shellWord } from "../../../base/core/index.ts";
+import type { AgentProgram } from "../../../base/protocol/index.ts";
+import { GREP_HINTS } from "../../guard/index.ts";
 import { OVERWRITTEN } from "./edit.ts";
 
 // The shell scripts between a program and `bus hook`. They are what still runs once Node is gone.

@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
-import { attempt } from "../../../base/core/errors.ts";
-import type { AgentProgram } from "../../../base/protocol/operations/agents.ts";
+import { attempt } from "../../../base/core/index.ts";
+import type { AgentProgram } from "../../../base/protocol/index.ts";
 import { commonDirectory, git } from "../git.ts";
 import { homeOf } from "./agent-files.ts";
 import { isTrusted, readCodexConfig } from "./codex-config.ts";

@@ -1,16 +1,17 @@
 import { z } from "zod";
-import { BusError } from "../../base/core/errors.ts";
-import { KINDS } from "../../base/core/messages/kinds.ts";
-import { excerpt } from "../../base/core/text.ts";
+import { BusError, excerpt } from "../../base/core/index.ts";
+import { KINDS } from "../../base/core/messages/index.ts";
 import {
+  allFieldsOf,
+  type Command,
   catalogue,
+  jsonSchemaOf,
   OPERATION_NAMES,
   type OperationName,
+  parseAs,
+  parseInput,
   parseOperationName,
-} from "../../base/protocol/catalogue.ts";
-import { allFieldsOf, jsonSchemaOf } from "../../base/protocol/commands.ts";
-import { parseInput } from "../../base/protocol/input.ts";
-import { type Command, parseAs } from "../../base/protocol/parse.ts";
+} from "../../base/protocol/index.ts";
 
 // The bus as a few tools for a model, for `bus mcp` and for bb alike. `run.ts` runs them.
 

@@ -1,8 +1,7 @@
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import Driver, { type Database, type Options } from "better-sqlite3";
-import { attempt, BusError, messageOf, systemCodeOf } from "../core/errors.ts";
-import { shellWord } from "../core/text.ts";
+import { attempt, BusError, messageOf, shellWord, systemCodeOf } from "../core/index.ts";
 
 export type { Database, Statement } from "better-sqlite3";
 

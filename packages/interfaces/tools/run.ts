@@ -1,14 +1,12 @@
-import { readDuration } from "../../base/core/duration.ts";
-import { BusError } from "../../base/core/errors.ts";
-import { printableJson } from "../../base/core/text.ts";
+import { BusError, printableJson, readDuration } from "../../base/core/index.ts";
 import {
   type Answer,
   type Answered,
+  type Command,
   failureAnswer,
   type Handover,
-} from "../../base/protocol/answer.ts";
-import { unreadCount } from "../../base/protocol/operations/api.ts";
-import type { Command } from "../../base/protocol/parse.ts";
+  unreadCount,
+} from "../../base/protocol/index.ts";
 import { LONGEST_WAIT, type Tool } from "./tools.ts";
 
 /** Agent programs cut a long result short, which would lose the messages at its end. */

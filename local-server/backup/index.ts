@@ -1,0 +1,2 @@
+export { backUpHome, readBackupMark, restoreHome } from "./files.ts";
+export { settleRestore } from "./settle.ts";

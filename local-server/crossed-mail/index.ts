@@ -1,0 +1,2 @@
+export { CrossedMail } from "./crossed-mail.ts";
+export { CrossedSender } from "./sender.ts";

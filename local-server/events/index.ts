@@ -1,0 +1,6 @@
+export { lastDeadLetter } from "./dead-letters.ts";
+export { eventHandlers } from "./handlers.ts";
+export { search } from "./search.ts";
+export { Stream } from "./stream.ts";
+export { StreamTable } from "./stream-table.ts";
+export { Streams } from "./streams.ts";

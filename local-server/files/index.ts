@@ -1,0 +1,4 @@
+export { type CallerFiles, expandTilde, type Found, readBody, readText } from "./caller-files.ts";
+export { nodeFiles } from "./node-files.ts";
+export { keyPath } from "./path-key.ts";
+export { keyTypedPath } from "./typed-path.ts";

@@ -1,0 +1,1 @@
+export { dashboardRoutes } from "./site.ts";

@@ -1,0 +1,1 @@
+export { type HoldInput, hold } from "./hold.ts";

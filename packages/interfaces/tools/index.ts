@@ -1,0 +1,2 @@
+export { type Perform, runTool } from "./run.ts";
+export { INSTRUCTIONS, TOOLS, type Tool } from "./tools.ts";

@@ -1,0 +1,11 @@
+export {
+  type AdminOp,
+  type AdminRequest,
+  type AdminResult,
+  askRelay,
+  type ServerRow,
+} from "./admin/index.ts";
+export { DataDir, signToken } from "./auth/index.ts";
+export { type Backup, decodeBackup, encodeBackup } from "./backup/index.ts";
+export { hostOf, type NatsAccess } from "./nats/index.ts";
+export { isAtLeast } from "./nats-server/index.ts";

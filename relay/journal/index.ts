@@ -1,0 +1,4 @@
+export * from "./format.ts";
+export { BATCH_BYTES, Journal } from "./journal.ts";
+export { type Recovered, recover } from "./recover.ts";
+export * from "./store.ts";

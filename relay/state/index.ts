@@ -1,0 +1,6 @@
+export { confirm, forwardReceipts, requireMailConfirmed, resend, send } from "./mail.ts";
+export * from "./membership.ts";
+export * from "./records.ts";
+export { beginTerm, isBehind, startOver } from "./rollback.ts";
+export { SharedState } from "./state.ts";
+export { Transaction } from "./transaction.ts";
