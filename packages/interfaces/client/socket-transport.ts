@@ -36,9 +36,9 @@ export class SocketTransport implements Transport {
     input: unknown,
     signal?: AbortSignal,
   ): Promise<Answered | undefined> {
-    const protocol = SOCKET_PROTOCOL;
+    const [protocol, network] = [SOCKET_PROTOCOL, networkFor([op], origin)];
     const [reply, handover] = await this.exchange(
-      (id) => ({ type: "call", id, protocol, op, input, ...originFor([op], origin) }),
+      (id) => ({ type: "call", id, protocol, op, input, ...origin, network }),
       signal,
     );
     return reply?.type === "answer" ? { answer: reply.answer, handover } : undefined;
@@ -112,20 +112,14 @@ export class SocketTransport implements Transport {
 }
 
 /** Only `connect` needs the proxy variables, which may hold a password. */
-function originFor(words: string[], origin: CallOrigin): CallOrigin {
-  return words.includes("connect") ? origin : { ...origin, network: undefined };
+function networkFor(words: string[], origin: CallOrigin): CallOrigin["network"] {
+  return words.includes("connect") ? origin.network : undefined;
 }
 
 function argvRequest(id: number, origin: CallOrigin, line: CommandLine): WorkRequest {
   const { builtAt } = buildStamp;
-  return {
-    type: "argv",
-    id,
-    protocol: SOCKET_PROTOCOL,
-    builtAt,
-    ...line,
-    ...originFor(line.argv, origin),
-  };
+  const network = networkFor(line.argv, origin);
+  return { type: "argv", id, protocol: SOCKET_PROTOCOL, builtAt, ...line, ...origin, network };
 }
 
 /** A confirmation that is lost only means that the messages come again, under the same numbers. */
