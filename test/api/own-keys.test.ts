@@ -1,7 +1,11 @@
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
+import { createServer } from "node:http";
+import type { Socket } from "node:net";
 import { expect, test } from "vitest";
 import { MINUTE } from "../../packages/base/core/duration.ts";
 import { newOwnKey } from "../../packages/base/protocol/own-key.ts";
+import { connect } from "../../packages/interfaces/client/connect.ts";
 import { InProcess } from "../events/in-process.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { kill } from "../support/processes.ts";
@@ -78,6 +82,60 @@ test("where the server stays away, the failure has the key under which to repeat
   await machine.bus("status");
   expect((await world.run([...NOTE, "--idempotency-key", key], env)).stdout).toContain("sent #1 ");
   expect((await machine.bus("log", "--json")).json).toHaveLength(1);
+});
+
+test("a command whose key is null gets one of bus's own, and happens once", async () => {
+  const machine = world.machine();
+  const server = await doomed(machine, "exit_code");
+  const note = { op: "note", to: "a", body: "hello", idempotency_key: null };
+  expect((await machine.as("a")("call", JSON.stringify(note))).code).toBe(0);
+  expect(server.signalCode).toBe("SIGKILL");
+  expect((await machine.bus("log", "--json")).json).toHaveLength(1);
+});
+
+test("a command that only mentions a key is told that its outcome is unknown", async () => {
+  const machine = world.machine();
+  await doomed(machine, "sent #");
+  const noServer = world.file("no-server.cjs", 'if (process.argv[3] === "run") process.exit(1)');
+  const env = { ...machine.env, BUS_THREAD: "a", NODE_OPTIONS: `--require ${noServer}` };
+  const lost = await world.run([...NOTE, "--ref", "the idempotency-key header"], env);
+  expect(lost.stderr).toMatch(/may or may not have happened.*could not start.*bus log/);
+});
+
+/** A client whose calls `answer` gets, in place of a server. */
+async function clientOfMock(answer) {
+  const mock = createServer(answer).listen(0, "127.0.0.1");
+  await once(mock, "listening");
+  const client = await connect({ url: `http://127.0.0.1:${mock.address().port}`, key: "key" });
+  world.onClose(() => {
+    client.close();
+    mock.close();
+  });
+  return client;
+}
+
+test("a connection that times out once the request has left is no server out of reach", async () => {
+  let socket: Socket;
+  const keep = (made) => {
+    socket = made.socket;
+  };
+  subscribe("net.client.socket", keep);
+  const timeout = Object.assign(new Error("timed out"), { code: "ETIMEDOUT", syscall: "read" });
+  const client = await clientOfMock(() => socket.destroy(timeout));
+  const failure = await client.call("note", { to: "a", body: "hello" }).catch((error) => error);
+  unsubscribe("net.client.socket", keep);
+  expect(failure.details).toMatchObject({ outcome: "unknown" });
+});
+
+test("a repeat outlasts the error page of a proxy whose server is restarting", async () => {
+  const statuses = [502, 503, 200];
+  const client = await clientOfMock((_request, response) => {
+    const status = statuses.shift();
+    const answer = JSON.stringify({ ok: true, result: [], exit_code: 0, notes: [] });
+    response.writeHead(status).end(status === 200 ? answer : "<h1>No server</h1>");
+  });
+  const note = { to: "a", body: "hello", idempotency_key: newOwnKey() };
+  expect(await client.call("note", note)).toEqual([]);
 });
 
 test("a crossed send arrives once, after a crash and after rc 69 alike", async () => {

@@ -41,8 +41,6 @@ export interface Remote {
 const PATIENCE_MS = 30 * SECOND;
 /** For a connection to be made, and for an idle one to be kept. */
 const CONNECTION_MS = 10 * SECOND;
-/** The codes of failures that come only after a request may have left. */
-const BROKEN_OFF = ["ECONNRESET", "EPIPE"];
 
 interface Posted {
   response: IncomingMessage;
@@ -96,7 +94,7 @@ export class HttpTransport implements Transport {
       signal?.throwIfAborted();
       if (this.isClosed) throw clientClosed();
       if (error instanceof BusError) throw error;
-      if (BROKEN_OFF.includes(String(systemCodeOf(error)))) return undefined;
+      if (mayHaveLeft(error)) return undefined;
       const why = messageOf(error instanceof AggregateError ? error.errors[0] : error);
       throw new BusError(
         "unavailable",
@@ -142,6 +140,12 @@ export class HttpTransport implements Transport {
       abandoned: (): void => void end({ written: false }),
     };
   }
+}
+
+/** Whether a request failed on a connection that was open, as in a `read ETIMEDOUT`. */
+function mayHaveLeft(error: unknown): boolean {
+  const wasReading = error instanceof Error && "syscall" in error && error.syscall === "read";
+  return wasReading || ["ECONNRESET", "EPIPE"].includes(String(systemCodeOf(error)));
 }
 
 /** A proxy that opens no tunnel has passed nothing on. Its refusal is not the server's answer. */

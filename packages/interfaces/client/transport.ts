@@ -23,6 +23,8 @@ interface LostCall {
   isSafe?: boolean;
   /** Its idempotency key. */
   key?: string | undefined;
+  /** Whether the server may have used another key, so that a failure must not name this one. */
+  mayHaveOtherKey?: boolean;
   signal?: AbortSignal | undefined;
 }
 
@@ -32,7 +34,7 @@ interface LostCall {
  */
 export async function repeatLost<Reply>(
   send: () => Promise<Reply | undefined>,
-  { isSafe, key, signal }: LostCall,
+  { isSafe, key, mayHaveOtherKey, signal }: LostCall,
 ): Promise<Reply> {
   if (!isSafe && key === undefined) throw unknownOutcome();
   let failure: unknown;
@@ -45,10 +47,11 @@ export async function repeatLost<Reply>(
       // A caller who is told only of this error would run the call again under a new key.
       if (isSafe || !isOwnKey(key) || signal?.aborted) throw error;
       failure = error;
-      if (asBusError(error).code !== "unavailable") break;
+      // A server that cannot start has had its time already.
+      if (asBusError(error).code === "internal") break;
     }
   }
-  throw unknownOutcome(isSafe ? undefined : key, failure);
+  throw unknownOutcome(isSafe || mayHaveOtherKey ? undefined : key, failure);
 }
 
 /** With the `key` that the call had, its caller can still have it happen once. */

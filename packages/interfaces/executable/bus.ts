@@ -43,9 +43,8 @@ async function forward(argv: string[]): Promise<never> {
   const transport = new SocketTransport(busHome(), __filename);
   const line = { argv, piped: await readPipes(argv), key: newOwnKey() };
   const send = (): Promise<PrintedAnswer | undefined> => transport.run(processOrigin(), line);
-  // A key that the user gave replaces ours at the server, so a failure must not name ours.
-  const hasUsersKey = argv.some((word) => /idempotency[-_]key/.test(word));
-  const lost = hasUsersKey ? { isSafe: true } : { key: line.key };
+  const mayHaveOtherKey = argv.some((word) => /idempotency[-_]key/.test(word));
+  const lost = { key: line.key, mayHaveOtherKey };
   try {
     return await showAndExit((await send()) ?? (await repeatLost(send, lost)));
   } finally {

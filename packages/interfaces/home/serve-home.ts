@@ -60,7 +60,7 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     );
     const run: ServedHome["run"] = async (argv, key, caller) => {
       const { printed, answered } = await runArgv(argv, caller.program, (name, input) =>
-        server.call(name, { idempotency_key: key, ...input }, caller),
+        server.call(name, { ...input, idempotency_key: input.idempotency_key ?? key }, caller),
       );
       return { printed, handover: answered?.handover };
     };
