@@ -96,7 +96,7 @@ export class LocalServer {
     const store: Store = new Store(db, this.options.clock, (error) => this.recoverFrom(error));
     const clock = guardedClock(this.options.clock, (error) => store.fail(error));
     try {
-      const services = new Services({ store, clock, log }, this.options);
+      const services = new Services(store, clock, log, this.options);
       this.running = services;
       services.start();
       return services;

@@ -48,91 +48,60 @@ export interface Surroundings {
   holders?: HolderFiles[] | undefined;
 }
 
-/** The parts of a running local server. After a failed write they are all built afresh. */
-export class Services implements Foundation {
-  readonly store: Store;
-  readonly clock: Clock;
-  readonly log: Log;
-  readonly identity: Identity;
-  readonly host: Host | undefined;
-  readonly http: HttpListener | undefined;
-  readonly sinceStart = new SinceStart();
-  readonly settings: Settings;
-  readonly threads: Threads;
-  readonly hostWatch: HostWatch | undefined;
-  readonly firstAnswers: FirstAnswers;
-  readonly streams: Streams;
-  readonly mailbox: Mailbox;
-  readonly inbox: Inbox;
-  readonly courier: Courier | undefined;
-  readonly link: Link;
-  readonly shared: SharedView;
-  readonly claims: LocalClaims;
-  readonly scopeRule: ScopeRule;
-  readonly watchers: Sleepers;
-  readonly peers: PeerList;
-  readonly membership: Membership;
-  readonly sharedScope: SharedScope;
-  readonly crossedMail: CrossedMail;
-  readonly crossedSender: CrossedSender;
-  readonly board: Board;
-  readonly forwarder: Forwarder;
-  readonly conversations: Conversations;
-  readonly notifier: Notifier;
-  readonly keys: Keys;
-  private holdThreadsAlarm: Alarm | undefined;
-
-  /** Builds each part from those before it. A part loads its rows, and acts only in `start`. */
+/** What a local server is given. A class, so that the fields of `Services` can be built from it. */
+class Given implements Foundation {
   constructor(
-    base: Foundation,
-    private readonly surroundings: Surroundings,
-  ) {
-    const { host } = surroundings;
-    this.store = base.store;
-    this.clock = base.clock;
-    this.log = base.log;
-    this.identity = surroundings.identity;
-    this.host = host;
-    this.http = surroundings.http;
-    const clockSteps = new ClockSteps(base);
-    this.settings = new Settings(base);
-    this.threads = new Threads(base, host);
-    this.hostWatch = host && new HostWatch(base, this.threads);
-    this.firstAnswers = new FirstAnswers(base);
-    this.streams = new Streams(base, this.settings, clockSteps);
+    readonly store: Store,
+    readonly clock: Clock,
+    readonly log: Log,
+    readonly surroundings: Surroundings,
+  ) {}
+}
 
-    this.mailbox = new Mailbox(base, this.threads);
-    this.inbox = new Inbox(base, this.threads, this.mailbox);
-    this.courier = host && new Courier(base, host, this.threads, this.mailbox, this.inbox);
+/**
+ * The parts of a running local server. After a failed write they are all built afresh. Each is built
+ * from those before it, loads its rows, and acts only in `start`.
+ */
+export class Services extends Given {
+  readonly identity: Identity = this.surroundings.identity;
+  readonly host: Host | undefined = this.surroundings.host;
+  readonly http: HttpListener | undefined = this.surroundings.http;
+  readonly sinceStart = new SinceStart();
+  readonly clockSteps: ClockSteps = new ClockSteps(this);
+  readonly settings: Settings = new Settings(this);
+  readonly threads: Threads = new Threads(this, this.host);
+  readonly hostWatch: HostWatch | undefined = this.host && new HostWatch(this, this.threads);
+  readonly firstAnswers: FirstAnswers = new FirstAnswers(this);
+  readonly streams: Streams = new Streams(this, this.settings, this.clockSteps);
 
-    this.link = new Link(base);
-    this.shared = new SharedView(base, this.link);
-    this.claims = new LocalClaims(base, this.shared, clockSteps);
-    this.scopeRule = new ScopeRule(this.settings, this.link);
-    this.watchers = new Sleepers(base.clock);
+  readonly mailbox: Mailbox = new Mailbox(this, this.threads);
+  readonly inbox: Inbox = new Inbox(this, this.threads, this.mailbox);
+  readonly courier: Courier | undefined =
+    this.host && new Courier(this, this.host, this.threads, this.mailbox, this.inbox);
 
-    const { store, threads, streams, mailbox, link, shared, claims } = this;
-    this.peers = new PeerList(store, threads, link);
-    this.membership = new Membership(threads, link, this.peers, shared);
-    const { membership } = this;
-    this.sharedScope = new SharedScope({ store, threads, link, membership, shared, claims });
-    this.crossedMail = new CrossedMail(base, mailbox, threads, link);
-    this.crossedSender = new CrossedSender(base, mailbox, membership);
+  readonly link: Link = new Link(this);
+  readonly shared: SharedView = new SharedView(this, this.link);
+  readonly claims: LocalClaims = new LocalClaims(this, this.shared, this.clockSteps);
+  readonly scopeRule: ScopeRule = new ScopeRule(this.settings, this.link);
+  readonly watchers: Sleepers = new Sleepers(this.clock);
 
-    this.board = new Board({ ...base, threads, streams, mailbox, link, claims });
-    this.forwarder = new Forwarder(base, link, membership, this.board);
-    const { sharedScope, board } = this;
-    this.conversations = new Conversations({
-      ...base,
-      threads,
-      claims,
-      shared,
-      sharedScope,
-      board,
-    });
-    this.notifier = new Notifier(base, threads, this.conversations, mailbox);
-    this.keys = new Keys(base);
-  }
+  readonly peers: PeerList = new PeerList(this.store, this.threads, this.link);
+  readonly membership: Membership = new Membership(
+    this.threads,
+    this.link,
+    this.peers,
+    this.shared,
+  );
+  readonly sharedScope: SharedScope = new SharedScope(this);
+  readonly crossedMail: CrossedMail = new CrossedMail(this, this.mailbox, this.threads, this.link);
+  readonly crossedSender: CrossedSender = new CrossedSender(this, this.mailbox, this.membership);
+
+  readonly board: Board = new Board(this);
+  readonly forwarder: Forwarder = new Forwarder(this, this.link, this.membership, this.board);
+  readonly conversations: Conversations = new Conversations(this);
+  readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
+  readonly keys: Keys = new Keys(this);
+  private holdThreadsAlarm: Alarm | undefined;
 
   start(): void {
     // 1. Everything listens before anything changes.

@@ -60,10 +60,7 @@ export async function importLegacyData(options: ImportOptions): Promise<void> {
     await rm(scratch, { recursive: true, force: true });
     await mkdir(scratch);
     // They are never started, so they wake nobody, dial nothing and write no events.
-    const services = new Services(
-      { store, clock: STILL_CLOCK, log },
-      { ...options, host: undefined },
-    );
+    const services = new Services(store, STILL_CLOCK, log, { ...options, host: undefined });
     const counts = await copyAll(await open("data.db"), await open("shared.db"), services, options);
     await commit(store, `imported ${folder}`, true);
     log.info(counts, "imported the earlier plugin's data");
