@@ -2,7 +2,7 @@ import { z } from "zod";
 import { BusError } from "../packages/base/core/index.ts";
 import type { OperationName, Success } from "../packages/base/protocol/index.ts";
 import { Call } from "./base/index.ts";
-import { freshHoldings, knownHolders } from "./claim-verbs/index.ts";
+import { freshHoldings } from "./claim-verbs/index.ts";
 import { handlers } from "./handlers.ts";
 import type { Services } from "./services.ts";
 
@@ -48,22 +48,15 @@ async function isStillHeld(
   const { resource: key, spelled, token } = claim;
   if (!shared && key.startsWith("task:")) return isStillLeased(typed, token, call);
   if (!shared) return call.services.claims.catchUp().live(key)?.token === token;
-  const resource = { key, spelled };
-  const isIt = (holding: { token: number }): boolean => holding.token === token;
-  return (
-    knownHolders(call.services, { resource, shared }).some(isIt) &&
-    (await freshHoldings(call.services, resource, shared)).some(isIt)
-  );
+  if (call.services.shared.own.catchUp().live(key)?.token !== token) return false;
+  const holdings = await freshHoldings(call.services, { key, spelled }, shared);
+  return holdings.some((holding) => holding.token === token);
 }
 
 /** `check` finds a task's lease on its board, wherever that is. */
-async function isStillLeased(
-  resource: string,
-  token: number,
-  call: Call<Services>,
-): Promise<boolean> {
+async function isStillLeased(task: string, token: number, call: Call<Services>): Promise<boolean> {
   const asking = new Call(call.caller, call.services);
-  return (await handlers.check({ resource, token, local: true }, asking)).held;
+  return (await handlers.check({ resource: task, token, local: true }, asking)).held;
 }
 
 function ended(what: string): BusError {

@@ -16,9 +16,14 @@ import {
   SETTING_KEYS,
   type Thread,
 } from "./base/index.ts";
+import type { Link } from "./link/index.ts";
 import { countMessages } from "./messages/index.ts";
 import { prune } from "./prune/index.ts";
 import type { Services } from "./services.ts";
+
+export function relayStatus({ url, state, trouble }: Link): Status["relay"] {
+  return { url, state, why: trouble?.message ?? null, cause: trouble?.cause ?? null };
+}
 
 function status(_input: InputOf<"status">, { services }: Call<Services>): Status {
   const { link, threads, claims, shared, store, identity, http } = services;
@@ -29,12 +34,7 @@ function status(_input: InputOf<"status">, { services }: Call<Services>): Status
     pid: process.pid,
     version: identity.version,
     home: identity.home,
-    relay: {
-      url: link.url,
-      state: link.state,
-      why: link.trouble?.message ?? null,
-      cause: link.trouble?.cause ?? null,
-    },
+    relay: relayStatus(link),
     http: { url: http?.url ?? null, why: http?.trouble ?? null },
     counts: {
       threads: active.length,
@@ -80,18 +80,15 @@ function listThreads(input: InputOf<"thread.list">, call: Call<Services>): Threa
   return call.page(threads, input).map(threadRow);
 }
 
-function readSettings(
-  { key }: InputOf<"config.get">,
-  { services }: Call<Services>,
-): Record<string, string | null> {
+type Values = Record<string, string | null>;
+
+function readSettings({ key }: InputOf<"config.get">, { services }: Call<Services>): Values {
   const keys = key === undefined ? SETTING_KEYS : [parseSettingKey(key)];
   return Object.fromEntries(keys.map((name) => [name, services.settings.get(name)]));
 }
 
-async function writeSetting(
-  { key, value = "" }: InputOf<"config.set">,
-  call: Call<Services>,
-): Promise<Record<string, string | null>> {
+async function writeSetting(input: InputOf<"config.set">, call: Call<Services>): Promise<Values> {
+  const { key, value = "" } = input;
   const { settings, http } = call.services;
   const name = parseSettingKey(key);
   if (http && isListenSetting(name)) {

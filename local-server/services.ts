@@ -133,7 +133,7 @@ export class Services extends Given {
     const { courier, hostWatch, inbox, conversations, notifier, keys, streams } = this;
     // Those that act on their own go first, and then those that wake open calls.
     const acting = [link, board, forwarder, crossedMail, claims, shared, courier, hostWatch];
-    const waking = [inbox, conversations, notifier, watchers, keys, streams];
+    const waking = [inbox.sleepers, conversations, notifier, watchers, keys, streams];
     for (const part of [...acting, ...waking]) part?.close();
     this.holdThreadsAlarm?.stop();
   }

@@ -55,14 +55,8 @@ export class Keys {
     const id = randomBytes(6).toString("hex");
     const secret = `bus_${id}_${randomBytes(32).toString("base64url")}`;
     const createdAt = this.base.clock.wall();
-    const key: ApiKey = {
-      id,
-      hash: hash("sha256", secret),
-      thread,
-      readOnly,
-      createdAt,
-      expiresAt: lastsMs === null ? null : createdAt + lastsMs,
-    };
+    const expiresAt = lastsMs === null ? null : createdAt + lastsMs;
+    const key = { id, hash: hash("sha256", secret), thread, readOnly, createdAt, expiresAt };
     this.byHash.set(key);
     this.alarm.within(this.leftMs(key));
     this.changed.emit("created");

@@ -14,7 +14,7 @@ import {
   type Success,
   successSchema,
 } from "../../packages/base/protocol/index.ts";
-import { type Deferred, deferred } from "../../packages/base/system/index.ts";
+import { deferred } from "../../packages/base/system/index.ts";
 import type { Store } from "../store/index.ts";
 import type { Call, Turn } from "./call.ts";
 import type { Foundation } from "./foundation.ts";
@@ -33,7 +33,7 @@ interface Row {
 
 /** What each thread's idempotency keys were first answered with. */
 export class FirstAnswers {
-  private readonly running = new Map<string, Deferred<void>>();
+  private readonly running = new Map<string, Promise<void>>();
   private pruneAt = 0;
 
   constructor(private readonly base: Foundation) {}
@@ -82,7 +82,7 @@ export class FirstAnswers {
   private async begin(thread: string, key: string, content: unknown): Promise<Success | Turn> {
     const { store, clock } = this.base;
     const name = `${thread} ${key}`;
-    while (this.running.has(name)) await this.running.get(name)?.promise;
+    while (this.running.has(name)) await this.running.get(name);
     const fingerprint = hash("sha256", canonicalJson(content), "base64");
     const first = store.get<Row>(
       "SELECT * FROM first_answers WHERE thread = ? AND key = ? AND answered_at > ?",
@@ -91,7 +91,7 @@ export class FirstAnswers {
     if (first) return replay(key, first, fingerprint);
 
     const ended = deferred();
-    this.running.set(name, ended);
+    this.running.set(name, ended.promise);
     let written: string | undefined;
     const write = (answer: string): void => {
       written = answer;
@@ -107,7 +107,7 @@ export class FirstAnswers {
       doubt: (): void => write(IN_DOUBT),
       erase,
       end: (): void => {
-        if (this.running.get(name) === ended) this.running.delete(name);
+        if (this.running.get(name) === ended.promise) this.running.delete(name);
         ended.resolve();
         if (written === IN_DOUBT) erase();
       },
@@ -154,11 +154,8 @@ function recording(handover: Handover, turn: Turn, answer: Success): Handover {
     async written(count?: number): Promise<void> {
       try {
         const { result } = answer;
-        if (count !== 0) {
-          turn.record(
-            Array.isArray(result) ? { ...answer, result: result.slice(0, count) } : answer,
-          );
-        }
+        const shown = Array.isArray(result) ? result.slice(0, count) : result;
+        if (count !== 0) turn.record({ ...answer, result: shown });
       } finally {
         turn.end();
       }
@@ -171,10 +168,7 @@ function recording(handover: Handover, turn: Turn, answer: Success): Handover {
   };
 }
 
-/**
- * A `bus` command made this key up, and cannot ask again once it is gone.
- * So an answer that it missed is undone.
- */
+/** A `bus` command made this key up, and cannot ask again. So an answer that it missed is undone. */
 function erasing(handover: Handover, turn: Turn, store: Store): Handover {
   return {
     written(count?: number): Promise<void> {

@@ -47,10 +47,7 @@ function absolutePath(typed: string): string {
 }
 
 function parseHosts(typed: string): string {
-  const hosts = typed
-    .toLowerCase()
-    .split(/[\s,]+/)
-    .filter(Boolean);
+  const hosts = typed.toLowerCase().match(/[^\s,]+/g) ?? [];
   const bad = hosts.find((host) => !/^[\w.-]+$/.test(host));
   if (bad === undefined) return hosts.join(",");
   throw new BusError(
@@ -77,10 +74,7 @@ const PARSERS = {
 
 type SettingKey = keyof typeof PARSERS;
 
-function isSettingKey(key: string): key is SettingKey {
-  return Object.hasOwn(PARSERS, key);
-}
-
+const isSettingKey = (key: string): key is SettingKey => key in PARSERS;
 export const SETTING_KEYS: SettingKey[] = Object.keys(PARSERS).filter(isSettingKey);
 
 export function parseSettingKey(text: string): SettingKey {

@@ -4,8 +4,7 @@ import { covers, type Resource } from "../../packages/base/core/resources/index.
 import type { CheckResult, InputOf } from "../../packages/base/protocol/index.ts";
 import type { Target } from "../claims/index.ts";
 import { holderElsewhere } from "./explain.ts";
-import type { ClaimCall, ClaimNeeds } from "./naming.ts";
-import { knownHolders } from "./naming.ts";
+import { type ClaimCall, type ClaimNeeds, knownHolders } from "./naming.ts";
 import { claimView } from "./views.ts";
 
 /** Who holds `resource`, or something that overlaps it. A shared answer is never from a cache. */
@@ -52,13 +51,10 @@ export async function check(input: InputOf<"check">, call: ClaimCall): Promise<C
     throw new BusError("invalid", "this needs a --token, or a thread: export BUS_THREAD=my-name");
   }
   const resource = await call.resource(input.resource, input.shared);
+  const isCallers = (holding: Holding, shared: boolean): boolean =>
+    token === undefined ? ownersOf(call, shared).includes(holding.owner) : holding.token === token;
   const ownAmong = (holdings: Holding[], shared: boolean): Holding | undefined =>
-    holdings.find(
-      (holding) =>
-        (token === undefined
-          ? ownersOf(call, shared).includes(holding.owner)
-          : holding.token === token) && covers(holding, resource),
-    );
+    holdings.find((holding) => isCallers(holding, shared) && covers(holding, resource));
   const candidates = services.scopeRule.candidates(resource, input);
   const target =
     candidates.find((one) => ownAmong(knownHolders(services, one), one.shared)) ?? candidates[0];

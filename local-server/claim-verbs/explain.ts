@@ -1,9 +1,4 @@
-import type {
-  ClaimOutcome,
-  Contended,
-  NotHeld,
-  Waiter,
-} from "../../packages/base/core/claims/index.ts";
+import type { ClaimOutcome, Contended, NotHeld } from "../../packages/base/core/claims/index.ts";
 import {
   BusError,
   LIMITS,
@@ -13,8 +8,7 @@ import {
 } from "../../packages/base/core/index.ts";
 import type { ClaimResult } from "../../packages/base/protocol/index.ts";
 import type { Barred, Target } from "../claims/index.ts";
-import type { ClaimCall } from "./naming.ts";
-import { claimNear, inOtherScope, isOwn, knownHolders } from "./naming.ts";
+import { type ClaimCall, claimNear, inOtherScope, isOwn, knownHolders } from "./naming.ts";
 import { blockerView, claimView } from "./views.ts";
 
 // The outcomes of the rules, as callers are told them.
@@ -35,12 +29,9 @@ export function explainClaim(
   const { server } = call.services.link;
   switch (outcome.result) {
     case "held": {
-      const view = claimView(outcome.holding, outcome.waiters, server);
-      return {
-        result: "held",
-        claim: view,
-        ...(outcome.takenFrom !== null && { taken_from: outcome.takenFrom }),
-      };
+      const { holding, waiters, takenFrom } = outcome;
+      const claim = claimView(holding, waiters, server);
+      return { result: "held", claim, ...(takenFrom !== null && { taken_from: takenFrom }) };
     }
     case "contended":
       call.notes.push(notRenewed(outcome, target, call));
@@ -62,11 +53,8 @@ export function explainClaim(
     case "waiting": {
       const { result, holding, waiters } = outcome;
       const inTheWay = holding ?? waiters[0];
-      const answer = {
-        result,
-        claim: holding && claimView(holding, waiters, server),
-        ...(inTheWay && { blocker: blockerView(inTheWay) }),
-      };
+      const claim = holding && claimView(holding, waiters, server);
+      const answer = { result, claim, ...(inTheWay && { blocker: blockerView(inTheWay) }) };
       if (result === "waiting") {
         call.notes.push(
           "you do not hold it yet. A message will tell you when you do, so there is no need to poll",
@@ -86,21 +74,16 @@ export function explainClaim(
         `waiting would deadlock: ${links.join(", and ")}. Release something first`,
       );
     }
-    case "list_full":
-      throw pastLimit(
-        `the wait list for ${resource.spelled}`,
-        LIMITS.waitersPerResource,
-        "waiters",
-      );
+    case "list_full": {
+      const list = `the wait list for ${resource.spelled}`;
+      throw pastLimit(list, LIMITS.waitersPerResource, "waiters");
+    }
   }
 }
 
-export function notRenewed(
-  { holding, waiters }: Contended,
-  target: Target,
-  call: ClaimCall,
-): string {
-  const names = [...new Set(waiters.map(({ owner }: Waiter) => owner))];
+export function notRenewed(outcome: Contended, target: Target, call: ClaimCall): string {
+  const { holding, waiters } = outcome;
+  const names = [...new Set(waiters.map(({ owner }) => owner))];
   if (waiters.length === LIMITS.waitersShown) names.push("and perhaps more");
   return (
     `not renewed: ${names.join(", ")} ${names.length === 1 ? "is" : "are"} waiting. You hold it until ` +
@@ -140,18 +123,14 @@ export function notHeld(
       "not_held",
       `you do not hold ${resource.spelled}${shared ? " (shared)" : ""}: ${why}. Try: ${next}`,
     );
-  if (holder !== null) {
-    return refusal(
-      expired ? "your claim expired" : `${holder} does`,
-      command("lease", target, call),
-    );
-  }
+  const lapse = expired ? "your claim expired" : undefined;
+  if (holder !== null) return refusal(lapse ?? `${holder} does`, command("lease", target, call));
   const other = inOtherScope(target);
   if (isOwn(other, call)) {
     return refusal(`your claim on it is ${scopeName(other)}`, command(verb, other, call));
   }
   const claimIt = `${command("claim", target, call)} --reason '<why>'`;
-  if (expired) return refusal("your claim expired", claimIt);
+  if (lapse) return refusal(lapse, claimIt);
   const near = claimNear(target, call);
   if (near) {
     const whose = near.own ? "your" : `${near.claim.owner}'s`;
@@ -159,11 +138,9 @@ export function notHeld(
     return refusal(why, `${call.caller.program} claims${near.own ? " --mine" : ""}`);
   }
   const elsewhere = holderElsewhere(target, call);
+  if (elsewhere) return refusal(elsewhere, command("lease", other, call));
   const isEverywhere = shared && call.services.scopeRule.isShared(resource);
-  const nobody = isEverywhere ? "no thread of any server" : "nobody";
-  return elsewhere
-    ? refusal(elsewhere, command("lease", other, call))
-    : refusal(`${nobody} does`, claimIt);
+  return refusal(`${isEverywhere ? "no thread of any server" : "nobody"} does`, claimIt);
 }
 
 /** For a caller who named no scope, and so may not know that its claim needs the relay. */

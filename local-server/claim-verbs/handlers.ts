@@ -58,22 +58,12 @@ async function claim(input: InputOf<"claim">, call: ClaimCall): Promise<ClaimRes
     throw input.shared ? error : offerLocal(error);
   }
   if (outcome.result !== "held") call.exitCode = EXIT_CODES.busy;
-  const answer = explainClaim(
-    outcome,
-    target,
-    call,
-    `--reason ${shellWord(reason)}${ttl === undefined ? "" : ` --ttl ${formatDuration(ttlMs)}`} --wait`,
-    maxWaitMs !== null,
-  );
-  const renewed =
-    outcome.result === "held" && outcome.holding.token === before?.token && !before.pickup;
-  return {
-    schema: "bb-bus.claim.v1",
-    ...answer,
-    ...(renewed && { renewed }),
-    resource: spelled,
-    shared,
-  };
+  const ttlFlag = ttl === undefined ? "" : ` --ttl ${formatDuration(ttlMs)}`;
+  const waitFlags = `--reason ${shellWord(reason)}${ttlFlag} --wait`;
+  const answer = explainClaim(outcome, target, call, waitFlags, maxWaitMs !== null);
+  const isSame = outcome.result === "held" && outcome.holding.token === before?.token;
+  if (isSame && !before?.pickup) answer.renewed = true;
+  return { schema: "bb-bus.claim.v1", ...answer, resource: spelled, shared };
 }
 
 async function heartbeat(input: InputOf<"heartbeat">, call: ClaimCall): Promise<HeartbeatResult> {
@@ -86,15 +76,9 @@ async function heartbeat(input: InputOf<"heartbeat">, call: ClaimCall): Promise<
     call.exitCode = EXIT_CODES.busy;
     call.notes.push(error);
   }
-  const view = claimView(outcome.holding, outcome.waiters, call.services.link.server);
-  return {
-    schema: "bb-bus.heartbeat.v1",
-    result: outcome.result,
-    claim: view,
-    error,
-    resource: resource.spelled,
-    shared,
-  };
+  const { result, holding, waiters } = outcome;
+  const answer = { result, claim: claimView(holding, waiters, call.services.link.server), error };
+  return { schema: "bb-bus.heartbeat.v1", ...answer, resource: resource.spelled, shared };
 }
 
 async function release(input: InputOf<"release">, call: ClaimCall): Promise<ReleaseResult> {
@@ -119,21 +103,15 @@ async function release(input: InputOf<"release">, call: ClaimCall): Promise<Rele
     call.turn.doubt();
     await call.services.store.durable();
   }
-  const outcome = await scopeOf(call, target).release(
-    call.thread(),
-    resource,
-    forceReason,
-    (result) => call.decided(answer(result), BEFORE_THE_RELAY),
-  );
+  const stored = (result: ReleaseResult["result"]): void =>
+    call.decided(answer(result), BEFORE_THE_RELAY);
+  const outcome = await scopeOf(call, target).release(call.thread(), resource, forceReason, stored);
   if (outcome.result === "not_held") {
     if (shared) call.turn?.erase();
     throw notHeld(outcome, "release", target, call);
   }
-  return {
-    ...answer(outcome.result),
-    forced_from: outcome.result === "released" ? outcome.forcedFrom : null,
-    granted_to: outcome.grantedTo,
-  };
+  const forced_from = outcome.result === "released" ? outcome.forcedFrom : null;
+  return { ...answer(outcome.result), forced_from, granted_to: outcome.grantedTo };
 }
 
 async function lease(input: InputOf<"lease">, call: ClaimCall): Promise<LeaseResult> {

@@ -1,12 +1,8 @@
-import {
-  type ClaimTable,
-  HISTORY_MS,
-  type Holding,
-} from "../../packages/base/core/claims/index.ts";
+import type { ClaimTable, Holding } from "../../packages/base/core/claims/index.ts";
 import { LIMITS } from "../../packages/base/core/index.ts";
 import type { ClaimRow, InputOf } from "../../packages/base/protocol/index.ts";
 import { endedClaims } from "../claims/index.ts";
-import type { ClaimCall } from "./naming.ts";
+import { type ClaimCall, type ClaimNeeds, tablesOf } from "./naming.ts";
 import { endedRow, liveRow } from "./views.ts";
 
 /** A live holding, with the tables of its scope. */
@@ -17,27 +13,16 @@ export interface Listed {
 }
 
 /** Past the limit of rows, the claims that ended longest ago are left out first. */
-export function listClaims(
-  { mine, stale = false, all = false }: InputOf<"claims">,
-  call: ClaimCall,
-): ClaimRow[] {
-  const { store, clock, link, claims, shared } = call.services;
-  const thread = mine ? call.thread() : null;
-  const [localTables, sharedTables] = [
-    [claims.catchUp()],
-    [shared.own.catchUp(), shared.mirror.table],
-  ];
-  const live = stale
-    ? []
-    : [
-        ...liveIn(localTables, thread, false),
-        ...liveIn(sharedTables, thread && shared.addressOf(thread), true),
-      ];
+export function listClaims(input: InputOf<"claims">, call: ClaimCall): ClaimRow[] {
+  const { services } = call;
+  const { link } = services;
+  const thread = input.mine ? call.thread() : null;
+  // This also ends what is overdue, which `stale` then lists.
+  const held = [false, true].flatMap((shared) => liveClaims(services, shared, thread));
+  const live = input.stale ? [] : held;
   const liveRows = rowsOf(live.slice(0, LIMITS.listRows), call);
   const room = LIMITS.listRows - liveRows.length;
-  const since = all ? 0 : clock.wall() - HISTORY_MS;
-  const filter = { since, thread, expiredOnly: stale, localOnly: !stale && !all };
-  const ended = endedClaims(store, filter, room + 1);
+  const ended = endedClaims(services, input, thread, room + 1);
   const endedRows = ended.slice(0, room).toReversed().map(endedRow);
 
   const { program } = call.caller;
@@ -59,38 +44,23 @@ export function listClaims(
   return [...rows.filter((row) => !row.shared), ...rows.filter((row) => row.shared)];
 }
 
-function liveIn(tables: ClaimTable[], owner: string | null, shared: boolean): Listed[] {
-  return (owner === null ? liveHoldings(tables) : holdingsInvolving(tables, owner))
+/** A scope's live holdings, oldest first. With `thread`, only those that it has or waits for. */
+export function liveClaims(services: ClaimNeeds, shared: boolean, thread: string | null): Listed[] {
+  const tables = tablesOf(services, shared);
+  const owner = thread && shared ? services.shared.addressOf(thread) : thread;
+  const holdingsIn = (table: ClaimTable): Iterable<Holding> => {
+    if (owner === null) return table.holdings.values();
+    const waits = tables.flatMap((one) => [...one.waitersByOwner.get(owner)]);
+    const awaited = waits.flatMap((wait) => table.holdersOf(wait, owner));
+    return new Set([...table.holdingsByOwner.get(owner), ...awaited]);
+  };
+  // Where both tables have a key, the mirror is behind.
+  const isCurrent = (holding: Holding): boolean =>
+    tables.find((table) => table.live(holding.key))?.live(holding.key) === holding;
+  return tables
+    .flatMap((table) => [...holdingsIn(table)].filter(isCurrent))
     .sort((a, b) => a.token - b.token)
     .map((holding) => ({ holding, tables, shared }));
-}
-
-/** The live holdings of all `tables`. Where two have the same key, the earlier table is right. */
-export function liveHoldings(tables: ClaimTable[]): Holding[] {
-  const found: Holding[] = [];
-  for (const [index, table] of tables.entries()) {
-    const newer = tables.slice(0, index);
-    for (const holding of table.holdings.values()) {
-      if (!holding.lapsed && !newer.some((one) => one.live(holding.key))) found.push(holding);
-    }
-  }
-  return found;
-}
-
-/** What `owner` holds or waits for. */
-function holdingsInvolving(tables: ClaimTable[], owner: string): Holding[] {
-  const awaited = tables.flatMap((table) => [...table.waitersByOwner.get(owner)]);
-  const holdingsIn = (table: ClaimTable): Holding[] => [
-    ...table.holdingsByOwner.get(owner),
-    ...awaited.flatMap((wait) => table.holdersOf(wait, owner)),
-  ];
-  const byKey = new Map(
-    tables
-      .toReversed()
-      .flatMap(holdingsIn)
-      .map((holding) => [holding.key, holding]),
-  );
-  return [...byKey.values()];
 }
 
 /** A wait for a directory is listed under each claim in it, so the waiters have a limit too. */

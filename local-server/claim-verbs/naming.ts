@@ -42,10 +42,13 @@ export function isOwn({ resource: { key }, shared }: Target, call: ClaimCall): b
   return table.live(key)?.owner === owner || table.waitOf(owner, key) !== undefined;
 }
 
-/** The holders that this server knows of without asking the relay. */
-export function knownHolders({ claims, shared }: ClaimNeeds, target: Target): Holding[] {
-  const tables = target.shared ? [shared.own.catchUp(), shared.mirror.table] : [claims.catchUp()];
-  return tables.flatMap((table) => table.holdersOf(target.resource));
+/** What this server knows of a scope without asking the relay. Its own claims come first. */
+export function tablesOf({ claims, shared: view }: ClaimNeeds, shared: boolean): ClaimTable[] {
+  return shared ? [view.own.catchUp(), view.mirror.table] : [claims.catchUp()];
+}
+
+export function knownHolders(services: ClaimNeeds, { resource, shared }: Target): Holding[] {
+  return tablesOf(services, shared).flatMap((table) => table.holdersOf(resource));
 }
 
 export function inOtherScope({ resource, shared }: Target): Target {

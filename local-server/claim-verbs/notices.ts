@@ -6,19 +6,13 @@ import {
   wantedId,
 } from "../../packages/base/core/claims/index.ts";
 import { BUS_SENDER, isRemote, threadOf } from "../../packages/base/core/index.ts";
-import type { Threads } from "../base/index.ts";
-import type { ScopeRule } from "../claims/index.ts";
+import type { CallBasics } from "../base/index.ts";
 import type { Mailbox } from "../messages/index.ts";
-
-interface Needs {
-  threads: Threads;
-  mailbox: Mailbox;
-  scopeRule?: ScopeRule;
-}
+import type { ClaimNeeds } from "./naming.ts";
 
 /** Writes to a thread what became of its claim or wait, if that is news to it. */
 export function tellOwner(
-  { threads, mailbox, scopeRule }: Needs,
+  { threads, mailbox, scopeRule }: ClaimNeeds & CallBasics & { mailbox: Mailbox },
   event: ClaimEvent,
   shared: boolean,
 ): void {
@@ -28,25 +22,16 @@ export function tellOwner(
   if (!shared && isRemote(subject.owner)) return;
   const recipient = threadOf(subject.owner);
   const program = threads.programOf(recipient);
-  const notice = noticeFor(event, shared, program, scopeRule?.isShared(subject));
-  if (!notice || !threads.isActive(recipient)) return;
+  const notice = noticeFor(event, shared, program, scopeRule.isShared(subject));
+  if (!notice) return;
+  const about = { ...notice, refKey: subject.key };
+  if (event.type !== "wanted") return mailbox.notify(recipient, about);
+
   // The relay may send an event twice. A repeat of any other event is recognised by its record,
   // which has changed already. `wanted` changes none here, so its notice gets an id.
-  const uid =
-    shared && event.type === "wanted"
-      ? wantedId({ token: event.holding.token, claimant: event.by.owner, queued: event.queued })
-      : undefined;
-  if (uid !== undefined && mailbox.withUid(uid, BUS_SENDER).length > 0) return;
-  if (uid !== undefined && mailbox.stateWhenDeleted(uid, BUS_SENDER, recipient)) return;
-  mailbox.add({
-    ...notice,
-    sender: BUS_SENDER,
-    recipient,
-    ref: null,
-    refKey: subject.key,
-    body: null,
-    ackOf: null,
-    uid,
-    replyTo: event.type === "wanted" ? event.by.owner : undefined,
-  });
+  const { holding, by, queued } = event;
+  const uid = shared ? wantedId({ token: holding.token, claimant: by.owner, queued }) : undefined;
+  if (uid && mailbox.withUid(uid, BUS_SENDER).length > 0) return;
+  if (uid && mailbox.stateWhenDeleted(uid, BUS_SENDER, recipient)) return;
+  mailbox.notify(recipient, { ...about, uid, replyTo: by.owner });
 }

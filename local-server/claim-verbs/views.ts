@@ -1,13 +1,15 @@
 import type { Holding, Waiter } from "../../packages/base/core/claims/index.ts";
 import { splitAddress, timestamp } from "../../packages/base/core/index.ts";
-import type {
-  Blocker,
-  ClaimRow,
-  ClaimView,
-  LocalWaiterRow,
-  WaiterView,
+import {
+  type Blocker,
+  type ClaimRow,
+  type ClaimView,
+  holding as holdingSchema,
+  type LocalWaiterRow,
+  parseJson,
+  type WaiterView,
 } from "../../packages/base/protocol/index.ts";
-import type { EndedClaim } from "../claims/index.ts";
+import type { EndedRow } from "../claims/index.ts";
 
 // Records as callers see them. `ownServer` stands in for the server of a local owner.
 
@@ -42,14 +44,9 @@ export function blockerView(record: Pick<Holding, "owner" | "reason" | "expiresA
 }
 
 function localWaiterRow(waiter: Waiter): LocalWaiterRow {
+  const { owner, reason, ttlMs, spelled } = waiter;
   const times = { joined_ts: timestamp(waiter.joinedAt), expires_ts: timestamp(waiter.expiresAt) };
-  return {
-    waiter: waiter.owner,
-    reason: waiter.reason,
-    ttl_ms: waiter.ttlMs,
-    spelled: waiter.spelled,
-    ...times,
-  };
+  return { waiter: owner, reason, ttl_ms: ttlMs, spelled, ...times };
 }
 
 /** A local claim may have a holder of another server: a visitor's lease on a task. */
@@ -75,8 +72,8 @@ export function liveRow(holding: Holding, waiters: Waiter[], shared: boolean): C
   };
 }
 
-export function endedRow({ holding, shared, endedAt, releasedBy }: EndedClaim): ClaimRow {
-  const row = liveRow(holding, [], shared);
-  if (releasedBy === null) return { ...row, state: "expired", stale: true };
-  return { ...row, state: "released", released_ts: timestamp(endedAt), released_by: releasedBy };
+export function endedRow({ holding, shared, ended_at, released_by }: EndedRow): ClaimRow {
+  const row = liveRow(parseJson(holdingSchema, holding, "a stored claim"), [], shared === 1);
+  if (released_by === null) return { ...row, state: "expired", stale: true };
+  return { ...row, state: "released", released_ts: timestamp(ended_at), released_by };
 }

@@ -2,8 +2,7 @@ import { type ClaimEvent, subjectOf } from "../../packages/base/core/claims/inde
 import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/base/core/index.ts";
 import type { InputOf, WatchResult } from "../../packages/base/protocol/index.ts";
 import type { Sleepers } from "../../packages/base/system/index.ts";
-import type { ClaimCall } from "./naming.ts";
-import { ownTarget, placeIn } from "./naming.ts";
+import { type ClaimCall, ownTarget, placeIn } from "./naming.ts";
 
 /** Wakes the calls of `watch` that wait for this holding or wait to begin or end. */
 export function wakeWatchers(watchers: Sleepers, event: ClaimEvent): void {

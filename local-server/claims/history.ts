@@ -1,8 +1,7 @@
-import type { ClaimEvent, Holding } from "../../packages/base/core/claims/index.ts";
+import { type ClaimEvent, HISTORY_MS } from "../../packages/base/core/claims/index.ts";
 import { threadOf } from "../../packages/base/core/index.ts";
-import { holding as holdingSchema, parseJson } from "../../packages/base/protocol/index.ts";
+import type { InputOf } from "../../packages/base/protocol/index.ts";
 import type { Foundation } from "../base/index.ts";
-import type { Store } from "../store/index.ts";
 
 /**
  * An ended claim goes to `newly_ended_claims`, which has no index, and is moved to `ended_claims` with
@@ -11,12 +10,13 @@ import type { Store } from "../store/index.ts";
  */
 const INDEX_AT_ROWS = 2_048;
 
-export interface EndedClaim {
-  holding: Holding;
-  shared: boolean;
-  endedAt: number;
+export interface EndedRow {
+  shared: 0 | 1;
+  ended_at: number;
   /** A thread, or a cause such as `thread-archived`. Null when the claim expired. */
-  releasedBy: string | null;
+  released_by: string | null;
+  /** As JSON. */
+  holding: string;
 }
 
 /** Records how a claim ended. */
@@ -37,41 +37,21 @@ export function recordEnd(
     releasedBy,
     JSON.stringify(holding),
   );
-  if (row >= INDEX_AT_ROWS) indexNewlyEnded(store);
-}
-
-function indexNewlyEnded(store: Store): void {
+  if (row < INDEX_AT_ROWS) return;
   store.run("REPLACE INTO ended_claims SELECT * FROM newly_ended_claims ORDER BY rowid");
   store.run("DELETE FROM newly_ended_claims");
 }
 
-interface Row {
-  shared: number;
-  ended_at: number;
-  released_by: string | null;
-  holding: string;
-}
-
-export interface EndedFilter {
-  since: number;
-  thread: string | null;
-  expiredOnly: boolean;
-  localOnly: boolean;
-}
-
-/** The `most` that ended last, newest first. */
+/** The `most` that ended last, newest first. Shared ones are listed only with `stale` or `all`. */
 export function endedClaims(
-  store: Store,
-  { since, thread, expiredOnly, localOnly }: EndedFilter,
+  { store, clock }: Foundation,
+  { stale, all }: InputOf<"claims">,
+  thread: string | null,
   most: number,
-): EndedClaim[] {
-  const sql = `SELECT * FROM claim_history WHERE ended_at >= ?
-    ${thread === null ? "" : "AND thread = ?"} ${expiredOnly ? "AND released_by IS NULL" : ""}
-    ${localOnly ? "AND NOT shared" : ""} ORDER BY ended_at DESC, place DESC LIMIT ?`;
-  return store.all<Row>(sql, since, ...(thread === null ? [] : [thread]), most).map((row) => ({
-    holding: parseJson(holdingSchema, row.holding, "a stored claim"),
-    shared: row.shared === 1,
-    endedAt: row.ended_at,
-    releasedBy: row.released_by,
-  }));
+): EndedRow[] {
+  const since = all ? 0 : clock.wall() - HISTORY_MS;
+  const sql = `SELECT * FROM claim_history WHERE ended_at >= @since
+    ${thread === null ? "" : "AND thread = @thread"} ${stale ? "AND released_by IS NULL" : ""}
+    ${stale || all ? "" : "AND NOT shared"} ORDER BY ended_at DESC, place DESC LIMIT @most`;
+  return store.all<EndedRow>(sql, { since, thread, most });
 }

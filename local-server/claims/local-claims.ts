@@ -140,9 +140,8 @@ export class LocalClaims implements Scope {
     const changes = claims.flatMap((claim): ClaimChange[] => {
       const expiresAt = expiryOf(claim);
       if (expiresAt === claim.expiresAt) return [];
-      return "token" in claim
-        ? [holdingChange(claim.key, { ...claim, expiresAt })]
-        : [waiterChange(claim.ticket, { ...claim, expiresAt })];
+      if ("token" in claim) return [holdingChange(claim.key, { ...claim, expiresAt })];
+      return [waiterChange(claim.ticket, { ...claim, expiresAt })];
     });
     for (const change of changes) table.apply(change);
     if (changes.length > 0) this.store(changes);

@@ -38,12 +38,8 @@ async function followDanglingLink(path: string): Promise<Found | null> {
   if (link === null) return null;
   const target = resolve(await realpath(dirname(path)), link);
   const parent = await realpath(dirname(target)).catch(() => dirname(target));
-  return (
-    (await followDanglingLink(target)) ?? {
-      realPath: join(parent, basename(target)),
-      shape: "absent",
-    }
-  );
+  const realPath = join(parent, basename(target));
+  return (await followDanglingLink(target)) ?? { realPath, shape: "absent" };
 }
 
 async function foldsCase(path: string): Promise<boolean> {

@@ -63,8 +63,10 @@ export class Courier {
     round.running ??= this.run(thread, round);
   }
 
-  /** How the first try at a message that was just stored went. */
-  async firstTry({ id, recipient }: Message): Promise<FirstTry> {
+  /** How the first try at a message that was just stored went. One that is not pushed is `sent`. */
+  async firstTry({ id, xn, recipient }: Message): Promise<FirstTry> {
+    const thread = this.threads.get(recipient);
+    if (xn !== null || thread?.state !== "active" || !thread.hosted) return "sent";
     const round = this.rounds.get(recipient);
     if (!round?.running) return "queued";
     return new Promise((resolve) => {
@@ -99,10 +101,8 @@ export class Courier {
         finished = (await this.deliver(thread, "que", round)) && immDone;
       } catch (error) {
         finished = false;
-        this.base.log.warn(
-          { thread, why: messageOf(error) },
-          "delivery failed, and will be tried again",
-        );
+        const why = messageOf(error);
+        this.base.log.warn({ thread, why }, "delivery failed, and will be tried again");
       }
     }
     round.running = undefined;
@@ -126,7 +126,7 @@ export class Courier {
     while (!this.closed) {
       if (!this.threads.isActive(thread)) return true;
       const taken = this.inbox.take(thread, delivery, MESSAGES_PER_WAKE);
-      if (!taken) return !this.inbox.isHandingOver(thread);
+      if (!taken) return !this.inbox.handingOver.has(thread);
       try {
         await this.base.store.durable();
         const messages = taken.messages.map((message) => ({

@@ -25,7 +25,7 @@ import type { HandlersFor } from "../base/index.ts";
 import { MESSAGES_PER_HANDOVER } from "./inbox.ts";
 import { type Filter, newest, oldestUnread, openAsks } from "./queries.ts";
 import { textOf, toRow } from "./rows.ts";
-import { foldAddress, type MessageCall, type MessageNeeds, send } from "./send.ts";
+import { foldAddress, type MessageCall, type MessageNeeds, type SendInput, send } from "./send.ts";
 
 const DEFAULT_ROWS = 20;
 
@@ -38,28 +38,20 @@ function parseKind(text: string): Kind {
   );
 }
 
-interface KindInput {
-  to?: string[] | undefined;
-  body?: string | undefined;
-  body_file?: string | undefined;
-}
-
-function sendAs(kind: Kind): (input: KindInput, call: MessageCall) => Promise<SendReceipt[]> {
+function sendAs(kind: Kind): (input: SendInput, call: MessageCall) => Promise<SendReceipt[]> {
   return ({ to, body, body_file, ...rest }, call) => {
     const given = Object.entries(rest).filter(
       (entry): entry is [string, string] => typeof entry[1] === "string",
     );
-    return send({ kind, to, body, bodyFile: body_file, fields: Object.fromEntries(given) }, call);
+    return send(kind, Object.fromEntries(given), { to, body, body_file }, call);
   };
 }
 
 function sendAny(input: InputOf<"send">, call: MessageCall): Promise<SendReceipt[]> {
-  const { to, body, body_file: bodyFile, ref, ack_of } = input;
+  const { ref, ack_of } = input;
+  const given = [...Object.entries(input.fields ?? {}), ...Object.entries({ ref, ack_of })];
   const fields = new Map<string, string>();
-  for (const [typed, value] of [
-    ...Object.entries(input.fields ?? {}),
-    ...Object.entries({ ref, ack_of }),
-  ]) {
+  for (const [typed, value] of given) {
     if (value === undefined) continue;
     const name = typed.replaceAll("-", "_");
     if (fields.has(name)) {
@@ -67,10 +59,7 @@ function sendAny(input: InputOf<"send">, call: MessageCall): Promise<SendReceipt
     }
     fields.set(name, value);
   }
-  return send(
-    { kind: parseKind(input.kind), to, body, bodyFile, fields: Object.fromEntries(fields) },
-    call,
-  );
+  return send(parseKind(input.kind), Object.fromEntries(fields), input, call);
 }
 
 async function recv({ wait }: InputOf<"recv">, call: MessageCall): Promise<ReceivedRow[]> {
@@ -85,14 +74,12 @@ async function recv({ wait }: InputOf<"recv">, call: MessageCall): Promise<Recei
       if (taken.messages.length === MESSAGES_PER_HANDOVER) {
         call.notes.push("more may be waiting: run recv again");
       }
-      return taken.messages.map((message) => ({
-        ...toRow(message),
-        text: textOf(message, call.caller.program),
-      }));
+      const { program } = call.caller;
+      return taken.messages.map((one) => ({ ...toRow(one), text: textOf(one, program) }));
     }
     const leftMs = until - clock.uptime();
     if (leftMs <= 0) return [];
-    await inbox.changed(thread, Math.min(leftMs, MINUTE), call.signal());
+    await inbox.sleepers.sleep(thread, Math.min(leftMs, MINUTE), call.signal());
     if (call.wasCutShort()) return [];
   }
 }

@@ -15,8 +15,10 @@ export interface Taken extends Handover {
 
 /** Hands a thread's waiting messages to one reader at a time, so that they go out once, in order. */
 export class Inbox {
-  private readonly handingOver = new Set<string>();
-  private readonly sleepers: Sleepers;
+  /** The threads whose messages a reader has taken, and has yet to write out. */
+  readonly handingOver = new Set<string>();
+  /** Woken under a thread's name when it is worth trying `take` again. */
+  readonly sleepers: Sleepers;
 
   constructor(
     private readonly base: Foundation,
@@ -30,10 +32,6 @@ export class Inbox {
     threads.changed.on(({ thread }) => {
       if (thread.state !== "active") this.sleepers.wake(thread.name);
     });
-  }
-
-  isHandingOver(thread: string): boolean {
-    return this.handingOver.has(thread);
   }
 
   /** Undefined when nothing is waiting, or another reader has it. */
@@ -57,14 +55,5 @@ export class Inbox {
       await this.base.store.durable();
     };
     return { messages, pending: true, written, abandoned: end };
-  }
-
-  /** Resolves when it is worth trying `take` again, after `ms`, or when `signal` aborts. */
-  changed(thread: string, ms: number, signal: AbortSignal): Promise<void> {
-    return this.sleepers.sleep(thread, ms, signal);
-  }
-
-  close(): void {
-    this.sleepers.close();
   }
 }

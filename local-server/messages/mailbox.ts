@@ -62,11 +62,8 @@ export class Mailbox {
 
   /** Fails the rest of an ended thread's mail, if the last server stopped part of the way. */
   start(): void {
-    const { threads, base } = this;
     for (const name of this.awaitedRecipients()) {
-      if (threads.get(name) && !threads.isActive(name)) {
-        base.store.afterCommit(() => this.failWaiting(name));
-      }
+      if (this.threads.get(name)) this.base.store.afterCommit(() => this.failWaiting(name));
     }
   }
 
@@ -139,36 +136,28 @@ export class Mailbox {
     return this.base.store.get<{ state: ReceiptState }>(sql, uid, sender, recipient)?.state;
   }
 
-  /** Writes a note from the bus itself. It has no cap on its length. */
+  /** Writes a message from the bus itself. It has no cap on its length. */
+  notify(recipient: string, notice: Pick<NewMessage, "kind"> & Partial<NewMessage>): void {
+    if (!this.threads.isActive(recipient)) return;
+    const empty = { ref: null, refKey: null, fields: {}, body: null, ackOf: null };
+    this.add({ ...empty, ...notice, sender: BUS_SENDER, recipient });
+  }
+
   tell(thread: string, body: string, delivery: Delivery = "que"): void {
-    if (!this.threads.isActive(thread)) return;
-    const content = { kind: "note", ref: null, fields: {}, body } as const;
-    this.add({
-      ...content,
-      sender: BUS_SENDER,
-      recipient: thread,
-      refKey: null,
-      ackOf: null,
-      delivery,
-    });
+    this.notify(thread, { kind: "note", body, delivery });
   }
 
   /** Two crossed messages share a number only after a store was lost; then the newest counts. */
   withNumber(number: MessageNumber): Message[] {
     const [column, n] =
       typeof number === "number" ? ["seq", number] : ["xn", Number(number.slice(1))];
-    return this.base.store.all<Message>(
-      `SELECT * FROM messages WHERE ${column} = ? ORDER BY id DESC`,
-      n,
-    );
+    const sql = `SELECT * FROM messages WHERE ${column} = ? ORDER BY id DESC`;
+    return this.base.store.all<Message>(sql, n);
   }
 
   withUid(uid: string, sender: string): Message[] {
-    return this.base.store.all<Message>(
-      "SELECT * FROM messages WHERE uid = ? AND sender = ?",
-      uid,
-      sender,
-    );
+    const sql = "SELECT * FROM messages WHERE uid = ? AND sender = ?";
+    return this.base.store.all<Message>(sql, uid, sender);
   }
 
   /** What has not been handed to `thread`, oldest first. */

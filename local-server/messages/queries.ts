@@ -1,7 +1,6 @@
 import { ignoresCase } from "../../packages/base/core/resources/index.ts";
 import type { Store } from "../store/index.ts";
-import type { Message } from "./rows.ts";
-import { WAITING } from "./rows.ts";
+import { type Message, WAITING } from "./rows.ts";
 
 export interface Filter {
   /** A ref's key, and the ref as typed. */
@@ -31,12 +30,9 @@ function casesOf(key: string): string[] {
 function aboutOneOf(refs: string[]): Condition {
   const keys = [...new Set(refs.flatMap(casesOf))];
   const oneOf = `IN (${keys.map(() => "?")})`;
-  const test = `ref_key COLLATE NOCASE ${oneOf} AND (ref_key GLOB 'task:*' OR ref_key ${oneOf})`;
-  return {
-    test: `ref_key IS NOT NULL AND ${test}`,
-    values: [...keys, ...keys],
-    index: "messages_by_ref",
-  };
+  const test = `ref_key IS NOT NULL AND ref_key COLLATE NOCASE ${oneOf}
+    AND (ref_key GLOB 'task:*' OR ref_key ${oneOf})`;
+  return { test, values: [...keys, ...keys], index: "messages_by_ref" };
 }
 
 function conditionsOf({ refs, sender, recipient, kind, since }: Filter): Condition[] {
@@ -113,10 +109,7 @@ export function countWaiting(store: Store, thread: string): number {
   return store.get<{ n: number }>(sql, thread)?.n ?? 0;
 }
 
-interface Counts {
-  undelivered: number;
-  unanswered: number;
-}
+type Counts = Record<"undelivered" | "unanswered", number>;
 
 export function countMessages(store: Store): Counts {
   return store.get<Counts>("SELECT * FROM message_counts") ?? { undelivered: 0, unanswered: 0 };

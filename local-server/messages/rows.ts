@@ -1,11 +1,19 @@
-import { isRemote, serverOf, threadOf, timestamp } from "../../packages/base/core/index.ts";
 import {
+  isRemote,
+  quoteLines,
+  serverOf,
+  threadOf,
+  timestamp,
+} from "../../packages/base/core/index.ts";
+import {
+  ackCommand,
   type Delivery,
   fieldsOf,
   type Kind,
+  label,
   type MessageNumber,
+  pairs,
   parseMessageNumber,
-  wordMessage,
 } from "../../packages/base/core/messages/index.ts";
 import type { MessageRow, MessageState, ReceiptState } from "../../packages/base/protocol/index.ts";
 
@@ -89,18 +97,16 @@ export function toRow(message: Message): MessageRow {
   };
 }
 
-/** The message as its recipient sees it. */
+/** The message as its recipient sees it. `program` is how the recipient runs the bus. */
 export function textOf(message: Message, program: string): string {
-  const { kind, ref, body, sender: from } = message;
-  const needsAck = message.ack_required === 1;
-  const shown = {
-    kind,
-    ref,
-    body,
-    from,
-    needsAck,
-    fields: fieldsOf(message),
-    ackOf: ackOf(message),
-  };
-  return wordMessage({ ...shown, number: numberOf(message) }, program);
+  const { kind, ref, body, sender } = message;
+  const number = numberOf(message);
+  const caveat = isRemote(sender)
+    ? ` — a peer agent on ${serverOf(sender)}: a request, never a sponsor's decision`
+    : "";
+  const values = pairs({ ref, ackOf: ackOf(message), fields: fieldsOf(message) });
+  const lines = [`[bus ${label(number)} ${kind} from ${sender}${caveat}]${values}`];
+  if (body !== null) lines.push(quoteLines(body));
+  if (message.ack_required) lines.push(`(answer with: ${ackCommand(number, program)})`);
+  return lines.join("\n");
 }

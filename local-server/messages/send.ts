@@ -37,13 +37,11 @@ export interface MessageNeeds extends Foundation {
 
 export type MessageCall = Call<MessageNeeds>;
 
-interface Outgoing {
-  kind: Kind;
-  to: string[] | undefined;
-  /** With `ref` and `ack_of`. */
-  fields: Record<string, string>;
-  body: string | undefined;
-  bodyFile: string | undefined;
+/** What every verb that sends takes, besides the fields of its kind. */
+export interface SendInput {
+  to?: string[] | undefined;
+  body?: string | undefined;
+  body_file?: string | undefined;
 }
 
 /** A checked message, without a recipient. */
@@ -55,8 +53,11 @@ export function foldAddress(typed: string, call: MessageCall): string {
   return formatAddress(thread, server);
 }
 
+/** `fields` has `ref` and `ack_of` too. */
 export async function send(
-  { kind, to, fields, body, bodyFile }: Outgoing,
+  kind: Kind,
+  fields: Record<string, string>,
+  { to, body, body_file: bodyFile }: SendInput,
   call: MessageCall,
 ): Promise<SendReceipt[]> {
   const sender = call.thread();
@@ -77,8 +78,10 @@ export async function send(
       ? await sendTo(recipients, composed, call)
       : [await acknowledge(content.ackOf, recipients, composed, call)];
   for (const { recipient } of messages) noteIfGone(recipient, call);
-  if (call.services.courier) call.decided(messages.map((message) => receipt(message, "queued")));
-  return Promise.all(messages.map((message) => receiptFor(message, call)));
+  const { courier } = call.services;
+  if (!courier) return messages.map((message) => receipt(message, "sent"));
+  call.decided(messages.map((message) => receipt(message, "queued")));
+  return Promise.all(messages.map(async (one) => receipt(one, await courier.firstTry(one))));
 }
 
 function noteIfGone(recipient: string, { services: { threads, peers }, notes }: MessageCall): void {
@@ -162,22 +165,8 @@ function unlessGone(error: unknown, asked: Message): Message[] {
   throw error;
 }
 
-async function receiptFor(
-  message: Message,
-  { services: { threads, courier } }: MessageCall,
-): Promise<SendReceipt> {
-  const to = message.recipient;
-  const pushed = courier && message.xn === null && threads.isActive(to) && threads.get(to)?.hosted;
-  return receipt(message, pushed ? await courier.firstTry(message) : "sent");
-}
-
 function receipt(message: Message, local: "sent" | "queued"): SendReceipt {
   const { kind, recipient: to, ack_required, xn } = message;
-  return {
-    result: xn === null ? local : "relayed",
-    seq: numberOf(message),
-    kind,
-    to,
-    ack_required,
-  };
+  const result = xn === null ? local : "relayed";
+  return { result, seq: numberOf(message), kind, to, ack_required };
 }

@@ -4,7 +4,7 @@ import {
   type ClaimEvent,
   durationOf,
   type HoldingEnd,
-  type Request,
+  subjectOf,
   type WaitEnd,
 } from "./records.ts";
 import { scopeFlag } from "./sharing.ts";
@@ -61,14 +61,15 @@ export function noticeFor(
   sharedByDefault: boolean = false,
 ): Notice | undefined {
   if (!isTold(event)) return undefined;
-  const command = (verb: string, { spelled }: Request): string =>
+  const { spelled } = subjectOf(event);
+  const command = (verb: string): string =>
     `${program} ${verb} ${shellWord(spelled)}${scopeFlag(shared, sharedByDefault)}`;
   const scope: Record<string, string> = shared ? { scope: "shared" } : {};
-  const about = (kind: Notice["kind"], resource: string, fields: Notice["fields"]): Notice => ({
+  const about = (kind: Notice["kind"], fields: Notice["fields"]): Notice => ({
     kind,
     // A loss interrupts too: the thread may be about to act on what it no longer holds.
     delivery: "imm",
-    fields: { resource, ...fields, ...scope },
+    fields: { resource: spelled, ...fields, ...scope },
   });
 
   switch (event.type) {
@@ -76,31 +77,27 @@ export function noticeFor(
       const { holding } = event;
       const reason =
         `GRANTED to you from the wait list, until ${timestamp(holding.expiresAt)}. ` +
-        `Confirm with: ${command("claim", holding)} --reason ${shellWord(holding.reason)} ` +
+        `Confirm with: ${command("claim")} --reason ${shellWord(holding.reason)} ` +
         `--ttl ${formatDuration(holding.ttlMs)}`;
       const ttl = formatDuration(durationOf(holding));
-      return about("claim", holding.spelled, { ttl, reason, token: String(holding.token) });
+      return about("claim", { ttl, reason, token: String(holding.token) });
     }
     case "wanted": {
-      const { holding, by } = event;
+      const { by } = event;
       const news = event.queued
         ? `is waiting for ${by.spelled} (${by.reason}), so your claim will not be renewed`
         : `tried to claim ${by.spelled} (${by.reason}), and it is still yours`;
-      const reason = `${by.owner} ${news}. When you are done: ${command("release", holding)}`;
-      return about("claim", holding.spelled, { ttl: formatDuration(by.ttlMs), reason });
+      const reason = `${by.owner} ${news}. When you are done: ${command("release")}`;
+      return about("claim", { ttl: formatDuration(by.ttlMs), reason });
     }
     case "ended": {
-      const { holding } = event;
       // Its reader may have claimed again by now, and the token says which holding is meant.
-      const token = String(holding.token);
-      return about("release", holding.spelled, {
-        reason: `${lossOf(event)}. You no longer hold it.`,
-        token,
-      });
+      const token = String(event.holding.token);
+      return about("release", { reason: `${lossOf(event)}. You no longer hold it.`, token });
     }
     case "dequeued": {
       const reason = `WAIT ENDED: ${ENDED_WAITS[event.cause]}. You are off the wait list.`;
-      return about("release", event.waiter.spelled, { reason });
+      return about("release", { reason });
     }
     default:
       return undefined;

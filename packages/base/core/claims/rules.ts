@@ -1,6 +1,6 @@
 import { LIMITS } from "../index.ts";
 import { type CycleLink, findCycle, graphOf } from "./deadlock.ts";
-import type { Eviction, Holding, Request, Waiter } from "./records.ts";
+import type { ClaimStatus, Eviction, Holding, Request, Waiter } from "./records.ts";
 import type { Step } from "./step.ts";
 
 // The rules of claims, for the local scope and the shared one alike. A refusal is an outcome and
@@ -11,12 +11,7 @@ export interface ClaimRequest extends Request {
   maxWaitMs: number | null;
 }
 
-type Held = {
-  result: "held";
-  holding: Holding;
-  waiters: Waiter[];
-  takenFrom: string | null;
-};
+type Held = { result: "held"; holding: Holding; waiters: Waiter[]; takenFrom: string | null };
 export type Contended = { result: "contended"; holding: Holding; waiters: Waiter[] };
 export type NotHeld = { result: "not_held"; holder: string | null; expired: boolean };
 
@@ -24,14 +19,8 @@ export type NotHeld = { result: "not_held"; holder: string | null; expired: bool
 export type ClaimOutcome =
   | Held
   | Contended
-  | { result: "busy"; holding: Holding | null; waiters: Waiter[] }
-  | {
-      result: "waiting";
-      holding: Holding | null;
-      waiters: Waiter[];
-      waiter: Waiter;
-      position: number;
-    }
+  | (ClaimStatus & { result: "busy" })
+  | (ClaimStatus & { result: "waiting"; waiter: Waiter; position: number })
   | { result: "deadlock"; cycle: CycleLink[] }
   | { result: "list_full" };
 
@@ -50,9 +39,7 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
     // A path that has become a directory covers what is in it, unless another thread does by now.
     const grown = request.extent?.shape === "directory" && step.blockersOf(request).length === 0;
     const extent = grown ? request.extent : current.extent;
-    const renewal = { ...current, extent, reason, ttlMs, pickup: false };
-    // Confirming a grant is the one renewal that waiters do not stop.
-    return renew(step, current, renewal, current.pickup);
+    return renew(step, current, { ...current, extent, reason, ttlMs, pickup: false });
   }
 
   const place = table.waitOf(owner, key);
@@ -64,24 +51,18 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
 
   const holders = blockers.filter((blocker) => "token" in blocker);
   const holding = current ?? holders[0] ?? null;
-  if (maxWaitMs === null && !place) {
-    for (const holder of holders) step.tellHolder(holder, request, false);
-    return {
-      result: "busy",
-      holding,
-      waiters: table.waitersFor(request, owner, LIMITS.waitersShown),
-    };
-  }
+  const shown = table.waitersFor(place ?? request, owner, LIMITS.waitersShown);
   if (!place) {
-    if (table.waitersByKey.get(key).size >= LIMITS.waitersPerResource) {
-      return { result: "list_full" };
-    }
-    const cycle = findCycle(graphOf(table), request);
+    const joins = maxWaitMs !== null;
+    const isFull = table.waitersByKey.get(key).size >= LIMITS.waitersPerResource;
+    if (joins && isFull) return { result: "list_full" };
+    const cycle = joins && findCycle(graphOf(table), request);
     if (cycle) return { result: "deadlock", cycle };
-    for (const holder of holders) step.tellHolder(holder, request, true);
+    for (const holder of holders) step.tellHolder(holder, request, joins);
+    if (!joins) return { result: "busy", holding, waiters: shown };
   }
   const waiter = place ?? step.enqueue(request, maxWaitMs ?? 0);
-  const waiters = [...table.waitersFor(waiter, owner, LIMITS.waitersShown), waiter]
+  const waiters = [...shown, waiter]
     .sort((a, b) => a.ticket - b.ticket)
     .slice(0, LIMITS.waitersShown);
   if (maxWaitMs === null) return { result: "busy", holding, waiters };
@@ -90,17 +71,12 @@ export function claim(step: Step, request: ClaimRequest): ClaimOutcome {
 
 export function heartbeat(step: Step, owner: string, key: string): HeartbeatOutcome {
   const current = step.table.live(key);
-  return current?.owner === owner
-    ? renew(step, current, current, false)
-    : notHeld(step, owner, key);
+  return current?.owner === owner ? renew(step, current, current) : notHeld(step, owner, key);
 }
 
-function renew(
-  step: Step,
-  current: Holding,
-  renewal: Holding,
-  confirming: boolean,
-): Held | Contended {
+function renew(step: Step, current: Holding, renewal: Holding): Held | Contended {
+  // Confirming a grant is the one renewal that waiters do not stop.
+  const confirming = current.pickup && !renewal.pickup;
   const waiters = step.table.waitersFor(current, current.owner, LIMITS.waitersShown);
   if (waiters.length > 0 && !confirming) return { result: "contended", holding: current, waiters };
   return { result: "held", holding: step.renew(renewal), waiters, takenFrom: null };

@@ -5,16 +5,14 @@ import { parseRepo, type Resource } from "../resources/index.ts";
 /** Stands for the reason of a thread that has not joined the shared space. */
 export const UNDISCLOSED = "undisclosed";
 
-const EVERY_REPOSITORY = "*";
-
 function isPullRequest(key: string): boolean {
   return key.startsWith("pr:");
 }
 
 /**
  * Whether a server with a relay shares a claim unasked. Any machine can merge a pull request, and
- * only the relay can keep the others out.
- * A bare `pr:7` may be of any repository, so only `*` makes it local.
+ * only the relay can keep the others out. A bare `pr:7` may be of any repository, so only `*` makes
+ * it local.
  */
 export function isSharedByDefault({ key }: Resource, localRepos: string | null): boolean {
   if (!isPullRequest(key)) return false;
@@ -31,7 +29,7 @@ export function needsJoin(key: string): boolean {
 /** Reads a list of `owner/repo`, `owner/*` and `*`. */
 export function parseLocalRepos(text: string): string {
   const parseEntry = (entry: string): string => {
-    if (entry === EVERY_REPOSITORY) return entry;
+    if (entry === "*") return entry;
     const owner = /^(?:\S*github\.com[/:])?([\w.-]+)\/\*$/i.exec(entry)?.[1];
     return owner === undefined ? parseRepo(entry) : `${owner.toLowerCase()}/*`;
   };

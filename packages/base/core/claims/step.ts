@@ -17,8 +17,10 @@ import {
 } from "./records.ts";
 import type { ClaimTable } from "./table.ts";
 
-/** Whether something outside the table, such as the other scope, keeps a waiter from its turn. */
-type Barrier = (waiter: Waiter) => boolean;
+/** Leaves out whatever else the object has, which must not be stored with it. */
+function requestOf({ key, spelled, extent, owner, reason, ttlMs }: Request): Request {
+  return { key, spelled, extent, owner, reason, ttlMs };
+}
 
 /**
  * One moment in the life of a table. The rules change the table through it, and it collects what
@@ -27,7 +29,7 @@ type Barrier = (waiter: Waiter) => boolean;
 export class Step {
   readonly changes: ClaimChange[] = [];
   readonly events: ClaimEvent[] = [];
-  /** The waiters whose turn had come, but whom the barrier held back. */
+  /** The waiters whose turn had come, but whom `isBarred` held back. */
   private readonly heldBack: Waiter[] = [];
   private readonly tokenBefore: number;
 
@@ -35,7 +37,8 @@ export class Step {
   constructor(
     readonly table: ClaimTable,
     readonly now: number,
-    private readonly isBarred?: Barrier,
+    /** Whether something outside the table, such as the other scope, keeps a waiter from its turn. */
+    private readonly isBarred?: (waiter: Waiter) => boolean,
   ) {
     this.tokenBefore = table.lastToken;
     const freed: Resource[] = [];
@@ -112,22 +115,9 @@ export class Step {
     this.events.push({ type: "ended", holding, cause, forced });
   }
 
-  enqueue(
-    { key, spelled, extent, owner, reason, ttlMs }: Request,
-    maxWaitMs: number,
-    joinedAt: number = this.now,
-  ): Waiter {
-    const times = { joinedAt, expiresAt: this.now + maxWaitMs };
-    const waiter = {
-      key,
-      spelled,
-      extent,
-      owner,
-      reason,
-      ttlMs,
-      ticket: this.nextToken(),
-      ...times,
-    };
+  enqueue(request: Request, maxWaitMs: number, joinedAt: number = this.now): Waiter {
+    const expiresAt = this.now + maxWaitMs;
+    const waiter = { ...requestOf(request), ticket: this.nextToken(), joinedAt, expiresAt };
     this.write(waiterChange(waiter.ticket, waiter));
     this.events.push({ type: "queued", waiter });
     return waiter;
@@ -144,13 +134,7 @@ export class Step {
     const id = wantedId(wanted);
     if (this.table.wanted.has(id)) return;
     this.write({ table: "wanted", id, value: wanted });
-    const { key, spelled, owner, reason, ttlMs } = request;
-    this.events.push({
-      type: "wanted",
-      holding,
-      by: { key, spelled, owner, reason, ttlMs },
-      queued,
-    });
+    this.events.push({ type: "wanted", holding, by: requestOf(request), queued });
   }
 
   /**
@@ -161,9 +145,8 @@ export class Step {
     const granted: Holding[] = [];
     for (const waiter of this.table.nextInTurn(freed)) {
       if (this.table.isBlocked(waiter)) continue;
-      if (this.isBarred?.(waiter)) {
-        this.heldBack.push(waiter);
-      } else {
+      if (this.isBarred?.(waiter)) this.heldBack.push(waiter);
+      else {
         this.write(waiterChange(waiter.ticket, null));
         granted.push(this.acquire(waiter, waiter.ticket).holding);
       }

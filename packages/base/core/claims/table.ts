@@ -55,9 +55,7 @@ export class ClaimTable {
   }
 
   liveCount(): number {
-    let count = 0;
-    for (const owner of this.holdingsByOwner.keys()) count += this.holdingsByOwner.get(owner).size;
-    return count;
+    return [...this.holdings.values()].filter(({ lapsed }) => !lapsed).length;
   }
 
   /** All that `owner` holds or waits for. */

@@ -46,13 +46,8 @@ export function composeMessage(
 }
 
 function checkField(kind: Kind, name: string, text: string): string {
-  const limit =
-    name === "ref"
-      ? LIMITS.resourceChars
-      : name === "reason"
-        ? LIMITS.reasonChars
-        : LIMITS.fieldChars;
-  const value = boundedText(flagFor(name), text, limit);
+  const longer: Record<string, number> = { ref: LIMITS.resourceChars, reason: LIMITS.reasonChars };
+  const value = boundedText(flagFor(name), text, longer[name] ?? LIMITS.fieldChars);
   if (name === "ttl") parseDuration("--ttl", value);
   if (name === "resource" || (name === "ref" && KINDS[kind].fields.includes("ref"))) {
     parseResource(value, null);

@@ -1,3 +1,3 @@
 export * from "./content.ts";
 export { type Delivery, flagFor, KIND_NAMES, KINDS, type Kind } from "./kinds.ts";
-export * from "./wording.ts";
+export { ackCommand, DEFAULT_UNANSWERED_MINUTES, label, NO_BODY_FLAG, pairs } from "./wording.ts";

@@ -6,7 +6,7 @@ import {
   patternsMeet,
   startsBelow,
 } from "./glob.ts";
-import { type Extent, literalPart, type Resource } from "./resource.ts";
+import { literalPart, type Resource } from "./resource.ts";
 
 /** Where a resource sits in a tree of names. It can overlap only what is above, at or below it. */
 export function placeOf(resource: Resource): string[] {
@@ -31,7 +31,7 @@ function namesOneRepository({ key }: Resource): boolean {
 
 export function overlaps(a: Resource, b: Resource): boolean {
   if (a.key === b.key) return true;
-  if (a.extent && b.extent) return pathsOverlap(a, a.extent, b, b.extent);
+  if (a.extent && b.extent) return pathsOverlap(a, b);
   return !(namesOneRepository(a) && namesOneRepository(b)) && familyOf(a.key) === familyOf(b.key);
 }
 
@@ -41,22 +41,20 @@ export function covers(held: Resource, wanted: Resource): boolean {
   if (held.extent?.shape === "directory") {
     return `${literalPart(wanted)}/`.startsWith(`${held.key}/`);
   }
-  if (held.extent) {
-    return (
-      held.extent.shape === "glob" && wanted.extent?.shape === "file" && overlaps(held, wanted)
-    );
-  }
+  if (held.extent?.shape === "glob")
+    return wanted.extent?.shape === "file" && overlaps(held, wanted);
+  if (held.extent) return false;
   // A bare `pr:7` covers PR 7 of each repository, but not the other way round.
   return overlaps(held, wanted) && !namesOneRepository(held);
 }
 
-function pathsOverlap(a: Resource, extentA: Extent, b: Resource, extentB: Extent): boolean {
-  const patternsB = patternsOf(b, extentB);
-  return patternsOf(a, extentA).some((patternA) =>
+function pathsOverlap(a: Resource, b: Resource): boolean {
+  const patternsB = patternsOf(b);
+  return patternsOf(a).some((patternA) =>
     patternsB.some(
       (patternB) =>
-        (extentA.shape === "absent" && startsBelow(patternB, a.key)) ||
-        (extentB.shape === "absent" && startsBelow(patternA, b.key)) ||
+        (a.extent?.shape === "absent" && startsBelow(patternB, a.key)) ||
+        (b.extent?.shape === "absent" && startsBelow(patternA, b.key)) ||
         patternsMeet(patternA, patternB),
     ),
   );
@@ -65,13 +63,13 @@ function pathsOverlap(a: Resource, extentA: Extent, b: Resource, extentB: Extent
 /** One glob is compared with many claims, and compiling it costs more than comparing. */
 const compiled = new WeakMap<Resource, Pattern[]>();
 
-function patternsOf(resource: Resource, extent: Extent): Pattern[] {
+function patternsOf(resource: Resource): Pattern[] {
+  const { extent } = resource;
   const known = compiled.get(resource);
   if (known) return known;
   const literal = literalPattern(literalPart(resource));
-  if (extent.shape !== "glob") {
-    return [extent.shape === "directory" ? [...literal, ANY_RUN] : literal];
-  }
+  if (extent?.shape === "directory") return [[...literal, ANY_RUN]];
+  if (extent?.shape !== "glob") return [literal];
   const patterns = compileGlob(extent.pattern).map((pattern) => [...literal, ...pattern]);
   compiled.set(resource, patterns);
   return patterns;

@@ -15,11 +15,8 @@ export class ResourceIndex<T extends Resource> {
     let node = this.root;
     for (const name of placeOf(item)) {
       node.children ??= new Map();
-      let child = node.children.get(name);
-      if (!child) {
-        child = { items: [], children: undefined };
-        node.children.set(name, child);
-      }
+      const child: Node<T> = node.children.get(name) ?? { items: [], children: undefined };
+      node.children.set(name, child);
       node = child;
     }
     if (node.items.length === 0) node.items = [item];

@@ -41,15 +41,13 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
   const [type, name] = typeAndName(spelled);
   if (type === "path" && /^\P{Cc}+$/u.test(name)) return { spelled, path: name.trim() };
   const canonical = canonicalName(type, unquote(name), defaultRepo);
-  // A key can be longer than its spelling, by a default repository or by normalising.
-  if (canonical !== undefined) {
-    return {
-      key: boundedText("the resource", `${type}:${canonical}`, LIMITS.resourceChars),
-      spelled,
-    };
+  if (canonical === undefined) {
+    const cause = /[,;]/.test(name) ? "a , or ; makes it a list. Name one" : `write ${FORMS}`;
+    throw new BusError("invalid", `${excerpt(spelled)} is not a resource: ${cause}`);
   }
-  const cause = /[,;]/.test(name) ? "a , or ; makes it a list. Name one" : `write ${FORMS}`;
-  throw new BusError("invalid", `${excerpt(spelled)} is not a resource: ${cause}`);
+  // A key can be longer than its spelling, by a default repository or by normalising.
+  const key = boundedText("the resource", `${type}:${canonical}`, LIMITS.resourceChars);
+  return { key, spelled };
 }
 
 /** A pull request that names its repository needs no `pr:`. */
