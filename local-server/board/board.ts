@@ -3,16 +3,15 @@ import {
   type Actor,
   actorAt,
   BoardStep,
-  claimEnded,
   commit,
-  endWait,
   followClockBack,
   keyAs,
   runWhatIsDue,
-  serveWaits,
   shiftWaits,
   type TaskWait,
   taskNamedBy,
+  waitList,
+  work,
 } from "../../packages/base/core/board/index.ts";
 import type { ClaimEvent } from "../../packages/base/core/claims/index.ts";
 import type { SavedSearch } from "../../packages/base/protocol/index.ts";
@@ -122,7 +121,7 @@ export class Board {
   readonly serveWaits = (): void => {
     for (const project of this.unserved) {
       this.unserved.delete(project);
-      this.decide(project, serveWaits);
+      this.decide(project, waitList.serveWaits);
     }
   };
 
@@ -130,7 +129,7 @@ export class Board {
   endWaits(picks: (wait: TaskWait) => boolean, why?: string): void {
     for (const project of this.projects.all) {
       for (const wait of [...project.waits.values()].filter(picks)) {
-        this.decide(project, (step) => endWait(step, wait, why));
+        this.decide(project, (step) => waitList.endWait(step, wait, why));
       }
     }
   }
@@ -185,7 +184,7 @@ export class Board {
     const leased = this.projects.leasedAs(event.holding.key);
     if (!leased?.project.leased.has(leased.number)) return;
     this.decide(leased.project, (step) =>
-      claimEnded(step, leased.number, event.cause, event.forced),
+      work.claimEnded(step, leased.number, event.cause, event.forced),
     );
   }
 

@@ -22,6 +22,7 @@ export interface BoardNeeds extends ClaimNeeds {
 }
 
 export type BoardCall = Call<BoardNeeds>;
+export type BoardHandler<Input, Result> = (input: Input, call: BoardCall) => Result;
 
 /** A call that the relay forwarded. Its thread is `thread@server`, which the relay has proved. */
 export class RemoteCall<Needs extends BoardNeeds = BoardNeeds> extends Call<Needs> {
@@ -70,17 +71,20 @@ export function onTask<T>(
   return { number, ...board.decide(project, (step) => rule(step, number), actor) };
 }
 
-/** Runs a rule on one task, unless the caller's copy of it is stale. */
-export function changeTask(
-  call: BoardCall,
-  { key, expected_revision }: { key: string; expected_revision?: number },
-  rule: (step: BoardStep, number: number) => unknown,
-): TaskReceipt {
-  const { step, number } = onTask(call, key, (step, number) => {
-    if (expected_revision !== undefined) requireRevision(step, number, expected_revision);
-    rule(step, number);
-  });
-  return receiptOf(step, step.get(number));
+type TaskSeen = { key: string; expected_revision?: number };
+
+/** The handler that runs `rule` on one task, unless the caller's copy of it is stale. */
+export function changing<Input>(
+  rule: (step: BoardStep, number: number, input: Input, call: BoardCall) => unknown,
+): BoardHandler<Input & TaskSeen, TaskReceipt> {
+  return (input: Input & TaskSeen, call: BoardCall): TaskReceipt => {
+    const { key, expected_revision } = input;
+    const { step, number } = onTask(call, key, (step, number) => {
+      if (expected_revision !== undefined) requireRevision(step, number, expected_revision);
+      rule(step, number, input, call);
+    });
+    return receiptOf(step, step.get(number));
+  };
 }
 
 function requireRevision(step: BoardStep, number: number, expected: number): void {

@@ -1,53 +1,76 @@
-import { facetsOf, type TaskState } from "../../packages/base/core/board/index.ts";
+import {
+  facetsOf,
+  isClosed,
+  parseChoice,
+  parseFacet,
+  parseTag,
+  parseTaskName,
+  TASK_STATES,
+  type TaskState,
+} from "../../packages/base/core/board/index.ts";
+import type { InputOf } from "../../packages/base/protocol/index.ts";
 import { takeTurns } from "../../packages/base/system/index.ts";
-import type { Foundation } from "../base/index.ts";
-import type { FoundTask, Projects } from "./projects.ts";
-import type { IdRange } from "./task-rows.ts";
+import { actorOf, type BoardCall } from "./calls.ts";
+import type { FoundTask, StoredProject } from "./projects.ts";
+import { ALL_IDS } from "./task-rows.ts";
 
 const ROWS_PER_SLICE = 1_000;
+const SINGLE_FACETS = ["kind", "priority", "assignee", "sprint", "parent"] as const;
 
-interface TaskFilter {
-  ids: IdRange;
-  states: readonly TaskState[];
-  /** A task must have all of these. */
-  facets: string[];
-  /** These two are among the facets, and are given again because each has an index. */
-  parent: number | undefined;
-  sprint: string | undefined;
-  newestFirst: boolean;
-  afterId: number | undefined;
+type Filter = InputOf<"task.list">;
+
+function statesOf({ states, all, actionable }: Filter): TaskState[] {
+  if (states?.length) return states.map((state) => parseChoice("--state", state, TASK_STATES));
+  return actionable ? ["ready"] : TASK_STATES.filter((state) => all || !isClosed({ state }));
 }
 
-/** The narrowest index that has every task that may match. */
-function indexFor({ parent, sprint }: TaskFilter): string {
-  if (parent !== undefined) return "tasks_by_parent WHERE parent = @parent";
-  if (sprint !== undefined) return "tasks_by_sprint WHERE sprint = @sprint";
-  return "tasks_by_state WHERE state IN (SELECT value FROM json_each(@states))";
+/** A task must have all of these. */
+function facetsIn(filter: Filter, call: BoardCall, project: string | null): string[] {
+  const typed = [
+    ...SINGLE_FACETS.map((name) => [name, filter[name]] as const),
+    ...(filter.labels ?? []).map((label) => ["label", label] as const),
+    ["is", filter.actionable ? "actionable" : undefined] as const,
+  ];
+  return typed.flatMap(([name, text]) =>
+    text === undefined ? [] : parseFacet(name, text, actorOf(call), project),
+  );
+}
+
+/** The narrowest index that has every task that may match, and the value to look up in it. */
+function indexFor({ parent, sprint }: Filter, states: TaskState[]): [string, string | number] {
+  if (parent) return ["tasks_by_parent WHERE parent = ?", parseTaskName(parent).number];
+  if (sprint) return ["tasks_by_sprint WHERE sprint = ?", parseTag("--sprint", sprint)];
+  return ["tasks_by_state WHERE state IN (SELECT value FROM json_each(?))", JSON.stringify(states)];
 }
 
 /** Up to `limit` tasks, in the order of their keys. A long scan takes turns with other work. */
 export async function listTasks(
-  { store, clock }: Foundation,
-  projects: Projects,
-  filter: TaskFilter,
+  call: BoardCall,
+  project: StoredProject | undefined,
+  filter: Filter,
   limit: number,
 ): Promise<FoundTask[]> {
-  const { ids, states, facets, parent, sprint, newestFirst, afterId } = filter;
-  const sql = `SELECT id FROM tasks INDEXED BY ${indexFor(filter)}
-    AND id BETWEEN @lowest AND @highest ORDER BY id ${newestFirst ? "DESC" : ""} LIMIT @slice`;
-  const values = { ...ids, parent, sprint, states: JSON.stringify(states) };
+  const { store, clock, board } = call.services;
+  const [states, facets] = [statesOf(filter), facetsIn(filter, call, project?.key ?? null)];
+  const [index, value] = indexFor(filter, states);
+  const sql = `SELECT id FROM tasks INDEXED BY ${index}
+    AND id BETWEEN @lowest AND @highest ORDER BY id ${filter.newest ? "DESC" : ""} LIMIT @slice`;
+  const unread = { ...(project?.source.ids ?? ALL_IDS) };
   const pass = (id: number): void => {
-    if (newestFirst) values.highest = Math.min(values.highest, id - 1);
-    else values.lowest = Math.max(values.lowest, id + 1);
+    if (filter.newest) unread.highest = Math.min(unread.highest, id - 1);
+    else unread.lowest = Math.max(unread.lowest, id + 1);
   };
-  if (afterId !== undefined) pass(afterId);
+  if (filter.after !== undefined) {
+    const after = parseTaskName(filter.after);
+    pass(board.projects.require(after, actorOf(call)).source.idOf(after.number));
+  }
 
   const matches: FoundTask[] = [];
   for (let slice = limit; ; slice = ROWS_PER_SLICE) {
-    const rows = store.all<{ id: number }>(sql, { ...values, slice });
+    const rows = store.all<{ id: number }>(sql, value, { ...unread, slice });
     for (const { id } of rows) {
       pass(id);
-      const found = projects.find(id);
+      const found = board.projects.find(id);
       if (!found || !states.includes(found.task.state)) continue;
       const has = facetsOf(found.task);
       if (!facets.every((facet) => has.includes(facet))) continue;

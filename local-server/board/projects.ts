@@ -6,12 +6,16 @@ import {
   type ProjectName,
   type ProjectRecord,
   projectAs,
+  projectRecord,
   readTaskName,
   type Schedule,
   type Sprint,
+  scheduleRecord,
+  sprintRecord,
   type Task,
   type TaskWait,
   taskNamedBy,
+  waitRecord,
 } from "../../packages/base/core/board/index.ts";
 import { assert, BusError, formatAddress } from "../../packages/base/core/index.ts";
 import { recurringTask } from "../../packages/base/protocol/index.ts";
@@ -25,50 +29,12 @@ export interface FoundTask {
   task: Task;
 }
 
-const [text, int] = [z.string(), z.int()];
-const projectRow = z.object({
-  id: int,
-  key: text,
-  name: text.nullable(),
-  paused: z.boolean(),
-  shared: z.boolean(),
-  cap: int.nullable(),
-  groupCaps: z.array(z.object({ group: text, most: int })),
-  lastNumber: int,
-});
-const sprintRow = z.object({
-  project: text,
-  name: text,
-  goal: text.nullable(),
-  createdAt: int,
-  completedAt: int.nullable(),
-  carriedOver: int,
-  prunedTasks: int,
-  prunedDone: int,
-});
-const scheduleRow = z.object({
-  project: text,
-  name: text,
-  cron: text,
-  timezone: text,
-  task: recurringTask,
-  nextAt: int.nullable(),
-});
-const waitRow = z.object({
-  project: text,
-  address: text,
-  program: text,
-  capabilities: z.array(text),
-  labels: z.array(text),
-  ttlMs: int,
-  request: text.optional(),
-  ticket: int,
-  expiresAt: int,
-});
+const projectRow = projectRecord.extend({ id: z.int() });
+const scheduleRow = scheduleRecord.extend({ task: recurringTask });
 
 /** Where numbering stood after the last restore, also for projects that the backup did not have. */
 const SKIPPED_TO = "tasks skipped to";
-export const lastNumbers = z.record(text, int);
+export const lastNumbers = z.record(z.string(), z.int());
 type LastNumbers = z.infer<typeof lastNumbers>;
 
 /** The highest task number that is used under each key, whether or not its project exists. */
@@ -90,9 +56,9 @@ export class Projects {
 
   constructor(private readonly store: Store) {
     this.rows = new Table(store, "projects", projectRow, ["id"]);
-    this.sprints = new Table(store, "sprints", sprintRow, ["project", "name"]);
+    this.sprints = new Table(store, "sprints", sprintRecord, ["project", "name"]);
     this.schedules = new Table(store, "schedules", scheduleRow, ["project", "name"]);
-    this.waits = new Table(store, "task_waits", waitRow, ["project", "address"]);
+    this.waits = new Table(store, "task_waits", waitRecord, ["project", "address"]);
     for (const { id, ...record } of this.rows.values()) this.open(id, record);
     for (const value of this.sprints.values()) {
       this.get(value.project)?.apply({ table: "sprint", value });

@@ -6,12 +6,14 @@ import {
   hindranceOf,
   isActionable,
   type Lease,
+  type Progress,
   type Schedule,
   type Sprint,
   spellCondition,
   type Task,
   type TaskComment,
 } from "../../packages/base/core/board/index.ts";
+import type { Holding } from "../../packages/base/core/claims/index.ts";
 import { timestamp } from "../../packages/base/core/index.ts";
 import type { view } from "../../packages/base/protocol/index.ts";
 import type { StoredProject } from "./projects.ts";
@@ -28,6 +30,14 @@ function timeOf(moment: number | null | undefined): string | null {
 
 function signalOf({ signal }: Task): view.TaskDetail["signal"] {
   return signal ? { ...signal, payload: signal.payload ?? null } : null;
+}
+
+function leaseOf(step: BoardStep, { owner, token, expiresAt }: Holding): view.TaskRow["lease"] {
+  return { holder: step.address(owner), token, expires: timestamp(expiresAt) };
+}
+
+function progressOf({ estimateDone, ...counts }: Progress): view.TaskRow["progress"] {
+  return { ...counts, estimate_done: estimateDone };
 }
 
 export function receiptOf(step: BoardStep, { number, state, revision }: Task): view.TaskReceipt {
@@ -56,22 +66,8 @@ export function rowOf(step: BoardStep, task: Task): view.TaskRow {
     actionable: isActionable(task),
     hindrance: (task.state === "ready" && hindranceOf(task)) || null,
     reason: task.reason ?? null,
-    lease: lease
-      ? {
-          holder: step.address(lease.owner),
-          token: lease.token,
-          expires: timestamp(lease.expiresAt),
-        }
-      : null,
-    progress: progress
-      ? {
-          total: progress.total,
-          done: progress.done,
-          cancelled: progress.cancelled,
-          estimate: progress.estimate,
-          estimate_done: progress.estimateDone,
-        }
-      : null,
+    lease: lease ? leaseOf(step, lease) : null,
+    progress: progress ? progressOf(progress) : null,
     updated: timestamp(task.updatedAt),
   };
 }

@@ -1,4 +1,4 @@
-import { actorAt, giveBack } from "../../../packages/base/core/board/index.ts";
+import { actorAt, work } from "../../../packages/base/core/board/index.ts";
 import { type Eviction, evict } from "../../../packages/base/core/claims/index.ts";
 import {
   BusError,
@@ -116,7 +116,7 @@ export class Visitors {
         const actor = actorAt(holder, STANDALONE_PROGRAM, link.server);
         board.decide(
           project,
-          (step) => step.holdingOf(number) && giveBack(step, number, why),
+          (step) => step.holdingOf(number) && work.giveBack(step, number, why),
           actor,
         );
       }

@@ -1,21 +1,19 @@
-import { held, parseTaskName } from "../../../packages/base/core/board/index.ts";
+import { parseTaskName, work } from "../../../packages/base/core/board/index.ts";
 import { BusError, formatAddress } from "../../../packages/base/core/index.ts";
 import type { InputOf } from "../../../packages/base/protocol/index.ts";
 import { check, claimHandlers } from "../../claim-verbs/index.ts";
-import { type BoardCall, onTask } from "../calls.ts";
+import { type BoardCall, type BoardHandler, onTask } from "../calls.ts";
 
 // The verbs of claims, where the resource is a task of a board.
 
-type Verb<Input, Result> = (input: Input, call: BoardCall) => Result | Promise<Result>;
-
 /** Runs a verb on a task's lease, in the one spelling that the lease has. */
 function onLease<Input extends { resource: string }, Result extends { resource: string }>(
-  verb: Verb<Input, Result>,
+  verb: BoardHandler<Input, Result | Promise<Result>>,
   mustHold: (input: Input) => boolean,
-): Verb<Input, Result> {
+): BoardHandler<Input, Promise<Result>> {
   return async (input: Input, call: BoardCall): Promise<Result> => {
     const { step, number } = onTask(call, input.resource, (step, number) => {
-      if (mustHold(input) && call.thread()) held(step, number);
+      if (mustHold(input) && call.thread()) work.held(step, number);
     });
     const resource = step.resourceOf(number);
     const result = await verb({ ...input, resource, shared: false, local: true }, call);

@@ -1,14 +1,9 @@
 import {
-  type FacetName,
-  isClosed,
   MOVES,
-  parseChoice,
   parseFacet,
   parseQuery,
-  parseTag,
   parseTaskName,
   TASK_STATES,
-  type TaskState,
 } from "../../../packages/base/core/board/index.ts";
 import { BusError } from "../../../packages/base/core/index.ts";
 import type {
@@ -46,39 +41,10 @@ function rowFor(call: BoardCall, { project, task }: FoundTask): view.TaskRow {
   return rowOf(call.services.board.look(project, actorOf(call)), task);
 }
 
-function idOf(call: BoardCall, key: string): number {
-  const name = parseTaskName(key);
-  return call.services.board.projects.require(name, actorOf(call)).source.idOf(name.number);
-}
-
-function statesOf({ states, all, actionable }: InputOf<"task.list">): TaskState[] {
-  if (states?.length) {
-    return [...new Set(states.map((state) => parseChoice("--state", state, TASK_STATES)))];
-  }
-  return actionable ? ["ready"] : TASK_STATES.filter((state) => all || !isClosed({ state }));
-}
-
 async function list(input: InputOf<"task.list">, call: BoardCall): Promise<view.TaskPage> {
-  const { n = 50, parent, sprint } = input;
+  const { n = 50, parent } = input;
   const project = scopeOf(call, input.project ?? (parent && parseTaskName(parent).project));
-  const facet = (name: FacetName, text: string | undefined): string[] =>
-    text === undefined ? [] : [parseFacet(name, text, actorOf(call), project?.key ?? null)];
-  const filter = {
-    ids: project?.source.ids ?? ALL_IDS,
-    states: statesOf(input),
-    facets: [
-      ...(["kind", "priority", "assignee", "sprint", "parent"] as const).flatMap((name) =>
-        facet(name, input[name]),
-      ),
-      ...(input.labels ?? []).flatMap((label) => facet("label", label)),
-      ...(input.actionable ? facet("is", "actionable") : []),
-    ],
-    parent: parent === undefined ? undefined : parseTaskName(parent).number,
-    sprint: sprint && parseTag("--sprint", sprint),
-    newestFirst: !!input.newest,
-    afterId: input.after === undefined ? undefined : idOf(call, input.after),
-  };
-  const found = await listTasks(call.services, call.services.board.projects, filter, n + 1);
+  const found = await listTasks(call, project, input, n + 1);
   const tasks = found.slice(0, n).map((one) => rowFor(call, one));
   const next = found.length > n ? (tasks.at(-1)?.key ?? null) : null;
   if (next) call.notes.push(`there are more. For the next page, add: --after ${next}`);
@@ -143,14 +109,17 @@ async function history(
   return events;
 }
 
+function workflow(): ResultOf<"task.workflow"> {
+  return TASK_STATES.flatMap((from) =>
+    Object.entries(MOVES[from]).map(([to, by]) => ({ from, to, by })),
+  );
+}
+
 export const findingHandlers: HandlersFor<typeof findingOperations, BoardNeeds> = {
   "task.list": list,
   "task.show": show,
   "task.search": search,
   "task.history": history,
-  "task.workflow": (): ResultOf<"task.workflow"> =>
-    TASK_STATES.flatMap((from) =>
-      Object.entries(MOVES[from]).map(([to, by]) => ({ from, to, by })),
-    ),
+  "task.workflow": workflow,
   ...savedSearchHandlers,
 };

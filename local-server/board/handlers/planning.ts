@@ -1,28 +1,14 @@
 import {
-  add,
   addGraph,
-  assign,
-  comment,
-  edit,
-  LINK_TYPES,
-  link,
   move,
-  parseChoice,
-  parseOptionalReason,
-  parseSibling,
+  planning,
   retry,
-  signal,
-  TASK_STATES,
+  setLink,
 } from "../../../packages/base/core/board/index.ts";
-import { BusError, isRemote } from "../../../packages/base/core/index.ts";
-import type {
-  AddedTask,
-  InputOf,
-  planningOperations,
-  TaskReceipt,
-} from "../../../packages/base/protocol/index.ts";
+import { isRemote } from "../../../packages/base/core/index.ts";
+import type { InputOf, planningOperations, view } from "../../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../../base/index.ts";
-import { type BoardCall, type BoardNeeds, changeTask, onProject, RemoteCall } from "../calls.ts";
+import { type BoardCall, type BoardNeeds, changing, onProject, RemoteCall } from "../calls.ts";
 import { addedOf } from "../views.ts";
 
 /** Work may be planned for a thread before its first call, so an unknown name is not refused. */
@@ -35,58 +21,31 @@ function noteIfUnknown(call: BoardCall, assignee: string | undefined): void {
   );
 }
 
-function addOne(input: InputOf<"task.add">, call: BoardCall): AddedTask {
-  const { step, result: added } = onProject(call, input.project, (step) => add(step, input));
+function addOne(input: InputOf<"task.add">, call: BoardCall): view.AddedTask {
+  const { step, result: added } = onProject(call, input.project, (step) =>
+    planning.add(step, input),
+  );
   if (added.duplicate) call.notes.push("a task with this unique key exists, so nothing was added");
   else noteIfUnknown(call, added.task.assignee);
   return addedOf(step, added);
 }
 
-function addMany({ project, tasks }: InputOf<"task.add-many">, call: BoardCall): AddedTask[] {
-  const { step, result } = onProject(call, project, (step) => {
-    if (tasks?.length) return addGraph(step, tasks);
-    throw new BusError("invalid", "there are no tasks: name a file of them with --file");
-  });
+function addMany({ project, tasks }: InputOf<"task.add-many">, call: BoardCall): view.AddedTask[] {
+  const { step, result } = onProject(call, project, (step) => addGraph(step, tasks));
   return result.map((added) => addedOf(step, added));
-}
-
-function moveTask(input: InputOf<"task.move">, call: BoardCall): TaskReceipt {
-  return changeTask(call, input, (step, number) => {
-    const state = parseChoice("the state", input.state, TASK_STATES);
-    move(step, number, state, parseOptionalReason(input.reason));
-  });
-}
-
-function assignTask(input: InputOf<"task.assign">, call: BoardCall): TaskReceipt {
-  if ((input.to === undefined) !== !!input.nobody) {
-    throw new BusError("invalid", "give either --to THREAD or --nobody");
-  }
-  return changeTask(call, input, (step, number) =>
-    noteIfUnknown(call, assign(step, number, input.to).assignee),
-  );
-}
-
-function linking(present: boolean): (input: InputOf<"task.link">, call: BoardCall) => TaskReceipt {
-  return (input: InputOf<"task.link">, call: BoardCall): TaskReceipt =>
-    changeTask(call, input, (step, number) => {
-      const other = parseSibling(step.actor, step.project.key, input.other);
-      link(step, number, parseChoice("the type", input.type, LINK_TYPES), other, present);
-    });
 }
 
 export const planningHandlers: HandlersFor<typeof planningOperations, BoardNeeds> = {
   "task.add": addOne,
   "task.add-many": addMany,
-  "task.edit": (input: InputOf<"task.edit">, call: BoardCall): TaskReceipt =>
-    changeTask(call, input, (step, number) => edit(step, number, input)),
-  "task.move": moveTask,
-  "task.assign": assignTask,
-  "task.link": linking(true),
-  "task.unlink": linking(false),
-  "task.comment": (input: InputOf<"task.comment">, call: BoardCall): TaskReceipt =>
-    changeTask(call, input, (step, number) => comment(step, number, input.text)),
-  "task.retry": (input: InputOf<"task.retry">, call: BoardCall): TaskReceipt =>
-    changeTask(call, input, retry),
-  "task.signal": (input: InputOf<"task.signal">, call: BoardCall): TaskReceipt =>
-    changeTask(call, input, (step, number) => signal(step, number, input.name, input.payload)),
+  "task.edit": changing(planning.edit),
+  "task.move": changing(move),
+  "task.assign": changing((step, number, input, call) =>
+    noteIfUnknown(call, planning.assign(step, number, input).assignee),
+  ),
+  "task.link": changing((step, number, input) => setLink(step, number, input, true)),
+  "task.unlink": changing((step, number, input) => setLink(step, number, input, false)),
+  "task.comment": changing(planning.comment),
+  "task.retry": changing(retry),
+  "task.signal": changing(planning.signal),
 };

@@ -1,16 +1,11 @@
 import {
-  addSchedule,
-  addSprint,
   BOARD_LIMITS,
   type BoardStep,
-  cap,
-  completeSprint,
-  configure,
-  dismissRemoteWorkers,
-  fillSprint,
+  type ProjectRecord,
   parseProjectName,
-  removeSchedule,
-  type Sprint,
+  schedules,
+  settings,
+  sprints,
   taskNamedBy,
 } from "../../../packages/base/core/board/index.ts";
 import { BusError, boundedText } from "../../../packages/base/core/index.ts";
@@ -22,7 +17,14 @@ import type {
   view,
 } from "../../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../../base/index.ts";
-import { type BoardCall, type BoardNeeds, onProject, projectNamed } from "../calls.ts";
+import {
+  type BoardCall,
+  type BoardHandler,
+  type BoardNeeds,
+  onProject,
+  projectNamed,
+} from "../calls.ts";
+import type { StoredProject } from "../projects.ts";
 import { projectView, scheduleView, sprintView } from "../views.ts";
 
 /** A plain claim on one of its keys would stand in the way of that task's lease. */
@@ -61,61 +63,46 @@ function listProjects(input: InputOf<"task.project.list">, call: BoardCall): vie
   return call.page(call.services.board.projects.all, input).map(projectView);
 }
 
-function setCap(input: InputOf<"task.cap">, call: BoardCall): view.ProjectView {
-  if ((input.most === undefined) !== !!input.none) {
-    throw new BusError("invalid", "give either a number or --none");
-  }
-  return projectView(onProject(call, input.project, (step) => cap(step, input)).project);
+/** The handler that runs `rule` in the project that its input names, and answers with `show`. */
+function inProject<Input, Result, View>(
+  rule: (step: BoardStep, input: Input) => Result,
+  show: (project: StoredProject, result: Result) => View,
+): BoardHandler<Input & { project: string }, View> {
+  return (input: Input & { project: string }, call: BoardCall): View => {
+    const { project, result } = onProject(call, input.project, (step) => rule(step, input));
+    return show(project, result);
+  };
 }
 
-function pausing(
-  paused: boolean,
-): (input: InputOf<"task.pause">, call: BoardCall) => view.ProjectView {
-  return (input: InputOf<"task.pause">, call: BoardCall): view.ProjectView =>
-    projectView(onProject(call, input.project, (step) => configure(step, { paused })).project);
+function configuring(
+  changed: Partial<ProjectRecord>,
+): BoardHandler<{ project: string }, view.ProjectView> {
+  return inProject((step) => settings.configure(step, changed), projectView);
 }
 
 function share(input: InputOf<"task.share">, call: BoardCall): view.ProjectView {
   const { link } = call.services;
   link.requireConfigured();
-  const { project } = onProject(call, input.project, (step) => configure(step, { shared: true }));
+  const project = configuring({ shared: true })(input, call);
   call.notes.push(`joined threads of other servers reach it as ${project.key}@${link.server}`);
-  return projectView(project);
+  return project;
 }
 
 function unshare(input: InputOf<"task.unshare">, call: BoardCall): view.ProjectView {
-  call.services.board.decide(projectNamed(call, input.project), dismissRemoteWorkers);
-  const { project } = onProject(call, input.project, (step) => configure(step, { shared: false }));
-  return projectView(project);
-}
-
-function onSprint<Input>(
-  rule: (step: BoardStep, input: Input) => Sprint,
-): (input: Input & { project: string }, call: BoardCall) => view.SprintView {
-  return (input: Input & { project: string }, call: BoardCall): view.SprintView => {
-    const { project, result } = onProject(call, input.project, (step) => rule(step, input));
-    return sprintView(project, result);
-  };
+  call.services.board.decide(projectNamed(call, input.project), settings.dismissRemoteWorkers);
+  return configuring({ shared: false })(input, call);
 }
 
 function listSprints(input: InputOf<"task.sprint.list">, call: BoardCall): view.SprintView[] {
   const project = projectNamed(call, input.project);
-  const sprints = [...project.sprints.values()].sort((a, b) => a.createdAt - b.createdAt);
-  return call.page(sprints, input).map((sprint) => sprintView(project, sprint));
-}
-
-function scheduleTask(input: InputOf<"task.schedule.add">, call: BoardCall): view.ScheduleView {
-  const { project, ...typed } = input;
-  return scheduleView(onProject(call, project, (step) => addSchedule(step, typed)).result);
-}
-
-function unschedule(input: InputOf<"task.schedule.remove">, call: BoardCall): view.ScheduleView {
-  const { project, name } = input;
-  return scheduleView(onProject(call, project, (step) => removeSchedule(step, name)).result);
+  const all = [...project.sprints.values()].sort((a, b) => a.createdAt - b.createdAt);
+  return call.page(all, input).map((sprint) => sprintView(project, sprint));
 }
 
 function listSchedules(input: InputOf<"task.schedule.list">, call: BoardCall): view.ScheduleView[] {
-  const all = call.services.board.projects.all.flatMap(({ schedules }) => [...schedules.values()]);
+  const all = call.services.board.projects.all.flatMap((project) => [
+    ...project.schedules.values(),
+  ]);
   return call.page(all, input).map(scheduleView);
 }
 
@@ -125,16 +112,16 @@ export const projectHandlers: HandlersFor<
 > = {
   "task.project.add": addProject,
   "task.project.list": listProjects,
-  "task.pause": pausing(true),
-  "task.resume": pausing(false),
+  "task.pause": configuring({ paused: true }),
+  "task.resume": configuring({ paused: false }),
   "task.share": share,
   "task.unshare": unshare,
-  "task.cap": setCap,
-  "task.sprint.add": onSprint(addSprint),
-  "task.sprint.fill": onSprint(fillSprint),
-  "task.sprint.complete": onSprint(completeSprint),
+  "task.cap": inProject(settings.cap, projectView),
+  "task.sprint.add": inProject(sprints.add, sprintView),
+  "task.sprint.fill": inProject(sprints.fill, sprintView),
+  "task.sprint.complete": inProject(sprints.complete, sprintView),
   "task.sprint.list": listSprints,
-  "task.schedule.add": scheduleTask,
+  "task.schedule.add": inProject(schedules.add, (_, added) => scheduleView(added)),
   "task.schedule.list": listSchedules,
-  "task.schedule.remove": unschedule,
+  "task.schedule.remove": inProject(schedules.remove, (_, removed) => scheduleView(removed)),
 };

@@ -38,12 +38,9 @@ export const forwardableHandlers: { [Name in Forwardable]: Handler<Name, BoardNe
 };
 
 /** The server that an input names, such as `laptop` in `AG-1@laptop`. */
-function serverIn(input: {
-  key?: string;
-  project?: string;
-  parent?: string;
-  resource?: string;
-}): string | null {
+function serverIn(
+  input: Partial<Record<"key" | "project" | "parent" | "resource", string>>,
+): string | null {
   const { project, key = project === undefined ? input.parent : undefined, resource } = input;
   if (key?.includes("@")) return parseTaskName(key).server;
   if (project?.includes("@")) return parseProjectName(project).server;

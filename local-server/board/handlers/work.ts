@@ -2,22 +2,15 @@ import {
   type BoardStep,
   DEFAULT_LEASE_MS,
   enter,
-  failAttempt,
-  giveBack,
-  held,
-  join,
   type LeaseRequest,
   LONGEST_LEASE_MS,
-  leaseNext,
-  leave,
   limitOn,
   parseOptionalReason,
   parseTags,
-  redeclare,
-  submit,
-  submitMany,
   type Task,
   take,
+  waitList,
+  work,
 } from "../../../packages/base/core/board/index.ts";
 import {
   BusError,
@@ -31,8 +24,9 @@ import type { HandlersFor } from "../../base/index.ts";
 import {
   actorOf,
   type BoardCall,
+  type BoardHandler,
   type BoardNeeds,
-  changeTask,
+  changing,
   onProject,
   onTask,
   projectNamed,
@@ -64,7 +58,7 @@ function lease(
   const { board } = call.services;
   board.serveWaits();
   const rule = (step: BoardStep): view.LeasedTask[] =>
-    leaseNext(step, wanted, count).map((granted) => leasedOf(step, granted));
+    waitList.leaseNext(step, wanted, count).map((granted) => leasedOf(step, granted));
   return board.decide(project, rule, actorOf(call)).result;
 }
 
@@ -72,7 +66,7 @@ function lease(
 function handOver(call: BoardCall, claimed: view.LeasedTask): view.NextResult {
   const undo = (step: BoardStep, number: number): void => {
     if (step.holdingOf(number)?.token !== claimed.token) return;
-    giveBack(step, number, "its lease never reached the worker");
+    work.giveBack(step, number, "its lease never reached the worker");
   };
   call.handover = {
     written: (): Promise<void> => Promise.resolve(),
@@ -94,7 +88,9 @@ async function next(input: InputOf<"task.next">, call: BoardCall): Promise<view.
       if (limit) call.notes.push(limit);
       if (maxWaitMs === null) return { claimed: null };
       call.notes.push("a message will bring you a task, so there is no need to poll");
-      const joined = onProject(call, input.project, (step) => join(step, wanted, maxWaitMs));
+      const joined = onProject(call, input.project, (step) =>
+        waitList.join(step, wanted, maxWaitMs),
+      );
       return { claimed: null, waiting: joined.result };
     }
     await board.pollers.sleep(project.key, leftMs, call.signal());
@@ -117,20 +113,18 @@ function takeOne(input: InputOf<"task.take">, call: BoardCall): view.NextResult 
 /** The handler of a verb that ends the caller's lease by `rule`. */
 function ending<Input extends { key: string; token?: number }>(
   rule: (step: BoardStep, task: Task, input: Input) => unknown,
-): (input: Input, call: BoardCall) => view.TaskReceipt {
-  return (input: Input, call: BoardCall): view.TaskReceipt => {
+): BoardHandler<Input, view.TaskReceipt> {
+  return changing((step, number, input, call) => {
     call.thread();
-    return changeTask(call, input, (step, number) =>
-      rule(step, held(step, number, input.token), input),
-    );
-  };
+    rule(step, work.held(step, number, input.token), input);
+  });
 }
 
 function done(input: InputOf<"task.done">, call: BoardCall): view.DoneResult {
   if (input.labels && !input.next) throw new BusError("invalid", "--label goes with --next");
   const wanted = requestOf(call, input);
   const { project, step, number } = onTask(call, input.key, (step, number) => {
-    submit(step, held(step, number, input.token), "done", input);
+    work.submit(step, work.held(step, number, input.token), "done", input);
     wanted.ttlMs = step.holdingOf(number)?.ttlMs ?? wanted.ttlMs;
   });
   const receipt = receiptOf(step, step.get(number));
@@ -143,7 +137,7 @@ function doneMany(input: InputOf<"task.done-many">, call: BoardCall): view.DoneM
     throw new BusError("invalid", "--label and --ttl go with --next");
   }
   const wanted = requestOf(call, input);
-  const { project } = onProject(call, input.project, (step) => submitMany(step, tasks));
+  const { project } = onProject(call, input.project, (step) => work.submitMany(step, tasks));
   return { done: tasks.length, claimed: next ? lease(call, project, wanted, tasks.length) : [] };
 }
 
@@ -156,7 +150,7 @@ function declare(input: InputOf<"task.capabilities">, call: BoardCall): string[]
   if (!input.capabilities && !input.none) return board.capabilities.get(thread)?.capabilities ?? [];
   const capabilities = parseTags("the capability", input.capabilities ?? []);
   board.capabilities.set({ thread, capabilities });
-  board.inEveryProject((step) => redeclare(step, thread, capabilities));
+  board.inEveryProject((step) => waitList.redeclare(step, thread, capabilities));
   board.announce("capabilities", thread, { capabilities });
   return capabilities;
 }
@@ -166,18 +160,18 @@ export const workHandlers: HandlersFor<typeof workOperations, BoardNeeds> = {
   "task.take": takeOne,
   "task.done": done,
   "task.done-many": doneMany,
-  "task.review": ending((step, task, input) => submit(step, task, "in_review", input)),
+  "task.review": ending((step, task, input) => work.submit(step, task, "in_review", input)),
   "task.release": ending((step, { number }, { reason }) =>
-    giveBack(step, number, parseOptionalReason(reason)),
+    work.giveBack(step, number, parseOptionalReason(reason)),
   ),
   "task.block": ending((step, { number }, { reason }) =>
     enter(step, number, "blocked", { reason: parseReason(reason) }),
   ),
   "task.fail": ending((step, task, { reason, final = false }) =>
-    failAttempt(step, task, parseReason(reason), final),
+    work.failAttempt(step, task, parseReason(reason), final),
   ),
   "task.unwait": ({ project }: InputOf<"task.unwait">, call: BoardCall): { left: boolean } => ({
-    left: onProject(call, project, (step) => leave(step, call.thread())).result,
+    left: onProject(call, project, (step) => waitList.leave(step, call.thread())).result,
   }),
   "task.capabilities": declare,
 };

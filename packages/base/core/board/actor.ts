@@ -21,10 +21,6 @@ export function keyAs(actor: Actor, project: string, number: number): string {
   return projectAs(actor, `${project}-${number}`);
 }
 
-export function addressAs({ boardServer, remoteServer }: Actor, address: string): string {
-  return remoteServer === null || address.includes("@") ? address : `${address}@${boardServer}`;
-}
-
 /** An address as the board stores it. */
 export function parseWorker({ boardServer, remoteServer }: Actor, text: string): string {
   const { thread, server } = parseAddress(text, null);

@@ -7,11 +7,8 @@ import {
   LIMITS,
   unquote,
 } from "../index.ts";
+import { fold } from "./fields.ts";
 import type { Condition, Task } from "./task.ts";
-
-export interface TypedCondition extends Omit<Condition, "blocker"> {
-  reference: string;
-}
 
 const FIELD = /^[^[\]"'`(){}|&*]+$/;
 const ONE_QUOTED_TEXT = /^(?:'[^']*'|`[^`]*`|“[^”]*”|‘[^’]*’)$/;
@@ -24,7 +21,7 @@ const ABOUT_STATE =
   /^(?:state|status|outcome|result|)=(?:done|success|succeeded|completed?|finished|failed|failure)$/;
 
 /** Reads `STEP=VALUE`, or `STEP.field.field=VALUE`. */
-export function parseCondition(text: string): TypedCondition {
+export function parseCondition(text: string): Omit<Condition, "blocker"> & { reference: string } {
   const typed = boundedText("--when", text, LIMITS.reasonChars);
   const refuse = (why: string): BusError =>
     new BusError("invalid", `--when ${excerpt(text)} is not a condition. ${why}`);
@@ -105,10 +102,6 @@ function isObject(value: unknown): value is object {
 
 function jsonIn(text: string): unknown {
   return attempt(() => JSON.parse(text));
-}
-
-function fold(text: string): string {
-  return text.trim().toLowerCase().normalize();
 }
 
 export function spellCondition(blocker: string, { path, equals }: Condition): string {

@@ -1,11 +1,8 @@
 import { Cron } from "croner";
 import { attempt, BusError, excerpt, messageOf } from "../index.ts";
+import type { Schedule } from "./records.ts";
 
-/** When a schedule adds its task. */
-export interface Timing {
-  cron: string;
-  timezone: string;
-}
+type Timing = Pick<Schedule, "cron" | "timezone">;
 
 export function occurrenceAfter({ cron, timezone }: Timing, now: number): number | null {
   return new Cron(cron, { timezone }).nextRun(new Date(now))?.getTime() ?? null;

@@ -29,6 +29,11 @@ export interface TypedPlan
   delay?: string;
 }
 
+/** A text as it is compared where letter case is ignored. */
+export function fold(text: string): string {
+  return text.trim().toLowerCase().normalize();
+}
+
 /** One of `choices`, in any letter case, and with a space or a dash for an underscore. */
 export function parseChoice<Choice extends string>(
   what: string,
@@ -43,7 +48,7 @@ export function parseChoice<Choice extends string>(
 
 /** A label, capability, group, signal or other short name. Letter case is ignored. */
 export function parseTag(what: string, text: string): string {
-  const tag = text.trim().toLowerCase().normalize();
+  const tag = fold(text);
   if (TAG.test(tag)) return tag;
   const rule = "one word of up to 64 letters, digits and _ . : / + # -";
   throw new BusError("invalid", `${what} ${excerpt(text)} is not a name: write ${rule}`);

@@ -1,8 +1,9 @@
 import { BusError, excerpt, pastLimit } from "../index.ts";
 import { parseCondition } from "./conditions.ts";
+import { fold } from "./fields.ts";
 import { readTaskName } from "./keys.ts";
 import { cycleError } from "./links.ts";
-import { type Added, add, type Resolve, siblingsOf, type TypedTask } from "./planning.ts";
+import { type Added, add, type TypedTask } from "./planning.ts";
 import type { BoardStep } from "./step.ts";
 import { BOARD_LIMITS } from "./task.ts";
 
@@ -21,7 +22,10 @@ interface Node {
 }
 
 /** Adds tasks that may name each other, in any order. Answers in the order given. */
-export function addGraph(step: BoardStep, steps: TypedStep[]): Added[] {
+export function addGraph(step: BoardStep, steps: TypedStep[] = []): Added[] {
+  if (steps.length === 0) {
+    throw new BusError("invalid", "there are no tasks: name a file of them with --file");
+  }
   const compensated = steps.some(({ compensates }) => compensates !== undefined);
   const limit = compensated ? BOARD_LIMITS.compensatedSteps : BOARD_LIMITS.tasksPerCall;
   if (steps.length > limit) {
@@ -40,8 +44,8 @@ export function addGraph(step: BoardStep, steps: TypedStep[]): Added[] {
   for (const node of nodes) node.needs = about(node, () => needsOf(node.typed, find));
 
   const first = step.lastNumber + 1;
-  const resolve: Resolve = (reference: string): number =>
-    find(reference)?.added?.task.number ?? siblingsOf(step)(reference);
+  const resolve = (reference: string): number =>
+    find(reference)?.added?.task.number ?? step.numberOf(reference);
   for (const node of inOrder(nodes)) {
     const { typed } = node;
     node.added = about(node, () => {
@@ -56,10 +60,6 @@ export function addGraph(step: BoardStep, steps: TypedStep[]): Added[] {
   const added = nodes.flatMap((node) => node.added ?? []);
   if (compensated) bind(step, first, added);
   return added;
-}
-
-function fold(name: string): string {
-  return name.trim().toLowerCase().normalize();
 }
 
 function needsOf(typed: TypedStep, find: (reference: string) => Node | undefined): Node[] {

@@ -1,31 +1,32 @@
 import { BusError, pastLimit } from "../index.ts";
+import { parseChoice } from "./fields.ts";
 import { changeable, refuse } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
 import { BOARD_LIMITS, isClosed, type Task } from "./task.ts";
 
 export const LINK_TYPES = ["blocks", "blocked_by", "relates_to", "duplicates"] as const;
-export type LinkType = (typeof LINK_TYPES)[number];
-
-type End = "blocks" | "blockedBy" | "relatesTo" | "duplicates" | "duplicatedBy";
 
 /** The list that holds a link at each of its ends. */
-const ENDS: Record<Exclude<LinkType, "blocks">, [End, End]> = {
+export const LINK_ENDS = {
   blocked_by: ["blockedBy", "blocks"],
   relates_to: ["relatesTo", "relatesTo"],
   duplicates: ["duplicates", "duplicatedBy"],
-};
+} as const;
+type End = (typeof LINK_ENDS)[keyof typeof LINK_ENDS][number];
 
-/** Adds or removes a link. It counts as a change of the task that is blocked, or else of `from`. */
-export function link(
+/** Adds or removes a link. It counts as a change of the task that is blocked, or else of `number`. */
+export function setLink(
   step: BoardStep,
-  from: number,
-  type: LinkType,
-  to: number,
+  number: number,
+  typed: { type: string; other: string },
   present: boolean,
 ): void {
-  if (type === "blocks") return link(step, to, "blocked_by", from, present);
+  const named = step.numberOf(typed.other);
+  const choice = parseChoice("the type", typed.type, LINK_TYPES);
+  const [from, type, to] =
+    choice === "blocks" ? ([named, "blocked_by", number] as const) : [number, choice, named];
   const [task, other] = [changeable(step, from), step.get(to)];
-  const [near, far] = ENDS[type];
+  const [near, far] = LINK_ENDS[type];
   if (from === to) refuse(step, task, "cannot be linked to itself");
   if ((task[near]?.includes(to) ?? false) === present) {
     if (present) return;

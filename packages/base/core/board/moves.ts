@@ -1,6 +1,14 @@
 import { BusError } from "../index.ts";
+import { parseChoice, parseOptionalReason } from "./fields.ts";
 import type { BoardStep } from "./step.ts";
-import { hasOpenChildren, isClosed, spellState, type Task, type TaskState } from "./task.ts";
+import {
+  hasOpenChildren,
+  isClosed,
+  spellState,
+  TASK_STATES,
+  type Task,
+  type TaskState,
+} from "./task.ts";
 
 const PARENTS_ONLY = "move, for a parent whose children are closed";
 
@@ -63,7 +71,13 @@ export function requireClosable(step: BoardStep, task: Task, state: TaskState): 
   if (state !== "cancelled" && task.openBlockers) refuse(step, task, "has blockers that are open");
 }
 
-export function move(step: BoardStep, number: number, to: TaskState, reason?: string): Task {
+export function move(
+  step: BoardStep,
+  number: number,
+  typed: { state: string; reason?: string },
+): Task {
+  const to = parseChoice("the state", typed.state, TASK_STATES);
+  const reason = parseOptionalReason(typed.reason);
   const task = changeable(step, number);
   const how = MOVES[task.state][to];
   const take = `Lease it with: ${step.command("take", number)}`;
@@ -75,25 +89,18 @@ export function move(step: BoardStep, number: number, to: TaskState, reason?: st
   if (how === PARENTS_ONLY && task.kind !== "epic" && !task.progress) {
     refuse(step, task, "is finished by the holder of its lease", take);
   }
+  const hadEnded = task.state === "failed" || isClosed(task);
   if (isClosed({ state: to })) requireClosable(step, task, to);
-  else if (task.state === "failed" || isClosed(task) || task.state === "backlog") {
-    requireOpenable(step, task);
-  }
+  else if (hadEnded || task.state === "backlog") requireOpenable(step, task);
 
-  const afresh = to === "ready" && (task.state === "failed" || isClosed(task));
-  const cleared = afresh && {
-    failures: undefined,
-    worker: undefined,
-    result: undefined,
-    evidence: undefined,
-  };
-  return enter(step, number, to, { reason, ...cleared });
+  const afresh = { failures: undefined, worker: undefined, result: undefined, evidence: undefined };
+  return enter(step, number, to, { reason, ...(hadEnded && to === "ready" && afresh) });
 }
 
 export function retry(step: BoardStep, number: number): void {
   const task = step.get(number);
   if (task.state !== "failed") refuse(step, task, `is ${spellState(task.state)}, not failed`);
-  move(step, number, "ready");
+  move(step, number, { state: "ready" });
 }
 
 function requireOpenable(step: BoardStep, task: Task): void {

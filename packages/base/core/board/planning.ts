@@ -1,5 +1,5 @@
 import { BusError, boundedText, pastLimit } from "../index.ts";
-import { parseSibling, parseWorker } from "./actor.ts";
+import { parseWorker } from "./actor.ts";
 import { parseCondition } from "./conditions.ts";
 import {
   boundedJson,
@@ -31,9 +31,6 @@ export interface Added {
   duplicate: boolean;
 }
 
-/** The number of the task that a text names. */
-export type Resolve = (reference: string) => number;
-
 const LEVELS: Record<TaskKind, number> = {
   epic: 0,
   story: 1,
@@ -43,11 +40,12 @@ const LEVELS: Record<TaskKind, number> = {
   subtask: 2,
 };
 
-export function siblingsOf(step: BoardStep): Resolve {
-  return (reference: string): number => parseSibling(step.actor, step.project.key, reference);
-}
-
-export function add(step: BoardStep, typed: TypedTask, resolve: Resolve = siblingsOf(step)): Added {
+/** `resolve` gives the number of the task that a text names. */
+export function add(
+  step: BoardStep,
+  typed: TypedTask,
+  resolve: (reference: string) => number = (key) => step.numberOf(key),
+): Added {
   const { now, actor } = step;
   const task: Task = {
     number: step.lastNumber + 1,
@@ -107,7 +105,7 @@ const CLEARABLE = {
   parent: "parent",
 } as const satisfies Record<string, keyof Task>;
 
-export interface TypedEdit extends TypedPlan {
+interface TypedEdit extends TypedPlan {
   parent?: string;
   clear?: string[];
 }
@@ -115,7 +113,7 @@ export interface TypedEdit extends TypedPlan {
 export function edit(step: BoardStep, number: number, typed: TypedEdit): Task {
   const before = changeable(step, number);
   const patch: Partial<Task> = parsePlan(typed, step.now);
-  if (typed.parent !== undefined) patch.parent = siblingsOf(step)(typed.parent);
+  if (typed.parent !== undefined) patch.parent = step.numberOf(typed.parent);
   const cleared = typed.clear?.map((name) => parseChoice("--clear", name, Object.keys(CLEARABLE)));
   for (const [name, field] of Object.entries(CLEARABLE)) {
     if (!cleared?.includes(name)) continue;
@@ -142,8 +140,15 @@ export function edit(step: BoardStep, number: number, typed: TypedEdit): Task {
 }
 
 /** Anyone may give a task to someone else, and that revokes its lease. */
-export function assign(step: BoardStep, number: number, to: string | undefined): Task {
-  const assignee = to === undefined ? undefined : parseWorker(step.actor, to);
+export function assign(
+  step: BoardStep,
+  number: number,
+  typed: { to?: string; nobody?: boolean },
+): Task {
+  if ((typed.to === undefined) !== !!typed.nobody) {
+    throw new BusError("invalid", "give either --to THREAD or --nobody");
+  }
+  const assignee = typed.to === undefined ? undefined : parseWorker(step.actor, typed.to);
   const { holder } = step.get(number);
   if (holder !== undefined && assignee !== undefined && assignee !== holder) {
     enter(step, number, "ready", { reason: `assigned to ${assignee}` }, "revoked");
@@ -151,8 +156,8 @@ export function assign(step: BoardStep, number: number, to: string | undefined):
   return step.change(number, { assignee }, "assigned", { assignee: assignee ?? null });
 }
 
-export function comment(step: BoardStep, number: number, typed: string): void {
-  const text = parseProse("--text", typed);
+export function comment(step: BoardStep, number: number, typed: { text: string }): void {
+  const text = parseProse("--text", typed.text);
   const comments = (step.get(number).comments ?? 0) + 1;
   if (comments > BOARD_LIMITS.comments) {
     throw pastLimit(step.key(number), BOARD_LIMITS.comments, "comments");
@@ -162,14 +167,18 @@ export function comment(step: BoardStep, number: number, typed: string): void {
   step.records.push({ table: "comment", task: number, number: comments, value });
 }
 
-export function signal(step: BoardStep, number: number, typed: string, payload: unknown): void {
+export function signal(
+  step: BoardStep,
+  number: number,
+  typed: { name: string; payload?: unknown },
+): void {
   const task = step.get(number);
-  const name = parseTag("the signal", typed);
+  const name = parseTag("the signal", typed.name);
   if (task.signal?.name !== name) {
     refuse(step, task, `waits for ${task.signal ? `the signal ${task.signal.name}` : "no signal"}`);
   }
   if (task.signal.received) refuse(step, task, `has had the signal ${name} already`);
-  const received = { name, received: true, payload: boundedJson("--payload", payload) };
+  const received = { name, received: true, payload: boundedJson("--payload", typed.payload) };
   step.change(number, { signal: received }, "signalled", { signal: name });
 }
 

@@ -1,15 +1,16 @@
+import { LINK_ENDS } from "./links.ts";
 import { membersOf } from "./moves.ts";
 import type { Sprint } from "./records.ts";
 import type { BoardStep } from "./step.ts";
 import { isClosed, type Task } from "./task.ts";
 
-const FAR_ENDS = [
-  ["blockedBy", "blocks"],
-  ["blocks", "blockedBy"],
-  ["relatesTo", "relatesTo"],
-  ["duplicates", "duplicatedBy"],
-  ["duplicatedBy", "duplicates"],
-] as const;
+const LINK_DIRECTIONS = Object.values(LINK_ENDS).flatMap(
+  ([near, far]) =>
+    [
+      [near, far],
+      [far, near],
+    ] as const,
+);
 
 /**
  * Whether a task has been closed since `before`, and so has each that may still read it: those that
@@ -28,7 +29,7 @@ export function isPrunable(step: BoardStep, task: Task, before: number): boolean
 
 /** Leaves no other task naming this one. Its parent and its sprint go on counting it. */
 export function detach(step: BoardStep, task: Task): void {
-  for (const [near, far] of FAR_ENDS) {
+  for (const [near, far] of LINK_DIRECTIONS) {
     for (const number of task[near] ?? []) {
       const { [far]: links = [], condition } = step.get(number);
       step.note(number, {

@@ -1,59 +1,65 @@
+import { z } from "zod";
 import type { TypedPlan } from "./fields.ts";
 import type { Task } from "./task.ts";
 
 // What a project has besides its tasks. No rule changes a record in place.
 
-export interface ProjectRecord {
-  key: string;
-  name: string | null;
-  paused: boolean;
-  shared: boolean;
+const [text, int] = [z.string(), z.int()];
+
+export const projectRecord = z.object({
+  key: text,
+  name: text.nullable(),
+  paused: z.boolean(),
+  shared: z.boolean(),
   /** How many tasks may be in progress at once. */
-  cap: number | null;
-  groupCaps: { group: string; most: number }[];
-  lastNumber: number;
-}
+  cap: int.nullable(),
+  groupCaps: z.array(z.object({ group: text, most: int })),
+  lastNumber: int,
+});
+export type ProjectRecord = z.infer<typeof projectRecord>;
 
-export interface Sprint {
-  project: string;
-  name: string;
-  goal: string | null;
-  createdAt: number;
-  completedAt: number | null;
-  carriedOver: number;
+export const sprintRecord = z.object({
+  project: text,
+  name: text,
+  goal: text.nullable(),
+  createdAt: int,
+  completedAt: int.nullable(),
+  carriedOver: int,
   /** Its tasks that were pruned, which it still counts. */
-  prunedTasks: number;
-  prunedDone: number;
-}
+  prunedTasks: int,
+  prunedDone: int,
+});
+export type Sprint = z.infer<typeof sprintRecord>;
 
-export interface Schedule {
-  project: string;
-  name: string;
-  cron: string;
-  timezone: string;
-  task: TypedPlan & { title: string; assignee?: string };
+export const scheduleRecord = z.object({
+  project: text,
+  name: text,
+  cron: text,
+  timezone: text,
+  /** As it was typed. The fields are those of an operation, so their schema is the protocol's. */
+  task: z.custom<TypedPlan & { title: string; assignee?: string }>(),
   /** Null once the expression has no more occurrences. */
-  nextAt: number | null;
-}
-
-export interface LeaseRequest {
-  address: string;
-  capabilities: string[];
-  /** It wants only tasks that have all of these. */
-  labels: string[];
-  ttlMs: number;
-  /** The forwarded call that asks. Its sender withdraws the lease if the answer never arrives. */
-  request?: string;
-}
+  nextAt: int.nullable(),
+});
+export type Schedule = z.infer<typeof scheduleRecord>;
 
 /** A request for a lease that stays on a project's wait list. */
-export interface TaskWait extends LeaseRequest {
-  project: string;
-  program: string;
+export const waitRecord = z.object({
+  project: text,
+  address: text,
+  program: text,
+  capabilities: z.array(text),
+  /** It wants only tasks that have all of these. */
+  labels: z.array(text),
+  ttlMs: int,
+  /** The forwarded call that asks. Its sender withdraws the lease if the answer never arrives. */
+  request: text.optional(),
   /** The lowest is served first. */
-  ticket: number;
-  expiresAt: number;
-}
+  ticket: int,
+  expiresAt: int,
+});
+export type TaskWait = z.infer<typeof waitRecord>;
+export type LeaseRequest = Omit<TaskWait, "project" | "program" | "ticket" | "expiresAt">;
 
 export interface TaskComment {
   author: string | null;

@@ -1,25 +1,30 @@
 import { BusError, boundedText, LIMITS } from "../index.ts";
 import { firstOccurrence } from "./cron.ts";
 import { parseTag } from "./fields.ts";
-import { add } from "./planning.ts";
+import * as planning from "./planning.ts";
 import type { Schedule } from "./records.ts";
 import { BoardStep } from "./step.ts";
 
-type TypedSchedule = Schedule["task"] & { name: string; cron: string; timezone?: string };
+type TypedSchedule = Schedule["task"] & {
+  project: string;
+  name: string;
+  cron: string;
+  timezone?: string;
+};
 
-export function addSchedule(step: BoardStep, typed: TypedSchedule): Schedule {
+export function add(step: BoardStep, typed: TypedSchedule): Schedule {
   const { project, claims, actor } = step;
-  const { name: typedName, cron, timezone = "UTC", ...fields } = typed;
+  const { project: _typedProject, name: typedName, cron, timezone = "UTC", ...fields } = typed;
   const name = parseTag("the schedule", typedName);
   if (project.schedules.has(name)) {
-    const remove = `${actor.program} task schedule remove ${project.key} ${name}`;
+    const command = `${actor.program} task schedule remove ${project.key} ${name}`;
     throw new BusError(
       "conflict",
-      `the schedule ${name} exists already. To replace it, first: ${remove}`,
+      `the schedule ${name} exists already. To replace it, first: ${command}`,
     );
   }
   // This step is never committed. It refuses a bad field now, and not at the first occurrence.
-  const { title, assignee } = add(new BoardStep(project, claims, actor), fields).task;
+  const { title, assignee } = planning.add(new BoardStep(project, claims, actor), fields).task;
   const timing = {
     cron: boundedText("--cron", cron, LIMITS.descriptionChars),
     timezone: boundedText("--timezone", timezone, LIMITS.descriptionChars),
@@ -30,8 +35,8 @@ export function addSchedule(step: BoardStep, typed: TypedSchedule): Schedule {
   return value;
 }
 
-export function removeSchedule(step: BoardStep, typed: string): Schedule {
-  const name = parseTag("the schedule", typed);
+export function remove(step: BoardStep, typed: { name: string }): Schedule {
+  const name = parseTag("the schedule", typed.name);
   const found = step.project.schedules.get(name);
   if (!found) {
     const list = `${step.actor.program} task schedule list`;

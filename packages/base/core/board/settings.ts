@@ -1,4 +1,4 @@
-import { isRemote, pastLimit } from "../index.ts";
+import { BusError, isRemote, pastLimit } from "../index.ts";
 import { parseTag } from "./fields.ts";
 import type { ProjectRecord } from "./records.ts";
 import type { BoardStep } from "./step.ts";
@@ -12,9 +12,15 @@ export function configure(step: BoardStep, changed: Partial<ProjectRecord>): voi
   step.mayHaveWork = true;
 }
 
-/** Caps the tasks in progress, of the project or of one group. Without `most` it removes the cap. */
-export function cap(step: BoardStep, typed: { most?: number; group?: string }): void {
+/** Caps the tasks in progress, of the project or of one group. */
+export function cap(
+  step: BoardStep,
+  typed: { most?: number; group?: string; none?: boolean },
+): void {
   const { most } = typed;
+  if ((most === undefined) !== !!typed.none) {
+    throw new BusError("invalid", "give either a number or --none");
+  }
   if (typed.group === undefined) return configure(step, { cap: most ?? null });
   const group = parseTag("--group", typed.group);
   const others = step.project.record.groupCaps.filter((capped) => capped.group !== group);

@@ -1,12 +1,12 @@
 import { BusError, pastLimit } from "../index.ts";
-import { parseSibling, projectAs } from "./actor.ts";
+import { projectAs } from "./actor.ts";
 import { parseProse, parseTag } from "./fields.ts";
 import { changeable, refuse } from "./moves.ts";
 import type { Sprint } from "./records.ts";
 import type { BoardStep } from "./step.ts";
 import { BOARD_LIMITS, isClosed } from "./task.ts";
 
-export function addSprint(step: BoardStep, typed: { name: string; goal?: string }): Sprint {
+export function add(step: BoardStep, typed: { name: string; goal?: string }): Sprint {
   const name = parseTag("the sprint", typed.name);
   const goal = typed.goal === undefined ? null : parseProse("--goal", typed.goal);
   if (step.project.sprints.has(name)) {
@@ -19,7 +19,7 @@ export function addSprint(step: BoardStep, typed: { name: string; goal?: string 
   return value;
 }
 
-export function fillSprint(
+export function fill(
   step: BoardStep,
   { name, keys, remove }: { name: string; keys: string[]; remove?: boolean },
 ): Sprint {
@@ -27,7 +27,7 @@ export function fillSprint(
   const sprint = remove ? undefined : filled.name;
   if (!remove) requireRoom(step, filled, keys.length);
   for (const key of keys) {
-    const task = changeable(step, parseSibling(step.actor, step.project.key, key));
+    const task = changeable(step, step.numberOf(key));
     if (remove && task.sprint !== filled.name) refuse(step, task, `is not in ${filled.name}`);
     if (task.sprint === sprint) continue;
     step.change(task.number, { sprint }, "planned", { sprint: sprint ?? null });
@@ -36,7 +36,7 @@ export function fillSprint(
 }
 
 /** Its open tasks leave it, for the sprint `into` if there is one. */
-export function completeSprint(step: BoardStep, typed: { name: string; into?: string }): Sprint {
+export function complete(step: BoardStep, typed: { name: string; into?: string }): Sprint {
   const ending = running(step, typed.name);
   const into = typed.into === undefined ? undefined : running(step, typed.into);
   if (into === ending) throw new BusError("invalid", "--into names the sprint that is ending");

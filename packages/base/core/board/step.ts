@@ -1,6 +1,6 @@
 import type { Holding, Notice, Step } from "../claims/index.ts";
-import { BusError } from "../index.ts";
-import { type Actor, addressAs, keyAs, projectAs } from "./actor.ts";
+import { BusError, formatAddress, isRemote } from "../index.ts";
+import { type Actor, keyAs, parseSibling, projectAs } from "./actor.ts";
 import { leaseKey } from "./keys.ts";
 import type { Project } from "./project.ts";
 import type { BoardChange, BoardEvent, TaskChange } from "./records.ts";
@@ -89,12 +89,19 @@ export class BoardStep {
     return keyAs(this.actor, this.project.key, number);
   }
 
+  /** The number in a key as the actor typed it. */
+  numberOf(key: string): number {
+    return parseSibling(this.actor, this.project.key, key);
+  }
+
   resourceOf(number: number): string {
     return this.tasks.get(number)?.resource ?? leaseKey(this.project.key, number);
   }
 
+  /** A thread's address, as the actor writes it. */
   address(stored: string): string {
-    return addressAs(this.actor, stored);
+    const { boardServer, remoteServer } = this.actor;
+    return remoteServer === null || isRemote(stored) ? stored : formatAddress(stored, boardServer);
   }
 
   command(verb: string, number: number): string {

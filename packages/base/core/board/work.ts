@@ -1,6 +1,5 @@
 import type { Force, HoldingEnd } from "../claims/index.ts";
 import { BusError, HOUR } from "../index.ts";
-import { parseSibling } from "./actor.ts";
 import { boundedJson, parseProse } from "./fields.ts";
 import { enter, requireClosable } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
@@ -52,7 +51,7 @@ export function submit(
 
 export function submitMany(step: BoardStep, submissions: Submission[]): void {
   for (const one of submissions) {
-    const number = parseSibling(step.actor, step.project.key, one.key);
+    const number = step.numberOf(one.key);
     const change = step.tasks.get(number);
     if (change?.before?.holder !== change?.after.holder) {
       throw new BusError("invalid", `${step.key(number)} is listed twice. Nothing was changed`);

@@ -4,7 +4,7 @@ import { enter, membersOf } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
 import { hasOpenChildren, isClosed, type Task } from "./task.ts";
 
-/** Runs after each rule. It skips steps whose condition is false, and starts or drops compensations. */
+/** Runs after each rule. It skips steps whose condition is false, and starts or skips compensations. */
 export function settle(step: BoardStep): void {
   for (let number = step.unsettled.pop(); number !== undefined; number = step.unsettled.pop()) {
     const task = step.get(number);
@@ -23,10 +23,7 @@ function skipUnlessWanted(step: BoardStep, task: Task): void {
   const verdict = judge(condition, step.get(condition.blocker));
   if (verdict === "met") return;
   const wanted = spellCondition(`${step.project.key}-${condition.blocker}`, condition);
-  if (verdict === "unmet") {
-    enter(step, number, "cancelled", { reason: `skipped: it runs only on ${wanted}` }, "skipped");
-    return;
-  }
+  if (verdict === "unmet") return skip(step, number, `it runs only on ${wanted}`);
   const reason = `${wanted} seems to look in the wrong place, as it reads only that step's result. Move this to ready to run it, or to cancelled to skip it`;
   enter(step, number, "blocked", { reason, condition: undefined });
 }
@@ -39,7 +36,7 @@ function compensate(step: BoardStep, members: Task[]): void {
   const failed = steps.some(({ state }) => state === "failed");
   if (!failed && !dormant.some((task) => task.rollingBack)) {
     if (steps.every(isClosed)) {
-      for (const { number } of dormant) drop(step, number, "no step failed");
+      for (const { number } of dormant) skip(step, number, "no step failed");
     }
     return;
   }
@@ -49,7 +46,7 @@ function compensate(step: BoardStep, members: Task[]): void {
   for (const { number } of steps.toReversed()) {
     const task = step.get(number);
     if (["backlog", "ready", "blocked"].includes(task.state) && !hasOpenChildren(task)) {
-      drop(step, number, "a step of its workflow failed");
+      skip(step, number, "a step of its workflow failed");
     }
   }
   if (steps.some(({ state }) => state === "in_progress" || state === "in_review")) return;
@@ -59,22 +56,17 @@ function compensate(step: BoardStep, members: Task[]): void {
   const lastFirst = dormant.sort((a, b) => (b.compensates ?? 0) - (a.compensates ?? 0));
   for (const { number, compensates = 0, blockedBy = [] } of lastFirst) {
     if (step.get(compensates).state !== "done") {
-      drop(step, number, "the step that it undoes was never done");
+      skip(step, number, "the step that it undoes was never done");
       continue;
     }
     // Being blocked by its own step is how it comes to see that step's result.
     const blockers = previous === undefined ? [compensates] : [compensates, previous];
-    enter(
-      step,
-      number,
-      "ready",
-      blockersFor(step, number, [...blockedBy, ...blockers]),
-      "compensating",
-    );
+    const waiting = blockersFor(step, number, [...blockedBy, ...blockers]);
+    enter(step, number, "ready", waiting, "compensating");
     previous = number;
   }
 }
 
-function drop(step: BoardStep, number: number, why: string): void {
+function skip(step: BoardStep, number: number, why: string): void {
   enter(step, number, "cancelled", { reason: `skipped: ${why}` }, "skipped");
 }

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { BOARD_LIMITS, PRIORITIES, TASK_KINDS } from "../../core/board/index.ts";
+import type { TaskReceipt } from "../board-views.ts";
 import { jsonValue } from "../input.ts";
-import { field, optionalText, text, toggle } from "../operation.ts";
+import { field, type Operation, optionalText, text, toggle, type Verb } from "../operation.ts";
 
 export function list(
   value: string,
@@ -15,6 +16,14 @@ export function json(description: string): z.ZodOptional<z.ZodUnknown> {
   return field(jsonValue.optional(), description, { value: "JSON" });
 }
 
+/** A change to the task `key`, which is answered with that task's new state and revision. */
+export function taskChange<Input extends z.ZodObject>(
+  verb: Verb<Input>,
+): Operation<Input, TaskReceipt> {
+  return { access: "write", minor: true, positionals: ["key"], ...verb };
+}
+
+export const ownProjectField = text("PROJECT", "The key of a project of this server, such as AG");
 export const projectField = text("PROJECT", "A project's key, such as AG, or AG@server");
 export const keyField = text("KEY", "A task's key, such as AG-12, or AG-12@server");
 

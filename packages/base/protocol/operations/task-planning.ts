@@ -11,6 +11,7 @@ import {
   parentField,
   planFields,
   projectField as project,
+  taskChange,
   taskSteps,
 } from "./task-fields.ts";
 
@@ -44,12 +45,9 @@ export const planningOperations = {
       }),
     }),
   }),
-  "task.edit": operation<view.TaskReceipt>()({
+  "task.edit": taskChange({
     summary: "Change a task's fields; a list replaces the old one",
     example: "AG-2 --expected-revision 1 --priority urgent",
-    access: "write",
-    minor: true,
-    positionals: ["key"],
     input: z.strictObject({
       key,
       expected_revision: field(z.int(), REVISION, { value: "N" }),
@@ -60,11 +58,9 @@ export const planningOperations = {
       clear: list("FIELD", "A field to empty, such as labels or parent"),
     }),
   }),
-  "task.move": operation<view.TaskReceipt>()({
+  "task.move": taskChange({
     summary: "Move a task to another state",
     example: "AG-2 cancelled --reason 'no longer needed'",
-    access: "write",
-    minor: true,
     positionals: ["key", "state"],
     input: z.strictObject({
       key,
@@ -73,12 +69,9 @@ export const planningOperations = {
       expected_revision,
     }),
   }),
-  "task.assign": operation<view.TaskReceipt>()({
+  "task.assign": taskChange({
     summary: "Give a task to a thread, which revokes another's lease",
     example: "AG-2 --to thr_b",
-    access: "write",
-    minor: true,
-    positionals: ["key"],
     input: z.strictObject({
       key,
       to: optionalText("THREAD", "The only thread that may take it"),
@@ -86,43 +79,31 @@ export const planningOperations = {
       expected_revision,
     }),
   }),
-  "task.link": operation<view.TaskReceipt>()({
+  "task.link": taskChange({
     summary: "Link two tasks",
     example: "AG-1 blocks AG-2",
-    access: "write",
-    minor: true,
     positionals: ["key", "type", "other"],
     input: linkInput,
   }),
-  "task.unlink": operation<view.TaskReceipt>()({
+  "task.unlink": taskChange({
     summary: "Remove a link",
     example: "AG-1 blocks AG-2",
-    access: "write",
-    minor: true,
     positionals: ["key", "type", "other"],
     input: linkInput,
   }),
-  "task.comment": operation<view.TaskReceipt>()({
+  "task.comment": taskChange({
     summary: "Comment on a task, whoever holds it",
     example: "AG-2 --text 'the old rows have no id'",
-    access: "write",
-    minor: true,
-    positionals: ["key"],
     input: z.strictObject({ key, text: text("TEXT", "The comment") }),
   }),
-  "task.retry": operation<view.TaskReceipt>()({
+  "task.retry": taskChange({
     summary: "Make a failed task ready again, with all its attempts",
     example: "AG-2",
-    access: "write",
-    minor: true,
-    positionals: ["key"],
     input: z.strictObject({ key }),
   }),
-  "task.signal": operation<view.TaskReceipt>()({
+  "task.signal": taskChange({
     summary: "Send the signal that a task waits for",
     example: "AG-3 approved",
-    access: "write",
-    minor: true,
     positionals: ["key", "name"],
     input: z.strictObject({
       key,

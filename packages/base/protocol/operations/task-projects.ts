@@ -9,9 +9,14 @@ import {
   text,
   toggle,
 } from "../operation.ts";
-import { assigneeField, planFields, projectField, titleField } from "./task-fields.ts";
+import {
+  assigneeField,
+  planFields,
+  ownProjectField as project,
+  projectField,
+  titleField,
+} from "./task-fields.ts";
 
-const project = text("PROJECT", "The key of a project of this server, such as AG");
 const projectInput = z.strictObject({ project });
 
 function projectSwitch(

@@ -2,7 +2,14 @@ import { z } from "zod";
 import { BOARD_LIMITS } from "../../core/board/index.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optionalText, text, toggle } from "../operation.ts";
-import { json, keyField as key, list, projectField as project } from "./task-fields.ts";
+import {
+  json,
+  keyField as key,
+  list,
+  ownProjectField,
+  projectField as project,
+  taskChange,
+} from "./task-fields.ts";
 
 const token = field(z.int().optional(), "Refuse unless the lease still has this token", {
   value: "N",
@@ -63,7 +70,7 @@ export const workOperations = {
     minor: true,
     positionals: ["project"],
     input: z.strictObject({
-      project: text("PROJECT", "The key of a project of this server, such as AG"),
+      project: ownProjectField,
       tasks: field(
         z.array(z.strictObject(submission)).min(1).max(BOARD_LIMITS.doneAtOnce),
         "A list of what task done takes: key, result, evidence and token",
@@ -74,36 +81,24 @@ export const workOperations = {
       ttl,
     }),
   }),
-  "task.review": operation<view.TaskReceipt>()({
+  "task.review": taskChange({
     summary: "Hand in the task that you hold, for someone to review",
     example: "AG-1 --evidence 'pr:acme/api#27'",
-    access: "write",
-    minor: true,
-    positionals: ["key"],
     input: z.strictObject(submission),
   }),
-  "task.release": operation<view.TaskReceipt>()({
+  "task.release": taskChange({
     summary: "Give back the task that you hold, at no cost of an attempt",
     example: "AG-1",
-    access: "write",
-    minor: true,
-    positionals: ["key"],
     input: z.strictObject({ key, reason: optionalText("TEXT", "Why"), token }),
   }),
-  "task.block": operation<view.TaskReceipt>()({
+  "task.block": taskChange({
     summary: "Set aside the task that you hold, until someone moves it to ready",
     example: "AG-1 --reason 'needs the staging password'",
-    access: "write",
-    minor: true,
-    positionals: ["key"],
     input: z.strictObject({ key, reason: text("TEXT", "What it needs"), token }),
   }),
-  "task.fail": operation<view.TaskReceipt>()({
+  "task.fail": taskChange({
     summary: "Report that your attempt failed",
     example: "AG-1 --reason 'the migration timed out'",
-    access: "write",
-    minor: true,
-    positionals: ["key"],
     input: z.strictObject({
       key,
       reason: text("TEXT", "What went wrong"),
