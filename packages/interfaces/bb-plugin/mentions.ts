@@ -14,37 +14,27 @@ const foundTasks = z.union([
   task.transform((one) => [one]),
 ]);
 
-/**
- * bb adds a mention's title and context to the user's own message, with the user's authority. So
- * they hold only a name, and what an agent wrote is in the subtitle, which only the menu shows.
- */
-function item(name: string, subtitle: string): MentionItem {
-  return { id: name, title: name, subtitle };
+/** Something that can be mentioned, and what an agent wrote of it. */
+type Found = [name: string, subtitle: string];
+
+function matching(all: Found[], query: string): Found[] {
+  return all.filter((one) => one.join(" ").toLowerCase().includes(query.trim().toLowerCase()));
 }
 
-function matching(items: MentionItem[], query: string): MentionItem[] {
-  const sought = query.trim().toLowerCase();
-  return items.filter((one) => `${one.title} ${one.subtitle}`.toLowerCase().includes(sought));
-}
-
-function findThreads({ services }: PluginServer, query: string): MentionItem[] {
+function findThreads({ services }: PluginServer, query: string): Found[] {
   const active = services.threads.list().filter(({ state }) => state === "active");
-  const items = active.map(({ name, description, activity }) =>
-    item(name, description ?? activity ?? ""),
-  );
-  return matching(items, query);
+  const all = active.map((one): Found => [one.name, one.description ?? one.activity ?? ""]);
+  return matching(all, query);
 }
 
-function findPeers({ services }: PluginServer, query: string): MentionItem[] {
+function findPeers({ services }: PluginServer, query: string): Found[] {
   const others = services.peers.rows(null).filter(({ server }) => server !== services.link.server);
-  const items = others.map(({ thread, server, description }) =>
-    item(formatAddress(thread, server), description),
-  );
-  return matching(items, query);
+  const all = others.map((one): Found => [formatAddress(one.thread, one.server), one.description]);
+  return matching(all, query);
 }
 
 /** By a task's key, by a project's, or by the start of a phrase. */
-async function findTasks(server: PluginServer, query: string): Promise<MentionItem[]> {
+async function findTasks(server: PluginServer, query: string): Promise<Found[]> {
   const perform = await server.performerFor({});
   const project = query.trim().replace(/-$/, "").toUpperCase();
   const phrase = `"${query.replace(/["“”]/g, " ")}"*`;
@@ -55,7 +45,7 @@ async function findTasks(server: PluginServer, query: string): Promise<MentionIt
         ? await perform("task.list", { project, newest: true, n: MOST_ITEMS })
         : await perform("task.search", { query: `${phrase} is:open`, n: MOST_ITEMS });
   const tasks = answer.ok ? foundTasks.parse(answer.result) : [];
-  return tasks.map(({ key, title, state }) => item(key, `${title} (${state})`));
+  return tasks.map(({ key, title, state }) => [key, `${title} (${state})`]);
 }
 
 function aboutThread(address: string): string {
@@ -84,8 +74,11 @@ export function registerMentions(bb: BbApi, service: Service): void {
       id,
       label,
       async search({ query, threadId }): Promise<MentionItem[]> {
-        const items = await service.use((server) => find(server, query));
-        return items.filter((found) => found.id !== threadId).slice(0, MOST_ITEMS);
+        const found = await service.use((server) => find(server, query));
+        const shown = found.filter(([name]) => name !== threadId).slice(0, MOST_ITEMS);
+        // bb adds the title and the context to the user's own message, with the user's authority. So
+        // what an agent wrote goes in the subtitle, which only the menu shows.
+        return shown.map(([name, subtitle]) => ({ id: name, title: name, subtitle }));
       },
       resolve: (name: string): { context: string } => ({ context: about(name) }),
     });

@@ -5,7 +5,6 @@ import { z } from "zod";
 import { dialInBb, type Identity } from "../../../local-server/index.ts";
 import manifest from "../../../package.json" with { type: "json" };
 import { messageOf, timestamp } from "../../base/core/index.ts";
-import type { Lock } from "../../base/sqlite/index.ts";
 import type { Log } from "../../base/system/index.ts";
 import { serveHome, takeOver } from "../home/index.ts";
 import { HttpService } from "../http/index.ts";
@@ -31,20 +30,25 @@ export async function openHome(
   const home = homeOf(settings);
   if (home === undefined) throw new NeedsConfiguration(badHome(settings));
   const { dataDir } = await answerOf(z.object({ dataDir: z.string() }), bb.sdk.system.config());
-  const host = new BbHost(await hostIdOf(bb, dataDir), bb, new Senders(bb, log));
-  const lock = await takeOwnHome(home, realpathSync(dataDir), signal);
+  const self = realpathSync(dataDir);
+  const host = new BbHost(await hostIdOf(bb, self), bb, new Senders(bb, log));
   const surroundings = { identity: identityOf(home), dial: dialInBb, host, log };
   const folder = join(dataDir, "plugins", bb.pluginId);
-  await importLegacyData({ ...surroundings, folder, settings, signal }).catch((error: unknown) => {
-    if (signal.aborted) {
-      lock.release();
-      throw error;
-    }
-    bb.status.needsConfiguration(
-      `the import of the earlier plugin's files in ${folder} stopped: ${messageOf(error)}. ` +
-        "Repair that and reload, and it goes on. To do without the rest, move them away",
-    );
-  });
+  refuseAnothersHome(home, self);
+  const lock = await takeOver(home, signal);
+  try {
+    writeFileSync(join(home, OWNER_FILE), `${self}\n`);
+    await importLegacyData({ ...surroundings, folder, settings, signal }).catch((error) => {
+      if (signal.aborted) throw error;
+      bb.status.needsConfiguration(
+        `the import of the earlier plugin's files in ${folder} stopped: ${messageOf(error)}. ` +
+          "Repair that and reload, and it goes on. To do without the rest, move them away",
+      );
+    });
+  } catch (error) {
+    lock.release();
+    throw error;
+  }
   const served = await serveHome({
     ...surroundings,
     lock,
@@ -69,18 +73,15 @@ function identityOf(home: string): Identity {
 }
 
 /** A bb that was set up afresh in the same folder is another host, and so is a copy in another folder. */
-async function hostIdOf({ storage }: BbApi, dataDir: string): Promise<string> {
+async function hostIdOf({ storage }: BbApi, self: string): Promise<string> {
   const kept = await storage.kv.get(ID_KEY);
   const id = typeof kept === "string" ? kept : randomUUID();
   if (id !== kept) await storage.kv.set(ID_KEY, id);
-  return `${id} ${realpathSync(dataDir)}`;
+  return `${id} ${self}`;
 }
 
-/**
- * Takes the home from its daemon, unless it belongs to another bb whose data folder still exists: we
- * would know none of that one's threads, and could wake none of them. `self` is our data folder.
- */
-async function takeOwnHome(home: string, self: string, signal: AbortSignal): Promise<Lock> {
+/** We would know none of another bb's threads, and could wake none. `self` is our data folder. */
+function refuseAnothersHome(home: string, self: string): void {
   const file = join(home, OWNER_FILE);
   const owner = existsSync(file) ? readFileSync(file, "utf8").trim() : self;
   if (existsSync(owner) && realpathSync(owner) !== self) {
@@ -89,13 +90,5 @@ async function takeOwnHome(home: string, self: string, signal: AbortSignal): Pro
         "bb plugin config bus set home PATH. The two then share claims only through a relay. " +
         `If the other is out of use, delete ${file} and run: bb plugin reload bus`,
     );
-  }
-  const lock = await takeOver(home, signal);
-  try {
-    writeFileSync(file, `${self}\n`);
-    return lock;
-  } catch (error) {
-    lock.release();
-    throw error;
   }
 }

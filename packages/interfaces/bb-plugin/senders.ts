@@ -25,9 +25,7 @@ export class Senders {
 
   async choose(recipient: BbThread, messages: HostMessage[]): Promise<string> {
     const [author, other] = new Set(messages.map(({ from }) => from));
-    if (author !== undefined && other === undefined && (await this.canSign(author, recipient))) {
-      return author;
-    }
+    if (author && !other && (await this.canSign(author, recipient))) return author;
     this.findingCarrier ??= this.carrier(recipient).finally(() => {
       this.findingCarrier = undefined;
     });

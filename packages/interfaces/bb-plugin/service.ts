@@ -31,28 +31,29 @@ export class Service {
   /** For those of bb's questions that cannot wait. Undefined while no home is served. */
   current: PluginServer | undefined;
   private serving = deferred<PluginServer>();
-  private stopped = false;
+  /** Why no home will be served until the next `run`. */
+  private refusal: BusError | undefined;
   private hasFailed = false;
   /** Resolves when the settings change. */
   private changed = deferred();
-  private readonly readSettings: () => Promise<PluginSettings>;
+  private readonly settings: ReturnType<BbApi["settings"]["define"]>;
   private readonly log: Log;
 
   constructor(private readonly bb: BbApi) {
     this.log = logTo(bb);
-    const handle = bb.settings.define(SETTING_DESCRIPTORS);
-    handle.onChange(() => this.changed.resolve());
-    this.readSettings = (): Promise<PluginSettings> => answerOf(pluginSettings, handle.get());
+    this.settings = bb.settings.define(SETTING_DESCRIPTORS);
+    this.settings.onChange(() => this.changed.resolve());
   }
 
   /** Runs `work` once the home is served. Rejects, having done nothing, when it cannot be. */
   async use<T>(work: (server: PluginServer) => T | Promise<T>): Promise<T> {
+    if (this.refusal) throw this.refusal;
     const server = await this.serving.promise;
     return server.run(() => work(server));
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    if (this.stopped) this.serving = deferred();
+    this.refusal = undefined;
     try {
       while (!signal.aborted) await this.serve(signal);
     } catch (error) {
@@ -104,15 +105,13 @@ export class Service {
 
   private latestSettings(): Promise<PluginSettings> {
     this.changed = deferred();
-    return this.readSettings();
+    return answerOf(pluginSettings, this.settings.get());
   }
 
   /** Refuses the calls that wait for a home, and all that come until the next `run`. */
   private refuse(why: string): void {
-    const refusal = new BusError("internal", `the bus plugin ${why}`);
-    this.serving.reject(refusal);
+    this.refusal = new BusError("internal", `the bus plugin ${why}`);
+    this.serving.reject(this.refusal);
     this.serving = deferred();
-    this.serving.reject(refusal);
-    this.stopped = true;
   }
 }

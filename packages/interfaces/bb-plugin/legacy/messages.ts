@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Message, Services } from "../../../../local-server/index.ts";
 import { attempt, formatAddress, isRemote } from "../../../base/core/index.ts";
-import { KIND_NAMES, KINDS, type MessageNumber } from "../../../base/core/messages/index.ts";
+import { KIND_NAMES, KINDS } from "../../../base/core/messages/index.ts";
 import { parseResource } from "../../../base/core/resources/index.ts";
 import { serverName, sharedAddress, threadName } from "../../../base/protocol/index.ts";
 import { type LegacyDatabase, oldTime } from "./database.ts";
@@ -61,8 +61,8 @@ export async function importMessages(
 ): Promise<number> {
   const { server, reached, last } = plan;
   let [count, committed] = [0, 0];
+  /** Rows with one number share a commit, since the next start goes on above it. */
   const reach = async (column: "seq" | "xn", n: number): Promise<void> => {
-    // Rows with one number share a commit, since the next start goes on above it.
     if (count - committed >= MESSAGES_PER_COMMIT && n > reached[column]) {
       await into.save();
       committed = count;
@@ -75,57 +75,53 @@ export async function importMessages(
 
   for await (const row of shared.rows("messages", "relay_id", crossedRow, [reached.xn, last.xn])) {
     await reach("xn", row.relay_id);
-    const number = renumber(plan, `x${row.relay_id}`);
-    const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of.replace(/^x?/, "x"));
+    const ack_of = row.ack_of?.replace(/^x?/, "x") ?? null;
     const sender = fold(row.from_thread, row.from_server);
     const recipient = fold(row.to_thread, row.to_server);
-    insert(row, { number, ackOf, sender, recipient, server }, into);
+    insert(`x${row.relay_id}`, { ...row, ack_of, sender, recipient, server }, plan, into);
   }
   for await (const row of local.rows("messages", "seq", localRow, [reached.seq, last.seq])) {
     await reach("seq", row.seq);
-    const number = renumber(plan, String(row.seq));
-    const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of);
-    const { from_thread: sender, to_addr: recipient } = row;
-    insert(row, { number, ackOf, sender, recipient, server: null }, into);
+    const { seq, from_thread: sender, to_addr: recipient } = row;
+    insert(String(seq), { ...row, sender, recipient, server: null }, plan, into);
   }
   return count;
 }
 
-interface Envelope extends Pick<Message, "sender" | "recipient" | "server"> {
-  number: MessageNumber;
-  ackOf: MessageNumber | null;
-}
-
 function insert(
-  row: z.infer<typeof content>,
-  { number, ackOf, ...ends }: Envelope,
+  oldNumber: string,
+  row: z.infer<typeof content> & Pick<Message, "sender" | "recipient" | "server">,
+  plan: ImportPlan,
   { services: { store, mailbox, threads }, defaultRepo }: Destination,
 ): void {
-  const { kind, ref, body, ack_required, created_ts: created_at, read_ts: read_at } = row;
+  const { ref, created_ts: created_at } = row;
+  const number = renumber(plan, oldNumber);
+  const ackOf = row.ack_of === null ? null : renumber(plan, row.ack_of);
   const [asked] = ackOf === null ? [] : mailbox.withNumber(ackOf);
   const resource = ref === null ? undefined : attempt(() => parseResource(ref, defaultRepo));
   const refKey = resource && "key" in resource ? resource.key : (ref ?? asked?.ref_key ?? null);
   mailbox.insert({
-    ...{ id: 0, uid: null, kind, ref, body, ack_required, created_at, read_at },
-    ...ends,
+    ...row,
+    id: 0,
+    uid: null,
     seq: typeof number === "number" ? number : null,
     xn: typeof number === "number" ? null : Number(number.slice(1)),
-    delivery: KINDS[kind].delivery,
+    delivery: KINDS[row.kind].delivery,
     ref_key: refKey,
     fields: row.fields ?? "{}",
     ack_of: ackOf === null ? null : String(ackOf),
+    created_at,
     // Whatever the earlier plugin made of it, it is not to wake anyone now.
     delivered_at: row.delivered_ts ?? created_at,
+    read_at: row.read_ts,
     answered_at: null,
     failed_at: null,
     receipt_due: null,
-    attempts: row.attempts,
-    last_error: row.last_error,
     reply_to: null,
   });
   if (asked?.answered_at === null) {
     store.run("UPDATE messages SET answered_at = ? WHERE id = ?", created_at, asked.id);
   }
   // An ack goes to the asker, which must be known by then.
-  if (ack_required && !isRemote(ends.sender)) threads.update(ends.sender, { hosted: 1 });
+  if (row.ack_required && !isRemote(row.sender)) threads.update(row.sender, { hosted: 1 });
 }
