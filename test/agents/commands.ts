@@ -270,6 +270,11 @@ for f in src/*.ts; do sed -i 's/./x/' "$f"; done
 for f in $(git ls-files '*.ts'); do echo x >> $f; done
 grep -rl unsaved . | xargs sed -i 's/./x/'
 git ls-files -z | xargs -0 rm
+env -C src rm a.ts
+env --chdir=src sh -c 'echo x > a.ts'
+git ls-files -z | xargs -0n 1 rm
+ls src/*.ts | xargs -rI @ rm @
+ls src/*.ts | xargs --delimiter '\n' rm
 ls src/*.ts | xargs -I{} mv {} {}.old
 find . -name '*.ts' | while read -r f; do echo x > "$f"; done
 find . -name '*.ts' -exec sed -i 's/./x/' {} \;
@@ -398,6 +403,8 @@ bus claim path:src --reason x; rm -rf src
 bus claim path:docs --reason x && rm -rf src
 bus claim branch:other --reason x && git push origin main
 sudo rm -rf src
+sudo -Eu me rm -rf src
+env -iu X rm -rf src
 sed -i '' 's/a/b/' src/a.ts
 rsync -a --delete docs/ src/
 curl -sSo src/vendor.js localhost/vendor.js

@@ -170,8 +170,8 @@ export function outputOf(
   const words = wordsOf(node, shell);
   if (!/^(?:echo|printf)$/.test(programOf(words[0]))) {
     // As in `xargs grep -l`, or `find -exec grep -l`.
-    const { runs, elsewhere } = unwrap(words, { ...shell, stdin: piped }) ?? {};
-    const lister = Array.isArray(runs) && !elsewhere ? runs : words;
+    const { runs, cwd } = unwrap(words, { ...shell, stdin: piped }) ?? {};
+    const lister = Array.isArray(runs) && cwd === shell.cwd ? runs : words;
     return inputOf(node, shell) ?? listedBy(lister, shell.cwd, piped);
   }
   const said = words.slice(1).filter(({ text }) => !/^(?:-[neE]+|%s(?:\\[n0])?)$/.test(text));

@@ -1,7 +1,7 @@
-import { BusError } from "../../base/core/index.ts";
+import { attempt, BusError } from "../../base/core/index.ts";
 import type { Claimed, Edits, GuardedAction } from "../../base/protocol/index.ts";
+import { parseArgv } from "../cli/index.ts";
 import { type Action, actionOf } from "./actions.ts";
-import type { BusCall } from "./bus-calls.ts";
 import { type FileChanges, fileChangesOf } from "./file-changes.ts";
 import { GitState, gitCallOf } from "./git.ts";
 import { gitChangesOf } from "./git-changes.ts";
@@ -32,11 +32,8 @@ export class Findings {
 
   async effects(): Promise<Effects> {
     const actions = await Promise.all(this.actions.map((resolve) => resolve()));
-    const edits = [...this.edits.values()].map((one) => ({
-      ...one,
-      paths: [...new Set(one.paths)],
-    }));
-    return { actions: actions.flat(), edits };
+    for (const list of this.edits.values()) list.paths = [...new Set(list.paths)];
+    return { actions: actions.flat(), edits: [...this.edits.values()] };
   }
 
   count(more: number): void {
@@ -48,12 +45,17 @@ export class Findings {
     );
   }
 
-  addBusCall({ takes, releases, forces }: BusCall, { otherBus }: Shell): void {
-    this.count(takes.length + releases.length);
-    this.forced ||= forces;
-    this.released.push(...releases.map(({ resource }) => resource));
-    if (releases.length > 0) this.taken.clear();
-    if (!otherBus && !this.forced) for (const claim of takes) this.taken.add(claim);
+  /** Returns what the caller holds if that call succeeds or, for a `hold`, while its command runs. */
+  addBusCall(argv: string[], { cwd, otherBus }: Shell): Claimed[] {
+    const claims = claimsIn(argv, cwd);
+    this.count(claims.length);
+    const own = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
+    this.forced ||= own.some((text) => /^--force\b|"force"\s*:\s*true/.test(text));
+    if (argv[0] === "release") {
+      this.released.push(...claims.map(({ resource }) => resource));
+      if (claims.length > 0) this.taken.clear();
+    } else if (!otherBus && !this.forced) for (const claim of claims) this.taken.add(claim);
+    return claims.filter((claim) => this.taken.has(claim));
   }
 
   /** Returns whether it is a guarded call of gh, curl or bb. */
@@ -97,4 +99,16 @@ export class Findings {
       return names.map((resource) => ({ resource, ...facts }));
     });
   }
+}
+
+/** The claims that a call of `bus` takes, checks or releases. It is read as `bus` itself would. */
+function claimsIn(argv: string[], cwd: string | null): Claimed[] {
+  const isOnClaims = /^(?:claim|check|hold|release)$/.test(argv[0] ?? "");
+  const call = isOnClaims && attempt(() => parseArgv(argv, "bus"));
+  // Another's token says nothing of what the caller holds.
+  if (!call || "help" in call || "token" in call.input) return [];
+  const { resource = [], resources = [], local } = call.input;
+  // Without a flag, a claim is shared wherever it has to be, but a check passes on a local one too.
+  const shared = call.input.shared === true || (argv[0] !== "check" && !local);
+  return [resource, resources].flat().map((one) => ({ resource: String(one), shared, cwd }));
 }

@@ -25,6 +25,8 @@ export class Shell {
   ghRepo: Word | undefined = process.env.GH_REPO ? literalWord(process.env.GH_REPO) : undefined;
   /** Whether `bus` would talk to another server than the guard does. */
   otherBus = false;
+  /** How many commands, such as `bash -c` and `env`, it runs inside. */
+  depth = 0;
 
   /** `start` is the agent's own directory. Without `watchesFiles`, changes to files are ignored. */
   constructor(

@@ -117,6 +117,7 @@ test.each([
   ["gh api -X PUT 'repos/{owner}/{repo}/pulls/7/merge'", "pr:up/stream#7"],
   ["gh api -X PUT repos/{owner}/{repo}/pulls/7/merge", "pr:up/stream#7"],
   ["cd other && gh pr merge 7", "pr:other/place#7"],
+  ["env -iC other gh pr merge 7", "pr:other/place#7"],
   ["(cd other); echo $(cd other); gh pr merge 7", "pr:up/stream#7"],
   ["cd nowhere; gh pr merge 7", "pr:7"],
 ])("%s needs %s", async (command, resource) => {
@@ -141,6 +142,7 @@ test.each([
   ['url=repos/o/r/pulls/$n/merge; gh api -X PUT "$url"', "is known only"],
   ['curl -X PUT "$api/pulls/7/merge"', "is known only"],
   ["git switch topic && gh pr merge", "an earlier command may change its PR"],
+  ['env -C "$dir" gh pr merge 7', "its directory is known only"],
   ['cd "$dir" && gh pr merge 7', "its directory is known only"],
   [`cd ${nowhere} && gh pr merge`, "could not say which PR"],
   ["bb thread delete $id", "the thread '$id' is known only"],

@@ -1,7 +1,6 @@
 import { type Command, type For, forEachChild, parse, type SyntaxNode } from "unbash";
 import { BusError } from "../../base/core/index.ts";
 import type { Claimed } from "../../base/protocol/index.ts";
-import { busCallOf } from "./bus-calls.ts";
 import { assignedBy, inputOf, outputOf, toWord, wordsOf } from "./expand.ts";
 import { Findings } from "./findings.ts";
 import { mayNeedClaim } from "./hints.ts";
@@ -10,7 +9,6 @@ import type { Effects } from "./tools.ts";
 import { joined, likely, programOf, UNKNOWN, unknownFrom, valuesOf, type Word } from "./words.ts";
 import { commandAmong, runsRemotely, unwrap } from "./wrappers.ts";
 
-/** Of commands that run others, such as `bash -c` and `env`. */
 const DEEPEST = 32;
 /** Git and the disk are asked as the line is read, and a hook that times out lets it run. */
 const LONGEST_MS = 20_000;
@@ -32,7 +30,6 @@ export async function readLine(line: string, cwd: string, watchesFiles: boolean)
 class Walk {
   readonly findings = new Findings();
   private readonly endsAt = Date.now() + LONGEST_MS;
-  private depth = 0;
   private turns = 0;
   /** The variables that the line sets in several places. Which one counts may depend on a test. */
   private readonly changing = new Set<string | undefined>();
@@ -52,13 +49,12 @@ class Walk {
     return this.visit(script, shell, held);
   }
 
-  private deeper(walk: () => Claimed[]): Claimed[] {
-    if (++this.depth > DEEPEST) throw new BusError("limit", "its commands nest too deeply");
+  /** The shell of a command that `outer` runs. */
+  private inside(outer: Shell, changes: Partial<Shell>): Shell {
+    if (outer.depth >= DEEPEST) throw new BusError("limit", "its commands nest too deeply");
     if (Date.now() > this.endsAt)
       throw new BusError("limit", "it takes too long to read. Split it");
-    const after = walk();
-    this.depth--;
-    return after;
+    return { ...outer, ...changes, depth: outer.depth + 1 };
   }
 
   private visit(node: SyntaxNode, shell: Shell, held: Claimed[]): Claimed[] {
@@ -153,7 +149,7 @@ class Walk {
     }
     const words = written.map((word) => expanded(word, shell));
     if (words[0]?.text !== written[0]?.text) {
-      this.deeper(() => this.script(joined(words), { ...own, guardedText: new Map() }, held));
+      this.script(joined(words), this.inside(own, { guardedText: new Map() }), held);
       return held;
     }
     const program = programOf(words[0]);
@@ -166,31 +162,30 @@ class Walk {
     return this.run(words, own, held);
   }
 
-  private run(words: Word[], shell: Shell, held: Claimed[]): Claimed[] {
-    const watchesFiles = shell.watchesFiles && !runsRemotely(words[0]);
-    return this.deeper(() => this.follow(words, { ...shell, watchesFiles }, held));
-  }
-
-  private follow(words: Word[], shell: Shell, held: Claimed[]): Claimed[] {
+  private run(words: Word[], outer: Shell, held: Claimed[]): Claimed[] {
+    const watchesFiles = outer.watchesFiles && !runsRemotely(words[0]);
+    const shell = this.inside(outer, { watchesFiles });
     const inner = unwrap(words, shell);
     if (inner) {
-      const within = { ...shell, cwd: inner.elsewhere ? null : shell.cwd };
+      shell.cwd = inner.cwd;
       for (const { text, literal } of inner.assignments ?? []) {
         const [name = ""] = text.split("=", 1);
-        this.assign(within, name, { text: text.slice(name.length + 1), literal });
+        this.assign(shell, name, { text: text.slice(name.length + 1), literal });
       }
       for (const [name, value] of inner.parameters ?? []) shell.variables.set(name, value);
       const after =
         typeof inner.runs === "string"
-          ? this.script(inner.runs, { ...within, stdin: undefined }, held)
-          : this.run(inner.runs, within, held);
+          ? this.script(inner.runs, { ...shell, stdin: undefined }, held)
+          : this.run(inner.runs, shell, held);
       return inner.sameStatus ? after : held;
     }
-    const call = busCallOf(words, shell.cwd);
-    if (call) {
-      this.findings.addBusCall(call, shell);
-      if (!call.runs) return [...held, ...call.takes];
-      this.run(call.runs, shell, [...held, ...call.takes]);
+    const args = argumentsOfBus(words);
+    if (args) {
+      const argv = args.map(({ text }) => text);
+      const after = [...held, ...this.findings.addBusCall(argv, shell)];
+      if (argv[0] !== "hold") return after;
+      // A variable may yet make a hold valid, so its command is looked at even if it does not parse.
+      this.run(args.slice(argv.indexOf("--") + 1), shell, after);
     } else if (!this.findings.addCommand(words, shell, held)) {
       const wrapped = commandAmong(words);
       if (wrapped) this.run(wrapped, shell, held);
@@ -218,6 +213,11 @@ function expanded(word: Word, { guardedText }: Shell): Word {
     (written, bare?: string, braced?: string) => guardedText.get(bare ?? braced ?? "") ?? written,
   );
   return { ...word, text };
+}
+
+function argumentsOfBus([name, ...args]: Word[]): Word[] | undefined {
+  if (programOf(name) === "bus") return args;
+  return programOf(name) === "bb" && args[0]?.text === "bus" ? args.slice(1) : undefined;
 }
 
 function redirected({ redirects }: Command, operator: "<" | ">", shell: Shell): Word | undefined {

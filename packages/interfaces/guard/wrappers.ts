@@ -1,11 +1,12 @@
 import { listedBy } from "./queries.ts";
-import type { Shell } from "./shell.ts";
+import { absolute, type Shell } from "./shell.ts";
 import {
   entryOf,
   joined,
   lazyWord,
   literalWord,
   programOf,
+  readArguments,
   UNKNOWN,
   unknownFrom,
   valuesOf,
@@ -17,8 +18,8 @@ interface Wrapped {
   runs: string | Word[];
   /** Whether the wrapper succeeds only if that does. */
   sameStatus: boolean;
-  /** Whether it runs in another directory. */
-  elsewhere?: boolean;
+  /** The directory that it runs in, or null if that is unknown. */
+  cwd: string | null;
   /** `NAME=value` words that it adds to the environment. */
   assignments?: Word[];
   /** A script's `$0`, `$1` and `$@`. */
@@ -26,8 +27,10 @@ interface Wrapped {
 }
 
 interface Wrapper {
-  /** Its flags that take the next word. */
+  /** Its flags that take the next word, alone or at the end of a cluster such as `-0n`. */
   valued?: RegExp;
+  /** The letter of its `--chdir`. */
+  chdir?: string;
   /** How many other words come before the command. */
   operands?: number;
   /** It joins the rest into a script for a shell. */
@@ -41,21 +44,29 @@ const WRAPPERS: Record<string, Wrapper> = {
   caffeinate: { valued: /^-[tw]$/ },
   command: {},
   doas: { valued: /^-[uC]$/ },
-  env: { valued: /^-[uC]$|^--(?:unset|chdir)$/ },
+  env: { valued: /^-[iv]*[uC]$|^--(?:unset|chdir)$/, chdir: "C" },
   eval: { joins: true },
   exec: { valued: /^-a$/ },
-  flock: { valued: /^-[wE]$|^--timeout$/, operands: 1 },
+  flock: { valued: /^-[enosux]*[wE]$|^--timeout$/, operands: 1 },
   nice: { valued: /^-n$|^--adjustment$/ },
   nohup: {},
   parallel: { valued: /^-[jI]$/, launches: true },
   setsid: { launches: true },
-  ssh: { valued: /^-[bcDEeFIiJLlmOopRSWw]$/, operands: 1, joins: true, launches: true },
+  ssh: {
+    valued: /^-[46AaCfNnqTtvXxY]*[bcDEeFIiJLlmOopRSWw]$/,
+    operands: 1,
+    joins: true,
+    launches: true,
+  },
   stdbuf: { valued: /^-[ioe]$/ },
-  sudo: { valued: /^-[CDghpRrTtUu]$|^--(?:user|group|chdir)$/ },
+  sudo: { valued: /^-[AbEHiknPSs]*[CDghpRrTtUu]$|^--(?:user|group|chdir)$/, chdir: "D" },
   time: { valued: /^-[fo]$/ },
   timeout: { valued: /^-[sk]$|^--(?:signal|kill-after)$/, operands: 1 },
   watch: { valued: /^-n$|^--interval$/, joins: true, launches: true },
-  xargs: { valued: /^-[adEILnPs]$|^--max-(?:args|procs)$/, launches: true },
+  xargs: {
+    valued: /^-[0oprtx]*[adEILnPs]$|^--(?:max-(?:args|procs|chars)|delimiter|arg-file)$/,
+    launches: true,
+  },
 };
 
 const SHELL = /^(?:(?:ba|da|z|k)?sh|fish)$/;
@@ -70,28 +81,27 @@ export function runsRemotely(name: Word | undefined): boolean {
 export function unwrap(words: Word[], { stdin, cwd }: Shell): Wrapped | undefined {
   const [name, ...args] = words;
   const program = programOf(name);
-  if (SHELL.test(program)) return scriptOf(args, stdin?.text || undefined);
+  if (SHELL.test(program)) return scriptOf(args, stdin?.text || undefined, cwd);
   if (program === "find") return findAction(words, cwd);
   const wrapper = entryOf(WRAPPERS, program);
   if (!wrapper) return undefined;
 
   const own = args.slice(0, commandStart(args, wrapper));
   const command = args.slice(own.length);
-  const has = (flag: RegExp): boolean => own.some(({ text }) => flag.test(text));
   const facts = {
     sameStatus: !wrapper.launches,
-    elsewhere: program === "ssh" || has(/^(?:-[CD]|--chdir)/),
+    cwd: program === "ssh" ? null : directoryOf(own, wrapper, cwd),
     assignments: own.filter(({ text }) => /^\w+=/.test(text)),
   };
   if (program === "xargs" || program === "parallel") {
-    const placeholder = /-I ?(\S+)/.exec(joined(own))?.[1] ?? "{}";
+    const placeholder = /-[0oprtx]*I ?(\S+)/.exec(joined(own))?.[1] ?? "{}";
     const input = unknownFrom(stdin);
     const isPlaced = command.some(({ text }) => text.includes(placeholder));
     const runs = isPlaced ? filledIn(command, placeholder, input) : [...command, input];
     return { ...facts, runs };
   }
   if (program === "ssh" && command.length === 0) return { ...facts, runs: stdin?.text ?? "" };
-  const isScript = wrapper.joins || has(/^(?:-S|-c|--split-string)$/);
+  const isScript = wrapper.joins || own.some(({ text }) => /^(?:-[Sc]|--split-string)$/.test(text));
   return { ...facts, runs: isScript ? joined(command) : command };
 }
 
@@ -104,7 +114,11 @@ export function commandAmong([name, ...args]: Word[]): Word[] | undefined {
   return start < 0 ? undefined : args.slice(start);
 }
 
-function scriptOf(args: Word[], stdin: string | undefined): Wrapped | undefined {
+function scriptOf(
+  args: Word[],
+  stdin: string | undefined,
+  cwd: string | null,
+): Wrapped | undefined {
   const flag = args.findIndex(({ text }) => /^-[abd-z]*c[a-z]*$/.test(text));
   const script = args.slice(flag + 1).find(({ text }) => !/^(?:[-+]|pipefail$)/.test(text));
   const runs = flag < 0 ? stdin : script?.text;
@@ -112,7 +126,7 @@ function scriptOf(args: Word[], stdin: string | undefined): Wrapped | undefined 
   const [zeroth = UNKNOWN, ...rest] = script ? args.slice(args.indexOf(script) + 1) : [];
   const all = lazyWord("", false, () => valuesOf(rest));
   const parameters = Object.entries({ 0: zeroth, 1: rest[0] ?? UNKNOWN, "@": all });
-  return { runs, sameStatus: flag >= 0, parameters };
+  return { runs, sameStatus: flag >= 0, cwd, parameters };
 }
 
 function commandStart(args: Word[], { valued, operands = 0 }: Wrapper): number {
@@ -124,16 +138,22 @@ function commandStart(args: Word[], { valued, operands = 0 }: Wrapper): number {
   return args.length;
 }
 
+function directoryOf(own: Word[], { chdir }: Wrapper, cwd: string | null): string | null {
+  const to = chdir && readArguments(own, `${chdir}/chdir u g p`).flags.get("chdir");
+  return to ? (to.literal && absolute(to.text, cwd)) || null : cwd;
+}
+
 /** What `find` does to the files that it finds. */
 function findAction(words: Word[], cwd: string | null): Wrapped | undefined {
   const at = words.findIndex(({ text }) => /^-(?:exec(?:dir)?|delete)$/.test(text));
   if (at < 0) return undefined;
   const found = unknownFrom(listedBy([...words.slice(0, at), literalWord("-print0")], cwd));
   const [action, ...rest] = words.slice(at);
-  if (action?.text === "-delete") return { runs: [literalWord("rm"), found], sameStatus: false };
+  if (action?.text === "-delete")
+    return { runs: [literalWord("rm"), found], sameStatus: false, cwd };
   const end = rest.findIndex(({ text }) => text === ";" || text === "+");
   const runs = filledIn(end < 0 ? rest : rest.slice(0, end), "{}", found);
-  return { runs, sameStatus: false, elsewhere: action?.text === "-execdir" };
+  return { runs, sameStatus: false, cwd: action?.text === "-execdir" ? null : cwd };
 }
 
 function filledIn(command: Word[], placeholder: string, input: Word): Word[] {
