@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { z } from "zod";
-import { systemCodeOf } from "../../packages/base/core/index.ts";
+import { attempt, systemCodeOf } from "../../packages/base/core/index.ts";
 import type { AgentProgram } from "../../packages/base/protocol/index.ts";
 
 export const agentProcess = z.object({
@@ -57,11 +57,7 @@ export function isRunning({ pid, started }: AgentProcess): boolean {
 /** Cheap enough to ask every second. Between two such looks a pid is not used again. */
 export function isStillRunning(agent: AgentProcess): boolean {
   if (process.platform === "linux") return isRunning(agent);
-  try {
-    return process.kill(agent.pid, 0);
-  } catch {
-    return false;
-  }
+  return attempt(() => process.kill(agent.pid, 0)) ?? false;
 }
 
 /** Undefined for a process that has exited, whether or not its parent has noticed. */
@@ -71,9 +67,7 @@ function describe(pid: number): Running | undefined {
   } catch (error) {
     // Running out of descriptors must not pass for an agent's death. `ps` fails without a code.
     const code = systemCodeOf(error);
-    if (code === undefined || /^(?:ENOENT|ESRCH|EACCES|EPERM)$/.test(String(code))) {
-      return undefined;
-    }
+    if (!code || /^(?:ENOENT|ESRCH|EACCES|EPERM)$/.test(String(code))) return undefined;
     throw error;
   }
 }

@@ -162,7 +162,7 @@ test("without a server, a push is refused only while another thread may hold a b
   expect(await after("other", "release", "branch:main")).toBe(0);
 });
 
-test("after an upgrade, the guard replaces a daemon that cannot read its call", async () => {
+test("after an upgrade, the hooks replace a daemon that cannot read their calls", async () => {
   // An earlier build, to which the call has a field that it does not know.
   const earlier = join(world.dir, "earlier/dist");
   cpSync(dirname(BUS), earlier, { recursive: true, filter: (file) => !/types$/.test(file) });
@@ -175,9 +175,19 @@ test("after an upgrade, the guard replaces a daemon that cannot read its call", 
   }
   const alone = world.machine();
   const claim = [join(earlier, "bus.cjs"), "claim", "pr:o/r#7", "--reason", "x"];
-  execFileSync(process.execPath, claim, { env: { ...world.env, ...alone.env, BUS_THREAD: "me" } });
+  const env = { ...world.env, ...alone.env, BUS_THREAD: "me" };
+  execFileSync(process.execPath, claim, { env });
   const agent = new AgentProcess(alone, "claude", { BUS_THREAD: "me" }).conversation();
   expect(await agent.wouldRun(MERGE)).toMatchObject(PASS);
+
+  // The hook after a tool call starts no server, except in place of the one that made way for it.
+  const socket = homeSocket(alone.env.BUS_HOME);
+  await succeed(alone.bus("server", "stop"));
+  await agent.hook("PostToolUse Bash");
+  expect(existsSync(socket)).toBe(false);
+  execFileSync(process.execPath, claim, { env });
+  await agent.hook("PostToolUse Bash");
+  await expect.poll(() => existsSync(socket)).toBe(true);
 });
 
 test("while nobody holds a path, an edit loads no parser and starts no server", async () => {

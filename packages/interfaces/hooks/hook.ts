@@ -1,6 +1,7 @@
-import { readSync } from "node:fs";
+import { existsSync, readSync } from "node:fs";
 import { BusError, messageOf, pastLimit, systemCodeOf } from "../../base/core/index.ts";
 import type { AgentProgram, Handover, InputOf, Printed } from "../../base/protocol/index.ts";
+import { busHome, homeSocket } from "../../base/system/index.ts";
 import { asNotes } from "../cli/index.ts";
 import { type Payload, readPayload } from "./payload.ts";
 import { refusalOfCommit } from "./pre-commit.ts";
@@ -119,9 +120,11 @@ async function report(program: AgentProgram, payload: Payload, executable: strin
   const { HOME, PATH, CODEX_HOME } = process.env;
   const env = program === "codex" ? { HOME, PATH, CODEX_HOME } : {};
   const input = { program, id, event, cause, inherited: inheritedBy(id), pid, ppid, env };
-  const route = { executable, start: event !== "tool", remote: isRemote() };
+  // A tool's hook starts a server only in place of one that has died, or that makes way for it.
+  const start = event !== "tool" || existsSync(homeSocket(busHome()));
+  const asked = ask("hook.event", input, executable, start);
   const limitMs = event === "tool" ? TOOL_WITHIN_MS : EVENT_WITHIN_MS;
-  const { result, handover } = (await within(limitMs, ask("hook.event", input, route))) ?? {};
+  const { result, handover } = (await within(limitMs, asked)) ?? {};
   if (!result?.notice) return {};
   const output =
     event === "stop"
@@ -137,9 +140,8 @@ async function waitToWake({ id }: Payload, executable: string): Promise<Reply> {
   if (BB_THREAD_ID || isRemote() || !inTerminal) return {};
   const { pid, ppid } = process;
   // A server that died is started again. One that was told to stop is waited for.
-  const route = { executable, start: false, remote: false };
   for (; process.ppid === ppid; await sleep(RECONNECT_MS)) {
-    const answer = await ask("hook.wait", { id, pid, ppid }, route).catch((error: unknown) => {
+    const answer = await ask("hook.wait", { id, pid, ppid }, executable, false).catch((error) => {
       // After a failed commit the server builds itself anew, and can be asked again.
       if (!(error instanceof BusError && error.code === "internal")) throw error;
     });

@@ -10,9 +10,7 @@ const ACTIONS_WITHIN_MS = 30_000;
 const PATHS_PER_CALL = 200;
 
 async function judge(input: ArgumentsOf<"hook.guard">, executable: string): Promise<string | null> {
-  // A path is a file of this machine, and only this machine's server has claims on it.
-  const remote = isRemote() && input.paths.length === 0;
-  const answer = await ask("hook.guard", input, { executable, start: true, remote });
+  const answer = await ask("hook.guard", input, executable);
   if (!answer) throw new BusError("internal", "the local server is not running");
   return answer.result.refusal;
 }

@@ -9,15 +9,10 @@ import {
 } from "../guard/index.ts";
 import { pathsMayBeHeld, refusalOfActions, refusalOfEdits } from "./judge.ts";
 import type { Payload } from "./payload.ts";
-import { within } from "./server-line.ts";
+import { loadBeside, within } from "./server-line.ts";
 
 /** Well inside the time that the programs give a hook. */
 const WITHIN_MS = 40_000;
-
-/** Few commands need the shell parser, so it is built apart, beside the executable. */
-function loadGuard(executable: string): typeof import("../guard/walk.ts") {
-  return process.getBuiltinModule("node:module").createRequire(executable)("./guard.cjs");
-}
 
 async function effectsOf(
   { tool, input, cwd = "." }: Payload,
@@ -38,7 +33,8 @@ async function effectsOf(
   const command = input("command") ?? "";
   const watchesFiles = mayChangeFiles(command) && pathsMayBeHeld();
   if (!watchesFiles && !mayNeedClaim(command)) return { actions: [], edits: [] };
-  return loadGuard(executable).readLine(command, cwd, watchesFiles);
+  const { readLine } = loadBeside<typeof import("../guard/walk.ts")>(executable, "guard");
+  return readLine(command, cwd, watchesFiles);
 }
 
 /** Why a tool call must not run, or null. In doubt it is refused. */

@@ -16,14 +16,6 @@ import { NOBODY, processOrigin, repeatLost, SocketTransport } from "../client/in
 /** The catalogue marks each of them as safe to repeat. */
 type HookOperation = keyof typeof hookOperations;
 
-interface HookRoute {
-  executable: string;
-  /** Whether to start a local server if none runs. */
-  start: boolean;
-  /** Whether to call `$BUS_URL`, as the key's thread. */
-  remote: boolean;
-}
-
 /** Whom this process's environment makes it. A payload's id comes before what that says. */
 export function inheritedBy(conversation?: string): Inherited {
   const { thread, conversations = [], pid, holds } = processOrigin();
@@ -45,37 +37,42 @@ export function isRemote(): boolean {
   return !!process.env.BUS_URL && !process.env.BB_THREAD_ID;
 }
 
-/** Undefined when no local server runs. End the handover once the agent has the result. */
+/** What few hooks need is built apart, beside the executable. */
+export function loadBeside<Module>(executable: string, bundle: string): Module {
+  return process.getBuiltinModule("node:module").createRequire(executable)(`./${bundle}.cjs`);
+}
+
+/**
+ * Undefined when no local server runs. With `start`, `executable` starts one first. End the handover
+ * once the agent has the result.
+ */
 export async function ask<Name extends HookOperation>(
   op: Name,
   input: ArgumentsOf<Name>,
-  route: HookRoute,
-): Promise<{ result: ResultOf<Name>; handover: Answered["handover"] } | undefined> {
-  const answered = await (route.remote ? askRemotely : askLocally)(op, input, route);
+  executable: string,
+  start: boolean = true,
+): Promise<(Answered & { result: ResultOf<Name> }) | undefined> {
+  // A path is a file of this machine, and only this machine's server has claims on it.
+  const namesFiles = "paths" in input && input.paths.length > 0;
+  const answered = await (isRemote() && !namesFiles
+    ? askRemotely(op, input, executable)
+    : askLocally({ op, ...input }, executable, start));
   // An answer's type follows from the name that was called.
-  return (
-    answered && { result: resultOf(answered.answer) as ResultOf<Name>, handover: answered.handover }
-  );
+  return answered && { ...answered, result: resultOf(answered.answer) as ResultOf<Name> };
 }
 
-/** Few hooks need HTTP, so it is built apart, beside the executable. */
-async function askRemotely(
-  op: string,
-  input: object,
-  { executable }: HookRoute,
-): Promise<Answered> {
-  const load = process.getBuiltinModule("node:module").createRequire(executable);
-  const { connect }: typeof import("../client/connect.ts") = load("./connect.cjs");
+async function askRemotely(op: string, input: object, executable: string): Promise<Answered> {
+  const { connect } = loadBeside<typeof import("../client/connect.ts")>(executable, "connect");
   return (await connect()).exchange(op, input);
 }
 
 /** It goes as the command line `bus call`, so that a daemon from before an upgrade makes way. */
 async function askLocally(
-  op: string,
-  input: object,
-  { executable, start }: HookRoute,
+  call: object,
+  executable: string,
+  start: boolean,
 ): Promise<Answered | undefined> {
-  const argv = ["call", "--", JSON.stringify({ op, ...input })];
+  const argv = ["call", "--", JSON.stringify(call)];
   // In bb, the home is bb's to serve.
   const starter = process.env.BB_THREAD_ID ? undefined : executable;
   const send = (using: string | undefined): Promise<PrintedAnswer | undefined> =>

@@ -33,7 +33,7 @@ const VARIABLES = [
   "BUS_ALLOW_PLAINTEXT",
 ];
 
-export function readCodexConfig(text: string, file: string): CodexConfig {
+export function readCodexConfig(file: string, text: string = readIfThere(file) ?? ""): CodexConfig {
   const toml = attempt(() => parse(text.replace(/^\uFEFF/, ""), { integersAsBigInt: "asNeeded" }));
   // The parser's own message quotes the input, which may hold a token.
   if (!toml) throw new BusError("invalid", `${file} is not TOML. Nothing was changed`);
@@ -54,16 +54,18 @@ interface Unlisted {
   server: string;
   hasList: boolean;
   variables: string;
+  remedy: string;
 }
 
 /** The entries that run `bus mcp`, and do not list every variable. */
-function unlistedIn(text: string, file: string): Unlisted[] {
-  return Object.entries(readCodexConfig(text, file).mcp_servers ?? {}).flatMap(
+function unlistedIn(file: string, text?: string): Unlisted[] {
+  return Object.entries(readCodexConfig(file, text).mcp_servers ?? {}).flatMap(
     ([server, { command, args, env_vars }]) => {
       const isOurs = /\bbus(?:\.cjs)? mcp\b/.test([command, ...args].join(" "));
       const missing = VARIABLES.filter((name) => !env_vars?.includes(name));
       const variables = missing.map((name) => `"${name}"`).join(", ");
-      return isOurs && variables ? { server, hasList: env_vars !== undefined, variables } : [];
+      const remedy = `in ${file}, add ${variables} to the env_vars of the MCP server ${server}`;
+      return isOurs && variables ? { server, hasList: !!env_vars, variables, remedy } : [];
     },
   );
 }
@@ -80,16 +82,12 @@ function filled(text: string, { server, hasList, variables }: Unlisted): string 
     : `${before}env_vars = [${variables}] # ${MARK}${header[2]}${table}`;
 }
 
-function remedy({ server, variables }: Unlisted, file: string): string {
-  return `in ${file}, add ${variables} to the env_vars of the MCP server ${server}`;
-}
-
 /** Says so, if Codex would start `bus mcp` without the variables that choose its server. */
 export function withheldVariables(file: string): string | undefined {
-  const [unlisted] = unlistedIn(readIfThere(file) ?? "", file);
+  const [unlisted] = unlistedIn(file);
   return (
     unlisted &&
-    `Codex withholds the variables that say which server to call. Run \`bus install codex\` or, ${remedy(unlisted, file)}. Then start Codex again`
+    `Codex withholds the variables that say which server to call. Run \`bus install codex\` or, ${unlisted.remedy}. Then start Codex again`
   );
 }
 
@@ -100,10 +98,10 @@ export function mcpVariables(file: string): Addition {
     what: "the variables that `bus mcp` needs",
     add(before: string | null): string | null {
       if (before === null) return null;
-      const after = unlistedIn(before, file).reduce(filled, before);
-      const [left] = unlistedIn(after, file);
+      const after = unlistedIn(file, before).reduce(filled, before);
+      const [left] = unlistedIn(file, after);
       if (!left) return after;
-      throw new BusError("conflict", `${remedy(left, file)}, then run this again`);
+      throw new BusError("conflict", `${left.remedy}, then run this again`);
     },
   };
 }

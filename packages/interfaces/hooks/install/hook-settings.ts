@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { parseAs } from "../../../base/protocol/index.ts";
 import type { Addition } from "./edit.ts";
-import { append, readJsonc, removeWithEmptied, replace } from "./jsonc.ts";
+import { append, readJsonc, remove, replace } from "./jsonc.ts";
 
 const handler = z.looseObject({ command: z.string().optional() });
 const group = z.looseObject({ matcher: z.string().optional(), hooks: z.array(handler).optional() });
@@ -44,7 +44,7 @@ export function installedHooks(text: string, file: string): InstalledHook[] {
 /** Takes out one handler, or its whole group if it is the only one there. */
 function without(text: string, file: string, { event, group, index }: InstalledHook): string {
   const isAlone = hooksIn(text, file)?.[event]?.[group]?.hooks?.length === 1;
-  return removeWithEmptied(text, ["hooks", event, group, ...(isAlone ? [] : ["hooks", index])]);
+  return remove(text, ["hooks", event, group, ...(isAlone ? [] : ["hooks", index])]);
 }
 
 function isAllOurs({ hooks = [] }: HookGroup): boolean {

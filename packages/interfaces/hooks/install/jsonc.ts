@@ -99,20 +99,13 @@ export function replace(text: string, path: Path, value: unknown): string {
 }
 
 /** Undoes `append`, and takes out each list or object that is left with nothing, not even a comment. */
-export function removeWithEmptied(text: string, path: Path): string {
-  const parent = nodeAt(text, path.slice(0, -1));
-  const source = text.slice(parent.offset, endOf(parent));
-  const isAlone = parent.children?.length === 1 && stripComments(source) === source;
-  return isAlone && path.length > 1
-    ? removeWithEmptied(text, path.slice(0, -1))
-    : remove(text, path);
-}
-
-function remove(text: string, path: Path): string {
-  const value = nodeAt(text, path);
-  const member = value.parent?.type === "property" ? value.parent : value;
+export function remove(text: string, path: Path): string {
   const parent = nodeAt(text, path.slice(0, -1));
   const inside = text.slice(parent.offset + 1, endOf(parent) - 1);
+  const isAlone = parent.children?.length === 1 && stripComments(inside) === inside;
+  if (isAlone && path.length > 1) return remove(text, path.slice(0, -1));
+  const value = nodeAt(text, path);
+  const member = value.parent?.type === "property" ? value.parent : value;
   if (inside.trim().length === member.length) {
     return splice(text, parent.offset + 1, endOf(parent) - 1);
   }

@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { BusError } from "../../../base/core/index.ts";
 import { type Addition, MARK, readIfThere, withoutMarked } from "./edit.ts";
 import { GUARD_IN_REPOSITORY, guardLine, hookScript } from "./hook-script.ts";
-import { append, readJsonc, removeWithEmptied } from "./jsonc.ts";
+import { append, readJsonc, remove } from "./jsonc.ts";
 
 // lefthook writes its hooks afresh whenever its config changes. Each then reads the config's `rc`.
 
@@ -37,7 +37,7 @@ function ourRc(file: string): Addition {
       return at < 0 ? line + text : text.slice(0, at) + line + text.slice(at);
     },
     remove: (before: string): string =>
-      isJson && hasOurRc(before) ? removeWithEmptied(before, ["rc"]) : withoutMarked(before),
+      isJson && hasOurRc(before) ? remove(before, ["rc"]) : withoutMarked(before),
   };
 }
 

@@ -55,13 +55,10 @@ function byCodex(file: string, root: string): Skipped | undefined {
     };
   }
   const own = join(homeOf("codex"), "config.toml");
-  for (const config of [own, join(root, ".codex/config.toml")]) {
-    const { features } = readCodexConfig(readIfThere(config) ?? "", config);
-    if (features?.hooks === false) {
-      return { why: `${config} turns the hooks off`, fix: "take hooks = false out of it" };
-    }
-  }
-  const config = readCodexConfig(readIfThere(own) ?? "", own);
+  const configs = [own, join(root, ".codex/config.toml")];
+  const off = configs.find((one) => readCodexConfig(one).features?.hooks === false);
+  if (off) return { why: `${off} turns the hooks off`, fix: "take hooks = false out of it" };
+  const config = readCodexConfig(own);
   // In a linked worktree, Codex reads a project's hooks from the main checkout.
   const common = attempt(commonDirectory) ?? "";
   const isProjects = file === join(root, ".codex/hooks.json") && basename(common) === ".git";
