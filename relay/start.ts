@@ -1,7 +1,8 @@
+import { createPublicKey } from "node:crypto";
 import { once } from "node:events";
 import { systemClock as clock, deferred, type Log } from "../packages/base/system/index.ts";
-import { Metrics, pagesOf, serveAdmin } from "./admin/index.ts";
-import { DataDir, tokenVerifier } from "./auth/index.ts";
+import { answerOperator, Metrics, pagesOf, serveAdmin } from "./admin/index.ts";
+import { DataDir, verifyToken } from "./auth/index.ts";
 import { finishRestore } from "./backup/index.ts";
 import { BATCH_BYTES, type Backend } from "./journal/index.ts";
 import { listen, type Port } from "./link/index.ts";
@@ -40,6 +41,7 @@ export async function runRelay(config: StartOptions, signal: AbortSignal): Promi
   try {
     const ready = deferred();
     const metrics = new Metrics();
+    const publicKey = createPublicKey(registry.signingKey());
     const relay = new Relay({
       clock,
       log,
@@ -47,7 +49,7 @@ export async function runRelay(config: StartOptions, signal: AbortSignal): Promi
       metrics,
       batchBytes: BATCH_BYTES,
       connect,
-      verify: tokenVerifier(registry.signingKey()),
+      verify: (token) => verifyToken(publicKey, token),
       ready: ready.resolve,
     });
     const pages = pagesOf(relay, metrics, clock);
@@ -57,7 +59,9 @@ export async function runRelay(config: StartOptions, signal: AbortSignal): Promi
       () => nats.stop(),
       () => relay.stop(),
     );
-    const admin = await serveAdmin(dataDir, relay, nats);
+    const admin = await serveAdmin(dataDir, (text) =>
+      answerOperator(text, relay.backend, nats.access),
+    );
     cleanups.push(() => admin.close());
     void ready.promise.then(() => config.ready(listener.url));
     await Promise.race([relay.run(), aborted]);

@@ -2,7 +2,6 @@ import { hash } from "node:crypto";
 import { BusError, HOUR, isRemote } from "../../packages/base/core/index.ts";
 import { isOwnKey } from "../../packages/base/protocol/index.ts";
 import { type Call, type Foundation, KEY_LASTS_MS } from "../base/index.ts";
-import type { Connection } from "../link/index.ts";
 import type { Composed, Mailbox, Message } from "../messages/index.ts";
 import type { Membership } from "../peers/index.ts";
 import { packMessage } from "./content.ts";
@@ -26,21 +25,18 @@ export class CrossedSender {
   /** Returns this server's copies of what went to the remote ones among `recipients`. */
   async send(message: Composed, recipients: string[], call: Call<unknown>): Promise<Message[]> {
     const { store, clock } = this.base;
+    const { sender: thread } = message;
     // A command that is run again after rc 69 has a new key of its own, and is still the same send.
     const key = isOwnKey(call.turn?.key) ? undefined : call.turn?.key;
     const fingerprint = hash("sha256", JSON.stringify([message, recipients.toSorted(), key]));
     const reuseMs = key === undefined ? REUSE_ID_MS : KEY_LASTS_MS;
-    const connection = await this.membership
-      .connectionFor(message.sender)
-      .catch((error: unknown) => {
-        const earlier = this.unsureId(fingerprint, reuseMs);
-        // The hour counts from each try, as an outage may last longer.
-        if (earlier) this.noteTry(earlier, fingerprint);
-        throw explain(
-          error,
-          earlier ? `The earlier try may have gone out. ${RUN_AGAIN}` : "The message was not sent",
-        );
-      });
+    const connection = await this.membership.connectionFor(thread).catch((error: unknown) => {
+      const earlier = this.unsureId(fingerprint, reuseMs);
+      if (!earlier) throw explain(error, "The message was not sent");
+      // The hour counts from each try, as an outage may last longer.
+      this.noteTry(earlier, fingerprint);
+      throw explain(error, `The earlier try may have gone out. ${RUN_AGAIN}`);
+    });
 
     const earlierId = this.unsureId(fingerprint, reuseMs);
     const uid = earlierId ?? clock.randomId();
@@ -51,13 +47,17 @@ export class CrossedSender {
       // Only a key makes a repeat safe after a crash. Without one, the two syncs run side by side.
       if (call.turn) await store.durable();
       // Reconciling brought our copy if the earlier try got through.
-      const alreadySent =
-        earlierId !== undefined && this.mailbox.withUid(uid, message.sender).length > 0;
+      const alreadySent = earlierId !== undefined && this.mailbox.withUid(uid, thread).length > 0;
       if (!alreadySent) {
-        await this.request(connection, uid, message, recipients.filter(isRemote), call);
+        const to = recipients.filter(isRemote);
+        const request = { op: "send", thread, to, ...packMessage(uid, message) } as const;
+        // Our own copy comes as mail, ahead of the reply.
+        for (const server of (await connection.request(request)).offline) {
+          call.notes.push(`${server} is offline. The relay keeps the message until it is back`);
+        }
       }
       store.run("DELETE FROM unsure_sends WHERE uid = ?", uid);
-      return this.mailbox.withUid(uid, message.sender);
+      return this.mailbox.withUid(uid, thread);
     } catch (error) {
       if (connection.closeReason)
         throw explain(error, `The message may have gone out. ${RUN_AGAIN}`);
@@ -69,26 +69,6 @@ export class CrossedSender {
     }
   }
 
-  /** Our own copy comes as mail, ahead of the reply. */
-  private async request(
-    connection: Connection,
-    uid: string,
-    message: Composed,
-    to: string[],
-    call: Call<unknown>,
-  ): Promise<void> {
-    const packed = packMessage(uid, message);
-    const { offline } = await connection.request({
-      op: "send",
-      thread: message.sender,
-      to,
-      ...packed,
-    });
-    for (const server of offline) {
-      call.notes.push(`${server} is offline. The relay keeps the message until it is back`);
-    }
-  }
-
   private noteTry(uid: string, fingerprint: string): void {
     const { store, clock } = this.base;
     store.run("REPLACE INTO unsure_sends VALUES (?, ?, ?)", uid, fingerprint, clock.wall());
@@ -97,11 +77,8 @@ export class CrossedSender {
   private unsureId(fingerprint: string, withinMs: number): string | undefined {
     const sql =
       "SELECT uid FROM unsure_sends WHERE fingerprint = ? AND tried_at >= ? ORDER BY tried_at";
-    const tries = this.base.store.all<{ uid: string }>(
-      sql,
-      fingerprint,
-      this.base.clock.wall() - withinMs,
-    );
+    const since = this.base.clock.wall() - withinMs;
+    const tries = this.base.store.all<{ uid: string }>(sql, fingerprint, since);
     return tries.find(({ uid }) => !this.inFlight.has(uid))?.uid;
   }
 }

@@ -27,7 +27,7 @@ type Open = (url: string, route: Route, hungUp: AbortSignal) => Promise<Standard
 
 export const dial: Dial = dialWith(openWs);
 
-/** One of bb's builds may break `ws`, so there Node's own WebSocket serves wherever it can. */
+/** bb's build of a plugin has broken `ws` before, so there Node's WebSocket serves where it can. */
 export const dialInBb: Dial = dialWith(async (url, route, hungUp) =>
   route.proxy || route.ca ? openWs(url, route, hungUp) : new WebSocket(url),
 );

@@ -1,3 +1,3 @@
 export { spaceHandlers } from "./handlers.ts";
-export { type Departure, type MemberClaims, Membership } from "./membership.ts";
+export { Membership } from "./membership.ts";
 export { PeerList, type PeerNews } from "./peer-list.ts";

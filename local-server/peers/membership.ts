@@ -4,21 +4,8 @@ import { ignore } from "../../packages/base/system/index.ts";
 import type { ThreadNews, Threads } from "../base/index.ts";
 import { evictionOf } from "../claims/index.ts";
 import type { Connection, Link } from "../link/index.ts";
+import type { SharedView } from "../shared-claims/index.ts";
 import type { PeerList } from "./peer-list.ts";
-
-/** A thread's shared claims have ended here, and the relay has yet to hear of it. */
-export interface Departure {
-  released: number;
-  finish(relayHeard: boolean): void;
-}
-
-/** What membership must know of shared claims, since a thread that leaves loses them. */
-export interface MemberClaims {
-  /** Whether the relay has, or may have, a holding or a wait of `thread`. */
-  involves(thread: string): boolean;
-  beginDeparture(thread: string, cause: Eviction): Departure;
-  isDeparting(thread: string): boolean;
-}
 
 /**
  * Which of this server's threads are in the shared space. This server's word counts: what the
@@ -29,7 +16,7 @@ export class Membership {
     private readonly threads: Threads,
     private readonly link: Link,
     private readonly peers: PeerList,
-    private readonly claims: MemberClaims,
+    private readonly shared: SharedView,
   ) {
     threads.changed.on((news) => this.follow(news));
   }
@@ -58,7 +45,7 @@ export class Membership {
     const activity = this.threads.get(thread)?.activity ?? null;
     const request = { op: "join", thread, description, activity } as const;
     const joined = await connection.request(request, (peer) => {
-      if (!peer || this.claims.isDeparting(thread)) return;
+      if (!peer || this.shared.own.isDeparting(peer.address)) return;
       if (!this.threads.isActive(thread)) return void this.depart(thread, "left").catch(ignore);
       this.threads.update(thread, { description });
       this.peers.put(peer.address, peer);
@@ -75,29 +62,34 @@ export class Membership {
     cause: Eviction,
     stored: (released: number) => void = ignore,
   ): Promise<number> {
-    const { link, threads } = this;
-    const departure = this.claims.beginDeparture(thread, cause);
-    stored(departure.released);
-    this.peers.put(link.addressOf(thread), null);
+    const { link, threads, shared } = this;
+    const address = link.addressOf(thread);
+    const ended = shared.own.evict(address, cause);
+    stored(ended.filter((claim) => "token" in claim).length);
+    this.peers.put(address, null);
     if (threads.isJoined(thread)) threads.update(thread, { description: null });
     if (!link.up) {
-      departure.finish(false);
+      for (const claim of ended) shared.unsettle(claim);
       throw link.failure();
     }
-    const request = { op: "leave", thread, cause } as const;
-    return (await link.up.request(request, (reply) => departure.finish(!!reply))).released;
+    const departed = shared.own.expectDeparture(address);
+    const { released } = await link.up.request({ op: "leave", thread, cause }, (reply) => {
+      departed();
+      if (!reply) for (const claim of ended) shared.unsettle(claim);
+    });
+    return released;
   }
 
   /** Takes every thread out of the shared space and ends the link. Returns whether the relay heard. */
   async disconnect(): Promise<boolean> {
-    const { threads, link, claims } = this;
+    const { threads, link, shared } = this;
     const names = (): string[] => threads.list().map(({ name }) => name);
     await link.ready().catch(ignore);
-    const known = names().filter((name) => threads.isJoined(name) || claims.involves(name));
+    const known = names().filter((name) => threads.isJoined(name) || shared.involves(name));
     const left = await Promise.allSettled(known.map((name) => this.depart(name, "disconnected")));
     // A thread needs no join for some claims, so it may have taken one meanwhile.
-    const late = names().filter((name) => claims.involves(name));
-    for (const name of late) claims.beginDeparture(name, "disconnected").finish(false);
+    const late = names().filter((name) => shared.involves(name));
+    for (const name of late) shared.own.evict(link.addressOf(name), "disconnected");
     link.adopt(null);
     return late.length === 0 && left.every(({ status }) => status === "fulfilled");
   }
@@ -105,7 +97,7 @@ export class Membership {
   private follow({ thread, before }: ThreadNews): void {
     const { name, description, activity } = thread;
     const cause = evictionOf(thread);
-    if (cause && (before?.description || this.claims.involves(name))) {
+    if (cause && (before?.description || this.shared.involves(name))) {
       this.depart(name, cause).catch(ignore);
     } else if (description !== null && activity !== before?.activity) {
       this.link.up?.request({ op: "join", thread: name, description, activity }).catch(ignore);

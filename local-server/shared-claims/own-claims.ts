@@ -58,13 +58,9 @@ export class OwnClaims {
       if ("token" in due) this.end(due, "expired");
       else this.overdue.push(due);
     }
-    if (this.overdue.length > 0) {
-      this.overdue = this.overdue.filter(
-        (waiter) => table.waiters.get(String(waiter.ticket)) === waiter,
-      );
-      if (this.link.state !== "connected") {
-        for (const waiter of this.overdue.splice(0)) this.dequeue(waiter, "expired");
-      }
+    this.overdue = this.overdue.filter((one) => table.waiters.get(String(one.ticket)) === one);
+    if (this.link.state !== "connected") {
+      for (const waiter of this.overdue.splice(0)) this.dequeue(waiter, "expired");
     }
     this.alarm.within(table.deadlines.next() - now);
     return table;
@@ -84,7 +80,7 @@ export class OwnClaims {
       this.write(waiterChange(holding.ticket, null));
     }
     this.write(holdingChange(holding.key, holding));
-    if (type) this.announce({ type, holding });
+    if (type) this.changed.emit({ type, holding });
   }
 
   /** Puts back the spelling and reason that were kept from the relay, if the claim is ours. */
@@ -119,7 +115,7 @@ export class OwnClaims {
     if (this.isDeparting(waiter.owner)) return;
     const known = this.table.waiters.has(String(waiter.ticket));
     this.write(waiterChange(waiter.ticket, this.withWords(waiter)));
-    if (!known) this.announce({ type: "queued", waiter });
+    if (!known) this.changed.emit({ type: "queued", waiter });
   }
 
   /** Follows an event that the relay mailed. One about what was never stored, or has ended, is dropped. */
@@ -134,10 +130,9 @@ export class OwnClaims {
       this.catchUp();
     } else {
       const holding = this.table.live(event.holding.key);
-      if (holding?.token === event.holding.token) {
-        if (event.type === "ended") this.end(holding, event.cause, event.forced);
-        if (event.type === "wanted") this.announce({ ...event, holding });
-      }
+      if (holding?.token !== event.holding.token) return;
+      if (event.type === "ended") this.end(holding, event.cause, event.forced);
+      if (event.type === "wanted") this.changed.emit({ ...event, holding });
     }
   }
 
@@ -164,12 +159,12 @@ export class OwnClaims {
 
   end(holding: Holding, cause: HoldingEnd, forced?: Force): void {
     this.write(holdingChange(holding.key, null));
-    this.announce({ type: "ended", holding, cause, forced });
+    this.changed.emit({ type: "ended", holding, cause, forced });
   }
 
   dequeue(waiter: Waiter, cause: WaitEnd): void {
     this.write(waiterChange(waiter.ticket, null));
-    this.announce({ type: "dequeued", waiter, cause });
+    this.changed.emit({ type: "dequeued", waiter, cause });
   }
 
   close(): void {
@@ -185,9 +180,5 @@ export class OwnClaims {
     if (change.value) {
       this.alarm.within(table.deadlines.next() - MARGIN_MS - checkpoint.relayClock.now());
     }
-  }
-
-  private announce(event: ClaimEvent): void {
-    this.changed.emit(event);
   }
 }

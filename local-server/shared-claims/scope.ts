@@ -23,7 +23,6 @@ import {
   type ScopeStatus,
 } from "../claims/index.ts";
 import type { Link } from "../link/index.ts";
-import type { Membership } from "../peers/index.ts";
 import type { Store } from "../store/index.ts";
 import type { SharedView, Unsettled } from "./view.ts";
 
@@ -31,7 +30,7 @@ interface SharedScopeNeeds {
   store: Store;
   threads: Threads;
   link: Link;
-  membership: Membership;
+  membership: { requireJoined(thread: string): void };
   shared: SharedView;
   claims: LocalClaims;
 }
@@ -110,10 +109,8 @@ export class SharedScope implements Scope {
       const holder = shared.mirror.table.live(key)?.owner ?? null;
       return { result: "not_held", holder, expired: false };
     }
-    const asked = this.ask(
-      { key, spelled, owner: shared.addressOf(thread), reason: "heartbeat" },
-      LONGEST_CLAIM_MS,
-    );
+    const owner = shared.addressOf(thread);
+    const asked = this.ask({ key, spelled, owner, reason: "heartbeat" }, LONGEST_CLAIM_MS);
     const outcome = await connection.request({ op: "heartbeat", thread, key }, (reply) => {
       if (reply && reply.result !== "not_held") this.store(reply.result, reply.holding);
       // Unlike a claim, a heartbeat that is lost leaves no orphan.
@@ -150,10 +147,8 @@ export class SharedScope implements Scope {
     } catch (error) {
       if (!released || !(error instanceof BusError) || error.code !== "unavailable") throw error;
       shared.unsettle(released);
-      throw new BusError(
-        error.code,
-        `${error.message}. You no longer hold it, and the release completes when the relay is back`,
-      );
+      const outcome = "You no longer hold it, and the release completes when the relay is back";
+      throw new BusError(error.code, `${error.message}. ${outcome}`);
     }
   }
 
@@ -161,9 +156,8 @@ export class SharedScope implements Scope {
     try {
       return this.withWords(await (await this.parts.link.ready()).request({ op: "lease", key }));
     } catch (error) {
-      throw error instanceof BusError
-        ? new BusError("blind", `lease is blind: ${error.message}`)
-        : error;
+      if (!(error instanceof BusError)) throw error;
+      throw new BusError("blind", `lease is blind: ${error.message}`);
     }
   }
 

@@ -1,11 +1,10 @@
-import { type Eviction, type Request, subjectOf } from "../../packages/base/core/claims/index.ts";
+import { type Request, subjectOf } from "../../packages/base/core/claims/index.ts";
 import { Multimap } from "../../packages/base/core/index.ts";
 import { type Resource, ResourceIndex } from "../../packages/base/core/resources/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import { type Obstacle, obstacleIn } from "../claims/index.ts";
 import type { Link } from "../link/index.ts";
-import type { Departure, MemberClaims } from "../peers/index.ts";
 import { Mirror } from "./mirror.ts";
 import { OwnClaims } from "./own-claims.ts";
 
@@ -18,7 +17,7 @@ export interface Unsettled extends Pick<Request, "key" | "spelled" | "owner" | "
 }
 
 /** All that this server knows of shared claims without asking the relay. */
-export class SharedView implements MemberClaims {
+export class SharedView {
   /** A resource that may no longer stand in a local waiter's way. Null: any resource. */
   readonly freed = new Emitter<Resource | null>();
   readonly own: OwnClaims;
@@ -48,23 +47,6 @@ export class SharedView implements MemberClaims {
   involves(thread: string): boolean {
     const address = this.addressOf(thread);
     return this.own.table.involves(address) || this.unsettledByOwner.get(address).size > 0;
-  }
-
-  beginDeparture(thread: string, cause: Eviction): Departure {
-    const address = this.addressOf(thread);
-    const ended = this.own.evict(address, cause);
-    const departed = this.own.expectDeparture(address);
-    return {
-      released: ended.filter((claim) => "token" in claim).length,
-      finish: (relayHeard: boolean): void => {
-        departed();
-        if (!relayHeard) for (const claim of ended) this.unsettle(claim);
-      },
-    };
-  }
-
-  isDeparting(thread: string): boolean {
-    return this.own.isDeparting(this.addressOf(thread));
   }
 
   /** What keeps `thread` from `resource` in the local scope. */

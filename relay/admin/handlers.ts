@@ -14,6 +14,8 @@ import {
 } from "./requests.ts";
 import { noteServers } from "./standby.ts";
 
+const UNKNOWN = "the active relay does not know this request: upgrade the relay";
+
 interface AdminContext {
   term: Term;
   registry: Registry;
@@ -24,18 +26,17 @@ interface AdminContext {
 export async function answerAdmin(text: string, context: AdminContext): Promise<string> {
   try {
     const request = attempt(() => parseJson(adminRequest, text, "the request"));
-    if (request) return JSON.stringify({ result: await handle(request, context) });
-    throw new BusError("invalid", "the active relay does not know this request: upgrade the relay");
+    return JSON.stringify({ result: await handle(request, context) });
   } catch (error) {
     return failureReply(error);
   }
 }
 
 async function handle(
-  request: AdminRequest,
+  request: AdminRequest | undefined,
   { term, registry, log }: AdminContext,
 ): Promise<AdminResult<AdminOp>> {
-  switch (request.op) {
+  switch (request?.op) {
     case "revoke": {
       const { server, at, release, again } = request;
       if (again && at <= term.state.server(server).revokedAt) return null;
@@ -55,7 +56,7 @@ async function handle(
       return null;
     }
     case "resume": {
-      const awaited = term.state.awaitedAt(term.now());
+      const awaited = term.awaited();
       await term.run((txn) => stopAwaiting(txn, null));
       if (awaited.length > 0) log.warn({ awaited }, "resumed without waiting");
       return awaited;
@@ -67,13 +68,15 @@ async function handle(
     case "health":
       await term.run(ignore);
       return null;
+    default:
+      throw new BusError("invalid", UNKNOWN);
   }
 }
 
 /** Every server that the store knows of, by name. */
 export function listServers(term: Term): ServerRow[] {
   const { state } = term;
-  const awaited = state.awaitedAt(term.now());
+  const awaited = term.awaited();
   const rows = new Map<string, ServerRow>();
   for (const server of [...new Set([...state.servers.keys(), ...awaited])].sort()) {
     const connected = term.connected.get(server);

@@ -7,11 +7,7 @@ const COMMIT_SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.
 /** Gauges of the shared state. Only the active relay has it, so on any other they are 0. */
 const LEVELS: [name: string, help: string, read: (term: Term) => number][] = [
   ["servers_connected", "Servers with a connection", ({ connected }) => connected.size],
-  [
-    "servers_awaited",
-    "Servers that a new store waits for",
-    (term) => term.state.awaitedAt(term.now()).length,
-  ],
+  ["servers_awaited", "Servers that a new store waits for", (term) => term.awaited().length],
   ["threads", "Threads in the shared space", ({ state }) => state.peers.size],
   ["claims", "Shared claims that are held", ({ state }) => state.claims.liveCount()],
   ["waiters", "Places on wait lists", ({ state }) => state.claims.waiters.size],

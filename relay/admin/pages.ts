@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { type Clock, ignore, pause } from "../../packages/base/system/index.ts";
 import type { Backend } from "../journal/index.ts";
 import type { Term } from "../term/index.ts";
@@ -31,13 +31,17 @@ export function pagesOf(relay: WatchedRelay, metrics: Metrics, clock: Clock): Ho
     })
     .all("/health", async (c) => {
       const writable = isUp() && (await isWritable()) && isUp();
-      return c.json({ role: relay.role, writable }, writable ? 200 : 503);
+      return jsonLine(c, { role: relay.role, writable }, writable ? 200 : 503);
     })
     .all("/metrics", async (c) => {
       const page = await metrics.scrape(relay.role, relay.term);
       return c.body(page, 200, { "content-type": metrics.contentType });
     })
-    .notFound((c) => c.json({ error: "there are only /health and /metrics" }, 404));
+    .notFound((c) => jsonLine(c, { error: "there are only /health and /metrics" }, 404));
+}
+
+function jsonLine(c: Context, value: object, status: 200 | 404 | 503): Response {
+  return c.body(`${JSON.stringify(value)}\n`, status, { "content-type": "application/json" });
 }
 
 /** Says whether `write` succeeds in time. However many ask, it writes about once a second. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { asBusError, BusError, messageOf } from "../../packages/base/core/index.ts";
 import { failure, parseAs, parseJson, serverName } from "../../packages/base/protocol/index.ts";
 import type { Backend } from "../journal/index.ts";
+import { type NatsAccess, natsAccess } from "../nats/index.ts";
 
 // What an operator or a standby asks of the active relay. An operator's request reaches any relay
 // through the socket in its data directory. From a relay, it goes over NATS to the active one.
@@ -17,7 +18,7 @@ export const adminRequest = z.discriminatedUnion("op", [
     again: z.boolean(),
   }),
   z.object({ op: z.literal("forget"), server: serverName, at: z.number() }),
-  z.object({ op: z.enum(["resume", "servers", "health", "key"]) }),
+  z.object({ op: z.enum(["resume", "servers", "health", "key", "store"]) }),
 ]);
 export type AdminRequest = z.infer<typeof adminRequest>;
 export type AdminOp = AdminRequest["op"];
@@ -49,6 +50,8 @@ const resultSchemas = {
   health: z.null(),
   /** The public half of the signing key. */
   key: z.string(),
+  /** How the relay that was asked reaches NATS, if it does. Whoever can ask can read its key too. */
+  store: natsAccess.nullable(),
 };
 export type AdminResult<Op extends AdminOp> = z.infer<(typeof resultSchemas)[Op]>;
 const results: { [Op in AdminOp]: z.ZodType<AdminResult<Op>> } = resultSchemas;
@@ -67,8 +70,18 @@ export function failureReply(error: unknown): string {
   return JSON.stringify({ error: { code, message } });
 }
 
-/** Passes a request on unread, since the active relay may be the newer. It never rejects. */
-export async function passToActive(backend: Backend | undefined, request: string): Promise<string> {
+/** A relay's reply to an operator. It never rejects. */
+export async function answerOperator(
+  request: string,
+  backend: Backend | undefined,
+  access: NatsAccess | undefined,
+): Promise<string> {
+  const isOwn = request === JSON.stringify({ op: "store" });
+  return isOwn ? JSON.stringify({ result: access ?? null }) : passToActive(backend, request);
+}
+
+/** Passes a request on unread, since the active relay may be the newer. */
+async function passToActive(backend: Backend | undefined, request: string): Promise<string> {
   try {
     if (backend) return await backend.askActive(request);
     throw new Error("NATS cannot be reached");

@@ -51,12 +51,8 @@ export class DataDir {
       mkdirSync(join(path, folder), { recursive: true, mode: 0o700 });
     }
     if (DataDir.exists(path)) return;
-    const { privateKey } = generateKeyPairSync("ed25519");
-    writeDurably(
-      keyFile(path),
-      privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
-      "keep",
-    );
+    const key = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
+    writeDurably(keyFile(path), key, "keep");
   }
 
   static exists(path: string): boolean {
@@ -93,10 +89,7 @@ export class DataDir {
   }
 
   noteIssued(server: string, at: number): void {
-    writeDurably(
-      join(this.path, "issued", server),
-      String(Math.max(at, this.lastIssuedAt(server))),
-    );
+    if (at > this.lastIssuedAt(server)) writeDurably(join(this.path, "issued", server), String(at));
   }
 
   lastIssuedAt(server: string): number {

@@ -1,4 +1,4 @@
 export * from "./admission.ts";
 export { DataDir, directoryCopy, type Registry } from "./data-dir.ts";
 export { SecretRenewal } from "./secrets.ts";
-export { signToken, tokenVerifier } from "./tokens.ts";
+export { signToken, verifyToken } from "./tokens.ts";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { BusError, messageOf } from "../../packages/base/core/index.ts";
 import { ignore, type Log, systemClock } from "../../packages/base/system/index.ts";
-import { askForNats } from "../admin/index.ts";
+import { askRelay } from "../admin/index.ts";
 import type { DataDir } from "../auth/index.ts";
 import { recover, UnreadableStore } from "../journal/index.ts";
 import { NatsSource } from "../nats/index.ts";
@@ -11,7 +11,7 @@ import type { Backup } from "./file.ts";
 /** Reads the store in this process, as a relay that starts would, so a running one is not held up. */
 export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> {
   const { path } = directory;
-  const access = await askForNats(path);
+  const access = (await askRelay(path, { op: "store" })) ?? undefined;
   if (!access && !existsSync(join(path, "nats"))) {
     throw new BusError(
       "unavailable",

@@ -1,16 +1,11 @@
 import { type Clock, ignore } from "../../packages/base/system/index.ts";
-import type { Change, Delta, SharedState } from "../state/index.ts";
+import type { Change, Delta } from "../state/index.ts";
 import type { Recovered } from "./recover.ts";
-import type { Ring } from "./ring.ts";
-import { Snapshots } from "./snapshots.ts";
-import type { JournalStore } from "./store.ts";
 
 export const BATCH_BYTES = 512 * 1024;
 
-export interface JournalOptions {
-  store: JournalStore;
+interface JournalOptions {
   clock: Clock;
-  recovered: Recovered;
   batchBytes: number;
   now(): number;
   /** A commit was acknowledged, after this long. */
@@ -32,26 +27,21 @@ export class Journal {
   /** The callbacks of the write in flight, or undefined when none is. */
   private writing: (() => void)[] | undefined;
   private closed = false;
-  private readonly state: SharedState;
-  private readonly ring: Ring;
-  private readonly snapshots: Snapshots;
 
-  constructor(private readonly options: JournalOptions) {
-    const { store, clock, recovered } = options;
-    this.state = recovered.state;
-    this.ring = recovered.ring;
-    this.lastBatch = recovered.lastBatch;
-    this.snapshots = new Snapshots(store, clock, recovered);
-    if (!this.snapshots.hasRoomFor(this.lastBatch + 1)) {
-      // The ring is full. The snapshot is of a copy, because `shift` changes records in place.
-      const copy = structuredClone(this.state.whole(this.state.replayedAt));
-      this.saveSnapshot(recovered.stateBatch, copy);
-    }
+  constructor(
+    private readonly recovered: Recovered,
+    private readonly options: JournalOptions,
+  ) {
+    const { state, snapshots, lastBatch, stateBatch } = recovered;
+    this.lastBatch = lastBatch;
+    if (snapshots.hasRoomFor(lastBatch + 1)) return;
+    // The ring is full. The snapshot is of a copy, because `shift` changes records in place.
+    this.saveSnapshot(stateBatch, structuredClone(state.whole(state.replayedAt)));
   }
 
   /** Moves every deadline, as the first change of a term. */
   shift(ms: number): void {
-    this.state.shift(ms);
+    this.recovered.state.shift(ms);
     this.shiftMs += ms;
   }
 
@@ -76,7 +66,7 @@ export class Journal {
   /** An idle relay writes nothing, so only this tells it that another has taken over. */
   lookForSuccessor(): void {
     if (this.writing) return;
-    this.ring.read(this.lastBatch + 1).then((found) => {
+    this.recovered.ring.read(this.lastBatch + 1).then((found) => {
       if (found && found.batch > this.lastBatch && !this.writing) {
         this.fail(new Error(`another relay won batch ${found.batch}`));
       }
@@ -95,8 +85,9 @@ export class Journal {
 
   private async write(): Promise<void> {
     const { batchBytes, clock, now } = this.options;
+    const { state, ring, snapshots } = this.recovered;
     const { changes, shiftMs, waiting } = this;
-    const delta: Delta = { at: now(), shiftMs, counters: this.state.counters(), changes };
+    const delta: Delta = { at: now(), shiftMs, counters: state.counters(), changes };
     this.changes = [];
     this.waiting = [];
     this.shiftMs = 0;
@@ -106,12 +97,13 @@ export class Journal {
     const payload = Buffer.from(JSON.stringify(delta));
     const parts = Math.ceil(payload.length / batchBytes);
     const last = this.lastBatch + parts;
+    snapshots.tailBytes += payload.length;
     // A snapshot must be of the state at `last`, and the state moves on during the write.
-    const whole = this.snapshots.isDue(last, payload.length) && this.state.whole(delta.at);
-    if (!this.snapshots.hasRoomFor(last)) await this.snapshots.makeRoomFor(last);
+    const whole = snapshots.isDue(last) && state.whole(delta.at);
+    if (!snapshots.hasRoomFor(last)) await snapshots.makeRoomFor(last);
     for (let part = 0; part < parts && !this.closed; part++) {
       const header = { batch: this.lastBatch + 1 + part, id: clock.randomId(), part, parts };
-      await this.ring.append(header, payload.subarray(part * batchBytes, (part + 1) * batchBytes));
+      await ring.append(header, payload.subarray(part * batchBytes, (part + 1) * batchBytes));
     }
     if (this.closed) return;
 
@@ -124,7 +116,7 @@ export class Journal {
   }
 
   private saveSnapshot(batch: number, whole: Delta): void {
-    this.snapshots.save(batch, whole).catch((error: unknown) => this.fail(error));
+    this.recovered.snapshots.save(batch, whole).catch((error: unknown) => this.fail(error));
   }
 
   private fail(error: unknown): void {

@@ -2,6 +2,7 @@ import { type Clock, pause } from "../../packages/base/system/index.ts";
 import { SharedState } from "../state/index.ts";
 import { decodeDelta, decodeSnapshot } from "./format.ts";
 import { Ring } from "./ring.ts";
+import { Snapshots } from "./snapshots.ts";
 import { type JournalStore, UnreadableStore } from "./store.ts";
 
 const READ_WINDOW = 64;
@@ -12,14 +13,11 @@ const RELOAD_PAUSE_MS = 250;
 export interface Recovered {
   state: SharedState;
   ring: Ring;
+  snapshots: Snapshots;
   /** The last batch in the ring. */
   lastBatch: number;
   /** The last batch that `state` includes. Later ones are parts of a delta left unfinished. */
   stateBatch: number;
-  snapshotBatch: number;
-  snapshotBytes: number;
-  /** The size of the batches after the snapshot. */
-  tailBytes: number;
 }
 
 /**
@@ -48,16 +46,9 @@ async function load(store: JournalStore, clock: Clock): Promise<Recovered | { mi
   const ring = new Ring(store, clock);
   const snapshot = await store.newestSnapshot();
   if (snapshot) for (const delta of decodeSnapshot(snapshot.bytes)) state.replay(delta);
-  const snapshotBatch = snapshot?.batch ?? 0;
-  const loaded = {
-    state,
-    ring,
-    lastBatch: snapshotBatch,
-    stateBatch: snapshotBatch,
-    snapshotBatch,
-    snapshotBytes: snapshot?.bytes.length ?? 0,
-    tailBytes: 0,
-  };
+  const snapshots = new Snapshots(store, clock, snapshot);
+  const savedBatch = snapshot?.batch ?? 0;
+  const loaded = { state, ring, snapshots, lastBatch: savedBatch, stateBatch: savedBatch };
 
   let parts: Buffer[] = [];
   for (;;) {
@@ -69,9 +60,8 @@ async function load(store: JournalStore, clock: Clock): Promise<Recovered | { mi
       if (batch?.batch !== n) {
         return window.some((later) => later && later.batch > n) ? { missing: n } : loaded;
       }
-      ring.remember(n, batch.revision);
       loaded.lastBatch = n;
-      loaded.tailBytes += batch.payload.length;
+      snapshots.tailBytes += batch.payload.length;
       // A first part discards any delta before it whose writer died before the last part.
       if (batch.part === 0) parts = [];
       if (parts.push(batch.payload) < batch.parts) continue;

@@ -13,7 +13,7 @@ const READ_AHEAD = 32;
  * repeat, so each n has one winner however many relays try, and nothing is ever deleted.
  */
 export class Ring {
-  /** For each slot, the latest batch known to be there, which is the only one we may replace. */
+  /** For each slot, the latest batch that has been read or written there. */
   private readonly known = new Map<number, { batch: number; revision: number }>();
 
   constructor(
@@ -22,14 +22,12 @@ export class Ring {
   ) {}
 
   /** Whatever is in the slot of batch `n`, which may be an earlier or a later batch. */
-  async read(n: number): Promise<(Batch & { revision: number }) | null> {
+  async read(n: number): Promise<Batch | null> {
     const slot = await this.store.read(n % this.store.slots);
-    return slot && { ...decodeBatch(slot.bytes), revision: slot.revision };
-  }
-
-  remember(n: number, revision: number): void {
-    const slot = n % this.store.slots;
-    if (n > (this.known.get(slot)?.batch ?? 0)) this.known.set(slot, { batch: n, revision });
+    if (!slot) return null;
+    const found = decodeBatch(slot.bytes);
+    this.remember(found.batch, slot.revision);
+    return found;
   }
 
   /** Resolves when the batch has won its slot. After a rejection it may or may not have. */
@@ -38,9 +36,7 @@ export class Ring {
     const slot = n % this.store.slots;
     const bytes = encodeBatch(header, payload);
     const giveUpAt = this.clock.steady() + GIVE_UP_MS;
-    if (n % READ_AHEAD === 0) {
-      for (let i = 0; i < READ_AHEAD; i++) this.readAhead(n + READ_AHEAD + i);
-    }
+    if (n % READ_AHEAD === 0) this.readAhead(n + READ_AHEAD);
     let trouble = "its slot does not hold the batch that it should";
     for (let attempt = 0; ; attempt++) {
       const revision = this.revisionToReplace(n);
@@ -53,14 +49,18 @@ export class Ring {
       }
       // Neither a conflict nor a timeout proves that the write failed, so the slot is read.
       const found = await this.read(n).catch(() => null);
-      if (found?.id === header.id && found.batch === n) return this.remember(n, found.revision);
+      if (found?.id === header.id && found.batch === n) return;
       if (found && found.batch >= n) throw new Error(`another relay won batch ${n}`);
-      if (found?.batch === n - this.store.slots) this.remember(found.batch, found.revision);
       if (this.clock.steady() >= giveUpAt) {
         throw new Error(`batch ${n} could not be written: ${trouble}`);
       }
       if (attempt > 0) await pause(this.clock, RETRY_MS * Math.min(attempt, 10));
     }
+  }
+
+  private remember(n: number, revision: number): void {
+    const slot = n % this.store.slots;
+    if (n > (this.known.get(slot)?.batch ?? 0)) this.known.set(slot, { batch: n, revision });
   }
 
   private revisionToReplace(n: number): number | undefined {
@@ -73,11 +73,10 @@ export class Ring {
    * A relay that has just started knows few revisions, and each write of its first lap would wait
    * for a read. So it reads the slots some batches ahead.
    */
-  private readAhead(n: number): void {
+  private readAhead(first: number): void {
     const { slots } = this.store;
-    if (n <= slots || this.known.has(n % slots)) return;
-    this.read(n).then((found) => {
-      if (found?.batch === n - slots) this.remember(found.batch, found.revision);
-    }, ignore);
+    for (let n = first; n < first + READ_AHEAD; n++) {
+      if (n > slots && !this.known.has(n % slots)) this.read(n).catch(ignore);
+    }
   }
 }

@@ -1,39 +1,35 @@
 import { type Clock, takeTurns } from "../../packages/base/system/index.ts";
 import type { Delta } from "../state/index.ts";
 import { encodeSnapshot } from "./format.ts";
-import type { Recovered } from "./recover.ts";
-import type { JournalStore } from "./store.ts";
+import type { JournalStore, StoredSnapshot } from "./store.ts";
 
 /** Below this, replaying the ring is quick enough that a snapshot is not worth its writes. */
 const MIN_TAIL_BYTES = 8 * 1024 * 1024;
 
 /** Decides when to take a snapshot, and keeps the ring from overwriting what none covers. */
 export class Snapshots {
+  /** The size of the batches after the last snapshot. */
+  tailBytes = 0;
   private savedBatch: number;
   private takenBatch: number;
   private savedBytes: number;
-  private tailBytes: number;
   private saving: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly store: JournalStore,
     private readonly clock: Clock,
-    recovered: Recovered,
+    newest: StoredSnapshot | null,
   ) {
-    this.savedBatch = recovered.snapshotBatch;
-    this.takenBatch = recovered.snapshotBatch;
-    this.savedBytes = recovered.snapshotBytes;
-    this.tailBytes = recovered.tailBytes;
+    this.savedBatch = newest?.batch ?? 0;
+    this.takenBatch = this.savedBatch;
+    this.savedBytes = newest?.bytes.length ?? 0;
   }
 
-  /** Counts `bytes` more in the ring, and says whether the state at `batch` should be saved. */
-  isDue(batch: number, bytes: number): boolean {
-    this.tailBytes += bytes;
+  /** Whether the state at `batch`, which is about to be written, should be saved. */
+  isDue(batch: number): boolean {
     if (batch - this.takenBatch >= this.store.slots / 2) return true;
-    const idle = this.savedBatch === this.takenBatch;
-    return (
-      idle && batch > this.takenBatch && this.tailBytes > Math.max(MIN_TAIL_BYTES, this.savedBytes)
-    );
+    const isIdle = this.savedBatch === this.takenBatch;
+    return isIdle && this.tailBytes > Math.max(MIN_TAIL_BYTES, this.savedBytes);
   }
 
   /** `whole` must be the state at `batch`, and that batch must be acknowledged. */

@@ -22,7 +22,7 @@ import {
 import { acceptSecrets, isBehind, startOver } from "../state/index.ts";
 import { type ConnectedServer, firstItems, type Term, type TermOptions } from "../term/index.ts";
 import type { Outbox } from "./outbox.ts";
-import { answer, refusal, type StateRequest } from "./requests.ts";
+import { answer, Requests, refusal, type StateRequest } from "./requests.ts";
 
 export interface MemberOptions extends TermOptions {
   verify(token: string): Promise<Credential>;
@@ -32,7 +32,7 @@ export interface MemberOptions extends TermOptions {
 export class Member implements ConnectedServer {
   readonly server: string;
   readonly connectedAt: number;
-  /** What both ends can do. The server is pushed nothing that needs any other. */
+  /** What both ends can do. */
   readonly capabilities: string[];
   /** Set once it has been given its name. */
   private secret: SecretRenewal | undefined;
@@ -170,7 +170,7 @@ export class Member implements ConnectedServer {
     const { op } = request;
     const txn = term.transaction(server);
     this.options.metrics?.served(op);
-    const item = answer(request, { txn, server, term });
+    const item = answer(request, new Requests(term, txn, server));
     const reply = (): void => {
       // The server lists the peers from its own copy, so that is brought up to date first.
       if (op === "peers") term.fanout.flush();
@@ -187,7 +187,7 @@ export class Member implements ConnectedServer {
    * older ones. So it always has a token that works, and its connection never ends.
    */
   private async rotate({ token, retireOlder }: RequestOf<"rotate">): Promise<void> {
-    const { server, options } = this;
+    const { term, server, options } = this;
     const fresh = await options.verify(token);
     if (this.session.closed) return;
     if (fresh.server !== server) {
@@ -198,9 +198,8 @@ export class Member implements ConnectedServer {
     this.credential = fresh;
     if (!retireOlder) return;
     const revokedAt = fresh.issuedAt - 1;
-    await this.term.run((txn) =>
-      txn.write({ table: "server", id: server, value: { ...txn.state.server(server), revokedAt } }),
-    );
+    const value = { ...term.state.server(server), revokedAt };
+    await term.run((txn) => txn.write({ table: "server", id: server, value }));
     options.registry.noteRetired(server, revokedAt);
     options.log.info({ server }, "token rotated");
   }

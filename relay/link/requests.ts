@@ -16,7 +16,7 @@ import {
 import {
   acceptSecrets,
   confirm,
-  forwardReceipts,
+  postReceipts,
   refuseInGracePeriod,
   requireMailConfirmed,
   resend,
@@ -26,166 +26,156 @@ import {
 } from "../state/index.ts";
 import type { Term } from "../term/index.ts";
 
-interface RequestContext {
-  txn: Transaction;
-  /** The name in the sender's token. A request names only the thread, so it cannot be another's. */
-  server: string;
-  term: Term;
-}
-
 /** `Member` answers `rotate` itself, as it is about the connection. */
 type StateOp = Exclude<LinkOp, "rotate">;
 export type StateRequest = RequestOf<StateOp>;
 
-/** A handler refuses before it writes. Its reply leaves only after the commit. */
-type Handlers = {
-  [Op in StateOp]: (request: RequestOf<Op>, context: RequestContext) => ReplyTo<Op>;
-};
+type Handlers = { [Op in StateOp]: (request: RequestOf<Op>) => ReplyTo<Op> };
 
-function joined({ txn, server }: RequestContext, thread: string): string {
-  const address = `${thread}@${server}`;
-  if (txn.state.peers.has(address)) return address;
-  throw new BusError("not_joined", `${address} is not in the shared space`);
-}
+/** A method for each request. It refuses before it writes, and its reply leaves after the commit. */
+export class Requests implements Handlers {
+  constructor(
+    private readonly term: Term,
+    private readonly txn: Transaction,
+    /** The name in the sender's token. A request names only the thread, so it cannot be another's. */
+    private readonly server: string,
+  ) {}
 
-function claimant(context: RequestContext, thread: string, key: string): string {
-  return needsJoin(key) ? joined(context, thread) : `${thread}@${context.server}`;
-}
+  ping(): null {
+    return null;
+  }
 
-function offlineAmong(addresses: string[], { term }: RequestContext): string[] {
-  return [...new Set(addresses.map(serverOf))].filter((server) => !term.connected.has(server));
-}
-
-const handlers: Handlers = {
-  ping: (): null => null,
-
-  claim(
-    { thread, key, spelled, reason, ttlMs, maxWaitMs }: RequestOf<"claim">,
-    context: RequestContext,
-  ): ReplyTo<"claim"> {
-    const owner = claimant(context, thread, key);
-    const { txn, server } = context;
+  claim({ thread, key, spelled, reason, ttlMs, maxWaitMs }: RequestOf<"claim">): ReplyTo<"claim"> {
+    const { txn, server } = this;
+    const owner = this.claimant(thread, key);
     refuseInGracePeriod(txn);
     if (txn.state.claims.live(key)?.owner !== owner) {
       txn.state.claims.requireQuota(txn, server);
       requireMailConfirmed(txn, server);
     }
     return txn.decide((step) => claim(step, { key, spelled, owner, reason, ttlMs, maxWaitMs }));
-  },
+  }
 
-  heartbeat(
-    { thread, key }: RequestOf<"heartbeat">,
-    context: RequestContext,
-  ): ReplyTo<"heartbeat"> {
-    const owner = claimant(context, thread, key);
+  heartbeat({ thread, key }: RequestOf<"heartbeat">): ReplyTo<"heartbeat"> {
+    const owner = this.claimant(thread, key);
     // In a store that was put back, a server that is cut off may hold it too.
-    if (context.txn.state.claims.live(key)?.owner === owner) refuseInGracePeriod(context.txn);
-    return context.txn.decide((step) => heartbeat(step, owner, key));
-  },
+    if (this.txn.state.claims.live(key)?.owner === owner) refuseInGracePeriod(this.txn);
+    return this.txn.decide((step) => heartbeat(step, owner, key));
+  }
 
-  release(
-    { thread, key, forceReason }: RequestOf<"release">,
-    context: RequestContext,
-  ): ReplyTo<"release"> {
-    const owner = claimant(context, thread, key);
-    return context.txn.decide((step) => release(step, owner, key, forceReason));
-  },
+  release({ thread, key, forceReason }: RequestOf<"release">): ReplyTo<"release"> {
+    const owner = this.claimant(thread, key);
+    return this.txn.decide((step) => release(step, owner, key, forceReason));
+  }
 
-  lease({ key, mostWaiters }: RequestOf<"lease">, { txn, term }: RequestContext): ReplyTo<"lease"> {
+  lease({ key, mostWaiters }: RequestOf<"lease">): ReplyTo<"lease"> {
+    const { txn, term } = this;
     refuseInGracePeriod(txn);
-    return {
-      ...txn.decide((step) => step.table.statusOf({ key, spelled: key }, mostWaiters)),
-      store: term.storeId,
-      now: txn.now,
-    };
-  },
+    const status = txn.decide(({ table }) => table.statusOf({ key, spelled: key }, mostWaiters));
+    return { ...status, store: term.storeId, now: txn.now };
+  }
 
-  withdraw({ thread, key }: RequestOf<"withdraw">, { txn, server }: RequestContext): null {
-    txn.decide((step) => release(step, `${thread}@${server}`, key, null));
+  withdraw({ thread, key }: RequestOf<"withdraw">): null {
+    this.txn.decide((step) => release(step, this.addressOf(thread), key, null));
     return null;
-  },
+  }
 
-  reconciled(_request: RequestOf<"reconciled">, { txn, server }: RequestContext): null {
-    stopAwaiting(txn, server);
+  reconciled(): null {
+    stopAwaiting(this.txn, this.server);
     return null;
-  },
+  }
 
-  renewSecret({ secret }: RequestOf<"renewSecret">, { txn, server }: RequestContext): null {
+  renewSecret({ secret }: RequestOf<"renewSecret">): null {
+    const { txn, server } = this;
     if (txn.state.server(server).secrets?.includes(secret)) acceptSecrets(txn, server, [secret]);
     return null;
-  },
+  }
 
-  join(
-    { thread, description, activity }: RequestOf<"join">,
-    { txn, server }: RequestContext,
-  ): ReplyTo<"join"> {
-    const address = `${thread}@${server}`;
+  join({ thread, description, activity }: RequestOf<"join">): ReplyTo<"join"> {
+    const { txn, server } = this;
+    const address = this.addressOf(thread);
     const old = txn.state.peers.get(address);
     if (!old) txn.state.claims.requireQuota(txn, server);
     const peer = { address, description, activity, joinedAt: old?.joinedAt ?? txn.now };
     txn.write({ table: "peer", id: address, value: peer });
     return peer;
-  },
+  }
 
-  leave({ thread, cause }: RequestOf<"leave">, { txn, server }: RequestContext): ReplyTo<"leave"> {
-    const address = `${thread}@${server}`;
-    if (txn.state.peers.has(address)) txn.write({ table: "peer", id: address, value: null });
-    return { released: txn.decide((step) => evict(step, [address], cause)) };
-  },
+  leave({ thread, cause }: RequestOf<"leave">): ReplyTo<"leave"> {
+    this.unlist({ thread });
+    return { released: this.txn.decide((step) => evict(step, [this.addressOf(thread)], cause)) };
+  }
 
-  unlist({ thread }: RequestOf<"unlist">, { txn, server }: RequestContext): null {
-    txn.write({ table: "peer", id: `${thread}@${server}`, value: null });
+  unlist({ thread }: { thread: string }): null {
+    const id = this.addressOf(thread);
+    if (this.txn.state.peers.has(id)) this.txn.write({ table: "peer", id, value: null });
     return null;
-  },
+  }
 
-  peers: (_request: RequestOf<"peers">, context: RequestContext): ReplyTo<"peers"> => ({
-    offline: offlineAmong([...context.txn.state.peers.keys()], context),
-  }),
+  peers(): ReplyTo<"peers"> {
+    return { offline: this.offlineAmong([...this.txn.state.peers.keys()]) };
+  }
 
-  send: (request: RequestOf<"send">, context: RequestContext): ReplyTo<"send"> => ({
-    copies: send(context.txn, joined(context, request.thread), request),
-    offline: offlineAmong(request.to, context),
-  }),
+  send(request: RequestOf<"send">): ReplyTo<"send"> {
+    const copies = send(this.txn, this.joined(request.thread), request);
+    return { copies, offline: this.offlineAmong(request.to) };
+  }
 
-  notify(request: RequestOf<"notify">, { txn, server }: RequestContext): null {
-    send(txn, `${BUS_SENDER}@${server}`, { ...request, to: [request.to] });
+  notify(request: RequestOf<"notify">): null {
+    send(this.txn, this.addressOf(BUS_SENDER), { ...request, to: [request.to] });
     return null;
-  },
+  }
 
-  forward({ to, thread, body }: RequestOf<"forward">, context: RequestContext): ReplyTo<"forward"> {
-    const { txn, server: from, term } = context;
+  forward({ to, thread, body }: RequestOf<"forward">): ReplyTo<"forward"> {
+    const { txn, server: from, term } = this;
+    if (thread !== null) this.joined(thread);
     const addressee = term.connected.get(to);
-    if (thread !== null) joined(context, thread);
-    if (addressee && !addressee.capabilities.includes("forwarding")) {
+    if (!addressee) return { online: false };
+    if (!addressee.capabilities.includes("forwarding")) {
       const lack = `${to} does not support ${CAPABILITIES.forwarding}`;
       throw new BusError("unsupported", `${lack}: upgrade bus there`);
     }
-    const online = addressee !== undefined;
-    if (online) {
-      txn.outgoing.push({ to, item: { type: "forwarded", from, thread, at: txn.now, body } });
-    }
-    return { online };
-  },
+    txn.outgoing.push({ to, item: { type: "forwarded", from, thread, at: txn.now, body } });
+    return { online: true };
+  }
 
-  resend(request: RequestOf<"resend">, { txn, server }: RequestContext): null {
-    resend(txn, `${request.thread}@${server}`, request);
+  resend(request: RequestOf<"resend">): null {
+    resend(this.txn, this.addressOf(request.thread), request);
     return null;
-  },
+  }
 
-  receipts(request: RequestOf<"receipts">, { txn, server }: RequestContext): null {
-    forwardReceipts(txn, server, request);
+  receipts(request: RequestOf<"receipts">): null {
+    postReceipts(this.txn, this.server, request);
     return null;
-  },
+  }
 
-  confirm({ ids }: RequestOf<"confirm">, { txn, server }: RequestContext): null {
-    confirm(txn, server, ids);
+  confirm({ ids }: RequestOf<"confirm">): null {
+    confirm(this.txn, this.server, ids);
     return null;
-  },
-};
+  }
 
-export function answer<Op extends StateOp>(request: RequestOf<Op>, context: RequestContext): Item {
+  private addressOf(thread: string): string {
+    return `${thread}@${this.server}`;
+  }
+
+  private joined(thread: string): string {
+    const address = this.addressOf(thread);
+    if (this.txn.state.peers.has(address)) return address;
+    throw new BusError("not_joined", `${address} is not in the shared space`);
+  }
+
+  private claimant(thread: string, key: string): string {
+    return needsJoin(key) ? this.joined(thread) : this.addressOf(thread);
+  }
+
+  private offlineAmong(addresses: string[]): string[] {
+    return [...new Set(addresses.map(serverOf))].filter((name) => !this.term.connected.has(name));
+  }
+}
+
+export function answer<Op extends StateOp>(request: RequestOf<Op>, handlers: Handlers): Item {
   try {
-    return { type: "reply", value: handlers[request.op](request, context) };
+    return { type: "reply", value: handlers[request.op](request) };
   } catch (error) {
     if (!(error instanceof BusError)) throw error;
     return refusal(error);

@@ -44,11 +44,8 @@ const identity = z.object({
 });
 type Identity = z.infer<typeof identity>;
 
-/** What a new store starts with. */
-interface Beginning {
-  awaited: string[];
-  snapshot: Iterable<Uint8Array>;
-}
+/** Says what a new store starts with, given the one that it replaces. */
+type Begin = (old?: JournalStore) => Promise<{ awaited: string[]; snapshot: Iterable<Uint8Array> }>;
 
 export function newStoreId(): string {
   return crypto.randomUUID().replaceAll("-", "").slice(0, 20);
@@ -124,14 +121,10 @@ export class NatsBackend implements Backend {
    * Makes a store with this `id` current, unless it is already, whatever state the old one is in.
    * The old journal is sealed first, which stops a relay that still serves it.
    */
-  async startOver(
-    id: string,
-    begin: (old: JournalStore | undefined) => Promise<Beginning>,
-  ): Promise<void> {
+  async startOver(id: string, begin: Begin): Promise<void> {
     const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
     const entry = await root.get(CURRENT_STORE);
-    const named =
-      entry && attempt(() => parseJson(identity, entry.string(), "the store's identity"));
+    const named = entry && attempt(() => identity.parse(entry.json()));
     if (named?.id === id) return;
     const old = named ? await this.open(named) : undefined;
     if (old) await this.buckets.seal(`bus-${old.id}`);

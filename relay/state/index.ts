@@ -1,4 +1,4 @@
-export { confirm, forwardReceipts, requireMailConfirmed, resend, send } from "./mail.ts";
+export { confirm, postReceipts, requireMailConfirmed, resend, send } from "./mail.ts";
 export * from "./membership.ts";
 export * from "./records.ts";
 export { beginTerm, isBehind, startOver } from "./rollback.ts";

@@ -2,6 +2,7 @@ import { BusError, LIMITS, pastLimit, serverOf, threadOf } from "../../packages/
 import type {
   Copy,
   CrossedMessage,
+  PackedDraft,
   Receipt,
   RequestOf,
 } from "../../packages/base/protocol/index.ts";
@@ -9,23 +10,21 @@ import type { MailEntry } from "./records.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
-/** A server confirms mail as it stores it, and others may send it less than this meanwhile. */
+/** A server with this much mail waiting may add no more. Other servers alone cannot reach it. */
 export const UNCONFIRMED_MAIL = 50_000;
 /** Enough for each message that may be waiting to be delivered, read and answered. */
 const RECEIPTS_WAITING = 3 * LIMITS.undeliveredPerServer;
 /** For servers that the relay does not know yet, as after the loss of its store and directory. */
 const SPARE_MAILBOXES = 16;
 
+type Addressed = PackedDraft & { to: string[] };
+
 /**
  * Numbers a message and posts it to its recipients' servers and to the sender's own. The sender's
  * copy is how it learns of a send whose reply was lost, and until it confirms that copy the message
  * stays here to recognise a repeat.
  */
-export function send(
-  txn: Transaction,
-  from: string,
-  { uid, content, to }: Pick<RequestOf<"send">, "uid" | "content" | "to">,
-): Copy[] {
+export function send(txn: Transaction, from: string, { uid, content, to }: Addressed): Copy[] {
   const { state } = txn;
   const messageId = `${serverOf(from)} ${uid}`;
   const repeat = state.messages.get(messageId);
@@ -35,10 +34,8 @@ export function send(
   const recipients = [...new Set(to)];
   const stranger = recipients.find((address) => !state.peers.has(address));
   if (stranger !== undefined) {
-    throw new BusError(
-      "unknown_address",
-      `${stranger} is not in the shared space, so nothing was sent`,
-    );
+    const absent = `${stranger} is not in the shared space`;
+    throw new BusError("unknown_address", `${absent}, so nothing was sent`);
   }
   const servers = recipients.map(serverOf);
   for (const server of new Set(servers)) {
@@ -51,11 +48,8 @@ export function send(
 }
 
 /** The recipient may not have joined again yet, and drops the message if it has it already. */
-export function resend(
-  txn: Transaction,
-  from: string,
-  { uid, content, copy, sentAt }: RequestOf<"resend">,
-): void {
+export function resend(txn: Transaction, from: string, request: RequestOf<"resend">): void {
+  const { uid, content, copy, sentAt } = request;
   const { messages, mailByMessage } = txn.state;
   const firstId = `${serverOf(from)} ${uid}`;
   const messageId = `${firstId} ${copy.number}`;
@@ -67,11 +61,8 @@ export function resend(
   post(txn, messageId, { uid, content, from, sentAt, copies: [copy] }, [serverOf(copy.to)]);
 }
 
-export function forwardReceipts(
-  txn: Transaction,
-  from: string,
-  { server, receipts }: RequestOf<"receipts">,
-): void {
+export function postReceipts(txn: Transaction, from: string, request: RequestOf<"receipts">): void {
+  const { server, receipts } = request;
   requireMailbox(txn.state, server);
   if ((txn.state.receiptsWaiting.get(server) ?? 0) + receipts.length > RECEIPTS_WAITING) {
     throw pastLimit(`the mail waiting for ${server}`, RECEIPTS_WAITING, "receipts");
@@ -115,14 +106,9 @@ function discard(txn: Transaction, { id, item }: MailEntry): void {
   }
 }
 
-function post(
-  txn: Transaction,
-  messageId: string,
-  message: CrossedMessage,
-  servers: string[],
-): void {
-  txn.write({ table: "message", id: messageId, value: message });
-  for (const server of new Set(servers)) txn.post(server, { type: "message", messageId });
+function post(txn: Transaction, id: string, message: CrossedMessage, servers: string[]): void {
+  txn.write({ table: "message", id, value: message });
+  for (const server of new Set(servers)) txn.post(server, { type: "message", messageId: id });
 }
 
 /** Each send, and each claim that ends, leaves mail for its own server. */
@@ -141,12 +127,8 @@ function requireMailbox({ servers, mailboxes }: SharedState, server: string): vo
   }
 }
 
-function requireRoom(state: SharedState, server: string, more: number): void {
-  if ((state.undelivered.get(server) ?? 0) + more > LIMITS.undeliveredPerServer) {
-    throw pastLimit(
-      `the mail waiting for ${server}`,
-      LIMITS.undeliveredPerServer,
-      "undelivered messages",
-    );
-  }
+function requireRoom({ undelivered }: SharedState, server: string, more: number): void {
+  const limit = LIMITS.undeliveredPerServer;
+  if ((undelivered.get(server) ?? 0) + more <= limit) return;
+  throw pastLimit(`the mail waiting for ${server}`, limit, "undelivered messages");
 }

@@ -47,14 +47,19 @@ export class ClaimsWithQuotas extends ClaimTable {
   private count(record: Owned, sign: 1 | -1): void {
     const [owner, chars] = measure(record);
     const server = serverOf(owner);
-    const total = (this.charsByServer.get(server) ?? 0) + sign * (RECORD_CHARS + chars);
-    assert(total >= 0, "a record frees no more of a quota than it took");
-    if (total === 0) this.charsByServer.delete(server);
-    else this.charsByServer.set(server, total);
+    tally(this.charsByServer, server, sign * (RECORD_CHARS + chars));
     if ("lapsed" in record && record.lapsed) {
       this.lapsedByServer[sign > 0 ? "add" : "delete"](server, record.key);
     }
   }
+}
+
+/** Adds to the count of `server`, which takes no room while it is 0. */
+export function tally(counts: Map<string, number>, server: string, more: number): void {
+  const total = (counts.get(server) ?? 0) + more;
+  assert(total >= 0, "no more is taken off a count than was added to it");
+  if (total === 0) counts.delete(server);
+  else counts.set(server, total);
 }
 
 function measure(record: Owned): [owner: string, chars: number] {

@@ -1,6 +1,6 @@
 import { assert, Multimap, serverOf } from "../../packages/base/core/index.ts";
 import type { Item } from "../../packages/base/protocol/index.ts";
-import { ClaimsWithQuotas } from "./quota.ts";
+import { ClaimsWithQuotas, tally } from "./quota.ts";
 import {
   type Change,
   type Delta,
@@ -55,11 +55,6 @@ export class SharedState {
 
   get grace(): RecordOf<"grace"> | undefined {
     return this.table("grace").get("");
-  }
-
-  /** The servers that a new store still waits for. */
-  awaitedAt(now: number): string[] {
-    return this.grace && this.grace.until > now ? this.grace.awaited : [];
   }
 
   undeliveredInAll(): number {
@@ -128,17 +123,12 @@ export class SharedState {
   private indexMail(entry: MailEntry | null | undefined, edit: "add" | "delete"): void {
     if (!entry) return;
     const { to, item } = entry;
-    const tally = (counts: Map<string, number>, count: number): void => {
-      const total = (counts.get(to) ?? 0) + (edit === "add" ? count : -count);
-      assert(total >= 0, "mail is taken off the count at most once");
-      if (total === 0) counts.delete(to);
-      else counts.set(to, total);
-    };
+    const sign = edit === "add" ? 1 : -1;
     this.mailboxes[edit](to, entry);
-    if (item.type === "receipts") tally(this.receiptsWaiting, item.receipts.length);
+    if (item.type === "receipts") tally(this.receiptsWaiting, to, sign * item.receipts.length);
     if (item.type !== "message") return;
     this.mailByMessage[edit](item.messageId, entry);
     const copies = this.messages.get(item.messageId)?.copies ?? [];
-    tally(this.undelivered, copies.filter((copy) => serverOf(copy.to) === to).length);
+    tally(this.undelivered, to, sign * copies.filter((copy) => serverOf(copy.to) === to).length);
   }
 }

@@ -74,10 +74,8 @@ function coalesce(committed: Committed[]): Map<string | null, Item[]> {
       if (!change) continue;
       const id = `${change.table} ${change.id}`;
       const earlier = latest.get(id);
-      latest.set(id, {
-        change,
-        privateTo: earlier && earlier.privateTo !== privateTo ? null : privateTo,
-      });
+      const concernsOthers = earlier && earlier.privateTo !== privateTo;
+      latest.set(id, { change, privateTo: concernsOthers ? null : privateTo });
     }
   }
   const groups = new Map<string | null, Item[]>();

@@ -76,10 +76,8 @@ export class Term {
     this.committedAt = this.now();
     this.fanout = new Fanout(clock);
     this.alarm = new Alarm(clock, () => this.guard(() => this.tick()));
-    this.journal = new Journal({
-      store,
+    this.journal = new Journal(recovered, {
       clock,
-      recovered,
       batchBytes,
       now: () => this.now(),
       committed: (ms) => {
@@ -108,6 +106,12 @@ export class Term {
   /** Follows the steady clock, so a step in the wall clock expires nothing. */
   now(): number {
     return Math.floor(this.clockOffset + this.options.clock.steady());
+  }
+
+  /** The servers that a new store still waits for. */
+  awaited(): string[] {
+    const { grace } = this.state;
+    return grace && grace.until > this.now() ? grace.awaited : [];
   }
 
   get lastBatch(): number {

@@ -5,7 +5,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { listenPrivately } from "../../packages/base/system/files.ts";
-import { homeSocket } from "../../packages/base/system/paths.ts";
+import { homeSocket, socketPath } from "../../packages/base/system/paths.ts";
 import { askRelay } from "../../relay/admin/socket.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
@@ -109,4 +109,19 @@ test("a command that the server refuses to read says why, and ends", async () =>
     code: 1,
     stderr: `bus: ${refusal.message}\n`,
   });
+});
+
+test("an operator's command reaches a relay of 0.1.0, which answers once its input has ended", async () => {
+  const relay = await world.unstartedRelay();
+  await relay.tokenFile("a");
+  const earlier = createServer({ allowHalfOpen: true }, (socket) => {
+    let request = "";
+    socket.on("data", (chunk) => {
+      request += chunk;
+    });
+    socket.on("end", () => socket.end(JSON.stringify({ result: [JSON.parse(request).op] })));
+  });
+  await listenPrivately(earlier, socketPath(relay.data, "admin.sock"));
+  onTestFinished(() => void earlier.close());
+  expect((await relay.admin("resume", "--json")).json).toEqual({ skipped: ["resume"] });
 });

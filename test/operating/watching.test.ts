@@ -28,7 +28,9 @@ beforeAll(async () => {
 
 async function health(of: RelayProcess) {
   const response = await get(of, "/health");
-  return { status: response.status, ...(await response.json()) };
+  const body = await response.text();
+  expect(body).toMatch(/^\{.*\}\n$/);
+  return { status: response.status, ...JSON.parse(body) };
 }
 
 async function metric(name: string) {
