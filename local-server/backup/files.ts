@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/base/core/index.ts";
 import { STREAMS } from "../../packages/base/protocol/index.ts";
-import { isDiskFull, openDatabase } from "../../packages/base/sqlite/index.ts";
+import { type Database, isDiskFull, openDatabase } from "../../packages/base/sqlite/index.ts";
 import { fillDurably, ignore, systemClock } from "../../packages/base/system/index.ts";
 import { readLastNumbers } from "../board/index.ts";
 import { LAST_TOKEN } from "../claims/index.ts";
@@ -11,7 +11,7 @@ import { lastDeadLetter, StreamTable } from "../events/index.ts";
 import { HOME_ID, readSecrets } from "../link/index.ts";
 import { highestNumber } from "../messages/index.ts";
 import { DATABASE_FILE, inspectDatabase, migrate, Store } from "../store/index.ts";
-import { BACKUP_MARK, type BackupMark, backupMark, type LastKnown, lastKnown } from "./mark.ts";
+import { BACKUP_MARK, type BackupMark, backupMark, lastKnown } from "./settle.ts";
 
 /** Copies the database as of one commit, whether or not a server is using it. Returns when. */
 export function backUpHome(home: string, file: string): number {
@@ -63,32 +63,42 @@ export function restoreHome(home: string, file: string): string | null {
  * Folds in what a crash left in the write-ahead log, so that the database is whole in one file.
  * Returns what it knows, unless it is damaged or too new to read.
  */
-function closeDown(file: string): LastKnown | undefined {
+function closeDown(file: string): BackupMark["replaced"] {
   const db = openDatabase(file);
   try {
     const isBusy = db.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
     if (isBusy) throw new Error(`another program is reading ${file}`);
+    return lastKnownOf(db);
   } catch (error) {
     if (!/^SQLITE_(?:CORRUPT|NOTADB)/.test(String(systemCodeOf(error)))) throw error;
-  } finally {
-    db.close();
-  }
-  const isSound = attempt(() => inspectDatabase(file, () => true));
-  return isSound ? lastKnownOf(file) : undefined;
-}
-
-/** A file of an older format is read through a migration, which is never committed. */
-function lastKnownOf(file: string): LastKnown | undefined {
-  const db = openDatabase(file);
-  try {
-    db.exec("BEGIN");
-    migrate(db);
-    return readLastKnown(new Store(db, systemClock, ignore));
-  } catch (error) {
-    if (isDiskFull(error)) throw error;
     return undefined;
   } finally {
     db.close();
+  }
+}
+
+function lastKnownOf(db: Database): BackupMark["replaced"] {
+  try {
+    if (db.pragma("quick_check(1)", { simple: true }) !== "ok") return undefined;
+    // A file of an older format is read through a migration, which is never committed.
+    db.exec("BEGIN");
+    migrate(db);
+    const store = new Store(db, systemClock, ignore);
+    // A backup that was put in place and never served knows less than the database before it.
+    const before = store.readMeta(BACKUP_MARK, backupMark.nullable())?.replaced;
+    if (before) return before;
+    return lastKnown.parse({
+      token: store.readMeta(LAST_TOKEN, z.number()) ?? 0,
+      seq: highestNumber(store, "seq"),
+      heads: Object.fromEntries(STREAMS.map((name) => [name, new StreamTable(store, name).head])),
+      tasks: readLastNumbers(store),
+      deadLetter: lastDeadLetter(store),
+      secrets: readSecrets(store),
+      threads: store.all("SELECT name, state, hosted FROM threads"),
+    });
+  } catch (error) {
+    if (isDiskFull(error)) throw error;
+    return undefined;
   }
 }
 
@@ -105,21 +115,6 @@ function filesOf(from: string, to: string): [string, string][] {
   return ["", "-wal"]
     .filter((suffix) => existsSync(from + suffix))
     .map((suffix) => [from + suffix, to + suffix]);
-}
-
-function readLastKnown(store: Store): LastKnown {
-  // A backup that was put in place and never served knows less than the database before it.
-  const before = store.readMeta(BACKUP_MARK, backupMark.nullable())?.replaced;
-  if (before) return before;
-  return lastKnown.parse({
-    token: store.readMeta(LAST_TOKEN, z.number()) ?? 0,
-    seq: highestNumber(store, "seq"),
-    heads: Object.fromEntries(STREAMS.map((name) => [name, new StreamTable(store, name).head])),
-    tasks: readLastNumbers(store),
-    deadLetter: lastDeadLetter(store),
-    secrets: readSecrets(store),
-    threads: store.all("SELECT name, state, hosted FROM threads"),
-  });
 }
 
 function copyMarked(source: string, target: string, mark: BackupMark): void {

@@ -1,16 +1,38 @@
+import { z } from "zod";
 import { evict } from "../../packages/base/core/claims/index.ts";
 import { timestamp } from "../../packages/base/core/index.ts";
 import { label } from "../../packages/base/core/messages/index.ts";
-import { STREAMS } from "../../packages/base/protocol/index.ts";
+import { STREAMS, secret } from "../../packages/base/protocol/index.ts";
 import type { Keys } from "../api/index.ts";
 import type { Foundation, Threads } from "../base/index.ts";
-import type { Board } from "../board/index.ts";
+import { type Board, lastNumbers } from "../board/index.ts";
 import type { LocalClaims } from "../claims/index.ts";
 import { lastDeadLetter, type Streams } from "../events/index.ts";
 import type { Link } from "../link/index.ts";
 import { type Mailbox, numberOf } from "../messages/index.ts";
 import type { SharedView } from "../shared-claims/index.ts";
-import { BACKUP_MARK, backupMark } from "./mark.ts";
+
+/** What a database that a backup replaces knew, and the backup may not. */
+export const lastKnown = z.object({
+  token: z.number(),
+  seq: z.number(),
+  heads: z.record(z.enum(STREAMS), z.number()),
+  tasks: lastNumbers,
+  deadLetter: z.number().optional(),
+  secrets: z.array(secret).optional(),
+  threads: z.array(
+    z.object({
+      name: z.string(),
+      state: z.enum(["active", "archived", "deleted"]),
+      hosted: z.literal([0, 1]),
+    }),
+  ),
+});
+
+/** A backup carries this in its `meta`, so a server knows one however it was put in place. */
+export const BACKUP_MARK = "backup";
+export const backupMark = z.object({ madeAt: z.number(), replaced: lastKnown.optional() });
+export type BackupMark = z.infer<typeof backupMark>;
 
 /** Messages, tasks and dead letters since the backup had numbers that threads still remember, and may act on. */
 const NUMBERS_SKIPPED = 1_000_000;
@@ -38,7 +60,7 @@ export function settleRestore(services: RestoreNeeds): void {
   const mark = store.readMeta(BACKUP_MARK, backupMark.nullable());
   if (!mark) return;
   store.writeMeta(BACKUP_MARK, null);
-  const { token = 0, seq = 0, heads, tasks = {}, threads: latest = [] } = mark.replaced ?? {};
+  const { token = 0, seq = 0, deadLetter = 0, heads, tasks = {} } = mark.replaced ?? {};
   const made = timestamp(mark.madeAt);
   for (const name of STREAMS) {
     const { table } = streams[name];
@@ -49,12 +71,9 @@ export function settleRestore(services: RestoreNeeds): void {
   board.projects.skipPast(tasks, NUMBERS_SKIPPED);
   claims.skipPast(token);
   link.secrets.set(mark.replaced?.secrets ?? []);
-  const deadLetter = Math.max(
-    mark.replaced?.deadLetter ?? 0,
-    lastDeadLetter(store) + NUMBERS_SKIPPED,
-  );
-  streams.deadLetters.skipPast(deadLetter);
+  streams.deadLetters.skipPast(Math.max(deadLetter, lastDeadLetter(store) + NUMBERS_SKIPPED));
 
+  const latest = mark.replaced?.threads ?? [];
   for (const { name, ...now } of latest) if (now.state === "active") threads.update(name, now);
   const names = threads.list().map(({ name }) => name);
   for (const name of names) mailbox.tell(name, notice(mailbox, name, made), "imm");

@@ -2,7 +2,7 @@ import { BusError, isRemote, serverOf, timestamp } from "../../packages/base/cor
 import type { DeadLetter, InputOf } from "../../packages/base/protocol/index.ts";
 import { type Message, toRow } from "../messages/index.ts";
 import type { DeadEntryRow, DeadRow } from "./dead-letters.ts";
-import { type EntryRow, entryOf, PAGE_CHARS } from "./entry.ts";
+import { type EntryRow, entryOf, entryRow, PAGE_CHARS } from "./entry.ts";
 import { requireGroup } from "./group-handlers.ts";
 import type { StreamCall } from "./streams.ts";
 
@@ -15,9 +15,7 @@ function messageWith(id: number, { services: { store } }: StreamCall): Message {
 }
 
 function entryIn(row: DeadEntryRow): EntryRow | null {
-  if (row.type === null) return null;
-  const { stream_id: id, at, type, ref, payload, origin } = row;
-  return { id, at, type, ref, payload, origin };
+  return row.type === null ? null : entryRow.parse({ ...row, id: row.stream_id });
 }
 
 function view(row: DeadRow, call: StreamCall): DeadLetter {

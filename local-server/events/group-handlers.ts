@@ -1,4 +1,4 @@
-import { BusError, parseDuration } from "../../packages/base/core/index.ts";
+import { BusError } from "../../packages/base/core/index.ts";
 import {
   type Consumed,
   fellBehind,
@@ -23,17 +23,13 @@ export function requireGroup(name: { stream: StreamName; group: string }, call: 
 
 async function consume(input: InputOf<"stream.consume">, call: StreamCall): Promise<Consumed> {
   const { streams } = call.services;
-  const { stream, ack_within: ackWithin, count = DEFAULT_ENTRIES } = input;
+  const { stream, count = DEFAULT_ENTRIES } = input;
   const consumer = input.consumer ?? call.caller.thread;
   if (consumer === null) {
     throw new BusError("invalid", "consumer is missing: pass --consumer NAME, or set BUS_THREAD");
   }
   const grew = streams[stream].waitUpTo(input.wait, call);
-  streams.groups.join(stream, input.group, {
-    ackWithinMs: ackWithin === undefined ? undefined : parseDuration("--ack-within", ackWithin),
-    maxTries: input.max_tries,
-    fromNow: input.from_now ?? false,
-  });
+  streams.groups.join(input);
   for (;;) {
     // It may be forgotten while we wait.
     const group = requireGroup(input, call);

@@ -95,13 +95,13 @@ export class Group {
       if (room() === 0) break;
       const { entryIds, tries, retried } = batch;
       if (!retried) taken.missed += this.ack(entryIds.filter((id) => id <= table.dropped));
-      deliver(this.entriesOf(batch), tries + 1, retried);
+      deliver(this.entriesOf(batch, batch.entryIds), tries + 1, retried);
       this.shrink(batch);
     }
 
     const wanted = Math.min(room(), MOST_PENDING - this.pending.size);
     const start = Math.max(record.cursor, table.dropped);
-    const fresh = deliver(table.read(start + 1, table.head, wanted, "ASC"), 1);
+    const fresh = deliver(table.read(start + 1, table.head, wanted), 1);
     taken.missed += table.countBetween(record.cursor, start);
     const reached = fresh.at(-1) ?? start;
     if (reached > record.cursor) {
@@ -129,9 +129,8 @@ export class Group {
   }
 
   /** The entries of a batch that retention has not dropped. */
-  *entriesOf({ entryIds, retried }: PendingBatch): Generator<EntryRow> {
-    for (const id of entryIds)
-      yield* retried ? [retried] : this.stream.table.read(id, id, 1, "ASC");
+  *entriesOf({ retried }: PendingBatch, ids: number[]): Generator<EntryRow> {
+    for (const id of ids) yield* retried ? [retried] : this.stream.table.read(id, id);
   }
 
   row(): GroupRow {

@@ -1,5 +1,5 @@
-import { DeadlineQueue, pastLimit, SECOND } from "../../packages/base/core/index.ts";
-import type { StreamName } from "../../packages/base/protocol/index.ts";
+import { DeadlineQueue, parseDuration, pastLimit, SECOND } from "../../packages/base/core/index.ts";
+import type { InputOf, StreamName } from "../../packages/base/protocol/index.ts";
 import { Alarm } from "../../packages/base/system/index.ts";
 import type { ClockSteps, Foundation } from "../base/index.ts";
 import { Table } from "../store/index.ts";
@@ -18,12 +18,6 @@ const MOST_GROUPS = 1_000;
 const DEFAULTS = { ackWithinMs: 30 * SECOND, maxTries: 5 };
 /** How many entries become dead letters before other work gets a turn. */
 const DEAD_LETTERS_AT_ONCE = 64;
-
-interface GroupOptions {
-  ackWithinMs: number | undefined;
-  maxTries: number | undefined;
-  fromNow: boolean;
-}
 
 /** The consumer groups of both streams. */
 export class Groups implements GroupStorage {
@@ -70,16 +64,19 @@ export class Groups implements GroupStorage {
     return last;
   }
 
-  /** Makes the group if it is new, and gives it whichever of `options` are set. */
-  join(stream: StreamName, name: string, options: GroupOptions): void {
+  /** Makes the group if it is new, and gives it whichever settings the call has. */
+  join(input: InputOf<"stream.consume">): void {
+    const { stream, group: name, ack_within: ackWithin } = input;
+    const givenMs = ackWithin === undefined ? undefined : parseDuration("--ack-within", ackWithin);
     const known = this.get(stream, name);
     if (!known && this.byName.size >= MOST_GROUPS) {
       throw pastLimit("one more group", MOST_GROUPS, "groups. See: bus stream forget --help");
     }
     const { head, dropped } = this.streams[stream].table;
-    const cursor = options.fromNow ? head : dropped;
+    const cursor = input.from_now ? head : dropped;
     const { record } = known ?? this.add({ stream, name, cursor, ...DEFAULTS });
-    const { ackWithinMs = record.ackWithinMs, maxTries = record.maxTries } = options;
+    const ackWithinMs = givenMs ?? record.ackWithinMs;
+    const maxTries = input.max_tries ?? record.maxTries;
     if (known && ackWithinMs === record.ackWithinMs && maxTries === record.maxTries) return;
     this.saveGroup(Object.assign(record, { ackWithinMs, maxTries }));
   }
@@ -151,7 +148,7 @@ export class Groups implements GroupStorage {
   private giveUp(group: Group, batch: PendingBatch): number {
     const ids = batch.entryIds.slice(0, DEAD_LETTERS_AT_ONCE);
     for (const id of ids) {
-      const [entry] = group.entriesOf({ ...batch, entryIds: [id] });
+      const [entry] = group.entriesOf(batch, [id]);
       this.deadLetters.addEntry(group.record, id, batch.tries, entry);
     }
     group.ack(ids);

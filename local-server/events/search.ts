@@ -39,7 +39,7 @@ function* candidates(
     if (!next) return;
     const [first, last] = blockAround(next.id);
     if (index.mayHave(next.id, type, ref)) {
-      yield* table.read(Math.max(low, first), Math.min(high, last), last - first + 1, order);
+      yield* table.read(Math.max(low, first), Math.min(high, last), Infinity, order);
     }
     if (order === "ASC") low = last + 1;
     else high = first - 1;

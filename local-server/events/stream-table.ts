@@ -82,7 +82,12 @@ export class StreamTable {
   }
 
   /** Up to `most` of the entries from `first` to `last` that are still kept, read as they are asked for. */
-  *read(first: number, last: number, most: number, order: "ASC" | "DESC"): Generator<EntryRow> {
+  *read(
+    first: number,
+    last: number,
+    most: number = Infinity,
+    order: "ASC" | "DESC" = "ASC",
+  ): Generator<EntryRow> {
     this.write();
     const sql = `SELECT id, at, type, ref, payload, origin FROM ${this.name}
       WHERE id BETWEEN ? AND ? ORDER BY id ${order} LIMIT ?`;

@@ -10,6 +10,8 @@ import { type Retention, StreamTable } from "./stream-table.ts";
 export class Stream {
   readonly table: StreamTable;
   readonly index: BlockIndex;
+  /** The oldest id that must be kept, whatever the retention. */
+  neededFrom = (): number => Number.POSITIVE_INFINITY;
   private isClosed = false;
   private readonly readers: Sleepers;
   private readonly trimmer: Alarm;
@@ -18,17 +20,13 @@ export class Stream {
     private readonly base: Foundation,
     readonly name: StreamName,
     private readonly retention: () => Retention,
-    /** The oldest id that must be kept, whatever the retention. */
-    private readonly neededFrom: () => number = (): number => Number.POSITIVE_INFINITY,
   ) {
     this.table = new StreamTable(base.store, name);
     this.index = new BlockIndex(base.store, name);
     this.readers = new Sleepers(base.clock);
     this.trimmer = new Alarm(base.clock, () => base.store.beforeCommit(this.save));
     const [first, last] = blockAround(this.table.head + 1);
-    for (const row of this.table.read(first, last, Number.POSITIVE_INFINITY, "ASC")) {
-      this.index.add(row);
-    }
+    for (const row of this.table.read(first, last)) this.index.add(row);
   }
 
   /** Adds one of the bus's own events. `ref` is a resource's key. Every reader sees `payload`. */

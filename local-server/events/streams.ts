@@ -30,15 +30,13 @@ export class Streams {
       chars: MOST_CHARS,
     });
     this.events = new Stream(base, "events", retention);
-    this.commands = new Stream(
-      base,
-      "commands",
-      retention,
-      () => this.groups.furthestBehind("commands")?.oldestNeeded() ?? Number.POSITIVE_INFINITY,
-    );
+    this.commands = new Stream(base, "commands", retention);
     this.latest = new Latest(base.store);
     this.deadLetters = new DeadLetters(base, this.events);
-    this.groups = new Groups(base, this, this.deadLetters, clockSteps);
+    const { events, commands, deadLetters } = this;
+    this.groups = new Groups(base, { events, commands }, deadLetters, clockSteps);
+    commands.neededFrom = (): number =>
+      this.groups.furthestBehind("commands")?.oldestNeeded() ?? Number.POSITIVE_INFINITY;
   }
 
   close(): void {

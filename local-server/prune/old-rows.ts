@@ -1,15 +1,15 @@
 import { isRemote } from "../../packages/base/core/index.ts";
 import type { Conversations } from "../agents/index.ts";
 import type { Keys } from "../api/index.ts";
-import type { Threads } from "../base/index.ts";
+import type { Foundation, Threads } from "../base/index.ts";
+import type { Board } from "../board/index.ts";
 import type { Streams } from "../events/index.ts";
 import type { Mailbox, Message } from "../messages/index.ts";
-import type { Store } from "../store/index.ts";
 
 const ROWS_PER_STEP = 100;
 
-export interface OldRowNeeds {
-  store: Store;
+export interface PruneNeeds extends Foundation {
+  board: Board;
   threads: Threads;
   mailbox: Mailbox;
   streams: Streams;
@@ -18,17 +18,18 @@ export interface OldRowNeeds {
 }
 
 interface Job {
-  services: OldRowNeeds;
+  services: PruneNeeds;
   /** What has not changed since this moment is old. */
   before: number;
   dryRun: boolean;
+  /** Counts the old messages that stay. */
+  needed: number;
 }
 
 /** Yields how many it deleted, or would have, after each short step. Anything may change in between. */
 export type PruneSteps = Generator<number, void>;
 
-/** `onNeeded` hears of each old message that stays. */
-export function* pruneMessages(job: Job, onNeeded: () => void): PruneSteps {
+export function* pruneMessages(job: Job): PruneSteps {
   const { store, mailbox, streams } = job.services;
   const sql = `SELECT * FROM messages INDEXED BY messages_by_time
     WHERE (created_at, id) > (?, ?) AND created_at < ? ORDER BY created_at, id LIMIT ?`;
@@ -37,11 +38,9 @@ export function* pruneMessages(job: Job, onNeeded: () => void): PruneSteps {
     const last = read.at(-1);
     if (!last) return;
     after = [last.created_at, last.id];
-    const prunable: Message[] = [];
-    for (const message of read.filter((one) => lastChangeOf(one) < job.before)) {
-      if (isNeeded(job, message)) onNeeded();
-      else prunable.push(message);
-    }
+    const old = read.filter((message) => lastChangeOf(message) < job.before);
+    const prunable = old.filter((message) => !isNeeded(job, message));
+    job.needed += old.length - prunable.length;
     if (!job.dryRun && prunable.length > 0) {
       const failed = prunable.filter(({ failed_at }) => failed_at !== null);
       if (failed.length > 0) streams.deadLetters.dropFor(failed.map(({ id }) => id));

@@ -1,10 +1,10 @@
 import { BusError, excerpt, parseMoment, timestamp } from "../../packages/base/core/index.ts";
 import type { InputOf, Pruned } from "../../packages/base/protocol/index.ts";
 import { takeTurns } from "../../packages/base/system/index.ts";
-import type { Call, Foundation } from "../base/index.ts";
-import { type Board, pruneTasks } from "../board/index.ts";
+import type { Call } from "../base/index.ts";
+import { pruneTasks } from "../board/index.ts";
 import {
-  type OldRowNeeds,
+  type PruneNeeds,
   type PruneSteps,
   pruneClaims,
   pruneMessages,
@@ -13,10 +13,6 @@ import {
 import { databaseBytes, makeRoom, shrink } from "./shrink.ts";
 
 const TURN_MS = 10;
-
-interface PruneNeeds extends Foundation, OldRowNeeds {
-  board: Board;
-}
 
 /** Each step leaves the home whole, so one that is cut short needs only to be run again. */
 export async function prune(
@@ -37,18 +33,15 @@ export async function prune(
   if (before > clock.wall()) {
     throw new BusError("invalid", `--older-than ${excerpt(typed)} is in the future`);
   }
-  const job = { services, before, dryRun };
+  const job = { services, before, dryRun, needed: 0 };
   const bytes = databaseBytes(store);
-  let needed = 0;
   const deleted = {
-    messages: await run(
-      pruneMessages(job, () => needed++),
-      call,
-    ),
+    messages: await run(pruneMessages(job), call),
     claims: await run(pruneClaims(job), call),
     threads: await run(pruneThreads(job), call),
     tasks: await run(pruneTasks({ store, board, before, dryRun }), call),
   };
+  const { needed } = job;
   if (needed > 0) call.notes.push(`${needed} old message(s) stay, as undelivered or unanswered`);
   if (!dryRun) {
     if (Object.values(deleted).some(Boolean)) {
@@ -57,13 +50,8 @@ export async function prune(
     if (deleted.tasks > 0) await run(board.index.compact(), call);
     await run(shrink(store), call);
   }
-  return {
-    before: timestamp(before),
-    dry_run: dryRun,
-    ...deleted,
-    bytes_before: bytes,
-    bytes_after: databaseBytes(store),
-  };
+  const sizes = { bytes_before: bytes, bytes_after: databaseBytes(store) };
+  return { before: timestamp(before), dry_run: dryRun, ...deleted, ...sizes };
 }
 
 /** Takes turns with other calls, and adds up what the steps deleted. */

@@ -4,6 +4,8 @@ import { DATABASE_FILE, LOCK_FILE } from "./home.ts";
 
 /** It polls, because editors can use up all of a machine's inotify watches. */
 const LOOK_EVERY_MS = 2_000;
+const REMADE_BY_SQLITE = [`${DATABASE_FILE}-wal`, `${DATABASE_FILE}-shm`];
+const FILES = [DATABASE_FILE, LOCK_FILE, ...REMADE_BY_SQLITE];
 
 /**
  * Notices that a served home has lost its files. Its lock then keeps nobody out, what its server
@@ -16,27 +18,13 @@ export class HomeWatch {
   /** Fires at each look that finds everything in place. */
   readonly intact = new Emitter<void>();
   private readonly timer: NodeJS.Timeout;
-  private readonly database: () => void;
+  private readonly inodes: Map<string, number | undefined>;
   private hasLooked = false;
 
-  constructor(home: string) {
-    const follow = (name: string, mayBeRemade: boolean): (() => void) => {
-      const path = join(home, name);
-      const first = inodeOf(path);
-      return (): void => {
-        const now = inodeOf(path);
-        if (now !== first && !(mayBeRemade && now !== undefined)) this.losing.abort(path);
-      };
-    };
-    this.database = follow(DATABASE_FILE, false);
-    const files = [
-      this.database,
-      follow(LOCK_FILE, false),
-      follow(`${DATABASE_FILE}-wal`, true),
-      follow(`${DATABASE_FILE}-shm`, true),
-    ];
+  constructor(private readonly home: string) {
+    this.inodes = new Map(FILES.map((name) => [name, inodeOf(join(home, name))]));
     this.timer = setInterval(() => {
-      for (const look of files) look();
+      for (const name of FILES) this.lookAt(name);
       if (!this.lost.aborted) this.intact.emit();
     }, LOOK_EVERY_MS).unref();
   }
@@ -48,12 +36,19 @@ export class HomeWatch {
       process.nextTick(() => {
         this.hasLooked = false;
       });
-      this.database();
+      this.lookAt(DATABASE_FILE);
     }
     return this.lost.aborted;
   }
 
   close(): void {
     clearInterval(this.timer);
+  }
+
+  private lookAt(name: string): void {
+    const path = join(this.home, name);
+    const inode = inodeOf(path);
+    if (inode !== undefined && REMADE_BY_SQLITE.includes(name)) return;
+    if (inode !== this.inodes.get(name)) this.losing.abort(path);
   }
 }

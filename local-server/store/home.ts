@@ -1,6 +1,6 @@
 import { chmodSync, closeSync, mkdirSync, openSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { attempt, SECOND } from "../../packages/base/core/index.ts";
+import { attempt, BusError, messageOf, SECOND } from "../../packages/base/core/index.ts";
 import {
   type Database,
   isDiskFull,
@@ -8,16 +8,38 @@ import {
   openDatabase,
   tryLock,
 } from "../../packages/base/sqlite/index.ts";
+import { ignore, systemClock } from "../../packages/base/system/index.ts";
+import { knownFormatOf } from "./migrations.ts";
+import { Store } from "./store.ts";
 
 export const DATABASE_FILE = "bus.db";
 export const LOCK_FILE = "server.lock";
 const ROOM_BYTES = 1024 * 1024;
+/** A migration makes the write-ahead log as long as the database. It is then cut back to this. */
+const KEPT_LOG_BYTES = 64 * 1024 * 1024;
 
 /** Takes the right to serve `home`, which is created if need be. Undefined when another has it. */
 export function lockHome(home: string): Lock | undefined {
   mkdirSync(home, { recursive: true, mode: 0o700 });
   chmodSync(home, 0o700);
   return tryLock(join(home, LOCK_FILE));
+}
+
+/** Reads a database that a server may be using. Refuses one that is damaged, or too new. */
+export function inspectDatabase<T>(file: string, read: (store: Store, db: Database) => T): T {
+  let db: Database | undefined;
+  try {
+    db = openDatabase(file, { readonly: true });
+    knownFormatOf(db);
+    const verdict = db.pragma("quick_check(1)", { simple: true });
+    if (verdict !== "ok") throw new Error(`it is damaged: ${verdict}`);
+    return read(new Store(db, systemClock, ignore), db);
+  } catch (error) {
+    if (error instanceof BusError) throw error;
+    throw new BusError("invalid", `cannot read ${file}: ${messageOf(error)}`);
+  } finally {
+    db?.close();
+  }
 }
 
 /** For the holder of the home's lock. */
@@ -43,6 +65,7 @@ function openInWalMode(file: string, locking: "NORMAL" | "EXCLUSIVE"): Database 
     // This lets `server prune` shrink the file in steps. It can be chosen only while that is empty.
     if (statSync(file).size === 0) db.pragma("auto_vacuum = INCREMENTAL");
     db.pragma("journal_mode = WAL");
+    db.pragma(`journal_size_limit = ${KEPT_LOG_BYTES}`);
     db.pragma("synchronous = FULL");
     // On macOS a plain fsync stops at the drive's cache.
     db.pragma("fullfsync = ON");

@@ -1,5 +1,5 @@
 import { BusError } from "../../packages/base/core/index.ts";
-import type { Database } from "../../packages/base/sqlite/index.ts";
+import { type Database, isDiskFull } from "../../packages/base/sqlite/index.ts";
 import { FORMAT_1 } from "./format-1.ts";
 import { upgradeToFormat2 } from "./format-2/upgrade.ts";
 
@@ -23,8 +23,15 @@ export function knownFormatOf(db: Database): number {
 export function migrate(db: Database): void {
   const version = knownFormatOf(db);
   if (version === DATABASE_FORMAT) return;
-  db.transaction(() => {
-    for (const migration of MIGRATIONS.slice(version)) migration(db);
-    db.pragma(`user_version = ${DATABASE_FORMAT}`);
-  })();
+  try {
+    db.transaction(() => {
+      for (const migration of MIGRATIONS.slice(version)) migration(db);
+      db.pragma(`user_version = ${DATABASE_FORMAT}`);
+    })();
+  } catch (error) {
+    if (version === 0 || !isDiskFull(error)) throw error;
+    const problem = `the disk is too full to upgrade ${db.name}, which is as it was`;
+    const remedy = "Free three times that file's size, and try again";
+    throw Object.assign(new Error(`${problem}. ${remedy}`), { code: "SQLITE_FULL" });
+  }
 }

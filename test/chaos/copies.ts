@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { readSecrets } from "../../local-server/link/secrets.ts";
-import { inspectDatabase } from "../../local-server/store/inspect.ts";
+import { inspectDatabase } from "../../local-server/store/home.ts";
 import { ServerProcess } from "../support/server.ts";
 import { type Machine, succeed } from "../support/world.ts";
 import type { Deployment } from "./deployment.ts";

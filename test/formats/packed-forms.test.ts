@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { FORMAT_1 } from "../../local-server/store/format-1.ts";
+import { migrate } from "../../local-server/store/migrations.ts";
 import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { InProcess } from "../events/in-process.ts";
 
@@ -62,4 +63,26 @@ test("a dead letter, and one that was retried, keep entries that the stream has 
   expect(taken.entries).toMatchObject(
     [2, 10].map((stream_id) => ({ stream_id, envelope: { source: "ci", payload: ["a list"] } })),
   );
+});
+
+test("groups are still listed in the order in which they were made", async () => {
+  const group = (name: string, cursor: number) => {
+    const value = { stream: "events", name, cursor, ackWithinMs: 1_000, maxTries: 5 };
+    return [{ table: "group", id: `events ${name}`, value }];
+  };
+  const { bus } = openFormat1({ groups: [group("z", 1), group("a", 1), group("z", 2)] });
+  expect(await bus.call("stream.groups")).toMatchObject([{ group: "z" }, { group: "a" }]);
+});
+
+test("an upgrade that finds no room says how much it needs, and changes nothing", () => {
+  const db = openDatabase(":memory:");
+  db.exec(`${FORMAT_1} PRAGMA user_version = 1`);
+  const before = db.serialize();
+  db.pragma(`max_page_count = ${Number(db.pragma("page_count", { simple: true })) + 10}`);
+  expect(() => migrate(db)).toThrow(/too full to upgrade .* Free three times that file's size/);
+  expect(db.serialize().equals(before)).toBe(true);
+  db.pragma("max_page_count = 100000");
+  migrate(db);
+  expect(db.prepare("SELECT * FROM claims").all()).toEqual([]);
+  db.close();
 });

@@ -1,4 +1,5 @@
 import type { Database } from "../../../packages/base/sqlite/index.ts";
+import { copyRecords } from "./old-records.ts";
 
 // Times are milliseconds since 1970. A task's `id` is its project's id times 2^32, plus its `number`.
 // `labels`, `payload`, `result` and `details` are JSON. `details` has the rarer fields, by name.
@@ -56,8 +57,8 @@ const SCHEMA = `
     created_at INTEGER NOT NULL,
     completed_at INTEGER,
     carried_over INTEGER NOT NULL,
-    pruned_tasks INTEGER NOT NULL,
-    pruned_done INTEGER NOT NULL,
+    pruned_tasks INTEGER NOT NULL DEFAULT 0,
+    pruned_done INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (project, name)
   ) STRICT;
   CREATE TABLE schedules (
@@ -87,27 +88,17 @@ const SCHEMA = `
   -- A unique key outlives its task. These two are set then, and a repeat is answered with them.
   ALTER TABLE task_unique_keys ADD COLUMN last_state TEXT;
   ALTER TABLE task_unique_keys ADD COLUMN last_revision INTEGER;
-`;
 
-const RECORDS = `
-  INSERT INTO projects SELECT value ->> 'id', id, value ->> 'name', value ->> 'paused',
-    value ->> 'shared', value ->> 'cap', value -> 'groupCaps', value ->> 'lastNumber'
-    FROM old_records WHERE kind = 'project';
-  INSERT INTO task_index_marks SELECT id, value ->> 'indexedTo'
-    FROM old_records WHERE kind = 'project';
-  INSERT INTO sprints SELECT value ->> 'project', value ->> 'name', value ->> 'goal',
-    value ->> 'createdAt', value ->> 'completedAt', value ->> 'carriedOver', 0, 0
-    FROM old_records WHERE kind = 'sprint';
-  INSERT INTO schedules SELECT value ->> 'project', value ->> 'name', value ->> 'cron',
-    value ->> 'timezone', value -> 'task', value ->> 'nextAt'
-    FROM old_records WHERE kind = 'schedule';
-  INSERT INTO task_waits SELECT value ->> 'project', value ->> 'address', value ->> 'program',
-    value -> 'capabilities', value -> 'labels', value ->> 'ttlMs', value ->> 'request',
-    value ->> 'ticket', value ->> 'expiresAt'
-    FROM old_records WHERE kind = 'task waiter';
-  INSERT INTO capabilities SELECT id, value FROM old_records WHERE kind = 'capabilities';
-  INSERT INTO saved_searches SELECT id, value ->> 'query', value ->> 'project'
-    FROM old_records WHERE kind = 'search';
+  -- For boards and workers on other servers.
+  CREATE TABLE recalls (
+    type TEXT NOT NULL,
+    id TEXT PRIMARY KEY,
+    home TEXT NOT NULL,
+    thread TEXT NOT NULL,
+    since INTEGER NOT NULL
+  ) STRICT;
+  CREATE TABLE visited_boards (thread TEXT PRIMARY KEY, homes TEXT NOT NULL) STRICT;
+  CREATE TABLE outgoing_notices ("to" TEXT NOT NULL, draft TEXT NOT NULL, "order" INTEGER PRIMARY KEY) STRICT;
 `;
 
 /** Format 1 had [number, revision, state, kind, priority, title, createdAt, age, other fields]. */
@@ -139,13 +130,8 @@ const FINISHED_TASKS = `
 const LEASED_TASKS = `
   UPDATE tasks SET state = 'in_progress', holder = claim.owner, revision = revision + 1,
     updated_at = claim.claimed_at
-  FROM (
-    SELECT id AS key, iif(is_list, value ->> 2, value ->> 'owner') AS owner,
-      iif(is_list, (value ->> 5) / 1000 + (value ->> 6), value ->> 'claimedAt') AS claimed_at
-    FROM (SELECT *, json_type(value) = 'array' AS is_list FROM old_records)
-    WHERE space = 'local' AND kind = 'holding' AND (is_list OR NOT value ->> 'lapsed')
-  ) AS claim
-  WHERE state = 'ready' AND claim.key = 'task:' || project || '-' || number;
+  FROM local_holdings AS claim
+  WHERE state = 'ready' AND claim.key = 'task:' || project || '-' || number AND NOT claim.lapsed;
 `;
 
 /** Format 1 indexed a run of Chinese, say, as one word. Text beyond Latin is indexed again. */
@@ -158,6 +144,17 @@ const INDEX_UNSPACED_SCRIPTS = `
 
 /** All in SQL, so that no later change of the rules can alter what a task of format 1 becomes. */
 export function upgradeBoard(db: Database): void {
-  db.exec([SCHEMA, RECORDS, TASKS, FINISHED_TASKS, LEASED_TASKS, INDEX_UNSPACED_SCRIPTS].join(""));
+  db.exec(SCHEMA);
+  copyRecords(db, "project", "projects");
+  copyRecords(db, "project", "task_index_marks", { project: "id" });
+  copyRecords(db, "sprint", "sprints");
+  copyRecords(db, "schedule", "schedules");
+  copyRecords(db, "task waiter", "task_waits");
+  copyRecords(db, "capabilities", "capabilities", { thread: "id", capabilities: "value" });
+  copyRecords(db, "search", "saved_searches", { name: "id" });
+  copyRecords(db, "recall", "recalls");
+  copyRecords(db, "visited", "visited_boards", { thread: "id", homes: "value" });
+  copyRecords(db, "notice", "outgoing_notices");
+  db.exec(TASKS + FINISHED_TASKS + LEASED_TASKS + INDEX_UNSPACED_SCRIPTS);
   db.exec("DROP TABLE old_tasks; DROP TABLE task_places; DROP TABLE task_outcomes");
 }

@@ -1,3 +1,6 @@
+import type { Database } from "../../../packages/base/sqlite/index.ts";
+import { copyRecords } from "./old-records.ts";
+
 // Times are milliseconds since 1970. These tables are not STRICT, as the relay's may have a fraction.
 
 const REQUEST = `
@@ -8,11 +11,8 @@ const REQUEST = `
     reason TEXT NOT NULL,
     ttl_ms INTEGER NOT NULL`;
 
-const OLD_REQUEST = `value ->> 'key', value ->> 'spelled', value ->> 'extent', value ->> 'owner',
-    value ->> 'reason', value ->> 'ttlMs'`;
-
-/** The tables of one `ClaimRows`, filled from the `space` that format 1 had for it. */
-const tables = (which: string, space: string): string => `
+/** The tables of one `ClaimRows`. */
+const tables = (which: string): string => `
   CREATE TABLE ${which}_holdings (${REQUEST},
     token INTEGER NOT NULL,
     ticket INTEGER NOT NULL,
@@ -23,28 +23,11 @@ const tables = (which: string, space: string): string => `
     lapsed INTEGER NOT NULL,
     PRIMARY KEY (key)
   ) WITHOUT ROWID;
-  INSERT INTO ${which}_holdings
-  SELECT ${OLD_REQUEST}, value ->> 'token', value ->> 'ticket', value ->> 'claimedAt',
-    value ->> 'renewedAt', value ->> 'expiresAt', value ->> 'pickup', value ->> 'lapsed'
-  FROM old_records WHERE space = '${space}' AND kind = 'holding' AND json_type(value) = 'object';
-
   CREATE TABLE ${which}_waiters (${REQUEST},
     ticket INTEGER PRIMARY KEY,
     joined_at INTEGER NOT NULL,
     expires_at INTEGER NOT NULL
   );
-  INSERT INTO ${which}_waiters
-  SELECT ${OLD_REQUEST}, value ->> 'ticket', value ->> 'joinedAt', value ->> 'expiresAt'
-  FROM old_records WHERE space = '${space}' AND kind = 'waiter';
-`;
-
-/** The list is key, spelling, owner, reason, ttl, token, and its start less the token's moment. */
-const PACKED_HOLDINGS = `
-  INSERT INTO local_holdings
-  SELECT id, coalesce(value ->> 1, id), NULL, value ->> 2, value ->> 3, value ->> 4, value ->> 5, 0,
-    start, start, start + (value ->> 4), 0, 0
-  FROM (SELECT *, (value ->> 5) / 1000 + (value ->> 6) AS start FROM old_records
-    WHERE kind = 'holding' AND json_type(value) = 'array');
 `;
 
 const view = (name: string, columns: string, from: string): string => `
@@ -54,12 +37,8 @@ const view = (name: string, columns: string, from: string): string => `
   UNION ALL SELECT ${columns}, 'shared', 1 FROM mirrored_${from};
 `;
 
-export const CLAIMS = `
-  ${tables("local", "local")}
-  ${PACKED_HOLDINGS}
-  ${tables("own", "own")}
-  ${tables("mirrored", "mirror")}
-
+const SCHEMA = `
+  ${["local", "own", "mirrored"].map(tables).join("")}
   ${view(
     "claims",
     "key AS resource, owner AS holder, reason, token, claimed_at, renewed_at, expires_at",
@@ -80,17 +59,13 @@ export const CLAIMS = `
     claimant TEXT NOT NULL,
     queued INTEGER NOT NULL
   ) STRICT, WITHOUT ROWID;
-  INSERT INTO told_claimants
-  SELECT id, value ->> 'token', value ->> 'claimant', value ->> 'queued'
-  FROM old_records WHERE kind = 'nudge';
-
-  CREATE TABLE peers (
-    address TEXT PRIMARY KEY,
-    description TEXT NOT NULL,
-    activity TEXT,
-    joined_at INTEGER NOT NULL
-  ) WITHOUT ROWID;
-  INSERT INTO peers
-  SELECT id, value ->> 'description', value ->> 'activity', value ->> 'joinedAt'
-  FROM old_records WHERE kind = 'peer';
 `;
+
+export function upgradeClaims(db: Database): void {
+  db.exec(SCHEMA);
+  for (const [old, which] of Object.entries({ local: "local", own: "own", mirror: "mirrored" })) {
+    copyRecords(db, `${old} holding`, `${which}_holdings`);
+    copyRecords(db, `${old} waiter`, `${which}_waiters`);
+  }
+  copyRecords(db, "local nudge", "told_claimants", { id: "id" });
+}

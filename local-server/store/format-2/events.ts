@@ -1,4 +1,5 @@
 import type { Database } from "../../../packages/base/sqlite/index.ts";
+import { copyRecords } from "./old-records.ts";
 
 /** `start` counts the characters of all entries before this one, for retention by size. */
 const streamTable = (stream: string): string => `
@@ -13,33 +14,18 @@ const streamTable = (stream: string): string => `
   ) STRICT;
 `;
 
-/** `entry(line)` gives the columns of an entry of format 1, as a JSON object. */
-const COPIES_OF_ENTRIES = `
-  ALTER TABLE latest_events RENAME TO old_latest_events;
-  CREATE TABLE latest_events (
-    id INTEGER PRIMARY KEY,
-    topic TEXT NOT NULL UNIQUE,
-    at INTEGER NOT NULL,
-    type TEXT NOT NULL,
-    ref TEXT,
-    payload TEXT NOT NULL,
-    origin TEXT
-  ) STRICT;
-  INSERT INTO latest_events
-  SELECT id, topic, e ->> 'at', e ->> 'type', e ->> 'ref', e ->> 'payload', e ->> 'origin'
-  FROM (SELECT *, entry(line) AS e FROM old_latest_events);
-  DROP TABLE old_latest_events;
-
-  ALTER TABLE dead_letters ADD COLUMN at INTEGER;
-  ALTER TABLE dead_letters ADD COLUMN type TEXT;
-  ALTER TABLE dead_letters ADD COLUMN ref TEXT;
-  ALTER TABLE dead_letters ADD COLUMN payload TEXT;
-  ALTER TABLE dead_letters ADD COLUMN origin TEXT;
-  UPDATE dead_letters SET (at, type, ref, payload, origin) = (
+/** For a table that has copies of entries. `entry(line)` gives their columns, as a JSON object. */
+const splitLines = (table: string): string => `
+  ALTER TABLE ${table} ADD COLUMN at INTEGER;
+  ALTER TABLE ${table} ADD COLUMN type TEXT;
+  ALTER TABLE ${table} ADD COLUMN ref TEXT;
+  ALTER TABLE ${table} ADD COLUMN payload TEXT;
+  ALTER TABLE ${table} ADD COLUMN origin TEXT;
+  UPDATE ${table} SET (at, type, ref, payload, origin) = (
     SELECT e ->> 'at', e ->> 'type', e ->> 'ref', e ->> 'payload', e ->> 'origin'
     FROM (SELECT entry(line) AS e)
-  ) WHERE line IS NOT NULL;
-  ALTER TABLE dead_letters DROP COLUMN line;
+  );
+  ALTER TABLE ${table} DROP COLUMN line;
 `;
 
 const CONSUMER_GROUPS = `
@@ -51,11 +37,6 @@ const CONSUMER_GROUPS = `
     max_tries INTEGER NOT NULL,
     PRIMARY KEY (stream, name)
   ) STRICT;
-  INSERT INTO consumer_groups
-  SELECT value ->> 'stream', value ->> 'name', value ->> 'cursor', value ->> 'ackWithinMs',
-    value ->> 'maxTries'
-  FROM old_records WHERE kind = 'group';
-
   CREATE TABLE pending_batches (
     id INTEGER PRIMARY KEY,
     stream TEXT NOT NULL,
@@ -66,17 +47,15 @@ const CONSUMER_GROUPS = `
     due_at INTEGER NOT NULL,
     retried TEXT
   ) STRICT;
-  INSERT INTO pending_batches
-  SELECT id, stream, name, value ->> 'consumer', value ->> 'ids', value ->> 'tries',
-    value ->> 'dueAt', json_set(entry(value ->> 'text'), '$.id', value ->> '$.ids[0]')
-  FROM old_records JOIN consumer_groups ON value ->> 'group' = stream || ' ' || name
-  WHERE kind = 'loan';
 `;
 
-type Columns = { at: number; type: string; payload: string } & Record<
-  "ref" | "origin",
-  string | null
->;
+type Columns = {
+  at: number;
+  type: string;
+  ref: string | null;
+  payload: string;
+  origin: string | null;
+};
 type PackedTask = [by: string | null, state: string, revision: number, detail?: object];
 type PackedHolding = [string, number, string, number, number, boolean, string?, object?];
 
@@ -122,6 +101,12 @@ export function upgradeEvents(db: Database): void {
   upgradeStream(db, "events");
   upgradeStream(db, "commands");
   db.function("entry", (line) => (line === null ? null : JSON.stringify(columnsOf(String(line)))));
-  db.exec(COPIES_OF_ENTRIES);
-  db.exec(CONSUMER_GROUPS);
+  db.exec(splitLines("latest_events") + splitLines("dead_letters") + CONSUMER_GROUPS);
+  copyRecords(db, "groups group", "consumer_groups");
+  copyRecords(db, "groups loan", "pending_batches", {
+    stream: "substr(value ->> 'group', 1, instr(value ->> 'group', ' ') - 1)",
+    group_name: "substr(value ->> 'group', instr(value ->> 'group', ' ') + 1)",
+    entry_ids: "value ->> 'ids'",
+    retried: "json_set(entry(value ->> 'text'), '$.id', value ->> '$.ids[0]')",
+  });
 }

@@ -22,9 +22,3 @@ export const MESSAGES = `
     PRIMARY KEY (uid, sender, recipient)
   ) STRICT, WITHOUT ROWID;
 `;
-
-export const THREADS = `
-  ALTER TABLE threads ADD COLUMN changed_at INTEGER;
-  -- Format 1 did not say when a thread was deleted, so that counts as now.
-  UPDATE threads SET changed_at = 1000 * unixepoch();
-`;

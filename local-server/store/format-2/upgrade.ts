@@ -1,31 +1,10 @@
 import type { Database } from "../../../packages/base/sqlite/index.ts";
-import { ACROSS } from "./across.ts";
-import { CONVERSATIONS } from "./agents.ts";
 import { upgradeBoard } from "./board.ts";
-import { CLAIMS } from "./claims.ts";
+import { upgradeClaims } from "./claims.ts";
 import { upgradeEvents } from "./events.ts";
-import { MESSAGES, THREADS } from "./messages.ts";
-
-/**
- * Format 1 kept most kinds of record in one log of changes, as JSON. `old_records` has the last value
- * of each record that still exists. A holding that had just begun was logged as a list.
- */
-const OLD_RECORDS = `
-  CREATE TEMP TABLE old_records AS
-  WITH changes AS (
-    SELECT space, row * 1000 + key AS place, type = 'array' AS is_list, value AS change
-    FROM records, json_each(changes)
-  ), latest AS (
-    SELECT
-      space,
-      iif(is_list, 'holding', change ->> 'table') AS kind,
-      iif(is_list, change ->> 0, change ->> 'id') AS id,
-      iif(is_list, change, change -> 'value') AS value,
-      max(place) AS place
-    FROM changes GROUP BY 1, 2, 3
-  )
-  SELECT space, kind, id, value FROM latest WHERE value <> 'null' ORDER BY place;
-`;
+import { MESSAGES } from "./messages.ts";
+import { OLD_RECORDS } from "./old-records.ts";
+import { upgradeThreads } from "./threads.ts";
 
 /**
  * Each file here has one area's tables, and moves format 1's data into them. Until format 2 is released,
@@ -33,12 +12,10 @@ const OLD_RECORDS = `
  */
 export function upgradeToFormat2(db: Database): void {
   db.exec(OLD_RECORDS);
-  db.exec(THREADS);
+  upgradeThreads(db);
   db.exec(MESSAGES);
-  db.exec(CONVERSATIONS);
-  db.exec(CLAIMS);
+  upgradeClaims(db);
   upgradeEvents(db);
-  db.exec(ACROSS);
   upgradeBoard(db);
   db.exec("DROP TABLE old_records; DROP TABLE records");
 }

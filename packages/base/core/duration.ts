@@ -9,21 +9,16 @@ export const DAY = 24 * HOUR;
 /** The longest ttl or wait. */
 export const LONGEST_CLAIM_MS = 4 * HOUR;
 
+/** Each unit's letter, its other spellings, and its length. */
 const UNITS = [
-  ["d", DAY],
-  ["h", HOUR],
-  ["m", MINUTE],
-  ["s", SECOND],
-] as const;
-const UNIT_NAMES = [
-  ["w(?:ks?|eeks?)?", 7 * DAY],
-  ["d(?:ays?)?", DAY],
-  ["h(?:rs?|ours?)?", HOUR],
-  ["m(?:ins?|inutes?)?", MINUTE],
-  ["s(?:ecs?|econds?)?", SECOND],
+  ["w", "ks?|eeks?", 7 * DAY],
+  ["d", "ays?", DAY],
+  ["h", "rs?|ours?", HOUR],
+  ["m", "ins?|inutes?", MINUTE],
+  ["s", "ecs?|econds?", SECOND],
 ] as const;
 const DURATION = new RegExp(
-  `^(?=\\d)${UNIT_NAMES.map(([name]) => `(?:(\\d+(?:\\.\\d+)?) ?${name} ?)?`).join("")}$`,
+  `^(?=\\d)${UNITS.map(([letter, rest]) => `(?:(\\d+(?:\\.\\d+)?) ?${letter}(?:${rest})? ?)?`).join("")}$`,
   "i",
 );
 
@@ -31,7 +26,7 @@ const DURATION = new RegExp(
 export function readDuration(text: string): number | undefined {
   const match = DURATION.exec(text.trim());
   if (!match) return undefined;
-  const ms = UNIT_NAMES.reduce((sum, [, unit], i) => sum + unit * Number(match[i + 1] ?? 0), 0);
+  const ms = UNITS.reduce((sum, [, , unit], i) => sum + unit * Number(match[i + 1] ?? 0), 0);
   return Math.round(ms / SECOND) * SECOND;
 }
 
@@ -55,7 +50,8 @@ export function parseDuration(
 export function formatDuration(ms: number): string {
   let rest = Math.round(ms / SECOND) * SECOND;
   let text = "";
-  for (const [letter, unit] of UNITS) {
+  // Weeks are read, but written as days.
+  for (const [letter, , unit] of UNITS.slice(1)) {
     if (rest >= unit) text += `${Math.floor(rest / unit)}${letter}`;
     rest %= unit;
   }

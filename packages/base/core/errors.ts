@@ -23,16 +23,14 @@ export type ErrorCode = keyof typeof EXIT_CODES;
 /** An expected failure. Its message names the cause and what to try next. */
 export class BusError extends Error {
   override readonly name = "BusError";
-  /** Facts that a program can act on, shown beside `code` and `message` in JSON. */
-  readonly details: Record<string, unknown> | undefined;
 
   constructor(
     readonly code: ErrorCode,
     message: string,
-    details?: Record<string, unknown>,
+    /** Facts that a program can act on, shown beside `code` and `message` in JSON. */
+    readonly details?: Record<string, unknown>,
   ) {
     super(message);
-    this.details = details;
   }
 }
 

@@ -1,0 +1,34 @@
+import type { Database } from "../../../packages/base/sqlite/index.ts";
+import { copyRecords } from "./old-records.ts";
+
+const SCHEMA = `
+  ALTER TABLE threads ADD COLUMN changed_at INTEGER;
+  -- Format 1 did not say when a thread was deleted, so that counts as now.
+  UPDATE threads SET changed_at = 1000 * unixepoch();
+
+  -- A conversation has a row for each process that opened it. 'pid' is 0 where that was not seen.
+  CREATE TABLE conversations (
+    id TEXT NOT NULL,
+    pid INTEGER NOT NULL,
+    program TEXT NOT NULL,
+    thread TEXT NOT NULL,
+    state TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    process TEXT,
+    inherited TEXT NOT NULL,
+    env TEXT NOT NULL,
+    PRIMARY KEY (id, pid)
+  ) STRICT;
+  CREATE TABLE peers (
+    address TEXT PRIMARY KEY,
+    description TEXT NOT NULL,
+    activity TEXT,
+    joined_at INTEGER NOT NULL
+  ) WITHOUT ROWID;
+`;
+
+export function upgradeThreads(db: Database): void {
+  db.exec(SCHEMA);
+  copyRecords(db, "conversation", "conversations", { pid: "ifnull(value ->> '$.process.pid', 0)" });
+  copyRecords(db, "mirror peer", "peers", { address: "id" });
+}
