@@ -6,6 +6,13 @@ export {
   type ServerRow,
 } from "./admin/index.ts";
 export { DataDir, signToken } from "./auth/index.ts";
-export { type Backup, decodeBackup, encodeBackup } from "./backup/index.ts";
+export {
+  type Backup,
+  decodeBackup,
+  encodeBackup,
+  prepareRestore,
+  takeBackup,
+} from "./backup/index.ts";
 export { hostOf, type NatsAccess } from "./nats/index.ts";
 export { isAtLeast } from "./nats-server/index.ts";
+export { runRelay } from "./start.ts";

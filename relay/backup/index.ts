@@ -1,2 +1,3 @@
 export { type Backup, decodeBackup, encodeBackup } from "./file.ts";
-export { finishRestore } from "./restore.ts";
+export { finishRestore, prepareRestore } from "./restore.ts";
+export { takeBackup } from "./take.ts";

@@ -3,7 +3,7 @@ import { BusError, excerpt } from "../core/index.ts";
 import type { Operation } from "./operation.ts";
 import { hookOperations, namingOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/api.ts";
-import { checkOperations, claimOperations, watchOperations } from "./operations/claims.ts";
+import { claimOperations, holderOperations } from "./operations/claims.ts";
 import { eventOperations } from "./operations/events.ts";
 import { messageOperations } from "./operations/messages.ts";
 import { serverOperations } from "./operations/server.ts";
@@ -18,8 +18,7 @@ import { taskOperations } from "./operations/tasks.ts";
 const definitions = {
   ...messageOperations,
   ...claimOperations,
-  ...watchOperations,
-  ...checkOperations,
+  ...holderOperations,
   ...spaceOperations,
   ...taskOperations,
   ...eventOperations,
@@ -32,7 +31,7 @@ const definitions = {
 /** The same operations, under the headings of the overview. */
 export const SECTIONS: Record<string, Record<string, Operation>> = {
   Messages: messageOperations,
-  Claims: { ...claimOperations, ...watchOperations, ...checkOperations },
+  Claims: { ...claimOperations, ...holderOperations },
   "The shared space": spaceOperations,
   "The work board": taskOperations,
   Events: eventOperations,

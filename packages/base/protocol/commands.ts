@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type ErrorCode, EXIT_CODES } from "../core/index.ts";
+import { EXIT_CODES } from "../core/index.ts";
 import { catalogue, type OperationName } from "./catalogue.ts";
 import { field, type Operation, type Verb } from "./operation.ts";
 import { parseAs } from "./parse.ts";
@@ -42,8 +42,6 @@ export const confirmation = z.strictObject({
   count: z.int().min(0).optional(),
 });
 
-const ERROR_CODES = Object.keys(EXIT_CODES).filter((code): code is ErrorCode => code in EXIT_CODES);
-
 export const successSchema = z.object({
   ok: z.literal(true),
   result: z.unknown(),
@@ -54,6 +52,6 @@ export const successSchema = z.object({
 
 export const failedSchema = z.object({
   ok: z.literal(false),
-  error: z.looseObject({ code: z.enum(ERROR_CODES), message: z.string() }),
+  error: z.looseObject({ code: z.enum(Object.keys(EXIT_CODES)), message: z.string() }),
   exit_code: z.int(),
 });

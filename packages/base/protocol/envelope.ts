@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { BUS_SENDER } from "../core/index.ts";
 import { jsonValue } from "./input.ts";
-import { field, optionalText } from "./operation.ts";
+import { field, optional, optionalText } from "./operation.ts";
 import { textUpTo } from "./records.ts";
 
 export const STREAMS = ["events", "commands"] as const;
@@ -39,20 +39,18 @@ export const foreignName = z
   .string()
   .regex(NAME, "use up to 128 letters, digits and _ . : @ / -, starting with a letter or digit")
   .refine((text) => !OWN_NAME.test(text), `'${BUS_SENDER}' is kept for the bus's own events`);
-const label = textUpTo(256).min(1).optional();
+const label = textUpTo(256).min(1);
 
 /** The fields of an envelope as a publisher gives them. */
 export const envelopeFields = {
   type: field(foreignName, "What happened or is asked for, such as build.finished", {
     value: "TYPE",
   }),
-  source: field(foreignName.optional(), "Who says so (default: your thread)", { value: "NAME" }),
-  payload: field(jsonValue.optional(), "Any JSON, up to 64 KiB (default {})", { value: "JSON" }),
-  target: field(label, "Whom it is meant for. Every reader still sees it", { value: "TEXT" }),
-  correlation_id: field(label, "Ties it to other entries", { value: "ID" }),
-  session_id: field(label, "The snapshot keeps the latest event of each type and session", {
-    value: "ID",
-  }),
+  source: optional("NAME", foreignName, "Who says so (default: your thread)"),
+  payload: optional("JSON", jsonValue, "Any JSON, up to 64 KiB (default {})"),
+  target: optional("TEXT", label, "Whom it is meant for. Every reader still sees it"),
+  correlation_id: optional("ID", label, "Ties it to other entries"),
+  session_id: optional("ID", label, "The snapshot keeps the latest event of each type and session"),
   ref: optionalText("RESOURCE", "What it is about, such as pr:27"),
 };
 

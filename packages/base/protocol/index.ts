@@ -10,9 +10,9 @@ export { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH, readAnswer } from "./ht
 export { parseInput } from "./input.ts";
 export * from "./link.ts";
 export * from "./link-requests.ts";
-export { field, flagStyles, optionalText, text, toggle, type Verb } from "./operation.ts";
+export { field, flagStyles, optional, optionalText, text, toggle, type Verb } from "./operation.ts";
 export * from "./operations/agents.ts";
-export { apiOperations, type KeyRow, type OperationSchema, unreadCount } from "./operations/api.ts";
+export { apiOperations, type KeyRow, type OperationSchema } from "./operations/api.ts";
 export * from "./operations/claims.ts";
 export * from "./operations/events.ts";
 export * from "./operations/messages.ts";

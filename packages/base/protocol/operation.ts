@@ -67,13 +67,19 @@ export function text(value: string, description: string): z.ZodString {
   return field(z.string(), description, { value });
 }
 
+export function optional<Schema extends z.ZodType>(
+  value: string,
+  schema: Schema,
+  description: string,
+): z.ZodOptional<Schema> {
+  return field(schema.optional(), description, { value });
+}
+
 export function optionalText(value: string, description: string): z.ZodOptional<z.ZodString> {
-  return field(z.string().optional(), description, { value });
+  return optional(value, z.string(), description);
 }
 
 /** The input of a list that has no filter, and is seldom longer than one answer. */
 export const pageInput = z.strictObject({
-  offset: field(z.int().min(0).optional(), "Skip this many. One answer lists 10,000", {
-    value: "N",
-  }),
+  offset: optional("N", z.int().min(0), "Skip this many. One answer lists 10,000"),
 });

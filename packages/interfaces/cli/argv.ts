@@ -13,16 +13,6 @@ export interface VerbCall {
   json: boolean;
 }
 
-/** Bad arguments. `usage` is the verb's own line, when the verb is known. */
-class UsageError extends BusError {
-  constructor(
-    message: string,
-    readonly usage?: string,
-  ) {
-    super("invalid", message);
-  }
-}
-
 const HELP_FLAGS = ["--help", "-h"];
 
 export function parseArgv(argv: string[], program: string): VerbCall | { help: string } {
@@ -32,29 +22,29 @@ export function parseArgv(argv: string[], program: string): VerbCall | { help: s
   }
   let name = first;
   let words = 1;
-  for (; !VERBS.has(name) || first.includes("."); words++) {
-    const choices = first.includes(".") ? [] : verbsUnder(name);
+  // A dot joins the words of a name, so a word that has one is no verb.
+  const isWord = !first.includes(".");
+  let verb = isWord ? VERBS.get(name) : undefined;
+  for (; !verb; words++) {
+    const choices = isWord ? verbsUnder(name) : [];
     const next = argv[words];
     if (choices.length === 0) {
-      throw new UsageError(
-        `unknown verb ${excerpt(argv.slice(0, words).join(" "))}. See: ${program} --help`,
-      );
+      refuse(`unknown verb ${excerpt(argv.slice(0, words).join(" "))}. See: ${program} --help`);
     }
     if (next !== undefined && HELP_FLAGS.includes(next)) return { help: groupHelp(program, name) };
     if (next === undefined || next.includes(".")) {
-      throw new UsageError(`${spell(name)} needs one of: ${choices.map(spell).join(", ")}`);
+      refuse(`${spell(name)} needs one of: ${choices.map(spell).join(", ")}`);
     }
     name += `.${next}`;
+    verb = VERBS.get(name);
   }
-  const verb = VERBS.get(name);
-  if (!verb) throw new UsageError(`unknown verb ${excerpt(name)}`);
   try {
     const { help, json = false, ...input } = readFlags(verb, argv.slice(words));
     return help ? { help: verbHelp(program, name, verb) } : { name, input, json: json === true };
   } catch (error) {
-    throw error instanceof BusError
-      ? new UsageError(error.message, usage(program, name, verb))
-      : error;
+    // `printError` shows the verb's usage under the message.
+    if (error instanceof BusError) Object.assign(error, { usage: usage(program, name, verb) });
+    throw error;
   }
 }
 
@@ -99,31 +89,22 @@ function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
       continue;
     }
     const flag = named.find(({ name }) => name === token.rawName);
-    if (!flag) {
-      refuse(
-        /^--body(?!-file$)/.test(token.rawName)
-          ? NO_BODY_FLAG
-          : `unknown flag ${excerpt(token.rawName)}`,
-      );
-    }
+    if (!flag && /^--body(?!-file$)/.test(token.rawName)) refuse(NO_BODY_FLAG);
+    if (!flag) refuse(`unknown flag ${excerpt(token.rawName)}`);
     if (flag.refusal !== undefined) refuse(flag.refusal);
     if (flag.type === "toggle" && token.value !== undefined) refuse(`${flag.name} takes no value`);
     if (flag.type !== "toggle" && token.value === undefined) refuse(`${flag.name} needs a value`);
     const [word = ""] = token.inlineValue ? [] : (token.value?.split("=") ?? []);
-    if (
-      /^--(?:json|help)$/.test(word) ||
-      (word.startsWith("--") && named.some(({ name }) => name === word))
-    ) {
+    const isFlag = word.startsWith("--") && named.some(({ name }) => name === word);
+    if (isFlag || /^--(?:json|help)$/.test(word)) {
       refuse(`${flag.name} needs a value. For one that is a flag too, write ${flag.name}=VALUE`);
     }
     assign(input, flag, token.value ?? "");
   }
   const missing = flags.find(({ field, required }) => required && !(field in input));
-  if (missing)
-    refuse(
-      `${named.includes(missing) ? missing.name : typedForm(verb, missing).replace(/…$/, "")} is missing`,
-    );
-  return input;
+  if (!missing) return input;
+  const name = named.includes(missing) ? missing.name : typedForm(verb, missing).replace(/…$/, "");
+  return refuse(`${name} is missing`);
 }
 
 function assign(input: Record<string, unknown>, { field, name, type }: Flag, text: string): void {

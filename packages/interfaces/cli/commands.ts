@@ -1,6 +1,7 @@
 import { z } from "zod";
 import {
   field,
+  optional,
   optionalText,
   scopeFields,
   text,
@@ -20,11 +21,10 @@ const backupFile = text("FILE", "Where to write it. An earlier backup there is r
 const tlsFields = {
   tls_cert: optionalText("FILE", "The certificate to serve TLS with, in PEM"),
   tls_key: optionalText("FILE", "Its private key"),
+  allow_plaintext: toggle(
+    "Listen without TLS beyond loopback: on a private network or behind a proxy",
+  ),
 };
-
-const plaintextField = toggle(
-  "Listen without TLS beyond loopback: on a private network or behind a proxy",
-);
 
 const serverCommands = {
   "server.run": {
@@ -33,7 +33,6 @@ const serverCommands = {
     input: z.strictObject({
       listen: optionalText("HOST:PORT", "Serve the HTTP API there, whatever the settings say"),
       ...tlsFields,
-      allow_plaintext: plaintextField,
     }),
   },
   "server.stop": {
@@ -64,7 +63,6 @@ const dashboardCommands = {
     input: z.strictObject({
       listen: optionalText("HOST:PORT", "Where to listen (default: a free port of 127.0.0.1)"),
       ...tlsFields,
-      allow_plaintext: plaintextField,
     }),
   },
 } satisfies Record<string, Verb>;
@@ -87,10 +85,10 @@ const relayCommands = {
       nats_ca_file: optionalText("FILE", "The authority that signed the cluster's certificates"),
       nats_cert: optionalText("FILE", "A client certificate, for a cluster that demands one"),
       nats_key: optionalText("FILE", "Its private key"),
-      replicas: field(
-        z.int().min(1).max(5).optional(),
+      replicas: optional(
+        "N",
+        z.int().min(1).max(5),
         "Copies of the store in that cluster (default 1)",
-        { value: "N" },
       ),
       ...tlsFields,
       allow_plaintext: toggle(
@@ -149,6 +147,8 @@ const relayCommands = {
   },
 } satisfies Record<string, Verb>;
 
+const words = z.array(z.string());
+
 export const holdCommands = {
   hold: {
     summary: "Run a command while holding resources, and stop it before they are lost",
@@ -156,18 +156,14 @@ export const holdCommands = {
     positionals: ["resources"],
     trailing: "command",
     input: z.strictObject({
-      resources: field(z.array(z.string()), "What to claim: all of it, or none", {
-        value: "RESOURCE",
-      }),
+      resources: field(words, "What to claim: all of it, or none", { value: "RESOURCE" }),
       reason: text("TEXT", "Why you want it; others see this"),
       ...scopeFields,
       wait: toggle("If anything is busy, block until it is all yours"),
       max_wait: optionalText("DURATION", "Give up waiting after this long (default: never)"),
       ttl: optionalText("DURATION", "How long each renewal lasts (default 30m)"),
       grace: optionalText("DURATION", "Between SIGTERM and SIGKILL (default 10s, or ttl / 4)"),
-      command: field(z.array(z.string()), "What to run, with BUS_TOKEN set", {
-        value: "COMMAND",
-      }),
+      command: field(words, "What to run, with BUS_TOKEN set", { value: "COMMAND" }),
     }),
   },
 } satisfies Record<string, Verb>;
@@ -256,5 +252,5 @@ export const commands = {
   ...serverCommands,
   ...relayCommands,
 };
-export type CommandName = keyof typeof commands;
-export type CommandInput<Name extends CommandName> = z.output<(typeof commands)[Name]["input"]>;
+type Commands = typeof commands;
+export type CommandInputs = { [Name in keyof Commands]: z.output<Commands[Name]["input"]> };

@@ -10,7 +10,7 @@ import {
 import { parseArgv } from "./argv.ts";
 import { asJson, asNotes, asText, printError, printFailure, printWhole } from "./output.ts";
 import type { PrintContext } from "./print/printer.ts";
-import { hasPrinter, printers } from "./printers.ts";
+import { printers } from "./printers.ts";
 import { spell } from "./verbs.ts";
 
 /**
@@ -46,6 +46,11 @@ export async function runArgv(
   }
 }
 
+/** Tells an operation from a command, without loading the catalogue. */
+function hasPrinter(name: string): name is OperationName {
+  return Object.hasOwn(printers, name);
+}
+
 function printAnswer<Name extends OperationName>(
   name: Name,
   answer: Answer,
@@ -57,7 +62,7 @@ function printAnswer<Name extends OperationName>(
   const result = answer.result as ResultOf<Name>;
   const stdout = json
     ? asJson(answer.replayed ? markReplayed(result) : result)
-    : asText(printers[name](result, context));
+    : asText([printers[name](result, context)].flat());
   return { exitCode: answer.exit_code, stdout, stderr: asNotes(answer.notes) };
 }
 

@@ -31,11 +31,9 @@ export class BaseClient {
   /** Runs an operation. A failure is thrown as a `BusError`; a busy claim is a result. */
   async call<Name extends OperationName>(
     op: Name,
-    ...[input, options]: Parameters<Name>
+    ...rest: Parameters<Name>
   ): Promise<ResultOf<Name>> {
-    const { answer, handover } = await this.exchange<ResultOf<Name>>(op, input, options?.signal);
-    if (handover) await handover.written();
-    return resultOf(answer);
+    return resultOf(await this.request(op, ...rest));
   }
 
   /** Like `call`, but gives the whole answer, with its notes and exit code, failed or not. */

@@ -73,9 +73,13 @@ export class Client extends BaseClient {
   }
 
   /** Takes a claim and keeps renewing it. Throws `busy` when it cannot be had. */
-  hold(resource: string, options: HoldOptions): Promise<KeptClaim> {
+  async hold(resource: string, options: HoldOptions): Promise<KeptClaim> {
     const caller = JSON.stringify([this.origin.thread, this.origin.conversations]);
-    return hold(this, resource, options, { turns: this.turns, caller });
+    const endTurn = await this.turns.take(caller, resource, options);
+    return hold(this, resource, options, endTurn).catch((error: unknown) => {
+      endTurn();
+      throw error;
+    });
   }
 
   /** Runs `handler` on a project's tasks, with heartbeats, until the worker is stopped. */

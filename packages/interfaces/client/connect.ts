@@ -41,11 +41,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   }
   const executable =
     options.executable ?? createRequire(import.meta.url).resolve("bb-plugin-bus/bus");
-  const transport = new SocketTransport(
-    home === undefined ? busHome() : resolve(home),
-    executable,
-    options.restart,
-  );
+  const path = home === undefined ? busHome() : resolve(home);
+  const transport = new SocketTransport(path, executable, options.restart);
   await transport.open();
   return new Client(transport, origin);
 }

@@ -62,11 +62,8 @@ function startDaemon(home: string, executable: string): { exited: boolean; failu
   child.on("exit", (code) => {
     daemon.exited = true;
     if (!code) return;
-    const lastLine =
-      attempt(() => fs.readFileSync(logPath, "utf8"))
-        ?.trimEnd()
-        .split("\n")
-        .at(-1) ?? "";
+    const logged = attempt(() => fs.readFileSync(logPath, "utf8")) ?? "";
+    const lastLine = logged.trimEnd().split("\n").at(-1) ?? "";
     daemon.failure = lastLine.startsWith("bus: ") ? lastLine.slice(5) : `see ${logPath}`;
   });
   return daemon;

@@ -24,25 +24,8 @@ export interface HoldOptions
   max_wait?: string | undefined;
 }
 
-/** `caller` names the thread among those that share `turns`. */
+/** `onEnd` hears when the claim's user is done with it. */
 export async function hold(
-  client: BaseClient,
-  resource: string,
-  options: HoldOptions,
-  { turns, caller }: { turns: HoldTurns; caller: string },
-): Promise<KeptClaim> {
-  const waitMs = parseWait(options, LONGEST_CLAIM_MS) ?? 0;
-  const onEnd = await turns.take(`${caller} ${resource}`, waitMs, options.signal);
-  if (!onEnd) throw new BusError("busy", `${resource} is busy: another hold of this thread has it`);
-  try {
-    return await acquire(client, resource, options, onEnd);
-  } catch (error) {
-    onEnd();
-    throw error;
-  }
-}
-
-async function acquire(
   client: BaseClient,
   resource: string,
   { signal, marginMs, onWarning, ttl = "5m", ...fields }: HoldOptions,
@@ -94,12 +77,11 @@ export class HoldTurns {
   /** The first in each line has its turn. The others sleep until they are aborted. */
   private readonly lines = new Multimap<string, AbortController>();
 
-  /** Resolves with what ends the turn, or with undefined if that did not come in time. */
-  async take(
-    name: string,
-    waitMs: number,
-    signal?: AbortSignal,
-  ): Promise<(() => void) | undefined> {
+  /** Resolves with what ends the turn. `caller` tells apart the threads of the connection. */
+  async take(caller: string, resource: string, options: HoldOptions): Promise<() => void> {
+    const { signal } = options;
+    const waitMs = parseWait(options, LONGEST_CLAIM_MS) ?? 0;
+    const name = `${caller} ${resource}`;
     const place = new AbortController();
     const first = (): AbortController | undefined => this.lines.get(name).values().next().value;
     const leave = (): void => {
@@ -114,6 +96,6 @@ export class HoldTurns {
     if (first() === place && !signal?.aborted) return leave;
     leave();
     signal?.throwIfAborted();
-    return undefined;
+    throw new BusError("busy", `${resource} is busy: another hold of this thread has it`);
   }
 }

@@ -1,9 +1,7 @@
-import { readFileSync } from "node:fs";
 import type { Agent, ClientRequest, IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import {
   BusError,
-  excerpt,
   LONGEST_CLAIM_MS,
   messageOf,
   readDuration,
@@ -23,7 +21,7 @@ import {
   proxyFor,
   readAnswer,
 } from "../../base/protocol/index.ts";
-import { ignore } from "../../base/system/index.ts";
+import { ignore, readBytes } from "../../base/system/index.ts";
 import { clientClosed, type Transport } from "./transport.ts";
 
 export interface Remote {
@@ -42,11 +40,6 @@ const PATIENCE_MS = 30 * SECOND;
 /** For a connection to be made, and for an idle one to be kept. */
 const CONNECTION_MS = 10 * SECOND;
 
-interface Posted {
-  response: IncomingMessage;
-  body: string;
-}
-
 /** Calls a server's HTTP API with a key. It is on `node:http`, as undici would double the time of a command. */
 export class HttpTransport implements Transport {
   readonly hasOneThread = true;
@@ -58,17 +51,17 @@ export class HttpTransport implements Transport {
   private readonly http: typeof import("node:http") | typeof import("node:https");
   private readonly agent: Promise<Agent>;
 
-  constructor(remote: Remote) {
-    const url = parseUrl(remote);
+  constructor({ url: typed, key, caFile, allowPlaintext }: Remote) {
+    const url = parseUrl(typed, allowPlaintext);
     this.base = url.origin + url.pathname.replace(/\/+$/, "");
     this.headers = {
-      authorization: `Bearer ${parseKey(remote.key)}`,
+      authorization: `Bearer ${parseKey(key)}`,
       "content-type": "application/json",
       [HANDOVER_HEADER]: "confirm",
     };
     const proxy = proxyFor(url, process.env);
     this.through = proxy ? ` ${describeProxy(proxy)}` : "";
-    this.ca = readCa(remote.caFile);
+    this.ca = caFile ? new TextDecoder().decode(readBytes("BUS_CA_FILE", caFile)) : undefined;
     this.http = process.getBuiltinModule(url.protocol === "https:" ? "node:https" : "node:http");
     this.agent = proxy
       ? proxyAgentFor(proxy)
@@ -113,7 +106,7 @@ export class HttpTransport implements Transport {
     value: unknown,
     waitMs: number,
     signal?: AbortSignal,
-  ): Promise<Posted> {
+  ): Promise<{ response: IncomingMessage; body: string }> {
     const { headers, ca } = this;
     const agent = await this.agent;
     if (this.isClosed) throw clientClosed();
@@ -163,7 +156,7 @@ function waitOf(op: string, input: unknown): number {
   return op === "watch" ? LONGEST_CLAIM_MS : 0;
 }
 
-function parseUrl({ url: typed, allowPlaintext }: Remote): URL {
+function parseUrl(typed: string, allowPlaintext: boolean): URL {
   const url = URL.parse(typed.trim());
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
     throw new BusError("invalid", "BUS_URL must look like https://HOST:PORT, with no key in it");
@@ -182,15 +175,4 @@ function parseKey(typed: string | undefined): string {
     "unauthorized",
     `BUS_API_KEY is ${key ? "not a key" : "not set"}. On the server, make one with: bus key create --thread NAME`,
   );
-}
-
-function readCa(file: string | undefined): string | undefined {
-  try {
-    return file ? new TextDecoder().decode(readFileSync(file)) : undefined;
-  } catch (error) {
-    throw new BusError(
-      "invalid",
-      `cannot read BUS_CA_FILE ${excerpt(file ?? "")}: ${messageOf(error)}`,
-    );
-  }
 }

@@ -39,14 +39,8 @@ export class TaskRun {
     const resource = `task:${key}`;
     // A lease on another server cannot be watched here.
     const renew = key.includes("@") ? (): Promise<Answer> => this.renew(resource) : undefined;
-    this.claim = new KeptClaim(this.client, {
-      resource,
-      shared: false,
-      token,
-      ttlMs,
-      since: this.since,
-      renew,
-    });
+    const lease = { resource, shared: false, token, ttlMs, since: this.since, renew };
+    this.claim = new KeptClaim(this.client, lease);
     const { signal } = this.claim;
     signal.addEventListener("abort", () => {
       this.isLost = true;

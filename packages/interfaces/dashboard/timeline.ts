@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { formatAddress } from "../../base/core/index.ts";
+import { formatAddress, Multimap } from "../../base/core/index.ts";
 import type { ClaimRow, Entry } from "../../base/protocol/index.ts";
 import type { Span, Track } from "./view.ts";
 
@@ -28,21 +28,15 @@ function liveSpan({ holder, server, reason, claimed_ts }: ClaimRow): Span {
 /** Who held each resource, for those that changed hands last. `live` already fits `match`. */
 export function timelineOf(endings: Entry[], live: ClaimRow[], match: string): Track[] {
   const wanted = match.trim().toLowerCase();
-  const past = endings
-    .map((entry) => ({ key: entry.envelope.ref ?? "", span: endedSpan(entry) }))
-    .filter(({ key, span }) =>
-      `${key}\n${span.holder}\n${span.reason}`.toLowerCase().includes(wanted),
-    );
-  const tracks = new Map<string, Track>();
-  for (const { key, span } of [
-    ...past,
-    ...live.map((row) => ({ key: row.key, span: liveSpan(row) })),
-  ]) {
-    const track = tracks.get(key) ?? { key, spans: [] };
-    track.spans.push(span);
-    tracks.set(key, track);
+  const spans = new Multimap<string, Span>();
+  for (const entry of endings) {
+    const [key, span] = [entry.envelope.ref ?? "", endedSpan(entry)];
+    const text = `${key}\n${span.holder}\n${span.reason}`;
+    if (text.toLowerCase().includes(wanted)) spans.add(key, span);
   }
+  for (const row of live) spans.add(row.key, liveSpan(row));
+  const tracks = [...spans.keys()].map((key) => ({ key, spans: [...spans.get(key)] }));
   const changedAt = ({ spans }: Track): number =>
     Math.max(...spans.map(({ fromMs, toMs }) => toMs ?? fromMs));
-  return [...tracks.values()].sort((a, b) => changedAt(b) - changedAt(a)).slice(0, TRACKS);
+  return tracks.sort((a, b) => changedAt(b) - changedAt(a)).slice(0, TRACKS);
 }

@@ -1,9 +1,16 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { attempt, BusError } from "../../base/core/index.ts";
+import type { InputOf } from "../../base/protocol/index.ts";
 import { isDescriptor } from "../../base/system/index.ts";
+import type { CommandInputs } from "../cli/index.ts";
 
-export interface CommandContext {
+/** `bus events` is a command only with `--follow`. */
+export type Inputs = Omit<CommandInputs, "completion"> & { events: InputOf<"events"> };
+
+/** What the code of a command is given. */
+export interface Invocation<Name extends keyof Inputs> {
+  input: Inputs[Name];
   /** The path of the `bus` executable. */
   executable: string;
   /** Whether `--json` was given. */

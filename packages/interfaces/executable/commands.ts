@@ -1,23 +1,19 @@
-import type { z } from "zod";
 import { eventOperations, parseAs } from "../../base/protocol/index.ts";
 import { asJson, asText, commands, type VerbCall } from "../cli/index.ts";
-import type { CommandContext } from "./command.ts";
+import type { Inputs, Invocation } from "./command.ts";
 import { say, showError } from "./show.ts";
 
-/** `bus events` comes here only with `--follow`. */
 const verbs = { ...commands, events: eventOperations.events };
 
-type Name = Exclude<keyof typeof verbs, "completion">;
-type Input<N extends Name> = z.output<(typeof verbs)[N]["input"]>;
-type Run<N extends Name> = (input: Input<N>, context: CommandContext) => Promise<void>;
+type Name = keyof Inputs;
 
 /** The code of each command, which is loaded only when it is run. */
-const CODE: { [N in Name]: () => Promise<Run<N>> } = {
+const CODE: { [N in Name]: () => Promise<(invocation: Invocation<N>) => Promise<void>> } = {
   "server.run": async () => (await import("./server-commands.ts")).runServer,
   "server.stop": async () => (await import("./server-commands.ts")).stop,
   "server.backup": async () => (await import("./server-backup.ts")).backup,
   "server.restore": async () => (await import("./server-backup.ts")).restore,
-  doctor: async () => (await import("./doctor-command.ts")).doctor,
+  doctor: async () => (await import("./doctor/doctor.ts")).doctor,
   dashboard: async () => (await import("./dashboard-command.ts")).dashboard,
   events: async () => (await import("./follow-command.ts")).follow,
   mcp: async () => (await import("./mcp-command.ts")).mcp,
@@ -45,10 +41,10 @@ export async function runCommand<N extends Name>(
     say(json ? asJson(result) : asText(lines));
   // `main.ts` passes on only these names, and the compiler cannot follow one through two tables.
   const name = call.name as N;
-  const schema = verbs[name].input as z.ZodType as z.ZodType<Input<N>>;
   try {
     const run = await CODE[name]();
-    await run(parseAs(schema, call.input, "the input"), { executable, print, json });
+    const input = parseAs<unknown>(verbs[name].input, call.input, "the input") as Inputs[N];
+    await run({ input, executable, print, json });
   } catch (error) {
     await showError(error, argv);
   }

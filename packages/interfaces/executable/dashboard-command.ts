@@ -2,18 +2,17 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { dirname, join } from "node:path";
 import { resultOf } from "../../base/protocol/index.ts";
-import type { CommandInput } from "../cli/index.ts";
 import { connect } from "../client/index.ts";
 import { dashboardRoutes } from "../dashboard/index.ts";
 import { type App, prepareSite } from "../http/index.ts";
-import { type CommandContext, untilInterrupted } from "./command.ts";
+import { type Invocation, untilInterrupted } from "./command.ts";
 
 /** It is a client like any other, so it makes no difference whether bb or a daemon serves the home. */
-export async function dashboard(
-  input: CommandInput<"dashboard">,
-  { executable, print }: CommandContext,
-): Promise<void> {
-  const { listen = "0", tls_cert: tlsCert, tls_key: tlsKey, allow_plaintext = false } = input;
+export async function dashboard({
+  input,
+  executable,
+  print,
+}: Invocation<"dashboard">): Promise<void> {
   const client = await connect({ thread: null, restart: false, executable });
   try {
     // A key may not read settings, so through BUS_URL there are no further names.
@@ -22,9 +21,8 @@ export async function dashboard(
     const allowedHosts = (settings.ok && settings.result.allowedHosts) || null;
     const key = randomBytes(24).toString("base64url");
     const assets = join(dirname(executable), "dashboard");
-    const options = { listen, tlsCert, tlsKey, allowPlaintext: allow_plaintext };
-    const listener = await prepareSite(options, {
-      tlsRemedy: "Pass --tls-cert and --tls-key",
+    const flags = { listen: "0", ...input };
+    const listener = await prepareSite(flags, {
       allowedHosts: (): string | null => allowedHosts,
       addRoutes: (app: App): void => dashboardRoutes(app, { client, key, assets }),
     })();

@@ -3,15 +3,13 @@ import { asBusError, BusError } from "../../base/core/index.ts";
 import { type EventPage, fellBehind, type InputOf } from "../../base/protocol/index.ts";
 import { asJson, asNotes, asText, entryLine } from "../cli/index.ts";
 import { type Client, connect } from "../client/index.ts";
-import type { CommandContext } from "./command.ts";
+import type { Invocation } from "./command.ts";
 import { show, warn } from "./show.ts";
 
 const RETRY_MS = 250;
 
-type Query = InputOf<"events">;
-
 /** The next page, however long the server is away first. */
-async function nextPage(client: Client, query: Query): Promise<EventPage> {
+async function nextPage(client: Client, query: InputOf<"events">): Promise<EventPage> {
   for (let told = false; ; told = true) {
     try {
       return await client.call("events", { ...query, n: 1_000, wait: "1m" });
@@ -31,10 +29,8 @@ function printPage({ entries, missed }: EventPage, json: boolean): Promise<boole
   return show({ exitCode: 0, stdout, stderr: missed > 0 ? asNotes([fellBehind(missed)]) : "" });
 }
 
-export async function follow(
-  { follow: _, ...query }: Query,
-  { executable, json }: CommandContext,
-): Promise<void> {
+export async function follow({ input, executable, json }: Invocation<"events">): Promise<void> {
+  const { follow: _, ...query } = input;
   if (query.wait !== undefined) {
     throw new BusError("invalid", "--follow waits for ever, so leave out --wait");
   }

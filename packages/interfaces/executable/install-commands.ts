@@ -1,7 +1,6 @@
 import { attempt } from "../../base/core/index.ts";
 import type { AgentProgram } from "../../base/protocol/index.ts";
 import { onPath } from "../../base/system/index.ts";
-import type { CommandInput } from "../cli/index.ts";
 import {
   agentAdditions,
   apply,
@@ -12,7 +11,7 @@ import {
   runHook,
   whySkipped,
 } from "../hooks/index.ts";
-import type { CommandContext } from "./command.ts";
+import type { Invocation } from "./command.ts";
 import { show } from "./show.ts";
 
 function changeOf({ before, after }: PlannedEdit): "unchanged" | "created" | "removed" | "changed" {
@@ -23,14 +22,11 @@ function changeOf({ before, after }: PlannedEdit): "unchanged" | "created" | "re
 
 function agentSteps(program: AgentProgram, file: string): string[] {
   const skipped = whySkipped(program, file);
-  return [
-    onPath("bus").length === 0
-      ? "Agents run `bus`, which is not on your PATH. See: bus doctor"
-      : [],
-    skipped
-      ? `Nothing is guarded yet. ${skipped.why}: ${skipped.fix}.`
-      : "Conversations that start from now on are threads of the bus.",
-  ].flat();
+  const state = skipped
+    ? `Nothing is guarded yet. ${skipped.why}: ${skipped.fix}.`
+    : "Conversations that start from now on are threads of the bus.";
+  if (onPath("bus").length > 0) return [state];
+  return ["Agents run `bus`, which is not on your PATH. See: bus doctor", state];
 }
 
 function gitSteps(edits: PlannedEdit[]): string[] {
@@ -42,11 +38,9 @@ function gitSteps(edits: PlannedEdit[]): string[] {
     : [];
 }
 
-export async function install(
-  input: CommandInput<"install">,
-  { executable, print }: CommandContext,
-  installed: boolean = true,
-): Promise<void> {
+type Installing = Invocation<"install" | "uninstall">;
+
+async function edit({ input, executable, print }: Installing, installed: boolean): Promise<void> {
   const { target, project = false, global = false, dry_run = false } = input;
   const additions =
     target === "git"
@@ -58,11 +52,7 @@ export async function install(
   if (!dry_run) (installed ? edits.toReversed() : edits).forEach(apply);
   const files = edits
     .filter(({ before, after }) => (before ?? after) !== null)
-    .map((edit) => ({
-      file: edit.addition.file,
-      what: edit.addition.what,
-      change: changeOf(edit),
-    }));
+    .map((one) => ({ file: one.addition.file, what: one.addition.what, change: changeOf(one) }));
   const lines = files.map(({ file, what, change }) => {
     const would = dry_run && change !== "unchanged" ? "would be " : "";
     return `${would}${change}: ${file} (${what})`;
@@ -73,13 +63,9 @@ export async function install(
   await print({ dry_run, files }, lines);
 }
 
-export function uninstall(
-  input: CommandInput<"uninstall">,
-  context: CommandContext,
-): Promise<void> {
-  return install(input, context, false);
-}
+export const install = (invocation: Installing): Promise<void> => edit(invocation, true);
+export const uninstall = (invocation: Installing): Promise<void> => edit(invocation, false);
 
-export function hook(input: CommandInput<"hook">, { executable }: CommandContext): Promise<void> {
+export function hook({ input, executable }: Invocation<"hook">): Promise<void> {
   return runHook(input.target, input.wake ?? false, { executable, show }, input.drafted);
 }

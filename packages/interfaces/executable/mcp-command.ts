@@ -1,11 +1,10 @@
 import { join } from "node:path";
 import { attempt, parseThread } from "../../base/core/index.ts";
 import { buildStamp } from "../../base/system/index.ts";
-import type { CommandInput } from "../cli/index.ts";
 import { connect } from "../client/index.ts";
 import { homeOf, withheldVariables } from "../hooks/index.ts";
 import { serveMcp } from "../mcp/index.ts";
-import type { CommandContext } from "./command.ts";
+import type { Invocation } from "./command.ts";
 
 /**
  * Without its variables, this may have reached another server than the agent's shell does. That
@@ -19,11 +18,8 @@ function unfitForCodex(named: string | undefined): string | undefined {
     .find(Boolean);
 }
 
-export async function mcp(
-  { thread }: CommandInput<"mcp">,
-  { executable }: CommandContext,
-): Promise<void> {
-  const named = thread === undefined ? undefined : parseThread(thread);
+export async function mcp({ input, executable }: Invocation<"mcp">): Promise<void> {
+  const named = input.thread === undefined ? undefined : parseThread(input.thread);
   const client = await connect({ thread: named, executable });
   const ownThread = Boolean(named ?? process.env.BB_THREAD_ID);
   const options = { version: buildStamp.version, ownThread, unfitForCodex: unfitForCodex(named) };

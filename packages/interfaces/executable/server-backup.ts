@@ -3,10 +3,9 @@ import { backUpHome, readBackupMark, restoreHome } from "../../../local-server/i
 import { timestamp } from "../../base/core/index.ts";
 import { busHome } from "../../base/system/index.ts";
 import { takeOver } from "../home/index.ts";
-import type { CommandContext } from "./command.ts";
-import { backupTarget } from "./command.ts";
+import { backupTarget, type Invocation } from "./command.ts";
 
-export async function backup(input: { file: string }, { print }: CommandContext): Promise<void> {
+export async function backup({ input, print }: Invocation<"server.backup">): Promise<void> {
   const home = busHome();
   const file = backupTarget(input.file, readBackupMark);
   const made = timestamp(backUpHome(home, file));
@@ -16,7 +15,7 @@ export async function backup(input: { file: string }, { print }: CommandContext)
   ]);
 }
 
-export async function restore(input: { file: string }, { print }: CommandContext): Promise<void> {
+export async function restore({ input, print }: Invocation<"server.restore">): Promise<void> {
   const home = busHome();
   const file = resolve(input.file);
   const made = timestamp(readBackupMark(file).madeAt);

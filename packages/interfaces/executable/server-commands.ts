@@ -2,25 +2,22 @@ import { once } from "node:events";
 import { dirname } from "node:path";
 import { BusError, timestamp } from "../../base/core/index.ts";
 import { buildStamp, busHome } from "../../base/system/index.ts";
-import type { CommandInput } from "../cli/index.ts";
 import { AUTO_STARTED } from "../client/index.ts";
 import { lockUnlessServed, stopAnyServer } from "../home/index.ts";
-import { HttpService, type ListenOptions } from "../http/index.ts";
-import { type CommandContext, untilInterrupted } from "./command.ts";
+import { HttpService } from "../http/index.ts";
+import { type Invocation, untilInterrupted } from "./command.ts";
 import { warn } from "./show.ts";
 
-function listenFlags({ listen, ...rest }: CommandInput<"server.run">): ListenOptions | undefined {
-  const { tls_cert: tlsCert, tls_key: tlsKey, allow_plaintext: allowPlaintext = false } = rest;
-  if (listen !== undefined) return { listen, tlsCert, tlsKey, allowPlaintext };
-  if (Object.keys(rest).length === 0) return undefined;
-  throw new BusError("invalid", "--tls-cert, --tls-key and --allow-plaintext go with --listen");
-}
-
-export async function runServer(
-  input: CommandInput<"server.run">,
-  { executable, print }: CommandContext,
-): Promise<void> {
-  const http = new HttpService(listenFlags(input));
+export async function runServer({
+  input,
+  executable,
+  print,
+}: Invocation<"server.run">): Promise<void> {
+  const { listen } = input;
+  if (listen === undefined && Object.keys(input).length > 0) {
+    throw new BusError("invalid", "--tls-cert, --tls-key and --allow-plaintext go with --listen");
+  }
+  const http = new HttpService(listen === undefined ? undefined : { ...input, listen });
   const home = busHome();
   const autoStarted = process.env[AUTO_STARTED] === "1";
   const lock = await lockUnlessServed(home);
@@ -59,11 +56,9 @@ export async function runServer(
 
   served.lost.addEventListener("abort", () => stopping.abort());
   if (!autoStarted) {
-    const listening = http.url === null ? [] : [`listening on ${http.url}`];
-    await print({ home, pid: process.pid, url: http.url }, [
-      `local server running on ${home}`,
-      ...listening,
-    ]);
+    const lines = [`local server running on ${home}`];
+    if (http.url !== null) lines.push(`listening on ${http.url}`);
+    await print({ home, pid: process.pid, url: http.url }, lines);
   }
   await stopped;
   await served.close();
@@ -75,7 +70,7 @@ export async function runServer(
   process.exit();
 }
 
-export async function stop(_input: unknown, { print }: CommandContext): Promise<void> {
+export async function stop({ print }: Invocation<"server.stop">): Promise<void> {
   const stopped = await stopAnyServer(busHome());
   await print({ stopped }, [stopped ? "stopped the local server" : "no local server was running"]);
 }

@@ -30,7 +30,9 @@ export interface ServedHome {
 
 /** A local server on its home's database and socket, as the daemon and bb both run it. */
 export async function serveHome(options: HomeOptions): Promise<ServedHome> {
-  const { lock, log, identity, dial, host, http, makeWay, stop } = options;
+  const { lock, makeWay, stop, ...surroundings } = options;
+  const { identity, log, http } = surroundings;
+  const { home } = identity;
   const undo: (() => void)[] = [(): void => lock.release()];
   const shutDown = (): void => {
     try {
@@ -40,19 +42,13 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     }
   };
   try {
-    const db = openHomeDatabase(identity.home);
+    const db = openHomeDatabase(home);
     undo.push(() => db.close());
-    const surroundings = {
-      identity,
-      dial,
-      host,
-      http,
-      holders: [new HolderFiles(identity.home, "path"), new HolderFiles(identity.home, "branch")],
-    };
+    const holders = [new HolderFiles(home, "path"), new HolderFiles(home, "branch")];
     const isLost = (): boolean => watch.isLost();
-    const server = new LocalServer({ db, clock: systemClock, log, isLost, ...surroundings });
+    const server = new LocalServer({ ...surroundings, db, clock: systemClock, isLost, holders });
     undo.push(() => server.close());
-    const watch = new HomeWatch(identity.home);
+    const watch = new HomeWatch(home);
     undo.push(() => watch.close());
     const { lost } = watch;
     lost.addEventListener("abort", () =>
@@ -64,17 +60,11 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
       );
       return { printed, handover: answered?.handover };
     };
-    const socket = new HomeSocket({
-      call: (name, input, caller) => server.call(name, input, caller),
-      run,
-      isLost,
-      makeWay,
-      stop,
-    });
+    const socket = new HomeSocket({ call: server.call.bind(server), run, isLost, makeWay, stop });
     // Last of all, so that a client who sees its connection close finds the home free.
     undo.unshift(() => socket.hangUp());
     await http?.start(server);
-    const listen = async (): Promise<void> => socket.listen(homeSocket(identity.home));
+    const listen = async (): Promise<void> => socket.listen(homeSocket(home));
     await listen();
     watch.intact.on(() => void listen().catch(ignore));
     let drained: Promise<unknown> | undefined;

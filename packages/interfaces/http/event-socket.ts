@@ -1,7 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
-import type { Caller } from "../../../local-server/index.ts";
 import { asBusError } from "../../base/core/index.ts";
 import {
   type ArgumentsOf,
@@ -21,14 +20,8 @@ const FRAME_BYTES = 1_024;
 
 const socketQuery = eventOperations.events.input.pick({ after: true, type: true, ref: true });
 
-interface Reader {
-  ws: WebSocket;
-  socket: Duplex;
-  caller: Caller;
-}
-
 /** Resolves once the frames have left, so a slow reader lags in the store and not in memory. */
-function send({ ws, socket }: Reader, frames: object[]): Promise<void> {
+function send(ws: WebSocket, socket: Duplex, frames: object[]): Promise<void> {
   return new Promise((resolve) => {
     const last = frames.at(-1);
     // A reader that vanished is noticed only by writing to it.
@@ -38,26 +31,6 @@ function send({ ws, socket }: Reader, frames: object[]): Promise<void> {
     ws.send(JSON.stringify(last), () => resolve());
     socket.uncork();
   });
-}
-
-async function feed(api: Api, reader: Reader, query: ArgumentsOf<"events">): Promise<void> {
-  const { caller } = reader;
-  const read = async <Name extends OperationName>(
-    op: Name,
-    input: ArgumentsOf<Name>,
-  ): Promise<ResultOf<Name>> =>
-    // An answer's type follows from the name that was called.
-    resultOf((await api.server.call(op, input, caller)).answer) as ResultOf<Name>;
-  const snapshot = await read("snapshot", {});
-  await send(reader, [{ snapshot }]);
-  for (let after = query.after ?? snapshot.stream_id; !caller.signal().aborted; ) {
-    const page = { ...query, after, n: 500, wait: "30s" };
-    const { entries, next, missed } = await read("events", page);
-    await send(reader, missed > 0 ? [{ missed }, ...entries] : entries);
-    after = next;
-    // Catching up needs no commit, so nothing else would give other work a turn.
-    await new Promise(setImmediate);
-  }
 }
 
 /** `/ws`: a snapshot, then every event after it, or after the id in `?after=`. */
@@ -70,14 +43,32 @@ export function serveEvents(
   const key = api.keyOf(request);
   const query = parseInput(socketQuery, queryOf(request), "the query");
   const signal = api.whileWanted(key, socket);
+  const caller = callerOf(key, () => signal);
+  const read = async <Name extends OperationName>(
+    op: Name,
+    input: ArgumentsOf<Name>,
+  ): Promise<ResultOf<Name>> =>
+    // An answer's type follows from the name that was called.
+    resultOf((await api.server.call(op, input, caller)).answer) as ResultOf<Name>;
+  const feed = async (ws: WebSocket): Promise<void> => {
+    const snapshot = await read("snapshot", {});
+    await send(ws, socket, [{ snapshot }]);
+    for (let after = query.after ?? snapshot.stream_id; !signal.aborted; ) {
+      const page = { ...query, after, n: 500, wait: "30s" };
+      const { entries, next, missed } = await read("events", page);
+      await send(ws, socket, missed > 0 ? [{ missed }, ...entries] : entries);
+      after = next;
+      // Catching up needs no commit, so nothing else would give other work a turn.
+      await new Promise(setImmediate);
+    }
+  };
   const serve = (ws: WebSocket): void => {
     ws.on("error", ignore);
     // Or a reader that pings and never reads would pile up answers here.
     ws.on("ping", (data) => socket.writableNeedDrain || ws.pong(data));
     const end = (): void => ws.close(GOING_AWAY, "the server is stopping, or the key has ended");
     signal.addEventListener("abort", end);
-    const reader = { ws, socket, caller: callerOf(key, () => signal) };
-    feed(api, reader, query).then(end, (failure: unknown) => {
+    feed(ws).then(end, (failure: unknown) => {
       const { code, message } = asBusError(failure);
       ws.send(JSON.stringify({ error: { code, message } }));
       ws.close(REFUSED, code);

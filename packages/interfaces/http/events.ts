@@ -1,10 +1,8 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { BusError } from "../../base/core/index.ts";
 import {
-  catalogue,
   eventOperations,
   idempotencyKey,
-  jsonSchemaOf,
   type OperationName,
   parseInput,
   postedEnvelope,
@@ -13,11 +11,10 @@ import {
 } from "../../base/protocol/index.ts";
 import { readRequest } from "../../base/system/index.ts";
 import { type Api, queryOf } from "./api.ts";
-import { FAILURE_RESPONSE, jsonContent } from "./openapi.ts";
 import { type App, sendAnswer, sendJson } from "./reply.ts";
 
 /** An operation under a path of its own. The fields that the path and the body lack are its query. */
-interface Route {
+export interface Route {
   method: "get" | "post";
   path: string;
   op: OperationName;
@@ -25,7 +22,7 @@ interface Route {
   body?: z.ZodObject;
 }
 
-const ROUTES: Route[] = [
+export const EVENT_ROUTES: Route[] = [
   ...STREAMS.flatMap((stream): Route[] => {
     const fixed = { stream };
     const keyed = { idempotency_key: idempotencyKey };
@@ -41,33 +38,9 @@ const ROUTES: Route[] = [
   { method: "get", path: "/deadletter/recent", op: "deadletter.list" },
 ];
 
-function describe({ method, path, op, fixed, body }: Route): unknown {
-  const { summary, input } = catalogue[op];
-  const elsewhere = { ...fixed, ...body?.shape };
-  const parameters = Object.entries(input.shape)
-    .filter(([name]) => !(name in elsewhere))
-    .map(([name, field]) => {
-      const { $schema, ...schema } = z.toJSONSchema(field, { io: "input" });
-      return { name, in: "query", required: !(field instanceof z.ZodOptional), schema };
-    });
-  return {
-    [method]: {
-      operationId: path.slice(1).replaceAll("/", "."),
-      summary,
-      parameters,
-      requestBody: body && { required: true, ...jsonContent(jsonSchemaOf(body.shape)) },
-      responses: { 200: { description: `The result of ${op}` }, default: FAILURE_RESPONSE },
-    },
-  };
-}
-
-export function eventPaths(): Record<string, unknown> {
-  return Object.fromEntries(ROUTES.map((route) => [route.path, describe(route)]));
-}
-
 /** These answer with the bare result. A failure looks as it does on every route. */
 export function eventRoutes(app: App, api: Api): void {
-  for (const { method, path, op, fixed, body } of ROUTES) {
+  for (const { method, path, op, fixed, body } of EVENT_ROUTES) {
     app.on(method, path, async (c, next) => {
       const { incoming: request, outgoing: response } = c.env;
       // Hono routes HEAD like GET, which would take entries and show them to nobody.

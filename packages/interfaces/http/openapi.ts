@@ -11,43 +11,62 @@ import {
   OPERATION_NAMES,
   successSchema,
 } from "../../base/protocol/index.ts";
+import { EVENT_ROUTES, type Route } from "./events.ts";
 import { STATUSES } from "./reply.ts";
 
 type Json = Record<string, unknown>;
 
 const pointer = (name: string): string => `#/components/schemas/${name}`;
+const content = (schema: Json): Json => ({ content: { "application/json": { schema } } });
+const body = (schema: Json): Json => ({ required: true, ...content(schema) });
 
-export function jsonContent(schema: Json): Json {
-  return { content: { "application/json": { schema } } };
+const NAMES = OPERATION_NAMES.filter((name) => catalogue[name].access !== "admin");
+const TEXT = { schema: { type: "string" } };
+
+/** The responses of a route whose success is `description`. */
+function responses(description: string, success?: Json): Json {
+  const statuses = Object.entries(STATUSES).map(([code, status]) => `${code}: ${status}`);
+  return {
+    200: { description, ...success },
+    default: { description: statuses.join(", "), ...content({ $ref: pointer("Failure") }) },
+  };
 }
 
-export const FAILURE_RESPONSE: Json = {
-  description: Object.entries(STATUSES)
-    .map(([code, status]) => `${code}: ${status}`)
-    .join(", "),
-  ...jsonContent({ $ref: pointer("Failure") }),
-};
-
-function commandPaths(names: string[]): Json {
-  const header = (name: string, description: string): Json => {
-    return { name, in: "header", description, schema: { type: "string" } };
+function post(operationId: string, summary: string, parameters: Json[], schema: Json): Json {
+  const done = "Done. A busy or waiting claim is a result too, with exit_code 75";
+  const answers = responses(done, content({ $ref: pointer("Success") }));
+  return {
+    post: { operationId, summary, parameters, requestBody: body(schema), responses: answers },
   };
-  const post = (operationId: string, summary: string, parameters: Json[], body: Json): Json => ({
-    post: {
-      operationId,
-      summary,
-      parameters,
-      requestBody: { required: true, ...jsonContent(body) },
-      responses: {
-        200: {
-          description: "Done. A busy or waiting claim is a result too, with exit_code 75",
-          ...jsonContent({ $ref: pointer("Success") }),
-        },
-        default: FAILURE_RESPONSE,
-      },
-    },
-  });
-  const mapping = Object.fromEntries(names.map((name) => [name, pointer(name)]));
+}
+
+function header(name: string, description: string): Json {
+  return { name, in: "header", description, ...TEXT };
+}
+
+function eventPath({ method, path, op, fixed, body: posted }: Route): [string, Json] {
+  const { summary, input } = catalogue[op];
+  const elsewhere = { ...fixed, ...posted?.shape };
+  const parameters = Object.entries(input.shape)
+    .filter(([name]) => !(name in elsewhere))
+    .map(([name, field]) => {
+      const { $schema, ...schema } = z.toJSONSchema(field, { io: "input" });
+      return { name, in: "query", required: !(field instanceof z.ZodOptional), schema };
+    });
+  const described = {
+    operationId: path.slice(1).replaceAll("/", "."),
+    summary,
+    parameters,
+    requestBody: posted && body(jsonSchemaOf(posted.shape)),
+    responses: responses(`The result of ${op}`),
+  };
+  return [path, { [method]: described }];
+}
+
+function paths(): Json {
+  const mapping = Object.fromEntries(NAMES.map((name) => [name, pointer(name)]));
+  const oneOf = NAMES.map((name) => ({ $ref: pointer(name) }));
+  const health = { operationId: "health", summary: "Say whether this server works", security: [] };
   return {
     [COMMANDS_PATH]: post(
       "command",
@@ -56,31 +75,21 @@ function commandPaths(names: string[]): Json {
         header("Idempotency-Key", "The same as the field idempotency_key"),
         header(HANDOVER_HEADER, "With `confirm`, messages count only once you confirm them"),
       ],
-      {
-        oneOf: names.map((name) => ({ $ref: pointer(name) })),
-        discriminator: { propertyName: "op", mapping },
-      },
+      { oneOf, discriminator: { propertyName: "op", mapping } },
     ),
     [`${HANDOVERS_PATH}/{id}`]: post(
       "confirm",
       `Confirm or give back the messages of an answer that had a ${HANDOVER_HEADER} header`,
-      [{ name: "id", in: "path", required: true, schema: { type: "string" } }],
+      [{ name: "id", in: "path", required: true, ...TEXT }],
       jsonSchemaOf(confirmation.shape),
     ),
+    ...Object.fromEntries(EVENT_ROUTES.map(eventPath)),
+    "/health": { get: { ...health, responses: responses("It does") } },
   };
 }
 
-const HEALTH: Json = {
-  operationId: "health",
-  summary: "Say whether this server works",
-  security: [],
-  responses: { 200: { description: "It does" }, default: FAILURE_RESPONSE },
-};
-
-/** `paths` describes the routes beside those for commands and health. */
-export function openApiDocument(version: string, paths: Json): Json {
-  const names = OPERATION_NAMES.filter((name) => catalogue[name].access !== "admin");
-  const commands = names.map((name) => [
+export function openApiDocument(version: string): Json {
+  const commands = NAMES.map((name) => [
     name,
     { description: catalogue[name].summary, ...commandSchema(name) },
   ]);
@@ -88,7 +97,7 @@ export function openApiDocument(version: string, paths: Json): Json {
     openapi: "3.1.0",
     info: { title: "bus", version },
     security: [{ key: [] }],
-    paths: { ...commandPaths(names), ...paths, "/health": { get: HEALTH } },
+    paths: paths(),
     components: {
       securitySchemes: { key: { type: "http", scheme: "bearer" } },
       schemas: {

@@ -5,18 +5,15 @@ import { BusError, excerpt } from "../../base/core/index.ts";
 import { Api } from "./api.ts";
 import { commandRoutes } from "./commands.ts";
 import { serveEvents } from "./event-socket.ts";
-import { eventPaths, eventRoutes } from "./events.ts";
+import { eventRoutes } from "./events.ts";
 import { openApiDocument } from "./openapi.ts";
 import { type App, sendJson } from "./reply.ts";
-import { type ListenOptions, prepareSite, type SiteListener } from "./site.ts";
+import { type ListenFlags, prepareSite, type SiteListener } from "./site.ts";
 
-/** Checks `options`, and returns what starts the API's listener. */
-export function prepareApi(
-  server: LocalServer,
-  options: ListenOptions,
-): () => Promise<SiteListener> {
+/** Checks `flags`, and returns what starts the API's listener. */
+export function prepareApi(server: LocalServer, flags: ListenFlags): () => Promise<SiteListener> {
   const api = new Api(server);
-  return prepareSite(options, {
+  return prepareSite(flags, {
     tlsRemedy: "Pass --tls-cert and --tls-key (as settings: tlsCert, tlsKey and allowPlaintext)",
     allowedHosts: (): string | null => server.services.settings.get("allowedHosts"),
     addRoutes: (app: App): void => addRoutes(app, api),
@@ -39,7 +36,7 @@ function addRoutes(app: App, api: Api): void {
   });
   let document: unknown;
   app.get("/openapi.json", (c) => {
-    document ??= openApiDocument(api.server.services.identity.version, eventPaths());
+    document ??= openApiDocument(api.server.services.identity.version);
     return sendJson(c, 200, document);
   });
   app.all("*", ({ req }) => {

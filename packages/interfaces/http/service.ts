@@ -1,7 +1,9 @@
 import type { HttpApi, ListenSetting, LocalServer } from "../../../local-server/index.ts";
 import { BusError, messageOf } from "../../base/core/index.ts";
 import { ignore } from "../../base/system/index.ts";
-import type { ListenOptions, SiteListener } from "./site.ts";
+import type { ListenFlags, SiteListener } from "./site.ts";
+
+type Changes = Partial<Record<ListenSetting, string | null>>;
 
 /** Keeps a listener as the settings, or else `flags`, say. Until then it loads no HTTP library. */
 export class HttpService implements HttpApi {
@@ -11,7 +13,7 @@ export class HttpService implements HttpApi {
   /** One change at a time. */
   private changing: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly flags: ListenOptions | undefined = undefined) {}
+  constructor(private readonly flags: ListenFlags | undefined = undefined) {}
 
   get url(): string | null {
     return this.listener?.url ?? null;
@@ -54,21 +56,19 @@ export class HttpService implements HttpApi {
     });
   }
 
-  private fromSettings(
-    changes: Partial<Record<ListenSetting, string | null>>,
-  ): ListenOptions | undefined {
+  private fromSettings(changes: Changes): ListenFlags | undefined {
     const get = (key: ListenSetting): string | undefined =>
       (key in changes ? changes[key] : this.server?.services.settings.get(key)) ?? undefined;
-    const [listen, tlsCert, tlsKey] = [get("listen"), get("tlsCert"), get("tlsKey")];
+    const [listen, tls_cert, tls_key] = [get("listen"), get("tlsCert"), get("tlsKey")];
     // The two are set one after the other, and count once both are there.
-    const tls = tlsCert && tlsKey ? { tlsCert, tlsKey } : {};
-    const allowPlaintext = get("allowPlaintext") === "true";
-    return listen === undefined ? undefined : { listen, allowPlaintext, ...tls };
+    const tls = tls_cert && tls_key ? { tls_cert, tls_key } : {};
+    const allow_plaintext = get("allowPlaintext") === "true";
+    return listen === undefined ? undefined : { listen, allow_plaintext, ...tls };
   }
 
-  private async listen(options: ListenOptions | undefined): Promise<void> {
+  private async listen(flags: ListenFlags | undefined): Promise<void> {
     const { server, listener } = this;
-    const open = options && server && (await import("./routes.ts")).prepareApi(server, options);
+    const open = flags && server && (await import("./routes.ts")).prepareApi(server, flags);
     this.listener = undefined;
     this.trouble = null;
     await listener?.close();

@@ -8,23 +8,34 @@ import {
   bind,
   failureAnswer,
   formatListen,
+  type ListenAddress,
   parseListen,
   refusePlaintext,
 } from "../../base/protocol/index.ts";
 import { ignore, readTls } from "../../base/system/index.ts";
 import { type App, sendAnswer, statusOf } from "./reply.ts";
-import { SiteGate } from "./site-gate.ts";
+import { siteGate } from "./site-gate.ts";
 
 const DRAIN_MS = 3_000;
 /** Long, because a request that is sent just as its idle connection closes has no known outcome. */
 const KEEP_ALIVE_MS = 75_000;
 const MOST_CONNECTIONS = 4_096;
 
-export interface ListenOptions {
+export interface ListenFlags {
   listen: string;
-  tlsCert?: string | undefined;
-  tlsKey?: string | undefined;
-  allowPlaintext: boolean;
+  tls_cert?: string | undefined;
+  tls_key?: string | undefined;
+  allow_plaintext?: boolean | undefined;
+}
+
+export function readListenFlags(
+  flags: ListenFlags,
+  remedy: string = "Pass --tls-cert and --tls-key",
+): { address: ListenAddress; tls: ReturnType<typeof readTls> } {
+  const address = parseListen(flags.listen);
+  const tls = readTls(flags.tls_cert, flags.tls_key);
+  if (!tls) refusePlaintext(address.host, flags.allow_plaintext ?? false, remedy);
+  return { address, tls };
 }
 
 export interface SiteListener {
@@ -40,7 +51,7 @@ export interface SiteListener {
  */
 export interface Site {
   /** Tells a user how to turn TLS on. */
-  tlsRemedy: string;
+  tlsRemedy?: string;
   /** Further names that it answers to, separated by commas. */
   allowedHosts(): string | null;
   addRoutes(app: App): void;
@@ -67,31 +78,23 @@ class Incoming extends IncomingMessage {
 }
 
 /** An upgrade has no response object, so its refusal is written to the socket. */
-function refuseOnError(socket: Duplex, upgrade: () => void): void {
-  socket.on("error", ignore);
-  try {
-    upgrade();
-  } catch (error) {
-    const answer = failureAnswer(error);
-    const status = statusOf(answer);
-    const headers = "content-type: application/json\r\nconnection: close";
-    const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n`;
-    socket.end(head + JSON.stringify(answer), () => socket.destroy());
-  }
+function refuseUpgrade(socket: Duplex, error: unknown): void {
+  const answer = failureAnswer(error);
+  const status = statusOf(answer);
+  const headers = "content-type: application/json\r\nconnection: close";
+  const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n`;
+  socket.end(head + JSON.stringify(answer), () => socket.destroy());
 }
 
-/** Checks the options first, so that bad ones are refused while the old listener still runs. */
-export function prepareSite(options: ListenOptions, site: Site): () => Promise<SiteListener> {
-  const wanted = parseListen(options.listen);
-  const tls = readTls(options.tlsCert, options.tlsKey);
-  if (!tls) refusePlaintext(wanted.host, options.allowPlaintext, site.tlsRemedy);
-
+/** Checks the flags first, so that bad ones are refused while the old listener still runs. */
+export function prepareSite(flags: ListenFlags, site: Site): () => Promise<SiteListener> {
+  const { address: wanted, tls } = readListenFlags(flags, site.tlsRemedy);
   return async () => {
-    const gate = new SiteGate(wanted.host, tls?.cert, site.allowedHosts);
+    const admit = siteGate(wanted.host, tls?.cert, site.allowedHosts);
     const app: App = new Hono();
     app.onError((error, c) => sendAnswer(c, failureAnswer(error)));
     app.use((c, next) => {
-      gate.check(c.env.incoming);
+      admit(c.env.incoming);
       return next();
     });
     site.addRoutes(app);
@@ -109,12 +112,15 @@ export function prepareSite(options: ListenOptions, site: Site): () => Promise<S
     });
     const { upgrade } = site;
     if (upgrade) {
-      server.on("upgrade", (request, socket, head) =>
-        refuseOnError(socket, () => {
-          gate.check(request);
+      server.on("upgrade", (request, socket, head) => {
+        socket.on("error", ignore);
+        try {
+          admit(request);
           upgrade(request, socket, head);
-        }),
-      );
+        } catch (error) {
+          refuseUpgrade(socket, error);
+        }
+      });
     }
     const address = formatListen(await bind(server, wanted));
     return {

@@ -5,7 +5,7 @@ import {
   type Command,
   failureAnswer,
   type Handover,
-  unreadCount,
+  type ResultOf,
 } from "../../base/protocol/index.ts";
 import { LONGEST_WAIT, type Tool } from "./tools.ts";
 
@@ -35,18 +35,14 @@ export async function runTool(
   const unread = Math.max(0, (await countWaiting(perform)) - taken);
   const notice = `${unread} message(s) wait for you. Take them with bus_recv`;
   const structuredContent = unread > 0 ? { ...answer, unread, notice } : answer;
-  const text = printableJson(structuredContent);
-  const result: ToolResult = {
-    content: [{ type: "text", text }],
-    structuredContent,
-    isError: !answer.ok,
-  };
-  return { result, handover };
+  const content = [{ type: "text", text: printableJson(structuredContent) } as const];
+  return { result: { content, structuredContent, isError: !answer.ok }, handover };
 }
 
 async function countWaiting(perform: Perform): Promise<number> {
   const counted = await perform("unread", {}).catch(() => undefined);
-  return counted?.answer.ok ? unreadCount.parse(counted.answer.result).waiting : 0;
+  // An answer's type follows from the name that was called.
+  return counted?.answer.ok ? (counted.answer.result as ResultOf<"unread">).waiting : 0;
 }
 
 interface Taken extends Answered {

@@ -59,12 +59,10 @@ function toolOver(ops: OperationName[], name: string, about: string): Tool {
     const meanings = new Set([...(known?.description?.split("\n") ?? []), own]);
     fields[field] = z.optional(known ?? schema).describe([...meanings].join("\n"));
   }
+  const heading = `${about} Pass op, and only that operation's fields:`;
   return {
     name,
-    description: [
-      `${about} Pass op, and only that operation's fields:`,
-      ...ops.map(signature),
-    ].join("\n"),
+    description: [heading, ...ops.map(signature)].join("\n"),
     inputSchema: objectOf({ ...choice.shape, ...fields }),
     readOnly: ops.every((op) => catalogue[op].access === "read"),
     command(args: Record<string, unknown>): Command {
@@ -77,49 +75,6 @@ function toolOver(ops: OperationName[], name: string, about: string): Tool {
 const sendable = Object.entries(KINDS)
   .filter(([kind]) => kind in catalogue && kind !== "claim" && kind !== "release")
   .map(([kind, { fields, summary }]) => `- ${kind}(${fields.join(", ")}): ${summary}`);
-
-const sendTool = toolFor(
-  "send",
-  "bus_send",
-  [
-    "Send a message to other agents. Each kind needs the fields in its brackets: ref and ack_of " +
-      'are arguments, and the rest go in fields, such as {"ask": "which account?"}. A note needs a body.',
-    ...sendable,
-  ].join("\n"),
-);
-
-const recvTool = toolFor(
-  "recv",
-  "bus_recv",
-  `Take the messages that wait for you. With wait (at most ${LONGEST_WAIT}) it returns as soon as ` +
-    "one arrives, or else an empty list. Answer one that has ack_required with bus_send, kind ack.",
-);
-
-const claimTool = toolOver(
-  ["claim", "heartbeat", "release", "check"],
-  "bus_claim",
-  'Be the only one to work on something. Act only when a claim\'s result is "held": "busy" and ' +
-    '"waiting" mean that another has it. With wait, a message tells you of your turn; then claim again.',
-);
-
-const listTool = toolOver(
-  ["claims", "log", "unanswered", "peers", "thread.list"],
-  "bus_list",
-  "See who holds what, what was said, and who can be reached.",
-);
-
-const workTool = toolOver(
-  ["task.next", "task.done", "task.fail", "task.block", "task.release"],
-  "bus_work",
-  "Work from the task board: lease the next task, do it, and hand it in. To keep a lease past " +
-    "its ttl, use bus_claim's heartbeat on task:KEY.",
-);
-
-const boardTool = toolOver(
-  ["task.add", "task.list", "task.show", "task.search", "task.comment"],
-  "bus_board",
-  "Plan and find work on the task board.",
-);
 
 const TOOL_OPERATIONS = OPERATION_NAMES.filter(
   (op) => catalogue[op].access !== "admin" && !op.startsWith("hook."),
@@ -147,11 +102,42 @@ const callTool: Tool = {
 };
 
 export const TOOLS: Tool[] = [
-  sendTool,
-  recvTool,
-  claimTool,
-  listTool,
-  workTool,
-  boardTool,
+  toolFor(
+    "send",
+    "bus_send",
+    [
+      "Send a message to other agents. Each kind needs the fields in its brackets: ref and ack_of " +
+        'are arguments, and the rest go in fields, such as {"ask": "which account?"}. A note needs a body.',
+      ...sendable,
+    ].join("\n"),
+  ),
+  toolFor(
+    "recv",
+    "bus_recv",
+    `Take the messages that wait for you. With wait (at most ${LONGEST_WAIT}) it returns as soon as ` +
+      "one arrives, or else an empty list. Answer one that has ack_required with bus_send, kind ack.",
+  ),
+  toolOver(
+    ["claim", "heartbeat", "release", "check"],
+    "bus_claim",
+    'Be the only one to work on something. Act only when a claim\'s result is "held": "busy" and ' +
+      '"waiting" mean that another has it. With wait, a message tells you of your turn; then claim again.',
+  ),
+  toolOver(
+    ["claims", "log", "unanswered", "peers", "thread.list"],
+    "bus_list",
+    "See who holds what, what was said, and who can be reached.",
+  ),
+  toolOver(
+    ["task.next", "task.done", "task.fail", "task.block", "task.release"],
+    "bus_work",
+    "Work from the task board: lease the next task, do it, and hand it in. To keep a lease past " +
+      "its ttl, use bus_claim's heartbeat on task:KEY.",
+  ),
+  toolOver(
+    ["task.add", "task.list", "task.show", "task.search", "task.comment"],
+    "bus_board",
+    "Plan and find work on the task board.",
+  ),
   callTool,
 ];

@@ -17,10 +17,8 @@ export interface OperationSchema {
   schema: Record<string, unknown>;
 }
 
-export const unreadCount = z.object({ waiting: z.int() });
-
 export const apiOperations = {
-  unread: operation<z.infer<typeof unreadCount>>()({
+  unread: operation<{ waiting: number }>()({
     summary: "Count the messages that wait for you, up to 1,000, and take none",
     access: "read",
     input: z.strictObject({}),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { field, operation, optionalText, text, toggle } from "../operation.ts";
+import { operation, optional, optionalText, text, toggle } from "../operation.ts";
 
 export interface WaiterView {
   thread: string;
@@ -177,7 +177,16 @@ export interface WatchResult {
   token: number | null;
 }
 
-export const watchOperations = {
+export interface CheckResult extends Target {
+  schema: "bb-bus.check.v1";
+  /** Whether the caller, or the token, holds it. */
+  held: boolean;
+  /** Whoever has it, or something that overlaps it. */
+  claim: ClaimView | null;
+}
+
+/** What the caller's own claim has come to. */
+export const holderOperations = {
   watch: operation<WatchResult>()({
     summary: "Block while you wait for a resource, then say whether you hold it",
     example: "branch:main --wait 10m",
@@ -185,26 +194,11 @@ export const watchOperations = {
     positionals: ["resource"],
     input: z.strictObject({
       resource: resourceField,
-      token: field(z.int().optional(), "Instead, block while you hold it with this token", {
-        value: "N",
-      }),
+      token: optional("N", z.int(), "Instead, block while you hold it with this token"),
       wait: optionalText("DURATION", "How long to block at most (default 4h)"),
       ...scopeFields,
     }),
   }),
-};
-
-export interface CheckResult {
-  schema: "bb-bus.check.v1";
-  /** Whether the caller, or the token, holds it. */
-  held: boolean;
-  resource: string;
-  shared: boolean;
-  /** Whoever has it, or something that overlaps it. */
-  claim: ClaimView | null;
-}
-
-export const checkOperations = {
   check: operation<CheckResult>()({
     summary: "Exit 0 only if you hold a resource right now: a fence for just before you act",
     example: "'pr:acme/api#27' && gh pr merge 27 -R acme/api",
@@ -212,9 +206,7 @@ export const checkOperations = {
     positionals: ["resource"],
     input: z.strictObject({
       resource: resourceField,
-      token: field(z.int().positive().optional(), "Ask about this token, whoever has it", {
-        value: "N",
-      }),
+      token: optional("N", z.int().positive(), "Ask about this token, whoever has it"),
       ...scopeFields,
     }),
   }),

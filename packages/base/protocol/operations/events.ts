@@ -6,7 +6,7 @@ import {
   STREAMS,
   type StreamName,
 } from "../envelope.ts";
-import { field, operation, optionalText, toggle } from "../operation.ts";
+import { field, operation, optional, optionalText, toggle } from "../operation.ts";
 import type { ClaimRow } from "./claims.ts";
 import type { MessageRow } from "./messages.ts";
 import type { Status } from "./server.ts";
@@ -77,29 +77,17 @@ export function fellBehind(missed: number): string {
 }
 
 const stream = field(z.enum(STREAMS), "events or commands", { value: "STREAM" });
-const optionalStream = field(z.enum(STREAMS).optional(), "events (the default) or commands", {
-  value: "STREAM",
-});
+const optionalStream = optional("STREAM", z.enum(STREAMS), "events (the default) or commands");
 const memberName = z.string().regex(/^[A-Za-z0-9][\w.:@-]{0,127}$/, {
   error: "use up to 128 letters, digits and _ . : @ -, starting with a letter or digit",
 });
 const group = field(memberName, "The consumer group", { value: "NAME" });
 /** The command line gives a list as text. */
-const id = z.union(
-  [
-    z.int().min(1),
-    z
-      .string()
-      .regex(/^\d{1,15}$/)
-      .transform(Number),
-  ],
-  {
-    error: "an id is a whole number",
-  },
-);
+const digits = z.string().regex(/^\d{1,15}$/);
+const id = z.union([z.int().min(1), digits.transform(Number)], "an id is a whole number");
 
 function count(most: number, description: string): z.ZodOptional<z.ZodInt> {
-  return field(z.int().min(1).max(most).optional(), description, { value: "COUNT" });
+  return optional("COUNT", z.int().min(1).max(most), description);
 }
 
 export const eventOperations = {
@@ -108,9 +96,7 @@ export const eventOperations = {
     example: "--type bus.claim --ref pr:27 --follow",
     access: "read",
     input: z.strictObject({
-      after: field(z.int().min(0).optional(), "Start after this id, and not with the newest", {
-        value: "ID",
-      }),
+      after: optional("ID", z.int().min(0), "Start after this id, and not with the newest"),
       type: optionalText("TYPE", "Only this type and those below it, such as bus.claim"),
       ref: optionalText("RESOURCE", "Only about this, however it was spelled"),
       stream: optionalStream,
@@ -144,9 +130,7 @@ export const eventOperations = {
     input: z.strictObject({
       stream,
       group,
-      consumer: field(memberName.optional(), "Who you are in it (default: your thread)", {
-        value: "NAME",
-      }),
+      consumer: optional("NAME", memberName, "Who you are in it (default: your thread)"),
       count: count(1_000, "How many at most (default 10)"),
       wait: optionalText("DURATION", "If there is none, wait this long for one"),
       ack_within: optionalText("DURATION", "Sets how long the group has to ack (at first 30s)"),
@@ -185,7 +169,7 @@ export const eventOperations = {
     access: "read",
     input: z.strictObject({
       count: count(1_000, "How many, newest first (default 20)"),
-      before: field(z.int().min(1).optional(), "Only those older than this one", { value: "ID" }),
+      before: optional("ID", z.int().min(1), "Only those older than this one"),
     }),
   }),
   "deadletter.retry": operation<DeadLetter>()({

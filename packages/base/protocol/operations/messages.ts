@@ -1,6 +1,14 @@
 import { z } from "zod";
 import { KINDS, type Kind, type MessageNumber, NO_BODY_FLAG } from "../../core/messages/index.ts";
-import { field, type Operation, operation, optionalText, text, toggle } from "../operation.ts";
+import {
+  field,
+  type Operation,
+  operation,
+  optional,
+  optionalText,
+  text,
+  toggle,
+} from "../operation.ts";
 
 export type MessageState = "stored" | "delivered" | "read" | "answered" | "failed";
 
@@ -48,9 +56,11 @@ export interface SendReceipt {
 const addresses = z.union([z.string().transform((one) => [one]), z.array(z.string()).min(1)]);
 const recipients = "Who gets it: THREAD, or THREAD@SERVER in the shared space";
 const to = field(addresses, recipients, { value: "ADDRESS" });
-const optionalTo = field(addresses.optional(), "The sender of that message, which is the default", {
-  value: "ADDRESS",
-});
+const optionalTo = optional(
+  "ADDRESS",
+  addresses,
+  "The sender of that message, which is the default",
+);
 const messageNumber = z.union([z.string(), z.number().transform(String)]);
 const body = {
   body: field(z.string().optional(), "Free text, up to 600 characters", { refusal: NO_BODY_FLAG }),
@@ -117,12 +127,7 @@ export const messageOperations = {
   finding: kindVerb(
     "finding",
     "--to thr_b --ref pr:27 --what 'retries never stop' --filed task:MX-901",
-    {
-      to,
-      ref,
-      what: line("What you found"),
-      filed: line("Where you recorded it"),
-    },
+    { to, ref, what: line("What you found"), filed: line("Where you recorded it") },
   ),
   note: kindVerb("note", "--to thr_b --body-file note.txt", { to, ref: freeRef }),
   send: operation<SendReceipt[]>()({
@@ -132,15 +137,13 @@ export const messageOperations = {
     marksRead: true,
     input: z.strictObject({
       kind: text("KIND", Object.keys(KINDS).join(", ")),
-      to: field(addresses.optional(), recipients, { value: "ADDRESS" }),
+      to: optional("ADDRESS", addresses, recipients),
       ref: freeRef,
       fields: field(z.record(z.string(), z.string()).optional(), "A field of the kind", {
         flag: "field",
         value: "K=V",
       }),
-      ack_of: field(messageNumber.optional(), "For an ack: the message that it answers", {
-        value: "N",
-      }),
+      ack_of: optional("N", messageNumber, "For an ack: the message that it answers"),
       ...body,
     }),
   }),
@@ -165,9 +168,7 @@ export const messageOperations = {
       to: optionalText("ADDRESS", "Only to this recipient"),
       since: optionalText("WHEN", "Only since a date (2027-01-31, in UTC) or a duration ago (2h)"),
       unread: toggle("Your oldest unread messages, which this marks as read"),
-      n: field(z.int().min(1).optional(), "How many (default 20, at most 10,000)", {
-        value: "COUNT",
-      }),
+      n: optional("COUNT", z.int().min(1), "How many (default 20, at most 10,000)"),
     }),
   }),
   unanswered: operation<MessageRow[]>()({
@@ -176,9 +177,7 @@ export const messageOperations = {
     access: "read",
     marksRead: true,
     input: z.strictObject({
-      minutes: field(z.number().min(0).optional(), "Only asks older than this (default 30)", {
-        value: "N",
-      }),
+      minutes: optional("N", z.number().min(0), "Only asks older than this (default 30)"),
       mine: toggle("Only asks that you sent or were sent"),
     }),
   }),

@@ -3,15 +3,12 @@ import type {
   CheckResult,
   ClaimResult,
   ClaimRow,
-  checkOperations,
-  claimOperations,
   HeartbeatResult,
   LeaseResult,
   ReleaseResult,
   WatchResult,
-  watchOperations,
 } from "../../../base/protocol/index.ts";
-import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
+import { listOf, type PrintContext, type Printers } from "./printer.ts";
 
 /** Only a caller who passed `--shared` sees the mark, so a command's first line has one form. */
 function scopeMark(shared: boolean, { input }: PrintContext): string {
@@ -82,21 +79,18 @@ function claimLines(row: ClaimRow): string[] {
   ];
 }
 
-export const claimPrinters: PrintersFor<
-  typeof claimOperations & typeof watchOperations & typeof checkOperations
-> = {
+function check({ held, resource, shared, claim }: CheckResult, context: PrintContext): string {
+  const name = `${resource}${scopeMark(shared, context)}`;
+  return held ? `held ${name} until ${claim?.expires}` : `not held ${name}`;
+}
+
+export const claimPrinters = {
   claim,
-  heartbeat: (answer: HeartbeatResult, context: PrintContext): string[] => [
-    renewal(answer, context),
-  ],
+  heartbeat: renewal,
   release,
-  claims: (rows: ClaimRow[]): string[] => orElse(rows.flatMap(claimLines), "no claims"),
-  lease: (lease: LeaseResult): string[] => [JSON.stringify(lease)],
-  watch: ({ state, token }: WatchResult): string[] => [
+  claims: listOf(claimLines, "no claims"),
+  lease: (lease: LeaseResult): string => JSON.stringify(lease),
+  watch: ({ state, token }: WatchResult): string =>
     token === null ? state : `${state} with token ${token}`,
-  ],
-  check({ held, resource, shared, claim }: CheckResult, context: PrintContext): string[] {
-    const name = `${resource}${scopeMark(shared, context)}`;
-    return [held ? `held ${name} until ${claim?.expires}` : `not held ${name}`];
-  },
-};
+  check,
+} satisfies Partial<Printers>;

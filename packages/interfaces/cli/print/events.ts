@@ -5,12 +5,11 @@ import type {
   DeadLetter,
   Entry,
   EventPage,
-  eventOperations,
   GroupRow,
   ResultOf,
   Snapshot,
 } from "../../../base/protocol/index.ts";
-import { orElse, type PrintersFor } from "./printer.ts";
+import { type Lines, listOf, type Printers } from "./printer.ts";
 
 export function entryLine({ stream_id, envelope }: Entry): string {
   const { ts, type, source, payload, publisher, ...rest } = envelope;
@@ -45,17 +44,15 @@ function snapshot({ stream_id, ts, relay, counts, peers, latest }: Snapshot): st
   ];
 }
 
-export const eventPrinters: PrintersFor<typeof eventOperations> = {
-  events: ({ entries }: EventPage): string[] => orElse(entries.map(entryLine), "nothing matches"),
-  publish: ({ stream, stream_id }: ResultOf<"publish">): string[] => [
+export const eventPrinters = {
+  events: ({ entries }: EventPage): Lines => listOf(entryLine, "nothing matches")(entries),
+  publish: ({ stream, stream_id }: ResultOf<"publish">): string =>
     `published ${stream_id} to ${stream}`,
-  ],
   snapshot,
-  "stream.consume": ({ entries }: Consumed): string[] => entries.map(entryLine),
-  "stream.ack": ({ acked }: ResultOf<"stream.ack">): string[] => [`acked ${acked}`],
-  "stream.groups": (rows: GroupRow[]): string[] => orElse(rows.map(groupLine), "no groups"),
-  "stream.forget": (row: GroupRow): string[] => [`forgot ${groupLine(row)}`],
-  "deadletter.list": (letters: DeadLetter[]): string[] =>
-    orElse(letters.map(deadLetterLine), "no dead letters"),
-  "deadletter.retry": (letter: DeadLetter): string[] => [`retrying ${deadLetterLine(letter)}`],
-};
+  "stream.consume": ({ entries }: Consumed): Lines => entries.map(entryLine),
+  "stream.ack": ({ acked }: ResultOf<"stream.ack">): string => `acked ${acked}`,
+  "stream.groups": listOf(groupLine, "no groups"),
+  "stream.forget": (row: GroupRow): string => `forgot ${groupLine(row)}`,
+  "deadletter.list": listOf(deadLetterLine, "no dead letters"),
+  "deadletter.retry": (letter: DeadLetter): string => `retrying ${deadLetterLine(letter)}`,
+} satisfies Partial<Printers>;

@@ -6,35 +6,17 @@ import {
   label,
   pairs,
 } from "../../../base/core/messages/index.ts";
-import type {
-  MessageRow,
-  messageOperations,
-  ReceivedRow,
-  SendReceipt,
-} from "../../../base/protocol/index.ts";
-import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
+import type { MessageRow, ReceivedRow, SendReceipt } from "../../../base/protocol/index.ts";
+import { type Lines, listOf, type PrintContext, type Printers } from "./printer.ts";
 
 function receipts(sent: SendReceipt[], { program }: PrintContext): string[] {
-  const awaiting = sent.some(({ ack_required }) => ack_required)
-    ? [`  awaiting an ack — ${program} unanswered lists it if none comes.`]
-    : [];
-  return [
-    ...sent.map(({ result, seq, kind, to }) => `${result} ${label(seq)} ${kind} -> ${to}`),
-    ...awaiting,
-  ];
+  const lines = sent.map(({ result, seq, kind, to }) => `${result} ${label(seq)} ${kind} -> ${to}`);
+  const awaiting = `  awaiting an ack — ${program} unanswered lists it if none comes.`;
+  return sent.some(({ ack_required }) => ack_required) ? [...lines, awaiting] : lines;
 }
 
-function logLines({
-  seq,
-  created_ts,
-  from_thread,
-  to_addr,
-  kind,
-  ref,
-  ack_of,
-  fields,
-  body,
-}: MessageRow): string[] {
+function logLines(row: MessageRow): string[] {
+  const { seq, created_ts, from_thread, to_addr, kind, ref, ack_of, fields, body } = row;
   const values = pairs({ ref, ackOf: ack_of, fields: fieldsOf({ fields }) });
   const quoted = body === null ? [] : quoteLines(body).split("\n");
   return [
@@ -43,18 +25,16 @@ function logLines({
   ];
 }
 
-function unanswered(rows: MessageRow[], { program, input }: PrintContext): string[] {
-  const lines = rows.flatMap((row) => [
+function unanswered(rows: MessageRow[], { program, input }: PrintContext): Lines {
+  const ask = (row: MessageRow): Lines => [
     ...logLines(row),
     row.outgoing ? `    awaiting ${row.to_addr}` : `    ack it: ${ackCommand(row.seq, program)}`,
-  ]);
-  return orElse(
-    lines,
-    `nothing unanswered older than ${input.minutes ?? DEFAULT_UNANSWERED_MINUTES}m`,
-  );
+  ];
+  const minutes = input.minutes ?? DEFAULT_UNANSWERED_MINUTES;
+  return listOf(ask, `nothing unanswered older than ${minutes}m`)(rows);
 }
 
-export const messagePrinters: PrintersFor<typeof messageOperations> = {
+export const messagePrinters = {
   question: receipts,
   handoff: receipts,
   help: receipts,
@@ -67,6 +47,6 @@ export const messagePrinters: PrintersFor<typeof messageOperations> = {
   note: receipts,
   send: receipts,
   recv: (rows: ReceivedRow[]): string[] => rows.flatMap(({ text }) => text.split("\n")),
-  log: (rows: MessageRow[]): string[] => orElse(rows.flatMap(logLines), "nothing matches"),
+  log: listOf(logLines, "nothing matches"),
   unanswered,
-};
+} satisfies Partial<Printers>;

@@ -6,14 +6,20 @@ export interface PrintContext {
   input: Record<string, unknown>;
 }
 
-/** Turns a result into lines. Each is escaped afterwards, so no user's text can start another. */
-export type Printer<Name extends OperationName> = (
-  result: ResultOf<Name>,
-  context: PrintContext,
-) => string[];
+/** One line, or several. Each is escaped afterwards, so no user's text can start another. */
+export type Lines = string | string[];
 
-export type PrintersFor<Operations> = { [Name in keyof Operations & OperationName]: Printer<Name> };
+/** What turns the result of each operation into text. */
+export type Printers = {
+  [Name in OperationName]: (result: ResultOf<Name>, context: PrintContext) => Lines;
+};
 
-export function orElse(lines: string[], empty: string): string[] {
-  return lines.length > 0 ? lines : [empty];
+/** The printer of a list: each of its rows, or else `empty`. */
+export function listOf<Row>(print: (row: Row) => Lines, empty: string): (rows: Row[]) => Lines {
+  return (rows) => (rows.length > 0 ? rows.flatMap((row) => print(row)) : empty);
+}
+
+/** The parts that are there, two spaces apart. */
+export function spaced(...parts: (string | false | null)[]): string {
+  return parts.filter(Boolean).join("  ");
 }

@@ -1,32 +1,12 @@
-import type {
-  ProjectView,
-  projectOperations,
-  ResultOf,
-  ScheduleView,
-  SprintView,
-  scheduleOperations,
-  sprintOperations,
-} from "../../../base/protocol/index.ts";
-import { orElse, type PrintersFor } from "./printer.ts";
+import type { ProjectView, ScheduleView, SprintView } from "../../../base/protocol/index.ts";
+import { listOf, type Printers, spaced } from "./printer.ts";
 
-function line(...parts: (string | false | null)[]): string[] {
-  return [parts.filter(Boolean).join("  ")];
-}
-
-function project({
-  key,
-  name,
-  counts,
-  paused,
-  shared,
-  cap,
-  group_caps,
-  waiting,
-}: ProjectView): string[] {
+function project(view: ProjectView): string {
+  const { key, name, counts, paused, shared, cap, group_caps, waiting } = view;
   const tally = Object.entries(counts).flatMap(([state, count]) =>
     count ? `${count} ${state}` : [],
   );
-  return line(
+  return spaced(
     key,
     name,
     tally.join(", ") || "no tasks",
@@ -38,21 +18,18 @@ function project({
   );
 }
 
-function sprint({ name, goal, completed, tasks, done, carried_over }: SprintView): string[] {
+function sprint({ name, goal, completed, tasks, done, carried_over }: SprintView): string {
   const ending = completed && `completed ${completed}, ${carried_over} left open`;
-  return line(name, `${done} of ${tasks} done`, ending, goal && `(${goal})`);
+  return spaced(name, `${done} of ${tasks} done`, ending, goal && `(${goal})`);
 }
 
-function schedule({ project: key, name, cron, timezone, next, title }: ScheduleView): string[] {
-  return line(key, name, `${cron} (${timezone})`, next ? `next ${next}` : "over", title);
+function schedule({ project: key, name, cron, timezone, next, title }: ScheduleView): string {
+  return spaced(key, name, `${cron} (${timezone})`, next ? `next ${next}` : "over", title);
 }
 
-export const projectPrinters: PrintersFor<
-  typeof projectOperations & typeof sprintOperations & typeof scheduleOperations
-> = {
+export const projectPrinters = {
   "task.project.add": project,
-  "task.project.list": (projects: ResultOf<"task.project.list">): string[] =>
-    orElse(projects.flatMap(project), "no projects"),
+  "task.project.list": listOf(project, "no projects"),
   "task.pause": project,
   "task.resume": project,
   "task.share": project,
@@ -61,12 +38,8 @@ export const projectPrinters: PrintersFor<
   "task.sprint.add": sprint,
   "task.sprint.fill": sprint,
   "task.sprint.complete": sprint,
-  "task.sprint.list": (sprints: ResultOf<"task.sprint.list">): string[] =>
-    orElse(sprints.flatMap(sprint), "no sprints"),
+  "task.sprint.list": listOf(sprint, "no sprints"),
   "task.schedule.add": schedule,
-  "task.schedule.list": (schedules: ResultOf<"task.schedule.list">): string[] =>
-    orElse(schedules.flatMap(schedule), "no schedules"),
-  "task.schedule.remove": ({ name }: ResultOf<"task.schedule.remove">): string[] => [
-    `removed ${name}`,
-  ],
-};
+  "task.schedule.list": listOf(schedule, "no schedules"),
+  "task.schedule.remove": ({ name }: { name: string }): string => `removed ${name}`,
+} satisfies Partial<Printers>;

@@ -1,36 +1,23 @@
 import type {
   Build,
+  KeyRow,
   PeerRow,
   Pruned,
   ResultOf,
   Status,
-  serverOperations,
-  spaceOperations,
   ThreadRow,
 } from "../../../base/protocol/index.ts";
-import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
+import { type Lines, listOf, type PrintContext, type Printers, spaced } from "./printer.ts";
 
 function peerLine({ thread, server, you, joined, description, online, activity }: PeerRow): string {
   const mark = online ? activity : "offline";
   return `${thread}@${server}${you ? " (you)" : ""}  joined ${joined}  ${description}${mark ? `  [${mark}]` : ""}`;
 }
 
-export const spacePrinters: PrintersFor<typeof spaceOperations> = {
-  join: ({ address, description }: ResultOf<"join">): string[] => [
-    `joined the shared space as ${address}: ${JSON.stringify(description)}`,
-  ],
-  leave: ({ left, released }: ResultOf<"leave">): string[] => [
-    left
-      ? `left the shared space; ${released} shared claim(s) released`
-      : "you were not in the shared space",
-  ],
-  peers: (rows: PeerRow[]): string[] =>
-    orElse(rows.map(peerLine), "nobody has joined the shared space"),
-  connect: ({ server, url }: ResultOf<"connect">): string[] => [`connected to ${url} as ${server}`],
-  disconnect: ({ disconnected }: ResultOf<"disconnect">): string[] => [
-    disconnected ? "disconnected" : "no relay was configured",
-  ],
-};
+function keyLine({ id, thread, read_only, created, expires }: KeyRow): string {
+  const life = [`created ${created}`, expires && `expires ${expires}`];
+  return spaced(id, thread ?? "(no thread)", read_only && "read-only", ...life);
+}
 
 function status({ server, pid, version, home, relay, http, counts }: Status): string[] {
   return [
@@ -45,11 +32,7 @@ function status({ server, pid, version, home, relay, http, counts }: Status): st
 }
 
 function threadLine({ thread, state, activity, joined }: ThreadRow): string {
-  return [thread, state, activity, joined && "joined"].filter(Boolean).join("  ");
-}
-
-function oneThread(row: ThreadRow): string[] {
-  return [threadLine(row)];
+  return spaced(thread, state, activity, joined && "joined");
 }
 
 function pruned(result: Pruned): string[] {
@@ -68,20 +51,42 @@ function settingLines(settings: Record<string, string | null>): string[] {
   );
 }
 
-export const serverPrinters: PrintersFor<typeof serverOperations> = {
+const asItIs = (result: unknown): string => JSON.stringify(result);
+
+export const serverPrinters = {
   status,
-  build: ({ rev, dirty, sourceDir, loadedAt }: Build): string[] => [
+  build: ({ rev, dirty, sourceDir, loadedAt }: Build): string =>
     `loaded ${rev ?? "unknown"}${dirty ? " +dirty" : ""} from ${sourceDir} at ${loadedAt}`,
-  ],
-  "thread.add": oneThread,
-  "thread.archive": oneThread,
-  "thread.delete": oneThread,
-  "thread.list": (rows: ThreadRow[]): string[] => orElse(rows.map(threadLine), "no threads"),
+  "thread.add": threadLine,
+  "thread.archive": threadLine,
+  "thread.delete": threadLine,
+  "thread.list": listOf(threadLine, "no threads"),
+  "thread.name": ({ thread }: ResultOf<"thread.name">): string => thread,
   "server.prune": pruned,
   // One setting prints as its value alone, for scripts.
-  "config.get": (settings: ResultOf<"config.get">, { input }: PrintContext): string[] =>
+  "config.get": (settings: ResultOf<"config.get">, { input }: PrintContext): Lines =>
     input.key === undefined
       ? settingLines(settings)
       : Object.values(settings).filter((value) => value !== null),
   "config.set": settingLines,
-};
+
+  join: ({ address, description }: ResultOf<"join">): string =>
+    `joined the shared space as ${address}: ${JSON.stringify(description)}`,
+  leave: ({ left, released }: ResultOf<"leave">): string =>
+    left
+      ? `left the shared space; ${released} shared claim(s) released`
+      : "you were not in the shared space",
+  peers: listOf(peerLine, "nobody has joined the shared space"),
+  connect: ({ server, url }: ResultOf<"connect">): string => `connected to ${url} as ${server}`,
+  disconnect: ({ disconnected }: ResultOf<"disconnect">): string =>
+    disconnected ? "disconnected" : "no relay was configured",
+
+  unread: ({ waiting }: ResultOf<"unread">): string => `${waiting} waiting`,
+  schema: (schemas: ResultOf<"schema">): Lines => JSON.stringify(schemas, null, 2).split("\n"),
+  "key.create": ({ key }: ResultOf<"key.create">): Lines => key ?? [],
+  "key.list": listOf(keyLine, "no keys"),
+  "key.revoke": (row: KeyRow): string => `revoked ${keyLine(row)}`,
+  "hook.event": asItIs,
+  "hook.wait": asItIs,
+  "hook.guard": asItIs,
+} satisfies Partial<Printers>;

@@ -1,12 +1,6 @@
 import { quoteLines, quoteValue } from "../../../base/core/index.ts";
-import type {
-  findingOperations,
-  planningOperations,
-  ResultOf,
-  view,
-  workOperations,
-} from "../../../base/protocol/index.ts";
-import { orElse, type PrintContext, type PrintersFor } from "./printer.ts";
+import type { ResultOf, view } from "../../../base/protocol/index.ts";
+import { type Lines, listOf, type PrintContext, type Printers, spaced } from "./printer.ts";
 
 type Value = string | number | string[] | null;
 
@@ -23,29 +17,22 @@ function json(value: unknown): string | null {
 }
 
 function quoted(text: string | null): string[] {
-  return text === null
-    ? []
-    : quoteLines(text)
-        .split("\n")
-        .map((line) => `  ${line}`);
-}
-
-function signalOf({ signal }: Pick<view.TaskDetail, "signal">): string | null {
-  return (
-    signal && `${signal.name} ${signal.received ? (json(signal.payload) ?? "received") : "awaited"}`
-  );
+  const lines = text === null ? [] : quoteLines(text).split("\n");
+  return lines.map((line) => `  ${line}`);
 }
 
 function brief(task: view.LeasedTask | view.TaskDetail): string[] {
+  const { signal } = task;
+  const news = signal?.received ? (json(signal.payload) ?? "received") : "awaited";
   return [
     ...quoted(task.description),
     ...task.acceptance.map((criterion) => `  accept if: ${criterion}`),
-    ...facts({ payload: json(task.payload), signal: signalOf(task) }),
+    ...facts({ payload: json(task.payload), signal: signal && `${signal.name} ${news}` }),
   ];
 }
 
-function receipt({ key, state, revision }: view.TaskReceipt): string[] {
-  return [`${key}  ${state}  revision ${revision}`];
+function receipt({ key, state, revision }: view.TaskReceipt): string {
+  return spaced(key, state, `revision ${revision}`);
 }
 
 /** The key alone, so that a script can keep it. */
@@ -110,7 +97,7 @@ function leased({ claimed, waiting }: view.NextResult, { program }: PrintContext
     const outcome = input.omitted
       ? [`see: ${program} task show ${input.key}`]
       : [json(input.result), input.evidence];
-    return [`  after ${input.key} (${input.state})`, ...outcome.filter(Boolean)].join("  ");
+    return spaced(`  after ${input.key} (${input.state})`, ...outcome);
   });
   return [
     `leased ${key} until ${expires}  ${title}`,
@@ -133,23 +120,25 @@ function saved({ name, query, project }: view.SavedSearch): string {
   return `${name}  ${query}${project ? `  (in ${project})` : ""}`;
 }
 
-export const taskPrinters: PrintersFor<
-  typeof planningOperations & typeof workOperations & typeof findingOperations
-> = {
-  "task.add": (task: ResultOf<"task.add">): string[] => [added(task)],
-  "task.add-many": (tasks: ResultOf<"task.add-many">): string[] => tasks.map(added),
+function match(task: view.SearchPage["tasks"][number]): Lines {
+  return task.snippet === task.title ? row(task) : [row(task), `    ${task.snippet}`];
+}
+
+export const taskPrinters = {
+  "task.add": added,
+  "task.add-many": (tasks: view.AddedTask[]): Lines => tasks.map(added),
   "task.edit": receipt,
   "task.move": receipt,
   "task.assign": receipt,
   "task.link": receipt,
   "task.unlink": receipt,
-  "task.comment": ({ key }: ResultOf<"task.comment">): string[] => [`commented on ${key}`],
+  "task.comment": ({ key }: ResultOf<"task.comment">): string => `commented on ${key}`,
   "task.retry": receipt,
   "task.signal": receipt,
   "task.next": leased,
   "task.take": leased,
   "task.done": ({ claimed, ...task }: ResultOf<"task.done">, context: PrintContext): string[] => [
-    ...receipt(task),
+    receipt(task),
     ...(claimed === undefined ? [] : leased({ claimed }, context)),
   ],
   "task.done-many": ({ done, claimed }: view.DoneMany, context: PrintContext): string[] => [
@@ -160,28 +149,16 @@ export const taskPrinters: PrintersFor<
   "task.release": receipt,
   "task.block": receipt,
   "task.fail": receipt,
-  "task.unwait": ({ left }: ResultOf<"task.unwait">): string[] => [
+  "task.unwait": ({ left }: ResultOf<"task.unwait">): string =>
     left ? "left the wait list" : "you were not waiting",
-  ],
-  "task.capabilities": (declared: ResultOf<"task.capabilities">): string[] =>
-    orElse(declared, "no capabilities"),
-  "task.list": ({ tasks }: ResultOf<"task.list">): string[] =>
-    orElse(tasks.map(row), "nothing matches"),
+  "task.capabilities": listOf(String, "no capabilities"),
+  "task.list": ({ tasks }: view.TaskPage): Lines => listOf(row, "nothing matches")(tasks),
   "task.show": detail,
-  "task.search": ({ tasks }: ResultOf<"task.search">): string[] =>
-    orElse(
-      tasks.flatMap((task) => [
-        row(task),
-        ...(task.snippet === task.title ? [] : [`    ${task.snippet}`]),
-      ]),
-      "nothing matches",
-    ),
-  "task.history": (events: ResultOf<"task.history">): string[] =>
-    orElse(events.map(event), "no events"),
-  "task.workflow": (moves: ResultOf<"task.workflow">): string[] =>
+  "task.search": ({ tasks }: view.SearchPage): Lines => listOf(match, "nothing matches")(tasks),
+  "task.history": listOf(event, "no events"),
+  "task.workflow": (moves: ResultOf<"task.workflow">): Lines =>
     moves.map(({ from, to, by }) => `${from.padEnd(11)} -> ${to.padEnd(11)}  ${by}`),
-  "task.saved.add": (search: ResultOf<"task.saved.add">): string[] => [`saved ${saved(search)}`],
-  "task.saved.list": (searches: ResultOf<"task.saved.list">): string[] =>
-    orElse(searches.map(saved), "no saved searches"),
-  "task.saved.remove": ({ name }: ResultOf<"task.saved.remove">): string[] => [`removed ${name}`],
-};
+  "task.saved.add": (search: view.SavedSearch): string => `saved ${saved(search)}`,
+  "task.saved.list": listOf(saved, "no saved searches"),
+  "task.saved.remove": ({ name }: ResultOf<"task.saved.remove">): string => `removed ${name}`,
+} satisfies Partial<Printers>;

@@ -44,18 +44,14 @@ function run(command: string, cwd: string, env: NodeJS.ProcessEnv, input = ""): 
   return { status, said: oneLine(`${stderr}${stdout}`.trim()).slice(-300) || "no word" };
 }
 
-function isInstalled(addition: Addition): boolean {
-  const { before, after } = plan(addition, false);
-  return before !== after;
-}
-
 function isStale(addition: Addition): boolean {
   const { before, after } = plan(addition, true);
   return before !== after;
 }
 
 function staleness(addition: Addition): string {
-  const why = isInstalled(addition) ? "from an earlier bus, or moved or changed since" : "missing";
+  const { before, after } = plan(addition, false);
+  const why = before === after ? "missing" : "from an earlier bus, or moved or changed since";
   return `${addition.what} in ${addition.file}: ${why}`;
 }
 
@@ -63,14 +59,11 @@ function staleness(addition: Addition): string {
 function faultOf(hooks: InstalledHook[], cwd: string): string | undefined {
   // Outside a terminal, the hook that waits for mail ends at once.
   const env = { CLAUDE_PROJECT_DIR: cwd, CLAUDE_CODE_ENTRYPOINT: undefined };
-  const distinct = new Map(
-    hooks.map(({ event, handler }) => [
-      `${event === "PreToolUse"} ${handler.command}`,
-      { event, handler },
-    ]),
-  );
-  for (const { event, handler } of distinct.values()) {
+  const tried = new Set<string>();
+  for (const { event, handler } of hooks) {
     const isGuard = event === "PreToolUse";
+    if (tried.has(`${isGuard} ${handler.command}`)) continue;
+    tried.add(`${isGuard} ${handler.command}`);
     const payload = JSON.stringify({ session_id: "doctor", cwd, ...(isGuard ? MERGE : NO_EVENT) });
     const { status, said } = run(handler.command ?? "", cwd, env, payload);
     if (status === (isGuard ? 2 : 0)) continue;
@@ -131,11 +124,8 @@ function checkGit(root: string, executable: string): Diagnosis[] {
     if (/^#!(?!.*sh\b)/.test(readIfThere(hook) ?? "")) continue;
     const { status, said } = run(shellWord(hook), root, { [PROBE]: "1" });
     if (said.includes(PROBE)) continue;
-    if (status === 126) {
-      return [
-        fail("git", `git skips ${hook}, which is not executable`, `chmod +x ${shellWord(hook)}`),
-      ];
-    }
+    const chmod = `chmod +x ${shellWord(hook)}`;
+    if (status === 126) return [fail("git", `git skips ${hook}, which is not executable`, chmod)];
     const fix = status === 0 ? "unset HUSKY=0 or LEFTHOOK=0, or whatever turns it off" : install;
     return [fail("git", `${hook} does not run the guard: it exits ${status}, with ${said}`, fix)];
   }

@@ -61,11 +61,8 @@ export async function checkServer({ home, executable }: Setup): Promise<Diagnosi
   const signal = AbortSignal.timeout(ANSWER_MS);
   try {
     // A fresh read waits for a link that is still coming up, and proves the relay's store.
-    const lease = await client.request(
-      "lease",
-      { resource: "lock:doctor", shared: true },
-      { signal },
-    );
+    const probe = { resource: "lock:doctor", shared: true };
+    const lease = await client.request("lease", probe, { signal });
     const status = await client.call("status", {}, { signal });
     return [diagnoseServer(status), diagnoseRelay(status, lease.ok ? null : lease.error.message)];
   } catch (error) {
@@ -106,9 +103,6 @@ function diagnoseRelay({ server, relay }: Status, blind: string | null): Diagnos
   if (/certificate/i.test(why ?? "")) {
     return fail("relay", detail, `bus connect ${url} --token-file FILE --ca-file FILE`);
   }
-  return fail(
-    "relay",
-    detail,
-    `see that it runs: curl ${url.replace(/^ws(.*?)\/?$/, "http$1")}/health`,
-  );
+  const health = `${url.replace(/^ws(.*?)\/?$/, "http$1")}/health`;
+  return fail("relay", detail, `see that it runs: curl ${health}`);
 }

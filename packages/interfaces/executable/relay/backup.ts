@@ -1,25 +1,24 @@
-import { type Backup, DataDir, decodeBackup, encodeBackup } from "../../../../relay/index.ts";
+import {
+  type Backup,
+  DataDir,
+  decodeBackup,
+  encodeBackup,
+  prepareRestore,
+  takeBackup,
+} from "../../../../relay/index.ts";
 import { timestamp } from "../../../base/core/index.ts";
 import { readBytes, writeDurably } from "../../../base/system/index.ts";
-import type { CommandInput } from "../../cli/index.ts";
-import type { CommandContext } from "../command.ts";
-import { backupTarget } from "../command.ts";
+import { backupTarget, type Invocation } from "../command.ts";
+import { jsonLog } from "../json-log.ts";
 import { dataPath, existingDataDir } from "./input.ts";
 
 function readBackup(file: string): Backup {
   return decodeBackup(readBytes("the backup", file), file);
 }
 
-export async function backup(
-  input: CommandInput<"relay.backup">,
-  { print }: CommandContext,
-): Promise<void> {
+export async function backup({ input, print }: Invocation<"relay.backup">): Promise<void> {
   const directory = existingDataDir(input.data);
   const file = backupTarget(input.file, readBackup);
-  const [{ takeBackup }, { jsonLog }] = await Promise.all([
-    import("../../../../relay/backup/take.ts"),
-    import("../json-log.ts"),
-  ]);
   const taken = await takeBackup(directory, jsonLog("backup"));
   writeDurably(file, encodeBackup(taken));
   const undelivered = taken.state.undeliveredInAll();
@@ -29,13 +28,10 @@ export async function backup(
   ]);
 }
 
-export async function restore(
-  { file, data }: CommandInput<"relay.restore">,
-  { print }: CommandContext,
-): Promise<void> {
+export async function restore({ input, print }: Invocation<"relay.restore">): Promise<void> {
+  const { file, data } = input;
   const saved = file === undefined ? undefined : readBackup(file);
   const directory = saved ? new DataDir(dataPath(data)) : existingDataDir(data);
-  const { prepareRestore } = await import("../../../../relay/backup/restore.ts");
   const store = prepareRestore(directory, saved);
   const made = saved ? timestamp(saved.madeAt) : null;
   await print({ store, made, undelivered: saved?.state.undeliveredInAll() ?? 0 }, [

@@ -8,21 +8,17 @@ import {
   signToken,
 } from "../../../../relay/index.ts";
 import { BusError, DAY, parseDuration, parseServer, timestamp } from "../../../base/core/index.ts";
-import type { CommandInput } from "../../cli/index.ts";
-import type { CommandContext } from "../command.ts";
+import type { Invocation } from "../command.ts";
 import { dataPath, existingDataDir } from "./input.ts";
 
 // The commands that let servers in, list them and cut them off.
 
 const LONGEST_TOKEN_MS = 3650 * DAY;
 
-export async function token(
-  { server: typed, data, expires = "90d" }: CommandInput<"relay.token">,
-  { print }: CommandContext,
-): Promise<void> {
-  const server = parseServer(typed);
-  const lifeMs = parseDuration("--expires", expires, LONGEST_TOKEN_MS);
-  const directory = new DataDir(dataPath(data));
+export async function token({ input, print }: Invocation<"relay.token">): Promise<void> {
+  const server = parseServer(input.server);
+  const lifeMs = parseDuration("--expires", input.expires ?? "90d", LONGEST_TOKEN_MS);
+  const directory = new DataDir(dataPath(input.data));
   // Later than every token and revocation before it, even if the clock has been set back.
   const latest = Math.max(directory.revokedAt(server), directory.lastIssuedAt(server));
   const issuedAt = Math.max(Date.now(), latest + 1);
@@ -32,16 +28,12 @@ export async function token(
   await print({ server, token: signed, expires: timestamp(expiresAt) }, [signed]);
 }
 
-export async function revoke(
-  { server: typed, data, release = false }: CommandInput<"relay.revoke">,
-  { print }: CommandContext,
-): Promise<void> {
-  const server = parseServer(typed);
-  const directory = existingDataDir(data);
-  await requireKnown(server, directory);
-  const revocation = { server, at: cutOffTime(server, directory), release };
-  directory.noteRevoked(revocation);
-  const request = { op: "revoke", ...revocation, again: false } as const;
+export async function revoke({ input, print }: Invocation<"relay.revoke">): Promise<void> {
+  const { release = false } = input;
+  const directory = existingDataDir(input.data);
+  const { server, at } = await cutOff(input.server, directory);
+  directory.noteRevoked({ server, at, release });
+  const request = { op: "revoke", server, at, release, again: false } as const;
   const applied = (await askRelay(directory.path, request)) !== undefined;
   const claims = release ? "its claims are released" : "its claims run to expiry";
   await print({ server, release, applied }, [
@@ -49,15 +41,10 @@ export async function revoke(
   ]);
 }
 
-export async function forget(
-  { server: typed, data }: CommandInput<"relay.forget">,
-  { print }: CommandContext,
-): Promise<void> {
-  const server = parseServer(typed);
-  const directory = existingDataDir(data);
-  await requireKnown(server, directory);
-  const at = cutOffTime(server, directory);
-  await askRunning(data, { op: "forget", server, at });
+export async function forget({ input, print }: Invocation<"relay.forget">): Promise<void> {
+  const directory = existingDataDir(input.data);
+  const { server, at } = await cutOff(input.server, directory);
+  await askRunning(directory, { op: "forget", server, at });
   // This may be a standby's directory, which would otherwise hear of it a second later.
   directory.noteRevoked({ server, at, release: true });
   directory.forget(server);
@@ -66,19 +53,15 @@ export async function forget(
   ]);
 }
 
-/** Covers the last token issued, even if the clock has been set back since. */
-function cutOffTime(server: string, directory: DataDir): number {
-  return Math.max(Date.now(), directory.lastIssuedAt(server));
-}
-
-/** A misspelt name must not pass for a revocation. Another relay may have issued the token. */
-async function requireKnown(server: string, directory: DataDir): Promise<void> {
+/** Whose tokens to refuse, and up to when: the last one issued, even if the clock was set back. */
+async function cutOff(typed: string, directory: DataDir): Promise<{ server: string; at: number }> {
+  const server = parseServer(typed);
+  // A misspelt name must not pass for a revocation. Another relay may have issued the token.
   const names = new Set(directory.tokenNames());
-  if (names.has(server)) return;
-  for (const row of (await askRelay(directory.path, { op: "servers" })) ?? []) {
-    names.add(row.server);
-  }
-  if (names.has(server)) return;
+  const rows = names.has(server) ? [] : await askRelay(directory.path, { op: "servers" });
+  for (const row of rows ?? []) names.add(row.server);
+  const at = Math.max(Date.now(), directory.lastIssuedAt(server));
+  if (names.has(server)) return { server, at };
   throw new BusError(
     "not_found",
     `no token was issued to ${server}. There are tokens for: ${[...names].join(", ") || "nobody"}`,
@@ -86,20 +69,16 @@ async function requireKnown(server: string, directory: DataDir): Promise<void> {
 }
 
 async function askRunning<Op extends AdminOp>(
-  data: string | undefined,
+  { path }: DataDir,
   request: AdminRequest & { op: Op },
 ): Promise<AdminResult<Op>> {
-  const { path } = existingDataDir(data);
   const answer = await askRelay<Op>(path, request);
   if (answer !== undefined) return answer;
   throw new BusError("unavailable", `no relay is running on ${path}. Start it: bus relay start`);
 }
 
-export async function resume(
-  { data }: CommandInput<"relay.resume">,
-  { print }: CommandContext,
-): Promise<void> {
-  const skipped = await askRunning(data, { op: "resume" });
+export async function resume({ input, print }: Invocation<"relay.resume">): Promise<void> {
+  const skipped = await askRunning(existingDataDir(input.data), { op: "resume" });
   await print({ skipped }, [
     skipped.length > 0
       ? `granting claims without waiting for ${skipped.join(", ")}`
@@ -107,11 +86,8 @@ export async function resume(
   ]);
 }
 
-export async function servers(
-  { data }: CommandInput<"relay.servers">,
-  { print }: CommandContext,
-): Promise<void> {
-  const all = await askRunning(data, { op: "servers" });
+export async function servers({ input, print }: Invocation<"relay.servers">): Promise<void> {
+  const all = await askRunning(existingDataDir(input.data), { op: "servers" });
   const rows = all.filter(({ forgotten }) => !forgotten);
   await print(rows, rows.length > 0 ? rows.map(serverLine) : ["no server has connected"]);
 }

@@ -1,10 +1,10 @@
-import { messageOf } from "../../base/core/index.ts";
-import { busHome } from "../../base/system/index.ts";
-import type { CommandContext } from "./command.ts";
-import { type Check, type Diagnosis, fail } from "./doctor/check.ts";
-import { checkCodexTools, checkHooks } from "./doctor/hooks.ts";
-import { checkHome, checkNode, checkPath, checkRelayData, checkThread } from "./doctor/machine.ts";
-import { checkDatabase, checkServer } from "./doctor/server.ts";
+import { messageOf } from "../../../base/core/index.ts";
+import { busHome } from "../../../base/system/index.ts";
+import type { Invocation } from "../command.ts";
+import { type Check, type Diagnosis, fail } from "./check.ts";
+import { checkCodexTools, checkHooks } from "./hooks.ts";
+import { checkHome, checkNode, checkPath, checkRelayData, checkThread } from "./machine.ts";
+import { checkDatabase, checkServer } from "./server.ts";
 
 /** In the order that they run and print. */
 const CHECKS: Check[] = [
@@ -24,10 +24,7 @@ function linesOf({ name, level, detail, fix }: Diagnosis): string[] {
   return fix === null ? [line] : [line, `      fix: ${fix}`];
 }
 
-export async function doctor(
-  _input: unknown,
-  { executable, print }: CommandContext,
-): Promise<void> {
+export async function doctor({ executable, print }: Invocation<"doctor">): Promise<void> {
   const setup = { home: busHome(), executable };
   const checks: Diagnosis[] = [];
   for (const check of CHECKS) {
