@@ -14,7 +14,7 @@ import { type Api, queryOf } from "./api.ts";
 import { type App, sendAnswer, sendJson } from "./reply.ts";
 
 /** An operation under a path of its own. The fields that the path and the body lack are its query. */
-export interface Route {
+export interface EventRoute {
   method: "get" | "post";
   path: string;
   op: OperationName;
@@ -22,8 +22,8 @@ export interface Route {
   body?: z.ZodObject;
 }
 
-export const EVENT_ROUTES: Route[] = [
-  ...STREAMS.flatMap((stream): Route[] => {
+export const EVENT_ROUTES: EventRoute[] = [
+  ...STREAMS.flatMap((stream): EventRoute[] => {
     const fixed = { stream };
     const keyed = { idempotency_key: idempotencyKey };
     const envelope = postedEnvelope.extend(keyed);

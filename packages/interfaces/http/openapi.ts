@@ -11,7 +11,7 @@ import {
   OPERATION_NAMES,
   successSchema,
 } from "../../base/protocol/index.ts";
-import { EVENT_ROUTES, type Route } from "./events.ts";
+import { EVENT_ROUTES, type EventRoute } from "./events.ts";
 import { STATUSES } from "./reply.ts";
 
 type Json = Record<string, unknown>;
@@ -44,7 +44,7 @@ function header(name: string, description: string): Json {
   return { name, in: "header", description, ...TEXT };
 }
 
-function eventPath({ method, path, op, fixed, body: posted }: Route): [string, Json] {
+function eventPath({ method, path, op, fixed, body: posted }: EventRoute): [string, Json] {
   const { summary, input } = catalogue[op];
   const elsewhere = { ...fixed, ...posted?.shape };
   const parameters = Object.entries(input.shape)
