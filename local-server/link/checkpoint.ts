@@ -7,6 +7,7 @@ import { RelayClock } from "./relay-clock.ts";
 
 const KEY = "position";
 
+/** Where this server last connected, and the stores that it has seen replaced there. */
 const past = z.object({
   space: z.string(),
   term: z.string(),

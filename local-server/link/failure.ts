@@ -11,20 +11,20 @@ const REMEDIES: Partial<Record<CloseReason["cause"], string>> = {
     "Or, if the name and its waiting mail belong here, run bus connect with --take-over",
 };
 
-/** Whether a connection that ended so is worth trying again as it is. */
-export function isPassing({ cause }: CloseReason): boolean {
+/** Whether connecting again may help, with the same token and settings. */
+export function isTransient({ cause }: CloseReason): boolean {
   return cause === "unavailable" || cause === "protocol";
 }
 
 /** A relay that cannot be reached may be its proxy's fault. */
 export function namingProxy(reason: CloseReason, url: string, network: Network): CloseReason {
-  const proxy = isPassing(reason) && attempt(() => routeTo(url, network).proxy);
+  const proxy = isTransient(reason) && attempt(() => routeTo(url, network).proxy);
   return proxy ? { ...reason, message: `${describeProxy(proxy)}, ${reason.message}` } : reason;
 }
 
 export function failureOf(reason: CloseReason, url: string): BusError {
   const why = oneLine(reason.message);
-  if (isPassing(reason)) {
+  if (isTransient(reason)) {
     const hint = /certificate/i.test(why)
       ? ". If a private authority signed the relay's, name it with: bus connect URL --ca-file FILE"
       : "";

@@ -222,8 +222,8 @@ export class Link {
 
   private introduce(config: RelayConfig, features: LinkFeature[]): Introduction {
     const { store, batch, token, past } = this.checkpoint;
-    const lineage = past && { past: { term: past.term, formerStores: past.formerStores } };
-    const seen = { store, batch, token, number: 0, ...lineage };
+    const seen: Introduction["seen"] = { store, batch, token, number: 0 };
+    if (past) seen.past = { term: past.term, formerStores: past.formerStores };
     for (const feature of features) Object.assign(seen, feature.seen?.());
     const takeOver = this.trial?.config === config && this.trial.takeOver;
     const { home, all: secrets } = this.secrets;

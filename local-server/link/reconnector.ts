@@ -6,7 +6,7 @@ import {
   deferred,
 } from "../../packages/base/system/index.ts";
 import type { Connection } from "./connection.ts";
-import { isPassing } from "./failure.ts";
+import { isTransient } from "./failure.ts";
 
 const FIRST_RETRY_MS = 50;
 const RETRY_MS = 750;
@@ -75,12 +75,12 @@ export class Reconnector {
     const { round } = this;
     this.connection = undefined;
     if (!round) this.downSince = clock.steady();
-    else if (!isPassing(reason)) round.refusal = reason;
+    else if (!isTransient(reason)) round.refusal = reason;
     if (round?.untried.length) return this.openNext();
 
     this.trouble = round?.refusal ?? reason;
     this.endRound();
-    const isRefused = !isPassing(this.trouble);
+    const isRefused = !isTransient(this.trouble);
     const slow = isRefused || clock.steady() - this.downSince > LONG_OUTAGE_MS;
     const delayMs = slow ? SLOW_RETRY_MS : Math.min(RETRY_MS, FIRST_RETRY_MS * 2 ** this.failures);
     this.failures++;

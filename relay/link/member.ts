@@ -105,10 +105,10 @@ export class Member implements ConnectedServer {
     if (this.isRevoked(this.credential)) return session.close(revokedRefusal(term.state, server));
     const space = hash("sha256", this.options.registry.publicKey(), "base64url");
     const applicant = applicantOf(hello, space, server);
-    // Putting a store back ends the term, so only a server's first hello of a term can prove that.
+    // Putting a store back ends the term, so only a server's first hello of a term can show it.
     // If a later one has seen more, that was at another relay, such as the rehearsal of a restore.
-    const isWitness = applicant.hadName && !term.admitted.has(server);
-    if (isWitness && isBehind(term.state, term.storeId, hello.seen)) this.startOver();
+    const isFirstHello = applicant.hadName && !term.admitted.has(server);
+    if (isFirstHello && isBehind(term.state, term.storeId, hello.seen)) this.startOver();
 
     const entitled = isEntitled(term.state, applicant);
     const rival = term.connected.get(server);

@@ -6,22 +6,16 @@ import { serverName } from "./records.ts";
 /** The `aud` of every token that a relay issues. */
 export const TOKEN_AUDIENCE = "bb-bus.relay";
 
-/** What a token says. It proves that only once the relay has verified it. */
-export interface Credential {
-  server: string;
-  issuedAt: number;
-  expiresAt: number;
-}
-
 export const tokenClaims = z
   .object({ sub: serverName, iat: z.number(), exp: z.number() })
-  .transform(
-    ({ sub, iat, exp }): Credential => ({
-      server: sub,
-      issuedAt: Math.round(iat * 1000),
-      expiresAt: exp * 1000,
-    }),
-  );
+  .transform(({ sub, iat, exp }) => ({
+    server: sub,
+    issuedAt: Math.round(iat * 1000),
+    expiresAt: exp * 1000,
+  }));
+
+/** What a token says. It proves that only once the relay has verified it. */
+export type Credential = z.infer<typeof tokenClaims>;
 
 /** Reads a token without checking its signature. */
 export function readToken(token: string): Credential | undefined {
