@@ -148,7 +148,7 @@ export class Projects {
 
   private open(id: number, record: ProjectRecord): StoredProject {
     const project = new Project(record, new TaskRows(this.store, id, record.key));
-    for (const task of project.source.toIndex()) project.index(task);
+    for (const task of project.source.readyLeasedOrPaused()) project.index(task);
     this.byKey.set(record.key, project);
     this.all.push(project);
     assert(this.all.length === id, "the ids of projects have no gap");

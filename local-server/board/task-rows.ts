@@ -175,8 +175,8 @@ export class TaskRows implements TaskSource {
     return this.numbersWhere("tasks_by_parent WHERE parent = ?", parent);
   }
 
-  /** The tasks that a project indexes at its start. Ready ones lack all that no index reads. */
-  *toIndex(): Generator<Task> {
+  /** For `Project.index`, at a start. A ready task has only the fields that this reads. */
+  *readyLeasedOrPaused(): Generator<Task> {
     const sql = `${selectOf(INDEXED)} INDEXED BY tasks_by_state
       WHERE state = 'ready' AND id BETWEEN @lowest AND @highest`;
     for (const { list } of this.store.each<{ list: string }>(sql, this.ids))

@@ -255,3 +255,13 @@ test("a rollback waits for a step that is under way, and undoes that too", async
   await board.task("other", "done", { key: keys.slow, result: "made" });
   expect(await board.next("w")).toMatchObject({ key: keys.undo, inputs: [{ result: "made" }] });
 });
+
+test("a step that is set aside during a rollback is cancelled, and the answer says so", async () => {
+  const board = await openBoard();
+  const keys = await addSteps(board, { slow: {}, quick: {}, undo: { compensates: "slow" } });
+  await board.task("other", "take", { key: keys.slow });
+  await drain(board, { quick: new Error() });
+  const answer = await board.task("other", "block", { key: keys.slow, reason: "stuck" });
+  expect(answer.state).toBe("cancelled");
+  expect(await board.show(keys.slow)).toMatchObject(answer);
+});

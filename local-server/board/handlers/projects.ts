@@ -100,9 +100,8 @@ function listSprints(input: InputOf<"task.sprint.list">, call: BoardCall): view.
 }
 
 function listSchedules(input: InputOf<"task.schedule.list">, call: BoardCall): view.ScheduleView[] {
-  const all = call.services.board.projects.all.flatMap((project) => [
-    ...project.schedules.values(),
-  ]);
+  const { projects } = call.services.board;
+  const all = projects.all.flatMap((project) => [...project.schedules.values()]);
   return call.page(all, input).map(scheduleView);
 }
 

@@ -16,10 +16,9 @@ import type { Forwarder } from "../across/forwarder.ts";
 import type { BoardNeeds } from "../calls.ts";
 import { readPlan } from "../plan-file.ts";
 import { leaseVerbs, refuseClaim } from "./claim-verbs.ts";
-import { findingHandlers } from "./finding.ts";
+import { findingHandlers, savedSearch } from "./finding.ts";
 import { planningHandlers } from "./planning.ts";
 import { projectHandlers } from "./projects.ts";
-import { savedSearch } from "./saved-searches.ts";
 import { workHandlers } from "./work.ts";
 
 type Needs = BoardNeeds & { forwarder: Forwarder };

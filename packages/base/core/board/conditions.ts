@@ -67,9 +67,9 @@ function valueAt(result: unknown, path: string[]): unknown {
   let value = result;
   for (const [depth, wanted] of path.entries()) {
     // A worker may hand in its JSON as a text.
-    const holder = typeof value === "string" ? jsonIn(value) : value;
-    const fields = isObject(holder) ? Object.entries(holder) : [];
-    if (Array.isArray(holder)) fields.push(["length", holder.length]);
+    const container = typeof value === "string" ? jsonIn(value) : value;
+    const fields = isObject(container) ? Object.entries(container) : [];
+    if (Array.isArray(container)) fields.push(["length", container.length]);
     const field =
       fields.find(([name]) => name === wanted) ??
       fields.find(([name]) => fold(name) === fold(wanted));

@@ -7,32 +7,32 @@ import { type Added, add, type TypedTask } from "./planning.ts";
 import type { BoardStep } from "./step.ts";
 import { BOARD_LIMITS } from "./task.ts";
 
-export interface TypedStep extends TypedTask {
-  /** What the other steps of this call call it. */
+export interface PlannedTask extends TypedTask {
+  /** What the other tasks of this call call it. */
   name?: string;
-  /** The name of the step that this one undoes, should the workflow fail. */
+  /** The name of the task that this one undoes, should the workflow fail. */
   compensates?: string;
 }
 
 interface Node {
-  typed: TypedStep;
+  typed: PlannedTask;
   place: number;
   needs: Node[];
   added?: Added;
 }
 
 /** Adds tasks that may name each other, in any order. Answers in the order given. */
-export function addGraph(step: BoardStep, steps: TypedStep[] = []): Added[] {
-  if (steps.length === 0) {
+export function addGraph(step: BoardStep, tasks: PlannedTask[] = []): Added[] {
+  if (tasks.length === 0) {
     throw new BusError("invalid", "there are no tasks: name a file of them with --file");
   }
-  const compensated = steps.some(({ compensates }) => compensates !== undefined);
+  const compensated = tasks.some(({ compensates }) => compensates !== undefined);
   const limit = compensated ? BOARD_LIMITS.compensatedSteps : BOARD_LIMITS.tasksPerCall;
-  if (steps.length > limit) {
+  if (tasks.length > limit) {
     throw pastLimit(compensated ? "a workflow with compensations" : "one call", limit, "tasks");
   }
 
-  const nodes = steps.map((typed, index): Node => ({ typed, place: index + 1, needs: [] }));
+  const nodes = tasks.map((typed, index): Node => ({ typed, place: index + 1, needs: [] }));
   const named = new Map<string, Node>();
   const find = (reference: string): Node | undefined => named.get(fold(reference));
   for (const node of nodes) {
@@ -62,7 +62,7 @@ export function addGraph(step: BoardStep, steps: TypedStep[] = []): Added[] {
   return added;
 }
 
-function needsOf(typed: TypedStep, find: (reference: string) => Node | undefined): Node[] {
+function needsOf(typed: PlannedTask, find: (reference: string) => Node | undefined): Node[] {
   const { blocked_by = [], parent, when, compensates } = typed;
   const waited = [...blocked_by, parent, when && parseCondition(when).reference];
   if (compensates !== undefined && (waited.some(Boolean) || !find(compensates))) {

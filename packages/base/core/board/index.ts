@@ -4,7 +4,7 @@ export { spellCondition } from "./conditions.ts";
 export { followClockBack, runWhatIsDue, shiftWaits } from "./deadlines.ts";
 export { facetsOf, parseFacet } from "./facets.ts";
 export { parseChoice, parseOptionalReason, parseTag, parseTags } from "./fields.ts";
-export { addGraph, type TypedStep } from "./graph.ts";
+export { addGraph, type PlannedTask } from "./graph.ts";
 export * from "./keys.ts";
 export { type Lease, limitOn, take } from "./leasing.ts";
 export { LINK_TYPES, setLink } from "./links.ts";

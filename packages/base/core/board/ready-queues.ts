@@ -20,14 +20,14 @@ function headOf({ numbers, first }: Queue): number {
 }
 
 /** Nearly every task enters at the end. */
-function enter(queue: Queue, number: number): void {
+function insert(queue: Queue, number: number): void {
   const { numbers } = queue;
   if (number > (numbers.at(-1) ?? 0)) numbers.push(number);
   else numbers.splice(placeIn(queue, number), 0, number);
 }
 
 /** Nearly every task leaves at the head, which moves no other until half have left. */
-function leave(queue: Queue, number: number): void {
+function remove(queue: Queue, number: number): void {
   if (number === headOf(queue)) queue.numbers[queue.first++] = 0;
   else queue.numbers.splice(placeIn(queue, number), 1);
   if (2 * queue.first < queue.numbers.length) return;
@@ -61,8 +61,8 @@ export class ReadyQueues {
     const { number } = task;
     const [from, to] = [this.byTask.get(number), isActionable(task) && this.queueFor(task)];
     if (from === to) return;
-    if (from) this.change(from, number, leave);
-    if (to) this.change(to, number, enter);
+    if (from) this.change(from, number, remove);
+    if (to) this.change(to, number, insert);
     if (to) this.byTask.set(number, to);
     else this.byTask.delete(number);
   }
@@ -86,7 +86,7 @@ export class ReadyQueues {
   }
 
   /** Adds or removes a task, and keeps `sorted` in order. */
-  private change(queue: Queue, number: number, how: typeof enter): void {
+  private change(queue: Queue, number: number, how: typeof insert): void {
     if (number > headOf(queue)) return how(queue, number);
     if (queue.numbers.length > 0) this.sorted.splice(this.placeOf(queue), 1);
     how(queue, number);

@@ -29,13 +29,13 @@ function skipUnlessWanted(step: BoardStep, task: Task): void {
 }
 
 function compensate(step: BoardStep, members: Task[]): void {
-  const steps = members.filter((task) => task.compensates === undefined);
+  const forward = members.filter((task) => task.compensates === undefined);
   const dormant = members.filter(
     (task) => task.compensates !== undefined && task.state === "backlog",
   );
-  const failed = steps.some(({ state }) => state === "failed");
+  const failed = forward.some(({ state }) => state === "failed");
   if (!failed && !dormant.some((task) => task.rollingBack)) {
-    if (steps.every(isClosed)) {
+    if (forward.every(isClosed)) {
       for (const { number } of dormant) skip(step, number, "no step failed");
     }
     return;
@@ -43,13 +43,13 @@ function compensate(step: BoardStep, members: Task[]): void {
 
   for (const { number } of dormant) step.note(number, { rollingBack: true });
   // Children have higher numbers than their parents, and close first.
-  for (const { number } of steps.toReversed()) {
+  for (const { number } of forward.toReversed()) {
     const task = step.get(number);
     if (["backlog", "ready", "blocked"].includes(task.state) && !hasOpenChildren(task)) {
       skip(step, number, "a step of its workflow failed");
     }
   }
-  if (steps.some(({ state }) => state === "in_progress" || state === "in_review")) return;
+  if (forward.some(({ state }) => state === "in_progress" || state === "in_review")) return;
 
   // A step's number is above those of its blockers, so this undoes the last step first.
   let previous: number | undefined;

@@ -63,10 +63,8 @@ export const newTaskFields = {
   signal: optionalText("NAME", "Wait for this signal"),
 };
 
-export const taskSteps = z.array(
-  z.strictObject({
-    ...newTaskFields,
-    name: optionalText("NAME", "What blocked_by, parent, when and compensates call this task"),
-    compensates: optionalText("NAME", "Run only to undo that step, after another has failed"),
-  }),
-);
+export const plannedTask = z.strictObject({
+  ...newTaskFields,
+  name: optionalText("NAME", "What blocked_by, parent, when and compensates call this task"),
+  compensates: optionalText("NAME", "Run only to undo that step, after another has failed"),
+});

@@ -10,9 +10,9 @@ import {
   newTaskFields,
   parentField,
   planFields,
+  plannedTask,
   projectField as project,
   taskChange,
-  taskSteps,
 } from "./task-fields.ts";
 
 const REVISION = "The revision that you saw. If the task has changed since, this is refused";
@@ -40,7 +40,7 @@ export const planningOperations = {
     input: z.strictObject({
       project,
       file: optionalText("FILE", "A JSON array of tasks, or one task on each line"),
-      tasks: field(taskSteps.optional(), "The tasks, which may name each other", {
+      tasks: field(z.array(plannedTask).optional(), "The tasks, which may name each other", {
         refusal: "put the tasks in a file, and name it with --file",
       }),
     }),

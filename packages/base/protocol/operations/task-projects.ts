@@ -66,15 +66,16 @@ export const projectOperations = {
   }),
 };
 
+/** A change to one sprint or schedule of a project. */
+const byName = { access: "write", minor: true, positionals: ["project", "name"] } as const;
+
 const sprint = { project: projectField, name: text("NAME", "The sprint's name") };
 
 export const sprintOperations = {
   "task.sprint.add": operation<SprintView>()({
     summary: "Start a sprint",
     example: "AG week-12 --goal 'ship the gateway'",
-    access: "write",
-    minor: true,
-    positionals: ["project", "name"],
+    ...byName,
     input: z.strictObject({ ...sprint, goal: optionalText("TEXT", "What it is for") }),
   }),
   "task.sprint.fill": operation<SprintView>()({
@@ -92,9 +93,7 @@ export const sprintOperations = {
   "task.sprint.complete": operation<SprintView>()({
     summary: "End a sprint; its open tasks leave it",
     example: "AG week-12 --into week-13",
-    access: "write",
-    minor: true,
-    positionals: ["project", "name"],
+    ...byName,
     input: z.strictObject({ ...sprint, into: optionalText("NAME", "The sprint that takes them") }),
   }),
   "task.sprint.list": operation<SprintView[]>()({
@@ -119,9 +118,7 @@ export const scheduleOperations = {
   "task.schedule.add": operation<ScheduleView>()({
     summary: "Add a task again and again, by a cron expression",
     example: "AG nightly --cron '0 3 * * *' --title 'update dependencies'",
-    access: "write",
-    minor: true,
-    positionals: ["project", "name"],
+    ...byName,
     input: z.strictObject({
       ...schedule,
       cron: text("EXPRESSION", "Five fields, or six with the seconds first"),
@@ -138,9 +135,7 @@ export const scheduleOperations = {
   "task.schedule.remove": operation<ScheduleView>()({
     summary: "Stop a recurring task",
     example: "AG nightly",
-    access: "write",
-    minor: true,
-    positionals: ["project", "name"],
+    ...byName,
     input: z.strictObject(schedule),
   }),
 };
