@@ -3,6 +3,9 @@ import type { StreamName } from "../../packages/base/protocol/index.ts";
 import type { Store } from "../store/index.ts";
 import { charsOf, type EntryRow } from "./entry.ts";
 
+/** A call into SQLite costs as much as a row does, so many rows share a statement. */
+const ROWS_PER_INSERT = [32, 8, 1];
+const COLUMNS = 7;
 /** These bound how long one statement takes, even when every entry is as large as it may be. */
 const ROWS_PER_READ = 64;
 const ROWS_PER_TRIM = 512;
@@ -33,7 +36,7 @@ export class StreamTable {
   private readonly skipped: z.infer<typeof skippedIds>;
   private unwritten: unknown[] = [];
   private addedSinceTrim = 0;
-  private readonly insert: (values: unknown[]) => void;
+  private readonly inserts: { sql: string; takes: number }[];
 
   constructor(
     private readonly store: Store,
@@ -45,7 +48,10 @@ export class StreamTable {
     this.totalChars = last ? last.start + charsOf(last) : 0;
     this.oldest = this.placeFrom(0) ?? { id: 1, start: 0 };
     // With OR FAIL, SQLite keeps no journal to undo one statement. A failure undoes the whole commit.
-    this.insert = store.forManyRows(7, (rows) => `INSERT OR FAIL INTO ${name} VALUES ${rows}`);
+    this.inserts = ROWS_PER_INSERT.map((rows) => ({
+      sql: `INSERT OR FAIL INTO ${name} VALUES ${Array(rows).fill("(?, ?, ?, ?, ?, ?, ?)")}`,
+      takes: rows * COLUMNS,
+    }));
   }
 
   /** The id of the newest entry that retention has dropped, or 0. */
@@ -63,8 +69,15 @@ export class StreamTable {
   }
 
   write(): void {
-    this.insert(this.unwritten);
+    const values = this.unwritten;
     this.unwritten = [];
+    let at = 0;
+    for (const { sql, takes } of this.inserts) {
+      while (at + takes <= values.length) {
+        this.store.run(sql, ...values.slice(at, at + takes));
+        at += takes;
+      }
+    }
   }
 
   /** Gives the next entry an id above `id`, which is above `head`. */

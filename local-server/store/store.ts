@@ -7,7 +7,6 @@ import { type Clock, type Deferred, deferred } from "../../packages/base/system/
 const SETTLED = Promise.resolve();
 /** A commit waits while each turn of the event loop brings more writes, but no longer than this. */
 const GATHER_TURNS = 4;
-const ROWS_PER_STATEMENT = [32, 8, 1];
 
 /**
  * SQLite with group commit. The first write opens a transaction, everything else that has arrived
@@ -45,27 +44,6 @@ export class Store {
   run(sql: string, ...values: unknown[]): number {
     this.begin();
     return Number(this.prepare(sql).run(...values).lastInsertRowid);
-  }
-
-  /**
-   * Prepares to write many rows of `width` values each with few statements, since a call into SQLite
-   * costs as much as a row does. `sqlFor` is given what follows VALUES. The function that it returns
-   * takes the values of all the rows, one row after another.
-   */
-  forManyRows(width: number, sqlFor: (rows: string) => string): (values: unknown[]) => void {
-    const row = `(${Array(width).fill("?")})`;
-    const statements = ROWS_PER_STATEMENT.map((count) => ({
-      sql: sqlFor(Array(count).fill(row).join()),
-      takes: count * width,
-    }));
-    return (values: unknown[]): void => {
-      let at = 0;
-      for (const { sql, takes } of statements) {
-        for (; at + takes <= values.length; at += takes) {
-          this.run(sql, ...values.slice(at, at + takes));
-        }
-      }
-    };
   }
 
   /** Runs a statement that changes rows and has a RETURNING clause. */

@@ -4,32 +4,25 @@ import type { Store } from "./store.ts";
 
 type Key = (string | number)[];
 
-/** How one field of a record is stored. */
-interface Column<Row> {
-  field: keyof Row & string;
-  /** The field's name in snake case, quoted. */
-  name: string;
-  write(value: unknown): unknown;
-  read(stored: unknown): unknown;
+const STORED_AS_THEY_ARE = new Set(["string", "number", "enum", "literal"]);
+
+/** The field's name in snake case, quoted. */
+function columnOf(field: string): string {
+  return `"${field.replace(/[A-Z]/g, "_$&").toLowerCase()}"`;
 }
 
-const AS_IT_IS = { write: (value: unknown) => value, read: (stored: unknown) => stored };
-const AS_0_OR_1 = { write: Number, read: Boolean };
-const AS_JSON = { write: JSON.stringify, read: (stored: unknown) => JSON.parse(String(stored)) };
+function toStored(value: unknown): unknown {
+  if (value === undefined || value === null) return null;
+  if (typeof value === "boolean") return Number(value);
+  return typeof value === "object" ? JSON.stringify(value) : value;
+}
 
-function columnOf<Row>(field: keyof Row & string, schema: z.core.$ZodType): Column<Row> {
+function fromStored(stored: unknown, schema: z.core.$ZodType): unknown {
+  if (stored === null) return schema instanceof z.ZodOptional ? undefined : null;
   const mayLack = schema instanceof z.ZodOptional || schema instanceof z.ZodNullable;
   const { type } = (mayLack ? schema.unwrap() : schema)._zod.def;
-  const isPlain = type === "string" || type === "number" || type === "enum";
-  const { write, read } = isPlain ? AS_IT_IS : type === "boolean" ? AS_0_OR_1 : AS_JSON;
-  const absent = schema instanceof z.ZodOptional ? undefined : null;
-  return {
-    field,
-    name: `"${field.replace(/[A-Z]/g, "_$&").toLowerCase()}"`,
-    write: (value: unknown): unknown =>
-      value === undefined || value === null ? null : write(value),
-    read: (stored: unknown): unknown => (stored === null ? absent : read(stored)),
-  };
+  if (type === "boolean") return Boolean(stored);
+  return STORED_AS_THEY_ARE.has(type) ? stored : JSON.parse(String(stored));
 }
 
 /**
@@ -43,7 +36,7 @@ export class Table<Row extends object> {
   private readonly rows = new Map<string, Row>();
   /** The records that have changed since the last write, each as the table still has it. */
   private changed = new Map<string, Row | undefined>();
-  private readonly columns: Column<Row>[];
+  private readonly fields: (keyof Row & string)[];
   private readonly upsert: string;
   private readonly remove: string;
 
@@ -54,19 +47,16 @@ export class Table<Row extends object> {
     schema: z.ZodType<Row> & Pick<z.ZodObject, "shape">,
     private readonly key: (keyof Row & string)[],
   ) {
-    this.columns = Object.entries(schema.shape).map(([field, type]) =>
-      // The shape is that of `Row`, which its type cannot say.
-      columnOf<Row>(field as keyof Row & string, type),
-    );
-    const names = this.columns.map((column) => column.name);
-    const keyNames = key.map((field) => this.columns.find((one) => one.field === field)?.name);
+    // The shape is that of `Row`, which its type cannot say.
+    this.fields = Object.keys(schema.shape) as (keyof Row & string)[];
+    const [names, keyNames] = [this.fields.map(columnOf), key.map(columnOf)];
     const updates = names.filter((one) => !keyNames.includes(one));
     this.upsert = `INSERT INTO ${name} (${names}) VALUES (${names.map(() => "?")})
       ON CONFLICT DO UPDATE SET ${updates.map((one) => `${one} = excluded.${one}`)}`;
     this.remove = `DELETE FROM ${name} WHERE (${keyNames}) = (${key.map(() => "?")})`;
-    const selected = this.columns.map((column) => `${column.name} AS "${column.field}"`);
+    const selected = this.fields.map((field) => `${columnOf(field)} AS "${field}"`);
     for (const row of store.all<Record<string, unknown>>(`SELECT ${selected} FROM ${name}`)) {
-      for (const { field, read } of this.columns) row[field] = read(row[field]);
+      for (const field of this.fields) row[field] = fromStored(row[field], schema.shape[field]);
       const record = parseAs(schema, row, `a row of ${name}`);
       this.rows.set(this.idOf(record), record);
     }
@@ -104,11 +94,11 @@ export class Table<Row extends object> {
 
   /** Writes the changes so far. Call it before a query of your own reads this table. */
   readonly write = (): void => {
-    const { store, columns, changed } = this;
+    const { store, fields, changed } = this;
     this.changed = new Map();
     for (const [id, stored] of changed) {
       const row = this.rows.get(id);
-      if (row) store.run(this.upsert, ...columns.map(({ field, write }) => write(row[field])));
+      if (row) store.run(this.upsert, ...fields.map((field) => toStored(row[field])));
       else if (stored) store.run(this.remove, ...this.key.map((field) => stored[field]));
     }
   };
