@@ -12,7 +12,7 @@ const PROBES_PER_SYNC = 4;
 const RETRY_MS = 250;
 const STOPPING = "the relay is stopping";
 const OTHER_KEY =
-  "the active relay has another signing key, so this one would refuse its tokens. Copy its signing-key.pem into this relay's --data";
+  "the active relay has another signing key, so this one would refuse its tokens. Copy its signing-key.pem into";
 
 export interface RelayOptions extends MemberOptions {
   /** A `BusError` from here is a fault of the set-up, and stops the relay. */
@@ -90,7 +90,7 @@ export class Relay {
     let fatal: unknown;
     const sync = async (): Promise<void> => {
       hasSynced = (await syncWithActive(backend, registry)) || hasSynced;
-      if (!hasSynced) throw new BusError("conflict", OTHER_KEY);
+      if (!hasSynced) throw new BusError("conflict", `${OTHER_KEY} ${registry.path}`);
       ready();
     };
     const failed = (error: unknown): void => {

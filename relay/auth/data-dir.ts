@@ -30,7 +30,7 @@ type DirectoryCopy = z.infer<typeof directoryCopy>;
 /** What a running relay keeps outside the store, so that it survives the store's loss. */
 export type Registry = Pick<
   DataDir,
-  "knownServers" | "meet" | "forget" | "revocations" | "noteRetired" | "publicKey"
+  "path" | "knownServers" | "meet" | "forget" | "revocations" | "noteRetired" | "publicKey"
 >;
 
 /**

@@ -102,6 +102,7 @@ describe("with a standby", () => {
   test("a standby with another signing key refuses to start", async () => {
     const other = await world.unstartedRelay(...active.flags);
     await expect(other.start()).rejects.toThrow(/another signing key.*Copy its signing-key.pem/);
+    expect(other.log).toContain(`signing-key.pem into ${other.data}`);
   });
 
   test("its directory issues, lists and revokes for the active relay, also while it is down", async () => {

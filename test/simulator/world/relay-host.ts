@@ -10,6 +10,7 @@ export const tokenFor = (server: string) => `token.${server}.signed`;
 export function registryOf(servers: string[] = []): Registry {
   const known = new Set(servers);
   return {
+    path: "",
     knownServers: () => [...known],
     meet: (server) => void known.add(server),
     forget: (server) => void known.delete(server),
