@@ -14,11 +14,11 @@ function offersByPath(): Map<string, Offers> {
   const offer = (path: string, word: string, meaning: string): void =>
     void paths.set(path, (paths.get(path) ?? new Map()).set(word, meaning));
   for (const [name, verb] of VERBS) {
-    const words = ["bus", ...name.split(".")];
-    words.slice(1).forEach((word, depth) => {
-      const meaning = depth === words.length - 2 ? verb.summary : `The ${word} verbs`;
-      offer(words.slice(0, depth + 1).join(" "), word, meaning);
-    });
+    const words = name.split(".");
+    for (const [depth, word] of words.entries()) {
+      const meaning = depth === words.length - 1 ? verb.summary : `The ${word} verbs`;
+      offer(["bus", ...words.slice(0, depth)].join(" "), word, meaning);
+    }
     const path = `bus ${spell(name)}`;
     for (const flag of shownFlags(verb)) {
       const unflagged = verb.positionals?.includes(flag.field) || flag.field === verb.trailing;

@@ -1,22 +1,21 @@
 import { type Flag, type Syntax, VERB_SECTIONS } from "./syntax.ts";
 import { spell, VERBS, verbsUnder } from "./verbs.ts";
 
-function columns(rows: [string, string][]): string {
+type Row = [left: string, right: string];
+
+function columns(rows: Row[]): string {
   const width = Math.max(...rows.map(([left]) => left.length));
   return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}\n`).join("");
 }
 
-function worksIn(program: string, verb: Syntax | undefined): boolean {
-  return program === "bus" || !verb?.needsExecutable;
-}
-
 export function overview(program: string): string {
+  const isBus = program === "bus";
   const sections = Object.entries(VERB_SECTIONS).flatMap(([heading, verbs]) => {
-    const all = Object.entries(verbs).filter(([, verb]) => worksIn(program, verb));
+    const all = Object.entries(verbs).filter(([, verb]) => isBus || !verb.needsExecutable);
     if (all.length === 0) return [];
     const rows = all
       .filter(([, { minor }]) => !minor)
-      .map(([name, { summary }]): [string, string] => [spell(name), summary]);
+      .map(([name, { summary }]): Row => [spell(name), summary]);
     const group = all.find(([, { minor }]) => minor)?.[0].split(".")[0];
     if (group) rows.push([`${group} --help`, `List ${all.length - rows.length} more`]);
     return `${heading}\n${columns(rows)}`;
@@ -32,10 +31,7 @@ export function overview(program: string): string {
 }
 
 export function groupHelp(program: string, group: string): string {
-  const rows = verbsUnder(group).map((name): [string, string] => [
-    spell(name),
-    VERBS.get(name)?.summary ?? "",
-  ]);
+  const rows = verbsUnder(group).map((name): Row => [spell(name), VERBS.get(name)?.summary ?? ""]);
   return `usage: ${program} ${spell(group)} VERB [FLAGS]\n\n${columns(rows)}`;
 }
 
@@ -59,10 +55,7 @@ export function usage(program: string, name: string, verb: Syntax): string {
 }
 
 export function verbHelp(program: string, name: string, verb: Syntax): string {
-  const flags = shownFlags(verb).map((flag): [string, string] => [
-    typedForm(verb, flag),
-    flag.description,
-  ]);
+  const flags = shownFlags(verb).map((flag): Row => [typedForm(verb, flag), flag.description]);
   const example =
     verb.example === undefined ? "" : `  ${program} ${spell(name)} ${verb.example}\n\n`;
   return `usage: ${usage(program, name, verb)}\n\n${verb.summary}.\n\n${example}${columns([...flags, ["--json", "Answer in JSON"]])}`;

@@ -6,4 +6,4 @@ export { HomeConnection, stopServer } from "./home-connection.ts";
 export { KeptClaim } from "./kept-claim.ts";
 export { NOBODY, processOrigin } from "./origin.ts";
 export { SocketTransport } from "./socket-transport.ts";
-export { repeatLost } from "./transport.ts";
+export { isTransient, repeatLost } from "./transport.ts";

@@ -68,6 +68,11 @@ function unknownOutcome(key?: string, why?: unknown): BusError {
   );
 }
 
+/** Whether the same call may work later, as when the server or its relay is away. */
+export function isTransient(error: unknown): boolean {
+  return error instanceof BusError && (error.code === "unavailable" || error.code === "internal");
+}
+
 export function clientClosed(): BusError {
   return new BusError("invalid", "this client is closed. Call connect() for a new one");
 }

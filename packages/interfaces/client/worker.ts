@@ -5,6 +5,7 @@ import { Alarm, systemClock } from "../../base/system/index.ts";
 import type { BaseClient } from "./base-client.ts";
 import { HandIns, type WantedTasks } from "./hand-ins.ts";
 import { TaskRun } from "./task-run.ts";
+import { isTransient } from "./transport.ts";
 
 export interface WorkOptions {
   /** How many tasks at once. Default: 1. */
@@ -28,10 +29,6 @@ export class FinalFailure extends Error {}
 const RETRY_MS = 250;
 /** A task that ends sooner than this needs no timer and no call of its own. */
 const KEEP_AFTER_MS = 100;
-
-function isTransient(error: unknown): boolean {
-  return error instanceof BusError && (error.code === "unavailable" || error.code === "internal");
-}
 
 /** Works on a project's tasks until it is stopped. */
 export class Worker {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { asBusError, BusError } from "../../base/core/index.ts";
+import { BusError, messageOf } from "../../base/core/index.ts";
 import { type EventPage, fellBehind, type InputOf } from "../../base/protocol/index.ts";
 import { asJson, asNotes, asText, entryLine } from "../cli/index.ts";
-import { type Client, connect } from "../client/index.ts";
+import { type Client, connect, isTransient } from "../client/index.ts";
 import type { Invocation } from "./command.ts";
 import { show, warn } from "./show.ts";
 
@@ -14,9 +14,8 @@ async function nextPage(client: Client, query: InputOf<"events">): Promise<Event
     try {
       return await client.call("events", { ...query, n: 1_000, wait: "1m" });
     } catch (error) {
-      const { code, message } = asBusError(error);
-      if (code !== "unavailable" && code !== "internal") throw error;
-      if (!told) await warn(`${message}. Still following`);
+      if (!isTransient(error)) throw error;
+      if (!told) await warn(`${messageOf(error)}. Still following`);
       await sleep(RETRY_MS);
     }
   }

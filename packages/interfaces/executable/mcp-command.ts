@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { attempt, parseThread } from "../../base/core/index.ts";
-import { buildStamp } from "../../base/system/index.ts";
 import { connect } from "../client/index.ts";
 import { homeOf, withheldVariables } from "../hooks/index.ts";
 import { serveMcp } from "../mcp/index.ts";
@@ -22,6 +21,6 @@ export async function mcp({ input, executable }: Invocation<"mcp">): Promise<voi
   const named = input.thread === undefined ? undefined : parseThread(input.thread);
   const client = await connect({ thread: named, executable });
   const ownThread = Boolean(named ?? process.env.BB_THREAD_ID);
-  const options = { version: buildStamp.version, ownThread, unfitForCodex: unfitForCodex(named) };
+  const options = { ownThread, unfitForCodex: unfitForCodex(named) };
   await serveMcp(client, options).finally(() => client.close());
 }

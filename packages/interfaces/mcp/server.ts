@@ -8,13 +8,12 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import { excerpt } from "../../base/core/index.ts";
 import { withOwnKey } from "../../base/protocol/index.ts";
-import { ignore } from "../../base/system/index.ts";
+import { buildStamp, ignore } from "../../base/system/index.ts";
 import type { Client } from "../client/index.ts";
 import { INSTRUCTIONS, runTool, TOOLS } from "../tools/index.ts";
 import { StdioTransport } from "./transport.ts";
 
-export interface McpOptions {
-  version: string;
+interface McpOptions {
   /** Whether the thread was given, and is not the calling conversation's. */
   ownThread: boolean;
   /** Why a call from Codex must not be made, if it must not. */
@@ -22,13 +21,11 @@ export interface McpOptions {
 }
 
 /** Serves the tools on stdin and stdout, until stdin ends. */
-export async function serveMcp(
-  client: Client,
-  { version, ownThread, unfitForCodex }: McpOptions,
-): Promise<void> {
+export async function serveMcp(client: Client, options: McpOptions): Promise<void> {
+  const { ownThread, unfitForCodex } = options;
   const transport = new StdioTransport();
   const server = new Server(
-    { name: "bus", version },
+    { name: "bus", version: buildStamp.version },
     { capabilities: { tools: {} }, instructions: INSTRUCTIONS },
   );
   server.setRequestHandler(ListToolsRequestSchema, () => ({

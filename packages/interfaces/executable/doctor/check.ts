@@ -8,14 +8,8 @@ export interface Diagnosis {
   fix: string | null;
 }
 
-export interface Setup {
-  home: string;
-  /** The path of the `bus` executable. */
-  executable: string;
-}
-
 /** Looks at one part of the set-up, and changes none. It finds nothing where that part is not in use. */
-export type Check = (setup: Setup) => Diagnosis[] | Promise<Diagnosis[]>;
+export type Check = (executable: string) => Diagnosis[] | Promise<Diagnosis[]>;
 
 export function ok(name: string, detail: string): Diagnosis {
   return { name, level: "ok", detail, fix: null };

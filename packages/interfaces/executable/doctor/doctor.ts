@@ -1,5 +1,4 @@
 import { messageOf } from "../../../base/core/index.ts";
-import { busHome } from "../../../base/system/index.ts";
 import type { Invocation } from "../command.ts";
 import { type Check, type Diagnosis, fail } from "./check.ts";
 import { checkCodexTools, checkHooks } from "./hooks.ts";
@@ -25,11 +24,10 @@ function linesOf({ name, level, detail, fix }: Diagnosis): string[] {
 }
 
 export async function doctor({ executable, print }: Invocation<"doctor">): Promise<void> {
-  const setup = { home: busHome(), executable };
   const checks: Diagnosis[] = [];
   for (const check of CHECKS) {
     try {
-      checks.push(...(await check(setup)));
+      checks.push(...(await check(executable)));
     } catch (error) {
       checks.push(fail("doctor", messageOf(error), "put that right, then run: bus doctor"));
     }

@@ -21,7 +21,7 @@ import {
   whySkipped,
   withheldVariables,
 } from "../../hooks/index.ts";
-import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
+import { type Diagnosis, fail, ok, warn } from "./check.ts";
 
 const RUN_WITHIN_MS = 60_000;
 /** Nobody holds it, so the guard must refuse. */
@@ -140,7 +140,7 @@ export function checkCodexTools(): Diagnosis[] {
   return withheld ? [fail("mcp", withheld, "bus install codex")] : [];
 }
 
-export function checkHooks({ executable }: Setup): Diagnosis[] {
+export function checkHooks(executable: string): Diagnosis[] {
   const root = attempt(() => git("rev-parse", "--show-toplevel"));
   // A repository at the home directory has the user's settings for its own.
   const scopes = root && root !== homedir() ? [false, true] : [false];

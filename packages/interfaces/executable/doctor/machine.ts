@@ -2,9 +2,9 @@ import { existsSync, realpathSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { isAtLeast } from "../../../../relay/index.ts";
 import { messageOf, parseThread, shellWord } from "../../../base/core/index.ts";
-import { defaultRelayData, onPath } from "../../../base/system/index.ts";
+import { busHome, defaultRelayData, onPath } from "../../../base/system/index.ts";
 import { processOrigin } from "../../client/index.ts";
-import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
+import { type Diagnosis, fail, ok, warn } from "./check.ts";
 
 const OLDEST_NODE = "20.19";
 const LOW_SPACE_MIB = 100;
@@ -16,7 +16,7 @@ export function checkNode(): Diagnosis[] {
     : [fail("node", `${version} is too old`, `install Node ${OLDEST_NODE} or later`)];
 }
 
-export function checkPath({ executable }: Setup): Diagnosis[] {
+export function checkPath(executable: string): Diagnosis[] {
   const [found] = onPath("bus");
   if (found === undefined) {
     const fix = `ln -s ${shellWord(executable)} ~/.local/bin/bus, or into another directory on PATH`;
@@ -37,8 +37,8 @@ export function checkThread(): Diagnosis[] {
   }
 }
 
-export function checkHome({ home }: Setup): Diagnosis[] {
-  return checkPrivate("home", home, home, "700");
+export function checkHome(): Diagnosis[] {
+  return checkPrivate("home", busHome(), busHome(), "700");
 }
 
 export function checkRelayData(): Diagnosis[] {

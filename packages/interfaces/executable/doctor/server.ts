@@ -10,16 +10,16 @@ import {
 import { isAtLeast } from "../../../../relay/index.ts";
 import { DAY, messageOf, timestamp } from "../../../base/core/index.ts";
 import { readToken, type Status } from "../../../base/protocol/index.ts";
-import { buildStamp } from "../../../base/system/index.ts";
+import { buildStamp, busHome } from "../../../base/system/index.ts";
 import { Client, connect, LOG_FILE, processOrigin, SocketTransport } from "../../client/index.ts";
-import { type Diagnosis, fail, ok, type Setup, warn } from "./check.ts";
+import { type Diagnosis, fail, ok, warn } from "./check.ts";
 
 const RENEW_WITHIN_MS = 14 * DAY;
 const ANSWER_MS = 20_000;
 
 /** It reads the file itself, so it also works when the server cannot start. */
-export function checkDatabase({ home }: Setup): Diagnosis[] {
-  const file = join(home, DATABASE_FILE);
+export function checkDatabase(): Diagnosis[] {
+  const file = join(busHome(), DATABASE_FILE);
   if (!existsSync(file)) return [];
   try {
     return inspectDatabase(file, (store, db) => {
@@ -53,7 +53,8 @@ function renewal(server: string, url: string): string {
   return `beside the relay, bus relay token ${server} > FILE; then here, bus connect ${url} --token-file FILE`;
 }
 
-export async function checkServer({ home, executable }: Setup): Promise<Diagnosis[]> {
+export async function checkServer(executable: string): Promise<Diagnosis[]> {
+  const home = busHome();
   // Without a thread, which has a check of its own. With BUS_URL, verbs go to that server.
   const client = process.env.BUS_URL
     ? await connect()
