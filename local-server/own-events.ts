@@ -1,15 +1,13 @@
 import type { ClaimEvent, Force, Holding, Request } from "../packages/base/core/claims/index.ts";
-import type { Keys } from "./api/index.ts";
-import type { Settings, ThreadNews, Threads } from "./base/index.ts";
-import type { LocalClaims } from "./claims/index.ts";
-import type { Stream, Streams } from "./events/index.ts";
-import type { Link } from "./link/index.ts";
-import { type Mailbox, numberOf } from "./messages/index.ts";
-import type { PeerList, PeerNews } from "./peers/index.ts";
-import type { MirrorNews, SharedView } from "./shared-claims/index.ts";
+import type { MessageState } from "../packages/base/protocol/index.ts";
+import type { ThreadNews } from "./base/index.ts";
+import type { Stream } from "./events/index.ts";
+import { type Message, numberOf } from "./messages/index.ts";
+import type { PeerNews } from "./peers/index.ts";
+import type { MirrorNews } from "./shared-claims/index.ts";
 
-// Every reader of the stream sees these, a read-only key too. So a payload has only what such a
-// reader could list anyway: a setting's name, for one, and never its value.
+// The events that changes are recorded as. Every reader of the stream sees them, a read-only key too.
+// So a payload has only what such a reader could list anyway: a setting's name, and never its value.
 
 function held(holding: Holding, shared: boolean, cause?: string, forced?: Force): object {
   const { owner: holder, token, reason, claimedAt: claimed_ms, expiresAt: expires_ms } = holding;
@@ -20,7 +18,7 @@ function awaited({ owner, reason }: Request, shared: boolean): object {
   return { waiter: owner, reason, shared };
 }
 
-function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
+export function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
   if ("waiter" in event) {
     const { waiter } = event;
     const cause = event.type === "dequeued" ? event.cause : undefined;
@@ -36,7 +34,12 @@ function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
   } else events.record(`bus.claim.${event.type}`, key, held(event.holding, shared));
 }
 
-function recordThread(events: Stream, { thread, before }: ThreadNews): void {
+export function recordMessage(events: Stream, became: MessageState, message: Message): void {
+  const { kind, sender: from, recipient: to, ref_key } = message;
+  events.record(`bus.message.${became}`, ref_key, { seq: numberOf(message), kind, from, to });
+}
+
+export function recordThread(events: Stream, { thread, before }: ThreadNews): void {
   const { name, state, activity, description } = thread;
   const became = state === "active" ? "added" : state;
   const payload = { thread: name, state, activity, joined: description !== null };
@@ -45,7 +48,7 @@ function recordThread(events: Stream, { thread, before }: ThreadNews): void {
 }
 
 /** The relay sends records, not causes, and may skip a holding that came and went between two pushes. */
-function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
+export function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
   if (change === null) {
     events.record("bus.relay.synced", null, {});
   } else if (change.table === "waiter") {
@@ -53,11 +56,10 @@ function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
     const type = change.value ? "queued" : "dequeued";
     if (waiter) events.record(`bus.claim.${type}`, waiter.key, awaited(waiter, true));
   } else {
-    const was = before && "token" in before && !before.lapsed ? before : undefined;
-    const is = change.value?.lapsed ? null : change.value;
+    const was = before && "token" in before ? before : undefined;
+    const is = change.value;
     if (was && was.token !== is?.token) {
-      const cause = change.value?.lapsed ? "expired" : "unknown";
-      events.record("bus.claim.ended", was.key, held(was, true, cause));
+      events.record("bus.claim.ended", was.key, held(was, true, "unknown"));
     }
     if (!is) return;
     const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";
@@ -65,42 +67,10 @@ function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
   }
 }
 
-function recordPeer(events: Stream, news: PeerNews): void {
+export function recordPeer(events: Stream, news: PeerNews): void {
   if (!news?.peer && !news?.before) return;
   const { address, peer, before } = news;
   const type = peer ? (before ? "changed" : "joined") : "left";
   const payload = { peer: address, description: peer?.description, activity: peer?.activity };
   events.record(`bus.peer.${type}`, null, payload);
-}
-
-interface Sources {
-  streams: Streams;
-  settings: Settings;
-  threads: Threads;
-  mailbox: Mailbox;
-  link: Link;
-  claims: LocalClaims;
-  shared: SharedView;
-  peers: PeerList;
-  keys: Keys;
-}
-
-/** Writes each change as an event. It hears of each first, so that a cause precedes its effects. */
-export function recordChanges(sources: Sources): void {
-  const { claims, shared, mailbox, threads, link, peers, keys, settings } = sources;
-  const { events, deadLetters } = sources.streams;
-  claims.changed.first((event) => recordClaim(events, event, false));
-  shared.own.changed.first((event) => recordClaim(events, event, true));
-  mailbox.changed.first(({ became, message }) => {
-    const { kind, sender: from, recipient: to } = message;
-    const payload = { seq: numberOf(message), kind, from, to };
-    events.record(`bus.message.${became}`, message.ref_key, payload);
-    if (became === "failed") deadLetters.addMessage(message.id);
-  });
-  threads.changed.first((news) => recordThread(events, news));
-  shared.mirror.changed.first((news) => recordMirrored(events, news));
-  peers.changed.first((news) => recordPeer(events, news));
-  link.changed.first((state) => events.record(`bus.relay.${state}`, null, {}));
-  keys.changed.first((became) => events.record(`bus.key.${became}`, null, {}));
-  settings.changed.first((key) => events.record("bus.setting.changed", null, { key }));
 }

@@ -29,7 +29,13 @@ import { Streams } from "./events/index.ts";
 import { SinceStart } from "./full-disk.ts";
 import { type Dial, Link } from "./link/index.ts";
 import { Courier, Inbox, Mailbox } from "./messages/index.ts";
-import { recordChanges } from "./own-events.ts";
+import {
+  recordClaim,
+  recordMessage,
+  recordMirrored,
+  recordPeer,
+  recordThread,
+} from "./own-events.ts";
 import { Membership, PeerList } from "./peers/index.ts";
 import { ClaimReconciler, SharedScope, SharedView } from "./shared-claims/index.ts";
 import type { Store } from "./store/index.ts";
@@ -149,23 +155,36 @@ export class Services extends Given {
 
   /**
    * What a change sets off, at once and so in its own commit. The chain runs one way: a thread's end
-   * ends its claims, and a claim's end writes a notice. Each change is heard first by the event
-   * stream, then here, and then by the parts that listen for themselves.
+   * ends its claims, and a claim's end writes a notice. A change is recorded as an event first, so
+   * that a cause precedes its effects. The parts that listen for themselves hear of it last.
    */
   private listen(): void {
     const { threads, mailbox, claims, shared } = this;
-    threads.changed.first(({ thread }) => {
-      mailbox.failWaiting(thread.name);
-      claims.evictIfEnded(thread);
+    const { events, deadLetters } = this.streams;
+    threads.changed.first((news) => {
+      recordThread(events, news);
+      mailbox.failWaiting(news.thread.name);
+      claims.evictIfEnded(news.thread);
     });
-    claims.changed.first((event) => this.followClaim(event, false));
-    shared.own.changed.first((event) => this.followClaim(event, true));
+    for (const scope of [claims, shared.own]) {
+      scope.changed.first((event) => {
+        recordClaim(events, event, scope !== claims);
+        this.followClaim(event, scope !== claims);
+      });
+    }
+    mailbox.changed.first(({ became, message }) => {
+      recordMessage(events, became, message);
+      if (became === "failed") deadLetters.addMessage(message.id);
+    });
+    shared.mirror.changed.first((news) => recordMirrored(events, news));
     shared.mirror.changed.on(({ change }) => {
-      if (change?.table === "holding" && change.value) this.giveWayTo(change.value);
-      if (change) return;
-      for (const holding of shared.mirror.table.holdings.values()) this.giveWayTo(holding);
+      if (!change) shared.mirror.table.holdings.forEach(this.giveWayTo);
+      else if (change.table === "holding" && change.value) this.giveWayTo(change.value);
     });
-    recordChanges(this);
+    this.peers.changed.first((news) => recordPeer(events, news));
+    this.link.changed.first((state) => events.record(`bus.relay.${state}`, null, {}));
+    this.keys.changed.first((became) => events.record(`bus.key.${became}`, null, {}));
+    this.settings.changed.first((key) => events.record("bus.setting.changed", null, { key }));
   }
 
   /** What follows from the start or end of a holding or a wait. */
@@ -180,7 +199,6 @@ export class Services extends Given {
   }
 
   /** A task's lease stands, whatever another server means by the same name. */
-  private giveWayTo(winner: Holding): void {
+  private readonly giveWayTo = (winner: Holding): void =>
     this.claims.giveWayTo(winner, ({ key }) => !this.isLease(key));
-  }
 }

@@ -47,6 +47,8 @@ interface OpenCall {
   handover?: Handover | undefined;
 }
 
+type Done = PrintedAnswer | Answered;
+
 interface Connection {
   socket: Socket;
   writer: LineWriter;
@@ -121,10 +123,6 @@ export class HomeSocket {
     const calls = new Map<number, OpenCall>();
     const client: Connection = { socket, writer: new LineWriter(socket), calls, waiting: 0 };
     this.clients.add(client);
-    const refuse = (message: string): void => {
-      reply(client, { id: 0, type: "refused", message });
-      hangUp(client);
-    };
     const lines = new LineReader(LIMITS.frameBytes);
     socket.on("data", (chunk) => {
       try {
@@ -133,7 +131,8 @@ export class HomeSocket {
         if (!whole) throw requestTooLong();
         regulate(client);
       } catch (error) {
-        refuse(messageOf(error));
+        reply(client, { id: 0, type: "refused", message: messageOf(error) });
+        hangUp(client);
       }
     });
     socket.on("drain", () => regulate(client));
@@ -151,10 +150,8 @@ export class HomeSocket {
     else if (request.type === "written") void this.confirm(client, id, request.count);
     else if (request.type === "stop") {
       const message = this.options.stop();
-      reply(
-        client,
-        message === undefined ? { id, type: "done" } : { id, type: "refused", message },
-      );
+      if (message === undefined) reply(client, { id, type: "done" });
+      else reply(client, { id, type: "refused", message });
     } else if (
       this.draining ||
       this.options.isLost() ||
@@ -184,19 +181,14 @@ export class HomeSocket {
     const files = nodeFiles(request.cwd, request.userHome);
     const caller: Caller = { program: STANDALONE_PROGRAM, files, signal, ...request };
     if (request.type === "argv") files.piped = request.piped;
-    const working: Promise<PrintedAnswer | Answered> =
+    const working: Promise<Done> =
       request.type === "argv"
         ? this.options.run(request.argv, request.key, caller)
         : this.options.call(request.op, request.input, caller);
     void working.then((answered) => this.answer(client, id, open, answered));
   }
 
-  private answer(
-    client: Connection,
-    id: number,
-    open: OpenCall,
-    answered: PrintedAnswer | Answered,
-  ): void {
+  private answer(client: Connection, id: number, open: OpenCall, answered: Done): void {
     if (open.aborter) client.waiting--;
     const confirm = answered.handover !== undefined;
     if (open.cancelled) answered.handover?.abandoned();

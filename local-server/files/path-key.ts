@@ -14,7 +14,6 @@ const GIT_FILE_BYTES = 16_384;
 
 interface Location {
   /** The longest part of the path that exists. */
-  existing: string;
   found: Found | null;
   /** The names that follow it. */
   missing: string[];
@@ -30,7 +29,7 @@ export async function locate(typed: string, files: CallerFiles): Promise<Locatio
     existing = dirname(existing);
     found = await files.find(existing);
   }
-  return { existing, found, missing };
+  return { found, missing };
 }
 
 /** Keys a path by the file that it names, so that every spelling and worktree agrees. */
@@ -40,8 +39,8 @@ export async function keyPath(
   reading: "glob" | "literal" = "glob",
 ): Promise<Resource> {
   // The part that exists is literal, whatever characters it has. Only the rest can be a glob.
-  const { existing, found, missing } = await locate(path, files);
-  const real = found?.realPath ?? existing;
+  const { found, missing } = await locate(path, files);
+  const real = found?.realPath ?? "/";
   const [{ path: inMainCheckout, worktree }, foldsCase] = await Promise.all([
     toMainCheckout(real, files),
     files.foldsCase(real),
@@ -53,9 +52,8 @@ export async function keyPath(
 
   if (missing.length === 0) return keyed({ shape: found?.shape ?? "directory" });
   if (reading === "literal" || !hasWildcard(missing.join("/"))) return keyed({ shape: "absent" });
-  const pattern = fold(
-    missing.slice(missing.findIndex((name) => /[*?[{]|[@!+]\(/.test(name))).join("/"),
-  );
+  const firstWild = missing.findIndex((name) => /[*?[{]|[@!+]\(/.test(name));
+  const pattern = fold(missing.slice(firstWild).join("/"));
   if (/(?:^|[{,/])\.\.(?:$|[},/])/.test(pattern)) {
     throw new BusError(
       "invalid",
