@@ -20,7 +20,7 @@ export const GREP_HINTS = {
     .concat("git.*push")
     .join("|")
     .replaceAll("\\b", ""),
-  writes: `>|patch|install -[cdmt]|(${WRITERS}) `,
+  writes: `>|patch|xargs|install -[cdmt]|(${WRITERS}) `,
 };
 
 const unquoted = (command: string): string => command.replace(/\\\n|["'\\]/g, "");

@@ -33,8 +33,8 @@ interface Wrapper {
   chdir?: string;
   /** How many other words come before the command. */
   operands?: number;
-  /** It joins the rest into a script for a shell. */
-  joins?: boolean;
+  /** It joins the rest into a script for a shell: always, or after such a flag. */
+  joins?: true | RegExp;
   /** It runs the command many times or never, or leaves it running. */
   launches?: boolean;
 }
@@ -44,10 +44,10 @@ const WRAPPERS: Record<string, Wrapper> = {
   caffeinate: { valued: /^-[tw]$/ },
   command: {},
   doas: { valued: /^-[uC]$/ },
-  env: { valued: /^-[iv]*[uC]$|^--(?:unset|chdir)$/, chdir: "C" },
+  env: { valued: /^-[iv]*[uC]$|^--(?:unset|chdir)$/, chdir: "C", joins: /^-S$|^--split/ },
   eval: { joins: true },
   exec: { valued: /^-a$/ },
-  flock: { valued: /^-[enosux]*[wE]$|^--timeout$/, operands: 1 },
+  flock: { valued: /^-[enosux]*[wE]$|^--timeout$/, operands: 1, joins: /^-c$|^--command$/ },
   nice: { valued: /^-n$|^--adjustment$/ },
   nohup: {},
   parallel: { valued: /^-[jI]$/, launches: true },
@@ -86,7 +86,7 @@ export function unwrap(words: Word[], { stdin, cwd }: Shell): Wrapped | undefine
   const wrapper = entryOf(WRAPPERS, program);
   if (!wrapper) return undefined;
 
-  const own = args.slice(0, commandStart(args, wrapper));
+  const { own, isScript } = ownWordsOf(args, wrapper);
   const command = args.slice(own.length);
   const facts = {
     sameStatus: !wrapper.launches,
@@ -101,7 +101,6 @@ export function unwrap(words: Word[], { stdin, cwd }: Shell): Wrapped | undefine
     return { ...facts, runs };
   }
   if (program === "ssh" && command.length === 0) return { ...facts, runs: stdin?.text ?? "" };
-  const isScript = wrapper.joins || own.some(({ text }) => /^(?:-[Sc]|--split-string)$/.test(text));
   return { ...facts, runs: isScript ? joined(command) : command };
 }
 
@@ -129,13 +128,19 @@ function scriptOf(
   return { runs, sameStatus: flag >= 0, cwd, parameters };
 }
 
-function commandStart(args: Word[], { valued, operands = 0 }: Wrapper): number {
-  for (let index = 0, left = operands; index < args.length; index++) {
-    const text = args[index]?.text ?? "";
-    if (valued?.test(text)) index++;
-    else if (!/^(?:-|\w+=)/.test(text) && left-- === 0) return index;
+/** The words before its command. A script's leading `NAME=value` is the script's own. */
+function ownWordsOf(
+  args: Word[],
+  { valued, operands = 0, joins }: Wrapper,
+): { own: Word[]; isScript: boolean } {
+  let [at, isScript] = [0, joins === true];
+  for (let left = operands; at < args.length; at++) {
+    const text = args[at]?.text ?? "";
+    isScript ||= joins instanceof RegExp && joins.test(text);
+    if (valued?.test(text)) at++;
+    else if (!(isScript ? /^-/ : /^(?:-|\w+=)/).test(text) && left-- === 0) break;
   }
-  return args.length;
+  return { own: args.slice(0, at), isScript };
 }
 
 function directoryOf(own: Word[], { chdir }: Wrapper, cwd: string | null): string | null {
