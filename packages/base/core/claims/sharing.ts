@@ -21,9 +21,14 @@ export function isSharedByDefault({ key }: Resource, localRepos: string | null):
   return !localRepos?.split(",").some(isLocal);
 }
 
+/** Whether `key` is that of a lease on a shared board, or of a wait for one. */
+export function isOfBoard(key: string): boolean {
+  return /^(?:task:[A-Z][A-Z0-9]*-\d+|tasks:[A-Z][A-Z0-9]*)@[a-z0-9-]+$/.test(key);
+}
+
 /** Whether only a thread that has joined the shared space may have a shared claim on `key`. */
 export function needsJoin(key: string): boolean {
-  return !isPullRequest(key);
+  return !isPullRequest(key) && !isOfBoard(key);
 }
 
 /** Reads a list of `owner/repo`, `owner/*` and `*`. */
