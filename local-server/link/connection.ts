@@ -243,7 +243,8 @@ export class Connection {
     const [pending] = this.pending;
     if (!pending) return this.breach("the relay answered what was never asked");
     if (item.type === "reply") pending.reply(item.value);
-    else pending.fail(new BusError(item.error.code, oneLine(item.error.message)));
+    else
+      pending.fail(new BusError(item.error.code, oneLine(item.error.message), item.error.details));
     // Only now: if that ended the connection or threw, the request fails with the others.
     this.pending.shift();
   }

@@ -6,13 +6,17 @@ import {
   waiterChange,
 } from "../../packages/base/core/claims/index.ts";
 import { serverOf } from "../../packages/base/core/index.ts";
-import type { PublicChange } from "../../packages/base/protocol/index.ts";
+import {
+  isClaimChange,
+  type PublicChange,
+  type PublicClaimChange,
+} from "../../packages/base/protocol/index.ts";
 import { Alarm, Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import type { Link } from "../link/index.ts";
 import { ClaimRows } from "../store/index.ts";
 
-type MirrorChange = Exclude<PublicChange, { table: "peer" }>;
+type MirrorChange = PublicClaimChange;
 
 /** A change to the copy. Null: all of it is new. */
 export interface MirrorNews {
@@ -51,8 +55,7 @@ export class Mirror {
   replace(all: PublicChange[]): void {
     this.table = new ClaimTable();
     this.rows.clear();
-    for (const change of all)
-      if (change.table !== "peer" && !this.isOwn(change)) this.write(change);
+    for (const change of all) if (isClaimChange(change) && !this.isOwn(change)) this.write(change);
     this.changed.emit({ change: null });
   }
 

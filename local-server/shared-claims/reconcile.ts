@@ -5,11 +5,12 @@ import type {
   Waiter,
 } from "../../packages/base/core/claims/index.ts";
 import { serverOf, threadOf } from "../../packages/base/core/index.ts";
-import type {
-  CloseReason,
-  Mail,
-  PublicChange,
-  Welcome,
+import {
+  type CloseReason,
+  isClaimChange,
+  type Mail,
+  type PublicChange,
+  type Welcome,
 } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
 import type { Connection, Link, LinkFeature } from "../link/index.ts";
@@ -46,8 +47,8 @@ export class ClaimReconciler implements LinkFeature {
     this.shared.settleAll();
     const holdings = new Map<number, Holding>();
     const waiters = new Map<number, Waiter>();
-    for (const { table, value } of atRelay) {
-      if (table === "peer" || !value || serverOf(value.owner) !== this.link.server) continue;
+    for (const { table, value } of atRelay.filter(isClaimChange)) {
+      if (!value || serverOf(value.owner) !== this.link.server) continue;
       if (table === "holding") holdings.set(value.token, value);
       else waiters.set(value.ticket, value);
     }
@@ -75,7 +76,7 @@ export class ClaimReconciler implements LinkFeature {
   }
 
   onChange(change: PublicChange): void {
-    if (change.table !== "peer") this.shared.mirror.apply(change);
+    if (isClaimChange(change)) this.shared.mirror.apply(change);
   }
 
   onClose({ cause, holdsNothing = false }: CloseReason): void {

@@ -6,7 +6,12 @@ import { getRequestListener } from "@hono/node-server";
 import type { Hono } from "hono";
 import { type WebSocket, WebSocketServer } from "ws";
 import { LIMITS } from "../../packages/base/core/index.ts";
-import { bind, formatListen, type ListenAddress } from "../../packages/base/protocol/index.ts";
+import {
+  bind,
+  formatListen,
+  LINK_FRAME_BYTES,
+  type ListenAddress,
+} from "../../packages/base/protocol/index.ts";
 import type { Socket } from "./outbox.ts";
 import type { Session } from "./session.ts";
 
@@ -43,7 +48,7 @@ export async function listen(
     : createServer(TIMEOUTS, respond);
   const sockets = new WebSocketServer({
     noServer: true,
-    maxPayload: LIMITS.frameBytes,
+    maxPayload: LINK_FRAME_BYTES,
     autoPong: false,
   });
   server.on("upgrade", (request, stream, head) =>

@@ -6,6 +6,7 @@ import {
   type Credential,
   type Hello,
   type Item,
+  isOfBoards,
   type RequestOf,
   readRequest,
 } from "../../packages/base/protocol/index.ts";
@@ -72,6 +73,7 @@ export class Member implements ConnectedServer {
       if (request.op === "rotate") {
         return this.rotate(request).then(() => sendInOrder({ type: "reply", value: null }), refuse);
       }
+      if (isOfBoards(request)) throw new BusError("unsupported", "this relay keeps no boards");
       this.term.guard(() => this.answer(request, send));
     } catch (error) {
       refuse(error);

@@ -7,6 +7,7 @@ import {
 } from "../../packages/base/core/claims/index.ts";
 import { BUS_SENDER, BusError, serverOf } from "../../packages/base/core/index.ts";
 import {
+  type BoardOp,
   CAPABILITIES,
   type Item,
   type LinkOp,
@@ -27,7 +28,7 @@ import {
 import type { Term } from "../term/index.ts";
 
 /** `Member` answers `rotate` itself, as it is about the connection. */
-type StateOp = Exclude<LinkOp, "rotate">;
+type StateOp = Exclude<LinkOp, "rotate" | BoardOp>;
 export type StateRequest = RequestOf<StateOp>;
 
 type Handlers = { [Op in StateOp]: (request: RequestOf<Op>) => ReplyTo<Op> };

@@ -196,9 +196,9 @@ test("a request that nests without end is refused alone", async () => {
     .toMatchObject([{ error: { message: expect.stringContaining("not valid") } }, { value: null }]);
 });
 
-test("a frame past 1 MiB is refused from its header", async () => {
+test("a frame past 4 MiB is refused from its header", async () => {
   const { send, closed } = await enter();
-  send(" ".repeat(LIMITS.frameBytes + 1));
+  send(" ".repeat(4 * LIMITS.frameBytes + 1));
   expect(await closed).toBe(1009);
 });
 

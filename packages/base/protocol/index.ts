@@ -1,4 +1,6 @@
 export * from "./answer.ts";
+export * from "./board-log.ts";
+export { ANSWERS_PER_REQUEST, type LogPosition } from "./board-requests.ts";
 export * as view from "./board-views.ts";
 export * from "./board-views.ts";
 export * from "./catalogue.ts";

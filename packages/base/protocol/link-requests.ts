@@ -6,6 +6,7 @@ import {
   type ReleaseOutcome,
 } from "../core/claims/index.ts";
 import { BusError, excerpt, LIMITS, LONGEST_CLAIM_MS, SECOND } from "../core/index.ts";
+import { boardRequests } from "./board-requests.ts";
 import { copy, packedDraft, receipt } from "./crossed-mail.ts";
 import { type Capability, id, token } from "./link.ts";
 import { parseAs } from "./parse.ts";
@@ -27,7 +28,7 @@ const nothing: z.ZodType<object> = z.object({});
 const thread = record.threadName;
 const key = record
   .textUpTo(2 * LIMITS.resourceChars)
-  .regex(/^(?:pr|task|branch|thread|store|lock):\S+$/);
+  .regex(/^(?:pr|tasks?|branch|thread|store|lock):\S+$/);
 const reason = record.textUpTo(LIMITS.reasonChars);
 const duration = z.int().min(SECOND).max(LONGEST_CLAIM_MS);
 
@@ -44,6 +45,8 @@ const notHeld = z.object({
 });
 
 const table = {
+  ...boardRequests,
+
   ping: { fields: nothing, reply: z.null() },
 
   /** The sender has stored this mail, so the relay may forget it. */
@@ -176,6 +179,7 @@ const table = {
 } satisfies Record<string, RequestRule>;
 
 export type LinkOp = keyof typeof table;
+export type BoardOp = keyof typeof boardRequests;
 type FieldsOf<Op extends LinkOp> = z.infer<(typeof table)[Op]["fields"]>;
 export type ReplyTo<Op extends LinkOp> = z.infer<(typeof table)[Op]["reply"]>;
 export type RequestOf<Op extends LinkOp> = { [One in Op]: { op: One } & FieldsOf<One> }[Op];
@@ -190,6 +194,10 @@ export function readRequest(raw: unknown): LinkRequest {
   const { op } = parseAs(named, raw, "the request");
   if (isLinkOp(op)) return readAs(op, raw);
   throw new BusError("unsupported", `the relay has no request ${excerpt(op)}: upgrade the relay`);
+}
+
+export function isOfBoards(request: LinkRequest): request is RequestOf<BoardOp> {
+  return Object.hasOwn(boardRequests, request.op);
 }
 
 function isLinkOp(op: string): op is LinkOp {

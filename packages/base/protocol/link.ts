@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { LIMITS } from "../core/index.ts";
 import { crossedMessage, crossedNumber, receipt } from "./crossed-mail.ts";
 import { parseAs } from "./parse.ts";
 import * as record from "./records.ts";
@@ -7,6 +8,8 @@ import * as record from "./records.ts";
 // the rules by which either end may be the newer.
 
 export const REQUESTS_PER_FRAME = 512;
+/** Room for the largest call, with what a `board` request adds to it. */
+export const LINK_FRAME_BYTES = 4 * LIMITS.frameBytes;
 export const FORMER_STORES = 16;
 export const SECRETS_KEPT = 8;
 
@@ -15,6 +18,7 @@ export const CAPABILITIES = {
   claims: "shared claims",
   peers: "joining the shared space",
   mail: "messages between servers",
+  boards: "shared boards",
   forwarding: "boards on other servers",
 };
 export type Capability = keyof typeof CAPABILITIES;

@@ -34,6 +34,7 @@ const isErrorCode = (code: string): code is ErrorCode => Object.hasOwn(EXIT_CODE
 export const failure = z.object({
   code: oneOf(Object.keys(EXIT_CODES).filter(isErrorCode), "internal"),
   message: z.string(),
+  details: z.record(z.string(), z.unknown()).optional(),
 });
 
 const worktree = z.string().optional();
@@ -98,6 +99,26 @@ export const peer = z.object({
 });
 export type Peer = z.infer<typeof peer>;
 
+/** Where the log of a shared project stands. */
+export const boardHead = z.object({
+  /** Such as `AG@home`. */
+  project: z.string(),
+  /** Random, and the project's for life. */
+  origin: z.string(),
+  /** Names the log. It changes with each upload, and with the store. */
+  epoch: z.string(),
+  seq: z.number(),
+  /** The last entry of the upload. A copy that has not reached it lacks part of the project. */
+  uploaded: z.number(),
+  /** Counts the verbs that have changed the project, across epochs. */
+  version: z.number(),
+  /** The server that is making it local, or has. Its log has ended. */
+  takenBy: z.string().nullable(),
+  /** Only this tombstone is left of it. */
+  dropped: z.boolean(),
+});
+export type BoardHead = z.infer<typeof boardHead>;
+
 export function changeOf<const Table extends string, Value extends z.ZodType>(
   table: Table,
   value: Value,
@@ -116,5 +137,11 @@ export const publicChange = z.discriminatedUnion("table", [
   changeOf("holding", holding),
   changeOf("waiter", waiter),
   changeOf("peer", peer),
+  changeOf("head", boardHead),
 ]);
 export type PublicChange = z.infer<typeof publicChange>;
+export type PublicClaimChange = Extract<PublicChange, { table: "holding" | "waiter" }>;
+
+export function isClaimChange(change: PublicChange): change is PublicClaimChange {
+  return change.table === "holding" || change.table === "waiter";
+}
