@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
@@ -7,6 +6,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { type Client, connect } from "../../packages/interfaces/client/public.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freeze, kill } from "../support/processes.ts";
+import { runTyped } from "../support/typed.ts";
 import { ROOT } from "../support/world.ts";
 import { clientOf } from "./support.ts";
 
@@ -25,7 +25,7 @@ const lossOf = async ({ signal }) => {
 };
 const holderOf = async (resource: string) => (await a.call("lease", { resource })).claim;
 
-test("a project imports it by name, with types that know each operation", () => {
+test("a project imports it by name, with types that know each operation", async () => {
   mkdirSync(join(world.dir, "app/node_modules"), { recursive: true });
   symlinkSync(ROOT, join(world.dir, "app/node_modules/bb-plugin-bus"));
   const program = world.file(
@@ -43,17 +43,7 @@ test("a project imports it by name, with types that know each operation", () => 
     console.log(typeof token, refusal instanceof BusError);
     bus.close();`,
   );
-  const cwd = join(world.dir, "app");
-  const flags = ["--strict", "--module", "nodenext", "--types", "node", "--typeRoots"];
-  const typed = spawnSync(
-    join(ROOT, "node_modules/.bin/tsc"),
-    [...flags, join(ROOT, "node_modules/@types"), program],
-    { cwd, encoding: "utf8" },
-  );
-  expect([typed.status, typed.stdout]).toEqual([0, ""]);
-  const env = { ...world.env, ...world.machine().env };
-  const ran = spawnSync(process.execPath, ["main.mjs"], { cwd, env, encoding: "utf8" });
-  expect(ran.stdout + ran.stderr).toBe("number true\n");
+  expect(await runTyped(program, { ...world.env, ...world.machine().env })).toBe("number true\n");
 });
 
 test("calls overlap on one connection, past thousands that wait and one that is too long", async () => {

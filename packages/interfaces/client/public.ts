@@ -15,3 +15,4 @@ export { type ConnectOptions, connect } from "./connect.ts";
 export type { HoldOptions } from "./hold.ts";
 export type { KeptClaim } from "./kept-claim.ts";
 export { FinalFailure, type TaskHandler, type Worker, type WorkOptions } from "./worker.ts";
+export { type Workflow, workflow } from "./workflow.ts";
