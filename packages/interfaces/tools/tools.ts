@@ -129,10 +129,18 @@ export const TOOLS: Tool[] = [
     "See who holds what, what was said, and who can be reached.",
   ),
   toolOver(
-    ["task.next", "task.done", "task.fail", "task.block", "task.release"],
+    [
+      "task.next",
+      "task.take",
+      "task.done",
+      "task.review",
+      "task.fail",
+      "task.block",
+      "task.release",
+    ],
     "bus_work",
-    "Work from the task board: lease the next task, do it, and hand it in. To keep a lease past " +
-      "its ttl, use bus_claim's heartbeat on task:KEY.",
+    "Work from the task board: lease the next task or a particular one, do it, and hand it in. " +
+      "To keep a lease past its ttl, use bus_claim's heartbeat on task:KEY.",
   ),
   toolOver(
     ["task.add", "task.list", "task.show", "task.search", "task.comment"],
