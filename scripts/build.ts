@@ -62,6 +62,7 @@ await build({
   entryPoints: {
     commands: "packages/interfaces/executable/commands.ts",
     index: "packages/interfaces/client/public.ts",
+    embedded: "packages/interfaces/embedded/index.ts",
   },
   outdir: "dist",
   format: "esm",

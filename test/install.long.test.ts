@@ -6,6 +6,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { findNode, findNpm } from "./bench/peers/install.ts";
 import { worldForFile, worldForTest } from "./support/lifetime.ts";
 import { expectStory } from "./support/story.ts";
+import { EMBEDDING_PROGRAM, runTyped } from "./support/typed.ts";
 import { ROOT, succeed, World } from "./support/world.ts";
 
 // The documented commands, on what is committed. On Node 20 each install may compile SQLite.
@@ -57,11 +58,12 @@ async function expectWorking(prefix: string, node: number) {
   }
 }
 
+let tarball: string;
 let installTarball: string;
 beforeAll(async () => {
   const directory = await clone();
   const printed = await run("npm pack", await toolchain(24, 12), directory);
-  const tarball = join(directory, String(printed.trim().split("\n").at(-1)));
+  tarball = join(directory, String(printed.trim().split("\n").at(-1)));
   installTarball = fromTarball.replace(/\S+\.tgz/, tarball);
 }, timeout);
 
@@ -93,6 +95,15 @@ describe.each([
     );
     rmSync(directory, { recursive: true });
   });
+});
+
+test("a project that installs the tarball serves a home itself, with types", {
+  timeout,
+}, async () => {
+  const [env, app] = [await toolchain(24, 12), join(scratch.dir, "app")];
+  scratch.file("app/package.json", "{}");
+  await run(`npm install ${tarball}`, env, app);
+  expect(await runTyped(scratch.file("app/main.mts", EMBEDDING_PROGRAM))).toBe("AG-2 true\n");
 });
 
 test("back on Node 20, the error gives the command that builds the driver", {

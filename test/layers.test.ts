@@ -54,6 +54,7 @@ const PARTS = [
   "packages/interfaces/mcp",
   "packages/interfaces/dashboard",
   "packages/interfaces/home",
+  "packages/interfaces/embedded",
   "packages/interfaces/bb-plugin",
   "packages/interfaces/executable",
 ];
@@ -151,9 +152,11 @@ test("the client loads no library, and its types need none but zod", () => {
     return [...libraries];
   };
   expect(librariesOf("dist/index.js", /^(?:import|.* from) "(.+)";$/gm)).toEqual([]);
-  const { types } = JSON.parse(read("package.json")).exports["."];
+  const { exports } = JSON.parse(read("package.json"));
   const asDeclaration = (name: string) => name.replace(/ts$/, "d.ts");
-  expect(librariesOf(types, /(?:from |import\()"([^"]+)"/g, asDeclaration)).toEqual(["zod"]);
+  for (const { types } of [exports["."], exports["./embedded"]]) {
+    expect(librariesOf(types, /(?:from |import\()"([^"]+)"/g, asDeclaration)).toEqual(["zod"]);
+  }
 });
 
 test("the executable loads no library", () => {

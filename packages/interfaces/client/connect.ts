@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
+import type { CallOrigin } from "../../base/protocol/index.ts";
 import { busHome } from "../../base/system/index.ts";
 import { Client } from "./client.ts";
 import type { Remote } from "./http-transport.ts";
@@ -19,17 +20,17 @@ export interface ConnectOptions extends Partial<Remote> {
   restart?: boolean | undefined;
 }
 
+export function originOf({ thread, cwd }: ConnectOptions): CallOrigin {
+  const given = processOrigin();
+  const named = thread !== undefined && { thread, conversations: undefined };
+  return { ...given, ...named, cwd: cwd === undefined ? given.cwd : resolve(cwd) };
+}
+
 /** Connects to `url` (default `$BUS_URL`, unless `home` is given), or else to a home's socket. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const { env } = process;
   const { home, url = home === undefined ? env.BUS_URL : undefined } = options;
-  const given = processOrigin();
-  const cwd = options.cwd === undefined ? given.cwd : resolve(options.cwd);
-  const named = options.thread !== undefined && {
-    thread: options.thread,
-    conversations: undefined,
-  };
-  const origin = { ...given, ...named, cwd };
+  const origin = originOf(options);
   if (url) {
     const { HttpTransport } = await import("./http-transport.ts");
     const {

@@ -21,7 +21,8 @@ export class SocketTransport implements Transport {
   private connecting: Promise<HomeConnection> | undefined;
   /** The one connection whose server was asked to make way. */
   private outdated: HomeConnection | undefined;
-  private isClosed = false;
+  /** Once it is closed, what every call throws. */
+  private closedBy: BusError | undefined;
 
   /** `executable` starts a server if none runs. Without `restart`, it starts only the first. */
   constructor(
@@ -51,11 +52,11 @@ export class SocketTransport implements Transport {
   }
 
   open(): Promise<HomeConnection> {
-    if (this.isClosed) return Promise.reject(clientClosed());
+    if (this.closedBy) return Promise.reject(this.closedBy);
     this.connecting ??= this.dial()
       .then((connection) => {
         this.connection = connection;
-        if (this.isClosed) connection.close();
+        if (this.closedBy) connection.close();
         return connection;
       })
       .finally(() => {
@@ -64,8 +65,8 @@ export class SocketTransport implements Transport {
     return this.connecting;
   }
 
-  close(): void {
-    this.isClosed = true;
+  close(why: BusError = clientClosed()): void {
+    this.closedBy ??= why;
     this.connection?.close();
   }
 
@@ -80,7 +81,7 @@ export class SocketTransport implements Transport {
       const reply = await connection.request(request, signal);
       if ("confirm" in reply)
         return reply.confirm ? [reply, handoverOf(connection, reply.id)] : [reply];
-      if (this.isClosed) throw clientClosed();
+      if (this.closedBy) throw this.closedBy;
       if (reply.type === "lost") return [];
       if (
         reply.type === "refused" &&
@@ -96,8 +97,7 @@ export class SocketTransport implements Transport {
   private async makesWay(connection: HomeConnection): Promise<boolean> {
     this.outdated ??= connection;
     if (this.outdated !== connection) return false;
-    const request = argvRequest(connection.nextId(), NOBODY, { argv: ["build"] });
-    return (await connection.request(request)).type === "retry";
+    return (await askToMakeWay(connection, buildStamp.builtAt)).type === "retry";
   }
 
   private async dial(): Promise<HomeConnection> {
@@ -111,13 +111,25 @@ export class SocketTransport implements Transport {
   }
 }
 
+/** The reply is `retry` if the server stops, for code that was built at `builtAt`. */
+export function askToMakeWay(
+  connection: HomeConnection,
+  builtAt: number,
+): ReturnType<HomeConnection["request"]> {
+  return connection.request(argvRequest(connection.nextId(), NOBODY, { argv: ["build"] }, builtAt));
+}
+
 /** Only `connect` needs the proxy variables, which may hold a password. */
 function networkFor(words: string[], origin: CallOrigin): CallOrigin["network"] {
   return words.includes("connect") ? origin.network : undefined;
 }
 
-function argvRequest(id: number, origin: CallOrigin, line: CommandLine): WorkRequest {
-  const { builtAt } = buildStamp;
+function argvRequest(
+  id: number,
+  origin: CallOrigin,
+  line: CommandLine,
+  builtAt: number = buildStamp.builtAt,
+): WorkRequest {
   const network = networkFor(line.argv, origin);
   return { type: "argv", id, protocol: SOCKET_PROTOCOL, builtAt, ...line, ...origin, network };
 }

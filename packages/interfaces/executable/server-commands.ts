@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { dirname } from "node:path";
-import { BusError, timestamp } from "../../base/core/index.ts";
+import { BusError } from "../../base/core/index.ts";
 import { buildStamp, busHome } from "../../base/system/index.ts";
 import { AUTO_STARTED } from "../client/index.ts";
-import { lockUnlessServed, stopAnyServer } from "../home/index.ts";
+import { identityOfBuild, lockUnlessServed, stopAnyServer } from "../home/index.ts";
 import { HttpService } from "../http/index.ts";
 import { type Invocation, untilInterrupted } from "./command.ts";
 import { warn } from "./show.ts";
@@ -37,18 +37,14 @@ export async function runServer({
   ]);
   const stopping = untilInterrupted();
   const stopped = once(stopping.signal, "abort");
-  const { version, rev, dirty, builtAt } = buildStamp;
-  const why = rev === null ? "it was built outside a git checkout" : null;
-  const sourceDir = dirname(dirname(executable));
-  const build = { rev, dirty, sourceDir, loadedAt: timestamp(Date.now()), why };
   const served = await serveHome({
     lock,
     log: jsonLog("server"),
-    identity: { home, version, build },
+    identity: identityOfBuild(home, dirname(dirname(executable))),
     dial,
     http,
     makeWay(clientBuiltAt: number): boolean {
-      if (autoStarted && clientBuiltAt > builtAt) stopping.abort();
+      if (autoStarted && clientBuiltAt > buildStamp.builtAt) stopping.abort();
       return stopping.signal.aborted;
     },
     stop: (): undefined => void stopping.abort(),

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { LOCK_FILE, lockHome } from "../../../local-server/index.ts";
 import { BusError } from "../../base/core/index.ts";
 import type { Lock } from "../../base/sqlite/index.ts";
-import { HomeConnection, stopServer } from "../client/index.ts";
+import { askToMakeWay, HomeConnection, stopServer } from "../client/index.ts";
 
 const TIMEOUT_MS = 30_000;
 const POLL_MS = 20;
@@ -36,17 +36,44 @@ export async function stopAnyServer(home: string): Promise<boolean> {
   return !lock && stopServer(home);
 }
 
+/** Takes a home from whatever daemon serves it. */
+export function takeOver(home: string, ...signals: AbortSignal[]): Promise<Lock> {
+  return takeBy(stopServer, home, signals);
+}
+
+/** Takes a home, but from no other server than a daemon that was started on demand. */
+export function takeFromOnDemand(home: string): Promise<Lock> {
+  return takeBy(stopOnDemand, home, []);
+}
+
+async function stopOnDemand(home: string): Promise<boolean> {
+  const connection = await HomeConnection.open(home);
+  if (!connection) return false;
+  // Such a daemon, and no other server, makes way for a later build.
+  const { type } = await askToMakeWay(connection, Number.MAX_SAFE_INTEGER);
+  if (type === "retry" || type === "lost") return connection.closed.then(() => true);
+  connection.close();
+  throw new BusError(
+    "conflict",
+    `${home} is served by \`bus server run\`, by bb or by another program. Stop that, or call it with connect({ home })`,
+  );
+}
+
 /**
- * Takes a home from whatever daemon serves it. A waiting `bus recv` starts another as soon as that
- * one stops, and it may win the lock, so this asks until the lock is ours.
+ * A waiting `bus recv` starts another daemon as soon as one stops, and it may win the lock, so this
+ * calls `stop` until the lock is ours.
  */
-export async function takeOver(home: string, ...signals: AbortSignal[]): Promise<Lock> {
+async function takeBy(
+  stop: typeof stopServer,
+  home: string,
+  signals: AbortSignal[],
+): Promise<Lock> {
   const ends = [AbortSignal.timeout(TIMEOUT_MS), ...signals];
   const interrupted = Promise.race(ends.map((signal) => once(signal, "abort")));
   while (!ends.some(({ aborted }) => aborted)) {
     const lock = lockHome(home);
     if (lock) return lock;
-    const wasRunning = await Promise.race([stopServer(home), interrupted]);
+    const wasRunning = await Promise.race([stop(home), interrupted]);
     if (!wasRunning) await sleep(POLL_MS);
   }
   throw stillLocked(home);
