@@ -61,7 +61,7 @@ test("it takes the home from a daemon on demand, and hands it on at close, under
   await Promise.all([bus.close(), bus.close()]);
   expect(bus.signal.aborted).toBe(true);
   expect((await own).message).toContain("closed");
-  await succeed(machine.as("b")("note", "--to", "reader", "--body", "2"));
+  await reader.as("b").call("note", { to: "reader", body: "2" });
   expect(await second).toMatchObject([{ body: "2" }]);
   expect(await machine.pid()).not.toBe(process.pid);
   expect((await reader.call("lease", { resource: "lock:a" })).claim.token).toBe(claim.token);
@@ -124,8 +124,10 @@ test("its relay and its HTTP API work, and end with it", async () => {
   const [relay, machine] = [await world.relay(), world.machine("near")];
   const bus = await embedIn(machine);
   await machine.connect(relay);
-  const { claim } = await bus.call("claim", { resource: "pr:acme/api#1", reason: "r" });
-  expect(claim.holder).toBe("app@near");
+  await bus.call("claim", { resource: "pr:acme/api#1", reason: "r" });
+  const far = await world.machine("far").connect(relay);
+  const refused = await far.as("b")("claim", "pr:acme/api#1", "--reason", "r");
+  expect(refused.stdout).toMatch(/^busy .*app@near/);
   const { listen } = await bus.call("config.set", { key: "listen", value: `${await freePort()}` });
   const post = () => fetch(`http://${listen}/api/commands`, { method: "POST", body: "{}" });
   expect((await post()).status).toBe(401);

@@ -54,6 +54,15 @@ test("every result says how many messages wait, a failure too", async () => {
   expect(await use("bus_list", { op: "claims" })).not.toHaveProperty("unread");
 });
 
+test("the work tool takes a particular task, and hands it in for review", async () => {
+  await peer.call("task.project.add", { project: "RV" });
+  for (const title of ["first", "second"]) await peer.call("task.add", { project: "RV", title });
+  const taken = await use("bus_work", { op: "task.take", key: "RV-2", ttl: "5m" });
+  expect(taken.result.claimed).toMatchObject({ title: "second", ttl_ms: 300_000 });
+  const handedIn = await use("bus_work", { op: "task.review", key: "RV-2", evidence: "pr:7" });
+  expect(handedIn.result).toMatchObject({ key: "RV-2", state: "in_review" });
+});
+
 test("a wait ends when a message arrives, and one that was cancelled takes none", async () => {
   const cancelled = use("bus_recv", { wait: "40s" }, { signal: AbortSignal.timeout(100) });
   await expect(cancelled).rejects.toThrow();
