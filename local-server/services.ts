@@ -21,7 +21,7 @@ import {
   Settings,
   Threads,
 } from "./base/index.ts";
-import { Board, Forwarder, Visitors } from "./board/index.ts";
+import { Board } from "./board/index.ts";
 import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
 import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
 import { CrossedMail, CrossedSender } from "./crossed-mail/index.ts";
@@ -103,7 +103,6 @@ export class Services extends Given {
   readonly crossedSender: CrossedSender = new CrossedSender(this, this.mailbox, this.membership);
 
   readonly board: Board = new Board(this);
-  readonly forwarder: Forwarder = new Forwarder(this, this.link, this.membership, this.board);
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
   readonly keys: Keys = new Keys(this);
@@ -112,7 +111,6 @@ export class Services extends Given {
   start(): void {
     // 1. Everything listens before anything changes.
     this.listen();
-    new Visitors(this).listen();
     for (const list of this.surroundings.holders ?? []) keepHolderFiles(this, list);
     // 2. The threads are sorted out, since the rest depends on which are active.
     if (this.host) this.threads.recordHost(this.host.id);
@@ -135,10 +133,10 @@ export class Services extends Given {
 
   /** Stops every timer and connection. It writes nothing. */
   close(): void {
-    const { link, crossedMail, shared, claims, watchers, board, forwarder } = this;
+    const { link, crossedMail, shared, claims, watchers, board } = this;
     const { courier, hostWatch, inbox, conversations, notifier, keys, streams } = this;
     // Those that act on their own go first, and then those that wake open calls.
-    const acting = [link, board, forwarder, crossedMail, claims, shared, courier, hostWatch];
+    const acting = [link, board, crossedMail, claims, shared, courier, hostWatch];
     const waking = [inbox.sleepers, conversations, notifier, watchers, keys, streams];
     for (const part of [...acting, ...waking]) part?.close();
     this.holdThreadsAlarm?.stop();
@@ -164,6 +162,7 @@ export class Services extends Given {
     threads.changed.first((news) => {
       recordThread(events, news);
       mailbox.failWaiting(news.thread.name);
+      if (news.thread.state !== "active") this.board.exited(news.thread.name);
       claims.evictIfEnded(news.thread);
     });
     for (const scope of [claims, shared.own]) {
@@ -189,7 +188,7 @@ export class Services extends Given {
 
   /** What follows from the start or end of a holding or a wait. */
   followClaim(event: ClaimEvent, shared: boolean): void {
-    tellOwner(this, event, shared);
+    if (!this.board.tellOfGrant(event, shared)) tellOwner(this, event, shared);
     wakeWatchers(this.watchers, event);
     this.sinceStart.hear(event);
     if (event.type !== "ended") return;

@@ -17,6 +17,7 @@ const PARTS = [
   "packages/base/system",
   "packages/base/sqlite",
   "packages/base/protocol",
+  "packages/base/board",
   "local-server/store",
   "local-server/files",
   "local-server/base",

@@ -77,9 +77,6 @@ export function settleRestore(services: RestoreNeeds): void {
   for (const { name, ...now } of latest) if (now.state === "active") threads.update(name, now);
   const names = threads.list().map(({ name }) => name);
   for (const name of names) mailbox.tell(name, notice(mailbox, name, made), "imm");
-  // Waits go first, or a task whose lease ends would be leased again.
-  board.endWaits(() => true, "the server was restored from a backup");
-  // Threads of other servers are among the owners, when they have leased a task.
   const { holdingsByOwner, waitersByOwner } = claims.table;
   const owners = new Set([...holdingsByOwner.keys(), ...waitersByOwner.keys()]);
   claims.decide((step) => evict(step, [...owners], "restored"));

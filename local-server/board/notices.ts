@@ -1,91 +1,45 @@
-import { z } from "zod";
-import { type Notice, noticeFor } from "../../packages/base/core/claims/index.ts";
-import { BUS_SENDER, BusError, isRemote } from "../../packages/base/core/index.ts";
-import { draft, packDraft } from "../../packages/base/protocol/index.ts";
-import { Alarm } from "../../packages/base/system/index.ts";
-import { type Foundation, STANDALONE_PROGRAM } from "../base/index.ts";
-import type { LocalClaims } from "../claims/index.ts";
-import type { Link } from "../link/index.ts";
+import {
+  type Actor,
+  grantNotice,
+  isShared,
+  keyAs,
+  leaseKey,
+  messageFor,
+  type TaskNotice,
+} from "../../packages/base/core/board/index.ts";
+import type { Holding } from "../../packages/base/core/claims/index.ts";
+import { BUS_SENDER, isRemote, threadOf } from "../../packages/base/core/index.ts";
 import type { Mailbox } from "../messages/index.ts";
-import { Table } from "../store/index.ts";
 
-const RETRY_MS = 5_000;
-
-const outgoing = z.object({ to: z.string(), draft, order: z.number() });
-type Outgoing = z.infer<typeof outgoing>;
-
-/**
- * Tells workers, wherever they are. A notice for another server is stored with the change that it
- * reports, and goes out as crossed mail whenever the relay is there to take it.
- */
+/** Writes the messages of local and shared boards to this server's threads. */
 export class Notices {
-  private readonly outbox: Table<Outgoing>;
-  private readonly inFlight = new Set<Outgoing>();
-  private lastOrder: number;
-  private readonly sender: Alarm;
-
   constructor(
-    private readonly base: Foundation,
     private readonly mailbox: Mailbox,
-    private readonly link: Link,
-    claims: LocalClaims,
-  ) {
-    this.outbox = new Table(base.store, "outgoing_notices", outgoing, ["order"]);
-    this.lastOrder = this.outbox.values().reduce((last, { order }) => Math.max(last, order), 0);
-    this.sender = new Alarm(base.clock, () => this.send());
-    link.changed.on(() => this.outbox.size > 0 && this.sender.within(0));
-    claims.changed.on((event) => {
-      // The mailbox tells this server's own threads of their claims.
-      if (event.type !== "ended" || !isRemote(event.holding.owner)) return;
-      const { owner, key } = event.holding;
-      const notice = noticeFor(event, false, STANDALONE_PROGRAM);
-      const resource = `${key}@${link.server}`;
-      if (notice) this.tell(owner, { ...notice, fields: { ...notice.fields, resource } });
-    });
+    /** How a thread of this server writes the names in a project. */
+    private readonly readerOf: (project: string, thread: string) => Actor,
+  ) {}
+
+  deliver(notice: TaskNotice): void {
+    const { mailbox } = this;
+    const { to, type, project, at, tasks, schedule } = notice;
+    // A local project may still name threads of other servers, from when it was shared.
+    if (isRemote(to) !== isShared(project)) return;
+    const [thread, [first]] = [threadOf(to), tasks];
+    // The relay may send a notice twice.
+    const uid = isShared(project)
+      ? [to, type, project, at, schedule ?? first?.number, first?.revision].join(" ")
+      : undefined;
+    if (uid && mailbox.withUid(uid, BUS_SENDER).length > 0) return;
+    if (uid && mailbox.stateWhenDeleted(uid, BUS_SENDER, thread)) return;
+    const refKey = first ? leaseKey(project, first.number) : null;
+    mailbox.notify(thread, { ...messageFor(notice, this.readerOf(project, thread)), refKey, uid });
   }
 
-  tell(to: string, { kind, delivery, fields }: Notice): void {
-    const content = {
-      kind,
-      fields,
-      ref: null,
-      refKey: fields.resource ?? null,
-      body: null,
-      ackOf: null,
-    };
-    if (!isRemote(to)) {
-      return void this.mailbox.add({ ...content, delivery, sender: BUS_SENDER, recipient: to });
-    }
-    const uid = this.base.clock.randomId();
-    this.outbox.set({ to, draft: { ...content, uid }, order: ++this.lastOrder });
-    this.sender.within(0);
-  }
-
-  close(): void {
-    this.sender.stop();
-  }
-
-  private send(): void {
-    const { store } = this.base;
-    // A notice must not outrun the change that it reports.
-    store.commitNow();
-    const connection = this.link.up;
-    if (!connection) return;
-    for (const notice of this.outbox.values().sort((a, b) => a.order - b.order)) {
-      if (this.inFlight.has(notice)) continue;
-      this.inFlight.add(notice);
-      const { to, draft } = notice;
-      const isOver = (error: unknown): boolean =>
-        error instanceof BusError && error.code === "unknown_address";
-      connection
-        .request({ op: "notify", to, ...packDraft(draft) })
-        .then(() => true, isOver)
-        .then((over) => {
-          this.inFlight.delete(notice);
-          if (over) this.outbox.delete(notice.order);
-          else this.sender.within(RETRY_MS);
-        })
-        .catch((error: unknown) => store.fail(error));
-    }
+  /** For a lease from the wait list, or one that was passed on. */
+  tellOfGrant(holding: Holding, project: string, number: number): void {
+    const thread = threadOf(holding.owner);
+    const reader = this.readerOf(project, thread);
+    const notice = grantNotice(holding, keyAs(reader, project, number), reader.program);
+    this.mailbox.notify(thread, { ...notice, refKey: holding.key });
   }
 }

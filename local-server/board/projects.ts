@@ -5,7 +5,6 @@ import {
   Project,
   type ProjectName,
   type ProjectRecord,
-  projectAs,
   projectRecord,
   readTaskName,
   type Schedule,
@@ -66,7 +65,7 @@ export class Projects {
     for (const value of this.schedules.values()) {
       this.get(value.project)?.apply({ table: "schedule", name: value.name, value });
     }
-    for (const value of this.waits.values().sort((a, b) => a.ticket - b.ticket)) {
+    for (const value of this.waits.values()) {
       this.get(value.project)?.apply({ table: "wait", address: value.address, value });
     }
   }
@@ -75,20 +74,13 @@ export class Projects {
     return this.byKey.get(key);
   }
 
-  /** To a thread of another server, a project that is not shared is one that does not exist. */
-  require({ project: key, server }: ProjectName, actor: Actor): StoredProject {
-    const { program, boardServer, remoteServer } = actor;
-    if (server !== null && server !== boardServer) {
-      const where = formatAddress(key, server);
-      throw new BusError("invalid", `${where} is on another server, and this is done only there`);
-    }
+  require({ project, server }: ProjectName, actor: Actor): StoredProject {
+    const key = formatAddress(project, server === actor.server ? null : server);
     const found = this.get(key);
-    if (found && (found.record.shared || remoteServer === null)) return found;
-    const remedy =
-      remoteServer === null
-        ? `See: ${program} task project list, or start it with: ${program} task project add ${key}`
-        : `If it exists, it is opened on ${boardServer} with: bus task share ${key}`;
-    throw new BusError("not_found", `there is no project ${projectAs(actor, key)}. ${remedy}`);
+    if (found) return found;
+    const { program } = actor;
+    const remedy = `See: ${program} task project list, or start it with: ${program} task project add ${project}`;
+    throw new BusError("not_found", `there is no project ${key}. ${remedy}`);
   }
 
   /** Whether a resource is a task of a board: this server's, or another's. */
@@ -148,7 +140,7 @@ export class Projects {
 
   private open(id: number, record: ProjectRecord): StoredProject {
     const project = new Project(record, new TaskRows(this.store, id, record.key));
-    for (const task of project.source.readyLeasedOrPaused()) project.index(task);
+    for (const task of project.source.toIndex()) project.index(task);
     this.byKey.set(record.key, project);
     this.all.push(project);
     assert(this.all.length === id, "the ids of projects have no gap");

@@ -1,5 +1,6 @@
 import {
   isActionable,
+  isClosed,
   TASK_STATES,
   type Task,
   type TaskChange,
@@ -156,6 +157,11 @@ export class TaskRows implements TaskSource {
     return row && taskOf(row.list, FIELDS);
   }
 
+  isOpen(number: number): boolean {
+    const task = this.get(number);
+    return task !== undefined && !isClosed(task);
+  }
+
   withUniqueKey(uniqueKey: string): Task | undefined {
     const sql = `SELECT number, last_state AS state, last_revision AS revision
       FROM task_unique_keys WHERE project = ? AND unique_key = ?`;
@@ -176,7 +182,7 @@ export class TaskRows implements TaskSource {
   }
 
   /** For `Project.index`, at a start. A ready task has only the fields that this reads. */
-  *readyLeasedOrPaused(): Generator<Task> {
+  *toIndex(): Generator<Task> {
     const sql = `${selectOf(INDEXED)} INDEXED BY tasks_by_state
       WHERE state = 'ready' AND id BETWEEN @lowest AND @highest`;
     for (const { list } of this.store.each<{ list: string }>(sql, this.ids))
@@ -184,6 +190,9 @@ export class TaskRows implements TaskSource {
     const others = [
       ...this.numbersWhere("tasks_by_state WHERE state = 'in_progress'"),
       ...this.numbersWhere("tasks_by_start WHERE start_at IS NOT NULL AND state <> 'ready'"),
+      ...this.numbersWhere(
+        "tasks_by_state WHERE state IN ('backlog', 'blocked', 'in_review', 'failed') AND assignee IS NOT NULL",
+      ),
     ];
     yield* others.flatMap((number) => this.get(number) ?? []);
   }

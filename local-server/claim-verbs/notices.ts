@@ -18,7 +18,7 @@ export function tellOwner(
 ): void {
   if (!isTold(event)) return;
   const subject = subjectOf(event);
-  // A local claim's owner is of another server when it leases a task. The board tells it.
+  // A local claim's owner is of another server until a project that 0.1.0 shared has moved.
   if (!shared && isRemote(subject.owner)) return;
   const recipient = threadOf(subject.owner);
   const program = threads.programOf(recipient);

@@ -49,7 +49,6 @@ const PHASES_OF: Record<Push["type"], Phase[]> = {
   mail: ["syncing", "up"],
   synced: ["syncing"],
   secret: ["up"],
-  forwarded: ["up"],
   unknown: ["greeting", "syncing", "up"],
 };
 

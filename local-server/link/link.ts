@@ -3,7 +3,6 @@ import { z } from "zod";
 import { assert, BusError } from "../../packages/base/core/index.ts";
 import {
   type CloseReason,
-  type Forwarded,
   type RelayState,
   readToken,
 } from "../../packages/base/protocol/index.ts";
@@ -27,7 +26,6 @@ const CONNECT_WAIT_MS = 9_000;
 export class Link {
   readonly changed = new Emitter<RelayState>();
   /** What other servers send this one, about boards. */
-  readonly forwarded = new Emitter<Forwarded>();
   readonly checkpoint: Checkpoint;
   readonly secrets: HomeSecrets;
   state: RelayState;
@@ -192,10 +190,10 @@ export class Link {
   }
 
   private open(url: string): Connection {
-    const { base, checkpoint, secrets, forwarded, config, running, reconnector } = this;
+    const { base, checkpoint, secrets, config, running, reconnector } = this;
     assert(config && running && reconnector, "only a running link with a relay connects");
     const { dial, features } = running;
-    const receiver = new Receiver({ base, checkpoint, secrets, features, forwarded }, config.urls);
+    const receiver = new Receiver({ base, checkpoint, secrets, features }, config.urls);
     const connection: Connection = new Connection({
       dial,
       url,

@@ -1,13 +1,12 @@
 import { assert } from "../../packages/base/core/index.ts";
 import type {
   CloseReason,
-  Forwarded,
   Hello,
   Mail,
   PublicChange,
   Welcome,
 } from "../../packages/base/protocol/index.ts";
-import { type Emitter, type Instant, ignore } from "../../packages/base/system/index.ts";
+import { type Instant, ignore } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Connection, FrameStamp, Push } from "./connection.ts";
@@ -34,7 +33,6 @@ interface ReceiverParts {
   checkpoint: Checkpoint;
   secrets: HomeSecrets;
   features: LinkFeature[];
-  forwarded: Emitter<Forwarded>;
 }
 
 /** What came between the welcome and `synced`. */
@@ -75,7 +73,6 @@ export class Receiver {
     else if (item.type === "synced") this.reconcile(connection);
     else if (item.type === "mail") this.takeMail(item.id, item.mail, connection);
     else if (item.type === "secret") this.takeSecret(item.secret, connection);
-    else if (item.type === "forwarded") parts.forwarded.emit(item);
     else if (item.type === "unknown") this.skip(item.what);
     else if (backlog) backlog.records.push(item.change);
     else for (const feature of parts.features) feature.onChange?.(item.change);

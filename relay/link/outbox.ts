@@ -56,11 +56,6 @@ export class Outbox {
   /** A string is the JSON of one item, or of several with commas between. */
   push(item: Item | string, sent?: () => void): void {
     if (this.closed) return;
-    if (typeof item !== "string" && item.type === "forwarded") {
-      // A packet may be lost. Another server's flood of them must not cost this one its connection.
-      if (this.queuedChars < QUEUED_CHARS / 2) this.push(JSON.stringify(item));
-      return;
-    }
     const chars = typeof item === "string" ? item.length : ITEM_CHARS;
     this.queue.push({ item, chars, sent });
     this.queuedChars += chars;

@@ -5,14 +5,13 @@ import {
   needsJoin,
   release,
 } from "../../packages/base/core/claims/index.ts";
-import { BUS_SENDER, BusError, serverOf } from "../../packages/base/core/index.ts";
-import {
-  type BoardOp,
-  CAPABILITIES,
-  type Item,
-  type LinkOp,
-  type ReplyTo,
-  type RequestOf,
+import { BusError, serverOf } from "../../packages/base/core/index.ts";
+import type {
+  BoardOp,
+  Item,
+  LinkOp,
+  ReplyTo,
+  RequestOf,
 } from "../../packages/base/protocol/index.ts";
 import {
   acceptSecrets,
@@ -120,24 +119,6 @@ export class Requests implements Handlers {
   send(request: RequestOf<"send">): ReplyTo<"send"> {
     const copies = send(this.txn, this.joined(request.thread), request);
     return { copies, offline: this.offlineAmong(request.to) };
-  }
-
-  notify(request: RequestOf<"notify">): null {
-    send(this.txn, this.addressOf(BUS_SENDER), { ...request, to: [request.to] });
-    return null;
-  }
-
-  forward({ to, thread, body }: RequestOf<"forward">): ReplyTo<"forward"> {
-    const { txn, server: from, term } = this;
-    if (thread !== null) this.joined(thread);
-    const addressee = term.connected.get(to);
-    if (!addressee) return { online: false };
-    if (!addressee.capabilities.includes("forwarding")) {
-      const lack = `${to} does not support ${CAPABILITIES.forwarding}`;
-      throw new BusError("unsupported", `${lack}: upgrade bus there`);
-    }
-    txn.outgoing.push({ to, item: { type: "forwarded", from, thread, at: txn.now, body } });
-    return { online: true };
   }
 
   resend(request: RequestOf<"resend">): null {

@@ -7,6 +7,7 @@ const keysOf = ({ tasks }) => tasks.map(({ key }) => Number(key.slice(3)));
 async function stocked() {
   const board = await openBoard();
   const { add, plan, finish } = board;
+  await board.call(null, "thread.add", { thread: "w" });
   await add({ title: "Rate limit the gateway", kind: "story", labels: ["api"], priority: "high" });
   await add({
     title: "Write docs",

@@ -68,5 +68,5 @@ test("a lease is the same after a restart, and runs out all the same", async () 
   restart(1_000);
   expect(await show(key)).toEqual(leased);
   restart(60_000);
-  expect(await show(key)).toMatchObject({ state: "ready", failures: 1, lease: null });
+  expect(await show(key)).toMatchObject({ state: "ready", failures: 0, lease: null });
 });

@@ -14,6 +14,7 @@ test("next gives each seeker the best task that suits it, also after a restart",
     assignee: fc.constantFrom(undefined, undefined, "plain", "able"),
   });
   const seeker = fc.record({ thread: fc.constantFrom("plain", "able"), labels: some("a", "b") });
+  await task("plain", "capabilities");
   await task("able", "capabilities", { capabilities: ["GPU"] });
   let projects = 0;
   const property = fc.asyncProperty(
@@ -89,7 +90,7 @@ test("expiry and failure back off, doubling, and then make a dead letter", async
   expect(await next("w")).toBeNull();
   await pass(SECOND);
   await next("w", { ttl: "5s" });
-  restart(MINUTE);
+  await pass(MINUTE);
   expect((await plan("list", { states: ["failed"] })).tasks).toMatchObject([{ key }]);
   await plan("retry", { key });
   expect((await next("w")).attempt).toBe(1);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { actorAt } from "../../packages/base/core/board/actor.ts";
+import { BUS_ACTOR } from "../../packages/base/core/board/actor.ts";
 import { commit } from "../../packages/base/core/board/commit.ts";
 import { runWhatIsDue } from "../../packages/base/core/board/deadlines.ts";
 import { enter } from "../../packages/base/core/board/moves.ts";
@@ -25,11 +25,12 @@ function inMemory() {
   };
   const project = new Project(record, {
     get: (number) => tasks.get(number),
+    isOpen: () => true,
     withUniqueKey: () => undefined,
     inSprint: () => [],
   });
   const decide = (now: number, thread: string | null, rule: (step: BoardStep) => unknown) => {
-    const step = new BoardStep(project, new Step(claims, now), actorAt(thread, "bus", null));
+    const step = new BoardStep(project, new Step(claims, now), { ...BUS_ACTOR, address: thread });
     rule(step);
     commit(step);
     for (const [number, { after }] of step.tasks) tasks.set(number, after);
@@ -40,20 +41,21 @@ function inMemory() {
 
 test("a request and a time yield the records, events and notices of a task's whole life", () => {
   const { project, claims, decide } = inMemory();
+  const serve = (step: BoardStep) => serveWaits(step, () => 0);
   const wanted = { address: "w", capabilities: [], labels: [], ttlMs: 60_000 };
   decide(0, "w", (step) => join(step, wanted, 600_000));
   decide(0, null, (step) => add(step, { title: "work", delay: "5s" }));
-  expect(decide(0, null, serveWaits).notices).toEqual([]);
+  expect(decide(0, null, serve).events).toEqual([]);
   expect(project.deadlines.next()).toBe(5_000);
   expect(decide(5_000, null, runWhatIsDue).mayHaveWork).toBe(true);
 
-  const served = decide(5_000, null, serveWaits);
+  const served = decide(5_000, null, serve);
   expect(served.events.map(({ type, by }) => [type, by])).toEqual([
     ["leased", "w"],
     ["wait.ended", "w"],
   ]);
   expect(served.records).toEqual([{ table: "wait", address: "w", value: null }]);
-  expect(served.notices).toMatchObject([["w", { kind: "claim" }]]);
+  expect(served.claims.events).toMatchObject([{ type: "granted", holding: { owner: "w" } }]);
   expect(claims.live("task:AG-1")).toMatchObject({ owner: "w", expiresAt: 65_000 });
 
   const done = decide(6_000, "w", (step) => submit(step, held(step, 1), "done", { key: "AG-1" }));

@@ -66,6 +66,7 @@ test("heartbeats keep the lease, and its loss aborts the handler", async () => {
   const { token, expires } = (await show(1)).lease;
   await expect.poll(async () => (await show(1)).lease.expires).not.toBe(expires);
   expect((await show(1)).lease.token).toBe(token);
+  await bus.call("thread.add", { thread: "other" });
   await bus.as("lead").call("task.assign", { key: `${project}-1`, to: "other" });
   await expect.poll(() => errors).toMatchObject([{ code: "not_held" }]);
   await worker.stop();
@@ -112,6 +113,7 @@ test("a lease that was lost costs no other result that is handed in with it", as
     onDone: ({ title }) => done.push(title),
   });
   await expect.poll(() => started).toHaveLength(3);
+  await bus.call("thread.add", { thread: "other" });
   await bus.as("lead").call("task.assign", { key: `${project}-2`, to: "other" });
   gate.resolve();
   await expect.poll(() => done.toSorted()).toEqual(["a", "c"]);

@@ -31,8 +31,6 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "send", thread: "t", ...packed(uid, { kind: "ack", ackOf: 1 }), to: ["t@a"] },
   { op: "resend", thread: "t", ...question(uid), copy: { number: 1, to: "t@a" }, sentAt: 1 },
   { op: "receipts", server: "a", receipts: [{ uid, thread: "t", state: "failed" }] },
-  { op: "notify", ...packed(uid), to: "t@a" },
-  { op: "forward", to: "a", thread: "t", body: "{}" },
 ];
 
 async function expectSound(cluster: Cluster, seed: number) {

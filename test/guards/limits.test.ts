@@ -129,16 +129,6 @@ test("receipts and resent mail cannot open mailboxes, or fill one, without end",
   expect(refusalsIn(flood)).toEqual(times(10, () => "limit"));
 });
 
-test("a flood of packets does not cost their slow addressee its connection", async () => {
-  const slow = await DirectClient.connect(cluster, "slow");
-  slow.reads = false;
-  const body = "p".repeat(500_000);
-  for (let i = 0; i < 100; i++) {
-    await rogue.ask([{ op: "forward", to: "slow", thread: null, body }]);
-  }
-  expect(slow.session.closed).toBe(false);
-});
-
 test("a server that raises the counters as far as they go locks nobody out", async () => {
   for (const token of [8e15, Number.MAX_SAFE_INTEGER]) {
     await DirectClient.connect(cluster, "rogue", {

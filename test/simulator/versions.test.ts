@@ -1,15 +1,8 @@
 import { beforeEach, expect, test } from "vitest";
-import { DirectClient } from "../guards/direct.ts";
 import { resultOf } from "./history.ts";
 import { a, b, cableOf, claim, cluster, heardBy, LOCK, pass, send, start } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
-import {
-  lacking,
-  newerRelay,
-  newerServer,
-  type OtherVersion,
-  relayWithoutMail,
-} from "./world/versions.ts";
+import { newerRelay, newerServer, type OtherVersion, relayWithoutMail } from "./world/versions.ts";
 
 // Each end of the link, against another that is newer or older.
 
@@ -64,16 +57,6 @@ test("what an older relay lacks says to upgrade it, and the rest works", async (
   expect(cableOf(a)).toBe(cable);
   await meet(a, undefined);
   expect(resultOf(await send(a, "t@b"))).toMatchObject([{ result: "relayed" }]);
-});
-
-test("an older server is pushed nothing that it lacks, and the asker is told to upgrade it", async () => {
-  await meet(b, lacking("forwarding"));
-  const asker = await DirectClient.connect(cluster, "asker");
-  const forward = (to: string) => ({ op: "forward", to, thread: null, body: "{}" }) as const;
-  expect(await asker.ask([forward("b"), forward("a")])).toMatchObject([
-    { error: { code: "unsupported", message: expect.stringMatching(/^b .*upgrade bus there/) } },
-    { value: { online: true } },
-  ]);
 });
 
 test("mail of an unknown kind waits at the relay for an upgrade, and holds up no other", async () => {

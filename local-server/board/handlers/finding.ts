@@ -1,3 +1,4 @@
+import { detailOf, rowOf } from "../../../packages/base/board/index.ts";
 import {
   MOVES,
   parseFacet,
@@ -16,26 +17,16 @@ import type {
 } from "../../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../../base/index.ts";
 import { search as searchEvents } from "../../events/index.ts";
-import {
-  actorOf,
-  type BoardCall,
-  type BoardNeeds,
-  onTask,
-  projectNamed,
-  RemoteCall,
-} from "../calls.ts";
+import { actorOf, type BoardCall, type BoardNeeds, onTask, projectNamed } from "../calls.ts";
 import { listTasks } from "../listing.ts";
 import type { FoundTask, StoredProject } from "../projects.ts";
 import { findMatches, RANKED_MATCHES } from "../search.ts";
 import { ALL_IDS } from "../task-rows.ts";
-import { detailOf, rowOf } from "../views.ts";
 
-/** Undefined stands for all of this server's projects, which no other server may see. */
+/** Undefined stands for all of this server's projects. */
 function scopeOf(call: BoardCall, typed: string | undefined): StoredProject | undefined {
   call.services.claims.catchUp();
-  if (typed !== undefined) return projectNamed(call, typed);
-  if (call instanceof RemoteCall) throw new BusError("invalid", "name a project");
-  return undefined;
+  return typed === undefined ? undefined : projectNamed(call, typed);
 }
 
 function rowFor(call: BoardCall, { project, task }: FoundTask): view.TaskRow {
@@ -93,7 +84,7 @@ async function history(
   const { entries, more } = await searchEvents(streams.events, clock, query);
   const events = entries.map(({ envelope: { ts, type, payload } }) => {
     const detail = Object.entries(payload ?? {}).map(([name, value]) => {
-      if (typeof value === "string" && (name === "by" || name === "assignee")) {
+      if (typeof value === "string" && (name === "by" || name === "assignee" || name === "to")) {
         return [name, step.address(value)];
       }
       return [name, typeof value === "number" && name !== "revision" ? step.key(value) : value];

@@ -1,14 +1,12 @@
+import { scheduleOf } from "../../../packages/base/board/index.ts";
 import {
   BOARD_LIMITS,
-  type BoardStep,
-  type ProjectRecord,
+  isShared,
   parseProjectName,
-  schedules,
   settings,
-  sprints,
   taskNamedBy,
 } from "../../../packages/base/core/board/index.ts";
-import { BusError, boundedText } from "../../../packages/base/core/index.ts";
+import { assert, BusError, boundedText } from "../../../packages/base/core/index.ts";
 import type {
   InputOf,
   projectOperations,
@@ -17,15 +15,17 @@ import type {
   view,
 } from "../../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../../base/index.ts";
+import { tablesOf } from "../../claim-verbs/index.ts";
 import {
+  actorOf,
   type BoardCall,
   type BoardHandler,
   type BoardNeeds,
-  onProject,
   projectNamed,
 } from "../calls.ts";
+import { perform, verb } from "../perform.ts";
 import type { StoredProject } from "../projects.ts";
-import { projectView, scheduleView, sprintView } from "../views.ts";
+import { projectView, sprintView } from "../views.ts";
 
 /** A plain claim on one of its keys would stand in the way of that task's lease. */
 function requireUnclaimed({ services, caller }: BoardCall, project: string): void {
@@ -55,42 +55,59 @@ function addProject(input: InputOf<"task.project.add">, call: BoardCall): view.P
   }
   requireUnclaimed(call, key);
   board.announce("project.added", call.caller.thread, { project: key });
-  return projectView(board.projects.add(key, name));
+  return viewOf(call, board.projects.add(key, name));
 }
 
 function listProjects(input: InputOf<"task.project.list">, call: BoardCall): view.ProjectView[] {
   call.services.claims.catchUp();
-  return call.page(call.services.board.projects.all, input).map(projectView);
+  return call.page(call.services.board.projects.all, input).map((project) => viewOf(call, project));
 }
 
-/** The handler that runs `rule` in the project that its input names, and answers with `show`. */
-function inProject<Input, Result, View>(
-  rule: (step: BoardStep, input: Input) => Result,
-  show: (project: StoredProject, result: Result) => View,
-): BoardHandler<Input & { project: string }, View> {
-  return (input: Input & { project: string }, call: BoardCall): View => {
-    const { project, result } = onProject(call, input.project, (step) => rule(step, input));
-    return show(project, result);
+function setShared(call: BoardCall, typed: string, shared: boolean): view.ProjectView {
+  const project = projectNamed(call, typed);
+  call.services.board.decide(
+    project,
+    (step) => settings.configure(step, { shared }),
+    actorOf(call),
+  );
+  return viewOf(call, project);
+}
+
+function viewOf(call: BoardCall, project: StoredProject): view.ProjectView {
+  const { services, caller } = call;
+  const tables = tablesOf(services, isShared(project.key));
+  return projectView(project, services.board.actorFor(project.key, caller), tables);
+}
+
+function onProject<Name extends "task.pause" | "task.resume" | "task.cap">(
+  name: Name,
+): BoardHandler<InputOf<Name>, Promise<view.ProjectView>> {
+  return async (input: InputOf<Name>, call: BoardCall): Promise<view.ProjectView> =>
+    viewOf(call, await (await perform(name, input, call)).rows());
+}
+
+function onSprint<Name extends "task.sprint.add" | "task.sprint.fill" | "task.sprint.complete">(
+  name: Name,
+): BoardHandler<InputOf<Name>, Promise<view.SprintView>> {
+  return async (input: InputOf<Name>, call: BoardCall): Promise<view.SprintView> => {
+    const { result, rows } = await perform(name, input, call);
+    const project = await rows();
+    const sprint = project.sprints.get(result.name);
+    assert(sprint, "a sprint is never removed");
+    return sprintView(project, sprint);
   };
-}
-
-function configuring(
-  changed: Partial<ProjectRecord>,
-): BoardHandler<{ project: string }, view.ProjectView> {
-  return inProject((step) => settings.configure(step, changed), projectView);
 }
 
 function share(input: InputOf<"task.share">, call: BoardCall): view.ProjectView {
   const { link } = call.services;
   link.requireConfigured();
-  const project = configuring({ shared: true })(input, call);
+  const project = setShared(call, input.project, true);
   call.notes.push(`joined threads of other servers reach it as ${project.key}@${link.server}`);
   return project;
 }
 
 function unshare(input: InputOf<"task.unshare">, call: BoardCall): view.ProjectView {
-  call.services.board.decide(projectNamed(call, input.project), settings.dismissRemoteWorkers);
-  return configuring({ shared: false })(input, call);
+  return setShared(call, input.project, false);
 }
 
 function listSprints(input: InputOf<"task.sprint.list">, call: BoardCall): view.SprintView[] {
@@ -102,7 +119,7 @@ function listSprints(input: InputOf<"task.sprint.list">, call: BoardCall): view.
 function listSchedules(input: InputOf<"task.schedule.list">, call: BoardCall): view.ScheduleView[] {
   const { projects } = call.services.board;
   const all = projects.all.flatMap((project) => [...project.schedules.values()]);
-  return call.page(all, input).map(scheduleView);
+  return call.page(all, input).map((schedule) => scheduleOf(actorOf(call), schedule));
 }
 
 export const projectHandlers: HandlersFor<
@@ -111,16 +128,16 @@ export const projectHandlers: HandlersFor<
 > = {
   "task.project.add": addProject,
   "task.project.list": listProjects,
-  "task.pause": configuring({ paused: true }),
-  "task.resume": configuring({ paused: false }),
+  "task.pause": onProject("task.pause"),
+  "task.resume": onProject("task.resume"),
   "task.share": share,
   "task.unshare": unshare,
-  "task.cap": inProject(settings.cap, projectView),
-  "task.sprint.add": inProject(sprints.add, sprintView),
-  "task.sprint.fill": inProject(sprints.fill, sprintView),
-  "task.sprint.complete": inProject(sprints.complete, sprintView),
+  "task.cap": onProject("task.cap"),
+  "task.sprint.add": onSprint("task.sprint.add"),
+  "task.sprint.fill": onSprint("task.sprint.fill"),
+  "task.sprint.complete": onSprint("task.sprint.complete"),
   "task.sprint.list": listSprints,
-  "task.schedule.add": inProject(schedules.add, (_, added) => scheduleView(added)),
+  "task.schedule.add": verb("task.schedule.add"),
   "task.schedule.list": listSchedules,
-  "task.schedule.remove": inProject(schedules.remove, (_, removed) => scheduleView(removed)),
+  "task.schedule.remove": verb("task.schedule.remove"),
 };

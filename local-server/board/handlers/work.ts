@@ -1,144 +1,72 @@
-import {
-  type BoardStep,
-  DEFAULT_LEASE_MS,
-  enter,
-  type LeaseRequest,
-  LONGEST_LEASE_MS,
-  limitOn,
-  parseOptionalReason,
-  parseTags,
-  type Task,
-  take,
-  waitList,
-  work,
-} from "../../../packages/base/core/board/index.ts";
-import {
-  BusError,
-  parseDuration,
-  parseReason,
-  parseWait,
-  SECOND,
-} from "../../../packages/base/core/index.ts";
+import { LONGEST_LEASE_MS, parseTags, redeclare } from "../../../packages/base/core/board/index.ts";
+import { BusError, parseWait, SECOND } from "../../../packages/base/core/index.ts";
 import type { InputOf, view, workOperations } from "../../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../../base/index.ts";
-import {
-  actorOf,
-  type BoardCall,
-  type BoardHandler,
-  type BoardNeeds,
-  changing,
-  onProject,
-  onTask,
-  projectNamed,
-  RemoteCall,
-} from "../calls.ts";
-import type { StoredProject } from "../projects.ts";
-import { leasedOf, receiptOf } from "../views.ts";
+import type { BoardCall, BoardNeeds } from "../calls.ts";
+import { type Performed, perform, verb } from "../perform.ts";
+import { addComments } from "../views.ts";
+import { pass } from "./pass.ts";
 
-/** Short enough for a forwarded call to be answered in time. */
+/** A poll is answered after this long, with or without a task. */
 const POLL_MS = 3 * SECOND;
 
-function requestOf(call: BoardCall, typed: { ttl?: string; labels?: string[] }): LeaseRequest {
-  const { ttl, labels = [] } = typed;
-  const ttlMs =
-    ttl === undefined ? DEFAULT_LEASE_MS : parseDuration("--ttl", ttl, LONGEST_LEASE_MS);
-  const address = call.thread();
-  const remote = call instanceof RemoteCall ? call : undefined;
-  const { capabilities = [] } = remote ?? call.services.board.capabilities.get(address) ?? {};
-  const request = remote?.request;
-  return { address, capabilities, labels: parseTags("--label", labels), ttlMs, request };
+type Leasing = "task.next" | "task.take" | "task.done" | "task.done-many";
+
+async function withComments<Name extends Leasing>(
+  performed: Performed<Name>,
+): Promise<Performed<Name>["result"]> {
+  const { result, actor } = performed;
+  const { claimed }: Performed<Leasing>["result"] = result;
+  for (const lease of [claimed ?? []].flat()) {
+    if (lease.comment_count > 0) addComments(await performed.rows(), actor, lease);
+  }
+  return result;
 }
 
-function lease(
+/** A new lease that never reaches its caller is given back. */
+function handOver(
   call: BoardCall,
-  project: StoredProject,
-  wanted: LeaseRequest,
-  count: number,
-): view.LeasedTask[] {
-  const { board } = call.services;
-  board.serveWaits();
-  const rule = (step: BoardStep): view.LeasedTask[] =>
-    waitList.leaseNext(step, wanted, count).map((granted) => leasedOf(step, granted));
-  return board.decide(project, rule, actorOf(call)).result;
-}
-
-/** A new lease that never reaches its caller is given back. A remote caller's server sees to that. */
-function handOver(call: BoardCall, claimed: view.LeasedTask): view.NextResult {
-  const undo = (step: BoardStep, number: number): void => {
-    if (step.holdingOf(number)?.token !== claimed.token) return;
-    work.giveBack(step, number, "its lease never reached the worker");
-  };
-  call.handover = {
-    written: (): Promise<void> => Promise.resolve(),
-    abandoned: (): void => call.services.store.afterCommit(() => onTask(call, claimed.key, undo)),
-  };
-  return { claimed };
+  performed: Performed<"task.next" | "task.take">,
+): Promise<view.NextResult> {
+  const acquired = performed.events.find((event) => event.type === "acquired");
+  if (acquired?.type === "acquired") {
+    call.handover = {
+      written: (): Promise<void> => Promise.resolve(),
+      abandoned: (): void =>
+        call.services.store.afterCommit(() => performed.withdraw(acquired.holding)),
+    };
+  }
+  return withComments(performed);
 }
 
 async function next(input: InputOf<"task.next">, call: BoardCall): Promise<view.NextResult> {
   const { board, clock, store } = call.services;
-  const maxWaitMs = parseWait(input, LONGEST_LEASE_MS);
-  for (const until = clock.steady() + (input.poll ? POLL_MS : 0); ; ) {
-    const [project, wanted] = [projectNamed(call, input.project), requestOf(call, input)];
-    const [claimed] = lease(call, project, wanted, 1);
-    if (claimed) return handOver(call, claimed);
-    const leftMs = until - clock.steady();
-    if (leftMs <= 0) {
-      const limit = limitOn(project);
-      if (limit) call.notes.push(limit);
-      if (maxWaitMs === null) return { claimed: null };
-      call.notes.push("a message will bring you a task, so there is no need to poll");
-      const joined = onProject(call, input.project, (step) =>
-        waitList.join(step, wanted, maxWaitMs),
-      );
-      return { claimed: null, waiting: joined.result };
-    }
-    await board.pollers.sleep(project.key, leftMs, call.signal());
+  parseWait(input, LONGEST_LEASE_MS);
+  const withoutWait = { ...input, wait: undefined, max_wait: undefined };
+  for (const until = clock.steady() + POLL_MS; input.poll && clock.steady() < until; ) {
+    const { wakes } = board.pollers;
+    const tried = await perform("task.next", withoutWait, call);
+    if (tried.result.claimed) return handOver(call, tried);
+    call.notes.length = 0;
+    if (board.pollers.wasWokenAfter(wakes, tried.project)) continue;
+    await board.pollers.sleep(tried.project, until - clock.steady(), call.signal());
     // Rejects if the server has dropped this board meanwhile.
     await store.durable();
     if (call.signal().aborted) return { claimed: null };
   }
+  return handOver(call, await perform("task.next", input, call));
 }
 
-function takeOne(input: InputOf<"task.take">, call: BoardCall): view.NextResult {
-  call.services.board.serveWaits();
-  const { step, number, result } = onTask(call, input.key, (step, number) =>
-    take(step, number, requestOf(call, input)),
-  );
-  const claimed = leasedOf(step, result);
-  // A renewal changes no task.
-  return step.tasks.has(number) ? handOver(call, claimed) : { claimed };
+async function take(input: InputOf<"task.take">, call: BoardCall): Promise<view.NextResult> {
+  return handOver(call, await perform("task.take", input, call));
 }
 
-/** The handler of a verb that ends the caller's lease by `rule`. */
-function ending<Input extends { key: string; token?: number }>(
-  rule: (step: BoardStep, task: Task, input: Input) => unknown,
-): BoardHandler<Input, view.TaskReceipt> {
-  return changing((step, number, input, call) => {
-    call.thread();
-    rule(step, work.held(step, number, input.token), input);
-  });
+async function done(input: InputOf<"task.done">, call: BoardCall): Promise<view.DoneResult> {
+  return withComments(await perform("task.done", input, call));
 }
 
-function done(input: InputOf<"task.done">, call: BoardCall): view.DoneResult {
-  if (input.labels && !input.next) throw new BusError("invalid", "--label goes with --next");
-  const wanted = requestOf(call, input);
-  const { project, step, number } = onTask(call, input.key, (step, number) => {
-    work.submit(step, work.held(step, number, input.token), "done", input);
-    wanted.ttlMs = step.holdingOf(number)?.ttlMs ?? wanted.ttlMs;
-  });
-  const receipt = receiptOf(step, step.get(number));
-  return input.next ? { ...receipt, claimed: lease(call, project, wanted, 1)[0] ?? null } : receipt;
-}
-
-function doneMany(input: InputOf<"task.done-many">, call: BoardCall): view.DoneMany {
-  const { tasks, next } = input;
-  if (!next && (input.labels || input.ttl)) {
-    throw new BusError("invalid", "--label and --ttl go with --next");
-  }
-  const wanted = requestOf(call, input);
-  const { project } = onProject(call, input.project, (step) => work.submitMany(step, tasks));
-  return { done: tasks.length, claimed: next ? lease(call, project, wanted, tasks.length) : [] };
+async function doneMany(input: InputOf<"task.done-many">, call: BoardCall): Promise<view.DoneMany> {
+  return withComments(await perform("task.done-many", input, call));
 }
 
 function declare(input: InputOf<"task.capabilities">, call: BoardCall): string[] {
@@ -150,28 +78,21 @@ function declare(input: InputOf<"task.capabilities">, call: BoardCall): string[]
   if (!input.capabilities && !input.none) return board.capabilities.get(thread)?.capabilities ?? [];
   const capabilities = parseTags("the capability", input.capabilities ?? []);
   board.capabilities.set({ thread, capabilities });
-  board.inEveryProject((step) => waitList.redeclare(step, thread, capabilities));
+  board.inEveryProject((step) => redeclare(step, thread, capabilities));
   board.announce("capabilities", thread, { capabilities });
   return capabilities;
 }
 
 export const workHandlers: HandlersFor<typeof workOperations, BoardNeeds> = {
   "task.next": next,
-  "task.take": takeOne,
+  "task.take": take,
   "task.done": done,
   "task.done-many": doneMany,
-  "task.review": ending((step, task, input) => work.submit(step, task, "in_review", input)),
-  "task.release": ending((step, { number }, { reason }) =>
-    work.giveBack(step, number, parseOptionalReason(reason)),
-  ),
-  "task.block": ending((step, { number }, { reason }) =>
-    enter(step, number, "blocked", { reason: parseReason(reason) }),
-  ),
-  "task.fail": ending((step, task, { reason, final = false }) =>
-    work.failAttempt(step, task, parseReason(reason), final),
-  ),
-  "task.unwait": ({ project }: InputOf<"task.unwait">, call: BoardCall): { left: boolean } => ({
-    left: onProject(call, project, (step) => waitList.leave(step, call.thread())).result,
-  }),
+  "task.review": verb("task.review"),
+  "task.release": verb("task.release"),
+  "task.pass": pass,
+  "task.block": verb("task.block"),
+  "task.fail": verb("task.fail"),
+  "task.unwait": verb("task.unwait"),
   "task.capabilities": declare,
 };

@@ -68,18 +68,16 @@ const SCHEMA = `
     timezone TEXT NOT NULL,
     task TEXT NOT NULL,
     next_at INTEGER,
+    creator TEXT,
+    skip_if_open INTEGER NOT NULL DEFAULT 0,
+    last_task INTEGER,
     PRIMARY KEY (project, name)
   ) STRICT;
   CREATE TABLE task_waits (
     project TEXT NOT NULL,
     address TEXT NOT NULL,
-    program TEXT NOT NULL,
     capabilities TEXT NOT NULL,
     labels TEXT NOT NULL,
-    ttl_ms INTEGER NOT NULL,
-    request TEXT,
-    ticket INTEGER NOT NULL,
-    expires_at INTEGER NOT NULL,
     PRIMARY KEY (project, address)
   ) STRICT;
   CREATE TABLE capabilities (thread TEXT PRIMARY KEY, capabilities TEXT NOT NULL) STRICT;
@@ -88,17 +86,6 @@ const SCHEMA = `
   -- A unique key outlives its task. These two are set then, and a repeat is answered with them.
   ALTER TABLE task_unique_keys ADD COLUMN last_state TEXT;
   ALTER TABLE task_unique_keys ADD COLUMN last_revision INTEGER;
-
-  -- For boards and workers on other servers.
-  CREATE TABLE recalls (
-    type TEXT NOT NULL,
-    id TEXT PRIMARY KEY,
-    home TEXT NOT NULL,
-    thread TEXT NOT NULL,
-    since INTEGER NOT NULL
-  ) STRICT;
-  CREATE TABLE visited_boards (thread TEXT PRIMARY KEY, homes TEXT NOT NULL) STRICT;
-  CREATE TABLE outgoing_notices ("to" TEXT NOT NULL, draft TEXT NOT NULL, "order" INTEGER PRIMARY KEY) STRICT;
 `;
 
 /** Format 1 had [number, revision, state, kind, priority, title, createdAt, age, other fields]. */
@@ -111,7 +98,7 @@ const TASKS = `
     (task ->> 6) + (task ->> 7), task ->> 1,
     json_remove(other, '$.holder', '$.assignee', '$.labels', '$.parent', '$.sprint', '$.startAt',
       '$.failures', '$.creator', '$.reason', '$.worker', '$.evidence', '$.result', '$.description',
-      '$.payload'),
+      '$.payload', '$.request'),
     other ->> 'reason', other ->> 'worker', other ->> 'evidence', other -> 'result',
     other ->> 'description', other -> 'payload'
   FROM old CROSS JOIN projects ON projects.id = old.id >> 32;
@@ -119,7 +106,7 @@ const TASKS = `
 
 /** Finishing a task left its row as it was, and added [revision, age, the fields of its end]. */
 const FINISHED_TASKS = `
-  UPDATE tasks SET state = 'done', holder = NULL, details = json_remove(details, '$.request'),
+  UPDATE tasks SET state = 'done', holder = NULL,
     revision = outcome ->> 0, updated_at = created_at + (outcome ->> 1),
     reason = outcome ->> '$[2].reason', worker = outcome ->> '$[2].worker',
     evidence = outcome ->> '$[2].evidence', result = outcome -> '$[2].result'
@@ -132,6 +119,15 @@ const LEASED_TASKS = `
     updated_at = claim.claimed_at
   FROM local_holdings AS claim
   WHERE state = 'ready' AND claim.key = 'task:' || project || '-' || number AND NOT claim.lapsed;
+`;
+
+/** Format 1 kept these apart from the waiters of claims, with tickets by project and no time of joining. */
+const WAITERS = `
+  INSERT INTO local_waiters SELECT
+    'tasks:' || (value ->> 'project'), 'task:' || (value ->> 'project'), NULL, value ->> 'address',
+    'work', value ->> 'ttlMs', row_number() OVER (ORDER BY value ->> 'ticket'),
+    (value ->> 'expiresAt') - 7200000, value ->> 'expiresAt'
+  FROM old_records WHERE kind = 'task waiter';
 `;
 
 /** Format 1 indexed a run of Chinese, say, as one word. Text beyond Latin is indexed again. */
@@ -152,9 +148,6 @@ export function upgradeBoard(db: Database): void {
   copyRecords(db, "task waiter", "task_waits");
   copyRecords(db, "capabilities", "capabilities", { thread: "id", capabilities: "value" });
   copyRecords(db, "search", "saved_searches", { name: "id" });
-  copyRecords(db, "recall", "recalls");
-  copyRecords(db, "visited", "visited_boards", { thread: "id", homes: "value" });
-  copyRecords(db, "notice", "outgoing_notices");
-  db.exec(TASKS + FINISHED_TASKS + LEASED_TASKS + INDEX_UNSPACED_SCRIPTS);
+  db.exec(TASKS + FINISHED_TASKS + LEASED_TASKS + WAITERS + INDEX_UNSPACED_SCRIPTS);
   db.exec("DROP TABLE old_tasks; DROP TABLE task_places; DROP TABLE task_outcomes");
 }

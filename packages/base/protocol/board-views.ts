@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PRIORITIES, TASK_KINDS, TASK_STATES } from "../core/board/index.ts";
 
-// Tasks as callers see them. These are schemas because an answer may come from another server.
+// Tasks as callers see them. These are schemas because an answer may come from the relay.
 
 const text = z.string();
 const texts = z.array(text);
@@ -23,6 +23,13 @@ const heading = {
 };
 const brief = { description: maybeText, acceptance: texts, payload: z.unknown() };
 const signal = z.object({ name: text, received: z.boolean(), payload: z.unknown() }).nullable();
+
+/** What others have learned of a task so far. Both lists have the latest few, oldest first. */
+const story = {
+  past_failures: z.array(z.object({ worker: text, ended: text, reason: text })),
+  comment_count: z.int(),
+  comments: z.array(z.object({ author: maybeText, created: text, text })),
+};
 
 const taskRow = taskReceipt.extend({
   ...heading,
@@ -71,9 +78,7 @@ export const taskDetail = taskRow.extend({
   worker: maybeText,
   result: z.unknown(),
   evidence: maybeText,
-  comment_count: z.int(),
-  /** The newest ones, oldest first. */
-  comments: z.array(z.object({ author: maybeText, created: text, text })),
+  ...story,
 });
 export type TaskDetail = z.infer<typeof taskDetail>;
 
@@ -101,6 +106,7 @@ const leasedTask = z.object({
   ...brief,
   signal,
   inputs: z.array(input),
+  ...story,
 });
 export type LeasedTask = z.infer<typeof leasedTask>;
 
@@ -115,10 +121,8 @@ export type NextResult = z.infer<typeof nextResult>;
 export const doneResult = taskReceipt.extend({ claimed: leasedTask.nullable().optional() });
 export type DoneResult = z.infer<typeof doneResult>;
 
-export interface DoneMany {
-  done: number;
-  claimed: LeasedTask[];
-}
+export const doneMany = z.object({ done: z.int(), claimed: z.array(leasedTask) });
+export type DoneMany = z.infer<typeof doneMany>;
 
 /** `next` is the `--after` of the following page. */
 export const taskPage = z.object({ tasks: z.array(taskRow), next: maybeText });
@@ -160,14 +164,16 @@ export const sprintView = z.object({
 });
 export type SprintView = z.infer<typeof sprintView>;
 
-export interface ScheduleView {
-  project: string;
-  name: string;
-  cron: string;
-  timezone: string;
-  title: string;
-  next: string | null;
-}
+export const scheduleView = z.object({
+  project: text,
+  name: text,
+  cron: text,
+  timezone: text,
+  title: text,
+  next: maybeText,
+  skip_if_open: z.boolean(),
+});
+export type ScheduleView = z.infer<typeof scheduleView>;
 
 export interface SavedSearch {
   name: string;

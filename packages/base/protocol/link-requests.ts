@@ -162,20 +162,6 @@ const table = {
     }),
     reply: z.null(),
   },
-
-  /** Mail from the sender's bus itself, such as the loss of a task's lease. */
-  notify: {
-    needs: "forwarding",
-    fields: packedDraft.extend({ to: record.sharedAddress }),
-    reply: z.null(),
-  },
-
-  /** Passes on a packet (`forwarding.ts`) and keeps nothing. The reply never waits for `to`. */
-  forward: {
-    needs: "forwarding",
-    fields: z.object({ to: record.serverName, thread: thread.nullable(), body: z.string() }),
-    reply: z.object({ online: z.boolean() }),
-  },
 } satisfies Record<string, RequestRule>;
 
 export type LinkOp = keyof typeof table;

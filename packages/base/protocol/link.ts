@@ -19,7 +19,6 @@ export const CAPABILITIES = {
   peers: "joining the shared space",
   mail: "messages between servers",
   boards: "shared boards",
-  forwarding: "boards on other servers",
 };
 export type Capability = keyof typeof CAPABILITIES;
 
@@ -109,16 +108,6 @@ export type CloseReason = z.infer<typeof closeReason>;
 const farewell = closeReason.extend({ type: z.literal("farewell") });
 export type Farewell = z.infer<typeof farewell>;
 
-/** `from` is the name in the sender's token, and `thread` one that has joined there. */
-const forwarded = z.object({
-  type: z.literal("forwarded"),
-  from: record.serverName,
-  thread: record.threadName.nullable(),
-  at: z.number(),
-  body: z.string(),
-});
-export type Forwarded = z.infer<typeof forwarded>;
-
 /** After a hello come `welcome`, the state as `change`s, waiting `mail`, and `synced`. */
 const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("reply"), value: z.unknown() }),
@@ -128,7 +117,6 @@ const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("synced") }),
   z.object({ type: z.literal("secret"), secret: id }),
   welcome,
-  forwarded,
   farewell,
 ]);
 export type Item = z.infer<typeof item>;

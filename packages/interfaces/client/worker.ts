@@ -155,7 +155,7 @@ export class Worker {
     if (run.isLost) return;
     await this.report(run, () =>
       run.isInterrupted
-        ? client.call("task.release", { key, token, reason })
+        ? client.call("task.release", { key, token, reason, keep_assignee: true })
         : client.call("task.fail", { key, token, reason, final }),
     ).catch((refusal: unknown) => asBusError(refusal).code === "not_held" || tell(refusal));
   }

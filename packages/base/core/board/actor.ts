@@ -1,48 +1,50 @@
 import { BusError, formatAddress, parseAddress, splitAddress } from "../index.ts";
-import { parseTaskName } from "./keys.ts";
+import { isShared, parseTaskName, splitProject, taskKey } from "./keys.ts";
 
-/** Who acts on a board. To a thread of another server, keys and threads here end in `@server`. */
+/** Who acts on a project, and how it writes names. */
 export interface Actor {
-  /** `thread`, `thread@server`, or null for a person at a terminal and for the bus itself. */
+  /**
+   * `thread` in a local project, and `thread@server` in a shared one. Null for a person at a terminal,
+   * and for the bus itself.
+   */
   address: string | null;
   /** How it runs the bus, for the commands that we suggest. */
   program: string;
-  /** The name of the server that keeps the board, if it has one. */
-  boardServer: string | null;
-  /** The actor's own server, when that is another. */
-  remoteServer: string | null;
+  /** The name of its own server, if that has one. */
+  server: string | null;
+  /** Whether it writes keys, and its own server's threads, without `@server`. */
+  bare: boolean;
 }
 
-export function projectAs({ boardServer, remoteServer }: Actor, project: string): string {
-  return remoteServer === null ? project : `${project}@${boardServer}`;
+export const BUS_ACTOR: Actor = { address: null, program: "bus", server: null, bare: false };
+
+export function projectAs({ bare }: Actor, project: string): string {
+  return bare ? splitProject(project).project : project;
 }
 
 export function keyAs(actor: Actor, project: string, number: number): string {
-  return projectAs(actor, `${project}-${number}`);
+  return taskKey(projectAs(actor, project), number);
 }
 
-/** An address as the board stores it. */
-export function parseWorker({ boardServer, remoteServer }: Actor, text: string): string {
-  const { thread, server } = parseAddress(text, null);
-  const its = server ?? remoteServer;
-  return formatAddress(thread, its === boardServer ? null : its);
+/** A stored address, as the actor writes it. */
+export function addressAs({ bare, server }: Actor, stored: string): string {
+  const address = splitAddress(stored);
+  return bare && address.server === server ? address.thread : stored;
+}
+
+/** An address as `project` stores it. */
+export function parseWorker(actor: Actor, project: string, text: string): string {
+  const { thread, server } = parseAddress(text, actor.server);
+  return formatAddress(thread, server ?? (isShared(project) ? actor.server : null));
 }
 
 /** The number in a key that must be of `project`. */
 export function parseSibling(actor: Actor, project: string, text: string): number {
-  const name = parseTaskName(text);
-  if (name.project === project && (name.server ?? actor.boardServer) === actor.boardServer)
-    return name.number;
+  const [typed, own] = [parseTaskName(text), splitProject(project)];
+  const isThere = typed.server === null || typed.server === (own.server ?? actor.server);
+  if (typed.project === own.project && isThere) return typed.number;
   throw new BusError(
     "invalid",
     `${text.trim()} is not of ${projectAs(actor, project)}: a link, or a call for many tasks, stays within one project`,
   );
-}
-
-export function actorAt(
-  address: string | null,
-  program: string,
-  boardServer: string | null,
-): Actor {
-  return { address, program, boardServer, remoteServer: address && splitAddress(address).server };
 }

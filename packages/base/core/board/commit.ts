@@ -1,5 +1,6 @@
 import { release } from "../claims/index.ts";
 import { assert, BUS_SENDER } from "../index.ts";
+import { addNotices } from "./notices.ts";
 import type { TaskChange } from "./records.ts";
 import type { BoardStep } from "./step.ts";
 import { hasOpenChildren, isActionable, isClosed } from "./task.ts";
@@ -11,11 +12,13 @@ import { settle } from "./workflows.ts";
  */
 export function commit(step: BoardStep): void {
   const { project, claims, actor, lastNumber } = step;
+  const ownEvents = step.events.length;
   settle(step);
+  addNotices(step, ownEvents);
   for (const change of step.tasks.values()) {
     const { resource, before, after } = change;
     // The holder is told, as of any forced release, unless it ended the lease itself.
-    if (before?.holder !== undefined && after.holder === undefined) {
+    if (before?.holder !== undefined && after.holder === undefined && claims.table.live(resource)) {
       release(claims, actor.address ?? BUS_SENDER, resource, after.reason ?? after.state);
     }
     assertSound(step, change);

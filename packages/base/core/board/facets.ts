@@ -47,7 +47,7 @@ export function parseFacet(
     state: (): string => parseChoice(what, text, TASK_STATES),
     kind: (): string => parseChoice(what, text, TASK_KINDS),
     priority: (): string => parseChoice(what, text, PRIORITIES),
-    assignee: (): string => parseWorker(actor, text),
+    assignee: (): string => parseWorker(actor, project ?? "", text),
     label: (): string => parseTag(what, text),
     sprint: (): string => parseTag(what, text),
     parent: (): number => {

@@ -1,11 +1,12 @@
-import { BusError, excerpt, parseServer, splitAddress } from "../index.ts";
+import { isTaskWait } from "../claims/index.ts";
+import { BusError, excerpt, formatAddress, parseServer, splitAddress } from "../index.ts";
 
 const PROJECT = /^[A-Z][A-Z0-9]{0,15}$/;
 const TASK = /^(?:task:)?([A-Z][A-Z0-9]{0,15})-0*([1-9]\d{0,8})(?:@([a-z0-9][a-z0-9-]{0,31}))?$/i;
 
 export interface ProjectName {
   project: string;
-  /** The server that keeps the board, if it was named. */
+  /** The server that shared it, if that was named. */
   server: string | null;
 }
 
@@ -47,7 +48,35 @@ export function parseTaskName(text: string): TaskName {
   throw new BusError("invalid", `${excerpt(text)} is not a task's key: write it like AG-12`);
 }
 
+/** A project's stored key is `AG`, or `AG@server` once it is shared. */
+export function isShared(project: string): boolean {
+  return project.includes("@");
+}
+
+export function splitProject(key: string): ProjectName {
+  const { thread: project, server } = splitAddress(key);
+  return { project, server };
+}
+
+/** `AG-2`, or `AG-2@server`. */
+export function taskKey(project: string, number: number): string {
+  const { project: name, server } = splitProject(project);
+  return formatAddress(`${name}-${number}`, server);
+}
+
 /** The key of the claim that is a task's lease. */
 export function leaseKey(project: string, number: number): string {
-  return `task:${project}-${number}`;
+  return `task:${taskKey(project, number)}`;
+}
+
+/** The key that a project's waiters wait for. Nobody can type it, so nobody can hold it. */
+export function waitKey(project: string): string {
+  return `tasks:${project}`;
+}
+
+/** The project that a claim with this key would be a lease or a wait in. */
+export function projectOfClaim(key: string): string | undefined {
+  if (isTaskWait({ key })) return key.slice(waitKey("").length);
+  const name = key.startsWith("task:") ? readTaskName(key) : undefined;
+  return name && formatAddress(name.project, name.server);
 }

@@ -1,9 +1,9 @@
-import type { Holding } from "../claims/index.ts";
+import type { Holding, Request, Waiter } from "../claims/index.ts";
 import { assert, BusError } from "../index.ts";
 import { refuse } from "./moves.ts";
 import type { Project } from "./project.ts";
 import type { Constraints } from "./ready-queues.ts";
-import type { LeaseRequest } from "./records.ts";
+import type { LeaseRequest, ProjectRecord } from "./records.ts";
 import type { BoardStep } from "./step.ts";
 import { hindranceOf, isActionable, type Task } from "./task.ts";
 
@@ -13,16 +13,21 @@ export interface Lease {
   holding: Holding;
 }
 
-/** Leases the best tasks that suit `wanted`, up to `count` of them. */
-export function leaseBest(step: BoardStep, wanted: LeaseRequest, count: number): Lease[] {
+/** Leases the best tasks that suit `wanted`, up to `count` of them. A `waiter` has to confirm its one. */
+export function leaseBest(
+  step: BoardStep,
+  wanted: LeaseRequest,
+  count: number,
+  waiter?: Waiter,
+): Lease[] {
   const { project } = step;
   const suit = (constraints: Constraints): boolean =>
-    !mismatchOf(constraints, wanted) && !groupLimitOn(project, constraints);
+    !mismatchOf(constraints, wanted) && !fullGroupOf(project, constraints);
   const leases: Lease[] = [];
   while (leases.length < count && !limitOn(project)) {
     const number = project.ready.best(suit);
     if (number === undefined) break;
-    leases.push(grant(step, step.get(number), wanted));
+    leases.push(grant(step, step.get(number), wanted, waiter));
   }
   return leases;
 }
@@ -31,13 +36,14 @@ export function leaseBest(step: BoardStep, wanted: LeaseRequest, count: number):
 export function take(step: BoardStep, number: number, wanted: LeaseRequest): Lease {
   const [task, current] = [step.get(number), step.holdingOf(number)];
   if (current?.owner === wanted.address && task.holder === wanted.address) {
-    return { task, holding: step.claims.renew({ ...current, ttlMs: wanted.ttlMs }) };
+    return { task, holding: step.claims.renew({ ...current, ttlMs: wanted.ttlMs, pickup: false }) };
   }
   const hindrance = hindranceOf(task) ?? mismatchOf(task, wanted);
   if (hindrance && task.holder === undefined) refuse(step, task, hindrance);
+  const full = fullGroupOf(step.project, task);
   const busy = task.holder
     ? `it is leased to ${step.address(task.holder)}`
-    : (limitOn(step.project) ?? groupLimitOn(step.project, task));
+    : (limitOn(step.project) ?? (full && `the group ${full.group} is at its cap of ${full.most}`));
   if (busy) throw new BusError("busy", `${step.key(number)} cannot be taken now: ${busy}`);
   return grant(step, task, wanted);
 }
@@ -48,15 +54,21 @@ export function limitOn({ record: { paused, cap }, leased }: Project): string | 
   return cap !== null && leased.size >= cap ? `the project is at its cap of ${cap}` : undefined;
 }
 
-function groupLimitOn(project: Project, { group }: Constraints): string | undefined {
+/** The cap of a task's group, if that has been reached. */
+export function fullGroupOf(
+  project: Project,
+  { group }: Constraints,
+): ProjectRecord["groupCaps"][number] | undefined {
   if (group === undefined) return undefined;
-  const most = project.record.groupCaps.find((capped) => capped.group === group)?.most;
-  if (most === undefined || project.leasedByGroup.get(group).size < most) return undefined;
-  return `the group ${group} is at its cap of ${most}`;
+  const cap = project.record.groupCaps.find((capped) => capped.group === group);
+  return cap && project.leasedByGroup.get(group).size >= cap.most ? cap : undefined;
 }
 
 /** Why a task with these constraints is not for this worker, if anything. */
-function mismatchOf(constraints: Constraints, wanted: LeaseRequest): string | undefined {
+export function mismatchOf(
+  constraints: Constraints,
+  wanted: Omit<LeaseRequest, "ttlMs">,
+): string | undefined {
   const { assignee, requires, labels } = constraints;
   if (assignee !== undefined && assignee !== wanted.address) return "is assigned to another";
   const lacking = requires?.find((capability) => !wanted.capabilities.includes(capability));
@@ -67,12 +79,20 @@ function mismatchOf(constraints: Constraints, wanted: LeaseRequest): string | un
 }
 
 /** It takes effect at once, so that the step's next lease counts it. The rule may not refuse after it. */
-function grant(step: BoardStep, ready: Task, { address, ttlMs, request }: LeaseRequest): Lease {
+function grant(step: BoardStep, ready: Task, wanted: LeaseRequest, waiter?: Waiter): Lease {
   assert(isActionable(ready), "only a task that nothing hinders is leased");
-  const { number, title } = ready;
-  const task = step.change(number, { state: "in_progress", holder: address, request }, "leased");
+  const { claims } = step;
+  const task = step.change(
+    ready.number,
+    { state: "in_progress", holder: wanted.address },
+    "leased",
+  );
   step.project.index(task);
-  const key = step.resourceOf(number);
-  const claim = { key, spelled: key, owner: address, reason: title, ttlMs };
-  return { task, holding: step.claims.acquire(claim).holding };
+  const claim = claimOn(step, task, wanted.address, wanted.ttlMs);
+  return { task, holding: waiter ? claims.grant(waiter, claim) : claims.acquire(claim).holding };
+}
+
+export function claimOn(step: BoardStep, task: Task, owner: string, ttlMs: number): Request {
+  const key = step.resourceOf(task.number);
+  return { key, spelled: key, owner, reason: task.title, ttlMs };
 }

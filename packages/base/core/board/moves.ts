@@ -61,7 +61,7 @@ export function enter(
   patch: Partial<Task>,
   event: string = state,
 ): Task {
-  const ended = { state, holder: undefined, request: undefined, reason: undefined, ...patch };
+  const ended = { state, holder: undefined, reason: undefined, ...patch };
   return step.change(number, ended, event, patch.reason ? { reason: patch.reason } : undefined);
 }
 
@@ -94,7 +94,9 @@ export function move(
   else if (hadEnded || task.state === "backlog") requireOpenable(step, task);
 
   const afresh = { failures: undefined, worker: undefined, result: undefined, evidence: undefined };
-  return enter(step, number, to, { reason, ...(hadEnded && to === "ready" && afresh) });
+  // Nobody has watched over the assignee of a closed task, which may be long gone.
+  const assignee = isClosed(task) ? undefined : task.assignee;
+  return enter(step, number, to, { reason, assignee, ...(hadEnded && to === "ready" && afresh) });
 }
 
 export function retry(step: BoardStep, number: number): void {

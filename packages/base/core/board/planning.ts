@@ -1,5 +1,4 @@
 import { BusError, boundedText, pastLimit } from "../index.ts";
-import { parseWorker } from "./actor.ts";
 import { parseCondition } from "./conditions.ts";
 import {
   boundedJson,
@@ -66,7 +65,7 @@ export function add(
     if (first) return { task: first, duplicate: true };
   }
   Object.assign(task, parsePlan(typed, now));
-  if (typed.assignee !== undefined) task.assignee = parseWorker(actor, typed.assignee);
+  if (typed.assignee !== undefined) task.assignee = step.worker(typed.assignee);
   if (typed.signal !== undefined) {
     task.signal = { name: parseTag("--signal", typed.signal), received: false };
   }
@@ -148,7 +147,7 @@ export function assign(
   if ((typed.to === undefined) !== !!typed.nobody) {
     throw new BusError("invalid", "give either --to THREAD or --nobody");
   }
-  const assignee = typed.to === undefined ? undefined : parseWorker(step.actor, typed.to);
+  const assignee = typed.to === undefined ? undefined : step.worker(typed.to);
   const { holder } = step.get(number);
   if (holder !== undefined && assignee !== undefined && assignee !== holder) {
     enter(step, number, "ready", { reason: `assigned to ${assignee}` }, "revoked");

@@ -1,11 +1,12 @@
 import { DeadlineQueue, Multimap } from "../index.ts";
 import { ReadyQueues } from "./ready-queues.ts";
 import type { BoardChange, ProjectRecord, Schedule, Sprint, TaskWait } from "./records.ts";
-import type { Task } from "./task.ts";
+import { isClosed, type Task } from "./task.ts";
 
 /** Where a project's tasks are kept. It must have each step's changes before the next step begins. */
 export interface TaskSource {
   get(number: number): Task | undefined;
+  isOpen(number: number): boolean;
   /** Of a task that was pruned, only the number, state and revision are left. */
   withUniqueKey(uniqueKey: string): Task | undefined;
   /** The numbers of a sprint's tasks, in order. */
@@ -24,16 +25,20 @@ export class Project<Source extends TaskSource = TaskSource> {
   readonly key: string;
   readonly sprints = new Map<string, Sprint>();
   readonly schedules = new Map<string, Schedule>();
-  /** By address, in the order of their tickets. */
+  /** By address. */
   readonly waits = new Map<string, TaskWait>();
+  /** For a wait that got no task: how far it has looked, and the caps that were in its way. */
+  readonly misses = new WeakMap<TaskWait, { queuesSeen: number; fullGroups: Set<string> }>();
   readonly ready = new ReadyQueues();
   readonly leased = new Map<number, Task>();
   readonly leasedByGroup = new Multimap<string, number>();
+  /** The open tasks of each assignee. */
+  readonly assigned = new Multimap<string, number>();
+  private readonly assigneeOf = new Map<number, string>();
   readonly pauses = new Map<number, Pause>();
-  readonly deadlines = new DeadlineQueue<Pause | TaskWait | Schedule>((due) => {
-    if ("cron" in due) return this.schedules.get(due.name) === due;
-    return due === ("ticket" in due ? this.waits.get(due.address) : this.pauses.get(due.number));
-  });
+  readonly deadlines = new DeadlineQueue<Pause | Schedule>(
+    (due) => due === ("cron" in due ? this.schedules.get(due.name) : this.pauses.get(due.number)),
+  );
 
   constructor(
     public record: ProjectRecord,
@@ -46,10 +51,20 @@ export class Project<Source extends TaskSource = TaskSource> {
     return this.leased.get(number) ?? this.source.get(number);
   }
 
-  /** Brings the indexes up to date with a task. At a start, give it each one that is ready, leased or paused. */
+  /** Every thread that an open task or a schedule is assigned to. */
+  assignees(): string[] {
+    const ofSchedules = [...this.schedules.values()].flatMap(({ task }) => task.assignee ?? []);
+    return [...new Set([...this.assigned.keys(), ...ofSchedules])];
+  }
+
+  /**
+   * Brings the indexes up to date with a task. At a start, give it each one that is ready, leased or
+   * paused, or open and assigned.
+   */
   index(task: Task): void {
     const { number, holder, group, startAt, pauseMs } = task;
     this.ready.update(task);
+    this.indexAssignee(number, isClosed(task) ? undefined : task.assignee);
 
     const formerGroup = this.leased.get(number)?.group;
     if (formerGroup !== undefined) this.leasedByGroup.delete(formerGroup, number);
@@ -67,14 +82,22 @@ export class Project<Source extends TaskSource = TaskSource> {
     if (change.table === "project") this.record = change.value;
     else if (change.table === "sprint") this.sprints.set(change.value.name, change.value);
     else if (change.table === "wait") {
-      if (!change.value) return void this.waits.delete(change.address);
-      this.waits.set(change.address, change.value);
-      this.deadlines.add(change.value.expiresAt, change.value);
+      if (change.value) this.waits.set(change.address, change.value);
+      else this.waits.delete(change.address);
     } else if (change.table === "schedule") {
       if (!change.value) return void this.schedules.delete(change.name);
       this.schedules.set(change.name, change.value);
       // One that has run out stays, since the clock may yet be set back.
       this.deadlines.add(change.value.nextAt ?? Number.MAX_SAFE_INTEGER, change.value);
     }
+  }
+
+  private indexAssignee(number: number, assignee: string | undefined): void {
+    const former = this.assigneeOf.get(number);
+    if (former === assignee) return;
+    if (former !== undefined) this.assigned.delete(former, number);
+    if (assignee === undefined) return void this.assigneeOf.delete(number);
+    this.assigned.add(assignee, number);
+    this.assigneeOf.set(number, assignee);
   }
 }

@@ -7,6 +7,8 @@ export type Constraints = Pick<Task, "assignee" | "requires" | "labels" | "group
 /** Tasks with one priority and the same constraints. */
 interface Queue {
   name: string;
+  /** From 1, in the order in which queues are made. */
+  serial: number;
   constraints: Constraints;
   /** Lower is better. */
   priority: number;
@@ -45,10 +47,21 @@ function placeIn({ numbers }: Queue, number: number): number {
  * it, however many there are.
  */
 export class ReadyQueues {
+  queuesMade = 0;
   private readonly byName = new Map<string, Queue>();
   private readonly byTask = new Map<number, Queue>();
   /** By priority, then by head. It is kept sorted because each task may have a queue of its own. */
   private readonly sorted: Queue[] = [];
+  private readonly bySerial: Queue[] = [];
+
+  isEmpty(): boolean {
+    return this.sorted.length === 0;
+  }
+
+  /** The queues that were made after `queuesMade` was `made`. */
+  after(made: number): { constraints: Constraints }[] {
+    return this.bySerial.slice(this.countUpTo(made));
+  }
 
   /** The number of the oldest task of the best priority whose constraints `suit`. */
   best(suit: (constraints: Constraints) => boolean): number | undefined {
@@ -76,12 +89,14 @@ export class ReadyQueues {
     if (known) return known;
     const queue: Queue = {
       name,
+      serial: ++this.queuesMade,
       constraints: { assignee, group, requires, labels },
       priority: PRIORITIES.indexOf(priority),
       numbers: [],
       first: 0,
     };
     this.byName.set(name, queue);
+    this.bySerial.push(queue);
     return queue;
   }
 
@@ -91,7 +106,14 @@ export class ReadyQueues {
     if (queue.numbers.length > 0) this.sorted.splice(this.placeOf(queue), 1);
     how(queue, number);
     if (queue.numbers.length > 0) this.sorted.splice(this.placeOf(queue), 0, queue);
-    else this.byName.delete(queue.name);
+    else {
+      this.byName.delete(queue.name);
+      this.bySerial.splice(this.countUpTo(queue.serial) - 1, 1);
+    }
+  }
+
+  private countUpTo(made: number): number {
+    return countBefore(this.bySerial, ({ serial }) => serial <= made);
   }
 
   private placeOf(queue: Queue): number {

@@ -40,32 +40,47 @@ export const scheduleRecord = z.object({
   task: z.custom<TypedPlan & { title: string; assignee?: string }>(),
   /** Null once the expression has no more occurrences. */
   nextAt: int.nullable(),
+  /** It counts as the creator of each task. */
+  creator: text.optional(),
+  /** Whether an occurrence adds nothing while `lastTask` is open. */
+  skipIfOpen: z.boolean(),
+  lastTask: int.optional(),
 });
 export type Schedule = z.infer<typeof scheduleRecord>;
 
-/** A request for a lease that stays on a project's wait list. */
+/** What a waiter of a project waits for. */
 export const waitRecord = z.object({
   project: text,
   address: text,
-  program: text,
   capabilities: z.array(text),
   /** It wants only tasks that have all of these. */
   labels: z.array(text),
-  ttlMs: int,
-  /** The forwarded call that asks. Its sender withdraws the lease if the answer never arrives. */
-  request: text.optional(),
-  /** The lowest is served first. */
-  ticket: int,
-  expiresAt: int,
 });
 export type TaskWait = z.infer<typeof waitRecord>;
-export type LeaseRequest = Omit<TaskWait, "project" | "program" | "ticket" | "expiresAt">;
+export type LeaseRequest = Omit<TaskWait, "project"> & { ttlMs: number };
 
-export interface TaskComment {
-  author: string | null;
-  createdAt: number;
-  text: string;
-}
+/** Since when a thread has been able to reach the board without a break. Undefined if it cannot now. */
+export type ReachableSince = (address: string) => number | undefined;
+
+export const commentRecord = z.object({ author: text.nullable(), createdAt: z.number(), text });
+export type TaskComment = z.infer<typeof commentRecord>;
+
+/** What a thread is to be told of some tasks. */
+export const taskNotice = z.object({
+  to: text,
+  type: z.enum(["failed", "blocked", "in_review", "cancelled", "unassigned", "assigned", "ready"]),
+  /** Who did it, or with `unassigned`, who has gone. */
+  by: text.nullable(),
+  project: text,
+  at: z.number(),
+  /** The first few of `count`. */
+  tasks: z.array(z.object({ number: int, revision: int, title: text, reason: text.optional() })),
+  count: int,
+  /** In place of tasks: all that this schedule will add. */
+  schedule: text.optional(),
+});
+export type TaskNotice = z.infer<typeof taskNotice>;
+export type NoticeType = TaskNotice["type"];
 
 /** A record that was written, or removed when `value` is null. */
 export type BoardChange =

@@ -1,4 +1,5 @@
 import { BusError, boundedText, LIMITS } from "../index.ts";
+import { projectAs } from "./actor.ts";
 import { firstOccurrence } from "./cron.ts";
 import { parseTag } from "./fields.ts";
 import * as planning from "./planning.ts";
@@ -10,14 +11,16 @@ type TypedSchedule = Schedule["task"] & {
   name: string;
   cron: string;
   timezone?: string;
+  skip_if_open?: boolean;
 };
 
 export function add(step: BoardStep, typed: TypedSchedule): Schedule {
   const { project, claims, actor } = step;
-  const { project: _typedProject, name: typedName, cron, timezone = "UTC", ...fields } = typed;
+  const { project: _typedProject, name: typedName, cron, timezone = "UTC", ...rest } = typed;
+  const { skip_if_open: skipIfOpen = false, ...fields } = rest;
   const name = parseTag("the schedule", typedName);
   if (project.schedules.has(name)) {
-    const command = `${actor.program} task schedule remove ${project.key} ${name}`;
+    const command = `${actor.program} task schedule remove ${projectAs(actor, project.key)} ${name}`;
     throw new BusError(
       "conflict",
       `the schedule ${name} exists already. To replace it, first: ${command}`,
@@ -30,7 +33,8 @@ export function add(step: BoardStep, typed: TypedSchedule): Schedule {
     timezone: boundedText("--timezone", timezone, LIMITS.descriptionChars),
   };
   const [task, nextAt] = [{ ...fields, title, assignee }, firstOccurrence(timing, step.now)];
-  const value = { project: project.key, name, ...timing, task, nextAt };
+  const creator = actor.address ?? undefined;
+  const value = { project: project.key, name, ...timing, task, nextAt, creator, skipIfOpen };
   step.write({ table: "schedule", name, value }, "schedule.added", { name });
   return value;
 }

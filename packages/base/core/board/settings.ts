@@ -1,10 +1,8 @@
-import { BusError, isRemote, pastLimit } from "../index.ts";
+import { BusError, pastLimit } from "../index.ts";
 import { parseTag } from "./fields.ts";
 import type { ProjectRecord } from "./records.ts";
 import type { BoardStep } from "./step.ts";
 import { BOARD_LIMITS } from "./task.ts";
-import { endWait } from "./wait-list.ts";
-import { giveBack } from "./work.ts";
 
 export function configure(step: BoardStep, changed: Partial<ProjectRecord>): void {
   const value = { ...step.project.record, ...changed };
@@ -28,12 +26,4 @@ export function cap(
     throw pastLimit("one more capped group", BOARD_LIMITS.groupCaps, "in a project");
   }
   configure(step, { groupCaps: most === undefined ? others : [...others, { group, most }] });
-}
-
-/** Ends the waits and leases of other servers' threads. */
-export function dismissRemoteWorkers(step: BoardStep): void {
-  const { waits, leased } = step.project;
-  const why = "the project is no longer shared";
-  for (const wait of waits.values()) if (isRemote(wait.address)) endWait(step, wait, why);
-  for (const [number, { holder = "" }] of leased) if (isRemote(holder)) giveBack(step, number, why);
 }

@@ -1,12 +1,20 @@
-import type { Holding, Notice, Step } from "../claims/index.ts";
-import { BusError, formatAddress, isRemote } from "../index.ts";
-import { type Actor, keyAs, parseSibling, projectAs } from "./actor.ts";
+import type { Holding, Step } from "../claims/index.ts";
+import { BusError } from "../index.ts";
+import { type Actor, addressAs, keyAs, parseSibling, parseWorker, projectAs } from "./actor.ts";
 import { leaseKey } from "./keys.ts";
 import type { Project } from "./project.ts";
-import type { BoardChange, BoardEvent, TaskChange } from "./records.ts";
+import type { BoardChange, BoardEvent, TaskChange, TaskNotice } from "./records.ts";
 import { isClosed, type Progress, type Task } from "./task.ts";
 
 const NO_PROGRESS: Progress = { total: 0, done: 0, cancelled: 0, estimate: 0, estimateDone: 0 };
+
+/** Whether two versions of a task add the same to the progress of the same parent. */
+function countsAlike(a: Task, b: Task): boolean {
+  const isAsOpen = a.state === b.state || (!isClosed(a) && !isClosed(b));
+  return (
+    isAsOpen && a.parent === b.parent && a.estimate === b.estimate && a.progress === b.progress
+  );
+}
 
 /**
  * One moment in the life of a project. It collects what a rule does, which the caller must store as
@@ -17,7 +25,7 @@ export class BoardStep {
   readonly tasks = new Map<number, TaskChange>();
   readonly records: BoardChange[] = [];
   readonly events: BoardEvent[] = [];
-  readonly notices: [to: string, notice: Notice][] = [];
+  readonly notices: TaskNotice[] = [];
   /** Whether a worker that found no task might find one now. */
   mayHaveWork = false;
   /** Steps of workflows that `settle` has yet to look at. */
@@ -100,8 +108,12 @@ export class BoardStep {
 
   /** A thread's address, as the actor writes it. */
   address(stored: string): string {
-    const { boardServer, remoteServer } = this.actor;
-    return remoteServer === null || isRemote(stored) ? stored : formatAddress(stored, boardServer);
+    return addressAs(this.actor, stored);
+  }
+
+  /** The stored form of an address that the actor typed. */
+  worker(typed: string): string {
+    return parseWorker(this.actor, this.project.key, typed);
   }
 
   command(verb: string, number: number): string {
@@ -113,8 +125,10 @@ export class BoardStep {
     if (change) change.after = after;
     else this.tasks.set(after.number, { resource, before, after });
     if (type) this.events.push({ type, by: this.actor.address, detail, resource, task: after });
-    if (before?.parent !== undefined) this.countUnder(before.parent, before, -1);
-    if (after.parent !== undefined) this.countUnder(after.parent, after, 1);
+    if (!before || !countsAlike(before, after)) {
+      if (before?.parent !== undefined) this.countUnder(before.parent, before, -1);
+      if (after.parent !== undefined) this.countUnder(after.parent, after, 1);
+    }
     if (before && isClosed(before) !== isClosed(after)) {
       for (const dependant of after.blocks ?? []) {
         const open = this.get(dependant).openBlockers ?? 0;

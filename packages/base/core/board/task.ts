@@ -28,13 +28,16 @@ export const BOARD_LIMITS = {
   titleChars: 200,
   descriptionChars: 20_000,
   jsonChars: 32_000,
-  /** The blockers' titles and results that come with a lease. So it fits a packet between servers. */
+  /** The blockers' titles and results that come with a lease. So it fits a frame of the link. */
   inputChars: 128_000,
   listItems: 20,
   links: 1_000,
   comments: 500,
+  /** How many of the latest failures a task keeps, and of its comments come with a lease. */
+  pastFailures: 5,
+  leaseComments: 20,
   attempts: 1_000,
-  /** So that the answer fits a packet between servers, whatever the names. */
+  /** So that the answer fits a frame of the link, whatever the names. */
   tasksPerCall: 5_000,
   doneAtOnce: 100,
   compensatedSteps: 200,
@@ -105,9 +108,9 @@ export interface Task extends Plan {
 
   /** The owner of the claim on this task. Set exactly while it is in progress. */
   holder?: string;
-  /** The forwarded request that took the lease, by which its sender may withdraw it. */
-  request?: string;
   failures?: number;
+  /** The latest, oldest first. Unlike their count, they outlast a retry. */
+  pastFailures?: { worker: string; at: number; reason: string }[];
   /** Who gave the result. */
   worker?: string;
   result?: unknown;

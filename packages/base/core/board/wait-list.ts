@@ -1,9 +1,14 @@
-import { PICKUP_MS } from "../claims/index.ts";
-import { formatDuration, LIMITS, pastLimit, timestamp } from "../index.ts";
-import { actorAt, projectAs } from "./actor.ts";
-import { type Lease, leaseBest } from "./leasing.ts";
-import type { LeaseRequest, TaskWait } from "./records.ts";
+import type { Waiter } from "../claims/index.ts";
+import { LIMITS, pastLimit } from "../index.ts";
+import { projectAs } from "./actor.ts";
+import { waitKey } from "./keys.ts";
+import { fullGroupOf, type Lease, leaseBest, limitOn, mismatchOf } from "./leasing.ts";
+import type { Project } from "./project.ts";
+import type { LeaseRequest, ReachableSince, TaskWait } from "./records.ts";
 import type { BoardStep } from "./step.ts";
+
+// A wait for a task is a waiter of claims, which gives it its turn, its deadline and its notices.
+// The project keeps only what it waits for.
 
 /** Leases up to `count` tasks to the actor, which then waits no longer. Serve the wait list first. */
 export function leaseNext(step: BoardStep, wanted: LeaseRequest, count: number): Lease[] {
@@ -14,85 +19,83 @@ export function leaseNext(step: BoardStep, wanted: LeaseRequest, count: number):
 
 /** Returns the place in line, from 1. Joining again keeps the place and the deadline. */
 export function join(step: BoardStep, wanted: LeaseRequest, maxWaitMs: number): number {
-  const { key: project, waits } = step.project;
-  const { address } = wanted;
-  const [line, earlier] = [[...waits.values()], waits.get(address)];
-  if (!earlier && line.length >= LIMITS.waitersPerResource) {
-    throw pastLimit(`the wait list of ${project}`, LIMITS.waitersPerResource, "waiters");
+  const { project, claims } = step;
+  const { address, capabilities, labels, ttlMs } = wanted;
+  const key = waitKey(project.key);
+  const earlier = claims.table.waitOf(address, key);
+  if (!earlier && claims.table.waitersByKey.get(key).size >= LIMITS.waitersPerResource) {
+    const list = `the wait list of ${projectAs(step.actor, project.key)}`;
+    throw pastLimit(list, LIMITS.waitersPerResource, "waiters");
   }
-  const { ticket, expiresAt, request } = earlier ?? {
-    ticket: (line.at(-1)?.ticket ?? 0) + 1,
-    expiresAt: step.now + maxWaitMs,
-    request: wanted.request,
-  };
-  const value = { ...wanted, project, program: step.actor.program, ticket, expiresAt, request };
-  if (earlier) amend(step, value);
-  else step.write({ table: "wait", address, value }, "wait.began");
-  return 1 + (earlier ? line.indexOf(earlier) : line.length);
+  const value = { project: project.key, address, capabilities, labels };
+  if (earlier) {
+    step.records.push({ table: "wait", address, value });
+    return claims.table.positionOf(claims.requeue({ ...earlier, ttlMs }));
+  }
+  step.write({ table: "wait", address, value }, "wait.began");
+  const request = { key, spelled: `task:${project.key}`, owner: address, reason: "work", ttlMs };
+  return claims.table.positionOf(claims.enqueue(request, maxWaitMs));
 }
 
 /** False if `address` was not waiting. */
 export function leave(step: BoardStep, address: string): boolean {
-  const isWaiting = step.project.waits.has(address);
-  if (isWaiting) step.write({ table: "wait", address, value: null }, "wait.ended");
-  return isWaiting;
+  if (!step.project.waits.has(address)) return false;
+  const waiter = step.claims.table.waitOf(address, waitKey(step.project.key));
+  if (waiter) step.claims.dequeue(waiter, "released");
+  forget(step, address);
+  return waiter !== undefined;
 }
 
-/** With `why`, the thread is told. */
-export function endWait(step: BoardStep, wait: TaskWait, why?: string): void {
-  actAs(step, wait, () => {
-    leave(step, wait.address);
-    if (why === undefined) return;
-    const resource = `task:${projectAs(step.actor, wait.project)}`;
-    const fields = { resource, reason: `WAIT ENDED: ${why}. You are off the wait list.` };
-    step.notices.push([wait.address, { kind: "release", delivery: "imm", fields }]);
-  });
+/** Drops what `address` waited for, once its waiter has gone. */
+export function forget(step: BoardStep, address: string): void {
+  step.records.push({ table: "wait", address, value: null });
+  step.events.push({ type: "wait.ended", by: address, detail: { project: step.project.key } });
 }
 
 /** What a thread can do has changed, and with it what it waits or polls for. */
 export function redeclare(step: BoardStep, address: string, capabilities: string[]): void {
   const wait = step.project.waits.get(address);
-  if (wait) amend(step, { ...wait, capabilities });
+  if (wait) step.records.push({ table: "wait", address, value: { ...wait, capabilities } });
   step.mayHaveWork = true;
 }
 
-/** Replaces a wait, which keeps its place. */
-export function amend(step: BoardStep, value: TaskWait): void {
-  step.records.push({ table: "wait", address: value.address, value });
+/** The waiters of a project, in turn. */
+export function waitersOf({ project, claims }: BoardStep): Waiter[] {
+  const key = waitKey(project.key);
+  return claims.table.waitersFor({ key, spelled: key });
 }
 
-/** Gives each waiting thread a task, in turn. It may be asleep, so the lease is short until confirmed. */
-export function serveWaits(step: BoardStep): void {
-  for (const wait of step.project.waits.values()) {
-    if (wait.expiresAt <= step.now) continue;
-    actAs(step, wait, () => {
-      const [lease] = leaseNext(step, { ...wait, ttlMs: Math.min(wait.ttlMs, PICKUP_MS) }, 1);
-      if (lease) tellOfGrant(step, wait, lease);
-    });
+/** Gives each waiting thread a task, in turn. One that cannot be told keeps its place. */
+export function serveWaits(step: BoardStep, reachableSince: ReachableSince): void {
+  const { project, actor } = step;
+  for (const waiter of waitersOf(step)) {
+    if (project.ready.isEmpty() || limitOn(project)) break;
+    const wait = project.waits.get(waiter.owner);
+    if (!wait || reachableSince(waiter.owner) === undefined || !hasWork(project, wait)) continue;
+    // The lease is recorded as the waiter's own act.
+    step.actor = { ...actor, address: waiter.owner };
+    leaseBest(step, { ...wait, ttlMs: waiter.ttlMs }, 1, waiter);
+    forget(step, waiter.owner);
   }
-}
-
-/** What is done for a waiting thread is recorded as its own act, and worded as it writes names. */
-function actAs(step: BoardStep, { address, program }: TaskWait, act: () => void): void {
-  const { actor } = step;
-  step.actor = actorAt(address, program, actor.boardServer);
-  act();
   step.actor = actor;
 }
 
-function tellOfGrant(step: BoardStep, wait: TaskWait, { task, holding }: Lease): void {
-  const { number, title } = task;
-  const confirm =
-    holding.ttlMs < wait.ttlMs
-      ? `Confirm it with: ${step.command("take", number)} --ttl ${formatDuration(wait.ttlMs)}`
-      : `Read it with: ${step.command("show", number)}`;
-  const reason =
-    `GRANTED to you from the wait list, until ${timestamp(holding.expiresAt)} (token ${holding.token}). ` +
-    `${confirm} and finish with: ${step.command("done", number)}. Its title: ${title}`;
-  const fields = {
-    resource: `task:${step.key(number)}`,
-    ttl: formatDuration(holding.ttlMs),
-    reason,
-  };
-  step.notices.push([wait.address, { kind: "claim", delivery: "imm", fields }]);
+/**
+ * Whether a ready task suits a wait. A queue that did not suit it never will, so it is compared with
+ * each queue once, however often the list is served.
+ */
+function hasWork(project: Project, wait: TaskWait): boolean {
+  const { ready, misses } = project;
+  const last = misses.get(wait);
+  const stillHolds = last && [...last.fullGroups].every((group) => fullGroupOf(project, { group }));
+  const miss = stillHolds ? last : { queuesSeen: 0, fullGroups: new Set<string>() };
+  for (const { constraints } of ready.after(miss.queuesSeen)) {
+    if (mismatchOf(constraints, wait)) continue;
+    const full = fullGroupOf(project, constraints);
+    if (!full) return true;
+    miss.fullGroups.add(full.group);
+  }
+  miss.queuesSeen = ready.queuesMade;
+  misses.set(wait, miss);
+  return false;
 }

@@ -1,9 +1,16 @@
-import type { Force, HoldingEnd } from "../claims/index.ts";
-import { BusError, HOUR } from "../index.ts";
+import { GIVEN } from "../claims/index.ts";
+import { assert, BusError, HOUR } from "../index.ts";
 import { boundedJson, parseProse } from "./fields.ts";
+import { claimOn } from "./leasing.ts";
 import { enter, requireClosable } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
-import { DEFAULT_ATTEMPTS, DEFAULT_BACKOFF_MS, spellState, type Task } from "./task.ts";
+import {
+  BOARD_LIMITS,
+  DEFAULT_ATTEMPTS,
+  DEFAULT_BACKOFF_MS,
+  spellState,
+  type Task,
+} from "./task.ts";
 
 // The ways in which a lease ends.
 
@@ -65,29 +72,34 @@ export function giveBack(step: BoardStep, number: number, reason: string | undef
   return enter(step, number, "ready", { reason }, "released");
 }
 
+/** Its holder will not do it, so it is free for all. */
+export function release(step: BoardStep, number: number, reason: string | undefined): Task {
+  return enter(step, number, "ready", { reason, assignee: undefined }, "released");
+}
+
 /** Counts a failed attempt. The task is ready again after a backoff, unless that was its last. */
 export function failAttempt(step: BoardStep, task: Task, reason: string, final: boolean): Task {
   const { number, attempts = DEFAULT_ATTEMPTS, backoffMs = DEFAULT_BACKOFF_MS } = task;
   const failures = (task.failures ?? 0) + 1;
-  if (final || failures >= attempts) return enter(step, number, "failed", { failures, reason });
+  const latest = { worker: task.holder ?? "", at: step.now, reason };
+  const pastFailures = [...(task.pastFailures ?? []), latest].slice(-BOARD_LIMITS.pastFailures);
+  const failed = { failures, pastFailures, reason };
+  if (final || failures >= attempts) return enter(step, number, "failed", failed);
   const pauseMs = Math.min(
     backoffMs * 2 ** (failures - 1),
     Math.max(backoffMs, LONGEST_BACKOFF_MS),
   );
   const startAt = step.now + pauseMs;
-  return enter(step, number, "ready", { failures, reason, startAt, pauseMs }, "attempt_failed");
+  return enter(step, number, "ready", { ...failed, startAt, pauseMs }, "attempt_failed");
 }
 
-/** The claim on a task ended by itself, or by a verb of claims. Only expiry costs an attempt. */
-export function claimEnded(
-  step: BoardStep,
-  number: number,
-  cause: HoldingEnd,
-  forced?: Force,
-): void {
-  const task = step.get(number);
-  const why = forced ? `forced by ${forced.by} (${forced.reason})` : cause;
-  const reason = `the lease of ${task.holder} ended: ${why}`;
-  if (cause === "expired") failAttempt(step, task, reason, false);
-  else giveBack(step, number, reason);
+/** Gives the actor's lease to another thread, which has to confirm it. If it does not, anyone may take it. */
+export function pass(step: BoardStep, { number }: Task, to: string): void {
+  const [{ claims }, holding] = [step, step.holdingOf(number)];
+  assert(holding, "a task in progress has a lease");
+  if (to === holding.owner)
+    throw new BusError("invalid", "--to names you, and you hold it already");
+  const passed = step.change(number, { holder: to, assignee: undefined }, "passed", { to });
+  claims.end(holding, "released");
+  claims.acquire(claimOn(step, passed, to, holding.ttlMs), GIVEN);
 }

@@ -1,4 +1,5 @@
 import { judge, spellCondition } from "./conditions.ts";
+import { taskKey } from "./keys.ts";
 import { blockersFor } from "./links.ts";
 import { enter, membersOf } from "./moves.ts";
 import type { BoardStep } from "./step.ts";
@@ -22,7 +23,7 @@ function skipUnlessWanted(step: BoardStep, task: Task): void {
   if (!condition || state !== "ready" || openBlockers) return;
   const verdict = judge(condition, step.get(condition.blocker));
   if (verdict === "met") return;
-  const wanted = spellCondition(`${step.project.key}-${condition.blocker}`, condition);
+  const wanted = spellCondition(taskKey(step.project.key, condition.blocker), condition);
   if (verdict === "unmet") return skip(step, number, `it runs only on ${wanted}`);
   const reason = `${wanted} seems to look in the wrong place, as it reads only that step's result. Move this to ready to run it, or to cancelled to skip it`;
   enter(step, number, "blocked", { reason, condition: undefined });

@@ -1,6 +1,6 @@
 import { isRemote } from "../index.ts";
 import { overlaps } from "../resources/index.ts";
-import type { Holding, Request, Waiter } from "./records.ts";
+import { type Holding, isTaskWait, type Request, type Waiter } from "./records.ts";
 import type { ClaimTable } from "./table.ts";
 import { listNameOf } from "./wait-lists.ts";
 
@@ -51,7 +51,7 @@ export function findCycle(
     if (owner === claimant) return traceBack(graph, reached, claimant);
     for (const wait of claimsOf(graph, owner, "waitersByOwner").flatMap((waits) => [...waits])) {
       const list = `${isRemote(wait.owner) ? "shared" : "local"} ${listNameOf(wait)}`;
-      if (wait.ticket < (readUpTo.get(list) ?? 0)) continue;
+      if (isTaskWait(wait) || wait.ticket < (readUpTo.get(list) ?? 0)) continue;
       readUpTo.set(list, wait.ticket);
       reachBlockers(wait, wait.ticket);
     }

@@ -20,6 +20,7 @@ const REVOKED = "this server's token was revoked";
 const DISCONNECTED = "this server was disconnected from the relay";
 const RESTORED = "this server was restored from a backup";
 const DISPLACED = "the relay refuses this home its name";
+const UNSHARED = "the project is no longer shared";
 const VANISHED =
   "the relay no longer has it: it ran out while this server was cut off, or the store was replaced";
 const LOSSES: Partial<Record<HoldingEnd, string>> = {
@@ -29,6 +30,7 @@ const LOSSES: Partial<Record<HoldingEnd, string>> = {
   restored: `LOST: your claim ended because ${RESTORED}`,
   displaced: `LOST: your claim ended because ${DISPLACED}`,
   vanished: `LOST: your claim is gone, because ${VANISHED}`,
+  unshared: `LOST: your claim ended because ${UNSHARED}`,
 };
 const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
   expired: "your --max-wait ran out",
@@ -37,6 +39,7 @@ const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
   restored: RESTORED,
   displaced: DISPLACED,
   vanished: VANISHED,
+  unshared: UNSHARED,
 };
 
 /** Whether an owner gets a notice of `event`. It gets none for what its own call did. */

@@ -26,6 +26,9 @@ export interface Holding extends Request {
 /** A waiter may be asleep or gone, so a grant is short until the waiter confirms it. */
 export const PICKUP_MS = 10 * MINUTE;
 
+/** In place of a ticket, for a pickup that its owner never waited for: a task that was passed to it. */
+export const GIVEN = -1;
+
 /** How long a holding lasts from its start or its last renewal. */
 export function durationOf({ ttlMs, pickup }: Pick<Holding, "ttlMs" | "pickup">): number {
   return pickup ? Math.min(ttlMs, PICKUP_MS) : ttlMs;
@@ -36,6 +39,11 @@ export interface Waiter extends Request {
   ticket: number;
   joinedAt: number;
   expiresAt: number;
+}
+
+/** Such a waiter gets whichever task suits it, from the board. So nobody is in its way, nor it in theirs. */
+export function isTaskWait({ key }: Pick<Resource, "key">): boolean {
+  return key.startsWith("tasks:");
 }
 
 /** Remembers that a holder was told of one claimant, so that repeats wake nobody. */
@@ -69,11 +77,12 @@ export const HOLDING_ENDS = [
   "forced",
   "overruled",
   "vanished",
+  "unshared",
   ...EVICTIONS,
 ] as const;
 export type HoldingEnd = (typeof HOLDING_ENDS)[number];
 
-export const WAIT_ENDS = ["released", "expired", "vanished", ...EVICTIONS] as const;
+export const WAIT_ENDS = ["released", "expired", "vanished", "unshared", ...EVICTIONS] as const;
 export type WaitEnd = (typeof WAIT_ENDS)[number];
 
 /** What happened. Notices, history and event streams all derive from these. */

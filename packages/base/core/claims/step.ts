@@ -8,6 +8,7 @@ import {
   type Holding,
   type HoldingEnd,
   holdingChange,
+  isTaskWait,
   type Request,
   subjectOf,
   type WaitEnd,
@@ -61,7 +62,7 @@ export class Step {
     }
     for (const waiter of this.table.nextInTurn(freed)) {
       const hasToWait = this.table.isBlocked(waiter) || this.heldBack.includes(waiter);
-      assert(hasToWait, "nobody waits for a free resource");
+      assert(hasToWait || isTaskWait(waiter), "nobody waits for a free resource");
     }
     return outcome;
   }
@@ -123,6 +124,18 @@ export class Step {
     return waiter;
   }
 
+  /** Changes what a waiter asks for. It keeps its place. */
+  requeue(waiter: Waiter): Waiter {
+    this.write(waiterChange(waiter.ticket, waiter));
+    return waiter;
+  }
+
+  /** Ends a wait with a holding, which its owner has yet to confirm. */
+  grant(waiter: Waiter, request: Request = waiter): Holding {
+    this.write(waiterChange(waiter.ticket, null));
+    return this.acquire(request, waiter.ticket).holding;
+  }
+
   dequeue(waiter: Waiter, cause: WaitEnd): void {
     this.write(waiterChange(waiter.ticket, null));
     this.events.push({ type: "dequeued", waiter, cause });
@@ -144,12 +157,9 @@ export class Step {
   grantAround(freed: Resource[]): Holding[] {
     const granted: Holding[] = [];
     for (const waiter of this.table.nextInTurn(freed)) {
-      if (this.table.isBlocked(waiter)) continue;
+      if (isTaskWait(waiter) || this.table.isBlocked(waiter)) continue;
       if (this.isBarred?.(waiter)) this.heldBack.push(waiter);
-      else {
-        this.write(waiterChange(waiter.ticket, null));
-        granted.push(this.acquire(waiter, waiter.ticket).holding);
-      }
+      else granted.push(this.grant(waiter));
     }
     return granted;
   }

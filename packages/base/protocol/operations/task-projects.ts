@@ -11,9 +11,9 @@ import {
 } from "../operation.ts";
 import {
   assigneeField,
+  ownProjectField,
   planFields,
-  ownProjectField as project,
-  projectField,
+  projectField as project,
   titleField,
 } from "./task-fields.ts";
 
@@ -39,7 +39,10 @@ export const projectOperations = {
     example: "AG --name 'Agent gateway'",
     access: "write",
     positionals: ["project"],
-    input: z.strictObject({ project, name: optionalText("TEXT", "What people call it") }),
+    input: z.strictObject({
+      project: ownProjectField,
+      name: optionalText("TEXT", "What people call it"),
+    }),
   }),
   "task.project.list": operation<ProjectView[]>()({
     summary: "List this server's projects, with their tasks by state",
@@ -69,7 +72,7 @@ export const projectOperations = {
 /** A change to one sprint or schedule of a project. */
 const byName = { access: "write", minor: true, positionals: ["project", "name"] } as const;
 
-const sprint = { project: projectField, name: text("NAME", "The sprint's name") };
+const sprint = { project, name: text("NAME", "The sprint's name") };
 
 export const sprintOperations = {
   "task.sprint.add": operation<SprintView>()({
@@ -102,7 +105,7 @@ export const sprintOperations = {
     access: "read",
     minor: true,
     positionals: ["project"],
-    input: z.strictObject({ project: projectField, ...pageInput.shape }),
+    input: z.strictObject({ project, ...pageInput.shape }),
   }),
 };
 
@@ -123,6 +126,7 @@ export const scheduleOperations = {
       ...schedule,
       cron: text("EXPRESSION", "Five fields, or six with the seconds first"),
       timezone: optionalText("ZONE", "Such as Europe/Berlin (default UTC)"),
+      skip_if_open: toggle("Add no task while the last one is open, or has failed"),
       ...recurringTask.shape,
     }),
   }),

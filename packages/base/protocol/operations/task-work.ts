@@ -2,14 +2,7 @@ import { z } from "zod";
 import { BOARD_LIMITS } from "../../core/board/index.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optionalText, text, toggle } from "../operation.ts";
-import {
-  json,
-  keyField as key,
-  list,
-  ownProjectField,
-  projectField as project,
-  taskChange,
-} from "./task-fields.ts";
+import { json, keyField as key, list, projectField as project, taskChange } from "./task-fields.ts";
 
 const token = field(z.int().optional(), "Refuse unless the lease still has this token", {
   value: "N",
@@ -63,14 +56,14 @@ export const workOperations = {
     }),
   }),
   "task.done-many": operation<view.DoneMany>()({
-    summary: "Finish many tasks that you hold, of one project of this server: all of them or none",
+    summary: "Finish many tasks that you hold, of one project: all of them or none",
     example: `AG --tasks '[{"key":"AG-1"},{"key":"AG-2","result":7}]'`,
     access: "write",
     marksRead: true,
     minor: true,
     positionals: ["project"],
     input: z.strictObject({
-      project: ownProjectField,
+      project,
       tasks: field(
         z.array(z.strictObject(submission)).min(1).max(BOARD_LIMITS.doneAtOnce),
         "A list of what task done takes: key, result, evidence and token",
@@ -89,7 +82,26 @@ export const workOperations = {
   "task.release": taskChange({
     summary: "Give back the task that you hold, at no cost of an attempt",
     example: "AG-1",
-    input: z.strictObject({ key, reason: optionalText("TEXT", "Why"), token }),
+    input: z.strictObject({
+      key,
+      reason: optionalText("TEXT", "Why"),
+      keep_assignee: toggle("If it is assigned to you, leave it so; otherwise anyone may take it"),
+      token,
+    }),
+  }),
+  "task.pass": operation<view.TaskReceipt>()({
+    summary: "Give the task that you hold to another thread, with a handoff",
+    example: "AG-1 --to thr_b --done 'the schema' --next 'the backfill'",
+    access: "write",
+    minor: true,
+    positionals: ["key"],
+    input: z.strictObject({
+      key,
+      to: text("THREAD", "Who gets the lease"),
+      done: text("TEXT", "What is done"),
+      next: text("TEXT", "What is to be done next"),
+      token,
+    }),
   }),
   "task.block": taskChange({
     summary: "Set aside the task that you hold, until someone moves it to ready",

@@ -54,7 +54,6 @@ function row(task: view.TaskRow): string {
 }
 
 function detail(task: view.TaskDetail): string[] {
-  const hidden = task.comment_count - task.comments.length;
   return [
     row(task),
     ...brief(task),
@@ -79,8 +78,18 @@ function detail(task: view.TaskDetail): string[] {
       worker: task.worker,
       result: json(task.result),
       evidence: task.evidence,
-      "earlier comments": hidden || null,
     }),
+    ...story(task),
+  ];
+}
+
+function story(task: view.LeasedTask | view.TaskDetail): string[] {
+  return [
+    ...task.past_failures.flatMap(({ worker, ended, reason }) => [
+      `  failed ${ended} with ${worker}`,
+      ...quoted(reason),
+    ]),
+    ...facts({ "earlier comments": task.comment_count - task.comments.length || null }),
     ...task.comments.flatMap(({ author, created, text }) => [
       `  comment ${created}${author ? ` by ${author}` : ""}`,
       ...quoted(text),
@@ -104,6 +113,7 @@ function leased({ claimed, waiting }: view.NextResult, { program }: PrintContext
     ...brief(claimed),
     ...facts({ attempt: attempt > 1 ? attempt : null }),
     ...inputs,
+    ...story(claimed),
     `  finish with: ${program} task done ${key} --evidence '<what shows it>'`,
   ];
 }
@@ -147,6 +157,7 @@ export const taskPrinters = {
   ],
   "task.review": receipt,
   "task.release": receipt,
+  "task.pass": ({ key }: view.TaskReceipt): string => `passed ${key}, with a handoff`,
   "task.block": receipt,
   "task.fail": receipt,
   "task.unwait": ({ left }: ResultOf<"task.unwait">): string =>
