@@ -1,11 +1,13 @@
 import { BusError, parseThread, timestamp } from "../packages/base/core/index.ts";
-import type {
-  Build,
-  InputOf,
-  Status,
-  serverOperations,
-  ThreadRow,
-  ThreadState,
+import {
+  type Build,
+  type InputOf,
+  isLapsing,
+  readToken,
+  type Status,
+  type serverOperations,
+  type ThreadRow,
+  type ThreadState,
 } from "../packages/base/protocol/index.ts";
 import {
   type Call,
@@ -25,6 +27,13 @@ export function relayStatus({ url, state, trouble }: Link): Status["relay"] {
   return { url, state, why: trouble?.message ?? null, cause: trouble?.cause ?? null };
 }
 
+function tokenStatus({ link, clock }: Services): Status["token"] {
+  const token = link.config && readToken(link.config.token);
+  if (!token) return null;
+  const lapses = isLapsing(token, clock.wall());
+  return { expires: timestamp(token.expiresAt), renews: token.lifeMs !== undefined, lapses };
+}
+
 function status(_input: InputOf<"status">, { services }: Call<Services>): Status {
   const { link, threads, claims, shared, store, identity, http } = services;
   const active = threads.list().filter(({ state }) => state === "active");
@@ -35,6 +44,7 @@ function status(_input: InputOf<"status">, { services }: Call<Services>): Status
     version: identity.version,
     home: identity.home,
     relay: relayStatus(link),
+    token: tokenStatus(services),
     http: { url: http?.url ?? null, why: http?.trouble ?? null },
     counts: {
       threads: active.length,

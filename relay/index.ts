@@ -5,7 +5,7 @@ export {
   askRelay,
   type ServerRow,
 } from "./admin/index.ts";
-export { DataDir, signToken } from "./auth/index.ts";
+export { DataDir, DirectoryKeyring } from "./auth/index.ts";
 export {
   type Backup,
   decodeBackup,
@@ -15,4 +15,4 @@ export {
 } from "./backup/index.ts";
 export { hostOf, type NatsAccess } from "./nats/index.ts";
 export { isAtLeast } from "./nats-server/index.ts";
-export { runRelay } from "./start.ts";
+export { runRelay, type StartOptions } from "./start.ts";

@@ -1,10 +1,16 @@
 import { BusError, messageOf } from "../packages/base/core/index.ts";
 import { ignore, pause } from "../packages/base/system/index.ts";
-import { answerAdmin, listServers, noteServers, syncWithActive } from "./admin/index.ts";
+import {
+  answerAdmin,
+  listServers,
+  noteServers,
+  settleKeys,
+  syncWithActive,
+} from "./admin/index.ts";
 import { type Backend, recover, UnreadableStore } from "./journal/index.ts";
-import { type MemberOptions, Session, type Socket } from "./link/index.ts";
+import { Session, type Socket } from "./link/index.ts";
 import { unheardRevocations } from "./state/index.ts";
-import { Term } from "./term/index.ts";
+import { Term, type TermOptions } from "./term/index.ts";
 
 const PROBE_EVERY_MS = 250;
 const SILENT_PROBES = 3;
@@ -13,10 +19,13 @@ const RETRY_MS = 250;
 const STOPPING = "the relay is stopping";
 const OTHER_KEY =
   "the active relay has another signing key, so this one would refuse its tokens. Copy its signing-key.pem into";
+const OR_BACK = ", or the other way if that relay was restored from before a rotate-key";
 
-export interface RelayOptions extends MemberOptions {
+export interface RelayOptions extends TermOptions {
   /** A `BusError` from here is a fault of the set-up, and stops the relay. */
   connect(): Promise<Backend>;
+  /** Where servers reach this relay. It is asked only once the relay runs. */
+  urls(): string[];
   /** Called, once or more, when the relay serves or is fit to take over. */
   ready(): void;
 }
@@ -85,12 +94,12 @@ export class Relay {
 
   /** Returns once no relay is active. */
   private async standBy(backend: Backend): Promise<void> {
-    const { clock, log, registry, ready } = this.options;
+    const { clock, log, registry, urls, ready } = this.options;
     let hasSynced = false;
     let fatal: unknown;
     const sync = async (): Promise<void> => {
-      hasSynced = (await syncWithActive(backend, registry)) || hasSynced;
-      if (!hasSynced) throw new BusError("conflict", `${OTHER_KEY} ${registry.path}`);
+      hasSynced = (await syncWithActive(backend, this.options, urls())) || hasSynced;
+      if (!hasSynced) throw new BusError("conflict", `${OTHER_KEY} ${registry.path}${OR_BACK}`);
       ready();
     };
     const failed = (error: unknown): void => {
@@ -115,7 +124,7 @@ export class Relay {
 
   /** Serves for one term, and returns why it ended. */
   private async lead(backend: Backend): Promise<string> {
-    const { clock, log, registry, ready } = this.options;
+    const { clock, log, registry, keys, urls, ready } = this.options;
     const store = await backend.openStore(registry.knownServers());
     const recovered = await recover(store, clock);
     if (this.stopping) return STOPPING;
@@ -123,11 +132,14 @@ export class Relay {
     backend.closed.then((why) => term.end(why));
     try {
       await term.begin();
+      await settleKeys(term, keys);
       const unheard = unheardRevocations(registry.revocations(), term.state);
       await Promise.all(unheard.map((revocation) => term.revoke(revocation)));
       noteServers(registry, listServers(term));
       if (this.stopping) return STOPPING;
-      backend.announce((request) => answerAdmin(request, { term, registry, log }));
+      backend.announce((request) =>
+        answerAdmin(request, { term, registry, keys, urls: urls(), log }),
+      );
       this.term = term;
       this.become("active");
       ready();

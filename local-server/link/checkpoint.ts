@@ -14,6 +14,8 @@ const past = z.object({
   /** The relay's URLs at the time. */
   urls: z.string().default(""),
   formerStores: z.array(z.string()),
+  /** The URLs of that relay's standbys. */
+  standbys: z.array(z.string()).default([]),
 });
 
 const stored = z.object({
@@ -61,9 +63,19 @@ export class Checkpoint {
     const replaced = old?.urls === urls && last !== null ? [last] : [];
     const left = old?.space === space ? [...old.formerStores, ...replaced] : [];
     const formerStores = left.filter((id) => id !== store).slice(-FORMER_STORES);
-    this.past = { space, term, urls, formerStores };
+    this.past = { space, term, urls, formerStores, standbys: this.standbysOf(relayUrls) };
     this.store = store;
     this.batch = batch;
+    this.save();
+  }
+
+  standbysOf(relayUrls: string[]): string[] {
+    return this.past?.urls === relayUrls.join() ? this.past.standbys : [];
+  }
+
+  /** The relay in use may itself have been a standby, and be known only as one. */
+  noteStandbys(urls: string[], inUse: string): void {
+    if (this.past) this.past.standbys = [inUse, ...urls];
     this.save();
   }
 

@@ -49,6 +49,8 @@ const PHASES_OF: Record<Push["type"], Phase[]> = {
   mail: ["syncing", "up"],
   synced: ["syncing"],
   secret: ["up"],
+  renew: ["up"],
+  standbys: ["up"],
   unknown: ["greeting", "syncing", "up"],
 };
 

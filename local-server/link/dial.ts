@@ -1,3 +1,5 @@
+import type { ConnectionOptions } from "node:tls";
+import type { ClientOptions } from "ws";
 import { messageOf } from "../../packages/base/core/index.ts";
 import { proxyAgentFor } from "../../packages/base/protocol/index.ts";
 import { type Network, type Route, routeTo } from "./relay-config.ts";
@@ -36,7 +38,9 @@ export const dialInBb: Dial = dialWith(async (url, route, hungUp) =>
 async function openWs(url: string, route: Route, hungUp: AbortSignal): Promise<StandardSocket> {
   const { WebSocket } = await import("ws");
   const agent = route.proxy && (await proxyAgentFor(route.proxy, route.proxyCa, hungUp));
-  const socket = new WebSocket(url, { agent, ca: route.ca, perMessageDeflate: false });
+  const tls: ConnectionOptions = { ca: route.ca };
+  if (route.pinned) tls.checkServerIdentity = (): undefined => undefined;
+  const socket = new WebSocket(url, { ...(tls as ClientOptions), agent, perMessageDeflate: false });
   // `close` alone would wait for a relay that may be frozen.
   hungUp.addEventListener("abort", () => socket.terminate());
   return socket;

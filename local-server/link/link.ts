@@ -11,7 +11,7 @@ import type { Foundation } from "../base/index.ts";
 import { Checkpoint } from "./checkpoint.ts";
 import { Connection, type Introduction } from "./connection.ts";
 import type { Dial } from "./dial.ts";
-import { failureOf, namingProxy } from "./failure.ts";
+import { failureOf, namingRoute } from "./failure.ts";
 import { type LinkFeature, Receiver } from "./receiver.ts";
 import { Reconnector } from "./reconnector.ts";
 import { RELAY_CONFIG, type RelayConfig, relayConfig } from "./relay-config.ts";
@@ -20,7 +20,8 @@ import { HomeSecrets } from "./secrets.ts";
 /** How long a call waits for a connection: briefly when the last try failed. */
 const WAIT_WHEN_DOWN_MS = 750;
 const WAIT_MS = 3_000;
-const CONNECT_WAIT_MS = 9_000;
+/** `connect` waits for this long, and for one more try at each URL. */
+const CONNECT_WAIT_MS = 6_000;
 
 /** This server's way to its relay. What crosses it is the business of the features. */
 export class Link {
@@ -116,7 +117,8 @@ export class Link {
 
   /**
    * Uses `config` only if its relay accepts it. Otherwise the old one stays. A new token for the
-   * same name is a rotation: the connection lasts, and the relay then refuses older tokens.
+   * same name is a rotation: the connection lasts, and the relay then refuses older tokens. An
+   * invite is exchanged for a token, and refused from then on in the same way.
    */
   async tryAdopting(config: RelayConfig, takeOver: boolean): Promise<void> {
     if (this.trial) {
@@ -124,7 +126,8 @@ export class Link {
     }
     const { config: old, up, url } = this;
     const { token, urls, ca, environment } = config;
-    const rotates = old !== null && readToken(token)?.server === this.server;
+    const isInvite = readToken(token)?.use === "once";
+    const rotates = !isInvite && old !== null && readToken(token)?.server === this.server;
     const isSameRoute = ca === old?.ca && isDeepStrictEqual(environment, old.environment);
     this.trial = { config, takeOver };
     try {
@@ -132,12 +135,13 @@ export class Link {
         await this.rotate(up, token, false);
         this.requireStill(old);
         this.config = config;
-      } else await this.reconnectWith(config);
-      this.base.store.writeMeta(RELAY_CONFIG, config);
-      if (!rotates) return;
+      } else await this.reconnectWith(config, isInvite);
+      const adopted = this.config ?? config;
+      this.base.store.writeMeta(RELAY_CONFIG, adopted);
+      if (!rotates && !isInvite) return;
       // Only once the new token is on disk, or a crash would leave this server with none.
       await this.base.store.durable();
-      await this.rotate(await this.ready(), token, true);
+      await this.rotate(await this.ready(), adopted.token, true);
     } finally {
       this.trial = undefined;
     }
@@ -150,15 +154,32 @@ export class Link {
     });
   }
 
-  private async reconnectWith(config: RelayConfig): Promise<void> {
+  /** The relay asks again until it has seen a new token, so this may give up at any point. */
+  private async renew(connection: Connection): Promise<void> {
+    const { config } = this;
+    if (!config || this.trial) return;
+    const renewed = await withNewToken(config, connection);
+    if (this.config !== config || this.trial || this.up !== connection) return;
+    this.base.store.writeMeta(RELAY_CONFIG, renewed);
+    this.config = renewed;
+    await this.base.store.durable();
+    await this.rotate(connection, renewed.token, false);
+  }
+
+  private async reconnectWith(config: RelayConfig, isInvite: boolean): Promise<void> {
     const old = this.config;
     this.use(config);
-    await this.reconnector?.roundEnds(CONNECT_WAIT_MS);
-    this.requireStill(config);
-    if (this.up) return;
-    const failure = this.failure();
-    this.use(old);
-    throw failure;
+    try {
+      await this.reconnector?.roundEnds(CONNECT_WAIT_MS + WAIT_MS * config.urls.length);
+      this.requireStill(config);
+      if (!this.up) throw this.failure();
+      const lasting = isInvite ? await withNewToken(config, this.up) : config;
+      this.requireStill(config);
+      this.config = lasting;
+    } catch (error) {
+      if (this.config === config) this.use(old);
+      throw error;
+    }
   }
 
   private requireStill(config: RelayConfig): void {
@@ -176,11 +197,18 @@ export class Link {
     if (!config || !this.running) return;
     this.reconnector = new Reconnector({
       clock: this.base.clock,
-      urls: () => this.config?.urls ?? [],
+      urls: () => this.urlsToTry(),
       open: (url) => this.open(url),
       became: (state) => this.become(state),
     });
     this.reconnector.startRound();
+  }
+
+  /** Only the pin makes it safe to try a URL that the user has not given. */
+  private urlsToTry(): string[] {
+    const { urls = [], pinned } = this.config ?? {};
+    const standbys = pinned ? this.checkpoint.standbysOf(urls) : [];
+    return [...new Set([...urls, ...standbys.filter((url) => url.startsWith("wss:"))])];
   }
 
   private hangUp(message: string): void {
@@ -194,6 +222,7 @@ export class Link {
     assert(config && running && reconnector, "only a running link with a relay connects");
     const { dial, features } = running;
     const receiver = new Receiver({ base, checkpoint, secrets, features }, config.urls);
+    const failed = (error: unknown): unknown => error instanceof BusError || base.store.fail(error);
     const connection: Connection = new Connection({
       dial,
       url,
@@ -202,12 +231,14 @@ export class Link {
       hello: () => this.introduce(config, features),
       framed: (stamp) => receiver.framed(stamp, connection),
       pushed: (item) => {
+        if (item.type === "renew") return void this.renew(connection).catch(failed);
+        if (item.type === "standbys") return checkpoint.noteStandbys(item.urls, url);
         receiver.pushed(item, connection);
         if (item.type === "synced") reconnector.connected();
       },
       ended: (reason) => {
         if (this.reconnector !== reconnector) return;
-        reconnector.lost(namingProxy(reason, url, config));
+        reconnector.lost(namingRoute(reason, url, config));
         // The refusal of a token on trial says nothing about this server.
         if (this.trial) return;
         for (const feature of features) feature.onClose?.(reason);
@@ -236,4 +267,9 @@ export class Link {
     this.base.log.info({ state, url: this.url, why }, "link to the relay changed");
     this.changed.emit(state);
   }
+}
+
+async function withNewToken(config: RelayConfig, connection: Connection): Promise<RelayConfig> {
+  const { token, ca } = await connection.request({ op: "renew", pinned: config.pinned ?? false });
+  return { ...config, token, ca: ca ?? config.ca };
 }

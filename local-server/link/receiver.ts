@@ -67,7 +67,7 @@ export class Receiver {
     if (stamp.sent) checkpoint.relayClock.observe(stamp.sent, stamp.now);
   }
 
-  pushed(item: Push, connection: Connection): void {
+  pushed(item: Exclude<Push, { type: "renew" | "standbys" }>, connection: Connection): void {
     const { backlog, parts } = this;
     if (item.type === "welcome") this.begin(item);
     else if (item.type === "synced") this.reconcile(connection);

@@ -6,13 +6,23 @@ import {
   deferred,
 } from "../../packages/base/system/index.ts";
 import type { Connection } from "./connection.ts";
-import { isTransient } from "./failure.ts";
+import { isAboutCertificate, isTransient } from "./failure.ts";
 
 const FIRST_RETRY_MS = 50;
 const RETRY_MS = 750;
 /** After this long without a relay, or after a refusal, it is tried less often. */
 const LONG_OUTAGE_MS = 60_000;
 const SLOW_RETRY_MS = 5_000;
+
+interface Failure {
+  url: string;
+  reason: CloseReason;
+}
+
+/** Of a round's failures, the one that says most is reported. */
+function weightOf(reason: CloseReason): number {
+  return isTransient(reason) ? Number(isAboutCertificate(reason)) : 2;
+}
 
 interface ReconnectorOptions {
   clock: Clock;
@@ -26,11 +36,11 @@ interface ReconnectorOptions {
 export class Reconnector {
   /** The connection that is open or opening. */
   connection: Connection | undefined;
-  /** The URL in use, or the last one tried. */
+  /** The URL in use, or that of `trouble`. */
   url = "";
   /** Why the last round failed. */
   trouble: CloseReason | undefined;
-  private round: { untried: string[]; refusal?: CloseReason; done: Deferred<void> } | undefined;
+  private round: { untried: string[]; telling?: Failure; done: Deferred<void> } | undefined;
   private downSince: number;
   private failures = 0;
   private cancelRetry: Cancel | undefined;
@@ -75,10 +85,13 @@ export class Reconnector {
     const { round } = this;
     this.connection = undefined;
     if (!round) this.downSince = clock.steady();
-    else if (!isTransient(reason)) round.refusal = reason;
+    else if (!round.telling || weightOf(reason) >= weightOf(round.telling.reason)) {
+      round.telling = { url: this.url, reason };
+    }
     if (round?.untried.length) return this.openNext();
 
-    this.trouble = round?.refusal ?? reason;
+    this.url = round?.telling?.url ?? this.url;
+    this.trouble = round?.telling?.reason ?? reason;
     this.endRound();
     const isRefused = !isTransient(this.trouble);
     const slow = isRefused || clock.steady() - this.downSince > LONG_OUTAGE_MS;

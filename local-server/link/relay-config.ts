@@ -1,11 +1,18 @@
 import { z } from "zod";
-import { attempt, BusError, excerpt } from "../../packages/base/core/index.ts";
-import { type ProxyServer, proxyFor, refusePlaintext } from "../../packages/base/protocol/index.ts";
+import { attempt, BusError } from "../../packages/base/core/index.ts";
+import {
+  type Invite,
+  type ProxyServer,
+  parseRelayUrls,
+  proxyFor,
+} from "../../packages/base/protocol/index.ts";
 
 /** How the relay is reached. It is stored, as a server's own environment is that of any caller. */
 const network = z.object({
   /** Replaces the trusted authorities. */
   ca: z.string().nullable(),
+  /** `ca` is the relay's own, from an invite. It certifies nobody else, so any host name will do. */
+  pinned: z.boolean().optional(),
   /** What `connect` was run with. Absent in bb, where the server's environment is the only one. */
   environment: z
     .object({ proxies: z.record(z.string(), z.string()), extraCa: z.string().nullable() })
@@ -22,14 +29,15 @@ export type RelayConfig = z.infer<typeof relayConfig>;
 export interface Route {
   proxy: ProxyServer | undefined;
   ca: string | undefined;
+  pinned: boolean;
   proxyCa: string | undefined;
 }
 
 /** Throws if the proxy that is named for `url` cannot be used. */
-export function routeTo(url: string, { ca, environment }: Network): Route {
+export function routeTo(url: string, { ca, pinned = false, environment }: Network): Route {
   const proxy = proxyFor(new URL(url), environment?.proxies ?? process.env);
   const trusted = environment && trustedWith(environment.extraCa);
-  return { proxy, ca: ca ?? trusted, proxyCa: trusted };
+  return { proxy, ca: ca ?? trusted, pinned, proxyCa: trusted };
 }
 
 /** Undefined stands for Node's defaults, which take in this process's own extra certificates. */
@@ -38,25 +46,9 @@ function trustedWith(extraCa: string | null): string | undefined {
   return [...process.getBuiltinModule("node:tls").rootCertificates, extraCa].join("\n");
 }
 
-export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] {
-  return text.split(",").map((typed) => {
-    const url = URL.parse(typed.trim().replace(/^http/i, "ws"));
-    if (!url || !/^wss?:$/.test(url.protocol)) {
-      throw new BusError(
-        "invalid",
-        `${excerpt(typed)} is not a relay's URL: write wss://HOST:PORT or ws://127.0.0.1:PORT`,
-      );
-    }
-    if (url.username || url.password || url.search || url.hash) {
-      throw new BusError(
-        "invalid",
-        "a relay's URL takes no credentials and no query: pass the token with --token-file",
-      );
-    }
-    if (url.protocol === "ws:") refusePlaintext(url.hostname, allowPlaintext, "Use wss://");
-    // To a proxy before the relay, `/bus/` and `/bus` differ.
-    return url.pathname === "/" ? url.origin : url.href;
-  });
+/** Its token is the invite's, which `Link` exchanges. Throws for plaintext beyond loopback. */
+export function configOf({ urls, ca, token }: Invite, allowPlaintext: boolean): RelayConfig {
+  return { urls: parseRelayUrls(urls.join(), allowPlaintext), token, ca, pinned: ca !== null };
 }
 
 const tokenAsJson = z.object({ token: z.string() });

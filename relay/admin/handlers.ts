@@ -1,9 +1,10 @@
 import { attempt, BusError, timestamp } from "../../packages/base/core/index.ts";
 import { parseJson } from "../../packages/base/protocol/index.ts";
 import { ignore, type Log } from "../../packages/base/system/index.ts";
-import type { Registry } from "../auth/index.ts";
+import type { Keyring, Registry } from "../auth/index.ts";
 import { stopAwaiting, tokenNameOf } from "../state/index.ts";
 import type { Term } from "../term/index.ts";
+import { rotateKey } from "./keys.ts";
 import {
   type AdminOp,
   type AdminRequest,
@@ -19,6 +20,9 @@ const UNKNOWN = "the active relay does not know this request: upgrade the relay"
 interface AdminContext {
   term: Term;
   registry: Registry;
+  keys: Keyring;
+  /** This relay's own. */
+  urls: string[];
   log: Log;
 }
 
@@ -34,18 +38,19 @@ export async function answerAdmin(text: string, context: AdminContext): Promise<
 
 async function handle(
   request: AdminRequest | undefined,
-  { term, registry, log }: AdminContext,
+  { term, registry, keys, urls, log }: AdminContext,
 ): Promise<AdminResult<AdminOp>> {
   switch (request?.op) {
     case "revoke": {
       const { server, at, release, again } = request;
       if (again && at <= term.state.server(server).revokedAt) return null;
-      await term.revoke(request);
+      await term.revoke(again ? request : { ...request, at: coveringAll(term, server, at) });
       log.warn({ server, release }, "revoked");
       return null;
     }
     case "forget": {
-      const { server, at } = request;
+      const { server } = request;
+      const at = coveringAll(term, server, request.at);
       if (term.connected.has(server)) {
         const remedy = `Stop it first, or cut it off with: bus relay revoke ${server}`;
         throw new BusError("conflict", `${server} is connected. ${remedy}`);
@@ -63,14 +68,26 @@ async function handle(
     }
     case "servers":
       return listServers(term);
-    case "key":
-      return registry.publicKey();
+    case "standby":
+      if (request.space === keys.space) term.standbys.hear(request.urls);
+      return { key: keys.id, successors: [...(await keys.successors())] };
+    case "addresses":
+      return [...urls, ...term.standbys.urls()];
+    case "rotateKey":
+      await rotateKey(term, keys);
+      log.warn({}, "signing key replaced");
+      return [...(await keys.successors())];
     case "health":
       await term.run(ignore);
       return null;
     default:
       throw new BusError("invalid", UNKNOWN);
   }
+}
+
+/** The token in use may be dated later than the operator's directory knows: another clock signed it. */
+function coveringAll({ state }: Term, server: string, at: number): number {
+  return Math.max(at, state.server(server).admittedAt ?? 0);
 }
 
 /** Every server that the store knows of, by name. */
@@ -80,12 +97,13 @@ export function listServers(term: Term): ServerRow[] {
   const rows = new Map<string, ServerRow>();
   for (const server of [...new Set([...state.servers.keys(), ...awaited])].sort()) {
     const connected = term.connected.get(server);
-    const { revokedAt, forgotten } = state.server(server);
+    const { revokedAt, admittedAt, forgotten } = state.server(server);
     rows.set(server, {
       server,
       connected_since: connected ? timestamp(connected.connectedAt) : null,
       token_expires: connected ? timestamp(connected.credential.expiresAt) : null,
       revoked: revokedAt > 0 ? timestamp(revokedAt) : null,
+      admitted: admittedAt === undefined ? undefined : timestamp(admittedAt),
       threads: 0,
       claims: 0,
       backlog: state.undelivered.get(server) ?? 0,

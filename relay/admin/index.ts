@@ -1,4 +1,5 @@
 export { answerAdmin, listServers } from "./handlers.ts";
+export { settleKeys } from "./keys.ts";
 export { Metrics } from "./metrics.ts";
 export { pagesOf } from "./pages.ts";
 export * from "./requests.ts";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { asBusError, BusError, messageOf } from "../../packages/base/core/index.ts";
 import { failure, parseAs, parseJson, serverName } from "../../packages/base/protocol/index.ts";
 import type { Backend } from "../journal/index.ts";
-import { type NatsAccess, natsAccess } from "../nats/index.ts";
+import { natsAccess } from "../nats/index.ts";
 
 // What an operator or a standby asks of the active relay. An operator's request reaches any relay
 // through the socket in its data directory. From a relay, it goes over NATS to the active one.
@@ -18,7 +18,10 @@ export const adminRequest = z.discriminatedUnion("op", [
     again: z.boolean(),
   }),
   z.object({ op: z.literal("forget"), server: serverName, at: z.number() }),
-  z.object({ op: z.enum(["resume", "servers", "health", "key", "store"]) }),
+  z.object({ op: z.literal("standby"), space: z.string(), urls: z.array(z.string()) }),
+  z.object({
+    op: z.enum(["resume", "servers", "health", "rotateKey", "addresses", "address", "store"]),
+  }),
 ]);
 export type AdminRequest = z.infer<typeof adminRequest>;
 export type AdminOp = AdminRequest["op"];
@@ -30,6 +33,8 @@ const serverRow = z.object({
   token_expires: z.string().nullable(),
   /** Its tokens up to this time are refused. */
   revoked: z.string().nullable(),
+  /** When the newest token that it has shown was issued. */
+  admitted: z.string().optional(),
   threads: z.number(),
   claims: z.number(),
   /** Messages that it has yet to store. */
@@ -41,6 +46,8 @@ const serverRow = z.object({
 });
 export type ServerRow = z.infer<typeof serverRow>;
 
+const successors = z.array(z.tuple([z.string(), z.string()]));
+
 const resultSchemas = {
   revoke: z.null(),
   forget: z.null(),
@@ -48,8 +55,13 @@ const resultSchemas = {
   resume: z.array(z.string()),
   servers: z.array(serverRow),
   health: z.null(),
-  /** The public half of the signing key. */
-  key: z.string(),
+  /** `key` is the id of the one in use. */
+  standby: z.object({ key: z.string(), successors }),
+  rotateKey: successors,
+  /** The URLs of the active relay and its standbys. */
+  addresses: z.array(z.string()),
+  /** Those of the relay that was asked, and whether it makes its own certificate. */
+  address: z.object({ urls: z.array(z.string()), isPinned: z.boolean() }),
   /** How the relay that was asked reaches NATS, if it does. Whoever can ask can read its key too. */
   store: natsAccess.nullable(),
 };
@@ -70,14 +82,14 @@ export function failureReply(error: unknown): string {
   return JSON.stringify({ error: { code, message } });
 }
 
-/** A relay's reply to an operator. It never rejects. */
+/** A relay's reply to an operator. `own` has what it answers for itself. It never rejects. */
 export async function answerOperator(
   request: string,
   backend: Backend | undefined,
-  access: NatsAccess | undefined,
+  own: { [Op in "store" | "address"]: AdminResult<Op> },
 ): Promise<string> {
-  const isOwn = request === JSON.stringify({ op: "store" });
-  return isOwn ? JSON.stringify({ result: access ?? null }) : passToActive(backend, request);
+  const asked = Object.entries(own).find(([op]) => request === JSON.stringify({ op }));
+  return asked ? JSON.stringify({ result: asked[1] }) : passToActive(backend, request);
 }
 
 /** Passes a request on unread, since the active relay may be the newer. */

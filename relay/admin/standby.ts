@@ -1,4 +1,4 @@
-import type { Registry } from "../auth/index.ts";
+import type { Keyring, Registry } from "../auth/index.ts";
 import type { Backend } from "../journal/index.ts";
 import { askActive, type ServerRow } from "./requests.ts";
 
@@ -6,11 +6,17 @@ import { askActive, type ServerRow } from "./requests.ts";
 // refuse. So each relay keeps that in its own directory: a standby too, which may never have served.
 
 /**
- * Exchanges servers and revocations with the active relay. Returns false, having done nothing, if
- * that one has another signing key.
+ * Exchanges keys, servers and revocations with the active relay, and says that this one stands by at
+ * `urls`. Returns false if that relay has another signing key.
  */
-export async function syncWithActive(backend: Backend, registry: Registry): Promise<boolean> {
-  if ((await askActive(backend, { op: "key" })) !== registry.publicKey()) return false;
+export async function syncWithActive(
+  backend: Backend,
+  { registry, keys }: { registry: Registry; keys: Keyring },
+  urls: string[],
+): Promise<boolean> {
+  const active = await askActive(backend, { op: "standby", space: keys.space, urls });
+  await keys.follow(new Map(active.successors));
+  if (keys.id !== active.key) return false;
   const rows = await askActive(backend, { op: "servers" });
   noteServers(registry, rows);
   const applied = new Map(rows.map((row) => [row.server, revokedAt(row)]));

@@ -1,7 +1,8 @@
 import { evict, holdingChange } from "../../packages/base/core/claims/index.ts";
 import { serverOf } from "../../packages/base/core/index.ts";
-import type { CloseReason, Hello } from "../../packages/base/protocol/index.ts";
+import { type CloseReason, grantedAt, type Hello } from "../../packages/base/protocol/index.ts";
 import { asFormerOwner, type SharedState, type Transaction, tokenNameOf } from "../state/index.ts";
+import { nounFor, type Verified } from "./tokens.ts";
 
 // A token says which name a home may ask for. A secret says that it is the home that has the name.
 
@@ -12,6 +13,7 @@ const HIGHEST_NUMBER = 2 ** 40;
 /** A home that asks for a name. */
 export interface Applicant extends Pick<Hello, "home" | "seen"> {
   server: string;
+  credential: Verified;
   /** Its last secret for the name. Until it has been given one, its id serves. */
   secret: string;
   /** It says that it has had the name, and has not been refused it since. */
@@ -21,13 +23,50 @@ export interface Applicant extends Pick<Hello, "home" | "seen"> {
 export function applicantOf(
   { home, seen, secrets }: Hello,
   space: string,
-  server: string,
+  credential: Verified,
 ): Applicant {
+  const { server } = credential;
   const secret = secrets.find((one) => one.space === space && one.server === server)?.secret;
-  return { server, home, seen, secret: secret ?? home, hadName: secret !== undefined };
+  return { server, credential, home, seen, secret: secret ?? home, hadName: secret !== undefined };
 }
 
-export function revokedRefusal(state: SharedState, server: string): CloseReason {
+const USED = "the invite has been used, and works only once";
+const VOID = "the invite has been used or revoked, or a newer one has taken its place";
+
+/** Why a token whose signature is good does not let the applicant in, if it does not. */
+export function tokenRefusal(
+  state: SharedState,
+  applicant: Applicant,
+  keyInUse: string,
+): CloseReason | undefined {
+  const { server, credential, secret } = applicant;
+  const { home, revokedAt, admittedAt = 0 } = state.server(server);
+  const isRevoked = credential.issuedAt <= revokedAt;
+  if (credential.use === "once") {
+    // The home that used it may try again, until it has stored its own token and retired this one.
+    const mayRetry = !isRevoked && home === applicant.home && isEntitled(state, applicant);
+    if (admittedAt === grantedAt(credential) && !mayRetry) return { cause: "token", message: USED };
+    if (isRevoked || admittedAt > grantedAt(credential)) return { cause: "token", message: VOID };
+  }
+  if (isRevoked) return revokedRefusal(state, server);
+  if (credential.key === keyInUse) return undefined;
+  // Anyone may have a replaced key. So its token counts only beside the secret of the name's home.
+  const hasSecret = state.secretsOf(server)?.includes(secret);
+  return hasSecret && wasAdmitted(state, credential) ? undefined : replacedKeyRefusal(credential);
+}
+
+/** A revoked home that has the replaced key must not date a token after its revocation. */
+export function wasAdmitted(state: SharedState, credential: Verified): boolean {
+  const { admittedAt, revokedAt } = state.server(credential.server);
+  return admittedAt === undefined ? revokedAt === 0 : grantedAt(credential) <= admittedAt;
+}
+
+export function replacedKeyRefusal(credential: Verified): CloseReason {
+  const message = `the ${nounFor(credential)} was signed with a key that has since been replaced`;
+  return { cause: "token", message };
+}
+
+function revokedRefusal(state: SharedState, server: string): CloseReason {
   const owners = [...state.claims.holdingsByOwner.keys()];
   const holdsNothing = !owners.some((owner) => tokenNameOf(owner) === server);
   return { cause: "revoked", message: `the token of ${server} was revoked`, holdsNothing };
@@ -51,12 +90,14 @@ export function takenRefusal(state: SharedState, { server, home, secret }: Appli
 /** Gives the applicant the name, and keeps the counters above all that it has seen. */
 export function admit(txn: Transaction, applicant: Applicant): void {
   const { state } = txn;
-  const { server, home, secret, seen } = applicant;
+  const { server, credential, home, secret, seen } = applicant;
   const old = state.server(server);
   const entitled = isEntitled(state, applicant);
   if (old.home !== null && !(entitled && old.home === home)) setClaimsAside(txn, server);
   const secrets = (entitled ? state.secretsOf(server) : undefined) ?? [secret];
-  txn.write({ table: "server", id: server, value: { home, secrets, revokedAt: old.revokedAt } });
+  const admittedAt = Math.max(old.admittedAt ?? 0, grantedAt(credential));
+  const value = { home, secrets, admittedAt, revokedAt: old.revokedAt };
+  txn.write({ table: "server", id: server, value });
   state.claims.lastToken = Math.max(state.claims.lastToken, Math.min(seen.token, HIGHEST_TOKEN));
   state.lastNumber = Math.max(state.lastNumber, Math.min(seen.number, HIGHEST_NUMBER));
 }

@@ -1,9 +1,4 @@
-import {
-  createPrivateKey,
-  createPublicKey,
-  generateKeyPairSync,
-  type KeyObject,
-} from "node:crypto";
+import { createPrivateKey, generateKeyPairSync, type KeyObject } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -16,6 +11,8 @@ import type { Revocation } from "../state/index.ts";
 /** The operator writes to the first, and the relay to the second when a server rotates its token. */
 const REVOKING = ["revoked", "retired"];
 
+const PEM_BLOCK = /-----BEGIN .*?-----END [A-Z ]*-----/gs;
+
 const revocation = z.object({ at: z.number(), release: z.boolean() });
 
 /** All that the directory holds besides NATS's files, as a backup carries it. */
@@ -27,10 +24,13 @@ export const directoryCopy = z.object({
 });
 type DirectoryCopy = z.infer<typeof directoryCopy>;
 
+/** The key in use, and then those that it has replaced, the newest first. */
+export type SigningKeys = [KeyObject, ...KeyObject[]];
+
 /** What a running relay keeps outside the store, so that it survives the store's loss. */
 export type Registry = Pick<
   DataDir,
-  "path" | "knownServers" | "meet" | "forget" | "revocations" | "noteRetired" | "publicKey"
+  "path" | "knownServers" | "meet" | "forget" | "revocations" | "noteRetired"
 >;
 
 /**
@@ -51,20 +51,20 @@ export class DataDir {
       mkdirSync(join(path, folder), { recursive: true, mode: 0o700 });
     }
     if (DataDir.exists(path)) return;
-    const key = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
-    writeDurably(keyFile(path), key, "keep");
+    writeDurably(keyFile(path), pemOf(generateKeyPairSync("ed25519").privateKey), "keep");
   }
 
   static exists(path: string): boolean {
     return existsSync(keyFile(path));
   }
 
-  signingKey(): KeyObject {
-    return createPrivateKey(readFileSync(keyFile(this.path)));
+  signingKeys(): SigningKeys {
+    return parseKeys(readFileSync(keyFile(this.path), "utf8"));
   }
 
-  publicKey(): string {
-    return createPublicKey(this.signingKey()).export({ type: "spki", format: "pem" }).toString();
+  /** All in one file, so that a standby or a backup gets all of them or none. */
+  storeSigningKeys(keys: SigningKeys): void {
+    writeDurably(keyFile(this.path), keys.map(pemOf).join(""));
   }
 
   /** The servers that have ever connected. */
@@ -134,8 +134,10 @@ export class DataDir {
 
   /** Adds a backup's copy. What the directory has learnt since the backup stays. */
   adopt({ signingKey, servers, issued, revocations }: DirectoryCopy): void {
-    const hasKey = attempt(() => this.signingKey().equals(createPrivateKey(signingKey)));
-    if (hasKey === false && this.tokenNames().length > 0) {
+    const [ours, theirs] = [attempt(() => this.signingKeys()), parseKeys(signingKey)];
+    const hasKey = ours?.some((key) => key.equals(theirs[0]));
+    const isBehind = ours && theirs.some((key) => key.equals(ours[0]));
+    if (hasKey === false && !isBehind && this.tokenNames().length > 0) {
       throw new BusError(
         "conflict",
         `${this.path} has issued tokens with another signing key than the backup's, so it is another relay's. Restore into an empty directory`,
@@ -170,6 +172,15 @@ export class DataDir {
   private names(folder: string): string[] {
     return readdirSync(join(this.path, folder)).filter((name) => SERVER_PATTERN.test(name));
   }
+}
+
+function parseKeys(text: string): SigningKeys {
+  const former = text.match(PEM_BLOCK)?.slice(1) ?? [];
+  return [createPrivateKey(text), ...former.map((pem) => createPrivateKey(pem))];
+}
+
+function pemOf(key: KeyObject): string {
+  return key.export({ type: "pkcs8", format: "pem" }).toString();
 }
 
 function keyFile(path: string): string {

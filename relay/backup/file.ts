@@ -56,5 +56,5 @@ export function lastingSnapshot(state: SharedState): Iterable<Uint8Array> {
  */
 function outlastsItsStore(change: Change): boolean {
   if (change.table === "mail") return change.value?.item.type !== "event";
-  return change.table === "server" || change.table === "message";
+  return ["server", "message", "successor"].includes(change.table);
 }

@@ -5,7 +5,7 @@ import type { Delta, SharedState } from "../state/index.ts";
 const READ_WINDOW = 256;
 
 /**
- * Adds to `state` the servers, revocations and counters in whatever can still be read of `old`.
+ * Adds to `state` the servers, revocations, keys and counters in whatever can still be read of `old`.
  * Each only ever grows, so gaps and order do not matter. Another relay may have written them, in
  * which case this one's directory has never heard of them.
  */
@@ -28,6 +28,7 @@ function absorb({ counters, changes }: Delta, state: SharedState): void {
   state.claims.lastToken = Math.max(state.claims.lastToken, counters.token);
   state.lastNumber = Math.max(state.lastNumber, counters.number);
   for (const { table, id, value } of changes) {
+    if (table === "successor") state.apply({ table, id, value });
     if (table !== "server" || !value) continue;
     const { revokedAt } = state.server(id);
     // A home that took a forgotten name has the same time as the forgetting, and came after it.

@@ -1,4 +1,4 @@
-export { listen, type Port } from "./listener.ts";
-export type { MemberOptions } from "./member.ts";
+export { guessUrls } from "./addresses.ts";
+export { listen, type TlsIdentity } from "./listener.ts";
 export type { Socket } from "./outbox.ts";
 export { Session } from "./session.ts";

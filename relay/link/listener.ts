@@ -6,12 +6,7 @@ import { getRequestListener } from "@hono/node-server";
 import type { Hono } from "hono";
 import { type WebSocket, WebSocketServer } from "ws";
 import { LIMITS } from "../../packages/base/core/index.ts";
-import {
-  bind,
-  formatListen,
-  LINK_FRAME_BYTES,
-  type ListenAddress,
-} from "../../packages/base/protocol/index.ts";
+import { bind, LINK_FRAME_BYTES, type ListenAddress } from "../../packages/base/protocol/index.ts";
 import type { Socket } from "./outbox.ts";
 import type { Session } from "./session.ts";
 
@@ -27,25 +22,32 @@ const CLOSE_GRACE_MS = 1_000;
 /** What a connection may send before its token is verified. A hello takes under half. */
 const UNVERIFIED_BYTES = 16 * 1024;
 
-export interface Port {
+export interface TlsIdentity {
+  cert: string;
+  key: string;
+}
+
+interface Listener {
   address: ListenAddress;
-  tls: { cert: string; key: string } | undefined;
+  /** For the connections that come from now on. */
+  present(tls: TlsIdentity): void;
+  close(): Promise<void>;
 }
 
 /** The relay's one port: WebSocket for local servers, and `pages` for plain HTTP. */
 export async function listen(
-  { address, tls }: Port,
+  address: ListenAddress,
+  tls: TlsIdentity | undefined,
   pages: Hono,
   accept: (socket: Socket) => Session,
-): Promise<{ url: string; close(): Promise<void> }> {
+): Promise<Listener> {
   // The host name is for HTTP/1.0, in which load balancers probe without one.
   const respond = getRequestListener(pages.fetch, {
     hostname: "relay",
     overrideGlobalObjects: false,
   });
-  const server = tls
-    ? createTlsServer({ ...tls, ...TIMEOUTS }, respond)
-    : createServer(TIMEOUTS, respond);
+  const secure = tls && createTlsServer({ ...tls, ...TIMEOUTS }, respond);
+  const server = secure ?? createServer(TIMEOUTS, respond);
   const sockets = new WebSocketServer({
     noServer: true,
     maxPayload: LINK_FRAME_BYTES,
@@ -63,9 +65,9 @@ export async function listen(
     }),
   );
 
-  const bound = await bind(server, address);
   return {
-    url: `${tls ? "wss" : "ws"}://${formatListen(bound)}`,
+    address: await bind(server, address),
+    present: (next: TlsIdentity): void => secure?.setSecureContext(next),
     async close(): Promise<void> {
       for (const socket of sockets.clients) hangUp(socket);
       server.close();

@@ -1,13 +1,10 @@
-import { hash } from "node:crypto";
 import { asBusError, BusError, messageOf } from "../../packages/base/core/index.ts";
 import {
   agreeOn,
   type CloseReason,
-  type Credential,
   type Hello,
   type Item,
   isOfBoards,
-  type RequestOf,
   readRequest,
 } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
@@ -16,18 +13,16 @@ import {
   admit,
   applicantOf,
   isEntitled,
-  revokedRefusal,
   SecretRenewal,
   takenRefusal,
+  tokenRefusal,
+  type Verified,
 } from "../auth/index.ts";
 import { acceptSecrets, isBehind, startOver } from "../state/index.ts";
 import { type ConnectedServer, firstItems, type Term, type TermOptions } from "../term/index.ts";
 import type { Outbox } from "./outbox.ts";
 import { answer, Requests, refusal, type StateRequest } from "./requests.ts";
-
-export interface MemberOptions extends TermOptions {
-  verify(token: string): Promise<Credential>;
-}
+import { TokenInUse } from "./token-in-use.ts";
 
 /** A local server whose token has been verified, in one term: its admission, then its requests. */
 export class Member implements ConnectedServer {
@@ -37,17 +32,24 @@ export class Member implements ConnectedServer {
   readonly capabilities: string[];
   /** Set once it has been given its name. */
   private secret: SecretRenewal | undefined;
+  private readonly token: TokenInUse;
+  private toldStandbys = "";
 
   constructor(
     readonly term: Term,
-    public credential: Credential,
+    credential: Verified,
     private readonly hello: Hello,
     private readonly session: { outbox: Outbox; closed: boolean; close(reason: CloseReason): void },
-    private readonly options: MemberOptions,
+    private readonly options: TermOptions,
   ) {
     this.server = credential.server;
     this.connectedAt = options.clock.wall();
     this.capabilities = agreeOn(hello.capabilities);
+    this.token = new TokenInUse(credential, term, session, options);
+  }
+
+  get credential(): Verified {
+    return this.token.credential;
   }
 
   get hasName(): boolean {
@@ -64,21 +66,32 @@ export class Member implements ConnectedServer {
   /** Calls `answered` as the answer leaves. A bad request is refused alone. */
   serve(raw: unknown, answered: () => void): Promise<void> | undefined {
     // Its connection ends as soon as the revocation is committed.
-    if (this.isRevoked(this.credential)) return undefined;
+    if (this.token.isRevoked()) return undefined;
     const send = (item: Item): void => this.session.outbox.push(item, answered);
     const sendInOrder = (item: Item): void => this.term.afterCommits(() => send(item));
+    const reply = (value: unknown): void => sendInOrder({ type: "reply", value });
     const refuse = (error: unknown): void => sendInOrder(refusal(asBusError(error)));
     try {
       const request = readRequest(raw);
-      if (request.op === "rotate") {
-        return this.rotate(request).then(() => sendInOrder({ type: "reply", value: null }), refuse);
-      }
+      if (request.op === "rotate") return this.token.rotate(request).then(reply, refuse);
+      if (request.op === "renew") return this.token.renew(request).then(reply, refuse);
       if (isOfBoards(request)) throw new BusError("unsupported", "this relay keeps no boards");
       this.term.guard(() => this.answer(request, send));
     } catch (error) {
       refuse(error);
     }
     return undefined;
+  }
+
+  advise(): void {
+    const { term, server, session } = this;
+    const isListening = term.fanout.readers.get(server) === session.outbox;
+    if (!isListening || !this.capabilities.includes("renewal")) return;
+    if (this.token.isDue()) session.outbox.push({ type: "renew" });
+    const urls = term.standbys.urls();
+    if (urls.length === 0 || urls.join() === this.toldStandbys) return;
+    this.toldStandbys = urls.join();
+    session.outbox.push({ type: "standbys", urls });
   }
 
   challenge(decide: () => void): void {
@@ -98,15 +111,12 @@ export class Member implements ConnectedServer {
     this.secret?.settle();
   }
 
-  private isRevoked({ issuedAt }: Credential): boolean {
-    return issuedAt <= this.term.state.server(this.server).revokedAt;
-  }
-
   private decideAdmission(): void {
     const { term, server, hello, session } = this;
-    if (this.isRevoked(this.credential)) return session.close(revokedRefusal(term.state, server));
-    const space = hash("sha256", this.options.registry.publicKey(), "base64url");
-    const applicant = applicantOf(hello, space, server);
+    const { space, id: key } = this.options.keys;
+    const applicant = applicantOf(hello, space, this.credential);
+    const refused = tokenRefusal(term.state, applicant, key);
+    if (refused) return session.close(refused);
     // Putting a store back ends the term, so only a server's first hello of a term can show it.
     // If a later one has seen more, that was at another relay, such as the rehearsal of a restore.
     const isFirstHello = applicant.hadName && !term.admitted.has(server);
@@ -158,6 +168,7 @@ export class Member implements ConnectedServer {
       if (session.closed) return;
       session.outbox.begin(items);
       term.fanout.readers.set(server, session.outbox);
+      this.advise();
     });
   }
 
@@ -182,27 +193,5 @@ export class Member implements ConnectedServer {
     if (op === "ping" || op === "peers") term.afterCommits(reply);
     else term.commit(txn, reply);
     this.secret?.served(request, txn.changes.length > 0);
-  }
-
-  /**
-   * A server shows a new token twice: to have it checked, and, once it has stored it, to retire the
-   * older ones. So it always has a token that works, and its connection never ends.
-   */
-  private async rotate({ token, retireOlder }: RequestOf<"rotate">): Promise<void> {
-    const { term, server, options } = this;
-    const fresh = await options.verify(token);
-    if (this.session.closed) return;
-    if (fresh.server !== server) {
-      throw new BusError("unauthorized", `the token is for ${fresh.server}, and not for ${server}`);
-    }
-    if (this.isRevoked(fresh))
-      throw new BusError("unauthorized", `the token of ${server} was revoked`);
-    this.credential = fresh;
-    if (!retireOlder) return;
-    const revokedAt = fresh.issuedAt - 1;
-    const value = { ...term.state.server(server), revokedAt };
-    await term.run((txn) => txn.write({ table: "server", id: server, value }));
-    options.registry.noteRetired(server, revokedAt);
-    options.log.info({ server }, "token rotated");
   }
 }

@@ -26,8 +26,8 @@ import {
 } from "../state/index.ts";
 import type { Term } from "../term/index.ts";
 
-/** `Member` answers `rotate` itself, as it is about the connection. */
-type StateOp = Exclude<LinkOp, "rotate" | BoardOp>;
+/** `Member` answers `rotate` and `renew` itself, as they are about the connection. */
+type StateOp = Exclude<LinkOp, "rotate" | "renew" | BoardOp>;
 export type StateRequest = RequestOf<StateOp>;
 
 type Handlers = { [Op in StateOp]: (request: RequestOf<Op>) => ReplyTo<Op> };

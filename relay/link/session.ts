@@ -1,7 +1,6 @@
 import { messageOf } from "../../packages/base/core/index.ts";
 import {
   type CloseReason,
-  type Credential,
   greeting,
   type Hello,
   hello,
@@ -10,9 +9,10 @@ import {
   upFrame,
 } from "../../packages/base/protocol/index.ts";
 import type { Cancel } from "../../packages/base/system/index.ts";
-import type { Term } from "../term/index.ts";
+import { expired, type Verified } from "../auth/index.ts";
+import type { Term, TermOptions } from "../term/index.ts";
 import { SessionInbox } from "./inbox.ts";
-import { Member, type MemberOptions } from "./member.ts";
+import { Member } from "./member.ts";
 import { Outbox, type Socket } from "./outbox.ts";
 
 /** A server pings every few seconds, so one that is silent this long is gone. */
@@ -33,7 +33,7 @@ export class Session {
     socket: Socket,
     /** The term that is serving, or why none is. */
     private readonly serving: () => Term | string,
-    private readonly options: MemberOptions,
+    private readonly options: TermOptions,
   ) {
     const { clock } = options;
     this.heardAt = clock.steady();
@@ -94,13 +94,19 @@ export class Session {
       return this.end("version", `${versions}: upgrade ${older}`);
     }
     const said = parseJson(hello, text, "the hello");
-    this.options.verify(said.token).then(
+    this.options.keys.verify(said.token).then(
       (credential) => this.enter(credential, said),
-      (error: unknown) => this.end("token", messageOf(error)),
+      (error: unknown) => this.refuse(messageOf(error)),
     );
   }
 
-  private enter(credential: Credential, said: Hello): void {
+  /** A relay that is not serving may have yet to hear of a new signing key. */
+  private refuse(why: string): void {
+    if (typeof this.serving() !== "string") return this.end("token", why);
+    this.end("unavailable", `this relay is not the active one, and finds that ${why}`);
+  }
+
+  private enter(credential: Verified, said: Hello): void {
     const term = this.serving();
     if (typeof term === "string") return this.end("unavailable", term);
     this.member = new Member(term, credential, said, this, this.options);
@@ -110,10 +116,11 @@ export class Session {
   private watch(): void {
     const { clock } = this.options;
     if (!this.member) return this.end("protocol", "no hello came in time");
-    if (clock.wall() >= this.member.credential.expiresAt)
-      return this.end("token", "the token has expired");
+    const { credential } = this.member;
+    if (clock.wall() >= credential.expiresAt) return this.end("token", expired(credential).message);
     if (clock.steady() - this.heardAt > SILENCE_MS)
       return this.end("unavailable", "this server fell silent");
+    this.member.advise();
     this.cancelWatch = clock.after(SILENCE_MS / 4, () => this.watch());
   }
 }

@@ -48,8 +48,8 @@ export function unheardRevocations(all: Revocation[], state: SharedState): Revoc
 
 /** A name with secrets is in use, so this also clears `forgotten`, which an old store may show. */
 export function acceptSecrets(txn: Transaction, server: string, secrets: string[]): void {
-  const { home, revokedAt } = txn.state.server(server);
-  txn.write({ table: "server", id: server, value: { home, revokedAt, secrets } });
+  const { home, admittedAt, revokedAt } = txn.state.server(server);
+  txn.write({ table: "server", id: server, value: { home, admittedAt, revokedAt, secrets } });
 }
 
 /** For a store that has missed some of what the `awaited` servers did, new secrets included. */

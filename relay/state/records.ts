@@ -17,6 +17,8 @@ const server = z.object({
    * renewal, and then the first home to say that it had the name is believed.
    */
   secrets: z.array(z.string()).optional(),
+  /** When the newest token that the name has been used with was issued. It spends an invite. */
+  admittedAt: z.number().optional(),
   /** Tokens issued up to this time are refused. */
   revokedAt: z.number(),
   /** Its machine is retired. The record stays to refuse its tokens. */
@@ -48,6 +50,8 @@ const tables = [
   changeOf("message", crossedMessage),
   changeOf("mail", mailEntry),
   changeOf("term", z.object({ firstBatch: z.number() })),
+  // A signing key, encrypted, under the id of the one that it replaces (`auth/keyring.ts`).
+  changeOf("successor", z.string()),
   // These have at most one row, whose id is "".
   changeOf("grace", gracePeriod),
   changeOf("store", z.object({ id: z.string() })),

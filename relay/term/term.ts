@@ -1,7 +1,7 @@
 import { BusError, messageOf } from "../../packages/base/core/index.ts";
 import type { CloseReason, Credential } from "../../packages/base/protocol/index.ts";
 import { Alarm, type Clock, deferred, ignore, type Log } from "../../packages/base/system/index.ts";
-import type { Registry } from "../auth/index.ts";
+import type { Keyring, Registry } from "../auth/index.ts";
 import { Journal, type JournalStore, type Recovered } from "../journal/index.ts";
 import {
   beginGracePeriod,
@@ -12,6 +12,7 @@ import {
   Transaction,
 } from "../state/index.ts";
 import { Fanout } from "./fanout.ts";
+import { Standbys } from "./standbys.ts";
 
 /** While claims are live the time is journalled this often, which bounds what a failover adds. */
 const TICK_MS = 30_000;
@@ -29,6 +30,7 @@ export interface TermOptions {
   clock: Clock;
   log: Log;
   registry: Registry;
+  keys: Keyring;
   batchBytes: number;
   metrics?: Measurements;
 }
@@ -37,6 +39,8 @@ export interface ConnectedServer {
   readonly credential: Credential;
   readonly connectedAt: number;
   readonly capabilities: string[];
+  /** Tells it if its token is due for renewal, and of new standbys. */
+  advise(): void;
   /** Another connection has shown the same secret. See `SecretRenewal.challenge`. */
   challenge(decide: () => void): void;
   end(cause: CloseReason["cause"], message: string): void;
@@ -50,6 +54,7 @@ export class Term {
   readonly id: string;
   readonly state: SharedState;
   readonly fanout: Fanout;
+  readonly standbys: Standbys;
   readonly connected = new Map<string, ConnectedServer>();
   /** The servers that have connected in this term, whether or not they still are. */
   readonly admitted = new Set<string>();
@@ -75,6 +80,7 @@ export class Term {
     this.id = clock.randomId();
     this.committedAt = this.now();
     this.fanout = new Fanout(clock);
+    this.standbys = new Standbys(clock);
     this.alarm = new Alarm(clock, () => this.guard(() => this.tick()));
     this.journal = new Journal(recovered, {
       clock,

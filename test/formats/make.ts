@@ -90,7 +90,7 @@ function lastingToken(relay: RelayProcess, server: string) {
   const directory = new DataDir(relay.data);
   const issuedAt = Date.now();
   directory.noteIssued(server, issuedAt);
-  return signToken(directory.signingKey(), { server, issuedAt, expiresAt: NEVER });
+  return signToken(directory.signingKeys()[0], { server, issuedAt, expiresAt: NEVER });
 }
 
 async function admit(machine: Machine, relay: RelayProcess, url: string) {

@@ -26,6 +26,7 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "renewSecret", secret: "home" },
   { op: "confirm", ids: [1, 2, 5] },
   { op: "rotate", token: tokenFor("rogue"), retireOlder: false },
+  { op: "renew", pinned: true },
   { op: "send", thread: "t", uid, content: "{", to: ["t@a"] },
   { op: "send", thread: "t", ...question(uid), to: ["t@a", "u@b"] },
   { op: "send", thread: "t", ...packed(uid, { kind: "ack", ackOf: 1 }), to: ["t@a"] },

@@ -1,6 +1,8 @@
+import { generateKeyPairSync } from "node:crypto";
+import { deflateSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parseRelayUrls, parseToken } from "../../local-server/link/relay-config.ts";
+import { configOf, parseToken } from "../../local-server/link/relay-config.ts";
 import { formatDuration, parseDuration, parseMoment } from "../../packages/base/core/duration.ts";
 import { attempt, BusError } from "../../packages/base/core/errors.ts";
 import { parseMessageNumber } from "../../packages/base/core/messages/content.ts";
@@ -8,11 +10,14 @@ import { parseAddress } from "../../packages/base/core/names.ts";
 import { compileGlob, patternsMeet } from "../../packages/base/core/resources/glob.ts";
 import { parseRepo, parseResource } from "../../packages/base/core/resources/resource.ts";
 import { oneLine, timestamp } from "../../packages/base/core/text.ts";
+import { encodeInvite, parseInvite } from "../../packages/base/protocol/invite.ts";
 import { readRequest } from "../../packages/base/protocol/link-requests.ts";
-import { parseListen } from "../../packages/base/protocol/transport.ts";
+import { parseListen, parseRelayUrls } from "../../packages/base/protocol/transport.ts";
 import { runArgv } from "../../packages/interfaces/cli/run.ts";
 import { VERBS } from "../../packages/interfaces/cli/verbs.ts";
+import { authorityOf } from "../../relay/auth/certificates.ts";
 import { Cluster } from "../simulator/world/cluster.ts";
+import { tokenFor } from "../simulator/world/keyring.ts";
 import { claim } from "./frames.ts";
 
 const runs = { seed: 1, numRuns: 125 * Number(process.env.BUS_FUZZ_SEEDS ?? 8) };
@@ -53,6 +58,22 @@ const resources = fc
   .map((parts) => parts.join(""));
 const durations = textOf("s", "m", "h", "d", "M", "30m", "1h", " ");
 
+const ca = await authorityOf(generateKeyPairSync("ed25519").privateKey);
+const invited = { urls: ["wss://relay.invalid:7420"], ca, token: tokenFor("a", { use: "once" }) };
+const INVITE = encodeInvite(invited);
+const packed = (text: string) => `bus1_${deflateSync(text).toString("base64url")}`;
+/** Sound on the outside, so that what is inside gets read. */
+const invites = fc.oneof(
+  textOf("bus1_", INVITE, '"', "eJw"),
+  fc.json().map(packed),
+  fc.constant(packed(" ".repeat(1e7))),
+  fc
+    .tuple(fc.constantFrom("urls", "ca", "token"), textOf(ca, invited.token, "wss://a", "ws://a"))
+    .map(([field, text]) =>
+      encodeInvite({ ...invited, [field]: field === "urls" ? [text] : text }),
+    ),
+);
+
 const PARSERS: [string, fc.Arbitrary<string>, (text: string) => unknown][] = [
   ["resource", resources, (text) => parseResource(text, null)],
   ["repository", textOf("o", "/", "o/r", ".git", "git@", "github.com:"), parseRepo],
@@ -71,6 +92,7 @@ const PARSERS: [string, fc.Arbitrary<string>, (text: string) => unknown][] = [
     (text) => parseRelayUrls(text, false),
   ],
   ["token", textOf("a.", "a.b.c", "."), (text) => parseToken(text, "the file")],
+  ["invite", invites, (text) => configOf(parseInvite(text, "the file"), false)],
 ];
 
 test.each(PARSERS)(
@@ -91,6 +113,25 @@ test.each(PARSERS)(
     expect(outcomes.size).toBe(2);
   },
 );
+
+test("an invite that was damaged reads as it was made, or is refused without being repeated", () => {
+  const place = fc.nat(INVITE.length);
+  const property = fc.property(
+    place,
+    fc.nat(3),
+    textOf("A", "-", "\r\n", "> "),
+    (at, cut, added) => {
+      const text = INVITE.slice(0, at) + added + INVITE.slice(at + cut);
+      try {
+        expect(parseInvite(text, "it")).toEqual(invited);
+      } catch (error) {
+        if (!(error instanceof BusError)) throw error;
+        expect(error.message).toMatch(/^it is (?:not an invite|cut short).{0,100}$/);
+      }
+    },
+  );
+  fc.assert(property, runs);
+});
 
 test("a resource's key is its own key, and one that the relay takes", () => {
   const property = fc.property(resources, (text) => {

@@ -1,4 +1,4 @@
-import { createHmac, generateKeyPairSync } from "node:crypto";
+import { createHmac, createPublicKey, generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { afterEach, beforeAll, expect, test } from "vitest";
@@ -38,7 +38,7 @@ afterEach(async () => {
   expect(relay.log).not.toContain("not serving");
 });
 
-function tokenFor(server: string, more = {}, key = new DataDir(relay.data).signingKey()) {
+function tokenFor(server: string, more = {}, key = new DataDir(relay.data).signingKeys()[0]) {
   return signToken(key, { server, issuedAt: Date.now(), expiresAt: Date.now() + DAY, ...more });
 }
 
@@ -102,7 +102,10 @@ test.each<[string, () => Promise<string>]>([
     "signed with the public key as an HMAC secret",
     async () => {
       const text = `${base64({ alg: "HS256" })}.${(await partsOf("x"))[1]}`;
-      const secret = new DataDir(relay.data).publicKey();
+      const secret = createPublicKey(new DataDir(relay.data).signingKeys()[0]).export({
+        type: "spki",
+        format: "pem",
+      });
       return `${text}.${createHmac("sha256", secret).update(text).digest("base64url")}`;
     },
   ],

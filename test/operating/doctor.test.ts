@@ -47,15 +47,15 @@ test("doctor passes a sound machine, and names the fix for each fault of one", a
 
 test("doctor tells a token that is running out, a revoked one and an outage apart", async () => {
   const relay = await world.relay();
-  const brief = await relay.tokenFile("a", "--expires", "1d");
+  const brief = await relay.tokenFile("a", "--expires", "1d", "--no-renew");
   await succeed(machine.bus("connect", relay.url, "--token-file", brief));
-  expect(await doctor()).toEqual([0, like(/^warn token: it expires at .* bus relay token a /)]);
+  expect(await doctor()).toEqual([0, like(/^warn token: it expires at .* bus relay invite a;/)]);
   await machine.connect(relay);
   expect(await doctor()).toEqual([0]);
 
   await succeed(relay.admin("revoke", "a"));
   await untilState(machine, "refused");
-  expect(await doctor()).toEqual([1, like(/^fail relay: .*was revoked => .*bus relay token a /)]);
+  expect(await doctor()).toEqual([1, like(/^fail relay: .*was revoked => .*bus relay invite a;/)]);
   await relay.stop();
   await expect
     .poll(doctor)

@@ -81,7 +81,6 @@ test("plaintext beyond loopback is refused before anything is bound or dialled",
   const start = (...flags: string[]) => world.run(["relay", "start", "--data", data, ...flags]);
 
   const refusals = await Promise.all([
-    start("--listen", `127.1:${port}`),
     start("--listen", "0", "--nats", `nats://127.1:${port}`),
     machine.bus("connect", `ws://[::ffff:127.0.0.1]:${port}`, "--token-file", token),
     machine.bus("connect", `ws://127.0.0.1:${port},http://[::ffff:127.0.0.1]:${port}`),
@@ -94,7 +93,8 @@ test("plaintext beyond loopback is refused before anything is bound or dialled",
   }
   expect([dialled, existsSync(data)]).toEqual([0, false]);
 
-  // With the flag it gets as far as the port, which is ours.
+  // With the flag, or with a certificate of its own, it gets as far as the port, which is ours.
+  expect((await start("--listen", `127.1:${port}`)).stderr).toContain("EADDRINUSE");
   expect((await start("--listen", `127.1:${port}`, "--allow-plaintext")).stderr).toContain(
     "EADDRINUSE",
   );

@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { expect, test } from "vitest";
 import { DirectClient } from "../guards/direct.ts";
 import { times } from "../guards/frames.ts";
@@ -17,6 +16,7 @@ import {
   send,
   start,
 } from "./script.ts";
+import { FIRST_KEY } from "./world/keyring.ts";
 import type { Machine } from "./world/machine.ts";
 import { rehearse } from "./world/rehearsal.ts";
 
@@ -224,7 +224,7 @@ test("a server that misreports what it has seen ends no claim, and is heeded onc
     const { relay: store } = await lease();
     const past = { term: "none", formerStores: [store] };
     const seen = { store: "other", batch: 1, token: 0, number: 0, past };
-    const secrets = [{ space: hash("sha256", "", "base64url"), server: "x", secret: "made up" }];
+    const secrets = [{ space: FIRST_KEY, server: "x", secret: "made up" }];
     const client = await DirectClient.connect(cluster, "x", { seen, secrets });
     client.send([{ op: "reconciled" }]);
     await pass(2_000);

@@ -20,6 +20,14 @@ export const EXIT_CODES = {
 
 export type ErrorCode = keyof typeof EXIT_CODES;
 
+export const INVITE_PREFIX = "bus1_";
+const INVITE = new RegExp(`${INVITE_PREFIX}[\\w-]{32,}`, "g");
+
+/** An invite is a secret, and errors repeat what was typed, wherever it was typed by mistake. */
+export function withoutInvites(text: string): string {
+  return text.replace(INVITE, `${INVITE_PREFIX}…`);
+}
+
 /** An expected failure. Its message names the cause and what to try next. */
 export class BusError extends Error {
   override readonly name = "BusError";
@@ -30,7 +38,7 @@ export class BusError extends Error {
     /** Facts that a program can act on, shown beside `code` and `message` in JSON. */
     readonly details?: Record<string, unknown>,
   ) {
-    super(message);
+    super(withoutInvites(message));
   }
 }
 

@@ -9,6 +9,7 @@ export * from "./crossed-mail.ts";
 export * from "./envelope.ts";
 export { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH, readAnswer } from "./http.ts";
 export { parseInput } from "./input.ts";
+export * from "./invite.ts";
 export * from "./link.ts";
 export * from "./link-requests.ts";
 export { field, flagStyles, optional, optionalText, text, toggle, type Verb } from "./operation.ts";
@@ -30,6 +31,6 @@ export { type Command, parseAs, parseCommand, parseJson, readJson } from "./pars
 export { describeProxy, type ProxyServer, proxyAgentFor, proxyFor } from "./proxy.ts";
 export * from "./records.ts";
 export * from "./socket.ts";
-export { type Credential, readToken, TOKEN_AUDIENCE, tokenClaims } from "./token.ts";
+export * from "./token.ts";
 export * from "./transport.ts";
 export { LINK_PROTOCOL, SOCKET_PROTOCOL } from "./versions.ts";

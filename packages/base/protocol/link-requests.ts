@@ -61,6 +61,13 @@ const table = {
   /** A new token for this connection. */
   rotate: { fields: z.object({ token, retireOlder: z.boolean() }), reply: z.null() },
 
+  /** Asks for a token to follow the one in use, and for the relay's pin if the sender has one. */
+  renew: {
+    needs: "renewal",
+    fields: z.object({ pinned: z.boolean() }),
+    reply: z.object({ token, ca: z.string().nullable() }),
+  },
+
   claim: {
     needs: "claims",
     fields: z.object({

@@ -18,6 +18,7 @@ export const CAPABILITIES = {
   claims: "shared claims",
   peers: "joining the shared space",
   mail: "messages between servers",
+  renewal: "invites and the renewal of tokens",
   boards: "shared boards",
 };
 export type Capability = keyof typeof CAPABILITIES;
@@ -83,7 +84,7 @@ const welcome = z.object({
   /** Those of the hello that the relay has too. */
   capabilities: z.array(z.string()),
   server: z.string(),
-  /** Stands for the signing key, which all the relays and stores of one space share. */
+  /** Stands for the first signing key, which all the relays and stores of one space share. */
   space: z.string(),
   store: id,
   term: id,
@@ -116,6 +117,8 @@ const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("change"), change: record.publicChange }),
   z.object({ type: z.literal("synced") }),
   z.object({ type: z.literal("secret"), secret: id }),
+  z.object({ type: z.literal("renew") }),
+  z.object({ type: z.literal("standbys"), urls: z.array(z.string()) }),
   welcome,
   farewell,
 ]);

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Server } from "node:net";
-import { BusError, messageOf } from "../core/index.ts";
+import { BusError, excerpt, messageOf } from "../core/index.ts";
 
 export function isLoopback(host: string): boolean {
   return /^(?:localhost|127(?:\.\d{1,3}){3}|\[?::1\]?)$/i.test(host);
@@ -49,4 +49,25 @@ export async function bind(server: Server, address: ListenAddress): Promise<List
   });
   const bound = server.address();
   return typeof bound === "object" && bound ? { ...address, port: bound.port } : address;
+}
+
+export function parseRelayUrls(text: string, allowPlaintext: boolean): string[] {
+  return text.split(",").map((typed) => {
+    const url = URL.parse(typed.trim().replace(/^http/i, "ws"));
+    if (!url || !/^wss?:$/.test(url.protocol)) {
+      throw new BusError(
+        "invalid",
+        `${excerpt(typed)} is not a relay's URL: write wss://HOST:PORT or ws://127.0.0.1:PORT`,
+      );
+    }
+    if (url.username || url.password || url.search || url.hash) {
+      throw new BusError(
+        "invalid",
+        "a relay's URL takes no credentials and no query: pass the token with --token-file",
+      );
+    }
+    if (url.protocol === "ws:") refusePlaintext(url.hostname, allowPlaintext, "Use wss://");
+    // To a proxy before the relay, `/bus/` and `/bus` differ.
+    return url.pathname === "/" ? url.origin : url.href;
+  });
 }

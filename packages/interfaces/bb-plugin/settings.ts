@@ -2,15 +2,9 @@ import { hash } from "node:crypto";
 import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { z } from "zod";
-import {
-  expandTilde,
-  nodeFiles,
-  parseRelayUrls,
-  parseToken,
-  type Services,
-} from "../../../local-server/index.ts";
+import { expandTilde, nodeFiles, parseToken, type Services } from "../../../local-server/index.ts";
 import { BusError, excerpt } from "../../base/core/index.ts";
-import { TOKEN_AUDIENCE } from "../../base/protocol/index.ts";
+import { parseRelayUrls, TOKEN_AUDIENCE } from "../../base/protocol/index.ts";
 import { busHome } from "../../base/system/index.ts";
 import type { SettingDescriptor } from "./api.ts";
 

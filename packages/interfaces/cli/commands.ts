@@ -70,9 +70,10 @@ const dashboardCommands = {
 const relayCommands = {
   "relay.start": {
     summary: "Run a relay in the foreground",
-    example: "--listen 127.0.0.1:7420 --data ./relay-data",
+    example: "--listen 0.0.0.0:7420",
     input: z.strictObject({
       listen: optionalText("HOST:PORT", "Where to listen (default 127.0.0.1:7420)"),
+      url: optionalText("URL,…", "Where other machines reach it (default: its own addresses)"),
       data: dataField,
       nats: optionalText(
         "URL,…",
@@ -91,9 +92,21 @@ const relayCommands = {
         "Copies of the store in that cluster (default 1)",
       ),
       ...tlsFields,
+      own_cert: toggle("Make its own certificate even on loopback, or with --allow-plaintext"),
       allow_plaintext: toggle(
         "Listen, or reach NATS, without TLS beyond loopback: on a private network or behind a proxy",
       ),
+    }),
+  },
+  "relay.invite": {
+    summary: "Print an invite, with which one machine can connect",
+    example: "buildbox",
+    positionals: ["server"],
+    input: z.strictObject({
+      server,
+      data: dataField,
+      url: optionalText("URL,…", "Where it leads (default: to the relay and its standbys)"),
+      expires: optionalText("DURATION", "How long it can be used (default 1h)"),
     }),
   },
   "relay.token": {
@@ -103,8 +116,13 @@ const relayCommands = {
     input: z.strictObject({
       server,
       data: dataField,
-      expires: optionalText("DURATION", "How long it lasts (default 90d)"),
+      expires: optionalText("DURATION", "How long it and each renewal last (default 90d)"),
+      no_renew: toggle("Let it end then, even if its server is connected"),
     }),
+  },
+  "relay.rotate-key": {
+    summary: "Replace the signing key, and cut off no connected server",
+    input: z.strictObject({ data: dataField }),
   },
   "relay.revoke": {
     summary: "Cut a server off, refuse every token issued to it so far, and fail its waiting mail",

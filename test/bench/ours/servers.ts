@@ -86,7 +86,7 @@ export async function startRelay(bench: Bench, setUp: RelaySetUp = {}): Promise<
   const flags = ["--listen", address, "--data", data.path, ...(cluster?.flags() ?? [])];
   const args = ["relay", "start", ...flags];
   let server = await startBus(bench, args, env);
-  const key = data.signingKey();
+  const key = data.signingKeys()[0];
   return {
     url: `ws://${address}`,
     token: (name) =>

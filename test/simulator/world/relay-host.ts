@@ -2,10 +2,11 @@ import { messageOf } from "../../../packages/base/core/errors.ts";
 import type { Registry } from "../../../relay/auth/data-dir.ts";
 import { Relay } from "../../../relay/relay.ts";
 import type { Cluster } from "./cluster.ts";
+import { SimulatedKeyring } from "./keyring.ts";
 import type { Nats } from "./nats.ts";
 import { Process, type Skew } from "./process.ts";
 
-export const tokenFor = (server: string) => `token.${server}.signed`;
+export { tokenFor } from "./keyring.ts";
 
 export function registryOf(servers: string[] = []): Registry {
   const known = new Set(servers);
@@ -16,7 +17,6 @@ export function registryOf(servers: string[] = []): Registry {
     forget: (server) => void known.delete(server),
     revocations: () => [],
     noteRetired() {},
-    publicKey: () => "",
   };
 }
 
@@ -24,6 +24,7 @@ export function registryOf(servers: string[] = []): Registry {
 export class RelayHost {
   readonly url: string;
   readonly skew: Skew = { offsetMs: 0, rate: 1 };
+  keys = new SimulatedKeyring();
   process!: Process;
   relay!: Relay;
 
@@ -43,6 +44,7 @@ export class RelayHost {
     const log = this.cluster.logFor(this.name, ({ why }) => /^the relay failed/.test(String(why)));
     const process = new Process(scheduler, this.skew);
     this.process = process;
+    this.keys.clock = process.clock;
     this.relay = new Relay({
       clock: process.clock,
       log: {
@@ -54,7 +56,8 @@ export class RelayHost {
       },
       registry: this.registry,
       connect: () => nats.connect(process),
-      verify: async (token) => ({ server: token.split(".")[1], issuedAt: 1, expiresAt: 8e15 }),
+      keys: this.keys,
+      urls: () => [this.url],
       ready() {},
       batchBytes: shape.batchBytes,
     });

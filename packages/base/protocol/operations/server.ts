@@ -12,6 +12,8 @@ export interface Status {
   home: string;
   /** `cause` is the code of `why`, such as `name_taken`. */
   relay: { url: string | null; state: RelayState; why: string | null; cause: string | null };
+  /** `lapses` is set when its end is near, and no renewal has come or will come. */
+  token: { expires: string; renews: boolean; lapses: boolean } | null;
   /** `why` says why it does not listen, though it should. */
   http: { url: string | null; why: string | null };
   counts: {

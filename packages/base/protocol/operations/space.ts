@@ -33,11 +33,15 @@ export const spaceOperations = {
   }),
   connect: operation<{ server: string; url: string }>()({
     summary: "Connect this server to a relay",
-    example: "wss://relay.example.com:7420 --token-file laptop.tok",
+    example: "bus1_eJx…",
     access: "admin",
     positionals: ["url"],
     input: z.strictObject({
-      url: optionalText("URL", "The relay. Several, separated by commas, are tried in turn"),
+      url: optionalText(
+        "INVITE|URL",
+        "An invite from `bus relay invite`, or the relay's URLs, with commas between. Without it, the stored ones",
+      ),
+      invite_file: optionalText("FILE", "A file with the invite, or - for stdin"),
       token: field(z.string().optional(), "The token itself", {
         refusal:
           "there is no --token: other users could read it in the list of processes. Pass --token-file FILE",
@@ -45,9 +49,7 @@ export const spaceOperations = {
       token_file: optionalText("FILE", "A file with the token from `bus relay token`"),
       ca_file: optionalText("FILE", "The certificate authority to trust, in PEM"),
       allow_plaintext: toggle("Allow ws:// beyond loopback, on a private network"),
-      take_over: toggle(
-        "Take the name, and its waiting mail, from the home that has it. Alone, it uses the stored URL and token",
-      ),
+      take_over: toggle("Take the name, and its waiting mail, from the home that has it"),
     }),
   }),
   disconnect: operation<{ disconnected: boolean }>()({

@@ -19,11 +19,18 @@ function keyLine({ id, thread, read_only, created, expires }: KeyRow): string {
   return spaced(id, thread ?? "(no thread)", read_only && "read-only", ...life);
 }
 
-function status({ server, pid, version, home, relay, http, counts }: Status): string[] {
+function tokenLine({ expires, renews, lapses }: NonNullable<Status["token"]>): string {
+  if (!lapses) return `token    until ${expires}${renews ? ", and renewed while connected" : ""}`;
+  const remedy = renews ? "unless the relay renews it first" : "and is not renewed";
+  return `token    LAPSES at ${expires}, ${remedy}. For another: bus relay invite NAME`;
+}
+
+function status({ server, pid, version, home, relay, token, http, counts }: Status): string[] {
   return [
     `server   ${server ?? "(unnamed until it connects)"}  pid ${pid}  version ${version}`,
     `home     ${home}`,
     `relay    ${relay.state}${relay.url === null ? "" : `  ${relay.url}`}${relay.why === null ? "" : `  (${relay.why})`}`,
+    ...(token ? [tokenLine(token)] : []),
     `http     ${http.url ?? "off"}${http.why === null ? "" : `  (${http.why})`}`,
     `threads  ${counts.threads} active, ${counts.joined} joined`,
     `claims   ${counts.claims} local, ${counts.waiters} waiting, ${counts.shared_claims} shared`,

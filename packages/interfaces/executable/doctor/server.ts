@@ -8,13 +8,12 @@ import {
   relayConfig,
 } from "../../../../local-server/index.ts";
 import { isAtLeast } from "../../../../relay/index.ts";
-import { DAY, messageOf, timestamp } from "../../../base/core/index.ts";
-import { readToken, type Status } from "../../../base/protocol/index.ts";
+import { messageOf, timestamp } from "../../../base/core/index.ts";
+import { isLapsing, readToken, type Status } from "../../../base/protocol/index.ts";
 import { buildStamp, busHome } from "../../../base/system/index.ts";
 import { Client, connect, LOG_FILE, processOrigin, SocketTransport } from "../../client/index.ts";
 import { type Diagnosis, fail, ok, warn } from "./check.ts";
 
-const RENEW_WITHIN_MS = 14 * DAY;
 const ANSWER_MS = 20_000;
 
 /** It reads the file itself, so it also works when the server cannot start. */
@@ -43,14 +42,14 @@ function checkToken(token: string): Diagnosis[] {
   if (!claimed) return [];
   const leftMs = claimed.expiresAt - Date.now();
   const when = timestamp(claimed.expiresAt);
-  const fix = renewal(claimed.server, "URL");
+  const fix = renewal(claimed.server);
   if (leftMs <= 0) return [fail("token", `it expired at ${when}`, fix)];
-  if (leftMs < RENEW_WITHIN_MS) return [warn("token", `it expires at ${when}`, fix)];
+  if (isLapsing(claimed, Date.now())) return [warn("token", `it expires at ${when}`, fix)];
   return [ok("token", `for ${claimed.server}, until ${when}`)];
 }
 
-function renewal(server: string, url: string): string {
-  return `beside the relay, bus relay token ${server} > FILE; then here, bus connect ${url} --token-file FILE`;
+function renewal(server: string): string {
+  return `beside the relay, bus relay invite ${server}; then here, bus connect INVITE`;
 }
 
 export async function checkServer(executable: string): Promise<Diagnosis[]> {
@@ -97,12 +96,13 @@ function diagnoseRelay({ server, relay }: Status, blind: string | null): Diagnos
   const upgrade = upgradeIn(why ?? "");
   if (upgrade) return fail("relay", detail, upgrade);
   if (relay.cause === "name_taken") {
-    const fix = `${renewal("NEW_NAME", url)}. If the name belongs here: bus connect --take-over`;
+    const fix = `${renewal("NEW_NAME")}. If the name belongs here: bus connect --take-over`;
     return fail("relay", detail, fix);
   }
-  if (state === "refused") return fail("relay", detail, renewal(server ?? "NAME", url));
+  if (state === "refused") return fail("relay", detail, renewal(server ?? "NAME"));
   if (/certificate/i.test(why ?? "")) {
-    return fail("relay", detail, `bus connect ${url} --token-file FILE --ca-file FILE`);
+    const fix = `bus connect ${url} --ca-file FILE. Or, ${renewal(server ?? "NAME")}`;
+    return fail("relay", detail, fix);
   }
   const health = `${url.replace(/^ws(.*?)\/?$/, "http$1")}/health`;
   return fail("relay", detail, `see that it runs: curl ${health}`);

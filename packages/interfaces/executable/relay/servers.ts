@@ -1,32 +1,9 @@
-import {
-  type AdminOp,
-  type AdminRequest,
-  type AdminResult,
-  askRelay,
-  DataDir,
-  type ServerRow,
-  signToken,
-} from "../../../../relay/index.ts";
-import { BusError, DAY, parseDuration, parseServer, timestamp } from "../../../base/core/index.ts";
+import { askRelay, type DataDir, type ServerRow } from "../../../../relay/index.ts";
+import { BusError, parseServer } from "../../../base/core/index.ts";
 import type { Invocation } from "../command.ts";
-import { dataPath, existingDataDir } from "./input.ts";
+import { askRunning, existingDataDir } from "./input.ts";
 
-// The commands that let servers in, list them and cut them off.
-
-const LONGEST_TOKEN_MS = 3650 * DAY;
-
-export async function token({ input, print }: Invocation<"relay.token">): Promise<void> {
-  const server = parseServer(input.server);
-  const lifeMs = parseDuration("--expires", input.expires ?? "90d", LONGEST_TOKEN_MS);
-  const directory = new DataDir(dataPath(input.data));
-  // Later than every token and revocation before it, even if the clock has been set back.
-  const latest = Math.max(directory.revokedAt(server), directory.lastIssuedAt(server));
-  const issuedAt = Math.max(Date.now(), latest + 1);
-  const expiresAt = Date.now() + lifeMs;
-  directory.noteIssued(server, issuedAt);
-  const signed = await signToken(directory.signingKey(), { server, issuedAt, expiresAt });
-  await print({ server, token: signed, expires: timestamp(expiresAt) }, [signed]);
-}
+// The commands that list servers and cut them off.
 
 export async function revoke({ input, print }: Invocation<"relay.revoke">): Promise<void> {
   const { release = false } = input;
@@ -68,15 +45,6 @@ async function cutOff(typed: string, directory: DataDir): Promise<{ server: stri
   );
 }
 
-async function askRunning<Op extends AdminOp>(
-  { path }: DataDir,
-  request: AdminRequest & { op: Op },
-): Promise<AdminResult<Op>> {
-  const answer = await askRelay<Op>(path, request);
-  if (answer !== undefined) return answer;
-  throw new BusError("unavailable", `no relay is running on ${path}. Start it: bus relay start`);
-}
-
 export async function resume({ input, print }: Invocation<"relay.resume">): Promise<void> {
   const skipped = await askRunning(existingDataDir(input.data), { op: "resume" });
   await print({ skipped }, [
@@ -92,11 +60,16 @@ export async function servers({ input, print }: Invocation<"relay.servers">): Pr
   await print(rows, rows.length > 0 ? rows.map(serverLine) : ["no server has connected"]);
 }
 
+/** A newer token or invite revokes the older ones too, and cuts nobody off. */
+export function isCutOff({ revoked, admitted }: ServerRow): boolean {
+  return revoked !== null && revoked >= (admitted ?? "");
+}
+
 function serverLine(row: ServerRow): string {
   const { server, connected_since: since, revoked, threads, claims, backlog } = row;
   const state =
     since === null
-      ? `offline${revoked === null ? "" : `, tokens up to ${revoked} revoked`}`
+      ? `offline${isCutOff(row) ? `, tokens up to ${revoked} revoked` : ""}`
       : `connected since ${since}, token until ${row.token_expires}`;
   const counts = `${threads} thread(s), ${claims} claim(s), backlog ${backlog}`;
   return `${server}  ${state}  ${counts}${row.awaited ? "  [shared claims wait for it]" : ""}`;

@@ -1,15 +1,20 @@
-import { hostOf, type NatsAccess, runRelay } from "../../../../relay/index.ts";
+import { hostOf, type NatsAccess, runRelay, type StartOptions } from "../../../../relay/index.ts";
 import { BusError } from "../../../base/core/index.ts";
-import { refusePlaintext } from "../../../base/protocol/index.ts";
+import {
+  isLoopback,
+  parseListen,
+  parseRelayUrls,
+  refusePlaintext,
+} from "../../../base/protocol/index.ts";
 import { readAuthority, readFlagFile, readTls } from "../../../base/system/index.ts";
-import { readListenFlags } from "../../http/index.ts";
 import { type Inputs, type Invocation, untilInterrupted } from "../command.ts";
 import { jsonLog } from "../json-log.ts";
 import { dataPath } from "./input.ts";
 
 export async function start({ input, print }: Invocation<"relay.start">): Promise<void> {
   const options = {
-    ...readListenFlags({ listen: "127.0.0.1:7420", ...input }),
+    ...readPortFlags(input),
+    urls: input.url === undefined ? undefined : parseRelayUrls(input.url, true),
     nats: readNatsFlags(input),
     dataDir: dataPath(input.data),
     log: jsonLog("relay"),
@@ -21,6 +26,14 @@ export async function start({ input, print }: Invocation<"relay.start">): Promis
 
 function refuse(message: string): never {
   throw new BusError("invalid", message);
+}
+
+function readPortFlags(input: Inputs["relay.start"]): Pick<StartOptions, "address" | "tls"> {
+  const address = parseListen(input.listen ?? "127.0.0.1:7420");
+  const given = readTls(input.tls_cert, input.tls_key);
+  if (given && input.own_cert) refuse("pass only one of --own-cert and --tls-cert");
+  const needsTls = input.own_cert || !(isLoopback(address.host) || input.allow_plaintext);
+  return { address, tls: given ?? (needsTls ? "own" : undefined) };
 }
 
 /** The outside cluster that `relay start` was given, if any. */

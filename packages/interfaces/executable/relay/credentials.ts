@@ -1,0 +1,90 @@
+import { fchmodSync, fstatSync } from "node:fs";
+import { DataDir, DirectoryKeyring } from "../../../../relay/index.ts";
+import {
+  attempt,
+  DAY,
+  HOUR,
+  parseDuration,
+  parseServer,
+  timestamp,
+} from "../../../base/core/index.ts";
+import {
+  type Credential,
+  encodeInvite,
+  grantedAt,
+  INVITE_URLS,
+  parseRelayUrls,
+  TOKEN_LIFE_MS,
+} from "../../../base/protocol/index.ts";
+import type { Invocation } from "../command.ts";
+import { warn } from "../show.ts";
+import { askRunning, dataPath, existingDataDir } from "./input.ts";
+import { isCutOff } from "./servers.ts";
+
+// The commands that let servers in, and that replace the key which signs for them.
+
+const LONGEST_MS = 3650 * DAY;
+
+export async function invite({ input, print }: Invocation<"relay.invite">): Promise<void> {
+  const server = parseServer(input.server);
+  const validMs = input.expires ? parseDuration("--expires", input.expires, LONGEST_MS) : HOUR;
+  const given = input.url === undefined ? undefined : parseRelayUrls(input.url, true);
+  const directory = existingDataDir(input.data);
+  const own = await askRunning(directory, { op: "address" });
+  const all = given ?? [...own.urls, ...(await askRunning(directory, { op: "addresses" }))];
+  const urls = [...new Set(all)].slice(0, INVITE_URLS);
+  const keys = new DirectoryKeyring(directory);
+  const expiresAt = Date.now() + validMs;
+  const terms = { server, expiresAt, lifeMs: TOKEN_LIFE_MS, use: "once" } as const;
+  const token = await keys.sign(issue(directory, terms));
+  const invite = encodeInvite({ urls, ca: own.isPinned ? await keys.authority() : null, token });
+  const expires = timestamp(expiresAt);
+  keepOutputPrivate();
+  await print({ server, invite, urls, expires }, [invite]);
+  await warn(`it leads to ${urls.join(", ")}, and works once, until ${expires}`);
+}
+
+export async function token({ input, print }: Invocation<"relay.token">): Promise<void> {
+  const server = parseServer(input.server);
+  const { expires, no_renew: isFinal } = input;
+  const lifeMs = expires ? parseDuration("--expires", expires, LONGEST_MS) : TOKEN_LIFE_MS;
+  const directory = new DataDir(dataPath(input.data));
+  const expiresAt = Date.now() + lifeMs;
+  const credential = issue(directory, { server, expiresAt, lifeMs: isFinal ? undefined : lifeMs });
+  const token = await new DirectoryKeyring(directory).sign(credential);
+  keepOutputPrivate();
+  await print({ server, token, expires: timestamp(expiresAt) }, [token]);
+}
+
+/** Later than every token and revocation before it, even if the clock has been set back. */
+function issue(directory: DataDir, terms: Omit<Credential, "issuedAt">): Credential {
+  const { server } = terms;
+  const latest = Math.max(directory.revokedAt(server), directory.lastIssuedAt(server));
+  const credential = { ...terms, issuedAt: Math.max(Date.now(), latest + 1) };
+  directory.noteIssued(server, grantedAt(credential));
+  return credential;
+}
+
+/** A shell makes the file of `> FILE` readable by all. */
+function keepOutputPrivate(): void {
+  const output = fstatSync(1);
+  if (output.isFile() && output.uid === process.getuid?.()) attempt(() => fchmodSync(1, 0o600));
+}
+
+export async function rotateKey({ input, print }: Invocation<"relay.rotate-key">): Promise<void> {
+  const directory = existingDataDir(input.data);
+  const successors = await askRunning(directory, { op: "rotateKey" });
+  // This may be a standby's directory, which would otherwise hear of it a second later.
+  await new DirectoryKeyring(directory).follow(new Map(successors));
+  const all = await askRunning(directory, { op: "servers" });
+  const rows = all.filter((row) => !row.forgotten && !isCutOff(row));
+  const names = (online: boolean): string[] =>
+    rows.filter((row) => (row.connected_since !== null) === online).map(({ server }) => server);
+  const [connected, offline] = [names(true), names(false)];
+  await print({ connected, offline }, [
+    "replaced the signing key. Invites and token files that were never used are void",
+    `  Connected, and moving to it now: ${connected.join(", ") || "nobody"}`,
+    `  Offline, and moving to it when they return: ${offline.join(", ") || "nobody"}`,
+    "  Revoke any that you do not know. Then take a new backup: bus relay backup FILE",
+  ]);
+}
