@@ -15,7 +15,7 @@ import {
   splitKey,
 } from "../packages/base/protocol/index.ts";
 import { inlineFiles } from "./api/index.ts";
-import { Call, type Caller } from "./base/index.ts";
+import { Call, type Caller, needsWideKey } from "./base/index.ts";
 import { NOT_STORED } from "./full-disk.ts";
 import { handlers } from "./handlers.ts";
 import { withoutEndedHoldings } from "./replayed-holdings.ts";
@@ -33,7 +33,7 @@ export async function dispatch(
   mayShow?: () => boolean,
 ): Promise<Answered> {
   const call = new Call(services.conversations.identify(caller), services);
-  const mayWrite = caller.upTo !== "read" && !mayShow;
+  const mayWrite = !caller.apiKey?.readOnly && !mayShow;
   let answer: Answer;
   try {
     answer = await admit(parseOperationName(name), input, call, mayWrite);
@@ -53,6 +53,16 @@ export async function dispatch(
   return { answer };
 }
 
+function requireRights(name: OperationName, { apiKey: key }: Caller): void {
+  if (!key) return;
+  const { access, reach } = catalogue[name];
+  if (access === "admin" || (access === "write" && key.readOnly)) {
+    const why = access === "admin" ? "no key may do that" : "this key is read-only";
+    throw new BusError("forbidden", `${name} is refused: ${why}. Run it on the server`);
+  }
+  if (reach === "wide" && !key.wide) throw needsWideKey(name);
+}
+
 /** Checks the caller's rights and the input, and sees to it that a keyed change happens once. */
 async function admit(
   name: OperationName,
@@ -60,14 +70,12 @@ async function admit(
   call: Call<Services>,
   mayWrite: boolean,
 ): Promise<Success> {
-  const { access } = catalogue[name];
-  const { upTo } = call.caller;
-  if (upTo !== undefined && access !== "read" && access !== upTo) {
-    const why = access === "admin" ? "no key may do that" : "this key is read-only";
-    throw new BusError("forbidden", `${name} is refused: ${why}. Run it on the server`);
-  }
+  const { access, widePart } = catalogue[name];
+  requireRights(name, call.caller);
   const { key, fields } = splitKey(given ?? {});
   const input = parseInput(schemaOf(name), fields, `the input of ${name}`);
+  const tooWide = call.confinedTo !== null && widePart?.(input);
+  if (tooWide) throw needsWideKey(`${name} with ${tooWide}`);
   const isKeyless = key === undefined || (isOwnKey(key) && isSafeToRepeat(name));
   if (isKeyless || access === "read") return await perform(name, input, call, mayWrite);
 

@@ -3,7 +3,7 @@ import { agentHandlers } from "./agents/index.ts";
 import { apiHandlers } from "./api/index.ts";
 import type { Call, Handler } from "./base/index.ts";
 import { leaseHandlers, taskHandlers } from "./board/index.ts";
-import { check, claimHandlers, watch } from "./claim-verbs/index.ts";
+import { check, claimHandlers, endHold, watch } from "./claim-verbs/index.ts";
 import { eventHandlers } from "./events/index.ts";
 import { messageHandlers } from "./messages/index.ts";
 import { spaceHandlers } from "./peers/index.ts";
@@ -26,6 +26,7 @@ export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...messageHandlers,
   ...claimHandlers,
   watch,
+  "hold.end": endHold,
   claim: claimOrLease(claimHandlers.claim, leaseHandlers.claim),
   heartbeat: claimOrLease(claimHandlers.heartbeat, leaseHandlers.heartbeat),
   release: claimOrLease(claimHandlers.release, leaseHandlers.release),

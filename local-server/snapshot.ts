@@ -38,7 +38,7 @@ export function snapshot({ match = "", n }: InputOf<"snapshot">, call: Call<Serv
     relay: relayStatus(link),
     claims: rowsOf(live.slice(0, limit), call),
     peers: services.peers.rows(call.caller.thread).slice(0, LIMITS.listRows),
-    asks: openAsks(store, Number.MAX_SAFE_INTEGER, null, limit).map(toRow),
+    asks: openAsks(store, Number.MAX_SAFE_INTEGER, call.confinedTo, limit).map(toRow),
     latest,
     counts: {
       claims: live.length,

@@ -32,7 +32,9 @@ export async function guard(
   { caller, services }: Call<GuardNeeds>,
 ): Promise<ResultOf<"hook.guard">> {
   // A key is its own thread, whatever its environment says.
-  const inherited: Inherited = caller.upTo ? { thread: caller.thread, hosted: false } : given;
+  const inherited: Inherited = caller.apiKey
+    ? { thread: caller.thread, holds: caller.holds, hosted: false }
+    : given;
   const conversation = services.conversations.of(inherited);
   const thread = conversation?.thread ?? inherited.thread;
   const holds = conversation?.process?.role === "daemon" ? [] : inherited.holds;

@@ -25,7 +25,7 @@ type Event = InputOf<"hook.event">;
 function event(input: Event, call: AgentCall): HookNotice {
   const { services } = call;
   const { conversations } = services;
-  if (call.caller.upTo) {
+  if (call.caller.apiKey) {
     // Many conversations may call with one key, so none of them begins or ends its thread.
     const thread = call.thread();
     const greeting = input.event === "start" ? [reminder(services, thread)] : [];

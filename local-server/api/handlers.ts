@@ -27,12 +27,13 @@ interface ApiNeeds {
   http: HttpListener | undefined;
 }
 
+const DEFAULT_KEY_LIFE = "90d";
 const LONGEST_KEY_MS = 3650 * DAY;
 
 function schema({ name }: InputOf<"schema">): OperationSchema[] {
   return (name === undefined ? OPERATION_NAMES : [parseOperationName(name)]).map((op) => {
-    const { summary, access } = catalogue[op];
-    return { op, summary, access, schema: commandSchema(op) };
+    const { summary, access, reach = null } = catalogue[op];
+    return { op, summary, access, reach, schema: commandSchema(op) };
   });
 }
 
@@ -40,23 +41,27 @@ function unread(_input: InputOf<"unread">, call: Call<ApiNeeds>): ResultOf<"unre
   return { waiting: countWaiting(call.services.store, call.thread()) };
 }
 
-function keyRow({ id, thread, readOnly, createdAt, expiresAt }: ApiKey): KeyRow {
+function keyRow({ id, thread, readOnly, wide, createdAt, expiresAt }: ApiKey): KeyRow {
   const expires = expiresAt === null ? null : timestamp(expiresAt);
-  return { id, thread, read_only: readOnly, created: timestamp(createdAt), expires };
+  return { id, thread, read_only: readOnly, wide, created: timestamp(createdAt), expires };
 }
 
 function createKey(input: InputOf<"key.create">, call: Call<ApiNeeds>): ResultOf<"key.create"> {
   const { keys, threads, http } = call.services;
-  const { read_only: readOnly = false, expires } = input;
+  const { read_only: readOnly = false, wide = false, expires = DEFAULT_KEY_LIFE } = input;
   const thread = input.thread === undefined ? null : parseThread(input.thread);
   if (thread === null && !readOnly) {
     throw new BusError("invalid", "a key acts as one thread: pass --thread NAME, or --read-only");
   }
-  const lastsMs =
-    expires === undefined ? null : parseDuration("--expires", expires, LONGEST_KEY_MS);
+  const lastsMs = /^\s*never\s*$/i.test(expires)
+    ? null
+    : parseDuration("--expires", expires, LONGEST_KEY_MS);
   if (thread !== null) threads.checkCaller(thread);
   if (thread !== null && !readOnly) threads.update(thread, {});
-  const created = keys.create(thread, readOnly, lastsMs);
+  const created = keys.create({ thread, readOnly, wide }, lastsMs);
+  if (input.expires === undefined) {
+    call.notes.push(`it expires in ${DEFAULT_KEY_LIFE}, at ${keyRow(created).expires}`);
+  }
   if (!http?.url) {
     call.notes.push(`HTTP is off. To turn it on: ${call.caller.program} config set listen 7421`);
   }

@@ -10,6 +10,8 @@ const apiKey = z.object({
   hash: z.string(),
   thread: z.string().nullable(),
   readOnly: z.boolean(),
+  /** Whether it reaches what is another thread's. */
+  wide: z.boolean(),
   createdAt: z.number(),
   expiresAt: z.number().nullable(),
 });
@@ -48,15 +50,14 @@ export class Keys {
   }
 
   create(
-    thread: string | null,
-    readOnly: boolean,
+    rights: Pick<ApiKey, "thread" | "readOnly" | "wide">,
     lastsMs: number | null,
   ): ApiKey & { secret: string } {
     const id = randomBytes(6).toString("hex");
     const secret = `bus_${id}_${randomBytes(32).toString("base64url")}`;
     const createdAt = this.base.clock.wall();
     const expiresAt = lastsMs === null ? null : createdAt + lastsMs;
-    const key = { id, hash: hash("sha256", secret), thread, readOnly, createdAt, expiresAt };
+    const key = { id, hash: hash("sha256", secret), ...rights, createdAt, expiresAt };
     this.byHash.set(key);
     this.alarm.within(this.leftMs(key));
     this.changed.emit("created");

@@ -25,8 +25,8 @@ export interface Caller {
   program: string;
   /** Null for a caller who may not read files through this server. */
   files: CallerFiles | null;
-  /** The most that an API key may do. Absent for those who can reach the socket. */
-  upTo?: "read" | "write";
+  /** What its API key may do. Absent for those who can reach the socket. */
+  apiKey?: { readOnly: boolean; wide: boolean };
   /** Aborts when the caller has gone. It is a function because few calls wait and need one. */
   signal(): AbortSignal;
 }
@@ -50,6 +50,14 @@ export interface CallBasics {
   claims: { isClaimed(key: string): boolean };
 }
 
+export function needsWideKey(what: string): BusError {
+  return new BusError(
+    "forbidden",
+    `${what} is refused: this key acts only on its own thread's mail, claims and leases. ` +
+      "Run it on the server, or make a key there with: bus key create --wide --thread NAME",
+  );
+}
+
 /** One call in progress: what its handler needs, and what it adds to the result. */
 export class Call<Needs> {
   readonly notes: string[] = [];
@@ -65,6 +73,17 @@ export class Call<Needs> {
     readonly caller: Caller,
     readonly services: Needs & CallBasics,
   ) {}
+
+  /** Set for a narrow key: the thread whose mail alone it may see. Without a thread, it is "". */
+  get confinedTo(): string | null {
+    const { apiKey, thread } = this.caller;
+    return apiKey && !apiKey.wide ? (thread ?? "") : null;
+  }
+
+  /** Whether the caller may know of a message between these two. */
+  maySee({ sender, recipient }: { sender: string; recipient: string }): boolean {
+    return [null, sender, recipient].includes(this.confinedTo);
+  }
 
   /** For a handler that waits. Aborts when nobody wants the answer any more. */
   signal(): AbortSignal {

@@ -1,4 +1,11 @@
-export { Call, type CallBasics, type Caller, type Handler, type HandlersFor } from "./call.ts";
+export {
+  Call,
+  type CallBasics,
+  type Caller,
+  type Handler,
+  type HandlersFor,
+  needsWideKey,
+} from "./call.ts";
 export { ClockSteps } from "./clock-steps.ts";
 export { FirstAnswers, KEY_LASTS_MS } from "./first-answers.ts";
 export type { Foundation } from "./foundation.ts";

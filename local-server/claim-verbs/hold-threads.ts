@@ -1,10 +1,18 @@
-import { isHoldThread, MINUTE } from "../../packages/base/core/index.ts";
+import { BusError, isHoldThread, MINUTE } from "../../packages/base/core/index.ts";
+import type { InputOf } from "../../packages/base/protocol/index.ts";
 import { Alarm } from "../../packages/base/system/index.ts";
 import type { CallBasics } from "../base/index.ts";
-import type { ClaimNeeds } from "./naming.ts";
+import type { ClaimCall, ClaimNeeds } from "./naming.ts";
 
 /** Long enough for a hold that is alive to have claimed again. */
 const EMPTY_FOR_MS = MINUTE;
+
+export function endHold(_input: InputOf<"hold.end">, call: ClaimCall): null {
+  const thread = call.thread();
+  if (!isHoldThread(thread)) throw new BusError("invalid", `${thread} is not the thread of a hold`);
+  call.services.threads.update(thread, { state: "deleted" });
+  return null;
+}
 
 /**
  * Forgets the thread of a `bus hold` when it ends, or once it was killed and has no claim left.

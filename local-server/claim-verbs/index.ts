@@ -1,6 +1,6 @@
 export { check, claimCommand, freshHoldings, ownersOf } from "./check.ts";
 export { claimHandlers } from "./handlers.ts";
-export { forgetHoldThreads } from "./hold-threads.ts";
+export { endHold, forgetHoldThreads } from "./hold-threads.ts";
 export { type Listed, liveClaims, rowsOf } from "./listing.ts";
 export { type ClaimCall, type ClaimNeeds, tablesOf } from "./naming.ts";
 export { tellOwner } from "./notices.ts";

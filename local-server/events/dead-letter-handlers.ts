@@ -4,6 +4,7 @@ import { type Message, toRow } from "../messages/index.ts";
 import type { DeadEntryRow, DeadRow } from "./dead-letters.ts";
 import { type EntryRow, entryOf, entryRow, PAGE_CHARS } from "./entry.ts";
 import { requireGroup } from "./group-handlers.ts";
+import { asShown } from "./privacy.ts";
 import type { StreamCall } from "./streams.ts";
 
 const DEFAULT_LETTERS = 20;
@@ -25,7 +26,7 @@ function view(row: DeadRow, call: StreamCall): DeadLetter {
   }
   const { stream, group_name: group, stream_id, tries } = row;
   const entry = entryIn(row);
-  const envelope = entry && entryOf(entry).envelope;
+  const envelope = entry && asShown(entryOf(entry).envelope, call);
   return { ...head, kind: "entry", stream, group, stream_id, tries, envelope };
 }
 
@@ -33,8 +34,9 @@ function list(input: InputOf<"deadletter.list">, call: StreamCall): DeadLetter[]
   const { deadLetters } = call.services.streams;
   const { count = DEFAULT_LETTERS, before = Number.MAX_SAFE_INTEGER } = input;
   const letters: DeadLetter[] = [];
+  const next = (id: number): DeadRow | undefined => deadLetters.before(id, call.confinedTo);
   let chars = 0;
-  for (let row = deadLetters.before(before); row; row = deadLetters.before(row.id)) {
+  for (let row = next(before); row; row = next(row.id)) {
     if (letters.length === count || chars >= PAGE_CHARS) {
       call.notes.push(`there are older ones. Pass --before ${row.id + 1}`);
       break;
@@ -65,7 +67,7 @@ function retryEntry(row: DeadEntryRow, call: StreamCall): void {
 
 function retry({ id }: InputOf<"deadletter.retry">, call: StreamCall): DeadLetter {
   const { deadLetters } = call.services.streams;
-  const row = deadLetters.before(id + 1);
+  const row = deadLetters.before(id + 1, null);
   if (row?.id !== id) {
     const see = `See: ${call.caller.program} deadletter list`;
     throw new BusError("not_found", `there is no dead letter ${id}. ${see}`);

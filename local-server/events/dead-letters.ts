@@ -49,10 +49,12 @@ export class DeadLetters {
     if (entry?.type !== ADDED) this.events.record(ADDED, null, { id, stream, group, stream_id });
   }
 
-  /** The newest one with an id below `id`. */
-  before(id: number): DeadRow | undefined {
-    const sql = "SELECT * FROM dead_letters WHERE id < ? ORDER BY id DESC LIMIT 1";
-    return this.base.store.get<DeadRow>(sql, id);
+  /** The newest one with an id below `id`. With `party`, a message must be from it or to it. */
+  before(id: number, party: string | null): DeadRow | undefined {
+    const sql = `SELECT * FROM dead_letters WHERE id < @id AND (@party IS NULL OR message_id IS NULL
+      OR (SELECT @party IN (sender, recipient) FROM messages WHERE messages.id = message_id))
+      ORDER BY id DESC LIMIT 1`;
+    return this.base.store.get<DeadRow>(sql, { id, party });
   }
 
   retried(id: number): void {

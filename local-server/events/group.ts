@@ -115,6 +115,10 @@ export class Group {
     return taken;
   }
 
+  consumerWith(id: number): string | undefined {
+    return this.pending.get(id)?.consumer;
+  }
+
   /** Returns how many of `ids` were pending. A late ack counts, as the work was done. */
   ack(ids: number[]): number {
     const before = this.pending.size;

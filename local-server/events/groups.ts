@@ -1,7 +1,7 @@
 import { DeadlineQueue, parseDuration, pastLimit, SECOND } from "../../packages/base/core/index.ts";
 import type { InputOf, StreamName } from "../../packages/base/protocol/index.ts";
 import { Alarm } from "../../packages/base/system/index.ts";
-import type { ClockSteps, Foundation } from "../base/index.ts";
+import { type ClockSteps, type Foundation, needsWideKey } from "../base/index.ts";
 import { Table } from "../store/index.ts";
 import type { DeadLetters } from "./dead-letters.ts";
 import {
@@ -65,7 +65,7 @@ export class Groups implements GroupStorage {
   }
 
   /** Makes the group if it is new, and gives it whichever settings the call has. */
-  join(input: InputOf<"stream.consume">): void {
+  join(input: InputOf<"stream.consume">, mayChange: boolean): void {
     const { stream, group: name, ack_within: ackWithin } = input;
     const givenMs = ackWithin === undefined ? undefined : parseDuration("--ack-within", ackWithin);
     const known = this.get(stream, name);
@@ -78,6 +78,7 @@ export class Groups implements GroupStorage {
     const ackWithinMs = givenMs ?? record.ackWithinMs;
     const maxTries = input.max_tries ?? record.maxTries;
     if (known && ackWithinMs === record.ackWithinMs && maxTries === record.maxTries) return;
+    if (known && !mayChange) throw needsWideKey(`a change to the settings of the group ${name}`);
     this.saveGroup(Object.assign(record, { ackWithinMs, maxTries }));
   }
 

@@ -1,5 +1,6 @@
 import { BusError, boundedText, LIMITS, pastLimit } from "../../packages/base/core/index.ts";
 import {
+  type Entry,
   type EventPage,
   type eventOperations,
   fellBehind,
@@ -11,6 +12,7 @@ import {
 import type { HandlersFor } from "../base/index.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";
 import { groupHandlers } from "./group-handlers.ts";
+import { isHidden } from "./privacy.ts";
 import { search } from "./search.ts";
 import type { StreamCall, StreamNeeds } from "./streams.ts";
 
@@ -39,6 +41,7 @@ async function events(input: InputOf<"events">, call: StreamCall): Promise<Event
   const query = {
     type: input.type?.trim().replace(/\.?\*?$/, "") || undefined,
     ref: input.ref === undefined ? undefined : await refKey(input.ref, call),
+    hides: call.confinedTo === null ? undefined : ({ envelope }: Entry) => isHidden(envelope, call),
     limit: input.n ?? DEFAULT_ENTRIES,
   };
   let page = await search(stream, clock, { ...query, after: input.after });

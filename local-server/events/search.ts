@@ -15,6 +15,8 @@ interface EntryQuery {
   type?: string | undefined;
   /** A resource's key. */
   ref?: string | undefined;
+  /** Leaves an entry out. */
+  hides?(entry: Entry): boolean;
   limit: number;
 }
 
@@ -27,12 +29,12 @@ function matches(row: EntryRow, { type, ref }: EntryQuery): boolean {
 /** The entries that may match, in the order of the search. A number says how far it has got. */
 function* candidates(
   { table, index }: Stream,
-  { after, type, ref, limit }: EntryQuery,
+  { after, type, ref, hides, limit }: EntryQuery,
   head: number,
 ): Generator<EntryRow | number> {
   const order = after === undefined ? "DESC" : "ASC";
   let [low, high] = [(after ?? 0) + 1, head];
-  if (type === undefined && ref === undefined)
+  if (type === undefined && ref === undefined && !hides)
     return yield* table.read(low, high, limit + 1, order);
   for (;;) {
     const [next] = table.read(low, high, 1, order);
@@ -58,10 +60,11 @@ export async function search(stream: Stream, clock: Clock, query: EntryQuery): P
   let pauseAt = clock.steady() + SLICE_MS;
   let reached = Math.max(after ?? head, dropped);
   for (const row of candidates(stream, query, head)) {
-    if (typeof row !== "number" && matches(row, query)) {
+    const entry = typeof row !== "number" && matches(row, query) && entryOf(row);
+    if (entry && !query.hides?.(entry)) {
       more = entries.length === limit || chars >= PAGE_CHARS;
       if (more) break;
-      entries.push(entryOf(row));
+      entries.push(entry);
       chars += charsOf(row);
     }
     reached = typeof row === "number" ? row : row.id;

@@ -23,8 +23,8 @@ import type {
 import { ignore } from "../../packages/base/system/index.ts";
 import type { HandlersFor } from "../base/index.ts";
 import { MESSAGES_PER_HANDOVER } from "./inbox.ts";
-import { type Filter, newest, oldestUnread, openAsks } from "./queries.ts";
-import { textOf, toRow } from "./rows.ts";
+import { type Filter, newest, newestOf, oldestUnread, openAsks } from "./queries.ts";
+import { type Message, textOf, toRow } from "./rows.ts";
 import { foldAddress, type MessageCall, type MessageNeeds, type SendInput, send } from "./send.ts";
 
 const DEFAULT_ROWS = 20;
@@ -95,9 +95,11 @@ async function log(input: InputOf<"log">, call: MessageCall): Promise<MessageRow
     kind: kind === undefined ? undefined : parseKind(kind),
     since: since === undefined ? undefined : parseMoment("--since", since, clock.wall()),
   };
-  const found = input.unread
-    ? oldestUnread(store, call.thread(), filter, n + 1)
-    : newest(store, filter, n + 1);
+  const party = call.confinedTo;
+  let found: Message[];
+  if (input.unread) found = oldestUnread(store, call.thread(), filter, n + 1);
+  else if (party !== null) found = newestOf(store, party, filter, n + 1);
+  else found = newest(store, filter, n + 1);
   const shown = found.slice(0, n);
   if (found.length > n) {
     const which = input.unread
@@ -121,7 +123,7 @@ function unanswered(
 ): MessageRow[] {
   const { store, clock } = call.services;
   const madeBy = minutes === 0 ? Number.MAX_SAFE_INTEGER : clock.wall() - minutes * MINUTE;
-  const asks = openAsks(store, madeBy, mine ? call.thread() : null, LIMITS.listRows + 1);
+  const asks = openAsks(store, madeBy, mine ? call.thread() : call.confinedTo, LIMITS.listRows + 1);
   if (asks.length > LIMITS.listRows) {
     call.notes.push(`more are open; these are the oldest ${LIMITS.listRows}`);
   }

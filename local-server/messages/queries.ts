@@ -71,6 +71,16 @@ export function newest(store: Store, filter: Filter, limit: number): Message[] {
   return store.all<Message>(sql, ...values, limit);
 }
 
+/** Like `newest`, of the messages that `party` sent or was sent. Each side has its index. */
+export function newestOf(store: Store, party: string, filter: Filter, limit: number): Message[] {
+  const found = (["sender", "recipient"] as const)
+    .filter((side) => (filter[side] ?? party) === party)
+    .flatMap((side) => newest(store, { ...filter, [side]: party }, limit));
+  return [...new Map(found.map((message) => [message.id, message])).values()]
+    .sort((a, b) => b.created_at - a.created_at || b.id - a.id)
+    .slice(0, limit);
+}
+
 /** The oldest matches that `thread` has not read, delivered or not. */
 export function oldestUnread(
   store: Store,

@@ -120,13 +120,11 @@ async function acknowledge(
   call: MessageCall,
 ): Promise<Message> {
   const { mailbox, threads, crossedSender } = call.services;
-  const [asked] = mailbox.withNumber(number);
+  const asked = mailbox.withNumber(number).find((message) => call.maySee(message));
   if (!asked) {
     const hint = `${call.caller.program} unanswered --minutes 0`;
-    throw new BusError(
-      "not_found",
-      `there is no message ${label(number)} on this server. See: ${hint}`,
-    );
+    const where = call.confinedTo === null ? "on this server" : "in this key's own mail";
+    throw new BusError("not_found", `there is no message ${label(number)} ${where}. See: ${hint}`);
   }
   const { sender, reply_to: replyTo } = asked;
   const claimant = replyTo === null ? undefined : attempt(() => foldAddress(replyTo, call));

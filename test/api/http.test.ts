@@ -249,9 +249,7 @@ describe("with BUS_URL", () => {
     expect(readdirSync(world.dir)).not.toContain(".local");
   });
 
-  test("what needs a second thread is refused, as it would keep nobody out", async () => {
-    const held = await remote(["hold", "lock:x", "--reason", "test", "--", "echo", "ran"]);
-    expect(held).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("BUS_URL") });
+  test("a second thread is refused, as it would keep nobody out", async () => {
     const client = await connect({ url: api.url, key });
     expect(() => client.as("job")).toThrow("a key acts as its own thread alone");
     client.close();

@@ -51,7 +51,7 @@ const http: Route = async (machine) => {
     return async (op, { idempotency_key, ...input } = {}) => {
       const headers = idempotency_key ? { "idempotency-key": idempotency_key } : {};
       const answer = await api.post(key, { op, ...input }, headers);
-      expect(answer.status === 200).toBe(answer.ok);
+      expect(answer.status === 200).toBe(answer.exit_code === 0);
       return answer;
     };
   };

@@ -89,7 +89,7 @@ describe.each(Object.entries(ROUTES))("by %s", (name, route) => {
   });
 
   test("a task is added, leased and done, each once", async () => {
-    await a("task.project.add", { project: "AG" });
+    await machine.bus("task", "project", "add", "AG");
     for (const title of ["first", "second"]) await a("task.add", { project: "AG", title });
     const next = { project: "AG", idempotency_key: "next" };
     const { result } = await b("task.next", next);

@@ -17,7 +17,7 @@ let readOnly: string;
 beforeAll(async () => {
   ({ url } = await httpOf(machine));
   bus = await clientOf(machine, "a");
-  ({ key } = await bus.call("key.create", { thread: "ci" }));
+  ({ key } = await bus.call("key.create", { thread: "ci", wide: true }));
   ({ key: readOnly } = await bus.call("key.create", { thread: "viewer", read_only: true }));
 });
 

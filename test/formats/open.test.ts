@@ -74,6 +74,14 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     expect(schemaOf(old), "a released migration was edited").toEqual(schemaOf(openDatabase()));
   });
 
+  test("its keys stay wide, and do not expire", async () => {
+    const db = openDatabase(world.file("old.db", fixture.bytes("home.db.gz")));
+    db.exec("DELETE FROM meta WHERE key = 'relay'");
+    const running = new InProcess(db);
+    world.onClose(() => running.close());
+    expect(await running.bus.call("key.list")).toMatchObject([{ wide: true, expires: null }]);
+  });
+
   test("a word inside Chinese text that it indexed is found", async () => {
     const db = openDatabase(world.file("old.db", fixture.bytes("home.db.gz")));
     // The fixture has no such text, so a task gets one as that release would have stored it.

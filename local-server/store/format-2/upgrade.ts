@@ -2,6 +2,7 @@ import type { Database } from "../../../packages/base/sqlite/index.ts";
 import { upgradeBoard } from "./board.ts";
 import { upgradeClaims } from "./claims.ts";
 import { upgradeEvents } from "./events.ts";
+import { KEYS } from "./keys.ts";
 import { MESSAGES } from "./messages.ts";
 import { OLD_RECORDS } from "./old-records.ts";
 import { upgradeThreads } from "./threads.ts";
@@ -13,6 +14,7 @@ import { upgradeThreads } from "./threads.ts";
 export function upgradeToFormat2(db: Database): void {
   db.exec(OLD_RECORDS);
   upgradeThreads(db);
+  db.exec(KEYS);
   db.exec(MESSAGES);
   upgradeClaims(db);
   upgradeEvents(db);

@@ -66,6 +66,11 @@ export function holdThread(uuid: string): string {
   return `hold-${uuid.slice(-12)}`;
 }
 
+/** A hold that calls with an HTTP key has the key's id in its name, so no other key can act as it. */
+export function holdThreadOfKey(hold: string, keyId: string): string {
+  return `${hold}-${keyId}`;
+}
+
 export function isHoldThread(name: string): boolean {
-  return /^hold-[0-9a-f]{12}$/.test(name);
+  return /^hold(?:-[0-9a-f]{12}){1,2}$/.test(name);
 }

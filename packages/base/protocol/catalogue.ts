@@ -3,7 +3,7 @@ import { BusError, excerpt } from "../core/index.ts";
 import type { Operation } from "./operation.ts";
 import { hookOperations, namingOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/api.ts";
-import { claimOperations, holderOperations } from "./operations/claims.ts";
+import { claimOperations, holderOperations, holdOperations } from "./operations/claims.ts";
 import { eventOperations } from "./operations/events.ts";
 import { messageOperations } from "./operations/messages.ts";
 import { serverOperations } from "./operations/server.ts";
@@ -19,6 +19,7 @@ const definitions = {
   ...messageOperations,
   ...claimOperations,
   ...holderOperations,
+  ...holdOperations,
   ...spaceOperations,
   ...taskOperations,
   ...eventOperations,

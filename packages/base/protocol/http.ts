@@ -8,6 +8,11 @@ export const HANDOVERS_PATH = "/api/handovers";
 /** A request with `confirm` here gets an id back, and confirms its messages under that id. */
 export const HANDOVER_HEADER = "bus-handover";
 
+/** Names a `bus hold`, whose thread makes the call in place of the key's own. */
+export const HOLD_HEADER = "bus-hold";
+/** Names the holds that the caller runs under, with spaces between. */
+export const UNDER_HOLDS_HEADER = "bus-under-holds";
+
 function isAnswer(json: unknown): json is Answer {
   if (!(json instanceof Object && "ok" in json && "exit_code" in json)) return false;
   if (json.ok === true) return "notes" in json && Array.isArray(json.notes);

@@ -7,7 +7,7 @@ export * from "./catalogue.ts";
 export * from "./commands.ts";
 export * from "./crossed-mail.ts";
 export * from "./envelope.ts";
-export { COMMANDS_PATH, HANDOVER_HEADER, HANDOVERS_PATH, readAnswer } from "./http.ts";
+export * from "./http.ts";
 export { parseInput } from "./input.ts";
 export * from "./invite.ts";
 export * from "./link.ts";

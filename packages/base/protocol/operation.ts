@@ -14,10 +14,25 @@ export interface Verb<Input extends z.ZodObject = z.ZodObject> {
   minor?: boolean;
 }
 
-export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unknown>
-  extends Verb<Input> {
-  /** `admin` changes the server itself, and is for those who can reach its socket. */
-  access: "read" | "write" | "admin";
+/**
+ * What a narrow key gets of an operation.
+ * - `own`: it shows and changes only what is the caller's. Where it could name another's mail or
+ *   entries, its handler keeps to `call.confinedTo`.
+ * - `open`: it shows what all threads must see to take turns, or adds to that. It shows no mail.
+ * - `wide`: it changes what is another's or everybody's, and is refused.
+ */
+export type Reach = "own" | "open" | "wide";
+
+/** `admin` changes the server itself, and is for those who can reach its socket. */
+export type Rights =
+  { access: "admin"; reach?: never } | { access: "read" | "write"; reach: Reach };
+
+export type Operation<Input extends z.ZodObject = z.ZodObject, Result = unknown> = Rights &
+  Behaviour<Input, Result>;
+
+interface Behaviour<Input extends z.ZodObject, Result> extends Verb<Input> {
+  /** Names the part of an input, if any, that makes this call `wide`. */
+  widePart?(input: z.output<Input>): string | false | undefined;
   /**
    * For an operation that is not a `read`. `none`: it changes nothing either. `repeatable`: running
    * twice does no harm. Like a read, both are sent again without an idempotency key.

@@ -28,6 +28,11 @@ export class BaseClient {
     protected readonly origin: CallOrigin,
   ) {}
 
+  /** Whether it calls over HTTP. */
+  get isRemote(): boolean {
+    return this.transport.isRemote ?? false;
+  }
+
   /** Runs an operation. A failure is thrown as a `BusError`; a busy claim is a result. */
   async call<Name extends OperationName>(
     op: Name,

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { BusError } from "../../base/core/index.ts";
+import { BusError, isHoldThread } from "../../base/core/index.ts";
 import {
   type Answered,
   type CallOrigin,
@@ -26,10 +26,10 @@ export class Client extends BaseClient {
     super(transport, origin);
   }
 
-  /** Another thread on the same connection. Refused with a key, which is one thread. */
+  /** Another thread on the same connection. Refused with a key, which is one thread and its holds. */
   as(thread: string): Client {
     // Jobs that took themselves for two threads would both be granted the same claim.
-    if (this.transport.hasOneThread) {
+    if (this.isRemote && !isHoldThread(thread)) {
       throw new BusError(
         "invalid",
         "a key acts as its own thread alone. Connect with a key for each: bus key create --thread NAME",

@@ -59,7 +59,9 @@ async function granted(
 ): Promise<void> {
   let state = "waiting";
   try {
-    while (state === "waiting") ({ state } = await client.call("watch", target, { signal }));
+    // A proxy ends a request that stays silent for long.
+    const watch = { ...target, wait: "25s" };
+    while (state === "waiting") ({ state } = await client.call("watch", watch, { signal }));
   } catch (error) {
     await client.request("release", target).catch(ignore);
     throw error;

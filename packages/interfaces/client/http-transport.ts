@@ -2,6 +2,7 @@ import type { Agent, ClientRequest, IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import {
   BusError,
+  isHoldThread,
   LONGEST_CLAIM_MS,
   messageOf,
   readDuration,
@@ -16,10 +17,12 @@ import {
   HANDOVER_HEADER,
   HANDOVERS_PATH,
   type Handover,
+  HOLD_HEADER,
   isLoopback,
   proxyAgentFor,
   proxyFor,
   readAnswer,
+  UNDER_HOLDS_HEADER,
 } from "../../base/protocol/index.ts";
 import { ignore, readBytes } from "../../base/system/index.ts";
 import { clientClosed, type Transport } from "./transport.ts";
@@ -35,6 +38,13 @@ export interface Remote {
   allowPlaintext: boolean;
 }
 
+interface Posting {
+  /** The wait that the call asks for. */
+  waitMs?: number;
+  signal?: AbortSignal | undefined;
+  headers?: Record<string, string>;
+}
+
 /** How long an answer may take, beyond the wait that the call asked for. */
 const PATIENCE_MS = 30 * SECOND;
 /** For a connection to be made, and for an idle one to be kept. */
@@ -42,7 +52,7 @@ const CONNECTION_MS = 10 * SECOND;
 
 /** Calls a server's HTTP API with a key. It is on `node:http`, as undici would double the time of a command. */
 export class HttpTransport implements Transport {
-  readonly hasOneThread = true;
+  readonly isRemote = true;
   private isClosed = false;
   private readonly base: string;
   private readonly through: string;
@@ -69,14 +79,15 @@ export class HttpTransport implements Transport {
   }
 
   async send(
-    _origin: CallOrigin,
+    origin: CallOrigin,
     op: string,
     input: unknown,
     signal: AbortSignal | undefined,
   ): Promise<Answered | undefined> {
     const command = Object.assign({}, input, { op });
     try {
-      const { response, body } = await this.post(COMMANDS_PATH, command, waitOf(op, input), signal);
+      const how = { waitMs: waitOf(op, input), signal, headers: holdHeaders(origin) };
+      const { response, body } = await this.post(COMMANDS_PATH, command, how);
       // From a proxy in front of the server, these do not say whether the call was run.
       if (response.statusCode === 502 || response.statusCode === 504) return undefined;
       const what = `the answer of ${this.base} (HTTP ${response.statusCode})`;
@@ -104,10 +115,10 @@ export class HttpTransport implements Transport {
   private async post(
     path: string,
     value: unknown,
-    waitMs: number,
-    signal?: AbortSignal,
+    { waitMs = 0, signal, headers: more }: Posting = {},
   ): Promise<{ response: IncomingMessage; body: string }> {
-    const { headers, ca } = this;
+    const { ca } = this;
+    const headers = { ...this.headers, ...more };
     const agent = await this.agent;
     if (this.isClosed) throw clientClosed();
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
@@ -127,12 +138,20 @@ export class HttpTransport implements Transport {
   private handoverOf(id: string): Handover {
     const path = `${HANDOVERS_PATH}/${encodeURIComponent(id)}`;
     const end = (confirmation: object): Promise<void> =>
-      this.post(path, confirmation, 0).then(ignore, ignore);
+      this.post(path, confirmation).then(ignore, ignore);
     return {
       written: (count?: number): Promise<void> => end({ written: count !== 0, count }),
       abandoned: (): void => void end({ written: false }),
     };
   }
+}
+
+function holdHeaders({ thread, holds = [] }: CallOrigin): Record<string, string> {
+  const around = holds.filter(isHoldThread).join(" ");
+  return {
+    ...(thread !== null && isHoldThread(thread) && { [HOLD_HEADER]: thread }),
+    ...(around && { [UNDER_HOLDS_HEADER]: around }),
+  };
 }
 
 /** Whether a request failed on a connection that was open, as in a `read ETIMEDOUT`. */

@@ -103,7 +103,7 @@ export class KeptClaim {
     const { wall, uptime } = instant();
     const age = uptime - this.renewedAt.uptime;
     // Another machine's clock runs on while this one is paused, which only the wall clock shows.
-    const isKeptElsewhere = this.shared || this.options.renew !== undefined;
+    const isKeptElsewhere = this.shared || this.client.isRemote || this.options.renew !== undefined;
     return isKeptElsewhere ? Math.max(age, wall - this.renewedAt.wall) : age;
   }
 

@@ -3,8 +3,8 @@ import { type Answered, type CallOrigin, isOwnKey } from "../../base/protocol/in
 
 /** A way to a local server. */
 export interface Transport {
-  /** Set where a key decides the thread, whatever the origin says. */
-  readonly hasOneThread?: true;
+  /** Set where the server may be on another machine, and a key decides the thread. */
+  readonly isRemote?: true;
   /** Undefined when the connection broke first, so that the call may or may not have happened. */
   send(
     origin: CallOrigin,

@@ -1,8 +1,7 @@
 import { createWriteStream, type WriteStream } from "node:fs";
-import { BusError } from "../../base/core/index.ts";
 import { busHome } from "../../base/system/index.ts";
 import { asNotes } from "../cli/index.ts";
-import { Client, processOrigin, SocketTransport } from "../client/index.ts";
+import { Client, connect, processOrigin, SocketTransport } from "../client/index.ts";
 import { type HoldInput, hold } from "../hold/index.ts";
 
 let stderr: WriteStream | undefined;
@@ -16,13 +15,9 @@ function warn(note: string): void {
 }
 
 export async function runHold(input: Record<string, unknown>, executable: string): Promise<void> {
-  if (process.env.BUS_URL) {
-    throw new BusError(
-      "invalid",
-      "hold needs a local server, and BUS_URL names another. Unset it, and use: bus connect",
-    );
-  }
-  const client = new Client(new SocketTransport(busHome(), executable), processOrigin());
+  const client = process.env.BUS_URL
+    ? await connect()
+    : new Client(new SocketTransport(busHome(), executable), processOrigin());
   try {
     // The flags that it was parsed by come from the same schema as this type.
     process.exitCode = await hold(client, input as HoldInput, warn);

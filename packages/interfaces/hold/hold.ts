@@ -74,7 +74,7 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
     await Promise.all(
       [...claims.values()].map((claim) => claim.release().catch((error) => warn(messageOf(error)))),
     );
-    await client.request("thread.delete", { thread }).catch(ignore);
+    await client.request("hold.end").catch(ignore);
   }
 }
 

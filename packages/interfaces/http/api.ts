@@ -6,8 +6,13 @@ import {
   type LocalServer,
   STANDALONE_PROGRAM,
 } from "../../../local-server/index.ts";
-import { BusError, excerpt } from "../../base/core/index.ts";
-import type { Answered, Command } from "../../base/protocol/index.ts";
+import { BusError, excerpt, holdThreadOfKey, isHoldThread } from "../../base/core/index.ts";
+import {
+  type Answered,
+  type Command,
+  HOLD_HEADER,
+  UNDER_HOLDS_HEADER,
+} from "../../base/protocol/index.ts";
 import { type Deferred, deferred, Emitter } from "../../base/system/index.ts";
 import { bearerOf } from "./site-gate.ts";
 
@@ -22,8 +27,7 @@ export class Api {
 
   constructor(readonly server: LocalServer) {}
 
-  keyOf(request: IncomingMessage): ApiKey {
-    const secret = bearerOf(request);
+  keyOf(request: IncomingMessage, secret: string | undefined = bearerOf(request)): ApiKey {
     if (!secret) throw unauthorized("this needs a key, sent as `Authorization: Bearer KEY`");
     const key = this.server.services.keys.find(secret);
     if (!key) throw unauthorized(NOT_LIVE);
@@ -39,6 +43,7 @@ export class Api {
     if (header !== undefined && (input.idempotency_key ?? header) !== header) {
       throw new BusError("invalid", "Idempotency-Key and idempotency_key differ: give just one");
     }
+    const holds = this.holdsOf(key, response.req);
     if (this.drained) throw new BusError("unavailable", "the server is stopping. Try again");
     this.openCalls++;
     onceClosed(response, () => {
@@ -47,7 +52,21 @@ export class Api {
     let signal: AbortSignal | undefined;
     const caller = callerOf(key, () => (signal ??= this.whileWanted(key, response)));
     const keyed = header === undefined ? input : { ...input, idempotency_key: header };
-    return this.server.call(op, keyed, caller);
+    return this.server.call(op, keyed, { ...caller, ...holds });
+  }
+
+  /** The threads of the holds that a request names. They can only be those of its own key. */
+  private holdsOf(key: ApiKey, { headers }: IncomingMessage): Pick<Caller, "thread" | "holds"> {
+    const threadOf = (hold: string): string => {
+      const thread = holdThreadOfKey(hold, key.id);
+      if (isHoldThread(hold) && isHoldThread(thread)) return thread;
+      throw new BusError("invalid", `${excerpt(hold)} is no hold's name: hold- and 12 hex digits`);
+    };
+    const holds = headers[UNDER_HOLDS_HEADER]?.toString().split(" ").map(threadOf);
+    const acting = headers[HOLD_HEADER]?.toString();
+    if (acting === undefined || key.thread === null) return { thread: key.thread, holds };
+    this.server.services.threads.checkCaller(key.thread);
+    return { thread: threadOf(acting), holds };
   }
 
   /** Ends the calls that wait, and gives those under way `ms` to finish. */
@@ -73,9 +92,8 @@ export class Api {
   }
 }
 
-export function callerOf({ thread, readOnly }: ApiKey, signal: () => AbortSignal): Caller {
-  const upTo = readOnly ? "read" : "write";
-  return { thread, program: STANDALONE_PROGRAM, files: null, upTo, signal };
+export function callerOf(key: ApiKey, signal: () => AbortSignal): Caller {
+  return { thread: key.thread, program: STANDALONE_PROGRAM, files: null, apiKey: key, signal };
 }
 
 /** Runs when the response has been written out, or its connection is gone. */

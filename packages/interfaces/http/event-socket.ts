@@ -20,6 +20,14 @@ const FRAME_BYTES = 1_024;
 
 const socketQuery = eventOperations.events.input.pick({ after: true, type: true, ref: true });
 
+/** A browser can set no header, so it offers this subprotocol, and its key as a second. */
+const SUBPROTOCOL = "bus";
+
+function offeredKey({ headers }: IncomingMessage): string | undefined {
+  const offered = headers["sec-websocket-protocol"]?.split(",").map((one) => one.trim()) ?? [];
+  return offered.includes(SUBPROTOCOL) ? offered.find((one) => one !== SUBPROTOCOL) : undefined;
+}
+
 /** Resolves once the frames have left, so a slow reader lags in the store and not in memory. */
 function send(ws: WebSocket, socket: Duplex, frames: object[]): Promise<void> {
   return new Promise((resolve) => {
@@ -40,7 +48,7 @@ export function serveEvents(
   socket: Duplex,
   head: Buffer,
 ): void {
-  const key = api.keyOf(request);
+  const key = api.keyOf(request, offeredKey(request));
   const query = parseInput(socketQuery, queryOf(request), "the query");
   const signal = api.whileWanted(key, socket);
   const caller = callerOf(key, () => signal);
@@ -74,8 +82,11 @@ export function serveEvents(
       ws.close(REFUSED, code);
     });
   };
+  // The default would send back the first that was offered, which may be the key.
+  const handleProtocols = (offered: Set<string>): string | false =>
+    offered.has(SUBPROTOCOL) && SUBPROTOCOL;
+  const options = { noServer: true, maxPayload: FRAME_BYTES, autoPong: false, handleProtocols };
   // Inside bb, this is loaded only if someone uses it.
-  const options = { noServer: true, maxPayload: FRAME_BYTES, autoPong: false };
   import("ws")
     .then(({ WebSocketServer }) =>
       new WebSocketServer(options).handleUpgrade(request, socket, head, serve),

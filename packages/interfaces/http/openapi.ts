@@ -33,8 +33,17 @@ function responses(description: string, success?: Json): Json {
 }
 
 function post(operationId: string, summary: string, parameters: Json[], schema: Json): Json {
-  const done = "Done. A busy or waiting claim is a result too, with exit_code 75";
-  const answers = responses(done, content({ $ref: pointer("Success") }));
+  const either = content({
+    oneOf: ["Success", "Failure"].map((name) => ({ $ref: pointer(name) })),
+  });
+  const answers = {
+    ...responses("Done, with exit_code 0", content({ $ref: pointer("Success") })),
+    409: {
+      description: "A failure, or a result with exit_code 75, such as a busy claim",
+      ...either,
+    },
+    503: { description: "A failure, or a stale result with exit_code 69", ...either },
+  };
   return {
     post: { operationId, summary, parameters, requestBody: body(schema), responses: answers },
   };

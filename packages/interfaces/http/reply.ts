@@ -1,7 +1,7 @@
 import type { HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Context, Hono } from "hono";
-import type { ErrorCode } from "../../base/core/index.ts";
+import { type ErrorCode, EXIT_CODES } from "../../base/core/index.ts";
 import type { Answer } from "../../base/protocol/index.ts";
 
 export type App = Hono<{ Bindings: HttpBindings }>;
@@ -26,8 +26,11 @@ export const STATUSES: Record<ErrorCode, number> = {
   unavailable: 503,
 };
 
+/** 200 stands for exit code 0 alone, so that `curl -f` fails wherever `bus` does. */
 export function statusOf(answer: Answer): number {
-  return answer.ok ? 200 : STATUSES[answer.error.code];
+  if (!answer.ok) return STATUSES[answer.error.code];
+  if (answer.exit_code === 0) return 200;
+  return answer.exit_code === EXIT_CODES.unavailable ? STATUSES.unavailable : STATUSES.busy;
 }
 
 /** Writes to Node's own response, since a web `Response` takes longer to make than most calls. */

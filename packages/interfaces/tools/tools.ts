@@ -77,7 +77,7 @@ const sendable = Object.entries(KINDS)
   .map(([kind, { fields, summary }]) => `- ${kind}(${fields.join(", ")}): ${summary}`);
 
 const TOOL_OPERATIONS = OPERATION_NAMES.filter(
-  (op) => catalogue[op].access !== "admin" && !op.startsWith("hook."),
+  (op) => catalogue[op].access !== "admin" && !/^(?:hook|hold)\./.test(op),
 );
 const anyCall = z.strictObject({
   op: z.string().describe("The operation"),

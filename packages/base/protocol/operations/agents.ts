@@ -70,6 +70,7 @@ export const hookOperations = {
   "hook.event": operation<HookNotice>()({
     summary: "Report a step in a conversation's life",
     access: "write",
+    reach: "own",
     effect: "repeatable",
     input: z.strictObject({
       program: agentProgram,
@@ -94,6 +95,7 @@ export const hookOperations = {
   "hook.guard": operation<{ refusal: string | null }>()({
     summary: "Say whether the caller may act on resources and change files",
     access: "read",
+    reach: "open",
     input: z.strictObject({ inherited, actions: z.array(guardedAction), ...edits.shape }),
   }),
 };

@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { operation, optionalText, pageInput, text, toggle } from "../operation.ts";
+import { operation, optionalText, pageInput, type Reach, text, toggle } from "../operation.ts";
 
 export interface KeyRow {
   id: string;
   thread: string | null;
   read_only: boolean;
+  wide: boolean;
   created: string;
   expires: string | null;
 }
@@ -13,6 +14,8 @@ export interface OperationSchema {
   op: string;
   summary: string;
   access: "read" | "write" | "admin";
+  /** What a narrow key gets of it. Null for `admin`, which no key may run. */
+  reach: Reach | null;
   /** The JSON Schema of a command, `op` included. */
   schema: Record<string, unknown>;
 }
@@ -21,12 +24,14 @@ export const apiOperations = {
   unread: operation<{ waiting: number }>()({
     summary: "Count the messages that wait for you, up to 1,000, and take none",
     access: "read",
+    reach: "own",
     input: z.strictObject({}),
   }),
   schema: operation<OperationSchema[]>()({
     summary: "Print every operation, or one, with its JSON Schema",
     example: "claim",
     access: "read",
+    reach: "open",
     positionals: ["name"],
     input: z.strictObject({ name: optionalText("OP", "One operation, such as thread.add") }),
   }),
@@ -40,7 +45,8 @@ export const apiOperations = {
     input: z.strictObject({
       thread: optionalText("THREAD", "The thread that it acts as; a read-only key needs none"),
       read_only: toggle("It can look, and change nothing"),
-      expires: optionalText("DURATION", "How long it lasts (default: until it is revoked)"),
+      wide: toggle("It also reaches other threads' mail, claims and tasks"),
+      expires: optionalText("DURATION", "How long it lasts (default 90d), or never"),
     }),
   }),
   "key.list": operation<KeyRow[]>()({

@@ -119,6 +119,7 @@ export const claimOperations = {
     summary: "Take a resource, renew it, or wait for it",
     example: "'pr:acme/api#27' --reason merge --wait",
     access: "write",
+    reach: "own",
     marksRead: true,
     positionals: ["resource"],
     input: z.strictObject({
@@ -134,6 +135,7 @@ export const claimOperations = {
     summary: "Hold a claim for another ttl, unless others wait",
     example: "branch:main",
     access: "write",
+    reach: "own",
     effect: "repeatable",
     marksRead: true,
     positionals: ["resource"],
@@ -143,6 +145,7 @@ export const claimOperations = {
     summary: "Give up a claim, or leave its wait list",
     example: "branch:main",
     access: "write",
+    reach: "own",
     marksRead: true,
     positionals: ["resource"],
     input: z.strictObject({
@@ -151,11 +154,13 @@ export const claimOperations = {
       reason: optionalText("TEXT", "Why you force it; the holder is told"),
       ...scopeFields,
     }),
+    widePart: ({ force }) => force && "--force",
   }),
   claims: operation<ClaimRow[]>()({
     summary: "List who holds what, and who waits",
     example: "--mine",
     access: "read",
+    reach: "open",
     marksRead: true,
     input: z.strictObject({
       mine: toggle("Only what you hold, held or wait for"),
@@ -167,6 +172,7 @@ export const claimOperations = {
     summary: "Print, as JSON, who holds a resource right now",
     example: "'pr:acme/api#27'",
     access: "read",
+    reach: "open",
     positionals: ["resource"],
     input: z.strictObject({ resource: resourceField, ...scopeFields }),
   }),
@@ -191,6 +197,7 @@ export const holderOperations = {
     summary: "Block while you wait for a resource, then say whether you hold it",
     example: "branch:main --wait 10m",
     access: "read",
+    reach: "own",
     positionals: ["resource"],
     input: z.strictObject({
       resource: resourceField,
@@ -203,11 +210,23 @@ export const holderOperations = {
     summary: "Exit 0 only if you hold a resource right now: a fence for just before you act",
     example: "'pr:acme/api#27' && gh pr merge 27 -R acme/api",
     access: "read",
+    reach: "open",
     positionals: ["resource"],
     input: z.strictObject({
       resource: resourceField,
       token: optional("N", z.int().positive(), "Ask about this token, whoever has it"),
       ...scopeFields,
     }),
+  }),
+};
+
+/** Only `bus hold` calls this, so it is not a verb. */
+export const holdOperations = {
+  "hold.end": operation<null>()({
+    summary: "End the calling thread of a hold, with its claims and waits",
+    access: "write",
+    reach: "own",
+    effect: "repeatable",
+    input: z.strictObject({}),
   }),
 };

@@ -95,6 +95,7 @@ export const eventOperations = {
     summary: "List what happened on this server, oldest first",
     example: "--type bus.claim --ref pr:27 --follow",
     access: "read",
+    reach: "own",
     input: z.strictObject({
       after: optional("ID", z.int().min(0), "Start after this id, and not with the newest"),
       type: optionalText("TYPE", "Only this type and those below it, such as bus.claim"),
@@ -109,6 +110,7 @@ export const eventOperations = {
     summary: "Add an event or a command of your own",
     example: `build.finished --payload '{"ok":true}' --ref pr:27`,
     access: "write",
+    reach: "open",
     positionals: ["type"],
     input: z.strictObject({ ...envelopeFields, stream: optionalStream }),
   }),
@@ -116,6 +118,7 @@ export const eventOperations = {
     summary: "Show claims, peers, open asks and the latest published events, as of one event",
     example: "--json",
     access: "read",
+    reach: "own",
     input: z.strictObject({
       match: optionalText("TEXT", "Only claims with this in their resource, holder or reason"),
       n: count(10_000, "List at most this many claims, asks and events"),
@@ -125,6 +128,7 @@ export const eventOperations = {
     summary: "Take entries for a consumer group. They come again unless you ack them",
     example: "commands --group builders --wait 1m",
     access: "write",
+    reach: "own",
     effect: "repeatable",
     positionals: ["stream"],
     input: z.strictObject({
@@ -142,6 +146,7 @@ export const eventOperations = {
     summary: "Say that a group is done with entries",
     example: "commands 7 8 --group builders",
     access: "write",
+    reach: "own",
     positionals: ["stream", "ids"],
     input: z.strictObject({
       stream,
@@ -152,6 +157,7 @@ export const eventOperations = {
   "stream.groups": operation<GroupRow[]>()({
     summary: "List consumer groups, and how far behind each is",
     access: "read",
+    reach: "open",
     minor: true,
     input: z.strictObject({}),
   }),
@@ -159,6 +165,7 @@ export const eventOperations = {
     summary: "Delete a consumer group",
     example: "commands --group builders",
     access: "write",
+    reach: "wide",
     minor: true,
     positionals: ["stream"],
     input: z.strictObject({ stream, group }),
@@ -167,6 +174,7 @@ export const eventOperations = {
     summary: "List entries that ran out of tries and messages that could not be delivered",
     example: "--count 5",
     access: "read",
+    reach: "own",
     input: z.strictObject({
       count: count(1_000, "How many, newest first (default 20)"),
       before: optional("ID", z.int().min(1), "Only those older than this one"),
@@ -176,6 +184,7 @@ export const eventOperations = {
     summary: "Give a dead letter back to its group or its recipient",
     example: "3",
     access: "write",
+    reach: "wide",
     minor: true,
     positionals: ["id"],
     input: z.strictObject({ id: field(z.int().min(1), "The dead letter", { value: "ID" }) }),

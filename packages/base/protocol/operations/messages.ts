@@ -76,7 +76,8 @@ function kindVerb<Shape extends z.ZodRawShape>(
   shape: Shape,
 ): Operation<z.ZodObject<Shape & typeof body, z.core.$strict>, SendReceipt[]> {
   const input = z.strictObject({ ...shape, ...body });
-  return { summary: KINDS[kind].summary, example, access: "write", marksRead: true, input };
+  const { summary } = KINDS[kind];
+  return { summary, example, access: "write", reach: "own", marksRead: true, input };
 }
 
 export const messageOperations = {
@@ -134,6 +135,7 @@ export const messageOperations = {
     summary: "Send a message of any kind",
     example: "--kind question --to thr_b --ref task:MX-838 --field ask='which account?'",
     access: "write",
+    reach: "own",
     marksRead: true,
     input: z.strictObject({
       kind: text("KIND", Object.keys(KINDS).join(", ")),
@@ -151,6 +153,7 @@ export const messageOperations = {
     summary: "Take the messages that are waiting for you",
     example: "--wait 5m",
     access: "write",
+    reach: "own",
     effect: "repeatable",
     input: z.strictObject({
       wait: optionalText("DURATION", "If none is waiting, wait this long for one"),
@@ -160,6 +163,7 @@ export const messageOperations = {
     summary: "List messages, oldest first",
     example: "--ref task:MX-838 --since 2h",
     access: "read",
+    reach: "own",
     marksRead: true,
     input: z.strictObject({
       kind: optionalText("KIND", "Only this kind"),
@@ -175,6 +179,7 @@ export const messageOperations = {
     summary: "List asks that still need an ack",
     example: "--minutes 0 --mine",
     access: "read",
+    reach: "own",
     marksRead: true,
     input: z.strictObject({
       minutes: optional("N", z.number().min(0), "Only asks older than this (default 30)"),

@@ -68,11 +68,13 @@ export const serverOperations = {
   status: operation<Status>()({
     summary: "Show this server, its relay and its counts",
     access: "read",
+    reach: "open",
     input: z.strictObject({}),
   }),
   build: operation<Build>()({
     summary: "Show which code is running",
     access: "read",
+    reach: "open",
     input: z.strictObject({}),
   }),
   "thread.add": operation<ThreadRow>()({
@@ -90,6 +92,7 @@ export const serverOperations = {
   "thread.list": operation<ThreadRow[]>()({
     summary: "List this server's threads, the active ones first",
     access: "read",
+    reach: "open",
     input: pageInput,
   }),
   "server.prune": operation<Pruned>()({

@@ -17,6 +17,7 @@ export const spaceOperations = {
     summary: "Enter the shared space, where threads of other servers can reach you",
     example: "--description 'reviews API changes'",
     access: "write",
+    reach: "own",
     input: z.strictObject({
       description: text("TEXT", "One line of up to 200 characters, which every server sees"),
     }),
@@ -24,11 +25,13 @@ export const spaceOperations = {
   leave: operation<{ left: boolean; released: number }>()({
     summary: "Leave the shared space, and release your shared claims",
     access: "write",
+    reach: "own",
     input: z.strictObject({}),
   }),
   peers: operation<PeerRow[]>()({
     summary: "List the threads in the shared space",
     access: "read",
+    reach: "open",
     input: pageInput,
   }),
   connect: operation<{ server: string; url: string }>()({

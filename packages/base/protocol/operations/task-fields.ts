@@ -2,7 +2,15 @@ import { z } from "zod";
 import { BOARD_LIMITS, PRIORITIES, TASK_KINDS } from "../../core/board/index.ts";
 import type { TaskReceipt } from "../board-views.ts";
 import { jsonValue } from "../input.ts";
-import { field, type Operation, optionalText, text, toggle, type Verb } from "../operation.ts";
+import {
+  field,
+  type Operation,
+  optionalText,
+  type Reach,
+  text,
+  toggle,
+  type Verb,
+} from "../operation.ts";
 
 export function list(
   value: string,
@@ -18,7 +26,7 @@ export function json(description: string): z.ZodOptional<z.ZodUnknown> {
 
 /** A change to the task `key`, which is answered with that task's new state and revision. */
 export function taskChange<Input extends z.ZodObject>(
-  verb: Verb<Input>,
+  verb: Verb<Input> & { reach: Reach },
 ): Operation<Input, TaskReceipt> {
   return { access: "write", minor: true, positionals: ["key"], ...verb };
 }

@@ -14,6 +14,7 @@ export const findingOperations = {
     summary: "List tasks; the open ones, unless you say otherwise",
     example: "AG --state failed",
     access: "read",
+    reach: "open",
     positionals: ["project"],
     input: z.strictObject({
       project: optionalText("PROJECT", "A project's key (default: all of this server's)"),
@@ -35,6 +36,7 @@ export const findingOperations = {
     summary: "Show a task in full",
     example: "AG-2",
     access: "read",
+    reach: "open",
     positionals: ["key"],
     input: z.strictObject({ key, comments: count("How many of the newest comments (default 20)") }),
   }),
@@ -42,6 +44,7 @@ export const findingOperations = {
     summary: "Search titles, descriptions and comments",
     example: "'\"rate limit\" OR throttl* -label:docs is:actionable'",
     access: "read",
+    reach: "open",
     positionals: ["query"],
     input: z.strictObject({
       query: optionalText(
@@ -58,6 +61,7 @@ export const findingOperations = {
     summary: "What happened to a task, from the event stream",
     example: "AG-2",
     access: "read",
+    reach: "open",
     minor: true,
     positionals: ["key"],
     input: z.strictObject({ key, n: count("How many of the newest events (default 100)") }),
@@ -65,6 +69,7 @@ export const findingOperations = {
   "task.workflow": operation<{ from: TaskState; to: string; by: string }[]>()({
     summary: "Print the moves between states",
     access: "read",
+    reach: "open",
     minor: true,
     input: z.strictObject({}),
   }),
@@ -72,6 +77,7 @@ export const findingOperations = {
     summary: "Save a search under a name, or replace it",
     example: "fires 'kind:bug priority:urgent is:open'",
     access: "write",
+    reach: "wide",
     minor: true,
     positionals: ["name", "query"],
     input: z.strictObject({
@@ -83,6 +89,7 @@ export const findingOperations = {
   "task.saved.list": operation<view.SavedSearch[]>()({
     summary: "List the saved searches",
     access: "read",
+    reach: "open",
     minor: true,
     input: pageInput,
   }),
@@ -90,6 +97,7 @@ export const findingOperations = {
     summary: "Forget a saved search",
     example: "fires",
     access: "write",
+    reach: "wide",
     minor: true,
     positionals: ["name"],
     input: z.strictObject({ name: savedName }),

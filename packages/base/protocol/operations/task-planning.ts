@@ -28,13 +28,17 @@ export const planningOperations = {
     summary: "Add a task",
     example: "AG --title backfill --priority high --blocked-by AG-1",
     access: "write",
+    reach: "open",
     positionals: ["project"],
     input: z.strictObject({ project, ...newTaskFields }),
+    // A child holds its parent up.
+    widePart: ({ parent }) => parent !== undefined && "--parent",
   }),
   "task.add-many": operation<view.AddedTask[]>()({
     summary: "Add many tasks, or a whole workflow: all of them or none",
     example: "AG --file plan.json",
     access: "write",
+    reach: "open",
     minor: true,
     positionals: ["project"],
     input: z.strictObject({
@@ -44,10 +48,16 @@ export const planningOperations = {
         refusal: "put the tasks in a file, and name it with --file",
       }),
     }),
+    widePart({ tasks = [] }) {
+      const names = new Set(tasks.map(({ name }) => name));
+      const adopts = tasks.some(({ parent }) => parent !== undefined && !names.has(parent));
+      return adopts && "a parent from outside the plan";
+    },
   }),
   "task.edit": taskChange({
     summary: "Change a task's fields; a list replaces the old one",
     example: "AG-2 --expected-revision 1 --priority urgent",
+    reach: "wide",
     input: z.strictObject({
       key,
       expected_revision: field(z.int(), REVISION, { value: "N" }),
@@ -62,6 +72,7 @@ export const planningOperations = {
     summary: "Move a task to another state",
     example: "AG-2 cancelled --reason 'no longer needed'",
     positionals: ["key", "state"],
+    reach: "wide",
     input: z.strictObject({
       key,
       state: text("STATE", TASK_STATES.join(", ")),
@@ -72,6 +83,7 @@ export const planningOperations = {
   "task.assign": taskChange({
     summary: "Give a task to a thread, which revokes another's lease",
     example: "AG-2 --to thr_b",
+    reach: "wide",
     input: z.strictObject({
       key,
       to: optionalText("THREAD", "The only thread that may take it"),
@@ -83,28 +95,33 @@ export const planningOperations = {
     summary: "Link two tasks",
     example: "AG-1 blocks AG-2",
     positionals: ["key", "type", "other"],
+    reach: "wide",
     input: linkInput,
   }),
   "task.unlink": taskChange({
     summary: "Remove a link",
     example: "AG-1 blocks AG-2",
     positionals: ["key", "type", "other"],
+    reach: "wide",
     input: linkInput,
   }),
   "task.comment": taskChange({
     summary: "Comment on a task, whoever holds it",
     example: "AG-2 --text 'the old rows have no id'",
+    reach: "open",
     input: z.strictObject({ key, text: text("TEXT", "The comment") }),
   }),
   "task.retry": taskChange({
     summary: "Make a failed task ready again, with all its attempts",
     example: "AG-2",
+    reach: "wide",
     input: z.strictObject({ key }),
   }),
   "task.signal": taskChange({
     summary: "Send the signal that a task waits for",
     example: "AG-3 approved",
     positionals: ["key", "name"],
+    reach: "wide",
     input: z.strictObject({
       key,
       name: text("NAME", "The signal's name"),

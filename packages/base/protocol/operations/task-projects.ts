@@ -6,6 +6,7 @@ import {
   operation,
   optionalText,
   pageInput,
+  type Rights,
   text,
   toggle,
 } from "../operation.ts";
@@ -17,16 +18,19 @@ import {
   titleField,
 } from "./task-fields.ts";
 
+const WIDE: Rights = { access: "write", reach: "wide" };
+const ADMIN: Rights = { access: "admin" };
+
 const projectInput = z.strictObject({ project });
 
 function projectSwitch(
   summary: string,
-  access: Operation["access"],
+  rights: Rights,
 ): Operation<typeof projectInput, ProjectView> {
   return {
     summary,
     example: "AG",
-    access,
+    ...rights,
     minor: true,
     positionals: ["project"],
     input: projectInput,
@@ -38,6 +42,7 @@ export const projectOperations = {
     summary: "Start a project, whose tasks are numbered AG-1, AG-2…",
     example: "AG --name 'Agent gateway'",
     access: "write",
+    reach: "wide",
     positionals: ["project"],
     input: z.strictObject({
       project: ownProjectField,
@@ -47,17 +52,19 @@ export const projectOperations = {
   "task.project.list": operation<ProjectView[]>()({
     summary: "List this server's projects, with their tasks by state",
     access: "read",
+    reach: "open",
     minor: true,
     input: pageInput,
   }),
-  "task.pause": projectSwitch("Hand out no more of a project's tasks", "write"),
-  "task.resume": projectSwitch("Hand out a paused project's tasks again", "write"),
-  "task.share": projectSwitch("Open a project to joined threads of other servers", "admin"),
-  "task.unshare": projectSwitch("Close it again, which ends their leases and waits", "admin"),
+  "task.pause": projectSwitch("Hand out no more of a project's tasks", WIDE),
+  "task.resume": projectSwitch("Hand out a paused project's tasks again", WIDE),
+  "task.share": projectSwitch("Open a project to joined threads of other servers", ADMIN),
+  "task.unshare": projectSwitch("Close it again, which ends their leases and waits", ADMIN),
   "task.cap": operation<ProjectView>()({
     summary: "Cap the tasks in progress, of a project or of one group",
     example: "AG 2 --group database",
     access: "write",
+    reach: "wide",
     minor: true,
     positionals: ["project", "most"],
     input: z.strictObject({
@@ -70,7 +77,12 @@ export const projectOperations = {
 };
 
 /** A change to one sprint or schedule of a project. */
-const byName = { access: "write", minor: true, positionals: ["project", "name"] } as const;
+const byName = {
+  access: "write",
+  reach: "wide",
+  minor: true,
+  positionals: ["project", "name"],
+} as const;
 
 const sprint = { project, name: text("NAME", "The sprint's name") };
 
@@ -85,6 +97,7 @@ export const sprintOperations = {
     summary: "Put tasks in a sprint, or take them out",
     example: "AG week-12 AG-1 AG-2",
     access: "write",
+    reach: "wide",
     minor: true,
     positionals: ["project", "name", "keys"],
     input: z.strictObject({
@@ -103,6 +116,7 @@ export const sprintOperations = {
     summary: "List a project's sprints",
     example: "AG",
     access: "read",
+    reach: "open",
     minor: true,
     positionals: ["project"],
     input: z.strictObject({ project, ...pageInput.shape }),
@@ -133,6 +147,7 @@ export const scheduleOperations = {
   "task.schedule.list": operation<ScheduleView[]>()({
     summary: "List the recurring tasks",
     access: "read",
+    reach: "open",
     minor: true,
     input: pageInput,
   }),

@@ -21,6 +21,7 @@ export const workOperations = {
     summary: "Lease the best ready task, or wait for one",
     example: "AG --ttl 15m --wait",
     access: "write",
+    reach: "own",
     marksRead: true,
     positionals: ["project"],
     input: z.strictObject({
@@ -38,6 +39,7 @@ export const workOperations = {
     summary: "Lease one particular task, or renew your lease with a new ttl",
     example: "AG-2 --ttl 2h",
     access: "write",
+    reach: "own",
     marksRead: true,
     minor: true,
     positionals: ["key"],
@@ -47,6 +49,7 @@ export const workOperations = {
     summary: "Finish the task that you hold",
     example: "AG-1 --evidence 'landed as 4f2a9c1'",
     access: "write",
+    reach: "own",
     marksRead: true,
     positionals: ["key"],
     input: z.strictObject({
@@ -59,6 +62,7 @@ export const workOperations = {
     summary: "Finish many tasks that you hold, of one project: all of them or none",
     example: `AG --tasks '[{"key":"AG-1"},{"key":"AG-2","result":7}]'`,
     access: "write",
+    reach: "own",
     marksRead: true,
     minor: true,
     positionals: ["project"],
@@ -77,11 +81,13 @@ export const workOperations = {
   "task.review": taskChange({
     summary: "Hand in the task that you hold, for someone to review",
     example: "AG-1 --evidence 'pr:acme/api#27'",
+    reach: "own",
     input: z.strictObject(submission),
   }),
   "task.release": taskChange({
     summary: "Give back the task that you hold, at no cost of an attempt",
     example: "AG-1",
+    reach: "own",
     input: z.strictObject({
       key,
       reason: optionalText("TEXT", "Why"),
@@ -93,6 +99,7 @@ export const workOperations = {
     summary: "Give the task that you hold to another thread, with a handoff",
     example: "AG-1 --to thr_b --done 'the schema' --next 'the backfill'",
     access: "write",
+    reach: "own",
     minor: true,
     positionals: ["key"],
     input: z.strictObject({
@@ -106,11 +113,13 @@ export const workOperations = {
   "task.block": taskChange({
     summary: "Set aside the task that you hold, until someone moves it to ready",
     example: "AG-1 --reason 'needs the staging password'",
+    reach: "own",
     input: z.strictObject({ key, reason: text("TEXT", "What it needs"), token }),
   }),
   "task.fail": taskChange({
     summary: "Report that your attempt failed",
     example: "AG-1 --reason 'the migration timed out'",
+    reach: "own",
     input: z.strictObject({
       key,
       reason: text("TEXT", "What went wrong"),
@@ -122,6 +131,7 @@ export const workOperations = {
     summary: "Leave a project's wait list",
     example: "AG",
     access: "write",
+    reach: "own",
     minor: true,
     positionals: ["project"],
     input: z.strictObject({ project }),
@@ -130,6 +140,7 @@ export const workOperations = {
     summary: "Declare all that this thread can do, or show it",
     example: "gpu rust",
     access: "write",
+    reach: "own",
     minor: true,
     positionals: ["capabilities"],
     input: z.strictObject({

@@ -14,9 +14,9 @@ function peerLine({ thread, server, you, joined, description, online, activity }
   return `${thread}@${server}${you ? " (you)" : ""}  joined ${joined}  ${description}${mark ? `  [${mark}]` : ""}`;
 }
 
-function keyLine({ id, thread, read_only, created, expires }: KeyRow): string {
+function keyLine({ id, thread, read_only, wide, created, expires }: KeyRow): string {
   const life = [`created ${created}`, expires && `expires ${expires}`];
-  return spaced(id, thread ?? "(no thread)", read_only && "read-only", ...life);
+  return spaced(id, thread ?? "(no thread)", read_only && "read-only", wide && "wide", ...life);
 }
 
 function tokenLine({ expires, renews, lapses }: NonNullable<Status["token"]>): string {
@@ -93,6 +93,7 @@ export const serverPrinters = {
   "key.create": ({ key }: ResultOf<"key.create">): Lines => key ?? [],
   "key.list": listOf(keyLine, "no keys"),
   "key.revoke": (row: KeyRow): string => `revoked ${keyLine(row)}`,
+  "hold.end": asItIs,
   "hook.event": asItIs,
   "hook.wait": asItIs,
   "hook.guard": asItIs,
