@@ -3,6 +3,7 @@ import { createServer, type Server, type Socket } from "node:net";
 import { LIMITS, messageOf, requestTooLong } from "../packages/base/core/index.ts";
 import {
   type Answered,
+  type CommandLine,
   type Handover,
   mismatchOf,
   type PrintedAnswer,
@@ -30,8 +31,8 @@ const DRAIN_MS = 3_000;
 
 export interface SocketOptions {
   call(operation: string, input: unknown, caller: Caller): Promise<Answered>;
-  /** Runs a command line, under `key` unless it names one. It never rejects. */
-  run(argv: string[], key: string | undefined, caller: Caller): Promise<PrintedAnswer>;
+  /** Runs a command line, under its `key` unless it names one. It never rejects. */
+  run(line: CommandLine, caller: Caller): Promise<PrintedAnswer>;
   /** A client built at `builtAt` has called. Return true to make way for its newer code. */
   makeWay(builtAt: number): boolean;
   /** Whether the home has lost its database. Callers are then sent to the successor. */
@@ -183,7 +184,7 @@ export class HomeSocket {
     if (request.type === "argv") files.piped = request.piped;
     const working: Promise<Done> =
       request.type === "argv"
-        ? this.options.run(request.argv, request.key, caller)
+        ? this.options.run(request, caller)
         : this.options.call(request.op, request.input, caller);
     void working.then((answered) => this.answer(client, id, open, answered));
   }

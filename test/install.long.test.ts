@@ -103,7 +103,8 @@ test("a project that installs the tarball serves a home itself, with types", {
   const [env, app] = [await toolchain(24, 12), join(scratch.dir, "app")];
   scratch.file("app/package.json", "{}");
   await run(`npm install ${tarball}`, env, app);
-  expect(await runTyped(scratch.file("app/main.mts", EMBEDDING_PROGRAM))).toBe("AG-2 true\n");
+  const program = scratch.file("app/main.mts", EMBEDDING_PROGRAM);
+  expect(await runTyped(program, env, await findNode(24))).toBe("AG-2 true\n");
 });
 
 test("back on Node 20, the error gives the command that builds the driver", {

@@ -237,12 +237,16 @@ export class TaskRows implements TaskSource {
     this.store.run(sql, this.idOf(task), number, author, createdAt, text);
   }
 
-  /** The newest ones, oldest first. */
-  commentsOn({ number, comments = 0 }: Task, most: number = comments): TaskComment[] {
+  /** The newest ones, or those that follow the first `after`. Oldest first. */
+  commentsOn(
+    { number, comments = 0 }: Task,
+    most: number = comments,
+    after: number = comments - most,
+  ): TaskComment[] {
     if (comments === 0) return [];
     const sql = `SELECT author, created_at AS createdAt, text FROM task_comments
-      WHERE task = ? AND number > ? ORDER BY number`;
-    return this.store.all<TaskComment>(sql, this.idOf(number), comments - most);
+      WHERE task = ? AND number > ? ORDER BY number LIMIT ?`;
+    return this.store.all<TaskComment>(sql, this.idOf(number), after, most);
   }
 
   private numbersWhere(indexAndCondition: string, ...values: unknown[]): number[] {

@@ -31,11 +31,12 @@ test("there are a few tools, each a plain object with every field described", as
     expect(Object.keys(inputSchema).filter((key) => key.endsWith("Of"))).toEqual([]);
     const { op, ...fields } = inputSchema.properties;
     expect(Object.keys(fields).filter((name) => !fields[name].description)).toEqual([]);
-    // A field that several operations share must have one type.
+    // A field that several operations share must take the type of each.
     for (const name of op?.enum ?? []) {
       const { op: _, ...own } = commandSchema(name).properties;
       for (const [field, { type }] of Object.entries(own)) {
-        expect([name, field, fields[field].type]).toEqual([name, field, type]);
+        const taken = (fields[field].anyOf ?? [fields[field]]).flatMap((one) => one.type);
+        expect(taken, `${field} of ${name}`).toContain(type);
       }
     }
   }
@@ -54,13 +55,18 @@ test("every result says how many messages wait, a failure too", async () => {
   expect(await use("bus_list", { op: "claims" })).not.toHaveProperty("unread");
 });
 
-test("the work tool takes a particular task, and hands it in for review", async () => {
+test("the work tool takes a particular task, and hands it in for review or passes it on", async () => {
   await peer.call("task.project.add", { project: "RV" });
   for (const title of ["first", "second"]) await peer.call("task.add", { project: "RV", title });
   const taken = await use("bus_work", { op: "task.take", key: "RV-2", ttl: "5m" });
   expect(taken.result.claimed).toMatchObject({ title: "second", ttl_ms: 300_000 });
   const handedIn = await use("bus_work", { op: "task.review", key: "RV-2", evidence: "pr:7" });
   expect(handedIn.result).toMatchObject({ key: "RV-2", state: "in_review" });
+  await use("bus_work", { op: "task.take", key: "RV-1" });
+  await use("bus_work", { op: "task.pass", key: "RV-1", to: "peer", done: "half", next: "true" });
+  expect((await peer.call("task.show", { key: "RV-1" })).lease.holder).toBe("peer");
+  const handoff = (await peer.call("recv")).find(({ kind }) => kind === "handoff");
+  expect(JSON.parse(handoff.fields)).toEqual({ done: "half", next: "true" });
 });
 
 test("a wait ends when a message arrives, and one that was cancelled takes none", async () => {

@@ -3,12 +3,16 @@ import { dirname, join } from "node:path";
 import { finished, ROOT, succeed } from "./world.ts";
 
 /** Compiles a user's `.mts` file strictly, runs it to its end, and gives all that it printed. */
-export async function runTyped(file: string, env = { PATH: process.env.PATH }) {
+export async function runTyped(
+  file: string,
+  env = { PATH: process.env.PATH },
+  node = process.execPath,
+) {
   const cwd = dirname(file);
   const flags = ["--strict", "--module", "nodenext", "--types", "node", "--typeRoots"];
   const args = [...flags, join(ROOT, "node_modules/@types"), file];
   await succeed(finished(spawn(join(ROOT, "node_modules/.bin/tsc"), args, { cwd })));
-  const program = spawn(process.execPath, [file.replace(/ts$/, "js")], { cwd, env });
+  const program = spawn(node, [file.replace(/ts$/, "js")], { cwd, env });
   const { stdout, stderr } = await succeed(finished(program));
   return stdout + stderr;
 }

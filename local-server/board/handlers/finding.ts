@@ -1,4 +1,4 @@
-import { detailOf, rowOf } from "../../../packages/base/board/index.ts";
+import { rowOf } from "../../../packages/base/board/index.ts";
 import {
   MOVES,
   parseFacet,
@@ -18,9 +18,11 @@ import type {
 import type { HandlersFor } from "../../base/index.ts";
 import { search as searchEvents } from "../../events/index.ts";
 import { actorOf, type BoardCall, type BoardNeeds, onTask, projectNamed } from "../calls.ts";
+import { boardOf } from "../columns.ts";
 import { listTasks } from "../listing.ts";
 import type { FoundTask, StoredProject } from "../projects.ts";
 import { findMatches, RANKED_MATCHES } from "../search.ts";
+import { shownTask } from "../shown-task.ts";
 import { ALL_IDS } from "../task-rows.ts";
 
 /** Undefined stands for all of this server's projects. */
@@ -69,9 +71,20 @@ async function search(input: InputOf<"task.search">, call: BoardCall): Promise<v
   return { tasks, next };
 }
 
-function show({ key, comments = 20 }: InputOf<"task.show">, call: BoardCall): view.TaskDetail {
-  const { project, step, result: task } = onTask(call, key, (step, number) => step.get(number));
-  return detailOf(step, task, project.source.commentsOn(task, comments));
+function overview(input: InputOf<"task.board">, call: BoardCall): Promise<view.TaskBoard> {
+  const { board, claims } = call.services;
+  claims.catchUp();
+  const project = projectNamed(call, input.project);
+  return boardOf(call.services, project, () => board.look(project, actorOf(call)), input.n ?? 5);
+}
+
+function show(input: InputOf<"task.show">, call: BoardCall): view.ShownTask {
+  const {
+    project,
+    step,
+    result: task,
+  } = onTask(call, input.key, (step, number) => step.get(number));
+  return shownTask(call, project.source, step, task, input);
 }
 
 async function history(
@@ -147,6 +160,7 @@ function listSaved(input: InputOf<"task.saved.list">, call: BoardCall): view.Sav
 
 export const findingHandlers: HandlersFor<typeof findingOperations, BoardNeeds> = {
   "task.list": list,
+  "task.board": overview,
   "task.show": show,
   "task.search": search,
   "task.history": history,

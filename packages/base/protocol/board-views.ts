@@ -82,6 +82,31 @@ export const taskDetail = taskRow.extend({
 });
 export type TaskDetail = z.infer<typeof taskDetail>;
 
+export interface ShownTask extends TaskDetail {
+  /** Numbered from 1, oldest first. */
+  comments: (TaskDetail["comments"][number] & { number: number })[];
+  /** The `--after` of the following page of comments. */
+  next: number | null;
+  child_count: number;
+  /** The first of them, open or closed. */
+  children: TaskRow[];
+}
+
+export interface BoardColumn {
+  state: TaskRow["state"];
+  count: number;
+  /** Open ones by priority and then age. Closed ones newest first. */
+  tasks: TaskRow[];
+}
+
+export interface TaskBoard {
+  project: string;
+  name: string | null;
+  paused: boolean;
+  /** One for each state. */
+  columns: BoardColumn[];
+}
+
 /** A blocker's outcome. With `omitted` it was too much to carry, and `task show` has it. */
 const input = z.object({
   key: text,

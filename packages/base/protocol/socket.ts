@@ -32,6 +32,8 @@ const commandLine = z.object({
   piped: piped.optional(),
   /** The command's own idempotency key, for when `argv` has none. */
   key: z.string().optional(),
+  /** Of the terminal that will show the answer. */
+  width: z.int().min(1).max(10_000).optional().catch(undefined),
 });
 export type CommandLine = z.infer<typeof commandLine>;
 

@@ -1,3 +1,4 @@
+import { printBoard } from "./print/board.ts";
 import { claimPrinters } from "./print/claims.ts";
 import { eventPrinters } from "./print/events.ts";
 import { messagePrinters } from "./print/messages.ts";
@@ -11,6 +12,7 @@ export const printers: Printers = {
   ...claimPrinters,
   ...projectPrinters,
   ...taskPrinters,
+  "task.board": printBoard,
   ...eventPrinters,
   ...serverPrinters,
 };

@@ -21,6 +21,7 @@ export async function runArgv(
   argv: string[],
   program: string,
   call: (name: string, input: Record<string, unknown>) => Promise<Answered>,
+  width?: number,
 ): Promise<{ printed: Printed; answered?: Answered }> {
   try {
     const invocation = parseArgv(argv, program);
@@ -40,7 +41,10 @@ export async function runArgv(
       );
     }
     const answered = await call(name, input);
-    return { printed: printAnswer(name, answered.answer, json, { program, input }), answered };
+    return {
+      printed: printAnswer(name, answered.answer, json, { program, input, width }),
+      answered,
+    };
   } catch (error) {
     return { printed: printError(error, argv) };
   }

@@ -5,7 +5,7 @@ import { mayBeOwn } from "../cli/index.ts";
 import { processOrigin, repeatLost, SocketTransport } from "../client/index.ts";
 import { runHook } from "../hooks/index.ts";
 import { readPipes, withStdin } from "./pipes.ts";
-import { say, show, showAndExit, showError } from "./show.ts";
+import { say, show, showAndExit, showError, terminalWidth } from "./show.ts";
 
 // The `bus` executable. It is built to one small CommonJS file that loads no library, because
 // most calls only pass argv to the local server and print its answer.
@@ -41,7 +41,7 @@ async function run(typed: string[]): Promise<void> {
 /** Has the local server run a command line, prints its answer, and ends the process. */
 async function forward(argv: string[]): Promise<never> {
   const transport = new SocketTransport(busHome(), __filename);
-  const line = { argv, piped: await readPipes(argv), key: newOwnKey() };
+  const line = { argv, piped: await readPipes(argv), key: newOwnKey(), width: terminalWidth() };
   const send = (): Promise<PrintedAnswer | undefined> => transport.run(processOrigin(), line);
   const mayHaveOtherKey = argv.some((word) => /idempotency[-_]key/.test(word));
   const lost = { key: line.key, mayHaveOtherKey };

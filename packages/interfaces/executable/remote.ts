@@ -4,7 +4,7 @@ import { type Answered, failureAnswer, withOwnKey } from "../../base/protocol/in
 import { runArgv } from "../cli/index.ts";
 import { connect, processOrigin } from "../client/index.ts";
 import { readPipes } from "./pipes.ts";
-import { showAndExit } from "./show.ts";
+import { showAndExit, terminalWidth } from "./show.ts";
 
 const NO_FRESH_ANSWER: ErrorCode[] = ["unavailable", "unauthorized", "forbidden", "internal"];
 
@@ -16,7 +16,7 @@ export async function runRemotely(argv: string[]): Promise<never> {
     const files = { ...nodeFiles(cwd, userHome), piped: await readPipes(argv) };
     return client.exchange(op, withOwnKey(await inlineFiles(input, () => files)));
   };
-  const { printed, answered } = await runArgv(argv, STANDALONE_PROGRAM, async (op, input) => {
+  const call: typeof send = async (op, input) => {
     const sent: Answered = await send(op, input).catch((error) => ({
       answer: failureAnswer(error),
     }));
@@ -26,6 +26,7 @@ export async function runRemotely(argv: string[]): Promise<never> {
     if (!blind) return sent;
     const why = `lease is blind: ${answer.error.message}`;
     return { answer: failureAnswer(new BusError("blind", why)) };
-  });
+  };
+  const { printed, answered } = await runArgv(argv, STANDALONE_PROGRAM, call, terminalWidth());
   return showAndExit({ printed, handover: answered?.handover });
 }

@@ -1,9 +1,10 @@
 import { fstatSync, writeSync } from "node:fs";
-import { messageOf, systemCodeOf } from "../../base/core/index.ts";
+import { attempt, messageOf, systemCodeOf } from "../../base/core/index.ts";
 import type { Printed, PrintedAnswer } from "../../base/protocol/index.ts";
 import { asNotes, coloured, printError } from "../cli/index.ts";
 
 const DESCRIPTORS = { stdout: 1, stderr: 2 };
+const WIDEST_TERMINAL = 1_000;
 type Output = keyof typeof DESCRIPTORS;
 
 function stream(output: Output, data: string | Buffer): Promise<unknown> {
@@ -33,6 +34,14 @@ async function write(output: Output, text: string): Promise<unknown> {
   } catch (error) {
     return systemCodeOf(error) === "EAGAIN" ? stream(output, rest) : error;
   }
+}
+
+/** `$COLUMNS` goes first, as `watch` sets it for a command that writes to a pipe. */
+export function terminalWidth(): number | undefined {
+  const given = Number(process.env.COLUMNS);
+  if (Number.isInteger(given) && given > 0) return Math.min(given, WIDEST_TERMINAL);
+  const isDevice = attempt(() => fstatSync(DESCRIPTORS.stdout).isCharacterDevice());
+  return (isDevice && process.stdout.columns) || undefined;
 }
 
 /** Prints an answer and sets the exit code. Returns whether stdout took all of it. */

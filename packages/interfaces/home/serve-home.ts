@@ -7,6 +7,7 @@ import {
   type SocketOptions,
   type Surroundings,
 } from "../../../local-server/index.ts";
+import type { Answered } from "../../base/protocol/index.ts";
 import type { Lock } from "../../base/sqlite/index.ts";
 import { HolderFiles, homeSocket, ignore, type Log, systemClock } from "../../base/system/index.ts";
 import { runArgv } from "../cli/index.ts";
@@ -54,10 +55,10 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     lost.addEventListener("abort", () =>
       log.warn({ file: lost.reason }, "stopping: a file was deleted"),
     );
-    const run: ServedHome["run"] = async (argv, key, caller) => {
-      const { printed, answered } = await runArgv(argv, caller.program, (name, input) =>
-        server.call(name, { ...input, idempotency_key: input.idempotency_key ?? key }, caller),
-      );
+    const run: ServedHome["run"] = async ({ argv, key, width }, caller) => {
+      const call = (name: string, input: Record<string, unknown>): Promise<Answered> =>
+        server.call(name, { ...input, idempotency_key: input.idempotency_key ?? key }, caller);
+      const { printed, answered } = await runArgv(argv, caller.program, call, width);
       return { printed, handover: answered?.handover };
     };
     const socket = new HomeSocket({ call: server.call.bind(server), run, isLost, makeWay, stop });

@@ -50,14 +50,28 @@ function toolFor(op: OperationName, name: string, description: string): Tool {
   return { name, description, inputSchema, readOnly: false, command };
 }
 
-/** Several operations as one tool. A field that they share has a line for each meaning. */
+/** A field that operations share. It has a line for each meaning, and takes each of their types. */
+function eitherOf(schemas: z.core.$ZodType[]): z.ZodType {
+  const meanings = new Set(schemas.map((schema) => z.globalRegistry.get(schema)?.description));
+  const bare = schemas.map((schema) =>
+    schema instanceof z.ZodOptional ? schema.unwrap() : schema,
+  );
+  const types = bare.filter(
+    (schema, at) => at === bare.findIndex(({ _zod }) => _zod.def.type === schema._zod.def.type),
+  );
+  const [first, second] = types;
+  return z.optional(first && !second ? first : z.union(types)).describe([...meanings].join("\n"));
+}
+
+/** Several operations as one tool. */
 function toolOver(ops: OperationName[], name: string, about: string): Tool {
   const choice = z.looseObject({ op: z.enum(ops) });
+  const uses = ops.flatMap((op) => Object.entries(allFieldsOf(catalogue[op])));
   const fields: Record<string, z.ZodType> = {};
-  for (const [field, schema] of ops.flatMap((op) => Object.entries(allFieldsOf(catalogue[op])))) {
-    const [known, own] = [fields[field], z.globalRegistry.get(schema)?.description ?? ""];
-    const meanings = new Set([...(known?.description?.split("\n") ?? []), own]);
-    fields[field] = z.optional(known ?? schema).describe([...meanings].join("\n"));
+  for (const [field] of uses) {
+    fields[field] ??= eitherOf(
+      uses.flatMap(([other, schema]) => (other === field ? [schema] : [])),
+    );
   }
   const heading = `${about} Pass op, and only that operation's fields:`;
   return {
@@ -137,9 +151,10 @@ export const TOOLS: Tool[] = [
       "task.fail",
       "task.block",
       "task.release",
+      "task.pass",
     ],
     "bus_work",
-    "Work from the task board: lease the next task or a particular one, do it, and hand it in. " +
+    "Work from the task board: lease the next task or a particular one, do it, and hand it in or pass it on. " +
       "To keep a lease past its ttl, use bus_claim's heartbeat on task:KEY.",
   ),
   toolOver(

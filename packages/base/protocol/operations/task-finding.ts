@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { TaskState } from "../../core/board/index.ts";
 import type * as view from "../board-views.ts";
-import { field, operation, optionalText, pageInput, text, toggle } from "../operation.ts";
-import { keyField as key, list } from "./task-fields.ts";
+import { field, operation, optional, optionalText, pageInput, text, toggle } from "../operation.ts";
+import { keyField as key, list, projectField as project } from "./task-fields.ts";
 
 const count = (description: string): z.ZodOptional<z.ZodInt> =>
   field(z.int().min(1).max(1_000).optional(), description, { value: "N" });
@@ -32,13 +32,30 @@ export const findingOperations = {
       n: count("How many (default 50)"),
     }),
   }),
-  "task.show": operation<view.TaskDetail>()({
-    summary: "Show a task in full",
+  "task.board": operation<view.TaskBoard>()({
+    summary: "Show a project by state, in columns that fit the terminal",
+    example: "AG",
+    access: "read",
+    reach: "open",
+
+    positionals: ["project"],
+    input: z.strictObject({ project, n: count("How many tasks of each state (default 5)") }),
+  }),
+  "task.show": operation<view.ShownTask>()({
+    summary: "Show a task in full, with its children and comments",
     example: "AG-2",
     access: "read",
     reach: "open",
     positionals: ["key"],
-    input: z.strictObject({ key, comments: count("How many of the newest comments (default 20)") }),
+    input: z.strictObject({
+      key,
+      comments: count("How many comments (default 20); the newest, unless you give --after"),
+      after: optional(
+        "N",
+        z.int().min(0),
+        "The comments that follow this one; 0 starts at the first",
+      ),
+    }),
   }),
   "task.search": operation<view.SearchPage>()({
     summary: "Search titles, descriptions and comments",

@@ -4,6 +4,8 @@ export interface PrintContext {
   /** How the reader runs the bus. */
   program: string;
   input: Record<string, unknown>;
+  /** Of the reader's terminal, if it has one. */
+  width?: number | undefined;
 }
 
 /** One line, or several. Each is escaped afterwards, so no user's text can start another. */

@@ -40,7 +40,7 @@ function added({ key }: view.AddedTask): string {
   return key;
 }
 
-function row(task: view.TaskRow): string {
+export function row(task: view.TaskRow): string {
   const { key, state, priority, kind, title, lease, progress, assignee, hindrance } = task;
   const remarks = [
     lease && `leased to ${lease.holder} until ${lease.expires}`,
@@ -53,7 +53,7 @@ function row(task: view.TaskRow): string {
   return `${key}  ${state}  ${priority}  ${kind}  ${title}${labels}${remarks.length > 0 ? `  (${remarks.join("; ")})` : ""}`;
 }
 
-function detail(task: view.TaskDetail): string[] {
+function detail(task: view.ShownTask): string[] {
   return [
     row(task),
     ...brief(task),
@@ -79,19 +79,25 @@ function detail(task: view.TaskDetail): string[] {
       result: json(task.result),
       evidence: task.evidence,
     }),
-    ...story(task),
+    ...(task.children.length > 0 ? ["  children:"] : []),
+    ...task.children.map((child) => `    ${row(child)}`),
+    ...story(task, (task.comments[0]?.number ?? task.comment_count + 1) - 1),
   ];
 }
 
-function story(task: view.LeasedTask | view.TaskDetail): string[] {
+/** `earlier` is how many comments precede those that it has. */
+function story(
+  task: view.LeasedTask | view.TaskDetail,
+  earlier: number = task.comment_count - task.comments.length,
+): string[] {
   return [
     ...task.past_failures.flatMap(({ worker, ended, reason }) => [
       `  failed ${ended} with ${worker}`,
       ...quoted(reason),
     ]),
-    ...facts({ "earlier comments": task.comment_count - task.comments.length || null }),
-    ...task.comments.flatMap(({ author, created, text }) => [
-      `  comment ${created}${author ? ` by ${author}` : ""}`,
+    ...facts({ "earlier comments": earlier || null }),
+    ...task.comments.flatMap(({ author, created, text }, at) => [
+      `  comment ${created}${author ? ` by ${author}` : ""}  (no. ${earlier + at + 1})`,
       ...quoted(text),
     ]),
   ];
