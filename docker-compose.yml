@@ -25,11 +25,12 @@ x-nats-node: &nats-node
 services:
   relay:
     build: .
-    # Plaintext is published on the host's loopback only. deploy/compose.tls.yml opens the port.
+    # Plaintext is published on the host's loopback only. deploy/compose.open.yml opens the port.
     command: >-
       relay start --listen 0.0.0.0:7420 --data /data --replicas 3
       --nats nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
       --nats-token-file /secrets/client-token --allow-plaintext
+      --url ws://127.0.0.1:${BUS_RELAY_PORT:-7420}
     ports: ["127.0.0.1:${BUS_RELAY_PORT:-7420}:7420"]
     volumes: [relay:/data, secrets:/secrets:ro]
     networks: [default, nats]

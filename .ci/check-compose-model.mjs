@@ -14,7 +14,7 @@ for (const [name, service] of Object.entries(services)) {
   if (service.restart && !service.healthcheck) problems.push(`${name} has no health check`);
   for (const port of service.ports ?? []) {
     if (name !== "relay") problems.push(`${name} publishes port ${port.target}`);
-    else if (port.host_ip !== "127.0.0.1" && !service.command.includes("--tls-cert")) {
+    else if (port.host_ip !== "127.0.0.1" && !service.command.some(isTlsFlag)) {
       problems.push("relay publishes plaintext beyond the host's loopback");
     }
   }
@@ -22,6 +22,10 @@ for (const [name, service] of Object.entries(services)) {
 
 for (const problem of problems) console.error(problem);
 process.exitCode = problems.length > 0 ? 1 : 0;
+
+function isTlsFlag(word) {
+  return word === "--tls-cert" || word === "--own-cert";
+}
 
 function* filesNeededBy({ build, volumes = [], entrypoint }) {
   for (const { source, target } of volumes.filter(({ type }) => type === "bind")) {

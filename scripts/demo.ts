@@ -27,16 +27,15 @@ async function play(who: "a" | "b", args: string[], expected: number = 0): Promi
 }
 
 async function story(relay: Service): Promise<void> {
-  const url = relay.greeting.split(" ").at(-1) ?? "";
   for (const server of ["laptop", "buildbox"]) {
-    console.log(`$ bus relay token ${server} --data relay > ${server}.tok`);
+    console.log(`$ bus relay invite ${server} --data relay > ${server}.invite`);
     writeFileSync(
-      join(cwd, `${server}.tok`),
-      (await runBus(here, ["relay", "token", server, "--data", "relay"])).stdout,
+      join(cwd, `${server}.invite`),
+      (await runBus(here, ["relay", "invite", server, "--data", "relay"])).stdout,
     );
   }
-  await play("a", ["connect", url, "--token-file", "laptop.tok"]);
-  await play("b", ["connect", url, "--token-file", "buildbox.tok"]);
+  await play("a", ["connect", "--invite-file", "laptop.invite"]);
+  await play("b", ["connect", "--invite-file", "buildbox.invite"]);
   await play("a", ["join", "--description", "reviews"]);
   await play("b", ["join", "--description", "builds"]);
   await play("a", ["peers"]);

@@ -44,9 +44,10 @@ async function connect(url: URL): Promise<string> {
   const name = server ?? /[a-z0-9][a-z0-9-]{0,31}/.exec(hostname().toLowerCase())?.[0] ?? "local";
   const folder = mkdtempSync(join(tmpdir(), "bus-"));
   try {
-    writeFileSync(join(folder, "token"), await must("relay", "token", name, ...dataFlag));
+    const file = join(folder, "invite");
+    writeFileSync(file, await must("relay", "invite", name, "--url", url.origin, ...dataFlag));
     // The relay is on this machine, so nothing crosses a network.
-    await must("connect", url.origin, "--token-file", join(folder, "token"), "--allow-plaintext");
+    await must("connect", "--invite-file", file, "--allow-plaintext");
   } finally {
     rmSync(folder, { recursive: true });
   }
@@ -57,9 +58,9 @@ function nextSteps(listening: URL, name: string): string {
   const { port } = listening;
   const home = process.env.BUS_HOME ? ` BUS_HOME=${shellWord(process.env.BUS_HOME)}` : "";
   const connectLines = isLoopback(listening.hostname)
-    ? `ssh -fN -L ${port}:127.0.0.1:${port} ${userInfo().username}@${hostname()}    # or TLS: docs/relay.md\n` +
-      `  bus connect ws://127.0.0.1:${port} --token-file second.tok`
-    : `bus connect ${listening.protocol}//${hostname()}:${port} --token-file second.tok${listening.protocol === "ws:" ? " --allow-plaintext" : ""}`;
+    ? `ssh -fN -L ${port}:127.0.0.1:${port} ${userInfo().username}@${hostname()}    # or: npm start -- --listen 0.0.0.0:${port}\n` +
+      "  bus connect INVITE"
+    : `bus connect INVITE${listening.protocol === "ws:" ? " --allow-plaintext" : ""}`;
   return `
 This machine is connected as ${name}. Ctrl-C stops the relay and the local server.
 
@@ -68,8 +69,8 @@ In another terminal:
   bus join --description 'reviews'
   bus claim 'pr:acme/api#27' --reason merge
 
-For a second machine, make a token here and copy it over:
-  bus relay token second ${[...dataFlag.map(shellWord), "> second.tok"].join(" ")}
+For a second machine, make an invite here:
+  bus relay invite ${["second", ...dataFlag.map(shellWord)].join(" ")}
 There, with bus installed:
   ${connectLines}
   export BUS_THREAD=thr_b

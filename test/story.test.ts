@@ -22,9 +22,7 @@ test("npm start connects this machine, says what to type, and stops at Ctrl-C, t
       printed += text;
     });
     try {
-      await expect
-        .poll(() => printed)
-        .toContain(`bus connect ws://127.0.0.1:${port} --token-file second.tok`);
+      await expect.poll(() => printed).toContain("bus connect INVITE");
       if (first) await bus("join", "--description", "reviews");
       if (first) await bus("claim", "pr:acme/api#27", "--shared", "--reason", "merge");
       expect((await bus("lease", "pr:acme/api#27", "--shared")).json.held).toBe(true);

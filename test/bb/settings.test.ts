@@ -51,6 +51,16 @@ test("connect works with a private authority, and bb's empty settings do not und
   await succeed(machine.bus("disconnect"));
 });
 
+test("connect takes an invite, and keeps it out of bb's log", async () => {
+  const relay = await world.relay("--own-cert");
+  const invite = (await succeed(relay.admin("invite", "hub"))).stdout.trim();
+  await succeed(machine.bus("connect", invite));
+  await machine.load();
+  await expect.poll(relayState).toBe("connected");
+  expect((await bb.state()).logs.join()).not.toContain(invite);
+  await succeed(machine.bus("disconnect"));
+});
+
 test("defaultRepo applies at once, and the later of bb's setting and config set stands", async () => {
   await bb.configure({ defaultRepo: " https://github.com/Acme/API " });
   await expect.poll(defaultRepo).toBe("acme/api\n");

@@ -33,12 +33,12 @@ const join = (client, port = relay.port) =>
   pipeline(client, connect(port, "127.0.0.1"), client, ignore);
 
 /** Tunnels to the relay whatever it is asked for, and notes that and who asked. */
-async function httpProxy(server = createServer()) {
+async function httpProxy(server = createServer(), port = relay.port) {
   const asked: string[] = [];
   server.on("connect", ({ url, headers }, client) => {
     asked.push(`${url} ${atob(headers["proxy-authorization"]?.slice("Basic ".length) ?? "")}`);
     client.write("HTTP/1.1 200 OK\r\n\r\n");
-    join(client);
+    join(client, port);
   });
   return { asked, address: await listening(server) };
 }
@@ -95,6 +95,21 @@ test("a proxy may speak TLS, or SOCKS", async () => {
     connectWith(machine, { ALL_PROXY: `socks5h://me:p%40ss@${await listening(socks)}` }),
   );
   expect(asked.join()).toMatch(/p@ss.*relay\.invalid/s);
+});
+
+test("an invite's pin is checked through a proxy", async () => {
+  const own = await world.relay("--own-cert", "--url", FAR);
+  const invite = (await succeed(own.admin("invite", "far"))).stdout;
+  const machine = world.machine();
+  const through = async (port: number) => {
+    const HTTPS_PROXY = (await httpProxy(createServer(), port)).address;
+    return world.run(["connect", invite], { ...machine.env, HTTPS_PROXY, NODE_EXTRA_CA_CERTS: ca });
+  };
+  // That one's certificate has the right name, and an authority that this machine trusts.
+  expect((await through(relay.port)).stderr).toContain(
+    "is not from the relay that made the invite",
+  );
+  expect((await succeed(through(own.port))).stdout).toContain(`connected to ${FAR} as far`);
 });
 
 test("a proxy that cannot be used is named, without its password", async () => {
