@@ -61,6 +61,11 @@ export class Threads {
     return this.get(name)?.state === "active";
   }
 
+  /** Whether it is active, and its agent has not exited. */
+  isAtWork(name: string): boolean {
+    return this.isActive(name) && this.get(name)?.activity !== "gone";
+  }
+
   isJoined(name: string): boolean {
     return (this.get(name)?.description ?? null) !== null;
   }

@@ -63,3 +63,30 @@ test("each task of format 1 gets its true state, where its row said ready", () =
   ]);
   db.close();
 });
+
+test("format 1's waits for tasks become waiters of claims, in their order", () => {
+  const db = openDatabase(":memory:");
+  db.exec(FORMAT_1);
+  db.pragma("user_version = 1");
+  const waits = [
+    ["AG", "second", 2],
+    ["AG", "first", 1],
+    ["MX", "other", 1],
+  ].map(([project, address, ticket]) => {
+    const wanted = { program: "bus", capabilities: ["gpu"], labels: [], ttlMs: 60_000 };
+    const value = { project, address, ...wanted, ticket, expiresAt: AT };
+    return { table: "waiter", id: `${project} ${address}`, value };
+  });
+  db.prepare("INSERT INTO records VALUES (NULL, 'task', ?)").run(JSON.stringify(waits));
+
+  migrate(db);
+  const sql = `SELECT key, owner, ttl_ms, expires_at, capabilities FROM local_waiters
+    JOIN task_waits ON address = owner ORDER BY key, ticket`;
+  const rest = [60_000, AT, '["gpu"]'];
+  expect(db.prepare(sql).raw().all()).toEqual([
+    ["tasks:AG", "first", ...rest],
+    ["tasks:AG", "second", ...rest],
+    ["tasks:MX", "other", ...rest],
+  ]);
+  db.close();
+});

@@ -23,8 +23,10 @@ function sprint({ name, goal, completed, tasks, done, carried_over }: SprintView
   return spaced(name, `${done} of ${tasks} done`, ending, goal && `(${goal})`);
 }
 
-function schedule({ project: key, name, cron, timezone, next, title }: ScheduleView): string {
-  return spaced(key, name, `${cron} (${timezone})`, next ? `next ${next}` : "over", title);
+function schedule(view: ScheduleView): string {
+  const { project: key, name, cron, timezone, next, title } = view;
+  const skips = view.skip_if_open && "[skips if open]";
+  return spaced(key, name, `${cron} (${timezone})`, next ? `next ${next}` : "over", skips, title);
 }
 
 export const projectPrinters = {
