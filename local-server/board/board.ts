@@ -85,6 +85,11 @@ export class Board {
     if (this.projects.all.length === 0) return;
     this.alarm.within(0);
     this.index.start();
+    // 0.1.0 left a thread its assignments when it ended.
+    const { threads } = this.parts;
+    for (const name of this.projects.all.flatMap((project) => project.assignees())) {
+      if (threads.get(name) && !threads.isAtWork(name)) this.exited(name);
+    }
   }
 
   /** Runs a rule and stores what it did. Without an actor the bus acts. A refusal stores nothing. */
