@@ -27,7 +27,7 @@ export interface VerbCaller {
 }
 
 /** One verb in progress. It may take several steps, of which only the first can refuse. */
-export class VerbCall {
+export class RunningVerb {
   readonly notes: string[] = [];
   /** What it did to the caller's own leases and waits. */
   readonly events: ClaimEvent[] = [];

@@ -1,18 +1,18 @@
 import type { BoardStep } from "../core/board/index.ts";
 import { BusError } from "../core/index.ts";
 import type { TaskReceipt } from "../protocol/index.ts";
-import type { VerbCall } from "./call.ts";
+import type { RunningVerb } from "./call.ts";
 import { detailOf, receiptOf } from "./views.ts";
 
-export type BoardVerb<Input, Result> = (input: Input, call: VerbCall) => Result;
+export type BoardVerb<Input, Result> = (input: Input, call: RunningVerb) => Result;
 
 type TaskSeen = { key: string; expected_revision?: number };
 
 /** The verb that runs `rule` on one task, unless the caller's copy of it is stale. */
 export function changing<Input>(
-  rule: (step: BoardStep, number: number, input: Input, call: VerbCall) => unknown,
+  rule: (step: BoardStep, number: number, input: Input, call: RunningVerb) => unknown,
 ): BoardVerb<Input & TaskSeen, TaskReceipt> {
-  return (input: Input & TaskSeen, call: VerbCall): TaskReceipt => {
+  return (input: Input & TaskSeen, call: RunningVerb): TaskReceipt => {
     const { key, expected_revision } = input;
     const { step, result: number } = call.decide((step) => {
       const number = step.numberOf(key);

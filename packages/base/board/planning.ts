@@ -11,11 +11,11 @@ import {
   sprints,
 } from "../core/board/index.ts";
 import type { InputOf, view } from "../protocol/index.ts";
-import type { VerbCall } from "./call.ts";
+import type { RunningVerb } from "./call.ts";
 import { type BoardVerb, changing } from "./changing.ts";
 import { addedOf, scheduleOf } from "./views.ts";
 
-function addOne(input: InputOf<"task.add">, call: VerbCall): view.AddedTask {
+function addOne(input: InputOf<"task.add">, call: RunningVerb): view.AddedTask {
   const { step, result } = call.decide((step) => {
     const added = planning.add(step, input);
     if (!added.duplicate) call.requireWorker(step, added.task.assignee);
@@ -25,7 +25,7 @@ function addOne(input: InputOf<"task.add">, call: VerbCall): view.AddedTask {
   return addedOf(step, result);
 }
 
-function addMany({ tasks }: InputOf<"task.add-many">, call: VerbCall): view.AddedTask[] {
+function addMany({ tasks }: InputOf<"task.add-many">, call: RunningVerb): view.AddedTask[] {
   const { step, result } = call.decide((step) => {
     const added = addGraph(step, tasks);
     for (const { task, duplicate } of added)
@@ -35,7 +35,7 @@ function addMany({ tasks }: InputOf<"task.add-many">, call: VerbCall): view.Adde
   return result.map((added) => addedOf(step, added));
 }
 
-function addSchedule(input: InputOf<"task.schedule.add">, call: VerbCall): view.ScheduleView {
+function addSchedule(input: InputOf<"task.schedule.add">, call: RunningVerb): view.ScheduleView {
   const { result } = call.decide((step) => {
     const added = schedules.add(step, input);
     call.requireWorker(step, added.task.assignee);
@@ -44,12 +44,15 @@ function addSchedule(input: InputOf<"task.schedule.add">, call: VerbCall): view.
   return scheduleOf(call.caller.actor, result);
 }
 
-function removeSchedule(input: InputOf<"task.schedule.remove">, call: VerbCall): view.ScheduleView {
+function removeSchedule(
+  input: InputOf<"task.schedule.remove">,
+  call: RunningVerb,
+): view.ScheduleView {
   return scheduleOf(call.caller.actor, call.decide((step) => schedules.remove(step, input)).result);
 }
 
 function onProject<Input>(rule: (step: BoardStep, input: Input) => void): BoardVerb<Input, null> {
-  return (input: Input, call: VerbCall): null => {
+  return (input: Input, call: RunningVerb): null => {
     call.decide((step) => rule(step, input));
     return null;
   };
@@ -58,7 +61,7 @@ function onProject<Input>(rule: (step: BoardStep, input: Input) => void): BoardV
 function onSprint<Input>(
   rule: (step: BoardStep, input: Input) => Sprint,
 ): BoardVerb<Input, { name: string }> {
-  return (input: Input, call: VerbCall): { name: string } => ({
+  return (input: Input, call: RunningVerb): { name: string } => ({
     name: call.decide((step) => rule(step, input)).result.name,
   });
 }

@@ -1,7 +1,7 @@
 import { type ProjectName, parseProjectName, parseTaskName } from "../core/board/index.ts";
 import type { ClaimEvent } from "../core/claims/index.ts";
 import type { InputOf } from "../protocol/index.ts";
-import { type BoardHost, VerbCall, type VerbCaller } from "./call.ts";
+import { type BoardHost, RunningVerb, type VerbCaller } from "./call.ts";
 import type { BoardVerb } from "./changing.ts";
 import { planningVerbs } from "./planning.ts";
 import type { VerbName, VerbResult } from "./results.ts";
@@ -34,7 +34,7 @@ export function runVerb<Name extends VerbName>(
   caller: VerbCaller,
   host: BoardHost,
 ): VerbOutcome<Name> {
-  const call = new VerbCall(caller, host);
+  const call = new RunningVerb(caller, host);
   return { result: VERBS[name](input, call), notes: call.notes, events: call.events };
 }
 

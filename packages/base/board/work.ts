@@ -14,11 +14,11 @@ import {
 } from "../core/board/index.ts";
 import { BusError, parseDuration, parseReason, parseWait } from "../core/index.ts";
 import type { InputOf, view } from "../protocol/index.ts";
-import type { VerbCall } from "./call.ts";
+import type { RunningVerb } from "./call.ts";
 import { type BoardVerb, changing } from "./changing.ts";
 import { leasedOf, receiptOf } from "./views.ts";
 
-function requestOf(call: VerbCall, typed: { ttl?: string; labels?: string[] }): LeaseRequest {
+function requestOf(call: RunningVerb, typed: { ttl?: string; labels?: string[] }): LeaseRequest {
   const { ttl, labels = [] } = typed;
   const ttlMs =
     ttl === undefined ? DEFAULT_LEASE_MS : parseDuration("--ttl", ttl, LONGEST_LEASE_MS);
@@ -31,12 +31,16 @@ function leaseIn(step: BoardStep, wanted: LeaseRequest, count: number): view.Lea
 }
 
 /** Nobody passes a thread that waits. */
-function leaseAfterWaiters(call: VerbCall, wanted: LeaseRequest, count: number): view.LeasedTask[] {
+function leaseAfterWaiters(
+  call: RunningVerb,
+  wanted: LeaseRequest,
+  count: number,
+): view.LeasedTask[] {
   call.host.serveWaits();
   return call.decide((step) => leaseIn(step, wanted, count)).result;
 }
 
-function next(input: InputOf<"task.next">, call: VerbCall): view.NextResult {
+function next(input: InputOf<"task.next">, call: RunningVerb): view.NextResult {
   const [maxWaitMs, wanted] = [parseWait(input, LONGEST_LEASE_MS), requestOf(call, input)];
   call.host.serveWaits();
   return call.decide((step): view.NextResult => {
@@ -50,7 +54,7 @@ function next(input: InputOf<"task.next">, call: VerbCall): view.NextResult {
   }).result;
 }
 
-function takeOne(input: InputOf<"task.take">, call: VerbCall): view.NextResult {
+function takeOne(input: InputOf<"task.take">, call: RunningVerb): view.NextResult {
   const wanted = requestOf(call, input);
   call.host.serveWaits();
   const { step, result } = call.decide((step) => take(step, step.numberOf(input.key), wanted));
@@ -59,7 +63,7 @@ function takeOne(input: InputOf<"task.take">, call: VerbCall): view.NextResult {
 
 /** The verb that ends the caller's lease by `rule`. */
 function ending<Input extends { key: string; token?: number }>(
-  rule: (step: BoardStep, task: Task, input: Input, call: VerbCall) => unknown,
+  rule: (step: BoardStep, task: Task, input: Input, call: RunningVerb) => unknown,
 ): BoardVerb<Input, view.TaskReceipt> {
   return changing<Input>((step, number, input, call) => {
     call.address();
@@ -67,7 +71,7 @@ function ending<Input extends { key: string; token?: number }>(
   });
 }
 
-function done(input: InputOf<"task.done">, call: VerbCall): view.DoneResult {
+function done(input: InputOf<"task.done">, call: RunningVerb): view.DoneResult {
   if (input.labels && !input.next) throw new BusError("invalid", "--label goes with --next");
   const wanted = requestOf(call, input);
   const { step, result: number } = call.decide((step) => {
@@ -81,7 +85,7 @@ function done(input: InputOf<"task.done">, call: VerbCall): view.DoneResult {
   return { ...receipt, claimed: leaseAfterWaiters(call, wanted, 1)[0] ?? null };
 }
 
-function doneMany(input: InputOf<"task.done-many">, call: VerbCall): view.DoneMany {
+function doneMany(input: InputOf<"task.done-many">, call: RunningVerb): view.DoneMany {
   const { tasks, next } = input;
   if (!next && (input.labels || input.ttl)) {
     throw new BusError("invalid", "--label and --ttl go with --next");
@@ -91,7 +95,7 @@ function doneMany(input: InputOf<"task.done-many">, call: VerbCall): view.DoneMa
   return { done: tasks.length, claimed: next ? leaseAfterWaiters(call, wanted, tasks.length) : [] };
 }
 
-function unwait(_input: InputOf<"task.unwait">, call: VerbCall): { left: boolean } {
+function unwait(_input: InputOf<"task.unwait">, call: RunningVerb): { left: boolean } {
   return { left: call.decide((step) => waitList.leave(step, call.address())).result };
 }
 
