@@ -57,8 +57,16 @@ function status(_input: InputOf<"status">, { services }: Call<Services>): Status
   };
 }
 
-function threadRow({ name, state, description, activity, addedAt }: Thread): ThreadRow {
-  return { thread: name, state, joined: description !== null, activity, added: timestamp(addedAt) };
+function threadRow({
+  name,
+  state,
+  description,
+  activity,
+  capabilities,
+  addedAt,
+}: Thread): ThreadRow {
+  const joined = description !== null;
+  return { thread: name, state, joined, activity, capabilities, added: timestamp(addedAt) };
 }
 
 function setThread(

@@ -15,8 +15,12 @@ export interface Thread {
   /** Set while it is in the shared space. */
   description: string | null;
   activity: Activity;
+  /** What it has declared that it can do, which a task may require. */
+  capabilities: string[];
   addedAt: number;
 }
+
+type StoredThread = Omit<Thread, "capabilities"> & { capabilities: string };
 
 export interface ThreadNews {
   thread: Thread;
@@ -32,9 +36,11 @@ export class Threads {
     private readonly base: Foundation,
     private readonly host: Host | undefined,
   ) {
-    const sql =
-      "SELECT name, state, hosted, description, activity, added_at AS addedAt FROM threads ORDER BY added_at";
-    for (const thread of base.store.all<Thread>(sql)) this.byName.set(thread.name, thread);
+    const sql = `SELECT name, state, hosted, description, activity, capabilities, added_at AS addedAt
+      FROM threads ORDER BY added_at`;
+    for (const row of base.store.all<StoredThread>(sql)) {
+      this.byName.set(row.name, { ...row, capabilities: JSON.parse(row.capabilities) });
+    }
   }
 
   /**
@@ -80,12 +86,16 @@ export class Threads {
     const { store, clock } = this.base;
     const before = this.get(name);
     const fresh = { name, state: "active", hosted: 0, description: null, activity: null } as const;
-    const thread: Thread = { ...(before ?? { ...fresh, addedAt: clock.wall() }), ...patch };
+    const thread: Thread = {
+      ...(before ?? { ...fresh, capabilities: [], addedAt: clock.wall() }),
+      ...patch,
+    };
     if (thread.state !== "active") Object.assign(thread, { description: null, activity: null });
+    if (thread.state === "deleted") thread.capabilities = [];
     if (JSON.stringify(thread) === JSON.stringify(before)) return thread;
     store.run(
-      "REPLACE INTO threads VALUES (@name, @state, @hosted, @description, @activity, @addedAt, @now)",
-      { ...thread, now: clock.wall() },
+      "REPLACE INTO threads VALUES (@name, @state, @hosted, @description, @activity, @addedAt, @now, @capabilities)",
+      { ...thread, now: clock.wall(), capabilities: JSON.stringify(thread.capabilities) },
     );
     this.byName.set(name, thread);
     this.changed.emit({ thread, before });

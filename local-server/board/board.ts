@@ -32,7 +32,6 @@ import { Pollers } from "./pollers.ts";
 import { Projects, type StoredProject } from "./projects.ts";
 import { SearchIndex } from "./search-index.ts";
 
-const declared = z.object({ thread: z.string(), capabilities: z.array(z.string()) });
 const saved = z.object({ name: z.string(), query: z.string(), project: z.string().nullable() });
 
 interface BoardParts extends Foundation {
@@ -47,7 +46,6 @@ interface BoardParts extends Foundation {
 export class Board {
   readonly projects: Projects;
   readonly index: SearchIndex;
-  readonly capabilities: Table<z.infer<typeof declared>>;
   readonly searches: Table<SavedSearch>;
   readonly pollers: Pollers;
   /** Fires with a thread that nothing runs any more. */
@@ -63,7 +61,6 @@ export class Board {
     const { store, clock, threads, mailbox, claims } = parts;
     this.projects = new Projects(store);
     this.index = new SearchIndex(parts, this.projects);
-    this.capabilities = new Table(store, "capabilities", declared, ["thread"]);
     this.searches = new Table(store, "saved_searches", saved, ["name"]);
     this.pollers = new Pollers(clock);
     this.notices = new Notices(mailbox, (project, thread) =>
@@ -75,9 +72,6 @@ export class Board {
     claims.clockSteps.stepped.on((stepMs) => {
       this.wasSetBack ||= stepMs < 0;
       this.alarm.within(0);
-    });
-    threads.changed.on(({ thread: { name, state } }) => {
-      if (state === "deleted") this.capabilities.delete(name);
     });
   }
 

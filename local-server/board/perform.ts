@@ -36,7 +36,7 @@ export async function perform<Name extends VerbName>(
   const strangers = named.filter((thread) => !threads.get(thread));
   if (strangers.length > 0) await threads.refreshRecipients(strangers);
   const { thread } = call.caller;
-  const { capabilities = [] } = (thread && board.capabilities.get(call.thread())) || {};
+  const { capabilities = [] } = (thread && threads.get(call.thread())) || {};
   const atWork = named.filter(
     (one) => threads.isActive(one) && threads.get(one)?.activity !== "gone",
   );

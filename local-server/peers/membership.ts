@@ -5,7 +5,7 @@ import type { ThreadNews, Threads } from "../base/index.ts";
 import { evictionOf } from "../claims/index.ts";
 import type { Connection, Link } from "../link/index.ts";
 import type { SharedView } from "../shared-claims/index.ts";
-import type { PeerList } from "./peer-list.ts";
+import { type PeerList, relist } from "./peer-list.ts";
 
 /**
  * Which of this server's threads are in the shared space. This server's word counts: what the
@@ -42,13 +42,15 @@ export class Membership {
   /** Returns the thread's address. */
   async join(thread: string, description: string): Promise<string> {
     const connection = await this.link.ready();
-    const activity = this.threads.get(thread)?.activity ?? null;
-    const request = { op: "join", thread, description, activity } as const;
+    const { activity = null, capabilities = [] } = this.threads.get(thread) ?? {};
+    const request = { op: "join", thread, description, activity, capabilities } as const;
     const joined = await connection.request(request, (peer) => {
       if (!peer || this.shared.own.isDeparting(peer.address)) return;
       if (!this.threads.isActive(thread)) return void this.depart(thread, "left").catch(ignore);
-      this.threads.update(thread, { description });
+      const now = this.threads.update(thread, { description });
       this.peers.put(peer.address, peer);
+      // The thread may have changed while the request was under way.
+      relist(connection, now, peer);
     });
     return joined.address;
   }
@@ -95,12 +97,13 @@ export class Membership {
   }
 
   private follow({ thread, before }: ThreadNews): void {
-    const { name, description, activity } = thread;
+    const { name, description } = thread;
     const cause = evictionOf(thread);
     if (cause && (before?.description || this.shared.involves(name))) {
       this.depart(name, cause).catch(ignore);
-    } else if (description !== null && activity !== before?.activity) {
-      this.link.up?.request({ op: "join", thread: name, description, activity }).catch(ignore);
+    } else if (this.link.up) {
+      // A new description is the relay's already, since only its answer to `join` sets one.
+      relist(this.link.up, thread, before && { ...before, description });
     }
   }
 }

@@ -7,12 +7,27 @@ import {
   peer,
 } from "../../packages/base/protocol/index.ts";
 import { Emitter, ignore } from "../../packages/base/system/index.ts";
-import type { Threads } from "../base/index.ts";
+import type { Thread, Threads } from "../base/index.ts";
 import type { Connection, Link, LinkFeature } from "../link/index.ts";
 import { type Store, Table } from "../store/index.ts";
 
 /** One peer has joined, changed or left. Null: the whole list is new. */
 export type PeerNews = { address: string; peer: Peer | null; before: Peer | undefined } | null;
+
+type Listing = Pick<Thread, "description" | "activity" | "capabilities">;
+
+/** Tells the relay what it shows of a joined thread, unless that is what it `had`. */
+export function relist(connection: Connection, thread: Thread, had: Listing | undefined): void {
+  const { name, description, activity, capabilities } = thread;
+  const isSame =
+    had?.description === description &&
+    had.activity === activity &&
+    had.capabilities.join() === capabilities.join();
+  if (description === null || isSame) return;
+  connection
+    .request({ op: "join", thread: name, description, activity, capabilities })
+    .catch(ignore);
+}
 
 /** The threads in the shared space, as this server last heard of them. */
 export class PeerList implements LinkFeature {
@@ -39,13 +54,14 @@ export class PeerList implements LinkFeature {
     return this.table
       .values()
       .sort((a, b) => a.joinedAt - b.joinedAt)
-      .map(({ address, description, activity, joinedAt }) => ({
+      .map(({ address, description, activity, capabilities, joinedAt }) => ({
         thread: threadOf(address),
         server: serverOf(address),
         description,
         joined: timestamp(joinedAt),
         online: !this.offline.has(serverOf(address)),
         activity,
+        capabilities,
         you: caller !== null && address === this.link.addressOf(caller),
       }));
   }
@@ -65,11 +81,8 @@ export class PeerList implements LinkFeature {
   reconcile(connection: Connection, atRelay: PublicChange[]): void {
     const { threads, link } = this;
     this.replace(atRelay.flatMap(({ table, value }) => (table === "peer" && value ? [value] : [])));
-    for (const { name: thread, description, activity } of threads.list()) {
-      const listed = this.get(link.addressOf(thread));
-      const isRight = listed?.description === description && listed.activity === activity;
-      if (description === null || isRight) continue;
-      connection.request({ op: "join", thread, description, activity }).catch(ignore);
+    for (const thread of threads.list()) {
+      relist(connection, thread, this.get(link.addressOf(thread.name)));
     }
     for (const { address } of this.table.values()) {
       const thread = threadOf(address);

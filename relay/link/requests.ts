@@ -91,12 +91,18 @@ export class Requests implements Handlers {
     return null;
   }
 
-  join({ thread, description, activity }: RequestOf<"join">): ReplyTo<"join"> {
+  join({ thread, description, activity, capabilities }: RequestOf<"join">): ReplyTo<"join"> {
     const { txn, server } = this;
     const address = this.addressOf(thread);
     const old = txn.state.peers.get(address);
     if (!old) txn.state.claims.requireQuota(txn, server);
-    const peer = { address, description, activity, joinedAt: old?.joinedAt ?? txn.now };
+    const peer = {
+      address,
+      description,
+      activity,
+      capabilities,
+      joinedAt: old?.joinedAt ?? txn.now,
+    };
     txn.write({ table: "peer", id: address, value: peer });
     return peer;
   }

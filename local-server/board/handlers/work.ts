@@ -70,14 +70,14 @@ async function doneMany(input: InputOf<"task.done-many">, call: BoardCall): Prom
 }
 
 function declare(input: InputOf<"task.capabilities">, call: BoardCall): string[] {
-  const { board } = call.services;
+  const { board, threads } = call.services;
   const thread = call.thread();
   if (input.capabilities && input.none) {
     throw new BusError("invalid", "give capabilities or --none, not both");
   }
-  if (!input.capabilities && !input.none) return board.capabilities.get(thread)?.capabilities ?? [];
+  if (!input.capabilities && !input.none) return threads.get(thread)?.capabilities ?? [];
   const capabilities = parseTags("the capability", input.capabilities ?? []);
-  board.capabilities.set({ thread, capabilities });
+  threads.update(thread, { capabilities });
   board.inEveryProject((step) => redeclare(step, thread, capabilities));
   board.announce("capabilities", thread, { capabilities });
   return capabilities;

@@ -80,7 +80,6 @@ const SCHEMA = `
     labels TEXT NOT NULL,
     PRIMARY KEY (project, address)
   ) STRICT;
-  CREATE TABLE capabilities (thread TEXT PRIMARY KEY, capabilities TEXT NOT NULL) STRICT;
   CREATE TABLE saved_searches (name TEXT PRIMARY KEY, query TEXT NOT NULL, project TEXT) STRICT;
   CREATE TABLE task_index_marks (project TEXT PRIMARY KEY, indexed_to INTEGER NOT NULL) STRICT;
   -- A unique key outlives its task. These two are set then, and a repeat is answered with them.
@@ -146,7 +145,6 @@ export function upgradeBoard(db: Database): void {
   copyRecords(db, "sprint", "sprints");
   copyRecords(db, "schedule", "schedules");
   copyRecords(db, "task waiter", "task_waits");
-  copyRecords(db, "capabilities", "capabilities", { thread: "id", capabilities: "value" });
   copyRecords(db, "search", "saved_searches", { name: "id" });
   db.exec(TASKS + FINISHED_TASKS + LEASED_TASKS + WAITERS + INDEX_UNSPACED_SCRIPTS);
   db.exec("DROP TABLE old_tasks; DROP TABLE task_places; DROP TABLE task_outcomes");

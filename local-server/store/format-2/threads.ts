@@ -5,6 +5,9 @@ const SCHEMA = `
   ALTER TABLE threads ADD COLUMN changed_at INTEGER;
   -- Format 1 did not say when a thread was deleted, so that counts as now.
   UPDATE threads SET changed_at = 1000 * unixepoch();
+  ALTER TABLE threads ADD COLUMN capabilities TEXT NOT NULL DEFAULT '[]';
+  UPDATE threads SET capabilities = old.value
+    FROM old_records AS old WHERE old.kind = 'capabilities' AND old.id = threads.name;
 
   -- A conversation has a row for each process that opened it. 'pid' is 0 where that was not seen.
   CREATE TABLE conversations (
@@ -23,6 +26,7 @@ const SCHEMA = `
     address TEXT PRIMARY KEY,
     description TEXT NOT NULL,
     activity TEXT,
+    capabilities TEXT NOT NULL DEFAULT '[]',
     joined_at INTEGER NOT NULL
   ) WITHOUT ROWID;
 `;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { BOARD_LIMITS } from "../core/board/index.ts";
 import {
   type ClaimOutcome,
   EVICTIONS,
@@ -130,6 +131,7 @@ const table = {
       thread,
       description: record.textUpTo(LIMITS.descriptionChars),
       activity: record.activity,
+      capabilities: z.array(record.textUpTo(64)).max(BOARD_LIMITS.listItems).default([]),
     }),
     reply: record.peer,
   },

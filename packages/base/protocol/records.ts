@@ -95,6 +95,7 @@ export const peer = z.object({
   address: z.string(),
   description: z.string(),
   activity,
+  capabilities: z.array(z.string()).default([]),
   joinedAt: z.number(),
 });
 export type Peer = z.infer<typeof peer>;

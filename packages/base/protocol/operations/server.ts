@@ -41,6 +41,7 @@ export interface ThreadRow {
   state: ThreadState;
   joined: boolean;
   activity: Activity;
+  capabilities: string[];
   added: string;
 }
 

@@ -9,6 +9,7 @@ export interface PeerRow {
   joined: string;
   online: boolean;
   activity: Activity;
+  capabilities: string[];
   you: boolean;
 }
 

@@ -9,9 +9,15 @@ import type {
 } from "../../../base/protocol/index.ts";
 import { type Lines, listOf, type PrintContext, type Printers, spaced } from "./printer.ts";
 
-function peerLine({ thread, server, you, joined, description, online, activity }: PeerRow): string {
+function abilities({ capabilities }: PeerRow | ThreadRow): string | false {
+  return capabilities.length > 0 && `can: ${capabilities.join(", ")}`;
+}
+
+function peerLine(peer: PeerRow): string {
+  const { thread, server, you, joined, description, online, activity } = peer;
+  const who = `${thread}@${server}${you ? " (you)" : ""}`;
   const mark = online ? activity : "offline";
-  return `${thread}@${server}${you ? " (you)" : ""}  joined ${joined}  ${description}${mark ? `  [${mark}]` : ""}`;
+  return spaced(who, `joined ${joined}`, description, mark && `[${mark}]`, abilities(peer));
 }
 
 function keyLine({ id, thread, read_only, wide, created, expires }: KeyRow): string {
@@ -38,8 +44,8 @@ function status({ server, pid, version, home, relay, token, http, counts }: Stat
   ];
 }
 
-function threadLine({ thread, state, activity, joined }: ThreadRow): string {
-  return spaced(thread, state, activity, joined && "joined");
+function threadLine(row: ThreadRow): string {
+  return spaced(row.thread, row.state, row.activity, row.joined && "joined", abilities(row));
 }
 
 function pruned(result: Pruned): string[] {
