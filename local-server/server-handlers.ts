@@ -45,6 +45,7 @@ function status(_input: InputOf<"status">, { services }: Call<Services>): Status
     home: identity.home,
     relay: relayStatus(link),
     token: tokenStatus(services),
+    sealing: services.sealer.status(link.server),
     http: { url: http?.url ?? null, why: http?.trouble ?? null },
     counts: {
       threads: active.length,

@@ -24,7 +24,7 @@ import {
 import { Board } from "./board/index.ts";
 import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
 import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
-import { CrossedMail, CrossedSender } from "./crossed-mail/index.ts";
+import { CrossedMail, CrossedSender, KnownKeys, Sealer } from "./crossed-mail/index.ts";
 import { Streams } from "./events/index.ts";
 import { SinceStart } from "./full-disk.ts";
 import { type Dial, Link } from "./link/index.ts";
@@ -99,8 +99,15 @@ export class Services extends Given {
     this.shared,
   );
   readonly sharedScope: SharedScope = new SharedScope(this);
-  readonly crossedMail: CrossedMail = new CrossedMail(this, this.mailbox, this.threads, this.link);
-  readonly crossedSender: CrossedSender = new CrossedSender(this, this.mailbox, this.membership);
+  readonly knownKeys: KnownKeys = new KnownKeys(this, this.mailbox);
+  readonly sealer: Sealer = new Sealer(this, this.knownKeys);
+  readonly crossedMail: CrossedMail = new CrossedMail(this);
+  readonly crossedSender: CrossedSender = new CrossedSender(
+    this,
+    this.mailbox,
+    this.membership,
+    this.sealer,
+  );
 
   readonly board: Board = new Board(this);
   readonly conversations: Conversations = new Conversations(this);
@@ -125,7 +132,12 @@ export class Services extends Given {
     // 5. The server turns to the host, the relay and the agents.
     this.courier?.start();
     this.hostWatch?.start();
-    const features = [new ClaimReconciler(this.link, this.shared), this.peers, this.crossedMail];
+    const features = [
+      new ClaimReconciler(this.link, this.shared),
+      this.peers,
+      this.sealer,
+      this.crossedMail,
+    ];
     this.link.start(this.surroundings.dial, features);
     this.conversations.start();
     this.notifier.start();
@@ -182,6 +194,7 @@ export class Services extends Given {
     });
     this.peers.changed.first((news) => recordPeer(events, news));
     this.link.changed.first((state) => events.record(`bus.relay.${state}`, null, {}));
+    this.knownKeys.changed.first((news) => events.record("bus.sealing.changed", null, news));
     this.keys.changed.first((became) => events.record(`bus.key.${became}`, null, {}));
     this.settings.changed.first((key) => events.record("bus.setting.changed", null, { key }));
   }

@@ -7,7 +7,7 @@ import {
   settleKeys,
   syncWithActive,
 } from "./admin/index.ts";
-import { type Backend, recover, UnreadableStore } from "./journal/index.ts";
+import { type Backend, recover, reopen, UnreadableStore } from "./journal/index.ts";
 import { Session, type Socket } from "./link/index.ts";
 import { unheardRevocations } from "./state/index.ts";
 import { Term, type TermOptions } from "./term/index.ts";
@@ -126,7 +126,7 @@ export class Relay {
   private async lead(backend: Backend): Promise<string> {
     const { clock, log, registry, keys, urls, ready } = this.options;
     const store = await backend.openStore(registry.knownServers());
-    const recovered = await recover(store, clock);
+    const recovered = await reopen(await recover(store, clock), clock);
     if (this.stopping) return STOPPING;
     const term = new Term(store, recovered, this.options);
     backend.closed.then((why) => term.end(why));

@@ -1,16 +1,11 @@
 import { z } from "zod";
 import { attempt, BUS_SENDER, threadOf } from "../../packages/base/core/index.ts";
 import { KIND_NAMES, KINDS, type Kind } from "../../packages/base/core/messages/index.ts";
-import {
-  type CrossedMessage,
-  type Draft,
-  draft,
-  type PackedDraft,
-  packDraft,
-} from "../../packages/base/protocol/index.ts";
+import { parseResource } from "../../packages/base/core/resources/index.ts";
+import { type Draft, draft } from "../../packages/base/protocol/index.ts";
 import type { NewMessage } from "../messages/index.ts";
 
-type Sendable = Pick<NewMessage, "kind" | "ref" | "refKey" | "fields" | "body"> & {
+export type Sendable = Pick<NewMessage, "kind" | "ref" | "refKey" | "fields" | "body"> & {
   ackOf: number | string | null;
 };
 type Received = Omit<Draft, "uid">;
@@ -18,10 +13,10 @@ type Received = Omit<Draft, "uid">;
 /** Kinds and fields may be those of a newer server. The limits are this one's. */
 const content = draft.omit({ uid: true }).extend({ kind: z.string().regex(/^[\w-]{1,32}$/) });
 
-export function packMessage(uid: string, message: Sendable): PackedDraft {
+/** The text that is sealed. */
+export function packMessage(message: Sendable): string {
   const { kind, ref, refKey, fields, body, ackOf } = message;
-  return packDraft({
-    uid,
+  return JSON.stringify({
     kind,
     ref,
     // A path's key names folders of this machine, and means nothing on another.
@@ -32,15 +27,21 @@ export function packMessage(uid: string, message: Sendable): PackedDraft {
   });
 }
 
+/** What the relay may see of a ref: a resource, but neither free text nor a path. */
+export function shownRef({ refKey }: Sendable): string | null {
+  const resource = refKey === null ? undefined : attempt(() => parseResource(refKey, null));
+  return resource && "key" in resource ? resource.key : null;
+}
+
 /**
  * What a message says, or undefined if that cannot be read. One of an unknown kind becomes a note.
  * Unknown fields move to the body, where they cannot pass for part of the header.
  */
-export function unpackMessage(message: CrossedMessage): Received | undefined {
-  const said = attempt(() => content.parse(JSON.parse(message.content)));
+export function unpackMessage(text: string, from: string): Received | undefined {
+  const said = attempt(() => content.parse(JSON.parse(text)));
   if (!said) return undefined;
   const kind = KIND_NAMES.find((name) => name === said.kind);
-  const known = kind ? fieldNames(kind, message.from) : [];
+  const known = kind ? fieldNames(kind, from) : [];
   const fields: Received["fields"] = {};
   const lines = kind ? [] : [`This is a ${said.kind}, a kind of message from a newer bus.`];
   for (const [name, value] of Object.entries(said.fields)) {

@@ -11,7 +11,7 @@ import type { Mailbox, Message } from "../messages/index.ts";
 
 const SEND_WITHIN_MS = 20;
 /** The `last_error` of a message whose content its recipient's server could not read. */
-const UNREADABLE = "its server cannot read it: upgrade bus there";
+const UNREADABLE = "its server cannot read it: upgrade bus there, or send it again";
 
 /** The other server of a crossed message. */
 export function otherServerOf({ sender, recipient }: Message): string {

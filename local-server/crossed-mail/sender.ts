@@ -4,7 +4,7 @@ import { isOwnKey } from "../../packages/base/protocol/index.ts";
 import { type Call, type Foundation, KEY_LASTS_MS } from "../base/index.ts";
 import type { Composed, Mailbox, Message } from "../messages/index.ts";
 import type { Membership } from "../peers/index.ts";
-import { packMessage } from "./content.ts";
+import type { Sealer } from "./sealer.ts";
 
 const REUSE_ID_MS = HOUR;
 const RUN_AGAIN = "Running the same command again within an hour will not deliver it twice";
@@ -20,6 +20,7 @@ export class CrossedSender {
     private readonly base: Foundation,
     private readonly mailbox: Mailbox,
     private readonly membership: Membership,
+    private readonly sealer: Sealer,
   ) {}
 
   /** Returns this server's copies of what went to the remote ones among `recipients`. */
@@ -50,7 +51,8 @@ export class CrossedSender {
       const alreadySent = earlierId !== undefined && this.mailbox.withUid(uid, thread).length > 0;
       if (!alreadySent) {
         const to = recipients.filter(isRemote);
-        const request = { op: "send", thread, to, ...packMessage(uid, message) } as const;
+        const sealed = this.sealer.seal(uid, thread, to, message);
+        const request = { op: "send", thread, to, ...sealed } as const;
         // Our own copy comes as mail, ahead of the reply.
         for (const server of (await connection.request(request)).offline) {
           call.notes.push(`${server} is offline. The relay keeps the message until it is back`);

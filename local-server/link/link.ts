@@ -256,7 +256,9 @@ export class Link {
     for (const feature of features) Object.assign(seen, feature.seen?.());
     const takeOver = this.trial?.config === config && this.trial.takeOver;
     const { home, all: secrets } = this.secrets;
-    return { token: config.token, home, secrets, takeOver, seen };
+    const name = readToken(config.token)?.server ?? "";
+    const [key] = features.flatMap((feature) => feature.publicKey?.(name) ?? []);
+    return { token: config.token, home, key, secrets, takeOver, seen };
   }
 
   private become(state: RelayState): void {

@@ -16,9 +16,11 @@ import type { HomeSecrets } from "./secrets.ts";
 export interface LinkFeature {
   /** How far it has seen the relay's counters go, for the hello. */
   seen?(): Partial<Hello["seen"]>;
+  /** What mail for the name `server` is to be sealed for, for the hello. */
+  publicKey?(server: string): string;
   onWelcome?(welcome: Welcome, isAnotherStore: boolean): void;
   /** What it stores of this is on disk before the relay is told. The same mail may come again. */
-  onMail?(mail: Mail, isBacklog: boolean): void;
+  onMail?(mail: Mail, isBacklog: boolean, connection: Connection): void;
   /** Settles what either end missed. Its requests go before those of any call. */
   reconcile(connection: Connection, atRelay: PublicChange[]): void;
   onChange?(change: PublicChange): void;
@@ -108,7 +110,7 @@ export class Receiver {
 
   private takeMail(id: number, mail: Mail, connection: Connection): void {
     const { base, features } = this.parts;
-    for (const feature of features) feature.onMail?.(mail, this.backlog !== undefined);
+    for (const feature of features) feature.onMail?.(mail, this.backlog !== undefined, connection);
     if (this.backlog) this.backlog.mail.push(id);
     else base.store.afterCommit(() => connection.confirm(id));
   }

@@ -51,7 +51,7 @@ export async function finishRestore(
     const awaited = [
       ...new Set([...directory.knownServers(), ...state.takenNames(), ...earlier]),
     ].sort();
-    return { awaited, snapshot: lastingSnapshot(state) };
+    return { awaited, snapshot: lastingSnapshot(state), unsealed: state.unsealed };
   });
   rmSync(pending.file);
   log.warn({ store: pending.id }, "restored to a new store");

@@ -1,20 +1,20 @@
 import { z } from "zod";
-import {
-  changeOf,
-  crossedMessage,
-  draft,
-  packDraft,
-  wanted,
-} from "../../packages/base/protocol/index.ts";
+import { changeOf, crossedMessage, draft, wanted } from "../../packages/base/protocol/index.ts";
 import { type Change, change, type Delta, delta, gracePeriod, mailEntry } from "../state/index.ts";
 
 // Reads the records of format 1 as today's. It had other names for some tables, and kept the
 // content of a message beside its addresses.
 
 const letter = crossedMessage
-  .omit({ content: true })
+  .omit({ content: true, envelope: true })
   .extend(draft.shape)
-  .transform(({ from, sentAt, copies, ...said }) => ({ ...packDraft(said), from, sentAt, copies }));
+  .transform(({ uid, from, sentAt, copies, ...said }) => ({
+    uid,
+    content: JSON.stringify(said),
+    from,
+    sentAt,
+    copies,
+  }));
 
 const letterItem = z
   .object({ type: z.literal("letter"), letterId: z.string() })

@@ -18,6 +18,8 @@ const batchHeader = z.object({
   id: z.string(),
   part: z.number(),
   parts: z.number(),
+  /** No batch follows this delta in this ring. See `rewrite.ts`. */
+  closes: z.boolean().optional(),
 });
 export type BatchHeader = z.infer<typeof batchHeader>;
 

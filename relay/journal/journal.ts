@@ -1,6 +1,7 @@
 import { type Clock, ignore } from "../../packages/base/system/index.ts";
 import type { Change, Delta } from "../state/index.ts";
 import type { Recovered } from "./recover.ts";
+import { rewrite } from "./rewrite.ts";
 
 export const BATCH_BYTES = 512 * 1024;
 
@@ -29,7 +30,7 @@ export class Journal {
   private closed = false;
 
   constructor(
-    private readonly recovered: Recovered,
+    private recovered: Recovered,
     private readonly options: JournalOptions,
   ) {
     const { state, snapshots, lastBatch, stateBatch } = recovered;
@@ -85,7 +86,7 @@ export class Journal {
 
   private async write(): Promise<void> {
     const { batchBytes, clock, now } = this.options;
-    const { state, ring, snapshots } = this.recovered;
+    const { store, state, ring, snapshots } = this.recovered;
     const { changes, shiftMs, waiting } = this;
     const delta: Delta = { at: now(), shiftMs, counters: state.counters(), changes };
     this.changes = [];
@@ -98,18 +99,27 @@ export class Journal {
     const parts = Math.ceil(payload.length / batchBytes);
     const last = this.lastBatch + parts;
     snapshots.tailBytes += payload.length;
+    const closes = state.unsealed < store.unsealed || undefined;
     // A snapshot must be of the state at `last`, and the state moves on during the write.
-    const whole = snapshots.isDue(last) && state.whole(delta.at);
-    if (!snapshots.hasRoomFor(last)) await snapshots.makeRoomFor(last);
+    const whole = (closes || snapshots.isDue(last)) && state.whole(delta.at);
+    if (closes || !snapshots.hasRoomFor(last)) await snapshots.makeRoomFor(last);
     for (let part = 0; part < parts && !this.closed; part++) {
-      const header = { batch: this.lastBatch + 1 + part, id: clock.randomId(), part, parts };
+      const header = {
+        batch: this.lastBatch + 1 + part,
+        id: clock.randomId(),
+        part,
+        parts,
+        closes,
+      };
       await ring.append(header, payload.subarray(part * batchBytes, (part + 1) * batchBytes));
     }
+    if (whole && closes && !this.closed)
+      this.recovered = await rewrite(this.recovered, last, whole, clock);
     if (this.closed) return;
 
     this.lastBatch = last;
     this.options.committed(clock.steady() - startedAt);
-    if (whole) this.saveSnapshot(last, whole);
+    if (whole && !closes) this.saveSnapshot(last, whole);
     for (const done of waiting) if (!this.closed) done();
     this.writing = undefined;
     if (this.waiting.length > 0) this.writeSoon();

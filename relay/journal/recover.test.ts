@@ -12,6 +12,7 @@ function storeWithGaps(hiddenFrom: (load: number) => number) {
   let loads = 0;
   return {
     slots: 8,
+    base: 0,
     newestSnapshot: async () => void ++loads,
     async read(batch: number) {
       if (batch < 1 || batch > 3 || batch === hiddenFrom(loads)) return null;

@@ -11,6 +11,7 @@ const RELOADS = 24;
 const RELOAD_PAUSE_MS = 250;
 
 export interface Recovered {
+  store: JournalStore;
   state: SharedState;
   ring: Ring;
   snapshots: Snapshots;
@@ -18,6 +19,8 @@ export interface Recovered {
   lastBatch: number;
   /** The last batch that `state` includes. Later ones are parts of a delta left unfinished. */
   stateBatch: number;
+  /** The last batch closed the ring, so nothing may be appended to it. */
+  isClosed: boolean;
 }
 
 /**
@@ -48,7 +51,9 @@ async function load(store: JournalStore, clock: Clock): Promise<Recovered | { mi
   if (snapshot) for (const delta of decodeSnapshot(snapshot.bytes)) state.replay(delta);
   const snapshots = new Snapshots(store, clock, snapshot);
   const savedBatch = snapshot?.batch ?? 0;
-  const loaded = { state, ring, snapshots, lastBatch: savedBatch, stateBatch: savedBatch };
+  if (savedBatch < store.base) return { missing: store.base };
+  const batches = { lastBatch: savedBatch, stateBatch: savedBatch };
+  const loaded = { store, state, ring, snapshots, ...batches, isClosed: false };
 
   let parts: Buffer[] = [];
   for (;;) {
@@ -67,6 +72,7 @@ async function load(store: JournalStore, clock: Clock): Promise<Recovered | { mi
       if (parts.push(batch.payload) < batch.parts) continue;
       state.replay(decodeDelta(batch.format, Buffer.concat(parts)));
       loaded.stateBatch = n;
+      if (batch.closes) return { ...loaded, isClosed: true };
     }
   }
 }

@@ -64,9 +64,9 @@ export class Ring {
   }
 
   private revisionToReplace(n: number): number | undefined {
-    const { slots } = this.store;
+    const { slots, base } = this.store;
     const known = this.known.get(n % slots);
-    return n <= slots ? 0 : known?.batch === n - slots ? known.revision : undefined;
+    return n <= base + slots ? 0 : known?.batch === n - slots ? known.revision : undefined;
   }
 
   /**
@@ -74,9 +74,9 @@ export class Ring {
    * for a read. So it reads the slots some batches ahead.
    */
   private readAhead(first: number): void {
-    const { slots } = this.store;
+    const { slots, base } = this.store;
     for (let n = first; n < first + READ_AHEAD; n++) {
-      if (n > slots && !this.known.has(n % slots)) this.read(n).catch(ignore);
+      if (n > base + slots && !this.known.has(n % slots)) this.read(n).catch(ignore);
     }
   }
 }

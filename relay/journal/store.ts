@@ -15,6 +15,10 @@ export interface JournalStore {
   readonly slots: number;
   /** The servers that used the store which this one replaces. */
   readonly awaited: string[];
+  /** The ring began empty after this batch, which its first snapshot covers. */
+  readonly base: number;
+  /** How many messages its files may have in the clear. */
+  readonly unsealed: number;
   /** May be behind. Only a successful write proves that a reader was up to date. */
   read(slot: number): Promise<Slot | null>;
   /** One at a time, and only if the slot is at `revision` (0: empty). Returns the new revision. */
@@ -22,6 +26,8 @@ export interface JournalStore {
   newestSnapshot(): Promise<StoredSnapshot | null>;
   /** Stores a snapshot whole or not at all, and may drop older ones. */
   saveSnapshot(batch: number, chunks: AsyncIterable<Uint8Array>): Promise<void>;
+  /** Moves this store to new files, which begin with `snapshot`, and deletes these. Repeatable. */
+  rewrite(snapshot: StoredSnapshot, unsealed: number): Promise<JournalStore>;
 }
 
 /** One connection to what the relays share: NATS, or a simulation of it. It never reconnects. */

@@ -18,7 +18,7 @@ import {
   tokenRefusal,
   type Verified,
 } from "../auth/index.ts";
-import { acceptSecrets, isBehind, startOver } from "../state/index.ts";
+import { acceptSecrets, isBehind, publishKey, startOver } from "../state/index.ts";
 import { type ConnectedServer, firstItems, type Term, type TermOptions } from "../term/index.ts";
 import type { Outbox } from "./outbox.ts";
 import { answer, Requests, refusal, type StateRequest } from "./requests.ts";
@@ -162,6 +162,7 @@ export class Member implements ConnectedServer {
 
     const txn = term.transaction(server);
     admit(txn, applicant);
+    if (this.hello.key) publishKey(txn, server, this.hello.key);
     const names = { server, space, store: term.storeId, term: term.id };
     const items = firstItems(term.state, { type: "welcome", capabilities, ...names });
     term.commit(txn, () => {

@@ -19,6 +19,7 @@ import {
   postReceipts,
   refuseInGracePeriod,
   requireMailConfirmed,
+  reseal,
   resend,
   send,
   stopAwaiting,
@@ -129,6 +130,11 @@ export class Requests implements Handlers {
 
   resend(request: RequestOf<"resend">): null {
     resend(this.txn, this.addressOf(request.thread), request);
+    return null;
+  }
+
+  reseal(request: RequestOf<"reseal">): null {
+    reseal(this.txn, this.server, request);
     return null;
   }
 

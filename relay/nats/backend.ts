@@ -12,15 +12,16 @@ import {
 import { z } from "zod";
 import { attempt, BusError, messageOf } from "../../packages/base/core/index.ts";
 import { parseJson } from "../../packages/base/protocol/index.ts";
-import { deferred, ignore } from "../../packages/base/system/index.ts";
+import { deferred, ignore, type Log } from "../../packages/base/system/index.ts";
 import {
   type Backend,
   JOURNAL_FORMAT,
   type JournalStore,
   requireKnownFormat,
   type Slot,
+  type StoredSnapshot,
 } from "../journal/index.ts";
-import { Buckets } from "./buckets.ts";
+import { Buckets, bucketOf } from "./buckets.ts";
 import { PAYLOAD_BYTES, requireFitServer } from "./requirements.ts";
 
 const RING_SLOTS = 8192;
@@ -34,6 +35,8 @@ const PROBE_SUBJECT = "bus.relay.probe";
 const ADMIN_SUBJECT = "bus.relay.admin";
 const ROOT_BUCKET = "bus";
 const CURRENT_STORE = "store";
+/** More messages than any state has, so that a store with this many in the clear is rewritten at once. */
+const UNCOUNTED = Number.MAX_SAFE_INTEGER;
 
 /** The value of the key that says which store is current. */
 const identity = z.object({
@@ -41,18 +44,26 @@ const identity = z.object({
   id: z.string(),
   slots: z.number(),
   awaited: z.array(z.string()),
+  /** How often it has been rewritten. Each time it gets new buckets. */
+  generation: z.number().default(0),
+  base: z.number().default(0),
+  /** Format 1 had all its mail in the clear. */
+  unsealed: z.number().default(UNCOUNTED),
 });
 type Identity = z.infer<typeof identity>;
 
 /** Says what a new store starts with, given the one that it replaces. */
-type Begin = (old?: JournalStore) => Promise<{ awaited: string[]; snapshot: Iterable<Uint8Array> }>;
+type Begin = (
+  old?: JournalStore,
+) => Promise<{ awaited: string[]; snapshot: Iterable<Uint8Array>; unsealed: number }>;
 
 export function newStoreId(): string {
   return crypto.randomUUID().replaceAll("-", "").slice(0, 20);
 }
 
-function newIdentity(id: string, awaited: string[]): Identity {
-  return { format: JOURNAL_FORMAT, id, slots: RING_SLOTS, awaited };
+function newIdentity(id: string, awaited: string[], unsealed: number): Identity {
+  const format = JOURNAL_FORMAT;
+  return { format, id, slots: RING_SLOTS, awaited, generation: 0, base: 0, unsealed };
 }
 
 function isUnanswered(error: unknown): boolean {
@@ -62,6 +73,7 @@ function isUnanswered(error: unknown): boolean {
 export async function connectNats(
   options: NodeConnectionOptions,
   replicas: number,
+  log: Pick<Log, "warn"> = { warn: ignore },
 ): Promise<NatsBackend> {
   // No reconnecting: a buffered write must never land on a store that was swapped meanwhile.
   const settings = {
@@ -82,7 +94,7 @@ export async function connectNats(
     if (!server) throw new Error("NATS closed the connection");
     requireFitServer(server, replicas);
     const manager = await jetstreamManager(connection, { timeout: TIMEOUT_MS, checkAPI: false });
-    return new NatsBackend(connection, server, new Buckets(manager, server, replicas));
+    return new NatsBackend(connection, server, new Buckets(manager, server, replicas), log);
   } catch (error) {
     await connection.close();
     throw error;
@@ -98,6 +110,7 @@ export class NatsBackend implements Backend {
     private readonly connection: NatsConnection,
     readonly server: ServerInfo,
     private readonly buckets: Buckets,
+    private readonly log: Pick<Log, "warn">,
   ) {
     this.closed = Promise.race([
       connection.closed().then(() => "the relay lost its connection to NATS"),
@@ -109,12 +122,16 @@ export class NatsBackend implements Backend {
     const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
     const entry = await root.get(CURRENT_STORE);
     if (!entry) {
-      await root.create(CURRENT_STORE, JSON.stringify(newIdentity(newStoreId(), known)));
+      await root.create(CURRENT_STORE, JSON.stringify(newIdentity(newStoreId(), known, 0)));
       return this.openStore(known);
     }
     const current = parseJson(identity, entry.string(), "the store's identity");
     requireKnownFormat(current.format, "the store");
-    return this.open(current);
+    const store = await this.open(current);
+    // If it was rewritten meanwhile, opening it has made its deleted buckets again, empty.
+    if ((await root.get(CURRENT_STORE))?.revision !== entry.revision) return this.openStore(known);
+    if (current.generation > 0) await this.deleteReplaced(current);
+    return store;
   }
 
   /**
@@ -127,9 +144,10 @@ export class NatsBackend implements Backend {
     const named = entry && attempt(() => identity.parse(entry.json()));
     if (named?.id === id) return;
     const old = named ? await this.open(named) : undefined;
-    if (old) await this.buckets.seal(`bus-${old.id}`);
-    const { awaited, snapshot } = await begin(old);
-    const fresh = newIdentity(id, awaited);
+    if (named) await this.buckets.seal(bucketOf(named));
+    const { awaited, snapshot, unsealed } = await begin(old);
+    // A rewrite deletes the replaced store too, so one that has text in the clear makes it due.
+    const fresh = newIdentity(id, awaited, named?.unsealed ? UNCOUNTED : unsealed);
     await (await this.open(fresh)).saveSnapshot(0, ReadableStream.from(snapshot));
     await root.put(CURRENT_STORE, JSON.stringify(fresh), { previousSeq: entry?.revision ?? 0 });
   }
@@ -169,15 +187,45 @@ export class NatsBackend implements Backend {
     return this.connection.close();
   }
 
+  private async rewrite(
+    old: Identity,
+    first: StoredSnapshot,
+    unsealed: number,
+  ): Promise<JournalStore> {
+    const generation = old.generation + 1;
+    const fresh = { ...old, format: JOURNAL_FORMAT, generation, base: first.batch, unsealed };
+    const root = await this.buckets.keys(ROOT_BUCKET, ROOT_BYTES);
+    const entry = await root.get(CURRENT_STORE);
+    if (!entry || bucketOf(identity.parse(entry.json())) !== bucketOf(old)) {
+      throw new Error("another relay has replaced the store");
+    }
+    const store = await this.open(fresh);
+    await store.saveSnapshot(first.batch, ReadableStream.from([first.bytes]));
+    await root.put(CURRENT_STORE, JSON.stringify(fresh), { previousSeq: entry.revision });
+    await this.deleteReplaced(fresh);
+    return store;
+  }
+
+  /** Each start tries again, so the relay need not stop if this fails. */
+  private async deleteReplaced(current: Identity): Promise<void> {
+    await this.buckets.deleteReplaced(current).catch((error: unknown) => {
+      const what = "cannot delete the store's old streams, which may have mail in the clear";
+      this.log.warn({ why: messageOf(error), inUse: bucketOf(current) }, what);
+    });
+  }
+
   /** The journal is in a KV bucket, and its snapshots in an object store. */
-  private async open({ id, slots, awaited }: Identity): Promise<JournalStore> {
+  private async open(named: Identity): Promise<JournalStore> {
+    const { id, slots, awaited, base, unsealed } = named;
     // One after the other, as each may be sized by the room that is left.
-    const journal = await this.buckets.keys(`bus-${id}`, STORE_BYTES);
-    const snapshots = await this.buckets.snapshots(`bus-${id}`, STORE_BYTES);
+    const journal = await this.buckets.keys(bucketOf(named), STORE_BYTES);
+    const snapshots = await this.buckets.snapshots(bucketOf(named), STORE_BYTES);
     return {
       id,
       slots,
       awaited,
+      base,
+      unsealed,
       async read(slot: number): Promise<Slot | null> {
         const entry = await journal.get(String(slot));
         return entry && { bytes: entry.value, revision: entry.revision };
@@ -188,6 +236,7 @@ export class NatsBackend implements Backend {
         journal.put(String(slot), bytes, { previousSeq: revision }).catch(explainWriteFailure),
       newestSnapshot: snapshots.newest.bind(snapshots),
       saveSnapshot: snapshots.save.bind(snapshots),
+      rewrite: this.rewrite.bind(this, named),
     };
   }
 }

@@ -12,6 +12,18 @@ const FRACTION_PER_STREAM = 1 / 5;
 const SIZE_REQUIRED = 10113;
 const NO_ROOM = 10047;
 
+const STORE_STREAM = /^(?:KV|OBJ)_bus-([0-9a-f]{20})(?:-(\d+))?$/;
+
+interface Generation {
+  id: string;
+  generation: number;
+}
+
+/** The name of a store's journal, and of its snapshots. */
+export function bucketOf({ id, generation }: Generation): string {
+  return generation === 0 ? `bus-${id}` : `bus-${id}-${generation}`;
+}
+
 type Create<T> = (settings: { replicas: number; max_bytes?: number }) => Promise<T>;
 
 /** Opens the relay's buckets, making those that are missing and checking those that are not. */
@@ -44,6 +56,24 @@ export class Buckets {
     const { config } = await this.manager.streams.info(`KV_${name}`);
     config.sealed = true;
     await this.manager.streams.update(config.name, config);
+  }
+
+  /** Deletes the earlier generations of a store, and the stores that a restore has sealed. */
+  async deleteReplaced(current: Generation): Promise<void> {
+    const { streams } = this.manager;
+    const found: (Generation & { name: string; sealed: boolean })[] = [];
+    for await (const { config } of streams.list()) {
+      const [name, id, generation = 0] = STORE_STREAM.exec(config.name) ?? [];
+      if (name && id)
+        found.push({ name, id, generation: Number(generation), sealed: config.sealed });
+    }
+    const isReplaced = ({ id, generation }: Generation): boolean =>
+      id === current.id
+        ? generation < current.generation
+        : found.some((one) => one.id === id && one.sealed);
+    // A sealed stream goes last, as it is what marks the others of its store.
+    const replaced = found.filter(isReplaced).sort((a, b) => Number(a.sealed) - Number(b.sealed));
+    for (const { name } of replaced) await streams.delete(name);
   }
 
   private async open<T>(stream: string, mostBytes: number, create: Create<T>): Promise<T> {

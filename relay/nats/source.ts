@@ -30,7 +30,7 @@ export class NatsSource {
   async connect(): Promise<NatsBackend> {
     await this.stop();
     const access = this.access ?? accessTo(await this.startEmbedded());
-    const backend = await connectNats(connectionOptions(access), access.replicas);
+    const backend = await connectNats(connectionOptions(access), access.replicas, this.log);
     for (const caution of this.outside ? cautionsAbout(backend.server, access.replicas) : []) {
       if (!this.cautioned.has(caution)) this.log.warn({}, caution);
       this.cautioned.add(caution);

@@ -2,11 +2,12 @@ import { BusError, LIMITS, pastLimit, serverOf, threadOf } from "../../packages/
 import type {
   Copy,
   CrossedMessage,
-  PackedDraft,
   Receipt,
   RequestOf,
+  SealedDraft,
 } from "../../packages/base/protocol/index.ts";
-import type { MailEntry } from "./records.ts";
+import { destinationOf, type MailEntry } from "./records.ts";
+import { passOn, route } from "./seals.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -17,14 +18,15 @@ const RECEIPTS_WAITING = 3 * LIMITS.undeliveredPerServer;
 /** For servers that the relay does not know yet, as after the loss of its store and directory. */
 const SPARE_MAILBOXES = 16;
 
-type Addressed = PackedDraft & { to: string[] };
+type Addressed = SealedDraft & { to: string[] };
 
 /**
  * Numbers a message and posts it to its recipients' servers and to the sender's own. The sender's
  * copy is how it learns of a send whose reply was lost, and until it confirms that copy the message
  * stays here to recognise a repeat.
  */
-export function send(txn: Transaction, from: string, { uid, content, to }: Addressed): Copy[] {
+export function send(txn: Transaction, from: string, addressed: Addressed): Copy[] {
+  const { uid, content, envelope, to } = addressed;
   const { state } = txn;
   const messageId = `${serverOf(from)} ${uid}`;
   const repeat = state.messages.get(messageId);
@@ -42,23 +44,24 @@ export function send(txn: Transaction, from: string, { uid, content, to }: Addre
     requireRoom(state, server, servers.filter((other) => other === server).length);
   }
   const copies = recipients.map((address) => ({ number: ++state.lastNumber, to: address }));
-  const message = { uid, content, from, sentAt: txn.now, copies };
+  const message = { uid, content, envelope, from, sentAt: txn.now, copies };
   post(txn, messageId, message, [...servers, serverOf(from)]);
   return copies;
 }
 
 /** The recipient may not have joined again yet, and drops the message if it has it already. */
 export function resend(txn: Transaction, from: string, request: RequestOf<"resend">): void {
-  const { uid, content, copy, sentAt } = request;
+  const { uid, content, envelope, copy, sentAt } = request;
   const { messages, mailByMessage } = txn.state;
   const firstId = `${serverOf(from)} ${uid}`;
   const messageId = `${firstId} ${copy.number}`;
   // A restored store may still have it from its first sending.
-  const isWaiting = [...mailByMessage.get(firstId)].some(({ to }) => to === serverOf(copy.to));
+  const isWaiting = [...mailByMessage.get(firstId)].map(destinationOf).includes(serverOf(copy.to));
   if (isWaiting || messages.has(messageId)) return;
   requireMailbox(txn.state, serverOf(copy.to));
   requireRoom(txn.state, serverOf(copy.to), 1);
-  post(txn, messageId, { uid, content, from, sentAt, copies: [copy] }, [serverOf(copy.to)]);
+  const message = { uid, content, envelope, from, sentAt, copies: [copy] };
+  post(txn, messageId, message, [serverOf(copy.to)]);
 }
 
 export function postReceipts(txn: Transaction, from: string, request: RequestOf<"receipts">): void {
@@ -74,19 +77,19 @@ export function postReceipts(txn: Transaction, from: string, request: RequestOf<
 export function confirm(txn: Transaction, server: string, ids: number[]): void {
   for (const id of ids) {
     const entry = txn.state.mail.get(String(id));
-    if (entry?.to === server) discard(txn, entry);
+    if (entry?.to === server) settle(txn, entry);
   }
 }
 
 export function emptyMailbox(txn: Transaction, server: string): void {
-  for (const entry of txn.state.mailboxes.get(server)) discard(txn, entry);
+  for (const entry of txn.state.mailboxes.get(server)) settle(txn, entry);
 }
 
 /** Drops the messages that wait for `server`, and tells their senders that they failed. */
-export function returnMail(txn: Transaction, server: string): void {
+export function failMail(txn: Transaction, server: string): void {
   const { mailboxes, messages } = txn.state;
-  for (const entry of [...mailboxes.get(server)]) {
-    const message = entry.item.type === "message" ? messages.get(entry.item.messageId) : undefined;
+  for (const entry of [...mailboxes.get(server), ...txn.state.returnedFor(server)]) {
+    const message = "messageId" in entry.item ? messages.get(entry.item.messageId) : undefined;
     if (!message || serverOf(message.from) === server) continue;
     discard(txn, entry);
     const sender = serverOf(message.from);
@@ -98,17 +101,23 @@ export function returnMail(txn: Transaction, server: string): void {
   }
 }
 
+/** Mail that was returned and not resealed must not vanish with its sender's word. */
+function settle(txn: Transaction, entry: MailEntry): void {
+  if (entry.item.type === "returned") passOn(txn, entry);
+  else discard(txn, entry);
+}
+
 /** A message goes with the last of the mail that refers to it. */
 function discard(txn: Transaction, { id, item }: MailEntry): void {
   txn.write({ table: "mail", id: String(id), value: null });
-  if (item.type === "message" && txn.state.mailByMessage.get(item.messageId).size === 0) {
+  if ("messageId" in item && txn.state.mailByMessage.get(item.messageId).size === 0) {
     txn.write({ table: "message", id: item.messageId, value: null });
   }
 }
 
 function post(txn: Transaction, id: string, message: CrossedMessage, servers: string[]): void {
   txn.write({ table: "message", id, value: message });
-  for (const server of new Set(servers)) txn.post(server, { type: "message", messageId: id });
+  for (const server of new Set(servers)) route(txn, id, server);
 }
 
 /** Each send, and each claim that ends, leaves mail for its own server. */

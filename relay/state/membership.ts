@@ -1,6 +1,6 @@
 import { evict } from "../../packages/base/core/claims/index.ts";
 import { BusError, LONGEST_CLAIM_MS, timestamp } from "../../packages/base/core/index.ts";
-import { emptyMailbox, returnMail } from "./mail.ts";
+import { emptyMailbox, failMail } from "./mail.ts";
 import { tokenNameOf } from "./records.ts";
 import type { SharedState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
@@ -35,9 +35,10 @@ export function revoke(txn: Transaction, revocation: Revocation): void {
   const owners = [...everyone].filter((address) => tokenNameOf(address) === name);
   for (const id of owners) txn.write({ table: "peer", id, value: null });
   txn.decide((step) => evict(step, owners, "revoked", () => release));
-  if (!retired) returnMail(txn, name);
+  if (!retired) failMail(txn, name);
   if (!forgotten) return;
   emptyMailbox(txn, name);
+  txn.write({ table: "key", id: name, value: null });
   stopAwaiting(txn, name);
 }
 

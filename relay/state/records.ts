@@ -7,6 +7,7 @@ import {
   crossedMessage,
   peer,
   receipt,
+  serverKey,
 } from "../../packages/base/protocol/index.ts";
 
 const server = z.object({
@@ -31,11 +32,28 @@ export const mailEntry = z.object({
   to: z.string(),
   item: z.discriminatedUnion("type", [
     z.object({ type: z.literal("message"), messageId: z.string() }),
+    /** Back with its sender, to be sealed for the key that `server` has now. */
+    z.object({
+      type: z.literal("returned"),
+      messageId: z.string(),
+      server: z.string(),
+      key: z.string(),
+    }),
     z.object({ type: z.literal("event"), event: claimEvent }),
     z.object({ type: z.literal("receipts"), from: z.string(), receipts: z.array(receipt) }),
   ]),
 });
 export type MailEntry = z.infer<typeof mailEntry>;
+export type ReturnedEntry = MailEntry & { item: { type: "returned" } };
+
+export function pairOf(sender: string, server: string): string {
+  return `${sender} ${server}`;
+}
+
+/** The server that mail is for in the end, though it may be with its sender for now. */
+export function destinationOf({ to, item }: MailEntry): string {
+  return item.type === "returned" ? item.server : to;
+}
 
 /** A store that replaces another grants nothing while these servers may count on old claims. */
 export const gracePeriod = z.object({ awaited: z.array(z.string()), until: z.number() });
@@ -47,6 +65,7 @@ export const gracePeriod = z.object({ awaited: z.array(z.string()), until: z.num
 const tables = [
   changeOf("peer", peer),
   changeOf("server", server),
+  changeOf("key", serverKey),
   changeOf("message", crossedMessage),
   changeOf("mail", mailEntry),
   changeOf("term", z.object({ firstBatch: z.number() })),

@@ -35,10 +35,12 @@ export function isBehind(state: SharedState, store: string, seen: Hello["seen"])
  * what a server that is cut off still holds, so waits end, and reconciling tells their threads.
  */
 export function startOver(txn: Transaction, id: string, known: string[]): void {
-  const { claims, peers } = txn.state;
+  const { claims, peers, keys } = txn.state;
   txn.write({ table: "store", id: "", value: { id } });
   for (const { ticket } of [...claims.waiters.values()]) txn.write(waiterChange(ticket, null));
   // A message is then numbered only once both its servers have raised the counter.
   for (const address of [...peers.keys()]) txn.write({ table: "peer", id: address, value: null });
+  // A key may have changed since, and the old one would be announced as new.
+  for (const server of [...keys.keys()]) txn.write({ table: "key", id: server, value: null });
   beginGracePeriod(txn, [...new Set([...known, ...txn.state.takenNames()])].sort());
 }

@@ -1,11 +1,14 @@
 import { assert, Multimap, serverOf } from "../../packages/base/core/index.ts";
-import type { Item } from "../../packages/base/protocol/index.ts";
+import type { CrossedMessage, Item } from "../../packages/base/protocol/index.ts";
 import { ClaimsWithQuotas, tally } from "./quota.ts";
 import {
   type Change,
   type Delta,
+  destinationOf,
   type MailEntry,
+  pairOf,
   type RecordOf,
+  type ReturnedEntry,
   TABLE_NAMES,
   type TableName,
 } from "./records.ts";
@@ -20,14 +23,19 @@ export class SharedState {
   );
   readonly peers: Table<"peer"> = this.table("peer");
   readonly servers: Table<"server"> = this.table("server");
+  readonly keys: Table<"key"> = this.table("key");
   readonly messages: Table<"message"> = this.table("message");
   readonly mail: Table<"mail"> = this.table("mail");
   /** Each server's mail, oldest first. */
   readonly mailboxes = new Multimap<string, MailEntry>();
   readonly mailByMessage = new Multimap<string, MailEntry>();
+  /** The mail that is back with its sender, by `pairOf`. */
+  readonly returned = new Multimap<string, ReturnedEntry>();
   /** How many messages from other servers each server has yet to store. */
   readonly undelivered = new Map<string, number>();
   readonly receiptsWaiting = new Map<string, number>();
+  /** How many messages are in the clear, as format 1 left them. */
+  unsealed = 0;
   lastNumber = 0;
   lastMailId = 0;
   /** The time of the last delta replayed, or 0 in a new store. */
@@ -61,15 +69,34 @@ export class SharedState {
     return [...this.undelivered.values()].reduce((sum, count) => sum + count, 0);
   }
 
+  message(id: string): CrossedMessage {
+    const message = this.messages.get(id);
+    assert(message !== undefined, "a message stays for as long as any mail refers to it");
+    return message;
+  }
+
+  /** The mail for `server` that is back with its senders. That of each sender is oldest first. */
+  returnedFor(server: string): ReturnedEntry[] {
+    return [...this.returned.keys()]
+      .flatMap((pair) => [...this.returned.get(pair)])
+      .filter(({ item }) => item.server === server);
+  }
+
   /** Mail as its server receives it. Only a message's sender learns of all its recipients. */
   itemOf({ id, to, item }: MailEntry): Item {
-    if (item.type !== "message") return { type: "mail", id, mail: item };
-    const message = this.messages.get(item.messageId);
-    assert(message !== undefined, "a message stays for as long as any mail refers to it");
-    const copies = message.copies.filter(
-      (copy) => serverOf(message.from) === to || serverOf(copy.to) === to,
-    );
-    return { type: "mail", id, mail: { type: "message", message: { ...message, copies } } };
+    if (!("messageId" in item)) return { type: "mail", id, mail: item };
+    const whole = this.message(item.messageId);
+    if (item.type === "returned") {
+      const { type, server, key } = item;
+      return { type: "mail", id, mail: { type, id, message: whole, server, key } };
+    }
+    const isShown = (server: string): boolean => serverOf(whole.from) === to || server === to;
+    const copies = whole.copies.filter((copy) => isShown(serverOf(copy.to)));
+    const envelope = whole.envelope && {
+      ...whole.envelope,
+      seals: whole.envelope.seals.filter(({ server }) => isShown(server)),
+    };
+    return { type: "mail", id, mail: { type: "message", message: { ...whole, copies, envelope } } };
   }
 
   apply(change: Change): void {
@@ -78,6 +105,7 @@ export class SharedState {
     }
     const { table, id, value } = change;
     if (table === "peer") this.claims.recount(this.peers.get(id), value);
+    if (table === "message") this.unsealed += inClear(value) - inClear(this.messages.get(id));
     if (table === "mail") {
       this.indexMail(this.mail.get(id), "delete");
       this.indexMail(value, "add");
@@ -126,9 +154,20 @@ export class SharedState {
     const sign = edit === "add" ? 1 : -1;
     this.mailboxes[edit](to, entry);
     if (item.type === "receipts") tally(this.receiptsWaiting, to, sign * item.receipts.length);
-    if (item.type !== "message") return;
+    if (isReturned(entry)) this.returned[edit](pairOf(to, entry.item.server), entry);
+    if (!("messageId" in item)) return;
     this.mailByMessage[edit](item.messageId, entry);
+    const server = destinationOf(entry);
     const copies = this.messages.get(item.messageId)?.copies ?? [];
-    tally(this.undelivered, to, sign * copies.filter((copy) => serverOf(copy.to) === to).length);
+    const count = copies.filter((copy) => serverOf(copy.to) === server).length;
+    tally(this.undelivered, server, sign * count);
   }
+}
+
+function inClear(message: CrossedMessage | null | undefined): 0 | 1 {
+  return message && !message.envelope ? 1 : 0;
+}
+
+function isReturned(entry: MailEntry): entry is ReturnedEntry {
+  return entry.item.type === "returned";
 }

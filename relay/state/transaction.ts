@@ -20,7 +20,8 @@ export class Transaction {
   write(change: Change): void {
     this.state.apply(change);
     this.changes.push(change);
-    if (change.table === "peer" || change.table === "holding") this.privateTo = null;
+    if (change.table === "peer" || change.table === "key" || change.table === "holding")
+      this.privateTo = null;
   }
 
   /** Runs a rule of claims, and posts its notices in the same write. */

@@ -57,6 +57,7 @@ export function firstItems(state: SharedState, welcome: Welcome): Iterator<Item>
   }
   for (const [id, value] of state.claims.waiters) changes.push({ table: "waiter", id, value });
   for (const [id, value] of state.peers) changes.push({ table: "peer", id, value });
+  for (const [id, value] of state.keys) changes.push({ table: "key", id, value });
   const mail = [...state.mailboxes.get(welcome.server)].map((entry) => state.itemOf(entry));
   return (function* (): Generator<Item> {
     yield welcome;
@@ -89,5 +90,7 @@ function coalesce(committed: Committed[]): Map<string | null, Item[]> {
 
 function asPublic(change: Change): PublicChange | undefined {
   if (change.table === "holding") return change.value?.lapsed ? { ...change, value: null } : change;
-  return change.table === "waiter" || change.table === "peer" ? change : undefined;
+  return change.table === "waiter" || change.table === "peer" || change.table === "key"
+    ? change
+    : undefined;
 }

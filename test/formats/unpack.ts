@@ -14,8 +14,13 @@ export function turnClockBack(world: World, { manifest }: Fixture) {
 }
 
 /** A relay, not yet started, on the fixture's directory and on what is given of its store. */
-export async function unpackRelay(world: World, fixture: Fixture, store: Partial<StoreDump>) {
-  const { url } = await outsideNats(world);
+export async function unpackRelay(
+  world: World,
+  fixture: Fixture,
+  store: Partial<StoreDump>,
+  natsSettings = "",
+) {
+  const { url } = await outsideNats(world, natsSettings);
   const relay = await world.unstartedRelay("--nats", url);
   const files = fixture.json<Record<string, string>>("relay-directory.json.gz");
   for (const [name, text] of Object.entries(files)) {

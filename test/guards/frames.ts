@@ -1,4 +1,3 @@
-import { packDraft } from "../../packages/base/protocol/crossed-mail.ts";
 import { CAPABILITIES, type Item } from "../../packages/base/protocol/link.ts";
 import type { LinkRequest } from "../../packages/base/protocol/link-requests.ts";
 import { LINK_PROTOCOL } from "../../packages/base/protocol/versions.ts";
@@ -28,17 +27,14 @@ export const claim = (thread: string, key: string, more = {}): LinkRequest => ({
   ...more,
 });
 
-export const packed = (uid: string, more = {}) =>
-  packDraft({
-    uid,
-    kind: "note",
-    ref: null,
-    refKey: null,
-    fields: {},
-    body: "text",
-    ackOf: null,
-    ...more,
-  });
+export const ANY_KEY = "k".repeat(43);
+
+/** The relay takes this for sealed, as it reads no content. No server can open it. */
+export const packed = (uid: string, more = {}) => ({
+  uid,
+  content: JSON.stringify({ body: "text", ...more }),
+  envelope: { kind: "note", ref: null, key: ANY_KEY, seals: [] },
+});
 
 export const times = <T>(length: number, make: (index: number) => T) =>
   Array.from({ length }, (_, index) => make(index));

@@ -5,7 +5,7 @@ import { Workload } from "../simulator/workload.ts";
 import { Cluster } from "../simulator/world/cluster.ts";
 import { tokenFor } from "../simulator/world/relay-host.ts";
 import { DirectClient } from "./direct.ts";
-import { claim, hello, join, PING, packed } from "./frames.ts";
+import { ANY_KEY, claim, hello, join, PING, packed } from "./frames.ts";
 import { mutate } from "./mutate.ts";
 
 const SEEDS = Number(process.env.BUS_FUZZ_SEEDS ?? 8);
@@ -27,10 +27,11 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "confirm", ids: [1, 2, 5] },
   { op: "rotate", token: tokenFor("rogue"), retireOlder: false },
   { op: "renew", pinned: true },
-  { op: "send", thread: "t", uid, content: "{", to: ["t@a"] },
+  { op: "send", thread: "t", ...packed(uid), content: "{", to: ["t@a"] },
   { op: "send", thread: "t", ...question(uid), to: ["t@a", "u@b"] },
   { op: "send", thread: "t", ...packed(uid, { kind: "ack", ackOf: 1 }), to: ["t@a"] },
   { op: "resend", thread: "t", ...question(uid), copy: { number: 1, to: "t@a" }, sentAt: 1 },
+  { op: "reseal", id: Number(uid), seal: { server: "a", key: ANY_KEY, box: "" } },
   { op: "receipts", server: "a", receipts: [{ uid, thread: "t", state: "failed" }] },
 ];
 

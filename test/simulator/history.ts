@@ -42,6 +42,8 @@ export class History {
    * relay let in, or by being pointed at a rehearsal.
    */
   readonly displaced: { machine: Machine; at: number; byCopy?: boolean }[] = [];
+  /** The frames for a relay in which a message's text could be read. */
+  readonly leaks: string[] = [];
   /** Exceptions, and relays that gave up. */
   readonly surprises: string[] = [];
   /** From here on there are no faults, and every server has had time to reconnect. */

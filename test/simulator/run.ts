@@ -45,6 +45,9 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
     uplink.version = relayVersion || (random.chance(0.15) ? newerServer : undefined);
   }
 
+  // As after an upgrade, each store is rewritten at once, under whatever faults there are by then.
+  if (scheduler.entropy.chance(0.2)) cluster.nats.unsealed = 1;
+
   let strikes = 0;
   try {
     await cluster.start();

@@ -11,8 +11,8 @@ export let cluster: Cluster;
 export let a: Machine;
 export let b: Machine;
 
-export async function start(shape?: Partial<Shape>) {
-  cluster = await Cluster.scripted(shape);
+export async function start(shape?: Partial<Shape>, seed?: number) {
+  cluster = await Cluster.scripted(shape, seed);
   [a, b] = cluster.machines;
 }
 

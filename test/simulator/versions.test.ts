@@ -2,6 +2,7 @@ import { beforeEach, expect, test } from "vitest";
 import { resultOf } from "./history.ts";
 import { a, b, cableOf, claim, cluster, heardBy, LOCK, pass, send, start } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
+import { reword } from "./world/seals.ts";
 import { newerRelay, newerServer, type OtherVersion, relayWithoutMail } from "./world/versions.ts";
 
 // Each end of the link, against another that is newer or older.
@@ -18,9 +19,7 @@ async function meet(machine: Machine, version: OtherVersion | undefined) {
 
 const sendingAs = (change: (content: object) => unknown): OtherVersion => ({
   up({ requests = [] }) {
-    for (const request of requests.filter(({ op }) => op === "send")) {
-      request.content = JSON.stringify(change(JSON.parse(request.content)));
-    }
+    for (const request of requests.filter(({ op }) => op === "send")) reword(request, a, change);
   },
 });
 
@@ -62,7 +61,7 @@ test("what an older relay lacks says to upgrade it, and the rest works", async (
 test("mail of an unknown kind waits at the relay for an upgrade, and holds up no other", async () => {
   const cable = await meet(b, {
     down({ items }) {
-      for (const { mail } of items) if (mail?.message?.content.includes("m1")) mail.type = "parcel";
+      for (const { mail } of items) if (mail?.message?.from === "t@a") mail.type = "parcel";
     },
   });
   await send(a, "t@b");
@@ -120,7 +119,7 @@ test("a field that a kind lacks goes to the body, and cannot pass for part of th
   const fields = { evidence: "m1", ref: "pr:1", token: "9" };
   await meet(
     a,
-    sendingAs((content) => ({ ...content, fields })),
+    sendingAs((content) => ({ ...content, fields, colour: "red" })),
   );
   await send(a, "t@b");
   await pass(100);
@@ -133,13 +132,7 @@ test.each([
   ["is no message", () => "eyJzZWFsZWQi"],
   ["is past a limit", (content: object) => ({ ...content, body: "x".repeat(601) })],
 ])("content that %s fails back to its sender, also after a crash", async (_what, change) => {
-  await meet(b, {
-    down({ items }) {
-      for (const { message } of items.map(({ mail }) => mail ?? {})) {
-        if (message) message.content = JSON.stringify(change(JSON.parse(message.content)));
-      }
-    },
-  });
+  await meet(a, sendingAs(change));
   await send(a, "t@b");
   await cluster.scheduler.runUntil(() => b.messages().length > 0);
   b.crash();

@@ -13,6 +13,13 @@ export const MESSAGES = `
   WHERE messages.id = notices.id
     AND substr(reason, instr(reason, ' '), 16) IN (' is waiting for ', ' tried to claim ');
 
+  CREATE TABLE known_keys (
+    server TEXT PRIMARY KEY,
+    key TEXT NOT NULL,
+    changed_at INTEGER,
+    told TEXT NOT NULL
+  ) STRICT, WITHOUT ROWID;
+
   -- After a restore, a relay or a sender may send a crossed message again, however old it is.
   CREATE TABLE deleted_messages (
     uid TEXT NOT NULL,

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { LIMITS } from "../core/index.ts";
 import { KIND_NAMES } from "../core/messages/index.ts";
-import { sharedAddress, textUpTo, threadName } from "./records.ts";
+import { publicKey, serverName, sharedAddress, textUpTo, threadName } from "./records.ts";
 
-// Messages between servers. The relay sees who sent one to whom, and when. All else is `content`,
-// a string that it keeps and passes on unread.
+// Messages between servers. The relay sees their addresses, their time and their envelope. All else
+// is in `content`, which is sealed.
 
-/** Room for the longest message, even if JSON escapes each of its characters. */
+/** Room for the longest message in base64, even if JSON escapes each of its characters. */
 export const CONTENT_CHARS = 96 * 1024;
 
 /** Leaves room below 2^53, so that no server can exhaust the counter by raising it. */
@@ -30,13 +30,23 @@ export const draft = z.object({
 });
 export type Draft = z.infer<typeof draft>;
 
-/** A draft as the relay is given it. */
-export const packedDraft = z.object({ uid, content: z.string().max(CONTENT_CHARS) });
-export type PackedDraft = z.infer<typeof packedDraft>;
+/** Lets the server with the public key `key` open a message. */
+export const seal = z.object({ server: serverName, key: publicKey, box: z.string().max(256) });
+export type Seal = z.infer<typeof seal>;
 
-export function packDraft({ uid, ...content }: Draft): PackedDraft {
-  return { uid, content: JSON.stringify(content) };
-}
+const envelope = z.object({
+  kind: z.string().max(32),
+  /** The message's ref, if that is a resource and no path. */
+  ref: textUpTo(LIMITS.resourceChars).nullable(),
+  /** The public key of the sender's server. */
+  key: publicKey,
+  /** One for each recipient's server, and one for the sender's own copy. */
+  seals: z.array(seal).max(2 * LIMITS.recipients),
+});
+
+/** A draft as the relay is given it. */
+export const sealedDraft = z.object({ uid, content: z.string().max(CONTENT_CHARS), envelope });
+export type SealedDraft = z.infer<typeof sealedDraft>;
 
 export const copy = z.object({ number: crossedNumber, to: sharedAddress });
 export type Copy = z.infer<typeof copy>;
@@ -45,11 +55,22 @@ export type Copy = z.infer<typeof copy>;
 export const crossedMessage = z.object({
   uid,
   content: z.string(),
+  /** Mail that was waiting in a store of format 1 has none, and its content is in the clear. */
+  envelope: envelope.optional(),
   from: z.string(),
   sentAt: z.number(),
   copies: z.array(copy),
 });
 export type CrossedMessage = z.infer<typeof crossedMessage>;
+
+/** The sender's own message, which has no seal for `key`, the one that `server` has now. */
+export const returned = z.object({
+  id: z.int(),
+  message: crossedMessage,
+  server: serverName,
+  key: publicKey,
+});
+export type Returned = z.infer<typeof returned>;
 
 /** The states that this version reports. A newer server may report others. */
 export const receiptState = z.enum(["delivered", "read", "answered", "failed"]);

@@ -8,7 +8,7 @@ import {
 } from "../core/claims/index.ts";
 import { BusError, excerpt, LIMITS, LONGEST_CLAIM_MS, SECOND } from "../core/index.ts";
 import { boardRequests } from "./board-requests.ts";
-import { copy, packedDraft, receipt } from "./crossed-mail.ts";
+import { copy, receipt, seal, sealedDraft } from "./crossed-mail.ts";
 import { type Capability, id, token } from "./link.ts";
 import { parseAs } from "./parse.ts";
 import * as record from "./records.ts";
@@ -149,7 +149,7 @@ const table = {
 
   send: {
     needs: "mail",
-    fields: packedDraft.extend({
+    fields: sealedDraft.extend({
       thread,
       to: z.array(record.sharedAddress).min(1).max(LIMITS.recipients),
     }),
@@ -159,9 +159,12 @@ const table = {
   /** Hands a new store a message that the old one accepted and may have lost. */
   resend: {
     needs: "mail",
-    fields: packedDraft.extend({ thread, copy, sentAt: z.int().min(0).max(8e12) }),
+    fields: sealedDraft.extend({ thread, copy, sentAt: z.int().min(0).max(8e12) }),
     reply: z.null(),
   },
+
+  /** Answers the `returned` mail with this id. */
+  reseal: { needs: "mail", fields: z.object({ id: z.int(), seal }), reply: z.null() },
 
   receipts: {
     needs: "mail",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../core/index.ts";
-import { crossedMessage, crossedNumber, receipt } from "./crossed-mail.ts";
+import { crossedMessage, crossedNumber, receipt, returned } from "./crossed-mail.ts";
 import { parseAs } from "./parse.ts";
 import * as record from "./records.ts";
 
@@ -43,6 +43,8 @@ export const hello = greeting.extend({
   token,
   home: id,
   secrets: z.array(secret).max(SECRETS_KEPT).default([]),
+  /** What its mail is to be sealed for. */
+  key: record.publicKey.optional(),
   /** Asks for the name even if another home has it. */
   takeOver: z.boolean().default(false),
   /** The furthest that this server has seen the relay's state go. */
@@ -74,6 +76,7 @@ export const downFrame = z.object({
 /** What the relay keeps for a server until that server has stored it. */
 const mail = z.discriminatedUnion("type", [
   z.object({ type: z.literal("message"), message: crossedMessage }),
+  returned.extend({ type: z.literal("returned") }),
   z.object({ type: z.literal("event"), event: record.claimEvent }),
   z.object({ type: z.literal("receipts"), from: z.string(), receipts: z.array(receipt) }),
 ]);

@@ -17,6 +17,9 @@ export const textUpTo = (limit: number): z.ZodString =>
 
 export const threadName = z.string().regex(THREAD_PATTERN);
 export const serverName = z.string().regex(SERVER_PATTERN);
+/** The public half of a server's sealing key: X25519, in base64url. */
+export const publicKey = z.string().regex(/^[\w-]{43}$/);
+export const serverKey = z.object({ key: publicKey });
 export const sharedAddress = z
   .string()
   .regex(new RegExp(`${THREAD_PATTERN.source.slice(0, -1)}@${SERVER_PATTERN.source.slice(1)}`));
@@ -138,6 +141,7 @@ export const publicChange = z.discriminatedUnion("table", [
   changeOf("holding", holding),
   changeOf("waiter", waiter),
   changeOf("peer", peer),
+  changeOf("key", serverKey),
   changeOf("head", boardHead),
 ]);
 export type PublicChange = z.infer<typeof publicChange>;

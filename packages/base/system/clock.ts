@@ -18,6 +18,8 @@ export interface Clock {
   /** From 0 up to 1. */
   random(): number;
   randomId(): string;
+  /** Fit for keys. */
+  randomBytes(length: number): Uint8Array;
 }
 
 export const systemClock: Clock = {
@@ -32,6 +34,7 @@ export const systemClock: Clock = {
   soon: (run: () => void): void => void setImmediate(run),
   random: (): number => Math.random(),
   randomId: (): string => crypto.randomUUID(),
+  randomBytes: (length: number): Uint8Array => crypto.getRandomValues(new Uint8Array(length)),
 };
 
 /** One reading of all three clocks. */

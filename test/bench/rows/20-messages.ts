@@ -1,53 +1,93 @@
 import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
+import type { Client } from "../../../packages/interfaces/client/client.ts";
+import { connect } from "../../../packages/interfaces/client/connect.ts";
+import { BUS } from "../../support/world.ts";
+import type { Bench } from "../frame/bench.ts";
 import { suite } from "../frame/suite.ts";
 import { latency, SERIAL_WARM_UPS } from "../measure/timing.ts";
 import { floorOfCrossing } from "../ours/floor.ts";
-import { startHome, startRelay } from "../ours/servers.ts";
+import { startHome, startRelay, startScript } from "../ours/servers.ts";
 import { jetStreamDelivery } from "../peers/jetstream.ts";
 
+const NAMES = ["here", "there"];
+
+/** Times a question from the first client's server to the second client. */
+async function crossing(bench: Bench, name: string, [sender, recipient]: Client[]) {
+  for (const client of [sender, recipient]) await client.call("join", { description: "bench" });
+  const inbox = new EventEmitter();
+  const reading = new AbortController();
+  bench.defer(() => reading.abort());
+  (async () => {
+    for await (const message of recipient.messages(reading)) inbox.emit("message", message);
+  })().catch((error) => inbox.emit("error", error));
+  return latency(
+    name,
+    async () => {
+      const ask = bench.inputs.text();
+      const arrival = once(inbox, "message");
+      const sent = sender.call("question", { to: "bench@there", ref: bench.inputs.key(), ask });
+      const [message] = await Promise.race([arrival, sent.then(() => arrival)]);
+      return { ask, sent, message };
+    },
+    async ({ ask, sent, message }) => {
+      assert.equal(message.seq, (await sent)[0].seq);
+      assert.equal(JSON.parse(message.fields).ask, ask);
+    },
+  );
+}
+
+async function builtServers(bench: Bench) {
+  const relay = await startRelay(bench);
+  const homes = await Promise.all(NAMES.map((name) => startHome(bench, { relay, name })));
+  return homes.map(({ client }) => client);
+}
+
+async function sourceServers(bench: Bench, SEALS: "yes" | "no") {
+  const relay = await startRelay(bench);
+  const script = new URL("../ours/source-home.ts", import.meta.url);
+  const start = async (name: string) => {
+    const home = bench.directory();
+    await startScript(bench, script, { BUS_HOME: home, SEALS });
+    const client = await connect({ home, thread: "bench", executable: BUS });
+    bench.defer(() => client.close());
+    await client.call("connect", { url: relay.url, token: await relay.token(name) });
+    const { sealing } = await client.call("status", {});
+    assert.equal(sealing.key !== null, SEALS === "yes");
+    return client;
+  };
+  return Promise.all(NAMES.map(start));
+}
+
 export default suite({
-  async start(bench) {
-    const relay = await startRelay(bench);
-    const [here, there] = await Promise.all(
-      ["here", "there"].map((name) => startHome(bench, { relay, name })),
-    );
-    for (const { client } of [here, there]) await client.call("join", { description: "bench" });
-    const inbox = new EventEmitter();
-    const reading = new AbortController();
-    bench.defer(() => reading.abort());
-    (async () => {
-      for await (const message of there.client.messages(reading)) inbox.emit("message", message);
-    })().catch((error) => inbox.emit("error", error));
-    return { sender: here.client, inbox };
-  },
+  start: async () => undefined,
   rows: [
     {
       name: "a crossed question, from send to the recipient's client",
       unit: "ms",
       atMost: 4,
       warmUps: SERIAL_WARM_UPS,
-      sides: async ({ sender, inbox }, bench) => ({
-        ours: latency(
+      sides: async (_, bench) => ({
+        ours: await crossing(
+          bench,
           "bus client, two local servers and relay",
-          async () => {
-            const ask = bench.inputs.text();
-            const arrival = once(inbox, "message");
-            const sent = sender.call("question", {
-              to: "bench@there",
-              ref: bench.inputs.key(),
-              ask,
-            });
-            const [message] = await Promise.race([arrival, sent.then(() => arrival)]);
-            return { ask, sent, message };
-          },
-          async ({ ask, sent, message }) => {
-            assert.equal(message.seq, (await sent)[0].seq);
-            assert.equal(JSON.parse(message.fields).ask, ask);
-          },
+          await builtServers(bench),
         ),
         baselines: [await jetStreamDelivery(bench)],
         beside: [await floorOfCrossing(bench)],
+      }),
+    },
+    {
+      name: "sealing a crossed question",
+      unit: "ms",
+      atMost: 1.2,
+      brief: true,
+      warmUps: 4 * SERIAL_WARM_UPS,
+      sides: async (_, bench) => ({
+        ours: await crossing(bench, "sealed", await sourceServers(bench, "yes")),
+        baselines: [
+          await crossing(bench, "the same servers, unsealed", await sourceServers(bench, "no")),
+        ],
       }),
     },
   ],

@@ -4,6 +4,7 @@ import * as calls from "./calls.ts";
 import * as claims from "./claims.ts";
 import { oneHome } from "./homes.ts";
 import * as messages from "./messages.ts";
+import { changedKeys } from "./seals.ts";
 
 export interface Violation {
   guarantee: string;
@@ -27,6 +28,7 @@ export function check(cluster: Cluster): Violation[] {
     "Local carries on": calls.localCarriesOn(history),
     "No impostor": messages.noImpostor(post),
     "One name, one home": oneHome(history),
+    Sealed: [...history.leaks, ...changedKeys(cluster)],
     Progress: calls.progress(history),
     "No exception": history.surprises,
   };

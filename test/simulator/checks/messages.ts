@@ -1,5 +1,5 @@
 import type { Message } from "../../../local-server/messages/rows.ts";
-import { serverOf, threadOf } from "../../../packages/base/core/names.ts";
+import { isRemote, serverOf, threadOf } from "../../../packages/base/core/names.ts";
 import { type CallRecord, codeOf, describe, isUnknown, resultOf } from "../history.ts";
 import type { Cluster } from "../world/cluster.ts";
 import type { Machine } from "../world/machine.ts";
@@ -36,7 +36,8 @@ export class Post {
     this.rows = cluster.machines.flatMap((machine) =>
       machine
         .messages()
-        .filter(({ sender }) => sender !== "bus")
+        // What could not be opened has no text, and counts as not having arrived.
+        .filter(({ sender, last_error }) => sender !== "bus" && !(last_error && isRemote(sender)))
         .map((message) => ({
           machine,
           message,
@@ -51,8 +52,11 @@ export class Post {
     return this.rows.filter((r) => r.text === text && r.to === to && r.machine.server === server);
   }
 
-  /** Each copy that a sender was told had gone, once the run has wound down. */
-  *acceptedCopies() {
+  /**
+   * Each copy that a sender was told had gone, once the run has wound down: those between names
+   * that kept their homes, or else the others.
+   */
+  *acceptedCopies(changedHands = false) {
     const { history, machines } = this.cluster;
     if (history.settledAt === Infinity) return;
     // Mail for a name goes to whichever home has it at the time.
@@ -66,7 +70,8 @@ export class Post {
         const to = inFull(receipt.to, call.machine);
         // An ack to a thread that is gone stays where it was written.
         if (receipt.result !== "relayed" && serverOf(to) !== call.machine.server) continue;
-        if (twinned.includes(serverOf(to)) || twinned.includes(call.machine.server)) continue;
+        const isTwinned = twinned.includes(serverOf(to)) || twinned.includes(call.machine.server);
+        if (isTwinned !== changedHands) continue;
         const [own] = this.copies(text, to, call.machine.server);
         const [theirs] = this.copies(text, to, serverOf(to));
         yield { call, to, seq: receipt.seq, own: own?.message, theirs: theirs?.message };
@@ -78,6 +83,10 @@ export class Post {
 export function* durable(post: Post) {
   for (const { call, to, own, theirs } of post.acceptedCopies()) {
     if (!own || !theirs) yield `${describe(call)} was accepted, and its copy for ${to} is lost`;
+  }
+  // Whichever home had the name, and with whichever key, a message arrives or is known to have failed.
+  for (const { call, to, own, theirs } of post.acceptedCopies(true)) {
+    if (!theirs && !own?.failed_at) yield `${describe(call)} was accepted, and vanished for ${to}`;
   }
 }
 

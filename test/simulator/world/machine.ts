@@ -11,6 +11,8 @@ import { Process, type Skew } from "./process.ts";
 const CATCH_UP_MS = 20;
 /** It comes back by itself this long after a failed commit. */
 const RESTART_MS = 1_010;
+/** What the threads write, as JSON has it, or JSON within JSON. */
+const MESSAGE_TEXT = /(?:ask|evidence|answer)\\?":\\?"m\d/;
 const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };
 const NEVER = new AbortController().signal;
 
@@ -23,6 +25,8 @@ export class Machine {
   readonly uplink: Uplink;
   /** Whether its home began as a copy of another's. */
   isCopy = false;
+  /** The public keys that it has lost. */
+  readonly formerKeys: string[] = [];
   /** While it is pointed at a rehearsal, its threads rest. */
   isAway = false;
   process!: Process;
@@ -40,6 +44,9 @@ export class Machine {
   ) {
     this.server = server;
     this.uplink = new Uplink(cluster.scheduler, cluster.reachable);
+    this.uplink.overhear = (text) => {
+      if (MESSAGE_TEXT.test(text)) cluster.history.leaks.push(`${name} sent ${text}`);
+    };
     this.disk.committed = () => this.recordMessages();
   }
 

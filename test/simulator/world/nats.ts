@@ -12,12 +12,17 @@ export type Trouble = (typeof TROUBLES)[number];
 interface Bucket {
   id: string;
   awaited: string[];
+  generation: number;
+  base: number;
+  unsealed: number;
   revision: number;
   /** Each slot's value, then the one before it, which is what a stale replica shows. */
   slots: Map<number, [Slot, Slot | null]>;
   /** Newest first. */
   snapshots: StoredSnapshot[];
 }
+
+const nameOf = ({ id, generation }: Bucket) => `${id}-${generation}`;
 
 interface Data {
   current: string | undefined;
@@ -28,6 +33,8 @@ interface Data {
 export class Nats {
   data: Data = { current: undefined, buckets: new Map() };
   down = false;
+  /** How many messages a new store has in the clear. With any, it is rewritten as one of format 1 is. */
+  unsealed = 0;
   /** Each relay takes the others for dead, though all can write. */
   probesLost = false;
   /** What may go wrong with a request, and how often. */
@@ -85,23 +92,36 @@ class NatsConnection implements Backend {
 
   async openStore(known: string[]): Promise<JournalStore> {
     const bucket = await this.ask(() => this.current() ?? this.nameNewStore(known));
+    if (bucket.generation > 0) await this.deleteReplaced(bucket);
+    return this.open(bucket);
+  }
+
+  private open(bucket: Bucket): JournalStore {
+    const ask = <T>(apply: (stale: boolean) => T) =>
+      this.ask((stale) => {
+        if (!this.data.buckets.has(nameOf(bucket))) throw new Error("stream not found");
+        return apply(stale);
+      });
     return {
       id: bucket.id,
       awaited: bucket.awaited,
+      base: bucket.base,
+      unsealed: bucket.unsealed,
+      rewrite: (first, unsealed) => this.rewrite(bucket, first, unsealed),
       slots: this.nats.slots,
-      read: (slot) => this.ask((stale) => bucket.slots.get(slot)?.[Number(stale)] ?? null),
+      read: (slot) => ask((stale) => bucket.slots.get(slot)?.[Number(stale)] ?? null),
       write: (slot, bytes, revision) =>
-        this.ask(() => {
+        ask(() => {
           const old = bucket.slots.get(slot)?.[0] ?? null;
           if ((old?.revision ?? 0) !== revision) throw new Error("wrong last sequence");
           bucket.slots.set(slot, [{ bytes, revision: ++bucket.revision }, old]);
           return bucket.revision;
         }),
-      newestSnapshot: () => this.ask((stale) => bucket.snapshots[Number(stale)] ?? null),
+      newestSnapshot: () => ask((stale) => bucket.snapshots[Number(stale)] ?? null),
       saveSnapshot: async (batch, chunks) => {
         const parts: Uint8Array[] = [];
         for await (const chunk of chunks) parts.push(chunk);
-        await this.ask(() => {
+        await ask(() => {
           const all = [{ batch, bytes: Buffer.concat(parts) }, ...bucket.snapshots];
           bucket.snapshots = all.sort((a, b) => b.batch - a.batch).slice(0, 2);
         });
@@ -141,15 +161,39 @@ class NatsConnection implements Backend {
     }
   }
 
+  private async rewrite(old: Bucket, first: StoredSnapshot, unsealed: number) {
+    const { data } = this;
+    const files = { revision: 0, slots: new Map(), snapshots: [first] };
+    const fresh = { ...old, ...files, generation: old.generation + 1, base: first.batch, unsealed };
+    await this.ask(() => {
+      if (data.current !== nameOf(old)) throw new Error("another relay has replaced the store");
+      data.current = nameOf(fresh);
+      data.buckets.set(data.current, fresh);
+      this.nats.scheduler.note("nats", `store ${old.id} is rewritten at batch ${first.batch}`);
+    });
+    await this.deleteReplaced(fresh);
+    return this.open(fresh);
+  }
+
+  private deleteReplaced({ id, generation }: Bucket) {
+    const { buckets } = this.data;
+    return this.ask(() => {
+      for (const [name, one] of buckets) {
+        if (one.id === id && one.generation < generation) buckets.delete(name);
+      }
+    }).catch(() => {});
+  }
+
   private current() {
     return this.data.buckets.get(this.data.current ?? "");
   }
 
   private nameNewStore(awaited: string[]) {
     const id = this.nats.scheduler.random.id();
-    const bucket = { id, awaited, revision: 0, slots: new Map(), snapshots: [] };
-    this.data.buckets.set(id, bucket);
-    this.data.current = id;
+    const files = { revision: 0, slots: new Map(), snapshots: [] };
+    const bucket = { id, awaited, generation: 0, base: 0, unsealed: this.nats.unsealed, ...files };
+    this.data.current = nameOf(bucket);
+    this.data.buckets.set(this.data.current, bucket);
     this.nats.scheduler.note("nats", `store ${id} is current, and awaits [${awaited}]`);
     if (this.data === this.nats.data) this.nats.renamed();
     return bucket;

@@ -123,6 +123,8 @@ export class Uplink {
   readonly unreachable = new Set<RelayHost>();
   /** Changes each frame that comes from a relay. */
   tamper = (text: string) => text;
+  /** Sees each frame that goes to a relay. */
+  overhear = (_text: string) => {};
   /** What makes one end of the next connections newer or older. */
   version: OtherVersion | undefined;
 
@@ -139,7 +141,11 @@ export class Uplink {
       const received = (text: string) => events.received(this.tamper(edited(text, down)));
       const cable = new Cable(this.scheduler, client, relay, { ...events, received });
       this.cable = cable;
-      return { send: (text) => cable.send(edited(text, up)), close: () => cable.closeUp() };
+      const send = (text: string) => {
+        this.overhear(text);
+        cable.send(edited(text, up));
+      };
+      return { send, close: () => cable.closeUp() };
     };
   }
 

@@ -34,6 +34,7 @@ export class Process {
       soon: (run) => void this.after(0, run),
       random: () => scheduler.random.next(),
       randomId: () => scheduler.random.id(),
+      randomBytes: (length) => scheduler.entropy.bytes(length),
     };
   }
 

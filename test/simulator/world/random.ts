@@ -42,6 +42,10 @@ export class Random {
     return chosen.length > 0 ? chosen : [this.pick(choices)];
   }
 
+  bytes(length: number) {
+    return Uint8Array.from({ length }, () => this.below(256));
+  }
+
   id() {
     return `${this.below(2 ** 30).toString(36)}${this.below(2 ** 30).toString(36)}`;
   }

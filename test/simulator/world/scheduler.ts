@@ -15,6 +15,8 @@ interface Event {
 export class Scheduler {
   now = 0;
   readonly random: Random;
+  /** For keys and nonces, apart from `random`, so that how many are drawn moves no fault. */
+  readonly entropy: Random;
   /** Where the story of a run goes, when one seed is replayed. */
   trace: ((line: string) => void) | undefined;
   private readonly queue = new DeadlineQueue<Event>(({ cancelled }) => !cancelled);
@@ -23,6 +25,7 @@ export class Scheduler {
 
   constructor(seed: number) {
     this.random = new Random(seed);
+    this.entropy = new Random(~seed);
   }
 
   note(who: string, what: string) {

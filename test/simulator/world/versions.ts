@@ -44,10 +44,7 @@ export const newerServer: OtherVersion = {
     frame.capabilities?.push("teleport");
     for (const request of frame.requests ?? []) {
       request.colour = "red";
-      if (!request.content) continue;
-      const content = JSON.parse(request.content);
-      const fields = { ...content.fields, urgency: "high" };
-      request.content = JSON.stringify({ ...content, fields, colour: "red" });
+      if (request.envelope) request.envelope.colour = "red";
     }
     if (frame.requests?.length < REQUESTS_PER_FRAME) frame.requests.unshift({ op: "teleport" });
   },
@@ -68,7 +65,7 @@ export const lacking = (capability: string, ops: string[] = []): OtherVersion =>
   },
 });
 
-export const relayWithoutMail = lacking("mail", ["send", "resend", "receipts"]);
+export const relayWithoutMail = lacking("mail", ["send", "resend", "reseal", "receipts"]);
 
 export function edited(text: string, edit: ((frame: Frame) => void) | undefined) {
   if (!edit) return text;

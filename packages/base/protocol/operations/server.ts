@@ -5,6 +5,13 @@ import type { Activity } from "../records.ts";
 export type RelayState = "connected" | "down" | "refused" | "off";
 export type ThreadState = "active" | "archived" | "deleted";
 
+/** `key` is a fingerprint. `changed` is when it replaced another, if that was in the last week. */
+export interface KnownKeyRow {
+  server: string;
+  key: string;
+  changed: string | null;
+}
+
 export interface Status {
   server: string | null;
   pid: number;
@@ -14,6 +21,8 @@ export interface Status {
   relay: { url: string | null; state: RelayState; why: string | null; cause: string | null };
   /** `lapses` is set when its end is near, and no renewal has come or will come. */
   token: { expires: string; renews: boolean; lapses: boolean } | null;
+  /** The fingerprint of this server's sealing key, and the keys that it knows of other servers. */
+  sealing: { key: string | null; others: KnownKeyRow[] };
   /** `why` says why it does not listen, though it should. */
   http: { url: string | null; why: string | null };
   counts: {

@@ -31,17 +31,26 @@ function tokenLine({ expires, renews, lapses }: NonNullable<Status["token"]>): s
   return `token    LAPSES at ${expires}, ${remedy}. For another: bus relay invite NAME`;
 }
 
-function status({ server, pid, version, home, relay, token, http, counts }: Status): string[] {
+function status(of: Status): string[] {
+  const { server, pid, version, home, relay, token, sealing, http, counts } = of;
   return [
     `server   ${server ?? "(unnamed until it connects)"}  pid ${pid}  version ${version}`,
     `home     ${home}`,
     `relay    ${relay.state}${relay.url === null ? "" : `  ${relay.url}`}${relay.why === null ? "" : `  (${relay.why})`}`,
     ...(token ? [tokenLine(token)] : []),
+    ...sealingLines(sealing),
     `http     ${http.url ?? "off"}${http.why === null ? "" : `  (${http.why})`}`,
     `threads  ${counts.threads} active, ${counts.joined} joined`,
     `claims   ${counts.claims} local, ${counts.waiters} waiting, ${counts.shared_claims} shared`,
     `messages ${counts.undelivered} undelivered, ${counts.unanswered} unanswered`,
   ];
+}
+
+function sealingLines({ key, others }: Status["sealing"]): string[] {
+  const changes = others
+    .filter(({ changed }) => changed !== null)
+    .map((other) => `         CHANGED at ${other.changed}: ${other.server} now has ${other.key}`);
+  return key === null ? changes : [`key      ${key}`, ...changes];
 }
 
 function threadLine(row: ThreadRow): string {
