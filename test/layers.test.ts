@@ -38,6 +38,7 @@ const PARTS = [
   "relay/state",
   "relay/journal",
   "relay/auth",
+  "relay/boards",
   "relay/term",
   "relay/link",
   "relay/nats-server",

@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { sumOver } from "../boards/index.ts";
 import type { Measurements, Term } from "../term/index.ts";
 
 const ROLES = ["active", "standby", "unavailable"];
@@ -12,6 +13,27 @@ const LEVELS: [name: string, help: string, read: (term: Term) => number][] = [
   ["claims", "Shared claims that are held", ({ state }) => state.claims.liveCount()],
   ["waiters", "Places on wait lists", ({ state }) => state.claims.waiters.size],
   ["backlog", "Messages that a server has yet to store", ({ state }) => state.undeliveredInAll()],
+  ["projects", "Shared projects", ({ state }) => state.projects.size],
+  [
+    "projects_stopped",
+    "Shared projects whose rules have failed",
+    (term) => term.boards.steps.faults.size,
+  ],
+  [
+    "open_tasks",
+    "Open tasks of shared projects",
+    ({ state }) => sumOver(state, (board) => board.memory.openCount),
+  ],
+  [
+    "board_chars",
+    "The room that boards take in memory",
+    ({ state }) => sumOver(state, (board) => board.chars),
+  ],
+  [
+    "board_tail_chars",
+    "History that has yet to be archived",
+    ({ state }) => sumOver(state, (board) => board.tailChars),
+  ],
 ];
 
 /** Anyone who can reach the port may read these, so no label holds what a user chose. */

@@ -16,7 +16,12 @@ export function prepareRestore(directory: DataDir, backup: Backup | undefined): 
   const lock = directory.lock("Stop it first");
   try {
     if (backup) directory.adopt(backup.directory);
-    const empty = { madeAt: Date.now(), directory: directory.copy(), state: new SharedState() };
+    const empty = {
+      madeAt: Date.now(),
+      directory: directory.copy(),
+      state: new SharedState(),
+      segments: new Map(),
+    };
     const earlier = pendingIn(directory);
     if (earlier) rmSync(earlier.file);
     const id = newStoreId();
@@ -34,7 +39,7 @@ export async function finishRestore(
 ): Promise<void> {
   const pending = pendingIn(directory);
   if (!pending) return;
-  const { state } = decodeBackup(readFileSync(pending.file), pending.file);
+  const { state, segments } = decodeBackup(readFileSync(pending.file), pending.file);
   await backend.startOver(pending.id, async (old) => {
     // The backup may hold mail that has failed since, and that must not reach a later home.
     const txn = new Transaction(state, 0, null);
@@ -51,7 +56,7 @@ export async function finishRestore(
     const awaited = [
       ...new Set([...directory.knownServers(), ...state.takenNames(), ...earlier]),
     ].sort();
-    return { awaited, snapshot: lastingSnapshot(state), unsealed: state.unsealed };
+    return { awaited, snapshot: lastingSnapshot(state), segments, unsealed: state.unsealed };
   });
   rmSync(pending.file);
   log.warn({ store: pending.id }, "restored to a new store");

@@ -4,7 +4,7 @@ import { BusError, messageOf } from "../../packages/base/core/index.ts";
 import { ignore, type Log, systemClock } from "../../packages/base/system/index.ts";
 import { askRelay } from "../admin/index.ts";
 import type { DataDir } from "../auth/index.ts";
-import { recover, UnreadableStore } from "../journal/index.ts";
+import { decodeSegment, type JournalStore, recover, UnreadableStore } from "../journal/index.ts";
 import { NatsSource } from "../nats/index.ts";
 import type { Backup } from "./file.ts";
 
@@ -24,11 +24,11 @@ export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> 
   const nats = new NatsSource(path, access, quiet);
   try {
     const backend = await nats.connect();
-    const { state } = await backend
+    const stored = await backend
       .openStore(directory.knownServers())
-      .then((store) => recover(store, systemClock))
+      .then(readStore)
       .finally(() => backend.close());
-    return { madeAt: Date.now(), directory: directory.copy(), state };
+    return { madeAt: Date.now(), directory: directory.copy(), ...stored };
   } catch (error) {
     if (error instanceof BusError || error instanceof UnreadableStore) throw error;
     throw new BusError("unavailable", `the store cannot be read: ${messageOf(error)}. Try again`);
@@ -36,4 +36,20 @@ export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> 
     await nats.stop();
     lock?.release();
   }
+}
+
+async function readStore(store: JournalStore): Promise<Pick<Backup, "state" | "segments">> {
+  const { state } = await recover(store, systemClock);
+  const segments = new Map<string, Uint8Array>();
+  for (const board of state.sharedBoards()) {
+    for (const { name } of board.segments) {
+      const bytes = await store.segments.read(name);
+      // The project may have been unshared since the state was read.
+      if (!bytes || !decodeSegment(bytes)) {
+        throw new Error(`a part of the log of ${board.header.project} is gone`);
+      }
+      segments.set(name, bytes);
+    }
+  }
+  return { state, segments };
 }

@@ -10,7 +10,7 @@ import { UnreadableStore } from "./store.ts";
 
 export const JOURNAL_FORMAT = 2;
 const NEWLINE = 10;
-const RECORDS_PER_LINE = 500;
+const CHARS_PER_LINE = 128 * 1024;
 
 const versioned = z.object({ format: z.number() });
 const batchHeader = z.object({
@@ -45,10 +45,21 @@ export function decodeDelta(format: number, bytes: Buffer, what: string = "a bat
 /** Lazily, so that the caller can serve requests between lines. */
 export function* encodeSnapshot(batch: number, whole: Delta): Generator<Uint8Array> {
   yield line({ format: JOURNAL_FORMAT, batch });
-  // Even an empty state has a line, for its counters.
-  for (let start = 0; start <= whole.changes.length; start += RECORDS_PER_LINE) {
-    yield line({ ...whole, changes: whole.changes.slice(start, start + RECORDS_PER_LINE) });
+  const { changes, ...rest } = whole;
+  const lineOf = (texts: string[]): Buffer =>
+    Buffer.from(`${JSON.stringify(rest).slice(0, -1)},"changes":[${texts.join()}]}\n`);
+  const texts: string[] = [];
+  let chars = 0;
+  for (const change of changes) {
+    const text = JSON.stringify(change);
+    texts.push(text);
+    chars += text.length;
+    if (chars < CHARS_PER_LINE) continue;
+    yield lineOf(texts.splice(0));
+    chars = 0;
   }
+  // Even an empty state has a line, for its counters.
+  yield lineOf(texts);
 }
 
 export function* decodeSnapshot(bytes: Uint8Array): Generator<Delta> {

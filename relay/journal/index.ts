@@ -2,4 +2,5 @@ export * from "./format.ts";
 export { BATCH_BYTES, Journal } from "./journal.ts";
 export { type Recovered, recover } from "./recover.ts";
 export { reopen } from "./rewrite.ts";
+export { decodeSegment, encodeSegment } from "./segments.ts";
 export * from "./store.ts";

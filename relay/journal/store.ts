@@ -8,6 +8,16 @@ export interface StoredSnapshot {
   bytes: Uint8Array;
 }
 
+/** The older parts of boards' logs. A name is written once, and never used again. */
+export interface SegmentStore {
+  write(name: string, bytes: Uint8Array): Promise<void>;
+  /** Null unless it is there whole. */
+  read(name: string): Promise<Uint8Array | null>;
+  /** With those whose write was left unfinished. */
+  list(): Promise<string[]>;
+  remove(name: string): Promise<void>;
+}
+
 /** Where the journal lives. Any call may fail, and a failed write may still have landed. */
 export interface JournalStore {
   readonly id: string;
@@ -19,6 +29,7 @@ export interface JournalStore {
   readonly base: number;
   /** How many messages its files may have in the clear. */
   readonly unsealed: number;
+  readonly segments: SegmentStore;
   /** May be behind. Only a successful write proves that a reader was up to date. */
   read(slot: number): Promise<Slot | null>;
   /** One at a time, and only if the slot is at `revision` (0: empty). Returns the new revision. */

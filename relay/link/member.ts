@@ -1,10 +1,11 @@
-import { asBusError, BusError, messageOf } from "../../packages/base/core/index.ts";
+import { asBusError, messageOf } from "../../packages/base/core/index.ts";
 import {
   agreeOn,
   type CloseReason,
   type Hello,
   type Item,
-  isOfBoards,
+  type LinkOp,
+  type RequestOf,
   readRequest,
 } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
@@ -21,8 +22,11 @@ import {
 import { acceptSecrets, isBehind, publishKey, startOver } from "../state/index.ts";
 import { type ConnectedServer, firstItems, type Term, type TermOptions } from "../term/index.ts";
 import type { Outbox } from "./outbox.ts";
-import { answer, Requests, refusal, type StateRequest } from "./requests.ts";
+import { answer, refusal, type StateRequest } from "./requests.ts";
 import { TokenInUse } from "./token-in-use.ts";
+
+/** Servers go on from these to read their own copies, which are therefore brought up to date first. */
+const READ_FROM_COPIES: LinkOp[] = ["peers", "boards", "finishUpload", "freeze"];
 
 /** A local server whose token has been verified, in one term: its admission, then its requests. */
 export class Member implements ConnectedServer {
@@ -75,7 +79,7 @@ export class Member implements ConnectedServer {
       const request = readRequest(raw);
       if (request.op === "rotate") return this.token.rotate(request).then(reply, refuse);
       if (request.op === "renew") return this.token.renew(request).then(reply, refuse);
-      if (isOfBoards(request)) throw new BusError("unsupported", "this relay keeps no boards");
+      if (request.op === "log") return this.sendLog(request, answered).catch(refuse);
       this.term.guard(() => this.answer(request, send));
     } catch (error) {
       refuse(error);
@@ -108,6 +112,7 @@ export class Member implements ConnectedServer {
     if (term.connected.get(server) !== this) return;
     term.connected.delete(server);
     term.fanout.readers.delete(server);
+    term.boards.disconnected(server);
     this.secret?.settle();
   }
 
@@ -163,8 +168,10 @@ export class Member implements ConnectedServer {
     const txn = term.transaction(server);
     admit(txn, applicant);
     if (this.hello.key) publishKey(txn, server, this.hello.key);
+    term.boards.settle(txn);
     const names = { server, space, store: term.storeId, term: term.id };
-    const items = firstItems(term.state, { type: "welcome", capabilities, ...names });
+    const heads = term.boards.heads.all();
+    const items = firstItems(term.state, heads, { type: "welcome", capabilities, ...names });
     term.commit(txn, () => {
       if (session.closed) return;
       session.outbox.begin(items);
@@ -179,15 +186,27 @@ export class Member implements ConnectedServer {
     this.term.commit(txn, () => this.session.outbox.push({ type: "secret", secret: fresh }));
   }
 
+  private async sendLog(request: RequestOf<"log">, answered: () => void): Promise<void> {
+    const { term, session } = this;
+    this.options.metrics?.served(request.op);
+    // As text, so that its size counts against a server that asks and does not read.
+    const item = JSON.stringify({ type: "reply", value: await term.boards.readLog(request) });
+    const send = (): void => {
+      if (request.fresh) term.fanout.flush();
+      session.outbox.push(item, answered);
+    };
+    if (request.fresh) term.commit(term.transaction(this.server), send);
+    else term.afterCommits(send);
+  }
+
   private answer(request: StateRequest, send: (item: Item) => void): void {
     const { term, server } = this;
     const { op } = request;
     const txn = term.transaction(server);
     this.options.metrics?.served(op);
-    const item = answer(request, new Requests(term, txn, server));
+    const item = answer(request, term, txn, server);
     const reply = (): void => {
-      // The server lists the peers from its own copy, so that is brought up to date first.
-      if (op === "peers") term.fanout.flush();
+      if (READ_FROM_COPIES.includes(op)) term.fanout.flush();
       send(item);
     };
     // Any other read needs a write too, which alone proves that this relay is still the active one.

@@ -6,12 +6,13 @@ import {
   release,
 } from "../../packages/base/core/claims/index.ts";
 import { BusError, serverOf } from "../../packages/base/core/index.ts";
-import type {
-  BoardOp,
-  Item,
-  LinkOp,
-  ReplyTo,
-  RequestOf,
+import {
+  type BoardOp,
+  type Item,
+  isOfBoards,
+  type LinkOp,
+  type ReplyTo,
+  type RequestOf,
 } from "../../packages/base/protocol/index.ts";
 import {
   acceptSecrets,
@@ -26,15 +27,15 @@ import {
   type Transaction,
 } from "../state/index.ts";
 import type { Term } from "../term/index.ts";
+import { BoardRequests } from "./board-requests.ts";
+import { dispatch, type Handlers } from "./handlers.ts";
 
-/** `Member` answers `rotate` and `renew` itself, as they are about the connection. */
-type StateOp = Exclude<LinkOp, "rotate" | "renew" | BoardOp>;
+/** `Member` answers `rotate` and `renew` itself, as they are about the connection, and `log`. */
+type StateOp = Exclude<LinkOp, "rotate" | "renew" | "log">;
 export type StateRequest = RequestOf<StateOp>;
 
-type Handlers = { [Op in StateOp]: (request: RequestOf<Op>) => ReplyTo<Op> };
-
 /** A method for each request. It refuses before it writes, and its reply leaves after the commit. */
-export class Requests implements Handlers {
+class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
   constructor(
     private readonly term: Term,
     private readonly txn: Transaction,
@@ -50,6 +51,7 @@ export class Requests implements Handlers {
     const { txn, server } = this;
     const owner = this.claimant(thread, key);
     refuseInGracePeriod(txn);
+    this.term.boards.refusePlainClaim(key);
     if (txn.state.claims.live(key)?.owner !== owner) {
       txn.state.claims.requireQuota(txn, server);
       requireMailConfirmed(txn, server);
@@ -77,12 +79,14 @@ export class Requests implements Handlers {
   }
 
   withdraw({ thread, key }: RequestOf<"withdraw">): null {
+    this.term.boards.withdraw(this.txn, this.addressOf(thread), key);
     this.txn.decide((step) => release(step, this.addressOf(thread), key, null));
     return null;
   }
 
   reconciled(): null {
     stopAwaiting(this.txn, this.server);
+    this.term.boards.upkeep.reconciled(this.txn, this.server);
     return null;
   }
 
@@ -109,7 +113,9 @@ export class Requests implements Handlers {
   }
 
   leave({ thread, cause }: RequestOf<"leave">): ReplyTo<"leave"> {
-    this.unlist({ thread });
+    // An agent that has exited is still a peer, whose mail waits for it.
+    if (cause !== "exited") this.unlist({ thread });
+    if (cause !== "left") this.term.boards.depart(this.txn, this.addressOf(thread));
     return { released: this.txn.decide((step) => evict(step, [this.addressOf(thread)], cause)) };
   }
 
@@ -167,15 +173,18 @@ export class Requests implements Handlers {
   }
 }
 
-export function answer<Op extends StateOp>(request: RequestOf<Op>, handlers: Handlers): Item {
+export function answer(request: StateRequest, term: Term, txn: Transaction, server: string): Item {
   try {
-    return { type: "reply", value: handlers[request.op](request) };
+    const value = isOfBoards(request)
+      ? dispatch<Exclude<BoardOp, "log">>(request, new BoardRequests(term.boards, txn, server))
+      : dispatch<Exclude<StateOp, BoardOp>>(request, new Requests(term, txn, server));
+    return { type: "reply", value };
   } catch (error) {
     if (!(error instanceof BusError)) throw error;
     return refusal(error);
   }
 }
 
-export function refusal({ code, message }: BusError): Item {
-  return { type: "refusal", error: { code, message } };
+export function refusal({ code, message, details }: BusError): Item {
+  return { type: "refusal", error: { code, message, details } };
 }

@@ -53,9 +53,12 @@ const identity = z.object({
 type Identity = z.infer<typeof identity>;
 
 /** Says what a new store starts with, given the one that it replaces. */
-type Begin = (
-  old?: JournalStore,
-) => Promise<{ awaited: string[]; snapshot: Iterable<Uint8Array>; unsealed: number }>;
+type Begin = (old?: JournalStore) => Promise<{
+  awaited: string[];
+  snapshot: Iterable<Uint8Array>;
+  segments: Map<string, Uint8Array>;
+  unsealed: number;
+}>;
 
 export function newStoreId(): string {
   return crypto.randomUUID().replaceAll("-", "").slice(0, 20);
@@ -145,10 +148,12 @@ export class NatsBackend implements Backend {
     if (named?.id === id) return;
     const old = named ? await this.open(named) : undefined;
     if (named) await this.buckets.seal(bucketOf(named));
-    const { awaited, snapshot, unsealed } = await begin(old);
+    const { awaited, snapshot, segments, unsealed } = await begin(old);
     // A rewrite deletes the replaced store too, so one that has text in the clear makes it due.
     const fresh = newIdentity(id, awaited, named?.unsealed ? UNCOUNTED : unsealed);
-    await (await this.open(fresh)).saveSnapshot(0, ReadableStream.from(snapshot));
+    const store = await this.open(fresh);
+    for (const [name, bytes] of segments) await store.segments.write(name, bytes);
+    await store.saveSnapshot(0, ReadableStream.from(snapshot));
     await root.put(CURRENT_STORE, JSON.stringify(fresh), { previousSeq: entry?.revision ?? 0 });
   }
 
@@ -226,6 +231,8 @@ export class NatsBackend implements Backend {
       awaited,
       base,
       unsealed,
+      // They hold no mail, so they stay where they are when the store is rewritten.
+      segments: this.buckets.segments(`bus-${id}-boards`, STORE_BYTES),
       async read(slot: number): Promise<Slot | null> {
         const entry = await journal.get(String(slot));
         return entry && { bytes: entry.value, revision: entry.revision };

@@ -4,6 +4,7 @@ import { Objm } from "@nats-io/obj";
 import type { ServerInfo } from "@nats-io/transport-node";
 import { BusError } from "../../packages/base/core/index.ts";
 import { requireFitServer, requireLastingStream } from "./requirements.ts";
+import { SegmentBucket } from "./segments.ts";
 import { SnapshotStore } from "./snapshots.ts";
 
 const MEBIBYTE = 1024 * 1024;
@@ -49,6 +50,10 @@ export class Buckets {
       objm.create(name, settings),
     );
     return new SnapshotStore(name, objects, this.manager.streams);
+  }
+
+  segments(name: string, mostBytes: number): SegmentBucket {
+    return new SegmentBucket(name, () => this.keys(name, mostBytes), this.manager.streams);
   }
 
   /** Nobody can write to these keys again. */

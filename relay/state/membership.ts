@@ -40,6 +40,10 @@ export function revoke(txn: Transaction, revocation: Revocation): void {
   emptyMailbox(txn, name);
   txn.write({ table: "key", id: name, value: null });
   stopAwaiting(txn, name);
+  for (const [id, project] of state.projects) {
+    if (project.takenBy !== name) continue;
+    txn.write({ table: "project", id, value: { ...project, takenBy: null } });
+  }
 }
 
 /** The revocations that were made while no relay ran, or that the store has lost. */
@@ -68,8 +72,13 @@ export function stopAwaiting(txn: Transaction, server: string | null): void {
   txn.write({ table: "grace", id: "", value: awaited.length > 0 ? { ...grace, awaited } : null });
 }
 
-export function refuseInGracePeriod({ state: { grace }, now }: Transaction): void {
-  if (!grace || grace.until <= now) return;
+export function isInGracePeriod({ state, now }: Pick<Transaction, "state" | "now">): boolean {
+  return (state.grace?.until ?? now) > now;
+}
+
+export function refuseInGracePeriod(txn: Transaction): void {
+  const { grace } = txn.state;
+  if (!grace || !isInGracePeriod(txn)) return;
   throw new BusError(
     "unavailable",
     `the relay's store was replaced, and threads on ${grace.awaited.join(", ")} may still count ` +

@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { taskNotice } from "../../packages/base/core/board/index.ts";
 import { serverOf } from "../../packages/base/core/index.ts";
 import {
+  boardHead,
   changeOf,
   claimChange,
   claimEvent,
@@ -9,6 +11,7 @@ import {
   receipt,
   serverKey,
 } from "../../packages/base/protocol/index.ts";
+import { boardUpdate, keptAnswer, sharedProject } from "./board-records.ts";
 
 const server = z.object({
   /** The random id of the home that last connected under this name. */
@@ -39,6 +42,7 @@ export const mailEntry = z.object({
       server: z.string(),
       key: z.string(),
     }),
+    z.object({ type: z.literal("task"), notice: taskNotice }),
     z.object({ type: z.literal("event"), event: claimEvent }),
     z.object({ type: z.literal("receipts"), from: z.string(), receipts: z.array(receipt) }),
   ]),
@@ -59,7 +63,7 @@ export function destinationOf({ to, item }: MailEntry): string {
 export const gracePeriod = z.object({ awaited: z.array(z.string()), until: z.number() });
 
 /**
- * The relay's tables, besides those of claims. To add one, add a line: it is then journalled, saved
+ * The relay's tables, besides those of claims and the boards. To add one, add a line: it is then journalled, saved
  * in snapshots, and read with `state.table(name)`. A table comes after any that it refers to.
  */
 const tables = [
@@ -71,6 +75,10 @@ const tables = [
   changeOf("term", z.object({ firstBatch: z.number() })),
   // A signing key, encrypted, under the id of the one that it replaces (`auth/keyring.ts`).
   changeOf("successor", z.string()),
+  changeOf("project", sharedProject),
+  // By project and origin: the last head of one that was made local again.
+  changeOf("tombstone", boardHead),
+  changeOf("answer", keptAnswer),
   // These have at most one row, whose id is "".
   changeOf("grace", gracePeriod),
   changeOf("store", z.object({ id: z.string() })),
@@ -78,7 +86,11 @@ const tables = [
 export const TABLE_NAMES = tables.map(({ shape }) => shape.table.value);
 export type TableName = (typeof TABLE_NAMES)[number];
 
-export const change = z.discriminatedUnion("table", [...claimChange.options, ...tables]);
+export const change = z.discriminatedUnion("table", [
+  ...claimChange.options,
+  ...tables,
+  changeOf("board", boardUpdate),
+]);
 export type Change = z.infer<typeof change>;
 export type RecordOf<Name extends TableName> = NonNullable<
   Extract<Change, { table: Name }>["value"]
@@ -103,6 +115,11 @@ const FORMER = "~";
 
 export function asFormerOwner(owner: string, now: number): string {
   return `${owner}${FORMER}${now.toString(36)}`;
+}
+
+/** Whether `owner` is a thread of a former home, or with `address`, the one that had that address. */
+export function isFormerOwner(owner: string, address?: string): boolean {
+  return address === undefined ? owner.includes(FORMER) : owner.startsWith(`${address}${FORMER}`);
 }
 
 /** The name in the token of `owner`'s home, whether or not that home still has the name. */

@@ -1,5 +1,6 @@
 import { assert, Multimap, serverOf } from "../../packages/base/core/index.ts";
 import type { CrossedMessage, Item } from "../../packages/base/protocol/index.ts";
+import type { BoardUpdate } from "./board-records.ts";
 import { ClaimsWithQuotas, tally } from "./quota.ts";
 import {
   type Change,
@@ -12,6 +13,7 @@ import {
   TABLE_NAMES,
   type TableName,
 } from "./records.ts";
+import { SharedBoard } from "./shared-board.ts";
 
 type Table<Name extends TableName> = ReadonlyMap<string, RecordOf<Name>>;
 
@@ -36,6 +38,11 @@ export class SharedState {
   readonly receiptsWaiting = new Map<string, number>();
   /** How many messages are in the clear, as format 1 left them. */
   unsealed = 0;
+  readonly projects: Table<"project"> = this.table("project");
+  readonly boards = new Map<string, SharedBoard>();
+  /** The ids of each server's kept answers, oldest first, and the room that they take. */
+  readonly answersByServer = new Multimap<string, string>();
+  readonly answerChars = new Map<string, number>();
   lastNumber = 0;
   lastMailId = 0;
   /** The time of the last delta replayed, or 0 in a new store. */
@@ -49,6 +56,17 @@ export class SharedState {
 
   server(name: string): RecordOf<"server"> {
     return this.servers.get(name) ?? { home: null, revokedAt: 0 };
+  }
+
+  board(id: string): SharedBoard {
+    const board = this.boards.get(id);
+    assert(board, "a board stays for as long as a project or an upload refers to it");
+    return board;
+  }
+
+  /** The boards of the projects that servers can see. */
+  sharedBoards(): SharedBoard[] {
+    return [...this.projects.values()].map(({ board }) => this.board(board));
   }
 
   /** Undefined for a name that no home has. Format 1 had no secret but the home's id. */
@@ -103,7 +121,12 @@ export class SharedState {
     if (change.table === "holding" || change.table === "waiter" || change.table === "wanted") {
       return this.claims.apply(change);
     }
+    if (change.table === "board") return this.updateBoard(change.id, change.value);
     const { table, id, value } = change;
+    if (table === "answer") {
+      this.indexAnswer(id, this.table("answer").get(id), "delete");
+      this.indexAnswer(id, value, "add");
+    }
     if (table === "peer") this.claims.recount(this.peers.get(id), value);
     if (table === "message") this.unsealed += inClear(value) - inClear(this.messages.get(id));
     if (table === "mail") {
@@ -145,7 +168,27 @@ export class SharedState {
     for (const [table, records] of [...claimTables, ...this.tables]) {
       for (const [id, value] of records) changes.push({ table, id, value } as Change);
     }
+    for (const [id, board] of this.boards) {
+      for (const value of board.whole()) changes.push({ table: "board", id, value });
+    }
     return { at, shiftMs: 0, counters: this.counters(), changes };
+  }
+
+  private updateBoard(id: string, update: BoardUpdate | null): void {
+    if (update === null) this.boards.delete(id);
+    else if (update.type === "begun") this.boards.set(id, new SharedBoard(id, update));
+    else this.board(id).apply(update);
+  }
+
+  private indexAnswer(
+    id: string,
+    answer: RecordOf<"answer"> | null | undefined,
+    edit: "add" | "delete",
+  ): void {
+    if (!answer) return;
+    this.answersByServer[edit](answer.server, id);
+    const chars = id.length + answer.reply.length;
+    tally(this.answerChars, answer.server, edit === "add" ? chars : -chars);
   }
 
   private indexMail(entry: MailEntry | null | undefined, edit: "add" | "delete"): void {

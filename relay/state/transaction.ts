@@ -1,6 +1,6 @@
-import { isTold, Step, subjectOf } from "../../packages/base/core/claims/index.ts";
+import { type ClaimEvent, isTold, Step, subjectOf } from "../../packages/base/core/claims/index.ts";
 import { serverOf } from "../../packages/base/core/index.ts";
-import type { Item } from "../../packages/base/protocol/index.ts";
+import type { BoardHead, Item } from "../../packages/base/protocol/index.ts";
 import { type Change, type MailEntry, tokenNameOf } from "./records.ts";
 import type { SharedState } from "./state.ts";
 
@@ -9,6 +9,11 @@ export class Transaction {
   readonly changes: Change[] = [];
   /** The mail to push once it is committed. */
   readonly outgoing: { to: string; item: Item }[] = [];
+  readonly events: ClaimEvent[] = [];
+  /** How many of the changes and events the boards have followed. */
+  readonly settled = { changes: 0, events: 0 };
+  /** Where it leaves the log of each project that it changed. */
+  heads: BoardHead[] = [];
 
   constructor(
     readonly state: SharedState,
@@ -30,6 +35,7 @@ export class Transaction {
     const outcome = step.run(rule);
     for (const change of step.changes) this.changes.push(change);
     for (const event of step.events) {
+      this.events.push(event);
       const { owner } = subjectOf(event);
       const server = serverOf(owner);
       if (server !== this.privateTo) this.privateTo = null;

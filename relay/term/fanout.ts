@@ -1,4 +1,4 @@
-import type { Item, PublicChange, Welcome } from "../../packages/base/protocol/index.ts";
+import type { BoardHead, Item, PublicChange, Welcome } from "../../packages/base/protocol/index.ts";
 import type { Cancel, Clock } from "../../packages/base/system/index.ts";
 import type { Change, SharedState, Transaction } from "../state/index.ts";
 
@@ -7,13 +7,13 @@ export interface Reader {
   push(item: Item | string): void;
 }
 
-type Committed = Pick<Transaction, "changes" | "privateTo">;
+type Committed = Pick<Transaction, "changes" | "heads" | "privateTo">;
 
 const CHANGES_PER_PIECE = 500;
 
 /**
  * Tells the connected servers of each commit. Mail goes at once. No guarantee rests on a server's
- * copy of the claims and peers, so changes to those are coalesced, for longer with more servers.
+ * copy of the claims, peers and heads, so changes to those are coalesced, for longer with more servers.
  */
 export class Fanout {
   /** By name, the servers that have been sent their `firstItems`. */
@@ -23,10 +23,10 @@ export class Fanout {
 
   constructor(private readonly clock: Clock) {}
 
-  publish({ outgoing, changes, privateTo }: Transaction): void {
+  publish({ outgoing, changes, heads, privateTo }: Transaction): void {
     for (const { to, item } of outgoing) this.readers.get(to)?.push(item);
     if (changes.length === 0) return;
-    this.committed.push({ changes, privateTo });
+    this.committed.push({ changes, heads, privateTo });
     const delayMs = Math.min(1_000, Math.max(10, 2 * this.readers.size));
     this.cancel ??= this.clock.after(delayMs, () => this.flush());
   }
@@ -50,8 +50,12 @@ export class Fanout {
 }
 
 /** What a server is sent when it connects: the state as of this call, and its mail. */
-export function firstItems(state: SharedState, welcome: Welcome): Iterator<Item> {
-  const changes: PublicChange[] = [];
+export function firstItems(
+  state: SharedState,
+  heads: BoardHead[],
+  welcome: Welcome,
+): Iterator<Item> {
+  const changes = heads.map(headChange);
   for (const [id, value] of state.claims.holdings) {
     if (!value.lapsed) changes.push({ table: "holding", id, value });
   }
@@ -70,7 +74,10 @@ export function firstItems(state: SharedState, welcome: Welcome): Iterator<Item>
 /** The last change to each record, grouped by the server that need not be told, or null. */
 function coalesce(committed: Committed[]): Map<string | null, Item[]> {
   const latest = new Map<string, { change: PublicChange; privateTo: string | null }>();
-  for (const { changes, privateTo } of committed) {
+  for (const { changes, heads, privateTo } of committed) {
+    for (const head of heads) {
+      latest.set(`head ${head.project}`, { change: headChange(head), privateTo: null });
+    }
     for (const change of changes.map(asPublic)) {
       if (!change) continue;
       const id = `${change.table} ${change.id}`;
@@ -86,6 +93,10 @@ function coalesce(committed: Committed[]): Map<string | null, Item[]> {
     groups.set(privateTo, group);
   }
   return groups;
+}
+
+function headChange(value: BoardHead): PublicChange {
+  return { table: "head", id: value.project, value };
 }
 
 function asPublic(change: Change): PublicChange | undefined {

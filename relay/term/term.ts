@@ -2,6 +2,7 @@ import { BusError, messageOf } from "../../packages/base/core/index.ts";
 import type { CloseReason, Credential } from "../../packages/base/protocol/index.ts";
 import { Alarm, type Clock, deferred, ignore, type Log } from "../../packages/base/system/index.ts";
 import type { Keyring, Registry } from "../auth/index.ts";
+import { Boards } from "../boards/index.ts";
 import { Journal, type JournalStore, type Recovered } from "../journal/index.ts";
 import {
   beginGracePeriod,
@@ -54,6 +55,7 @@ export class Term {
   readonly id: string;
   readonly state: SharedState;
   readonly fanout: Fanout;
+  readonly boards: Boards;
   readonly standbys: Standbys;
   readonly connected = new Map<string, ConnectedServer>();
   /** The servers that have connected in this term, whether or not they still are. */
@@ -74,13 +76,22 @@ export class Term {
     private readonly recovered: Recovered,
     private readonly options: TermOptions,
   ) {
-    const { clock, batchBytes, metrics } = options;
+    const { clock, log, batchBytes, metrics } = options;
     this.state = recovered.state;
     this.clockOffset = clock.wall() - clock.steady();
     this.id = clock.randomId();
     this.committedAt = this.now();
     this.fanout = new Fanout(clock);
     this.standbys = new Standbys(clock);
+    this.boards = new Boards({
+      clock,
+      log,
+      state: this.state,
+      store: store.segments,
+      segmentChars: batchBytes,
+      storeId: () => this.storeId,
+      run: (work) => this.run(work),
+    });
     this.alarm = new Alarm(clock, () => this.guard(() => this.tick()));
     this.journal = new Journal(recovered, {
       clock,
@@ -89,6 +100,7 @@ export class Term {
       committed: (ms) => {
         metrics?.committed(ms);
         this.setAlarm();
+        this.boards.archive.wake();
       },
       failed: (error) => this.end(messageOf(error)),
     });
@@ -101,6 +113,7 @@ export class Term {
     return this.run((txn) => {
       beginTerm(txn, this.id, lastBatch + 1);
       if (stateBatch === 0) beginGracePeriod(txn, this.store.awaited);
+      this.boards.beginTerm(txn);
     });
   }
 
@@ -131,6 +144,7 @@ export class Term {
 
   /** Once `txn` is in the journal, tells the servers of it, and calls `done`. */
   commit(txn: Transaction, done: () => void): void {
+    this.guard(() => this.boards.settle(txn));
     this.committedAt = txn.now;
     this.journal.commit(txn.changes, () => {
       this.fanout.publish(txn);
@@ -193,6 +207,7 @@ export class Term {
     this.journal.close();
     this.alarm.stop();
     this.fanout.stop();
+    this.boards.archive.stop();
     this.disconnectAll(why);
     for (const fail of this.uncommitted) fail(why);
     this.ending.resolve(why);
@@ -205,6 +220,7 @@ export class Term {
     }
     // Any step begins by ending the claims and waits that have run out.
     txn.decide(ignore);
+    this.boards.tick(txn);
     const isTimeStale =
       txn.now - this.committedAt >= TICK_MS && !this.state.claims.holdingsByOwner.isEmpty();
     if (txn.changes.length > 0 || isTimeStale) this.commit(txn, ignore);
@@ -213,6 +229,8 @@ export class Term {
   }
 
   private setAlarm(): void {
-    this.alarm.within(Math.min(this.state.claims.deadlines.next() - this.now(), TICK_MS));
+    const now = this.now();
+    const next = Math.min(this.state.claims.deadlines.next(), this.boards.nextDeadline(now));
+    this.alarm.within(Math.min(next - now, TICK_MS));
   }
 }

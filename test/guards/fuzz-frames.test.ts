@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { LINK_REQUESTS, type LinkRequest } from "../../packages/base/protocol/link-requests.ts";
+import { projectRecord, taskOf } from "../relay-boards/stage.ts";
 import { codeOf, resultOf } from "../simulator/history.ts";
 import { Workload } from "../simulator/workload.ts";
 import { Cluster } from "../simulator/world/cluster.ts";
@@ -13,6 +14,26 @@ const LISTINGS = ["claims", "log", "unanswered", "peers", "status"];
 
 const on = { thread: "t", key: "lock:a" };
 const question = (uid: string) => packed(uid, { kind: "question", fields: { ask: "why?" } });
+const project = "AG@rogue";
+const moved = { owner: "t@rogue", ttlMs: 1_000, leftMs: 500 };
+const tasks = [
+  taskOf(1, { state: "in_progress", holder: "t@rogue", creator: "t@a", attempts: 1, blocks: [2] }),
+  taskOf(2, { blockedBy: [1], openBlockers: 1, assignee: "u@b", startAt: 1 }),
+];
+const sharing: LinkRequest[] = [
+  { op: "beginUpload", project, origin: "origin", version: 2, healing: false },
+  { op: "upload", project, records: [projectRecord(2, project)], tasks, events: [] },
+  {
+    op: "finishUpload",
+    project,
+    leases: [{ ...moved, number: 1, token: 1, pickup: false }],
+    waits: [{ ...moved, capabilities: [], labels: [] }],
+  },
+];
+const verb = (verb: string, input: Record<string, unknown>): LinkRequest => ({
+  ...{ op: "board", project, verb, input, thread: "t", program: "bus", bare: true },
+  ...{ capabilities: [], threads: [], idempotency: { key: verb, fingerprint: "f" } },
+});
 const samples = (uid: string): LinkRequest[] => [
   ...[PING, join("t"), join("t"), claim("t", "pr:7"), claim("t", "lock:a", { maxWaitMs: 1_000 })],
   { op: "heartbeat", ...on },
@@ -33,6 +54,19 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "resend", thread: "t", ...question(uid), copy: { number: 1, to: "t@a" }, sentAt: 1 },
   { op: "reseal", id: Number(uid), seal: { server: "a", key: ANY_KEY, box: "" } },
   { op: "receipts", server: "a", receipts: [{ uid, thread: "t", state: "failed" }] },
+  ...sharing,
+  verb("task.add", { project, title: "work", blocked_by: ["AG-1"], unique_key: uid }),
+  verb("task.next", { project, wait: true, ttl: "1s" }),
+  verb("task.done", { key: "AG-2", result: { uid } }),
+  { op: "recall", project, epoch: "e", seq: 1, tasks: [taskOf(1, { state: "done" })] },
+  { op: "forgetAnswers", keys: ["k"] },
+  { op: "redeclare", thread: "t", capabilities: ["gpu"] },
+  { op: "assignees" },
+  { op: "boards" },
+  { op: "log", project, epoch: null, after: 0, fresh: true },
+  { op: "freeze", project },
+  { op: "thaw", project },
+  { op: "drop", project, origin: "origin", version: 1 },
 ];
 
 async function expectSound(cluster: Cluster, seed: number) {
@@ -59,6 +93,7 @@ test("whatever a server sends harms neither the relay, its journal nor another s
     const cables = cluster.machines.map(({ uplink }) => uplink.cable);
     const workload = new Workload(cluster);
     let rogue = await DirectClient.connect(cluster, "rogue");
+    await rogue.ask(sharing.map((one) => (random.chance(0.3) ? mutate(one, random) : one)));
     for (let round = 0; round < 150; round++) {
       if (round % 10 === 0) workload.act(workload.nextActor());
       const sample = random.pick(samples(String(random.below(30))));

@@ -1,9 +1,12 @@
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { connect } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
 import { connectNats } from "../../relay/nats/backend.ts";
+import { connectTo } from "../relay-boards/socket.ts";
+import { asJson, PROJECT } from "../relay-boards/stage.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { ROOT, succeed } from "../support/world.ts";
 import { outsideNats } from "./outside-nats.ts";
@@ -48,6 +51,46 @@ test("the documented permissions are enough to serve, back up and restore", asyn
   await succeed(relay.admin("restore", backup));
   await relay.start();
   await expect.poll(async () => (await claimShared(machine, "pr:2")).code).toBe(0);
+  expect(relay.log).not.toContain("Permissions Violation");
+});
+
+test("they are enough for a board's history, which a backup keeps whole", async () => {
+  const { url, flags } = await strictAccount("max_file: 400MB");
+  const relay = await world.relay(...flags);
+  const streams = await streamsOf(url);
+  const partsStored = async () =>
+    (await streams.list().next())
+      .filter(({ config }) => config.name.endsWith("-boards"))
+      .map(({ state }) => state.messages);
+  const ann = await connectTo(relay, "ann");
+  await ann.share();
+  expect(await partsStored()).toEqual([]);
+
+  // As large as a call can be, and too random to fit one message of NATS even in gzip.
+  const planned = () => ({ title: randomBytes(144).toString("base64") });
+  const { key } = await ann.run("t", "add", { title: "closed" });
+  await ann.run("t", "move", { key, state: "cancelled" });
+  await ann.run("t", "add-many", { tasks: Array.from({ length: 5_000 }, planned) });
+  await expect.poll(partsStored).toEqual([2]);
+  await ann.run("t", "next");
+  const before = asJson([...(await ann.pull()).values()]);
+
+  const backup = join(world.dir, "boards.backup");
+  expect((await succeed(relay.admin("backup", backup))).stdout).toContain("1 shared project(s)");
+  await relay.stop();
+  await succeed(relay.admin("restore", backup));
+  await relay.start();
+  const bob = await connectTo(relay, "bob");
+  const after = asJson([...(await bob.pull()).values()]);
+  expect(after.toSpliced(1, 1)).toEqual(before.toSpliced(1, 1));
+  expect([before[1].state, after[1].state]).toEqual(["in_progress", "ready"]);
+
+  await succeed(relay.admin("resume"));
+  await bob.run("t", "move", { key, state: "ready" });
+  expect(bob.misses).toBe(1);
+  const { head } = await bob.ask({ op: "freeze", project: PROJECT });
+  await bob.ask({ op: "drop", ...head });
+  await expect.poll(async () => (await partsStored()).sort()).toEqual([0, 2]);
   expect(relay.log).not.toContain("Permissions Violation");
 });
 

@@ -1,11 +1,13 @@
 import { z } from "zod";
 import {
   type BoardChange,
+  commentRecord,
   projectRecord,
   scheduleRecord,
   sprintRecord,
   TASK_STATES,
   type Task,
+  taskRecord,
   waitRecord,
 } from "../core/board/index.ts";
 import { recurringTask } from "./operations/task-projects.ts";
@@ -14,8 +16,6 @@ import { recurringTask } from "./operations/task-projects.ts";
 // builds its copy by applying them in order, with no rule.
 
 const count = z.int().min(0);
-
-export const taskRecord = z.custom<Task>((task) => task instanceof Object);
 
 /** What a unique key keeps of its task: all that a repeated `task add` is answered with. */
 export const keyedTask = z.object({
@@ -39,7 +39,7 @@ export const boardChange = z.discriminatedUnion("table", [
     table: z.literal("comment"),
     task: count,
     number: count,
-    value: z.object({ author: z.string().nullable(), createdAt: z.int(), text: z.string() }),
+    value: commentRecord,
   }),
 ]) satisfies z.ZodType<BoardChange>;
 
@@ -66,7 +66,7 @@ export type LoggedEvent = z.infer<typeof loggedEvent>;
 /** What one step did, or one piece of an upload. */
 export const logContent = z.object({
   /** Those that are new to the log. */
-  tasks: z.array(taskRecord),
+  tasks: z.array<z.ZodType<Task>>(taskRecord),
   patches: z.array(taskPatch),
   records: z.array(boardChange),
   events: z.array(loggedEvent),

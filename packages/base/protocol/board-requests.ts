@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { waitRecord } from "../core/board/index.ts";
 import { LIMITS, SERVER_PATTERN } from "../core/index.ts";
-import { keyedTask, logContent, logEntry, taskRecord } from "./board-log.ts";
+import { keyedTask, logContent, logEntry } from "./board-log.ts";
 import { id } from "./link.ts";
 import * as record from "./records.ts";
 
@@ -86,7 +86,7 @@ export const boardRequests = {
   /** Brings closed tasks back to the relay's memory, if the copy that they are from is new enough. */
   recall: {
     needs,
-    fields: position.extend({ project, tasks: z.array(taskRecord) }),
+    fields: position.extend({ project, tasks: logContent.shape.tasks }),
     reply: z.object({ accepted: z.boolean() }),
   },
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { taskNotice } from "../core/board/index.ts";
 import { LIMITS } from "../core/index.ts";
 import { crossedMessage, crossedNumber, receipt, returned } from "./crossed-mail.ts";
 import { parseAs } from "./parse.ts";
@@ -77,6 +78,7 @@ export const downFrame = z.object({
 const mail = z.discriminatedUnion("type", [
   z.object({ type: z.literal("message"), message: crossedMessage }),
   returned.extend({ type: z.literal("returned") }),
+  z.object({ type: z.literal("task"), notice: taskNotice }),
   z.object({ type: z.literal("event"), event: record.claimEvent }),
   z.object({ type: z.literal("receipts"), from: z.string(), receipts: z.array(receipt) }),
 ]);

@@ -20,6 +20,7 @@ interface Bucket {
   slots: Map<number, [Slot, Slot | null]>;
   /** Newest first. */
   snapshots: StoredSnapshot[];
+  segments: Map<string, Uint8Array>;
 }
 
 const nameOf = ({ id, generation }: Bucket) => `${id}-${generation}`;
@@ -60,7 +61,7 @@ export class Nats {
   backUp(): Data {
     const buckets = [...this.data.buckets].map(([id, bucket]): [string, Bucket] => [
       id,
-      { ...bucket, slots: new Map(bucket.slots) },
+      { ...bucket, slots: new Map(bucket.slots), segments: new Map(bucket.segments) },
     ]);
     return { ...this.data, buckets: new Map(buckets) };
   }
@@ -117,6 +118,12 @@ class NatsConnection implements Backend {
           bucket.slots.set(slot, [{ bytes, revision: ++bucket.revision }, old]);
           return bucket.revision;
         }),
+      segments: {
+        write: (name, bytes) => this.ask(() => void bucket.segments.set(name, bytes)),
+        read: (name) => this.ask((stale) => (stale ? null : (bucket.segments.get(name) ?? null))),
+        list: () => this.ask(() => [...bucket.segments.keys()]),
+        remove: (name) => this.ask(() => void bucket.segments.delete(name)),
+      },
       newestSnapshot: () => ask((stale) => bucket.snapshots[Number(stale)] ?? null),
       saveSnapshot: async (batch, chunks) => {
         const parts: Uint8Array[] = [];
@@ -190,7 +197,7 @@ class NatsConnection implements Backend {
 
   private nameNewStore(awaited: string[]) {
     const id = this.nats.scheduler.random.id();
-    const files = { revision: 0, slots: new Map(), snapshots: [] };
+    const files = { revision: 0, slots: new Map(), snapshots: [], segments: new Map() };
     const bucket = { id, awaited, generation: 0, base: 0, unsealed: this.nats.unsealed, ...files };
     this.data.current = nameOf(bucket);
     this.data.buckets.set(this.data.current, bucket);

@@ -58,10 +58,10 @@ export function withdrawLease(step: BoardStep, number: number): void {
   giveBack(step, number, "its lease never reached the worker");
 }
 
-/** Nothing runs a thread any more, so what was assigned to it is free for all. */
-export function depart(step: BoardStep, address: string): void {
+/** Nothing runs a thread any more, so what was assigned to it is free for all: `most` tasks of it. */
+export function depart(step: BoardStep, address: string, most?: number): void {
   const { project, now } = step;
-  for (const number of project.assigned.get(address)) {
+  for (const number of [...project.assigned.get(address)].slice(0, most)) {
     step.change(number, { assignee: undefined }, "unassigned", { assignee: address });
   }
   for (const schedule of project.schedules.values()) {

@@ -1,6 +1,7 @@
 export { type Actor, addressAs, BUS_ACTOR, keyAs, parseWorker, projectAs } from "./actor.ts";
 export { commit } from "./commit.ts";
 export { spellCondition } from "./conditions.ts";
+export { occurrenceAfter } from "./cron.ts";
 export { followClockBack, runWhatIsDue } from "./deadlines.ts";
 export { depart, dismiss, followClaim, mustFollow, withdrawLease } from "./ends.ts";
 export { facetsOf, parseFacet } from "./facets.ts";

@@ -135,7 +135,10 @@ export class BoardStep {
         this.note(dependant, { openBlockers: open + (isClosed(after) ? -1 : 1) });
       }
     }
-    if (after.condition || (after.workflow && before?.state !== after.state)) {
+    if (
+      (after.condition && !isClosed(after)) ||
+      (after.workflow && before?.state !== after.state)
+    ) {
       this.unsettled.push(after.number);
     }
     return after;

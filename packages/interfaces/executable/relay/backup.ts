@@ -22,8 +22,9 @@ export async function backup({ input, print }: Invocation<"relay.backup">): Prom
   const taken = await takeBackup(directory, jsonLog("backup"));
   writeDurably(file, encodeBackup(taken));
   const undelivered = taken.state.undeliveredInAll();
-  await print({ file, made: timestamp(taken.madeAt), undelivered }, [
-    `backed up the relay to ${file}, with ${undelivered} undelivered message(s)`,
+  const projects = taken.state.projects.size;
+  await print({ file, made: timestamp(taken.madeAt), undelivered, projects }, [
+    `backed up the relay to ${file}, with ${undelivered} undelivered message(s) and ${projects} shared project(s)`,
     "  Keep it private: it holds the signing key, with which anyone can make a token.",
   ]);
 }

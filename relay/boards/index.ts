@@ -1,0 +1,3 @@
+export { forgetAnswers } from "./answers.ts";
+export { Boards } from "./boards.ts";
+export { SHARED_BOARD_LIMITS, sumOver } from "./limits.ts";
