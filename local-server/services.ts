@@ -21,7 +21,7 @@ import {
   Settings,
   Threads,
 } from "./base/index.ts";
-import { Board } from "./board/index.ts";
+import { Board, Copies } from "./board/index.ts";
 import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
 import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
 import { CrossedMail, CrossedSender, KnownKeys, Sealer } from "./crossed-mail/index.ts";
@@ -110,6 +110,7 @@ export class Services extends Given {
   );
 
   readonly board: Board = new Board(this);
+  readonly copies: Copies = new Copies(this);
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
   readonly keys: Keys = new Keys(this);
@@ -137,6 +138,7 @@ export class Services extends Given {
       this.peers,
       this.sealer,
       this.crossedMail,
+      this.copies.keeper,
     ];
     this.link.start(this.surroundings.dial, features);
     this.conversations.start();
@@ -151,6 +153,7 @@ export class Services extends Given {
     const acting = [link, board, crossedMail, claims, shared, courier, hostWatch];
     const waking = [inbox.sleepers, conversations, notifier, watchers, keys, streams];
     for (const part of [...acting, ...waking]) part?.close();
+    this.copies.keeper.close();
     this.holdThreadsAlarm?.stop();
   }
 

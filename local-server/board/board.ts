@@ -6,6 +6,7 @@ import {
   BUS_ACTOR,
   commit,
   depart,
+  dismiss,
   followClaim,
   followClockBack,
   isShared,
@@ -13,12 +14,16 @@ import {
   projectOfClaim,
   runWhatIsDue,
   serveWaits,
+  settings,
   splitProject,
   taskKey,
   taskNamedBy,
+  waitKey,
+  waitList,
+  work,
 } from "../../packages/base/core/board/index.ts";
 import { type ClaimEvent, isOfBoard, subjectOf } from "../../packages/base/core/claims/index.ts";
-import { formatAddress, isRemote } from "../../packages/base/core/index.ts";
+import { BusError, formatAddress, isRemote } from "../../packages/base/core/index.ts";
 import type { SavedSearch } from "../../packages/base/protocol/index.ts";
 import { Alarm, Emitter } from "../../packages/base/system/index.ts";
 import type { Caller, Foundation, Threads } from "../base/index.ts";
@@ -26,7 +31,9 @@ import type { LocalClaims } from "../claims/index.ts";
 import type { Streams } from "../events/index.ts";
 import type { Link } from "../link/index.ts";
 import type { Mailbox } from "../messages/index.ts";
+import type { SharedView } from "../shared-claims/index.ts";
 import { Table } from "../store/index.ts";
+import { CopyStep } from "./copy-step.ts";
 import { Notices } from "./notices.ts";
 import { Pollers } from "./pollers.ts";
 import { Projects, type StoredProject } from "./projects.ts";
@@ -40,6 +47,7 @@ interface BoardParts extends Foundation {
   mailbox: Mailbox;
   link: Link;
   claims: LocalClaims;
+  shared: SharedView;
 }
 
 /** Runs the rules of `core/board` on this server's projects, and stores what they do. */
@@ -50,6 +58,8 @@ export class Board {
   readonly pollers: Pollers;
   /** Fires with a thread that nothing runs any more. */
   readonly threadExited = new Emitter<string>();
+  /** Fires with a project's keys, when its verbs have passed from one scope to the other. */
+  readonly moved = new Emitter<{ from: string; to: string }>();
   readonly notices: Notices;
   private readonly unserved = new Set<StoredProject>();
   private readonly alarm: Alarm;
@@ -59,7 +69,7 @@ export class Board {
 
   constructor(private readonly parts: BoardParts) {
     const { store, clock, threads, mailbox, claims } = parts;
-    this.projects = new Projects(store);
+    this.projects = new Projects(parts);
     this.index = new SearchIndex(parts, this.projects);
     this.searches = new Table(store, "saved_searches", saved, ["name"]);
     this.pollers = new Pollers(clock);
@@ -79,11 +89,8 @@ export class Board {
     if (this.projects.all.length === 0) return;
     this.alarm.within(0);
     this.index.start();
-    // 0.1.0 left a thread its assignments when it ended.
-    const { threads } = this.parts;
-    for (const name of this.projects.all.flatMap((project) => project.assignees())) {
-      if (threads.get(name) && !threads.isAtWork(name)) this.exited(name);
-    }
+    // This server may have ended during an upload. And 0.1.0 left a thread that ended its assignments.
+    for (const project of this.projects.all) if (project.isWritable) this.repair(project);
   }
 
   /** Runs a rule and stores what it did. Without an actor the bus acts. A refusal stores nothing. */
@@ -93,6 +100,9 @@ export class Board {
     actor: Actor = BUS_ACTOR,
   ): Decided<T> {
     const { claims } = this.parts;
+    if (!project.isWritable) {
+      throw new BusError("unavailable", `${project.key} is moving to the relay. Try again`);
+    }
     const now = claims.clockSteps.now();
     // An overdue lease ends in a step of its own, which a refusal of this rule cannot undo.
     if (claims.table.deadlines.next() <= now) claims.catchUp();
@@ -122,17 +132,52 @@ export class Board {
     const { server } = this.parts.link;
     if (!isShared(key)) return { address: thread, program, server, bare: true };
     const name = splitProject(key);
-    const bare = name.server === server && !this.projects.get(name.project);
+    const twin = this.projects.get(name.project);
+    const bare = name.server === server && (!twin || twin.standing.sentAs === key);
     return { address: thread && formatAddress(thread, server), program, server, bare };
   }
 
   /** A step to read through, in which no lease is overdue. */
-  look(project: StoredProject, actor?: Actor): BoardStep {
-    return this.decide(project, () => undefined, actor).step;
+  look(project: StoredProject, actor: Actor = BUS_ACTOR): BoardStep {
+    const { claims, shared, clock } = this.parts;
+    if (isShared(project.key)) return new CopyStep(project, shared, actor, clock.wall());
+    return claims.decide((claimsStep) => new BoardStep(project, claimsStep, actor));
+  }
+
+  /** Makes up for the claims and threads that ended while the rules could not change a project. */
+  repair(project: StoredProject): void {
+    const { threads } = this.parts;
+    this.decide(project, (step) => {
+      for (const number of project.leased.keys()) {
+        if (!step.holdingOf(number)) work.giveBack(step, number, "its lease ended during a move");
+      }
+      for (const address of project.waits.keys()) {
+        if (!step.claims.table.waitOf(address, waitKey(project.key)))
+          waitList.forget(step, address);
+      }
+      for (const name of project.assignees()) {
+        if (threads.get(name) && !threads.isAtWork(name)) depart(step, name);
+      }
+      step.mayHaveWork = true;
+    });
+  }
+
+  /** A project that was to be shared stays here. */
+  keepLocal(project: StoredProject, actor?: Actor): void {
+    project.isFrozen = false;
+    project.hasMoved = false;
+    this.projects.note(project, { sentAs: null, space: null });
+    this.repair(project);
+    const unmark = (step: BoardStep): void => {
+      // 0.1.0 kept the leases of other servers' threads here.
+      dismiss(step, isRemote);
+      if (project.record.shared) settings.configure(step, { shared: false });
+    };
+    this.decide(project, unmark, actor);
   }
 
   inEveryProject(rule: (step: BoardStep) => void): void {
-    for (const project of this.projects.all) this.decide(project, rule);
+    for (const project of this.projects.all) if (project.isWritable) this.decide(project, rule);
   }
 
   /**
@@ -142,7 +187,7 @@ export class Board {
   readonly serveWaits = (): void => {
     for (const project of this.unserved) {
       this.unserved.delete(project);
-      this.decide(project, (step) => serveWaits(step, this.reachableSince));
+      if (project.isWritable) this.decide(project, (step) => serveWaits(step, this.reachableSince));
     }
   };
 
@@ -177,7 +222,7 @@ export class Board {
 
   close(): void {
     this.alarm.stop();
-    for (const part of [this.index, this.pollers]) part.close();
+    for (const part of [this.index, this.pollers, this.projects.unlisted]) part.close();
   }
 
   private save(project: StoredProject, step: BoardStep): void {
@@ -201,7 +246,7 @@ export class Board {
   private followClaim(event: ClaimEvent): void {
     if (event.type !== "ended" && event.type !== "dequeued") return;
     const project = this.projects.get(projectOfClaim(subjectOf(event).key) ?? "");
-    if (!project || !mustFollow(project, this.parts.claims.table, event)) return;
+    if (!project?.isWritable || !mustFollow(project, this.parts.claims.table, event)) return;
     this.decide(project, (step) => followClaim(step, event, this.reachableSince));
   }
 

@@ -1,21 +1,18 @@
 import type { Decided } from "../../packages/base/board/index.ts";
-import {
-  type Actor,
-  type BoardStep,
-  parseProjectName,
-  parseTaskName,
-} from "../../packages/base/core/board/index.ts";
+import { type Actor, type BoardStep, parseTaskName } from "../../packages/base/core/board/index.ts";
 import type { Call } from "../base/index.ts";
 import type { ClaimNeeds } from "../claim-verbs/index.ts";
 import type { Streams } from "../events/index.ts";
 import type { Mailbox } from "../messages/index.ts";
 import type { PeerList } from "../peers/index.ts";
 import type { Board } from "./board.ts";
+import type { Copies } from "./copies/index.ts";
 import type { StoredProject } from "./projects.ts";
 
 export interface BoardNeeds extends ClaimNeeds {
   peers: PeerList;
   board: Board;
+  copies: Copies;
   streams: Streams;
   mailbox: Mailbox;
 }
@@ -33,8 +30,9 @@ export function actorOf({ caller, services }: BoardCall): Actor {
   };
 }
 
-export function projectNamed(call: BoardCall, typed: string): StoredProject {
-  return call.services.board.projects.require(parseProjectName(typed), actorOf(call));
+/** The caller, as it reads a local project or a copy. */
+export function readerOf({ caller, services }: BoardCall, { key }: StoredProject): Actor {
+  return services.board.actorFor(key, caller);
 }
 
 /** Runs a rule as the caller, on the task that it typed. */

@@ -1,13 +1,16 @@
 import {
+  type FacetName,
   facetsOf,
   isClosed,
   parseChoice,
   parseFacet,
   parseTag,
   parseTaskName,
+  splitProject,
   TASK_STATES,
   type TaskState,
 } from "../../packages/base/core/board/index.ts";
+import { formatAddress, isRemote } from "../../packages/base/core/index.ts";
 import type { InputOf } from "../../packages/base/protocol/index.ts";
 import { takeTurns } from "../../packages/base/system/index.ts";
 import { actorOf, type BoardCall } from "./calls.ts";
@@ -24,15 +27,28 @@ function statesOf({ states, all, actionable }: Filter): TaskState[] {
   return actionable ? ["ready"] : TASK_STATES.filter((state) => all || !isClosed({ state }));
 }
 
-/** A task must have all of these. */
-function facetsIn(filter: Filter, call: BoardCall, project: string | null): string[] {
+/** A facet as `project` stores it. Without one, also as any does: an assignee is full in a shared one. */
+export function spellingsOf(
+  call: BoardCall,
+  name: FacetName,
+  text: string,
+  project: StoredProject | undefined,
+): string[] {
+  const actor = actorOf(call);
+  const facet = parseFacet(name, text, actor, project?.key ?? null);
+  const mayBeFull = name === "assignee" && !project && !isRemote(facet) && actor.server !== null;
+  return mayBeFull ? [facet, formatAddress(facet, actor.server)] : [facet];
+}
+
+/** A task must have one of each. */
+function facetsIn(filter: Filter, call: BoardCall, project: StoredProject | undefined): string[][] {
   const typed = [
     ...SINGLE_FACETS.map((name) => [name, filter[name]] as const),
     ...(filter.labels ?? []).map((label) => ["label", label] as const),
     ["is", filter.actionable ? "actionable" : undefined] as const,
   ];
   return typed.flatMap(([name, text]) =>
-    text === undefined ? [] : parseFacet(name, text, actorOf(call), project),
+    text === undefined ? [] : [spellingsOf(call, name, text, project)],
   );
 }
 
@@ -50,8 +66,8 @@ export async function listTasks(
   filter: Filter,
   limit: number,
 ): Promise<FoundTask[]> {
-  const { store, clock, board } = call.services;
-  const [states, facets] = [statesOf(filter), facetsIn(filter, call, project?.key ?? null)];
+  const { store, clock, board, copies } = call.services;
+  const [states, facets] = [statesOf(filter), facetsIn(filter, call, project)];
   const [index, value] = indexFor(filter, states);
   const sql = `SELECT id FROM tasks INDEXED BY ${index}
     AND id BETWEEN @lowest AND @highest ORDER BY id ${filter.newest ? "DESC" : ""} LIMIT @slice`;
@@ -62,7 +78,11 @@ export async function listTasks(
   };
   if (filter.after !== undefined) {
     const after = parseTaskName(filter.after);
-    pass(board.projects.require(after, actorOf(call)).source.idOf(after.number));
+    const place = copies.named(after);
+    const from = place?.scope === "shared" ? board.projects.get(place.key) : place?.project;
+    const rows = project && splitProject(project.key).project === after.project ? project : from;
+    if (!rows) throw copies.unknown(after, call.caller.program);
+    pass(rows.source.idOf(after.number));
   }
 
   const matches: FoundTask[] = [];
@@ -73,7 +93,7 @@ export async function listTasks(
       const found = board.projects.find(id);
       if (!found || !states.includes(found.task.state)) continue;
       const has = facetsOf(found.task);
-      if (!facets.every((facet) => has.includes(facet))) continue;
+      if (!facets.every((spellings) => spellings.some((facet) => has.includes(facet)))) continue;
       if (matches.push(found) === limit) return matches;
     }
     if (rows.length < slice) return matches;

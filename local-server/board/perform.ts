@@ -48,6 +48,7 @@ export async function perform<Name extends VerbName>(
   call.notes.push(...notes);
   const withdraw = ({ key, token }: Holding): void => {
     const { number } = parseTaskName(key);
+    if (!project.isWritable) return;
     board.decide(
       project,
       (step) => step.holdingOf(number)?.token === token && withdrawLease(step, number),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import {
   type Actor,
   type BoardChange,
+  isShared,
   Project,
   type ProjectName,
   type ProjectRecord,
@@ -18,17 +19,70 @@ import {
 } from "../../packages/base/core/board/index.ts";
 import { assert, BusError, formatAddress } from "../../packages/base/core/index.ts";
 import { recurringTask } from "../../packages/base/protocol/index.ts";
+import { Emitter } from "../../packages/base/system/index.ts";
+import type { Foundation } from "../base/index.ts";
 import { type Store, Table } from "../store/index.ts";
 import { splitId, TaskRows } from "./task-rows.ts";
+import { UnlistedRows } from "./unlisted-rows.ts";
 
-export type StoredProject = Project<TaskRows>;
+/** Which project a set of rows is, and how far it has come. The last three are a copy's. */
+const standing = z.object({
+  /** Random, and the project's for life, wherever it lives. */
+  origin: z.string(),
+  /** The last that it had at a relay. A greater one there means that these rows are out of date. */
+  version: z.int(),
+  /** Of a local project: the name under which the relay may have it already. */
+  sentAs: z.string().nullable(),
+  /** Whose relay it is a copy from, or was sent to. */
+  space: z.string().nullable(),
+  epoch: z.string().nullable(),
+  /** The last entry of that epoch's log which the copy has. */
+  seq: z.int().nullable(),
+  /** Set while the copy may lack something that it could have had. */
+  behindSince: z.number().nullable(),
+});
+export type Standing = z.infer<typeof standing>;
+
+export function localStanding(origin: string, version: number): Standing {
+  return { origin, version, sentAs: null, space: null, epoch: null, seq: null, behindSince: null };
+}
+
+/** A local project, or the copy of a shared one. */
+export class StoredProject extends Project<TaskRows> {
+  /** False while it is a draft, and once it is removed. */
+  isListed = false;
+  /** Its rows are being read out, in turns. */
+  isFrozen = false;
+  /** The relay has said that it has this local project, which waits only to be replaced by its copy. */
+  hasMoved = false;
+
+  constructor(
+    record: ProjectRecord,
+    source: TaskRows,
+    public standing: Standing,
+  ) {
+    super(record, source);
+  }
+
+  /** Whether the rules may change it here. They change neither a copy, nor a project that is moving. */
+  get isWritable(): boolean {
+    return this.isListed && !this.isFrozen && !this.standing.sentAs && !isShared(this.key);
+  }
+}
 
 export interface FoundTask {
   project: StoredProject;
   task: Task;
 }
 
-const projectRow = projectRecord.extend({ id: z.int() });
+const projectRow = projectRecord.extend({ id: z.int(), ...standing.shape });
+const tombstone = z.object({
+  project: z.string(),
+  origin: z.string(),
+  version: z.int(),
+  space: z.string().nullable(),
+});
+export type Tombstone = z.infer<typeof tombstone>;
 const scheduleRow = scheduleRecord.extend({ task: recurringTask });
 
 /** Where numbering stood after the last restore, also for projects that the backup did not have. */
@@ -43,22 +97,42 @@ export function readLastNumbers(store: Store): LastNumbers {
   return { ...store.readMeta(SKIPPED_TO, lastNumbers), ...Object.fromEntries(live) };
 }
 
-/** The projects of this server, and the tables of their records. No project is ever removed. */
+/**
+ * The projects of this server, and the tables of their records. A project that takes another's place is
+ * built as a draft, which nobody sees. So the exchange is one short write, however many tasks there are.
+ */
 export class Projects {
-  /** The one at index 0 has the id 1. */
-  readonly all: StoredProject[] = [];
+  /** Fires with a project that has been listed or removed. */
+  readonly changed = new Emitter<StoredProject>();
+  readonly unlisted: UnlistedRows;
+  /** The shared projects that this server made local. A relay that has forgotten is told again. */
+  readonly unshared: Table<Tombstone>;
+  /** Copies too, in the order of their ids. */
+  all: StoredProject[] = [];
+  private readonly byId = new Map<number, StoredProject>();
   private readonly byKey = new Map<string, StoredProject>();
+  private readonly drafts = new Set<StoredProject>();
+  private readonly store: Store;
   private readonly rows: Table<z.infer<typeof projectRow>>;
   private readonly sprints: Table<Sprint>;
   private readonly schedules: Table<Schedule>;
   private readonly waits: Table<TaskWait>;
 
-  constructor(private readonly store: Store) {
+  constructor(private readonly base: Foundation) {
+    const { store } = base;
+    this.store = store;
+    this.unlisted = new UnlistedRows(base);
+    this.unshared = new Table(store, "unshared_projects", tombstone, ["project", "origin"]);
     this.rows = new Table(store, "projects", projectRow, ["id"]);
     this.sprints = new Table(store, "sprints", sprintRecord, ["project", "name"]);
     this.schedules = new Table(store, "schedules", scheduleRow, ["project", "name"]);
     this.waits = new Table(store, "task_waits", waitRecord, ["project", "address"]);
-    for (const { id, ...record } of this.rows.values()) this.open(id, record);
+    for (const row of this.rows.values()) {
+      const source = new TaskRows(store, row.id, row.key);
+      const project = new StoredProject(projectRecord.parse(row), source, standing.parse(row));
+      if (!isShared(row.key)) for (const task of source.toIndex()) project.index(task);
+      this.list(project);
+    }
     for (const value of this.sprints.values()) {
       this.get(value.project)?.apply({ table: "sprint", value });
     }
@@ -68,6 +142,15 @@ export class Projects {
     for (const value of this.waits.values()) {
       this.get(value.project)?.apply({ table: "wait", address: value.address, value });
     }
+  }
+
+  get local(): StoredProject[] {
+    return this.all.filter(({ key }) => !isShared(key));
+  }
+
+  /** Whether a project or a draft has this key. */
+  isTaken(key: string): boolean {
+    return this.byKey.has(key) || [...this.drafts].some((draft) => draft.key === key);
   }
 
   get(key: string): StoredProject | undefined {
@@ -91,7 +174,7 @@ export class Projects {
 
   /** The task whose lease is the claim on `key`, if there is one. */
   leasedAs(key: string): { project: StoredProject; number: number } | undefined {
-    const name = this.all.length > 0 && key.startsWith("task:") ? readTaskName(key) : undefined;
+    const name = this.byId.size > 0 && key.startsWith("task:") ? readTaskName(key) : undefined;
     const project = name?.server === null ? this.get(name.project) : undefined;
     return name && project && { project, number: name.number };
   }
@@ -99,24 +182,73 @@ export class Projects {
   /** The task with this row id, unless it was pruned. */
   find(id: number): FoundTask | undefined {
     const [projectId, number] = splitId(id);
-    const project = this.all[projectId - 1];
+    const project = this.byId.get(projectId);
     const task = project?.task(number);
     return project && task && { project, task };
   }
 
   add(key: string, name: string | null): StoredProject {
-    const settings = { paused: false, shared: false, cap: null, groupCaps: [] };
-    const lastNumber = this.store.readMeta(SKIPPED_TO, lastNumbers)?.[key] ?? 0;
-    const project = this.open(this.all.length + 1, { key, name, ...settings, lastNumber });
-    this.save(project, { table: "project", value: project.record });
+    const project = this.draft(key, localStanding(this.base.clock.randomId(), 0));
+    project.record = { ...project.record, name };
+    this.install(project);
     return project;
   }
 
-  save({ key, source }: StoredProject, change: BoardChange): void {
-    if (change.table === "project") this.rows.set({ id: source.projectId, ...change.value });
+  /** An empty project that is not listed. It lasts until `install` or `remove`, or this server's end. */
+  draft(key: string, standing: Standing): StoredProject {
+    const id = this.unlisted.reserveAbove(Math.max(0, ...this.byId.keys()));
+    const settings = { name: null, paused: false, shared: false, cap: null, groupCaps: [] };
+    const record = { key, ...settings, lastNumber: 0 };
+    const draft = new StoredProject(record, new TaskRows(this.store, id, key), standing);
+    this.drafts.add(draft);
+    return draft;
+  }
+
+  install(draft: StoredProject): void {
+    const { key, record, source } = draft;
+    assert(this.drafts.delete(draft) && !this.byKey.has(key), "one project has a key");
+    this.unlisted.keep(source.projectId);
+    this.list(draft);
+    const skippedTo = isShared(key) ? 0 : this.store.readMeta(SKIPPED_TO, lastNumbers)?.[key];
+    draft.record = { ...record, lastNumber: Math.max(record.lastNumber, skippedTo ?? 0) };
+    this.note(draft, {});
+    for (const sprint of draft.sprints.values()) this.sprints.set(sprint);
+    for (const schedule of draft.schedules.values()) this.schedules.set(schedule);
+    for (const wait of draft.waits.values()) this.waits.set(wait);
+    this.changed.emit(draft);
+  }
+
+  /** Removes a project or a draft at once. Its tasks' rows are deleted in the background. */
+  remove(project: StoredProject): void {
+    const { key, source } = project;
+    this.unlisted.discard(source.projectId);
+    if (this.drafts.delete(project)) return;
+    assert(project.isListed, "a project is removed once");
+    project.isListed = false;
+    this.byId.delete(source.projectId);
+    this.byKey.delete(key);
+    this.all = this.all.filter((other) => other !== project);
+    this.rows.delete(source.projectId);
+    for (const name of project.sprints.keys()) this.sprints.delete(key, name);
+    for (const name of project.schedules.keys()) this.schedules.delete(key, name);
+    for (const address of project.waits.keys()) this.waits.delete(key, address);
+    this.changed.emit(project);
+  }
+
+  /** Changes a project's standing, and stores that with its record. */
+  note(project: StoredProject, changed: Partial<Standing>): void {
+    project.standing = { ...project.standing, ...changed };
+    const { source, record, standing, isListed } = project;
+    if (isListed) this.rows.set({ id: source.projectId, ...record, ...standing });
+  }
+
+  /** Stores a change that the project has applied. A draft's few records wait for `install`. */
+  save(project: StoredProject, change: BoardChange): void {
+    const { key, source } = project;
+    if (change.table === "comment") source.addComment(change.task, change.number, change.value);
+    else if (!project.isListed) return;
+    else if (change.table === "project") this.note(project, {});
     else if (change.table === "sprint") this.sprints.set(change.value);
-    else if (change.table === "comment")
-      source.addComment(change.task, change.number, change.value);
     else if (change.table === "schedule") {
       if (change.value) this.schedules.set(change.value);
       else this.schedules.delete(key, change.name);
@@ -124,7 +256,7 @@ export class Projects {
     else this.waits.delete(key, change.address);
   }
 
-  /** Numbers each project's next task above those `used` elsewhere, and `margin` further than its own. */
+  /** Numbers each local project's next task above those `used` elsewhere, and `margin` further than its own. */
   skipPast(used: LastNumbers, margin: number): void {
     const floors = { ...used };
     this.rows.write();
@@ -132,18 +264,16 @@ export class Projects {
       floors[key] = Math.max(used[key] ?? 0, own + margin);
     }
     this.store.writeMeta(SKIPPED_TO, floors);
-    for (const project of this.all) {
+    for (const project of this.local) {
       project.record = { ...project.record, lastNumber: floors[project.key] ?? 0 };
-      this.save(project, { table: "project", value: project.record });
+      this.note(project, {});
     }
   }
 
-  private open(id: number, record: ProjectRecord): StoredProject {
-    const project = new Project(record, new TaskRows(this.store, id, record.key));
-    for (const task of project.source.toIndex()) project.index(task);
-    this.byKey.set(record.key, project);
-    this.all.push(project);
-    assert(this.all.length === id, "the ids of projects have no gap");
-    return project;
+  private list(project: StoredProject): void {
+    project.isListed = true;
+    this.byKey.set(project.key, project);
+    this.byId.set(project.source.projectId, project);
+    this.all = [...this.all, project].sort((a, b) => a.source.projectId - b.source.projectId);
   }
 }

@@ -43,7 +43,8 @@ function pruneSome(job: Pruning, ids: number[], spared: Set<number>): number {
   const pruned: number[] = [];
   for (const id of ids) {
     const found = board.projects.find(id);
-    if (!found) continue;
+    // A copy keeps every task, since the relay may ask for any of them back.
+    if (!found?.project.isWritable) continue;
     const { project, task } = found;
     if (spared.has(id) || isNeeded(job, found)) {
       if (task.parent !== undefined) spared.add(project.source.idOf(task.parent));

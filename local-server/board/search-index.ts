@@ -44,6 +44,10 @@ export class SearchIndex {
   ) {
     this.marks = new Table(base.store, "task_index_marks", mark, ["project"]);
     this.alarm = new Alarm(base.clock, () => this.indexIfQuiet());
+    projects.changed.on(({ key }) => {
+      this.marks.delete(key);
+      this.start();
+    });
   }
 
   start(): void {
@@ -143,7 +147,7 @@ export class SearchIndex {
   private takeNew({ numbers }: Goal): number[] | undefined {
     for (const [project, last] of numbers) {
       const [{ key, source }, from] = [project, this.markOf(project)];
-      if (from >= last) continue;
+      if (from >= last || !project.isListed) continue;
       // A restore leaves a long gap in the numbers.
       const sql = `SELECT id, number FROM tasks WHERE id > ? AND id <= ? ORDER BY id LIMIT ${IDS_PER_BATCH}`;
       const range = [source.idOf(from), source.idOf(last)];

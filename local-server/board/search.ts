@@ -24,7 +24,7 @@ interface Match {
   snippet: string;
 }
 
-type FacetOf = (term: Extract<SearchTerm, { facet: string }>) => string;
+type FacetOf = (term: Extract<SearchTerm, { facet: string }>) => string[];
 
 const SQL = `SELECT rowid AS id,
     highlight(task_text, 0, @start, @end) AS title, highlight(task_text, 1, @start, @end) AS body
@@ -78,7 +78,7 @@ function expressionOf(
   const anyOf = (terms: SearchTerm[], within: string): string => {
     const spell = (term: SearchTerm): string =>
       "facet" in term
-        ? facet(facetOf(term))
+        ? facetOf(term).map(facet).join(" OR ")
         : `{${within}} : "${intoWords(term.text).replace(/["\p{Cc}]/gu, " ")}"${term.prefix ? " *" : ""}`;
     return `(${terms.map(spell).join(" OR ")})`;
   };

@@ -19,6 +19,11 @@ export interface IdRange {
 }
 export const ALL_IDS: IdRange = { lowest: 0, highest: Number.MAX_SAFE_INTEGER };
 
+export function idsOf(projectId: number): IdRange {
+  const lowest = projectId * IDS_PER_PROJECT;
+  return { lowest, highest: lowest + IDS_PER_PROJECT - 1 };
+}
+
 export function splitId(id: number): [projectId: number, number: number] {
   return [Math.floor(id / IDS_PER_PROJECT), id % IDS_PER_PROJECT];
 }
@@ -135,7 +140,7 @@ export class TaskRows implements TaskSource {
     readonly projectId: number,
     private readonly key: string,
   ) {
-    this.ids = { lowest: this.idOf(0), highest: this.idOf(IDS_PER_PROJECT - 1) };
+    this.ids = idsOf(projectId);
     const sql = `SELECT count(*) AS count FROM tasks INDEXED BY tasks_by_state
       WHERE state = ? AND id BETWEEN @lowest AND @highest`;
     this.counts = Object.fromEntries(
@@ -197,7 +202,7 @@ export class TaskRows implements TaskSource {
     yield* others.flatMap((number) => this.get(number) ?? []);
   }
 
-  write({ before, after }: TaskChange): void {
+  write({ before, after }: Omit<TaskChange, "resource">): void {
     const { store, counts, kept } = this;
     const { number, uniqueKey } = after;
     const id = this.idOf(number);
@@ -216,7 +221,7 @@ export class TaskRows implements TaskSource {
     if (isActionable(after) && chars < KEPT_CHARS && kept.size < KEPT_TASKS)
       kept.set(number, after);
     if (uniqueKey === undefined) return;
-    const sql = "INSERT INTO task_unique_keys VALUES (?, ?, ?, NULL, NULL)";
+    const sql = "REPLACE INTO task_unique_keys VALUES (?, ?, ?, NULL, NULL)";
     store.run(sql, this.projectId, uniqueKey, number);
   }
 
@@ -232,8 +237,13 @@ export class TaskRows implements TaskSource {
     store.run(sql, state, revision, this.projectId, uniqueKey);
   }
 
+  addPrunedKey({ uniqueKey, number, state, revision }: Remains & { uniqueKey: string }): void {
+    const sql = "REPLACE INTO task_unique_keys VALUES (?, ?, ?, ?, ?)";
+    this.store.run(sql, this.projectId, uniqueKey, number, state, revision);
+  }
+
   addComment(task: number, number: number, { author, createdAt, text }: TaskComment): void {
-    const sql = "INSERT INTO task_comments VALUES (?, ?, ?, ?, ?)";
+    const sql = "REPLACE INTO task_comments VALUES (?, ?, ?, ?, ?)";
     this.store.run(sql, this.idOf(task), number, author, createdAt, text);
   }
 

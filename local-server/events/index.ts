@@ -1,4 +1,5 @@
 export { lastDeadLetter } from "./dead-letters.ts";
+export type { EntryRow } from "./entry.ts";
 export { eventHandlers } from "./handlers.ts";
 export { search } from "./search.ts";
 export { Stream } from "./stream.ts";

@@ -23,6 +23,8 @@ export interface LinkFeature {
   onMail?(mail: Mail, isBacklog: boolean, connection: Connection): void;
   /** Settles what either end missed. Its requests go before those of any call. */
   reconcile(connection: Connection, atRelay: PublicChange[]): void;
+  /** If it is giving the relay's store back what that has lost: the end of it. It never rejects. */
+  healed?(connection: Connection): Promise<unknown> | undefined;
   onChange?(change: PublicChange): void;
   /** A connection has ended. It is not called for that of a token which is only being tried. */
   onClose?(reason: CloseReason): void;
@@ -104,7 +106,10 @@ export class Receiver {
     // The relay may grant what our threads lost only once they have been told. Requests leave in a
     // later turn, and none leaves if this fails.
     base.store.commitNow();
-    connection.request({ op: "reconciled" }).catch(ignore);
+    const finish = (): void => void connection.request({ op: "reconciled" }).catch(ignore);
+    const healing = features.flatMap((feature) => feature.healed?.(connection) ?? []);
+    if (healing.length === 0) finish();
+    else void Promise.all(healing).then(finish);
     for (const id of backlog.mail) connection.confirm(id);
   }
 

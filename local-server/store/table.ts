@@ -51,8 +51,9 @@ export class Table<Row extends object> {
     this.fields = Object.keys(schema.shape) as (keyof Row & string)[];
     const [names, keyNames] = [this.fields.map(columnOf), key.map(columnOf)];
     const updates = names.filter((one) => !keyNames.includes(one));
+    const sets = updates.map((one) => `${one} = excluded.${one}`);
     this.upsert = `INSERT INTO ${name} (${names}) VALUES (${names.map(() => "?")})
-      ON CONFLICT DO UPDATE SET ${updates.map((one) => `${one} = excluded.${one}`)}`;
+      ON CONFLICT DO ${sets.length > 0 ? `UPDATE SET ${sets}` : "NOTHING"}`;
     this.remove = `DELETE FROM ${name} WHERE (${keyNames}) = (${key.map(() => "?")})`;
     const selected = this.fields.map((field) => `${columnOf(field)} AS "${field}"`);
     for (const row of store.all<Record<string, unknown>>(`SELECT ${selected} FROM ${name}`)) {

@@ -1,6 +1,9 @@
 import { rowOf } from "../../../packages/base/board/index.ts";
 import {
+  type BoardStep,
+  leaseKey,
   MOVES,
+  type ProjectName,
   parseFacet,
   parseProjectName,
   parseQuery,
@@ -8,7 +11,7 @@ import {
   parseTaskName,
   TASK_STATES,
 } from "../../../packages/base/core/board/index.ts";
-import { BusError, excerpt, formatAddress } from "../../../packages/base/core/index.ts";
+import { assert, BusError, excerpt, formatAddress } from "../../../packages/base/core/index.ts";
 import type {
   findingOperations,
   InputOf,
@@ -17,96 +20,126 @@ import type {
 } from "../../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../../base/index.ts";
 import { search as searchEvents } from "../../events/index.ts";
-import { actorOf, type BoardCall, type BoardNeeds, onTask, projectNamed } from "../calls.ts";
+import { actorOf, type BoardCall, type BoardNeeds, readerOf } from "../calls.ts";
 import { boardOf } from "../columns.ts";
-import { listTasks } from "../listing.ts";
+import { ADDRESS_FIELDS, keysInEvents } from "../copies/history.ts";
+import { ageOfAll, projectsToRead, projectToRead } from "../copies/reading.ts";
+import { listTasks, spellingsOf } from "../listing.ts";
 import type { FoundTask, StoredProject } from "../projects.ts";
 import { findMatches, RANKED_MATCHES } from "../search.ts";
 import { shownTask } from "../shown-task.ts";
 import { ALL_IDS } from "../task-rows.ts";
 
-/** Undefined stands for all of this server's projects. */
-function scopeOf(call: BoardCall, typed: string | undefined): StoredProject | undefined {
-  call.services.claims.catchUp();
-  return typed === undefined ? undefined : projectNamed(call, typed);
+/** Reads one project, or all. One that is replaced during a long read loses its rows, so that is repeated. */
+async function reading<Result>(
+  call: BoardCall,
+  name: ProjectName | undefined,
+  read: (project: StoredProject | undefined) => Promise<Result>,
+): Promise<Result & view.CopyAge> {
+  for (;;) {
+    const all = name ? [await projectToRead(call, name)] : await projectsToRead(call);
+    const result = await read(name && all[0]?.project);
+    if (all.every(({ project }) => project.isListed)) return { ...result, ...ageOfAll(all) };
+    call.notes.length = 0;
+  }
 }
 
 function rowFor(call: BoardCall, { project, task }: FoundTask): view.TaskRow {
-  return rowOf(call.services.board.look(project, actorOf(call)), task);
+  return rowOf(call.services.board.look(project, readerOf(call, project)), task);
 }
 
-async function list(input: InputOf<"task.list">, call: BoardCall): Promise<view.TaskPage> {
-  const { n = 50, parent } = input;
-  const project = scopeOf(call, input.project ?? (parent && parseTaskName(parent).project));
-  const found = await listTasks(call, project, input, n + 1);
-  const tasks = found.slice(0, n).map((one) => rowFor(call, one));
-  const next = found.length > n ? (tasks.at(-1)?.key ?? null) : null;
-  if (next) call.notes.push(`there are more. For the next page, add: --after ${next}`);
-  return { tasks, next };
+function list(input: InputOf<"task.list">, call: BoardCall): Promise<view.TaskPage> {
+  const { n = 50, parent, project: typed } = input;
+  const ofParent = parent ? parseTaskName(parent) : undefined;
+  return reading(
+    call,
+    typed === undefined ? ofParent : parseProjectName(typed),
+    async (project) => {
+      const found = await listTasks(call, project, input, n + 1);
+      const tasks = found.slice(0, n).map((one) => rowFor(call, one));
+      const next = found.length > n ? (tasks.at(-1)?.key ?? null) : null;
+      if (next) call.notes.push(`there are more. For the next page, add: --after ${next}`);
+      return { tasks, next };
+    },
+  );
 }
 
-async function search(input: InputOf<"task.search">, call: BoardCall): Promise<view.SearchPage> {
+function search(input: InputOf<"task.search">, call: BoardCall): Promise<view.SearchPage> {
   const { n = 20, offset = 0 } = input;
   const { board } = call.services;
   const query = parseQuery(input.query ?? "");
-  const project = scopeOf(call, input.project);
-  await board.index.catchUp();
-  const { matches, cutShort } = await findMatches(
-    call.services,
-    query,
-    project?.source.ids ?? ALL_IDS,
-    ({ facet, value }) => parseFacet(facet, value, actorOf(call), project?.key ?? null),
-  );
-  const tasks = matches.slice(offset, offset + n).flatMap(({ id, score, snippet }) => {
-    const found = board.projects.find(id);
-    return found ? [{ ...rowFor(call, found), snippet, score }] : [];
-  });
-  const next = offset + n < matches.length ? offset + n : null;
-  if (next) call.notes.push(`there are more. For the next page, add: --offset ${next}`);
-  if (cutShort) {
-    call.notes.push(
-      `only the newest ${RANKED_MATCHES} matches, and as many in titles, were ranked. Narrow the query`,
+  const name = input.project === undefined ? undefined : parseProjectName(input.project);
+  return reading(call, name, async (project) => {
+    await board.index.catchUp();
+    const { matches, cutShort } = await findMatches(
+      call.services,
+      query,
+      project?.source.ids ?? ALL_IDS,
+      ({ facet, value }) => spellingsOf(call, facet, value, project),
     );
-  }
-  return { tasks, next };
+    const tasks = matches.slice(offset, offset + n).flatMap(({ id, score, snippet }) => {
+      const found = board.projects.find(id);
+      return found ? [{ ...rowFor(call, found), snippet, score }] : [];
+    });
+    const next = offset + n < matches.length ? offset + n : null;
+    if (next) call.notes.push(`there are more. For the next page, add: --offset ${next}`);
+    if (cutShort) {
+      call.notes.push(
+        `only the newest ${RANKED_MATCHES} matches, and as many in titles, were ranked. Narrow the query`,
+      );
+    }
+    return { tasks, next };
+  });
 }
 
 function overview(input: InputOf<"task.board">, call: BoardCall): Promise<view.TaskBoard> {
-  const { board, claims } = call.services;
-  claims.catchUp();
-  const project = projectNamed(call, input.project);
-  return boardOf(call.services, project, () => board.look(project, actorOf(call)), input.n ?? 5);
+  const { services } = call;
+  return reading(call, parseProjectName(input.project), (project) => {
+    assert(project, "a board is of one project");
+    const look = (): BoardStep => services.board.look(project, readerOf(call, project));
+    return boardOf(services, project, look, input.n ?? 5);
+  });
 }
 
-function show(input: InputOf<"task.show">, call: BoardCall): view.ShownTask {
-  const {
-    project,
-    step,
-    result: task,
-  } = onTask(call, input.key, (step, number) => step.get(number));
-  return shownTask(call, project.source, step, task, input);
+async function show(input: InputOf<"task.show">, call: BoardCall): Promise<view.ShownTask> {
+  const name = parseTaskName(input.key);
+  const { project, age } = await projectToRead(call, name);
+  const step = call.services.board.look(project, readerOf(call, project));
+  return { ...shownTask(call, project.source, step, step.get(name.number), input), ...age };
 }
 
 async function history(
   { key, n = 100 }: InputOf<"task.history">,
   call: BoardCall,
 ): Promise<view.TaskHistory> {
-  const { streams, clock } = call.services;
-  const { step, number } = onTask(call, key, (step, number) => step.get(number));
-  const query = { ref: step.resourceOf(number), type: "bus.task", limit: n };
-  const { entries, more } = await searchEvents(streams.events, clock, query);
-  const events = entries.map(({ envelope: { ts, type, payload } }) => {
-    const detail = Object.entries(payload ?? {}).map(([name, value]) => {
-      if (typeof value === "string" && (name === "by" || name === "assignee" || name === "to")) {
+  const { streams, clock, board } = call.services;
+  const name = parseTaskName(key);
+  const { project } = await projectToRead(call, name);
+  const step = board.look(project, readerOf(call, project));
+  const { number } = step.get(name.number);
+  const pages = await Promise.all(
+    keysInEvents(board, project).map((known) => {
+      const query = { ref: leaseKey(known, number), type: "bus.task", limit: n };
+      return searchEvents(streams.events, clock, query);
+    }),
+  );
+  const entries = pages.flatMap((page) => page.entries).sort((a, b) => a.stream_id - b.stream_id);
+  // What precedes its last beginning is of a former project with this name, or was copied twice.
+  const added = entries.findLastIndex(({ envelope }) => envelope.type === "bus.task.added");
+  const shown = entries.slice(Math.max(added, entries.length - n, 0));
+  const events = shown.map(({ envelope: { ts, type, payload } }) => {
+    const { at = ts, ...fields }: { at?: string } = payload ?? {};
+    const detail = Object.entries(fields).map(([name, value]) => {
+      if (typeof value === "string" && ADDRESS_FIELDS.includes(name)) {
         return [name, step.address(value)];
       }
       return [name, typeof value === "number" && name !== "revision" ? step.key(value) : value];
     });
-    return { ts, type: type.replace("bus.task.", ""), detail: Object.fromEntries(detail) };
+    return { ts: at, type: type.replace("bus.task.", ""), detail: Object.fromEntries(detail) };
   });
   if (events[0]?.type !== "added") {
     call.notes.push(
-      more
+      entries.length > n || pages.some(({ more }) => more)
         ? "there are earlier events: raise -n"
         : "the event stream no longer has the earlier events",
     );
@@ -128,19 +161,17 @@ export function savedSearch(call: BoardCall, name: string): view.SavedSearch {
 }
 
 function save(input: InputOf<"task.saved.add">, call: BoardCall): view.SavedSearch {
-  const { board } = call.services;
+  const { board, copies } = call.services;
   const name = parseTag("the search", input.name);
   const named = input.project === undefined ? undefined : parseProjectName(input.project);
-  if (named?.server === null) board.projects.require(named, actorOf(call));
+  if (named?.server === null && !copies.named(named))
+    throw copies.unknown(named, call.caller.program);
+  const project = named ? formatAddress(named.project, named.server) : null;
   const { groups, excluded } = parseQuery(input.query);
   for (const term of [...groups.flat(), ...excluded]) {
-    if ("facet" in term) parseFacet(term.facet, term.value, actorOf(call), named?.project ?? null);
+    if ("facet" in term) parseFacet(term.facet, term.value, actorOf(call), project);
   }
-  const saved = {
-    name,
-    query: input.query.trim(),
-    project: named ? formatAddress(named.project, named.server) : null,
-  };
+  const saved = { name, query: input.query.trim(), project };
   board.searches.set(saved);
   board.announce("search.saved", call.caller.thread, { name });
   return saved;

@@ -3,7 +3,6 @@ import {
   BOARD_LIMITS,
   isShared,
   parseProjectName,
-  settings,
   taskNamedBy,
 } from "../../../packages/base/core/board/index.ts";
 import { assert, BusError, boundedText } from "../../../packages/base/core/index.ts";
@@ -16,16 +15,12 @@ import type {
 } from "../../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../../base/index.ts";
 import { tablesOf } from "../../claim-verbs/index.ts";
-import {
-  actorOf,
-  type BoardCall,
-  type BoardHandler,
-  type BoardNeeds,
-  projectNamed,
-} from "../calls.ts";
+import { type BoardCall, type BoardHandler, type BoardNeeds, readerOf } from "../calls.ts";
+import { projectsToRead, projectToRead } from "../copies/reading.ts";
 import { perform, verb } from "../perform.ts";
 import type { StoredProject } from "../projects.ts";
 import { projectView, sprintView } from "../views.ts";
+import { share, unshare } from "./sharing.ts";
 
 /** A plain claim on one of its keys would stand in the way of that task's lease. */
 function requireUnclaimed({ services, caller }: BoardCall, project: string): void {
@@ -41,36 +36,36 @@ function requireUnclaimed({ services, caller }: BoardCall, project: string): voi
   );
 }
 
-function addProject(input: InputOf<"task.project.add">, call: BoardCall): view.ProjectView {
-  const { board } = call.services;
+async function addProject(
+  input: InputOf<"task.project.add">,
+  call: BoardCall,
+): Promise<view.ProjectView> {
+  const { board, copies, link } = call.services;
   const { project: key, server } = parseProjectName(input.project);
   const name =
     input.name === undefined ? null : boundedText("--name", input.name, BOARD_LIMITS.titleChars);
   if (server !== null) {
     throw new BusError("invalid", `a project is started on its own server: write ${key}`);
   }
-  if (board.projects.get(key)) {
+  // A server that has just started has yet to hear which projects are shared.
+  if (!link.up && !board.projects.isTaken(key)) await copies.refresh();
+  const [twin] = copies.sharedAs(key);
+  if (twin || board.projects.isTaken(key)) {
     const list = `${call.caller.program} task list ${key}`;
-    throw new BusError("conflict", `${key} exists already. See: ${list}`);
+    const as = twin && !board.projects.get(key) ? `, shared as ${twin}` : "";
+    throw new BusError("conflict", `${key} exists already${as}. See: ${list}`);
   }
   requireUnclaimed(call, key);
   board.announce("project.added", call.caller.thread, { project: key });
   return viewOf(call, board.projects.add(key, name));
 }
 
-function listProjects(input: InputOf<"task.project.list">, call: BoardCall): view.ProjectView[] {
-  call.services.claims.catchUp();
-  return call.page(call.services.board.projects.all, input).map((project) => viewOf(call, project));
-}
-
-function setShared(call: BoardCall, typed: string, shared: boolean): view.ProjectView {
-  const project = projectNamed(call, typed);
-  call.services.board.decide(
-    project,
-    (step) => settings.configure(step, { shared }),
-    actorOf(call),
-  );
-  return viewOf(call, project);
+async function listProjects(
+  input: InputOf<"task.project.list">,
+  call: BoardCall,
+): Promise<view.ProjectView[]> {
+  const page = call.page(await projectsToRead(call), input);
+  return page.map(({ project, age }) => ({ ...viewOf(call, project), ...age }));
 }
 
 function viewOf(call: BoardCall, project: StoredProject): view.ProjectView {
@@ -98,28 +93,24 @@ function onSprint<Name extends "task.sprint.add" | "task.sprint.fill" | "task.sp
   };
 }
 
-function share(input: InputOf<"task.share">, call: BoardCall): view.ProjectView {
-  const { link } = call.services;
-  link.requireConfigured();
-  const project = setShared(call, input.project, true);
-  call.notes.push(`joined threads of other servers reach it as ${project.key}@${link.server}`);
-  return project;
-}
-
-function unshare(input: InputOf<"task.unshare">, call: BoardCall): view.ProjectView {
-  return setShared(call, input.project, false);
-}
-
-function listSprints(input: InputOf<"task.sprint.list">, call: BoardCall): view.SprintView[] {
-  const project = projectNamed(call, input.project);
+async function listSprints(
+  input: InputOf<"task.sprint.list">,
+  call: BoardCall,
+): Promise<view.SprintView[]> {
+  const { project } = await projectToRead(call, parseProjectName(input.project));
   const all = [...project.sprints.values()].sort((a, b) => a.createdAt - b.createdAt);
   return call.page(all, input).map((sprint) => sprintView(project, sprint));
 }
 
-function listSchedules(input: InputOf<"task.schedule.list">, call: BoardCall): view.ScheduleView[] {
-  const { projects } = call.services.board;
-  const all = projects.all.flatMap((project) => [...project.schedules.values()]);
-  return call.page(all, input).map((schedule) => scheduleOf(actorOf(call), schedule));
+async function listSchedules(
+  input: InputOf<"task.schedule.list">,
+  call: BoardCall,
+): Promise<view.ScheduleView[]> {
+  const all = (await projectsToRead(call)).flatMap(({ project }) =>
+    [...project.schedules.values()].map((schedule) => ({ project, schedule })),
+  );
+  const page = call.page(all, input);
+  return page.map(({ project, schedule }) => scheduleOf(readerOf(call, project), schedule));
 }
 
 export const projectHandlers: HandlersFor<
@@ -130,8 +121,12 @@ export const projectHandlers: HandlersFor<
   "task.project.list": listProjects,
   "task.pause": onProject("task.pause"),
   "task.resume": onProject("task.resume"),
-  "task.share": share,
-  "task.unshare": unshare,
+  "task.share": async (input: InputOf<"task.share">, call: BoardCall): Promise<view.ProjectView> =>
+    viewOf(call, await share(input, call)),
+  "task.unshare": async (
+    input: InputOf<"task.unshare">,
+    call: BoardCall,
+  ): Promise<view.ProjectView> => viewOf(call, await unshare(input, call)),
   "task.cap": onProject("task.cap"),
   "task.sprint.add": onSprint("task.sprint.add"),
   "task.sprint.fill": onSprint("task.sprint.fill"),

@@ -17,7 +17,23 @@ const SCHEMA = `
     shared INTEGER NOT NULL,
     cap INTEGER,
     group_caps TEXT NOT NULL,
-    last_number INTEGER NOT NULL
+    last_number INTEGER NOT NULL,
+    origin TEXT NOT NULL DEFAULT '',
+    version INTEGER NOT NULL DEFAULT 0,
+    sent_as TEXT DEFAULT NULL,
+    space TEXT DEFAULT NULL,
+    epoch TEXT DEFAULT NULL,
+    seq INTEGER DEFAULT NULL,
+    behind_since REAL DEFAULT NULL
+  ) STRICT;
+  -- The rows of tasks with these ids are being built or deleted.
+  CREATE TABLE unlisted_projects (id INTEGER PRIMARY KEY) STRICT;
+  CREATE TABLE unshared_projects (
+    project TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    space TEXT,
+    PRIMARY KEY (project, origin)
   ) STRICT;
   CREATE TABLE tasks (
     id INTEGER PRIMARY KEY,
@@ -129,6 +145,12 @@ const WAITERS = `
   FROM old_records WHERE kind = 'task waiter';
 `;
 
+/** Not random, so that a backup of format 1 has the same project as the home that it was made of. */
+const ORIGINS = `
+  UPDATE projects SET origin = key || '-' || coalesce(
+    (SELECT created_at FROM tasks WHERE id = (projects.id << 32) + 1), hex(randomblob(8)));
+`;
+
 /** Format 1 indexed a run of Chinese, say, as one word. Text beyond Latin is indexed again. */
 const INDEX_UNSPACED_SCRIPTS = `
   INSERT INTO tasks_to_index (ids)
@@ -146,6 +168,6 @@ export function upgradeBoard(db: Database): void {
   copyRecords(db, "schedule", "schedules");
   copyRecords(db, "task waiter", "task_waits");
   copyRecords(db, "search", "saved_searches", { name: "id" });
-  db.exec(TASKS + FINISHED_TASKS + LEASED_TASKS + WAITERS + INDEX_UNSPACED_SCRIPTS);
+  db.exec(TASKS + FINISHED_TASKS + LEASED_TASKS + WAITERS + ORIGINS + INDEX_UNSPACED_SCRIPTS);
   db.exec("DROP TABLE old_tasks; DROP TABLE task_places; DROP TABLE task_outcomes");
 }

@@ -10,6 +10,7 @@ import * as record from "./records.ts";
 export const ANSWERS_PER_REQUEST = 1_000;
 
 const needs = "boards" as const;
+const nothing: z.ZodType<object> = z.object({});
 const count = z.int().min(0);
 /** Leaves room below 2^53, so that no upload can exhaust the counter. */
 const version = count.max(2 ** 48);
@@ -105,10 +106,10 @@ export const boardRequests = {
   },
 
   /** The sender's threads that have open tasks assigned to them. */
-  assignees: { needs, fields: z.object({}), reply: z.object({ threads: z.array(z.string()) }) },
+  assignees: { needs, fields: nothing, reply: z.object({ threads: z.array(z.string()) }) },
 
   /** A fresh read of every project's head. */
-  boards: { needs, fields: z.object({}), reply: z.object({ heads: z.array(record.boardHead) }) },
+  boards: { needs, fields: nothing, reply: z.object({ heads: z.array(record.boardHead) }) },
 
   /** The next entries after `after`, or the first ones if `epoch` is not that of the head. */
   log: {

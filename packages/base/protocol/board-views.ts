@@ -8,6 +8,10 @@ const texts = z.array(text);
 const maybeText = text.nullable();
 const state = z.enum(TASK_STATES);
 
+/** Set when the relay is away, and the answer is from a copy that was last current at this time. */
+const copyAge = z.object({ as_of: text.optional() });
+export type CopyAge = z.infer<typeof copyAge>;
+
 /** The answer to a change. */
 export const taskReceipt = z.object({ key: text, state, revision: z.int() });
 export type TaskReceipt = z.infer<typeof taskReceipt>;
@@ -82,7 +86,7 @@ export const taskDetail = taskRow.extend({
 });
 export type TaskDetail = z.infer<typeof taskDetail>;
 
-export interface ShownTask extends TaskDetail {
+export interface ShownTask extends TaskDetail, CopyAge {
   /** Numbered from 1, oldest first. */
   comments: (TaskDetail["comments"][number] & { number: number })[];
   /** The `--after` of the following page of comments. */
@@ -99,7 +103,7 @@ export interface BoardColumn {
   tasks: TaskRow[];
 }
 
-export interface TaskBoard {
+export interface TaskBoard extends CopyAge {
   project: string;
   name: string | null;
   paused: boolean;
@@ -150,11 +154,11 @@ export const doneMany = z.object({ done: z.int(), claimed: z.array(leasedTask) }
 export type DoneMany = z.infer<typeof doneMany>;
 
 /** `next` is the `--after` of the following page. */
-export const taskPage = z.object({ tasks: z.array(taskRow), next: maybeText });
+export const taskPage = copyAge.extend({ tasks: z.array(taskRow), next: maybeText });
 export type TaskPage = z.infer<typeof taskPage>;
 
 /** `next` is the `--offset` of the following page. Matches in a snippet stand in « and ». */
-export const searchPage = z.object({
+export const searchPage = copyAge.extend({
   tasks: z.array(taskRow.extend({ snippet: text, score: z.number() })),
   next: z.int().nullable(),
 });
@@ -165,7 +169,7 @@ export const taskHistory = z.array(
 );
 export type TaskHistory = z.infer<typeof taskHistory>;
 
-export const projectView = z.object({
+export const projectView = copyAge.extend({
   key: text,
   name: maybeText,
   paused: z.boolean(),

@@ -4,7 +4,7 @@ export { spellCondition } from "./conditions.ts";
 export { occurrenceAfter } from "./cron.ts";
 export { followClockBack, runWhatIsDue } from "./deadlines.ts";
 export { depart, dismiss, followClaim, mustFollow, withdrawLease } from "./ends.ts";
-export { facetsOf, parseFacet } from "./facets.ts";
+export { type FacetName, facetsOf, parseFacet } from "./facets.ts";
 export { parseChoice, parseOptionalReason, parseTag, parseTags } from "./fields.ts";
 export { addGraph, type PlannedTask } from "./graph.ts";
 export * from "./keys.ts";

@@ -1,0 +1,1 @@
+export { Copies, type Place, type WholeCopy } from "./copies.ts";

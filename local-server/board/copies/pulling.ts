@@ -1,0 +1,94 @@
+import { projectAs } from "../../../packages/base/core/board/index.ts";
+import { BusError } from "../../../packages/base/core/index.ts";
+import type { BoardHead, LogEntry } from "../../../packages/base/protocol/index.ts";
+import type { Connection } from "../../link/index.ts";
+import type { StoredProject } from "../projects.ts";
+import { applyContent } from "./contents.ts";
+import { readerIn, recordEvents } from "./history.ts";
+import { hasMoreThan } from "./make-local.ts";
+import { giveWay } from "./parts.ts";
+import { hasReached, type SharedName } from "./shared-name.ts";
+import { setAside } from "./taking.ts";
+
+const TURN_MS = 10;
+
+/**
+ * Fetches the next entries of the log. Those of another epoch than the copy's go into a draft, so that
+ * the server has a whole project at every moment.
+ */
+export async function pull(
+  name: SharedName,
+  connection: Connection,
+  head: BoardHead,
+): Promise<void> {
+  const { key, copy, heads } = name;
+  const { project, goal } =
+    copy?.standing.epoch === head.epoch ? { project: copy, goal: 0 } : draftFor(name, head);
+  if (!hasReached(project, head)) {
+    const { epoch, seq } = project.standing;
+    const request = { op: "log", project: key, epoch, after: seq ?? 0, fresh: false } as const;
+    const reply = await connection.request(request);
+    if (reply.head?.epoch !== epoch) return heads.refresh(connection);
+    await applyEntries(name, project, head, reply.entries);
+  }
+  if ((project.standing.seq ?? 0) >= goal) await replaceOlder(name, project);
+}
+
+export function dropDraft(name: SharedName): void {
+  if (name.draft) name.parts.board.projects.remove(name.draft.project);
+  name.draft = undefined;
+}
+
+function draftFor(name: SharedName, head: BoardHead): NonNullable<SharedName["draft"]> {
+  const { board, clock } = name.parts;
+  const { origin, epoch, seq: goal } = head;
+  if (name.draft?.project.standing.epoch === epoch) return name.draft;
+  dropDraft(name);
+  const position = { space: name.heads.space, epoch, seq: 0, behindSince: clock.wall() };
+  const project = board.projects.draft(name.key, { origin, version: 0, sentAs: null, ...position });
+  name.draft = { project, goal };
+  return name.draft;
+}
+
+async function applyEntries(
+  name: SharedName,
+  project: StoredProject,
+  { origin, uploaded }: BoardHead,
+  entries: LogEntry[],
+): Promise<void> {
+  const { parts, key } = name;
+  const { board, streams, clock } = parts;
+  const first = (project.standing.seq ?? 0) + 1;
+  if (entries.length === 0 || entries.some(({ seq }, at) => seq !== first + at)) {
+    throw new BusError("unavailable", `the relay sent the log of ${key} with a gap`);
+  }
+  const older = project.isListed ? undefined : (name.local ?? name.copy)?.standing;
+  const wasRecorded = ({ seq, version }: LogEntry): boolean =>
+    older?.origin === origin && (seq <= uploaded || version <= older.version);
+  let until = clock.steady() + TURN_MS;
+  for (const entry of entries) {
+    const changed = applyContent(board.projects, project, entry);
+    board.projects.note(project, { seq: entry.seq, version: entry.version });
+    if (project.isListed) board.index.noteChanged(project, changed);
+    if (!wasRecorded(entry)) recordEvents(streams.events, key, readerIn(board, key), entry);
+    if (clock.steady() < until) continue;
+    await giveWay(parts);
+    until = clock.steady() + TURN_MS;
+  }
+  board.pollers.wake(key);
+}
+
+/** Puts a whole copy in the place of whatever else this server has of the project. */
+async function replaceOlder(name: SharedName, copy: StoredProject): Promise<void> {
+  const { parts, key } = name;
+  const { board } = parts;
+  const older = [name.local, name.copy].flatMap((one) => (one && one !== copy ? one : []));
+  // One that is still in use here has yet to be frozen, which is the next job.
+  if (older.some(({ isWritable }) => isWritable)) return;
+  for (const old of older) if (await hasMoreThan(parts, old, copy)) await setAside(name, old);
+  for (const old of older) if (old.isListed) board.projects.remove(old);
+  if (copy.isListed) return;
+  name.draft = undefined;
+  board.projects.install(copy);
+  board.announce("project.copied", null, { project: projectAs(readerIn(board, key), key) });
+}
