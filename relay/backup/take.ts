@@ -46,7 +46,11 @@ async function readStore(store: JournalStore): Promise<Pick<Backup, "state" | "s
       const bytes = await store.segments.read(name);
       // The project may have been unshared since the state was read.
       if (!bytes || !decodeSegment(bytes)) {
-        throw new Error(`a part of the log of ${board.header.project} is gone`);
+        const remedy = "Try again. If it stays so, unshare the project and share it again";
+        throw new BusError(
+          "unavailable",
+          `a part of the history of ${board.header.project} is gone. ${remedy}`,
+        );
       }
       segments.set(name, bytes);
     }

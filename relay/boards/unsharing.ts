@@ -40,7 +40,8 @@ export class Unsharing {
       txn.write({ table: "project", id: project, value: { ...shared, takenBy: server } });
     }
     const head = { ...before, ...this.heads.positionOf(board), takenBy: server };
-    return { head, waits: [...board.project.waits.values()] };
+    const waits = [...board.project.waits.values()];
+    return { head, waits: waits.filter(({ address }) => serverOf(address) === server) };
   }
 
   thaw(txn: Transaction, server: string, project: string): void {

@@ -94,6 +94,23 @@ test("they are enough for a board's history, which a backup keeps whole", async 
   expect(relay.log).not.toContain("Permissions Violation");
 });
 
+test("segments of any length outlast a rewrite of their store", async () => {
+  const { url } = await strictAccount("max_file: 100MB");
+  const backend = await connectNats({ servers: url, ...RELAY }, 1);
+  onTestFinished(() => backend.close());
+  const old = await backend.openStore([]);
+  const written = [1, MB / 2, MB / 2 + 1].map((length) => randomBytes(length));
+  for (const [i, bytes] of written.entries()) await old.segments.write(`s${i}`, bytes);
+  await old.rewrite({ batch: 1, bytes: Buffer.from("x") }, 0);
+
+  const { segments } = await backend.openStore([]);
+  for (const [i, bytes] of written.entries()) {
+    expect(bytes.equals(await segments.read(`s${i}`))).toBe(true);
+  }
+  await segments.remove("s2");
+  expect([(await segments.list()).sort(), await segments.read("s2")]).toEqual([["s0", "s1"], null]);
+});
+
 test("they are enough to drop old snapshots, within the account's size for a stream", async () => {
   const { url } = await strictAccount("disk_max_stream_bytes: 8MB");
   const backend = await connectNats({ servers: url, ...RELAY }, 1);

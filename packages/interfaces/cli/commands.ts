@@ -145,7 +145,8 @@ const relayCommands = {
     input: z.strictObject({ data: dataField }),
   },
   "relay.backup": {
-    summary: "Save the signing key, the revocations and undelivered mail to a private file",
+    summary:
+      "Save the signing key, the revocations, undelivered mail and shared boards to a private file",
     example: "relay.backup",
     positionals: ["file"],
     input: z.strictObject({ file: backupFile, data: dataField }),
