@@ -21,7 +21,7 @@ import {
   Settings,
   Threads,
 } from "./base/index.ts";
-import { Board, Copies } from "./board/index.ts";
+import { Board, Copies, SharedVerbs, SharedWorkers } from "./board/index.ts";
 import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
 import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
 import { CrossedMail, CrossedSender, KnownKeys, Sealer } from "./crossed-mail/index.ts";
@@ -111,6 +111,8 @@ export class Services extends Given {
 
   readonly board: Board = new Board(this);
   readonly copies: Copies = new Copies(this);
+  readonly sharedVerbs: SharedVerbs = new SharedVerbs(this);
+  readonly sharedWorkers: SharedWorkers = new SharedWorkers(this);
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
   readonly keys: Keys = new Keys(this);
@@ -134,11 +136,12 @@ export class Services extends Given {
     this.courier?.start();
     this.hostWatch?.start();
     const features = [
-      new ClaimReconciler(this.link, this.shared),
+      new ClaimReconciler(this),
       this.peers,
       this.sealer,
       this.crossedMail,
       this.copies.keeper,
+      this.sharedWorkers,
     ];
     this.link.start(this.surroundings.dial, features);
     this.conversations.start();
@@ -153,7 +156,7 @@ export class Services extends Given {
     const acting = [link, board, crossedMail, claims, shared, courier, hostWatch];
     const waking = [inbox.sleepers, conversations, notifier, watchers, keys, streams];
     for (const part of [...acting, ...waking]) part?.close();
-    this.copies.keeper.close();
+    for (const part of [this.copies.keeper, this.sharedVerbs, this.sharedWorkers]) part.close();
     this.holdThreadsAlarm?.stop();
   }
 
@@ -204,7 +207,8 @@ export class Services extends Given {
 
   /** What follows from the start or end of a holding or a wait. */
   followClaim(event: ClaimEvent, shared: boolean): void {
-    if (!this.board.tellOfGrant(event, shared)) tellOwner(this, event, shared);
+    const { board } = this;
+    if (!board.tellOfGrant(event, shared)) tellOwner(this, board.asOwnerWrites(event), shared);
     wakeWatchers(this.watchers, event);
     this.sinceStart.hear(event);
     if (event.type !== "ended") return;

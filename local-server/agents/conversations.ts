@@ -12,6 +12,7 @@ import { agentProgram, type InputOf } from "../../packages/base/protocol/index.t
 import { Alarm, Emitter, ignore } from "../../packages/base/system/index.ts";
 import type { Caller, Threads } from "../base/index.ts";
 import type { ClaimNeeds } from "../claim-verbs/index.ts";
+import type { Membership } from "../peers/index.ts";
 import { Table } from "../store/index.ts";
 import { agentAbove, agentProcess, ancestorsOf, isRunning, isStillRunning } from "./processes.ts";
 
@@ -33,8 +34,9 @@ const conversation = z.object({
 export type Conversation = z.infer<typeof conversation>;
 export type ConversationKey = Pick<Conversation, "id" | "pid">;
 
-interface Needs extends Pick<ClaimNeeds, "store" | "clock" | "claims" | "shared" | "sharedScope"> {
+interface Needs extends Pick<ClaimNeeds, "store" | "clock" | "claims" | "shared"> {
   threads: Threads;
+  membership: Membership;
   board: { exited(thread: string): void };
 }
 type Origin = Pick<Caller, "thread" | "conversations" | "pid">;
@@ -175,6 +177,7 @@ export class Conversations {
     }
     if (hasOwnName(renamed)) threads.update(renamed.thread, { activity: "gone" });
     else threads.update(renamed.thread, { state: "archived" });
+    this.needs.board.exited(renamed.thread);
     threads.update(thread, { state: "active", activity });
     this.put({ ...renamed, thread });
   }
@@ -185,15 +188,13 @@ export class Conversations {
 
   /** Its claims and waits end. Its thread stays, in the shared space too, so mail awaits a resume. */
   private end(ended: Conversation): void {
-    const { threads, claims, shared, sharedScope, clock } = this.needs;
+    const { threads, claims, shared, membership, clock } = this.needs;
     const { thread } = ended;
     this.put({ ...ended, state: "ended", since: clock.wall() });
     threads.update(thread, { activity: "gone" });
     this.needs.board.exited(thread);
     claims.decide((step) => evict(step, [thread], "exited"));
-    for (const claim of shared.own.catchUp().of(shared.addressOf(thread))) {
-      Promise.resolve(sharedScope.release(thread, claim, null)).catch(ignore);
-    }
+    if (shared.involves(thread)) membership.depart(thread, "exited").catch(ignore);
   }
 
   private endDead(lives: typeof isRunning): void {

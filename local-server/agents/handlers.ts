@@ -83,10 +83,8 @@ async function wait({ id, pid, ppid }: InputOf<"hook.wait">, call: AgentCall): P
 
 /** What would be stranded if a conversation left `thread`. */
 function unfinished({ claims, shared, mailbox, store }: AgentNeeds, thread: string): string | null {
-  if (
-    claims.catchUp().involves(thread) ||
-    shared.own.catchUp().involves(shared.addressOf(thread))
-  ) {
+  shared.own.catchUp();
+  if (claims.catchUp().involves(thread) || shared.involves(thread)) {
     return "has claims or waits. See: bus claims --mine";
   }
   if (mailbox.waitingFor(thread, 1).length > 0) return "has messages waiting. Run: bus recv";

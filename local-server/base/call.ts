@@ -34,6 +34,12 @@ export interface Caller {
 /** The first call with an idempotency key. Repeats with that key wait until `end`. */
 export interface Turn {
   key: string;
+  /** The key with its thread, and so this server's one name for the call. */
+  name: string;
+  /** Of the operation and its input. */
+  fingerprint: string;
+  /** Hears of each `record`. */
+  recorded?: () => void;
   /** Writes the answer in the open transaction, and so together with the change. */
   record(answer: Success): void;
   /** Until `record` or `end`, a repeat after a crash is told that the outcome is unknown. */

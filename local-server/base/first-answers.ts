@@ -101,9 +101,14 @@ export class FirstAnswers {
     };
     const erase = (): void =>
       void store.run("DELETE FROM first_answers WHERE thread = ? AND key = ?", thread, key);
-    return {
+    const turn: Turn = {
       key,
-      record: (answer: Success): void => write(JSON.stringify(answer)),
+      name,
+      fingerprint,
+      record: (answer: Success): void => {
+        write(JSON.stringify(answer));
+        turn.recorded?.();
+      },
       doubt: (): void => write(IN_DOUBT),
       erase,
       end: (): void => {
@@ -112,6 +117,7 @@ export class FirstAnswers {
         if (written === IN_DOUBT) erase();
       },
     };
+    return turn;
   }
 
   private prune(): void {

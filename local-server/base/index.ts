@@ -5,6 +5,7 @@ export {
   type Handler,
   type HandlersFor,
   needsWideKey,
+  type Turn,
 } from "./call.ts";
 export { ClockSteps } from "./clock-steps.ts";
 export { FirstAnswers, KEY_LASTS_MS } from "./first-answers.ts";

@@ -10,20 +10,28 @@ import {
   followClaim,
   followClockBack,
   isShared,
+  keyAs,
   mustFollow,
+  parseTaskName,
   projectOfClaim,
   runWhatIsDue,
   serveWaits,
   settings,
   splitProject,
-  taskKey,
   taskNamedBy,
   waitKey,
   waitList,
+  withdrawLease,
   work,
 } from "../../packages/base/core/board/index.ts";
-import { type ClaimEvent, isOfBoard, subjectOf } from "../../packages/base/core/claims/index.ts";
-import { BusError, formatAddress, isRemote } from "../../packages/base/core/index.ts";
+import {
+  type ClaimEvent,
+  type Holding,
+  isOfBoard,
+  isTold,
+  subjectOf,
+} from "../../packages/base/core/claims/index.ts";
+import { BusError, formatAddress, isRemote, splitAddress } from "../../packages/base/core/index.ts";
 import type { SavedSearch } from "../../packages/base/protocol/index.ts";
 import { Alarm, Emitter } from "../../packages/base/system/index.ts";
 import type { Caller, Foundation, Threads } from "../base/index.ts";
@@ -56,8 +64,6 @@ export class Board {
   readonly index: SearchIndex;
   readonly searches: Table<SavedSearch>;
   readonly pollers: Pollers;
-  /** Fires with a thread that nothing runs any more. */
-  readonly threadExited = new Emitter<string>();
   /** Fires with a project's keys, when its verbs have passed from one scope to the other. */
   readonly moved = new Emitter<{ from: string; to: string }>();
   readonly notices: Notices;
@@ -194,14 +200,32 @@ export class Board {
   /** Nothing runs `thread` any more. Its leases and waits end with its other claims, after this. */
   exited(thread: string): void {
     this.inEveryProject((step) => depart(step, thread));
-    this.threadExited.emit(thread);
   }
 
-  /** For a task of one of this server's projects: the command that leases it. */
+  /** Gives back a lease that its worker never heard of. */
+  withdraw(project: StoredProject, { key, token }: Holding): void {
+    if (!project.isWritable || this.parts.claims.table.live(key)?.token !== token) return;
+    this.decide(project, (step) => withdrawLease(step, parseTaskName(key).number));
+  }
+
+  /** For a task of a board: the command that leases it. */
   leaseCommand(resource: string, caller: Caller): string | undefined {
     const task = taskNamedBy(resource);
-    if (!task || !this.projects.get(task.project)) return undefined;
-    return `${caller.program} task take ${taskKey(task.project, task.number)}`;
+    if (!task || !(task.server || this.projects.get(task.project))) return undefined;
+    const project = formatAddress(task.project, task.server);
+    const key = keyAs(this.actorFor(project, caller), project, task.number);
+    return `${caller.program} task take ${key}`;
+  }
+
+  /** An event of claims as its owner writes names, which on a project's sharer is without `@server`. */
+  asOwnerWrites(event: ClaimEvent): ClaimEvent {
+    const { key, spelled: full } = subjectOf(event);
+    const project = isTold(event) && isOfBoard(key) && projectOfClaim(key);
+    if (!project || !this.actorFor(project, { thread: null, program: "" }).bare) return event;
+    const spelled = splitAddress(full).thread;
+    return "waiter" in event
+      ? { ...event, waiter: { ...event.waiter, spelled } }
+      : { ...event, holding: { ...event.holding, spelled } };
   }
 
   /** Tells a thread that it was granted a lease. False for any other event of claims. */

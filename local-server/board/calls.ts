@@ -1,5 +1,4 @@
-import type { Decided } from "../../packages/base/board/index.ts";
-import { type Actor, type BoardStep, parseTaskName } from "../../packages/base/core/board/index.ts";
+import type { Actor } from "../../packages/base/core/board/index.ts";
 import type { Call } from "../base/index.ts";
 import type { ClaimNeeds } from "../claim-verbs/index.ts";
 import type { Streams } from "../events/index.ts";
@@ -8,11 +7,13 @@ import type { PeerList } from "../peers/index.ts";
 import type { Board } from "./board.ts";
 import type { Copies } from "./copies/index.ts";
 import type { StoredProject } from "./projects.ts";
+import type { SharedVerbs } from "./shared/verbs.ts";
 
 export interface BoardNeeds extends ClaimNeeds {
   peers: PeerList;
   board: Board;
   copies: Copies;
+  sharedVerbs: SharedVerbs;
   streams: Streams;
   mailbox: Mailbox;
 }
@@ -33,17 +34,4 @@ export function actorOf({ caller, services }: BoardCall): Actor {
 /** The caller, as it reads a local project or a copy. */
 export function readerOf({ caller, services }: BoardCall, { key }: StoredProject): Actor {
   return services.board.actorFor(key, caller);
-}
-
-/** Runs a rule as the caller, on the task that it typed. */
-export function onTask<T>(
-  call: BoardCall,
-  typed: string,
-  rule: (step: BoardStep, number: number) => T,
-): Decided<T> & { project: StoredProject; number: number } {
-  const { board } = call.services;
-  const [actor, name] = [actorOf(call), parseTaskName(typed)];
-  const { number } = name;
-  const project = board.projects.require(name, actor);
-  return { project, number, ...board.decide(project, (step) => rule(step, number), actor) };
 }

@@ -6,12 +6,13 @@ import {
   type VerbOutcome,
   type VerbResult,
 } from "../../packages/base/board/index.ts";
-import { type Actor, parseTaskName, withdrawLease } from "../../packages/base/core/board/index.ts";
+import type { Actor } from "../../packages/base/core/board/index.ts";
 import type { Holding } from "../../packages/base/core/claims/index.ts";
 import { attempt, parseAddress } from "../../packages/base/core/index.ts";
 import type { InputOf } from "../../packages/base/protocol/index.ts";
-import { actorOf, type BoardCall, type BoardHandler } from "./calls.ts";
+import type { BoardCall, BoardHandler } from "./calls.ts";
 import type { StoredProject } from "./projects.ts";
+import { noteNamesakes } from "./task-claims.ts";
 
 /** A verb that has run, in either scope. Its notes have been added to the call's. */
 export interface Performed<Name extends VerbName> extends VerbOutcome<Name> {
@@ -30,39 +31,36 @@ export async function perform<Name extends VerbName>(
   input: InputOf<Name>,
   call: BoardCall,
 ): Promise<Performed<Name>> {
-  const { board, threads } = call.services;
+  const { board, copies, sharedVerbs, threads } = call.services;
   const named = ownThreadsIn(input, call);
   // A host may have a thread that has yet to call us.
   const strangers = named.filter((thread) => !threads.get(thread));
   if (strangers.length > 0) await threads.refreshRecipients(strangers);
-  const { thread } = call.caller;
-  const { capabilities = [] } = (thread && threads.get(call.thread())) || {};
-  const atWork = named.filter(
-    (one) => threads.isActive(one) && threads.get(one)?.activity !== "gone",
-  );
+  const place = copies.find(projectIn(input), call.caller.program);
+  // Nothing may come between finding a local project and changing it, as it may begin to move.
+  if (place instanceof Promise) return place.then(() => perform(name, input, call));
 
-  const actor = actorOf(call);
-  const project = board.projects.require(projectIn(input), actor);
-  const caller = { actor, capabilities, threads: atWork };
-  const { result, notes, events } = runVerb(name, input, caller, board.hostOf(project));
-  call.notes.push(...notes);
-  const withdraw = ({ key, token }: Holding): void => {
-    const { number } = parseTaskName(key);
-    if (!project.isWritable) return;
-    board.decide(
-      project,
-      (step) => step.holdingOf(number)?.token === token && withdrawLease(step, number),
-    );
-  };
-  return {
-    result,
-    notes,
-    events,
-    project: project.key,
-    actor,
-    rows: (): StoredProject => project,
-    withdraw,
-  };
+  const project = place.scope === "local" ? place.project.key : place.key;
+  const actor = board.actorFor(project, call.caller);
+  const { capabilities = [] } = (call.caller.thread && threads.get(call.thread())) || {};
+  const caller = { actor, capabilities, threads: named.filter((one) => threads.isAtWork(one)) };
+  const outcome =
+    place.scope === "local"
+      ? runVerb(name, input, caller, board.hostOf(place.project))
+      : await sharedVerbs.run({ project, name, input, caller }, call);
+  call.notes.push(...outcome.notes);
+  for (const event of outcome.events) {
+    if (event.type === "acquired") noteNamesakes(event.holding, place.scope === "shared", call);
+  }
+
+  const { result, notes, events } = outcome;
+  const rows = (): StoredProject | Promise<StoredProject> =>
+    place.scope === "local" ? place.project : sharedVerbs.rowsOf(project);
+  const withdraw = (holding: Holding): void =>
+    place.scope === "local"
+      ? board.withdraw(place.project, holding)
+      : sharedVerbs.withdraw(holding);
+  return { result, notes, events, project, actor, rows, withdraw };
 }
 
 /** The handler of a verb whose result is the whole answer. */

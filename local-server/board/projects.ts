@@ -1,10 +1,8 @@
 import { z } from "zod";
 import {
-  type Actor,
   type BoardChange,
   isShared,
   Project,
-  type ProjectName,
   type ProjectRecord,
   projectRecord,
   readTaskName,
@@ -14,10 +12,9 @@ import {
   sprintRecord,
   type Task,
   type TaskWait,
-  taskNamedBy,
   waitRecord,
 } from "../../packages/base/core/board/index.ts";
-import { assert, BusError, formatAddress } from "../../packages/base/core/index.ts";
+import { assert } from "../../packages/base/core/index.ts";
 import { recurringTask } from "../../packages/base/protocol/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
@@ -155,21 +152,6 @@ export class Projects {
 
   get(key: string): StoredProject | undefined {
     return this.byKey.get(key);
-  }
-
-  require({ project, server }: ProjectName, actor: Actor): StoredProject {
-    const key = formatAddress(project, server === actor.server ? null : server);
-    const found = this.get(key);
-    if (found) return found;
-    const { program } = actor;
-    const remedy = `See: ${program} task project list, or start it with: ${program} task project add ${project}`;
-    throw new BusError("not_found", `there is no project ${key}. ${remedy}`);
-  }
-
-  /** Whether a resource is a task of a board: this server's, or another's. */
-  hasTask(resource: string): boolean {
-    const name = taskNamedBy(resource);
-    return !!name && (name.server !== null || this.byKey.has(name.project));
   }
 
   /** The task whose lease is the claim on `key`, if there is one. */

@@ -129,7 +129,9 @@ export function notHeld(
   if (isOwn(other, call)) {
     return refusal(`your claim on it is ${scopeName(other)}`, command(verb, other, call));
   }
-  const claimIt = `${command("claim", target, call)} --reason '<why>'`;
+  const claimIt =
+    call.services.leaseCommand(resource.spelled, call.caller) ??
+    `${command("claim", target, call)} --reason '<why>'`;
   if (lapse) return refusal(lapse, claimIt);
   const near = claimNear(target, call);
   if (near) {

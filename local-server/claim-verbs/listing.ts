@@ -1,8 +1,12 @@
-import type { ClaimTable, Holding } from "../../packages/base/core/claims/index.ts";
+import {
+  type ClaimTable,
+  type Holding,
+  isTaskWait,
+} from "../../packages/base/core/claims/index.ts";
 import { LIMITS } from "../../packages/base/core/index.ts";
 import type { ClaimRow, InputOf } from "../../packages/base/protocol/index.ts";
 import { endedClaims } from "../claims/index.ts";
-import { type ClaimCall, type ClaimNeeds, tablesOf } from "./naming.ts";
+import { type ClaimCall, type ClaimNeeds, placeIn, tablesOf } from "./naming.ts";
 import { endedRow, liveRow } from "./views.ts";
 
 /** A live holding, with the tables of its scope. */
@@ -35,6 +39,7 @@ export function listClaims(input: InputOf<"claims">, call: ClaimCall): ClaimRow[
       `more claims have ended; these are the latest ${room}. For the rest: ${program} events --type bus.claim.ended`,
     );
   }
+  if (thread !== null && !input.stale) noteTaskWaits(call);
   if (link.state !== "connected" && link.state !== "off") {
     call.notes.push(
       `the relay is ${link.state === "down" ? "down" : "refusing this server"}, ${link.checkpoint.age("the shared rows are")}`,
@@ -42,6 +47,17 @@ export function listClaims(input: InputOf<"claims">, call: ClaimCall): ClaimRow[
   }
   const rows = [...liveRows, ...endedRows];
   return [...rows.filter((row) => !row.shared), ...rows.filter((row) => row.shared)];
+}
+
+/** A wait for a task stands behind no holding, so no row shows it. */
+function noteTaskWaits(call: ClaimCall): void {
+  for (const { owner, table } of [placeIn(call, false), placeIn(call, true)]) {
+    for (const { spelled } of [...table.waitersByOwner.get(owner)].filter(isTaskWait)) {
+      const project = spelled.replace("task:", "");
+      const unwait = `${call.caller.program} task unwait ${project}`;
+      call.notes.push(`you wait for a task of ${project}. To stop: ${unwait}`);
+    }
+  }
 }
 
 /** A scope's live holdings, oldest first. With `thread`, only those that it has or waits for. */

@@ -1,4 +1,4 @@
-import { isSharedByDefault, scopeFlag } from "../../packages/base/core/claims/index.ts";
+import { isOfBoard, isSharedByDefault, scopeFlag } from "../../packages/base/core/claims/index.ts";
 import { BusError } from "../../packages/base/core/index.ts";
 import type { Resource } from "../../packages/base/core/resources/index.ts";
 import type { ScopeFlags } from "../../packages/base/protocol/index.ts";
@@ -34,6 +34,6 @@ export class ScopeRule {
 
   /** What follows the resource in a command for `target`. */
   flagFor({ resource, shared }: Target): string {
-    return scopeFlag(shared, this.isShared(resource));
+    return isOfBoard(resource.key) ? "" : scopeFlag(shared, this.isShared(resource));
   }
 }

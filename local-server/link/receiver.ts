@@ -20,7 +20,7 @@ export interface LinkFeature {
   publicKey?(server: string): string;
   onWelcome?(welcome: Welcome, isAnotherStore: boolean): void;
   /** What it stores of this is on disk before the relay is told. The same mail may come again. */
-  onMail?(mail: Mail, isBacklog: boolean, connection: Connection): void;
+  onMail?(mail: Mail, isBacklog: boolean, connection: Connection, id: number): void;
   /** Settles what either end missed. Its requests go before those of any call. */
   reconcile(connection: Connection, atRelay: PublicChange[]): void;
   /** If it is giving the relay's store back what that has lost: the end of it. It never rejects. */
@@ -115,7 +115,8 @@ export class Receiver {
 
   private takeMail(id: number, mail: Mail, connection: Connection): void {
     const { base, features } = this.parts;
-    for (const feature of features) feature.onMail?.(mail, this.backlog !== undefined, connection);
+    const isBacklog = this.backlog !== undefined;
+    for (const feature of features) feature.onMail?.(mail, isBacklog, connection, id);
     if (this.backlog) this.backlog.mail.push(id);
     else base.store.afterCommit(() => connection.confirm(id));
   }

@@ -58,6 +58,7 @@ export class Membership {
   /**
    * Ends all that `thread` has in the shared space, here at once and then at the relay. It is out
    * even if this throws. `stored` is called in the same commit. Both get the claims released.
+   * One whose agent has exited stays a peer, so that its mail awaits a resume.
    */
   async depart(
     thread: string,
@@ -68,8 +69,10 @@ export class Membership {
     const address = link.addressOf(thread);
     const ended = shared.own.evict(address, cause);
     stored(ended.filter((claim) => "token" in claim).length);
-    this.peers.put(address, null);
-    if (threads.isJoined(thread)) threads.update(thread, { description: null });
+    if (cause !== "exited") {
+      this.peers.put(address, null);
+      if (threads.isJoined(thread)) threads.update(thread, { description: null });
+    }
     if (!link.up) {
       for (const claim of ended) shared.unsettle(claim);
       throw link.failure();

@@ -94,10 +94,20 @@ export class OwnClaims {
     return stored ? { ...heard, spelled: stored.spelled, reason: stored.reason } : heard;
   }
 
-  /** Until it is cancelled, this owner's holding is stored with at most this expiry. */
-  limit(ceiling: Ceiling): Cancel {
-    this.ceilings.add(ceiling.key, ceiling);
-    return (): void => this.ceilings.delete(ceiling.key, ceiling);
+  /**
+   * For a request that sets a holding's ttl, and whose reply may be lost: until this is cancelled,
+   * the holding is stored with no more than that. Undefined if it had more. Ask again once the
+   * shorter time is on disk.
+   */
+  limit(owner: string, key: string, ttlMs: number): Cancel | undefined {
+    const expiresAt = Math.floor(this.link.checkpoint.relayClock.earliest()) + ttlMs;
+    const holding = this.table.live(key);
+    if (holding?.owner === owner && expiresAt < holding.expiresAt) {
+      return void this.hold({ ...holding, expiresAt });
+    }
+    const ceiling = { key, owner, expiresAt };
+    this.ceilings.add(key, ceiling);
+    return (): void => this.ceilings.delete(key, ceiling);
   }
 
   /** Until it is cancelled, what the relay says of `owner` is from before it left, and is dropped. */
@@ -134,6 +144,17 @@ export class OwnClaims {
       if (event.type === "ended") this.end(holding, event.cause, event.forced);
       if (event.type === "wanted") this.changed.emit({ ...event, holding });
     }
+  }
+
+  /** Stores what a shared board did, though no stored wait may have led to it. */
+  adopt(event: ClaimEvent): void {
+    if (event.type === "queued") return this.wait(event.waiter);
+    if ("cause" in event || event.type === "wanted") return this.follow(event);
+    const stored = this.table.live(event.holding.key);
+    const isKnown = stored?.token === event.holding.token;
+    // One thread of this server passed it to another, and the mail is ahead of the reply.
+    if (stored && !isKnown) this.end(stored, "released");
+    if (!isKnown || event.type === "renewed") this.hold(event.holding, event.type);
   }
 
   /** Ends what `owner` has under `key`, and returns it. */

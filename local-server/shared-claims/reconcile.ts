@@ -1,8 +1,12 @@
-import type {
-  ClaimEvent,
-  Eviction,
-  Holding,
-  Waiter,
+import { z } from "zod";
+import {
+  type ClaimEvent,
+  type Eviction,
+  GIVEN,
+  type Holding,
+  isOfBoard,
+  subjectOf,
+  type Waiter,
 } from "../../packages/base/core/claims/index.ts";
 import { serverOf, threadOf } from "../../packages/base/core/index.ts";
 import {
@@ -13,8 +17,26 @@ import {
   type Welcome,
 } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
+import type { Threads } from "../base/index.ts";
 import type { Connection, Link, LinkFeature } from "../link/index.ts";
+import type { Store } from "../store/index.ts";
 import type { SharedView } from "./view.ts";
+
+const PROGRESS = "reconciling";
+const progress = z.object({
+  /** The relay has another store than the one with which this server last reconciled. */
+  isNewStore: z.boolean(),
+  /** The last mail that gave a claim. A repeat must not bring back one that has ended since. */
+  lastGiven: z.number(),
+});
+type Progress = z.infer<typeof progress>;
+
+interface ReconcilerNeeds {
+  store: Store;
+  threads: Threads;
+  link: Link;
+  shared: SharedView;
+}
 
 /**
  * Keeps this server's shared claims in agreement with the relay. The relay is right about what was
@@ -23,39 +45,54 @@ import type { SharedView } from "./view.ts";
 export class ClaimReconciler implements LinkFeature {
   /** From the backlog. Each may be about a grant that only reconciling will store. */
   private wanted: ClaimEvent[] = [];
+  /** The backlog from its first given claim on, whose times mean nothing until the clock is known. */
+  private deferred: [ClaimEvent, mailId: number][] = [];
+  private progress: Progress;
 
-  constructor(
-    private readonly link: Link,
-    private readonly shared: SharedView,
-  ) {}
+  constructor(private readonly parts: ReconcilerNeeds) {
+    this.progress = parts.store.readMeta(PROGRESS, progress) ?? { isNewStore: false, lastGiven: 0 };
+  }
 
   onWelcome(_welcome: Welcome, isAnotherStore: boolean): void {
     this.wanted = [];
+    this.deferred = [];
+    if (!isAnotherStore) return;
+    this.save({ isNewStore: true, lastGiven: 0 });
     // An old copy may hold a grant that ran out long ago, and went to another thread.
-    if (isAnotherStore) this.giveUp("vanished", false);
+    this.giveUp("vanished", false);
   }
 
-  onMail(mail: Mail, isBacklog: boolean): void {
+  onMail(mail: Mail, isBacklog: boolean, _connection: Connection, id: number): void {
     if (mail.type !== "event") return;
-    if (isBacklog && mail.event.type === "wanted") this.wanted.push(mail.event);
+    const { event } = mail;
+    if (!isBacklog) this.follow(event, id);
+    else if (event.type === "wanted") this.wanted.push(event);
     // A grant that waited in the mail may have run out since. Reconciling finds those that have not.
-    else if (!isBacklog || mail.event.type !== "granted") this.shared.own.follow(mail.event);
+    else if (event.type === "granted" && !isGiven(event)) return;
+    else if (isGiven(event) || this.deferred.length > 0) this.deferred.push([event, id]);
+    else this.follow(event, id);
   }
 
   reconcile(connection: Connection, atRelay: PublicChange[]): void {
-    const { own, mirror } = this.shared;
-    this.shared.settleAll();
+    const { link, shared } = this.parts;
+    const { own, mirror } = shared;
+    const { isNewStore } = this.progress;
+    shared.settleAll();
+    for (const [event, mailId] of this.deferred.splice(0)) this.follow(event, mailId);
+    if (isNewStore) this.save({ ...this.progress, isNewStore: false });
     const holdings = new Map<number, Holding>();
     const waiters = new Map<number, Waiter>();
     for (const { table, value } of atRelay.filter(isClaimChange)) {
-      if (!value || serverOf(value.owner) !== this.link.server) continue;
+      if (!value || serverOf(value.owner) !== link.server) continue;
       if (table === "holding") holdings.set(value.token, value);
       else waiters.set(value.ticket, value);
     }
 
     for (const stored of [...own.table.holdings.values()]) {
       const holding = take(holdings, stored.token);
-      if (!holding) own.end(stored, "vanished");
+      // The store mails every end but one: that by its holder's own call, whose reply was lost.
+      const wasHandedIn = isOfBoard(stored.key) && !isNewStore;
+      if (!holding) own.end(stored, wasHandedIn ? "released" : "vanished");
       else if (holding.expiresAt !== stored.expiresAt) own.hold(holding);
     }
     const grants = new Map([...holdings.values()].map((holding) => [holding.ticket, holding]));
@@ -70,13 +107,11 @@ export class ClaimReconciler implements LinkFeature {
     mirror.replace(atRelay);
 
     // The rest are orphans. Waits go first, or withdrawing a holding could grant it to one of them.
-    for (const { owner, key } of [...waiters.values(), ...holdings.values()]) {
-      connection.request({ op: "withdraw", thread: threadOf(owner), key }).catch(ignore);
-    }
+    for (const claim of [...waiters.values(), ...holdings.values()]) withdraw(connection, claim);
   }
 
   onChange(change: PublicChange): void {
-    if (isClaimChange(change)) this.shared.mirror.apply(change);
+    if (isClaimChange(change)) this.parts.shared.mirror.apply(change);
   }
 
   onClose({ cause, holdsNothing = false }: CloseReason): void {
@@ -85,16 +120,43 @@ export class ClaimReconciler implements LinkFeature {
   }
 
   onDisconnect(): void {
-    this.shared.settleAll();
-    this.shared.mirror.replace([]);
+    this.parts.shared.settleAll();
+    this.parts.shared.mirror.replace([]);
+  }
+
+  private follow(event: ClaimEvent, mailId: number): void {
+    const { threads, link, shared } = this.parts;
+    if (!isGiven(event)) return shared.own.follow(event);
+    if (mailId <= this.progress.lastGiven) return;
+    this.save({ ...this.progress, lastGiven: mailId });
+    // In an old copy, it may have ended long ago and gone to another thread.
+    if (this.progress.isNewStore) return;
+    const claim = subjectOf(event);
+    if (threads.isAtWork(threadOf(claim.owner))) shared.own.adopt(event);
+    else if (link.up) withdraw(link.up, claim);
+  }
+
+  private save(latest: Progress): void {
+    this.progress = latest;
+    this.parts.store.writeMeta(PROGRESS, latest);
   }
 
   /** Ends every shared wait here, and the holdings too if `all`. */
   private giveUp(cause: Eviction | "vanished", all: boolean): void {
-    const { own } = this.shared;
+    const { own } = this.parts.shared;
     for (const waiter of [...own.table.waiters.values()]) own.dequeue(waiter, cause);
     if (all) for (const holding of [...own.table.holdings.values()]) own.end(holding, cause);
   }
+}
+
+/** Whether mail brings a lease or a wait that was passed on, or moved with its project. */
+function isGiven(event: ClaimEvent): boolean {
+  if (event.type === "granted") return event.holding.ticket === GIVEN;
+  return event.type === "acquired" || event.type === "queued";
+}
+
+function withdraw(connection: Connection, { owner, key }: Holding | Waiter): void {
+  connection.request({ op: "withdraw", thread: threadOf(owner), key }).catch(ignore);
 }
 
 function take<K, V>(map: Map<K, V>, key: K): V | undefined {

@@ -5,6 +5,7 @@ import {
   type CycleLink,
   type HeartbeatOutcome,
   type Holding,
+  isOfBoard,
   needsJoin,
   type ReleaseOutcome,
   UNDISCLOSED,
@@ -58,15 +59,11 @@ export class SharedScope implements Scope {
     const cycle = maxWaitMs !== null && cycleOf();
     if (cycle) return { result: "deadlock", cycle };
     const waitedBefore = shared.own.table.waitOf(owner, key) !== undefined;
-    // The reply may be lost after the relay has applied a shorter ttl, so that is stored first.
-    const expiresAt = Math.floor(link.checkpoint.relayClock.earliest()) + ttlMs;
-    const holding = shared.own.table.live(key);
-    if (holding?.owner === owner && expiresAt < holding.expiresAt) {
-      shared.own.hold({ ...holding, expiresAt });
+    const liftLimit = shared.own.limit(owner, key, ttlMs);
+    if (!liftLimit) {
       await this.parts.store.durable();
       return this.claim(request);
     }
-    const liftLimit = shared.own.limit({ key, owner, expiresAt });
     const asked = this.ask({ key, spelled, owner, reason }, ttlMs + (maxWaitMs ?? 0));
     const words = {
       spelled: this.disclose(thread, spelled, key),
@@ -138,7 +135,7 @@ export class SharedScope implements Scope {
     else if (released && forceReason === null) stored?.("left");
     try {
       if (!connection) throw link.failure();
-      const why = forceReason && this.disclose(thread, forceReason);
+      const why = isOfBoard(key) ? forceReason : forceReason && this.disclose(thread, forceReason);
       return await connection.request({ op: "release", thread, key, forceReason: why }, (reply) => {
         if (reply?.result !== "released" || reply.forcedFrom === null) {
           released = shared.own.release(owner, key) ?? released;

@@ -2,7 +2,6 @@ import { BusError } from "../../../packages/base/core/index.ts";
 import type { InputOf, ResultOf, taskOperations } from "../../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../../base/index.ts";
 import type { BoardCall, BoardNeeds } from "../calls.ts";
-import { leaseVerbs, refuseClaim } from "./claim-verbs.ts";
 import { findingHandlers, savedSearch } from "./finding.ts";
 import { planningHandlers } from "./planning.ts";
 import { projectHandlers } from "./projects.ts";
@@ -27,6 +26,3 @@ export const taskHandlers: HandlersFor<typeof taskOperations, BoardNeeds> = {
   ...findingHandlers,
   "task.search": search,
 };
-
-/** The verbs of claims, for a resource that is a task of a board. */
-export const leaseHandlers = { claim: refuseClaim, ...leaseVerbs };

@@ -12,13 +12,23 @@ const POLL_MS = 3 * SECOND;
 
 type Leasing = "task.next" | "task.take" | "task.done" | "task.done-many";
 
+/** The lease stands, even if the comments on its task cannot be read now. */
 async function withComments<Name extends Leasing>(
+  call: BoardCall,
   performed: Performed<Name>,
 ): Promise<Performed<Name>["result"]> {
   const { result, actor } = performed;
   const { claimed }: Performed<Leasing>["result"] = result;
-  for (const lease of [claimed ?? []].flat()) {
-    if (lease.comment_count > 0) addComments(await performed.rows(), actor, lease);
+  const commented = [claimed ?? []].flat().filter((lease) => lease.comment_count > 0);
+  if (commented.length === 0) return result;
+  const leftOut = `the comments are left out. See: ${actor.program} task show ${commented[0]?.key}`;
+  call.decided(result, leftOut);
+  try {
+    const rows = await performed.rows();
+    for (const lease of commented) addComments(rows, actor, lease);
+  } catch (error) {
+    if (!(error instanceof BusError)) throw error;
+    call.notes.push(leftOut);
   }
   return result;
 }
@@ -36,7 +46,7 @@ function handOver(
         call.services.store.afterCommit(() => performed.withdraw(acquired.holding)),
     };
   }
-  return withComments(performed);
+  return withComments(call, performed);
 }
 
 async function next(input: InputOf<"task.next">, call: BoardCall): Promise<view.NextResult> {
@@ -62,11 +72,11 @@ async function take(input: InputOf<"task.take">, call: BoardCall): Promise<view.
 }
 
 async function done(input: InputOf<"task.done">, call: BoardCall): Promise<view.DoneResult> {
-  return withComments(await perform("task.done", input, call));
+  return withComments(call, await perform("task.done", input, call));
 }
 
 async function doneMany(input: InputOf<"task.done-many">, call: BoardCall): Promise<view.DoneMany> {
-  return withComments(await perform("task.done-many", input, call));
+  return withComments(call, await perform("task.done-many", input, call));
 }
 
 function declare(input: InputOf<"task.capabilities">, call: BoardCall): string[] {

@@ -1,4 +1,9 @@
-import { type ProjectName, parseProjectName, parseTaskName } from "../core/board/index.ts";
+import {
+  type ProjectName,
+  parseProjectName,
+  parseTaskName,
+  parseUniqueKey,
+} from "../core/board/index.ts";
 import type { ClaimEvent } from "../core/claims/index.ts";
 import type { InputOf } from "../protocol/index.ts";
 import { type BoardHost, RunningVerb, type VerbCaller } from "./call.ts";
@@ -52,4 +57,12 @@ export function threadsIn(input: InputOf<VerbName>): string[] {
     if ("assignee" in one && typeof one.assignee === "string") names.add(one.assignee);
   }
   return [...names];
+}
+
+/** The unique keys that a verb will look up, as they are stored. */
+export function uniqueKeysIn(input: InputOf<VerbName>): string[] {
+  const planned: object[] = "tasks" in input ? (input.tasks ?? []) : [input];
+  return planned.flatMap((one) =>
+    "unique_key" in one && typeof one.unique_key === "string" ? parseUniqueKey(one.unique_key) : [],
+  );
 }

@@ -16,8 +16,6 @@ export interface KeepOptions {
   onWarning?: ((warning: BusError) => void) | undefined;
   /** Hears when its user is done with it: at `stop`, after `release`, or once it is gone. */
   onEnd?: (() => void) | undefined;
-  /** Replaces `heartbeat`, for a claim that another server keeps and this one cannot watch. */
-  renew?: (() => Promise<Answer>) | undefined;
 }
 
 /** Watching starts only after this long, so that a short hold needs no call for it. */
@@ -103,13 +101,13 @@ export class KeptClaim {
     const { wall, uptime } = instant();
     const age = uptime - this.renewedAt.uptime;
     // Another machine's clock runs on while this one is paused, which only the wall clock shows.
-    const isKeptElsewhere = this.shared || this.client.isRemote || this.options.renew !== undefined;
+    const isKeptElsewhere = this.shared || this.client.isRemote;
     return isKeptElsewhere ? Math.max(age, wall - this.renewedAt.wall) : age;
   }
 
   /** Runs at each alarm: gives the claim up if it is too old, and otherwise renews it when due. */
   private tend(): void {
-    const { resource, ttlMs, renew } = this.options;
+    const { resource, ttlMs } = this.options;
     const age = this.ageMs();
     if (age >= ttlMs) return this.lose("not_held", `${resource} ran out before it was renewed`);
     if (age >= this.usableMs) {
@@ -117,7 +115,7 @@ export class KeptClaim {
       const code = this.trouble?.code === "busy" ? "busy" : "unavailable";
       return this.lose(code, `${resource} is about to run out: ${why}`);
     }
-    if (!renew && !this.watching) void this.watch();
+    if (!this.watching) void this.watch();
     if (!this.renewing && age >= this.renewAtMs) void this.renew();
     this.alarm.within(Math.min((this.renewing ? this.usableMs : this.renewAtMs) - age, RETRY_MS));
   }
@@ -141,8 +139,7 @@ export class KeptClaim {
 
   /** Resolves with the reason if the claim was not renewed. */
   private async heartbeat(): Promise<BusError | undefined> {
-    const { renew } = this.options;
-    const answer = await (renew?.() ?? this.client.request("heartbeat", this.target()));
+    const answer = await this.client.request("heartbeat", this.target());
     if (!answer.ok) return new BusError(answer.error.code, answer.error.message);
     return answer.exit_code === 0 ? undefined : new BusError("busy", answer.notes.join(". "));
   }

@@ -1,5 +1,5 @@
 import { BusError } from "../../base/core/index.ts";
-import type { Answer, LeasedTask } from "../../base/protocol/index.ts";
+import type { LeasedTask } from "../../base/protocol/index.ts";
 import { instant } from "../../base/system/index.ts";
 import type { BaseClient } from "./base-client.ts";
 import { KeptClaim } from "./kept-claim.ts";
@@ -37,9 +37,7 @@ export class TaskRun {
     if (this.claim) return;
     const { key, token, ttl_ms: ttlMs } = this.task;
     const resource = `task:${key}`;
-    // A lease on another server cannot be watched here.
-    const renew = key.includes("@") ? (): Promise<Answer> => this.renew(resource) : undefined;
-    const lease = { resource, shared: false, token, ttlMs, since: this.since, renew };
+    const lease = { resource, shared: key.includes("@"), token, ttlMs, since: this.since };
     this.claim = new KeptClaim(this.client, lease);
     const { signal } = this.claim;
     signal.addEventListener("abort", () => {
@@ -58,10 +56,10 @@ export class TaskRun {
     this.claim?.stop();
   }
 
-  /** A heartbeat also succeeds on a later lease of the same thread, which is another run's. */
-  private async renew(resource: string): Promise<Answer> {
-    const answer = await this.client.request("heartbeat", { resource });
-    if (!answer.ok || answer.result.claim.token === this.task.token) return answer;
-    throw new BusError("not_held", `${resource} was lost, and has been leased again since`);
+  /** Whether a result whose answer was lost got through: the change after the lease finished it. */
+  async wasAccepted(): Promise<boolean> {
+    const { key, revision } = this.task;
+    const now = await this.client.call("task.show", { key }).catch(() => undefined);
+    return now?.state === "done" && now.revision === revision + 1;
   }
 }

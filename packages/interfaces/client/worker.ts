@@ -36,7 +36,7 @@ export class Worker {
   readonly stopped: Promise<void>;
   private readonly stopping = new AbortController();
   private readonly wanted: WantedTasks;
-  private readonly handIns: HandIns | undefined;
+  private readonly handIns: HandIns;
   /** By token. */
   private readonly runs = new Map<number, TaskRun>();
   private readonly keeper = new Alarm(systemClock, () => {
@@ -56,8 +56,7 @@ export class Worker {
       throw new BusError("invalid", "concurrency is a whole number from 1 to 1,000");
     }
     this.wanted = { project, ttl, labels };
-    // On another server's board, many leases might not fit in one answer.
-    this.handIns = project.includes("@") ? undefined : new HandIns(client, this.wanted);
+    this.handIns = new HandIns(client, this.wanted);
     const slots = Array.from({ length: concurrency }, () =>
       this.runSlot().finally(() => this.stopping.abort()),
     );
@@ -122,7 +121,7 @@ export class Worker {
     try {
       if (this.isStopping) run.interrupt();
       const result = await run.race(this.handler);
-      if (!this.isStopping) next = await this.handIns?.add({ key, token, result });
+      if (!this.isStopping) next = await this.handIns.add({ key, token, result });
       if (next === undefined) next = await this.handInAlone(run, result);
     } catch (error) {
       await this.giveUp(run, error);
@@ -137,12 +136,17 @@ export class Worker {
 
   private async handInAlone(run: TaskRun, result: unknown): Promise<LeasedTask | null> {
     const { key, token } = run.task;
-    const { claimed } = await this.report(run, () => {
-      const next = !this.isStopping;
-      const labels = next ? this.wanted.labels : undefined;
-      return this.client.call("task.done", { key, token, result, next, labels });
-    });
-    return claimed ?? null;
+    try {
+      const { claimed } = await this.report(run, () => {
+        const next = !this.isStopping;
+        const labels = next ? this.wanted.labels : undefined;
+        return this.client.call("task.done", { key, token, result, next, labels });
+      });
+      return claimed ?? null;
+    } catch (error) {
+      if (await run.wasAccepted()) return null;
+      throw error;
+    }
   }
 
   private async giveUp(run: TaskRun, error: unknown): Promise<void> {

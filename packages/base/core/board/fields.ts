@@ -58,6 +58,10 @@ export function parseTags(what: string, texts: string[]): string[] {
   return [...new Set(fewEnough(what, texts).map((text) => parseTag(what, text)))].sort();
 }
 
+export function parseUniqueKey(text: string): string {
+  return boundedText("--unique-key", text, BOARD_LIMITS.titleChars).normalize();
+}
+
 /** Text of several lines, which may have been saved on Windows. */
 export function parseProse(what: string, text: string, limit: number = LIMITS.fieldChars): string {
   return boundedText(what, text.replaceAll("\r\n", "\n"), limit);

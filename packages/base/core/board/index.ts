@@ -5,7 +5,7 @@ export { occurrenceAfter } from "./cron.ts";
 export { followClockBack, runWhatIsDue } from "./deadlines.ts";
 export { depart, dismiss, followClaim, mustFollow, withdrawLease } from "./ends.ts";
 export { type FacetName, facetsOf, parseFacet } from "./facets.ts";
-export { parseChoice, parseOptionalReason, parseTag, parseTags } from "./fields.ts";
+export { parseChoice, parseOptionalReason, parseTag, parseTags, parseUniqueKey } from "./fields.ts";
 export { addGraph, type PlannedTask } from "./graph.ts";
 export * from "./keys.ts";
 export { type Lease, limitOn, take } from "./leasing.ts";

@@ -1,4 +1,4 @@
-import { BusError, boundedText, pastLimit } from "../index.ts";
+import { BusError, pastLimit } from "../index.ts";
 import { parseCondition } from "./conditions.ts";
 import {
   boundedJson,
@@ -6,6 +6,7 @@ import {
   parsePlan,
   parseProse,
   parseTag,
+  parseUniqueKey,
   type TypedPlan,
 } from "./fields.ts";
 import { blockersFor, requireNoCycle, requireRoom } from "./links.ts";
@@ -58,8 +59,7 @@ export function add(
     creator: actor.address ?? undefined,
   };
   if (typed.unique_key !== undefined) {
-    const given = boundedText("--unique-key", typed.unique_key, BOARD_LIMITS.titleChars);
-    task.uniqueKey = given.normalize();
+    task.uniqueKey = parseUniqueKey(typed.unique_key);
     const first = step.withUniqueKey(task.uniqueKey);
     // The other fields of a duplicate are not checked: its --delay may be a date that has passed.
     if (first) return { task: first, duplicate: true };
