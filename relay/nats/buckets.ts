@@ -1,6 +1,6 @@
 import { JetStreamApiError, type JetStreamManager } from "@nats-io/jetstream";
 import { type KV, Kvm } from "@nats-io/kv";
-import { Objm } from "@nats-io/obj";
+import { Objm, setSha256Backend } from "@nats-io/obj";
 import type { ServerInfo } from "@nats-io/transport-node";
 import { BusError } from "../../packages/base/core/index.ts";
 import { requireFitServer, requireLastingStream } from "./requirements.ts";
@@ -45,6 +45,8 @@ export class Buckets {
   }
 
   async snapshots(name: string, mostBytes: number): Promise<SnapshotStore> {
+    // The library's own hash is in JavaScript, and would be most of the work of a snapshot.
+    setSha256Backend("native");
     const objm = new Objm(this.manager.jetstream());
     const objects = await this.open(`OBJ_${name}`, mostBytes, (settings) =>
       objm.create(name, settings),
