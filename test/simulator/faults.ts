@@ -18,6 +18,10 @@ export class Faults {
     const { random } = cluster.scheduler;
     const rare = Object.entries(this.rare).filter(() => random.chance(0.15));
     this.kinds = [...random.some(Object.entries(this.common)), ...rare];
+    // With a rare fault, a server that misses the rotation may rightly need a new invite.
+    if (rare.length === 0 && random.chance(0.3)) {
+      this.kinds.push(["the key is rotated", () => void cluster.admin({ op: "rotateKey" })]);
+    }
   }
 
   /** `machine` is about to make a call, so a fault on it lands in the middle of one. */

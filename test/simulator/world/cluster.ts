@@ -1,4 +1,6 @@
+import { messageOf } from "../../../packages/base/core/errors.ts";
 import type { Log } from "../../../packages/base/system/log.ts";
+import type { AdminRequest } from "../../../relay/admin/requests.ts";
 import { History, type Input } from "../history.ts";
 import { Machine } from "./machine.ts";
 import { Nats } from "./nats.ts";
@@ -94,6 +96,13 @@ export class Cluster {
 
   get active() {
     return this.relays.find(({ process, relay }) => process.alive && relay.role === "active");
+  }
+
+  /** An operator's request to the active relay. Resolves when it is answered, or that relay is gone. */
+  async admin(request: AdminRequest) {
+    const { active, scheduler } = this;
+    const asked = active?.relay.backend?.askActive(JSON.stringify(request)).catch(messageOf);
+    await Promise.race([asked, scheduler.sleep(5_000)]);
   }
 
   /** Starts NATS again on a backup, or on nothing. */

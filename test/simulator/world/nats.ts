@@ -77,6 +77,7 @@ class NatsConnection implements Backend {
   private readonly closing = deferred<string>();
   readonly closed = this.closing.promise;
   announced = false;
+  private answerAdmin: ((request: string) => Promise<string>) | undefined;
   /** A request that is still on its way when NATS restarts lands on the old files. */
   private readonly data: Data;
 
@@ -149,13 +150,23 @@ class NatsConnection implements Backend {
     });
   }
 
-  announce() {
+  announce(answerAdmin: (request: string) => Promise<string>) {
     this.announced = true;
+    this.answerAdmin = answerAdmin;
   }
 
-  /** The relays share one registry here, so a standby has nothing to learn. */
-  async askActive(): Promise<string> {
-    throw new Error("no answer");
+  askActive(request: string) {
+    return new Promise<string>((resolve, reject) => {
+      const { connections, probesLost } = this.nats;
+      const active = [...connections].find(({ announced }) => announced);
+      const cancel = this.process.after(TIMEOUT_MS, () => reject(new Error("timeout")));
+      if (probesLost || !connections.has(this)) return;
+      active?.process.after(1, async () => {
+        const reply = await active.answerAdmin?.(request);
+        cancel();
+        this.process.after(1, () => resolve(String(reply)));
+      });
+    });
   }
 
   async close() {
