@@ -36,7 +36,7 @@ import {
   recordPeer,
   recordThread,
 } from "./own-events.ts";
-import { Membership, PeerList } from "./peers/index.ts";
+import { AutoJoin, Membership, PeerList } from "./peers/index.ts";
 import { ClaimReconciler, SharedScope, SharedView } from "./shared-claims/index.ts";
 import type { Store } from "./store/index.ts";
 
@@ -98,6 +98,7 @@ export class Services extends Given {
     this.peers,
     this.shared,
   );
+  readonly autoJoin: AutoJoin = new AutoJoin(this);
   readonly sharedScope: SharedScope = new SharedScope(this);
   readonly knownKeys: KnownKeys = new KnownKeys(this, this.mailbox);
   readonly sealer: Sealer = new Sealer(this, this.knownKeys);
@@ -145,6 +146,7 @@ export class Services extends Given {
     ];
     this.link.start(this.surroundings.dial, features);
     this.conversations.start();
+    this.autoJoin.start();
     this.notifier.start();
   }
 
@@ -157,6 +159,7 @@ export class Services extends Given {
     const waking = [inbox.sleepers, conversations, notifier, watchers, keys, streams];
     for (const part of [...acting, ...waking]) part?.close();
     for (const part of [this.copies.keeper, this.sharedVerbs, this.sharedWorkers]) part.close();
+    this.autoJoin.close();
     this.holdThreadsAlarm?.stop();
   }
 

@@ -8,7 +8,9 @@ import type {
 } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
 import type { Call, HandlersFor } from "../base/index.ts";
+import { nodeFiles } from "../files/index.ts";
 import { type Mailbox, openAsks } from "../messages/index.ts";
+import type { AutoJoin } from "../peers/index.ts";
 import { reminder, whyOtherThread } from "./greeting.ts";
 import { type GuardNeeds, guard } from "./guard.ts";
 import type { MailReader, Notifier } from "./notifier.ts";
@@ -18,13 +20,16 @@ import { agentAbove } from "./processes.ts";
 interface AgentNeeds extends GuardNeeds {
   mailbox: Mailbox;
   notifier: Notifier;
+  autoJoin: AutoJoin;
 }
 type AgentCall = Call<AgentNeeds>;
 type Event = InputOf<"hook.event">;
 
-function event(input: Event, call: AgentCall): HookNotice {
+const JOINED = "It is in the shared space, so the threads in `bus peers` can write to it.";
+
+function event(input: Event, call: AgentCall): HookNotice | Promise<HookNotice> {
   const { services } = call;
-  const { conversations } = services;
+  const { conversations, autoJoin } = services;
   if (call.caller.apiKey) {
     // Many conversations may call with one key, so none of them begins or ends its thread.
     const thread = call.thread();
@@ -42,7 +47,17 @@ function event(input: Event, call: AgentCall): HookNotice {
   const begun = begins && conversations.begin(input);
   if (begun) {
     const why = whyOtherThread(input, begun, conversations);
-    return notice(input, begun, [reminder(services, begun.thread), why], call);
+    const greet = (joined: boolean): HookNotice =>
+      notice(
+        input,
+        begun,
+        [reminder(services, begun.thread), joined ? JOINED : undefined, why],
+        call,
+      );
+    // A compaction is no start, and must not undo a `leave`.
+    if (input.cause === "compact" || !autoJoin.wants(begun.thread)) return greet(false);
+    const files = nodeFiles(input.cwd ?? null, null);
+    return autoJoin.join(begun.thread, program, files).then(greet);
   }
   if (live && input.event === "end") conversations.leave(live, input.cause);
   else if (live && !begins) return notice(input, live, [], call);
@@ -115,10 +130,12 @@ function name(input: InputOf<"thread.name">, call: AgentCall): ResultOf<"thread.
   }
   const left = unfinished(call.services, conversation.thread);
   if (left) throw new BusError("conflict", `not renamed: ${conversation.thread} ${left}`);
-  if (threads.isJoined(conversation.thread) && !threads.isJoined(thread)) {
+  const wasJoined = threads.isJoined(conversation.thread);
+  conversations.rename(conversation, thread);
+  call.services.autoJoin.passOn(conversation.thread, thread);
+  if (wasJoined && !threads.isJoined(thread)) {
     call.notes.push(`${thread} is not in the shared space. Join it with: bus join`);
   }
-  conversations.rename(conversation, thread);
   return { thread };
 }
 

@@ -13,11 +13,7 @@ const LISTEN_SETTINGS = {
   listen: (typed: string): string => formatListen(parseListen(typed)),
   tlsCert: absolutePath,
   tlsKey: absolutePath,
-  allowPlaintext(typed: string): string {
-    const value = typed.trim().toLowerCase();
-    if (value === "true" || value === "false") return value;
-    throw new BusError("invalid", `allowPlaintext is true or false, not ${excerpt(typed)}`);
-  },
+  allowPlaintext: trueOrFalse("allowPlaintext"),
 };
 
 export type ListenSetting = keyof typeof LISTEN_SETTINGS;
@@ -36,6 +32,14 @@ export interface HttpListener {
 
 export function isListenSetting(key: string): key is ListenSetting {
   return Object.hasOwn(LISTEN_SETTINGS, key);
+}
+
+function trueOrFalse(key: string): (typed: string) => string {
+  return (typed: string): string => {
+    const value = typed.trim().toLowerCase();
+    if (value === "true" || value === "false") return value;
+    throw new BusError("invalid", `${key} is true or false, not ${excerpt(typed)}`);
+  };
 }
 
 function absolutePath(typed: string): string {
@@ -67,6 +71,7 @@ function parseKeepEvents(text: string): string {
 const PARSERS = {
   defaultRepo: parseRepo,
   localRepos: parseLocalRepos,
+  autoJoin: trueOrFalse("autoJoin"),
   keepEvents: parseKeepEvents,
   ...LISTEN_SETTINGS,
   allowedHosts: parseHosts,

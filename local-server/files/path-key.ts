@@ -7,10 +7,9 @@ import {
   type UnkeyedPath,
 } from "../../packages/base/core/resources/index.ts";
 import { type CallerFiles, expandTilde, type Found, requireCwd } from "./caller-files.ts";
+import { worktreesAround } from "./checkout.ts";
 
 const { basename, dirname, isAbsolute, join, relative, resolve } = posix;
-/** How much is read of a `.git` file or a config. A config starts with the section that matters. */
-const GIT_FILE_BYTES = 16_384;
 
 interface Location {
   /** The longest part of the path that exists. */
@@ -102,57 +101,4 @@ async function toMainCheckout(
     return { path: join(path, relative(root, realPath)), worktree: root };
   }
   return { path: realPath };
-}
-
-interface Worktree {
-  root: string;
-  /** The main checkout, whose paths are the keys for every worktree. In a plain one, `root`. */
-  main: string;
-}
-
-/** The nearest first. A submodule is one too, and may lie inside a linked worktree. */
-async function* worktreesAround(
-  path: string,
-  files: CallerFiles,
-): AsyncGenerator<Worktree, undefined> {
-  for (let root = path; ; root = dirname(root)) {
-    const marker = await files.find(join(root, ".git"));
-    if (marker) {
-      const isPlain = marker.shape !== "file" && marker.realPath === join(root, ".git");
-      const repository = !isPlain && (await repositoryOf(root, marker, files));
-      yield { root, main: repository ? await mainCheckoutOf(repository, files) : root };
-    }
-    if (root === dirname(root)) return;
-  }
-}
-
-/** Empty for a file that is not there. */
-async function readStart(file: string, files: CallerFiles): Promise<string> {
-  if ((await files.find(file))?.shape !== "file") return "";
-  return new TextDecoder().decode(await files.read(file, GIT_FILE_BYTES)).trim();
-}
-
-/** The directory that all of a repository's worktrees share. */
-async function repositoryOf(
-  root: string,
-  marker: Found,
-  files: CallerFiles,
-): Promise<string | undefined> {
-  const [, link] = /^gitdir:\s*(.+)/.exec(await readStart(marker.realPath, files)) ?? [];
-  const gitDir = link ? await files.find(resolve(root, link)) : marker;
-  if (gitDir?.shape !== "directory") return undefined;
-  const common = await readStart(join(gitDir.realPath, "commondir"), files);
-  return (await files.find(resolve(gitDir.realPath, common)))?.realPath;
-}
-
-/** A bare or separate git directory names no main checkout, and then stands in for one. */
-async function mainCheckoutOf(repository: string, files: CallerFiles): Promise<string> {
-  const configs = await Promise.all(
-    ["config.worktree", "config"].map((name) => readStart(join(repository, name), files)),
-  );
-  const [, named] = /^[ \t]*worktree[ \t]*=[ \t]*"?(.*?)"?\r?$/im.exec(configs.join("\n")) ?? [];
-  if (named === undefined)
-    return basename(repository) === ".git" ? dirname(repository) : repository;
-  const checkout = resolve(repository, named.replace(/\\(["\\])/g, "$1"));
-  return (await files.find(checkout))?.realPath ?? checkout;
 }

@@ -34,9 +34,15 @@ export async function connect(
   input: ConnectInput,
   call: ConnectCall,
 ): Promise<ResultOf<"connect">> {
-  const { link } = call.services;
+  const { link, settings } = call.services;
   await link.tryAdopting(await configFrom(input, call), input.take_over ?? false);
-  return { server: link.server ?? "", url: link.url ?? "" };
+  if (input.auto_join) settings.set("autoJoin", "true");
+  return {
+    server: link.server ?? "",
+    url: link.url ?? "",
+    local_repos: settings.get("localRepos"),
+    auto_join: settings.get("autoJoin") === "true",
+  };
 }
 
 async function configFrom(input: ConnectInput, call: ConnectCall): Promise<RelayConfig> {

@@ -80,7 +80,7 @@ export class Link {
     if (this.config) return;
     throw new BusError(
       "no_relay",
-      "no relay is configured. Connect to one with: bus connect URL --token-file FILE",
+      "no relay is configured. Connect to one with: bus connect INVITE",
     );
   }
 

@@ -62,6 +62,8 @@ async function disconnect(
   call: PeerCall,
 ): Promise<ResultOf<"disconnect">> {
   if (!call.services.link.config) return { disconnected: false };
+  // The next relay may be one that should not see every agent.
+  if (call.services.settings.get("autoJoin")) call.services.settings.set("autoJoin", "");
   if (!(await call.services.membership.disconnect())) {
     call.notes.push(
       "the relay could not be told, so it keeps this server's claims until they expire",

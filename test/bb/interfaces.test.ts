@@ -95,10 +95,12 @@ test("threads, peers and tasks can be mentioned, and no agent's words join the u
 
 test("help and advice name only what works inside bb, and what threads wrote stays as it is", async () => {
   const a = await bbThread(machine);
-  expectRefusal(await a.run("peers"), "with: bb bus connect URL");
-  expect((await a.run("peers", "--json")).json.error.message).toContain("with: bb bus connect URL");
+  expectRefusal(await a.run("peers"), "with: bb bus connect INVITE");
+  expect((await a.run("peers", "--json")).json.error.message).toContain(
+    "with: bb bus connect INVITE",
+  );
   const { content } = await bb.tool("bus_list", { op: "peers" }, a.id);
-  expect(content[0].text).toContain("with: bb bus connect URL");
+  expect(content[0].text).toContain("with: bb bus connect INVITE");
   expectRefusal(await machine.bus(...claim("lock:x")), "export BB_THREAD_ID=");
   expectRefusal(await a.run("events", "--follow"), "Run bus events --follow there");
   expect((await a.run("--help")).stdout).not.toMatch(/^ {2}(hold|relay start|install) /m);

@@ -55,7 +55,10 @@ describe("one relay", () => {
       code: 1,
       stderr: expect.stringContaining("not one that this"),
     });
-    expect(rotated).toMatchObject({ code: 0, stdout: `connected to ${relay.url} as rotor\n` });
+    expect(rotated).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(`connected to ${relay.url} as rotor\n`),
+    });
     expect(back).toMatchObject({ code: 1, stderr: expect.stringContaining("was revoked") });
     expect(new Set(codes)).toEqual(new Set([0]));
     const after = await rowOf();

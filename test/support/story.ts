@@ -17,6 +17,11 @@ export async function startScript(world: World, name: string, args: string[]) {
   });
 }
 
+const SHARES = [
+  "  Shared: claims on pull requests, and others with --shared.",
+  "  Other machines can write to a thread once it has run `bus join`. For all agents: bus connect --auto-join",
+];
+
 /** Plays the demo with the world's `bus`, and checks all that it prints. */
 export async function expectStory(world: World) {
   const { code, stdout } = await finished(await startScript(world, "demo", [world.executable]));
@@ -30,7 +35,9 @@ export async function expectStory(world: World) {
     lines(
       "relay listening on ws://127.0.0.1:PORT",
       "connected to ws://127.0.0.1:PORT as laptop",
+      ...SHARES,
       "connected to ws://127.0.0.1:PORT as buildbox",
+      ...SHARES,
       'joined the shared space as thr_a@laptop: "reviews"',
       'joined the shared space as thr_b@buildbox: "builds"',
       "thr_a@laptop (you)  joined ts  reviews",

@@ -119,6 +119,7 @@ export const bbThread = z.object({
   providerId: z.string(),
   environmentId: z.string().nullish(),
   status: z.string(),
+  visibility: z.string().nullish(),
   archivedAt: z.unknown(),
   deletedAt: z.unknown(),
 });

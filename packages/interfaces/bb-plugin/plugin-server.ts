@@ -39,7 +39,7 @@ export class PluginServer {
 
   constructor(
     readonly served: ServedHome,
-    private readonly filesOf: (context: CallContext) => Promise<CallerFiles>,
+    readonly filesOf: (context: CallContext) => Promise<CallerFiles>,
   ) {}
 
   get services(): Services {

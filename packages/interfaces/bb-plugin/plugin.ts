@@ -1,7 +1,7 @@
 import "./require-sqlite.ts";
 import { attempt } from "../../base/core/index.ts";
 import { ignore } from "../../base/system/index.ts";
-import type { BbApi, ThreadEvent } from "./api.ts";
+import { type BbApi, getThread, type ThreadEvent } from "./api.ts";
 import { registerCommand } from "./command.ts";
 import { registerMentions } from "./mentions.ts";
 import type { PluginServer } from "./plugin-server.ts";
@@ -19,6 +19,15 @@ async function lookAgain({ services }: PluginServer, thread: string): Promise<vo
   await services.hostWatch?.check(thread);
 }
 
+async function joinAtStart(server: PluginServer, bb: BbApi, threadId: string): Promise<void> {
+  const { autoJoin, hostWatch } = server.services;
+  const thread = autoJoin.wants(threadId) && (await getThread(bb.sdk, threadId));
+  // A hidden one is no agent of the user's, such as those that stand for other servers' senders.
+  if (!thread || thread.visibility === "hidden") return;
+  await hostWatch?.check(threadId);
+  await autoJoin.join(threadId, thread.providerId, await server.filesOf({ threadId }));
+}
+
 export default function plugin(bb: BbApi): void {
   const service = new Service(bb);
   bb.background.service("bus", { start: (signal: AbortSignal) => service.run(signal) });
@@ -29,6 +38,8 @@ export default function plugin(bb: BbApi): void {
     bb.events.on(`thread.${name}`, ({ thread }) => {
       // An event that finds the service stopped is made up for when it starts.
       service.use((server) => lookAgain(server, thread.id)).catch(ignore);
+      if (name === "active")
+        service.use((server) => joinAtStart(server, bb, thread.id)).catch(ignore);
     });
   THREAD_EVENTS.forEach(follow);
   // An older bb has no such event. The thread is then looked up at its next turn.

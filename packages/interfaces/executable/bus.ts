@@ -12,6 +12,7 @@ import { say, show, showAndExit, showError, terminalWidth } from "./show.ts";
 
 /** Built beside this file. */
 const MAIN = "./main.cjs";
+const COMMANDS = "./commands.js";
 
 /** Codex matches a command's first words, so it asks its user about `--force` only if that is there. */
 function requireForceFirst(typed: string[]): void {
@@ -46,7 +47,13 @@ async function forward(argv: string[]): Promise<never> {
   const mayHaveOtherKey = argv.some((word) => /idempotency[-_]key/.test(word));
   const lost = { key: line.key, mayHaveOtherKey };
   try {
-    return await showAndExit((await send()) ?? (await repeatLost(send, lost)));
+    const answer = (await send()) ?? (await repeatLost(send, lost));
+    if (argv[0] === "connect" && answer.printed.exitCode === 0) {
+      // Only this process has the variables that say where the agents keep their settings.
+      const { noteUnhooked }: typeof import("./commands.ts") = await import(COMMANDS);
+      answer.printed.stderr += await noteUnhooked(__filename);
+    }
+    return await showAndExit(answer);
   } finally {
     transport.close();
   }

@@ -1,5 +1,5 @@
 import { eventOperations, parseAs } from "../../base/protocol/index.ts";
-import { asJson, asText, commands, type VerbCall } from "../cli/index.ts";
+import { asJson, asNotes, asText, commands, type VerbCall } from "../cli/index.ts";
 import type { Inputs, Invocation } from "./command.ts";
 import { say, showError } from "./show.ts";
 
@@ -50,4 +50,9 @@ export async function runCommand<N extends Name>(
   } catch (error) {
     await showError(error, argv);
   }
+}
+
+/** What `bus connect` ends with. */
+export async function noteUnhooked(executable: string): Promise<string> {
+  return asNotes((await import("./unhooked.ts")).unhookedAgents(executable));
 }

@@ -110,7 +110,7 @@ async function guard(program: AgentProgram, payload: Payload, executable: string
 }
 
 async function report(program: AgentProgram, payload: Payload, executable: string): Promise<Reply> {
-  const { id, cause, prompt, event: hookEventName } = payload;
+  const { id, cause, cwd, prompt, event: hookEventName } = payload;
   const reported = EVENTS[hookEventName];
   // A subagent acts as its conversation's thread, and leaves the mail to the main agent.
   if (!reported || payload.fromSubagent) return {};
@@ -119,7 +119,7 @@ async function report(program: AgentProgram, payload: Payload, executable: strin
   const { pid, ppid } = process;
   const { HOME, PATH, CODEX_HOME } = process.env;
   const env = program === "codex" ? { HOME, PATH, CODEX_HOME } : {};
-  const input = { program, id, event, cause, inherited: inheritedBy(id), pid, ppid, env };
+  const input = { program, id, event, cause, cwd, inherited: inheritedBy(id), pid, ppid, env };
   // A tool's hook starts a server only in place of one that has died, or that makes way for it.
   const start = event !== "tool" || existsSync(homeSocket(busHome()));
   const asked = ask("hook.event", input, executable, start);

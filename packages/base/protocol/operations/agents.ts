@@ -78,6 +78,8 @@ export const hookOperations = {
       event: z.enum(["start", "prompt", "tool", "stop", "idle", "end"]),
       /** Why it starts or ends, such as `clear`. */
       cause: z.string().nullable(),
+      /** Where the agent works. */
+      cwd: z.string().optional(),
       inherited,
       /** The hook's own process. */
       pid: z.int(),

@@ -13,6 +13,14 @@ export interface PeerRow {
   you: boolean;
 }
 
+/** With the settings that say what is shared. */
+export interface Connected {
+  server: string;
+  url: string;
+  local_repos: string | null;
+  auto_join: boolean;
+}
+
 export const spaceOperations = {
   join: operation<{ address: string; description: string }>()({
     summary: "Enter the shared space, where threads of other servers can reach you",
@@ -35,7 +43,7 @@ export const spaceOperations = {
     reach: "open",
     input: pageInput,
   }),
-  connect: operation<{ server: string; url: string }>()({
+  connect: operation<Connected>()({
     summary: "Connect this server to a relay",
     example: "bus1_eJx…",
     access: "admin",
@@ -53,6 +61,9 @@ export const spaceOperations = {
       token_file: optionalText("FILE", "A file with the token from `bus relay token`"),
       ca_file: optionalText("FILE", "The certificate authority to trust, in PEM"),
       allow_plaintext: toggle("Allow ws:// beyond loopback, on a private network"),
+      auto_join: toggle(
+        "Have agents join as they start, with their program, repository and branch",
+      ),
       take_over: toggle("Take the name, and its waiting mail, from the home that has it"),
     }),
   }),

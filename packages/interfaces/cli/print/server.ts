@@ -46,6 +46,20 @@ function status(of: Status): string[] {
   ];
 }
 
+function connected(result: ResultOf<"connect">, { program }: PrintContext): string[] {
+  const { server, url, local_repos: local, auto_join } = result;
+  const pulls = `claims on pull requests${local === null ? "" : ` outside ${local}`}`;
+  return [
+    `connected to ${url} as ${server}`,
+    local === "*"
+      ? "  Shared: claims with --shared."
+      : `  Shared: ${pulls}, and others with --shared.`,
+    auto_join
+      ? "  Agents join as they start: other machines see their program, repository and branch, and can write to them."
+      : `  Other machines can write to a thread once it has run \`${program} join\`. For all agents: ${program} connect --auto-join`,
+  ];
+}
+
 function sealingLines({ key, others }: Status["sealing"]): string[] {
   const changes = others
     .filter(({ changed }) => changed !== null)
@@ -99,7 +113,7 @@ export const serverPrinters = {
       ? `left the shared space; ${released} shared claim(s) released`
       : "you were not in the shared space",
   peers: listOf(peerLine, "nobody has joined the shared space"),
-  connect: ({ server, url }: ResultOf<"connect">): string => `connected to ${url} as ${server}`,
+  connect: connected,
   disconnect: ({ disconnected }: ResultOf<"disconnect">): string =>
     disconnected ? "disconnected" : "no relay was configured",
 
