@@ -19,7 +19,6 @@ const RETRY_MS = 250;
 const STOPPING = "the relay is stopping";
 const OTHER_KEY =
   "the active relay has another signing key, so this one would refuse its tokens. Copy its signing-key.pem into";
-const OR_BACK = ", or the other way if that relay was restored from before a rotate-key";
 
 export interface RelayOptions extends TermOptions {
   /** A `BusError` from here is a fault of the set-up, and stops the relay. */
@@ -99,7 +98,7 @@ export class Relay {
     let fatal: unknown;
     const sync = async (): Promise<void> => {
       hasSynced = (await syncWithActive(backend, this.options, urls())) || hasSynced;
-      if (!hasSynced) throw new BusError("conflict", `${OTHER_KEY} ${registry.path}${OR_BACK}`);
+      if (!hasSynced) throw new BusError("conflict", `${OTHER_KEY} ${registry.path}`);
       ready();
     };
     const failed = (error: unknown): void => {

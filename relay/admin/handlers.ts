@@ -4,7 +4,7 @@ import { ignore, type Log } from "../../packages/base/system/index.ts";
 import type { Keyring, Registry } from "../auth/index.ts";
 import { stopAwaiting, tokenNameOf } from "../state/index.ts";
 import type { Term } from "../term/index.ts";
-import { rotateKey } from "./keys.ts";
+import { learnKeys, rotateKey } from "./keys.ts";
 import {
   type AdminOp,
   type AdminRequest,
@@ -70,6 +70,7 @@ async function handle(
       return listServers(term);
     case "standby":
       if (request.space === keys.space) term.standbys.hear(request.urls);
+      await learnKeys(term, keys, new Map(request.successors));
       return { key: keys.id, successors: [...(await keys.successors())] };
     case "addresses":
       return [...urls, ...term.standbys.urls()];

@@ -15,6 +15,13 @@ export async function settleKeys(term: Term, keys: Keyring): Promise<void> {
   });
 }
 
+/** A standby has a newer key if this relay and its store were restored from before a rotation. */
+export async function learnKeys(term: Term, keys: Keyring, offered: Successors): Promise<void> {
+  if (!offered.has(keys.id) || successorsIn(term).has(keys.id)) return;
+  await keys.follow(offered);
+  await settleKeys(term, keys);
+}
+
 /** The journal has the new key before anything is signed with it, so no crash loses it. */
 export async function rotateKey(term: Term, keys: Keyring): Promise<void> {
   const { id } = keys;

@@ -7,6 +7,8 @@ import { natsAccess } from "../nats/index.ts";
 // What an operator or a standby asks of the active relay. An operator's request reaches any relay
 // through the socket in its data directory. From a relay, it goes over NATS to the active one.
 
+const successors = z.array(z.tuple([z.string(), z.string()]));
+
 export const adminRequest = z.discriminatedUnion("op", [
   z.object({
     op: z.literal("revoke"),
@@ -18,7 +20,7 @@ export const adminRequest = z.discriminatedUnion("op", [
     again: z.boolean(),
   }),
   z.object({ op: z.literal("forget"), server: serverName, at: z.number() }),
-  z.object({ op: z.literal("standby"), space: z.string(), urls: z.array(z.string()) }),
+  z.object({ op: z.literal("standby"), space: z.string(), urls: z.array(z.string()), successors }),
   z.object({
     op: z.enum(["resume", "servers", "health", "rotateKey", "addresses", "address", "store"]),
   }),
@@ -45,8 +47,6 @@ const serverRow = z.object({
   forgotten: z.boolean().optional(),
 });
 export type ServerRow = z.infer<typeof serverRow>;
-
-const successors = z.array(z.tuple([z.string(), z.string()]));
 
 const resultSchemas = {
   revoke: z.null(),

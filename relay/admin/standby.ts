@@ -14,9 +14,11 @@ export async function syncWithActive(
   { registry, keys }: { registry: Registry; keys: Keyring },
   urls: string[],
 ): Promise<boolean> {
-  const active = await askActive(backend, { op: "standby", space: keys.space, urls });
+  const successors = [...(await keys.successors())];
+  const active = await askActive(backend, { op: "standby", space: keys.space, urls, successors });
   await keys.follow(new Map(active.successors));
-  if (keys.id !== active.key) return false;
+  // An answer may be overtaken by a later one, from after a rotation.
+  if (keys.id !== active.key && !(await keys.successors()).has(active.key)) return false;
   const rows = await askActive(backend, { op: "servers" });
   noteServers(registry, rows);
   const applied = new Map(rows.map((row) => [row.server, revokedAt(row)]));

@@ -186,3 +186,21 @@ test("a store that has lost the secrets trusts no replaced key, and learns the n
   await pass(15_000);
   expect([(await relayOf(a)).cause, (await relayOf(b)).state]).toEqual(["token", "connected"]);
 });
+
+test("a relay and a store from before a rotation get the new key from a standby", async () => {
+  await start({ relays: 2 });
+  const [restored, standby] = cluster.relays;
+  const oldKeys = restored.keys.copy();
+  await claim(a, "t");
+  await cluster.finish(cluster.admin({ op: "rotateKey" }));
+  await pass(3_000);
+  for (const relay of cluster.relays) relay.crash();
+  cluster.loseStore();
+  restored.keys = oldKeys;
+  restored.start();
+  await pass(3_000);
+  expect((await relayOf(a)).state).toBe("refused");
+  standby.start();
+  await pass(10_000);
+  expect([(await relayOf(a)).state, restored.keys.id]).toEqual(["connected", standby.keys.id]);
+});
