@@ -48,6 +48,8 @@ export function localStanding(origin: string, version: number): Standing {
 export class StoredProject extends Project<TaskRows> {
   /** False while it is a draft, and once it is removed. */
   isListed = false;
+  /** Its place in the list of projects, which it keeps when it moves. */
+  rank: number = this.source.projectId;
   /** Its rows are being read out, in turns. */
   isFrozen = false;
   /** The relay has said that it has this local project, which waits only to be replaced by its copy. */
@@ -72,7 +74,7 @@ export interface FoundTask {
   task: Task;
 }
 
-const projectRow = projectRecord.extend({ id: z.int(), ...standing.shape });
+const projectRow = projectRecord.extend({ id: z.int(), rank: z.int(), ...standing.shape });
 const tombstone = z.object({
   project: z.string(),
   origin: z.string(),
@@ -104,7 +106,7 @@ export class Projects {
   readonly unlisted: UnlistedRows;
   /** The shared projects that this server made local. A relay that has forgotten is told again. */
   readonly unshared: Table<Tombstone>;
-  /** Copies too, in the order of their ids. */
+  /** Copies too, by rank. */
   all: StoredProject[] = [];
   private readonly byId = new Map<number, StoredProject>();
   private readonly byKey = new Map<string, StoredProject>();
@@ -128,6 +130,7 @@ export class Projects {
       const source = new TaskRows(store, row.id, row.key);
       const project = new StoredProject(projectRecord.parse(row), source, standing.parse(row));
       if (!isShared(row.key)) for (const task of source.toIndex()) project.index(task);
+      project.rank = row.rank;
       this.list(project);
     }
     for (const value of this.sprints.values()) {
@@ -220,8 +223,8 @@ export class Projects {
   /** Changes a project's standing, and stores that with its record. */
   note(project: StoredProject, changed: Partial<Standing>): void {
     project.standing = { ...project.standing, ...changed };
-    const { source, record, standing, isListed } = project;
-    if (isListed) this.rows.set({ id: source.projectId, ...record, ...standing });
+    const { source, rank, record, standing, isListed } = project;
+    if (isListed) this.rows.set({ id: source.projectId, rank, ...record, ...standing });
   }
 
   /** Stores a change that the project has applied. A draft's few records wait for `install`. */
@@ -256,6 +259,6 @@ export class Projects {
     project.isListed = true;
     this.byKey.set(project.key, project);
     this.byId.set(project.source.projectId, project);
-    this.all = [...this.all, project].sort((a, b) => a.source.projectId - b.source.projectId);
+    this.all = [...this.all, project].sort((a, b) => a.rank - b.rank);
   }
 }

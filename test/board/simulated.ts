@@ -58,14 +58,11 @@ export async function openCluster(seed = 1) {
       cluster.loseStore(backup);
       relay.start();
     },
-    /** Lets `events` things happen, or fewer if `work` ends first. Returns whether it has. */
-    async runEvents(events: number, work: Promise<unknown>) {
-      let [left, isOver] = [events, false];
-      void work.then(() => {
-        isOver = true;
-      });
-      await cluster.scheduler.runUntil(() => isOver || left-- === 0);
-      return isOver;
+    /** Lets `events` things happen, or fewer if `isOver` comes first. Returns whether it has. */
+    async runEvents(events: number, isOver: () => boolean) {
+      let left = events;
+      await cluster.scheduler.runUntil(() => isOver() || left-- === 0);
+      return isOver();
     },
   };
 }

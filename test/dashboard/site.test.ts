@@ -69,6 +69,25 @@ test("it shows who held what and the oldest ask's conversation, and marks nothin
   expect(conversation.messages.at(-1)).toMatchObject({ kind: "question", state: "delivered" });
 });
 
+test("it goes on showing a project that is shared, also with the relay away", async () => {
+  const relay = await world.relay();
+  await machine.connect(relay);
+  for (const project of ["AG", "OWN"])
+    await succeed(machine.bus("task", "project", "add", project));
+  await succeed(machine.bus("task", "add", "AG", "--title", "work"));
+  await succeed(machine.as("a")("task", "next", "AG"));
+  const board = async () => JSON.parse((await get("/view")).text).board;
+  const shown = {
+    projects: ["AG", "OWN"],
+    project: { key: "AG", shared: true },
+    columns: [{}, { tasks: [{ key: "AG-1", lease: { holder: "a" } }] }, {}],
+  };
+  await succeed(machine.bus("task", "share", "AG"));
+  expect(await board()).toMatchObject(shown);
+  await relay.stop();
+  expect(await board()).toMatchObject({ ...shown, project: { as_of: expect.any(String) } });
+});
+
 test("it refuses plaintext beyond loopback", async () => {
   const { code, stderr } = await machine.bus("dashboard", "--listen", "0.0.0.0:0");
   expect([code, stderr]).toEqual([1, expect.stringContaining("--tls-cert")]);

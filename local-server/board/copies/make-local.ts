@@ -56,6 +56,7 @@ export function installLocal(
   const { board, claims, link } = parts;
   endPlainClaims(parts, draft.key);
   claims.skipPast(link.checkpoint.token);
+  draft.rank = old.rank;
   board.projects.remove(old);
   board.projects.install(draft);
   board.decide(draft, (step) => {

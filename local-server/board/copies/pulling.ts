@@ -46,14 +46,14 @@ function draftFor(name: SharedName, head: BoardHead): NonNullable<SharedName["dr
   dropDraft(name);
   const position = { space: name.heads.space, epoch, seq: 0, behindSince: clock.wall() };
   const project = board.projects.draft(name.key, { origin, version: 0, sentAs: null, ...position });
-  name.draft = { project, goal };
+  name.draft = { project, goal, firstVersion: 0 };
   return name.draft;
 }
 
 async function applyEntries(
   name: SharedName,
   project: StoredProject,
-  { origin, uploaded }: BoardHead,
+  head: BoardHead,
   entries: LogEntry[],
 ): Promise<void> {
   const { parts, key } = name;
@@ -62,20 +62,34 @@ async function applyEntries(
   if (entries.length === 0 || entries.some(({ seq }, at) => seq !== first + at)) {
     throw new BusError("unavailable", `the relay sent the log of ${key} with a gap`);
   }
-  const older = project.isListed ? undefined : (name.local ?? name.copy)?.standing;
-  const wasRecorded = ({ seq, version }: LogEntry): boolean =>
-    older?.origin === origin && (seq <= uploaded || version <= older.version);
   let until = clock.steady() + TURN_MS;
   for (const entry of entries) {
     const changed = applyContent(board.projects, project, entry);
+    if (entry.seq === 1 && name.draft) name.draft.firstVersion = entry.version;
     board.projects.note(project, { seq: entry.seq, version: entry.version });
     if (project.isListed) board.index.noteChanged(project, changed);
-    if (!wasRecorded(entry)) recordEvents(streams.events, key, readerIn(board, key), entry);
+    if (!wasRecorded(name, head, entry))
+      recordEvents(streams.events, key, readerIn(board, key), entry);
     if (clock.steady() < until) continue;
     await giveWay(parts);
     until = clock.steady() + TURN_MS;
   }
   board.pollers.wake(key);
+}
+
+/** Whether the rows that a draft is to replace have put an entry's events in the stream already. */
+function wasRecorded(
+  { draft, local, copy }: SharedName,
+  head: BoardHead,
+  entry: LogEntry,
+): boolean {
+  const older = local ?? copy;
+  if (!draft || older?.standing.origin !== head.origin) return false;
+  // A local project is uploaded as its next version.
+  const seen = older.standing.version + (local ? 1 : 0);
+  if (entry.seq <= head.uploaded) return entry.version <= seen;
+  // A log that began earlier is the one that the copy followed, in a store that was put back.
+  return draft.firstVersion < seen && entry.version <= seen;
 }
 
 /** Puts a whole copy in the place of whatever else this server has of the project. */
@@ -86,7 +100,10 @@ async function replaceOlder(name: SharedName, copy: StoredProject): Promise<void
   // One that is still in use here has yet to be frozen, which is the next job.
   if (older.some(({ isWritable }) => isWritable)) return;
   for (const old of older) if (await hasMoreThan(parts, old, copy)) await setAside(name, old);
-  for (const old of older) if (old.isListed) board.projects.remove(old);
+  for (const old of older.filter(({ isListed }) => isListed)) {
+    copy.rank = old.rank;
+    board.projects.remove(old);
+  }
   if (copy.isListed) return;
   name.draft = undefined;
   board.projects.install(copy);

@@ -8,8 +8,8 @@ import type { CopyParts } from "./parts.ts";
 export class SharedName {
   /** Why the relay would not have the local project, which is then no longer marked. */
   refusal: BusError | undefined;
-  /** The copy that is being built, and the entry that it must reach to be installed. */
-  draft: { project: StoredProject; goal: number } | undefined;
+  /** The copy that is being built, the entry that it must reach, and the version with which its log began. */
+  draft: { project: StoredProject; goal: number; firstVersion: number } | undefined;
   /** What the relay has answered on this connection, and would answer in the same way again. */
   readonly asked = new Set<string>();
 

@@ -18,6 +18,7 @@ const SCHEMA = `
     cap INTEGER,
     group_caps TEXT NOT NULL,
     last_number INTEGER NOT NULL,
+    rank INTEGER NOT NULL DEFAULT 0,
     origin TEXT NOT NULL DEFAULT '',
     version INTEGER NOT NULL DEFAULT 0,
     sent_as TEXT DEFAULT NULL,
@@ -145,9 +146,9 @@ const WAITERS = `
   FROM old_records WHERE kind = 'task waiter';
 `;
 
-/** Not random, so that a backup of format 1 has the same project as the home that it was made of. */
+/** An origin is not random here, so that a backup of format 1 has the same project as the home that it was made of. */
 const ORIGINS = `
-  UPDATE projects SET origin = key || '-' || coalesce(
+  UPDATE projects SET rank = id, origin = key || '-' || coalesce(
     (SELECT created_at FROM tasks WHERE id = (projects.id << 32) + 1), hex(randomblob(8)));
 `;
 

@@ -37,11 +37,12 @@ function findPeers({ services }: PluginServer, query: string): Found[] {
 async function findTasks(server: PluginServer, query: string): Promise<Found[]> {
   const perform = await server.performerFor({});
   const project = query.trim().replace(/-$/, "").toUpperCase();
+  const { board, copies } = server.services;
   const phrase = `"${query.replace(/["“”]/g, " ")}"*`;
   const { answer } =
-    readTaskName(query)?.server === null
+    readTaskName(query) !== undefined
       ? await perform("task.show", { key: query })
-      : server.services.board.projects.get(project)
+      : board.projects.get(project) || copies.sharedAs(project).length > 0
         ? await perform("task.list", { project, newest: true, n: MOST_ITEMS })
         : await perform("task.search", { query: `${phrase} is:open`, n: MOST_ITEMS });
   const tasks = answer.ok ? foundTasks.parse(answer.result) : [];

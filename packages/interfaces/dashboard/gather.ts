@@ -1,4 +1,4 @@
-import { TASK_STATES, type TaskState } from "../../base/core/board/index.ts";
+import { splitProject, TASK_STATES, type TaskState } from "../../base/core/board/index.ts";
 import { ignore } from "../../base/system/index.ts";
 import type { Client } from "../client/index.ts";
 import { timelineOf } from "./timeline.ts";
@@ -38,7 +38,11 @@ const ENDED: TaskState[] = ["done", "cancelled", "failed"];
 /** The board of the `chosen` project, or else of the first. Null when there is no project. */
 async function gatherBoard(client: Client, chosen: string): Promise<BoardColumns | null> {
   const projects = await client.call("task.project.list");
-  const project = projects.find(({ key }) => key === chosen) ?? projects[0];
+  const project =
+    projects.find(({ key }) => key === chosen) ??
+    // It may have been shared or unshared since it was chosen.
+    projects.find(({ key }) => splitProject(key).project === splitProject(chosen).project) ??
+    projects[0];
   if (!project) return null;
   const states = TASK_STATES.filter((state) => ALWAYS.includes(state) || project.counts[state] > 0);
   const columns = await Promise.all(

@@ -53,6 +53,7 @@ export function BoardPanel({ board: { projects, project, columns }, choose }: Bo
       <span class="dim">{oneLine(project.name ?? "")}</span>
       {project.paused && <span class="tag warn">paused</span>}
       {project.shared && <span class="tag">shared</span>}
+      {project.as_of && <span class="tag warn">as of {project.as_of}</span>}
       {project.waiting.length > 0 && (
         <span class="tag">{figure(project.waiting.length)} waiting for work</span>
       )}
