@@ -1,6 +1,7 @@
 import type { Actor } from "../../packages/base/core/board/index.ts";
 import type { Call } from "../base/index.ts";
 import type { ClaimNeeds } from "../claim-verbs/index.ts";
+import type { Sealer } from "../crossed-mail/index.ts";
 import type { Streams } from "../events/index.ts";
 import type { Mailbox } from "../messages/index.ts";
 import type { PeerList } from "../peers/index.ts";
@@ -16,6 +17,7 @@ export interface BoardNeeds extends ClaimNeeds {
   sharedVerbs: SharedVerbs;
   streams: Streams;
   mailbox: Mailbox;
+  sealer: Sealer;
 }
 
 export type BoardCall = Call<BoardNeeds>;

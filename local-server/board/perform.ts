@@ -12,6 +12,7 @@ import { attempt, parseAddress } from "../../packages/base/core/index.ts";
 import type { InputOf } from "../../packages/base/protocol/index.ts";
 import type { BoardCall, BoardHandler } from "./calls.ts";
 import type { StoredProject } from "./projects.ts";
+import type { SharedVerb } from "./shared/verbs.ts";
 import { noteNamesakes } from "./task-claims.ts";
 
 /** A verb that has run, in either scope. Its notes have been added to the call's. */
@@ -30,6 +31,7 @@ export async function perform<Name extends VerbName>(
   name: Name,
   input: InputOf<Name>,
   call: BoardCall,
+  sealHandoff?: SharedVerb<Name>["sealHandoff"],
 ): Promise<Performed<Name>> {
   const { board, copies, sharedVerbs, threads } = call.services;
   const named = ownThreadsIn(input, call);
@@ -38,7 +40,7 @@ export async function perform<Name extends VerbName>(
   if (strangers.length > 0) await threads.refreshRecipients(strangers);
   const place = copies.find(projectIn(input), call.caller.program);
   // Nothing may come between finding a local project and changing it, as it may begin to move.
-  if (place instanceof Promise) return place.then(() => perform(name, input, call));
+  if (place instanceof Promise) return place.then(() => perform(name, input, call, sealHandoff));
 
   const project = place.scope === "local" ? place.project.key : place.key;
   const actor = board.actorFor(project, call.caller);
@@ -47,7 +49,7 @@ export async function perform<Name extends VerbName>(
   const outcome =
     place.scope === "local"
       ? runVerb(name, input, caller, board.hostOf(place.project))
-      : await sharedVerbs.run({ project, name, input, caller }, call);
+      : await sharedVerbs.run({ project, name, input, caller, sealHandoff }, call);
   call.notes.push(...outcome.notes);
   for (const event of outcome.events) {
     if (event.type === "acquired") noteNamesakes(event.holding, place.scope === "shared", call);

@@ -110,7 +110,7 @@ export class CrossedMail implements LinkFeature {
       copies.map((one) => [this.fold(one.to), one.number]),
     )) {
       if (isRemote(sender)) knownKeys.warn(recipient, serverOf(sender));
-      else knownKeys.warn(sender, serverOf(recipient));
+      else if (isRemote(recipient)) knownKeys.warn(sender, serverOf(recipient));
       const message = mailbox.add({
         ...said,
         uid,

@@ -217,7 +217,9 @@ export class Mailbox {
 
   oweReceipt(message: Message): void {
     const state = stateOf(message);
-    if (state !== "stored") {
+    // The handoff of a shared task comes by the relay, also between two threads of this server.
+    const hasOtherServer = isRemote(message.sender) || isRemote(message.recipient);
+    if (state !== "stored" && hasOtherServer) {
       this.base.store.run("UPDATE messages SET receipt_due = ? WHERE id = ?", state, message.id);
     }
   }

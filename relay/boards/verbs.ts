@@ -22,6 +22,7 @@ import {
 } from "../state/index.ts";
 import { keepAnswer, keptAnswer, type VerbAnswer } from "./answers.ts";
 import { Gaps, readAroundReopened } from "./gaps.ts";
+import { prepareHandoff } from "./handoff.ts";
 import type { Heads } from "./heads.ts";
 import { requireLogsArchived, requireRoomFor } from "./limits.ts";
 import { type BoardSteps, faultError, type StepResult } from "./steps.ts";
@@ -119,7 +120,9 @@ export class Verbs {
         return peer !== undefined && peer.activity !== "gone";
       },
     };
+    const sendHandoff = verb === "task.pass" ? prepareHandoff(txn, actor, request) : ignore;
     const { result: value, notes } = runVerb(verb, input, { actor, capabilities, threads }, host);
+    sendHandoff();
     this.upkeep.settle(txn);
     const claims = txn.events.filter(
       (event) => !isTold(event) && serverOf(subjectOf(event).owner) === server,

@@ -1,5 +1,13 @@
 export type { Segment } from "./board-records.ts";
-export { confirm, postReceipts, requireMailConfirmed, resend, send } from "./mail.ts";
+export {
+  accept,
+  confirm,
+  postReceipts,
+  requireMailConfirmed,
+  requireRoomForMail,
+  resend,
+  send,
+} from "./mail.ts";
 export * from "./membership.ts";
 export * from "./records.ts";
 export { beginTerm, isBehind, startOver } from "./rollback.ts";

@@ -20,32 +20,42 @@ const SPARE_MAILBOXES = 16;
 
 type Addressed = SealedDraft & { to: string[] };
 
+/** Sends a message to threads that have joined. */
+export function send(txn: Transaction, from: string, addressed: Addressed): Copy[] {
+  const { state } = txn;
+  if (!state.messages.has(`${serverOf(from)} ${addressed.uid}`)) {
+    const stranger = addressed.to.find((address) => !state.peers.has(address));
+    if (stranger !== undefined) {
+      const absent = `${stranger} is not in the shared space`;
+      throw new BusError("unknown_address", `${absent}, so nothing was sent`);
+    }
+    requireRoomForMail(txn, from, addressed.to);
+  }
+  return accept(txn, from, addressed);
+}
+
+export function requireRoomForMail(txn: Transaction, from: string, to: string[]): void {
+  requireMailConfirmed(txn, serverOf(from));
+  const servers = [...new Set(to)].map(serverOf);
+  for (const server of new Set(servers)) {
+    requireRoom(txn.state, server, servers.filter((other) => other === server).length);
+  }
+}
+
 /**
  * Numbers a message and posts it to its recipients' servers and to the sender's own. The sender's
  * copy is how it learns of a send whose reply was lost, and until it confirms that copy the message
  * stays here to recognise a repeat.
  */
-export function send(txn: Transaction, from: string, addressed: Addressed): Copy[] {
+export function accept(txn: Transaction, from: string, addressed: Addressed): Copy[] {
   const { uid, content, envelope, to } = addressed;
   const { state } = txn;
   const messageId = `${serverOf(from)} ${uid}`;
   const repeat = state.messages.get(messageId);
   if (repeat) return repeat.copies;
-
-  requireMailConfirmed(txn, serverOf(from));
-  const recipients = [...new Set(to)];
-  const stranger = recipients.find((address) => !state.peers.has(address));
-  if (stranger !== undefined) {
-    const absent = `${stranger} is not in the shared space`;
-    throw new BusError("unknown_address", `${absent}, so nothing was sent`);
-  }
-  const servers = recipients.map(serverOf);
-  for (const server of new Set(servers)) {
-    requireRoom(state, server, servers.filter((other) => other === server).length);
-  }
-  const copies = recipients.map((address) => ({ number: ++state.lastNumber, to: address }));
+  const copies = [...new Set(to)].map((address) => ({ number: ++state.lastNumber, to: address }));
   const message = { uid, content, envelope, from, sentAt: txn.now, copies };
-  post(txn, messageId, message, [...servers, serverOf(from)]);
+  post(txn, messageId, message, [...to.map(serverOf), serverOf(from)]);
   return copies;
 }
 

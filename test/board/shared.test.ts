@@ -273,12 +273,16 @@ describe("a lease is a shared claim", () => {
     const { there, key, show } = await shared();
     const heir = visitor.as("heir");
     await heir.call("join", { description: "takes over" });
+    await lead.call("join", { description: "hands over" });
     await lead.call("task.take", { key });
     const handoff = { key, to: "heir@away", done: "half", next: "the rest" };
     await whileCutOff(() => lead.call("task.pass", handoff));
     const { token } = (await show()).lease;
     expect([await held(lead), await held(heir)]).toMatchObject([[], [{ token, pickup: true }]]);
-    expect((await notices(heir)).join()).toContain("GRANTED");
+    expect((await notices(heir)).sort()).toEqual([
+      expect.stringContaining("GRANTED"),
+      expect.stringContaining("the rest"),
+    ]);
     // Between two threads of one server, too.
     await heir.call("task.pass", { ...handoff, to: "w" });
     expect([await held(heir), await held(visitor)]).toMatchObject([[], [{ key: `task:${key}` }]]);

@@ -19,6 +19,7 @@ import {
   parseAs,
   type ReplyTo,
   type RequestOf,
+  type SealedDraft,
 } from "../../../packages/base/protocol/index.ts";
 import { type Cancel, ignore } from "../../../packages/base/system/index.ts";
 import type { Call, Foundation } from "../../base/index.ts";
@@ -40,6 +41,8 @@ export interface SharedVerb<Name extends VerbName> {
   name: Name;
   input: InputOf<Name>;
   caller: VerbCaller;
+  /** For `task.pass`. It needs a connection, as that brings the keys. */
+  sealHandoff?: (project: string) => SealedDraft;
 }
 
 /** Such a verb does nothing but lease or wait, and reconciling undoes both if its reply is lost. */
@@ -72,6 +75,7 @@ export class SharedVerbs {
       bare: caller.actor.bare,
       capabilities: caller.capabilities,
       threads: caller.threads,
+      handoff: verb.sealHandoff?.(project),
       idempotency: turn && !onlyLeases(name) ? this.answers.keep(turn) : undefined,
     } as const;
 

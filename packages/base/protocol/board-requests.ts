@@ -2,6 +2,7 @@ import { z } from "zod";
 import { waitRecord } from "../core/board/index.ts";
 import { LIMITS, SERVER_PATTERN } from "../core/index.ts";
 import { keyedTask, logContent, logEntry } from "./board-log.ts";
+import { sealedDraft } from "./crossed-mail.ts";
 import { id } from "./link.ts";
 import * as record from "./records.ts";
 
@@ -55,6 +56,8 @@ export const boardRequests = {
       capabilities: words,
       /** Those of the threads that the input names which are live on the sender's server. */
       threads: z.array(record.threadName),
+      /** With `task.pass`: the message for the new holder, whose text the input then lacks. */
+      handoff: sealedDraft.optional(),
       /** The first answer under this key is kept until `forgetAnswers`, or for a day. */
       idempotency: z.object({ key: idempotencyKey, fingerprint: z.string().max(128) }).optional(),
       /** Tasks that were said to be missing, and that the sender's copy lacks too. */
