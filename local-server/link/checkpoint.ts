@@ -6,6 +6,8 @@ import type { Store } from "../store/index.ts";
 import { RelayClock } from "./relay-clock.ts";
 
 const KEY = "position";
+/** The id of no store. */
+const ELSEWHERE = "elsewhere";
 
 /** Where this server last connected, and the stores that it has seen replaced there. */
 const past = z.object({
@@ -63,6 +65,8 @@ export class Checkpoint {
     const replaced = old?.urls === urls && last !== null ? [last] : [];
     const left = old?.space === space ? [...old.formerStores, ...replaced] : [];
     const formerStores = left.filter((id) => id !== store).slice(-FORMER_STORES);
+    // A relay on a copy of the files has the same store id, and what went there is not here.
+    if (old && old.urls !== urls && this.resentTo === store) this.resentTo = ELSEWHERE;
     this.past = { space, term, urls, formerStores, standbys: this.standbysOf(relayUrls) };
     this.store = store;
     this.batch = batch;

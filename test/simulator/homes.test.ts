@@ -184,19 +184,22 @@ test.each([
   },
 );
 
-test("a sender hears of a delivery whose receipt went to a rehearsal", async () => {
-  await start();
-  await send(b, "t@a");
-  await pass(100);
-  a.uplink.partition([cluster.relays[0]]);
-  void (await cluster.ask(a, "t", "recv")).handover?.written();
-  await pass(10);
-  await cluster.finish(rehearse(cluster, a));
-  a.uplink.mend();
-  await cluster.finish(cluster.connect(a, true));
-  await pass(500);
-  expect(resultOf(await cluster.ask(b, null, "log"))).toMatchObject([{ state: "delivered" }]);
-});
+test.each([false, true])(
+  "a sender hears of a delivery whose receipt went to a rehearsal (on a copy of the files: %s)",
+  async (copies) => {
+    await start();
+    await send(b, "t@a");
+    await pass(100);
+    a.uplink.partition([cluster.relays[0]]);
+    void (await cluster.ask(a, "t", "recv")).handover?.written();
+    await pass(10);
+    await cluster.finish(rehearse(cluster, a, copies ? cluster.nats.backUp() : undefined));
+    a.uplink.mend();
+    await cluster.finish(cluster.connect(a, true));
+    await pass(500);
+    expect(resultOf(await cluster.ask(b, null, "log"))).toMatchObject([{ state: "delivered" }]);
+  },
+);
 
 test("a store that was put back keeps its claims, and grants none while a server may hold more", async () => {
   await start({ servers: 3 });
