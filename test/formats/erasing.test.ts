@@ -53,14 +53,21 @@ test("upgrading erases delivered text at once, and waiting text once it is deliv
   expect((await lease()).stdout).toContain("shared-claim");
 });
 
-test("so does a restore of its backup over its store, with the documented permissions", async () => {
+/** A relay whose NATS user has the documented permissions, but for `lacking`. */
+async function restrictedRelay(lacking = "") {
   const docs = readFileSync(join(ROOT, "docs/operations.md"), "utf8");
-  const [permissions] = /^permissions: \{.*?^\}/ms.exec(docs) as string[];
+  const [documented] = /^permissions: \{.*?^\}/ms.exec(docs) as string[];
+  const permissions = documented.replace(lacking, "");
   const users = `[{ user: relay, password: p, ${permissions} }, { user: admin, password: p }]`;
   const settings = `accounts { BUS { jetstream: enabled, users: ${users} } }\nno_auth_user: admin`;
   const relay = await unpackRelay(world, fixture, store, settings);
-  const [, servers] = relay.flags;
   relay.flags.push("--nats-user", "relay", "--nats-password-file", world.file("password", "p"));
+  return relay;
+}
+
+test("so does a restore of its backup over its store, with the documented permissions", async () => {
+  const relay = await restrictedRelay();
+  const [, servers] = relay.flags;
   await succeed(relay.admin("restore", fixture.path("relay.backup")));
   await relay.start();
   await expectErasedOnceDelivered(relay);
@@ -69,4 +76,16 @@ test("so does a restore of its backup over its store, with the documented permis
   world.onClose(() => connection.close());
   const names = await (await jetstreamManager(connection)).streams.names().next();
   expect(names).toHaveLength(3);
+});
+
+test("a relay that may not delete streams serves and says so, and erases once it may", async () => {
+  const relay = await restrictedRelay('"$JS.API.STREAM.DELETE.*",');
+  await relay.start();
+  await expect.poll(() => relay.log).toMatch(/Permissions Violation.*DELETE.*cannot delete/);
+  expect(atRelay("crossed-in")).not.toEqual([]);
+
+  await relay.stop();
+  relay.flags = relay.flags.map((flag) => (flag === "relay" ? "admin" : flag));
+  await relay.start();
+  await expect.poll(() => atRelay("crossed-in")).toEqual([]);
 });
