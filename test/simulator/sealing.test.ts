@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { DirectClient } from "../guards/direct.ts";
-import { ANY_KEY, join, times } from "../guards/frames.ts";
+import { ANY_KEY, join, packed, times } from "../guards/frames.ts";
 import { resultOf } from "./history.ts";
 import { a, b, cableOf, cluster, pass, start } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
@@ -166,6 +166,24 @@ test.each(times(24, (seed) => seed + 1))(
     expect(waitingAtRelay()).toBe(0);
   },
 );
+
+test("a message with the right seal does not pass one that was returned", async () => {
+  await start({ servers: 1 });
+  const sender = await DirectClient.connect(cluster, "sender");
+  const reader = await DirectClient.connect(cluster, "reader", { key: ANY_KEY });
+  for (const client of [sender, reader]) await client.ask([join("t")]);
+  const seal = { server: "reader", key: ANY_KEY, box: "" };
+  const send = (uid: string, seals: object[]) => {
+    const { envelope, ...rest } = packed(uid);
+    return { op: "send", thread: "t", to: ["t@reader"], ...rest, envelope: { ...envelope, seals } };
+  };
+  const mailOf = ({ items }: DirectClient) => items.flatMap(({ mail }) => mail ?? []);
+  await sender.ask([send("first", []), send("second", [seal])]);
+  const returned = mailOf(sender).filter(({ type }) => type === "returned");
+  await sender.ask(returned.map(({ id }) => ({ op: "reseal", id, seal })));
+  await pass(100);
+  expect(mailOf(reader).map(({ message }) => message.uid)).toEqual(["first", "second"]);
+});
 
 test("a relay that hides every key is sent nothing in the clear", async () => {
   await start({ servers: 1 });
