@@ -10,7 +10,8 @@ export {
   STANDALONE_PROGRAM,
 } from "./base/index.ts";
 export { type CallerFiles, expandTilde, type Found, keyPath, nodeFiles } from "./files/index.ts";
-export { dialInBb, parseToken, RELAY_CONFIG, relayConfig } from "./link/index.ts";
+export { JobServer, refusedToJobs } from "./job.ts";
+export { configOf, dialInBb, parseToken, RELAY_CONFIG, relayConfig } from "./link/index.ts";
 export { Mailbox, type Message } from "./messages/index.ts";
 export { type HttpApi, LocalServer } from "./server.ts";
 export { type Identity, Services, type Surroundings } from "./services.ts";

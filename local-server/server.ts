@@ -21,7 +21,7 @@ export interface HttpApi extends HttpListener {
   close(): Promise<void>;
 }
 
-interface ServerOptions extends Surroundings {
+export interface ServerOptions extends Surroundings {
   db: Database;
   clock: Clock;
   log: Log;

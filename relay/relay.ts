@@ -135,6 +135,7 @@ export class Relay {
       const unheard = unheardRevocations(registry.revocations(), term.state);
       await Promise.all(unheard.map((revocation) => term.revoke(revocation)));
       noteServers(registry, listServers(term));
+      term.jobs.check();
       if (this.stopping) return STOPPING;
       backend.announce((request) =>
         answerAdmin(request, { term, registry, keys, urls: urls(), log }),

@@ -1,6 +1,7 @@
 import {
   BUS_SENDER,
   BusError,
+  isJob,
   isRemote,
   serverOf,
   threadOf,
@@ -157,7 +158,7 @@ export class CrossedMail implements LinkFeature {
       mailbox.stateWhenDeleted(uid, thread, to) !== undefined;
     // Or a relay could have any message that it has kept sealed for a key of its choice.
     const due = message.copies.filter(({ to }) => serverOf(to) === server && !isOver(to));
-    if (due.length === 0 || server === this.server) return;
+    if (due.length === 0 || server === this.server || isJob(server)) return;
     const seal = sealer.reseal(returned);
     if (seal) return void connection.request({ op: "reseal", id, seal }).catch(ignore);
     // A thread that has its copy hears of the failure by a receipt.

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { HOUR, isRemote, serverOf, timestamp } from "../../packages/base/core/index.ts";
+import { HOUR, isJob, isRemote, serverOf, timestamp } from "../../packages/base/core/index.ts";
 import type { KnownKeyRow } from "../../packages/base/protocol/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
@@ -47,7 +47,8 @@ export class KnownKeys {
   learn(server: string, key: string): void {
     const { store, clock, log } = this.base;
     const before = this.of(server);
-    if (key === before) return;
+    // Each job has a new name and a new key.
+    if (key === before || isJob(server)) return;
     this.table.set({ server, key, changedAt: before ? clock.wall() : null, told: [] });
     if (!before) return;
     const news = { server, key: fingerprintOf(key), before: fingerprintOf(before) };

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { assert, serverOf } from "../../packages/base/core/index.ts";
+import { assert, isJob, serverOf } from "../../packages/base/core/index.ts";
 import {
   type CrossedMessage,
   type PublicChange,
@@ -83,7 +83,7 @@ export class Sealer implements LinkFeature {
     const sender = serverOf(message.from);
     // Format 1 left its waiting mail unsealed. That comes before any key does, so an unsealed
     // message from a server whose key is known could only be the relay's own work.
-    if (!envelope) return this.known.of(sender) ? undefined : content;
+    if (!envelope) return this.known.of(sender) || isJob(sender) ? undefined : content;
     const text = openText(message, server, pair);
     if (text !== undefined && sender !== server) this.known.learn(sender, envelope.key);
     return text;

@@ -3,6 +3,7 @@ import {
   BusError,
   excerpt,
   INVITE_PREFIX,
+  isJob,
   messageOf,
   withoutInvites,
 } from "../../packages/base/core/index.ts";
@@ -60,6 +61,12 @@ async function configFrom(input: ConnectInput, call: ConnectCall): Promise<Relay
     config = { ...stored, urls: urls ?? stored.urls };
   else throw new BusError("invalid", urls ? TOKEN_MISSING : INVITE_MISSING);
 
+  if (isJob(readToken(config.token)?.server ?? "")) {
+    throw new BusError(
+      "invalid",
+      "that invite is for jobs, which do not connect. Set it as BUS_INVITE",
+    );
+  }
   if (caFile !== undefined) {
     config = { ...config, ca: await readCertificates(caFile, call), pinned: false };
   }

@@ -3,5 +3,11 @@ export { Connection } from "./connection.ts";
 export { type Dial, dialInBb } from "./dial.ts";
 export { Link } from "./link.ts";
 export type { LinkFeature } from "./receiver.ts";
-export { configOf, parseToken, RELAY_CONFIG, relayConfig } from "./relay-config.ts";
+export {
+  configOf,
+  parseToken,
+  RELAY_CONFIG,
+  type RelayConfig,
+  relayConfig,
+} from "./relay-config.ts";
 export { HOME_ID, readSecrets } from "./secrets.ts";

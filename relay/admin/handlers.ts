@@ -1,4 +1,4 @@
-import { attempt, BusError, timestamp } from "../../packages/base/core/index.ts";
+import { attempt, BusError, isJob, timestamp } from "../../packages/base/core/index.ts";
 import { parseJson } from "../../packages/base/protocol/index.ts";
 import { ignore, type Log } from "../../packages/base/system/index.ts";
 import type { Keyring, Registry } from "../auth/index.ts";
@@ -51,7 +51,7 @@ async function handle(
     case "forget": {
       const { server } = request;
       const at = coveringAll(term, server, request.at);
-      if (term.connected.has(server)) {
+      if (term.connected.has(server) || term.jobs.connectedUnder(server).length > 0) {
         const remedy = `Stop it first, or cut it off with: bus relay revoke ${server}`;
         throw new BusError("conflict", `${server} is connected. ${remedy}`);
       }
@@ -110,6 +110,7 @@ export function listServers(term: Term): ServerRow[] {
       backlog: state.undelivered.get(server) ?? 0,
       awaited: awaited.includes(server),
       forgotten,
+      jobs: isJob(server) ? term.jobs.connectedUnder(server).length : undefined,
     });
   }
   const add = (address: string, column: "threads" | "claims", count: number): void => {

@@ -45,6 +45,8 @@ const serverRow = z.object({
   awaited: z.boolean(),
   /** Listed only so that a standby forgets it too. */
   forgotten: z.boolean().optional(),
+  /** For an invite for jobs: how many are connected. */
+  jobs: z.number().optional(),
 });
 export type ServerRow = z.infer<typeof serverRow>;
 

@@ -98,6 +98,10 @@ export function admit(txn: Transaction, applicant: Applicant): void {
   const admittedAt = Math.max(old.admittedAt ?? 0, grantedAt(credential));
   const value = { home, secrets, admittedAt, revokedAt: old.revokedAt };
   txn.write({ table: "server", id: server, value });
+  raiseCounters(state, seen);
+}
+
+export function raiseCounters(state: SharedState, seen: Hello["seen"]): void {
   state.claims.lastToken = Math.max(state.claims.lastToken, Math.min(seen.token, HIGHEST_TOKEN));
   state.lastNumber = Math.max(state.lastNumber, Math.min(seen.number, HIGHEST_NUMBER));
 }

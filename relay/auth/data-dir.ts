@@ -2,7 +2,7 @@ import { createPrivateKey, generateKeyPairSync, type KeyObject } from "node:cryp
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { attempt, BusError, SERVER_PATTERN } from "../../packages/base/core/index.ts";
+import { attempt, BusError, isJob, SERVER_PATTERN } from "../../packages/base/core/index.ts";
 import { parseJson, serverName } from "../../packages/base/protocol/index.ts";
 import { type Lock, tryLock } from "../../packages/base/sqlite/index.ts";
 import { writeDurably } from "../../packages/base/system/index.ts";
@@ -15,12 +15,22 @@ const PEM_BLOCK = /-----BEGIN .*?-----END [A-Z ]*-----/gs;
 
 const revocation = z.object({ at: z.number(), release: z.boolean() });
 
+/** Kept only to be listed. `key` is the id of the key that signed it. */
+const jobInvite = z.object({
+  server: serverName,
+  issuedAt: z.number(),
+  expiresAt: z.number(),
+  key: z.string(),
+});
+type JobInvite = z.infer<typeof jobInvite>;
+
 /** All that the directory holds besides NATS's files, as a backup carries it. */
 export const directoryCopy = z.object({
   signingKey: z.string(),
   servers: z.array(serverName),
   issued: z.array(z.object({ server: serverName, at: z.number() })),
   revocations: z.array(revocation.extend({ server: serverName })),
+  jobInvites: z.array(jobInvite).default([]),
 });
 type DirectoryCopy = z.infer<typeof directoryCopy>;
 
@@ -30,7 +40,7 @@ export type SigningKeys = [KeyObject, ...KeyObject[]];
 /** What a running relay keeps outside the store, so that it survives the store's loss. */
 export type Registry = Pick<
   DataDir,
-  "path" | "knownServers" | "meet" | "forget" | "revocations" | "noteRetired"
+  "path" | "knownServers" | "meet" | "drop" | "forget" | "revocations" | "noteRetired"
 >;
 
 /**
@@ -47,7 +57,7 @@ export class DataDir {
         `${path} is another user's, whose relay could not read what root writes there. Run this with: sudo -u '#${owner}'`,
       );
     }
-    for (const folder of ["issued", "servers", "forgotten", ...REVOKING]) {
+    for (const folder of ["issued", "servers", "forgotten", "job-invites", ...REVOKING]) {
       mkdirSync(join(path, folder), { recursive: true, mode: 0o700 });
     }
     if (DataDir.exists(path)) return;
@@ -67,7 +77,7 @@ export class DataDir {
     writeDurably(keyFile(this.path), keys.map(pemOf).join(""));
   }
 
-  /** The servers that have ever connected. */
+  /** The servers that have ever connected, and the invites whose jobs may have claims now. */
   knownServers(): string[] {
     return this.names("servers");
   }
@@ -77,6 +87,11 @@ export class DataDir {
     if (existsSync(file)) return;
     rmSync(join(this.path, "forgotten", server), { force: true });
     writeDurably(file, "");
+  }
+
+  /** Undoes `meet`. If a crash brings the file back, a new store only waits a little. */
+  drop(invite: string): void {
+    rmSync(join(this.path, "servers", invite), { force: true });
   }
 
   /** No new store waits for `server` until it is met again, whatever an older backup says. */
@@ -95,6 +110,20 @@ export class DataDir {
   lastIssuedAt(server: string): number {
     const file = join(this.path, "issued", server);
     return existsSync(file) ? parseJson(z.number(), readFileSync(file, "utf8"), file) : 0;
+  }
+
+  noteJobInvite(invite: JobInvite): void {
+    const file = join(this.path, "job-invites", `${invite.server}-${invite.issuedAt}.json`);
+    writeDurably(file, JSON.stringify(invite));
+  }
+
+  /** Oldest first. */
+  jobInvites(): JobInvite[] {
+    const folder = join(this.path, "job-invites");
+    return readdirSync(folder)
+      .filter((name) => name.endsWith(".json"))
+      .map((name) => parseJson(jobInvite, readFileSync(join(folder, name), "utf8"), name))
+      .sort((a, b) => a.issuedAt - b.issuedAt);
   }
 
   /** Every name that a token may exist for. */
@@ -126,14 +155,16 @@ export class DataDir {
   copy(): DirectoryCopy {
     return {
       signingKey: readFileSync(keyFile(this.path), "utf8"),
-      servers: this.knownServers(),
+      // Which jobs are running now says nothing of the time of a restore.
+      servers: this.knownServers().filter((server) => !isJob(server)),
       issued: this.names("issued").map((server) => ({ server, at: this.lastIssuedAt(server) })),
       revocations: this.revocations(),
+      jobInvites: this.jobInvites(),
     };
   }
 
   /** Adds a backup's copy. What the directory has learnt since the backup stays. */
-  adopt({ signingKey, servers, issued, revocations }: DirectoryCopy): void {
+  adopt({ signingKey, servers, issued, revocations, jobInvites }: DirectoryCopy): void {
     const [ours, theirs] = [attempt(() => this.signingKeys()), parseKeys(signingKey)];
     const hasKey = ours?.some((key) => key.equals(theirs[0]));
     const isBehind = ours && theirs.some((key) => key.equals(ours[0]));
@@ -150,6 +181,7 @@ export class DataDir {
     for (const server of [...servers, ...mayHaveConnected]) {
       if (!forgotten.has(server)) this.meet(server);
     }
+    for (const invite of jobInvites) this.noteJobInvite(invite);
     for (const { server, at } of issued) this.noteIssued(server, at);
     for (const { server, at } of revocations) {
       if (at > this.revokedAt(server)) this.noteRetired(server, at);

@@ -1,6 +1,6 @@
 import type { KeyObject } from "node:crypto";
 import { errors, type JWTPayload, jwtVerify, SignJWT } from "jose";
-import { BusError, timestamp } from "../../packages/base/core/index.ts";
+import { BusError, isJob, timestamp } from "../../packages/base/core/index.ts";
 import {
   type Credential,
   grantedAt,
@@ -48,7 +48,7 @@ export function expired(credential: Credential): BusError {
 }
 
 export function nounFor(credential: Credential | undefined): string {
-  return credential?.use ? "invite" : "token";
+  return credential && (credential.use || isJob(credential.server)) ? "invite" : "token";
 }
 
 export function isRenewalDue(

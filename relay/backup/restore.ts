@@ -1,9 +1,16 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { isJob } from "../../packages/base/core/index.ts";
 import { type Log, writeDurably } from "../../packages/base/system/index.ts";
 import type { DataDir } from "../auth/index.ts";
 import { type NatsBackend, newStoreId } from "../nats/index.ts";
-import { revoke, SharedState, Transaction, unheardRevocations } from "../state/index.ts";
+import {
+  emptyMailbox,
+  revoke,
+  SharedState,
+  Transaction,
+  unheardRevocations,
+} from "../state/index.ts";
 import { type Backup, decodeBackup, encodeBackup, lastingSnapshot } from "./file.ts";
 import { salvage } from "./salvage.ts";
 
@@ -45,6 +52,7 @@ export async function finishRestore(
     const txn = new Transaction(state, 0, null);
     for (const revocation of unheardRevocations(directory.revocations(), state))
       revoke(txn, revocation);
+    for (const server of [...state.mailboxes.keys()].filter(isJob)) emptyMailbox(txn, server);
     if (old) await salvage(old, state);
     for (const [server, { revokedAt: at, forgotten }] of state.servers) {
       // The directory has not heard of this: it was lost, or is another relay's.
@@ -52,7 +60,9 @@ export async function finishRestore(
       revoke(txn, { server, at, release: true, forgotten });
       directory.forget(server);
     }
-    const earlier = (old?.awaited ?? []).filter((server) => !state.server(server).forgotten);
+    const earlier = (old?.awaited ?? []).filter(
+      (server) => !state.server(server).forgotten && !isJob(server),
+    );
     const awaited = [
       ...new Set([...directory.knownServers(), ...state.takenNames(), ...earlier]),
     ].sort();

@@ -5,7 +5,7 @@ import {
   needsJoin,
   release,
 } from "../../packages/base/core/claims/index.ts";
-import { BusError, serverOf } from "../../packages/base/core/index.ts";
+import { BusError, isJob, serverOf } from "../../packages/base/core/index.ts";
 import {
   type BoardOp,
   type Item,
@@ -108,7 +108,8 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
       capabilities,
       joinedAt: old?.joinedAt ?? txn.now,
     };
-    txn.write({ table: "peer", id: address, value: peer });
+    // A job reads no mail, so it is never a peer.
+    if (!isJob(server)) txn.write({ table: "peer", id: address, value: peer });
     return peer;
   }
 
@@ -160,7 +161,7 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
 
   private joined(thread: string): string {
     const address = this.addressOf(thread);
-    if (this.txn.state.peers.has(address)) return address;
+    if (this.txn.state.peers.has(address) || isJob(this.server)) return address;
     throw new BusError("not_joined", `${address} is not in the shared space`);
   }
 

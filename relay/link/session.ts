@@ -1,4 +1,4 @@
-import { messageOf } from "../../packages/base/core/index.ts";
+import { isJob, messageOf } from "../../packages/base/core/index.ts";
 import {
   type CloseReason,
   greeting,
@@ -12,6 +12,7 @@ import type { Cancel } from "../../packages/base/system/index.ts";
 import { expired, type Verified } from "../auth/index.ts";
 import type { Term, TermOptions } from "../term/index.ts";
 import { SessionInbox } from "./inbox.ts";
+import { Job } from "./job.ts";
 import { Member } from "./member.ts";
 import { Outbox, type Socket } from "./outbox.ts";
 
@@ -23,7 +24,7 @@ export class Session {
   closed = false;
   readonly outbox: Outbox;
   /** Set once its token is verified. */
-  member: Member | undefined;
+  member: Member | Job | undefined;
   private frames = 0;
   private heardAt: number;
   private cancelWatch: Cancel;
@@ -109,7 +110,8 @@ export class Session {
   private enter(credential: Verified, said: Hello): void {
     const term = this.serving();
     if (typeof term === "string") return this.end("unavailable", term);
-    this.member = new Member(term, credential, said, this, this.options);
+    const Kind = isJob(credential.server) ? Job : Member;
+    this.member = new Kind(term, credential, said, this, this.options);
     this.member.admit();
   }
 

@@ -2,6 +2,7 @@ export type { Segment } from "./board-records.ts";
 export {
   accept,
   confirm,
+  emptyMailbox,
   postReceipts,
   requireMailConfirmed,
   requireRoomForMail,

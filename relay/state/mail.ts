@@ -1,4 +1,11 @@
-import { BusError, LIMITS, pastLimit, serverOf, threadOf } from "../../packages/base/core/index.ts";
+import {
+  BusError,
+  isJob,
+  LIMITS,
+  pastLimit,
+  serverOf,
+  threadOf,
+} from "../../packages/base/core/index.ts";
 import type {
   Copy,
   CrossedMessage,
@@ -103,7 +110,7 @@ export function failMail(txn: Transaction, server: string): void {
     if (!message || serverOf(message.from) === server) continue;
     discard(txn, entry);
     const sender = serverOf(message.from);
-    if (txn.state.server(sender).forgotten) continue;
+    if (txn.state.server(sender).forgotten || isJob(sender)) continue;
     const receipts = message.copies
       .filter(({ to }) => serverOf(to) === server)
       .map(({ to }): Receipt => ({ uid: message.uid, thread: threadOf(to), state: "failed" }));
@@ -138,9 +145,11 @@ export function requireMailConfirmed({ state }: Transaction, server: string): vo
 }
 
 function requireMailbox({ servers, mailboxes }: SharedState, server: string): void {
+  if (isJob(server))
+    throw new BusError("unknown_address", `${server} is a job, which reads no mail`);
   const record = servers.get(server);
   if (record ? !record.forgotten : mailboxes.get(server).size > 0) return;
-  const strangers = [...mailboxes.keys()].filter((name) => !servers.has(name));
+  const strangers = [...mailboxes.keys()].filter((name) => !servers.has(name) && !isJob(name));
   if (record || strangers.length >= SPARE_MAILBOXES) {
     throw new BusError("unknown_address", `${server} is not a server that this relay knows`);
   }

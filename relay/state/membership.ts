@@ -1,5 +1,5 @@
 import { evict } from "../../packages/base/core/claims/index.ts";
-import { BusError, LONGEST_CLAIM_MS, timestamp } from "../../packages/base/core/index.ts";
+import { BusError, isJob, LONGEST_CLAIM_MS, timestamp } from "../../packages/base/core/index.ts";
 import { emptyMailbox, failMail } from "./mail.ts";
 import { tokenNameOf } from "./records.ts";
 import type { SharedState } from "./state.ts";
@@ -60,7 +60,7 @@ export function acceptSecrets(txn: Transaction, server: string, secrets: string[
 /** For a store that has missed some of what the `awaited` servers did, new secrets included. */
 export function beginGracePeriod(txn: Transaction, awaited: string[]): void {
   if (awaited.length === 0) return;
-  for (const server of awaited) acceptSecrets(txn, server, []);
+  for (const server of awaited.filter((name) => !isJob(name))) acceptSecrets(txn, server, []);
   txn.write({ table: "grace", id: "", value: { awaited, until: txn.now + LONGEST_CLAIM_MS } });
 }
 
@@ -79,6 +79,11 @@ export function isInGracePeriod({ state, now }: Pick<Transaction, "state" | "now
 export function refuseInGracePeriod(txn: Transaction): void {
   const { grace } = txn.state;
   if (!grace || !isInGracePeriod(txn)) return;
+  if (grace.awaited.every(isJob)) {
+    const why =
+      "the relay's store was replaced, and jobs may still count on claims from the old one";
+    throw new BusError("unavailable", `${why}. Shared claims resume within 30 s`);
+  }
   throw new BusError(
     "unavailable",
     `the relay's store was replaced, and threads on ${grace.awaited.join(", ")} may still count ` +

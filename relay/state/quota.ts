@@ -3,7 +3,14 @@ import {
   ClaimTable,
   holdingChange,
 } from "../../packages/base/core/claims/index.ts";
-import { assert, Multimap, pastLimit, serverOf } from "../../packages/base/core/index.ts";
+import {
+  assert,
+  isJob,
+  jobInviteOf,
+  Multimap,
+  pastLimit,
+  serverOf,
+} from "../../packages/base/core/index.ts";
 import type { Peer } from "../../packages/base/protocol/index.ts";
 
 // The relay's state is in memory, so each server has a quota of it, and cannot crowd out the rest.
@@ -34,7 +41,8 @@ export class ClaimsWithQuotas extends ClaimTable {
   }
 
   /** Refuses a server whose quota is full, once `txn` has dropped its expired holdings. */
-  requireQuota(txn: { write(change: ClaimChange): void }, server: string): void {
+  requireQuota(txn: { write(change: ClaimChange): void }, asker: string): void {
+    const server = quotaOf(asker);
     while ((this.charsByServer.get(server) ?? 0) >= QUOTA_CHARS) {
       const [lapsed] = this.lapsedByServer.get(server);
       if (lapsed === undefined) {
@@ -46,12 +54,17 @@ export class ClaimsWithQuotas extends ClaimTable {
 
   private count(record: Owned, sign: 1 | -1): void {
     const [owner, chars] = measure(record);
-    const server = serverOf(owner);
+    const server = quotaOf(serverOf(owner));
     tally(this.charsByServer, server, sign * (RECORD_CHARS + chars));
     if ("lapsed" in record && record.lapsed) {
       this.lapsedByServer[sign > 0 ? "add" : "delete"](server, record.key);
     }
   }
+}
+
+/** The jobs of one invite share a quota, or each run would bring a new one. */
+function quotaOf(server: string): string {
+  return isJob(server) ? jobInviteOf(server) : server;
 }
 
 /** Adds to the count of `server`, which takes no room while it is 0. */

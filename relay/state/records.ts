@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { taskNotice } from "../../packages/base/core/board/index.ts";
-import { serverOf } from "../../packages/base/core/index.ts";
+import { isJob, jobInviteOf, serverOf } from "../../packages/base/core/index.ts";
 import {
   boardHead,
   changeOf,
@@ -69,6 +69,8 @@ export const gracePeriod = z.object({ awaited: z.array(z.string()), until: z.num
 const tables = [
   changeOf("peer", peer),
   changeOf("server", server),
+  // The jobs that are connected, or may come back. See `term/jobs.ts`.
+  changeOf("job", z.object({})),
   changeOf("key", serverKey),
   changeOf("message", crossedMessage),
   changeOf("mail", mailEntry),
@@ -124,5 +126,6 @@ export function isFormerOwner(owner: string, address?: string): boolean {
 
 /** The name in the token of `owner`'s home, whether or not that home still has the name. */
 export function tokenNameOf(owner: string): string {
-  return serverOf(owner).split(FORMER, 1).join();
+  const name = serverOf(owner).split(FORMER, 1).join();
+  return isJob(name) ? jobInviteOf(name) : name;
 }

@@ -65,7 +65,8 @@ function returnOf(
   const fits = envelope.seals.some((seal) => seal.server === server && seal.key === key);
   // A message must not pass one that has been returned.
   if (fits && state.returned.get(pairOf(sender, server)).size === 0) return undefined;
-  if (!state.servers.has(sender) || state.server(sender).forgotten) return undefined;
+  const isKnown = state.servers.has(sender) || state.jobs.has(sender);
+  if (!isKnown || state.server(sender).forgotten) return undefined;
   return { to: sender, item: { type: "returned", messageId, server, key } };
 }
 

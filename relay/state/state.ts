@@ -25,6 +25,7 @@ export class SharedState {
   );
   readonly peers: Table<"peer"> = this.table("peer");
   readonly servers: Table<"server"> = this.table("server");
+  readonly jobs: Table<"job"> = this.table("job");
   readonly keys: Table<"key"> = this.table("key");
   readonly messages: Table<"message"> = this.table("message");
   readonly mail: Table<"mail"> = this.table("mail");

@@ -1,7 +1,14 @@
-import { type ClaimEvent, isTold, Step, subjectOf } from "../../packages/base/core/claims/index.ts";
-import { serverOf } from "../../packages/base/core/index.ts";
+import {
+  type ClaimEvent,
+  type Holding,
+  holdingChange,
+  isTold,
+  Step,
+  subjectOf,
+} from "../../packages/base/core/claims/index.ts";
+import { isJob, serverOf } from "../../packages/base/core/index.ts";
 import type { BoardHead, Item } from "../../packages/base/protocol/index.ts";
-import { type Change, type MailEntry, tokenNameOf } from "./records.ts";
+import { type Change, isFormerOwner, type MailEntry } from "./records.ts";
 import type { SharedState } from "./state.ts";
 
 /** What one request does to the state. None of it is shown to anyone until it is in the journal. */
@@ -39,9 +46,10 @@ export class Transaction {
       const { owner } = subjectOf(event);
       const server = serverOf(owner);
       if (server !== this.privateTo) this.privateTo = null;
-      // A former home gets no mail.
-      if (isTold(event) && server === tokenNameOf(owner))
-        this.post(server, { type: "event", event });
+      // A former home gets no mail, and nor does a job that has gone.
+      const hasMailbox = isJob(server) ? this.state.jobs.has(server) : !isFormerOwner(owner);
+      if (isTold(event) && hasMailbox) this.post(server, { type: "event", event });
+      if (event.type === "ended" && isJob(server)) this.dropIfLapsed(event.holding);
     }
     return outcome;
   }
@@ -50,5 +58,11 @@ export class Transaction {
     const entry = { id: ++this.state.lastMailId, to, item };
     this.write({ table: "mail", id: String(entry.id), value: entry });
     this.outgoing.push({ to, item: this.state.itemOf(entry) });
+  }
+
+  /** An expired holding is kept to tell its owner so, which a job does not ask. */
+  private dropIfLapsed({ key, token }: Holding): void {
+    const kept = this.state.claims.holdings.get(key);
+    if (kept?.token === token) this.write(holdingChange(key, null));
   }
 }

@@ -1,4 +1,11 @@
-import type { BoardHead, Item, PublicChange, Welcome } from "../../packages/base/protocol/index.ts";
+import { isJob, serverOf } from "../../packages/base/core/index.ts";
+import {
+  type BoardHead,
+  type Item,
+  isClaimChange,
+  type PublicChange,
+  type Welcome,
+} from "../../packages/base/protocol/index.ts";
 import type { Cancel, Clock } from "../../packages/base/system/index.ts";
 import type { Change, SharedState, Transaction } from "../state/index.ts";
 
@@ -34,7 +41,13 @@ export class Fanout {
   flush(): void {
     this.stop();
     for (const [privateTo, items] of coalesce(this.committed.splice(0))) {
-      const readers = [...this.readers].filter(([server]) => server !== privateTo);
+      const others = [...this.readers].filter(([server]) => server !== privateTo);
+      const readers = others.filter(([server]) => !isJob(server));
+      for (const item of items.filter(
+        (one) => one.type === "change" && one.change.table === "key",
+      )) {
+        for (const [server, reader] of others) if (isJob(server)) reader.push(item);
+      }
       for (let start = 0; start < items.length && readers.length > 0; start += CHANGES_PER_PIECE) {
         // Made once for all readers: with many servers, this is most of the relay's work otherwise.
         const json = JSON.stringify(items.slice(start, start + CHANGES_PER_PIECE)).slice(1, -1);
@@ -65,10 +78,17 @@ export function firstItems(
   const mail = [...state.mailboxes.get(welcome.server)].map((entry) => state.itemOf(entry));
   return (function* (): Generator<Item> {
     yield welcome;
-    for (const change of changes) yield { type: "change", change };
+    for (const change of changes)
+      if (isShownTo(welcome.server, change)) yield { type: "change", change };
     yield* mail;
     yield { type: "synced" };
   })();
+}
+
+/** A job gets the keys to seal its messages for, and its own claims, to reconcile. */
+function isShownTo(server: string, change: PublicChange): boolean {
+  if (!isJob(server) || change.table === "key") return true;
+  return isClaimChange(change) && serverOf(change.value?.owner ?? "") === server;
 }
 
 /** The last change to each record, grouped by the server that need not be told, or null. */

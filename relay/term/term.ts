@@ -13,6 +13,7 @@ import {
   Transaction,
 } from "../state/index.ts";
 import { Fanout } from "./fanout.ts";
+import { Jobs } from "./jobs.ts";
 import { Standbys } from "./standbys.ts";
 
 /** While claims are live the time is journalled this often, which bounds what a failover adds. */
@@ -57,6 +58,7 @@ export class Term {
   readonly fanout: Fanout;
   readonly boards: Boards;
   readonly standbys: Standbys;
+  readonly jobs: Jobs;
   readonly connected = new Map<string, ConnectedServer>();
   /** The servers that have connected in this term, whether or not they still are. */
   readonly admitted = new Set<string>();
@@ -83,6 +85,7 @@ export class Term {
     this.committedAt = this.now();
     this.fanout = new Fanout(clock);
     this.standbys = new Standbys(clock);
+    this.jobs = new Jobs(this, clock, options.registry);
     this.boards = new Boards({
       clock,
       log,
@@ -183,12 +186,14 @@ export class Term {
 
   async revoke(revocation: Revocation): Promise<void> {
     const { server, at } = revocation;
-    const connected = this.connected.get(server);
-    const isCutOff = connected && connected.credential.issuedAt <= at;
+    const connections = [this.connected.get(server) ?? [], this.jobs.connectedUnder(server)].flat();
+    const cutOff = connections.filter(({ credential }) => credential.issuedAt <= at);
     await this.run((txn) => revoke(txn, revocation));
     // Its notices went out with the commit, ahead of this.
-    if (isCutOff) connected.end("revoked", `the token of ${server} was revoked`);
-    else connected?.end("unavailable", "this server must reconcile again");
+    for (const one of connections) {
+      if (cutOff.includes(one)) one.end("revoked", `the token of ${server} was revoked`);
+      else one.end("unavailable", "this server must reconcile again");
+    }
   }
 
   /** Answers what has been decided, then ends. */
@@ -199,6 +204,7 @@ export class Term {
 
   disconnectAll(why: string): void {
     for (const server of this.connected.values()) server.end("unavailable", why);
+    for (const job of this.jobs.connected.values()) job.end("unavailable", why);
   }
 
   end(why: string): void {
@@ -207,6 +213,7 @@ export class Term {
     this.journal.close();
     this.alarm.stop();
     this.fanout.stop();
+    this.jobs.stop();
     this.boards.archive.stop();
     this.disconnectAll(why);
     for (const fail of this.uncommitted) fail(why);
@@ -225,6 +232,7 @@ export class Term {
       txn.now - this.committedAt >= TICK_MS && !this.state.claims.holdingsByOwner.isEmpty();
     if (txn.changes.length > 0 || isTimeStale) this.commit(txn, ignore);
     else this.setAlarm();
+    this.jobs.check();
     this.journal.lookForSuccessor();
   }
 

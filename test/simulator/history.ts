@@ -44,6 +44,8 @@ export class History {
   readonly displaced: { machine: Machine; at: number; byCopy?: boolean }[] = [];
   /** The frames for a relay in which a message's text could be read. */
   readonly leaks: string[] = [];
+  /** When a job gave up a claim because the relay did not answer. */
+  readonly givenUp: { machine: Machine; at: number }[] = [];
   /** Exceptions, and relays that gave up. */
   readonly surprises: string[] = [];
   /** From here on there are no faults, and every server has had time to reconnect. */

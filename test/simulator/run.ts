@@ -2,6 +2,7 @@ import { messageOf } from "../../packages/base/core/errors.ts";
 import { check, type Violation } from "./checks/all.ts";
 import { Faults } from "./faults.ts";
 import { resultOf } from "./history.ts";
+import { JOBS_GONE_MS, startJob } from "./job-workload.ts";
 import { FORCE, Workload } from "./workload.ts";
 import { Cluster } from "./world/cluster.ts";
 import { Scheduler } from "./world/scheduler.ts";
@@ -54,10 +55,12 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
     const workload = new Workload(cluster);
     const faults = new Faults(cluster);
     const faultOdds = random.pick([0.04, 0.1, 0.25]);
+    const jobOdds = random.pick([0, 0, 0, 0.1]);
     for (let action = 0; action < ACTIONS; action++) {
       const actor = workload.nextActor();
       if (random.chance(faultOdds) && ++strikes) faults.strike(actor.machine);
       workload.act(actor);
+      if (random.chance(jobOdds)) startJob(cluster, workload.resources);
       await scheduler.runFor(random.pick(GAPS_MS) * random.next());
     }
     scheduler.note("fault", "no more faults");
@@ -76,6 +79,12 @@ async function windDown(cluster: Cluster, workload: Workload) {
   const { scheduler, history, shape } = cluster;
   const machines = cluster.machines.slice(0, shape.servers);
   await scheduler.runFor(SETTLE_MS);
+  if (cluster.jobs.length > 0) {
+    // Those that are cut off have had time to give up, and their rivals to gain.
+    await scheduler.runFor(JOBS_GONE_MS);
+    for (const job of cluster.jobs) job.crash();
+    await scheduler.runFor(SETTLE_MS + JOBS_GONE_MS);
+  }
   history.settledAt = scheduler.instant();
 
   const [first] = machines;
@@ -97,7 +106,7 @@ async function windDown(cluster: Cluster, workload: Workload) {
     const input = { resource: claim.resource, shared, local: !shared };
     if (home) await home.call(claim.holder_thread, "release", input);
     else {
-      // The holder is on a twin, which is gone for good.
+      // The holder is on a twin or a job, which is gone for good.
       await first.call("janitor", "join", { description: "tidies" });
       await first.call("janitor", "release", { ...input, ...FORCE });
     }

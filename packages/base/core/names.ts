@@ -2,7 +2,8 @@ import { BusError } from "./errors.ts";
 import { excerpt } from "./text.ts";
 
 export const THREAD_PATTERN = /^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$/;
-export const SERVER_PATTERN = /^[a-z0-9][a-z0-9-]{0,31}$/;
+/** What follows a dot is for jobs: see `jobs.ts`. */
+export const SERVER_PATTERN = /^[a-z0-9][a-z0-9-]{0,31}(?:\.(?:jobs|[0-9a-f]{16}))?$/;
 
 /** The sender of the bus's own notices. No thread may take this name. */
 export const BUS_SENDER = "bus";

@@ -99,15 +99,20 @@ const relayCommands = {
     }),
   },
   "relay.invite": {
-    summary: "Print an invite, with which one machine can connect",
+    summary: "Print an invite, with which one machine can connect, or any number of CI jobs",
     example: "buildbox",
     positionals: ["server"],
     input: z.strictObject({
       server,
       data: dataField,
       url: optionalText("URL,…", "Where it leads (default: to the relay and its standbys)"),
-      expires: optionalText("DURATION", "How long it can be used (default 1h)"),
+      jobs: toggle("For BUS_INVITE: it works again and again, to hold, check, lease and send"),
+      expires: optionalText("DURATION", "How long it can be used (default 1h, or 90d for jobs)"),
     }),
+  },
+  "relay.invites": {
+    summary: "List the invites for jobs: when each expires, and how many jobs run",
+    input: z.strictObject({ data: dataField }),
   },
   "relay.token": {
     summary: "Print a token with which one server can connect",

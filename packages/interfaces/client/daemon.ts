@@ -42,7 +42,7 @@ function startDaemon(home: string, executable: string): { exited: boolean; failu
   const nothing = fs.openSync("/dev/null", "r");
   const stdio: (number | undefined)[] = [];
   for (const open of attempt(() => fs.readdirSync("/dev/fd")) ?? []) stdio[Number(open)] = nothing;
-  const env = { ...process.env, BUS_HOME: home, [AUTO_STARTED]: "1" };
+  const env = { ...process.env, BUS_HOME: home, BUS_INVITE: undefined, [AUTO_STARTED]: "1" };
   const child = process
     .getBuiltinModule("node:child_process")
     .spawn(process.execPath, [executable, "server", "run"], {

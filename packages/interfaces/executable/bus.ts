@@ -32,7 +32,7 @@ async function run(typed: string[]): Promise<void> {
   if (typed[0] === "--version") return say(`${buildStamp.version}\n`);
   if (process.env.CODEX_THREAD_ID) requireForceFirst(typed);
   const argv = (await withStdin(typed)) ?? typed;
-  if (mayBeOwn(argv) || process.env.BUS_URL) {
+  if (mayBeOwn(argv) || process.env.BUS_URL || "BUS_INVITE" in process.env) {
     const { runHere }: typeof import("./main.ts") = require(MAIN);
     if (await runHere(argv, __filename)) return;
   }

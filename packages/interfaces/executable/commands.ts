@@ -22,6 +22,7 @@ const CODE: { [N in Name]: () => Promise<(invocation: Invocation<N>) => Promise<
   hook: async () => (await import("./install-commands.ts")).hook,
   "relay.start": async () => (await import("./relay/start.ts")).start,
   "relay.invite": async () => (await import("./relay/credentials.ts")).invite,
+  "relay.invites": async () => (await import("./relay/job-invites.ts")).invites,
   "relay.token": async () => (await import("./relay/credentials.ts")).token,
   "relay.rotate-key": async () => (await import("./relay/credentials.ts")).rotateKey,
   "relay.revoke": async () => (await import("./relay/servers.ts")).revoke,
@@ -55,4 +56,8 @@ export async function runCommand<N extends Name>(
 /** What `bus connect` ends with. */
 export async function noteUnhooked(executable: string): Promise<string> {
   return asNotes((await import("./unhooked.ts")).unhookedAgents(executable));
+}
+
+export async function startJob(verb: string, executable: string): Promise<() => Promise<void>> {
+  return (await import("./job.ts")).startJob(verb, executable);
 }

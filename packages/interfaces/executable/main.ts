@@ -6,11 +6,17 @@ import { say, showError } from "./show.ts";
 
 /** Built beside this file, as ES modules. */
 const COMMANDS = "./commands.js";
+const NEEDS_NO_SERVER = /^(?:relay\.|completion$)/;
 
 /** Returns false, having done nothing, if `argv` is for this machine's local server. */
 export async function runHere(argv: string[], executable: string): Promise<boolean> {
+  let endJob: (() => Promise<void>) | undefined;
   try {
     const call = parseArgv(argv, "bus");
+    if ("BUS_INVITE" in process.env && "name" in call && !NEEDS_NO_SERVER.test(call.name)) {
+      const { startJob }: typeof import("./commands.ts") = await import(COMMANDS);
+      endJob = await startJob(call.name, executable);
+    }
     if ("help" in call) await say(call.help);
     else if (call.name === "hold")
       await (await import("./hold-command.ts")).runHold(call.input, executable);
@@ -25,6 +31,8 @@ export async function runHere(argv: string[], executable: string): Promise<boole
     else return false;
   } catch (error) {
     await showError(error, argv);
+  } finally {
+    await endJob?.();
   }
   return true;
 }

@@ -3,6 +3,7 @@ import { Beliefs } from "./beliefs.ts";
 import * as calls from "./calls.ts";
 import * as claims from "./claims.ts";
 import { oneHome } from "./homes.ts";
+import { noJobIsLeft } from "./jobs.ts";
 import * as messages from "./messages.ts";
 import { changedKeys } from "./seals.ts";
 
@@ -29,6 +30,7 @@ export function check(cluster: Cluster): Violation[] {
     "No impostor": messages.noImpostor(post),
     "One name, one home": oneHome(history),
     Sealed: [...history.leaks, ...changedKeys(cluster)],
+    "Jobs leave nothing": noJobIsLeft(cluster),
     Progress: calls.progress(history),
     "No exception": history.surprises,
   };

@@ -82,9 +82,14 @@ export class Beliefs {
     return calls.find(isAlive)?.start ?? Infinity;
   }
 
-  /** A copy that the relay could not tell from its original can end that one's shared claims. */
+  /**
+   * A copy that the relay could not tell from its original can end that one's shared claims. And a
+   * new store knows nothing of a job that is dead or frozen.
+   */
   wasSupplanted({ machine, shared }: Party, time: number) {
-    const { displaced } = this.history;
+    const { displaced, losses } = this.history;
+    const isLost = losses.some(({ at }) => at < time);
+    if (machine.isJob && isLost && this.history.wasOut(machine, time)) return true;
     return (
       shared && displaced.some((one) => one.byCopy && one.machine === machine && one.at < time)
     );

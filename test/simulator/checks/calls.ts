@@ -1,6 +1,8 @@
 import { type CallRecord, codeOf, describe, type History } from "../history.ts";
 
 const LONGEST_CALL_MS = 10_000;
+/** A job tries again for 15 s. */
+const LONGEST_JOB_CALL_MS = 15_500 + LONGEST_CALL_MS;
 const LOCAL_VERBS = ["recv", "thread.add", "thread.archive"];
 
 const isLocal = ({ op, input }: CallRecord) => input.shared === false || LOCAL_VERBS.includes(op);
@@ -25,7 +27,13 @@ export function* localCarriesOn(history: History) {
 /** Every call ends in time, and once the faults have stopped none fails for want of a relay. */
 export function* progress(history: History) {
   const { calls, settledAt } = history;
-  yield* slowerThan(history, LONGEST_CALL_MS, calls);
+  const byJobs = calls.filter(({ machine }) => machine.isJob);
+  yield* slowerThan(
+    history,
+    LONGEST_CALL_MS,
+    calls.filter(({ machine }) => !machine.isJob),
+  );
+  yield* slowerThan(history, LONGEST_JOB_CALL_MS, byJobs);
   for (const call of calls.filter(({ start }) => start > settledAt)) {
     const code = codeOf(call);
     if (code === "unavailable" || code === "blind" || code === "internal") {

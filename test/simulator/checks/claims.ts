@@ -46,6 +46,8 @@ export function* oneHolder(beliefs: Beliefs) {
 export function* told(beliefs: Beliefs) {
   const { history, grips } = beliefs;
   for (const [earlier, later] of rivalGrips(beliefs)) {
+    // A job acts only on a grant that it has confirmed, so the relay may take one back while it is away.
+    if (earlier.granted && earlier.party.machine.isJob) continue;
     const pastTtl = later.from >= earlier.promisedUntil;
     if (
       pastTtl &&
@@ -89,7 +91,8 @@ export function* durable({ grips, history }: Beliefs) {
       call.start < until &&
       keysOverlap(String(call.input.resource), key);
     const gaveWay = lostTo === "OVERRULED" && history.calls.some(isRival);
-    if (!storeLost && !nameLost && !misled && !gaveWay) {
+    const gaveUp = history.givenUp.some((one) => one.machine === machine && one.at < until);
+    if (!storeLost && !nameLost && !misled && !gaveWay && !gaveUp) {
       yield `${nameOf(party)} claimed at ${at(askedAt)} and was ${lostTo} at ${at(until)}, within its ttl`;
     }
   }
@@ -222,9 +225,9 @@ export function* freshOrBlind(beliefs: Beliefs) {
 
 const notesOf = ({ answer }: CallRecord) => (answer?.ok ? answer.notes.join() : "");
 
-/** A twin is switched off when the faults stop, and a scripted run may never wind down. */
+/** A twin or a job is switched off when the faults stop, and a scripted run may never wind down. */
 const lastsTheRun = ({ history }: Beliefs, { machine }: Party) =>
-  history.settledAt < Infinity && machine.name === machine.server;
+  history.settledAt < Infinity && machine.name === machine.server && !machine.isJob;
 
 /** The holders that leases named after everything had settled, but for those on a twin. */
 function* settledHolders({ history, parties }: Beliefs) {
@@ -232,7 +235,7 @@ function* settledHolders({ history, parties }: Beliefs) {
     const claim = call.op === "lease" && call.start > history.settledAt && resultOf(call)?.claim;
     if (!claim) continue;
     const home = call.input.shared ? claim.holder_server : call.machine.name;
-    if (!history.calls.some(({ machine }) => machine.name === home)) continue;
+    if (!history.calls.some(({ machine }) => machine.name === home && !machine.isJob)) continue;
     const party = parties.find(
       ({ machine, thread, key, shared }) =>
         machine.name === home &&

@@ -65,7 +65,8 @@ export class Post {
       .map(({ server }) => server)
       .filter((server) => history.displaced.some(({ machine }) => machine.server === server));
     for (const [text, { accepted: call }] of this.sendings) {
-      if (!call || call.machine.name !== call.machine.server) continue;
+      // A job keeps no copy, and cannot send again what a store has lost.
+      if (!call || call.machine.name !== call.machine.server || call.machine.isJob) continue;
       for (const receipt of resultOf(call)) {
         const to = inFull(receipt.to, call.machine);
         // An ack to a thread that is gone stays where it was written.

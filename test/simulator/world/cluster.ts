@@ -27,6 +27,9 @@ export class Cluster {
   readonly reachable: RelayHost[] = [];
   /** A twin, if there is one, is the last. */
   readonly machines: Machine[] = [];
+  readonly jobs: Machine[] = [];
+  /** The directory that the relays share. */
+  readonly registry = registryOf();
 
   constructor(
     readonly scheduler: Scheduler,
@@ -38,9 +41,8 @@ export class Cluster {
         loss.noticedAt = Math.min(loss.noticedAt, scheduler.now);
       }
     };
-    const registry = registryOf();
     for (let i = 1; i <= shape.relays; i++) {
-      this.relays.push(new RelayHost(this, `relay${i}`, registry));
+      this.relays.push(new RelayHost(this, `relay${i}`, this.registry));
     }
     this.reachable.push(...this.relays);
     for (const name of "abcd".slice(0, shape.servers)) this.machines.push(new Machine(this, name));
@@ -139,6 +141,6 @@ export class Cluster {
   }
 
   close() {
-    for (const { disk } of this.machines) disk.giveBack();
+    for (const { disk } of [...this.machines, ...this.jobs]) disk.giveBack();
   }
 }

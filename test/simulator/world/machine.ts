@@ -1,5 +1,5 @@
 import type { Message } from "../../../local-server/messages/rows.ts";
-import { LocalServer } from "../../../local-server/server.ts";
+import { LocalServer, type ServerOptions } from "../../../local-server/server.ts";
 import type { Handover } from "../../../packages/base/protocol/answer.ts";
 import type { CallRecord, Input, Spell } from "../history.ts";
 import type { Cluster } from "./cluster.ts";
@@ -14,12 +14,12 @@ const RESTART_MS = 1_010;
 /** What the threads write, as JSON has it, or JSON within JSON. */
 const MESSAGE_TEXT = /(?:ask|evidence|answer)\\?":\\?"m\d/;
 const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };
-const NEVER = new AbortController().signal;
 
 /** A computer that runs the real local server, and records what its threads ask and hear. */
 export class Machine {
   /** The name in its token, which a twin shares. */
-  readonly server: string;
+  server: string;
+  readonly isJob: boolean = false;
   readonly skew: Skew = { offsetMs: 0, rate: 1 };
   readonly disk = Disk.take();
   readonly uplink: Uplink;
@@ -38,8 +38,8 @@ export class Machine {
   private readonly unanswered = new Set<() => void>();
 
   constructor(
-    private readonly cluster: Cluster,
-    readonly name: string,
+    protected readonly cluster: Cluster,
+    public name: string,
     server = name,
   ) {
     this.server = server;
@@ -71,7 +71,7 @@ export class Machine {
     const { cluster, name, disk } = this;
     disk.failures = 0;
     this.process = new Process(cluster.scheduler, this.skew, this.boot);
-    this.program = new LocalServer({
+    this.program = this.serve({
       db: disk.db,
       clock: this.process.clock,
       log: cluster.logFor(name, ({ why }, level) => level === "error" && why !== DISK_FULL),
@@ -137,7 +137,12 @@ export class Machine {
         }
       };
       this.unanswered.add(finish);
-      const caller = { thread, program: "bus", files: null, signal: () => NEVER };
+      const caller = {
+        thread,
+        program: "bus",
+        files: null,
+        signal: () => new AbortController().signal,
+      };
       process.after(0, () => program.call(op, typed, caller).then(finish));
     });
   }
@@ -146,6 +151,10 @@ export class Machine {
   messages(id = 0) {
     const sql = "SELECT * FROM messages WHERE id > ? ORDER BY id";
     return this.disk.db.prepare<[number], Message>(sql).all(id);
+  }
+
+  protected serve(options: ServerOptions) {
+    return new LocalServer(options);
   }
 
   private recordMessages() {

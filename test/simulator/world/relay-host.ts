@@ -14,6 +14,7 @@ export function registryOf(servers: string[] = []): Registry {
     path: "",
     knownServers: () => [...known],
     meet: (server) => void known.add(server),
+    drop: (server) => void known.delete(server),
     forget: (server) => void known.delete(server),
     revocations: () => [],
     noteRetired() {},

@@ -2,8 +2,11 @@ import { fchmodSync, fstatSync } from "node:fs";
 import { DataDir, DirectoryKeyring } from "../../../../relay/index.ts";
 import {
   attempt,
+  BusError,
   DAY,
-  HOUR,
+  isJob,
+  jobInviteOf,
+  jobStemOf,
   parseDuration,
   parseServer,
   timestamp,
@@ -19,15 +22,17 @@ import {
 import type { Invocation } from "../command.ts";
 import { warn } from "../show.ts";
 import { askRunning, dataPath, existingDataDir } from "./input.ts";
-import { isCutOff } from "./servers.ts";
+import { isCutOff, isMachine } from "./servers.ts";
 
 // The commands that let servers in, and that replace the key which signs for them.
 
 const LONGEST_MS = 3650 * DAY;
 
 export async function invite({ input, print }: Invocation<"relay.invite">): Promise<void> {
-  const server = parseServer(input.server);
-  const validMs = input.expires ? parseDuration("--expires", input.expires, LONGEST_MS) : HOUR;
+  const { jobs, expires: life = jobs ? "90d" : "1h" } = input;
+  const name = parseNewName(input.server);
+  const server = jobs ? jobInviteOf(name) : name;
+  const validMs = parseDuration("--expires", life, LONGEST_MS);
   const given = input.url === undefined ? undefined : parseRelayUrls(input.url, true);
   const directory = existingDataDir(input.data);
   const own = await askRunning(directory, { op: "address" });
@@ -35,17 +40,20 @@ export async function invite({ input, print }: Invocation<"relay.invite">): Prom
   const urls = [...new Set(all)].slice(0, INVITE_URLS);
   const keys = new DirectoryKeyring(directory);
   const expiresAt = Date.now() + validMs;
-  const terms = { server, expiresAt, lifeMs: TOKEN_LIFE_MS, use: "once" } as const;
-  const token = await keys.sign(issue(directory, terms));
+  const once = { lifeMs: TOKEN_LIFE_MS, use: "once" } as const;
+  const credential = issue(directory, { server, expiresAt, ...(!jobs && once) });
+  if (jobs) directory.noteJobInvite({ ...credential, key: keys.id });
+  const token = await keys.sign(credential);
   const invite = encodeInvite({ urls, ca: own.isPinned ? await keys.authority() : null, token });
   const expires = timestamp(expiresAt);
   keepOutputPrivate();
   await print({ server, invite, urls, expires }, [invite]);
-  await warn(`it leads to ${urls.join(", ")}, and works once, until ${expires}`);
+  const works = jobs ? "as BUS_INVITE for any number of jobs" : "once";
+  await warn(`it leads to ${urls.join(", ")}, and works ${works}, until ${expires}`);
 }
 
 export async function token({ input, print }: Invocation<"relay.token">): Promise<void> {
-  const server = parseServer(input.server);
+  const server = parseNewName(input.server);
   const { expires, no_renew: isFinal } = input;
   const lifeMs = expires ? parseDuration("--expires", expires, LONGEST_MS) : TOKEN_LIFE_MS;
   const directory = new DataDir(dataPath(input.data));
@@ -56,9 +64,20 @@ export async function token({ input, print }: Invocation<"relay.token">): Promis
   await print({ server, token, expires: timestamp(expiresAt) }, [token]);
 }
 
+function parseNewName(typed: string): string {
+  if (!isJob(parseServer(typed))) return typed;
+  throw new BusError("invalid", `a name has no dot. For jobs: bus relay invite NAME --jobs`);
+}
+
 /** Later than every token and revocation before it, even if the clock has been set back. */
 function issue(directory: DataDir, terms: Omit<Credential, "issuedAt">): Credential {
   const { server } = terms;
+  // `relay revoke NAME` must have one meaning.
+  const namesake = isJob(server) ? jobStemOf(server) : jobInviteOf(server);
+  if (directory.tokenNames().includes(namesake)) {
+    const whose = isJob(server) ? "a machine's" : "for jobs";
+    throw new BusError("conflict", `the name ${jobStemOf(server)} is ${whose}. Choose another`);
+  }
   const latest = Math.max(directory.revokedAt(server), directory.lastIssuedAt(server));
   const credential = { ...terms, issuedAt: Math.max(Date.now(), latest + 1) };
   directory.noteIssued(server, grantedAt(credential));
@@ -77,12 +96,12 @@ export async function rotateKey({ input, print }: Invocation<"relay.rotate-key">
   // This may be a standby's directory, which would otherwise hear of it a second later.
   await new DirectoryKeyring(directory).follow(new Map(successors));
   const all = await askRunning(directory, { op: "servers" });
-  const rows = all.filter((row) => !row.forgotten && !isCutOff(row));
+  const rows = all.filter((row) => isMachine(row) && !isCutOff(row));
   const names = (online: boolean): string[] =>
     rows.filter((row) => (row.connected_since !== null) === online).map(({ server }) => server);
   const [connected, offline] = [names(true), names(false)];
   await print({ connected, offline }, [
-    "replaced the signing key. Invites and token files that were never used are void",
+    "replaced the signing key. Invites for jobs are void, and so are other invites and token files that were never used",
     `  Connected, and moving to it now: ${connected.join(", ") || "nobody"}`,
     `  Offline, and moving to it when they return: ${offline.join(", ") || "nobody"}`,
     "  Revoke any that you do not know. Then take a new backup: bus relay backup FILE",

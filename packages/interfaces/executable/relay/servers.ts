@@ -1,5 +1,5 @@
 import { askRelay, type DataDir, type ServerRow } from "../../../../relay/index.ts";
-import { BusError, parseServer } from "../../../base/core/index.ts";
+import { BusError, isJob, jobInviteOf, parseServer } from "../../../base/core/index.ts";
 import type { Invocation } from "../command.ts";
 import { askRunning, existingDataDir } from "./input.ts";
 
@@ -32,16 +32,18 @@ export async function forget({ input, print }: Invocation<"relay.forget">): Prom
 
 /** Whose tokens to refuse, and up to when: the last one issued, even if the clock was set back. */
 async function cutOff(typed: string, directory: DataDir): Promise<{ server: string; at: number }> {
-  const server = parseServer(typed);
+  const name = parseServer(typed);
+  const among = (names: Set<string>): string | undefined =>
+    [name, jobInviteOf(name)].find((one) => names.has(one));
   // A misspelt name must not pass for a revocation. Another relay may have issued the token.
   const names = new Set(directory.tokenNames());
-  const rows = names.has(server) ? [] : await askRelay(directory.path, { op: "servers" });
+  const rows = among(names) ? [] : await askRelay(directory.path, { op: "servers" });
   for (const row of rows ?? []) names.add(row.server);
-  const at = Math.max(Date.now(), directory.lastIssuedAt(server));
-  if (names.has(server)) return { server, at };
+  const server = among(names);
+  if (server) return { server, at: Math.max(Date.now(), directory.lastIssuedAt(server)) };
   throw new BusError(
     "not_found",
-    `no token was issued to ${server}. There are tokens for: ${[...names].join(", ") || "nobody"}`,
+    `no token was issued to ${name}. There are tokens for: ${[...names].join(", ") || "nobody"}`,
   );
 }
 
@@ -56,8 +58,13 @@ export async function resume({ input, print }: Invocation<"relay.resume">): Prom
 
 export async function servers({ input, print }: Invocation<"relay.servers">): Promise<void> {
   const all = await askRunning(existingDataDir(input.data), { op: "servers" });
-  const rows = all.filter(({ forgotten }) => !forgotten);
+  const rows = all.filter(isMachine);
   await print(rows, rows.length > 0 ? rows.map(serverLine) : ["no server has connected"]);
+}
+
+/** The other rows are of forgotten names, and of invites for jobs. */
+export function isMachine({ server, forgotten }: ServerRow): boolean {
+  return !forgotten && !isJob(server);
 }
 
 /** A newer token or invite revokes the older ones too, and cuts nobody off. */
