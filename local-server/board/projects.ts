@@ -50,7 +50,7 @@ export class StoredProject extends Project<TaskRows> {
   isListed = false;
   /** Its place in the list of projects, which it keeps when it moves. */
   rank: number = this.source.projectId;
-  /** Its rows are being read out, in turns. */
+  /** It is being moved, and calls that would change it wait. */
   isFrozen = false;
   /** The relay has said that it has this local project, which waits only to be replaced by its copy. */
   hasMoved = false;

@@ -44,12 +44,6 @@ export class Unsharing {
     return { head, waits: waits.filter(({ address }) => serverOf(address) === server) };
   }
 
-  thaw(txn: Transaction, server: string, project: string): void {
-    const shared = txn.state.projects.get(project);
-    if (shared?.takenBy !== server) return;
-    txn.write({ table: "project", id: project, value: { ...shared, takenBy: null } });
-  }
-
   /** A store that was put back has a project that was made local since, and learns of it this way too. */
   drop(txn: Transaction, server: string, { project, origin, version }: RequestOf<"drop">): void {
     const live = this.heads.live(project);

@@ -58,11 +58,6 @@ export class BoardRequests implements Handlers<Exclude<BoardOp, "log">> {
     return this.all.unsharing.freeze(this.txn, this.server, project);
   }
 
-  thaw({ project }: RequestOf<"thaw">): null {
-    this.all.unsharing.thaw(this.txn, this.server, project);
-    return null;
-  }
-
   drop(request: RequestOf<"drop">): null {
     this.all.unsharing.drop(this.txn, this.server, request);
     return null;

@@ -173,7 +173,7 @@ describe.each(Object.keys(FAULTS))("%s", (fault) => {
 });
 
 test.each(["share", "unshare"])(
-  "the store is wiped during a %s: the project is in one place",
+  "the store is wiped during `task %s`: the project is in one place",
   (verb) =>
     atEachMoment(0, async (world, events) => {
       const { a, b, c, add, plan, stored, pass } = world;
@@ -192,4 +192,26 @@ test.each(["share", "unshare"])(
       expectNoStrayRows(world);
       return isOver;
     }),
+);
+
+test.each(["share", "unshare"])(
+  "a heartbeat does not wait for the end of a long %s",
+  async (verb) => {
+    const world = await openCluster();
+    const { a, call, plan, heard, pass } = world;
+    const task = { title: "large", description: "x".repeat(19_000) };
+    for (let i = 0; i < 8; i++) await plan(a, "add-many", { ...AG, tasks: Array(50).fill(task) });
+    if (verb === "unshare") await plan(a, "share", AG);
+    await call(a, "t", "task.next", AG);
+
+    const isOver = hasEnded(a.call(null, `task.${verb}`, AG));
+    await world.runEvents(40, isOver);
+    const isAdded = hasEnded(a.call(null, "task.add", { ...AG, title: "waits" }));
+    await call(a, "t", "heartbeat", { resource: "task:AG-1" });
+    expect(isAdded()).toBe(false);
+    for (; !isOver(); await pass(5)) await call(a, "t", "heartbeat", { resource: "task:AG-1" });
+    await pass(1_000);
+    expect(await call(a, "t", "claims", { mine: true })).toHaveLength(1);
+    expect(heard(a, "t")).toEqual([]);
+  },
 );

@@ -65,7 +65,6 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "boards" },
   { op: "log", project, epoch: null, after: 0, fresh: true },
   { op: "freeze", project },
-  { op: "thaw", project },
   { op: "drop", project, origin: "origin", version: 1 },
 ];
 

@@ -127,20 +127,16 @@ test("unsharing ends the log and others' work, and a tombstone keeps old copies 
   expect(await bob.share([], { version: head.version + 1 })).toMatchObject({ dropped: false });
 });
 
-test.each(["thaw", "forget"])(
-  "after a %s the board catches up with what ran out meanwhile",
-  async (how) => {
-    const { stage, ann, bob } = await open();
-    await ann.share([taskOf(1)]);
-    await bob.run("t", "next", { ttl: "10s" });
-    await bob.ask({ op: "freeze", project: PROJECT });
-    await stage.pass(15_000, ann, bob);
-    const forgotten = { server: "bob", at: 5, release: true, forgotten: true };
-    if (how === "thaw") await bob.ask({ op: "thaw", project: PROJECT });
-    else await stage.cluster.finish(stage.term.revoke(forgotten));
-    expect((await ann.run("t", "next")).claimed).toMatchObject({ key: "AG-1@ann", attempt: 1 });
-  },
-);
+test("once its taker is forgotten, the board catches up with what ran out meanwhile", async () => {
+  const { stage, ann, bob } = await open();
+  await ann.share([taskOf(1)]);
+  await bob.run("t", "next", { ttl: "10s" });
+  await bob.ask({ op: "freeze", project: PROJECT });
+  await stage.pass(15_000, ann, bob);
+  const forgotten = { server: "bob", at: 5, release: true, forgotten: true };
+  await stage.cluster.finish(stage.term.revoke(forgotten));
+  expect((await ann.run("t", "next")).claimed).toMatchObject({ key: "AG-1@ann", attempt: 1 });
+});
 
 test("after a wipe the newest copy wins, and none may replace the board once verbs have run", async () => {
   const { stage, ann, bob } = await open();

@@ -34,6 +34,12 @@ export class Copies {
     parts.board.moved.on(({ from }) => parts.board.pollers.wake(from));
   }
 
+  /** This server has just started, and will soon know what is shared, or that the relay is away. */
+  get hasYetToHear(): boolean {
+    const { config, up, trouble } = this.parts.link;
+    return !!config && !up && !trouble;
+  }
+
   /** A plain `AG` is the local project, or else this server's own shared one, or else the only one. */
   named({ project: name, server }: ProjectName): Place | undefined {
     const { link, board } = this.parts;
@@ -48,7 +54,10 @@ export class Copies {
         : { scope: "local", project };
     }
     if (server !== null) return undefined;
-    const keys = this.sharedAs(name);
+    const all = this.sharedAs(name);
+    // A copy from another relay does not make the name ambiguous.
+    const live = all.filter((one) => this.heads.get(one)?.dropped === false);
+    const keys = live.length > 0 ? live : all;
     const [only, other] = keys.includes(key) ? [key] : keys;
     if (!other) return only === undefined ? undefined : { scope: "shared", key: only };
     throw new BusError("invalid", `${name} may be ${keys.join(" or ")}: write which`);
@@ -58,6 +67,15 @@ export class Copies {
   find(name: ProjectName, program: string): Place | Promise<Place> {
     const place = this.named(name);
     return place && !this.movingAs(place) ? place : this.findLater(name, program);
+  }
+
+  /** As `find`, for a verb of claims. A long move must cost no lease, so this waits only for its last step. */
+  findLease(name: ProjectName, program: string): Place | Promise<Place> {
+    const place = this.named(name);
+    if (place?.scope === "local" && !place.project.standing.sentAs) return place;
+    if (place?.scope === "shared" && !this.parts.board.projects.get(place.key)?.isFrozen)
+      return place;
+    return this.find(name, program);
   }
 
   /** The keys of the shared projects that are called `name`, whoever shared them. */
@@ -97,8 +115,7 @@ export class Copies {
   /** Asks for the heads. False, and soon, if the relay is away. */
   async refresh(): Promise<boolean> {
     const { link, clock } = this.parts;
-    // A server that has just started has yet to try.
-    if (link.config && !link.up && !link.trouble) await link.ready().catch(ignore);
+    if (this.hasYetToHear) await link.ready().catch(ignore);
     const { up } = link;
     if (!up?.supports("boards")) return false;
     return new Promise((resolve) => {

@@ -9,17 +9,17 @@ import {
   pause,
 } from "../../../packages/base/system/index.ts";
 import type { Connection, LinkFeature } from "../../link/index.ts";
+import { nextChore } from "./chores.ts";
 import type { KnownHeads } from "./heads.ts";
-import { nextJob } from "./jobs.ts";
 import type { CopyParts } from "./parts.ts";
 import { hasReached, SharedName } from "./shared-name.ts";
 
 const RETRY_MS = 1_000;
 
-/** Runs the jobs of each shared name, one at a time, for as long as there is a connection. */
+/** Runs the chores of each shared name, one at a time, for as long as there is a connection. */
 export class Keeper implements LinkFeature {
   private readonly names = new Map<string, SharedName>();
-  /** For each name that has a job running: the end of it. */
+  /** For each name that has a chore running: the end of it. */
   private readonly running = new Map<string, Deferred<void>>();
   /** The names under which the relay's store may still lack something that this server has. */
   private readonly healing = new Set<string>();
@@ -47,18 +47,18 @@ export class Keeper implements LinkFeature {
     return name;
   }
 
-  /** Resolves once `isDone`, or no job is left. Rejects if a job fails, or there is no connection. */
+  /** Resolves once `isDone`, or no chore is left. Rejects if a chore fails, or there is no connection. */
   async until(key: string, isDone: () => boolean = (): boolean => false): Promise<void> {
     this.start(key);
     while (!isDone()) {
-      const job = this.running.get(key);
-      if (job) await job.promise;
+      const chore = this.running.get(key);
+      if (chore) await chore.promise;
       else if (this.parts.link.up) return;
       else throw this.parts.link.failure();
     }
   }
 
-  /** Runs `work` between two jobs. It needs no connection. */
+  /** Runs `work` between two chores. It needs no connection. */
   async between(key: string, work: (name: SharedName) => Promise<void>): Promise<void> {
     while (this.running.has(key)) await this.running.get(key)?.promise.catch(ignore);
     await this.run(key, () => work(this.of(key)));
@@ -83,7 +83,7 @@ export class Keeper implements LinkFeature {
     const taken = projects.unshared.values().map(({ project }) => project);
     for (const key of new Set([...heads.keys(), ...stored, ...taken])) {
       this.of(key).asked.clear();
-      // A job of the last connection has yet to end, and what follows it is not known.
+      // A chore of the last connection has yet to end, and what follows it is not known.
       if (this.running.has(key)) this.healing.add(key);
       this.start(key);
     }
@@ -124,14 +124,14 @@ export class Keeper implements LinkFeature {
     const { connection } = this;
     if (this.running.has(key) || !connection || connection.closeReason) return;
     const name = this.of(key);
-    const job = nextJob(name);
-    if (job?.heals) this.healing.add(key);
+    const chore = nextChore(name);
+    if (chore?.heals) this.healing.add(key);
     else this.healing.delete(key);
     // More may have been heard by the time that it runs.
-    if (job) this.run(key, () => nextJob(name)?.run(connection)).catch(ignore);
+    if (chore) this.run(key, () => nextChore(name)?.run(connection)).catch(ignore);
   }
 
-  /** Those who wait for a job go on once the next has begun, so they can tell when none is left. */
+  /** Those who wait for a chore go on once the next has begun, so they can tell when none is left. */
   private async run(key: string, work: () => Promise<void> | void): Promise<void> {
     const { store, log, link } = this.parts;
     const end = deferred();

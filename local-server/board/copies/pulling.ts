@@ -97,7 +97,7 @@ async function replaceOlder(name: SharedName, copy: StoredProject): Promise<void
   const { parts, key } = name;
   const { board } = parts;
   const older = [name.local, name.copy].flatMap((one) => (one && one !== copy ? one : []));
-  // One that is still in use here has yet to be frozen, which is the next job.
+  // One that is still in use here has yet to be frozen, which is the next chore.
   if (older.some(({ isWritable }) => isWritable)) return;
   for (const old of older) if (await hasMoreThan(parts, old, copy)) await setAside(name, old);
   for (const old of older.filter(({ isListed }) => isListed)) {

@@ -46,7 +46,7 @@ export async function projectsToRead(call: BoardCall): Promise<Readable[]> {
     ]),
   ];
   const fresh = new Set<string>();
-  if ((sharedKeys().length > 0 || isJustStarting(call)) && (await copies.refresh())) {
+  if ((sharedKeys().length > 0 || copies.hasYetToHear) && (await copies.refresh())) {
     const reach = async (key: string): Promise<unknown> =>
       (await reached(call, key)) && fresh.add(key);
     await Promise.all(sharedKeys().map(reach));
@@ -62,11 +62,6 @@ export async function projectsToRead(call: BoardCall): Promise<Readable[]> {
 export function ageOfAll(all: Readable[]): view.CopyAge {
   const [oldest] = all.flatMap(({ age }) => age.as_of ?? []).sort();
   return oldest === undefined ? {} : { as_of: oldest };
-}
-
-/** It has a relay and no project, and has yet to hear whether there are any. */
-function isJustStarting({ services: { link, board } }: BoardCall): boolean {
-  return !!link.config && !link.up && !link.trouble && board.projects.all.length === 0;
 }
 
 async function reached({ services }: BoardCall, key: string): Promise<boolean> {

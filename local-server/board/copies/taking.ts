@@ -14,13 +14,18 @@ export async function take(
   connection: Connection,
   copy: StoredProject,
 ): Promise<void> {
-  const { head, waits } = await connection.request({ op: "freeze", project: name.key });
-  name.heads.hear(head);
-  if (!hasReached(copy, head)) return;
+  const { parts, key } = name;
   const draft = await draftOf(name, copy);
-  // The next connection may be to a store that does not have it frozen.
-  if (connection.closeReason) return name.parts.board.projects.remove(draft);
-  adopt(name, draft, copy, waits);
+  try {
+    // Heartbeats wait from here on, and those under way are answered before this is.
+    copy.isFrozen = true;
+    const { head, waits } = await connection.request({ op: "freeze", project: key });
+    name.heads.hear(head);
+    if (hasReached(copy, head)) adopt(name, draft, copy, waits);
+  } finally {
+    copy.isFrozen = false;
+    if (!draft.isListed) parts.board.projects.remove(draft);
+  }
 }
 
 /** Makes local what this server has, with no word to a relay. One may still have it, so it is a new project. */

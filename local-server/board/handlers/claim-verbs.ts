@@ -34,7 +34,7 @@ async function find(name: TaskName, typed: Typed, call: BoardCall): Promise<Name
   const { board, copies, scopeRule } = call.services;
   const { number } = name;
   const { key: typedKey } = await call.resource(typed.resource);
-  const place = await copies.find(name, call.caller.program);
+  const place = await copies.findLease(name, call.caller.program);
   const project = place.scope === "local" ? place.project.key : place.key;
   const actor = board.actorFor(project, call.caller);
   const lease = targetOf(leaseKey(project, number), place.scope === "shared");

@@ -40,15 +40,14 @@ async function addProject(
   input: InputOf<"task.project.add">,
   call: BoardCall,
 ): Promise<view.ProjectView> {
-  const { board, copies, link } = call.services;
+  const { board, copies } = call.services;
   const { project: key, server } = parseProjectName(input.project);
   const name =
     input.name === undefined ? null : boundedText("--name", input.name, BOARD_LIMITS.titleChars);
   if (server !== null) {
     throw new BusError("invalid", `a project is started on its own server: write ${key}`);
   }
-  // A server that has just started has yet to hear which projects are shared.
-  if (!link.up && !board.projects.isTaken(key)) await copies.refresh();
+  if (copies.hasYetToHear && !board.projects.isTaken(key)) await copies.refresh();
   const [twin] = copies.sharedAs(key);
   if (twin || board.projects.isTaken(key)) {
     const list = `${call.caller.program} task list ${key}`;

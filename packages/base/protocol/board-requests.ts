@@ -168,9 +168,6 @@ export const boardRequests = {
     }),
   },
 
-  /** The sender will not take the project after all. */
-  thaw: { needs, fields: z.object({ project }), reply: z.null() },
-
   /** The sender has made this version of the project local. The relay keeps only a tombstone. */
   drop: { needs, fields: z.object({ project, origin: id, version }), reply: z.null() },
 };

@@ -17,7 +17,7 @@ export const findingOperations = {
     reach: "open",
     positionals: ["project"],
     input: z.strictObject({
-      project: optionalText("PROJECT", "A project's key (default: all of this server's)"),
+      project: optionalText("PROJECT", "A project's key (default: all, local and shared)"),
       states: list("STATE", "In this state, or another that you give", "state"),
       all: toggle("Also those that are done or cancelled"),
       kind: optionalText("KIND", "Of this kind"),

@@ -50,7 +50,7 @@ export const projectOperations = {
     }),
   }),
   "task.project.list": operation<ProjectView[]>()({
-    summary: "List this server's projects, with their tasks by state",
+    summary: "List local and shared projects, with their tasks by state",
     access: "read",
     reach: "open",
     minor: true,
@@ -58,8 +58,11 @@ export const projectOperations = {
   }),
   "task.pause": projectSwitch("Hand out no more of a project's tasks", WIDE),
   "task.resume": projectSwitch("Hand out a paused project's tasks again", WIDE),
-  "task.share": projectSwitch("Open a project to joined threads of other servers", ADMIN),
-  "task.unshare": projectSwitch("Close it again, which ends their leases and waits", ADMIN),
+  "task.share": projectSwitch("Move a project to the relay, where every server can work it", ADMIN),
+  "task.unshare": projectSwitch(
+    "Make a shared project local here, which ends other servers' leases and waits",
+    ADMIN,
+  ),
   "task.cap": operation<ProjectView>()({
     summary: "Cap the tasks in progress, of a project or of one group",
     example: "AG 2 --group database",

@@ -5,7 +5,7 @@ import { hasReached, type SharedName, supersedes } from "./shared-name.ts";
 import { retire, take } from "./taking.ts";
 
 /** One step towards agreeing with the relay. */
-interface Job {
+interface Chore {
   run(connection: Connection): Promise<void> | void;
   /** It gives a store back what that has lost, so a grace period must wait for it. */
   heals?: boolean;
@@ -15,7 +15,7 @@ interface Job {
  * What is to be done next under a shared name. It follows from what is stored and from the head alone.
  * So a move that is cut short, at whichever end and moment, goes on from where it is.
  */
-export function nextJob(name: SharedName): Job | undefined {
+export function nextChore(name: SharedName): Chore | undefined {
   const { head, local, copy, draft } = name;
   const tombstone = tombstoneToSend(name);
   if (tombstone) return { run: (to) => drop(name, to, tombstone), heals: true };
