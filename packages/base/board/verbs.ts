@@ -23,8 +23,6 @@ export function isVerbName(name: string): name is VerbName {
   return Object.hasOwn(VERBS, name);
 }
 
-export const VERB_NAMES: VerbName[] = Object.keys(VERBS).filter(isVerbName);
-
 export interface VerbOutcome<Name extends VerbName = VerbName> {
   result: VerbResult<Name>;
   notes: string[];
