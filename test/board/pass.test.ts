@@ -62,9 +62,13 @@ test.each(["heir@c", "mate"])(
   async (to) => {
     const outcomes = new Set<boolean>();
     for (let [events, wasOver] = [0, false]; !wasOver; events++) {
-      const { b, c, call, answer, pass, runEvents, handoffsOn, holder, close } = await held();
+      const { b, c, call, pass, runEvents, handoffsOn, holder, close } = await held();
       await call(b, "giver", "join", { description: "gives" });
-      wasOver = await runEvents(events, answer(b, "giver", "task.pass", { key, to, ...words }));
+      let isAnswered = false;
+      void b.call("giver", "task.pass", { key, to, ...words }).then(() => {
+        isAnswered = true;
+      });
+      wasOver = await runEvents(events, () => isAnswered);
       b.uplink.cable?.cut();
       await pass(30_000);
       const hasMoved = (await holder()) !== "giver@b";
@@ -72,7 +76,7 @@ test.each(["heir@c", "mate"])(
       outcomes.add(hasMoved);
       close();
     }
-    expect(outcomes).toContain(true);
+    expect([...outcomes].sort()).toEqual([false, true]);
   },
 );
 
