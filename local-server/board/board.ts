@@ -225,7 +225,7 @@ export class Board {
     const spelled = splitAddress(full).thread;
     return "waiter" in event
       ? { ...event, waiter: { ...event.waiter, spelled } }
-      : { ...event, holding: { ...event.holding, spelled } };
+      : { ...event, holding: { ...event.holding, key: spelled, spelled } };
   }
 
   /** Tells a thread that it was granted a lease. False for any other event of claims. */

@@ -5,6 +5,7 @@ import {
   keyAs,
   leaseKey,
   messageFor,
+  projectAs,
   type TaskNotice,
 } from "../../packages/base/core/board/index.ts";
 import type { Holding } from "../../packages/base/core/claims/index.ts";
@@ -31,15 +32,17 @@ export class Notices {
       : undefined;
     if (uid && mailbox.withUid(uid, BUS_SENDER).length > 0) return;
     if (uid && mailbox.stateWhenDeleted(uid, BUS_SENDER, thread)) return;
-    const refKey = first ? leaseKey(project, first.number) : null;
-    mailbox.notify(thread, { ...messageFor(notice, this.readerOf(project, thread)), refKey, uid });
+    const reader = this.readerOf(project, thread);
+    const refKey = first ? leaseKey(projectAs(reader, project), first.number) : null;
+    mailbox.notify(thread, { ...messageFor(notice, reader), refKey, uid });
   }
 
   /** For a lease from the wait list, or one that was passed on. */
   tellOfGrant(holding: Holding, project: string, number: number): void {
     const thread = threadOf(holding.owner);
     const reader = this.readerOf(project, thread);
-    const notice = grantNotice(holding, keyAs(reader, project, number), reader.program);
-    this.mailbox.notify(thread, { ...notice, refKey: holding.key });
+    const key = keyAs(reader, project, number);
+    const notice = grantNotice(holding, key, reader.program);
+    this.mailbox.notify(thread, { ...notice, refKey: `task:${key}` });
   }
 }

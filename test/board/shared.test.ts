@@ -130,6 +130,11 @@ describe("verbs", () => {
       resource: `task:${key}`,
       claim: { holder_thread: "w", holder_server: "home" },
     });
+    await visitor.call("release", { resource, force: true, reason: "stuck" });
+    expect(await notices(lead)).toEqual([expect.stringContaining(`resource=${resource} `)]);
+    expect(await lead.call("log", { ref: resource })).toHaveLength(1);
+    await refused(lead.call("lease", { resource: `${resource}0` }), "not_found", "no task");
+    await lead.call("task.take", { key: bare });
     await lead.call("task.done", { key: bare });
     expect((await visitor.call("task.pause", { project })).paused).toBe(true);
     const edit = { key: bare, title: "late", expected_revision: 1 };

@@ -145,7 +145,8 @@ export class Copies {
     const remedy = isOwn
       ? `${list}, or start it with: ${program} task project add ${project}`
       : `If it exists, it is shared on ${server} with: bus task share ${project}`;
-    return new BusError("not_found", `there is no project ${key}. ${remedy}`);
+    const doubt = link.config && !link.up ? ", unless it was shared while the relay was away" : "";
+    return new BusError("not_found", `there is no project ${key}${doubt}. ${remedy}`);
   }
 
   private async findLater(name: ProjectName, program: string): Promise<Place> {

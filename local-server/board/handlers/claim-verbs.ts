@@ -26,8 +26,8 @@ interface NamedTask {
   plain: Target[];
   /** What the verb may mean, best first. A flag puts its scope first, and never rules out the lease. */
   meant: [Target, ...Target[]];
-  /** Refuses, in the board's words, unless a local task exists and, if asked, is the caller's. */
-  require(mustHold: boolean): void;
+  /** Refuses unless the task exists. A local board also says why the caller does not hold it. */
+  require(mustHold: boolean): Promise<void>;
 }
 
 async function find(name: TaskName, typed: Typed, call: BoardCall): Promise<NamedTask> {
@@ -46,11 +46,14 @@ async function find(name: TaskName, typed: Typed, call: BoardCall): Promise<Name
   );
   const [first = lease, ...rest] =
     flagged === !lease.shared ? [...rivals, lease] : [lease, ...rivals];
-  const require = (mustHold: boolean): void => {
-    if (place.scope === "shared") return;
-    const step = board.look(place.project, actor);
-    if (mustHold && call.thread()) work.held(step, number);
-    else step.get(number);
+  const require = async (mustHold: boolean): Promise<void> => {
+    if (place.scope === "local") {
+      const step = board.look(place.project, actor);
+      if (mustHold && call.thread()) work.held(step, number);
+      else step.get(number);
+    } else if (!holderOf(lease, call) && !copies.copyOf(project)?.project.task(number)) {
+      board.look((await copies.catchUp(project)).project, actor).get(number);
+    }
   };
   return { key: keyAs(actor, project, number), lease, plain, meant: [first, ...rest], require };
 }
@@ -92,17 +95,17 @@ async function claim(
   );
 }
 
-function heartbeat(
+async function heartbeat(
   task: NamedTask,
   input: InputOf<"heartbeat">,
   call: BoardCall,
 ): Promise<ResultOf<"heartbeat">> {
   const target = ownOrLease(task, call);
-  if (target === task.lease) task.require(true);
+  if (target === task.lease) await task.require(true);
   return runOn(claimHandlers.heartbeat, target, task, input, call);
 }
 
-function release(
+async function release(
   task: NamedTask,
   input: InputOf<"release">,
   call: BoardCall,
@@ -111,11 +114,11 @@ function release(
   const mayForce = (target: Target): boolean =>
     (target === task.lease || target.shared === Boolean(input.shared)) && !!holderOf(target, call);
   const target = input.force ? (task.meant.find(mayForce) ?? task.lease) : ownOrLease(task, call);
-  if (target === task.lease) task.require(!input.force);
+  if (target === task.lease) await task.require(!input.force);
   return runOn(claimHandlers.release, target, task, input, call);
 }
 
-function checkTask(
+async function checkTask(
   task: NamedTask,
   input: InputOf<"check">,
   call: BoardCall,
@@ -126,7 +129,7 @@ function checkTask(
     return !!holding && ownersOf(call, target.shared).includes(holding.owner);
   };
   const target = task.meant.find(isCallers) ?? task.lease;
-  if (target === task.lease) task.require(false);
+  if (target === task.lease) await task.require(false);
   return runOn(check, target, task, input, call);
 }
 
@@ -147,7 +150,7 @@ async function leaseOf(
     if (answer.held) return answer;
     if (target === lease) free = answer;
   }
-  task.require(false);
+  await task.require(false);
   assert(free, "the lease is among the meanings of its name");
   return free;
 }
