@@ -12,10 +12,10 @@ import {
   type Waiter,
   waiterChange,
 } from "../../packages/base/core/claims/index.ts";
-import { Multimap } from "../../packages/base/core/index.ts";
-import { Alarm, type Cancel, Emitter } from "../../packages/base/system/index.ts";
+import { Multimap, threadOf } from "../../packages/base/core/index.ts";
+import { Alarm, type Cancel, Emitter, ignore } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
-import type { Link } from "../link/index.ts";
+import type { Connection, Link } from "../link/index.ts";
 import { ClaimRows } from "../store/index.ts";
 
 /** A holder is told this long before the relay could give its claim away. */
@@ -167,6 +167,16 @@ export class OwnClaims {
     const waiter = this.table.waitOf(owner, key);
     if (waiter) this.dequeue(waiter, "released");
     return waiter;
+  }
+
+  /** Has the relay end a claim that is not stored here. Without a connection, reconciling will. */
+  withdraw({ owner, key }: Holding | Waiter, connection: Connection | undefined): void {
+    const settle = (reply: null | undefined): void => {
+      // A lease that was passed to its owner meanwhile has gone in its place.
+      const holding = this.table.live(key);
+      if (reply === null && holding?.owner === owner) this.end(holding, "vanished");
+    };
+    connection?.request({ op: "withdraw", thread: threadOf(owner), key }, settle).catch(ignore);
   }
 
   /** Ends everything that `owner` has, and returns it. */

@@ -16,7 +16,6 @@ import {
   type PublicChange,
   type Welcome,
 } from "../../packages/base/protocol/index.ts";
-import { ignore } from "../../packages/base/system/index.ts";
 import type { Threads } from "../base/index.ts";
 import type { Connection, Link, LinkFeature } from "../link/index.ts";
 import type { Store } from "../store/index.ts";
@@ -107,7 +106,8 @@ export class ClaimReconciler implements LinkFeature {
     mirror.replace(atRelay);
 
     // The rest are orphans. Waits go first, or withdrawing a holding could grant it to one of them.
-    for (const claim of [...waiters.values(), ...holdings.values()]) withdraw(connection, claim);
+    for (const claim of [...waiters.values(), ...holdings.values()])
+      own.withdraw(claim, connection);
   }
 
   onChange(change: PublicChange): void {
@@ -133,7 +133,7 @@ export class ClaimReconciler implements LinkFeature {
     if (this.progress.isNewStore) return;
     const claim = subjectOf(event);
     if (threads.isAtWork(threadOf(claim.owner))) shared.own.adopt(event);
-    else if (link.up) withdraw(link.up, claim);
+    else shared.own.withdraw(claim, link.up);
   }
 
   private save(latest: Progress): void {
@@ -153,10 +153,6 @@ export class ClaimReconciler implements LinkFeature {
 function isGiven(event: ClaimEvent): boolean {
   if (event.type === "granted") return event.holding.ticket === GIVEN;
   return event.type === "acquired" || event.type === "queued";
-}
-
-function withdraw(connection: Connection, { owner, key }: Holding | Waiter): void {
-  connection.request({ op: "withdraw", thread: threadOf(owner), key }).catch(ignore);
 }
 
 function take<K, V>(map: Map<K, V>, key: K): V | undefined {

@@ -4,8 +4,8 @@ import { Cluster } from "../simulator/world/cluster.ts";
 import type { Machine } from "../simulator/world/machine.ts";
 
 /** Three servers and a relay in simulated time, with the project AG on `a`. */
-export async function openCluster(seed = 1) {
-  const cluster = await Cluster.scripted({ servers: 3 }, seed);
+export async function openCluster(seed = 1, shape: Partial<Cluster["shape"]> = {}) {
+  const cluster = await Cluster.scripted({ servers: 3, ...shape }, seed);
   const [a, b, c] = cluster.machines;
   const [relay] = cluster.relays;
   let isOpen = true;

@@ -12,7 +12,7 @@ import {
   waitKey,
 } from "../../../packages/base/core/board/index.ts";
 import type { Holding } from "../../../packages/base/core/claims/index.ts";
-import { BusError, parseDuration, threadOf } from "../../../packages/base/core/index.ts";
+import { BusError, parseDuration } from "../../../packages/base/core/index.ts";
 import {
   type InputOf,
   isOwnKey,
@@ -109,12 +109,12 @@ export class SharedVerbs {
     }
   }
 
-  /** Gives back a lease that its caller never heard of. If the relay misses this, it is an orphan. */
-  withdraw({ owner, key, token }: Holding): void {
+  /** Gives back a lease that its caller never heard of. */
+  withdraw(holding: Holding): void {
     const { link, shared } = this.parts;
-    if (shared.own.table.live(key)?.token !== token) return;
-    shared.own.release(owner, key);
-    link.up?.request({ op: "withdraw", thread: threadOf(owner), key }).catch(ignore);
+    if (shared.own.table.live(holding.key)?.token !== holding.token) return;
+    shared.own.release(holding.owner, holding.key);
+    shared.own.withdraw(holding, link.up);
   }
 
   close(): void {

@@ -55,7 +55,7 @@ export function withdrawLease(step: BoardStep, number: number): void {
   const holding = step.holdingOf(number);
   if (!holding) return;
   step.claims.end(holding, "released");
-  giveBack(step, number, "its lease never reached the worker");
+  giveBack(step, number, "its lease never reached the worker, or ended there in an outage");
 }
 
 /** Nothing runs a thread any more, so what was assigned to it is free for all: `most` tasks of it. */
