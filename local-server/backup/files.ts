@@ -5,7 +5,7 @@ import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/base/
 import { STREAMS } from "../../packages/base/protocol/index.ts";
 import { type Database, isDiskFull, openDatabase } from "../../packages/base/sqlite/index.ts";
 import { fillDurably, ignore, systemClock } from "../../packages/base/system/index.ts";
-import { readLastNumbers } from "../board/index.ts";
+import { readLastNumbers, readSharedProjects } from "../board/index.ts";
 import { LAST_TOKEN } from "../claims/index.ts";
 import { lastDeadLetter, StreamTable } from "../events/index.ts";
 import { HOME_ID, readSecrets } from "../link/index.ts";
@@ -92,6 +92,7 @@ function lastKnownOf(db: Database): BackupMark["replaced"] {
       seq: highestNumber(store, "seq"),
       heads: Object.fromEntries(STREAMS.map((name) => [name, new StreamTable(store, name).head])),
       tasks: readLastNumbers(store),
+      shared: readSharedProjects(store),
       deadLetter: lastDeadLetter(store),
       secrets: readSecrets(store),
       threads: store.all("SELECT name, state, hosted FROM threads"),

@@ -5,7 +5,13 @@ import { label } from "../../packages/base/core/messages/index.ts";
 import { STREAMS, secret } from "../../packages/base/protocol/index.ts";
 import type { Keys } from "../api/index.ts";
 import type { Foundation, Threads } from "../base/index.ts";
-import { type Board, lastNumbers } from "../board/index.ts";
+import {
+  type Board,
+  type Copies,
+  freezeShared,
+  lastNumbers,
+  sharedProjects,
+} from "../board/index.ts";
 import type { LocalClaims } from "../claims/index.ts";
 import { lastDeadLetter, type Streams } from "../events/index.ts";
 import type { Link } from "../link/index.ts";
@@ -18,6 +24,7 @@ export const lastKnown = z.object({
   seq: z.number(),
   heads: z.record(z.enum(STREAMS), z.number()),
   tasks: lastNumbers,
+  shared: sharedProjects.optional(),
   deadLetter: z.number().optional(),
   secrets: z.array(secret).optional(),
   threads: z.array(
@@ -48,6 +55,7 @@ interface RestoreNeeds extends Foundation {
   claims: LocalClaims;
   shared: SharedView;
   board: Board;
+  copies: Copies;
   keys: Keys;
 }
 
@@ -82,6 +90,8 @@ export function settleRestore(services: RestoreNeeds): void {
   claims.decide((step) => evict(step, [...owners], "restored"));
   for (const name of names) shared.own.evict(shared.addressOf(name), "restored");
   for (const { name, ...now } of latest) threads.update(name, now);
+  freezeShared(board.projects, mark.replaced?.shared ?? []);
+  services.copies.wasRestored = true;
   // One of them may have been revoked since.
   for (const key of keys.list()) keys.revoke(key);
   log.warn({ made }, "restored from a backup");

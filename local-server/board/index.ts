@@ -1,5 +1,5 @@
 export { Board } from "./board.ts";
-export { Copies } from "./copies/index.ts";
+export { Copies, freezeShared, readSharedProjects, sharedProjects } from "./copies/index.ts";
 export { leaseHandlers } from "./handlers/claim-verbs.ts";
 export { taskHandlers } from "./handlers/routes.ts";
 export { lastNumbers, readLastNumbers } from "./projects.ts";

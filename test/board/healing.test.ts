@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { BACKUP_MARK } from "../../local-server/backup/settle.ts";
+import { readSharedProjects } from "../../local-server/board/index.ts";
 import { Disk } from "../simulator/world/disk.ts";
 import { openCluster, type Simulated } from "./simulated.ts";
 
@@ -19,7 +20,8 @@ async function shared() {
 function backUp({ pass }: Simulated, machine: Simulated["a"]) {
   const backup = Disk.take();
   backup.copyFrom(machine.disk);
-  return async () => {
+  return async ({ knowsShared = false } = {}) => {
+    const shared = knowsShared ? readSharedProjects(machine.program.services.store) : [];
     machine.crash();
     const { db } = machine.disk;
     const secrets = readSecrets(machine);
@@ -29,7 +31,7 @@ function backUp({ pass }: Simulated, machine: Simulated["a"]) {
     machine.disk.copyFrom(backup);
     backup.giveBack();
     const heads = { events: 0, commands: 0 };
-    const replaced = { token: 0, seq: 0, heads, tasks: {}, threads: [], secrets };
+    const replaced = { token: 0, seq: 0, heads, tasks: {}, threads: [], secrets, shared };
     const put = db.prepare("REPLACE INTO meta VALUES (?, ?)");
     for (const row of meta as unknown[][]) put.run(...row);
     put.run(BACKUP_MARK, JSON.stringify({ madeAt: 0, replaced }));
@@ -111,11 +113,27 @@ test("a home that is restored to before its share follows the project to the rel
   await plan(a, "share", AG);
   await add(b, "second");
   await restore();
+  expect(await add(a, "third")).toMatchObject({ key: "AG-3" });
   await pass(SETTLED_MS);
-  expect([stored(a), await titles(a)]).toEqual([["AG@a"], ["first", "second"]]);
+  expect([stored(a), await titles(a)]).toEqual([["AG@a"], ["first", "second", "third"]]);
 });
 
-test("what such a home added before it reached the relay is set aside", async () => {
+test("if the replaced database knew of the share, the project does not work locally meanwhile", async () => {
+  const world = await openCluster();
+  const { a, add, plan, pass, stored, answer } = world;
+  await add(a, "first");
+  const restore = backUp(world, a);
+  await plan(a, "share", AG);
+  world.cutOff(a);
+  await restore({ knowsShared: true });
+  expect(await answer(a, "t", "task.next", AG)).toMatchObject({ error: { code: "unavailable" } });
+  expect(await plan(a, "list", AG)).toHaveProperty("as_of");
+  a.uplink.mend();
+  await pass(SETTLED_MS);
+  expect(stored(a)).toEqual(["AG@a"]);
+});
+
+test("if it did not, what the home added before it reached the relay is set aside", async () => {
   const world = await openCluster();
   const { a, add, plan, pass, stored, titles } = world;
   await add(a, "first");

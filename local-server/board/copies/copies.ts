@@ -25,6 +25,8 @@ export interface WholeCopy {
 
 /** Says where each project lives, and keeps this server's copies of the shared ones. */
 export class Copies {
+  /** This server has started on a backup, so any of its local projects may have been shared since. */
+  wasRestored = false;
   readonly heads: KnownHeads;
   readonly keeper: Keeper;
 
@@ -38,6 +40,11 @@ export class Copies {
   get hasYetToHear(): boolean {
     const { config, up, trouble } = this.parts.link;
     return !!config && !up && !trouble;
+  }
+
+  /** Whether the relay is about to say where a project lives, and may well disagree with the disk. */
+  get isInDoubt(): boolean {
+    return this.wasRestored && this.hasYetToHear;
   }
 
   /** A plain `AG` is the local project, or else this server's own shared one, or else the only one. */
@@ -66,7 +73,9 @@ export class Copies {
   /** As `named`, for a change. It waits while the project moves, and asks the relay of one that is unknown. */
   find(name: ProjectName, program: string): Place | Promise<Place> {
     const place = this.named(name);
-    return place && !this.movingAs(place) ? place : this.findLater(name, program);
+    return place && !this.movingAs(place) && !this.isInDoubt
+      ? place
+      : this.findLater(name, program);
   }
 
   /** As `find`, for a verb of claims. A long move must cost no lease, so this waits only for its last step. */
@@ -151,7 +160,7 @@ export class Copies {
 
   private async findLater(name: ProjectName, program: string): Promise<Place> {
     const { link } = this.parts;
-    if (!this.named(name)) {
+    if (!this.named(name) || this.isInDoubt) {
       if (link.config && name.server !== null) await link.ready().catch(ignore);
       await this.refresh();
     }

@@ -15,7 +15,8 @@ export interface Readable {
 export async function projectToRead(call: BoardCall, name: ProjectName): Promise<Readable> {
   const { copies, board, claims, link } = call.services;
   const known = copies.named(name);
-  const isLocal = known?.scope === "local" && known.project.standing.sentAs === null;
+  const isLocal =
+    known?.scope === "local" && known.project.standing.sentAs === null && !copies.isInDoubt;
   let isFresh = !isLocal && (await copies.refresh());
   if (isFresh) {
     const place = copies.named(name);
