@@ -10,6 +10,8 @@ export interface Queue {
   add(text: string, lane: number): Promise<unknown>;
   /** Starts consuming, 64 at a time. Calls `done` for each item whose completion is stored. */
   consume(done: () => void, fail: (error: unknown) => void): void;
+  /** Resolves once the work that follows the answers is done too. It is part of the sample. */
+  settle?(): Promise<unknown>;
   /** Stops consuming. */
   close(): Promise<unknown>;
 }
@@ -63,13 +65,19 @@ function workload(run: (queue: Queue, fill: Fill, ms: number) => Promise<Sample>
   });
 }
 
+async function settled(queue: Queue, work: Promise<number>): Promise<number> {
+  const count = await work;
+  await queue.settle?.();
+  return count;
+}
+
 /** Items added per second, with nobody consuming. */
-export const adds = workload((_queue, fill, ms) => perSecond(() => fill(forMs(ms))));
+export const adds = workload((queue, fill, ms) => perSecond(() => settled(queue, fill(forMs(ms)))));
 
 /** Items of a backlog finished per second. */
 export const drains = workload(async (queue, fill, ms) => {
-  const backlog = await fill(times(ms * BACKLOG_PER_MS));
-  return perSecond(() => consume(queue)(backlog));
+  const backlog = await settled(queue, fill(times(ms * BACKLOG_PER_MS)));
+  return perSecond(() => settled(queue, consume(queue)(backlog)));
 });
 
 /** Items per second from publish to consume, with both ends at work. */

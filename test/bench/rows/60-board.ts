@@ -6,7 +6,7 @@ import { type Side, suite } from "../frame/suite.ts";
 import { dashboardRows } from "../measure/dashboard.ts";
 import { adds, drains, type QueueService } from "../measure/queues.ts";
 import { forMs, IN_FLIGHT, inLanes, latency, perSecond, times } from "../measure/timing.ts";
-import { startHome } from "../ours/servers.ts";
+import { startHome, startRelay } from "../ours/servers.ts";
 import { startBunqueue } from "../peers/bunqueue.ts";
 import { checkJob } from "../peers/job-queue.ts";
 import { startRedis } from "../peers/redis.ts";
@@ -16,13 +16,28 @@ const MATCHES = 20;
 
 let projects = 0;
 
+type Scope = "local" | "shared";
+
+const NAMES = {
+  local: "bus board (synchronous=FULL: synced before it answers; indexed for search later)",
+  shared: "bus shared board (synced at the relay; timed until the server's copy has caught up)",
+};
+
+async function finishAll(client: Client, project: string) {
+  await inLanes(4 * IN_FLIGHT, times(4 * IN_FLIGHT), async () => {
+    let task = (await client.call("task.next", { project })).claimed;
+    while (task) task = (await client.call("task.done", { key: task.key, next: true })).claimed;
+  });
+}
+
 /** One `task.add` for each task, and the client's own worker. */
-function boardQueue(client: Client): QueueService {
+function boardQueue(client: Client, scope: Scope = "local"): QueueService {
   return {
-    name: "bus board (synchronous=FULL: synced before it answers; indexed for search later)",
+    name: NAMES[scope],
     async open() {
       const project = `P${++projects}`;
       await client.call("task.project.add", { project });
+      if (scope === "shared") await client.call("task.share", { project });
       let worker: Worker | undefined;
       return {
         add: (text) => client.call("task.add", { project, title: "job", payload: { text } }),
@@ -31,8 +46,12 @@ function boardQueue(client: Client): QueueService {
           worker = client.work(project, ({ payload }) => checkJob({ data: payload }), options);
           worker.stopped.catch(onError);
         },
+        // A read first catches the copy up.
+        settle: async () => scope === "shared" && client.call("task.show", { key: `${project}-1` }),
         async close() {
           await worker?.stop();
+          // The relay has room for only so many open tasks.
+          if (scope === "shared") await finishAll(client, project);
           // Indexing waits for a quiet moment, which must not be the next side's sample.
           await client.call("task.search", { query: "nothing" });
         },
@@ -74,6 +93,22 @@ const queues = suite({
   })),
 });
 
+const sharedQueues = suite({
+  start: async (bench) => ({
+    client: (await startHome(bench, { relay: await startRelay(bench) })).client,
+    bullMq: (await startRedis(bench)).bullMq,
+  }),
+  rows: (["adds", "drains"] as const).map((kind) => ({
+    name: kind === "adds" ? "shared task add" : "shared task drain",
+    unit: "tasks/s",
+    atLeast: 2,
+    sides: ({ client, bullMq }, bench) => ({
+      ours: { adds, drains }[kind](bench, boardQueue(client, "shared")),
+      baselines: [{ adds, drains }[kind](bench, bullMq)],
+    }),
+  })),
+});
+
 /** Finished tasks, all with the word "routine" and a few with "needle", and then a few open ones. */
 async function boardWith(bench: Bench, finished: number) {
   const { client, env } = await startHome(bench);
@@ -87,10 +122,7 @@ async function boardWith(bench: Bench, finished: number) {
   const title = () =>
     `routine ${++count % (finished / MATCHES) === 0 ? "needle" : "hay"} ${bench.inputs.word(8)}`;
   await inLanes(1, times(finished / BATCH), () => plan(BATCH, title));
-  await inLanes(4 * IN_FLIGHT, times(4 * IN_FLIGHT), async () => {
-    let task = (await client.call("task.next", { project })).claimed;
-    while (task) task = (await client.call("task.done", { key: task.key, next: true })).claimed;
-  });
+  await finishAll(client, project);
   await plan(MATCHES, () => "routine, and open");
   assert.equal((await client.call("task.project.list"))[0].counts.done, finished);
   await client.call("task.search", { query: "needle" });
@@ -134,4 +166,4 @@ const growth = suite({
   ],
 });
 
-export default [queues, growth];
+export default [queues, sharedQueues, growth];
