@@ -2,7 +2,7 @@ export { connect } from "./connect.ts";
 export { Connection } from "./connection.ts";
 export { type Dial, dialInBb } from "./dial.ts";
 export { Link } from "./link.ts";
-export type { LinkFeature } from "./receiver.ts";
+export type { Arrival, LinkFeature } from "./receiver.ts";
 export {
   configOf,
   parseToken,

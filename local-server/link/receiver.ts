@@ -12,13 +12,20 @@ import type { Checkpoint } from "./checkpoint.ts";
 import type { Connection, FrameStamp, Push } from "./connection.ts";
 import type { HomeSecrets } from "./secrets.ts";
 
+/** How a connection differs from this server's last one. */
+export interface Arrival {
+  isAnotherStore: boolean;
+  /** This server has been pointed at other URLs since. */
+  isElsewhere: boolean;
+}
+
 /** What a part that uses the link does at each stage of a connection. These are in their order. */
 export interface LinkFeature {
   /** How far it has seen the relay's counters go, for the hello. */
   seen?(): Partial<Hello["seen"]>;
   /** What mail for the name `server` is to be sealed for, for the hello. */
   publicKey?(server: string): string;
-  onWelcome?(welcome: Welcome, isAnotherStore: boolean): void;
+  onWelcome?(welcome: Welcome, arrival: Arrival): void;
   /** What it stores of this is on disk before the relay is told. The same mail may come again. */
   onMail?(mail: Mail, isBacklog: boolean, connection: Connection, id: number): void;
   /** Settles what either end missed. Its requests go before those of any call. */
@@ -87,8 +94,11 @@ export class Receiver {
     assert(this.stamp?.sent, "a welcome answers a hello");
     const { batch, now, sent } = this.stamp;
     this.backlog = { server: welcome.server, now, sent, records: [], mail: [] };
-    const isAnotherStore = welcome.store !== checkpoint.store;
-    for (const feature of features) feature.onWelcome?.(welcome, isAnotherStore);
+    const arrival = {
+      isAnotherStore: welcome.store !== checkpoint.store,
+      isElsewhere: checkpoint.past?.urls !== this.urls.join(),
+    };
+    for (const feature of features) feature.onWelcome?.(welcome, arrival);
     checkpoint.arriveAt(welcome, batch, this.urls);
     secrets.arriveAt(welcome);
   }

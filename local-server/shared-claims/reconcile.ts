@@ -17,7 +17,7 @@ import {
   type Welcome,
 } from "../../packages/base/protocol/index.ts";
 import type { Threads } from "../base/index.ts";
-import type { Connection, Link, LinkFeature } from "../link/index.ts";
+import type { Arrival, Connection, Link, LinkFeature } from "../link/index.ts";
 import type { Store } from "../store/index.ts";
 import type { SharedView } from "./view.ts";
 
@@ -52,13 +52,14 @@ export class ClaimReconciler implements LinkFeature {
     this.progress = parts.store.readMeta(PROGRESS, progress) ?? { isNewStore: false, lastGiven: 0 };
   }
 
-  onWelcome(_welcome: Welcome, isAnotherStore: boolean): void {
+  onWelcome(_welcome: Welcome, { isAnotherStore, isElsewhere }: Arrival): void {
     this.wanted = [];
     this.deferred = [];
     if (!isAnotherStore) return;
     this.save({ isNewStore: true, lastGiven: 0 });
     // An old copy may hold a grant that ran out long ago, and went to another thread.
-    this.giveUp("vanished", false);
+    // Elsewhere its holdings count for nothing either: the last store may be in use, and end them.
+    this.giveUp("vanished", isElsewhere);
   }
 
   onMail(mail: Mail, isBacklog: boolean, _connection: Connection, id: number): void {

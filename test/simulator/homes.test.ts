@@ -19,6 +19,7 @@ import {
 import { FIRST_KEY } from "./world/keyring.ts";
 import type { Machine } from "./world/machine.ts";
 import { rehearse } from "./world/rehearsal.ts";
+import { tokenFor } from "./world/relay-host.ts";
 
 // Which home has a name, and what one server's word can do to the others.
 
@@ -200,6 +201,31 @@ test.each([false, true])(
     expect(resultOf(await cluster.ask(b, null, "log"))).toMatchObject([{ state: "delivered" }]);
   },
 );
+
+test("a machine that is pointed at an old copy of the files gets no more time from it", async () => {
+  await start();
+  await claim(a, "t", { ttl: "5s" });
+  const files = cluster.nats.backUp();
+  await claim(a, "t", OTHER);
+  // The copy does not count this time, and the live relay does.
+  await pass(4_000);
+  await cluster.finish(rehearse(cluster, a, files));
+  await pass(1_500);
+  expect(await claim(b, "t")).toBe("held");
+  expect(heardBy(a, "t")).toContainEqual(expect.stringMatching(/lock:a.*LOST/));
+});
+
+test("a machine that is given other URLs for its store keeps its claims", async () => {
+  await start({ relays: 2 });
+  await claim(a, "t");
+  cluster.active?.crash();
+  await pass(10_000);
+  const moved = { url: cluster.active?.url ?? "", token: tokenFor("a") };
+  expect(codeOf(await cluster.ask(a, null, "connect", moved))).toBeUndefined();
+  cableOf(a).cut();
+  await pass(2_000);
+  expect([await heartbeat(a), heardBy(a, "t")]).toEqual(["held", []]);
+});
 
 test("a store that was put back keeps its claims, and grants none while a server may hold more", async () => {
   await start({ servers: 3 });
