@@ -33,6 +33,8 @@ export class History {
   readonly stored: { machine: Machine; at: number; message: Message }[] = [];
   /** When a local server could tell its threads nothing. */
   readonly outages: Spell[] = [];
+  /** When a machine was pointed at a copy of the relay's files that it could not tell from a move. */
+  readonly visits: Spell[] = [];
   readonly clockJumps: { machine: Machine; at: number }[] = [];
   readonly reboots: { machine: Machine; at: number }[] = [];
   /** Each loss of the relay's store. A restored one passes for current until it is noticed. */

@@ -48,6 +48,11 @@ export function* told(beliefs: Beliefs) {
   for (const [earlier, later] of rivalGrips(beliefs)) {
     // A job acts only on a grant that it has confirmed, so the relay may take one back while it is away.
     if (earlier.granted && earlier.party.machine.isJob) continue;
+    const isTimedByCopy = history.visits.some(
+      ({ machine, from, until }) =>
+        machine === earlier.party.machine && earlier.from < until && from < later.from,
+    );
+    if (earlier.party.shared && isTimedByCopy) continue;
     const pastTtl = later.from >= earlier.promisedUntil;
     if (
       pastTtl &&

@@ -18,13 +18,14 @@ export async function rehearse(cluster: Cluster, machine: Machine, files?: Nats[
   drill.start();
   machine.isAway = true;
   await scheduler.sleep(100);
-  history.displaced.push({ machine, at: scheduler.instant() });
+  const from = scheduler.instant();
+  history.displaced.push({ machine, at: from });
   const copiedStore = drill.relay.term?.storeId;
   await machine.call(null, "connect", { url: drill.url, token: tokenFor(machine.server) });
   await scheduler.sleep(scheduler.random.between(0, 300));
   // A copy that was not found out has given the machine's claims more time than they have.
   if (files && drill.relay.term?.storeId === copiedStore) {
-    history.outages.push({ machine, from: scheduler.now, until: Infinity });
+    history.visits.push({ machine, from, until: scheduler.instant() });
   }
   drill.crash();
   await scheduler.sleep(10);
