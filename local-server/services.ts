@@ -21,7 +21,7 @@ import {
   Settings,
   Threads,
 } from "./base/index.ts";
-import { Board, Copies, SharedVerbs, SharedWorkers } from "./board/index.ts";
+import { Board, Copies, SharedVerbs, SharedWorkers, TakenAnswers } from "./board/index.ts";
 import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
 import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
 import { CrossedMail, CrossedSender, KnownKeys, Sealer } from "./crossed-mail/index.ts";
@@ -111,6 +111,7 @@ export class Services extends Given {
   );
 
   readonly board: Board = new Board(this);
+  readonly takenAnswers: TakenAnswers = new TakenAnswers(this);
   readonly copies: Copies = new Copies(this);
   readonly sharedVerbs: SharedVerbs = new SharedVerbs(this);
   readonly sharedWorkers: SharedWorkers = new SharedWorkers(this);

@@ -164,6 +164,8 @@ export class Board {
       for (const name of project.assignees()) {
         if (threads.get(name) && !threads.isAtWork(name)) depart(step, name);
       }
+      // Its times may be by the relay's clock.
+      followClockBack(step);
       step.mayHaveWork = true;
     });
   }

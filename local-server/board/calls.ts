@@ -9,12 +9,14 @@ import type { Board } from "./board.ts";
 import type { Copies } from "./copies/index.ts";
 import type { StoredProject } from "./projects.ts";
 import type { SharedVerbs } from "./shared/verbs.ts";
+import type { TakenAnswers } from "./taken-answers.ts";
 
 export interface BoardNeeds extends ClaimNeeds {
   peers: PeerList;
   board: Board;
   copies: Copies;
   sharedVerbs: SharedVerbs;
+  takenAnswers: TakenAnswers;
   streams: Streams;
   mailbox: Mailbox;
   sealer: Sealer;

@@ -6,3 +6,4 @@ export { lastNumbers, readLastNumbers } from "./projects.ts";
 export { pruneTasks } from "./pruning.ts";
 export { SharedVerbs } from "./shared/verbs.ts";
 export { SharedWorkers } from "./shared/workers.ts";
+export { TakenAnswers } from "./taken-answers.ts";

@@ -19,6 +19,8 @@ import { noteNamesakes } from "./task-claims.ts";
 export interface Performed<Name extends VerbName> extends VerbOutcome<Name> {
   /** The project's key, as it is stored. */
   project: string;
+  /** Or else the relay ran it, now or before the project was made local. */
+  ranHere: boolean;
   actor: Actor;
   /** The project's rows, with this change in them. */
   rows(): StoredProject | Promise<StoredProject>;
@@ -33,7 +35,7 @@ export async function perform<Name extends VerbName>(
   call: BoardCall,
   sealHandoff?: SharedVerb<Name>["sealHandoff"],
 ): Promise<Performed<Name>> {
-  const { board, copies, sharedVerbs, threads } = call.services;
+  const { board, copies, sharedVerbs, takenAnswers, threads } = call.services;
   const named = ownThreadsIn(input, call);
   // A host may have a thread that has yet to call us.
   const strangers = named.filter((thread) => !threads.get(thread));
@@ -46,9 +48,10 @@ export async function perform<Name extends VerbName>(
   const actor = board.actorFor(project, call.caller);
   const { capabilities = [] } = (call.caller.thread && threads.get(call.thread())) || {};
   const caller = { actor, capabilities, threads: named.filter((one) => threads.isAtWork(one)) };
+  const atRelay = place.scope === "local" ? takenAnswers.outcomeOf(name, call.turn) : undefined;
   const outcome =
     place.scope === "local"
-      ? runVerb(name, input, caller, board.hostOf(place.project))
+      ? (atRelay ?? runVerb(name, input, caller, board.hostOf(place.project)))
       : await sharedVerbs.run({ project, name, input, caller, sealHandoff }, call);
   call.notes.push(...outcome.notes);
   for (const event of outcome.events) {
@@ -56,13 +59,14 @@ export async function perform<Name extends VerbName>(
   }
 
   const { result, notes, events } = outcome;
+  const ranHere = place.scope === "local" && !atRelay;
   const rows = (): StoredProject | Promise<StoredProject> =>
     place.scope === "local" ? place.project : sharedVerbs.rowsOf(project);
   const withdraw = (holding: Holding): void =>
     place.scope === "local"
       ? board.withdraw(place.project, holding)
       : sharedVerbs.withdraw(holding);
-  return { result, notes, events, project, actor, rows, withdraw };
+  return { result, notes, events, project, ranHere, actor, rows, withdraw };
 }
 
 /** The handler of a verb whose result is the whole answer. */

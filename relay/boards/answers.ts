@@ -41,6 +41,15 @@ export function keepAnswer(
   txn.write({ table: "answer", id: idOf(server, key), value });
 }
 
+export function answersOf({ state }: Transaction, server: string): ReplyTo<"freeze">["answers"] {
+  return [...state.answersByServer.get(server)].flatMap((id) => {
+    const kept = state.table("answer").get(id);
+    if (!kept) return [];
+    const { value }: VerbAnswer = JSON.parse(kept.reply);
+    return { key: id.slice(idOf(server, "").length), fingerprint: kept.fingerprint, value };
+  });
+}
+
 export function forgetAnswers(txn: Transaction, server: string, keys: string[]): void {
   for (const id of keys.map((key) => idOf(server, key))) {
     if (txn.state.table("answer").has(id)) txn.write({ table: "answer", id, value: null });

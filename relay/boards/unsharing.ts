@@ -3,6 +3,7 @@ import { BusError, serverOf } from "../../packages/base/core/index.ts";
 import type { ReplyTo, RequestOf } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
 import { isInGracePeriod, refuseInGracePeriod, type Transaction } from "../state/index.ts";
+import { answersOf } from "./answers.ts";
 import { type Heads, tombstoneId } from "./heads.ts";
 import type { BoardSteps } from "./steps.ts";
 import type { Upkeep } from "./upkeep.ts";
@@ -40,8 +41,10 @@ export class Unsharing {
       txn.write({ table: "project", id: project, value: { ...shared, takenBy: server } });
     }
     const head = { ...before, ...this.heads.positionOf(board), takenBy: server };
-    const waits = [...board.project.waits.values()];
-    return { head, waits: waits.filter(({ address }) => serverOf(address) === server) };
+    const waits = [...board.project.waits.values()].filter(
+      ({ address }) => serverOf(address) === server,
+    );
+    return { head, waits, answers: answersOf(txn, server) };
   }
 
   /** A store that was put back has a project that was made local since, and learns of it this way too. */

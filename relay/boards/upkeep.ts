@@ -41,7 +41,6 @@ export class Upkeep {
 
   beginTerm(txn: Transaction): void {
     this.align(txn);
-    for (const board of this.steps.allRunning()) this.steps.act(txn, board, followClockBack);
   }
 
   reconciled({ now }: Transaction, server: string): void {
@@ -90,6 +89,8 @@ export class Upkeep {
     for (const board of this.steps.allRunning()) {
       this.inSteps(txn, board, [...board.project.leased.keys()], alignTask);
       this.steps.act(txn, board, forgetEndedWaits);
+      // Its times may be by the clock of another relay, or of the server that uploaded it.
+      this.steps.act(txn, board, followClockBack);
       this.depart(txn, board, (address) => !!txn.state.server(serverOf(address)).forgotten);
       this.steps.unserved.add(board);
     }

@@ -5,6 +5,7 @@ import type { Streams } from "../../events/index.ts";
 import type { Link } from "../../link/index.ts";
 import type { SharedView } from "../../shared-claims/index.ts";
 import type { Board } from "../board.ts";
+import type { TakenAnswers } from "../taken-answers.ts";
 
 export interface CopyParts extends Foundation {
   streams: Streams;
@@ -12,6 +13,7 @@ export interface CopyParts extends Foundation {
   claims: LocalClaims;
   shared: SharedView;
   board: Board;
+  takenAnswers: TakenAnswers;
 }
 
 /** Lets other calls run in the middle of a long job. Rejects if this server has stopped meanwhile. */

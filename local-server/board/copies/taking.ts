@@ -19,9 +19,11 @@ export async function take(
   try {
     // Heartbeats wait from here on, and those under way are answered before this is.
     copy.isFrozen = true;
-    const { head, waits } = await connection.request({ op: "freeze", project: key });
+    const { head, waits, answers } = await connection.request({ op: "freeze", project: key });
     name.heads.hear(head);
-    if (hasReached(copy, head)) adopt(name, draft, copy, waits);
+    if (!hasReached(copy, head)) return;
+    parts.takenAnswers.add(answers);
+    adopt(name, draft, copy, waits);
   } finally {
     copy.isFrozen = false;
     if (!draft.isListed) parts.board.projects.remove(draft);

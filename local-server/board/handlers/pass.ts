@@ -1,9 +1,4 @@
-import {
-  isShared,
-  leaseKey,
-  parseTaskName,
-  parseWorker,
-} from "../../../packages/base/core/board/index.ts";
+import { leaseKey, parseTaskName, parseWorker } from "../../../packages/base/core/board/index.ts";
 import { composeMessage } from "../../../packages/base/core/messages/index.ts";
 import type { InputOf, SealedDraft, view } from "../../../packages/base/protocol/index.ts";
 import type { Composed } from "../../messages/index.ts";
@@ -29,7 +24,7 @@ export async function pass(
 
   // The relay reads a verb's input, and must not read a message.
   const move = { ...input, done: "", next: "" };
-  const { result, project } = await perform("task.pass", move, call, seal);
-  if (!isShared(project)) mailbox.add({ ...handoffIn(project), recipient: recipientIn(project) });
+  const { result, project, ranHere } = await perform("task.pass", move, call, seal);
+  if (ranHere) mailbox.add({ ...handoffIn(project), recipient: recipientIn(project) });
   return result;
 }

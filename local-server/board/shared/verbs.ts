@@ -15,7 +15,6 @@ import type { Holding } from "../../../packages/base/core/claims/index.ts";
 import { BusError, parseDuration } from "../../../packages/base/core/index.ts";
 import {
   type InputOf,
-  isOwnKey,
   parseAs,
   type ReplyTo,
   type RequestOf,
@@ -27,6 +26,7 @@ import type { Connection, Link } from "../../link/index.ts";
 import type { SharedView } from "../../shared-claims/index.ts";
 import type { Copies } from "../copies/index.ts";
 import type { StoredProject } from "../projects.ts";
+import { replayNotes } from "../taken-answers.ts";
 import { AnswersAtRelay } from "./first-answers.ts";
 import { Recall } from "./recall.ts";
 
@@ -91,10 +91,7 @@ export class SharedVerbs {
         continue;
       }
       const result = parseAs(VERB_RESULTS[name], reply.value, "the relay's answer");
-      const isReplay = reply.repeated && !isOwnKey(turn?.key);
-      const replayed = isReplay
-        ? ["replayed: this is the first answer, and nothing was done now"]
-        : [];
+      const replayed = reply.repeated ? replayNotes(turn) : [];
       return { result, notes: [...reply.notes, ...replayed], events: reply.claims };
     }
   }

@@ -165,6 +165,8 @@ export const boardRequests = {
       head: record.boardHead,
       /** What the sender's waiting threads wait for. */
       waits: z.array(waitRecord),
+      /** The first answers that are kept for the sender, as it will get the repeats of those verbs. */
+      answers: z.array(z.object({ key: z.string(), fingerprint: z.string(), value: z.unknown() })),
     }),
   },
 
