@@ -38,7 +38,9 @@ export class History {
   readonly clockJumps: { machine: Machine; at: number }[] = [];
   readonly reboots: { machine: Machine; at: number }[] = [];
   /** Each loss of the relay's store. A restored one passes for current until it is noticed. */
-  readonly losses: { at: number; noticedAt: number }[] = [];
+  readonly losses: { at: number; noticedAt: number; backupAt: number }[] = [];
+  /** When each task's title, and each result, first reached the disk of a server that lasts the run. */
+  readonly copied = new Map<string, number>();
   /**
    * When a home may have lost its name or its place: to a take-over, to a copy of itself that the
    * relay let in, or by being pointed at a rehearsal.

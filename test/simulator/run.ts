@@ -1,4 +1,6 @@
 import { messageOf } from "../../packages/base/core/errors.ts";
+import { finishBoard } from "./board-wind-down.ts";
+import { BoardWorkload } from "./board-workload.ts";
 import { check, type Violation } from "./checks/all.ts";
 import { Faults } from "./faults.ts";
 import { resultOf } from "./history.ts";
@@ -33,6 +35,10 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
   };
   // One commit must fit in half the ring, which is 2 GiB in a real one.
   if (shape.batchBytes === 900) shape.slots = Math.max(shape.slots, 32);
+  // The segments of a board's log are as large as a batch, and an upload is one commit.
+  const hasBoard = seed % 5 < 2;
+  if (hasBoard && random.chance(0.8)) shape.batchBytes = 900;
+  if (hasBoard && shape.batchBytes === 900) shape.slots = 128;
   const cluster = new Cluster(scheduler, shape);
   scheduler.note("shape", JSON.stringify(cluster.shape));
   for (const { skew } of [...cluster.relays, ...cluster.machines]) {
@@ -53,19 +59,22 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
   try {
     await cluster.start();
     const workload = new Workload(cluster);
+    const board = hasBoard ? new BoardWorkload(cluster) : undefined;
+    await board?.start();
     const faults = new Faults(cluster);
     const faultOdds = random.pick([0.04, 0.1, 0.25]);
     const jobOdds = random.pick([0, 0, 0, 0.1]);
     for (let action = 0; action < ACTIONS; action++) {
       const actor = workload.nextActor();
       if (random.chance(faultOdds) && ++strikes) faults.strike(actor.machine);
-      workload.act(actor);
+      (board && random.chance(0.8) ? board : workload).act(actor);
       if (random.chance(jobOdds)) startJob(cluster, workload.resources);
       await scheduler.runFor(random.pick(GAPS_MS) * random.next());
     }
     scheduler.note("fault", "no more faults");
     faults.heal();
     await windDown(cluster, workload);
+    if (board) await finishBoard(cluster);
   } catch (error) {
     cluster.history.surprises.push(error instanceof Error ? `${error.stack}` : messageOf(error));
   }

@@ -1,9 +1,11 @@
 import type { Cluster } from "../world/cluster.ts";
 import { Beliefs } from "./beliefs.ts";
+import * as board from "./board.ts";
 import * as calls from "./calls.ts";
 import * as claims from "./claims.ts";
 import { oneHome } from "./homes.ts";
 import { noJobIsLeft } from "./jobs.ts";
+import { leasesAsClaims, withoutLeases } from "./leases.ts";
 import * as messages from "./messages.ts";
 import { changedKeys } from "./seals.ts";
 
@@ -15,21 +17,27 @@ export interface Violation {
 /** The first breach of each guarantee. */
 export function check(cluster: Cluster): Violation[] {
   const { history } = cluster;
-  const beliefs = new Beliefs(history);
+  const beliefs = new Beliefs(withoutLeases(history));
+  const leases = new Beliefs(leasesAsClaims(history));
   const post = new messages.Post(cluster);
   const breaches: Record<string, Iterable<string>> = {
     "One holder": claims.oneHolder(beliefs),
     "In turn": claims.inTurn(beliefs),
     Fenced: claims.fenced(beliefs),
-    Durable: [...claims.durable(beliefs), ...messages.durable(post)],
-    "Refused means nothing held": claims.refusedMeansNothingHeld(beliefs),
+    Durable: [...claims.durable(beliefs), ...claims.durable(leases), ...messages.durable(post)],
+    "Refused means nothing held": [beliefs, leases].flatMap((one) => [
+      ...claims.refusedMeansNothingHeld(one),
+    ]),
     "Once, in order": messages.onceInOrder(post),
-    Told: claims.told(beliefs),
+    Told: [...claims.told(beliefs), ...claims.told(leases)],
     "Fresh or blind": claims.freshOrBlind(beliefs),
     "Local carries on": calls.localCarriesOn(history),
     "No impostor": messages.noImpostor(post),
     "One name, one home": oneHome(history),
     Sealed: [...history.leaks, ...changedKeys(cluster)],
+    "One worker": board.oneWorker(leases, history),
+    "One result": board.oneResult(history),
+    "No task lost": board.noTaskLost(history),
     "Jobs leave nothing": noJobIsLeft(cluster),
     Progress: calls.progress(history),
     "No exception": history.surprises,

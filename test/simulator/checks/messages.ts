@@ -38,6 +38,8 @@ export class Post {
         .messages()
         // What could not be opened has no text, and counts as not having arrived.
         .filter(({ sender, last_error }) => sender !== "bus" && !(last_error && isRemote(sender)))
+        // A handoff is part of its `task pass`, and no sending of its own.
+        .filter(({ kind }) => kind !== "handoff")
         .map((message) => ({
           machine,
           message,

@@ -110,8 +110,8 @@ export class Cluster {
   /** Starts NATS again on a backup, or on nothing. */
   loseStore(backup?: Nats["data"]) {
     this.nats.restartOn(backup);
-    const at = this.scheduler.instant();
-    this.history.losses.push({ at, noticedAt: backup ? Infinity : at });
+    const [at, backupAt] = [this.scheduler.instant(), backup?.copiedAt ?? 0];
+    this.history.losses.push({ at, noticedAt: backup ? Infinity : at, backupAt });
   }
 
   /** Lets time pass until `work` is done. */

@@ -12,7 +12,7 @@ const CATCH_UP_MS = 20;
 /** It comes back by itself this long after a failed commit. */
 const RESTART_MS = 1_010;
 /** What the threads write, as JSON has it, or JSON within JSON. */
-const MESSAGE_TEXT = /(?:ask|evidence|answer)\\?":\\?"m\d/;
+const MESSAGE_TEXT = /(?:ask|evidence|answer|done)\\?":\\?"m\d/;
 const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };
 
 /** A computer that runs the real local server, and records what its threads ask and hear. */
@@ -47,7 +47,10 @@ export class Machine {
     this.uplink.overhear = (text) => {
       if (MESSAGE_TEXT.test(text)) cluster.history.leaks.push(`${name} sent ${text}`);
     };
-    this.disk.committed = () => this.recordMessages();
+    this.disk.committed = () => {
+      this.recordMessages();
+      this.recordTasks();
+    };
   }
 
   /** Takes on the disk and the clock of `original`, which must be between commits. */
@@ -164,6 +167,17 @@ export class Machine {
       this.lastMessage = id;
       history.stored.push({ machine: this, at: scheduler.instant(), message });
       scheduler.note(this.name, `stored ${kind} from ${sender} to ${recipient} ${fields}`);
+    }
+  }
+
+  private recordTasks() {
+    const { history, scheduler } = this.cluster;
+    if (this.name !== this.server) return;
+    // A copy that is still being built has no row in `projects`.
+    const sql =
+      "SELECT title, result ->> '$' FROM tasks WHERE id >> 32 IN (SELECT id FROM projects)";
+    for (const text of this.disk.db.prepare(sql).raw().all().flat().map(String)) {
+      if (!history.copied.has(text)) history.copied.set(text, scheduler.now);
     }
   }
 

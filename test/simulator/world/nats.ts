@@ -28,6 +28,8 @@ const nameOf = ({ id, generation }: Bucket) => `${id}-${generation}`;
 interface Data {
   current: string | undefined;
   buckets: Map<string, Bucket>;
+  /** When these files were copied, if they are a backup. */
+  copiedAt?: number;
 }
 
 /** What the relays share: a store with compare-and-swap, and a way to ask who is active. */
@@ -63,7 +65,7 @@ export class Nats {
       id,
       { ...bucket, slots: new Map(bucket.slots), segments: new Map(bucket.segments) },
     ]);
-    return { ...this.data, buckets: new Map(buckets) };
+    return { ...this.data, buckets: new Map(buckets), copiedAt: this.scheduler.now };
   }
 
   /** Restarts on other files: a backup, or none at all. */

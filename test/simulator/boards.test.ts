@@ -1,0 +1,61 @@
+import { expect, test } from "vitest";
+import { AG } from "./board-workload.ts";
+import { codeOf, type Input, resultOf } from "./history.ts";
+import { a, b, cableOf, cluster, pass, start } from "./script.ts";
+import type { Machine } from "./world/machine.ts";
+
+// Faults of shared boards that seeds found, each as a script.
+
+const HOUR = 3_600_000;
+
+const task = async (machine: Machine, verb: string, input: Input = AG) =>
+  resultOf(await cluster.ask(machine, "t", `task.${verb}`, input));
+
+/** The project AG on `a`, with one task. */
+async function startProject() {
+  await start();
+  await task(a, "project.add");
+  await task(a, "add", { ...AG, title: "first", backoff: "5s" });
+}
+
+async function failFirst(machine: Machine) {
+  await task(machine, "next");
+  await task(machine, "fail", { key: "AG-1", reason: "broke" });
+}
+
+test("a backoff keeps its length when a server whose clock is ahead shares the project", async () => {
+  await startProject();
+  a.stepClock(HOUR);
+  await failFirst(a);
+  await task(a, "share");
+  expect((await task(b, "next")).claimed).toBeNull();
+  await pass(5_100);
+  expect((await task(b, "next")).claimed).toMatchObject({ key: "AG-1@a" });
+});
+
+test("a backoff keeps its length when a server whose clock is behind takes the project", async () => {
+  await startProject();
+  await task(a, "share");
+  b.stepClock(-HOUR);
+  await pass(10_000);
+  await failFirst(b);
+  await task(b, "unshare");
+  expect((await task(b, "next")).claimed).toBeNull();
+  await pass(5_100);
+  expect((await task(b, "next")).claimed).toMatchObject({ key: "AG-1" });
+});
+
+test("a change whose answer was lost is made once, though it is repeated after an unshare", async () => {
+  await startProject();
+  await task(a, "share");
+  await task(b, "list");
+  const add = { ...AG, title: "second", idempotency_key: "once" };
+  cableOf(b).down.silent = true;
+  expect(codeOf(await cluster.ask(b, "t", "task.add", add))).toBe("unavailable");
+  await pass(5_000);
+  await task(b, "unshare");
+  b.crash();
+  b.start();
+  expect(await task(b, "add", add)).toMatchObject({ key: "AG-2@a" });
+  expect((await task(b, "list")).tasks.map(({ title }) => title)).toEqual(["first", "second"]);
+});
