@@ -82,7 +82,9 @@ export class ClaimReconciler implements LinkFeature {
     if (isNewStore) this.save({ ...this.progress, isNewStore: false });
     const holdings = new Map<number, Holding>();
     const waiters = new Map<number, Waiter>();
+    const listedTokens = new Set<number>();
     for (const { table, value } of atRelay.filter(isClaimChange)) {
+      if (value && table === "holding") listedTokens.add(value.token);
       if (!value || serverOf(value.owner) !== link.server) continue;
       if (table === "holding") holdings.set(value.token, value);
       else waiters.set(value.ticket, value);
@@ -91,7 +93,8 @@ export class ClaimReconciler implements LinkFeature {
     for (const stored of [...own.table.holdings.values()]) {
       const holding = take(holdings, stored.token);
       // The store mails every end but one: that by its holder's own call, whose reply was lost.
-      const wasHandedIn = isOfBoard(stored.key) && !isNewStore;
+      // One that is listed under another owner was left behind by a take-over.
+      const wasHandedIn = isOfBoard(stored.key) && !isNewStore && !listedTokens.has(stored.token);
       if (!holding) own.end(stored, wasHandedIn ? "released" : "vanished");
       else if (holding.expiresAt !== stored.expiresAt) own.hold(holding);
     }
