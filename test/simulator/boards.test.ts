@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { AG } from "./board-workload.ts";
 import { codeOf, type Input, resultOf } from "./history.ts";
-import { a, b, cableOf, cluster, pass, start } from "./script.ts";
+import { a, b, cableOf, cluster, heardBy, pass, start } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
 
 // Faults of shared boards that seeds found, each as a script.
@@ -58,4 +58,21 @@ test("a change whose answer was lost is made once, though it is repeated after a
   b.start();
   expect(await task(b, "add", add)).toMatchObject({ key: "AG-2@a" });
   expect((await task(b, "list")).tasks.map(({ title }) => title)).toEqual(["first", "second"]);
+});
+
+test("a home that takes its name back tells its threads of the leases that stay behind", async () => {
+  await startProject();
+  await task(a, "share");
+  await task(b, "next");
+  b.crash();
+  const twin = cluster.addTwin(b);
+  await cluster.finish(cluster.enrol(twin, true));
+  twin.crash();
+  // It takes the name back before the relay could refuse it.
+  b.uplink.unreachable.add(cluster.relays[0]);
+  b.start();
+  await pass(100);
+  b.uplink.mend();
+  await cluster.finish(cluster.connect(b, true));
+  expect(heardBy(b, "t")).toEqual([expect.stringContaining("LOST")]);
 });
