@@ -1,6 +1,12 @@
 import { defineConfig } from "vitest/config";
 import { PATIENCE } from "./test/support/patience.ts";
 
+declare module "vitest" {
+  interface ProvidedContext {
+    scope?: "shared";
+  }
+}
+
 export default defineConfig({
   test: {
     // Runs that take minutes have npm scripts of their own.
@@ -12,6 +18,17 @@ export default defineConfig({
       {
         extends: true,
         test: { name: "bus", include: ["{packages,local-server,relay,test}/**/*.test.ts"] },
+      },
+      // The board's rules once more, on a project that is shared.
+      {
+        extends: true,
+        test: {
+          name: "shared-board",
+          include: [
+            "test/board/{done-many,finding,order,planning,queue,stranded,workflows}.test.ts",
+          ],
+          provide: { scope: "shared" },
+        },
       },
       // The contract once more, with every verb run as `bb bus` in a stand-in for bb.
       {

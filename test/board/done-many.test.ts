@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openBoard, refused } from "./in-process.ts";
+import { inClaims, openBoard, refused } from "./in-process.ts";
 
 /** So many tasks, all leased by `w`. */
 async function holding(count: number) {
@@ -27,7 +27,7 @@ test("it finishes each task with its own result, and leases as many, best first"
   ]);
   expect(await show("AG-2")).toMatchObject({ state: "done", worker: "w", result: 1, lease: null });
   const held = (await call("w", "claims", { mine: true })).map(({ key }) => key);
-  expect(held.sort()).toEqual([`task:${later}`, `task:${urgent}`]);
+  expect(held.sort()).toEqual([`task:${later}`, `task:${urgent}`].map(inClaims));
 });
 
 test.each([

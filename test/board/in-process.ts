@@ -1,19 +1,61 @@
-import { expect, onTestFinished, vi } from "vitest";
+import { expect, inject, onTestFinished, vi } from "vitest";
 import { InProcess } from "../events/in-process.ts";
 
-/** A local server in this process, with the project AG, on a clock that the test moves. */
-export async function openBoard() {
-  vi.useFakeTimers({
-    toFake: ["setTimeout", "clearTimeout", "Date", "performance"],
-    now: new Date("2027-03-01T12:00:00Z"),
-  });
+const START = new Date("2027-03-01T12:00:00Z");
+
+/** vitest.config.ts runs the tests of the board's rules twice, and this says which time it is. */
+export const isShared = inject("scope") === "shared";
+
+/** A name as the claims have it. Shared ones give every task and thread with its server. */
+export const inClaims = (name: string) => (isShared ? `${name}@a` : name);
+
+/** Where a board runs, on a clock that the test moves. */
+export interface Stage extends Pick<InProcess, "bus" | "db"> {
+  services(): InProcess["server"]["services"];
+  pass(ms: number): Promise<void>;
+  setClock(time: Date): void;
+  /** Stops what keeps the board, lets `downMs` pass, and starts it again on what it had stored. */
+  restart(downMs?: number): void;
+  /** Loses the open transaction, as a full disk or a crash would. */
+  failCommit?(): void;
+}
+
+function inOneServer(): Stage {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date", "performance"], now: START });
   const running = new InProcess();
   onTestFinished(() => {
     vi.useRealTimers();
     running.close();
   });
+  return {
+    bus: running.bus,
+    db: running.db,
+    services: () => running.server.services,
+    setClock: (time) => void vi.setSystemTime(time),
+    async pass(ms: number) {
+      vi.advanceTimersByTime(ms);
+      await running.server.services.store.durable();
+    },
+    failCommit() {
+      const full = new Error("the disk is full");
+      running.server.services.store.fail(full);
+      expect(running.errors.splice(0)).toMatchObject([{ why: full.message }]);
+    },
+    restart(downMs = 0) {
+      running.server.close();
+      vi.advanceTimersByTime(downMs);
+      running.restart();
+      vi.advanceTimersByTime(0);
+    },
+  };
+}
 
-  const as = (thread: string | null) => (thread === null ? running.bus : running.bus.as(thread));
+/** A local server in this process, with the project AG. */
+export async function openBoard() {
+  const stage = isShared
+    ? await (await import("./at-the-relay.ts")).atTheRelay(START)
+    : inOneServer();
+  const as = (thread: string | null) => (thread === null ? stage.bus : stage.bus.as(thread));
   const exchange = (thread: string | null, op: string, input?: object) =>
     as(thread).exchange(op, input);
   // biome-ignore lint/suspicious/noExplicitAny: tests assert on the shape
@@ -27,9 +69,8 @@ export async function openBoard() {
   await plan("project.add", { project: "AG" });
 
   return {
+    ...stage,
     exchange,
-    db: running.db,
-    services: () => running.server.services,
     call,
     task,
     plan,
@@ -44,23 +85,6 @@ export async function openBoard() {
     },
     mail: async (thread: string): Promise<string[]> =>
       (await call(thread, "recv")).map(({ text }) => text),
-    async pass(ms: number) {
-      vi.advanceTimersByTime(ms);
-      await running.server.services.store.durable();
-    },
-    /** Loses the open transaction, as a full disk or a crash would. */
-    failCommit() {
-      const full = new Error("the disk is full");
-      running.server.services.store.fail(full);
-      expect(running.errors.splice(0)).toMatchObject([{ why: full.message }]);
-    },
-    /** Stops the server, lets `downMs` pass, and starts another on the same database. */
-    restart(downMs = 0) {
-      running.server.close();
-      vi.advanceTimersByTime(downMs);
-      running.restart();
-      vi.advanceTimersByTime(0);
-    },
   };
 }
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { PRIORITIES } from "../../packages/base/core/board/task.ts";
-import { openBoard } from "./in-process.ts";
+import { isShared, openBoard } from "./in-process.ts";
 
 test("next gives the best task as it is now, whatever changed or restarted", async () => {
   const { add, next, plan, task, show, restart } = await openBoard();
@@ -59,14 +59,29 @@ test("next gives the best task as it is now, whatever changed or restarted", asy
   for (const [name, n] of script) await moves[name](n);
 });
 
-test("a lease is the same after a restart, and runs out all the same", async () => {
+// The time without a relay is not counted against a shared claim.
+test.skipIf(isShared)(
+  "a lease is the same after a restart, and runs out all the same",
+  async () => {
+    const { add, next, show, restart, pass } = await openBoard();
+    const key = await add();
+    await pass(1_000);
+    await next("worker", { ttl: "1m" });
+    const leased = await show(key);
+    restart(1_000);
+    expect(await show(key)).toEqual(leased);
+    restart(60_000);
+    expect(await show(key)).toMatchObject({ state: "ready", failures: 0, lease: null });
+  },
+);
+
+test("a lease keeps its holder and token over a restart, and then runs out at no cost", async () => {
   const { add, next, show, restart, pass } = await openBoard();
   const key = await add();
-  await pass(1_000);
-  await next("worker", { ttl: "1m" });
-  const leased = await show(key);
+  const { token } = await next("worker", { ttl: "1m" });
   restart(1_000);
-  expect(await show(key)).toEqual(leased);
-  restart(60_000);
+  await pass(58_000);
+  expect((await show(key)).lease).toMatchObject({ holder: "worker", token });
+  await pass(2_000);
   expect(await show(key)).toMatchObject({ state: "ready", failures: 0, lease: null });
 });

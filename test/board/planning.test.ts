@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openBoard, refused } from "./in-process.ts";
+import { inClaims, openBoard, refused } from "./in-process.ts";
 
 test("a typo never creates a project, and keys ignore letter case", async () => {
   const { plan, add, show } = await openBoard();
@@ -151,8 +151,9 @@ test("only its holder changes a leased task, but anyone comments or assigns it a
     lease: null,
     comments: [{ author: "other", text: "one\ntwo" }],
   });
+  const by = inClaims("other");
   expect(await mail("holder")).toEqual([
-    expect.stringContaining("FORCED: other released your claim (assigned to other)"),
+    expect.stringContaining(`FORCED: ${by} released your claim (assigned to ${by})`),
   ]);
   await refused(task("holder", "done", { key }), "not_held", "it is ready");
 });

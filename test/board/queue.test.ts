@@ -1,8 +1,8 @@
 import fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { PRIORITIES } from "../../packages/base/core/board/task.ts";
 import { HOUR, MINUTE, SECOND } from "../../packages/base/core/duration.ts";
-import { openBoard, refused } from "./in-process.ts";
+import { inClaims, openBoard, refused } from "./in-process.ts";
 
 test("next gives each seeker the best task that suits it, also after a restart", async () => {
   const { plan, task, add, next, restart } = await openBoard();
@@ -52,7 +52,9 @@ test("a lease is the ordinary claim, which cannot be taken plainly", async () =>
     token,
     expires: "2027-03-03T11:00:00.000Z",
   });
-  expect(await call(null, "claims")).toMatchObject([{ key: "task:AG-1", holder: "w", token }]);
+  expect(await call(null, "claims")).toMatchObject([
+    { key: inClaims("task:AG-1"), holder: "w", token },
+  ]);
   await refused(task("other", "take", { key }), "busy", "leased to w");
   for (const resource of ["task:AG-1", "Task:ag-001", "task:AG-2"]) {
     for (const shared of [false, true]) {
@@ -235,18 +237,18 @@ test.each([
 });
 
 test.each([false, true])("a schedule recovers from a wrong clock (restart: %s)", async (stops) => {
-  const { plan, pass, restart } = await openBoard();
+  const { plan, pass, restart, setClock } = await openBoard();
   const count = async () => (await plan("list")).tasks.length;
   await plan("schedule.add", { project: "AG", name: "s", title: "t", cron: "0 * * * *" });
-  vi.setSystemTime(new Date("2028-03-01T12:10Z"));
+  setClock(new Date("2028-03-01T12:10Z"));
   await pass(10_000);
   expect(await count()).toBe(1);
-  vi.setSystemTime(new Date("2027-03-01T12:10Z"));
+  setClock(new Date("2027-03-01T12:10Z"));
   if (stops) restart();
   await pass(HOUR);
   expect(await count()).toBe(2);
   // A small step back does not repeat 13:00.
-  vi.setSystemTime(new Date("2027-03-01T12:55Z"));
+  setClock(new Date("2027-03-01T12:55Z"));
   await pass(HOUR);
   expect(await count()).toBe(2);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { HOUR, MINUTE } from "../../packages/base/core/duration.ts";
-import { openBoard, refused } from "./in-process.ts";
+import { inClaims, isShared, openBoard, refused } from "./in-process.ts";
 
 const project = "AG";
 const saying = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
@@ -87,9 +87,10 @@ test("one call tells an assignee once, however many tasks it adds", async () => 
 test.each([
   ["nobody", "is not a thread"],
   ["v", "is not a thread"],
-  ["w@elsewhere", "is not shared"],
+  ["w@elsewhere", isShared ? "is not in the shared space" : "is not shared"],
 ])("work is not left to %s", async (assignee, why) => {
   const { add, task, call, plan, next, show } = await team();
+  if (isShared) await call("w", "join", { description: "may pass tasks to other servers" });
   await call(null, "thread.archive", { thread: "v" });
   const key = await add();
   await next("w");
@@ -189,7 +190,7 @@ test("pass moves the lease, with a handoff that can be answered", async () => {
   await refused(task("w", "done", { key }), "not_held", "v does");
   const [granted, handed] = await call("v", "recv");
   expect(granted.text).toMatch(/GRANTED to you, .*task take AG-1 --ttl 2h/);
-  expect(handed).toMatchObject({ kind: "handoff", ref: "task:AG-1" });
+  expect(handed).toMatchObject({ kind: "handoff", ref: inClaims("task:AG-1") });
   expect(handed.text).toMatch(/from w.*the schema.*the backfill/s);
   await call("v", "ack", { ack_of: String(handed.seq), answer: "on it" });
   expect(await mail("w")).toEqual(saying(/on it/));
