@@ -19,5 +19,7 @@ test("a short chaos run breaks no guarantee", async () => {
   const struck = history.flatMap((entry) => (entry.type === "fault" ? [entry.name] : []));
   expect(struck.toSorted()).toEqual(kinds.toSorted());
   expect(answered).toBeGreaterThanOrEqual(plan.operations);
+  const copies = history.filter((entry) => entry.type === "copy");
+  expect(copies.map(({ tasks }) => tasks.length > 0)).toEqual([true, true, true, true]);
   expect(failed).toBeGreaterThan(0);
 }, 600_000);

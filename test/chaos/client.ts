@@ -5,8 +5,8 @@ import type { ServerProcess } from "../support/server.ts";
 import { type Claim, type Entry, type Notice, now, type Sight } from "./history.ts";
 import { trueTimeOf } from "./stepping-clock.ts";
 
-const PAUSE_AFTER_FAILURE_MS = 100;
-const FAILURES = { unavailable: "unavailable", blind: "unavailable", internal: "unknown" };
+export const PAUSE_AFTER_FAILURE_MS = 100;
+export const FAILURES = { unavailable: "unavailable", blind: "unavailable", internal: "unknown" };
 
 export interface Terms {
   attempt: string;

@@ -3,7 +3,7 @@
 /** `unknown`: the local server died or could not write, so the call may or may not have acted. */
 export type Failure = "unavailable" | "unknown" | "refused";
 
-interface Call {
+export interface Call {
   /** `thread@server`. */
   thread: string;
   start: number;
@@ -72,12 +72,61 @@ export interface Handover {
   confirmed: boolean;
 }
 
+export interface Task {
+  /** In full, as in `CH-2@s1`. */
+  key: string;
+  title: string;
+}
+
+export interface Add extends Call, Task {
+  type: "add";
+  result: "added" | Failure;
+}
+
+/** An answer that gave or renewed a task's lease. */
+export interface Take extends Call, Task {
+  type: "take";
+  token: number;
+  ttlMs: number;
+}
+
+export interface Submit extends Call, Task {
+  type: "submit";
+  verb: "done" | "release" | "fail";
+  token: number;
+  /** What `done` handed in. No two are alike. */
+  value: string;
+  result: "accepted" | Failure;
+}
+
+/** A read of the board that caught its server's copy up. */
+export interface CatchUp extends Call {
+  type: "catch-up";
+}
+
+export interface Outcome extends Task {
+  state: string;
+  revision: number;
+  failures: number;
+  value: string | null;
+}
+
+/** The shared project as one server has it, at the end of the run. */
+export interface Copy {
+  type: "copy";
+  server: string;
+  tasks: Outcome[];
+}
+
 export interface Fault {
   type: "fault";
   name: string;
   target: string;
+  /** From the start of its round, until every server was served again. */
   start: number;
   end: number;
+  /** From when it was caused, until it was repaired. */
+  struck: { start: number; end: number };
   replacesStore: boolean;
   /** The server `target` lost its shared claims, which the relay keeps until they expire. */
   displaces?: boolean;
@@ -90,7 +139,20 @@ export interface Stall {
   what: string;
 }
 
-export type Entry = Claim | Release | Lease | Notice | Send | Handover | Fault | Stall;
+export type Entry =
+  | Claim
+  | Release
+  | Lease
+  | Notice
+  | Send
+  | Handover
+  | Add
+  | Take
+  | Submit
+  | CatchUp
+  | Copy
+  | Fault
+  | Stall;
 
 export interface Violation {
   guarantee: string;

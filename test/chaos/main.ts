@@ -64,7 +64,7 @@ async function checkGuarantees() {
   const tally = groupBy(history, (entry) =>
     entry.type === "fault"
       ? `fault: ${entry.name}`
-      : [entry.type, entry.result ?? entry.news].join(" "),
+      : [entry.type, entry.verb, entry.result ?? entry.news].filter(Boolean).join(" "),
   );
   for (const name of [...tally.keys()].sort()) {
     console.log(`${String(tally.get(name)?.length).padStart(9)}  ${name}`);

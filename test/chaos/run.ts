@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Random } from "../simulator/world/random.ts";
+import { BoardWorkload } from "./board-workload.ts";
 import type { Recorder } from "./client.ts";
 import type { Deployment } from "./deployment.ts";
 import { FAULTS, type Strike } from "./faults.ts";
@@ -31,11 +32,13 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
   const random = new Random(plan.seed);
   const workload = new Workload(deployment.servers, plan.seed);
   const { recorder } = workload;
+  const board = new BoardWorkload(deployment.servers, recorder, plan.seed);
   const nextRound = roundsOf(deployment, plan.kinds, random);
   const stalled = (what: string) =>
     recorder.history.push({ type: "stall", guarantee: "In turn", what });
   const began = now();
   let faults = 0;
+  await board.start();
   await workload.start();
 
   const shareAfter = (faults: number) => (plan.operations * (faults + 1)) / (plan.faults + 1);
@@ -48,8 +51,12 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
     const round = await nextRound(Math.min(random.pick(ROUND_SIZES), plan.faults - faults));
     faults += round.length;
     const start = now();
-    const repairs = round.map(async ({ delay, ms, run }) => {
-      const what = await sleep(delay, ms).then(run);
+    const struck = round.map(() => ({ start, end: Infinity }));
+    const repairs = round.map(async ({ delay, ms, run }, index) => {
+      await sleep(delay);
+      struck[index].start = now();
+      const what = await run(ms);
+      struck[index].end = now();
       if (typeof what !== "string") return;
       recorder.history.push({ type: "stall", guarantee: "One name, one home", what });
     });
@@ -63,9 +70,10 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
       await deployment.cluster.settled();
     }
 
-    for (const { name, target } of round) {
+    for (const [index, { name, target }] of round.entries()) {
       const { replacesStore = false, displaces } = FAULTS[name];
-      recorder.history.push({ type: "fault", name, target, start, end, replacesStore, displaces });
+      const times = { start, end, struck: struck[index] };
+      recorder.history.push({ type: "fault", name, target, ...times, replacesStore, displaces });
     }
     const names = round.map(({ name, target }) => `${name} (${target})`).join("; ");
     if (!healthy) stalled(`no service after: ${names}`);
@@ -74,7 +82,7 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
         `served ${seconds(end - repaired)} after the repair`,
     );
   }
-  await workload.finish(PATIENCE_MS / 2);
+  await Promise.all([workload.finish(PATIENCE_MS / 2), board.finish(PATIENCE_MS / 2)]);
   return recorder;
 }
 

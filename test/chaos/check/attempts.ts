@@ -60,4 +60,4 @@ function spansOf(attempt: Attempt): Span[] {
 }
 
 /** The bus counts in whole milliseconds. */
-const ROUNDING_MS = 2;
+export const ROUNDING_MS = 2;

@@ -49,8 +49,38 @@ const gets = (message, number, confirmed = true, thread = "b@sb") => ({
   number,
   confirmed,
 });
-const wipe = { type: "fault", start: 10, end: 50, replacesStore: true };
+const wipe = {
+  type: "fault",
+  start: 10,
+  end: 50,
+  struck: { start: 10, end: 50 },
+  replacesStore: true,
+};
 const local = (thread) => ({ shared: false, thread });
+
+const task = { key: "CH-1@s1", title: "work" };
+const adds = (at, result = "added") => ({ type: "add", ...call("p", at), ...task, result });
+const takes = (who, at, token, more = {}) => ({
+  type: "take",
+  ...call(who, at),
+  ...task,
+  token,
+  ...more,
+});
+const submits = (who, at, token, result = "accepted", more = {}) => ({
+  type: "submit",
+  ...call(who, at),
+  ...task,
+  verb: "done",
+  token,
+  value: who,
+  result,
+  ...more,
+});
+const catchesUp = (at) => ({ type: "catch-up", ...call("p", at) });
+const doneBy = (value) => ({ ...task, state: "done", value });
+const copy = (server, ...tasks) => ({ type: "copy", server, tasks });
+const lateWipe = { ...wipe, start: 100, end: 300, struck: { start: 150, end: 200 } };
 
 const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> = {
   "a second holder before the ttl is over": {
@@ -156,6 +186,81 @@ const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> =
     breaks: "No impostor",
     bad: [send("m", 0), gets("m", "x1", true, "c@sc")],
     good: [send("m", 0), gets("m", "x1")],
+  },
+  "a second worker before the ttl is over": {
+    breaks: "One worker",
+    bad: [takes("a", 0, 1), takes("b", 900, 2)],
+    good: [takes("a", 0, 1), takes("b", 1_000, 2)],
+  },
+  "a second worker in spite of a heartbeat": {
+    breaks: "One worker",
+    bad: [takes("a", 0, 1), takes("a", 500, 1), takes("b", 1_200, 2)],
+    good: [
+      takes("a", 0, 1),
+      takes("a", 500, 1),
+      submits("a", 600, 1, "accepted", { verb: "release" }),
+      takes("b", 1_200, 2),
+    ],
+  },
+  "a second worker after a wipe, before the first is told": {
+    breaks: "One worker",
+    bad: [takes("a", 0, 1), wipe, takes("b", 60, 2), told("a", 80, "LOST", 1)],
+    good: [takes("a", 0, 1), wipe, told("a", 55, "LOST", 1), takes("b", 60, 2)],
+  },
+  "a late result that is accepted too": {
+    breaks: "One result",
+    bad: [submits("b", 0, 2), submits("a", 10, 1)],
+    good: [submits("b", 0, 2), submits("a", 10, 1, "refused")],
+  },
+  "a finished task that is leased again": {
+    breaks: "One result",
+    bad: [submits("a", 0, 1), takes("b", 400, 2)],
+    good: [submits("a", 0, 1), lateWipe, takes("b", 400, 2)],
+  },
+  "a second result after a wipe, though a copy had the first": {
+    breaks: "One result",
+    bad: [submits("a", 0, 1), catchesUp(120), lateWipe, submits("b", 400, 2)],
+    good: [catchesUp(0), submits("a", 0, 1), lateWipe, catchesUp(310), submits("b", 400, 2)],
+  },
+  "two results with no wipe between them": {
+    breaks: "One result",
+    bad: [submits("a", 0, 1), submits("b", 20, 2), lateWipe],
+    good: [submits("a", 0, 1), lateWipe, submits("b", 400, 2)],
+  },
+  "a result that gives way to another": {
+    breaks: "One result",
+    bad: [submits("a", 0, 1), submits("b", 10, 2, "unknown"), copy("s1", doneBy("b"))],
+    good: [submits("a", 0, 1), submits("b", 10, 2, "unknown"), copy("s1", doneBy("a"))],
+  },
+  "a refused result that stands": {
+    breaks: "One result",
+    bad: [submits("a", 0, 1, "refused"), lateWipe, copy("s1", doneBy("a"))],
+    good: [submits("a", 0, 1, "refused", { end: 400 }), lateWipe, copy("s1", doneBy("a"))],
+  },
+  "an added task that is gone": {
+    breaks: "No task lost",
+    bad: [adds(0), copy("s1")],
+    good: [adds(0, "unknown"), copy("s1")],
+  },
+  "a task that is gone after a wipe, though a copy had it": {
+    breaks: "No task lost",
+    bad: [adds(0), catchesUp(10), lateWipe, copy("s1")],
+    good: [adds(0), lateWipe, copy("s1")],
+  },
+  "a task that was added after the wipe, and is gone": {
+    breaks: "No task lost",
+    bad: [lateWipe, adds(210), copy("s1")],
+    good: [lateWipe, adds(140), copy("s1")],
+  },
+  "a task that is never finished": {
+    breaks: "No task lost",
+    bad: [adds(0), lateWipe, copy("s1", { ...task, state: "in_progress" })],
+    good: [adds(0), lateWipe, submits("a", 400, 1), copy("s1", doneBy("a"))],
+  },
+  "a copy that differs": {
+    breaks: "No task lost",
+    bad: [submits("a", 0, 1), copy("s1", doneBy("a")), copy("s2")],
+    good: [submits("a", 0, 1), copy("s1", doneBy("a")), copy("s2", doneBy("a"))],
   },
 };
 

@@ -1,4 +1,5 @@
 import type { Entry, Violation } from "../history.ts";
+import { checkBoard } from "./board.ts";
 import { checkClaims } from "./claims.ts";
 import { checkMessages } from "./messages.ts";
 
@@ -7,5 +8,5 @@ export function check(history: Entry[]): Violation[] {
   const stalls = history.flatMap((entry) =>
     entry.type === "stall" ? [{ guarantee: entry.guarantee, what: entry.what, evidence: [] }] : [],
   );
-  return [...checkClaims(history), ...checkMessages(history), ...stalls];
+  return [...checkClaims(history), ...checkMessages(history), ...checkBoard(history), ...stalls];
 }
