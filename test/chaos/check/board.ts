@@ -3,7 +3,6 @@ import {
   type Call,
   type Entry,
   groupBy,
-  type Submit,
   type Take,
   type Task,
   type Violation,
@@ -31,9 +30,15 @@ function lossesSince(history: Entry[]) {
   return (call: Call) => losses.filter(({ end }) => call.start < end);
 }
 
+/** The relay's memory of first answers goes with its store, so a repeat may then run again. */
+function spansLossIn(history: Entry[]) {
+  const since = lossesSince(history);
+  return (call: Call) => since(call).some(({ start }) => start < call.end);
+}
+
 /**
- * The one excuse: the store was replaced after this change, before `noticedAt`, and before any copy
- * is known to have had the change. One that was caught up after the change's answer had it.
+ * The store was replaced after this change, before `noticedAt`, and before any copy is known to
+ * have had the change. One that was caught up after the change's answer had it.
  */
 function mayBeLostIn(history: Entry[]) {
   const since = lossesSince(history);
@@ -75,7 +80,7 @@ function* oneWorker(history: Entry[]): Found {
 
 /** An accepted result is the task's last word, and the result that stands was not refused. */
 function* oneResult(history: Entry[]): Found {
-  const [mayBeLost, since] = [mayBeLostIn(history), lossesSince(history)];
+  const [mayBeLost, spansLoss] = [mayBeLostIn(history), spansLossIn(history)];
   const results = groupBy(
     all(history, "submit").filter(({ verb }) => verb === "done"),
     idOf,
@@ -105,24 +110,26 @@ function* oneResult(history: Entry[]): Found {
     }
   }
 
-  // The relay's memory of first answers goes with its store, so a repeat may then be refused.
-  const mayStand = (submit: Submit) =>
-    submit.result !== "refused" || since(submit).some(({ start }) => start < submit.end);
   for (const [task, outcome] of outcomes) {
     if (outcome.state !== "done") continue;
     const source = results.get(task)?.find(({ value }) => value === outcome.value);
-    if (source && mayStand(source)) continue;
+    if (source && (source.result !== "refused" || spansLoss(source))) continue;
     yield broken(`${task} has a result that was not accepted`, source, outcome);
   }
 }
 
-/** Once the faults have stopped, whatever was answered as added is there, and all that is there is done. */
+/** Once the faults have stopped, whatever was answered as added is there once, and all that is there is done. */
 function* noTaskLost(history: Entry[]): Found {
-  const mayBeLost = mayBeLostIn(history);
+  const [mayBeLost, spansLoss] = [mayBeLostIn(history), spansLossIn(history)];
   const guarantee = "No task lost";
   const outcomes = all(history, "copy")[0]?.tasks ?? [];
   const kept = new Set(outcomes.map(idOf));
+  const byTitle = groupBy(outcomes, ({ title }) => title);
   for (const add of all(history, "add")) {
+    const made = byTitle.get(add.title) ?? [];
+    if (made.length > 1 && !spansLoss(add)) {
+      yield { guarantee, what: "one add made two tasks", evidence: [add, ...made] };
+    }
     if (add.result === "refused") yield { guarantee, what: "an add was refused", evidence: [add] };
     if (add.result !== "added" || kept.has(idOf(add)) || mayBeLost(add)) continue;
     yield { guarantee, what: `${idOf(add)} was added, and is gone`, evidence: [add] };

@@ -80,6 +80,11 @@ const submits = (who, at, token, result = "accepted", more = {}) => ({
 const catchesUp = (at) => ({ type: "catch-up", ...call("p", at) });
 const doneBy = (value) => ({ ...task, state: "done", value });
 const copy = (server, ...tasks) => ({ type: "copy", server, tasks });
+const twiceDone = [
+  submits("a", 500, 1),
+  submits("b", 500, 2, "accepted", { key: "CH-2@s1" }),
+  copy("s1", doneBy("a"), { ...doneBy("b"), key: "CH-2@s1" }),
+];
 const lateWipe = { ...wipe, start: 100, end: 300, struck: { start: 150, end: 200 } };
 
 const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> = {
@@ -256,6 +261,11 @@ const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> =
     breaks: "No task lost",
     bad: [adds(0), lateWipe, copy("s1", { ...task, state: "in_progress" })],
     good: [adds(0), lateWipe, submits("a", 400, 1), copy("s1", doneBy("a"))],
+  },
+  "an add that is made twice": {
+    breaks: "No task lost",
+    bad: [adds(0), lateWipe, ...twiceDone],
+    good: [{ ...adds(0), end: 400 }, lateWipe, ...twiceDone],
   },
   "a copy that differs": {
     breaks: "No task lost",
