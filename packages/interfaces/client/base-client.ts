@@ -16,7 +16,7 @@ export interface CallOptions {
 
 type Input<Name extends OperationName> = ArgumentsOf<Name> & { idempotency_key?: string };
 /** The input may be left out where no field is required. */
-type Parameters<Name extends OperationName> =
+export type CallParameters<Name extends OperationName> =
   Record<string, never> extends ArgumentsOf<Name>
     ? [input?: Input<Name>, options?: CallOptions]
     : [input: Input<Name>, options?: CallOptions];
@@ -36,7 +36,7 @@ export class BaseClient {
   /** Runs an operation. A failure is thrown as a `BusError`; a busy claim is a result. */
   async call<Name extends OperationName>(
     op: Name,
-    ...rest: Parameters<Name>
+    ...rest: CallParameters<Name>
   ): Promise<ResultOf<Name>> {
     return resultOf(await this.request(op, ...rest));
   }
@@ -44,7 +44,7 @@ export class BaseClient {
   /** Like `call`, but gives the whole answer, with its notes and exit code, failed or not. */
   async request<Name extends OperationName>(
     op: Name,
-    ...[input, options]: Parameters<Name>
+    ...[input, options]: CallParameters<Name>
   ): Promise<Answer<ResultOf<Name>>> {
     const { answer, handover } = await this.exchange<ResultOf<Name>>(op, input, options?.signal);
     if (handover) await handover.written();

@@ -4,13 +4,16 @@ import {
   type Answered,
   type CallOrigin,
   failureAnswer,
+  type OperationName,
   type ReceivedRow,
+  type ResultOf,
   resultOf,
 } from "../../base/protocol/index.ts";
 import { ignore } from "../../base/system/index.ts";
-import { BaseClient, type CallOptions } from "./base-client.ts";
+import { BaseClient, type CallOptions, type CallParameters } from "./base-client.ts";
 import { type HoldOptions, HoldTurns, hold } from "./hold.ts";
 import type { KeptClaim } from "./kept-claim.ts";
+import { NewTasks } from "./new-tasks.ts";
 import type { Transport } from "./transport.ts";
 import { type TaskHandler, Worker, type WorkOptions } from "./worker.ts";
 
@@ -22,8 +25,28 @@ export class Client extends BaseClient {
     transport: Transport,
     origin: CallOrigin,
     private readonly turns: HoldTurns = new HoldTurns(),
+    private readonly newTasks: NewTasks = new NewTasks(),
   ) {
     super(transport, origin);
+  }
+
+  override call<Name extends OperationName>(
+    op: Name,
+    ...rest: CallParameters<Name>
+  ): Promise<ResultOf<Name>> {
+    const [input, options] = rest;
+    const added = op === "task.add" && !options?.signal && this.newTasks.add(this, input);
+    // An answer's type follows from the name that was called.
+    return added ? (added as Promise<ResultOf<Name>>) : super.call(op, ...rest);
+  }
+
+  override exchange<Result = unknown>(
+    op: string,
+    input?: unknown,
+    signal?: AbortSignal,
+  ): Promise<Answered<Result>> {
+    this.newTasks.send();
+    return super.exchange(op, input, signal);
   }
 
   /** Another thread on the same connection. Refused with a key, which is one thread and its holds. */
@@ -36,12 +59,17 @@ export class Client extends BaseClient {
       );
     }
     const origin = { ...this.origin, thread, conversations: undefined };
-    return new Client(this.transport, origin, this.turns);
+    return new Client(this.transport, origin, this.turns, this.newTasks);
   }
 
   /** The thread of an agent program's conversation, on the same connection. */
   inConversation(id: string): Client {
-    return new Client(this.transport, { ...this.origin, conversations: [id] }, this.turns);
+    return new Client(
+      this.transport,
+      { ...this.origin, conversations: [id] },
+      this.turns,
+      this.newTasks,
+    );
   }
 
   /**
@@ -89,6 +117,7 @@ export class Client extends BaseClient {
 
   /** Closes the connection, which clients from `as` share. Claims stay until they run out. */
   close(): void {
+    this.newTasks.send();
     this.transport.close();
   }
 }

@@ -3,7 +3,7 @@ import { asBusError, BusError, LIMITS, messageOf } from "../../base/core/index.t
 import type { LeasedTask } from "../../base/protocol/index.ts";
 import { Alarm, systemClock } from "../../base/system/index.ts";
 import type { BaseClient } from "./base-client.ts";
-import { HandIns, type WantedTasks } from "./hand-ins.ts";
+import { type HandIns, handInsOf, type WantedTasks } from "./hand-ins.ts";
 import { TaskRun } from "./task-run.ts";
 import { isTransient } from "./transport.ts";
 
@@ -56,7 +56,7 @@ export class Worker {
       throw new BusError("invalid", "concurrency is a whole number from 1 to 1,000");
     }
     this.wanted = { project, ttl, labels };
-    this.handIns = new HandIns(client, this.wanted);
+    this.handIns = handInsOf(client, this.wanted);
     const slots = Array.from({ length: concurrency }, () =>
       this.runSlot().finally(() => this.stopping.abort()),
     );

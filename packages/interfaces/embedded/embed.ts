@@ -81,6 +81,7 @@ class Embedded extends Client implements EmbeddedClient {
   }
 
   override close(): Promise<void> {
+    super.close();
     return this.socket.close();
   }
 }

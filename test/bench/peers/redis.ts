@@ -17,6 +17,7 @@ export interface Redis {
   /** It refuses a held key, so it has no part in hand-offs. */
   locker: Locker;
   bullMq: QueueService;
+  bullMqInBulk: QueueService;
 }
 
 /** Redis that syncs before it answers, and spends nothing on snapshots or log rewrites. */
@@ -55,5 +56,6 @@ export async function startRedis(bench: Bench, disk: Disk = {}): Promise<Redis> 
       },
     },
     bullMq: await bullMq(bench, label, address),
+    bullMqInBulk: await bullMq(bench, label, address, true),
   };
 }

@@ -19,8 +19,8 @@ let projects = 0;
 type Scope = "local" | "shared";
 
 const NAMES = {
-  local: "bus board (synchronous=FULL: synced before it answers; indexed for search later)",
-  shared: "bus shared board (synced at the relay; timed until the server's copy has caught up)",
+  local: "bus board (16 to a request; synced before it answers; indexed for search later)",
+  shared: "bus shared board (16 to a request; synced at the relay; until the copy has caught up)",
 };
 
 async function finishAll(client: Client, project: string) {
@@ -78,17 +78,21 @@ function indexing(bench: Bench, client: Client): Side {
 const queues = suite({
   start: async (bench) => ({
     client: (await startHome(bench)).client,
-    bullMq: (await startRedis(bench)).bullMq,
+    ...(await startRedis(bench)),
     bunqueue: await startBunqueue(bench),
   }),
   rows: (["adds", "drains"] as const).map((kind) => ({
     name: kind === "adds" ? "task add" : "task drain",
     unit: "tasks/s",
     atLeast: 2,
-    sides: ({ client, bullMq, bunqueue }, bench) => ({
+    sides: ({ client, bullMq, bullMqInBulk, bunqueue }, bench) => ({
       ours: { adds, drains }[kind](bench, boardQueue(client)),
       baselines: [{ adds, drains }[kind](bench, bullMq)],
-      beside: [bunqueue[kind], indexing(bench, client)],
+      beside: [
+        ...(kind === "adds" ? [adds(bench, bullMqInBulk)] : []),
+        bunqueue[kind],
+        indexing(bench, client),
+      ],
     }),
   })),
 });
@@ -96,15 +100,16 @@ const queues = suite({
 const sharedQueues = suite({
   start: async (bench) => ({
     client: (await startHome(bench, { relay: await startRelay(bench) })).client,
-    bullMq: (await startRedis(bench)).bullMq,
+    ...(await startRedis(bench)),
   }),
   rows: (["adds", "drains"] as const).map((kind) => ({
     name: kind === "adds" ? "shared task add" : "shared task drain",
     unit: "tasks/s",
     atLeast: 2,
-    sides: ({ client, bullMq }, bench) => ({
+    sides: ({ client, bullMq, bullMqInBulk }, bench) => ({
       ours: { adds, drains }[kind](bench, boardQueue(client, "shared")),
       baselines: [{ adds, drains }[kind](bench, bullMq)],
+      beside: kind === "adds" ? [adds(bench, bullMqInBulk)] : [],
     }),
   })),
 });
