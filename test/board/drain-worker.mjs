@@ -7,14 +7,14 @@ const { connect } = await import(client);
 const report = (what, { key, token }) => writeSync(1, `${JSON.stringify({ what, key, token })}\n`);
 
 async function handle(task) {
-  const { token, inputs, payload, attempt, ttl_ms } = task;
+  const { token, revision, inputs, payload, attempt, ttl_ms } = task;
   if (payload?.stall && attempt === 1) {
     // The whole process stands still, heartbeats too, and then submits as if nothing had happened.
     report("stalling", task);
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ttl_ms + 200);
     report("stale", task);
   } else await sleep(Math.random() * 10);
-  return { token, saw: inputs.map(({ result }) => result?.token) };
+  return { token, revision, saw: inputs.map(({ result }) => result?.token) };
 }
 
 const bus = await connect();

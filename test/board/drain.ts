@@ -37,23 +37,24 @@ function planOf(tasks: number) {
   }));
 }
 
-/** From the home's event stream: for each task, when it was done and under which lease. */
+/** From the sharer's event stream: when each task was done, and the revision that its lease began at. */
 async function finishesIn(bus: Client) {
   const live = new Map<string, number>();
-  const finishes = new Map<string, { at: number; token: number | undefined }[]>();
+  const finishes = new Map<string, { at: number; revision: number | undefined }[]>();
   for (let after = 0, more = true; more; ) {
     const page = await bus.call("events", { after, n: 1_000 });
     expect(page.missed).toBe(0);
     for (const { stream_id: at, envelope } of page.entries) {
       const key = envelope.ref?.replace("task:", "") ?? "";
-      if (envelope.type === "bus.claim.acquired") {
+      if (envelope.type === "bus.task.leased") {
         expect(live.get(key)).toBeUndefined();
-        live.set(key, envelope.payload.token);
+        live.set(key, envelope.payload.revision);
       }
-      if (envelope.type === "bus.claim.ended") live.delete(key);
       if (envelope.type === "bus.task.done") {
-        finishes.set(key, [...(finishes.get(key) ?? []), { at, token: live.get(key) }]);
+        finishes.set(key, [...(finishes.get(key) ?? []), { at, revision: live.get(key) }]);
       }
+      const isOfTask = envelope.type.startsWith("bus.task.");
+      if (isOfTask && envelope.payload.state !== "in_progress") live.delete(key);
     }
     ({ next: after, more } = page);
   }
@@ -128,7 +129,7 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
     const blockers = plan[number - 1].blocked_by;
     // One result, from the lease that was live then, by a worker that had its blockers' results.
     const [{ at }] = finishes.get(task.key);
-    expect(finishes.get(task.key)).toEqual([{ at, token: task.result.token }]);
+    expect(finishes.get(task.key)).toEqual([{ at, revision: task.result.revision }]);
     expect(blockers.filter((key) => finishes.get(key)[0].at > at)).toEqual([]);
     expect(task.result.saw).toEqual(blockers.map((key) => results.get(key).token));
   }

@@ -28,10 +28,12 @@ async function work(server: ServerProcess, shared: boolean) {
     expect(await server.call("t", op, input(marker))).toMatchObject({ exit_code: 0 });
   };
   const claim = () => call("claim", (reason) => ({ resource: `lock:${reason}`, reason, shared }));
-  const send = () => call("note", (body) => ({ to: "t@b", body }));
+  // The relay sees no text of a message, but it does see a ref that is a resource.
+  const send = () => call("question", (name) => ({ to: "t@b", ref: `lock:${name}`, ask: "why?" }));
   for (const one of shared ? [claim, send] : [claim]) {
     for (let i = 0; i < 3; i++) await one();
-    await Promise.all(Array.from({ length: 8 }, one));
+    // NATS compresses a batch of over 8 KiB in its Raft log, which would hide the markers.
+    for (let i = 0; i < 2; i++) await Promise.all(Array.from({ length: 4 }, one));
   }
   return markers;
 }

@@ -176,7 +176,8 @@ async function currentStore(connection: NatsConnection): Promise<string> {
 export async function presetRing({ urls, token }: NatsCluster, slots: number): Promise<void> {
   const connection = await connect({ servers: urls, token });
   const root = await eventually(() => new Kvm(connection).create("bus", { replicas: 3 }));
-  await root.put("store", JSON.stringify({ format: 1, id: "short", slots, awaited: [] }));
+  const identity = { format: 2, id: "short", slots, awaited: [], unsealed: 0 };
+  await root.put("store", JSON.stringify(identity));
   await connection.close();
 }
 
