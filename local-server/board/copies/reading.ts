@@ -6,6 +6,9 @@ import type { StoredProject } from "../projects.ts";
 
 // A read sees every answered write. With the relay away it is answered from the copy, and says so.
 
+const NOT_HEARD =
+  "this server is still connecting, so any project that was shared while it was off is left out";
+
 export interface Readable {
   project: StoredProject;
   /** To be spread into the answer. */
@@ -47,7 +50,9 @@ export async function projectsToRead(call: BoardCall): Promise<Readable[]> {
     ]),
   ];
   const fresh = new Set<string>();
-  if ((sharedKeys().length > 0 || copies.hasYetToHear) && (await copies.refresh())) {
+  if (sharedKeys().length === 0) {
+    if (copies.hasYetToHear) call.notes.push(NOT_HEARD);
+  } else if (await copies.refresh()) {
     const reach = async (key: string): Promise<unknown> =>
       (await reached(call, key)) && fresh.add(key);
     await Promise.all(sharedKeys().map(reach));

@@ -36,18 +36,14 @@ function requireUnclaimed({ services, caller }: BoardCall, project: string): voi
   );
 }
 
-async function addProject(
-  input: InputOf<"task.project.add">,
-  call: BoardCall,
-): Promise<view.ProjectView> {
-  const { board, copies } = call.services;
+function addProject(input: InputOf<"task.project.add">, call: BoardCall): view.ProjectView {
+  const { board, copies, link } = call.services;
   const { project: key, server } = parseProjectName(input.project);
   const name =
     input.name === undefined ? null : boundedText("--name", input.name, BOARD_LIMITS.titleChars);
   if (server !== null) {
     throw new BusError("invalid", `a project is started on its own server: write ${key}`);
   }
-  if (copies.hasYetToHear && !board.projects.isTaken(key)) await copies.refresh();
   const [twin] = copies.sharedAs(key);
   if (twin || board.projects.isTaken(key)) {
     const list = `${call.caller.program} task list ${key}`;
@@ -55,6 +51,11 @@ async function addProject(
     throw new BusError("conflict", `${key} exists already${as}. See: ${list}`);
   }
   requireUnclaimed(call, key);
+  if (link.config && !link.up) {
+    call.notes.push(
+      `this server is not connected now, so another may have shared a project ${key} meanwhile. See: ${call.caller.program} task project list`,
+    );
+  }
   board.announce("project.added", call.caller.thread, { project: key });
   return viewOf(call, board.projects.add(key, name));
 }
