@@ -136,7 +136,11 @@ export class Board {
   /** A caller as it acts on the project with this key. The sharer goes on writing `AG`, while that means it. */
   actorFor(key: string, { thread, program }: Pick<Caller, "thread" | "program">): Actor {
     const { server } = this.parts.link;
-    if (!isShared(key)) return { address: thread, program, server, bare: true };
+    if (!isShared(key)) {
+      const project = this.projects.get(key);
+      const formerKeys = project && this.projects.formerKeysOf(project);
+      return { address: thread, program, server, bare: true, formerKeys };
+    }
     const name = splitProject(key);
     const twin = this.projects.get(name.project);
     const bare = name.server === server && (!twin || twin.standing.sentAs === key);

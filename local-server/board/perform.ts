@@ -8,7 +8,7 @@ import {
 } from "../../packages/base/board/index.ts";
 import type { Actor } from "../../packages/base/core/board/index.ts";
 import type { Holding } from "../../packages/base/core/claims/index.ts";
-import { attempt, parseAddress } from "../../packages/base/core/index.ts";
+import { attempt, BusError, parseAddress } from "../../packages/base/core/index.ts";
 import type { InputOf } from "../../packages/base/protocol/index.ts";
 import type { BoardCall, BoardHandler } from "./calls.ts";
 import type { StoredProject } from "./projects.ts";
@@ -49,10 +49,18 @@ export async function perform<Name extends VerbName>(
   const { capabilities = [] } = (call.caller.thread && threads.get(call.thread())) || {};
   const caller = { actor, capabilities, threads: named.filter((one) => threads.isAtWork(one)) };
   const atRelay = place.scope === "local" ? takenAnswers.outcomeOf(name, call.turn) : undefined;
+  // A verb that set out just behind this server's own `task unshare` is refused, and then runs here.
+  const unlessTaken = (error: unknown): undefined => {
+    const isRefusal = error instanceof BusError && ["conflict", "not_found"].includes(error.code);
+    if (!isRefusal || !copies.isTakenHere(project)) throw error;
+  };
   const outcome =
     place.scope === "local"
       ? (atRelay ?? runVerb(name, input, caller, board.hostOf(place.project)))
-      : await sharedVerbs.run({ project, name, input, caller, sealHandoff }, call);
+      : await sharedVerbs
+          .run({ project, name, input, caller, sealHandoff }, call)
+          .catch(unlessTaken);
+  if (!outcome) return perform(name, input, call, sealHandoff);
   call.notes.push(...outcome.notes);
   for (const event of outcome.events) {
     if (event.type === "acquired") noteNamesakes(event.holding, place.scope === "shared", call);

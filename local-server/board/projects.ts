@@ -157,6 +157,17 @@ export class Projects {
     return this.byKey.get(key);
   }
 
+  /** What a project was called while it was shared, each time that this server made it local. */
+  formerKeysOf({ standing }: StoredProject): string[] {
+    const tombstones = this.unshared.values().filter(({ origin }) => origin === standing.origin);
+    return tombstones.map(({ project }) => project);
+  }
+
+  /** The local project that this server last made of the shared one with this key. */
+  takenAs(key: string): StoredProject | undefined {
+    return this.local.findLast((project) => this.formerKeysOf(project).includes(key));
+  }
+
   /** The task whose lease is the claim on `key`, if there is one. */
   leasedAs(key: string): { project: StoredProject; number: number } | undefined {
     const name = this.byId.size > 0 && key.startsWith("task:") ? readTaskName(key) : undefined;

@@ -52,8 +52,10 @@ export class Copies {
     const { link, board } = this.parts;
     const key = formatAddress(name, server ?? link.server);
     if (server !== null && this.isKnown(key)) return { scope: "shared", key };
-    if (server !== null && server !== link.server) return undefined;
-    const project = board.projects.get(name);
+    // This server's threads have kept their leases, and know them by the shared name.
+    const taken = server === null ? undefined : board.projects.takenAs(key);
+    if (!taken && server !== null && server !== link.server) return undefined;
+    const project = taken ?? board.projects.get(name);
     if (project) {
       const { sentAs } = project.standing;
       return project.hasMoved && sentAs
@@ -85,6 +87,12 @@ export class Copies {
     if (place?.scope === "shared" && !this.parts.board.projects.get(place.key)?.isFrozen)
       return place;
     return this.find(name, program);
+  }
+
+  /** Whether a shared project is being made local here, or has been. */
+  isTakenHere(key: string): boolean {
+    if (this.heads.isBeingTaken(key)) return true;
+    return !this.isKnown(key) && this.parts.board.projects.takenAs(key) !== undefined;
   }
 
   /** The keys of the shared projects that are called `name`, whoever shared them. */
@@ -144,7 +152,8 @@ export class Copies {
     const isOwn = server === null || server === link.server;
     if (!isOwn) link.requireConfigured();
     if (!isOwn && !link.up) return link.failure();
-    const taker = this.heads.get(formatAddress(project, server ?? link.server))?.takenBy;
+    const taker = (server === null ? this.heads.tombstoneOf(project) : this.heads.get(key))
+      ?.takenBy;
     const list = `See: ${program} task project list`;
     if (taker)
       return new BusError(

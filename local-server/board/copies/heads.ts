@@ -33,6 +33,12 @@ export class KnownHeads {
     return this.live().filter(({ project }) => splitProject(project).project === name);
   }
 
+  /** That of a project which was called `name`, whoever shared it. */
+  tombstoneOf(name: string): BoardHead | undefined {
+    const all = [...this.byKey.values()];
+    return all.find(({ project, dropped }) => dropped && splitProject(project).project === name);
+  }
+
   /** Whether the relay has frozen the project for this server, which has yet to make it local. */
   isBeingTaken(key: string): boolean {
     const { link, board } = this.parts;

@@ -52,12 +52,10 @@ export function recordEvents(events: Stream, key: string, reader: Actor, entry: 
 }
 
 /** The keys under which this server's event stream may have a project's history. */
-export function keysInEvents(board: Board, { key, standing }: StoredProject): string[] {
+export function keysInEvents(board: Board, project: StoredProject): string[] {
+  const { key } = project;
   const shown = projectAs(readerIn(board, key), key);
-  const former = board.projects.unshared
-    .values()
-    .filter(({ origin }) => origin === standing.origin);
-  return [...new Set([key, shown, ...former.map(({ project }) => project)])];
+  return [...new Set([key, shown, ...board.projects.formerKeysOf(project)])];
 }
 
 /** What the stream still has of the projects with these keys. A piece is empty if a turn found none. */

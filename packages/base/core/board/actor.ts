@@ -14,6 +14,8 @@ export interface Actor {
   server: string | null;
   /** Whether it writes keys, and its own server's threads, without `@server`. */
   bare: boolean;
+  /** What the project was called while it was shared, if the actor's server has made it local. */
+  formerKeys?: string[];
 }
 
 export const BUS_ACTOR: Actor = { address: null, program: "bus", server: null, bare: false };
@@ -43,6 +45,7 @@ export function parseSibling(actor: Actor, project: string, text: string): numbe
   const [typed, own] = [parseTaskName(text), splitProject(project)];
   const isThere = typed.server === null || typed.server === (own.server ?? actor.server);
   if (typed.project === own.project && isThere) return typed.number;
+  if (actor.formerKeys?.includes(formatAddress(typed.project, typed.server))) return typed.number;
   throw new BusError(
     "invalid",
     `${text.trim()} is not of ${projectAs(actor, project)}: a link, or a call for many tasks, stays within one project`,

@@ -68,7 +68,7 @@ export function grantNotice(holding: Holding, key: string, program: string): Not
   const reason =
     `GRANTED to you${ticket > 0 ? " from the wait list" : ""}, until ${timestamp(expiresAt)} (token ${token}). ` +
     `Confirm it with: ${program} task take ${key} --ttl ${formatDuration(ttlMs)} ` +
-    `and finish with: ${program} task done ${key}. Its title: ${title}`;
+    `and finish with: ${program} task done ${key}. Its title: ${quoteValue(title)}`;
   const ttl = formatDuration(durationOf(holding));
   return { kind: "claim", delivery: "imm", fields: { resource: `task:${key}`, ttl, reason } };
 }
