@@ -21,7 +21,14 @@ import {
   Settings,
   Threads,
 } from "./base/index.ts";
-import { Board, Copies, SharedVerbs, SharedWorkers, TakenAnswers } from "./board/index.ts";
+import {
+  Board,
+  Copies,
+  SharedVerbs,
+  SharedWorkers,
+  TakenAnswers,
+  UntoldLosses,
+} from "./board/index.ts";
 import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
 import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
 import { CrossedMail, CrossedSender, KnownKeys, Sealer } from "./crossed-mail/index.ts";
@@ -115,6 +122,7 @@ export class Services extends Given {
   readonly copies: Copies = new Copies(this);
   readonly sharedVerbs: SharedVerbs = new SharedVerbs(this);
   readonly sharedWorkers: SharedWorkers = new SharedWorkers(this);
+  readonly untoldLosses: UntoldLosses = new UntoldLosses(this);
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
   readonly keys: Keys = new Keys(this);
@@ -144,6 +152,7 @@ export class Services extends Given {
       this.crossedMail,
       this.copies.keeper,
       this.sharedWorkers,
+      this.untoldLosses,
     ];
     this.link.start(this.surroundings.dial, features);
     this.conversations.start();

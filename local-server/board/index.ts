@@ -4,6 +4,7 @@ export { leaseHandlers } from "./handlers/claim-verbs.ts";
 export { taskHandlers } from "./handlers/routes.ts";
 export { lastNumbers, readLastNumbers } from "./projects.ts";
 export { pruneTasks } from "./pruning.ts";
+export { UntoldLosses } from "./shared/untold-losses.ts";
 export { SharedVerbs } from "./shared/verbs.ts";
 export { SharedWorkers } from "./shared/workers.ts";
 export { TakenAnswers } from "./taken-answers.ts";

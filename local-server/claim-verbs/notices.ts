@@ -19,6 +19,7 @@ export function tellOwner(
   if (!isTold(event)) return;
   const subject = subjectOf(event);
   // A local claim's owner is of another server until a project that 0.1.0 shared has moved.
+  // The board tells it through the relay.
   if (!shared && isRemote(subject.owner)) return;
   const recipient = threadOf(subject.owner);
   const program = threads.programOf(recipient);

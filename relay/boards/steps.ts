@@ -1,10 +1,4 @@
-import {
-  type Actor,
-  BoardStep,
-  BUS_ACTOR,
-  commit,
-  type TaskNotice,
-} from "../../packages/base/core/board/index.ts";
+import { type Actor, BoardStep, BUS_ACTOR, commit } from "../../packages/base/core/board/index.ts";
 import {
   asBusError,
   BusError,
@@ -12,7 +6,7 @@ import {
   messageOf,
   serverOf,
 } from "../../packages/base/core/index.ts";
-import { type LogContent, patchBetween } from "../../packages/base/protocol/index.ts";
+import { type LogContent, type Mail, patchBetween } from "../../packages/base/protocol/index.ts";
 import { ignore, type Log } from "../../packages/base/system/index.ts";
 import type { SharedBoard, SharedState, Transaction } from "../state/index.ts";
 
@@ -71,7 +65,7 @@ export class BoardSteps {
       // Timers also run in a store that was put back, and must not make it look newer than a copy.
       appendTo(txn, board, contentOf(step), actor === BUS_ACTOR ? 0 : 1);
     }
-    for (const notice of step.notices) post(txn, notice);
+    for (const notice of step.notices) post(txn, notice.to, { type: "task", notice });
     if (step.mayHaveWork) this.unserved.add(board);
     return outcome;
   }
@@ -134,8 +128,12 @@ function contentOf(step: BoardStep): LogContent {
 }
 
 /** A server that stays away is told no more once its mail is at the limit. The board shows it all. */
-function post(txn: Transaction, notice: TaskNotice): void {
-  const server = serverOf(notice.to);
+export function post(
+  txn: Transaction,
+  to: string,
+  mail: Extract<Mail, { type: "task" | "lost" }>,
+): void {
+  const server = serverOf(to);
   const hasRoom = txn.state.mailboxes.get(server).size < LIMITS.undeliveredPerServer;
-  if (hasRoom && hasMailbox(txn.state, notice.to)) txn.post(server, { type: "task", notice });
+  if (hasRoom && hasMailbox(txn.state, to)) txn.post(server, mail);
 }

@@ -1,6 +1,6 @@
 import { assert, formatAddress } from "../../packages/base/core/index.ts";
 import type { BoardOp, ReplyTo, RequestOf } from "../../packages/base/protocol/index.ts";
-import { type Boards, forgetAnswers } from "../boards/index.ts";
+import { type Boards, forgetAnswers, post } from "../boards/index.ts";
 import type { Transaction } from "../state/index.ts";
 import type { Handlers } from "./handlers.ts";
 
@@ -27,6 +27,11 @@ export class BoardRequests implements Handlers<Exclude<BoardOp, "log">> {
 
   redeclare({ thread, capabilities }: RequestOf<"redeclare">): null {
     this.all.redeclare(this.txn, formatAddress(thread, this.server), capabilities);
+    return null;
+  }
+
+  lost({ owner, key }: RequestOf<"lost">): null {
+    post(this.txn, owner, { type: "lost", owner, key: formatAddress(key, this.server) });
     return null;
   }
 

@@ -43,6 +43,7 @@ export const mailEntry = z.object({
       key: z.string(),
     }),
     z.object({ type: z.literal("task"), notice: taskNotice }),
+    z.object({ type: z.literal("lost"), owner: z.string(), key: z.string() }),
     z.object({ type: z.literal("event"), event: claimEvent }),
     z.object({ type: z.literal("receipts"), from: z.string(), receipts: z.array(receipt) }),
   ]),

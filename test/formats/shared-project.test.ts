@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { untilState } from "../operating/support.ts";
 import { worldForTest } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
@@ -46,4 +47,43 @@ test("a project that 0.1.0 shared moves by itself, with the leases and waits of 
   expect((await b.as("idle")("recv", "--wait", "10s")).stdout).toMatch(/GRANTED.*AG-4@a/s);
   const repeat = await far("task", "add", "AG", "--title", "x", "--unique-key", "once", "--json");
   expect(repeat.json).toMatchObject({ key: "AG-1@a", duplicate: true });
+});
+
+test("a worker hears of a lease or a wait that ended before the project had moved", async () => {
+  const world = worldForTest();
+  // By now every lease and wait of the fixture has run out.
+  const madeAt = fixture.manifest.madeAt + 25 * 3_600_000;
+  turnClockBack(world, { manifest: { madeAt } } as Fixture);
+  const relay = await unpackRelay(world, fixture, fixture.json<StoreDump>("store.json.gz"));
+  await relay.start();
+  const db = openDatabase(unpackDatabase(world, fixture, "a.db.gz", "a/bus.db", relay.url));
+  // And 0.1.0 had yet to send these.
+  const unsent = [
+    ["far@b", "release", "task:AG-1@a"],
+    ["far@b", "release", "task:MX@a"],
+    ["far@b", "claim", "task:AG-4@a"],
+  ].map(([to, kind, resource], order) => {
+    const value = { to, order, draft: { kind, fields: { resource } } };
+    return { table: "notice", id: String(order), value };
+  });
+  db.prepare("INSERT INTO records VALUES (NULL, 'notice', ?)").run(JSON.stringify(unsent));
+  db.close();
+  unpackDatabase(world, fixture, "b.db.gz", "b/bus.db", relay.url);
+  const [a, b] = [world.machine("a"), world.machine("b")];
+  await untilState(a, "connected");
+  await untilState(b, "connected");
+
+  const losses = async () => {
+    const { stdout } = await b.bus("log", "--kind", "release");
+    const found = stdout.matchAll(/bus -> (\w+) .* resource=(\S+) reason="(LOST|WAIT ENDED)/g);
+    return [...found].map(([, ...parts]) => parts.join(" ")).sort();
+  };
+  await expect
+    .poll(losses)
+    .toEqual([
+      "far task:AG-1@a LOST",
+      "far task:AG-2@a LOST",
+      "far task:MX@a WAIT ENDED",
+      "idle task:AG@a WAIT ENDED",
+    ]);
 });

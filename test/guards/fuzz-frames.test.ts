@@ -61,6 +61,7 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "recall", project, epoch: "e", seq: 1, tasks: [taskOf(1, { state: "done" })] },
   { op: "forgetAnswers", keys: ["k"] },
   { op: "redeclare", thread: "t", capabilities: ["gpu"] },
+  { op: "lost", owner: "t@a", key: "task:AG-1" },
   { op: "assignees" },
   { op: "boards" },
   { op: "log", project, epoch: null, after: 0, fresh: true },

@@ -97,6 +97,7 @@ const SCHEMA = `
     labels TEXT NOT NULL,
     PRIMARY KEY (project, address)
   ) STRICT;
+  CREATE TABLE untold_losses (owner TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (owner, key)) STRICT;
   CREATE TABLE saved_searches (name TEXT PRIMARY KEY, query TEXT NOT NULL, project TEXT) STRICT;
   CREATE TABLE task_index_marks (project TEXT PRIMARY KEY, indexed_to INTEGER NOT NULL) STRICT;
   -- A unique key outlives its task. These two are set then, and a repeat is answered with them.
@@ -146,6 +147,15 @@ const WAITERS = `
   FROM old_records WHERE kind = 'task waiter';
 `;
 
+/** Format 1's unsent notices to other servers. They name a lease `task:AG-2@home`, and a wait `task:AG@home`. */
+const LOSSES = `
+  INSERT OR IGNORE INTO untold_losses
+  SELECT owner, iif(instr(name, '-'), 'task:', 'tasks:') || name FROM (
+    SELECT owner, substr(resource, 6, instr(resource || '@', '@') - 6) AS name FROM (
+      SELECT value ->> 'to' AS owner, value ->> '$.draft.fields.resource' AS resource
+      FROM old_records WHERE kind = 'notice' AND value ->> '$.draft.kind' = 'release'));
+`;
+
 /** An origin is not random here, so that a backup of format 1 has the same project as the home that it was made of. */
 const ORIGINS = `
   UPDATE projects SET rank = id, origin = key || '-' || coalesce(
@@ -169,6 +179,7 @@ export function upgradeBoard(db: Database): void {
   copyRecords(db, "schedule", "schedules");
   copyRecords(db, "task waiter", "task_waits");
   copyRecords(db, "search", "saved_searches", { name: "id" });
-  db.exec(TASKS + FINISHED_TASKS + LEASED_TASKS + WAITERS + ORIGINS + INDEX_UNSPACED_SCRIPTS);
+  db.exec(TASKS + FINISHED_TASKS + LEASED_TASKS + WAITERS + LOSSES);
+  db.exec(ORIGINS + INDEX_UNSPACED_SCRIPTS);
   db.exec("DROP TABLE old_tasks; DROP TABLE task_places; DROP TABLE task_outcomes");
 }

@@ -108,6 +108,16 @@ export const boardRequests = {
     reply: z.null(),
   },
 
+  /** A lease or a wait of another server's thread ended before the sender's project had moved. */
+  lost: {
+    needs,
+    fields: z.object({
+      owner: record.sharedAddress,
+      key: z.string().regex(/^tasks?:[A-Z][A-Z0-9]{0,15}(?:-\d{1,9})?$/),
+    }),
+    reply: z.null(),
+  },
+
   /** The sender's threads that have open tasks assigned to them. */
   assignees: { needs, fields: nothing, reply: z.object({ threads: z.array(z.string()) }) },
 

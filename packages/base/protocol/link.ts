@@ -79,6 +79,7 @@ const mail = z.discriminatedUnion("type", [
   z.object({ type: z.literal("message"), message: crossedMessage }),
   returned.extend({ type: z.literal("returned") }),
   z.object({ type: z.literal("task"), notice: taskNotice }),
+  z.object({ type: z.literal("lost"), owner: z.string(), key: z.string() }),
   z.object({ type: z.literal("event"), event: record.claimEvent }),
   z.object({ type: z.literal("receipts"), from: z.string(), receipts: z.array(receipt) }),
 ]);
