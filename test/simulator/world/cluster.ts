@@ -141,6 +141,10 @@ export class Cluster {
   }
 
   close() {
-    for (const { disk } of [...this.machines, ...this.jobs]) disk.giveBack();
+    for (const { process, disk } of [...this.machines, ...this.jobs]) {
+      // A test that has failed may go on calling, and the disk will be another cluster's.
+      if (process) process.alive = false;
+      disk.giveBack();
+    }
   }
 }
