@@ -26,7 +26,8 @@ const CONNECT_WAIT_MS = 6_000;
 /** This server's way to its relay. What crosses it is the business of the features. */
 export class Link {
   readonly changed = new Emitter<RelayState>();
-  /** What other servers send this one, about boards. */
+  /** This home is about to ask for its name by force, so it may have been at a copy of the relay. */
+  readonly takingOver = new Emitter<void>();
   readonly checkpoint: Checkpoint;
   readonly secrets: HomeSecrets;
   state: RelayState;
@@ -131,6 +132,7 @@ export class Link {
     const isSameRoute = ca === old?.ca && isDeepStrictEqual(environment, old.environment);
     this.trial = { config, takeOver };
     try {
+      if (takeOver) this.takingOver.emit();
       if (rotates && up && isSameRoute && urls.includes(url ?? "")) {
         await this.rotate(up, token, false);
         this.requireStill(old);

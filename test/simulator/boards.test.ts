@@ -3,6 +3,7 @@ import { AG } from "./board-workload.ts";
 import { codeOf, type Input, resultOf } from "./history.ts";
 import { a, b, cableOf, cluster, heardBy, pass, start } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
+import { rehearse } from "./world/rehearsal.ts";
 
 // Faults of shared boards that seeds found, each as a script.
 
@@ -75,4 +76,23 @@ test("a home that takes its name back tells its threads of the leases that stay 
   b.uplink.mend();
   await cluster.finish(cluster.connect(b, true));
   expect(heardBy(b, "t")).toEqual([expect.stringContaining("LOST")]);
+});
+
+test("a copy does not keep what a rehearsal on the relay's files added to its log", async () => {
+  await startProject();
+  await task(a, "share");
+  await task(a, "schedule.add", { ...AG, name: "often", cron: "* * * * * *", title: "rehearsed" });
+  await task(b, "list");
+  b.uplink.unreachable.add(cluster.relays[0]);
+  cableOf(b).cut();
+  const files = cluster.nats.backUp();
+  await task(a, "add", { ...AG, title: "live" });
+  await task(a, "schedule.remove", { ...AG, name: "often" });
+  await pass(2_000);
+  await cluster.finish(rehearse(cluster, b, files));
+  const titles = async () => (await task(b, "list")).tasks.map(({ title }) => title);
+  expect(await titles()).toEqual(["first", "rehearsed"]);
+  b.uplink.mend();
+  await cluster.finish(cluster.connect(b, true));
+  expect(await titles()).toEqual(["first", "live"]);
 });

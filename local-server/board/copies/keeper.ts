@@ -34,6 +34,7 @@ export class Keeper implements LinkFeature {
     this.retry = new Alarm(parts.clock, () => {
       for (const key of this.names.keys()) this.start(key);
     });
+    parts.link.takingOver.on(() => this.distrustCopies());
     heads.changed.on((key) => {
       const { copy, head } = this.of(key);
       if (copy && head && !hasReached(copy, head)) this.fallBehind(key);
@@ -110,6 +111,15 @@ export class Keeper implements LinkFeature {
 
   close(): void {
     this.retry.stop();
+  }
+
+  /** A rehearsed relay continues a log with entries of its own. In no known epoch, a copy is pulled afresh. */
+  private distrustCopies(): void {
+    const { board, clock } = this.parts;
+    const drafts = [...this.names.values()].flatMap(({ draft }) => draft?.project ?? []);
+    for (const copy of [...drafts, ...board.projects.all.filter(({ key }) => isShared(key))]) {
+      board.projects.note(copy, { epoch: clock.randomId() });
+    }
   }
 
   /** The copy was current for as long as the relay was heard from, and may not be any longer. */
