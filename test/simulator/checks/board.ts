@@ -63,9 +63,19 @@ export function* oneWorker(leases: Beliefs, history: History) {
 
 /** The result that was accepted is the one that the task has in the end, so no other was. */
 export function* oneResult(history: History) {
-  const standing = accepted(history, "task.done").filter(
-    (call) => !wentWithAStore(history, firstTry(history, call), call.input.result),
-  );
+  // Until it is found out, a restored store knows of no result that came after its backup.
+  const isByOldStore = ({ start, end }: CallRecord) =>
+    history.losses.some(
+      ({ at, noticedAt }) =>
+        at < end && start < noticedAt && at < noticedAt && noticedAt < Infinity,
+    );
+  const standing = accepted(history, "task.done").filter((call) => {
+    const first = firstTry(history, call);
+    return (
+      !isByOldStore({ ...call, start: first.start }) &&
+      !wentWithAStore(history, first, call.input.result)
+    );
+  });
   const { shown } = lastWords(history);
   for (const call of standing) {
     const { key, result } = call.input;
@@ -88,14 +98,14 @@ export function* oneResult(history: History) {
 export function* noTaskLost(history: History) {
   if (history.settledAt === Infinity) return;
   const { copies, anywhere, shown } = lastWords(history);
-  const [first = { name: "any server", tasks: [] }, ...others] = copies;
+  const [model = { name: "any server", tasks: [] }, ...others] = copies;
   const summaryOf = (tasks: view.TaskRow[]) =>
     tasks
       .map(({ key, title, state, revision }) => [numberOf(key), title, state, revision])
       .join(" ");
   for (const { name, tasks } of others) {
-    if (summaryOf(tasks) !== summaryOf(first.tasks)) {
-      yield `${name} has ${summaryOf(tasks)}, and ${first.name} has ${summaryOf(first.tasks)}`;
+    if (summaryOf(tasks) !== summaryOf(model.tasks)) {
+      yield `${name} has ${summaryOf(tasks)}, and ${model.name} has ${summaryOf(model.tasks)}`;
     }
   }
   for (const { key, state, hindrance } of copies.flatMap(({ tasks }) => tasks)) {
@@ -106,11 +116,18 @@ export function* noTaskLost(history: History) {
     const isIt = (task: view.TaskDetail) =>
       unique_key ? task.unique_key === unique_key : task.title === title;
     const numbers = new Set(shown.filter(isIt).map(({ key }) => numberOf(key)));
-    if (numbers.size > 1) yield `${describe(call)} is there ${numbers.size} times`;
-    if (resultOf(call).duplicate || first.tasks.some((task) => task.title === title)) continue;
+    const first = firstTry(history, call);
+    // The answer that the relay kept for a repeat goes with its store.
+    const isForgotten =
+      !unique_key &&
+      history.losses.some(
+        ({ at, noticedAt }) => first.start < noticedAt && at < call.end && first !== call,
+      );
+    if (numbers.size > 1 && !isForgotten) yield `${describe(call)} is there ${numbers.size} times`;
+    if (resultOf(call).duplicate || model.tasks.some((task) => task.title === title)) continue;
     const isSetAside = history.losses.length > 0 && anywhere.some((task) => task.title === title);
-    if (!isSetAside && !wentWithAStore(history, firstTry(history, call), title)) {
-      yield `${describe(call)} was accepted, and is not on ${first.name}`;
+    if (!isSetAside && !wentWithAStore(history, first, title)) {
+      yield `${describe(call)} was accepted, and is not on ${model.name}`;
     }
   }
 }
