@@ -1,7 +1,7 @@
 import { BusError, isHoldThread, JOB_SILENCE_MS, SECOND } from "../packages/base/core/index.ts";
 import { KIND_NAMES } from "../packages/base/core/messages/index.ts";
 import { type Answered, failureAnswer } from "../packages/base/protocol/index.ts";
-import { Alarm, type Clock, ignore, pause } from "../packages/base/system/index.ts";
+import { Alarm, type Clock, Emitter, ignore, pause } from "../packages/base/system/index.ts";
 import type { Caller } from "./base/index.ts";
 import type { RelayConfig } from "./link/index.ts";
 import { LocalServer, type ServerOptions } from "./server.ts";
@@ -9,6 +9,8 @@ import { LocalServer, type ServerOptions } from "./server.ts";
 const PING_EVERY_MS = SECOND;
 /** How long a call is tried again while the relay is away. A failover takes less. */
 const PATIENCE_MS = 15 * SECOND;
+/** The same while the relay answers. A new store's pause for jobs takes less. */
+const CONNECTED_PATIENCE_MS = JOB_SILENCE_MS + 10 * SECOND;
 const RETRY_MS = 250;
 
 /** A claim that outlived its process could be neither renewed nor released. */
@@ -30,6 +32,8 @@ export function refusedToJobs(verb: string): BusError {
  * joined. What a job may do is for the relay to enforce: the refusals here only say so sooner.
  */
 export class JobServer extends LocalServer {
+  /** Fires when `leftMs` has grown. */
+  readonly renewed = new Emitter<void>();
   private readonly clock: Clock;
   private readonly alarm: Alarm;
   /** When the last ping was sent that the relay answered. It answers a job's only after a write. */
@@ -51,7 +55,7 @@ export class JobServer extends LocalServer {
     if (refusal) return { answer: failureAnswer(refusal) };
     const input = SCOPED.includes(operation) ? Object.assign({}, given, { shared: true }) : given;
     if (caller.thread) this.services.threads.update(caller.thread, { description: "a job" });
-    for (const until = this.clock.uptime() + PATIENCE_MS; ; await pause(this.clock, RETRY_MS)) {
+    for (const since = this.clock.uptime(); ; await pause(this.clock, RETRY_MS)) {
       const answered = await super.call(operation, input, caller);
       const { answer } = answered;
       if (answer.ok || !["unavailable", "unauthorized", "blind"].includes(answer.error.code)) {
@@ -63,8 +67,9 @@ export class JobServer extends LocalServer {
         const why = `the relay refused this job: ${trouble?.message}. ${remedy}`;
         return { answer: failureAnswer(new BusError(answer.error.code, why)) };
       }
-      const isOver = this.clock.uptime() >= until || this.isCutOff() || caller.signal().aborted;
-      if (isOver) return answered;
+      const patienceMs = state === "connected" ? CONNECTED_PATIENCE_MS : PATIENCE_MS;
+      const isOver = this.clock.uptime() - since >= patienceMs || this.isCutOff();
+      if (isOver || caller.signal().aborted) return answered;
     }
   }
 
@@ -74,14 +79,20 @@ export class JobServer extends LocalServer {
     super.close();
   }
 
+  /** How long it may count on its claims, if it hears no more of the relay. */
+  leftMs(): number {
+    return this.provedAt + JOB_SILENCE_MS - this.clock.uptime();
+  }
+
   private isCutOff(): boolean {
-    return this.clock.uptime() - this.provedAt >= JOB_SILENCE_MS;
+    return this.leftMs() <= 0;
   }
 
   private ping(): void {
     const sentAt = this.clock.uptime();
     this.services.link.up?.request({ op: "ping" }).then(() => {
       this.provedAt = sentAt;
+      this.renewed.emit();
     }, ignore);
   }
 

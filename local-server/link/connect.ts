@@ -21,7 +21,14 @@ import {
 import type { Call } from "../base/index.ts";
 import { readText } from "../files/index.ts";
 import type { Link } from "./link.ts";
-import { configOf, type Network, parseToken, type RelayConfig, routeTo } from "./relay-config.ts";
+import {
+  configOf,
+  configOfToken,
+  type Network,
+  parseToken,
+  type RelayConfig,
+  routeTo,
+} from "./relay-config.ts";
 
 const CA_BYTES = 1024 * 1024;
 const INVITE_MISSING = "INVITE is missing. Make one beside the relay with: bus relay invite NAME";
@@ -55,7 +62,7 @@ async function configFrom(input: ConnectInput, call: ConnectCall): Promise<Relay
   let config: RelayConfig;
   if (invite && token) throw new BusError("invalid", "pass an invite or a token, and not both");
   if (invite) config = resuming(configOf(invite, allowPlaintext), stored);
-  else if (urls && token) config = { urls, token, ca: null };
+  else if (urls && token) config = configOfToken(urls, token);
   else if (token) throw new BusError("invalid", URL_MISSING);
   else if (stored && mayShowToken(stored, urls ?? [], caFile))
     config = { ...stored, urls: urls ?? stored.urls };

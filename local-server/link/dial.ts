@@ -75,6 +75,8 @@ function explain(error: unknown, url: string): string {
   // A host with several addresses fails with an error for each, and no message of its own.
   const why = messageOf((error instanceof AggregateError ? error.errors[0] : error) ?? "");
   const [, status] = /^Unexpected server response: (\d+)/.exec(why) ?? [];
+  if (why === "socket hang up" && url.startsWith("ws:"))
+    return `${why}. If it serves TLS, write wss://`;
   if (status === undefined) return why || "the connection failed";
   // A redirect is not followed, since the token would go wherever it points.
   const hint =

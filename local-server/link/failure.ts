@@ -3,7 +3,7 @@ import { type CloseReason, describeProxy } from "../../packages/base/protocol/in
 import { type Network, routeTo } from "./relay-config.ts";
 
 const NEW_TOKEN = ". Get an invite with `bus relay invite NAME`, then run bus connect with it";
-const NOT_PINNED = "its certificate is not from the relay that made the invite";
+const NOT_PINNED = "its certificate is not from the relay that made the invite or token";
 const REMEDIES: Partial<Record<CloseReason["cause"], string>> = {
   token: NEW_TOKEN,
   revoked: NEW_TOKEN,
@@ -35,7 +35,7 @@ export function failureOf(reason: CloseReason, url: string): BusError {
   if (isTransient(reason)) {
     const hint =
       isAboutCertificate(reason) && !why.includes(NOT_PINNED)
-        ? ". If the relay made its own, use an invite. Name a private authority with: bus connect URL --ca-file FILE"
+        ? ". If the relay made its own, use an invite, or a token that was made while it ran. Name a private authority with: bus connect URL --ca-file FILE"
         : "";
     return new BusError(
       "unavailable",

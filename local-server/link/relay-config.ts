@@ -5,13 +5,14 @@ import {
   type ProxyServer,
   parseRelayUrls,
   proxyFor,
+  readToken,
 } from "../../packages/base/protocol/index.ts";
 
 /** How the relay is reached. It is stored, as a server's own environment is that of any caller. */
 const network = z.object({
   /** Replaces the trusted authorities. */
   ca: z.string().nullable(),
-  /** `ca` is the relay's own, from an invite. It certifies nobody else, so any host name will do. */
+  /** `ca` is the relay's own, from an invite or a token. It certifies nobody else, so any host name will do. */
   pinned: z.boolean().optional(),
   /** What `connect` was run with. Absent in bb, where the server's environment is the only one. */
   environment: z
@@ -49,6 +50,11 @@ function trustedWith(extraCa: string | null): string | undefined {
 /** Its token is the invite's, which `Link` exchanges. Throws for plaintext beyond loopback. */
 export function configOf({ urls, ca, token }: Invite, allowPlaintext: boolean): RelayConfig {
   return { urls: parseRelayUrls(urls.join(), allowPlaintext), token, ca, pinned: ca !== null };
+}
+
+export function configOfToken(urls: string[], token: string): RelayConfig {
+  const pin = readToken(token)?.pin;
+  return pin === undefined ? { urls, token, ca: null } : { urls, token, ca: pin, pinned: true };
 }
 
 const tokenAsJson = z.object({ token: z.string() });

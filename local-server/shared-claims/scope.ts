@@ -153,7 +153,7 @@ export class SharedScope implements Scope {
     try {
       return this.withWords(await (await this.parts.link.ready()).request({ op: "lease", key }));
     } catch (error) {
-      if (!(error instanceof BusError)) throw error;
+      if (!(error instanceof BusError) || error.code === "forbidden") throw error;
       throw new BusError("blind", `lease is blind: ${error.message}`);
     }
   }

@@ -80,10 +80,12 @@ export function isEntitled(state: SharedState, { server, secret, hadName }: Appl
 }
 
 export function takenRefusal(state: SharedState, { server, home, secret }: Applicant): CloseReason {
-  const message =
-    state.server(server).home === home
-      ? `a copy of this home has the name ${server}, or this home has been connected to a copy of the relay`
-      : `another home has the name ${server}`;
+  const owner = state.server(server).home;
+  let message = `another home has the name ${server}`;
+  if (owner === null) message = `its store was replaced, so it cannot tell whether ${message}`;
+  if (owner === home) {
+    message = `a copy of this home has the name ${server}, or this home has been connected to a copy of the relay`;
+  }
   return { cause: "name_taken", message, spentSecret: secret };
 }
 

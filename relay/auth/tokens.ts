@@ -18,10 +18,10 @@ export interface Verified extends Credential {
 }
 
 export function claimsOf(credential: Credential): JWTPayload {
-  const { server: sub, issuedAt, expiresAt, lifeMs = 0, use } = credential;
+  const { server: sub, issuedAt, expiresAt, lifeMs = 0, use, pin } = credential;
   // `iat` keeps its milliseconds, so a token issued just after a revocation is told from the old.
   const [iat, exp] = [issuedAt / 1000, Math.ceil(expiresAt / 1000)];
-  return { sub, aud: TOKEN_AUDIENCE, iat, exp, life: lifeMs / 1000, use };
+  return { sub, aud: TOKEN_AUDIENCE, iat, exp, life: lifeMs / 1000, use, pin };
 }
 
 export function signToken(key: KeyObject, credential: Credential): Promise<string> {

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { splitProject, taskNamedBy } from "../../packages/base/core/board/index.ts";
 import { isOfBoard } from "../../packages/base/core/claims/index.ts";
 import { asBusError, BusError, excerpt, jobStemOf } from "../../packages/base/core/index.ts";
 import {
@@ -12,6 +13,7 @@ import {
   readRequest,
 } from "../../packages/base/protocol/index.ts";
 import { raiseCounters, replacedKeyRefusal, type Verified } from "../auth/index.ts";
+import type { SharedState } from "../state/index.ts";
 import { type ConnectedJob, firstItems, type Term, type TermOptions } from "../term/index.ts";
 import type { Outbox } from "./outbox.ts";
 import { answer, refusal } from "./requests.ts";
@@ -63,7 +65,7 @@ export class Job implements ConnectedJob {
     if (this.isRevoked()) return;
     const send = (item: Item): void => session.outbox.push(item, answered);
     try {
-      const request = permitted(raw);
+      const request = permitted(raw, term.state);
       term.guard(() => {
         const txn = term.transaction(server);
         this.options.metrics?.served(request.op);
@@ -132,12 +134,21 @@ function refuse(what: string): BusError {
 }
 
 /** Reads a request, and refuses one that a job may not make. */
-function permitted(raw: unknown): JobRequest {
+function permitted(raw: unknown, state: SharedState): JobRequest {
   const op = raw instanceof Object && "op" in raw ? String(raw.op) : "";
   if (!REQUESTS.some((listed) => listed === op)) throw refuse(`make the request ${excerpt(op)}`);
   // It is of the op that was just checked.
   const request = readRequest(raw) as JobRequest;
   if (request.op === "release" && request.forceReason !== null) throw refuse("force a claim");
   if ("key" in request && isOfBoard(request.key)) throw refuse("use a board");
+  const isAsked = request.op === "claim" || request.op === "lease";
+  if (isAsked && isSharedTask(request.key, state)) throw refuse("use a shared board's task");
   return request;
+}
+
+/** A machine reads `task:AG-1` as that task's lease. A job has no boards, and would hold it beside that. */
+function isSharedTask(key: string, state: SharedState): boolean {
+  const task = taskNamedBy(key);
+  if (!task) return false;
+  return [...state.projects.keys()].some((shared) => splitProject(shared).project === task.project);
 }

@@ -79,14 +79,15 @@ export function isInGracePeriod({ state, now }: Pick<Transaction, "state" | "now
 export function refuseInGracePeriod(txn: Transaction): void {
   const { grace } = txn.state;
   if (!grace || !isInGracePeriod(txn)) return;
-  if (grace.awaited.every(isJob)) {
+  const machines = grace.awaited.filter((name) => !isJob(name));
+  if (machines.length === 0) {
     const why =
       "the relay's store was replaced, and jobs may still count on claims from the old one";
     throw new BusError("unavailable", `${why}. Shared claims resume within 30 s`);
   }
   throw new BusError(
     "unavailable",
-    `the relay's store was replaced, and threads on ${grace.awaited.join(", ")} may still count ` +
+    `the relay's store was replaced, and threads on ${machines.join(", ")} may still count ` +
       `on claims from the old one. Shared claims resume when those servers reconnect, at ` +
       `${timestamp(grace.until)}, or when the operator runs: bus relay resume`,
   );

@@ -233,7 +233,7 @@ test("bus schema and the OpenAPI document describe every operation as the server
 
 describe("with BUS_URL", () => {
   const remote = (args: string[], env = {}) =>
-    world.run(args, { BUS_URL: api.url, BUS_API_KEY: `${key}\r\n`, ...env });
+    world.run(args, { BUS_URL: api.url, BUS_API_KEY: `"${key}"\r\n`, ...env });
 
   test("the command line reads its files itself, and starts no server", async () => {
     world.file("body.txt", "\uFEFFfrom\r\nafar");

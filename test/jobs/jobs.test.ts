@@ -76,6 +76,18 @@ test("what a job cannot do, and a bad invite, are refused with the cause", async
   for (const name of ["ci", "ci.jobs"]) expect((await relay.admin("token", name)).code).toBe(1);
 });
 
+test("a job cannot hold a shared task beside its lease, or report it as free", async () => {
+  await succeed(agent("task", "project", "add", "AG"));
+  await succeed(agent("task", "add", "AG", "--title", "t"));
+  await succeed(agent("task", "share", "AG"));
+  await succeed(agent("task", "next", "AG"));
+  for (const args of [holding("task:ag-1", "--", "echo", "ran"), ["lease", "task:AG-1"]]) {
+    const stderr = expect.stringContaining("a shared board's task");
+    expect(await job(...args)).toMatchObject({ stdout: "", stderr });
+  }
+  await succeed(job(...holding("task:JIRA-1", "--", "true")));
+});
+
 test("invites are listed, expire and are revoked", async () => {
   const brief = await inviteJobs(relay, "brief", "--expires", "1s");
   const nightly = await inviteJobs(relay, "nightly");

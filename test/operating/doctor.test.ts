@@ -47,7 +47,7 @@ test("doctor passes a sound machine, and names the fix for each fault of one", a
 
 test("doctor tells a token that is running out, a revoked one and an outage apart", async () => {
   const relay = await world.relay();
-  const brief = await relay.tokenFile("a", "--expires", "1d", "--no-renew");
+  const brief = await relay.tokenFile("a", "--expires", "1d");
   await succeed(machine.bus("connect", relay.url, "--token-file", brief));
   expect(await doctor()).toEqual([0, like(/^warn token: it expires at .* bus relay invite a;/)]);
   await machine.connect(relay);

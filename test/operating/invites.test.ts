@@ -2,7 +2,10 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { DAY } from "../../packages/base/core/duration.ts";
 import { encodeInvite, parseInvite } from "../../packages/base/protocol/invite.ts";
+import { readToken } from "../../packages/base/protocol/token.ts";
+import { DataDir, DirectoryKeyring } from "../../relay/index.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { finished, type Machine, type RelayProcess, succeed } from "../support/world.ts";
@@ -76,26 +79,53 @@ describe("one relay", () => {
     for (const text of [invite, secret]) expect(relay.log + written.join()).not.toContain(text);
   });
 
-  test("a token is renewed, one that is not shows in status, and its file is private", async () => {
+  test("an invite is found among what was copied with it", async () => {
+    const { stdout, stderr } = await succeed(relay.admin("invite", "pasted"));
+    const invite = parseInvite(stdout, "it");
+    for (const text of [
+      stderr + stdout,
+      `export BUS_INVITE='${stdout}'`,
+      `$ bus connect ${stdout}`,
+    ]) {
+      expect(parseInvite(text, "it")).toEqual(invite);
+    }
+    await succeed(world.machine().bus("connect", stdout + stderr));
+  });
+
+  test("a token file has the pin, if it was made while the relay ran", async () => {
+    const machine = await world.machine("filed").connect(relay);
+    await machine.connect(relay);
+    await succeed(claim(machine));
+    const file = await relay.tokenFile("misled");
+    const other = await world.relay("--own-cert");
+    expect(await refusalOf(other.url, "--token-file", file)).toMatch(/^69 .*is not from the relay/);
+    expect(await refusalOf(relay.url.replace("wss:", "ws:"), "--token-file", file)).toContain(
+      "write wss://",
+    );
+    await other.stop();
+    const early = await other.tokenFile("early");
+    await other.start();
+    expect(await refusalOf(other.url, "--token-file", early)).toContain("made while it ran");
+  });
+
+  test("a token is renewed, one with --expires is not and shows in status, and its file is private", async () => {
     const [renewed, final] = [world.machine("renewed"), world.machine("final")];
     const file = join(world.dir, "final.tok");
-    const flags = ["--data", relay.data, "--expires", "1h", "--no-renew"];
+    const flags = ["--data", relay.data, "--expires", "1h"];
     const command = [world.node, world.executable, "relay", "token", "final", ...flags];
     execFileSync("sh", ["-c", 'umask 022; "$@" > "$0"', file, ...command], { env: world.env });
     expect(statSync(file).mode & 0o777).toBe(0o600);
 
-    const pin = parseInvite(await inviteTo(relay, "unused"), "it");
-    const withPin = (token: string) =>
-      encodeInvite({ ...pin, token: readFileSync(token, "utf8").trim() });
-    await succeed(
-      renewed.bus("connect", withPin(await relay.tokenFile("renewed", "--expires", "20s"))),
-    );
-    const { token } = await statusOf(renewed);
-    await succeed(final.bus("connect", withPin(file)));
+    // A usual token, as it is once 10 of its 90 days have passed.
+    const usual = readToken(readFileSync(await relay.tokenFile("renewed"), "utf8"));
+    const keys = new DirectoryKeyring(new DataDir(relay.data));
+    const aged = usual && (await keys.sign({ ...usual, expiresAt: usual.expiresAt - 10 * DAY }));
+    await succeed(renewed.bus("connect", relay.url, "--token-file", world.file("aged.tok", aged)));
+    await succeed(final.bus("connect", relay.url, "--token-file", file));
     expect((await final.bus("status")).stdout).toMatch(/^token +LAPSES at .*is not renewed/m);
     await expect
-      .poll(async () => (await statusOf(renewed)).token.expires > token.expires)
-      .toBe(true);
+      .poll(async () => Date.parse((await statusOf(renewed)).token.expires))
+      .toBeGreaterThan(Date.now() + 89 * DAY);
   });
 
   test("rotate-key keeps every home, online or not, and voids what was never used", async () => {
@@ -121,6 +151,8 @@ describe("one relay", () => {
     const old = await world.unstartedRelay("--own-cert");
     await succeed(old.admin("restore", "before.backup"));
     await old.start();
+    const late = encodeInvite({ ...parseInvite(unused, "it"), urls: [old.url] });
+    expect(await refusalOf(late)).toMatch(/^1 .*cannot tell whether another home.*--take-over/);
     for (const machine of [online, offline]) {
       expect((await machine.bus("connect", old.url)).stderr).toContain("is not from the relay");
     }

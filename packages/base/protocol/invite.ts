@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { deflateSync, inflateSync } from "node:zlib";
 import { z } from "zod";
-import { attempt, BusError, INVITE_PREFIX, unquote } from "../core/index.ts";
+import { attempt, BusError, INVITE_PREFIX } from "../core/index.ts";
 import { readToken } from "./token.ts";
 
 // An invite is one word: a prefix, then JSON in zlib and base64url. zlib's checksum shows any damage.
@@ -29,21 +29,24 @@ export function encodeInvite(content: Invite): string {
 
 /** Whether `text` was meant for an invite, whole or not, and so must not be repeated. */
 export function looksLikeInvite(text: string): boolean {
-  return !text.includes("://") && (text.includes(INVITE_PREFIX) || /[\w-]{64}/.test(text));
+  if (/^\W*\w+:\/\//.test(text)) return false;
+  return text.includes(INVITE_PREFIX) || /[\w-]{64}/.test(text);
 }
 
-/** Reads what `relay invite` prints, with or without `--json`, also if it was quoted or wrapped. */
+/** Finds the invite in what `relay invite` prints, also if that was quoted, wrapped or added to. */
 export function parseInvite(text: string, source: string): Invite {
   const printed = attempt(() => inviteAsJson.parse(JSON.parse(text)).invite) ?? text;
-  const word = printed.length > INVITE_CHARS ? "" : unquote(printed.replace(/\s/g, ""));
-  if (!word.startsWith(INVITE_PREFIX)) {
+  const word = printed.length > INVITE_CHARS ? "" : printed.replace(/\s/g, "");
+  const start = word.indexOf(INVITE_PREFIX);
+  if (start < 0) {
     throw new BusError(
       "invalid",
       `${source} is not an invite, which starts with ${INVITE_PREFIX}. Make one beside the relay with: bus relay invite NAME`,
     );
   }
   const content = attempt(() => {
-    const packed = Buffer.from(word.slice(INVITE_PREFIX.length), "base64url");
+    // zlib knows where it ends, and ignores what follows.
+    const packed = Buffer.from(word.slice(start + INVITE_PREFIX.length), "base64url");
     const json = inflateSync(packed, { maxOutputLength: INVITE_CHARS }).toString();
     return invite.parse(JSON.parse(json));
   });

@@ -19,6 +19,8 @@ export interface Credential {
   /** How long each renewal lasts. Without it, `expiresAt` is final. */
   lifeMs?: number | undefined;
   use?: z.infer<typeof use> | undefined;
+  /** In a token file for a relay with a certificate of its own: its authority, in PEM. */
+  pin?: string | undefined;
 }
 
 export const tokenClaims = z
@@ -28,13 +30,14 @@ export const tokenClaims = z
     exp: z.number(),
     life: z.number().optional(),
     use: use.optional(),
+    pin: z.string().optional(),
   })
-  .transform(({ sub, iat, exp, life, use }): Credential => {
+  .transform(({ sub, iat, exp, life, use, pin }): Credential => {
     const [issuedAt, expiresAt] = [Math.round(iat * 1000), exp * 1000];
     // A token of 0.1.0 has no `life`. It is renewed unless its operator chose when it ends.
     const isUsual = Math.round((expiresAt - issuedAt) / DAY) * DAY === TOKEN_LIFE_MS;
     const lifeMs = life === undefined && isUsual ? TOKEN_LIFE_MS : (life ?? 0) * 1000;
-    return { server: sub, issuedAt, expiresAt, lifeMs: lifeMs || undefined, use };
+    return { server: sub, issuedAt, expiresAt, lifeMs: lifeMs || undefined, use, pin };
   });
 
 /** Reads a token without checking its signature. */

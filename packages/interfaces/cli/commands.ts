@@ -121,8 +121,7 @@ const relayCommands = {
     input: z.strictObject({
       server,
       data: dataField,
-      expires: optionalText("DURATION", "How long it and each renewal last (default 90d)"),
-      no_renew: toggle("Let it end then, even if its server is connected"),
+      expires: optionalText("DURATION", "End it for good after this (default: 90d, and renewed)"),
     }),
   },
   "relay.rotate-key": {

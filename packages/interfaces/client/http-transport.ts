@@ -8,6 +8,7 @@ import {
   readDuration,
   SECOND,
   systemCodeOf,
+  unquote,
 } from "../../base/core/index.ts";
 import {
   type Answered,
@@ -188,8 +189,8 @@ function parseUrl(typed: string, allowPlaintext: boolean): URL {
 }
 
 function parseKey(typed: string | undefined): string {
-  const key = typed?.trim();
-  if (key && /^[\w-]+$/.test(key)) return key;
+  const key = unquote(typed?.trim() ?? "");
+  if (/^[\w-]+$/.test(key)) return key;
   throw new BusError(
     "unauthorized",
     `BUS_API_KEY is ${key ? "not a key" : "not set"}. On the server, make one with: bus key create --thread NAME`,

@@ -1,6 +1,7 @@
 import { eventOperations, parseAs } from "../../base/protocol/index.ts";
 import { asJson, asNotes, asText, commands, type VerbCall } from "../cli/index.ts";
 import type { Inputs, Invocation } from "./command.ts";
+import type { RunningJob } from "./job.ts";
 import { say, showError } from "./show.ts";
 
 const verbs = { ...commands, events: eventOperations.events };
@@ -58,6 +59,6 @@ export async function noteUnhooked(executable: string): Promise<string> {
   return asNotes((await import("./unhooked.ts")).unhookedAgents(executable));
 }
 
-export async function startJob(verb: string, executable: string): Promise<() => Promise<void>> {
+export async function startJob(verb: string, executable: string): Promise<RunningJob> {
   return (await import("./job.ts")).startJob(verb, executable);
 }

@@ -13,12 +13,16 @@ const tell: Log["warn"] = (facts, message) =>
   void warn([message, ...Object.values(facts)].filter(Boolean).join(": "));
 const log: Log = { info: ignore, warn: tell, error: tell };
 
+export interface RunningJob {
+  server: JobServer;
+  end(): Promise<void>;
+}
+
 /**
  * Serves the job of `$BUS_INVITE` in this process, and makes that server `$BUS_URL`. So the verb runs
  * as it would against any other, and a held command can call `bus` with no need of the invite.
- * Resolves with what ends the job.
  */
-export async function startJob(verb: string, executable: string): Promise<() => Promise<void>> {
+export async function startJob(verb: string, executable: string): Promise<RunningJob> {
   const { env } = process;
   const { BUS_INVITE: text = "" } = env;
   delete env.BUS_INVITE;
@@ -43,5 +47,5 @@ export async function startJob(verb: string, executable: string): Promise<() => 
   await http.start(server).catch((error: unknown) => end().then(() => Promise.reject(error)));
   const key = server.services.keys.create({ thread: "job", readOnly: false, wide: false }, null);
   Object.assign(env, { BUS_URL: http.url, BUS_API_KEY: key.secret });
-  return end;
+  return { server, end };
 }

@@ -1,4 +1,5 @@
 import { asJson, parseArgv, VERBS } from "../cli/index.ts";
+import type { RunningJob } from "./job.ts";
 import { say, showError } from "./show.ts";
 
 // What `bus` does when it must read the command line itself. Help, completion, `hold` and calls to
@@ -10,16 +11,16 @@ const NEEDS_NO_SERVER = /^(?:relay\.|completion$)/;
 
 /** Returns false, having done nothing, if `argv` is for this machine's local server. */
 export async function runHere(argv: string[], executable: string): Promise<boolean> {
-  let endJob: (() => Promise<void>) | undefined;
+  let job: RunningJob | undefined;
   try {
     const call = parseArgv(argv, "bus");
     if ("BUS_INVITE" in process.env && "name" in call && !NEEDS_NO_SERVER.test(call.name)) {
       const { startJob }: typeof import("./commands.ts") = await import(COMMANDS);
-      endJob = await startJob(call.name, executable);
+      job = await startJob(call.name, executable);
     }
     if ("help" in call) await say(call.help);
     else if (call.name === "hold")
-      await (await import("./hold-command.ts")).runHold(call.input, executable);
+      await (await import("./hold-command.ts")).runHold(call.input, executable, job?.server);
     else if (call.name === "completion") await printCompletion(String(call.input.shell), call.json);
     else if (
       VERBS.get(call.name)?.needsExecutable ||
@@ -32,7 +33,7 @@ export async function runHere(argv: string[], executable: string): Promise<boole
   } catch (error) {
     await showError(error, argv);
   } finally {
-    await endJob?.();
+    await job?.end();
   }
   return true;
 }

@@ -13,7 +13,7 @@ import { ignore } from "../../base/system/index.ts";
 import type { holdCommands } from "../cli/index.ts";
 import type { Client, KeptClaim } from "../client/index.ts";
 import { exitCodeOf, ProcessGroup } from "./process-group.ts";
-import { supervise, timesOf, type Warn } from "./supervise.ts";
+import { type Contact, supervise, timesOf, type Warn } from "./supervise.ts";
 import { takeAll } from "./take-all.ts";
 
 export type HoldInput = z.output<typeof holdCommands.hold.input>;
@@ -22,7 +22,12 @@ const MOST_RESOURCES = 100;
 const PASSED_ON = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
 
 /** `bus hold`. Resolves with the exit code. */
-export async function hold(caller: Client, input: HoldInput, warn: Warn): Promise<number> {
+export async function hold(
+  caller: Client,
+  input: HoldInput,
+  warn: Warn,
+  contact?: Contact,
+): Promise<number> {
   const { resources, reason, shared, local, wait, max_wait, ttl = "30m" } = input;
   if (resources.length > MOST_RESOURCES) throw pastLimit("this hold", MOST_RESOURCES, "resources");
   if (!/^[^-]/.test(input.command[0] ?? ""))
@@ -65,7 +70,7 @@ export async function hold(caller: Client, input: HoldInput, warn: Warn): Promis
     waiting.signal.throwIfAborted();
     if ([...claims.values()].some((claim) => claim.shared)) void warnOfOutages(caller, onWarning);
     group = new ProcessGroup(input.command, env);
-    return await supervise(group, [...claims.values()], times, warn);
+    return await supervise(group, [...claims.values()], times, warn, contact);
   } catch (error) {
     if (interruption) return exitCodeOf(interruption);
     throw waiting.signal.reason ?? error;

@@ -14,6 +14,9 @@ import type { ProcessGroup } from "./process-group.ts";
 
 export type Warn = (message: string) => void;
 
+/** A job's contact with the relay. Its claims count only while that lasts, whatever their ttl. */
+export type Contact = Pick<KeptClaim, "leftMs" | "renewed">;
+
 interface Times {
   graceMs: number;
   /** How long before a claim runs out its command must get SIGTERM. */
@@ -23,6 +26,8 @@ interface Times {
 const DEFAULT_GRACE_MS = 10 * SECOND;
 /** A command whose claim another may hold already gets only this much grace. */
 const GRACE_WHEN_LOST_MS = 500;
+/** Once contact has run out: after the job itself would have acted, and before a new store grants. */
+const WITHOUT_CONTACT = { termMs: 1_500, killMs: 4 * SECOND };
 /** Long enough for the timers that are due to have run. */
 const TIMERS_MS = 10;
 const ENDING = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
@@ -45,20 +50,26 @@ export async function supervise(
   claims: KeptClaim[],
   { graceMs, marginMs }: Times,
   warn: Warn,
+  contact?: Contact,
 ): Promise<number> {
   const lost = AbortSignal.any(claims.map(({ signal }) => signal));
   const untilMargin = (): number => Math.min(...claims.map((claim) => claim.leftMs())) - marginMs;
   const graceLeft = (): number => Math.max(0, graceMs + Math.min(0, untilMargin()));
+  const setDeadline = (): void => {
+    const [claimsMs, contactMs] = [untilMargin(), contact?.leftMs() ?? Number.POSITIVE_INFINITY];
+    const termMs = Math.min(claimsMs, contactMs + WITHOUT_CONTACT.termMs);
+    group.stopAfter(termMs, Math.min(graceMs, contactMs + WITHOUT_CONTACT.killMs - termMs));
+  };
   const extend = (): void => {
     try {
-      group.stopAfter(untilMargin(), graceMs);
+      setDeadline();
     } catch (error) {
       warn(`${messageOf(error)}, so its deadline stays`);
     }
   };
   lost.throwIfAborted();
-  group.stopAfter(untilMargin(), graceMs);
-  const following = claims.map((claim) => claim.renewed.on(extend));
+  setDeadline();
+  const following = [...claims, contact].flatMap((one) => one?.renewed.on(extend) ?? []);
 
   // The group is in a session of its own, so the terminal's signals do not reach it.
   process.on("SIGTSTP", () => group.signal("SIGSTOP") && process.kill(process.pid, "SIGSTOP"));

@@ -1,8 +1,8 @@
 import { type CallRecord, codeOf, describe, type History } from "../history.ts";
 
 const LONGEST_CALL_MS = 10_000;
-/** A job tries again for 15 s. */
-const LONGEST_JOB_CALL_MS = 15_500 + LONGEST_CALL_MS;
+/** A job tries again for 15 s, or for 35 s while the relay answers. */
+const LONGEST_JOB_CALL_MS = 35_500 + LONGEST_CALL_MS;
 const LOCAL_VERBS = ["recv", "thread.add", "thread.archive"];
 
 const isLocal = ({ op, input }: CallRecord) => input.shared === false || LOCAL_VERBS.includes(op);

@@ -1,5 +1,5 @@
 import { fchmodSync, fstatSync } from "node:fs";
-import { DataDir, DirectoryKeyring } from "../../../../relay/index.ts";
+import { askRelay, DataDir, DirectoryKeyring } from "../../../../relay/index.ts";
 import {
   attempt,
   BusError,
@@ -19,6 +19,7 @@ import {
   parseRelayUrls,
   TOKEN_LIFE_MS,
 } from "../../../base/protocol/index.ts";
+import { ignore } from "../../../base/system/index.ts";
 import type { Invocation } from "../command.ts";
 import { warn } from "../show.ts";
 import { askRunning, dataPath, existingDataDir } from "./input.ts";
@@ -54,12 +55,17 @@ export async function invite({ input, print }: Invocation<"relay.invite">): Prom
 
 export async function token({ input, print }: Invocation<"relay.token">): Promise<void> {
   const server = parseNewName(input.server);
-  const { expires, no_renew: isFinal } = input;
-  const lifeMs = expires ? parseDuration("--expires", expires, LONGEST_MS) : TOKEN_LIFE_MS;
+  const { expires } = input;
+  const isFinal = expires !== undefined;
+  const lifeMs = isFinal ? parseDuration("--expires", expires, LONGEST_MS) : TOKEN_LIFE_MS;
   const directory = new DataDir(dataPath(input.data));
   const expiresAt = Date.now() + lifeMs;
   const credential = issue(directory, { server, expiresAt, lifeMs: isFinal ? undefined : lifeMs });
-  const token = await new DirectoryKeyring(directory).sign(credential);
+  const keys = new DirectoryKeyring(directory);
+  // A token needs no relay, so one that does not answer is no failure.
+  const own = await askRelay(directory.path, { op: "address" }).catch(ignore);
+  const pin = own?.isPinned ? await keys.authority() : undefined;
+  const token = await keys.sign({ ...credential, pin });
   keepOutputPrivate();
   await print({ server, token, expires: timestamp(expiresAt) }, [token]);
 }
