@@ -111,6 +111,7 @@ export function* noTaskLost(history: History) {
   for (const { key, state, hindrance } of copies.flatMap(({ tasks }) => tasks)) {
     if (state !== "done") yield `${key} is stranded: it is ${state} (${hindrance})`;
   }
+  const mayHaveForked = history.losses.length > 0 || history.displaced.some(({ byCopy }) => byCopy);
   for (const call of accepted(history, "task.add")) {
     const { title, unique_key } = call.input;
     const isIt = (task: view.TaskDetail) =>
@@ -125,7 +126,7 @@ export function* noTaskLost(history: History) {
       );
     if (numbers.size > 1 && !isForgotten) yield `${describe(call)} is there ${numbers.size} times`;
     if (resultOf(call).duplicate || model.tasks.some((task) => task.title === title)) continue;
-    const isSetAside = history.losses.length > 0 && anywhere.some((task) => task.title === title);
+    const isSetAside = mayHaveForked && anywhere.some((task) => task.title === title);
     if (!isSetAside && !wentWithAStore(history, first, title)) {
       yield `${describe(call)} was accepted, and is not on ${model.name}`;
     }
