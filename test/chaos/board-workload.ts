@@ -10,6 +10,9 @@ import type { Recorder } from "./client.ts";
 const TTLS_MS = [1_000, 3_000, 8_000];
 const PAUSE_MS = 100;
 
+/** By task: a worker that sleeps through its lease, and submits once the task is leased again. */
+type Sleepers = Map<string, () => Promise<unknown>>;
+
 /** On each server a planner adds tasks to one shared project, and workers do them. */
 export class BoardWorkload {
   private readonly planners: BoardClient[];
@@ -28,8 +31,11 @@ export class BoardWorkload {
       new BoardClient(name, server, recorder, () => this.phase === "over");
     this.random = new Random(~seed);
     this.planners = servers.map((server) => clientOn(server, "planner"));
+    const sleepers: Sleepers = new Map();
     this.workers = servers.flatMap((server) =>
-      TTLS_MS.map((ttlMs, i) => new Worker(clientOn(server, `w${i}`), ttlMs, this.random)),
+      TTLS_MS.map(
+        (ttlMs, i) => new Worker(clientOn(server, `w${i}`), ttlMs, this.random, sleepers),
+      ),
     );
   }
 
@@ -83,6 +89,7 @@ class Worker {
     private readonly client: BoardClient,
     private readonly ttlMs: number,
     private readonly random: Random,
+    private readonly sleepers: Sleepers,
   ) {}
 
   async listen() {
@@ -96,13 +103,22 @@ class Worker {
     const held = this.held ?? (await this.lease());
     this.held = undefined;
     if (!held) return sleep(random.below(2 * PAUSE_MS));
-    const forgets = ttlMs === TTLS_MS[0] && random.chance(1 / 30);
-    if (forgets) return;
+    await this.wakeSleeper(held);
+    if (ttlMs === TTLS_MS[0] && random.chance(1 / 10)) {
+      this.sleepers.set(held.key, () => client.submit("done", held));
+      return;
+    }
     // Long work spans faults, and some outlasts its lease.
     await sleep(random.below(random.chance(1 / 20) ? ttlMs + 1_000 : PAUSE_MS));
     if (random.chance(1 / 4)) await client.heartbeat(held);
     const verb = random.chance(1 / 10) ? random.pick(["release", "fail"] as const) : "done";
     this.held = await client.submit(verb, held, random.chance(1 / 2));
+  }
+
+  private async wakeSleeper({ key }: Held) {
+    const submit = this.sleepers.get(key);
+    this.sleepers.delete(key);
+    await submit?.();
   }
 
   private lease() {

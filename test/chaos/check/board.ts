@@ -21,7 +21,8 @@ function all<Type extends Entry["type"]>(history: Entry[], type: Type) {
 }
 
 export function* checkBoard(history: Entry[]): Found {
-  for (const check of [oneWorker, oneResult, noTaskLost, copiesAgree]) yield* check(history);
+  for (const check of [oneWorker, presentLeaseOnly, oneResult, noTaskLost, copiesAgree])
+    yield* check(history);
 }
 
 /** When the store was replaced during a call, or at any time after it. */
@@ -75,6 +76,19 @@ function* oneWorker(history: Entry[]): Found {
       const what = `${rival.thread} and ${later.thread} both held ${task}`;
       yield { guarantee: "One worker", what, evidence: [rival, later] };
     }
+  }
+}
+
+function* presentLeaseOnly(history: Entry[]): Found {
+  const takes = groupBy(all(history, "take"), idOf);
+  for (const submit of all(history, "submit").filter(({ result }) => result === "accepted")) {
+    const task = idOf(submit);
+    const newer = takes
+      .get(task)
+      ?.find(({ token, end }) => token > submit.token && end < submit.start);
+    if (!newer) continue;
+    const what = `${submit.thread} ended ${task} with a lease that was over`;
+    yield { guarantee: "One worker", what, evidence: [newer, submit] };
   }
 }
 

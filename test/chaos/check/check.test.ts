@@ -212,6 +212,11 @@ const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> =
     bad: [takes("a", 0, 1), wipe, takes("b", 60, 2), told("a", 80, "LOST", 1)],
     good: [takes("a", 0, 1), wipe, told("a", 55, "LOST", 1), takes("b", 60, 2)],
   },
+  "a release with a lease that was over": {
+    breaks: "One worker",
+    bad: [takes("b", 0, 2), submits("a", 10, 1, "accepted", { verb: "release" })],
+    good: [takes("b", 0, 2), submits("a", 10, 1, "refused", { verb: "release" })],
+  },
   "a late result that is accepted too": {
     breaks: "One result",
     bad: [submits("b", 0, 2), submits("a", 10, 1)],
