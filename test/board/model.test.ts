@@ -10,7 +10,7 @@ const pick = (items, n) => items[n % items.length];
 const workerOf = (n) => `worker-${n % 2}`;
 
 /** Random calls on the tasks as they last were. Many are refused, which is part of the test. */
-function callsOn({ task, plan, call }, tasks) {
+function callsOn({ task, plan, call, exchange }, tasks) {
   const any = (n) => pick(tasks.slice(-20), n) ?? { key: "AG-1", revision: 1 };
   const leased = tasks.filter(({ lease }) => lease);
   const asHolder = (n, verb, input = {}) => {
@@ -29,7 +29,9 @@ function callsOn({ task, plan, call }, tasks) {
       ],
       n,
     );
-  const add = (more) => plan("add", { project, title: "work", backoff: "5s", ...more });
+  // `call` keeps an add until the next tick, when the burst's transaction may be over.
+  const add = (more) =>
+    exchange(null, "task.add", { project, title: "work", backoff: "5s", ...more });
   const next = (n) => task(workerOf(n), "next", { project, ttl: "40s" });
   return [
     () => add({}),
