@@ -87,6 +87,8 @@ export class Uploads {
       this.byProject.delete(project);
       const value = { board: board.id, uploaded: board.header.seq, takenBy: null };
       txn.write({ table: "project", id: project, value });
+      const { claims } = txn.state;
+      claims.lastToken = Math.max(claims.lastToken, moved.lastToken ?? 0);
       this.upkeep.endStrayClaims(txn);
       for (const lease of moved.leases) placeLease(txn, board, lease);
       this.placeWaits(txn, board, moved.waits);

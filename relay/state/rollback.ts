@@ -1,4 +1,5 @@
-import { waiterChange } from "../../packages/base/core/claims/index.ts";
+import { evict, waiterChange } from "../../packages/base/core/claims/index.ts";
+import { isJob, serverOf } from "../../packages/base/core/index.ts";
 import type { Hello } from "../../packages/base/protocol/index.ts";
 import { beginGracePeriod } from "./membership.ts";
 import type { SharedState } from "./state.ts";
@@ -31,13 +32,16 @@ export function isBehind(state: SharedState, store: string, seen: Hello["seen"])
 
 /**
  * Makes an old copy a store with a new id, which every server must reconcile with before anything
- * is granted. No claim ends: those that their servers have stored go on. A wait could be granted
+ * is granted. A machine's claims go on if it has them stored. A wait could be granted
  * what a server that is cut off still holds, so waits end, and reconciling tells their threads.
  */
 export function startOver(txn: Transaction, id: string, known: string[]): void {
   const { claims, peers, keys } = txn.state;
   txn.write({ table: "store", id: "", value: { id } });
   for (const { ticket } of [...claims.waiters.values()]) txn.write(waiterChange(ticket, null));
+  // A job that has finished since the copy was made would never come back to withdraw its claim.
+  const ofJobs = [...claims.holdingsByOwner.keys()].filter((owner) => isJob(serverOf(owner)));
+  txn.decide((step) => evict(step, ofJobs, "left"));
   // A message is then numbered only once both its servers have raised the counter.
   for (const address of [...peers.keys()]) txn.write({ table: "peer", id: address, value: null });
   // A key may have changed since, and the old one would be announced as new.

@@ -34,6 +34,15 @@ test("a backoff keeps its length when a server whose clock is ahead shares the p
   expect((await task(b, "next")).claimed).toMatchObject({ key: "AG-1@a" });
 });
 
+test("a task's token rises across a share, though the sharer's clock is ahead", async () => {
+  await startProject();
+  a.stepClock(48 * HOUR);
+  const { token } = (await task(a, "next")).claimed;
+  await task(a, "release", { key: "AG-1" });
+  await task(a, "share");
+  expect((await task(b, "next")).claimed.token).toBeGreaterThan(token);
+});
+
 test("a backoff keeps its length when a server whose clock is behind takes the project", async () => {
   await startProject();
   await task(a, "share");

@@ -7,7 +7,7 @@ import { contentsOf, NO_CONTENT, type Renaming } from "./contents.ts";
 import { historyOf, keysInEvents } from "./history.ts";
 import { type CopyParts, giveWay } from "./parts.ts";
 
-type MovedClaims = Pick<RequestOf<"finishUpload">, "leases" | "waits">;
+type MovedClaims = Pick<RequestOf<"finishUpload">, "leases" | "waits" | "lastToken">;
 
 export const NO_CLAIMS: MovedClaims = { leases: [], waits: [] };
 
@@ -53,7 +53,7 @@ export function claimsOf({ claims }: CopyParts, project: StoredProject, to: Rena
       const { capabilities = [], labels = [] } = project.waits.get(owner) ?? {};
       return { owner: to.address(owner), ttlMs, leftMs: expiresAt - now, capabilities, labels };
     });
-  return { leases, waits };
+  return { leases, waits, lastToken: table.lastToken };
 }
 
 /**

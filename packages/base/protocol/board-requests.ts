@@ -163,6 +163,8 @@ export const boardRequests = {
       project,
       leases: z.array(movedLease),
       waits: z.array(movedWait).max(LIMITS.waitersPerResource),
+      /** Of the sharer's local claims. The project's later leases get higher tokens. */
+      lastToken: movedLease.shape.token.optional(),
     }),
     reply: record.boardHead,
   },
