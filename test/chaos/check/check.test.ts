@@ -152,6 +152,17 @@ const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> =
     bad: [holds("a", 0, 1), release("a", 10), reads("b", 20, "a", 1)],
     good: [holds("a", 0, 1), release("a", 10), reads("b", 12, "a", 1)],
   },
+  "a lease that names an earlier holder, unless a take-over left its claim in an old store": {
+    breaks: "Fresh or blind",
+    bad: [holds("a", 0, 1), wipe, holds("b", 2_000, 2), reads("c", 4_000, "a", 1)],
+    good: [
+      holds("a", 0, 1),
+      { ...wipe, start: 6, end: 8, replacesStore: false, displaces: true, target: "sa" },
+      wipe,
+      holds("b", 2_000, 2),
+      reads("c", 4_000, "a", 1),
+    ],
+  },
   "a lease that misses the holder": {
     breaks: "Fresh or blind",
     bad: [holds("a", 0, 1), reads("b", 10)],

@@ -181,7 +181,18 @@ function* endsLocallyForCause({ attempts, spans }: Facts): Found {
   }
 }
 
-function* fresh({ attempts, spans, reads }: Facts): Found {
+/** Whether a take-over left the attempt's claim behind, and an old copy of the store then revived it. */
+function revivedIn(history: Entry[]) {
+  const wasDisplaced = displacedIn(history);
+  const replacements = history.filter(
+    (entry): entry is Fault => entry.type === "fault" && entry.replacesStore,
+  );
+  return (attempt: Attempt | undefined, by: number) =>
+    attempt && replacements.some(({ start }) => start < by && wasDisplaced(attempt, start));
+}
+
+function* fresh({ history, attempts, spans, reads }: Facts): Found {
+  const wasRevived = revivedIn(history);
   const spansByLock = groupBy(spans, ({ attempt }) => lockOf(attempt));
   for (const [lock, ofLock] of groupBy(reads, lockOf)) {
     const newestBefore = recordsOver(ofLock, ({ end }) => end, tokenOf);
@@ -201,7 +212,7 @@ function* fresh({ attempts, spans, reads }: Facts): Found {
       if (span && span.until > read.end && holder?.attempt !== span.attempt.id) {
         yield stale(`while ${span.attempt.id} held it`, story(span.attempt));
       }
-      if (!holder) continue;
+      if (!holder || wasRevived(attempts.get(holder.attempt), read.end)) continue;
       const newest = newestBefore(read.start);
       if (newest && tokenOf(newest) > holder.token) yield stale("after a later holder", [newest]);
       const release = attempts.get(holder.attempt)?.releases.at(-1);
