@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { Lock } from "../../packages/base/sqlite/index.ts";
 import { Emitter, inodeOf } from "../../packages/base/system/index.ts";
 import { DATABASE_FILE, LOCK_FILE } from "./home.ts";
 
@@ -21,8 +22,13 @@ export class HomeWatch {
   private readonly inodes: Map<string, number | undefined>;
   private hasLooked = false;
 
-  constructor(private readonly home: string) {
+  constructor(
+    private readonly home: string,
+    lock: Lock,
+  ) {
     this.inodes = new Map(FILES.map((name) => [name, inodeOf(join(home, name))]));
+    // The home may have been deleted, and made again by another server, while this one started.
+    this.inodes.set(LOCK_FILE, lock.inode);
     this.timer = setInterval(() => {
       for (const name of FILES) this.lookAt(name);
       if (!this.lost.aborted) this.intact.emit();

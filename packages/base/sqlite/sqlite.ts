@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import Driver, { type Database, type Options } from "better-sqlite3";
 import { attempt, BusError, messageOf, shellWord, systemCodeOf } from "../core/index.ts";
+import { inodeOf } from "../system/index.ts";
 
 export type { Database, Statement } from "better-sqlite3";
 
@@ -53,6 +54,8 @@ function remedy(): string {
 }
 
 export interface Lock {
+  /** Of the file that was locked. Another at its path keeps nobody out. */
+  inode: number | undefined;
   release(): void;
 }
 
@@ -64,7 +67,7 @@ export function tryLock(file: string): Lock | undefined {
   const db = openDatabase(file, { timeout: 0 });
   try {
     db.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
-    return { release: (): void => void db.close() };
+    return { inode: inodeOf(file), release: (): void => void db.close() };
   } catch (error) {
     db.close();
     if (systemCodeOf(error) === "SQLITE_BUSY") return undefined;

@@ -49,7 +49,7 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     const isLost = (): boolean => watch.isLost();
     const server = new LocalServer({ ...surroundings, db, clock: systemClock, isLost, holders });
     undo.push(() => server.close());
-    const watch = new HomeWatch(home);
+    const watch = new HomeWatch(home, lock);
     undo.push(() => watch.close());
     const { lost } = watch;
     lost.addEventListener("abort", () =>
