@@ -4,14 +4,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const [client, project] = process.argv.slice(2);
 const { connect } = await import(client);
-const report = (what, { key, token }) => writeSync(1, `${JSON.stringify({ what, key, token })}\n`);
+const report = (what, { key, token, revision }) =>
+  writeSync(1, `${JSON.stringify({ what, key, token, revision })}\n`);
 
 async function handle(task) {
-  const { token, revision, inputs, payload, attempt, ttl_ms } = task;
+  const { token, revision, inputs, payload, attempt } = task;
   if (payload?.stall && attempt === 1) {
     // The whole process stands still, heartbeats too, and then submits as if nothing had happened.
     report("stalling", task);
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ttl_ms + 200);
+    process.kill(process.pid, "SIGSTOP");
     report("stale", task);
   } else await sleep(Math.random() * 10);
   return { token, revision, saw: inputs.map(({ result }) => result?.token) };

@@ -80,15 +80,25 @@ export async function drainUnderFire({ workers, tasks, rounds }: Size) {
   const reports: { what: string; key: string; token: number; index: number }[] = [];
   const reported = (kind: string) => reports.filter(({ what }) => what === kind);
   const running: ChildProcess[] = [];
+  // A failover gives a lease more time, so only the board can say when it has ended.
+  const wakeOnceLost = async (child: ChildProcess, { key, revision }) => {
+    while (child.signalCode === null && child.exitCode === null) {
+      const task = await bus.call("task.show", { key }).catch(() => undefined);
+      if (task && task.revision > revision) return child.kill("SIGCONT");
+      await sleep(100);
+    }
+  };
   const start = (index: number) => {
     const env = { ...world.env, ...machines[index % 3].env, BUS_THREAD: `w${index}` };
     const child = spawn(process.execPath, [WORKER, CLIENT, "AG@home"], {
       env,
       stdio: ["pipe", "pipe", "inherit"],
     });
-    createInterface(child.stdout).on("line", (line) =>
-      reports.push({ ...JSON.parse(line), index }),
-    );
+    createInterface(child.stdout).on("line", (line) => {
+      const report = JSON.parse(line);
+      reports.push({ ...report, index });
+      if (report.what === "stalling") wakeOnceLost(child, report);
+    });
     running[index] = child;
   };
   const kill = async (child: ChildProcess) => child.kill("SIGKILL") && (await once(child, "close"));
