@@ -98,6 +98,7 @@ function forEachStep(
 test("One holder: no two owners hold resources that overlap, and none holds past its expiry", () => {
   forEachStep(({ table, now }) => {
     const holdings = live(table);
+    expect(table.liveCount()).toBe(holdings.length);
     expect(
       holdings.filter((a) => a.expiresAt <= now || holdings.some((b) => conflict(a, b))),
     ).toEqual([]);

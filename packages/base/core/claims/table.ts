@@ -23,6 +23,7 @@ export class ClaimTable {
   readonly holdings = new Map<string, Holding>();
   readonly waiters = new Map<string, Waiter>();
   readonly wanted = new Map<string, Wanted>();
+  private lapsedCount = 0;
   readonly holdingsByOwner = new Multimap<string, Holding>();
   readonly waitersByOwner = new Multimap<string, Waiter>();
   readonly waitersByKey = new Multimap<string, Waiter>();
@@ -55,7 +56,7 @@ export class ClaimTable {
   }
 
   liveCount(): number {
-    return [...this.holdings.values()].filter(({ lapsed }) => !lapsed).length;
+    return this.holdings.size - this.lapsedCount;
   }
 
   /** All that `owner` holds or waits for. */
@@ -143,6 +144,7 @@ export class ClaimTable {
 
   private putHolding(key: string, holding: Holding | null): void {
     const old = this.holdings.get(key);
+    this.lapsedCount += Number(holding?.lapsed ?? false) - Number(old?.lapsed ?? false);
     if (old) {
       this.holdingIndex.delete(old);
       this.holdingsByOwner.delete(old.owner, old);
