@@ -5,6 +5,7 @@ import type { Handler } from "./base/index.ts";
 import { leaseHandlers, taskHandlers } from "./board/index.ts";
 import { claimHandlers, endHold } from "./claim-verbs/index.ts";
 import { eventHandlers } from "./events/index.ts";
+import { history } from "./history/index.ts";
 import { messageHandlers } from "./messages/index.ts";
 import { spaceHandlers } from "./peers/index.ts";
 import { serverHandlers } from "./server-handlers.ts";
@@ -15,6 +16,7 @@ export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...messageHandlers,
   ...claimHandlers,
   "hold.end": endHold,
+  history,
   ...leaseHandlers,
   ...taskHandlers,
   ...agentHandlers,

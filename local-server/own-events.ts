@@ -1,4 +1,4 @@
-import type { ClaimEvent, Force, Holding, Request } from "../packages/base/core/claims/index.ts";
+import type { ClaimEvent, Force, Holding, Waiter } from "../packages/base/core/claims/index.ts";
 import type { MessageState } from "../packages/base/protocol/index.ts";
 import type { ThreadNews } from "./base/index.ts";
 import type { Stream } from "./events/index.ts";
@@ -11,18 +11,23 @@ import type { MirrorNews } from "./shared-claims/index.ts";
 
 function held(holding: Holding, shared: boolean, cause?: string, forced?: Force): object {
   const { owner: holder, token, reason, claimedAt: claimed_ms, expiresAt: expires_ms } = holding;
-  return { holder, token, reason, claimed_ms, expires_ms, shared, cause, forced };
+  const { extent } = holding;
+  return { holder, token, reason, claimed_ms, expires_ms, shared, extent, cause, forced };
 }
 
-function awaited({ owner, reason }: Request, shared: boolean): object {
-  return { waiter: owner, reason, shared };
+function awaited(
+  { owner, reason, joinedAt, extent }: Waiter,
+  shared: boolean,
+  cause?: string,
+): object {
+  return { waiter: owner, reason, joined_ms: joinedAt, shared, extent, cause };
 }
 
 export function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
   if ("waiter" in event) {
     const { waiter } = event;
     const cause = event.type === "dequeued" ? event.cause : undefined;
-    events.record(`bus.claim.${event.type}`, waiter.key, { ...awaited(waiter, shared), cause });
+    events.record(`bus.claim.${event.type}`, waiter.key, awaited(waiter, shared, cause));
     return;
   }
   const { key, owner: holder, token } = event.holding;
@@ -52,7 +57,7 @@ export function recordMirrored(events: Stream, { change, before }: MirrorNews): 
   if (change === null) {
     events.record("bus.relay.synced", null, {});
   } else if (change.table === "waiter") {
-    const waiter = change.value ?? before;
+    const waiter = change.value ?? (before && "joinedAt" in before ? before : undefined);
     const type = change.value ? "queued" : "dequeued";
     if (waiter) events.record(`bus.claim.${type}`, waiter.key, awaited(waiter, true));
   } else {

@@ -34,6 +34,7 @@ import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
 import { CrossedMail, CrossedSender, KnownKeys, Sealer } from "./crossed-mail/index.ts";
 import { Streams } from "./events/index.ts";
 import { SinceStart } from "./full-disk.ts";
+import { LocalHistory } from "./history/index.ts";
 import { type Dial, Link } from "./link/index.ts";
 import { Courier, Inbox, Mailbox } from "./messages/index.ts";
 import {
@@ -96,6 +97,7 @@ export class Services extends Given {
   readonly shared: SharedView = new SharedView(this, this.link);
   readonly claims: LocalClaims = new LocalClaims(this, this.shared, this.clockSteps);
   readonly scopeRule: ScopeRule = new ScopeRule(this.settings, this.link);
+  readonly localHistory: LocalHistory = new LocalHistory(this, this.streams.events);
   readonly watchers: Sleepers = new Sleepers(this.clock);
 
   readonly peers: PeerList = new PeerList(this.store, this.threads, this.link);

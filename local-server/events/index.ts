@@ -1,3 +1,4 @@
+export { blockAround } from "./block-index.ts";
 export { lastDeadLetter } from "./dead-letters.ts";
 export type { EntryRow } from "./entry.ts";
 export { eventHandlers } from "./handlers.ts";

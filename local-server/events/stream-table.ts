@@ -115,6 +115,20 @@ export class StreamTable {
     }
   }
 
+  /** The entries from `first` to `last` of the types `glob`, with `text` in their payload. Newest first. */
+  readMatching(first: number, last: number, glob: string, text: string): EntryRow[] {
+    this.write();
+    const sql = `SELECT id, at, type, ref, payload, origin FROM ${this.name}
+      WHERE id BETWEEN ? AND ? AND type GLOB ? AND instr(payload, ?) ORDER BY id DESC`;
+    return this.store.all<EntryRow>(sql, first, last, glob, text);
+  }
+
+  /** The highest id below `id` that was not skipped. */
+  idBefore(id: number): number {
+    const gap = this.skipped.find(({ first, last }) => first < id && id - 1 <= last);
+    return gap ? this.idBefore(gap.first) : id - 1;
+  }
+
   /** Whether the entries from `id` on are as much as `keep` allows. */
   isFullFrom(id: number, keep: Retention): boolean {
     this.write();

@@ -5,6 +5,7 @@ import { hookOperations, namingOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/api.ts";
 import { claimOperations, holderOperations, holdOperations } from "./operations/claims.ts";
 import { eventOperations } from "./operations/events.ts";
+import { historyOperations } from "./operations/history.ts";
 import { messageOperations } from "./operations/messages.ts";
 import { serverOperations } from "./operations/server.ts";
 import { spaceOperations } from "./operations/space.ts";
@@ -19,6 +20,7 @@ const definitions = {
   ...messageOperations,
   ...claimOperations,
   ...holderOperations,
+  ...historyOperations,
   ...holdOperations,
   ...spaceOperations,
   ...taskOperations,
@@ -32,7 +34,7 @@ const definitions = {
 /** The same operations, under the headings of the overview. */
 export const SECTIONS: Record<string, Record<string, Operation>> = {
   Messages: messageOperations,
-  Claims: { ...claimOperations, ...holderOperations },
+  Claims: { ...claimOperations, ...holderOperations, ...historyOperations },
   "The shared space": spaceOperations,
   "The work board": taskOperations,
   Events: eventOperations,

@@ -17,6 +17,7 @@ export * from "./operations/agents.ts";
 export { apiOperations, type KeyRow, type OperationSchema } from "./operations/api.ts";
 export * from "./operations/claims.ts";
 export * from "./operations/events.ts";
+export * from "./operations/history.ts";
 export * from "./operations/messages.ts";
 export * from "./operations/server.ts";
 export { type PeerRow, spaceOperations } from "./operations/space.ts";

@@ -41,7 +41,7 @@ export const failure = z.object({
 });
 
 const worktree = z.string().optional();
-const extent: z.ZodType<Extent> = z.discriminatedUnion("shape", [
+export const extent: z.ZodType<Extent> = z.discriminatedUnion("shape", [
   z.object({ shape: z.enum(["file", "directory", "absent"]), worktree }),
   z.object({ shape: z.literal("glob"), pattern: z.string(), worktree }),
 ]);
@@ -77,13 +77,15 @@ export const wanted: z.ZodType<Wanted> = z.object({
   queued: z.boolean(),
 });
 
+export const force = z.object({ by: z.string(), reason: z.string() });
+
 export const claimEvent: z.ZodType<ClaimEvent> = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["acquired", "renewed", "granted"]), holding }),
   z.object({
     type: z.literal("ended"),
     holding,
     cause: oneOf(HOLDING_ENDS, "vanished"),
-    forced: z.object({ by: z.string(), reason: z.string() }).optional(),
+    forced: force.optional(),
   }),
   z.object({ type: z.literal("wanted"), holding, by: request, queued: z.boolean() }),
   z.object({ type: z.literal("queued"), waiter }),

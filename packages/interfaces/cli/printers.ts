@@ -1,6 +1,7 @@
 import { printBoard } from "./print/board.ts";
 import { claimPrinters } from "./print/claims.ts";
 import { eventPrinters } from "./print/events.ts";
+import { printHistory } from "./print/history.ts";
 import { messagePrinters } from "./print/messages.ts";
 import type { Printers } from "./print/printer.ts";
 import { projectPrinters } from "./print/projects.ts";
@@ -10,6 +11,7 @@ import { taskPrinters } from "./print/tasks.ts";
 export const printers: Printers = {
   ...messagePrinters,
   ...claimPrinters,
+  history: printHistory,
   ...projectPrinters,
   ...taskPrinters,
   "task.board": printBoard,

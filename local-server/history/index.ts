@@ -1,0 +1,2 @@
+export { history } from "./handler.ts";
+export { LocalHistory } from "./local-history.ts";
