@@ -13,8 +13,11 @@ async function read(path: string, maxBytes: number): Promise<Uint8Array> {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    if (!(await file.stat()).isFile()) throw new Error("it is not a regular file");
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(maxBytes), 0, maxBytes, 0);
+    const stats = await file.stat();
+    if (!stats.isFile()) throw new Error("it is not a regular file");
+    // A file that the kernel makes up has no size.
+    const length = Math.min(stats.size || maxBytes, maxBytes);
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, 0);
     return buffer.subarray(0, bytesRead);
   } finally {
     await file.close();

@@ -1,0 +1,85 @@
+import { execFileSync } from "node:child_process";
+import { appendFileSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { nodeFiles } from "./node-files.ts";
+import { findRepository } from "./repository.ts";
+
+function checkout() {
+  const top = realpathSync(mkdtempSync(join(tmpdir(), "bus-repository-")));
+  onTestFinished(() => rmSync(top, { recursive: true }));
+  const root = join(top, "work");
+  const env = { PATH: process.env.PATH, HOME: top, GIT_CONFIG_NOSYSTEM: "1" };
+  const settings = ["user.name=a", "user.email=a@example.com", "protocol.file.allow=always"];
+  const git = (...words) =>
+    execFileSync("git", [...settings.flatMap((one) => ["-c", one]), "-C", root, ...words], {
+      env,
+      stdio: "pipe",
+    });
+  execFileSync("git", ["init", "-q", root], { env });
+  const find = (path = root) => findRepository(path, nodeFiles(null, null));
+  return { top, root, git, find, name: async (path) => (await find(path))?.repository };
+}
+
+test.each([
+  ["https://github.com/Acme/API.git", "acme/api"],
+  ["https://user:p%40ss/word@github.com:443/acme/api/", "acme/api"],
+  ["https://github.com/acme/api.git?token=secret", "acme/api"],
+  ["git@github.com:acme/api.git", "acme/api"],
+  ["github-work:acme/api", "acme/api"],
+  ["ssh://git@ssh.github.com:443/acme/api.git/", "acme/api"],
+  ["https://gitlab.com/group/acme/api.git", "acme/api"],
+  ["https://org@dev.azure.com/org/My%20Project/_git/api", "my-project/api"],
+  ["git@ssh.dev.azure.com:v3/org/My%20Project/api", "my-project/api"],
+  ["git@git.sr.ht:~acme/api", "acme/api"],
+  ["git@box:api.git", "box/api"],
+  ["https://user:secret@box/api", "box/api"],
+  ["box:/srv/git/api.git", "git/api"],
+  ["/srv/git/api.git", "git/api"],
+  ["file:///srv/git/api/.git", "git/api"],
+])("the remote %s is %s", async (url, expected) => {
+  const { git, name } = checkout();
+  git("remote", "add", "origin", url);
+  expect(await name()).toBe(expected);
+});
+
+test("the setting comes before upstream, upstream before origin, and origin before the rest", async () => {
+  const { root, git, name } = checkout();
+  expect(await name()).toBeNull();
+  git("remote", "add", "github", "git@github.com:only/api");
+  expect(await name()).toBe("only/api");
+  git("remote", "add", "mirror", "git@github.com:mirror/api");
+  expect(await name()).toBeNull();
+  git("remote", "add", "origin", "git@github.com:me/api");
+  git("remote", "set-url", "--add", "origin", "git@github.com:second/api");
+  expect(await name()).toBe("me/api");
+  const branches = Array.from({ length: 2000 }, (_, n) => `[branch "b${n}"]\n\tremote = origin\n`);
+  appendFileSync(join(root, ".git/config"), branches.join(""));
+  git("remote", "add", "upstream", "git@github.com:acme/api");
+  expect(await name()).toBe("acme/api");
+  git("config", "bus.repository", "Ours/API");
+  expect(await name()).toBe("ours/api");
+  appendFileSync(join(root, ".git/config"), '[Bus] Repository = "by/hand" ; why\r\n');
+  expect(await name()).toBe("by/hand");
+});
+
+test("a worktree and a clone of a clone are of one repository, and a submodule of its own", async () => {
+  const { top, root, git, find, name } = checkout();
+  git("remote", "add", "origin", "https://github.com/acme/api");
+  git("commit", "--allow-empty", "-m", "first");
+  git("worktree", "add", "../linked");
+  git("clone", ".", "../second");
+  git("clone", "--depth", "1", `file://${top}/second`, "../third");
+  git("submodule", "add", `${top}/second`, "lib");
+  git("-C", "lib", "remote", "set-url", "origin", "https://github.com/acme/lib");
+
+  expect(await find(join(top, "linked/src/New.ts"))).toEqual({
+    repository: "acme/api",
+    root: join(top, "linked"),
+    path: "src/New.ts",
+  });
+  expect(await name(join(top, "third"))).toBe("acme/api");
+  expect(await find(join(root, "lib/a"))).toMatchObject({ repository: "acme/lib", path: "a" });
+  expect(await find(top)).toBeUndefined();
+});
