@@ -3,10 +3,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { BusError } from "../../base/core/index.ts";
-import { parseAs } from "../../base/protocol/index.ts";
+import { parseAs, parseJson } from "../../base/protocol/index.ts";
+import { readRequest } from "../../base/system/index.ts";
 import type { Client } from "../client/index.ts";
 import { type App, bearerOf, sendJson } from "../http/index.ts";
-import { gather } from "./gather.ts";
+import { pass } from "./gate.ts";
+import { pulse } from "./pulse.ts";
 
 const FILES = [
   { path: "/", name: "index.html", type: "text/html; charset=utf-8" },
@@ -32,9 +34,7 @@ const HEADERS = {
   "cache-control": "no-store",
 };
 
-const choice = z.string().default("");
-const focus = z.object({ match: choice, ref: choice, project: choice });
-const position = z.object({ after: z.coerce.number() });
+const position = z.object({ after: z.coerce.number().optional() });
 
 interface DashboardOptions {
   client: Client;
@@ -43,7 +43,7 @@ interface DashboardOptions {
   assets: string;
 }
 
-/** The page, which holds no data and so needs no key, and the two reads that it makes. */
+/** The page, which holds no data and so needs no key, and the calls that it makes. */
 export function dashboardRoutes(app: App, { client, key, assets }: DashboardOptions): void {
   for (const { path, name, type } of FILES) {
     const text = readFileSync(join(assets, name), "utf8");
@@ -55,14 +55,13 @@ export function dashboardRoutes(app: App, { client, key, assets }: DashboardOpti
     if (hash("sha256", bearerOf(c.env.incoming) ?? "") === hash("sha256", key)) return next();
     throw new BusError("unauthorized", "this needs the key in the link that bus dashboard printed");
   });
-  app.get("/view", async (c) => {
-    const view = await gather(client, parseAs(focus, c.req.query(), "the query"));
-    return sendJson(c, 200, view);
-  });
-  app.get("/change", async (c) => {
+  app.get("/pulse", async (c) => {
     const { after } = parseAs(position, c.req.query(), "the query");
-    // The wait is short, because no event says that a peer has gone offline.
-    await client.call("events", { after, n: 1, wait: "3s" }, { signal: c.req.raw.signal });
-    return sendJson(c, 200, {});
+    return sendJson(c, 200, { ok: true, result: await pulse(client, after) });
+  });
+  app.post("/call/:op", async (c) => {
+    const input = parseJson(z.unknown(), await readRequest(c.env.incoming), "the input");
+    // A 401 is for the page's own key alone, so the answer says how the call went.
+    return sendJson(c, 200, await pass(client, c.req.param("op"), input, c.req.raw.signal));
   });
 }

@@ -1,85 +1,131 @@
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import type { Focus, View } from "../view.ts";
+import { createContext } from "preact";
+import { useContext, useEffect, useLayoutEffect, useState } from "preact/hooks";
+import type {
+  ArgumentsOf,
+  OperationName,
+  ResultOf,
+  Snapshot,
+} from "../../../base/protocol/index.ts";
+import { ask, call, Locked, messageOf } from "./api.ts";
 
-const TYPING_MS = 100;
+// One request waits for the server's next event. At each such beat, all that is shown is read again.
+
+const BETWEEN_BEATS_MS = 300;
 const RETRY_MS = 1_000;
-/** A busy server is asked again only after this long, and spends a fifth of its time on us at most. */
-const REST = { leastMs: 250, timesTheWork: 4 };
-/** Longer than the server waits for an event. A laptop that slept may never get its answer. */
-const ANSWER_MS = 30_000;
+/** Longer than `bus dashboard` waits for the server. A laptop that slept may never get its answer. */
+const ANSWER_MS = 6_000;
+/** A slow read rests in proportion, so that it takes a fifth of the server's time at most. */
+const REST = { timesTheWork: 4, mostMs: 2_000 };
 
-export interface Live {
+export interface Pulse {
   state: "connecting" | "live" | "away" | "locked";
-  /** The last one that came. */
-  view?: View;
+  /** The last that came. It has the totals, and no lists. */
+  snapshot?: Snapshot;
   trouble?: string;
   /** How far the server's clock is ahead of this device's. */
   skewMs: number;
 }
 
-class Locked extends Error {}
+export interface Live<Data> {
+  /** The last that came. */
+  data?: Data;
+  /** Why the last read failed, if it did. */
+  error?: string;
+}
+
+const CONNECTING: Pulse = { state: "connecting", skewMs: 0 };
+
+export const CurrentPulse = createContext(CONNECTING);
+
+const beats = new EventTarget();
+
+/** Reads again all that is shown. */
+export function refresh(): void {
+  beats.dispatchEvent(new Event("beat"));
+}
+
+function nextBeat(): Promise<unknown> {
+  return new Promise((resolve) => beats.addEventListener("beat", resolve, { once: true }));
+}
 
 function pause(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
-async function get(path: string, key: string, signal: AbortSignal): Promise<Response> {
-  if (!/^[\w-]+$/.test(key)) throw new Locked();
-  const response = await fetch(path, {
-    headers: { authorization: `Bearer ${key}` },
-    signal: AbortSignal.any([signal, AbortSignal.timeout(ANSWER_MS)]),
-  }).catch(() => {
-    throw new Error("bus dashboard does not answer. Is it still running?");
-  });
-  if (response.status === 401) throw new Locked();
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
-}
-
-/** Fetches the view, waits for an event, and fetches it again, until `signal` aborts. */
-async function follow(
-  key: string,
-  focus: Focus,
-  signal: AbortSignal,
-  show: (news: Partial<Live>) => void,
-): Promise<void> {
-  if (focus.match !== "") await pause(TYPING_MS);
-  while (!signal.aborted) {
+async function followServer(show: (news: Partial<Pulse>) => void): Promise<void> {
+  let query = "";
+  for (;;) {
     try {
-      const askedAt = performance.now();
-      const response = await get(`view?${new URLSearchParams({ ...focus })}`, key, signal);
-      const view: View = await response.json();
-      show({ state: "live", view, skewMs: Date.parse(view.snapshot.ts) - Date.now() });
-      await pause(Math.max(REST.leastMs, REST.timesTheWork * (performance.now() - askedAt)));
-      await get(`change?after=${view.snapshot.stream_id}`, key, signal);
+      const signal = AbortSignal.timeout(ANSWER_MS);
+      const snapshot = await ask<Snapshot>(`pulse${query}`, { signal });
+      show({ state: "live", snapshot, skewMs: Date.parse(snapshot.ts) - Date.now() });
+      query = `?after=${snapshot.stream_id}`;
+      refresh();
+      await pause(BETWEEN_BEATS_MS);
     } catch (error) {
       if (error instanceof Locked) return show({ state: "locked" });
-      show({ state: "away", trouble: error instanceof Error ? error.message : "" });
+      show({ state: "away", trouble: messageOf(error) });
+      query = "";
       await pause(RETRY_MS);
     }
   }
 }
 
-export function useLive(key: string, { match, ref, project }: Focus): Live {
-  const [live, setLive] = useState<Live>({ state: "connecting", skewMs: 0 });
+/** Follows the server for as long as `key` opens it. */
+export function usePulse(key: string): Pulse {
+  const [pulse, setPulse] = useState(CONNECTING);
   // A plain effect would wait for the empty page to be drawn first.
   useLayoutEffect(() => {
-    const aborter = new AbortController();
-    const { signal } = aborter;
-    void follow(key, { match, ref, project }, signal, (news) => {
-      if (!signal.aborted) setLive((before) => ({ ...before, ...news }));
-    });
-    return (): void => aborter.abort();
-  }, [key, match, ref, project]);
+    setPulse(CONNECTING);
+    void followServer((news) => setPulse((before) => ({ ...before, ...news })));
+  }, [key]);
+  return pulse;
+}
+
+/** What `read` gives, kept up to date. It starts over when one of `inputs` changes. */
+export function useLive<Data>(read: () => Promise<Data>, inputs: unknown[]): Live<Data> {
+  const [live, setLive] = useState<Live<Data>>({});
+  // Calls to a frozen server would use up the browser's few connections.
+  const isAway = useContext(CurrentPulse).state === "away";
+  useLayoutEffect(() => {
+    let isWanted = !isAway;
+    const follow = async (): Promise<void> => {
+      while (isWanted) {
+        const [beat, startedAt] = [nextBeat(), performance.now()];
+        await read().then(
+          (data) => isWanted && setLive({ data }),
+          (error) => isWanted && setLive((before) => ({ ...before, error: messageOf(error) })),
+        );
+        await pause(Math.min(REST.mostMs, REST.timesTheWork * (performance.now() - startedAt)));
+        await beat;
+      }
+    };
+    void follow();
+    return (): void => {
+      isWanted = false;
+    };
+  }, [isAway, ...inputs]);
   return live;
 }
 
+export function useCall<Name extends OperationName>(
+  op: Name,
+  input: ArgumentsOf<Name>,
+): Live<ResultOf<Name>> {
+  return useLive(() => call(op, input), [op, JSON.stringify(input)]);
+}
+
+/** This server's name, if it has a relay. */
+export function useOwnServer(): string | null {
+  return useContext(CurrentPulse).snapshot?.server ?? null;
+}
+
 /** The server's time. Whatever uses it is drawn again every second. */
-export function useNow(skewMs: number): number {
+export function useNow(): number {
   const [, setTicks] = useState(0);
   useEffect(() => {
     const timer = setInterval(() => setTicks((ticks) => ticks + 1), 1_000);
     return (): void => clearInterval(timer);
   }, []);
-  return Date.now() + skewMs;
+  return Date.now() + useContext(CurrentPulse).skewMs;
 }

@@ -1,0 +1,99 @@
+import type { VNode } from "preact";
+import { formatAddress, oneLine } from "../../../../base/core/index.ts";
+import type { ClaimRow } from "../../../../base/protocol/index.ts";
+import { useNow } from "../live.ts";
+import { href } from "../route.ts";
+import { Ref, Who } from "./links.tsx";
+import { More } from "./paging.tsx";
+import { roughly } from "./time.tsx";
+
+const WAITERS_SHOWN = 3;
+const LOW_SHARE = 0.2;
+
+interface Place {
+  address: string;
+  reason: string;
+  joined: string;
+}
+
+/** Those who wait, in turn. The two scopes spell them differently. */
+export function queueOf({ waiters }: ClaimRow): Place[] {
+  return waiters.map((row) =>
+    "waiter" in row
+      ? { address: row.waiter, reason: row.reason, joined: row.joined_ts }
+      : { address: formatAddress(row.thread, row.server), reason: row.reason, joined: row.joined },
+  );
+}
+
+export function holderOf({ holder, server }: ClaimRow): string {
+  return formatAddress(holder, server ?? null);
+}
+
+export function TimeLeft({ claim }: { claim: ClaimRow }): VNode {
+  const expiresAt = Date.parse(claim.expires_ts);
+  const leftMs = expiresAt - useNow();
+  const share = Math.min(1, Math.max(0, leftMs / (expiresAt - Date.parse(claim.heartbeat_ts))));
+  return (
+    <div class={share < LOW_SHARE ? "left low" : "left"}>
+      <time dateTime={claim.expires_ts}>{leftMs > 0 ? roughly(leftMs) : "ran out"}</time>
+      <span class="meter">
+        <span style={{ width: `${100 * share}%` }} />
+      </span>
+    </div>
+  );
+}
+
+function ClaimLine({ claim }: { claim: ClaimRow }): VNode {
+  const queue = queueOf(claim);
+  const link = href("claim", claim.key);
+  // A path as typed may be relative, and then two files look alike.
+  const shown = claim.key.startsWith("path:") ? claim.key : claim.resource;
+  return (
+    <tr>
+      <td>
+        <Ref name={claim.key} shown={shown} link={link} />{" "}
+        {claim.shared && <span class="tag">shared</span>}{" "}
+        {claim.pickup && <span class="tag warn">to be confirmed</span>}
+        <p class="dim">{oneLine(claim.reason)}</p>
+      </td>
+      <td>
+        <Who address={holderOf(claim)} />
+      </td>
+      <td>
+        <TimeLeft claim={claim} />
+      </td>
+      <td>
+        {queue.length > 0 && (
+          <ol class="queue">
+            {queue.slice(0, WAITERS_SHOWN).map(({ address }, at) => (
+              <li class="place" key={`${at} ${address}`}>
+                <Who address={address} />
+              </li>
+            ))}
+          </ol>
+        )}
+        <More count={queue.length - WAITERS_SHOWN} link={link} />
+      </td>
+    </tr>
+  );
+}
+
+export function ClaimsTable({ claims }: { claims: ClaimRow[] }): VNode {
+  return (
+    <table class="claims">
+      <thead>
+        <tr>
+          <th scope="col">Resource</th>
+          <th scope="col">Holder</th>
+          <th scope="col">Time left</th>
+          <th scope="col">Queue</th>
+        </tr>
+      </thead>
+      <tbody>
+        {claims.map((claim) => (
+          <ClaimLine key={`${claim.shared} ${claim.key}`} claim={claim} />
+        ))}
+      </tbody>
+    </table>
+  );
+}
