@@ -34,11 +34,12 @@ function tokenStatus({ link, clock }: Services): Status["token"] {
   return { expires: timestamp(token.expiresAt), renews: token.lifeMs !== undefined, lapses };
 }
 
-function status(_input: InputOf<"status">, { services }: Call<Services>): Status {
+function status(_input: InputOf<"status">, { services, caller }: Call<Services>): Status {
   const { link, threads, claims, shared, store, identity, http } = services;
   const active = threads.list().filter(({ state }) => state === "active");
   const local = claims.catchUp();
   return {
+    you: caller.thread,
     server: link.server,
     pid: process.pid,
     version: identity.version,

@@ -12,7 +12,6 @@ import type { view } from "../../packages/base/protocol/index.ts";
 import { takeTurns } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import type { StoredProject } from "./projects.ts";
-import type { IdRange } from "./task-rows.ts";
 
 const ROWS_PER_SLICE = 1_000;
 const IN_STATE = `SELECT id, priority FROM tasks INDEXED BY tasks_by_state
@@ -31,7 +30,9 @@ export async function boardOf(
   most: number,
 ): Promise<view.TaskBoard> {
   const { ids } = project.source;
-  const tops = await Promise.all(TASK_STATES.map((state) => topOfColumn(base, ids, state, most)));
+  const tops = await Promise.all(
+    TASK_STATES.map((state) => topOfColumn(base, project, state, most)),
+  );
   const step = look();
   const columns = TASK_STATES.map((state, at): view.BoardColumn => {
     const found = tops[at]?.flatMap((id) => project.task(id - ids.lowest) ?? []) ?? [];
@@ -45,18 +46,21 @@ export async function boardOf(
 
 /**
  * The row ids of the `most` tasks that head a state's column: open ones by priority and then age,
- * and closed ones newest first. A long scan takes turns with other work.
+ * with the hindered last, and closed ones newest first. A long scan takes turns with other work.
  */
 async function topOfColumn(
   { store, clock }: Foundation,
-  ids: IdRange,
+  { source }: StoredProject,
   state: TaskState,
   most: number,
 ): Promise<number[]> {
+  const { ids } = source;
   if (isClosed({ state })) {
     return store.all<Ranked>(`${IN_STATE} DESC LIMIT ?`, state, most, ids).map(({ id }) => id);
   }
-  const rank = ({ priority }: Ranked): number => PRIORITIES.indexOf(priority);
+  const hindered = source.hindered();
+  const rank = ({ id, priority }: Ranked): number =>
+    PRIORITIES.indexOf(priority) + (hindered.has(id - ids.lowest) ? PRIORITIES.length : 0);
   let best: Ranked[] = [];
   for (let unread = ids; ; await takeTurns(clock)) {
     const rows = store.all<Ranked>(`${IN_STATE} LIMIT ${ROWS_PER_SLICE}`, state, unread);

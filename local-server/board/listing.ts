@@ -2,6 +2,7 @@ import {
   type FacetName,
   facetsOf,
   isClosed,
+  isHindered,
   parseChoice,
   parseFacet,
   parseTag,
@@ -15,16 +16,18 @@ import type { InputOf } from "../../packages/base/protocol/index.ts";
 import { takeTurns } from "../../packages/base/system/index.ts";
 import { actorOf, type BoardCall } from "./calls.ts";
 import type { FoundTask, StoredProject } from "./projects.ts";
-import { ALL_IDS } from "./task-rows.ts";
+import { ALL_IDS, splitId } from "./task-rows.ts";
 
 const ROWS_PER_SLICE = 1_000;
 const SINGLE_FACETS = ["kind", "priority", "assignee", "sprint", "parent"] as const;
 
 type Filter = InputOf<"task.list">;
 
-function statesOf({ states, all, actionable }: Filter): TaskState[] {
+function statesOf({ states, all, actionable, hindered }: Filter): TaskState[] {
   if (states?.length) return states.map((state) => parseChoice("--state", state, TASK_STATES));
-  return actionable ? ["ready"] : TASK_STATES.filter((state) => all || !isClosed({ state }));
+  return actionable || hindered
+    ? ["ready"]
+    : TASK_STATES.filter((state) => all || !isClosed({ state }));
 }
 
 /** A facet as `project` stores it. Without one, also as any does: an assignee is full in a shared one. */
@@ -90,8 +93,10 @@ export async function listTasks(
     const rows = store.all<{ id: number }>(sql, value, { ...unread, slice });
     for (const { id } of rows) {
       pass(id);
+      if (filter.hindered && project?.source.hindered().has(splitId(id)[1]) === false) continue;
       const found = board.projects.find(id);
       if (!found || !states.includes(found.task.state)) continue;
+      if (filter.hindered && !isHindered(found.task)) continue;
       const has = facetsOf(found.task);
       if (!facets.every((spellings) => spellings.some((facet) => has.includes(facet)))) continue;
       if (matches.push(found) === limit) return matches;

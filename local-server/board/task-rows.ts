@@ -1,6 +1,7 @@
 import {
   isActionable,
   isClosed,
+  isHindered,
   TASK_STATES,
   type Task,
   type TaskChange,
@@ -134,6 +135,7 @@ export class TaskRows implements TaskSource {
   readonly ids: IdRange;
   readonly counts: Record<TaskState, number>;
   private readonly kept = new Map<number, Task>();
+  private knownHindered: Set<number> | undefined;
 
   constructor(
     private readonly store: Store,
@@ -186,12 +188,20 @@ export class TaskRows implements TaskSource {
     return this.numbersWhere("tasks_by_parent WHERE parent = ?", parent);
   }
 
+  /** The numbers of the hindered tasks. They are read at the first call, and then kept up to date. */
+  hindered(): ReadonlySet<number> {
+    if (this.knownHindered) return this.knownHindered;
+    this.knownHindered = new Set();
+    // Most tasks have none of these, and so nothing that could hinder them.
+    for (const task of this.readyWhere("kind = 'epic' OR start_at NOT NULL OR details <> '{}'")) {
+      if (isHindered(task)) this.knownHindered.add(task.number);
+    }
+    return this.knownHindered;
+  }
+
   /** For `Project.index`, at a start. A ready task has only the fields that this reads. */
   *toIndex(): Generator<Task> {
-    const sql = `${selectOf(INDEXED)} INDEXED BY tasks_by_state
-      WHERE state = 'ready' AND id BETWEEN @lowest AND @highest`;
-    for (const { list } of this.store.each<{ list: string }>(sql, this.ids))
-      yield taskOf(list, INDEXED);
+    yield* this.readyWhere("TRUE");
     const others = [
       ...this.numbersWhere("tasks_by_state WHERE state = 'in_progress'"),
       ...this.numbersWhere("tasks_by_start WHERE start_at IS NOT NULL AND state <> 'ready'"),
@@ -207,6 +217,8 @@ export class TaskRows implements TaskSource {
     const { number, uniqueKey } = after;
     const id = this.idOf(number);
     counts[after.state]++;
+    if (isHindered(after)) this.knownHindered?.add(number);
+    else this.knownHindered?.delete(number);
     if (before) {
       counts[before.state]--;
       kept.delete(number);
@@ -257,6 +269,14 @@ export class TaskRows implements TaskSource {
     const sql = `SELECT author, created_at AS createdAt, text FROM task_comments
       WHERE task = ? AND number > ? ORDER BY number LIMIT ?`;
     return this.store.all<TaskComment>(sql, this.idOf(number), after, most);
+  }
+
+  private *readyWhere(condition: string): Generator<Task> {
+    const sql = `${selectOf(INDEXED)} INDEXED BY tasks_by_state
+      WHERE state = 'ready' AND id BETWEEN @lowest AND @highest AND (${condition})`;
+    for (const { list } of this.store.each<{ list: string }>(sql, this.ids)) {
+      yield taskOf(list, INDEXED);
+    }
   }
 
   private numbersWhere(indexAndCondition: string, ...values: unknown[]): number[] {

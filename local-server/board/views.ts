@@ -28,7 +28,8 @@ export function projectView(
     .flatMap((table) => [...table.waitersByKey.get(waitKey(project.key))])
     .sort((a, b) => a.ticket - b.ticket)
     .map(({ owner }) => addressAs(actor, owner));
-  return { key, name, paused, shared, cap, group_caps, counts, waiting };
+  const hindered = project.source.hindered().size;
+  return { key, name, paused, shared, cap, group_caps, counts, hindered, waiting };
 }
 
 export function sprintView({ source }: StoredProject, sprint: Sprint): view.SprintView {

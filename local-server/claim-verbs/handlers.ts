@@ -31,7 +31,7 @@ import {
 } from "./explain.ts";
 import { listClaims } from "./listing.ts";
 import type { ClaimCall, ClaimNeeds } from "./naming.ts";
-import { knownHolders, namedTarget, ownTarget, placeIn } from "./naming.ts";
+import { forcedTarget, knownHolders, namedTarget, ownTarget, placeIn } from "./naming.ts";
 import { claimView } from "./views.ts";
 
 const DEFAULT_TTL_MS = 30 * MINUTE;
@@ -82,12 +82,13 @@ async function heartbeat(input: InputOf<"heartbeat">, call: ClaimCall): Promise<
 }
 
 async function release(input: InputOf<"release">, call: ClaimCall): Promise<ReleaseResult> {
-  const { force, reason } = input;
+  const { force, reason, token } = input;
   if (force && reason === undefined) {
     throw new BusError("invalid", "--force needs a --reason, which the holder is told");
   }
-  const forceReason = force && reason !== undefined ? parseReason(reason) : null;
-  const target = await (force ? namedTarget(input, call) : ownTarget(input, call));
+  if (token !== undefined && !force) throw new BusError("invalid", "--token goes with --force");
+  const forcing = force && reason !== undefined ? { reason: parseReason(reason), token } : null;
+  const target = await (force ? forcedTarget(input, call) : ownTarget(input, call));
   const { resource, shared } = target;
   const answer = (result: ReleaseResult["result"]): ReleaseResult => ({
     schema: "bb-bus.release.v1",
@@ -105,9 +106,14 @@ async function release(input: InputOf<"release">, call: ClaimCall): Promise<Rele
   }
   const stored = (result: ReleaseResult["result"]): void =>
     call.decided(answer(result), BEFORE_THE_RELAY);
-  const outcome = await scopeOf(call, target).release(call.thread(), resource, forceReason, stored);
+  const outcome = await scopeOf(call, target).release(call.thread(), resource, forcing, stored);
   if (outcome.result === "not_held") {
     if (shared) call.turn?.erase();
+    if (token !== undefined) {
+      const now = outcome.holder === null ? "nobody holds it" : `${outcome.holder} holds it`;
+      const ended = `no claim on ${resource.spelled} has the token ${token}: ${now} now`;
+      throw new BusError("not_held", `${ended}. Nothing was forced`);
+    }
     throw notHeld(outcome, "release", target, call);
   }
   const forced_from = outcome.result === "released" ? outcome.forcedFrom : null;

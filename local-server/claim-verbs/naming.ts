@@ -61,6 +61,20 @@ export async function namedTarget(typed: Typed, call: ClaimCall): Promise<Target
   return { resource, shared: call.services.scopeRule.isShared(resource, typed) };
 }
 
+/** A key and its token name a holding as it was listed, which takes none of the caller's files. */
+export function forcedTarget(
+  typed: Typed & { token?: number | undefined },
+  call: ClaimCall,
+): Target | Promise<Target> {
+  for (const shared of [false, true].filter((one) => !(one ? typed.local : typed.shared))) {
+    for (const table of tablesOf(call.services, shared)) {
+      const resource = table.live(typed.resource);
+      if (resource && resource.token === typed.token) return { resource, shared };
+    }
+  }
+  return namedTarget(typed, call);
+}
+
 /**
  * The caller's own claim, in either scope. The key that a spelling gives changes when a worktree is
  * removed, a link is moved or `defaultRepo` is set. So a claim is also found by how it was spelled.

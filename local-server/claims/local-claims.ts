@@ -17,7 +17,7 @@ import { Alarm, Emitter } from "../../packages/base/system/index.ts";
 import type { ClockSteps, Foundation, Thread } from "../base/index.ts";
 import { ClaimRows } from "../store/index.ts";
 import { cycleAcrossScopes } from "./cycles.ts";
-import type { Barred, KnownSharedClaims, Scope, ScopeStatus } from "./scopes.ts";
+import type { Barred, Forcing, KnownSharedClaims, Scope, ScopeStatus } from "./scopes.ts";
 
 /** No token that was given is above this. */
 export const LAST_TOKEN = "last token";
@@ -95,8 +95,10 @@ export class LocalClaims implements Scope {
     return this.decide((step) => rules.heartbeat(step, thread, key));
   }
 
-  release(thread: string, { key }: Resource, forceReason: string | null): rules.ReleaseOutcome {
-    return this.decide((step) => rules.release(step, thread, key, forceReason));
+  release(thread: string, { key }: Resource, force: Forcing | null): rules.ReleaseOutcome {
+    return this.decide((step) =>
+      rules.release(step, thread, key, force?.reason ?? null, force?.token),
+    );
   }
 
   lease(resource: Resource): ScopeStatus {

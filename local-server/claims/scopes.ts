@@ -57,6 +57,12 @@ export const BEFORE_THE_RELAY =
 
 type Soon<T> = T | Promise<T>;
 
+/** A release of another's holding: of whichever there is, or only of the one with `token`. */
+export interface Forcing {
+  reason: string;
+  token?: number | undefined;
+}
+
 /** Where claims are settled. Owners are given as threads of this server. */
 export interface Scope {
   claim(request: ClaimRequest): Soon<ClaimOutcome | Barred>;
@@ -65,7 +71,7 @@ export interface Scope {
   release(
     thread: string,
     resource: Resource,
-    forceReason: string | null,
+    force: Forcing | null,
     stored?: (result: "released" | "left") => void,
   ): Soon<ReleaseOutcome>;
   lease(resource: Resource): Soon<ScopeStatus>;

@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import {
   BUS_SENDER,
   BusError,
@@ -12,7 +13,9 @@ import {
   DEFAULT_UNANSWERED_MINUTES,
   KIND_NAMES,
   type Kind,
+  parseMessageNumber,
 } from "../../packages/base/core/messages/index.ts";
+import { typeAndName } from "../../packages/base/core/resources/index.ts";
 import type {
   InputOf,
   MessageRow,
@@ -23,9 +26,23 @@ import type {
 import { ignore } from "../../packages/base/system/index.ts";
 import type { HandlersFor } from "../base/index.ts";
 import { MESSAGES_PER_HANDOVER } from "./inbox.ts";
-import { type Filter, newest, newestOf, oldestUnread, openAsks } from "./queries.ts";
-import { type Message, textOf, toRow } from "./rows.ts";
-import { foldAddress, type MessageCall, type MessageNeeds, type SendInput, send } from "./send.ts";
+import {
+  type Filter,
+  newest,
+  newestOf,
+  oldestUnread,
+  openAsks,
+  pathKeysEndingIn,
+} from "./queries.ts";
+import { type Message, numberOf, textOf, toRow } from "./rows.ts";
+import {
+  foldAddress,
+  type MessageCall,
+  type MessageNeeds,
+  numbered,
+  type SendInput,
+  send,
+} from "./send.ts";
 
 const DEFAULT_ROWS = 20;
 
@@ -84,16 +101,26 @@ async function recv({ wait }: InputOf<"recv">, call: MessageCall): Promise<Recei
   }
 }
 
+/** To a caller outside any repository, a relative path means that file in every one. */
+async function keysOf(ref: string, call: MessageCall): Promise<string[]> {
+  const key = await call.keyOfRef(ref);
+  const [type, name] = typeAndName(key);
+  const isRelative = key === ref && type === "path" && !posix.isAbsolute(name);
+  const path = posix.normalize(name).replace(/\/$/, "");
+  return [key, ref.trim(), ...(isRelative ? pathKeysEndingIn(call.services.store, path) : [])];
+}
+
 async function log(input: InputOf<"log">, call: MessageCall): Promise<MessageRow[]> {
   const { store, clock, mailbox } = call.services;
-  const { ref, from, to, kind, since, n = DEFAULT_ROWS } = input;
+  const { ref, from, to, kind, since, before, n = DEFAULT_ROWS } = input;
   if (n > LIMITS.listRows) throw pastLimit("-n", LIMITS.listRows, "rows");
   const filter: Filter = {
-    refs: ref === undefined ? undefined : [await call.keyOfRef(ref), ref.trim()],
+    refs: ref === undefined ? undefined : await keysOf(ref, call),
     sender: from === undefined || from === BUS_SENDER ? from : foldAddress(from, call),
     recipient: to === undefined ? undefined : foldAddress(to, call),
     kind: kind === undefined ? undefined : parseKind(kind),
     since: since === undefined ? undefined : parseMoment("--since", since, clock.wall()),
+    before: before === undefined ? undefined : numbered(parseMessageNumber(before), call),
   };
   const party = call.confinedTo;
   let found: Message[];
@@ -101,10 +128,11 @@ async function log(input: InputOf<"log">, call: MessageCall): Promise<MessageRow
   else if (party !== null) found = newestOf(store, party, filter, n + 1);
   else found = newest(store, filter, n + 1);
   const shown = found.slice(0, n);
-  if (found.length > n) {
+  const last = shown.at(-1);
+  if (last && found.length > n) {
     const which = input.unread
       ? `the oldest ${n} unread. Run it again`
-      : `the newest ${n}. Raise -n`;
+      : `the newest ${n}. Raise -n, or give --before ${numberOf(last)},`;
     call.notes.push(`more matched; these are ${which} for more`);
   }
   if (!input.unread) return shown.reverse().map(toRow);

@@ -3,16 +3,18 @@ import type { Store } from "../store/index.ts";
 import { type Message, WAITING } from "./rows.ts";
 
 export interface Filter {
-  /** A ref's key, and the ref as typed. */
-  refs: [string, string] | undefined;
+  /** The keys that a ref may have. */
+  refs: string[] | undefined;
   sender: string | undefined;
   recipient: string | undefined;
   kind: string | undefined;
   since: number | undefined;
+  before: Message | undefined;
 }
 
 /** Counting this far into an index is quick, and tells a rare value from a common one. */
 const PROBE_ROWS = 500;
+const MOST_NAMESAKES = 100;
 
 interface Condition {
   test: string;
@@ -35,13 +37,27 @@ function aboutOneOf(refs: string[]): Condition {
   return { test, values: [...keys, ...keys], index: "messages_by_ref" };
 }
 
-function conditionsOf({ refs, sender, recipient, kind, since }: Filter): Condition[] {
+/** The keys of the files that messages are about, in any repository, whose paths end in `path`. */
+export function pathKeysEndingIn(store: Store, path: string): string[] {
+  const sql = `SELECT DISTINCT ref_key AS key FROM messages INDEXED BY messages_by_ref
+    WHERE ref_key IS NOT NULL AND ref_key COLLATE NOCASE BETWEEN 'path:' AND 'path;'
+    AND substr(ref_key, -length(@path) - 1) COLLATE NOCASE IN ('/' || @path, ':' || @path)
+    LIMIT ${MOST_NAMESAKES}`;
+  return store.all<{ key: string }>(sql, { path }).map(({ key }) => key);
+}
+
+function conditionsOf({ refs, sender, recipient, kind, since, before }: Filter): Condition[] {
   return [
     aboutOneOf(refs ?? []),
     { test: "recipient = ?", values: [recipient], index: "messages_by_recipient" },
     { test: "sender = ?", values: [sender], index: "messages_by_sender" },
     { test: "kind = ?", values: [kind], index: "messages_by_kind" },
     { test: "created_at >= ?", values: [since], index: "messages_by_time" },
+    {
+      test: "(created_at, id) < (?, ?)",
+      values: [before?.created_at, before?.id],
+      index: "messages_by_time",
+    },
   ].filter(({ values }) => values[0] !== undefined);
 }
 

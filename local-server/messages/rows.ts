@@ -76,6 +76,7 @@ export function toRow(message: Message): MessageRow {
     from_thread: inFull(message.sender),
     to_addr: inFull(message.recipient),
     ref: message.ref,
+    ref_key: message.ref_key,
     fields: message.fields,
     body: message.body,
     ack_required: message.ack_required,

@@ -113,6 +113,15 @@ async function sendTo(
   });
 }
 
+/** The message with this number, if the caller may know of it. */
+export function numbered(number: MessageNumber, call: MessageCall): Message {
+  const found = call.services.mailbox.withNumber(number).find((message) => call.maySee(message));
+  if (found) return found;
+  const hint = `${call.caller.program} unanswered --minutes 0`;
+  const where = call.confinedTo === null ? "on this server" : "in this key's own mail";
+  throw new BusError("not_found", `there is no message ${label(number)} ${where}. See: ${hint}`);
+}
+
 async function acknowledge(
   number: MessageNumber,
   named: string[],
@@ -120,12 +129,7 @@ async function acknowledge(
   call: MessageCall,
 ): Promise<Message> {
   const { mailbox, threads, crossedSender } = call.services;
-  const asked = mailbox.withNumber(number).find((message) => call.maySee(message));
-  if (!asked) {
-    const hint = `${call.caller.program} unanswered --minutes 0`;
-    const where = call.confinedTo === null ? "on this server" : "in this key's own mail";
-    throw new BusError("not_found", `there is no message ${label(number)} ${where}. See: ${hint}`);
-  }
+  const asked = numbered(number, call);
   const { sender, reply_to: replyTo } = asked;
   const claimant = replyTo === null ? undefined : attempt(() => foldAddress(replyTo, call));
   const recipient = sender === BUS_SENDER ? (named[0] ?? claimant ?? sender) : sender;

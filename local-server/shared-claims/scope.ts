@@ -18,6 +18,7 @@ import type { Threads } from "../base/index.ts";
 import {
   type Barred,
   cycleAcrossScopes,
+  type Forcing,
   type LocalClaims,
   obstacleIn,
   type Scope,
@@ -119,10 +120,11 @@ export class SharedScope implements Scope {
   async release(
     thread: string,
     { key }: Resource,
-    forceReason: string | null,
+    force: Forcing | null,
     stored?: (result: "released" | "left") => void,
   ): Promise<ReleaseOutcome> {
     const { link, shared } = this.parts;
+    const { reason: forceReason = null, token } = force ?? {};
     this.requireClaimant(thread, key);
     if (!link.up) await link.ready().catch(ignore);
     const owner = shared.addressOf(thread);
@@ -136,7 +138,8 @@ export class SharedScope implements Scope {
     try {
       if (!connection) throw link.failure();
       const why = isOfBoard(key) ? forceReason : forceReason && this.disclose(thread, forceReason);
-      return await connection.request({ op: "release", thread, key, forceReason: why }, (reply) => {
+      const request = { op: "release", thread, key, forceReason: why, token } as const;
+      return await connection.request(request, (reply) => {
         if (reply?.result !== "released" || reply.forcedFrom === null) {
           released = shared.own.release(owner, key) ?? released;
         }

@@ -66,9 +66,9 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
     return this.txn.decide((step) => heartbeat(step, owner, key));
   }
 
-  release({ thread, key, forceReason }: RequestOf<"release">): ReplyTo<"release"> {
+  release({ thread, key, forceReason, token }: RequestOf<"release">): ReplyTo<"release"> {
     const owner = this.claimant(thread, key);
-    return this.txn.decide((step) => release(step, owner, key, forceReason));
+    return this.txn.decide((step) => release(step, owner, key, forceReason, token));
   }
 
   lease({ key, mostWaiters }: RequestOf<"lease">): ReplyTo<"lease"> {

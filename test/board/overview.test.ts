@@ -184,3 +184,37 @@ test("comments page from the first to the last, also while more are added", asyn
   });
   expect((await machine.bus("task", "show", key, "--after", "AG-1")).code).toBe(1);
 });
+
+test("hindered tasks are counted and listed apart, stand last, and are still known after a restart", async () => {
+  await start("HI", [
+    { title: "first" },
+    { title: "blocked", blocked_by: ["HI-1"], priority: "urgent" },
+    { title: "later", delay: "1h" },
+    { title: "signalled", signal: "go" },
+    { title: "epic", kind: "epic" },
+  ]);
+  const seen = async () => {
+    const { hindered } = (await bus.call("task.project.list")).find(({ key }) => key === "HI");
+    const { tasks } = await bus.call("task.list", { project: "HI", hindered: true });
+    const { columns } = await bus.call("task.board", { project: "HI", n: 1 });
+    return [hindered, tasks.map(({ key }) => key).join(), columns[1].tasks[0].key];
+  };
+  expect(await seen()).toEqual([4, "HI-2,HI-3,HI-4,HI-5", "HI-1"]);
+  await machine.stop();
+  expect(await seen()).toEqual([4, "HI-2,HI-3,HI-4,HI-5", "HI-1"]);
+  await bus.call("task.move", { key: "HI-1", state: "cancelled" });
+  await bus.call("task.move", { key: "HI-3", state: "backlog" });
+  expect(await seen()).toEqual([2, "HI-4,HI-5", "HI-2"]);
+});
+
+test("another's leased task is cancelled only by force, and its holder is told why", async () => {
+  await start("FO", [{ title: "runaway" }]);
+  const bob = bus.as("bob");
+  await bob.call("task.take", { key: "FO-1" });
+  const cancel = (more) => bus.call("task.move", { key: "FO-1", state: "cancelled", ...more });
+  await expect(cancel({ reason: "why" })).rejects.toThrow("only its holder");
+  await expect(cancel({ force: true })).rejects.toThrow("needs a --reason");
+  expect(await cancel({ force: true, reason: "too costly" })).toMatchObject({ state: "cancelled" });
+  expect((await bob.call("recv")).map(({ text }) => text).join()).toMatch(/FORCED.*too costly/);
+  await expect(bob.call("task.done", { key: "FO-1" })).rejects.toThrow("it is cancelled");
+});

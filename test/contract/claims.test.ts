@@ -34,6 +34,21 @@ describe.each(["local", "shared"])("%s claims", (scope) => {
   const ttlOf = (view: { expires: string; claimed: string }) =>
     Date.parse(view.expires) - Date.parse(view.claimed);
 
+  test("a force with a token never ends the claim of whoever came next", async () => {
+    const { a, b, c, r } = await cast();
+    await claim(a, r);
+    await claim(b, r, "--wait");
+    const force = (token: number) =>
+      release(c, r, "--force", "--reason", "stuck", "--token", `${token}`);
+    const { token } = (await lease(r)).claim;
+    await succeed(force(token));
+    expect(await force(token)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`${b.address} holds it now. Nothing was forced`),
+    });
+    expect((await lease(r)).claim.holder_thread).toBe(b.thread);
+  });
+
   test("the first claimant wins, and the next is told who holds it", async () => {
     const { a, b, r } = await cast();
     expect(await claim(a, r)).toMatchObject({

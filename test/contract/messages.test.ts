@@ -1,4 +1,6 @@
+import { execFileSync } from "node:child_process";
 import { truncateSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { worldForFile } from "../support/lifetime.ts";
 import { type Machine, succeed } from "../support/world.ts";
@@ -350,4 +352,36 @@ describe("the command line", () => {
       new RegExp(`^loaded \\S+( \\+dirty)? from .+ at ${TS}\n$`),
     );
   });
+});
+
+test("log --before pages back through a conversation, and misses nothing", async () => {
+  const [a, b] = await pair();
+  const ref = unique("lock:paged");
+  const sent = await Promise.all(Array.from({ length: 5 }, () => ask(a, b, ref)));
+  const page = (...more: string[]) =>
+    machine.bus("log", "--ref", ref, "-n", "3", "--json", ...more);
+  const newer = await page();
+  const [, before] = /--before (\d+)/.exec(newer.stderr);
+  const older = await page("--before", before);
+  expect([...older.json, ...newer.json].map(({ seq }) => seq)).toEqual(sent.sort((x, y) => x - y));
+  expect(older.stderr).toBe("");
+  expectRefusal(await machine.bus("log", "--before", "x9"), "there is no message x9");
+});
+
+test("outside a repository, a relative path finds the messages about that file in every one", async () => {
+  const inRepository = (name: string) => {
+    world.file(`${name}/src/a.ts`);
+    const cwd = join(world.dir, name);
+    execFileSync("git", ["init", "-q"], { cwd, env: world.env });
+    return newAgent(machine, { cwd });
+  };
+  const [a, b] = await Promise.all(["api", "web"].map(inRepository));
+  const seqs = [await ask(a, b, "path:src/a.ts:12"), await ask(b, a, "path:./src/a.ts")];
+  await ask(a, b, "path:othersrc/a.ts");
+  const found = async (run: Agent["run"], ref: string) =>
+    (await run("log", "--ref", ref, "--json")).json;
+  const everywhere = await found(machine.bus, "path:src/a.ts");
+  expect(everywhere.map(({ seq }) => seq)).toEqual(seqs);
+  expect(await found(a.run, "path:src/a.ts")).toMatchObject([{ seq: seqs[0] }]);
+  expect(await found(machine.bus, everywhere[1].ref_key)).toMatchObject([{ seq: seqs[1] }]);
 });

@@ -99,7 +99,7 @@ export interface ShownTask extends TaskDetail, CopyAge {
 export interface BoardColumn {
   state: TaskRow["state"];
   count: number;
-  /** Open ones by priority and then age. Closed ones newest first. */
+  /** Open ones by priority and then age, with the hindered last. Closed ones newest first. */
   tasks: TaskRow[];
 }
 
@@ -177,6 +177,8 @@ export const projectView = copyAge.extend({
   cap: z.int().nullable(),
   group_caps: z.record(text, z.int()),
   counts: z.record(state, z.int()),
+  /** How many of the ready tasks wait for something, and so cannot be leased yet. */
+  hindered: z.int(),
   waiting: texts,
 });
 export type ProjectView = z.infer<typeof projectView>;

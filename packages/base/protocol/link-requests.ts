@@ -104,7 +104,7 @@ const table = {
 
   release: {
     needs: "claims",
-    fields: z.object({ thread, key, forceReason: reason.nullable() }),
+    fields: z.object({ thread, key, forceReason: reason.nullable(), token: z.int().optional() }),
     reply: z.discriminatedUnion("result", [
       z.object({
         result: z.literal("released"),

@@ -74,11 +74,14 @@ export function requireClosable(step: BoardStep, task: Task, state: TaskState): 
 export function move(
   step: BoardStep,
   number: number,
-  typed: { state: string; reason?: string },
+  typed: { state: string; reason?: string; force?: boolean },
 ): Task {
   const to = parseChoice("the state", typed.state, TASK_STATES);
   const reason = parseOptionalReason(typed.reason);
-  const task = changeable(step, number);
+  if (typed.force && reason === undefined) {
+    throw new BusError("invalid", "--force needs a --reason, which the holder is told");
+  }
+  const task = typed.force ? step.get(number) : changeable(step, number);
   const how = MOVES[task.state][to];
   const take = `Lease it with: ${step.command("take", number)}`;
   if (to === "in_progress") refuse(step, task, "is in progress only under a lease", take);

@@ -151,6 +151,11 @@ export function isActionable(task: Task): boolean {
   return task.state === "ready" && hindranceOf(task) === undefined;
 }
 
+/** Whether it is ready, and yet waits for something. */
+export function isHindered(task: Task): boolean {
+  return task.state === "ready" && !isActionable(task);
+}
+
 export function spellState(state: TaskState): string {
   return state.replace("_", " ");
 }

@@ -82,12 +82,16 @@ function renew(step: Step, current: Holding, renewal: Holding): Held | Contended
   return { result: "held", holding: step.renew(renewal), waiters, takenFrom: null };
 }
 
-/** Ends the owner's holding or wait. With `forceReason` it ends whoever's holding this is. */
+/**
+ * Ends the owner's holding or wait. With `forceReason` it ends whoever's holding this is, unless
+ * `token` names another.
+ */
 export function release(
   step: Step,
   owner: string,
   key: string,
   forceReason: string | null,
+  token?: number,
 ): ReleaseOutcome {
   const grantAfter = (freed: Request): string[] => step.grantAround([freed]).map((h) => h.owner);
   const current = step.table.live(key);
@@ -95,7 +99,7 @@ export function release(
     step.end(current, "released");
     return { result: "released", forcedFrom: null, grantedTo: grantAfter(current) };
   }
-  if (current && forceReason !== null) {
+  if (current && forceReason !== null && current.token === (token ?? current.token)) {
     step.end(current, "forced", { by: owner, reason: forceReason });
     return { result: "released", forcedFrom: current.owner, grantedTo: grantAfter(current) };
   }

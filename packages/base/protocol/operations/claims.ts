@@ -152,6 +152,7 @@ export const claimOperations = {
       resource: resourceField,
       force: toggle("Release another thread's claim; needs a reason"),
       reason: optionalText("TEXT", "Why you force it; the holder is told"),
+      token: optional("N", z.int().positive(), "Force only the claim with this token"),
       ...scopeFields,
     }),
     widePart: ({ force }) => force && "--force",

@@ -18,6 +18,8 @@ export interface MessageRow {
   from_thread: string;
   to_addr: string;
   ref: string | null;
+  /** The ref's one spelling, which names its conversation. An ack has that of what it answers. */
+  ref_key: string | null;
   /** A JSON object, as text. */
   fields: string;
   body: string | null;
@@ -171,6 +173,7 @@ export const messageOperations = {
       from: optionalText("ADDRESS", "Only from this sender"),
       to: optionalText("ADDRESS", "Only to this recipient"),
       since: optionalText("WHEN", "Only since a date (2027-01-31, in UTC) or a duration ago (2h)"),
+      before: optional("N", messageNumber, "Only messages older than this one: 12 or x12"),
       unread: toggle("Your oldest unread messages, which this marks as read"),
       n: optional("COUNT", z.int().min(1), "How many (default 20, at most 10,000)"),
     }),

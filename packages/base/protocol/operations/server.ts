@@ -13,6 +13,8 @@ export interface KnownKeyRow {
 }
 
 export interface Status {
+  /** The thread that asked. */
+  you: string | null;
   server: string | null;
   pid: number;
   version: string;

@@ -27,6 +27,7 @@ export const findingOperations = {
       sprint: optionalText("NAME", "In this sprint"),
       parent: optionalText("KEY", "Children of this task"),
       actionable: toggle("Only those that could be leased now"),
+      hindered: toggle("Only those that are ready, but wait for a blocker, a start or the like"),
       newest: toggle("The newest first"),
       after: optionalText("KEY", "The page that follows this task"),
       n: count("How many (default 50)"),

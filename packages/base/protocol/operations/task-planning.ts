@@ -77,6 +77,7 @@ export const planningOperations = {
       key,
       state: text("STATE", TASK_STATES.join(", ")),
       reason: optionalText("TEXT", "Why"),
+      force: toggle("Even if another thread has its lease; needs a reason, which that is told"),
       expected_revision,
     }),
   }),

@@ -2,7 +2,7 @@ import type { ProjectView, ScheduleView, SprintView } from "../../../base/protoc
 import { listOf, type Printers, spaced } from "./printer.ts";
 
 function project(view: ProjectView): string {
-  const { key, name, counts, paused, shared, cap, group_caps, waiting } = view;
+  const { key, name, counts, paused, shared, cap, group_caps, hindered, waiting } = view;
   const tally = Object.entries(counts).flatMap(([state, count]) =>
     count ? `${count} ${state}` : [],
   );
@@ -10,6 +10,7 @@ function project(view: ProjectView): string {
     key,
     name,
     tally.join(", ") || "no tasks",
+    hindered > 0 && `[${hindered} ready but not actionable]`,
     paused && "[paused]",
     shared && "[shared]",
     cap !== null && `[cap ${cap}]`,
