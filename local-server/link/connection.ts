@@ -3,6 +3,7 @@ import {
   CAPABILITIES,
   type Capability,
   type CloseReason,
+  capabilityFor,
   downFrame,
   type Hello,
   type Item,
@@ -129,7 +130,8 @@ export class Connection {
     settle: (reply: ReplyTo<Op> | undefined) => void = ignore,
   ): Promise<ReplyTo<Op>> {
     const { clock, url } = this.options;
-    const { needs, reply: schema } = LINK_REQUESTS[request.op];
+    const schema = LINK_REQUESTS[request.op].reply;
+    const needs = capabilityFor(request);
     return new Promise((resolve, reject) => {
       const fail = (error: BusError): void => {
         reject(error);

@@ -21,7 +21,13 @@ import { answer, refusal } from "./requests.ts";
 const MOST_JOBS = 1_000;
 
 // A job gets only what is listed here, so whatever is added to the link is kept from it.
-const CAPABILITIES: string[] = ["claims", "peers", "mail", "renewal"] satisfies Capability[];
+const CAPABILITIES: string[] = [
+  "claims",
+  "branches",
+  "peers",
+  "mail",
+  "renewal",
+] satisfies Capability[];
 const REQUESTS = [
   ...["ping", "confirm", "reconciled", "join", "leave"],
   ...["claim", "heartbeat", "release", "withdraw", "lease", "send", "reseal"],

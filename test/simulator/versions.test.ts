@@ -3,7 +3,13 @@ import { resultOf } from "./history.ts";
 import { a, b, cableOf, claim, cluster, heardBy, LOCK, pass, send, start } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
 import { reword } from "./world/seals.ts";
-import { newerRelay, newerServer, type OtherVersion, relayWithoutMail } from "./world/versions.ts";
+import {
+  lacking,
+  newerRelay,
+  newerServer,
+  type OtherVersion,
+  relayWithoutMail,
+} from "./world/versions.ts";
 
 // Each end of the link, against another that is newer or older.
 
@@ -56,6 +62,18 @@ test("what an older relay lacks says to upgrade it, and the rest works", async (
   expect(cableOf(a)).toBe(cable);
   await meet(a, undefined);
   expect(resultOf(await send(a, "t@b"))).toMatchObject([{ result: "relayed" }]);
+});
+
+test("a relay that cannot read a branch's repository is not asked for it", async () => {
+  const [api, web, any] = ["o/api:", "o/web:", ""].map((repo) => ({
+    resource: `branch:${repo}main`,
+  }));
+  expect([await claim(a, "t", api), await claim(b, "t", web)]).toEqual(["held", "held"]);
+  expect(await claim(b, "u", any)).toBe("busy");
+  await meet(a, lacking("branches"));
+  expect(await claim(a, "u", { resource: "branch:o/docs:main" })).toBe("unsupported");
+  expect(await claim(a, "u", { resource: "branch:dev" })).toBe("held");
+  expect(resultOf(await cluster.ask(a, "t", "release", api))).toMatchObject({ result: "released" });
 });
 
 test("mail of an unknown kind waits at the relay for an upgrade, and holds up no other", async () => {

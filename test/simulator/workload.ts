@@ -2,12 +2,13 @@ import { type CallRecord, codeOf, type Input, resultOf } from "./history.ts";
 import type { Cluster } from "./world/cluster.ts";
 import type { Machine } from "./world/machine.ts";
 
-/** Each is its own key. The bare PR overlaps the other two, which do not overlap each other. */
+/** Each is its own key. A bare PR or branch overlaps the other two, which do not overlap each other. */
 const RESOURCE_SETS = [
   ["lock:a"],
   ["lock:a", "lock:b"],
   ["pr:o/r#7"],
   ["pr:7", "pr:o/r#7", "pr:o/s#7"],
+  ["branch:main", "branch:o/r:main", "branch:o/s:main"],
 ];
 /** A thread that never joins, and claims pull requests with no flag. */
 const OUTSIDER = "v";

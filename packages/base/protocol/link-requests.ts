@@ -7,6 +7,7 @@ import {
   type ReleaseOutcome,
 } from "../core/claims/index.ts";
 import { BusError, excerpt, LIMITS, LONGEST_CLAIM_MS, SECOND } from "../core/index.ts";
+import { repositoryOf } from "../core/resources/index.ts";
 import { boardRequests } from "./board-requests.ts";
 import { copy, receipt, seal, sealedDraft } from "./crossed-mail.ts";
 import { type Capability, id, token } from "./link.ts";
@@ -184,6 +185,13 @@ export type RequestOf<Op extends LinkOp> = { [One in Op]: { op: One } & FieldsOf
 export type LinkRequest = RequestOf<LinkOp>;
 
 export const LINK_REQUESTS: { [Op in LinkOp]: RequestRule<FieldsOf<Op>, ReplyTo<Op>> } = table;
+
+/** What the relay must support. One that cannot read a key would grant it beside those it overlaps. */
+export function capabilityFor(request: { op: LinkOp; key?: unknown }): Capability | undefined {
+  const key = request.op === "claim" || request.op === "lease" ? String(request.key) : "";
+  if (key.startsWith("branch:") && repositoryOf(key)) return "branches";
+  return LINK_REQUESTS[request.op].needs;
+}
 
 const named = z.object({ op: z.string() });
 

@@ -21,6 +21,7 @@ export const CAPABILITIES = {
   mail: "messages between servers",
   renewal: "invites and the renewal of tokens",
   boards: "shared boards",
+  branches: "claims on the branch of one repository",
 };
 export type Capability = keyof typeof CAPABILITIES;
 

@@ -64,8 +64,8 @@ export class Findings {
     const action = actionOf(words, shell);
     this.count(action || git?.verb === "push" ? 1 : 0);
     if (action) this.addAction(action, shell, held);
-    for (const branch of git?.verb === "push" ? this.git.pushedBy(git) : []) {
-      this.addAction(["push", `branch:${branch}`], shell, held);
+    for (const branch of git?.verb === "push" ? this.git.pushedBy(git, shell.cwdIsSure) : []) {
+      this.addAction(["push", branch], shell, held);
     }
     if (shell.watchesFiles && !(git && this.git.popsOwnStash(git))) {
       const changes = git ? gitChangesOf(git, shell) : fileChangesOf(words, shell);

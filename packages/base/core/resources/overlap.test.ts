@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { overlaps } from "./overlap.ts";
+import { covers, overlaps } from "./overlap.ts";
 import { parseResource, type Resource } from "./resource.ts";
 import { ResourceIndex } from "./resource-index.ts";
 
@@ -87,6 +87,23 @@ test("paths overlap exactly when brute force finds a path that both cover", () =
   fc.assert(fc.property(anyPath, anyPath, agrees), { seed: 7420, numRuns: 3000 });
 });
 
+test.each([
+  ["acme/api:main", "acme/web:main", false, false],
+  ["acme/api:main", "acme/api:Main", false, false],
+  ["acme/api:main", "main", true, false],
+  ["main", "acme/api:main", true, true],
+  ["dev", "acme/api:main", false, false],
+  // As 0.1.0 stored them.
+  ["Acme/API:main", "acme/api:main", true, true],
+  ["origin/main", "acme/api:main", true, true],
+])("branch %s against %s: conflicts %s, covers %s", (one, other, conflicts, isCovered) => {
+  const [held, wanted] = [one, other].map((name) => ({ key: `branch:${name}`, spelled: name }));
+  const index = new ResourceIndex();
+  index.add(held);
+  expect(index.overlapping(wanted).length === 1).toBe(conflicts);
+  expect(covers(held, wanted)).toBe(isCovered);
+});
+
 test("the index finds what a scan finds", () => {
   const others = fc
     .constantFrom("pr:1", "pr:2", "pr:a/b#1", "pr:a/c#1", "task:A-1", "task:a-1", "lock:a")
@@ -133,6 +150,13 @@ test.each([
   ["branch:refs/heads/main", null, "branch:main"],
   ["branch:origin/main", null, "branch:main"],
   ["branch:refs/remotes/upstream/fix/a", null, "branch:fix/a"],
+  ["branch:main", "a/b", "branch:main"],
+  ["branch:Acme/API.git:refs/heads/Fix/a", null, "branch:acme/api:Fix/a"],
+  ["branch:origin/api:origin/main", null, "branch:origin/api:main"],
+  ["branch:git@github.com:Acme/api.git:main", null, "branch:acme/api:main"],
+  ["branch:ssh://git@example.com:2222/group/acme/api/:main", null, "branch:acme/api:main"],
+  ["branch:https://user:secret@github.com/acme/api:main", null, "branch:acme/api:main"],
+  ["branch:api:main", null, "branch:api:main"],
   ['branch:"main"', null, "branch:main"],
   ["task:`AG-1`", null, "task:AG-1"],
   ["Store:Memory", null, "store:memory"],
@@ -157,6 +181,7 @@ test.each([
   "https://github.com/acme/api/issues/7",
   "task:AG-1,AG-2",
   "branch:main;branch:dev",
+  "branch:acme/api:",
   'lock:"db',
   'branch:main"',
 ])("%s is refused", (spelled) => {

@@ -6,15 +6,18 @@ import {
   patternsMeet,
   startsBelow,
 } from "./glob.ts";
-import { literalPart, type Resource } from "./resource.ts";
+import { literalPart, type Resource, splitBranch } from "./resource.ts";
 
 /** Where a resource sits in a tree of names. It can overlap only what is above, at or below it. */
 export function placeOf(resource: Resource): string[] {
   return resource.extent ? literalPart(resource).split("/") : [familyOf(resource.key)];
 }
 
-/** PR 7 of every repository is one family. So are `mx-1` and `MX-1`. */
+const BRANCH = "branch:";
+
+/** PR 7 of every repository is one family, as is every `main`. So are `mx-1` and `MX-1`. */
 function familyOf(key: string): string {
+  if (key.startsWith(BRANCH)) return BRANCH + splitBranch(key.slice(BRANCH.length)).branch;
   if (key.startsWith("pr:")) return key.slice(Math.max(key.indexOf("#"), 2) + 1);
   return ignoresCase(key) ? key.toLowerCase() : key;
 }
@@ -24,15 +27,20 @@ export function ignoresCase(key: string): boolean {
   return key.startsWith("task:");
 }
 
-/** A bare `pr:7` is PR 7 of any repository. */
-function namesOneRepository({ key }: Resource): boolean {
-  return key.startsWith("pr:") && key.includes("#");
+/**
+ * The repository of a PR or a branch. A bare one has none, and is of any. A branch's key is parsed
+ * again, since 0.1.0 stored it as it was typed.
+ */
+export function repositoryOf(key: string): string | undefined {
+  if (key.startsWith(BRANCH)) return splitBranch(key.slice(BRANCH.length)).repo;
+  return key.startsWith("pr:") && key.includes("#") ? key.slice(3, key.indexOf("#")) : undefined;
 }
 
 export function overlaps(a: Resource, b: Resource): boolean {
   if (a.key === b.key) return true;
   if (a.extent && b.extent) return pathsOverlap(a, b);
-  return !(namesOneRepository(a) && namesOneRepository(b)) && familyOf(a.key) === familyOf(b.key);
+  const [repoA, repoB] = [repositoryOf(a.key), repositoryOf(b.key)];
+  return (!repoA || !repoB || repoA === repoB) && familyOf(a.key) === familyOf(b.key);
 }
 
 /** Whether holding `held` keeps everyone else from all of `wanted`. Where unsure, it does not. */
@@ -45,7 +53,8 @@ export function covers(held: Resource, wanted: Resource): boolean {
     return wanted.extent?.shape === "file" && overlaps(held, wanted);
   if (held.extent) return false;
   // A bare `pr:7` covers PR 7 of each repository, but not the other way round.
-  return overlaps(held, wanted) && !namesOneRepository(held);
+  const repo = repositoryOf(held.key);
+  return overlaps(held, wanted) && (!repo || repo === repositoryOf(wanted.key));
 }
 
 function pathsOverlap(a: Resource, b: Resource): boolean {

@@ -24,7 +24,7 @@ export interface UnkeyedPath {
 }
 
 const FORMS =
-  "pr:N, pr:owner/repo#N, task:KEY, branch:NAME, path:PATH, thread:ID, " +
+  "pr:N, pr:owner/repo#N, task:KEY, branch:[owner/repo:]NAME, path:PATH, thread:ID, " +
   "store:memory|tasks|bus or lock:NAME";
 const REPO = /^[\w.-]+\/[\w.-]+$/;
 const PULL_REQUEST = /^(?:([\w.-]+\/[\w.-]+)#|#?)0*([1-9]\d{0,14})$/;
@@ -35,6 +35,9 @@ const ONE_WORD = /^[^\s\p{C}]+$/u;
 const NOT_ONE_NAME = /[,;]|^["'`“‘]|["`”]$/;
 /** Every name that git has for one branch. */
 const BRANCH_PREFIX = /^(?:refs\/heads\/|(?:(?:refs\/)?remotes\/)?(?:origin|upstream)\/)+(?=.)/;
+/** The last two names of a remote's URL, or of `owner/repo` itself. A folder's path does not match. */
+const REPO_OF_REMOTE =
+  /^(?!file:|[./~])(?:(?:\w+:\/\/[^/]+\/|[^/:]+:(?!\/\/)\/?)?(?:[^/]+\/)*?)([\w.-]+\/[\w.-]+?)(?:\.git)*\/?$/i;
 
 export function parseResource(text: string, defaultRepo: string | null): Resource | UnkeyedPath {
   const spelled = boundedText("the resource", text, LIMITS.resourceChars);
@@ -64,8 +67,10 @@ function canonicalName(type: string, name: string, defaultRepo: string | null): 
         PULL_REQUEST.exec(name) ?? PULL_REQUEST_URL.exec(name) ?? [];
       return number && repo ? `${parseRepo(repo)}#${number}` : number;
     }
-    case "branch":
-      return oneName(name.replace(BRANCH_PREFIX, ""));
+    case "branch": {
+      const { repo, branch } = splitBranch(name);
+      return oneName(branch) && oneName(repo ? `${repo}:${branch}` : branch);
+    }
     case "task":
     case "lock":
       return oneName(name);
@@ -80,6 +85,17 @@ function canonicalName(type: string, name: string, defaultRepo: string | null): 
 
 function oneName(name: string): string | undefined {
   return ONE_WORD.test(name) && !NOT_ONE_NAME.test(name) ? name.normalize() : undefined;
+}
+
+/** Reads what follows `branch:`. Git allows no colon in a branch's name, so the last one divides. */
+export function splitBranch(name: string): { repo: string | undefined; branch: string } {
+  const colon = name.lastIndexOf(":");
+  const repo = colon < 0 ? undefined : repoOfRemote(name.slice(0, colon));
+  return { repo, branch: (repo ? name.slice(colon + 1) : name).replace(BRANCH_PREFIX, "") };
+}
+
+export function repoOfRemote(url: string): string | undefined {
+  return REPO_OF_REMOTE.exec(url)?.[1]?.toLowerCase();
 }
 
 /** Reads `owner/repo`, or the repository's GitHub URL. */

@@ -106,7 +106,7 @@ export interface ClaimRow {
 
 export const resourceField = text(
   "RESOURCE",
-  "pr:N, pr:owner/repo#N, task:KEY, branch:NAME, path:PATH, thread:ID, store:memory|tasks|bus or lock:NAME",
+  "pr:N, pr:owner/repo#N, task:KEY, branch:[owner/repo:]NAME, path:PATH, thread:ID, store:memory|tasks|bus or lock:NAME",
 );
 export const scopeFields = {
   shared: toggle("Across all servers, settled by the relay. With a relay, the default for pr:"),
