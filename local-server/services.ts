@@ -31,7 +31,13 @@ import {
 } from "./board/index.ts";
 import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
 import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
-import { CrossedMail, CrossedSender, KnownKeys, Sealer } from "./crossed-mail/index.ts";
+import {
+  CrossedAsks,
+  CrossedMail,
+  CrossedSender,
+  KnownKeys,
+  Sealer,
+} from "./crossed-mail/index.ts";
 import { Streams } from "./events/index.ts";
 import { SinceStart } from "./full-disk.ts";
 import { LocalHistory } from "./history/index.ts";
@@ -112,6 +118,7 @@ export class Services extends Given {
   readonly knownKeys: KnownKeys = new KnownKeys(this, this.mailbox);
   readonly sealer: Sealer = new Sealer(this, this.knownKeys);
   readonly crossedMail: CrossedMail = new CrossedMail(this);
+  readonly crossedAsks: CrossedAsks = new CrossedAsks(this.store, this.link);
   readonly crossedSender: CrossedSender = new CrossedSender(
     this,
     this.mailbox,
@@ -152,6 +159,7 @@ export class Services extends Given {
       this.peers,
       this.sealer,
       this.crossedMail,
+      this.crossedAsks,
       this.copies.keeper,
       this.sharedWorkers,
       this.untoldLosses,

@@ -28,7 +28,7 @@ export function packMessage(message: Sendable): string {
 }
 
 /** What the relay may see of a ref: a resource, but neither free text nor a path. */
-export function shownRef({ refKey }: Sendable): string | null {
+export function shownRef({ refKey }: Pick<Sendable, "refKey">): string | null {
   const resource = refKey === null ? undefined : attempt(() => parseResource(refKey, null));
   return resource && "key" in resource ? resource.key : null;
 }

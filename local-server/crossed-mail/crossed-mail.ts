@@ -169,11 +169,12 @@ export class CrossedMail implements LinkFeature {
     }
   }
 
+  /** The relay cannot read what an ack answers, so it learns that from a receipt. */
   private closeAsk(number: number, ack: Message): void {
     const asked = this.parts.mailbox
       .withNumber(`x${number}`)
       .find((message) => otherServerOf(message) === otherServerOf(ack));
-    if (asked?.sender === ack.recipient) this.parts.mailbox.advance(asked, "answered", true);
+    if (asked?.sender === ack.recipient) this.parts.mailbox.advance(asked, "answered");
   }
 
   private async resend(connection: Connection, message: Message): Promise<void> {

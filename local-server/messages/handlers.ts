@@ -145,17 +145,22 @@ async function log(input: InputOf<"log">, call: MessageCall): Promise<MessageRow
   return shown.map(toRow);
 }
 
-function unanswered(
-  { minutes = DEFAULT_UNANSWERED_MINUTES, mine }: InputOf<"unanswered">,
+async function unanswered(
+  { minutes = DEFAULT_UNANSWERED_MINUTES, mine, fleet }: InputOf<"unanswered">,
   call: MessageCall,
-): MessageRow[] {
-  const { store, clock } = call.services;
+): Promise<MessageRow[]> {
+  const { store, clock, crossedAsks } = call.services;
+  const party = mine ? call.thread() : call.confinedTo;
   const madeBy = minutes === 0 ? Number.MAX_SAFE_INTEGER : clock.wall() - minutes * MINUTE;
-  const asks = openAsks(store, madeBy, mine ? call.thread() : call.confinedTo, LIMITS.listRows + 1);
+  // A narrow key without a thread has no mail.
+  if (party === "") return [];
+  const asks = fleet
+    ? await crossedAsks.list(minutes * MINUTE, party)
+    : openAsks(store, madeBy, party, LIMITS.listRows + 1).map(toRow);
   if (asks.length > LIMITS.listRows) {
     call.notes.push(`more are open; these are the oldest ${LIMITS.listRows}`);
   }
-  return asks.slice(0, LIMITS.listRows).map(toRow);
+  return asks.slice(0, LIMITS.listRows);
 }
 
 export const messageHandlers: HandlersFor<typeof messageOperations, MessageNeeds> = {

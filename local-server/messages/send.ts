@@ -14,7 +14,7 @@ import {
   label,
   type MessageNumber,
 } from "../../packages/base/core/messages/index.ts";
-import type { Peer, SendReceipt } from "../../packages/base/protocol/index.ts";
+import type { MessageRow, Peer, SendReceipt } from "../../packages/base/protocol/index.ts";
 import type { Call, Foundation } from "../base/index.ts";
 import { readBody } from "../files/index.ts";
 import type { Courier } from "./courier.ts";
@@ -31,6 +31,7 @@ export interface MessageNeeds extends Foundation {
   crossedSender: {
     send(message: Composed, recipients: string[], call: Call<unknown>): Promise<Message[]>;
   };
+  crossedAsks: { list(olderThanMs: number, thread: string | null): Promise<MessageRow[]> };
   peers: { get(address: string): Peer | undefined };
   conversations: { attend(thread: string): void };
 }

@@ -17,11 +17,13 @@ import {
 import {
   acceptSecrets,
   confirm,
+  listAsks,
   postReceipts,
   refuseInGracePeriod,
   requireMailConfirmed,
   reseal,
   resend,
+  restateAsks,
   send,
   stopAwaiting,
   type Transaction,
@@ -137,6 +139,18 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
 
   resend(request: RequestOf<"resend">): null {
     resend(this.txn, this.addressOf(request.thread), request);
+    return null;
+  }
+
+  asks({ olderThanMs, thread }: RequestOf<"asks">): ReplyTo<"asks"> {
+    const { state, now } = this.txn;
+    // A restated ask is dated by its server, whose clock may be ahead.
+    const sentBy = olderThanMs === 0 ? Number.POSITIVE_INFINITY : now - olderThanMs;
+    return { asks: listAsks(state, sentBy, thread && this.addressOf(thread)) };
+  }
+
+  restateAsks(request: RequestOf<"restateAsks">): null {
+    restateAsks(this.txn, this.server, request);
     return null;
   }
 

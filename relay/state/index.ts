@@ -1,3 +1,4 @@
+export { listAsks, restateAsks } from "./asks.ts";
 export type { Segment } from "./board-records.ts";
 export {
   accept,

@@ -13,6 +13,7 @@ import type {
   RequestOf,
   SealedDraft,
 } from "../../packages/base/protocol/index.ts";
+import { followReceipts, openAsks } from "./asks.ts";
 import { destinationOf, type MailEntry } from "./records.ts";
 import { passOn, route } from "./seals.ts";
 import type { SharedState } from "./state.ts";
@@ -63,6 +64,7 @@ export function accept(txn: Transaction, from: string, addressed: Addressed): Co
   const copies = [...new Set(to)].map((address) => ({ number: ++state.lastNumber, to: address }));
   const message = { uid, content, envelope, from, sentAt: txn.now, copies };
   post(txn, messageId, message, [...to.map(serverOf), serverOf(from)]);
+  openAsks(txn, message);
   return copies;
 }
 
@@ -83,10 +85,14 @@ export function resend(txn: Transaction, from: string, request: RequestOf<"resen
 
 export function postReceipts(txn: Transaction, from: string, request: RequestOf<"receipts">): void {
   const { server, receipts } = request;
+  // Neither a job nor a retired server reads mail, but an ask that concerns one may still be listed.
+  const readsNoMail = isJob(server) || txn.state.server(server).forgotten;
+  if (readsNoMail) return followReceipts(txn, from, server, receipts);
   requireMailbox(txn.state, server);
   if ((txn.state.receiptsWaiting.get(server) ?? 0) + receipts.length > RECEIPTS_WAITING) {
     throw pastLimit(`the mail waiting for ${server}`, RECEIPTS_WAITING, "receipts");
   }
+  followReceipts(txn, from, server, receipts);
   txn.post(server, { type: "receipts", from, receipts });
 }
 
@@ -114,6 +120,7 @@ export function failMail(txn: Transaction, server: string): void {
     const receipts = message.copies
       .filter(({ to }) => serverOf(to) === server)
       .map(({ to }): Receipt => ({ uid: message.uid, thread: threadOf(to), state: "failed" }));
+    followReceipts(txn, server, sender, receipts);
     txn.post(sender, { type: "receipts", from: server, receipts });
   }
 }

@@ -1,5 +1,6 @@
 import { evict } from "../../packages/base/core/claims/index.ts";
 import { BusError, isJob, LONGEST_CLAIM_MS, timestamp } from "../../packages/base/core/index.ts";
+import { forgetAsks } from "./asks.ts";
 import { emptyMailbox, failMail } from "./mail.ts";
 import { tokenNameOf } from "./records.ts";
 import type { SharedState } from "./state.ts";
@@ -38,6 +39,7 @@ export function revoke(txn: Transaction, revocation: Revocation): void {
   if (!retired) failMail(txn, name);
   if (!forgotten) return;
   emptyMailbox(txn, name);
+  forgetAsks(txn, name);
   txn.write({ table: "key", id: name, value: null });
   stopAwaiting(txn, name);
   for (const [id, project] of state.projects) {

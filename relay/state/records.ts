@@ -7,6 +7,8 @@ import {
   claimChange,
   claimEvent,
   crossedMessage,
+  type OpenAsk,
+  openAsk,
   peer,
   receipt,
   serverKey,
@@ -60,6 +62,15 @@ export function destinationOf({ to, item }: MailEntry): string {
   return item.type === "returned" ? item.server : to;
 }
 
+export function askId(sendingServer: string, uid: string, to: string): string {
+  return `${sendingServer} ${to} ${uid}`;
+}
+
+/** The server whose copy says whether an ask is open: its sender's, unless that is a job, which keeps none. */
+export function keeperOf({ from, to }: OpenAsk): string {
+  return serverOf(isJob(serverOf(from)) ? to : from);
+}
+
 /** A store that replaces another grants nothing while these servers may count on old claims. */
 export const gracePeriod = z.object({ awaited: z.array(z.string()), until: z.number() });
 
@@ -75,6 +86,7 @@ const tables = [
   changeOf("key", serverKey),
   changeOf("message", crossedMessage),
   changeOf("mail", mailEntry),
+  changeOf("ask", openAsk),
   changeOf("term", z.object({ firstBatch: z.number() })),
   // A signing key, encrypted, under the id of the one that it replaces (`auth/keyring.ts`).
   changeOf("successor", z.string()),

@@ -6,6 +6,7 @@ import {
   type Change,
   type Delta,
   destinationOf,
+  keeperOf,
   type MailEntry,
   pairOf,
   type RecordOf,
@@ -37,6 +38,8 @@ export class SharedState {
   /** How many messages from other servers each server has yet to store. */
   readonly undelivered = new Map<string, number>();
   readonly receiptsWaiting = new Map<string, number>();
+  /** The ids of the open asks, oldest first, by `keeperOf`. */
+  readonly asksByKeeper = new Multimap<string, string>();
   /** How many messages are in the clear, as format 1 left them. */
   unsealed = 0;
   readonly projects: Table<"project"> = this.table("project");
@@ -127,6 +130,10 @@ export class SharedState {
     if (table === "answer") {
       this.indexAnswer(id, this.table("answer").get(id), "delete");
       this.indexAnswer(id, value, "add");
+    }
+    if (table === "ask") {
+      const ask = value ?? this.table("ask").get(id);
+      if (ask) this.asksByKeeper[value ? "add" : "delete"](keeperOf(ask), id);
     }
     if (table === "peer") this.claims.recount(this.peers.get(id), value);
     if (table === "message") this.unsealed += inClear(value) - inClear(this.messages.get(id));

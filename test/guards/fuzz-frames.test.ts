@@ -14,6 +14,10 @@ const LISTINGS = ["claims", "log", "unanswered", "peers", "status"];
 
 const on = { thread: "t", key: "lock:a" };
 const question = (uid: string) => packed(uid, { kind: "question", fields: { ask: "why?" } });
+const openAsk = {
+  ...{ number: 1, kind: "question" as const, ref: "pr:7", from: "t@rogue", to: "t@a" },
+  ...{ sentAt: 1, deliveredAt: 2, readAt: null, failed: false },
+};
 const project = "AG@rogue";
 const moved = { owner: "t@rogue", ttlMs: 1_000, leftMs: 500 };
 const tasks = [
@@ -54,6 +58,8 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "resend", thread: "t", ...question(uid), copy: { number: 1, to: "t@a" }, sentAt: 1 },
   { op: "reseal", id: Number(uid), seal: { server: "a", key: ANY_KEY, box: "" } },
   { op: "receipts", server: "a", receipts: [{ uid, thread: "t", state: "failed" }] },
+  { op: "asks", olderThanMs: 0, thread: null },
+  { op: "restateAsks", first: true, asks: [{ ...openAsk, uid }] },
   ...sharing,
   verb("task.add", { project, title: "work", blocked_by: ["AG-1"], unique_key: uid }),
   verb("task.next", { project, wait: true, ttl: "1s" }),

@@ -2,6 +2,7 @@ import { messageOf } from "../../packages/base/core/errors.ts";
 import { finishBoard } from "./board-wind-down.ts";
 import { BoardWorkload } from "./board-workload.ts";
 import { check, type Violation } from "./checks/all.ts";
+import { FLEET } from "./checks/asks.ts";
 import { Faults } from "./faults.ts";
 import { resultOf } from "./history.ts";
 import { JOBS_GONE_MS, startJob } from "./job-workload.ts";
@@ -75,12 +76,20 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
     faults.heal();
     await windDown(cluster, workload);
     if (board) await finishBoard(cluster);
+    if (relayVersion !== relayWithoutMail) await listAsks(cluster);
   } catch (error) {
     cluster.history.surprises.push(error instanceof Error ? `${error.stack}` : messageOf(error));
   }
   const violations = check(cluster);
   cluster.close();
   return { violations, calls: cluster.history.calls.length, faults: strikes };
+}
+
+async function listAsks(cluster: Cluster) {
+  await cluster.scheduler.runFor(200);
+  for (const machine of cluster.machines.slice(0, cluster.shape.servers)) {
+    await cluster.ask(machine, null, "unanswered", FLEET);
+  }
 }
 
 /** Makes the calls that show whether all is well: who holds what, and whether everything ends. */

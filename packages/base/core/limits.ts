@@ -12,6 +12,7 @@ export const LIMITS = {
   waitersShown: 20,
   frameBytes: 1024 * 1024,
   undeliveredPerServer: 10_000,
+  openAsksPerServer: 10_000,
   listRows: 10_000,
   jsonLevels: 64,
 } as const;

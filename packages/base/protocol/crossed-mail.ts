@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../core/index.ts";
 import { KIND_NAMES } from "../core/messages/index.ts";
-import { publicKey, serverName, sharedAddress, textUpTo, threadName } from "./records.ts";
+import { oneOf, publicKey, serverName, sharedAddress, textUpTo, threadName } from "./records.ts";
 
 // Messages between servers. The relay sees their addresses, their time and their envelope. All else
 // is in `content`, which is sealed.
@@ -71,6 +71,24 @@ export const returned = z.object({
   key: publicKey,
 });
 export type Returned = z.infer<typeof returned>;
+
+/** Any that can be written as a date. */
+const moment = z.number().min(0).max(8e12);
+
+/** A crossed message that awaits its ack, as far as the relay may know of it. */
+export const openAsk = z.object({
+  uid,
+  number: crossedNumber,
+  kind: oneOf(KIND_NAMES, "question"),
+  ref: envelope.shape.ref,
+  from: sharedAddress,
+  to: sharedAddress,
+  sentAt: moment,
+  deliveredAt: moment.nullable(),
+  readAt: moment.nullable(),
+  failed: z.boolean(),
+});
+export type OpenAsk = z.infer<typeof openAsk>;
 
 /** The states that this version reports. A newer server may report others. */
 export const receiptState = z.enum(["delivered", "read", "answered", "failed"]);

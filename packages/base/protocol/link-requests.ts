@@ -9,7 +9,7 @@ import {
 import { BusError, excerpt, LIMITS, LONGEST_CLAIM_MS, SECOND } from "../core/index.ts";
 import { repositoryOf } from "../core/resources/index.ts";
 import { boardRequests } from "./board-requests.ts";
-import { copy, receipt, seal, sealedDraft } from "./crossed-mail.ts";
+import { copy, openAsk, receipt, seal, sealedDraft } from "./crossed-mail.ts";
 import { type Capability, id, token } from "./link.ts";
 import { parseAs } from "./parse.ts";
 import * as record from "./records.ts";
@@ -18,6 +18,7 @@ import * as record from "./records.ts";
 // demands its handler in `relay/link/requests.ts`.
 
 export const MAIL_PER_REQUEST = 1_000;
+export const ASKS_PER_REQUEST = 500;
 
 interface RequestRule<Fields = object, Reply = unknown> {
   /** Without it, every relay serves the request. */
@@ -161,6 +162,20 @@ const table = {
   resend: {
     needs: "mail",
     fields: sealedDraft.extend({ thread, copy, sentAt: z.int().min(0).max(8e12) }),
+    reply: z.null(),
+  },
+
+  /** The crossed asks that are open. With `thread`, only those that it sent or was sent. */
+  asks: {
+    needs: "asks",
+    fields: z.object({ olderThanMs: z.number().min(0), thread: thread.nullable() }),
+    reply: z.object({ asks: z.array(openAsk) }),
+  },
+
+  /** The sender's part of that list. The `first` piece replaces what the relay had. */
+  restateAsks: {
+    needs: "asks",
+    fields: z.object({ asks: z.array(openAsk).max(ASKS_PER_REQUEST), first: z.boolean() }),
     reply: z.null(),
   },
 

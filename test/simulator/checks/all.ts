@@ -1,4 +1,5 @@
 import type { Cluster } from "../world/cluster.ts";
+import { listedAsks } from "./asks.ts";
 import { Beliefs } from "./beliefs.ts";
 import * as board from "./board.ts";
 import * as calls from "./calls.ts";
@@ -39,6 +40,7 @@ export function check(cluster: Cluster): Violation[] {
     "One result": board.oneResult(history),
     "No task lost": board.noTaskLost(history),
     "Jobs leave nothing": noJobIsLeft(cluster),
+    "Open asks are listed": listedAsks(cluster),
     Progress: calls.progress(history),
     "No exception": history.surprises,
   };

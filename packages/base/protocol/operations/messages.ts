@@ -187,6 +187,7 @@ export const messageOperations = {
     input: z.strictObject({
       minutes: optional("N", z.number().min(0), "Only asks older than this (default 30)"),
       mine: toggle("Only asks that you sent or were sent"),
+      fleet: toggle("Every open ask between two servers, from the relay and without its text"),
     }),
   }),
 };

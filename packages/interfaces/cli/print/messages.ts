@@ -30,8 +30,9 @@ function unanswered(rows: MessageRow[], { program, input }: PrintContext): Lines
     ...logLines(row),
     row.outgoing ? `    awaiting ${row.to_addr}` : `    ack it: ${ackCommand(row.seq, program)}`,
   ];
+  const withState = (row: MessageRow): Lines => `${logLines(row).join()}  (${row.state})`;
   const minutes = input.minutes ?? DEFAULT_UNANSWERED_MINUTES;
-  return listOf(ask, `nothing unanswered older than ${minutes}m`)(rows);
+  return listOf(input.fleet ? withState : ask, `nothing unanswered older than ${minutes}m`)(rows);
 }
 
 export const messagePrinters = {
