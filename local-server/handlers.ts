@@ -1,6 +1,7 @@
 import type { OperationName } from "../packages/base/protocol/index.ts";
 import { agentHandlers } from "./agents/index.ts";
 import { apiHandlers } from "./api/index.ts";
+import { listAttention } from "./attention/index.ts";
 import type { Handler } from "./base/index.ts";
 import { leaseHandlers, taskHandlers } from "./board/index.ts";
 import { claimHandlers, endHold } from "./claim-verbs/index.ts";
@@ -23,6 +24,7 @@ export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...spaceHandlers,
   ...eventHandlers,
   snapshot,
+  attention: listAttention,
   ...serverHandlers,
   ...apiHandlers,
 };

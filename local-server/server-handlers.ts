@@ -48,6 +48,7 @@ function status(_input: InputOf<"status">, { services, caller }: Call<Services>)
     token: tokenStatus(services),
     sealing: services.sealer.status(link.server),
     http: { url: http?.url ?? null, why: http?.trouble ?? null },
+    attention: services.attention.tally(),
     counts: {
       threads: active.length,
       joined: active.filter(({ description }) => description !== null).length,

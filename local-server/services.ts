@@ -9,6 +9,7 @@ import {
 } from "../packages/base/system/index.ts";
 import { Conversations, keepHolderFiles, Notifier } from "./agents/index.ts";
 import { Keys } from "./api/index.ts";
+import { Attention, Reports } from "./attention/index.ts";
 import { settleRestore } from "./backup/index.ts";
 import {
   type Caller,
@@ -135,6 +136,8 @@ export class Services extends Given {
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
   readonly keys: Keys = new Keys(this);
+  readonly reports: Reports = new Reports(this, this.link);
+  readonly attention: Attention = new Attention(this);
   private holdThreadsAlarm: Alarm | undefined;
 
   start(): void {
@@ -163,11 +166,13 @@ export class Services extends Given {
       this.copies.keeper,
       this.sharedWorkers,
       this.untoldLosses,
+      this.reports,
     ];
     this.link.start(this.surroundings.dial, features);
     this.conversations.start();
     this.autoJoin.start();
     this.notifier.start();
+    this.attention.start();
   }
 
   /** Stops every timer and connection. It writes nothing. */
@@ -180,6 +185,7 @@ export class Services extends Given {
     for (const part of [...acting, ...waking]) part?.close();
     for (const part of [this.copies.keeper, this.sharedVerbs, this.sharedWorkers]) part.close();
     this.autoJoin.close();
+    this.attention.close();
     this.holdThreadsAlarm?.stop();
   }
 

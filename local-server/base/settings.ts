@@ -1,5 +1,10 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
+import {
+  parseThreshold,
+  THRESHOLDS,
+  type ThresholdSetting,
+} from "../../packages/base/core/attention/index.ts";
 import { parseLocalRepos } from "../../packages/base/core/claims/index.ts";
 import { BusError, excerpt } from "../../packages/base/core/index.ts";
 import { parseRepo } from "../../packages/base/core/resources/index.ts";
@@ -67,6 +72,10 @@ function parseKeepEvents(text: string): string {
   throw new BusError("invalid", `${excerpt(text)} is not a whole number from 100 to 10,000,000`);
 }
 
+const THRESHOLD_SETTINGS = Object.fromEntries(
+  Object.keys(THRESHOLDS).map((key) => [key, parseThreshold]),
+) as Record<ThresholdSetting, typeof parseThreshold>;
+
 /** Each setting, with what turns a typed value into the stored one or refuses it. */
 const PARSERS = {
   defaultRepo: parseRepo,
@@ -75,6 +84,8 @@ const PARSERS = {
   keepEvents: parseKeepEvents,
   ...LISTEN_SETTINGS,
   allowedHosts: parseHosts,
+  ...THRESHOLD_SETTINGS,
+  attentionShare: trueOrFalse("attentionShare"),
 } satisfies Record<string, (value: string) => string>;
 
 type SettingKey = keyof typeof PARSERS;

@@ -31,6 +31,7 @@ export interface ThreadNews {
 export class Threads {
   readonly changed = new Emitter<ThreadNews>();
   private readonly byName = new Map<string, Thread>();
+  private readonly active = new Set<string>();
 
   constructor(
     private readonly base: Foundation,
@@ -40,6 +41,7 @@ export class Threads {
       FROM threads ORDER BY added_at`;
     for (const row of base.store.all<StoredThread>(sql)) {
       this.byName.set(row.name, { ...row, capabilities: JSON.parse(row.capabilities) });
+      if (row.state === "active") this.active.add(row.name);
     }
   }
 
@@ -61,6 +63,11 @@ export class Threads {
 
   list(): Thread[] {
     return [...this.byName.values()];
+  }
+
+  /** Those that are active, and whose agents have not exited. */
+  atWork(): Thread[] {
+    return [...this.active].flatMap((name) => (this.isAtWork(name) && this.get(name)) || []);
   }
 
   isActive(name: string): boolean {
@@ -98,6 +105,7 @@ export class Threads {
       { ...thread, now: clock.wall(), capabilities: JSON.stringify(thread.capabilities) },
     );
     this.byName.set(name, thread);
+    this.active[thread.state === "active" ? "add" : "delete"](name);
     this.changed.emit({ thread, before });
     return thread;
   }
@@ -106,6 +114,7 @@ export class Threads {
   forget(name: string): void {
     this.base.store.run("DELETE FROM threads WHERE name = ?", name);
     this.byName.delete(name);
+    this.active.delete(name);
   }
 
   /** Refuses a caller whose name is bad, or who has ended. */

@@ -199,6 +199,14 @@ export class TaskRows implements TaskSource {
     return this.knownHindered;
   }
 
+  /** The first `most` tasks in a state, by number. Each is read when it is asked for. */
+  *inState(state: TaskState, most: number): Generator<Task> {
+    const sql = `${selectOf(FIELDS)} INDEXED BY tasks_by_state
+      WHERE state = ? AND id BETWEEN @lowest AND @highest ORDER BY id LIMIT ?`;
+    for (const { list } of this.store.each<{ list: string }>(sql, state, most, this.ids))
+      yield taskOf(list, FIELDS);
+  }
+
   /** For `Project.index`, at a start. A ready task has only the fields that this reads. */
   *toIndex(): Generator<Task> {
     yield* this.readyWhere("TRUE");

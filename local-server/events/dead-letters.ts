@@ -57,6 +57,11 @@ export class DeadLetters {
     return this.base.store.get<DeadRow>(sql, { id, party });
   }
 
+  oldestAt(): number | undefined {
+    const sql = "SELECT died_at FROM dead_letters ORDER BY id LIMIT 1";
+    return this.base.store.get<{ died_at: number }>(sql)?.died_at;
+  }
+
   retried(id: number): void {
     this.base.store.run("DELETE FROM dead_letters WHERE id = ?", id);
     this.count--;

@@ -1,6 +1,6 @@
 import { MINUTE, parseDuration } from "../../packages/base/core/index.ts";
 import type { Attribution, StreamName } from "../../packages/base/protocol/index.ts";
-import { Alarm, Sleepers } from "../../packages/base/system/index.ts";
+import { Alarm, Emitter, Sleepers } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import { BlockIndex, blockAround } from "./block-index.ts";
 import type { EntryRow } from "./entry.ts";
@@ -10,6 +10,7 @@ import { type Retention, StreamTable } from "./stream-table.ts";
 export class Stream {
   readonly table: StreamTable;
   readonly index: BlockIndex;
+  readonly added = new Emitter<void>();
   /** The oldest id that must be kept, whatever the retention. */
   neededFrom = (): number => Number.POSITIVE_INFINITY;
   private isClosed = false;
@@ -78,6 +79,7 @@ export class Stream {
     this.table.add(row);
     this.index.add(row);
     this.wakeReaders();
+    this.added.emit();
     return row;
   }
 

@@ -113,6 +113,7 @@ export class Member implements ConnectedServer {
     term.connected.delete(server);
     term.fanout.readers.delete(server);
     term.boards.disconnected(server);
+    term.absences.wake();
     this.secret?.settle();
   }
 

@@ -132,6 +132,11 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
     return { offline: this.offlineAmong([...this.txn.state.peers.keys()]) };
   }
 
+  report({ findings }: RequestOf<"report">): null {
+    this.txn.write({ table: "report", id: this.server, value: { findings, offline: null } });
+    return null;
+  }
+
   send(request: RequestOf<"send">): ReplyTo<"send"> {
     const copies = send(this.txn, this.joined(request.thread), request);
     return { copies, offline: this.offlineAmong(request.to) };

@@ -12,6 +12,7 @@ import {
   peer,
   receipt,
   serverKey,
+  serverReport,
 } from "../../packages/base/protocol/index.ts";
 import { boardUpdate, keptAnswer, sharedProject } from "./board-records.ts";
 
@@ -84,6 +85,7 @@ const tables = [
   // The jobs that are connected, or may come back. See `term/jobs.ts`.
   changeOf("job", z.object({})),
   changeOf("key", serverKey),
+  changeOf("report", serverReport),
   changeOf("message", crossedMessage),
   changeOf("mail", mailEntry),
   changeOf("ask", openAsk),

@@ -75,6 +75,7 @@ export function firstItems(
   for (const [id, value] of state.claims.waiters) changes.push({ table: "waiter", id, value });
   for (const [id, value] of state.peers) changes.push({ table: "peer", id, value });
   for (const [id, value] of state.keys) changes.push({ table: "key", id, value });
+  for (const [id, value] of state.table("report")) changes.push({ table: "report", id, value });
   const mail = [...state.mailboxes.get(welcome.server)].map((entry) => state.itemOf(entry));
   return (function* (): Generator<Item> {
     yield welcome;
@@ -121,7 +122,7 @@ function headChange(value: BoardHead): PublicChange {
 
 function asPublic(change: Change): PublicChange | undefined {
   if (change.table === "holding") return change.value?.lapsed ? { ...change, value: null } : change;
-  return change.table === "waiter" || change.table === "peer" || change.table === "key"
-    ? change
-    : undefined;
+  const { table } = change;
+  const isPublic = table === "waiter" || table === "peer" || table === "key" || table === "report";
+  return isPublic ? change : undefined;
 }

@@ -12,6 +12,7 @@ import {
   type SharedState,
   Transaction,
 } from "../state/index.ts";
+import { Absences } from "./absences.ts";
 import { Fanout } from "./fanout.ts";
 import { Jobs } from "./jobs.ts";
 import { Standbys } from "./standbys.ts";
@@ -59,6 +60,7 @@ export class Term {
   readonly boards: Boards;
   readonly standbys: Standbys;
   readonly jobs: Jobs;
+  readonly absences: Absences;
   readonly connected = new Map<string, ConnectedServer>();
   /** The servers that have connected in this term, whether or not they still are. */
   readonly admitted = new Set<string>();
@@ -86,6 +88,7 @@ export class Term {
     this.fanout = new Fanout(clock);
     this.standbys = new Standbys(clock);
     this.jobs = new Jobs(this, clock, options.registry);
+    this.absences = new Absences(this, clock);
     this.boards = new Boards({
       clock,
       log,
@@ -103,6 +106,7 @@ export class Term {
       committed: (ms) => {
         metrics?.committed(ms);
         this.setAlarm();
+        this.absences.wake();
         this.boards.archive.wake();
       },
       failed: (error) => this.end(messageOf(error)),
@@ -214,6 +218,7 @@ export class Term {
     this.alarm.stop();
     this.fanout.stop();
     this.jobs.stop();
+    this.absences.stop();
     this.boards.archive.stop();
     this.disconnectAll(why);
     for (const fail of this.uncommitted) fail(why);

@@ -47,6 +47,21 @@ const samples = (uid: string): LinkRequest[] => [
   { op: "unlist", thread: "u" },
   { op: "leave", thread: "t", cause: "left" },
   { op: "peers" },
+  {
+    op: "report",
+    findings: [
+      {
+        kind: "claim_stuck",
+        subject: "lock:a",
+        cause: "idle",
+        names: ["1"],
+        threads: ["t@a"],
+        since: 1,
+        count: 1,
+        shared: true,
+      },
+    ],
+  },
   { op: "reconciled" },
   { op: "renewSecret", secret: "home" },
   { op: "confirm", ids: [1, 2, 5] },

@@ -1,4 +1,5 @@
 import type { Database } from "../../../packages/base/sqlite/index.ts";
+import { ATTENTION } from "./attention.ts";
 import { upgradeBoard } from "./board.ts";
 import { upgradeClaims } from "./claims.ts";
 import { upgradeEvents } from "./events.ts";
@@ -19,5 +20,6 @@ export function upgradeToFormat2(db: Database): void {
   upgradeClaims(db);
   upgradeEvents(db);
   upgradeBoard(db);
+  db.exec(ATTENTION);
   db.exec("DROP TABLE old_records; DROP TABLE records");
 }

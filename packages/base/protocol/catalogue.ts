@@ -3,6 +3,7 @@ import { BusError, excerpt } from "../core/index.ts";
 import type { Operation } from "./operation.ts";
 import { hookOperations, namingOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/api.ts";
+import { attentionOperations } from "./operations/attention.ts";
 import { claimOperations, holderOperations, holdOperations } from "./operations/claims.ts";
 import { eventOperations } from "./operations/events.ts";
 import { historyOperations } from "./operations/history.ts";
@@ -25,6 +26,7 @@ const definitions = {
   ...spaceOperations,
   ...taskOperations,
   ...eventOperations,
+  ...attentionOperations,
   ...serverOperations,
   ...namingOperations,
   ...hookOperations,
@@ -40,7 +42,7 @@ export const SECTIONS: Record<string, Record<string, Operation>> = {
   Events: eventOperations,
   "For programs": apiOperations,
   "Agents outside bb": namingOperations,
-  "This server": serverOperations,
+  "This server": { ...attentionOperations, ...serverOperations },
 };
 
 type Definitions = typeof definitions;

@@ -15,6 +15,7 @@ export * from "./link-requests.ts";
 export { field, flagStyles, optional, optionalText, text, toggle, type Verb } from "./operation.ts";
 export * from "./operations/agents.ts";
 export { apiOperations, type KeyRow, type OperationSchema } from "./operations/api.ts";
+export * from "./operations/attention.ts";
 export * from "./operations/claims.ts";
 export * from "./operations/events.ts";
 export * from "./operations/history.ts";

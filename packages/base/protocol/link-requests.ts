@@ -149,6 +149,13 @@ const table = {
 
   peers: { needs: "peers", fields: nothing, reply: z.object({ offline: names }) },
 
+  /** Replaces what the other servers are told needs a person on this one. */
+  report: {
+    needs: "attention",
+    fields: z.object({ findings: record.reportedFindings }),
+    reply: z.null(),
+  },
+
   send: {
     needs: "mail",
     fields: sealedDraft.extend({

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { MOST_NAMED, reportedFinding } from "../core/attention/index.ts";
 import {
   type ClaimEvent,
   HOLDING_ENDS,
@@ -92,8 +93,11 @@ export const claimEvent: z.ZodType<ClaimEvent> = z.discriminatedUnion("type", [
   z.object({ type: z.literal("dequeued"), waiter, cause: oneOf(WAIT_ENDS, "vanished") }),
 ]);
 
-/** `gone`: its agent has exited, and nobody has fetched its mail since. Null: not known. */
-export const activity = z.enum(["working", "idle", "gone"]).nullable().catch(null);
+/**
+ * `waiting`: on its user, in mid-turn. `gone`: its agent has exited, and nobody has fetched its mail
+ * since. Null: not known.
+ */
+export const activity = z.enum(["working", "waiting", "idle", "gone"]).nullable().catch(null);
 export type Activity = z.infer<typeof activity>;
 
 export const peer = z.object({
@@ -125,6 +129,18 @@ export const boardHead = z.object({
 });
 export type BoardHead = z.infer<typeof boardHead>;
 
+/** The relay only passes these on, so it takes a kind or a cause that it does not know. */
+export const reportedFindings = z
+  .array(reportedFinding.extend({ kind: textUpTo(32), cause: textUpTo(32).nullable() }))
+  .max(2 * MOST_NAMED);
+
+/** What needs a person on one server. The relay adds whether it is offline, and how much mail waits. */
+export const serverReport = z.object({
+  findings: reportedFindings,
+  offline: z.object({ since: z.number(), mail: z.int() }).nullable(),
+});
+export type ServerReport = z.infer<typeof serverReport>;
+
 export function changeOf<const Table extends string, Value extends z.ZodType>(
   table: Table,
   value: Value,
@@ -145,6 +161,7 @@ export const publicChange = z.discriminatedUnion("table", [
   changeOf("peer", peer),
   changeOf("key", serverKey),
   changeOf("head", boardHead),
+  changeOf("report", serverReport),
 ]);
 export type PublicChange = z.infer<typeof publicChange>;
 export type PublicClaimChange = Extract<PublicChange, { table: "holding" | "waiter" }>;

@@ -1,3 +1,4 @@
+import { printAttention } from "./print/attention.ts";
 import { printBoard } from "./print/board.ts";
 import { claimPrinters } from "./print/claims.ts";
 import { eventPrinters } from "./print/events.ts";
@@ -16,5 +17,6 @@ export const printers: Printers = {
   ...taskPrinters,
   "task.board": printBoard,
   ...eventPrinters,
+  attention: printAttention,
   ...serverPrinters,
 };

@@ -14,7 +14,7 @@ export function pairs({ ref, ackOf, fields }: Values): string {
     .join("");
 }
 
-export function ackCommand(number: MessageNumber, program: string): string {
+export function ackCommand(number: MessageNumber | string, program: string): string {
   return `${program} ack --ack-of ${number} --answer '<one line>'`;
 }
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { operation, optionalText, pageInput, text, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
+import type { AttentionTally } from "./attention.ts";
 
 export type RelayState = "connected" | "down" | "refused" | "off";
 export type ThreadState = "active" | "archived" | "deleted";
@@ -27,6 +28,8 @@ export interface Status {
   sealing: { key: string | null; others: KnownKeyRow[] };
   /** `why` says why it does not listen, though it should. */
   http: { url: string | null; why: string | null };
+  /** What needs a person, on every server. */
+  attention: AttentionTally;
   counts: {
     threads: number;
     joined: number;

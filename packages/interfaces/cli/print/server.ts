@@ -7,6 +7,7 @@ import type {
   Status,
   ThreadRow,
 } from "../../../base/protocol/index.ts";
+import { ageOf } from "./attention.ts";
 import { type Lines, listOf, type PrintContext, type Printers, spaced } from "./printer.ts";
 
 function abilities({ capabilities }: PeerRow | ThreadRow): string | false {
@@ -31,7 +32,12 @@ function tokenLine({ expires, renews, lapses }: NonNullable<Status["token"]>): s
   return `token    LAPSES at ${expires}, ${remedy}. For another: bus relay invite NAME`;
 }
 
-function status(of: Status): string[] {
+function attentionLine({ total, oldest }: Status["attention"], program: string): string {
+  if (oldest === null) return "person   not needed";
+  return `person   NEEDED for ${total}, the oldest for ${ageOf(oldest)}. See: ${program} attention`;
+}
+
+function status(of: Status, { program }: PrintContext): string[] {
   const { server, pid, version, home, relay, token, sealing, http, counts } = of;
   return [
     `server   ${server ?? "(unnamed until it connects)"}  pid ${pid}  version ${version}`,
@@ -43,6 +49,7 @@ function status(of: Status): string[] {
     `threads  ${counts.threads} active, ${counts.joined} joined`,
     `claims   ${counts.claims} local, ${counts.waiters} waiting, ${counts.shared_claims} shared`,
     `messages ${counts.undelivered} undelivered, ${counts.unanswered} unanswered`,
+    attentionLine(of.attention, program),
   ];
 }
 

@@ -1,0 +1,3 @@
+export { Attention } from "./attention.ts";
+export { listAttention } from "./handler.ts";
+export { Reports } from "./reports.ts";
