@@ -32,6 +32,7 @@ import {
 import { listClaims } from "./listing.ts";
 import type { ClaimCall, ClaimNeeds } from "./naming.ts";
 import { forcedTarget, knownHolders, namedTarget, ownTarget, placeIn } from "./naming.ts";
+import { holdings } from "./search.ts";
 import { claimView } from "./views.ts";
 
 const DEFAULT_TTL_MS = 30 * MINUTE;
@@ -152,5 +153,6 @@ export const claimHandlers: HandlersFor<typeof claimOperations, ClaimNeeds> = {
   heartbeat,
   release,
   claims: listClaims,
+  holdings,
   lease,
 };

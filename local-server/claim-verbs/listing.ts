@@ -3,7 +3,7 @@ import {
   type Holding,
   isTaskWait,
 } from "../../packages/base/core/claims/index.ts";
-import { LIMITS } from "../../packages/base/core/index.ts";
+import { isRemote, LIMITS } from "../../packages/base/core/index.ts";
 import type { ClaimRow, InputOf } from "../../packages/base/protocol/index.ts";
 import { endedClaims } from "../claims/index.ts";
 import { type ClaimCall, type ClaimNeeds, placeIn, tablesOf } from "./naming.ts";
@@ -32,7 +32,7 @@ export function listClaims(input: InputOf<"claims">, call: ClaimCall): ClaimRow[
   const { program } = call.caller;
   if (live.length > liveRows.length) {
     call.notes.push(
-      `${live.length - liveRows.length} more claims are held. To find one: ${program} snapshot --match TEXT`,
+      `${live.length - liveRows.length} more claims are held. To find one: ${program} holdings --match TEXT`,
     );
   } else if (ended.length > room) {
     call.notes.push(
@@ -60,21 +60,23 @@ function noteTaskWaits(call: ClaimCall): void {
   }
 }
 
+/** Whether it is live. Where both tables have a key, the mirror is behind. */
+export function isCurrent(holding: Holding, tables: ClaimTable[]): boolean {
+  return tables.find((table) => table.live(holding.key))?.live(holding.key) === holding;
+}
+
 /** A scope's live holdings, oldest first. With `thread`, only those that it has or waits for. */
 export function liveClaims(services: ClaimNeeds, shared: boolean, thread: string | null): Listed[] {
   const tables = tablesOf(services, shared);
-  const owner = thread && shared ? services.shared.addressOf(thread) : thread;
+  const owner = thread && shared && !isRemote(thread) ? services.shared.addressOf(thread) : thread;
   const holdingsIn = (table: ClaimTable): Iterable<Holding> => {
     if (owner === null) return table.holdings.values();
     const waits = tables.flatMap((one) => [...one.waitersByOwner.get(owner)]);
     const awaited = waits.flatMap((wait) => table.holdersOf(wait, owner));
     return new Set([...table.holdingsByOwner.get(owner), ...awaited]);
   };
-  // Where both tables have a key, the mirror is behind.
-  const isCurrent = (holding: Holding): boolean =>
-    tables.find((table) => table.live(holding.key))?.live(holding.key) === holding;
   return tables
-    .flatMap((table) => [...holdingsIn(table)].filter(isCurrent))
+    .flatMap((table) => [...holdingsIn(table)].filter((holding) => isCurrent(holding, tables)))
     .sort((a, b) => a.token - b.token)
     .map((holding) => ({ holding, tables, shared }));
 }

@@ -1,5 +1,6 @@
 import { BusError, boundedText, EXIT_CODES, LIMITS } from "../../packages/base/core/index.ts";
 import type {
+  FleetRow,
   InputOf,
   PeerRow,
   ResultOf,
@@ -45,16 +46,27 @@ async function leave(_input: InputOf<"leave">, call: PeerCall): Promise<ResultOf
   return { left: true, released };
 }
 
-async function peers(input: InputOf<"peers">, call: PeerCall): Promise<PeerRow[]> {
+/** Whether the relay said who is online. If it is down, the call says how old its list is. */
+async function refresh(call: PeerCall): Promise<boolean> {
   const { link, peers } = call.services;
   try {
-    peers.offline = new Set((await (await link.ready()).request({ op: "peers" })).offline);
+    await peers.refresh();
+    return true;
   } catch (error) {
     if (!(error instanceof BusError) || error.code !== "unavailable") throw error;
     call.exitCode = EXIT_CODES.unavailable;
     call.notes.push(error.message, `the relay is down, ${link.checkpoint.age("this list is")}`);
+    return false;
   }
-  return call.page(peers.rows(call.caller.thread), input);
+}
+
+async function peers(input: InputOf<"peers">, call: PeerCall): Promise<PeerRow[]> {
+  await refresh(call);
+  return call.page(call.services.peers.rows(call.caller.thread), input);
+}
+
+async function servers(_input: InputOf<"servers">, call: PeerCall): Promise<FleetRow[]> {
+  return call.services.peers.fleet(await refresh(call));
 }
 
 async function disconnect(
@@ -76,6 +88,7 @@ export const spaceHandlers: HandlersFor<typeof spaceOperations, PeerNeeds> = {
   join,
   leave,
   peers,
+  servers,
   connect,
   disconnect,
 };

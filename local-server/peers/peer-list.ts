@@ -1,6 +1,7 @@
 import { serverOf, threadOf, timestamp } from "../../packages/base/core/index.ts";
 import {
   activity,
+  type FleetRow,
   type Peer,
   type PeerRow,
   type PublicChange,
@@ -33,7 +34,9 @@ export function relist(connection: Connection, thread: Thread, had: Listing | un
 export class PeerList implements LinkFeature {
   readonly changed = new Emitter<PeerNews>();
   /** The servers that were offline when the relay last said. */
-  offline = new Set<string>();
+  private offline = new Set<string>();
+  /** All that the relay then knew, with or without peers. */
+  private servers: string[] = [];
   private readonly table: Table<Peer>;
 
   constructor(
@@ -66,6 +69,28 @@ export class PeerList implements LinkFeature {
       }));
   }
 
+  /** Asks the relay who is online. */
+  async refresh(): Promise<void> {
+    const { servers, offline } = await (await this.link.ready()).request({ op: "peers" });
+    this.servers = servers;
+    this.offline = new Set(offline);
+  }
+
+  /** By name. With `isFresh` false, it does not say which are online. */
+  fleet(isFresh: boolean): FleetRow[] {
+    const own = this.link.server;
+    const counts = new Map([...this.servers, ...(own ? [own] : [])].map((name) => [name, 0]));
+    for (const { address } of this.table.values()) {
+      counts.set(serverOf(address), (counts.get(serverOf(address)) ?? 0) + 1);
+    }
+    return [...counts.keys()].sort().map((server) => ({
+      server,
+      online: isFresh ? !this.offline.has(server) : null,
+      peers: counts.get(server) ?? 0,
+      you: server === own,
+    }));
+  }
+
   put(address: string, peer: Peer | null): void {
     const before = this.table.get(address);
     if (peer) this.table.set(peer);
@@ -93,6 +118,7 @@ export class PeerList implements LinkFeature {
   }
 
   onDisconnect(): void {
+    this.servers = [];
     this.replace([]);
   }
 

@@ -129,7 +129,9 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
   }
 
   peers(): ReplyTo<"peers"> {
-    return { offline: this.offlineAmong([...this.txn.state.peers.keys()]) };
+    const { servers, peers } = this.txn.state;
+    const met = [...servers].flatMap(([name, { home }]) => (home && !isJob(name) ? [name] : []));
+    return { servers: met, offline: this.offlineAmong([...met, ...peers.keys()]) };
   }
 
   report({ findings }: RequestOf<"report">): null {

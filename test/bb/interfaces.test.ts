@@ -132,7 +132,7 @@ test("the dashboard shows the home that bb serves", async () => {
   const a = await bbThread(machine);
   await succeed(a.run(...claim("lock:on-show")));
   const { url, key, stop } = await startDashboard(machine);
-  const view = await fetch(`${url}/view`, { headers: { authorization: `Bearer ${key}` } });
+  const view = await fetch(`${url}/pulse`, { headers: { authorization: `Bearer ${key}` } });
   expect(await view.text()).toContain("lock:on-show");
   await stop();
   expectRefusal(await a.run("dashboard"), "In a terminal, run: bus dashboard");

@@ -21,7 +21,7 @@ export * from "./operations/events.ts";
 export * from "./operations/history.ts";
 export * from "./operations/messages.ts";
 export * from "./operations/server.ts";
-export { type PeerRow, spaceOperations } from "./operations/space.ts";
+export { type FleetRow, type PeerRow, spaceOperations } from "./operations/space.ts";
 export { plannedTask } from "./operations/task-fields.ts";
 export { findingOperations } from "./operations/task-finding.ts";
 export { planningOperations } from "./operations/task-planning.ts";

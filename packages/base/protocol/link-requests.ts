@@ -147,7 +147,7 @@ const table = {
   /** Takes a thread off the list of peers, and leaves it its claims. */
   unlist: { needs: "peers", fields: z.object({ thread }), reply: z.null() },
 
-  peers: { needs: "peers", fields: nothing, reply: z.object({ offline: names }) },
+  peers: { needs: "peers", fields: nothing, reply: z.object({ servers: names, offline: names }) },
 
   /** Replaces what the other servers are told needs a person on this one. */
   report: {

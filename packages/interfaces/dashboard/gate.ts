@@ -5,6 +5,10 @@ import type { Client } from "../client/index.ts";
 /** All that the page may read. */
 const READS: OperationName[] = [
   "snapshot",
+  "holdings",
+  "servers",
+  "history",
+  "attention",
   "events",
   "log",
   "unanswered",

@@ -1,4 +1,5 @@
 export { type CycleLink, findCycle } from "./deadlock.ts";
+export { byAge } from "./newest.ts";
 export { isTold, type Notice, noticeFor } from "./notices.ts";
 export * from "./records.ts";
 export * as rules from "./rules.ts";

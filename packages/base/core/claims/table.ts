@@ -1,5 +1,6 @@
 import { DAY, DeadlineQueue, Multimap } from "../index.ts";
 import { overlaps, type Resource, ResourceIndex } from "../resources/index.ts";
+import { NewestHoldings } from "./newest.ts";
 import type { ClaimChange, ClaimStatus, Holding, Request, Waiter, Wanted } from "./records.ts";
 import { countAhead, listNameOf, type WaitList, WaitLists } from "./wait-lists.ts";
 
@@ -29,6 +30,7 @@ export class ClaimTable {
   readonly waitersByKey = new Multimap<string, Waiter>();
   readonly wantedByToken = new Multimap<number, string>();
   readonly holdingIndex = new ResourceIndex<Holding>();
+  readonly newest = new NewestHoldings(this.holdings);
   readonly waitLists = new WaitLists();
   readonly deadlines = new DeadlineQueue<Holding | Waiter>((record) =>
     "token" in record
@@ -152,6 +154,7 @@ export class ClaimTable {
     if (!holding) return void this.holdings.delete(key);
     this.holdings.set(key, holding);
     this.holdingIndex.add(holding);
+    this.newest.add(holding);
     if (!holding.lapsed) this.holdingsByOwner.add(holding.owner, holding);
     this.deadlines.add(holding.expiresAt + (holding.lapsed ? HISTORY_MS : 0), holding);
     this.lastToken = Math.max(this.lastToken, holding.token);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { LIMITS } from "../../core/index.ts";
 import { operation, optional, optionalText, text, toggle } from "../operation.ts";
 
 export interface WaiterView {
@@ -104,6 +105,17 @@ export interface ClaimRow {
   server?: string;
 }
 
+export interface HoldingPage {
+  /** Those that others wait for, then the newest. */
+  claims: ClaimRow[];
+  /** How many fit, listed or not. */
+  total: number;
+}
+
+export const matchField = optionalText(
+  "WORDS",
+  "Only claims with each of these in their resource, holder, reason or queue",
+);
 export const resourceField = text(
   "RESOURCE",
   "pr:N, pr:owner/repo#N, task:KEY, branch:[owner/repo:]NAME, path:PATH, thread:ID, store:memory|tasks|bus or lock:NAME",
@@ -167,6 +179,21 @@ export const claimOperations = {
       mine: toggle("Only what you hold, held or wait for"),
       stale: toggle("Only claims that expired"),
       all: toggle("Also claims that ended more than 7 days ago"),
+    }),
+  }),
+  holdings: operation<HoldingPage>()({
+    summary: "Search the live claims, a page at a time",
+    example: "--match 'merge pr:27'",
+    access: "read",
+    reach: "open",
+    minor: true,
+    input: z.strictObject({
+      match: matchField,
+      key: optionalText("KEY", "Only the claim with this key"),
+      thread: optionalText("ADDRESS", "Only what this thread holds or waits for"),
+      queued: toggle("Only those that others wait for"),
+      n: optional("COUNT", z.int().min(1).max(LIMITS.listRows), "How many (default 50)"),
+      offset: optional("N", z.int().min(0), "Skip this many"),
     }),
   }),
   lease: operation<LeaseResult>()({

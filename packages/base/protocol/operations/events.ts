@@ -7,7 +7,7 @@ import {
   type StreamName,
 } from "../envelope.ts";
 import { field, operation, optional, optionalText, toggle } from "../operation.ts";
-import type { ClaimRow } from "./claims.ts";
+import { type ClaimRow, matchField } from "./claims.ts";
 import type { MessageRow } from "./messages.ts";
 import type { Status } from "./server.ts";
 import type { PeerRow } from "./space.ts";
@@ -120,7 +120,7 @@ export const eventOperations = {
     access: "read",
     reach: "own",
     input: z.strictObject({
-      match: optionalText("TEXT", "Only claims with this in their resource, holder or reason"),
+      match: matchField,
       n: count(10_000, "List at most this many claims, asks and events"),
     }),
   }),

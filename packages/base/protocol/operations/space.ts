@@ -13,6 +13,15 @@ export interface PeerRow {
   you: boolean;
 }
 
+export interface FleetRow {
+  server: string;
+  /** Null while the relay cannot say. */
+  online: boolean | null;
+  /** How many of its threads have joined. */
+  peers: number;
+  you: boolean;
+}
+
 /** With the settings that say what is shared. */
 export interface Connected {
   server: string;
@@ -42,6 +51,13 @@ export const spaceOperations = {
     access: "read",
     reach: "open",
     input: pageInput,
+  }),
+  servers: operation<FleetRow[]>()({
+    summary: "List every server of the relay, and which are online",
+    access: "read",
+    reach: "open",
+    minor: true,
+    input: z.strictObject({}),
   }),
   connect: operation<Connected>()({
     summary: "Connect this server to a relay",

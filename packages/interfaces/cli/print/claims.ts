@@ -4,6 +4,7 @@ import type {
   ClaimResult,
   ClaimRow,
   HeartbeatResult,
+  HoldingPage,
   LeaseResult,
   ReleaseResult,
   WatchResult,
@@ -89,6 +90,10 @@ export const claimPrinters = {
   heartbeat: renewal,
   release,
   claims: listOf(claimLines, "no claims"),
+  holdings: ({ claims, total }: HoldingPage): string[] => [
+    ...claims.flatMap(claimLines),
+    `${claims.length} of ${total}`,
+  ],
   lease: (lease: LeaseResult): string => JSON.stringify(lease),
   watch: ({ state, token }: WatchResult): string =>
     token === null ? state : `${state} with token ${token}`,

@@ -1,5 +1,6 @@
 import type {
   Build,
+  FleetRow,
   KeyRow,
   PeerRow,
   Pruned,
@@ -12,6 +13,11 @@ import { type Lines, listOf, type PrintContext, type Printers, spaced } from "./
 
 function abilities({ capabilities }: PeerRow | ThreadRow): string | false {
   return capabilities.length > 0 && `can: ${capabilities.join(", ")}`;
+}
+
+function serverLine({ server, online, peers, you }: FleetRow): string {
+  const state = online === null ? "unknown" : online ? "online" : "offline";
+  return `${server}${you ? " (this one)" : ""}  ${state}  ${peers} joined`;
 }
 
 function peerLine(peer: PeerRow): string {
@@ -120,6 +126,7 @@ export const serverPrinters = {
       ? `left the shared space; ${released} shared claim(s) released`
       : "you were not in the shared space",
   peers: listOf(peerLine, "nobody has joined the shared space"),
+  servers: listOf(serverLine, "no servers"),
   connect: connected,
   disconnect: ({ disconnected }: ResultOf<"disconnect">): string =>
     disconnected ? "disconnected" : "no relay was configured",
