@@ -43,7 +43,8 @@ export async function dispatch(
     answer = failureAnswer(error);
   }
   try {
-    await services.store.durable();
+    const { store } = services;
+    await (call.showsOnlyShared ? store.durableExceptLazy() : store.durable());
   } catch (error) {
     if (mayShow?.()) call.notes.push(NOT_STORED);
     else answer = failureAnswer(error);

@@ -73,6 +73,8 @@ export class Call<Needs> {
   turn: Turn | undefined;
   /** What a repeat is answered with, where the result holds a secret. */
   replayAs: unknown;
+  /** Its result shows only shared claims, so it need not wait for lazy writes: see `Intents`. */
+  showsOnlyShared = false;
   private watched: AbortSignal | undefined;
 
   constructor(

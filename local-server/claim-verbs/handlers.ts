@@ -59,6 +59,7 @@ async function claim(input: InputOf<"claim">, call: ClaimCall): Promise<ClaimRes
     throw input.shared ? error : offerLocal(error);
   }
   if (outcome.result !== "held") call.exitCode = EXIT_CODES.busy;
+  call.showsOnlyShared = shared && outcome.result !== "barred" && outcome.result !== "deadlock";
   const ttlFlag = ttl === undefined ? "" : ` --ttl ${formatDuration(ttlMs)}`;
   const waitFlags = `--reason ${shellWord(reason)}${ttlFlag} --wait`;
   const answer = explainClaim(outcome, target, call, waitFlags, maxWaitMs !== null);
@@ -117,6 +118,7 @@ async function release(input: InputOf<"release">, call: ClaimCall): Promise<Rele
     }
     throw notHeld(outcome, "release", target, call);
   }
+  call.showsOnlyShared = shared;
   const forced_from = outcome.result === "released" ? outcome.forcedFrom : null;
   return { ...answer(outcome.result), forced_from, granted_to: outcome.grantedTo };
 }

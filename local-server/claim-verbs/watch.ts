@@ -18,6 +18,7 @@ export async function watch(input: InputOf<"watch">, call: ClaimCall): Promise<W
   const target = await ownTarget(input, call);
   const { key } = target.resource;
   const { owner } = placeIn(call, target.shared);
+  call.showsOnlyShared = target.shared;
   for (;;) {
     const table = (target.shared ? shared.own : claims).catchUp();
     const holding = table.live(key);
@@ -26,10 +27,11 @@ export async function watch(input: InputOf<"watch">, call: ClaimCall): Promise<W
         ? { state: "held", token: holding.token }
         : { state: table.waitOf(owner, key) ? "waiting" : "none", token: null };
     const same = input.token === undefined ? now.state === "waiting" : now.token === input.token;
+    const isInDoubt = target.shared && shared.own.intents.doubtAbout({ owner, key });
     const leftMs = until - clock.uptime();
-    if (!same || leftMs <= 0 || call.signal().aborted) return now;
+    if (!(same || isInDoubt) || leftMs <= 0 || call.signal().aborted) return now;
     await watchers.sleep(`${owner} ${key}`, Math.min(leftMs, MINUTE), call.signal());
     // Rejects if the server has dropped these tables meanwhile.
-    await store.durable();
+    await store.durableExceptLazy();
   }
 }

@@ -1,3 +1,4 @@
+export type { Checkpoint } from "./checkpoint.ts";
 export { connect } from "./connect.ts";
 export { Connection } from "./connection.ts";
 export { type Dial, dialInBb } from "./dial.ts";

@@ -133,9 +133,12 @@ export class Receiver {
 
   private takeSecret(secret: string, connection: Connection): void {
     const { base, checkpoint, secrets } = this.parts;
-    secrets.replaceLatest(secret);
-    // With its batch on disk, a store that has lost the secret will be found out.
-    checkpoint.save();
+    // It comes with a reply, which need not wait: the last secret counts until this one is stored.
+    base.store.lazily(() => {
+      secrets.replaceLatest(secret);
+      // With its batch on disk, a store that has lost the secret will be found out.
+      checkpoint.save();
+    });
     base.store.afterCommit(() => connection.request({ op: "renewSecret", secret }).catch(ignore));
   }
 

@@ -32,7 +32,7 @@ export class Mirror {
   private readonly alarm: Alarm;
 
   constructor(
-    base: Foundation,
+    private readonly base: Foundation,
     private readonly link: Link,
   ) {
     this.rows = new ClaimRows(base.store, "mirrored");
@@ -48,8 +48,11 @@ export class Mirror {
     const { holdings, waiters } = this.table;
     const before = (change.table === "holding" ? holdings : waiters).get(change.id);
     if (!before && !change.value) return;
-    this.write(change);
-    this.changed.emit({ change, before });
+    // The next connection brings the whole copy again.
+    this.base.store.lazily(() => {
+      this.write(change);
+      this.changed.emit({ change, before });
+    });
   }
 
   replace(all: PublicChange[]): void {

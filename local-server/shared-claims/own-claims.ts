@@ -4,39 +4,49 @@ import {
   ClaimTable,
   type Eviction,
   type Force,
+  GIVEN,
   type Holding,
   type HoldingEnd,
   holdingChange,
+  isTold,
+  type Request,
   UNDISCLOSED,
   type WaitEnd,
   type Waiter,
   waiterChange,
 } from "../../packages/base/core/claims/index.ts";
-import { Multimap, threadOf } from "../../packages/base/core/index.ts";
+import { Multimap, SECOND, threadOf } from "../../packages/base/core/index.ts";
 import { Alarm, type Cancel, Emitter, ignore } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import type { Connection, Link } from "../link/index.ts";
-import { ClaimRows } from "../store/index.ts";
+import { ClaimRows, type Store } from "../store/index.ts";
+import { answers, Intents } from "./intents.ts";
 
 /** A holder is told this long before the relay could give its claim away. */
 const MARGIN_MS = 100;
+/** A wait keeps its intent for up to this long. Beside a longer wait, the sync of its grant is nothing. */
+const INTENT_KEPT_MS = SECOND;
 
 type Ceiling = Pick<Holding, "key" | "owner" | "expiresAt">;
 
 /**
  * The shared holdings and waits of this server's threads. One counts once it is stored here: the
- * relay's copy of anything else is an orphan, and reconciling withdraws it.
+ * relay's copy of anything else is an orphan, and reconciling withdraws it. A claim that is in doubt
+ * stands here as a wait, so it keeps local claims out, and ends with a notice.
  */
 export class OwnClaims {
   readonly changed = new Emitter<ClaimEvent>();
   readonly table = new ClaimTable();
+  readonly intents: Intents;
   /** By key: the soonest that each unanswered claim could expire, if the relay has applied it. */
   private readonly ceilings = new Multimap<string, Ceiling>();
   private readonly departures = new Multimap<string, symbol>();
   /** Waits that ran out while the relay could still say whether it granted them first. */
   private overdue: Waiter[] = [];
   private readonly rows: ClaimRows;
+  private readonly store: Store;
   private readonly alarm: Alarm;
+  private readonly intentsAlarm: Alarm;
 
   constructor(
     base: Foundation,
@@ -44,6 +54,14 @@ export class OwnClaims {
   ) {
     this.rows = new ClaimRows(base.store, "own");
     for (const change of this.rows.load()) this.table.apply(change);
+    this.store = base.store;
+    this.intents = new Intents(base.store, link.checkpoint);
+    let placeholder = GIVEN;
+    for (const { seenToken, lastToken, ...doubt } of this.intents.inDoubt) {
+      const ticket = this.table.waitOf(doubt.owner, doubt.key)?.ticket ?? --placeholder;
+      this.table.apply(waiterChange(ticket, { ...doubt, ticket }));
+    }
+    this.intentsAlarm = new Alarm(base.clock, () => this.dropIntentsOfWaits());
     this.alarm = new Alarm(base.clock, () => this.catchUp());
     this.alarm.within(0);
     link.changed.on(() => this.catchUp());
@@ -66,6 +84,21 @@ export class OwnClaims {
     return table;
   }
 
+  /** For a claim that has its `limit`, and is about to be asked for. A repeat gets no intent. */
+  intend(request: Request): void {
+    const { owner, key } = request;
+    const unanswered = [...this.ceilings.get(key)].filter((one) => one.owner === owner);
+    const isRepeat = unanswered.length > 1 || this.table.waitOf(owner, key) !== undefined;
+    if (isRepeat || this.table.live(key)?.owner === owner) this.intents.drop(request);
+    else this.intents.add(request);
+  }
+
+  /** Runs `store`, which stores `claim`. Nobody need wait for that sync if an intent covers it. */
+  storeAnswer(claim: Holding | Waiter, store: () => void): void {
+    if (this.intents.covers(claim)) this.store.lazily(store);
+    else store();
+  }
+
   /** Stores a holding as the relay has it. `type` is how it came to be so, if that is news. */
   hold(heard: Holding, type?: "acquired" | "renewed" | "granted"): void {
     // It is not kept, but its caller sees the token, so no later store may give that out again.
@@ -79,6 +112,7 @@ export class OwnClaims {
     if (this.table.waiters.has(String(holding.ticket))) {
       this.write(waiterChange(holding.ticket, null));
     }
+    this.intents.drop(holding);
     this.write(holdingChange(holding.key, holding));
     if (type) this.changed.emit({ type, holding });
   }
@@ -125,7 +159,21 @@ export class OwnClaims {
     if (this.isDeparting(waiter.owner)) return;
     const known = this.table.waiters.has(String(waiter.ticket));
     this.write(waiterChange(waiter.ticket, this.withWords(waiter)));
+    this.intents.awaitGrant(waiter);
+    this.intentsAlarm.within(INTENT_KEPT_MS);
     if (!known) this.changed.emit({ type: "queued", waiter });
+  }
+
+  /** If the relay's claim is one that was in doubt, it takes the place of its stand-in. */
+  confirm(heard: Holding | Waiter): void {
+    const doubt = this.intents.doubtAbout(heard);
+    const standIn = doubt && this.table.waitOf(heard.owner, heard.key);
+    if (!standIn || (standIn.ticket !== heard.ticket && !answers(heard, doubt))) return;
+    const claim = { ...heard, spelled: standIn.spelled, reason: standIn.reason };
+    this.intents.drop(standIn);
+    if (standIn.ticket !== claim.ticket) this.write(waiterChange(standIn.ticket, null));
+    if ("token" in claim) this.hold(claim, claim.ticket === 0 ? "acquired" : "granted");
+    else this.wait(claim);
   }
 
   /** Follows an event that the relay mailed. One about what was never stored, or has ended, is dropped. */
@@ -135,14 +183,16 @@ export class OwnClaims {
       if (waiter && event.type === "dequeued") this.dequeue(waiter, event.cause);
     } else if (event.type === "granted") {
       if (!this.table.waiters.has(String(event.holding.ticket))) return;
-      this.hold(event.holding, "granted");
+      this.storeAnswer(event.holding, () => this.hold(event.holding, "granted"));
       // It may have run out on its way here.
       this.catchUp();
     } else {
       const holding = this.table.live(event.holding.key);
       if (holding?.token !== event.holding.token) return;
       if (event.type === "ended") this.end(holding, event.cause, event.forced);
-      if (event.type === "wanted") this.changed.emit({ ...event, holding });
+      // The relay mails it again until it is on disk.
+      if (event.type === "wanted")
+        this.store.lazily(() => this.changed.emit({ ...event, holding }));
     }
   }
 
@@ -185,6 +235,7 @@ export class OwnClaims {
     const waiters = [...this.table.waitersByOwner.get(owner)];
     for (const holding of holdings) this.end(holding, cause);
     for (const waiter of waiters) this.dequeue(waiter, cause);
+    for (const intent of this.intents.all()) if (intent.owner === owner) this.intents.drop(intent);
     return [...holdings, ...waiters];
   }
 
@@ -195,11 +246,23 @@ export class OwnClaims {
 
   dequeue(waiter: Waiter, cause: WaitEnd): void {
     this.write(waiterChange(waiter.ticket, null));
-    this.changed.emit({ type: "dequeued", waiter, cause });
+    const event = { type: "dequeued", waiter, cause } as const;
+    // Its thread may have been answered that it holds the claim.
+    const mayHaveHeld = this.intents.drop(waiter) && isTold(event);
+    this.changed.emit(mayHaveHeld ? { ...event, cause: "in-doubt" } : event);
   }
 
   close(): void {
     this.alarm.stop();
+    this.intentsAlarm.stop();
+  }
+
+  private dropIntentsOfWaits(): void {
+    for (const intent of this.intents.all()) {
+      const isStored =
+        this.table.waitOf(intent.owner, intent.key) && !this.intents.inDoubt.has(intent);
+      if (isStored) this.store.lazily(() => this.intents.drop(intent));
+    }
   }
 
   private write(change: ClaimChange): void {

@@ -88,6 +88,7 @@ export class ClaimReconciler implements LinkFeature {
       if (!value || serverOf(value.owner) !== link.server) continue;
       if (table === "holding") holdings.set(value.token, value);
       else waiters.set(value.ticket, value);
+      own.confirm(value);
     }
 
     for (const stored of [...own.table.holdings.values()]) {

@@ -11,7 +11,7 @@ import {
   UNDISCLOSED,
   type Waiter,
 } from "../../packages/base/core/claims/index.ts";
-import { BusError, LONGEST_CLAIM_MS } from "../../packages/base/core/index.ts";
+import { BusError, LONGEST_CLAIM_MS, messageOf } from "../../packages/base/core/index.ts";
 import type { Resource } from "../../packages/base/core/resources/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
 import type { Threads } from "../base/index.ts";
@@ -37,7 +37,17 @@ interface SharedScopeNeeds {
   claims: LocalClaims;
 }
 
-/** Claims that the relay settles. Each answer is fresh, and is stored here before it is given. */
+/** Exit 69 would promise that the caller holds nothing. */
+function stillInDoubt(spelled: string, error: unknown): BusError {
+  return new BusError(
+    "internal",
+    `you may or may not have ${spelled}: this server stopped while the relay had your claim, and ` +
+      `${messageOf(error)}. Claim it again when the relay is back, or release it`,
+    { outcome: "unknown" },
+  );
+}
+
+/** Claims that the relay settles. Each answer is fresh, and it or its intent is stored here first. */
 export class SharedScope implements Scope {
   constructor(private readonly parts: SharedScopeNeeds) {}
 
@@ -48,13 +58,15 @@ export class SharedScope implements Scope {
     // Nothing may come between this check and the request, so a wait for the link repeats it.
     const obstacle = obstacleIn(this.parts.claims.catchUp(), request, thread);
     if (obstacle) return { result: "barred", obstacle };
+    const owner = shared.addressOf(thread);
     const connection = link.up;
     if (!connection) {
-      await link.ready();
+      await link.ready().catch((error: unknown) => {
+        throw shared.own.intents.doubtAbout({ owner, key }) ? stillInDoubt(spelled, error) : error;
+      });
       return this.claim(request);
     }
 
-    const owner = shared.addressOf(thread);
     const cycleOf = (ticket?: number): CycleLink[] | undefined =>
       cycleAcrossScopes(this.parts.claims.catchUp(), shared, { ...request, owner }, ticket);
     const cycle = maxWaitMs !== null && cycleOf();
@@ -72,17 +84,19 @@ export class SharedScope implements Scope {
     };
     const asTyped = <Claim extends Holding | Waiter>(heard: Claim): Claim =>
       heard.reason === UNDISCLOSED ? { ...heard, spelled, reason } : heard;
-    const outcome = await connection.request(
-      { op: "claim", thread, key, ...words, ttlMs, maxWaitMs },
-      (reply) => {
+    shared.own.intend({ ...request, owner });
+    const outcome = await connection
+      .request({ op: "claim", thread, key, ...words, ttlMs, maxWaitMs }, (reply) => {
         liftLimit();
-        if (reply?.result === "held") this.store(reply.result, asTyped(reply.holding));
-        if (reply?.result === "contended") this.store(reply.result, reply.holding);
-        if (reply?.result === "waiting") shared.own.wait(asTyped(reply.waiter));
+        if (reply) this.storeOutcome(reply, asked, asTyped);
         asked.inFlight = false;
         if (!connection.closeReason) shared.settle(asked);
-      },
-    );
+      })
+      .catch((error: unknown) => {
+        // The refusal waits for this sync, so no restart takes up what the relay may have granted.
+        shared.own.intents.drop(asked);
+        throw error;
+      });
     // A local wait that began meanwhile did not know of this one.
     const isNewWait = outcome.result === "waiting" && !waitedBefore;
     const closed = isNewWait && cycleOf(outcome.waiter.ticket);
@@ -177,6 +191,21 @@ export class SharedScope implements Scope {
     const { own } = this.parts.shared;
     const waiters = heard.waiters.map((waiter) => own.withWords(waiter));
     return { ...heard, holding: heard.holding && own.withWords(heard.holding), waiters };
+  }
+
+  private storeOutcome(
+    reply: ClaimOutcome,
+    asked: Unsettled,
+    asTyped: <Claim extends Holding | Waiter>(heard: Claim) => Claim,
+  ): void {
+    const { store, shared } = this.parts;
+    const { own } = shared;
+    if (reply.result === "held") {
+      own.storeAnswer(reply.holding, () => this.store("held", asTyped(reply.holding)));
+    } else if (reply.result === "waiting") {
+      own.storeAnswer(reply.waiter, () => own.wait(asTyped(reply.waiter)));
+    } else if (reply.result === "contended") this.store("contended", reply.holding);
+    else store.lazily(() => own.intents.drop(asked));
   }
 
   private store(result: "held" | "contended", holding: Holding): void {

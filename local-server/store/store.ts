@@ -2,11 +2,18 @@ import type { z } from "zod";
 import { BusError, messageOf } from "../../packages/base/core/index.ts";
 import { parseJson } from "../../packages/base/protocol/index.ts";
 import { type Database, isDiskFull, type Statement } from "../../packages/base/sqlite/index.ts";
-import { type Clock, type Deferred, deferred } from "../../packages/base/system/index.ts";
+import {
+  type Cancel,
+  type Clock,
+  type Deferred,
+  deferred,
+} from "../../packages/base/system/index.ts";
 
 const SETTLED = Promise.resolve();
 /** A commit waits while each turn of the event loop brings more writes, but no longer than this. */
 const GATHER_TURNS = 4;
+/** How long lazy writes wait for others to share their sync. */
+const LAZY_MS = 20;
 
 /**
  * SQLite with group commit. The first write opens a transaction, everything else that has arrived
@@ -18,6 +25,9 @@ export class Store {
   private readonly lateWrites = new Set<() => void>();
   private commit: Deferred<void> | undefined;
   private isGrowing = false;
+  private isWritingLazily = false;
+  /** Set while the open transaction has only lazy writes, and nobody waits for it. */
+  private lazyCommit: Cancel | undefined;
   private failure: BusError | undefined;
 
   /** After `failed`, memory is ahead of the disk: whatever was built on this store must go. */
@@ -70,14 +80,29 @@ export class Store {
   /** Resolves when everything written so far is on disk. */
   durable(): Promise<void> {
     if (this.failure) return Promise.reject(this.failure);
+    this.hurry();
     return this.commit?.promise ?? SETTLED;
+  }
+
+  /** Runs `work`, whose writes could be made again after a crash, and so start no sync themselves. */
+  lazily(work: () => void): void {
+    const before = this.isWritingLazily;
+    this.isWritingLazily = true;
+    try {
+      work();
+    } finally {
+      this.isWritingLazily = before;
+    }
+  }
+
+  durableExceptLazy(): Promise<void> {
+    return this.lazyCommit ? SETTLED : this.durable();
   }
 
   /** Runs `work` once everything written so far is on disk, and never if that fails. */
   afterCommit(work: () => void): void {
-    this.durable()
-      .then(work)
-      .catch((error: unknown) => this.fail(error));
+    if (this.failure) return;
+    (this.commit?.promise ?? SETTLED).then(work).catch((error: unknown) => this.fail(error));
   }
 
   commitNow(): void {
@@ -89,7 +114,7 @@ export class Store {
         write();
       }
       this.prepare("COMMIT").run();
-      this.commit = undefined;
+      this.endTransaction();
       commit.resolve();
     } catch (error) {
       this.fail(error);
@@ -114,7 +139,7 @@ export class Store {
       `the local server could not store this (${messageOf(error)}). ${remedy}`,
     );
     this.commit?.reject(this.failure);
-    this.commit = undefined;
+    this.endTransaction();
     if (this.db.open && this.db.inTransaction) this.db.exec("ROLLBACK");
     this.failed(error);
   }
@@ -126,10 +151,24 @@ export class Store {
 
   private begin(): void {
     this.isGrowing = true;
-    if (this.commit) return;
+    if (this.commit) return this.isWritingLazily ? undefined : this.hurry();
     this.prepare("BEGIN IMMEDIATE").run();
     this.commit = deferred();
+    if (this.isWritingLazily) this.lazyCommit = this.clock.after(LAZY_MS, () => this.commitNow());
+    else this.gather(this.commit, GATHER_TURNS);
+  }
+
+  private hurry(): void {
+    if (!this.commit || !this.lazyCommit) return;
+    this.lazyCommit();
+    this.lazyCommit = undefined;
     this.gather(this.commit, GATHER_TURNS);
+  }
+
+  private endTransaction(): void {
+    this.lazyCommit?.();
+    this.lazyCommit = undefined;
+    this.commit = undefined;
   }
 
   /** A client sends its first calls while it still makes the rest, and they should share a sync. */

@@ -77,6 +77,15 @@ export class Faults {
         this.later(() => machine.uplink.mend());
       }),
     "a server crashes": (machine) => this.crash(machine),
+    "a server crashes as it answers": (machine) => {
+      machine.afterAnswer = () => {
+        if (this.healed) return;
+        machine.crash();
+        if (this.random.chance(0.5)) machine.uplink.partition(this.cluster.relays);
+        this.later(() => machine.start());
+        this.later(() => machine.uplink.mend());
+      };
+    },
     "a server freezes": (machine) => this.freeze(machine),
     "a disk is full": ({ disk }) => {
       disk.failures = 1 + this.random.below(2);

@@ -288,6 +288,7 @@ test.each([
   async (release, heard) => {
     await start();
     await claim(a, "t", { ttl: "5s" });
+    await pass(50);
     a.crash();
     await revoke("a", release);
     a.start();

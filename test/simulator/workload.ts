@@ -78,10 +78,16 @@ export class Workload {
     });
   };
 
-  private readonly claim: Action = (machine, thread) => {
+  private readonly claim: Action = async (machine, thread) => {
     const { random } = this;
     const wait = random.chance(0.5) && { wait: true, max_wait: random.pick(MAX_WAITS) };
-    this.onResource(machine, thread, "claim", { reason: "work", ttl: random.pick(TTLS), ...wait });
+    const input = { reason: "work", ttl: random.pick(TTLS), ...wait };
+    const call = await this.onResource(machine, thread, "claim", input);
+    const { resource, shared } = call.input;
+    // It hears of a grant before that is on the disk.
+    if (shared && resultOf(call)?.result === "waiting" && random.chance(0.5)) {
+      machine.call(thread, "watch", { resource, shared, wait: "2s" });
+    }
   };
 
   private readonly release: Action = (machine, thread) =>
@@ -141,7 +147,7 @@ export class Workload {
       machine.name === machine.server &&
       (op === "claim" || (thread === OUTSIDER && op !== "lease"));
     const input = { resource, shared, local: !shared, ...more };
-    machine.call(thread, op, input, isPlain ? { resource, ...more } : input);
+    return machine.call(thread, op, input, isPlain ? { resource, ...more } : input);
   }
 
   /** Tells one message from every other. */

@@ -53,6 +53,14 @@ const SCHEMA = `
   UNION ALL SELECT *, CAST(rowid + (1 << 52) AS INTEGER) FROM newly_ended_claims
   WHERE rowid IN (SELECT max(rowid) FROM newly_ended_claims GROUP BY key, shared);
 
+  CREATE TABLE intents (${REQUEST},
+    joined_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    seen_token INTEGER NOT NULL,
+    last_token INTEGER NOT NULL,
+    PRIMARY KEY (owner, key)
+  ) WITHOUT ROWID;
+
   CREATE TABLE told_claimants (
     id TEXT PRIMARY KEY,
     token INTEGER NOT NULL,

@@ -109,7 +109,8 @@ export class Beliefs {
   private gripsOf(party: Party) {
     const grips: Grip[] = [];
     for (const call of party.calls) {
-      const { result, claim } = resultOf(call) ?? {};
+      const { result, claim, state, token } = resultOf(call) ?? {};
+      if (state === "held") grips.push(this.grip(party, token, call.start, call.end, 0));
       if (result !== "held" && result !== "contended") continue;
       const promised = call.op === "claim" && result === "held" ? ttlEnd(call) : 0;
       grips.push(this.grip(party, claim.token, call.start, call.end, promised));
@@ -122,9 +123,13 @@ export class Beliefs {
 
   private grip(party: Party, token: number, askedAt: number, from: number, promised: number): Grip {
     const mayFollow = (call: CallRecord) => call.end > askedAt;
-    const loss = party.notices.find(
-      ({ at, news, token: lost }) =>
-        at > askedAt && lost === token && ["EXPIRED", "LOST", "OVERRULED", "FORCED"].includes(news),
+    const loss = party.notices.find(({ at, news, token: lost }) =>
+      // The loss of a claim that was in doubt has no token, and ends whatever was answered before.
+      news === "DOUBT"
+        ? at > from
+        : at > askedAt &&
+          lost === token &&
+          ["EXPIRED", "LOST", "OVERRULED", "FORCED"].includes(news),
     );
     // Its holder is told of a forced release, but only afterwards.
     const forces = this.forces.filter(
@@ -164,7 +169,7 @@ function partiesIn({ calls, stored }: History) {
   };
   for (const call of calls) {
     const { machine, thread, op, input } = call;
-    if (thread === null || !["claim", "heartbeat", "release"].includes(op)) continue;
+    if (thread === null || !["claim", "heartbeat", "release", "watch"].includes(op)) continue;
     const party = partyOf(machine, thread, String(input.resource), input.shared === true);
     // Forcing out another's claim leaves the caller's own wait as it is.
     if (op !== "release") party.calls.push(call);
@@ -173,8 +178,10 @@ function partiesIn({ calls, stored }: History) {
   for (const { machine, at, message } of stored) {
     if (message.sender !== "bus" || message.kind === "note") continue;
     const { resource, scope, reason, token } = JSON.parse(message.fields);
-    const news =
-      /^[A-Z]*/.exec(reason.replace("LOST: your claim was local", "OVERRULED"))?.[0] ?? "";
+    const worded = reason
+      .replace("LOST: your claim was local", "OVERRULED")
+      .replace("LOST: this server stopped", "DOUBT");
+    const news = /^[A-Z]*/.exec(worded)?.[0] ?? "";
     const party = partyOf(machine, message.recipient, resource, scope === "shared");
     party.notices.push({ at, news, token: Number(token) });
   }

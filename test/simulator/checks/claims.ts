@@ -180,7 +180,7 @@ export function* inTurn(beliefs: Beliefs) {
     if (!wait) continue;
     const ended =
       party.exits.some(({ end }) => end > wait.start) ||
-      party.notices.some((n) => n.at > wait.start && ["GRANTED", "WAIT"].includes(n.news));
+      party.notices.some((n) => n.at > wait.start && ["GRANTED", "WAIT", "DOUBT"].includes(n.news));
     if (!ended) yield `${nameOf(party)} has waited since ${at(wait.end)}, and is stranded`;
   }
 }

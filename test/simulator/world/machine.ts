@@ -29,6 +29,8 @@ export class Machine {
   readonly formerKeys: string[] = [];
   /** While it is pointed at a rehearsal, its threads rest. */
   isAway = false;
+  /** Runs once, when the next call has been answered. */
+  afterAnswer: (() => void) | undefined;
   process!: Process;
   program!: LocalServer;
   private lastMessage = 0;
@@ -146,7 +148,12 @@ export class Machine {
         files: null,
         signal: () => new AbortController().signal,
       };
-      process.after(0, () => program.call(op, typed, caller).then(finish));
+      process.after(0, async () => {
+        finish(await program.call(op, typed, caller));
+        const { afterAnswer } = this;
+        this.afterAnswer = undefined;
+        afterAnswer?.();
+      });
     });
   }
 

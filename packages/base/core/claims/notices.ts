@@ -40,6 +40,8 @@ const ENDED_WAITS: Partial<Record<WaitEnd, string>> = {
   displaced: DISPLACED,
   vanished: VANISHED,
   unshared: UNSHARED,
+  "in-doubt":
+    "this server stopped as the relay answered you, and the relay has not confirmed it since",
 };
 
 /** Whether an owner gets a notice of `event`. It gets none for what its own call did. */
@@ -99,7 +101,11 @@ export function noticeFor(
       return about("release", { reason: `${lossOf(event)}. You no longer hold it.`, token });
     }
     case "dequeued": {
-      const reason = `WAIT ENDED: ${ENDED_WAITS[event.cause]}. You are off the wait list.`;
+      const why = ENDED_WAITS[event.cause];
+      const reason =
+        event.cause === "in-doubt"
+          ? `LOST: ${why}. You neither hold it nor wait for it.`
+          : `WAIT ENDED: ${why}. You are off the wait list.`;
       return about("release", { reason });
     }
     default:

@@ -82,7 +82,14 @@ export const HOLDING_ENDS = [
 ] as const;
 export type HoldingEnd = (typeof HOLDING_ENDS)[number];
 
-export const WAIT_ENDS = ["released", "expired", "vanished", "unshared", ...EVICTIONS] as const;
+export const WAIT_ENDS = [
+  "released",
+  "expired",
+  "vanished",
+  "unshared",
+  "in-doubt",
+  ...EVICTIONS,
+] as const;
 export type WaitEnd = (typeof WAIT_ENDS)[number];
 
 /** What happened. Notices, history and event streams all derive from these. */
