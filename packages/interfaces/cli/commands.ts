@@ -59,8 +59,10 @@ const serverCommands = {
 
 const dashboardCommands = {
   dashboard: {
-    summary: "Serve a live, read-only page of this server, and print the link that opens it",
+    summary: "Serve a live page of the fleet, and print the link that opens it",
+    example: "--as ann",
     input: z.strictObject({
+      as: optionalText("NAME", "Let the page act as this thread. Without it, it is read-only"),
       listen: optionalText("HOST:PORT", "Where to listen (default: a free port of 127.0.0.1)"),
       ...tlsFields,
     }),

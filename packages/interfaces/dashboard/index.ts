@@ -1,1 +1,2 @@
+export { DashboardActor } from "./actor.ts";
 export { dashboardRoutes } from "./site.ts";

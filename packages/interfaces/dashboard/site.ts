@@ -5,9 +5,8 @@ import { z } from "zod";
 import { BusError } from "../../base/core/index.ts";
 import { parseAs, parseJson } from "../../base/protocol/index.ts";
 import { readRequest } from "../../base/system/index.ts";
-import type { Client } from "../client/index.ts";
 import { type App, bearerOf, sendJson } from "../http/index.ts";
-import { pass } from "./gate.ts";
+import { type Callers, pass } from "./gate.ts";
 import { pulse } from "./pulse.ts";
 
 const FILES = [
@@ -36,15 +35,14 @@ const HEADERS = {
 
 const position = z.object({ after: z.coerce.number().optional() });
 
-interface DashboardOptions {
-  client: Client;
+interface DashboardOptions extends Callers {
   key: string;
   /** The directory of the built page. */
   assets: string;
 }
 
 /** The page, which holds no data and so needs no key, and the calls that it makes. */
-export function dashboardRoutes(app: App, { client, key, assets }: DashboardOptions): void {
+export function dashboardRoutes(app: App, { key, assets, ...callers }: DashboardOptions): void {
   for (const { path, name, type } of FILES) {
     const text = readFileSync(join(assets, name), "utf8");
     app.get(path, (c) => c.body(text, 200, { ...HEADERS, "content-type": type }));
@@ -57,11 +55,12 @@ export function dashboardRoutes(app: App, { client, key, assets }: DashboardOpti
   });
   app.get("/pulse", async (c) => {
     const { after } = parseAs(position, c.req.query(), "the query");
-    return sendJson(c, 200, { ok: true, result: await pulse(client, after) });
+    return sendJson(c, 200, { ok: true, result: await pulse(callers.client, after) });
   });
+  app.get("/actor", (c) => sendJson(c, 200, { ok: true, result: callers.actor?.thread ?? null }));
   app.post("/call/:op", async (c) => {
     const input = parseJson(z.unknown(), await readRequest(c.env.incoming), "the input");
     // A 401 is for the page's own key alone, so the answer says how the call went.
-    return sendJson(c, 200, await pass(client, c.req.param("op"), input, c.req.raw.signal));
+    return sendJson(c, 200, await pass(callers, c.req.param("op"), input, c.req.raw.signal));
   });
 }

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { Acting } from "./actions/index.ts";
 import { storedKey } from "./key.ts";
 import { CurrentPulse, usePulse } from "./live.ts";
 import { useRoute } from "./route.ts";
@@ -13,8 +14,10 @@ export function App(): VNode {
   const { View, tab } = viewNamed(view);
   return (
     <CurrentPulse.Provider value={pulse}>
-      <TopBar tab={tab} />
-      <main>{pulse.snapshot && <View key={`${view}/${id}`} id={id} params={params} />}</main>
+      <Acting>
+        <TopBar tab={tab} />
+        <main>{pulse.snapshot && <View key={`${view}/${id}`} id={id} params={params} />}</main>
+      </Acting>
     </CurrentPulse.Provider>
   );
 }

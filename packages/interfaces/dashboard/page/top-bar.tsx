@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
 import { oneLine } from "../../../base/core/index.ts";
+import { ActingAs } from "./actions/index.ts";
 import { CurrentPulse } from "./live.ts";
 import { Age } from "./parts/index.ts";
 import { go, href, type ViewName } from "./route.ts";
@@ -72,6 +73,7 @@ export function TopBar({ tab }: { tab: ViewName }): VNode {
           ))}
         </nav>
         <div class="states" role="status">
+          <ActingAs />
           {relay && <span class={`state ${tone}`}>{relay}</span>}
           <span class={`state ${isLive ? "good" : ""}`}>{isLive ? "Live" : "Connecting"}</span>
         </div>
