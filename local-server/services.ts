@@ -32,6 +32,7 @@ import {
 } from "./board/index.ts";
 import { forgetHoldThreads, tellOwner, wakeWatchers } from "./claim-verbs/index.ts";
 import { LocalClaims, recordEnd, ScopeRule } from "./claims/index.ts";
+import { Collisions, CrossedEdits, RecentEdits } from "./collisions/index.ts";
 import {
   CrossedAsks,
   CrossedMail,
@@ -133,6 +134,9 @@ export class Services extends Given {
   readonly sharedVerbs: SharedVerbs = new SharedVerbs(this);
   readonly sharedWorkers: SharedWorkers = new SharedWorkers(this);
   readonly untoldLosses: UntoldLosses = new UntoldLosses(this);
+  readonly recentEdits: RecentEdits = new RecentEdits(this);
+  readonly collisions: Collisions = new Collisions(this);
+  readonly crossedEdits: CrossedEdits = new CrossedEdits(this);
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
   readonly keys: Keys = new Keys(this);
@@ -167,6 +171,7 @@ export class Services extends Given {
       this.sharedWorkers,
       this.untoldLosses,
       this.reports,
+      this.crossedEdits,
     ];
     this.link.start(this.surroundings.dial, features);
     this.conversations.start();
@@ -186,6 +191,7 @@ export class Services extends Given {
     for (const part of [this.copies.keeper, this.sharedVerbs, this.sharedWorkers]) part.close();
     this.autoJoin.close();
     this.attention.close();
+    this.crossedEdits.close();
     this.holdThreadsAlarm?.stop();
   }
 

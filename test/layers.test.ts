@@ -33,6 +33,7 @@ const PARTS = [
   "local-server/history",
   "local-server/claim-verbs",
   "local-server/board",
+  "local-server/collisions",
   "local-server/agents",
   "local-server/api",
   "local-server/attention",

@@ -7,7 +7,8 @@ import type {
   ResultOf,
 } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
-import type { Call, HandlersFor } from "../base/index.ts";
+import type { Call, HandlersFor, Threads } from "../base/index.ts";
+import type { Collisions, RecentEdits } from "../collisions/index.ts";
 import { nodeFiles } from "../files/index.ts";
 import { type Mailbox, openAsks } from "../messages/index.ts";
 import type { AutoJoin } from "../peers/index.ts";
@@ -18,14 +19,27 @@ import { type PendingNotice, waitingNotice } from "./pacer.ts";
 import { agentAbove } from "./processes.ts";
 
 interface AgentNeeds extends GuardNeeds {
+  threads: Threads;
   mailbox: Mailbox;
   notifier: Notifier;
   autoJoin: AutoJoin;
+  recentEdits: RecentEdits;
+  collisions: Collisions;
 }
 type AgentCall = Call<AgentNeeds>;
 type Event = InputOf<"hook.event">;
 
 const JOINED = "It is in the shared space, so the threads in `bus peers` can write to it.";
+
+async function report(input: Event, call: AgentCall): Promise<HookNotice> {
+  const { caller, services } = call;
+  if (input.edited && !caller.apiKey) {
+    const conversation = services.conversations.above(input.id, input.pid);
+    const thread = conversation?.thread ?? hostedThread(input, services);
+    if (thread) await services.recentEdits.report(thread, input.edited, nodeFiles(null, null));
+  }
+  return input.event === "subagent" ? { notice: null } : event(input, call);
+}
 
 function event(input: Event, call: AgentCall): HookNotice | Promise<HookNotice> {
   const { services } = call;
@@ -61,39 +75,64 @@ function event(input: Event, call: AgentCall): HookNotice | Promise<HookNotice> 
   }
   if (live && input.event === "end") conversations.leave(live, input.cause);
   else if (live && !begins) return notice(input, live, [], call);
-  return { notice: null };
+  // A host delivers its threads' mail, and says what they are doing.
+  const hosted = live ? undefined : hostedThread(input, services);
+  return tell(call, hosted ? collisionsAt(input, hosted, call) : undefined);
+}
+
+function hostedThread({ inherited }: Event, { threads }: AgentNeeds): string | undefined {
+  const { hosted, thread } = inherited;
+  return hosted && thread && threads.get(thread)?.hosted ? thread : undefined;
+}
+
+/** They are told only in a turn that goes on anyway. */
+function collisionsAt(
+  { event }: Event,
+  thread: string,
+  call: AgentCall,
+): PendingNotice | undefined {
+  const goesOn = event === "tool" || event === "prompt";
+  return goesOn ? call.services.collisions.pendingFor(thread) : undefined;
 }
 
 /** Notes what the agent is doing, and finds what to tell it. */
 function notice(
-  { event, cause }: Event,
+  input: Event,
   reader: MailReader,
   greeting: (string | undefined)[],
   call: AgentCall,
 ): HookNotice {
   const { threads, notifier, clock } = call.services;
+  const { event, cause } = input;
   const waiting = notifier.waitingFor(reader);
+  const collided = collisionsAt(input, reader.thread, call);
   if (event === "start" || event === "prompt") {
     // A compaction comes in mid-turn or between turns, and changes neither.
     const activity = event === "start" ? "idle" : "working";
     if (cause !== "compact") threads.update(reader.thread, { activity });
     const lines = [...greeting, waiting.length > 0 && waitingNotice(waiting)];
-    return { notice: lines.filter(Boolean).join("\n") || null };
+    return tell(call, { notice: lines.filter(Boolean).join("\n"), told: ignore }, collided);
   }
   const pacer = notifier.pacerOf(reader);
   const pending = event === "stop" ? pacer.prolong(waiting, clock.steady()) : undefined;
   threads.update(reader.thread, { activity: event === "tool" || pending ? "working" : "idle" });
-  return tell(event === "tool" ? pacer.steer(waiting) : pending, call);
+  return tell(call, event === "tool" ? pacer.steer(waiting) : pending, collided);
 }
 
-function tell(pending: PendingNotice | undefined, call: AgentCall): HookNotice {
-  if (pending) call.handover = { written: async () => pending.told(), abandoned: ignore };
-  return { notice: pending?.notice ?? null };
+function tell(call: AgentCall, ...all: (PendingNotice | undefined)[]): HookNotice {
+  const pending = all.flatMap((one) => (one?.notice ? one : []));
+  if (pending.length === 0) return { notice: null };
+  const written = async (): Promise<void> => {
+    for (const one of pending) one.told();
+    await call.services.store.durable();
+  };
+  call.handover = { written, abandoned: ignore };
+  return { notice: pending.map((one) => one.notice).join("\n") };
 }
 
 async function wait({ id, pid, ppid }: InputOf<"hook.wait">, call: AgentCall): Promise<HookNotice> {
   const key = { id, pid: agentAbove(pid, ppid, "claude")?.pid ?? 0 };
-  return tell(await call.services.notifier.wait(key, call.signal()), call);
+  return tell(call, await call.services.notifier.wait(key, call.signal()));
 }
 
 /** What would be stranded if a conversation left `thread`. */
@@ -144,7 +183,7 @@ export const agentHandlers: HandlersFor<
   AgentNeeds
 > = {
   "thread.name": name,
-  "hook.event": event,
+  "hook.event": report,
   "hook.wait": wait,
   "hook.guard": guard,
 };

@@ -81,6 +81,7 @@ const PARSERS = {
   defaultRepo: parseRepo,
   localRepos: parseLocalRepos,
   autoJoin: trueOrFalse("autoJoin"),
+  collisions: trueOrFalse("collisions"),
   keepEvents: parseKeepEvents,
   ...LISTEN_SETTINGS,
   allowedHosts: parseHosts,

@@ -14,7 +14,7 @@ import type { Foundation } from "../base/index.ts";
 import type { Connection, LinkFeature } from "../link/index.ts";
 import { packMessage, type Sendable, shownRef } from "./content.ts";
 import { openText, resealFor, sealText } from "./envelope.ts";
-import { fingerprintOf, KeyPair, newPrivateKey, privateKey } from "./key-pair.ts";
+import { decrypt, encrypt, fingerprintOf, KeyPair, newPrivateKey, privateKey } from "./key-pair.ts";
 import type { KnownKeys } from "./known-keys.ts";
 
 const OWN_KEYS = "sealing keys";
@@ -96,11 +96,28 @@ export class Sealer implements LinkFeature {
     return fit ?? resealFor({ server, key }, message, this.self().pair, this.base.clock);
   }
 
+  /** Seals what is no message. It opens only at `to`, as this server's, and for the same `purpose`. */
+  sealFor(to: string, purpose: string, text: string): string | undefined {
+    const key = this.pairKeyWith(to);
+    const bound = JSON.stringify([purpose, this.server, to]);
+    return key && encrypt(key, Buffer.from(text), bound, this.base.clock);
+  }
+
+  openFrom(from: string, purpose: string, box: string): string | undefined {
+    const key = this.pairKeyWith(from);
+    return key && decrypt(key, box, JSON.stringify([purpose, from, this.server]))?.toString();
+  }
+
   /** The fingerprints of the key for the name `server`, and of the other servers' keys. */
   status(server: string | null): Status["sealing"] {
     const own = this.storedKeys().find((one) => one.server === server);
     const others = this.known.rows().filter((row) => row.server !== server);
     return { key: own ? fingerprintOf(own.x) : null, others };
+  }
+
+  private pairKeyWith(server: string): Buffer | undefined {
+    const key = this.known.of(server);
+    return key === undefined ? undefined : this.self().pair.pairKeyWith(key);
   }
 
   private storedKeys(): z.infer<typeof ownKeys> {

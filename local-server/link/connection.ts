@@ -52,6 +52,7 @@ const PHASES_OF: Record<Push["type"], Phase[]> = {
   secret: ["up"],
   renew: ["up"],
   standbys: ["up"],
+  edits: ["up"],
   unknown: ["greeting", "syncing", "up"],
 };
 

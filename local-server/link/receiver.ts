@@ -4,6 +4,7 @@ import type {
   Hello,
   Mail,
   PublicChange,
+  SealedEdits,
   Welcome,
 } from "../../packages/base/protocol/index.ts";
 import { type Instant, ignore } from "../../packages/base/system/index.ts";
@@ -33,6 +34,7 @@ export interface LinkFeature {
   /** If it is giving the relay's store back what that has lost: the end of it. It never rejects. */
   healed?(connection: Connection): Promise<unknown> | undefined;
   onChange?(change: PublicChange): void;
+  onEdits?(edits: SealedEdits): void;
   /** A connection has ended. It is not called for that of a token which is only being tried. */
   onClose?(reason: CloseReason): void;
   /** This server has no relay any more. */
@@ -84,6 +86,7 @@ export class Receiver {
     else if (item.type === "synced") this.reconcile(connection);
     else if (item.type === "mail") this.takeMail(item.id, item.mail, connection);
     else if (item.type === "secret") this.takeSecret(item.secret, connection);
+    else if (item.type === "edits") for (const feature of parts.features) feature.onEdits?.(item);
     else if (item.type === "unknown") this.skip(item.what);
     else if (backlog) backlog.records.push(item.change);
     else for (const feature of parts.features) feature.onChange?.(item.change);

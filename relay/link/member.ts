@@ -211,7 +211,7 @@ export class Member implements ConnectedServer {
       send(item);
     };
     // Any other read needs a write too, which alone proves that this relay is still the active one.
-    if (op === "ping" || op === "peers") term.afterCommits(reply);
+    if (op === "ping" || op === "peers" || op === "edits") term.afterCommits(reply);
     else term.commit(txn, reply);
     this.secret?.served(request, txn.changes.length > 0);
   }

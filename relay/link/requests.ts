@@ -139,6 +139,15 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
     return null;
   }
 
+  edits({ server: to, box }: RequestOf<"edits">): null {
+    const { term, server } = this;
+    if (!term.connected.get(to)?.capabilities.includes("edits")) return null;
+    const item: Item = { type: "edits", server, box };
+    // As text, so that its size counts against a server that does not read.
+    term.fanout.readers.get(to)?.push(JSON.stringify(item));
+    return null;
+  }
+
   send(request: RequestOf<"send">): ReplyTo<"send"> {
     const copies = send(this.txn, this.joined(request.thread), request);
     return { copies, offline: this.offlineAmong(request.to) };

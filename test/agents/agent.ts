@@ -109,6 +109,15 @@ export class Conversation {
     return this.hook("PreToolUse Bash", { tool_input: { command } });
   }
 
+  /** Reports that its edit tool has written `file`, and returns what it is told. */
+  edited(file: string, changes: object = {}) {
+    if (this.agent.program === "claude") {
+      return this.context("PostToolUse Write", { tool_input: { file_path: file }, ...changes });
+    }
+    const command = `*** Begin Patch\n*** Update File: ${file}\n@@\n+new\n*** End Patch\n`;
+    return this.context("PostToolUse apply_patch", { tool_input: { command }, ...changes });
+  }
+
   /** Resolves with the notice that next wakes it. */
   async woken(): Promise<string> {
     if (this.agent.program === "claude") {

@@ -62,6 +62,7 @@ const samples = (uid: string): LinkRequest[] => [
       },
     ],
   },
+  { op: "edits", server: "a", box: "AAAA" },
   { op: "reconciled" },
   { op: "renewSecret", secret: "home" },
   { op: "confirm", ids: [1, 2, 5] },

@@ -46,6 +46,8 @@ export class History {
    * relay let in, or by being pointed at a rehearsal.
    */
   readonly displaced: { machine: Machine; at: number; byCopy?: boolean }[] = [];
+  /** Each edit of a file, with how its machine's clock was set. */
+  readonly edits: { machine: Machine; thread: string; file: string; offsetMs: number }[] = [];
   /** The frames for a relay in which a message's text could be read. */
   readonly leaks: string[] = [];
   /** When a job gave up a claim because the relay did not answer. */

@@ -69,6 +69,9 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
       const actor = workload.nextActor();
       if (random.chance(faultOdds) && ++strikes) faults.strike(actor.machine);
       (board && random.chance(0.8) ? board : workload).act(actor);
+      if (seed % 3 === 0 && random.chance(0.2)) {
+        actor.machine.edit(actor.thread, `${random.pick(["a", "b", "c", "d"])}/edited.ts`);
+      }
       if (random.chance(jobOdds)) startJob(cluster, workload.resources);
       await scheduler.runFor(random.pick(GAPS_MS) * random.next());
     }

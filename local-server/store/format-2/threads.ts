@@ -22,6 +22,14 @@ const SCHEMA = `
     env TEXT NOT NULL,
     PRIMARY KEY (id, pid)
   ) STRICT;
+  CREATE TABLE recent_edits (
+    thread TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    path TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (thread, digest)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE collisions (thread TEXT PRIMARY KEY, collisions TEXT NOT NULL) STRICT, WITHOUT ROWID;
   CREATE TABLE peers (
     address TEXT PRIMARY KEY,
     description TEXT NOT NULL,

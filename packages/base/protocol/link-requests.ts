@@ -10,7 +10,7 @@ import { BusError, excerpt, LIMITS, LONGEST_CLAIM_MS, SECOND } from "../core/ind
 import { repositoryOf } from "../core/resources/index.ts";
 import { boardRequests } from "./board-requests.ts";
 import { copy, openAsk, receipt, seal, sealedDraft } from "./crossed-mail.ts";
-import { type Capability, id, token } from "./link.ts";
+import { type Capability, id, sealedEdits, token } from "./link.ts";
 import { parseAs } from "./parse.ts";
 import * as record from "./records.ts";
 
@@ -155,6 +155,9 @@ const table = {
     fields: z.object({ findings: record.reportedFindings }),
     reply: z.null(),
   },
+
+  /** `server` gets the item `edits`, with the sender's name, if it is connected. */
+  edits: { needs: "edits", fields: sealedEdits, reply: z.null() },
 
   send: {
     needs: "mail",

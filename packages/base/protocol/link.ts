@@ -24,6 +24,7 @@ export const CAPABILITIES = {
   boards: "shared boards",
   attention: "the fleet's list of what needs a person",
   branches: "claims on the branch of one repository",
+  edits: "collisions between machines",
 };
 export type Capability = keyof typeof CAPABILITIES;
 
@@ -100,6 +101,10 @@ const welcome = z.object({
 });
 export type Welcome = z.infer<typeof welcome>;
 
+/** Digests of edited files, sealed for one server. The relay passes them on, and keeps nothing. */
+export const sealedEdits = z.object({ server: record.serverName, box: z.string().max(64 * 1024) });
+export type SealedEdits = z.infer<typeof sealedEdits>;
+
 /** Why a connection ends. Only `unavailable` and `protocol` pass by themselves. */
 const closeReason = z.object({
   cause: record.oneOf(
@@ -128,6 +133,7 @@ const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("secret"), secret: id }),
   z.object({ type: z.literal("renew") }),
   z.object({ type: z.literal("standbys"), urls: z.array(z.string()) }),
+  sealedEdits.extend({ type: z.literal("edits") }),
   welcome,
   farewell,
 ]);

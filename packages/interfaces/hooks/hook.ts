@@ -1,8 +1,10 @@
 import { existsSync, readSync } from "node:fs";
+import { resolve } from "node:path";
 import { BusError, messageOf, pastLimit, systemCodeOf } from "../../base/core/index.ts";
 import type { AgentProgram, Handover, InputOf, Printed } from "../../base/protocol/index.ts";
 import { busHome, homeSocket } from "../../base/system/index.ts";
 import { asNotes } from "../cli/index.ts";
+import { editedByTool } from "../guard/index.ts";
 import { type Payload, readPayload } from "./payload.ts";
 import { refusalOfCommit } from "./pre-commit.ts";
 import { refusalOfTool } from "./pre-tool.ts";
@@ -109,21 +111,33 @@ async function guard(program: AgentProgram, payload: Payload, executable: string
   return program === "claude" && readsMail ? json({ hookSpecificOutput: allow }) : {};
 }
 
-async function report(program: AgentProgram, payload: Payload, executable: string): Promise<Reply> {
-  const { id, cause, cwd, prompt, event: hookEventName } = payload;
-  const reported = EVENTS[hookEventName];
-  // A subagent acts as its conversation's thread, and leaves the mail to the main agent.
-  if (!reported || payload.fromSubagent) return {};
+/** What a tool has edited. A server at `BUS_URL` cannot look at this machine's files. */
+function editedIn({ event, tool, input, cwd = "." }: Payload): string[] | undefined {
+  if (event !== "PostToolUse" || isRemote()) return undefined;
+  return editedByTool(tool, input)?.map((file) => resolve(cwd, file));
+}
+
+function eventOf({ event, fromSubagent, prompt }: Payload): Event | undefined {
+  // A subagent acts as its conversation's thread, and leaves the notices to the main agent.
+  if (fromSubagent) return event === "PostToolUse" ? "subagent" : undefined;
   // Our own wake comes back as a prompt, and has said all that there is to say.
-  const event = reported === "prompt" && prompt.includes("[bus] ") ? "tool" : reported;
+  return EVENTS[event] === "prompt" && prompt.includes("[bus] ") ? "tool" : EVENTS[event];
+}
+
+async function report(program: AgentProgram, payload: Payload, executable: string): Promise<Reply> {
+  const { id, cause, cwd, event: hookEventName } = payload;
+  const [event, edited] = [eventOf(payload), editedIn(payload)];
+  if (!event || (event === "subagent" && !edited)) return {};
   const { pid, ppid } = process;
   const { HOME, PATH, CODEX_HOME } = process.env;
   const env = program === "codex" ? { HOME, PATH, CODEX_HOME } : {};
-  const input = { program, id, event, cause, cwd, inherited: inheritedBy(id), pid, ppid, env };
+  const inherited = inheritedBy(id);
+  const input = { program, id, event, cause, cwd, edited, inherited, pid, ppid, env };
+  const isOfTool = event === "tool" || event === "subagent";
   // A tool's hook starts a server only in place of one that has died, or that makes way for it.
-  const start = event !== "tool" || existsSync(homeSocket(busHome()));
+  const start = !isOfTool || existsSync(homeSocket(busHome()));
   const asked = ask("hook.event", input, executable, start);
-  const limitMs = event === "tool" ? TOOL_WITHIN_MS : EVENT_WITHIN_MS;
+  const limitMs = isOfTool ? TOOL_WITHIN_MS : EVENT_WITHIN_MS;
   const { result, handover } = (await within(limitMs, asked)) ?? {};
   if (!result?.notice) return {};
   const output =

@@ -4,6 +4,7 @@ import { Beliefs } from "./beliefs.ts";
 import * as board from "./board.ts";
 import * as calls from "./calls.ts";
 import * as claims from "./claims.ts";
+import { noFalseCollision, noMissedCollision } from "./collisions.ts";
 import { oneHome } from "./homes.ts";
 import { noJobIsLeft } from "./jobs.ts";
 import { leasesAsClaims, withoutLeases } from "./leases.ts";
@@ -39,6 +40,7 @@ export function check(cluster: Cluster): Violation[] {
     "One worker": board.oneWorker(leases, history),
     "One result": board.oneResult(history),
     "No task lost": board.noTaskLost(history),
+    Collisions: [...noFalseCollision(cluster), ...noMissedCollision(cluster)],
     "Jobs leave nothing": noJobIsLeft(cluster),
     "Open asks are listed": listedAsks(cluster),
     Progress: calls.progress(history),

@@ -1,5 +1,6 @@
 import type { Message } from "../../../local-server/messages/rows.ts";
 import { LocalServer, type ServerOptions } from "../../../local-server/server.ts";
+import { attempt } from "../../../packages/base/core/index.ts";
 import type { Handover } from "../../../packages/base/protocol/answer.ts";
 import type { CallRecord, Input, Spell } from "../history.ts";
 import type { Cluster } from "./cluster.ts";
@@ -47,7 +48,8 @@ export class Machine {
     this.server = server;
     this.uplink = new Uplink(cluster.scheduler, cluster.reachable);
     this.uplink.overhear = (text) => {
-      if (MESSAGE_TEXT.test(text)) cluster.history.leaks.push(`${name} sent ${text}`);
+      if (MESSAGE_TEXT.test(text) || text.includes("edited.ts"))
+        cluster.history.leaks.push(`${name} sent ${text}`);
     };
     this.disk.committed = () => {
       this.recordMessages();
@@ -155,6 +157,15 @@ export class Machine {
         afterAnswer?.();
       });
     });
+  }
+
+  /** As when a hook has reported an edit. There are no files here, so a name is its own digest. */
+  edit(thread: string, file: string) {
+    const { process, program, cluster, skew } = this;
+    if (!process.alive || this.isAway) return;
+    cluster.history.edits.push({ machine: this, thread, file, offsetMs: skew.offsetMs });
+    cluster.scheduler.note(this.name, `${thread} edits ${file}`);
+    process.after(0, () => attempt(() => program.services)?.recentEdits.note(thread, file, file));
   }
 
   /** The messages on its disk, after the one with `id`. */

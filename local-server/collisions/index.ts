@@ -1,0 +1,3 @@
+export { Collisions } from "./collisions.ts";
+export { CrossedEdits } from "./crossed-edits.ts";
+export { RecentEdits } from "./recent-edits.ts";
