@@ -12,7 +12,7 @@ import type { Services } from "./services.ts";
 const heldClaim = z.object({
   result: z.literal("held"),
   shared: z.boolean(),
-  claim: z.object({ resource: z.string(), spelled: z.string(), token: z.number() }),
+  claim: z.object({ resource: z.string(), token: z.number() }),
   resource: z.string(),
 });
 const lease = z.looseObject({ key: z.string(), token: z.number() });
@@ -45,11 +45,12 @@ async function isStillHeld(
   { resource: typed, shared, claim }: z.infer<typeof heldClaim>,
   call: Call<Services>,
 ): Promise<boolean> {
-  const { resource: key, spelled, token } = claim;
+  const { resource: key, token } = claim;
   if (!shared && key.startsWith("task:")) return isStillLeased(typed, token, call);
   if (!shared) return call.services.claims.catchUp().live(key)?.token === token;
-  if (call.services.shared.own.catchUp().live(key)?.token !== token) return false;
-  const holdings = await freshHoldings(call.services, { key, spelled }, shared);
+  const stored = call.services.shared.own.catchUp().live(key);
+  if (stored?.token !== token) return false;
+  const holdings = await freshHoldings(call.services, stored, shared);
   return holdings.some((holding) => holding.token === token);
 }
 

@@ -3,13 +3,17 @@ import { basename, dirname } from "node:path";
 import type { Holding } from "../../packages/base/core/claims/index.ts";
 import { oneLine, shellWord, timestamp } from "../../packages/base/core/index.ts";
 import {
+  counterpartOf,
+  foldName,
+  isSharedPath,
+  literalPart,
   overlaps,
   parseResource,
   type Resource,
 } from "../../packages/base/core/resources/index.ts";
 import type { Claimed, Edits } from "../../packages/base/protocol/index.ts";
-import { type ClaimCall, claimCommand, ownersOf } from "../claim-verbs/index.ts";
-import { type CallerFiles, keyPath, keyTypedPath } from "../files/index.ts";
+import { type ClaimCall, claimCommand, joinCommands, ownersOf } from "../claim-verbs/index.ts";
+import { type CallerFiles, keyPath, keyTypedPath, memoized, remembering } from "../files/index.ts";
 
 // Only hooks on this machine ask about files, so their paths are this server's too.
 
@@ -20,14 +24,13 @@ export async function refusalOfEdits(
   { paths, change, claimed }: Edits,
   call: ClaimCall,
 ): Promise<string | null> {
-  const owners = ownersOf(call, false);
+  const owners = [...ownersOf(call, false), ...ownersOf(call, true)];
   const isOthers = ({ owner, lapsed }: Holding): boolean => !lapsed && !owners.includes(owner);
-  const { claims } = call.services;
-  if (!claims.catchUp().holdingIndex.someNear(EVERY_PATH, isOthers)) return null;
+  const { claims, link } = call.services;
+  if (!link.config && !claims.catchUp().holdingIndex.someNear(EVERY_PATH, isOthers)) return null;
 
   // A commit's files share most of their directories. Asking of each once takes a fifth of the time.
-  const disk = call.files();
-  const files = { ...disk, find: memoized(disk.find), read: memoized(disk.read) };
+  const files = remembering(call.files());
   const taken = (await Promise.all(claimed.map((claim) => keyClaim(claim, files)))).flat();
   const folderAt = memoized(async (path: string) => folderOf(await keyLiteral(path, files), files));
   const keyings = await Promise.allSettled(
@@ -39,14 +42,12 @@ export async function refusalOfEdits(
       return (await folderAt(dirname(path)))(basename(path), "file");
     }),
   );
-  const table = claims.catchUp();
   for (const file of keyings.flatMap((one) => (one.status === "fulfilled" ? one.value : []))) {
-    for (const holding of table.holdersOf(file).filter(isOthers)) {
+    for (const holding of lastKnownHolders(file, call).filter(isOthers)) {
       // If the line gets a claim that overlaps this one, this one has ended by then.
       if (taken.some((claim) => overlaps(claim, holding))) continue;
       // A thread may reset, or remove, a worktree in which the holder does not work.
-      const isHere = holding.extent?.worktree === file.extent?.worktree;
-      if (!isHere && (change === "reset" || pathOf(file) === file.extent?.worktree)) continue;
+      if (!worksAt(file, holding) && (change === "reset" || isWorktree(file, holding))) continue;
       const hit = await partUnder(holding, file, files);
       if (hit) return wording(hit, holding, call);
     }
@@ -56,13 +57,35 @@ export async function refusalOfEdits(
   return null;
 }
 
+/** In both scopes, without a question to the relay. */
+function lastKnownHolders(file: Resource, { services: { claims, shared } }: ClaimCall): Holding[] {
+  const own = shared.own.catchUp();
+  // Where the mirror contradicts this server's own claims, it is behind.
+  const mirrored = shared.mirror.table
+    .holdersOf(file)
+    .filter((holding) => own.holdersOf(holding).length === 0);
+  return [...claims.catchUp().holdersOf(file), ...own.holdersOf(file), ...mirrored];
+}
+
+/** Whether `holding` was claimed from the worktree that `file` is in. */
+function worksAt(file: Resource, holding: Holding): boolean {
+  const local = isSharedPath(holding.key) ? counterpartOf(holding) : holding;
+  return !!local && local.extent?.worktree === file.extent?.worktree && overlaps(local, file);
+}
+
+/** Whether `file` is a whole linked worktree or, against a shared path, a whole clone. */
+function isWorktree(file: Resource, holding: Holding): boolean {
+  if (isSharedPath(holding.key)) return file.extent?.counterpart?.key.endsWith("/") ?? false;
+  return pathOf(file) === file.extent?.worktree;
+}
+
 const pathOf = ({ spelled }: Resource): string => spelled.slice("path:".length);
 
-/** A word that names no path is left out. */
+/** A word that is no resource is left out. */
 async function keyClaim({ resource, cwd }: Claimed, files: CallerFiles): Promise<Resource[]> {
   try {
     const parsed = parseResource(resource, null);
-    return "key" in parsed ? [] : [await keyTypedPath(parsed, { ...files, cwd })];
+    return ["key" in parsed ? parsed : await keyTypedPath(parsed, { ...files, cwd })];
   } catch {
     return [];
   }
@@ -77,10 +100,15 @@ type Folder = (name: string, shape: "file" | "directory") => Resource;
 
 async function folderOf(directory: Resource, files: CallerFiles): Promise<Folder> {
   const foldsCase = await files.foldsCase(pathOf(directory));
+  const { worktree, counterpart: shared } = directory.extent ?? {};
   return (name, shape): Resource => ({
-    key: `${directory.key}/${foldsCase ? name.normalize().toLowerCase() : name}`,
+    key: `${directory.key}/${foldsCase ? foldName(name) : name}`,
     spelled: `${directory.spelled.replace(/\/$/, "")}/${name}`,
-    extent: { shape, worktree: directory.extent?.worktree },
+    extent: {
+      shape,
+      worktree,
+      counterpart: shared && { key: `${literalPart(shared)}/${foldName(name)}`, extent: { shape } },
+    },
   });
 }
 
@@ -102,24 +130,19 @@ async function partUnder(
 
 function wording(file: Resource, holding: Holding, call: ClaimCall): string {
   const { owner, expiresAt } = holding;
-  const isAround = holding.key.startsWith(`${file.key}/`);
+  const shared = isSharedPath(holding.key);
+  // A folder above the clone has no shared path, so the holder's stands for it.
+  const resource = shared ? (counterpartOf(file) ?? { ...holding, spelled: holding.key }) : file;
+  const isAround = holding.key.startsWith(`${literalPart(resource)}/`);
   const where = isAround ? `has ${oneLine(pathOf(holding))} in it, which is` : "is";
-  const target = { resource: file, shared: false };
+  const target = { resource, shared };
+  const first = joinCommands(call, target);
   const claim = claimCommand(call, target, { reason: "edit", wait: true });
+  const ref = shellWord(shared ? resource.key : file.spelled);
+  const question = `${call.caller.program} question --to ${owner} --ref ${ref} --ask '<what you need>'`;
   return (
     `${oneLine(pathOf(file))} ${where} under ${owner}'s claim until ${timestamp(expiresAt)}. ` +
-    `To wait your turn: ${claim}. ` +
-    `To ask: ${call.caller.program} question --to ${owner} --ref ${shellWord(file.spelled)} --ask '<what you need>'`
+    `To wait your turn: ${[...first, claim].join(" && ")}. ` +
+    `To ask: ${[...first, question].join(" && ")}`
   );
-}
-
-function memoized<Rest extends unknown[], T>(
-  work: (path: string, ...rest: Rest) => T,
-): typeof work {
-  const answers = new Map<string, T>();
-  return (path: string, ...rest: Rest): T => {
-    const answer = answers.get(path) ?? work(path, ...rest);
-    answers.set(path, answer);
-    return answer;
-  };
 }

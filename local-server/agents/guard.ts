@@ -1,4 +1,4 @@
-import { type Holding, needsJoin } from "../../packages/base/core/claims/index.ts";
+import type { Holding } from "../../packages/base/core/claims/index.ts";
 import { attempt } from "../../packages/base/core/index.ts";
 import {
   covers,
@@ -18,6 +18,7 @@ import {
   type ClaimNeeds,
   claimCommand,
   freshHoldings,
+  joinCommands,
   ownersOf,
 } from "../claim-verbs/index.ts";
 import type { Conversations } from "./conversations.ts";
@@ -54,7 +55,7 @@ function keyed(spelled: string, { services }: ClaimCall): Resource[] {
 }
 
 async function refusalOf(action: GuardedAction, call: ClaimCall): Promise<string | null> {
-  const { services, caller } = call;
+  const { services } = call;
   // Git allows a few names, such as `a,b`, that nobody can hold.
   if (action.verb === "push" && keyed(action.resource, call).length === 0) return null;
   const resource = await call.resource(action.resource);
@@ -81,10 +82,9 @@ async function refusalOf(action: GuardedAction, call: ClaimCall): Promise<string
   if (holdings.some((held) => isOwn(held, shared))) return null;
 
   const other = holdings.find(({ owner }) => !ownersOf(call, shared).includes(owner));
-  const steps = [claimCommand(call, { resource, shared }, { reason: action.verb, wait: !!other })];
-  if (shared && needsJoin(resource.key) && !services.threads.isJoined(caller.thread ?? "")) {
-    steps.unshift(`${caller.program} join --description '<what you do>'`);
-  }
+  const target = { resource, shared };
+  const claim = claimCommand(call, target, { reason: action.verb, wait: !!other });
+  const steps = [...joinCommands(call, target), claim];
   const holder = other ? `${other.owner} holds it` : "you do not hold it";
   const why = holdsLocally ? "yours is local, which other machines do not see" : holder;
   const what = `${shared ? "a shared claim" : "a claim"} on ${spelled}`;

@@ -1,6 +1,8 @@
-import type { Holding } from "../../packages/base/core/claims/index.ts";
-import { SECOND } from "../../packages/base/core/index.ts";
-import type { HolderFiles } from "../../packages/base/system/index.ts";
+import { randomUUID } from "node:crypto";
+import type { ClaimEvent, Holding, Request } from "../../packages/base/core/claims/index.ts";
+import { SECOND, threadOf } from "../../packages/base/core/index.ts";
+import type { Holder, HolderFiles } from "../../packages/base/system/index.ts";
+import type { Store } from "../store/index.ts";
 import type { GuardNeeds } from "./guard.ts";
 
 interface Listed {
@@ -12,46 +14,96 @@ interface Listed {
 const RELAY = "relay";
 const ANYBODY = { thread: "*", conversation: undefined, until: Number.MAX_SAFE_INTEGER };
 
-/** A holder's file is written before its claim is committed, and removed after its release is. */
-export function keepHolderFiles(
-  { claims, conversations, link, store }: GuardNeeds,
-  files: HolderFiles,
-): void {
-  const isListed = ({ key }: Holding): boolean => key.startsWith(`${files.kind}:`);
-  const byOwner = new Map<string, Listed>();
-  const add = ({ owner, key, token, expiresAt }: Holding): void => {
-    const listed = byOwner.get(owner) ?? { file: String(token), keys: new Set(), until: 0 };
-    byOwner.set(owner, listed);
-    listed.keys.add(key);
-    if (expiresAt <= listed.until) return;
-    // Rounded up, so that a burst of claims is one write.
-    listed.until = Math.ceil(expiresAt / SECOND) * SECOND;
-    const conversation = conversations.on(owner)?.id;
-    files.write(listed.file, { thread: owner, conversation, until: listed.until });
-  };
-  const remove = ({ owner, key }: Holding): void => {
-    const listed = byOwner.get(owner);
-    if (!listed?.keys.delete(key) || listed.keys.size > 0) return;
-    byOwner.delete(owner);
-    store.afterCommit(() => files.remove(listed.file));
-  };
+/** One table's files. Each is written before its claim is committed, and removed after its release is. */
+class HolderList {
+  private readonly byOwner = new Map<string, Listed>();
 
-  const stale = new Set(files.open().filter((file) => file !== RELAY));
-  for (const holding of claims.table.holdings.values()) {
-    if (isListed(holding) && !holding.lapsed) add(holding);
+  constructor(
+    private readonly store: Store,
+    private readonly files: HolderFiles,
+    private readonly holderOf: (holding: Holding) => Holder,
+  ) {}
+
+  add(holding: Holding): void {
+    const { owner, key, lapsed } = holding;
+    if (lapsed || !key.startsWith(`${this.files.kind}:`)) return;
+    const listed = this.byOwner.get(owner) ?? { file: randomUUID(), keys: new Set(), until: 0 };
+    this.byOwner.set(owner, listed);
+    listed.keys.add(key);
+    const holder = this.holderOf(holding);
+    if (holder.until <= listed.until) return;
+    // Rounded up, so that a burst of claims is one write.
+    listed.until = Math.ceil(holder.until / SECOND) * SECOND;
+    this.files.write(listed.file, { ...holder, until: listed.until });
   }
-  for (const { file } of byOwner.values()) stale.delete(file);
+
+  remove({ owner, key }: Request): void {
+    const listed = this.byOwner.get(owner);
+    if (listed?.keys.delete(key) && listed.keys.size === 0) this.drop(owner, listed);
+  }
+
+  replace(holdings: Map<string, Holding>): void {
+    for (const [owner, listed] of this.byOwner) this.drop(owner, listed);
+    for (const holding of holdings.values()) this.add(holding);
+  }
+
+  follow(event: ClaimEvent): void {
+    if (event.type === "ended") this.remove(event.holding);
+    else if ("holding" in event && event.type !== "wanted") this.add(event.holding);
+  }
+
+  private drop(owner: string, { file }: Listed): void {
+    this.byOwner.delete(owner);
+    this.store.afterCommit(() => this.files.remove(file));
+  }
+}
+
+export function keepHolderFiles(needs: GuardNeeds, files: HolderFiles): void {
+  const { claims, conversations, link, store } = needs;
+  const stale = files.open().filter((file) => file !== RELAY);
   store.afterCommit(() => {
     for (const file of stale) files.remove(file);
   });
-  claims.changed.on((event) => {
-    if (!("holding" in event) || event.type === "wanted") return;
-    if (isListed(event.holding)) (event.type === "ended" ? remove : add)(event.holding);
-  });
+  const local = new HolderList(store, files, ({ owner, expiresAt }) => ({
+    thread: owner,
+    conversation: conversations.on(owner)?.id,
+    until: expiresAt,
+  }));
+  local.replace(claims.table.holdings);
+  claims.changed.on((event) => local.follow(event));
+  if (files.kind === "path") return listSharedHolders(needs, files);
 
   // With a relay, another machine may take a branch at any time.
-  if (files.kind !== "branch") return;
   const listRelay = (): void => (link.config ? files.write(RELAY, ANYBODY) : files.remove(RELAY));
   link.changed.on(listRelay);
   listRelay();
+}
+
+/** Edits are judged by what this server last heard, so its files can say just that. */
+function listSharedHolders(
+  { conversations, link, shared, store }: GuardNeeds,
+  files: HolderFiles,
+): void {
+  const untilOf = ({ expiresAt }: Holding): number =>
+    expiresAt - link.checkpoint.relayClock.offset();
+  const own = new HolderList(store, files, (holding) => {
+    const thread = threadOf(holding.owner);
+    return { thread, conversation: conversations.on(thread)?.id, until: untilOf(holding) };
+  });
+  own.replace(shared.own.table.holdings);
+  shared.own.changed.on((event) => own.follow(event));
+
+  const others = new HolderList(store, files, (holding) => ({
+    thread: holding.owner,
+    conversation: undefined,
+    until: untilOf(holding),
+  }));
+  others.replace(shared.mirror.table.holdings);
+  shared.mirror.changed.on(({ change, before }) => {
+    if (!change) return others.replace(shared.mirror.table.holdings);
+    if (change.table !== "holding") return;
+    const now = change.value?.lapsed ? null : change.value;
+    if (now) others.add(now);
+    if (before && before.owner !== now?.owner) others.remove(before);
+  });
 }

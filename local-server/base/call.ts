@@ -7,7 +7,7 @@ import type {
   ResultOf,
   Success,
 } from "../../packages/base/protocol/index.ts";
-import { type CallerFiles, keyTypedPath } from "../files/index.ts";
+import { asSharedPath, type CallerFiles, keyTypedPath } from "../files/index.ts";
 import type { Settings } from "./settings.ts";
 import type { Threads } from "./threads.ts";
 
@@ -153,11 +153,12 @@ export class Call<Needs> {
     const { settings, claims } = this.services;
     const parsed = parseResource(spelled, settings.get("defaultRepo"));
     if ("key" in parsed) return parsed;
-    if (!shared) return keyTypedPath(parsed, this.files(), (key) => claims.isClaimed(key));
-    throw new BusError(
-      "invalid",
-      "a path: cannot be --shared, as it names a file on one machine. Claim its pr:, branch: or a lock:",
-    );
+    if (shared && !this.caller.files) {
+      const remedy = "Name the repository too, as in path:acme/api:/src";
+      throw new BusError("forbidden", `this server cannot see your clone. ${remedy}`);
+    }
+    const local = keyTypedPath(parsed, this.files(), (key) => claims.isClaimed(key));
+    return shared ? local.then(asSharedPath) : local;
   }
 
   /** A ref that is not a resource, or a path that cannot be keyed, stands for itself. */

@@ -1,8 +1,8 @@
-import type { Holding } from "../../packages/base/core/claims/index.ts";
+import { type Holding, needsJoin } from "../../packages/base/core/claims/index.ts";
 import { BusError, EXIT_CODES, serverOf, shellWord } from "../../packages/base/core/index.ts";
-import { covers, type Resource } from "../../packages/base/core/resources/index.ts";
+import { covers, crossingPart, type Resource } from "../../packages/base/core/resources/index.ts";
 import type { CheckResult, InputOf } from "../../packages/base/protocol/index.ts";
-import type { Target } from "../claims/index.ts";
+import { inOtherScope, type Target } from "../claims/index.ts";
 import { holderElsewhere } from "./explain.ts";
 import { type ClaimCall, type ClaimNeeds, knownHolders } from "./naming.ts";
 import { claimView } from "./views.ts";
@@ -15,7 +15,11 @@ export async function freshHoldings(
 ): Promise<Holding[]> {
   if (!shared) return claims.catchUp().holdersOf(resource);
   const connection = await link.ready();
-  const { holding } = await connection.request({ op: "lease", key: resource.key, mostWaiters: 0 });
+  const { holding } = await connection.request({
+    op: "lease",
+    ...crossingPart(resource),
+    mostWaiters: 0,
+  });
   if (!holding) return [];
   // This server ends its threads' claims a moment before the relay does.
   const endedHere =
@@ -44,6 +48,16 @@ export function claimCommand(
   );
 }
 
+/** What the caller must run before it may claim `target`, if anything. */
+export function joinCommands(
+  { caller, services }: ClaimCall,
+  { resource, shared }: Target,
+): string[] {
+  const mustJoin =
+    shared && needsJoin(resource.key) && !services.threads.isJoined(caller.thread ?? "");
+  return mustJoin ? [`${caller.program} join --description '<what you do>'`] : [];
+}
+
 export async function check(input: InputOf<"check">, call: ClaimCall): Promise<CheckResult> {
   const { token } = input;
   const { services } = call;
@@ -53,21 +67,23 @@ export async function check(input: InputOf<"check">, call: ClaimCall): Promise<C
   const resource = await call.resource(input.resource, input.shared);
   const isCallers = (holding: Holding, shared: boolean): boolean =>
     token === undefined ? ownersOf(call, shared).includes(holding.owner) : holding.token === token;
-  const ownAmong = (holdings: Holding[], shared: boolean): Holding | undefined =>
-    holdings.find((holding) => isCallers(holding, shared) && covers(holding, resource));
+  const ownAmong = (holdings: Holding[], one: Target): Holding | undefined =>
+    holdings.find((holding) => isCallers(holding, one.shared) && covers(holding, one.resource));
+  const knownOwn = (one: Target): Holding | undefined => ownAmong(knownHolders(services, one), one);
   const candidates = services.scopeRule.candidates(resource, input);
-  const target =
-    candidates.find((one) => ownAmong(knownHolders(services, one), one.shared)) ?? candidates[0];
+  const target = candidates.find(knownOwn) ?? candidates[0];
   const { shared } = target;
-  const holdings = await freshHoldings(services, resource, shared);
-  const own = ownAmong(holdings, shared);
+  // The relay names one holding, and a thread may have several that overlap a path.
+  const asked = (shared && resource.extent && knownOwn(target)) || target.resource;
+  const holdings = await freshHoldings(services, asked, shared);
+  const own = ownAmong(holdings, target);
   const shown = own ?? holdings[0];
   if (!own) {
     call.exitCode = EXIT_CODES.busy;
     const who = token === undefined ? "you do" : `token ${token} does`;
     const elsewhere = shown ? undefined : holderElsewhere(target, call);
     const why = shown ? `${shown.owner} holds ${shown.spelled}` : (elsewhere ?? "nobody does");
-    const where = { resource, shared: elsewhere ? !shared : shared };
+    const where = elsewhere ? inOtherScope(target) : target;
     const next = claimCommand(call, where, { reason: "<why>", wait: true });
     call.notes.push(`${who} not hold ${resource.spelled}: ${why}. To get it: ${next}`);
   }

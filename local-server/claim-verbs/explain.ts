@@ -6,9 +6,10 @@ import {
   shellWord,
   timestamp,
 } from "../../packages/base/core/index.ts";
+import { overlaps, type Resource } from "../../packages/base/core/resources/index.ts";
 import type { ClaimResult } from "../../packages/base/protocol/index.ts";
-import type { Barred, Target } from "../claims/index.ts";
-import { type ClaimCall, claimNear, inOtherScope, isOwn, knownHolders } from "./naming.ts";
+import { type Barred, inOtherScope, type Target } from "../claims/index.ts";
+import { type ClaimCall, claimNear, isOwn, knownHolders } from "./naming.ts";
 import { blockerView, claimView } from "./views.ts";
 
 // The outcomes of the rules, as callers are told them.
@@ -16,6 +17,14 @@ import { blockerView, claimView } from "./views.ts";
 function command(verb: string, target: Target, { caller, services }: ClaimCall): string {
   const flag = services.scopeRule.flagFor(target);
   return `${caller.program} ${verb} ${shellWord(target.resource.spelled)}${flag}`;
+}
+
+/** What to claim so as to wait behind `obstacle`, which may be in another clone or around this one. */
+function behind(obstacle: Resource, target: Target): Target {
+  const other = inOtherScope(target);
+  const { key, extent } = other.resource;
+  if (!extent || (key !== target.resource.key && overlaps(other.resource, obstacle))) return other;
+  return { ...other, resource: { ...obstacle, spelled: obstacle.key } };
 }
 
 export function explainClaim(
@@ -39,7 +48,7 @@ export function explainClaim(
     case "barred": {
       const { obstacle } = outcome;
       const where = shared ? "LOCALLY on this server" : "SHARED";
-      const next = `${command("claim", inOtherScope(target), call)} ${waitFlags}`;
+      const next = `${command("claim", behind(obstacle, target), call)} ${waitFlags}`;
       const queue = askedToWait
         ? "You were not queued: a wait does not queue across scopes. This would"
         : "To wait for it";

@@ -11,6 +11,7 @@ import {
   shellWord,
   timestamp,
 } from "../../packages/base/core/index.ts";
+import { repositoryOfPath } from "../../packages/base/core/resources/index.ts";
 import type {
   ClaimResult,
   claimOperations,
@@ -56,7 +57,7 @@ async function claim(input: InputOf<"claim">, call: ClaimCall): Promise<ClaimRes
   try {
     outcome = await scopeOf(call, target).claim(request);
   } catch (error) {
-    throw input.shared ? error : offerLocal(error);
+    throw input.shared || extent ? error : offerLocal(error);
   }
   if (outcome.result !== "held") call.exitCode = EXIT_CODES.busy;
   call.showsOnlyShared = shared && outcome.result !== "barred" && outcome.result !== "deadlock";
@@ -65,6 +66,8 @@ async function claim(input: InputOf<"claim">, call: ClaimCall): Promise<ClaimRes
   const answer = explainClaim(outcome, target, call, waitFlags, maxWaitMs !== null);
   const isSame = outcome.result === "held" && outcome.holding.token === before?.token;
   if (isSame && !before?.pickup) answer.renewed = true;
+  const repository = repositoryOfPath(key);
+  if (repository) answer.repository = repository;
   return { schema: "bb-bus.claim.v1", ...answer, resource: spelled, shared };
 }
 
@@ -132,7 +135,7 @@ async function lease(input: InputOf<"lease">, call: ClaimCall): Promise<LeaseRes
   let found = await scopeOf(call, usual).lease(resource);
   if (!found.holding && other && knownHolders(services, other).length > 0) {
     target = other;
-    found = await scopeOf(call, other).lease(resource);
+    found = await scopeOf(call, other).lease(other.resource);
   }
   const { holding, waiters, store, now } = found;
   const elsewhere = !holding && holderElsewhere(target, call);
@@ -144,7 +147,7 @@ async function lease(input: InputOf<"lease">, call: ClaimCall): Promise<LeaseRes
     fetched_at: timestamp(clock.wall()),
     server: link.server,
     resource: resource.spelled,
-    key: resource.key,
+    key: target.resource.key,
     held: holding !== null,
     claim: holding && claimView(holding, waiters, link.server),
   };

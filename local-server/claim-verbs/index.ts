@@ -1,4 +1,4 @@
-export { check, claimCommand, freshHoldings, ownersOf } from "./check.ts";
+export { check, claimCommand, freshHoldings, joinCommands, ownersOf } from "./check.ts";
 export { claimHandlers } from "./handlers.ts";
 export { endHold, forgetHoldThreads } from "./hold-threads.ts";
 export { type ClaimCall, type ClaimNeeds, isOwn, knownHolders, tablesOf } from "./naming.ts";

@@ -51,10 +51,6 @@ export function knownHolders(services: ClaimNeeds, { resource, shared }: Target)
   return tablesOf(services, shared).flatMap((table) => table.holdersOf(resource));
 }
 
-export function inOtherScope({ resource, shared }: Target): Target {
-  return { resource, shared: !shared };
-}
-
 /** What a new claim would be on. */
 export async function namedTarget(typed: Typed, call: ClaimCall): Promise<Target> {
   const resource = await call.resource(typed.resource, typed.shared);
@@ -77,7 +73,8 @@ export function forcedTarget(
 
 /**
  * The caller's own claim, in either scope. The key that a spelling gives changes when a worktree is
- * removed, a link is moved or `defaultRepo` is set. So a claim is also found by how it was spelled.
+ * removed, a link is moved, a remote is added or `defaultRepo` is set. So a claim is also found by
+ * how it was spelled.
  */
 export async function ownTarget(typed: Typed, call: ClaimCall): Promise<Target> {
   const takenAsTyped = (): Target | undefined => {
@@ -100,10 +97,16 @@ export async function ownTarget(typed: Typed, call: ClaimCall): Promise<Target> 
   }
   const candidates = call.services.scopeRule.candidates(resource, typed);
   const own = candidates.find((target) => isOwn(target, call));
-  // In another repository, the same relative path is another file.
-  return (
-    own ?? (RELATIVE_PATH.test(resource.spelled) ? undefined : takenAsTyped()) ?? candidates[0]
-  );
+  if (own) return own;
+  const taken = takenAsTyped();
+  return taken && meansTheSame(resource, taken) ? taken : candidates[0];
+}
+
+/** In another repository, the same relative path is another file. */
+function meansTheSame({ key, spelled, extent }: Resource, taken: Target): boolean {
+  if (!RELATIVE_PATH.test(spelled)) return true;
+  const inClone = taken.shared && taken.resource.extent?.counterpart?.key;
+  return !!inClone && [key, extent?.counterpart?.key].includes(inClone);
 }
 
 /** A claim that overlaps `target` under another key: the caller's own, if it has one. */

@@ -1,6 +1,10 @@
 import { isOfBoard, isSharedByDefault, scopeFlag } from "../../packages/base/core/claims/index.ts";
 import { BusError } from "../../packages/base/core/index.ts";
-import type { Resource } from "../../packages/base/core/resources/index.ts";
+import {
+  counterpartOf,
+  isSharedPath,
+  type Resource,
+} from "../../packages/base/core/resources/index.ts";
 import type { ScopeFlags } from "../../packages/base/protocol/index.ts";
 import type { Settings } from "../base/index.ts";
 
@@ -8,6 +12,10 @@ import type { Settings } from "../base/index.ts";
 export interface Target {
   resource: Resource;
   shared: boolean;
+}
+
+export function inOtherScope({ resource, shared }: Target): Target {
+  return { resource: counterpartOf(resource) ?? resource, shared: !shared };
 }
 
 /** Says which scope a claim is in. Every verb asks this, and so does the guard. */
@@ -20,6 +28,10 @@ export class ScopeRule {
   /** Whether a claim with these flags is shared. A flag that is false is one that was not given. */
   isShared(resource: Resource, { shared, local }: ScopeFlags = {}): boolean {
     if (shared && local) throw new BusError("invalid", "give --shared or --local, not both");
+    if (isSharedPath(resource.key)) {
+      if (!local) return true;
+      throw new BusError("invalid", "a path: that names its repository is shared, and not --local");
+    }
     if (shared || local) return !local;
     return (
       this.link.config !== null && isSharedByDefault(resource, this.settings.get("localRepos"))
@@ -29,7 +41,8 @@ export class ScopeRule {
   /** Where to look for an existing claim, in order. A flag allows only its own scope. */
   candidates(resource: Resource, flags: ScopeFlags): [Target, ...Target[]] {
     const first = { resource, shared: this.isShared(resource, flags) };
-    return flags.shared || flags.local ? [first] : [first, { resource, shared: !first.shared }];
+    const hasOneScope = resource.extent && !resource.extent.counterpart;
+    return flags.shared || flags.local || hasOneScope ? [first] : [first, inOtherScope(first)];
   }
 
   /** What follows the resource in a command for `target`. */

@@ -11,7 +11,7 @@ import type { Resource } from "../../packages/base/core/resources/index.ts";
 import type { Emitter } from "../../packages/base/system/index.ts";
 
 /** A thread that has a resource in the other scope, and so keeps the rest of this server from it. */
-export interface Obstacle extends Pick<Holding, "owner" | "reason" | "expiresAt"> {
+export interface Obstacle extends Resource, Pick<Holding, "owner" | "reason" | "expiresAt"> {
   how: "holds" | "waits for" | "is asking for";
   holding: Holding | null;
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { attempt, BUS_SENDER, threadOf } from "../../packages/base/core/index.ts";
 import { KIND_NAMES, KINDS, type Kind } from "../../packages/base/core/messages/index.ts";
-import { parseResource } from "../../packages/base/core/resources/index.ts";
+import { isSharedPath, parseResource } from "../../packages/base/core/resources/index.ts";
 import { type Draft, draft } from "../../packages/base/protocol/index.ts";
 import type { NewMessage } from "../messages/index.ts";
 
@@ -19,8 +19,8 @@ export function packMessage(message: Sendable): string {
   return JSON.stringify({
     kind,
     ref,
-    // A path's key names folders of this machine, and means nothing on another.
-    refKey: refKey?.startsWith("path:") ? null : refKey,
+    // A local path's key names folders of this machine, and means nothing on another.
+    refKey: refKey?.startsWith("path:") && !isSharedPath(refKey) ? null : refKey,
     fields,
     body,
     ackOf: typeof ackOf === "string" ? Number(ackOf.slice(1)) : null,
@@ -30,7 +30,7 @@ export function packMessage(message: Sendable): string {
 /** What the relay may see of a ref: a resource, but neither free text nor a path. */
 export function shownRef({ refKey }: Pick<Sendable, "refKey">): string | null {
   const resource = refKey === null ? undefined : attempt(() => parseResource(refKey, null));
-  return resource && "key" in resource ? resource.key : null;
+  return resource && "key" in resource && !resource.extent ? resource.key : null;
 }
 
 /**

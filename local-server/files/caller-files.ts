@@ -25,6 +25,22 @@ export interface CallerFiles {
   foldsCase(path: string): Promise<boolean>;
 }
 
+/** The same files for one short job, which asks about each path only once. */
+export function remembering(files: CallerFiles): CallerFiles {
+  return { ...files, find: memoized(files.find), read: memoized(files.read) };
+}
+
+export function memoized<Rest extends unknown[], T>(
+  work: (path: string, ...rest: Rest) => T,
+): typeof work {
+  const answers = new Map<string, T>();
+  return (path: string, ...rest: Rest): T => {
+    const answer = answers.get(path) ?? work(path, ...rest);
+    answers.set(path, answer);
+    return answer;
+  };
+}
+
 export function expandTilde(path: string, { userHome }: CallerFiles): string {
   if (path !== "~" && !path.startsWith("~/")) return path;
   if (userHome !== null) return userHome + path.slice(1);

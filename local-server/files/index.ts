@@ -1,5 +1,13 @@
-export { type CallerFiles, expandTilde, type Found, readBody, readText } from "./caller-files.ts";
+export {
+  type CallerFiles,
+  expandTilde,
+  type Found,
+  memoized,
+  readBody,
+  readText,
+  remembering,
+} from "./caller-files.ts";
 export { nodeFiles } from "./node-files.ts";
-export { keyPath, locate } from "./path-key.ts";
+export { asSharedPath, keyPath, locate } from "./path-key.ts";
 export { describeCheckout, findRepository, type InRepository } from "./repository.ts";
 export { keyTypedPath } from "./typed-path.ts";

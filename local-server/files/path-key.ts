@@ -1,13 +1,28 @@
 import { posix } from "node:path";
-import { BusError, excerpt, shellWord } from "../../packages/base/core/index.ts";
 import {
-  type Extent,
-  hasWildcard,
+  BusError,
+  boundedText,
+  excerpt,
+  LIMITS,
+  shellWord,
+} from "../../packages/base/core/index.ts";
+import {
+  counterpartOf,
+  foldName,
+  globOf,
   type Resource,
+  sharedPath,
   type UnkeyedPath,
 } from "../../packages/base/core/resources/index.ts";
-import { type CallerFiles, expandTilde, type Found, requireCwd } from "./caller-files.ts";
+import {
+  type CallerFiles,
+  expandTilde,
+  type Found,
+  remembering,
+  requireCwd,
+} from "./caller-files.ts";
 import { worktreesAround } from "./checkout.ts";
+import { findRepository } from "./repository.ts";
 
 const { basename, dirname, isAbsolute, join, relative, resolve } = posix;
 
@@ -34,32 +49,40 @@ export async function locate(typed: string, files: CallerFiles): Promise<Locatio
 /** Keys a path by the file that it names, so that every spelling and worktree agrees. */
 export async function keyPath(
   { spelled, path }: UnkeyedPath,
-  files: CallerFiles,
+  disk: CallerFiles,
   reading: "glob" | "literal" = "glob",
 ): Promise<Resource> {
+  const files = remembering(disk);
   // The part that exists is literal, whatever characters it has. Only the rest can be a glob.
   const { found, missing } = await locate(path, files);
   const real = found?.realPath ?? "/";
-  const [{ path: inMainCheckout, worktree }, foldsCase] = await Promise.all([
+  const [{ path: inMainCheckout, worktree }, foldsCase, place] = await Promise.all([
     toMainCheckout(real, files),
     files.foldsCase(real),
+    findRepository(real, files),
   ]);
-  const fold = (text: string): string => (foldsCase ? text.normalize().toLowerCase() : text);
+  const fold = (text: string): string => (foldsCase ? foldName(text) : text);
   const machine = files.machine === null ? "" : `${files.machine}:`;
   const key = `path:${machine}${fold(join(inMainCheckout, ...missing)).replace(/\/$/, "")}`;
-  const keyed = (extent: Extent): Resource => ({ key, spelled, extent: { ...extent, worktree } });
+  const glob = reading === "glob" ? globOf(missing.map(fold)) : undefined;
+  const shape = glob ?? { shape: missing.length > 0 ? "absent" : (found?.shape ?? "directory") };
+  const within = [place?.path, ...missing].filter(Boolean).join("/");
+  const counterpart = place?.repository ? sharedPath(place.repository, within, shape) : undefined;
+  return { key, spelled, extent: { ...shape, worktree, counterpart } };
+}
 
-  if (missing.length === 0) return keyed({ shape: found?.shape ?? "directory" });
-  if (reading === "literal" || !hasWildcard(missing.join("/"))) return keyed({ shape: "absent" });
-  const firstWild = missing.findIndex((name) => /[*?[{]|[@!+]\(/.test(name));
-  const pattern = fold(missing.slice(firstWild).join("/"));
-  if (/(?:^|[{,/])\.\.(?:$|[},/])/.test(pattern)) {
+/** The path of the repository that a path in one of its clones stands for. */
+export function asSharedPath(local: Resource): Resource {
+  const shared = counterpartOf(local);
+  if (!shared) {
     throw new BusError(
       "invalid",
-      `${excerpt(spelled)} has '..' inside a glob. Claim each part by itself`,
+      `${excerpt(local.spelled)} cannot be --shared, as it is not in a git repository that has a name. ` +
+        "Add a remote called origin, or run in every clone: git config bus.repository OWNER/REPO",
     );
   }
-  return keyed({ shape: "glob", pattern });
+  boundedText("the resource", shared.key, LIMITS.resourceChars);
+  return shared;
 }
 
 async function fromWorktreeRoot(path: string, files: CallerFiles): Promise<string> {

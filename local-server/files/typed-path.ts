@@ -1,15 +1,17 @@
 import { posix } from "node:path";
 import { fileURLToPath } from "node:url";
 import { attempt, BusError, excerpt, shellWord, unquote } from "../../packages/base/core/index.ts";
-import type { Resource, UnkeyedPath } from "../../packages/base/core/resources/index.ts";
+import {
+  POSITION_IN_FILE,
+  type Resource,
+  type UnkeyedPath,
+} from "../../packages/base/core/resources/index.ts";
 import type { CallerFiles } from "./caller-files.ts";
 import { keyPath, locate } from "./path-key.ts";
 
 // A path that does not exist can be claimed, so a mistyped one would be held and protect nothing.
 // Whatever exists is taken as it is. Any other path is read as its writer meant it, or refused.
 
-/** `:12`, `:12:5`, `:12-20`, `#L3-L9`, tsc's `(12,5)` and pytest's `::test_name`. */
-const POSITION = /(?::\d+(?:[:-]\d+)*:?|#L\d[\dLC-]*|\(\d+,\d+\):?|::[\w:]+)$/;
 const MARKDOWN_LINK = /^\[.*\]\((.+)\)$/;
 /** A backslash that escapes nothing in a glob. */
 const WINDOWS_SEPARATOR = /\\(?:[\w.]|\*[*.])/;
@@ -62,7 +64,7 @@ async function undecorated(typed: string, files: CallerFiles): Promise<string> {
     ? path.replaceAll("\\", "/")
     : path.replace(/\\([ ()&'])/g, "$1");
   // In `logs/10:30` the digits are part of the name.
-  const file = path.replace(POSITION, "");
+  const file = path.replace(POSITION_IN_FILE, "");
   if (file !== path && (/\.[a-z]\w*$/i.test(file) || (await exists(file, files)))) path = file;
   if (/^file:\//i.test(path)) path = attempt(() => fileURLToPath(path)) ?? path;
   const [, first] = /^@(\/?[^/]+)/.exec(path) ?? [];

@@ -29,6 +29,17 @@ const INTENT_KEPT_MS = SECOND;
 
 type Ceiling = Pick<Holding, "key" | "owner" | "expiresAt">;
 
+/** The relay is told neither the words of a thread that has not joined, nor where a path's clone is. */
+export function withWordsOf<Claim extends Request>(
+  { spelled, reason, extent }: Request,
+  heard: Claim,
+): Claim {
+  if (heard.extent) {
+    return { ...heard, spelled, extent: { ...heard.extent, counterpart: extent?.counterpart } };
+  }
+  return heard.reason === UNDISCLOSED ? { ...heard, spelled, reason } : heard;
+}
+
 /**
  * The shared holdings and waits of this server's threads. One counts once it is stored here: the
  * relay's copy of anything else is an orphan, and reconciling withdraws it. A claim that is in doubt
@@ -117,15 +128,15 @@ export class OwnClaims {
     if (type) this.changed.emit({ type, holding });
   }
 
-  /** Puts back the spelling and reason that were kept from the relay, if the claim is ours. */
+  /** Puts back what was kept from the relay, if the claim is ours. */
   withWords<Claim extends Holding | Waiter>(heard: Claim): Claim {
-    if (heard.reason !== UNDISCLOSED) return heard;
+    if (heard.reason !== UNDISCLOSED && !heard.extent) return heard;
     const holding = this.table.live(heard.key);
     const stored =
       "token" in heard && holding?.token === heard.token
         ? holding
         : this.table.waiters.get(String(heard.ticket));
-    return stored ? { ...heard, spelled: stored.spelled, reason: stored.reason } : heard;
+    return stored ? withWordsOf(stored, heard) : heard;
   }
 
   /**
@@ -169,7 +180,7 @@ export class OwnClaims {
     const doubt = this.intents.doubtAbout(heard);
     const standIn = doubt && this.table.waitOf(heard.owner, heard.key);
     if (!standIn || (standIn.ticket !== heard.ticket && !answers(heard, doubt))) return;
-    const claim = { ...heard, spelled: standIn.spelled, reason: standIn.reason };
+    const claim = withWordsOf(standIn, heard);
     this.intents.drop(standIn);
     if (standIn.ticket !== claim.ticket) this.write(waiterChange(standIn.ticket, null));
     if ("token" in claim) this.hold(claim, claim.ticket === 0 ? "acquired" : "granted");

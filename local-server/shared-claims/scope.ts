@@ -8,11 +8,11 @@ import {
   isOfBoard,
   needsJoin,
   type ReleaseOutcome,
+  type Request,
   UNDISCLOSED,
-  type Waiter,
 } from "../../packages/base/core/claims/index.ts";
 import { BusError, LONGEST_CLAIM_MS, messageOf } from "../../packages/base/core/index.ts";
-import type { Resource } from "../../packages/base/core/resources/index.ts";
+import { crossingPart, type Resource } from "../../packages/base/core/resources/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
 import type { Threads } from "../base/index.ts";
 import {
@@ -26,6 +26,7 @@ import {
 } from "../claims/index.ts";
 import type { Link } from "../link/index.ts";
 import type { Store } from "../store/index.ts";
+import { withWordsOf } from "./own-claims.ts";
 import type { SharedView, Unsettled } from "./view.ts";
 
 interface SharedScopeNeeds {
@@ -53,7 +54,7 @@ export class SharedScope implements Scope {
 
   async claim(request: ClaimRequest): Promise<ClaimOutcome | Barred> {
     const { link, shared } = this.parts;
-    const { owner: thread, key, spelled, reason, ttlMs, maxWaitMs } = request;
+    const { owner: thread, key, spelled, extent, reason, ttlMs, maxWaitMs } = request;
     this.requireClaimant(thread, key);
     // Nothing may come between this check and the request, so a wait for the link repeats it.
     const obstacle = obstacleIn(this.parts.claims.catchUp(), request, thread);
@@ -77,21 +78,22 @@ export class SharedScope implements Scope {
       await this.parts.store.durable();
       return this.claim(request);
     }
-    const asked = this.ask({ key, spelled, owner, reason }, ttlMs + (maxWaitMs ?? 0));
+    const asked = this.ask({ key, spelled, extent, owner, reason }, ttlMs + (maxWaitMs ?? 0));
     const words = {
-      spelled: this.disclose(thread, spelled, key),
+      spelled: extent ? key : this.disclose(thread, spelled, key),
       reason: this.disclose(thread, reason),
     };
-    const asTyped = <Claim extends Holding | Waiter>(heard: Claim): Claim =>
-      heard.reason === UNDISCLOSED ? { ...heard, spelled, reason } : heard;
     shared.own.intend({ ...request, owner });
     const outcome = await connection
-      .request({ op: "claim", thread, key, ...words, ttlMs, maxWaitMs }, (reply) => {
-        liftLimit();
-        if (reply) this.storeOutcome(reply, asked, asTyped);
-        asked.inFlight = false;
-        if (!connection.closeReason) shared.settle(asked);
-      })
+      .request(
+        { op: "claim", thread, ...crossingPart(request), ...words, ttlMs, maxWaitMs },
+        (reply) => {
+          liftLimit();
+          if (reply) this.storeOutcome(reply, { ...request, owner });
+          asked.inFlight = false;
+          if (!connection.closeReason) shared.settle(asked);
+        },
+      )
       .catch((error: unknown) => {
         // The refusal waits for this sync, so no restart takes up what the relay may have granted.
         shared.own.intents.drop(asked);
@@ -109,7 +111,9 @@ export class SharedScope implements Scope {
 
   async heartbeat(thread: string, resource: Resource): Promise<HeartbeatOutcome> {
     const { link, shared, claims } = this.parts;
-    const { key, spelled } = resource;
+    // A path covers what it did when it was claimed, whatever it is now.
+    const claimed = shared.own.table.live(resource.key) ?? resource;
+    const { key, spelled, extent } = claimed;
     this.requireClaimant(thread, key);
     const connection = link.up;
     if (!connection) {
@@ -117,12 +121,12 @@ export class SharedScope implements Scope {
       return this.heartbeat(thread, resource);
     }
     // The claim may have run out here and let a local one in, while the relay still has it.
-    if (obstacleIn(claims.catchUp(), resource, thread)) {
+    if (obstacleIn(claims.catchUp(), claimed, thread)) {
       const holder = shared.mirror.table.live(key)?.owner ?? null;
       return { result: "not_held", holder, expired: false };
     }
     const owner = shared.addressOf(thread);
-    const asked = this.ask({ key, spelled, owner, reason: "heartbeat" }, LONGEST_CLAIM_MS);
+    const asked = this.ask({ key, spelled, extent, owner, reason: "heartbeat" }, LONGEST_CLAIM_MS);
     const outcome = await connection.request({ op: "heartbeat", thread, key }, (reply) => {
       if (reply && reply.result !== "not_held") this.store(reply.result, reply.holding);
       // Unlike a claim, a heartbeat that is lost leaves no orphan.
@@ -166,9 +170,10 @@ export class SharedScope implements Scope {
     }
   }
 
-  async lease({ key }: Resource): Promise<ScopeStatus> {
+  async lease(resource: Resource): Promise<ScopeStatus> {
     try {
-      return this.withWords(await (await this.parts.link.ready()).request({ op: "lease", key }));
+      const connection = await this.parts.link.ready();
+      return this.withWords(await connection.request({ op: "lease", ...crossingPart(resource) }));
     } catch (error) {
       if (!(error instanceof BusError) || error.code === "forbidden") throw error;
       throw new BusError("blind", `lease is blind: ${error.message}`);
@@ -193,17 +198,13 @@ export class SharedScope implements Scope {
     return { ...heard, holding: heard.holding && own.withWords(heard.holding), waiters };
   }
 
-  private storeOutcome(
-    reply: ClaimOutcome,
-    asked: Unsettled,
-    asTyped: <Claim extends Holding | Waiter>(heard: Claim) => Claim,
-  ): void {
+  private storeOutcome(reply: ClaimOutcome, asked: Request): void {
     const { store, shared } = this.parts;
     const { own } = shared;
     if (reply.result === "held") {
-      own.storeAnswer(reply.holding, () => this.store("held", asTyped(reply.holding)));
+      own.storeAnswer(reply.holding, () => this.store("held", withWordsOf(asked, reply.holding)));
     } else if (reply.result === "waiting") {
-      own.storeAnswer(reply.waiter, () => own.wait(asTyped(reply.waiter)));
+      own.storeAnswer(reply.waiter, () => own.wait(withWordsOf(asked, reply.waiter)));
     } else if (reply.result === "contended") this.store("contended", reply.holding);
     else store.lazily(() => own.intents.drop(asked));
   }

@@ -9,7 +9,7 @@ import { Mirror } from "./mirror.ts";
 import { OwnClaims } from "./own-claims.ts";
 
 /** A shared claim that the relay may have, though this server does not. */
-export interface Unsettled extends Pick<Request, "key" | "spelled" | "owner" | "reason"> {
+export interface Unsettled extends Resource, Pick<Request, "owner" | "reason"> {
   /** By the relay's clock. */
   expiresAt: number;
   /** Its request has had no answer yet, and however late that comes it may say `held`. */
@@ -51,7 +51,7 @@ export class SharedView {
 
   /** What keeps `thread` from `resource` in the local scope. */
   obstacleTo(resource: Resource, thread: string): Obstacle | undefined {
-    if (resource.extent || this.link.server === null) return undefined;
+    if (this.link.server === null) return undefined;
     const address = this.addressOf(thread);
     const [holding] = this.mirror.table.holdersOf(resource);
     const own = obstacleIn(this.own.table, resource, address);

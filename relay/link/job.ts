@@ -24,6 +24,7 @@ const MOST_JOBS = 1_000;
 const CAPABILITIES: string[] = [
   "claims",
   "branches",
+  "paths",
   "peers",
   "mail",
   "renewal",

@@ -30,6 +30,7 @@ import {
 } from "../state/index.ts";
 import type { Term } from "../term/index.ts";
 import { BoardRequests } from "./board-requests.ts";
+import { checkExtent } from "./extents.ts";
 import { dispatch, type Handlers } from "./handlers.ts";
 
 /** `Member` answers `rotate` and `renew` itself, as they are about the connection, and `log`. */
@@ -49,16 +50,20 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
     return null;
   }
 
-  claim({ thread, key, spelled, reason, ttlMs, maxWaitMs }: RequestOf<"claim">): ReplyTo<"claim"> {
+  claim(request: RequestOf<"claim">): ReplyTo<"claim"> {
+    const { thread, key, spelled, extent, reason, ttlMs, maxWaitMs } = request;
     const { txn, server } = this;
     const owner = this.claimant(thread, key);
     refuseInGracePeriod(txn);
     this.term.boards.refusePlainClaim(key);
+    checkExtent(request);
     if (txn.state.claims.live(key)?.owner !== owner) {
       txn.state.claims.requireQuota(txn, server);
       requireMailConfirmed(txn, server);
     }
-    return txn.decide((step) => claim(step, { key, spelled, owner, reason, ttlMs, maxWaitMs }));
+    return txn.decide((step) =>
+      claim(step, { key, spelled, extent, owner, reason, ttlMs, maxWaitMs }),
+    );
   }
 
   heartbeat({ thread, key }: RequestOf<"heartbeat">): ReplyTo<"heartbeat"> {
@@ -73,10 +78,12 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
     return this.txn.decide((step) => release(step, owner, key, forceReason, token));
   }
 
-  lease({ key, mostWaiters }: RequestOf<"lease">): ReplyTo<"lease"> {
+  lease({ key, extent, mostWaiters }: RequestOf<"lease">): ReplyTo<"lease"> {
     const { txn, term } = this;
     refuseInGracePeriod(txn);
-    const status = txn.decide(({ table }) => table.statusOf({ key, spelled: key }, mostWaiters));
+    const resource = { key, spelled: key, extent };
+    checkExtent(resource);
+    const status = txn.decide(({ table }) => table.statusOf(resource, mostWaiters));
     return { ...status, store: term.storeId, now: txn.now };
   }
 

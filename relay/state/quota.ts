@@ -18,6 +18,8 @@ import type { Peer } from "../../packages/base/protocol/index.ts";
 /** Enough for 200,000 claims of the usual size. */
 export const QUOTA_CHARS = 64 * 1024 * 1024;
 const RECORD_CHARS = 256;
+/** A glob is compared with every claim below it, so a server has room for only some 250. */
+const GLOB_CHARS = QUOTA_CHARS / 256;
 
 type Owned = NonNullable<ClaimChange["value"]> | Peer;
 
@@ -77,7 +79,9 @@ export function tally(counts: Map<string, number>, server: string, more: number)
 
 function measure(record: Owned): [owner: string, chars: number] {
   if ("owner" in record) {
-    return [record.owner, record.key.length + record.spelled.length + record.reason.length];
+    const { owner, key, spelled, reason, extent } = record;
+    const words = key.length + spelled.length + reason.length;
+    return [owner, extent?.shape === "glob" ? GLOB_CHARS : words];
   }
   return "address" in record ? [record.address, record.description.length] : [record.claimant, 0];
 }

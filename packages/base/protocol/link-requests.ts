@@ -31,7 +31,8 @@ const nothing: z.ZodType<object> = z.object({});
 const thread = record.threadName;
 const key = record
   .textUpTo(2 * LIMITS.resourceChars)
-  .regex(/^(?:pr|tasks?|branch|thread|store|lock):\S+$/);
+  .regex(/^(?:(?:pr|tasks?|branch|thread|store|lock):\S+|path:[\w.-]+\/[\w.-]+:\/\P{Cc}*)$/u);
+const extent = record.shape.optional();
 const reason = record.textUpTo(LIMITS.reasonChars);
 const duration = z.int().min(SECOND).max(LONGEST_CLAIM_MS);
 
@@ -76,6 +77,7 @@ const table = {
     fields: z.object({
       thread,
       key,
+      extent,
       spelled: record.textUpTo(LIMITS.resourceChars),
       reason,
       ttlMs: duration,
@@ -120,7 +122,7 @@ const table = {
 
   lease: {
     needs: "claims",
-    fields: z.object({ key, mostWaiters: z.int().min(0).optional() }),
+    fields: z.object({ key, extent, mostWaiters: z.int().min(0).optional() }),
     reply: holders.extend({ store: z.string(), now: z.number() }),
   },
 
@@ -215,6 +217,7 @@ export const LINK_REQUESTS: { [Op in LinkOp]: RequestRule<FieldsOf<Op>, ReplyTo<
 export function capabilityFor(request: { op: LinkOp; key?: unknown }): Capability | undefined {
   const key = request.op === "claim" || request.op === "lease" ? String(request.key) : "";
   if (key.startsWith("branch:") && repositoryOf(key)) return "branches";
+  if (key.startsWith("path:")) return "paths";
   return LINK_REQUESTS[request.op].needs;
 }
 

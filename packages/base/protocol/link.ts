@@ -22,6 +22,7 @@ export const CAPABILITIES = {
   asks: "the list of open asks",
   renewal: "invites and the renewal of tokens",
   boards: "shared boards",
+  paths: "shared paths",
   attention: "the fleet's list of what needs a person",
   branches: "claims on the branch of one repository",
   edits: "collisions between machines",

@@ -41,10 +41,17 @@ export const failure = z.object({
   details: z.record(z.string(), z.unknown()).optional(),
 });
 
-const worktree = z.string().optional();
+const literal = z.object({ shape: z.enum(["file", "directory", "absent"]) });
+const glob = z.object({ shape: z.literal("glob"), pattern: z.string() });
+export const shape = z.discriminatedUnion("shape", [literal, glob]);
+
+const onThisServer = {
+  worktree: z.string().optional(),
+  counterpart: z.lazy(() => z.object({ key: z.string(), extent })).optional(),
+};
 export const extent: z.ZodType<Extent> = z.discriminatedUnion("shape", [
-  z.object({ shape: z.enum(["file", "directory", "absent"]), worktree }),
-  z.object({ shape: z.literal("glob"), pattern: z.string(), worktree }),
+  literal.extend(onThisServer),
+  glob.extend(onThisServer),
 ]);
 
 const request = z.object({

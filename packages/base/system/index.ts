@@ -5,7 +5,7 @@ export { type Deferred, deferred, ignore } from "./deferred.ts";
 export { Emitter } from "./emitter.ts";
 export { fillDurably, inodeOf, listenPrivately, writeDurably } from "./files.ts";
 export { readAuthority, readBytes, readFlagFile, readTls } from "./flag-files.ts";
-export { type HeldKind, HolderFiles } from "./holder-files.ts";
+export { type HeldKind, type Holder, HolderFiles } from "./holder-files.ts";
 export { LineReader, LineWriter } from "./lines.ts";
 export type { Log } from "./log.ts";
 export * from "./paths.ts";

@@ -1,4 +1,5 @@
 import { expand } from "brace-expansion";
+import { hasWildcard } from "./wildcards.ts";
 
 // Glob libraries match a pattern against a name. Claims need more: whether two patterns can match
 // one name. A pattern is a sequence of segments and `**`, a segment is a sequence of characters
@@ -24,8 +25,9 @@ const TOKEN = /\\.|\[[!^]?\]?(?:\[:\w+:\]|[^\]])*\]|./gsu;
 /** Keeps a comparison quick. A pattern that expands further is taken to match everything. */
 const MAX_EXPANDED_CHARS = 2048;
 
-export function hasWildcard(text: string): boolean {
-  return /[*?]|\[.+\]|\{.*(?:,|\.\.)|[@!+]\(.*\)/.test(text);
+/** Whether the alternatives of `glob`'s braces have more than `chars` characters together. */
+export function expandsPast(glob: string, chars: number): boolean {
+  return glob.length > chars || expand(glob, { max: chars + 2 }).join("/").length > chars;
 }
 
 export function literalPattern(path: string): Pattern {

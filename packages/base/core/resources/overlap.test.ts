@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { covers, overlaps } from "./overlap.ts";
-import { parseResource, type Resource } from "./resource.ts";
+import type { Resource } from "./records.ts";
+import { parseResource } from "./resource.ts";
 import { ResourceIndex } from "./resource-index.ts";
 
 // Brute force: list every short path that each claim covers, by regular expression, and intersect.

@@ -6,10 +6,12 @@ import {
   patternsMeet,
   startsBelow,
 } from "./glob.ts";
-import { literalPart, type Resource, splitBranch } from "./resource.ts";
+import type { Keyed } from "./records.ts";
+import { literalPart, splitBranch } from "./resource.ts";
+import { isSharedPath } from "./shared-path.ts";
 
 /** Where a resource sits in a tree of names. It can overlap only what is above, at or below it. */
-export function placeOf(resource: Resource): string[] {
+export function placeOf(resource: Keyed): string[] {
   return resource.extent ? literalPart(resource).split("/") : [familyOf(resource.key)];
 }
 
@@ -36,18 +38,22 @@ export function repositoryOf(key: string): string | undefined {
   return key.startsWith("pr:") && key.includes("#") ? key.slice(3, key.indexOf("#")) : undefined;
 }
 
-export function overlaps(a: Resource, b: Resource): boolean {
+export function overlaps(a: Keyed, b: Keyed): boolean {
   if (a.key === b.key) return true;
-  if (a.extent && b.extent) return pathsOverlap(a, b);
+  if (a.extent && b.extent) {
+    if (isSharedPath(a.key) === isSharedPath(b.key)) return pathsOverlap(a, b);
+    // Two clones' local paths never meet, so counterparts are not compared with each other.
+    return counterpartOverlaps(a, b) || counterpartOverlaps(b, a);
+  }
   const [repoA, repoB] = [repositoryOf(a.key), repositoryOf(b.key)];
   return (!repoA || !repoB || repoA === repoB) && familyOf(a.key) === familyOf(b.key);
 }
 
 /** Whether holding `held` keeps everyone else from all of `wanted`. Where unsure, it does not. */
-export function covers(held: Resource, wanted: Resource): boolean {
+export function covers(held: Keyed, wanted: Keyed): boolean {
   if (held.key === wanted.key) return true;
   if (held.extent?.shape === "directory") {
-    return `${literalPart(wanted)}/`.startsWith(`${held.key}/`);
+    return `${literalPart(wanted)}/`.startsWith(`${literalPart(held)}/`);
   }
   if (held.extent?.shape === "glob")
     return wanted.extent?.shape === "file" && overlaps(held, wanted);
@@ -57,22 +63,31 @@ export function covers(held: Resource, wanted: Resource): boolean {
   return overlaps(held, wanted) && (!repo || repo === repositoryOf(wanted.key));
 }
 
-function pathsOverlap(a: Resource, b: Resource): boolean {
+function counterpartOverlaps({ extent }: Keyed, other: Keyed): boolean {
+  return extent?.counterpart !== undefined && pathsOverlap(extent.counterpart, other);
+}
+
+/** What is a file in one clone may be a directory in another. */
+function mayBeDirectory({ key, extent }: Keyed): boolean {
+  return extent?.shape === "absent" || (extent?.shape === "file" && isSharedPath(key));
+}
+
+function pathsOverlap(a: Keyed, b: Keyed): boolean {
   const patternsB = patternsOf(b);
   return patternsOf(a).some((patternA) =>
     patternsB.some(
       (patternB) =>
-        (a.extent?.shape === "absent" && startsBelow(patternB, a.key)) ||
-        (b.extent?.shape === "absent" && startsBelow(patternA, b.key)) ||
+        (mayBeDirectory(a) && startsBelow(patternB, a.key)) ||
+        (mayBeDirectory(b) && startsBelow(patternA, b.key)) ||
         patternsMeet(patternA, patternB),
     ),
   );
 }
 
 /** One glob is compared with many claims, and compiling it costs more than comparing. */
-const compiled = new WeakMap<Resource, Pattern[]>();
+const compiled = new WeakMap<Keyed, Pattern[]>();
 
-function patternsOf(resource: Resource): Pattern[] {
+function patternsOf(resource: Keyed): Pattern[] {
   const { extent } = resource;
   const known = compiled.get(resource);
   if (known) return known;

@@ -1,32 +1,12 @@
 import { BusError, boundedText, excerpt, LIMITS, THREAD_PATTERN, unquote } from "../index.ts";
-
-/** What a path was when it was claimed. For a glob, `pattern` is the end of the key. */
-export type Extent = (
-  | { shape: "file" | "directory" | "absent" }
-  | { shape: "glob"; pattern: string }
-) & {
-  /** The worktree that the path was in, unless the key names that one. */
-  worktree?: string | undefined;
-};
-
-export interface Resource {
-  /** Equal for every spelling of one thing. */
-  key: string;
-  spelled: string;
-  /** Present for `path:` alone. */
-  extent?: Extent | undefined;
-}
-
-/** A `path:` as typed. Only the caller's file system can give its key. */
-export interface UnkeyedPath {
-  spelled: string;
-  path: string;
-}
+import type { Keyed, Resource, UnkeyedPath } from "./records.ts";
+import { parseSharedPath } from "./shared-path.ts";
 
 const FORMS =
   "pr:N, pr:owner/repo#N, task:KEY, branch:[owner/repo:]NAME, path:PATH, thread:ID, " +
   "store:memory|tasks|bus or lock:NAME";
 const REPO = /^[\w.-]+\/[\w.-]+$/;
+const PATH_IN_REPO = /^([\w.-]+\/[\w.-]+):\/(.*)$/s;
 const PULL_REQUEST = /^(?:([\w.-]+\/[\w.-]+)#|#?)0*([1-9]\d{0,14})$/;
 const PULL_REQUEST_URL =
   /^(?:https?:\/\/)?(?:www\.)?github\.com\/([\w.-]+\/[\w.-]+)\/pull\/0*([1-9]\d{0,14})(?:[/?#]\S*)?$/i;
@@ -42,7 +22,7 @@ const REPO_OF_REMOTE =
 export function parseResource(text: string, defaultRepo: string | null): Resource | UnkeyedPath {
   const spelled = boundedText("the resource", text, LIMITS.resourceChars);
   const [type, name] = typeAndName(spelled);
-  if (type === "path" && /^\P{Cc}+$/u.test(name)) return { spelled, path: name.trim() };
+  if (type === "path" && /^\P{Cc}+$/u.test(name)) return parsePath(spelled, name.trim());
   const canonical = canonicalName(type, unquote(name), defaultRepo);
   if (canonical === undefined) {
     const cause = /[,;]/.test(name) ? "a , or ; makes it a list. Name one" : `write ${FORMS}`;
@@ -51,6 +31,11 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
   // A key can be longer than its spelling, by a default repository or by normalising.
   const key = boundedText("the resource", `${type}:${canonical}`, LIMITS.resourceChars);
   return { key, spelled };
+}
+
+function parsePath(spelled: string, path: string): Resource | UnkeyedPath {
+  const [, repo, within = ""] = PATH_IN_REPO.exec(unquote(path)) ?? [];
+  return repo ? { ...parseSharedPath(parseRepo(repo), within), spelled } : { spelled, path };
 }
 
 /** A pull request that names its repository needs no `pr:`. */
@@ -108,7 +93,8 @@ export function parseRepo(text: string): string {
   throw new BusError("invalid", `${excerpt(text)} is not a repository: write owner/repo`);
 }
 
-/** The part of a path's key that holds no wildcard. */
-export function literalPart({ key, extent }: Resource): string {
-  return extent?.shape === "glob" ? key.slice(0, -extent.pattern.length - 1) : key;
+/** The part of a path's key that holds no wildcard, without the `/` that ends a repository's root. */
+export function literalPart({ key, extent }: Keyed): string {
+  if (extent?.shape === "glob") return key.slice(0, -extent.pattern.length - 1);
+  return key.endsWith("/") ? key.slice(0, -1) : key;
 }

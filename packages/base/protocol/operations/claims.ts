@@ -48,6 +48,8 @@ export interface ClaimResult extends Target {
   blocker?: Blocker;
   /** The thread whose expired claim this one replaced. */
   taken_from?: string;
+  /** For a shared path: its repository, such as `acme/api`. */
+  repository?: string;
 }
 
 export interface HeartbeatResult extends Target {

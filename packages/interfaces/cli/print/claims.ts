@@ -33,6 +33,12 @@ function bareKey({ resource, claim }: ClaimResult): string | false {
 }
 
 function claim(answer: ClaimResult, context: PrintContext): string[] {
+  const { repository } = answer;
+  const where = repository ? [`  a path of the repository ${repository}, in every clone.`] : [];
+  return [...claimOutcome(answer, context), ...where];
+}
+
+function claimOutcome(answer: ClaimResult, context: PrintContext): string[] {
   const { result, shared, blocker, position, taken_from, renewed } = answer;
   const inTheWay = `${blocker?.address} ${blocker?.reason} expires ${blocker?.expires}`;
   if (result === "busy") return [`busy ${inTheWay}`];
