@@ -1,6 +1,5 @@
 import { lstat, readdir } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import type { Holding } from "../../packages/base/core/claims/index.ts";
 import { oneLine, shellWord, timestamp } from "../../packages/base/core/index.ts";
 import {
   counterpartOf,
@@ -14,6 +13,7 @@ import {
 import type { Claimed, Edits } from "../../packages/base/protocol/index.ts";
 import { type ClaimCall, claimCommand, joinCommands, ownersOf } from "../claim-verbs/index.ts";
 import { type CallerFiles, keyPath, keyTypedPath, memoized, remembering } from "../files/index.ts";
+import type { MayHold } from "../shared-claims/index.ts";
 
 // Only hooks on this machine ask about files, so their paths are this server's too.
 
@@ -25,8 +25,8 @@ export async function refusalOfEdits(
   call: ClaimCall,
 ): Promise<string | null> {
   const owners = [...ownersOf(call, false), ...ownersOf(call, true)];
-  const isOthers = ({ owner, lapsed }: Holding): boolean => !lapsed && !owners.includes(owner);
-  const { claims, link } = call.services;
+  const isOthers = ({ owner, lapsed }: MayHold): boolean => !lapsed && !owners.includes(owner);
+  const { claims, link, shared } = call.services;
   if (!link.config && !claims.catchUp().holdingIndex.someNear(EVERY_PATH, isOthers)) return null;
 
   // A commit's files share most of their directories. Asking of each once takes a fifth of the time.
@@ -43,7 +43,8 @@ export async function refusalOfEdits(
     }),
   );
   for (const file of keyings.flatMap((one) => (one.status === "fulfilled" ? one.value : []))) {
-    for (const holding of lastKnownHolders(file, call).filter(isOthers)) {
+    const holders = [...claims.catchUp().holdersOf(file), ...shared.lastKnownHolders(file)];
+    for (const holding of holders.filter(isOthers)) {
       // If the line gets a claim that overlaps this one, this one has ended by then.
       if (taken.some((claim) => overlaps(claim, holding))) continue;
       // A thread may reset, or remove, a worktree in which the holder does not work.
@@ -57,24 +58,14 @@ export async function refusalOfEdits(
   return null;
 }
 
-/** In both scopes, without a question to the relay. */
-function lastKnownHolders(file: Resource, { services: { claims, shared } }: ClaimCall): Holding[] {
-  const own = shared.own.catchUp();
-  // Where the mirror contradicts this server's own claims, it is behind.
-  const mirrored = shared.mirror.table
-    .holdersOf(file)
-    .filter((holding) => own.holdersOf(holding).length === 0);
-  return [...claims.catchUp().holdersOf(file), ...own.holdersOf(file), ...mirrored];
-}
-
 /** Whether `holding` was claimed from the worktree that `file` is in. */
-function worksAt(file: Resource, holding: Holding): boolean {
+function worksAt(file: Resource, holding: MayHold): boolean {
   const local = isSharedPath(holding.key) ? counterpartOf(holding) : holding;
   return !!local && local.extent?.worktree === file.extent?.worktree && overlaps(local, file);
 }
 
 /** Whether `file` is a whole linked worktree or, against a shared path, a whole clone. */
-function isWorktree(file: Resource, holding: Holding): boolean {
+function isWorktree(file: Resource, holding: MayHold): boolean {
   if (isSharedPath(holding.key)) return file.extent?.counterpart?.key.endsWith("/") ?? false;
   return pathOf(file) === file.extent?.worktree;
 }
@@ -114,7 +105,7 @@ async function folderOf(directory: Resource, files: CallerFiles): Promise<Folder
 
 /** A glob overlaps every directory that might have a match, so a directory is searched for one. */
 async function partUnder(
-  holding: Holding,
+  holding: MayHold,
   file: Resource,
   files: CallerFiles,
 ): Promise<Resource | undefined> {
@@ -128,7 +119,7 @@ async function partUnder(
   return undefined;
 }
 
-function wording(file: Resource, holding: Holding, call: ClaimCall): string {
+function wording(file: Resource, holding: MayHold, call: ClaimCall): string {
   const { owner, expiresAt } = holding;
   const shared = isSharedPath(holding.key);
   // A folder above the clone has no shared path, so the holder's stands for it.

@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
-import type { ClaimEvent, Holding, Request } from "../../packages/base/core/claims/index.ts";
+import type { ClaimEvent, Request } from "../../packages/base/core/claims/index.ts";
 import { SECOND, threadOf } from "../../packages/base/core/index.ts";
 import type { Holder, HolderFiles } from "../../packages/base/system/index.ts";
+import type { MayHold } from "../shared-claims/index.ts";
 import type { Store } from "../store/index.ts";
 import type { GuardNeeds } from "./guard.ts";
+
+type Named = Pick<Request, "owner" | "key">;
 
 interface Listed {
   file: string;
@@ -21,10 +24,10 @@ class HolderList {
   constructor(
     private readonly store: Store,
     private readonly files: HolderFiles,
-    private readonly holderOf: (holding: Holding) => Holder,
+    private readonly holderOf: (holding: MayHold) => Holder,
   ) {}
 
-  add(holding: Holding): void {
+  add(holding: MayHold): void {
     const { owner, key, lapsed } = holding;
     if (lapsed || !key.startsWith(`${this.files.kind}:`)) return;
     const listed = this.byOwner.get(owner) ?? { file: randomUUID(), keys: new Set(), until: 0 };
@@ -37,14 +40,14 @@ class HolderList {
     this.files.write(listed.file, { ...holder, until: listed.until });
   }
 
-  remove({ owner, key }: Request): void {
+  remove({ owner, key }: Named): void {
     const listed = this.byOwner.get(owner);
     if (listed?.keys.delete(key) && listed.keys.size === 0) this.drop(owner, listed);
   }
 
-  replace(holdings: Map<string, Holding>): void {
+  replace(holdings: Iterable<MayHold>): void {
     for (const [owner, listed] of this.byOwner) this.drop(owner, listed);
-    for (const holding of holdings.values()) this.add(holding);
+    for (const holding of holdings) this.add(holding);
   }
 
   follow(event: ClaimEvent): void {
@@ -69,7 +72,7 @@ export function keepHolderFiles(needs: GuardNeeds, files: HolderFiles): void {
     conversation: conversations.on(owner)?.id,
     until: expiresAt,
   }));
-  local.replace(claims.table.holdings);
+  local.replace(claims.table.holdings.values());
   claims.changed.on((event) => local.follow(event));
   if (files.kind === "path") return listSharedHolders(needs, files);
 
@@ -84,23 +87,34 @@ function listSharedHolders(
   { conversations, link, shared, store }: GuardNeeds,
   files: HolderFiles,
 ): void {
-  const untilOf = ({ expiresAt }: Holding): number =>
+  const untilOf = ({ expiresAt }: MayHold): number =>
     expiresAt - link.checkpoint.relayClock.offset();
   const own = new HolderList(store, files, (holding) => {
     const thread = threadOf(holding.owner);
     return { thread, conversation: conversations.on(thread)?.id, until: untilOf(holding) };
   });
-  own.replace(shared.own.table.holdings);
   shared.own.changed.on((event) => own.follow(event));
+  // An intent is all that a crash may leave of a claim whose thread was answered.
+  const { intents, table } = shared.own;
+  intents.changed.on((named) => {
+    const holding = table.live(named.key);
+    const claim = holding?.owner === named.owner ? holding : intents.get(named);
+    if (claim) own.add(claim);
+    else own.remove(named);
+  });
 
   const others = new HolderList(store, files, (holding) => ({
     thread: holding.owner,
     conversation: undefined,
     until: untilOf(holding),
   }));
-  others.replace(shared.mirror.table.holdings);
+  const listAll = (): void => {
+    own.replace([...table.holdings.values(), ...intents.all()]);
+    others.replace(shared.mirror.table.holdings.values());
+  };
+  listAll();
   shared.mirror.changed.on(({ change, before }) => {
-    if (!change) return others.replace(shared.mirror.table.holdings);
+    if (!change) return listAll();
     if (change.table !== "holding") return;
     const now = change.value?.lapsed ? null : change.value;
     if (now) others.add(now);

@@ -1,4 +1,4 @@
 export type { MirrorNews } from "./mirror.ts";
 export { ClaimReconciler } from "./reconcile.ts";
 export { SharedScope } from "./scope.ts";
-export { SharedView } from "./view.ts";
+export { type MayHold, SharedView } from "./view.ts";

@@ -6,6 +6,7 @@ import {
   type Waiter,
 } from "../../packages/base/core/claims/index.ts";
 import { waiter } from "../../packages/base/protocol/index.ts";
+import { Emitter } from "../../packages/base/system/index.ts";
 import type { Checkpoint } from "../link/index.ts";
 import { type Store, Table } from "../store/index.ts";
 
@@ -28,6 +29,8 @@ type Named = Pick<Request, "owner" | "key">;
  * server dies before that, it finds the intent again: the claim is then in doubt, until reconciling.
  */
 export class Intents {
+  /** Fires when one is added or dropped. */
+  readonly changed = new Emitter<Named>();
   private readonly rows: Table<Intent>;
   /** Those that an earlier run of this server left. */
   readonly inDoubt: Set<Intent>;
@@ -49,6 +52,10 @@ export class Intents {
     return this.rows.values();
   }
 
+  get({ owner, key }: Named): Intent | undefined {
+    return this.rows.get(owner, key);
+  }
+
   add({ key, spelled, extent, owner, reason, ttlMs }: Request): void {
     const { relayClock, token: seenToken } = this.checkpoint;
     const joinedAt = Math.floor(relayClock.earliest());
@@ -68,6 +75,7 @@ export class Intents {
     });
     // Its expiry means nothing without the relay's clock.
     this.checkpoint.save();
+    this.changed.emit({ owner, key });
   }
 
   /** The answer was a wait. Its intent now stands for the grant, which may be shorter. */
@@ -85,18 +93,20 @@ export class Intents {
   /** Returns whether it was in doubt. */
   drop({ owner, key }: Named): boolean {
     const dropped = this.rows.get(owner, key);
+    if (!dropped) return false;
     this.rows.delete(owner, key);
-    return dropped !== undefined && this.inDoubt.delete(dropped);
+    this.changed.emit(dropped);
+    return this.inDoubt.delete(dropped);
   }
 
-  doubtAbout({ owner, key }: Named): Intent | undefined {
-    const found = this.rows.get(owner, key);
+  doubtAbout(claim: Named): Intent | undefined {
+    const found = this.get(claim);
     return found && this.inDoubt.has(found) ? found : undefined;
   }
 
   /** Whether every guarantee about `claim` would rest on an intent, were the server to die now. */
   covers(claim: Holding | Waiter): boolean {
-    const found = this.rows.get(claim.owner, claim.key);
+    const found = this.get(claim);
     if (!found || this.unsynced.has(found) || !answers(claim, found)) return false;
     return numberOf(claim) <= found.lastToken && claim.expiresAt >= found.expiresAt;
   }

@@ -123,8 +123,8 @@ export class OwnClaims {
     if (this.table.waiters.has(String(holding.ticket))) {
       this.write(waiterChange(holding.ticket, null));
     }
-    this.intents.drop(holding);
     this.write(holdingChange(holding.key, holding));
+    this.intents.drop(holding);
     if (type) this.changed.emit({ type, holding });
   }
 

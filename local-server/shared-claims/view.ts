@@ -1,12 +1,19 @@
 import { type Request, subjectOf } from "../../packages/base/core/claims/index.ts";
 import { Multimap } from "../../packages/base/core/index.ts";
-import { type Resource, ResourceIndex } from "../../packages/base/core/resources/index.ts";
+import {
+  overlaps,
+  type Resource,
+  ResourceIndex,
+} from "../../packages/base/core/resources/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import { type Obstacle, obstacleIn } from "../claims/index.ts";
 import type { Link } from "../link/index.ts";
 import { Mirror } from "./mirror.ts";
 import { OwnClaims } from "./own-claims.ts";
+
+/** A holding, or an intent that may have become one. */
+export type MayHold = Request & { expiresAt: number; lapsed?: boolean };
 
 /** A shared claim that the relay may have, though this server does not. */
 export interface Unsettled extends Resource, Pick<Request, "owner" | "reason"> {
@@ -61,6 +68,17 @@ export class SharedView {
       owner !== address && (inFlight || expiresAt > this.link.checkpoint.relayClock.now());
     const asked = this.unsettled.overlapping(resource).find(isLive);
     return own ?? (asked && { ...asked, how: "is asking for", holding: null });
+  }
+
+  /** Who may hold `resource`, as far as this server knows without a question to the relay. */
+  lastKnownHolders(resource: Resource): MayHold[] {
+    const own = this.own.catchUp();
+    const inDoubt = [...this.own.intents.inDoubt].filter((intent) => overlaps(intent, resource));
+    // One that a stored holding contradicts was never granted, or has ended.
+    const unsure = [...inDoubt, ...this.mirror.table.holdersOf(resource)].filter(
+      (claim) => own.holdersOf(claim, claim.owner).length === 0,
+    );
+    return [...own.holdersOf(resource), ...unsure];
   }
 
   /** Blocks a name in the local scope until `settle`, or the next reconciling. */

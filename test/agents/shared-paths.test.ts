@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { openDatabase } from "../../packages/base/sqlite/index.ts";
 import { expectRefusal, lines } from "../contract/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { type RelayProcess, succeed } from "../support/world.ts";
@@ -29,6 +30,8 @@ function shell(script: string, cwd: string, env = {}) {
   return spawnSync("/bin/sh", ["-ec", script], options);
 }
 
+const commit = (path: string, cwd = "fork", env = { ...box.env, BUS_THREAD: "cat" }) =>
+  shell(`echo more >> ${path}; git commit -qm more ${path}`, cwd, env);
 const holderFiles = ({ home }) => readdirSync(join(home, "path-holders"));
 const heardOf = (key: string, machine) =>
   expect.poll(async () => (await machine.bus("claims")).stdout).toContain(key);
@@ -128,8 +131,6 @@ test("the guard and the commit check stop a second editor, also with the relay a
   const editor = await new AgentProcess(laptop, "claude").conversation().start();
   const write = (path: string) =>
     editor.hook("PreToolUse Write", { tool_input: { file_path: at(path), content: "" } });
-  const commit = (path: string, cwd = "fork", env = { ...box.env, BUS_THREAD: "cat" }) =>
-    shell(`echo more >> ${path}; git commit -qm more ${path}`, cwd, env);
   for (const machine of [desk, laptop, box]) {
     await expect.poll(() => holderFiles(machine)).toEqual([]);
   }
@@ -154,4 +155,26 @@ test("the guard and the commit check stop a second editor, also with the relay a
     commit("src/Schema.ts", "full", { ...desk.env, BUS_THREAD: thread });
   expect(atDesk("dan").stderr).toContain("under ann@desk's claim");
   expect(atDesk("ann").status).toBe(0);
+});
+
+test("the guard honours a claim that a crash has left in doubt", async () => {
+  await relay.start();
+  await succeed(ann("release", "path:src/*.ts"));
+  await expect.poll(() => holderFiles(desk)).toEqual([]);
+  relay.child?.kill("SIGSTOP");
+  const asked = ann(...claim("docs", "--shared"));
+  const db = openDatabase(join(desk.home, "bus.db"));
+  await expect.poll(() => db.prepare("SELECT key FROM intents").all()).toHaveLength(1);
+  db.close();
+  await desk.crash();
+  await relay.stop("SIGKILL");
+  expect((await asked).stderr).toContain("you may or may not have path:docs");
+
+  const atDesk = (thread: string) =>
+    commit("docs/a.md", "full", { ...desk.env, BUS_THREAD: thread });
+  expect(atDesk("dan").stderr).toContain("under ann@desk's claim");
+  expect(atDesk("ann").status).toBe(0);
+  await ann("release", "path:docs");
+  expect(holderFiles(desk)).toEqual([]);
+  expect(atDesk("dan").status).toBe(0);
 });
