@@ -10,6 +10,7 @@ const READS: OperationName[] = [
   "servers",
   "history",
   "attention",
+  "holdings",
   "events",
   "log",
   "unanswered",
@@ -34,7 +35,7 @@ const CHANGES: OperationName[] = [
   "task.assign",
   "task.comment",
   "task.move",
-  "task.retry",
+  "task.resume",
 ];
 
 export interface Callers {

@@ -1,6 +1,8 @@
 import type { VNode } from "preact";
 import type { ViewName, ViewProps } from "./route.ts";
-import { BoardView } from "./views/board.tsx";
+import { AsksView } from "./views/asks.tsx";
+import { BoardView } from "./views/board/board.tsx";
+import { TaskView } from "./views/board/task.tsx";
 import { ClaimsView } from "./views/claims.tsx";
 import { ConversationView } from "./views/conversation.tsx";
 
@@ -16,6 +18,8 @@ const VIEWS = new Map<string, ListedView>([
   ["claims", { View: ClaimsView, tab: "claims" }],
 
   ["board", { View: BoardView, tab: "board" }],
+  ["task", { View: TaskView, tab: "board" }],
+  ["asks", { View: AsksView, tab: "asks" }],
   ["conversation", { View: ConversationView, tab: "asks" }],
 ]);
 

@@ -46,6 +46,10 @@ export function Acting({ children }: { children: ComponentChildren }): VNode {
   );
 }
 
+export function useMayAct(): boolean {
+  return useContext(CurrentActor) !== null;
+}
+
 export function ActingAs(): VNode | null {
   const actor = useContext(CurrentActor);
   return (

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { oneLine } from "../../../../base/core/index.ts";
-import { fieldsOf, label } from "../../../../base/core/messages/index.ts";
+import { fieldsOf, label, type MessageNumber } from "../../../../base/core/messages/index.ts";
 import type { MessageRow, SendReceipt } from "../../../../base/protocol/index.ts";
+import { Prose } from "../parts/index.ts";
 import { ActionButton } from "./acting.tsx";
 import type { Action } from "./dialog.tsx";
 import { Choice, Line, Lines, ThreadField } from "./fields.tsx";
@@ -10,23 +10,37 @@ function sent(receipts: SendReceipt[]): string {
   return receipts.map(({ kind, seq, to }) => `Sent ${kind} ${label(seq)} to ${to}`).join(". ");
 }
 
-export function Answer({ ask }: { ask: MessageRow }): VNode | null {
-  if (ask.ack_required === 0 || ask.state === "answered") return null;
-  const action: Action = {
+interface SeenAsk {
+  number: MessageNumber;
+  from: string;
+  to: string;
+  text: string;
+}
+
+export function answer({ number, from, to, text }: SeenAsk): Action {
+  return {
     verb: "Answer",
-    title: `Answer ${ask.from_thread}`,
+    title: `Answer ${from}`,
     form: (
       <>
-        <blockquote>{Object.values(fieldsOf(ask)).map(oneLine).join("\n")}</blockquote>
+        <blockquote>
+          <Prose text={text} />
+        </blockquote>
         <Lines name="answer" label="Your answer" isRequired />
         <p class="dim">
-          This closes {label(ask.seq)}, which was put to {ask.to_addr}.
+          This closes {label(number)}, which was put to {to}.
         </p>
       </>
     ),
-    run: async ({ answer = "" }, change) => sent(await change("ack", { ack_of: ask.seq, answer })),
+    run: async ({ answer = "" }, change) => sent(await change("ack", { ack_of: number, answer })),
   };
-  return <ActionButton action={action} />;
+}
+
+export function Answer({ ask }: { ask: MessageRow }): VNode | null {
+  const { seq: number, from_thread: from, to_addr: to, body, ack_required, state } = ask;
+  if (ack_required === 0 || state === "answered") return null;
+  const text = [...Object.values(fieldsOf(ask)), body ?? ""].join("\n").trim();
+  return <ActionButton action={answer({ number, from, to, text })} />;
 }
 
 interface SendProps {

@@ -7,16 +7,14 @@ import {
   type TaskState,
 } from "../../../../base/core/board/index.ts";
 import type { TaskReceipt, TaskRow } from "../../../../base/protocol/index.ts";
+import { call } from "../api.ts";
 import { ActionButton } from "./acting.tsx";
 import type { Action } from "./dialog.tsx";
 import { Choice, Line, Lines, ThreadField } from "./fields.tsx";
 
-/** A task as the reader saw it. With its revision, an action is refused if it has changed since. */
-interface SeenTask {
-  taskKey: string;
-  state: TaskState;
-  revision?: number;
-}
+/** A task as the reader saw it. What needs a person comes without a revision. */
+type SeenTask = Pick<TaskRow, "key" | "state"> &
+  Partial<Pick<TaskRow, "revision" | "lease" | "assignee">>;
 
 /** What it is called to make a task ready, from each state that allows it. */
 const TO_READY: Partial<Record<TaskState, string>> = {
@@ -28,39 +26,76 @@ const TO_READY: Partial<Record<TaskState, string>> = {
   cancelled: "Reopen",
 };
 
+/** The task and revision that a change is for. It refuses if the task is no longer as it was seen. */
+async function unchanged(seen: SeenTask): Promise<{ key: string; expected_revision: number }> {
+  const { key, state, revision } = await call("task.show", { key: seen.key, comments: 1 });
+  if (state === seen.state && revision === (seen.revision ?? revision)) {
+    return { key, expected_revision: revision };
+  }
+  throw new Error(`${key} has changed, and is ${spellState(state)} now. Go back, and look again`);
+}
+
 function moved({ key, state }: TaskReceipt): string {
   return `${key} is ${spellState(state)}`;
 }
 
-function approve({ taskKey: key, revision }: SeenTask): Action {
+function approve(task: SeenTask): Action {
   return {
     verb: "Approve",
-    title: `Approve ${key}?`,
+    title: `Approve ${task.key}?`,
     form: <p>It will be done, and work may start at once on the tasks that it blocks.</p>,
     run: async (_, change) =>
-      moved(await change("task.move", { key, state: "done", expected_revision: revision })),
+      moved(await change("task.move", { ...(await unchanged(task)), state: "done" })),
   };
 }
 
-function makeReady(verb: string, { taskKey: key, state, revision }: SeenTask): Action {
+function makeReady(verb: string, task: SeenTask): Action {
   return {
     verb,
-    title: `${verb}: ${key}`,
-    form: <Lines name="text" label="Comment for its next worker" />,
+    title: `${verb}: ${task.key}`,
+    form: (
+      <>
+        {task.state === "done" && <p>Its result and its evidence will be erased.</p>}
+        <Lines name="text" label="Comment for its next worker" />
+      </>
+    ),
     async run({ text }, change) {
+      const seen = await unchanged(task);
       // The comment goes first, since a worker that waits gets the task at once.
-      if (text) await change("task.comment", { key, text });
-      if (state === "failed") return moved(await change("task.retry", { key }));
-      return moved(await change("task.move", { key, state: "ready", expected_revision: revision }));
+      if (text) await change("task.comment", { key: seen.key, text });
+      return moved(await change("task.move", { ...seen, state: "ready" }));
     },
   };
 }
 
-function cancel({ taskKey: key, state, revision }: SeenTask): Action {
-  const force = state === "in_progress";
+function assign(task: SeenTask): Action {
+  const { key, lease, assignee } = task;
+  const verb = lease || assignee ? "Reassign" : "Assign";
+  return {
+    verb,
+    title: `${verb} ${key}`,
+    form: (
+      <>
+        <ThreadField name="to" label="To" isRequired={Boolean(lease)} />
+        <p>
+          {lease
+            ? `${lease.holder} loses the lease, and cannot hand in what it has done.`
+            : "Only that thread may then take it. With none, any may."}
+        </p>
+      </>
+    ),
+    async run({ to }, change) {
+      await change("task.assign", { ...(await unchanged(task)), to, nobody: !to });
+      return `${key} is for ${to ?? "anyone"}`;
+    },
+  };
+}
+
+function cancel(task: SeenTask): Action {
+  const force = task.state === "in_progress";
   return {
     verb: "Cancel task",
-    title: `Cancel ${key}?`,
+    title: `Cancel ${task.key}?`,
     isHarsh: true,
     form: (
       <>
@@ -72,48 +107,24 @@ function cancel({ taskKey: key, state, revision }: SeenTask): Action {
       </>
     ),
     async run({ reason }, change) {
-      const input = { key, state: "cancelled", reason, force, expected_revision: revision };
+      const input = { ...(await unchanged(task)), state: "cancelled", reason, force };
       return moved(await change("task.move", input));
     },
   };
 }
 
-/** The moves that a person may make from a task's state. */
-export function TaskActions(task: SeenTask): VNode {
+/** What a person may do with a task in its state. */
+export function TaskActions({ task }: { task: SeenTask }): VNode {
   const verb = TO_READY[task.state];
   const isStuck = task.state === "failed" || task.state === "blocked";
   return (
-    <>
+    <div class="actions">
       {task.state === "in_review" && <ActionButton action={approve(task)} isPrimary />}
       {verb && <ActionButton action={makeReady(verb, task)} isPrimary={isStuck} />}
+      {!isClosed(task) && <ActionButton action={assign(task)} />}
       {!isClosed(task) && <ActionButton action={cancel(task)} />}
-    </>
+    </div>
   );
-}
-
-export function Assign({ task }: { task: TaskRow }): VNode | null {
-  const { key, lease, assignee, revision } = task;
-  if (isClosed(task)) return null;
-  const verb = lease || assignee ? "Reassign" : "Assign";
-  const action: Action = {
-    verb,
-    title: `${verb} ${key}`,
-    form: (
-      <>
-        <ThreadField name="to" label="To" isRequired={lease !== null} />
-        <p>
-          {lease
-            ? `${lease.holder} loses the lease, and cannot hand in what it has done.`
-            : "Only that thread may then take it. With none, any may."}
-        </p>
-      </>
-    ),
-    async run({ to }, change) {
-      await change("task.assign", { key, to, nobody: !to, expected_revision: revision });
-      return `${key} is for ${to ?? "anyone"}`;
-    },
-  };
-  return <ActionButton action={action} />;
 }
 
 export function AddComment({ taskKey: key }: { taskKey: string }): VNode {
@@ -151,4 +162,17 @@ export function AddTask({ project }: { project: string }): VNode {
     },
   };
   return <ActionButton action={action} isPrimary />;
+}
+
+export function Resume({ project }: { project: string }): VNode {
+  const action: Action = {
+    verb: "Resume",
+    title: `Resume ${project}?`,
+    form: <p>Its ready tasks are handed out again, at once to those who wait.</p>,
+    async run(_, change) {
+      await change("task.resume", { project });
+      return `${project} is no longer paused`;
+    },
+  };
+  return <ActionButton action={action} />;
 }

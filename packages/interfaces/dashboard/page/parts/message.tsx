@@ -4,6 +4,7 @@ import { fieldsOf, label } from "../../../../base/core/messages/index.ts";
 import type { MessageRow } from "../../../../base/protocol/index.ts";
 import { href } from "../route.ts";
 import { Ref, Who } from "./links.tsx";
+import { Prose } from "./text.tsx";
 import { Age } from "./time.tsx";
 
 export function Parties({ from, to }: { from: string; to: string }): VNode {
@@ -17,13 +18,13 @@ export function Parties({ from, to }: { from: string; to: string }): VNode {
 interface MessageProps {
   message: MessageRow;
   /** In a list of several subjects: it leads to its conversation. */
-  showsRef?: boolean;
+  showsRef?: boolean | undefined;
   children?: ComponentChildren;
 }
 
 /** A row of `<ol class="rows">`. */
 export function Message({ message, showsRef, children }: MessageProps): VNode {
-  const { kind, seq, ref, ack_of, ack_required, body, state, created_ts } = message;
+  const { kind, seq, ref_key, ack_of, ack_required, body, state, created_ts } = message;
   const isOpen = ack_required === 1 && state !== "answered" && state !== "failed";
   return (
     <li>
@@ -38,15 +39,19 @@ export function Message({ message, showsRef, children }: MessageProps): VNode {
           <span class="dim">{name.replace("_", " ")}:</span> {oneLine(text)}
         </p>
       ))}
-      {body !== null && <blockquote>{body.split("\n").map(oneLine).join("\n")}</blockquote>}
+      {body !== null && (
+        <blockquote>
+          <Prose text={body} />
+        </blockquote>
+      )}
       <div class="line">
         <p class="dim small">
           {kind} {label(seq)}
           {ack_of !== null && ` of ${label(ack_of)}`} · {state}
-          {showsRef && ref !== null && (
+          {showsRef && ref_key !== null && (
             <>
               {" · "}
-              <Ref name={ref} link={href("conversation", ref)} />
+              <Ref name={ref_key} link={href("conversation", ref_key)} />
             </>
           )}
         </p>

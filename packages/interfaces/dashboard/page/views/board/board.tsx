@@ -1,0 +1,84 @@
+import type { VNode } from "preact";
+import { oneLine } from "../../../../../base/core/index.ts";
+import type { ProjectView } from "../../../../../base/protocol/index.ts";
+import { AddTask, Resume } from "../../actions/index.ts";
+import { useCall } from "../../live.ts";
+import { Filter, Loaded, Page, skipped, Who } from "../../parts/index.ts";
+import { href, type Params, type ViewProps } from "../../route.ts";
+import { Lanes, laneNamed } from "./lanes.tsx";
+import { ChildList, FoundList, LaneList } from "./lists.tsx";
+
+/** A link may name a shared project with or without its server. */
+function chosenOf(projects: ProjectView[], id: string): ProjectView | undefined {
+  const keys = [id, id.replace(/@.*/, "")].map((key) => key.toUpperCase());
+  const [exact, bare] = keys.map((key) => projects.find((one) => one.key.toUpperCase() === key));
+  return id ? (exact ?? (bare?.shared ? bare : undefined)) : projects[0];
+}
+
+function About({ project }: { project: ProjectView }): VNode {
+  const { key, name, shared, paused, cap, waiting } = project;
+  return (
+    <div class="marks">
+      {name && <strong>{oneLine(name)}</strong>}
+      {shared && <span class="tag">shared</span>}
+      {cap !== null && <span class="tag plain">at most {cap} in progress</span>}
+      {paused && <span class="tag warn">paused</span>}
+      {paused && <Resume project={key} />}
+      {waiting.length > 0 && <span class="dim">Waiting for a task:</span>}
+      {waiting.map((address) => (
+        <Who key={address} address={address} />
+      ))}
+    </div>
+  );
+}
+
+function Tasks({ project, params }: { project: ProjectView; params: Params }): VNode {
+  const [typed, lane] = [params.q?.trim(), laneNamed(params.state)];
+  if (typed) return <FoundList typed={typed} project={project.key} skip={skipped(params)} />;
+  if (params.parent) return <ChildList parent={params.parent} />;
+  return lane ? <LaneList key={lane} project={project} lane={lane} /> : <Lanes project={project} />;
+}
+
+export function BoardView({ id, params }: ViewProps): VNode {
+  const live = useCall("task.project.list", {});
+  const project = chosenOf(live.data ?? [], id);
+  const aside = (
+    <>
+      <Filter label="Find a task, by key or words" />
+      {project && <AddTask project={project.key} />}
+    </>
+  );
+  return (
+    <Page title="Board" aside={aside}>
+      <Loaded live={live}>
+        {(projects): VNode => (
+          <>
+            <div class="projects">
+              <nav class="marks" aria-label="Projects">
+                {projects.map(({ key }) => (
+                  <a
+                    key={key}
+                    class="button"
+                    href={href("board", key)}
+                    aria-current={key === project?.key}
+                  >
+                    {key}
+                  </a>
+                ))}
+              </nav>
+              {project && <About project={project} />}
+            </div>
+            {project ? (
+              <Tasks project={project} params={params} />
+            ) : (
+              <p class="panel empty">
+                There is no project {oneLine(id) || "yet"}. To start one:{" "}
+                <code>bus task project add KEY</code>
+              </p>
+            )}
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
