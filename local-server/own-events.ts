@@ -1,5 +1,6 @@
 import type { ClaimEvent, Force, Holding, Waiter } from "../packages/base/core/claims/index.ts";
-import type { MessageState } from "../packages/base/protocol/index.ts";
+import { crossingPart } from "../packages/base/core/resources/index.ts";
+import type { ClaimEnd, MessageState } from "../packages/base/protocol/index.ts";
 import type { ThreadNews } from "./base/index.ts";
 import type { Stream } from "./events/index.ts";
 import { type Message, numberOf } from "./messages/index.ts";
@@ -11,16 +12,14 @@ import type { MirrorNews } from "./shared-claims/index.ts";
 
 function held(holding: Holding, shared: boolean, cause?: string, forced?: Force): object {
   const { owner: holder, token, reason, claimedAt: claimed_ms, expiresAt: expires_ms } = holding;
-  const { extent } = holding;
+  const { extent } = crossingPart(holding);
   return { holder, token, reason, claimed_ms, expires_ms, shared, extent, cause, forced };
 }
 
-function awaited(
-  { owner, reason, joinedAt, extent }: Waiter,
-  shared: boolean,
-  cause?: string,
-): object {
-  return { waiter: owner, reason, joined_ms: joinedAt, shared, extent, cause };
+function awaited(waiter: Waiter, shared: boolean, cause?: string): object {
+  const { owner, ticket, reason, joinedAt: joined_ms } = waiter;
+  const { extent } = crossingPart(waiter);
+  return { waiter: owner, ticket, reason, joined_ms, shared, extent, cause };
 }
 
 export function recordClaim(events: Stream, event: ClaimEvent, shared: boolean): void {
@@ -52,24 +51,32 @@ export function recordThread(events: Stream, { thread, before }: ThreadNews): vo
   events.record(`bus.thread.${type}`, `thread:${name}`, payload);
 }
 
-/** The relay sends records, not causes, and may skip a holding that came and went between two pushes. */
+/** The relay may skip a holding that came and went between two pushes. The history has it. */
 export function recordMirrored(events: Stream, { change, before }: MirrorNews): void {
-  if (change === null) {
-    events.record("bus.relay.synced", null, {});
-  } else if (change.table === "waiter") {
-    const waiter = change.value ?? (before && "joinedAt" in before ? before : undefined);
-    const type = change.value ? "queued" : "dequeued";
-    if (waiter) events.record(`bus.claim.${type}`, waiter.key, awaited(waiter, true));
-  } else {
-    const was = before && "token" in before ? before : undefined;
-    const is = change.value;
-    if (was && was.token !== is?.token) {
-      events.record("bus.claim.ended", was.key, held(was, true, "unknown"));
+  if (change === null) return events.record("bus.relay.synced", null, {});
+  const endOf = (claim: number): Omit<ClaimEnd, "number"> =>
+    change.ends?.find(({ number }) => number === claim) ?? { cause: "released" };
+  if (change.table === "waiter") {
+    if (change.value)
+      events.record("bus.claim.queued", change.value.key, awaited(change.value, true));
+    else if (before && "joinedAt" in before) {
+      events.record(
+        "bus.claim.dequeued",
+        before.key,
+        awaited(before, true, endOf(before.ticket).cause),
+      );
     }
-    if (!is) return;
-    const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";
-    events.record(`bus.claim.${type}`, is.key, held(is, true));
+    return;
   }
+  const was = before && "token" in before ? before : undefined;
+  const is = change.value;
+  if (was && was.token !== is?.token) {
+    const { cause, forced } = endOf(was.token);
+    events.record("bus.claim.ended", was.key, held(was, true, cause, forced));
+  }
+  if (!is) return;
+  const type = is.token === was?.token ? "renewed" : is.ticket === 0 ? "acquired" : "granted";
+  events.record(`bus.claim.${type}`, is.key, held(is, true));
 }
 
 export function recordPeer(events: Stream, news: PeerNews): void {

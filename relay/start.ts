@@ -19,6 +19,7 @@ export interface StartOptions {
   dataDir: string;
   /** An outside cluster. Without one the relay runs its own nats-server. */
   nats: NatsAccess | undefined;
+  keepHistoryMs: number | undefined;
   log: Log;
   /** Called once, when the relay serves or stands by. */
   ready(url: string): void;
@@ -57,6 +58,7 @@ export async function runRelay(config: StartOptions, signal: AbortSignal): Promi
       registry,
       metrics,
       batchBytes: BATCH_BYTES,
+      keepHistoryMs: config.keepHistoryMs,
       connect,
       keys,
       urls,

@@ -44,6 +44,7 @@ const PARTS = [
   "relay/journal",
   "relay/auth",
   "relay/boards",
+  "relay/history",
   "relay/term",
   "relay/link",
   "relay/nats-server",

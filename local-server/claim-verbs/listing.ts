@@ -36,7 +36,7 @@ export function listClaims(input: InputOf<"claims">, call: ClaimCall): ClaimRow[
     );
   } else if (ended.length > room) {
     call.notes.push(
-      `more claims have ended; these are the latest ${room}. For the rest: ${program} events --type bus.claim.ended`,
+      `more claims have ended; these are the latest ${room}. For the rest: ${program} history`,
     );
   }
   if (thread !== null && !input.stale) noteTaskWaits(call);

@@ -1,4 +1,10 @@
-import { BusError, boundedText, LIMITS, pastLimit } from "../../packages/base/core/index.ts";
+import {
+  BusError,
+  boundedText,
+  LIMITS,
+  parseMoment,
+  pastLimit,
+} from "../../packages/base/core/index.ts";
 import {
   type Entry,
   type EventPage,
@@ -14,6 +20,7 @@ import { deadLetterHandlers } from "./dead-letter-handlers.ts";
 import { groupHandlers } from "./group-handlers.ts";
 import { isHidden } from "./privacy.ts";
 import { search } from "./search.ts";
+import type { Stream } from "./stream.ts";
 import type { StreamCall, StreamNeeds } from "./streams.ts";
 
 const DEFAULT_ENTRIES = 100;
@@ -21,6 +28,17 @@ const PAYLOAD_BYTES = 64 * 1024;
 
 function refKey(ref: string, call: StreamCall): string | Promise<string> {
   return call.keyOfRef(boundedText("the ref", ref, LIMITS.resourceChars));
+}
+
+/** The id after which a query starts, or undefined for one that wants the newest entries. */
+function startOf(
+  { after, since }: InputOf<"events">,
+  { table }: Stream,
+  now: number,
+): number | undefined {
+  if (since === undefined) return after;
+  const earlier = table.lastBefore(parseMoment("--since", since, now));
+  return earlier === undefined ? (after ?? table.dropped) : Math.max(earlier, after ?? 0);
 }
 
 async function events(input: InputOf<"events">, call: StreamCall): Promise<EventPage> {
@@ -44,7 +62,8 @@ async function events(input: InputOf<"events">, call: StreamCall): Promise<Event
     hides: call.confinedTo === null ? undefined : ({ envelope }: Entry) => isHidden(envelope, call),
     limit: input.n ?? DEFAULT_ENTRIES,
   };
-  let page = await search(stream, clock, { ...query, after: input.after });
+  const after = startOf(input, stream, clock.wall());
+  let page = await search(stream, clock, { ...query, after });
   while (page.entries.length + page.missed === 0) {
     // The stream may have grown during the search, and that wakes nobody.
     const behind = input.wait !== undefined && page.next < stream.table.head;
@@ -53,7 +72,7 @@ async function events(input: InputOf<"events">, call: StreamCall): Promise<Event
   }
   if (page.missed > 0) call.notes.push(fellBehind(page.missed));
   if (page.more) {
-    const rest = input.after === undefined ? "0 for all of them" : `${page.next} for the rest`;
+    const rest = after === undefined ? "0 for all of them" : `${page.next} for the rest`;
     call.notes.push(`more matched. Pass --after ${rest}`);
   }
   return page;

@@ -123,6 +123,18 @@ export class StreamTable {
     return this.store.all<EntryRow>(sql, first, last, glob, text);
   }
 
+  /** The id of the last entry from before the time `at`, if one is kept. */
+  lastBefore(at: number): number | undefined {
+    let found: number | undefined;
+    for (let [low, high] = [this.dropped + 1, this.head]; low <= high; ) {
+      const middle = Math.floor((low + high) / 2);
+      const [row] = this.read(middle, high, 1);
+      if (row && row.at < at) [found, low] = [row.id, row.id + 1];
+      else high = middle - 1;
+    }
+    return found;
+  }
+
   /** The highest id below `id` that was not skipped. */
   idBefore(id: number): number {
     const gap = this.skipped.find(({ first, last }) => first < id && id - 1 <= last);

@@ -11,10 +11,12 @@ import {
   splitAddress,
   timestamp,
 } from "../../packages/base/core/index.ts";
+import { isSharedPath } from "../../packages/base/core/resources/index.ts";
 import type { HistoryPage, HistoryRow, InputOf } from "../../packages/base/protocol/index.ts";
 import type { Call, Foundation } from "../base/index.ts";
 import type { Link } from "../link/index.ts";
 import type { LocalHistory } from "./local-history.ts";
+import { searchShared } from "./shared-history.ts";
 
 const DEFAULT_ENTRIES = 100;
 
@@ -37,10 +39,11 @@ export async function history(query: Query, call: HistoryCall): Promise<HistoryP
     throw new BusError("invalid", "pass only one of --shared and --local");
   }
   const limit = query.n ?? DEFAULT_ENTRIES;
-  const filter = filterOf(query, call);
-  const [, localBefore = Infinity] = query.before?.split("-").map(Number) ?? [];
-  const shared = undefined as Source;
-  const local = await localSource(query, filter, localBefore, call);
+  const filter = await filterOf(query, call);
+  const [sharedBefore, localBefore = Infinity] = query.before?.split("-").map(Number) ?? [];
+  // One more than the page has shows whether there is another page.
+  const shared = sharedSource(query, filter, sharedBefore, limit + 1, call);
+  const local = localSource(query, filter, localBefore, call);
 
   const entries: HistoryRow[] = [];
   let [ofShared, ofLocal] = [await take(shared), await take(local)];
@@ -63,9 +66,8 @@ async function take(source: Source): Promise<PlacedEntry | undefined> {
   return (await source?.next())?.value;
 }
 
-/** All but the resource, whose key depends on the scope. */
-function filterOf(query: Query, { services }: HistoryCall): HistoryFilter {
-  const now = services.clock.wall();
+async function filterOf(query: Query, call: HistoryCall): Promise<HistoryFilter> {
+  const now = call.services.clock.wall();
   const since = query.since === undefined ? undefined : parseMoment("--since", query.since, now);
   const until = query.until === undefined ? undefined : parseMoment("--until", query.until, now);
   if (since !== undefined && until !== undefined && since > until) {
@@ -73,20 +75,37 @@ function filterOf(query: Query, { services }: HistoryCall): HistoryFilter {
     throw new BusError("invalid", `no time lies between the two: ${times}`);
   }
   const address = query.thread === undefined ? undefined : parseAddress(query.thread, null);
-  return { thread: address && formatAddress(address.thread, address.server), since, until };
+  const thread = address && formatAddress(address.thread, address.server);
+  const resource =
+    query.resource === undefined ? undefined : await call.resource(query.resource, query.shared);
+  return { resource, thread, since, until };
 }
 
-async function localSource(
+function sharedSource(
+  query: Query,
+  filter: HistoryFilter,
+  before: number | undefined,
+  limit: number,
+  call: HistoryCall,
+): Source {
+  if (query.local || (call.services.link.state === "off" && !query.shared)) return undefined;
+  const { resource: named } = filter;
+  const isOfCheckout = named?.extent && !isSharedPath(named.key);
+  const resource = isOfCheckout ? named.extent?.counterpart : named;
+  if (isOfCheckout && !resource) return undefined;
+  return searchShared({ ...filter, resource }, before, limit, call);
+}
+
+function localSource(
   query: Query,
   filter: HistoryFilter,
   before: number,
   call: HistoryCall,
-): Promise<Source> {
+): Source {
   const { link, localHistory } = call.services;
   const address = filter.thread === undefined ? undefined : splitAddress(filter.thread);
   if (query.shared || (address?.server && address.server !== link.server)) return undefined;
-  const resource = query.resource === undefined ? undefined : await call.resource(query.resource);
-  return localHistory.search({ ...filter, thread: address?.thread, resource }, before);
+  return localHistory.search({ ...filter, thread: address?.thread }, before);
 }
 
 function rowOf(entry: HistoryEntry, shared: boolean): HistoryRow {

@@ -82,7 +82,12 @@ export class Mirror {
     const { deadlines } = this.table;
     const now = this.link.checkpoint.relayClock.now();
     for (let due = deadlines.takeDue(now); due; due = deadlines.takeDue(now)) {
-      this.apply("token" in due ? holdingChange(due.key, null) : waiterChange(due.ticket, null));
+      const [change, number] =
+        "token" in due
+          ? [holdingChange(due.key, null), due.token]
+          : [waiterChange(due.ticket, null), due.ticket];
+      // It may as well have been renewed or released meanwhile.
+      this.apply({ ...change, ends: [{ number, cause: "unknown" }] });
     }
     this.alarm.within(deadlines.next() - now);
   }

@@ -13,6 +13,7 @@ import {
   UNDISCLOSED,
   type WaitEnd,
   type Waiter,
+  type Withdrawal,
   waiterChange,
 } from "../../packages/base/core/claims/index.ts";
 import { Multimap, SECOND, threadOf } from "../../packages/base/core/index.ts";
@@ -231,13 +232,19 @@ export class OwnClaims {
   }
 
   /** Has the relay end a claim that is not stored here. Without a connection, reconciling will. */
-  withdraw({ owner, key }: Holding | Waiter, connection: Connection | undefined): void {
+  withdraw(
+    { owner, key }: Holding | Waiter,
+    connection: Connection | undefined,
+    cause: Withdrawal = "withdrawn",
+  ): void {
     const settle = (reply: null | undefined): void => {
       // A lease that was passed to its owner meanwhile has gone in its place.
       const holding = this.table.live(key);
       if (reply === null && holding?.owner === owner) this.end(holding, "vanished");
     };
-    connection?.request({ op: "withdraw", thread: threadOf(owner), key }, settle).catch(ignore);
+    connection
+      ?.request({ op: "withdraw", thread: threadOf(owner), key, cause }, settle)
+      .catch(ignore);
   }
 
   /** Ends everything that `owner` has, and returns it. */

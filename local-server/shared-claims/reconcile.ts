@@ -17,8 +17,10 @@ import {
   type Welcome,
 } from "../../packages/base/protocol/index.ts";
 import type { Threads } from "../base/index.ts";
+import type { Streams } from "../events/index.ts";
 import type { Arrival, Connection, Link, LinkFeature } from "../link/index.ts";
 import type { Store } from "../store/index.ts";
+import { causesOfOrphans } from "./orphans.ts";
 import type { SharedView } from "./view.ts";
 
 const PROGRESS = "reconciling";
@@ -35,6 +37,7 @@ interface ReconcilerNeeds {
   threads: Threads;
   link: Link;
   shared: SharedView;
+  streams: Streams;
 }
 
 /**
@@ -111,8 +114,10 @@ export class ClaimReconciler implements LinkFeature {
     mirror.replace(atRelay);
 
     // The rest are orphans. Waits go first, or withdrawing a holding could grant it to one of them.
-    for (const claim of [...waiters.values(), ...holdings.values()])
-      own.withdraw(claim, connection);
+    const orphans = [...waiters.values(), ...holdings.values()];
+    if (orphans.length === 0) return;
+    const causeOf = causesOfOrphans(this.parts.streams.events);
+    for (const claim of orphans) own.withdraw(claim, connection, causeOf(claim));
   }
 
   onChange(change: PublicChange): void {

@@ -11,8 +11,8 @@ import {
 } from "../journal/index.ts";
 import { type Change, SharedState } from "../state/index.ts";
 
-// A backup is a header line, the segments of the boards' logs, and then a snapshot. It is in gzip,
-// whose checksum shows any damage.
+// A backup is a header line, the segments of the boards' logs and of the history of claims, and then
+// a snapshot. It is in gzip, whose checksum shows any damage.
 
 const KIND = "bus relay backup";
 
@@ -23,29 +23,39 @@ const LASTING_TABLES: Change["table"][] = [
   "project",
   "tombstone",
   "answer",
+  "history",
 ];
 
 const versioned = z.object({ kind: z.literal(KIND), format: z.number() });
+/** The name and length of each segment that follows. */
+const lengths = z.array(z.tuple([z.string(), z.int()]));
 const header = z.object({
   madeAt: z.number(),
   directory: directoryCopy,
-  /** The name and length of each segment that follows. */
-  segments: z.array(z.tuple([z.string(), z.int()])),
+  segments: lengths,
+  history: lengths.default([]),
 });
 const format1Header = z
   .object({ madeAt: z.number(), papers: directoryCopy })
-  .transform(({ madeAt, papers }) => ({ madeAt, directory: papers, segments: [] }));
+  .transform(({ madeAt, papers }) => ({ madeAt, directory: papers, segments: [], history: [] }));
 
-export interface Backup extends Omit<z.infer<typeof header>, "segments"> {
-  segments: Map<string, Uint8Array>;
+type Segments = Map<string, Uint8Array>;
+
+export interface Backup extends Omit<z.infer<typeof header>, "segments" | "history"> {
+  segments: Segments;
+  history: Segments;
   state: SharedState;
 }
 
-export function encodeBackup({ state, segments, ...rest }: Backup): Buffer {
-  const lengths = [...segments].map(([name, bytes]) => [name, bytes.length]);
-  const said = { kind: KIND, format: JOURNAL_FORMAT, ...rest, segments: lengths };
+export function encodeBackup({ state, segments, history, ...rest }: Backup): Buffer {
+  const lengthsOf = (some: Segments): z.infer<typeof lengths> =>
+    [...some].map(([name, bytes]) => [name, bytes.length]);
+  const follows = { segments: lengthsOf(segments), history: lengthsOf(history) };
+  const said = { kind: KIND, format: JOURNAL_FORMAT, ...rest, ...follows };
   const first = Buffer.from(`${JSON.stringify(said)}\n`);
-  return gzipSync(Buffer.concat([first, ...segments.values(), ...lastingSnapshot(state)]));
+  // No claim is restored, but the history must say that they ended.
+  const snapshot = lastingSnapshot(state, ["holding", "waiter"]);
+  return gzipSync(Buffer.concat([first, ...segments.values(), ...history.values(), ...snapshot]));
 }
 
 export function decodeBackup(packed: Uint8Array, name: string): Backup {
@@ -62,23 +72,32 @@ export function decodeBackup(packed: Uint8Array, name: string): Backup {
     first,
     name,
   );
-  const segments = new Map<string, Uint8Array>();
-  for (const [segment, length] of said.segments) {
-    segments.set(segment, bytes.subarray(end, end + length));
-    end += length;
-  }
+  const take = (listed: z.infer<typeof lengths>): Segments => {
+    const taken: Segments = new Map();
+    for (const [segment, length] of listed) {
+      taken.set(segment, bytes.subarray(end, end + length));
+      end += length;
+    }
+    return taken;
+  };
+  const [segments, history] = [take(said.segments), take(said.history)];
   const state = new SharedState();
   for (const delta of decodeSnapshot(bytes.subarray(end))) state.replay(delta);
-  return { ...said, segments, state };
+  return { ...said, segments, history, state };
 }
 
 /** What a new store may start with, as the snapshot before its first batch. */
-export function lastingSnapshot(state: SharedState): Iterable<Uint8Array> {
+export function lastingSnapshot(
+  state: SharedState,
+  also: Change["table"][] = [],
+): Iterable<Uint8Array> {
   const whole = state.whole(0);
   // An unfinished upload ends with its connection.
   const shared = new Set(state.sharedBoards().map(({ id }) => id));
   const changes = whole.changes.filter((change) =>
-    change.table === "board" ? shared.has(change.id) : outlastsItsStore(change),
+    change.table === "board"
+      ? shared.has(change.id)
+      : outlastsItsStore(change) || also.includes(change.table),
   );
   return encodeSnapshot(0, { ...whole, changes });
 }

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { holdingChange, waiterChange } from "../../packages/base/core/claims/index.ts";
 import { isJob } from "../../packages/base/core/index.ts";
 import { type Log, writeDurably } from "../../packages/base/system/index.ts";
 import type { DataDir } from "../auth/index.ts";
@@ -28,6 +29,7 @@ export function prepareRestore(directory: DataDir, backup: Backup | undefined): 
       directory: directory.copy(),
       state: new SharedState(),
       segments: new Map(),
+      history: new Map(),
     };
     const earlier = pendingIn(directory);
     if (earlier) rmSync(earlier.file);
@@ -46,8 +48,9 @@ export async function finishRestore(
 ): Promise<void> {
   const pending = pendingIn(directory);
   if (!pending) return;
-  const { state, segments } = decodeBackup(readFileSync(pending.file), pending.file);
+  const { state, segments, history } = decodeBackup(readFileSync(pending.file), pending.file);
   await backend.startOver(pending.id, async (old) => {
+    endClaims(new Transaction(state, Date.now(), null));
     // The backup may hold mail that has failed since, and that must not reach a later home.
     const txn = new Transaction(state, 0, null);
     for (const revocation of unheardRevocations(directory.revocations(), state))
@@ -66,10 +69,29 @@ export async function finishRestore(
     const awaited = [
       ...new Set([...directory.knownServers(), ...state.takenNames(), ...earlier]),
     ].sort();
-    return { awaited, snapshot: lastingSnapshot(state), segments, unsealed: state.unsealed };
+    return {
+      awaited,
+      snapshot: lastingSnapshot(state),
+      segments,
+      history,
+      unsealed: state.unsealed,
+    };
   });
   rmSync(pending.file);
   log.warn({ store: pending.id }, "restored to a new store");
+}
+
+/** Whatever became of the backup's claims since, the new store does not have them. */
+function endClaims(txn: Transaction): void {
+  const { holdings, waiters } = txn.state.claims;
+  for (const waiter of [...waiters.values()]) {
+    txn.write(waiterChange(waiter.ticket, null));
+    txn.record([{ type: "dequeued", waiter, cause: "vanished" }]);
+  }
+  for (const holding of [...holdings.values()]) {
+    txn.write(holdingChange(holding.key, null));
+    if (!holding.lapsed) txn.record([{ type: "ended", holding, cause: "vanished" }]);
+  }
 }
 
 function pendingIn({ path }: DataDir): { id: string; file: string } | undefined {

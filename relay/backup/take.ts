@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { BusError, messageOf } from "../../packages/base/core/index.ts";
+import { BusError, messageOf, timestamp } from "../../packages/base/core/index.ts";
 import { ignore, type Log, systemClock } from "../../packages/base/system/index.ts";
 import { askRelay } from "../admin/index.ts";
 import type { DataDir } from "../auth/index.ts";
@@ -26,7 +26,7 @@ export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> 
     const backend = await nats.connect();
     const stored = await backend
       .openStore(directory.knownServers())
-      .then(readStore)
+      .then((store) => readStore(store, log))
       .finally(() => backend.close());
     return { madeAt: Date.now(), directory: directory.copy(), ...stored };
   } catch (error) {
@@ -38,7 +38,10 @@ export async function takeBackup(directory: DataDir, log: Log): Promise<Backup> 
   }
 }
 
-async function readStore(store: JournalStore): Promise<Pick<Backup, "state" | "segments">> {
+async function readStore(
+  store: JournalStore,
+  log: Log,
+): Promise<Pick<Backup, "state" | "segments" | "history">> {
   const { state } = await recover(store, systemClock);
   const segments = new Map<string, Uint8Array>();
   for (const board of state.sharedBoards()) {
@@ -55,5 +58,16 @@ async function readStore(store: JournalStore): Promise<Pick<Backup, "state" | "s
       segments.set(name, bytes);
     }
   }
-  return { state, segments };
+  const history = new Map<string, Uint8Array>();
+  for (const { name, from, to } of state.history.segments) {
+    const bytes = await store.history.read(name);
+    // Nothing can bring it back, so it must not stand in the way of every later backup.
+    if (bytes && decodeSegment(bytes)) history.set(name, bytes);
+    else
+      log.warn(
+        { from: timestamp(from), to: timestamp(to) },
+        "a part of the history of claims is gone",
+      );
+  }
+  return { state, segments, history };
 }

@@ -1,70 +1,23 @@
 import { isClosed, type Task } from "../../packages/base/core/board/index.ts";
 import { BusError, countBefore, MINUTE, messageOf } from "../../packages/base/core/index.ts";
 import type { LogEntry } from "../../packages/base/protocol/index.ts";
-import type { Clock, Log } from "../../packages/base/system/index.ts";
-import { decodeSegment, encodeSegment, type SegmentStore } from "../journal/index.ts";
-import type { Segment, SharedBoard, SharedState, Transaction } from "../state/index.ts";
+import { type ArchiveOptions, Archiver, decodeSegment, encodeSegment } from "../journal/index.ts";
+import type { Segment, SharedBoard, Transaction } from "../state/index.ts";
 import { evictable } from "./eviction.ts";
 import { requireRoom, SHARED_BOARD_LIMITS } from "./limits.ts";
 
 const SEGMENTS_AT_ONCE = 16;
-const RETRY_MS = 5_000;
 /** Long enough for the verb that needs a recalled task to come again. */
 const RECALLED_MS = MINUTE;
 const PAGE_CHARS = 256 * 1024;
 
-export interface ArchiveOptions {
-  clock: Clock;
-  log: Log;
-  state: SharedState;
-  store: SegmentStore;
-  segmentChars: number;
-  /** Changes the state, and resolves once that is committed. Rejects once the term is over. */
-  run(work: (txn: Transaction) => void): Promise<void>;
-}
-
-/**
- * Moves the older part of each log to the store, and the closed tasks with it out of memory. A
- * segment has a fresh name, and counts only once the journal names it. So a relay that has been
- * replaced can leave litter, and harm nothing.
- */
-export class Archive {
+/** Moves the older part of each board's log to the store, and the closed tasks with it out of memory. */
+export class Archive extends Archiver {
   /** When each task was recalled, for those that have not been looked at since. */
   private readonly recalled = new Map<SharedBoard, Map<number, number>>();
-  private mayHaveLitter = false;
-  private isWorking = false;
-  private isStopped = false;
-  private pausedUntil = 0;
 
-  constructor(private readonly options: ArchiveOptions) {}
-
-  /** Call it after each commit, and now and then. */
-  wake(): void {
-    const { clock, log, state } = this.options;
-    if (this.isWorking || this.isStopped || clock.steady() < this.pausedUntil) return;
-    const due = [...state.boards.values()].filter((board) => this.isDue(board));
-    if (due.length === 0 && !this.mayHaveLitter) return;
-    this.isWorking = true;
-    this.work(due)
-      .catch((error: unknown) => {
-        this.mayHaveLitter = true;
-        if (this.isStopped) return;
-        this.pausedUntil = clock.steady() + RETRY_MS;
-        log.warn({ why: messageOf(error) }, "cannot write the history of boards");
-      })
-      .finally(() => {
-        this.isWorking = false;
-        this.wake();
-      });
-  }
-
-  /** The store may have segments that no board names. */
-  sweepSoon(): void {
-    this.mayHaveLitter = true;
-  }
-
-  stop(): void {
-    this.isStopped = true;
+  constructor(options: ArchiveOptions) {
+    super(options, "boards");
   }
 
   /** Some of the entries that follow `after`, as the log is at this call. */
@@ -76,7 +29,7 @@ export class Archive {
     const bytes = await this.options.store.read(segment.name).catch((error: unknown) => {
       throw new BusError("unavailable", `${cannot} (${messageOf(error)})`);
     });
-    const entries = bytes && decodeSegment(bytes);
+    const entries = bytes && decodeSegment<LogEntry>(bytes);
     if (!entries)
       throw new BusError("unavailable", `${cannot}: ${segment.name} is missing or damaged`);
     return entries.filter(({ seq }) => seq > after);
@@ -120,9 +73,20 @@ export class Archive {
     return tailChars >= 2 * this.segmentChars;
   }
 
-  private async work(due: SharedBoard[]): Promise<void> {
-    if (this.mayHaveLitter) await this.sweep();
-    for (const board of due) await this.archive(board);
+  private dueBoards(): SharedBoard[] {
+    return [...this.options.state.boards.values()].filter((board) => this.isDue(board));
+  }
+
+  protected segments(): Segment[] {
+    return [...this.options.state.boards.values()].flatMap(({ segments }) => segments);
+  }
+
+  protected hasWork(): boolean {
+    return this.dueBoards().length > 0;
+  }
+
+  protected async work(): Promise<void> {
+    for (const board of this.dueBoards()) await this.archive(board);
   }
 
   private async archive(board: SharedBoard): Promise<void> {
@@ -152,23 +116,6 @@ export class Archive {
     const tasks = evictable(board).filter((number) => !spared?.has(number));
     if (tasks.length > 0)
       txn.write({ table: "board", id: board.id, value: { type: "evicted", tasks } });
-  }
-
-  /**
-   * The commit after the list proves that no successor had begun when the list was made. So a name
-   * in it that the journal lacks is one that no relay can record any more.
-   */
-  private async sweep(): Promise<void> {
-    const { store, run } = this.options;
-    this.mayHaveLitter = false;
-    const litter = new Set(await store.list());
-    if (litter.size === 0) return;
-    await run(({ state }) => {
-      for (const { segments } of state.boards.values()) {
-        for (const { name } of segments) litter.delete(name);
-      }
-    });
-    for (const name of litter) await store.remove(name);
   }
 }
 

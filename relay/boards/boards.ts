@@ -4,10 +4,11 @@ import {
   redeclare,
   withdrawLease,
 } from "../../packages/base/core/board/index.ts";
-import { isTaskWait } from "../../packages/base/core/claims/index.ts";
+import { isTaskWait, type Withdrawal } from "../../packages/base/core/claims/index.ts";
 import { BusError, serverOf, threadOf } from "../../packages/base/core/index.ts";
 import type { ReplyTo, RequestOf } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
+import type { ArchiveOptions } from "../journal/index.ts";
 import {
   isInGracePeriod,
   type SharedBoard,
@@ -15,7 +16,7 @@ import {
   type Transaction,
 } from "../state/index.ts";
 import { expireAnswers } from "./answers.ts";
-import { Archive, type ArchiveOptions } from "./archive.ts";
+import { Archive } from "./archive.ts";
 import { checkTask } from "./checks.ts";
 import { Heads } from "./heads.ts";
 import { BoardSteps } from "./steps.ts";
@@ -89,12 +90,12 @@ export class Boards {
   }
 
   /** Gives back the task, if `key` is the lease of `owner`. */
-  withdraw(txn: Transaction, owner: string, key: string): void {
+  withdraw(txn: Transaction, owner: string, key: string, cause: Withdrawal): void {
     const [board, task] = [this.steps.running(projectOfClaim(key)), readTaskName(key)];
     if (!board || !task) return;
     txn.decide(ignore);
     if (this.state.claims.live(key)?.owner !== owner) return;
-    this.steps.act(txn, board, (step) => withdrawLease(step, task.number));
+    this.steps.act(txn, board, (step) => withdrawLease(step, task.number, cause));
   }
 
   /** Nothing runs the thread any more. */

@@ -158,5 +158,7 @@ function placeLease(
     lapsed: false,
   };
   txn.write(holdingChange(key, holding));
-  txn.post(serverOf(owner), { type: "event", event: { type: "acquired", holding } });
+  const event = { type: "acquired", holding } as const;
+  txn.record([event]);
+  txn.post(serverOf(owner), { type: "event", event });
 }

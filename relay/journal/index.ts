@@ -1,3 +1,4 @@
+export { type ArchiveOptions, Archiver } from "./archiver.ts";
 export * from "./format.ts";
 export { BATCH_BYTES, Journal } from "./journal.ts";
 export { type Recovered, recover } from "./recover.ts";

@@ -8,7 +8,7 @@ export interface StoredSnapshot {
   bytes: Uint8Array;
 }
 
-/** The older parts of boards' logs. A name is written once, and never used again. */
+/** The older parts of logs. A name is written once, and never used again. */
 export interface SegmentStore {
   write(name: string, bytes: Uint8Array): Promise<void>;
   /** Null unless it is there whole. */
@@ -29,7 +29,9 @@ export interface JournalStore {
   readonly base: number;
   /** How many messages its files may have in the clear. */
   readonly unsealed: number;
+  /** Those of boards' logs, and those of the history of claims. Neither can take the other's room. */
   readonly segments: SegmentStore;
+  readonly history: SegmentStore;
   /** May be behind. Only a successful write proves that a reader was up to date. */
   read(slot: number): Promise<Slot | null>;
   /** One at a time, and only if the slot is at `revision` (0: empty). Returns the new revision. */

@@ -19,6 +19,7 @@ import {
   tokenRefusal,
   type Verified,
 } from "../auth/index.ts";
+import { searchHistory } from "../history/index.ts";
 import { acceptSecrets, isBehind, publishKey, startOver } from "../state/index.ts";
 import { type ConnectedServer, firstItems, type Term, type TermOptions } from "../term/index.ts";
 import type { Outbox } from "./outbox.ts";
@@ -80,6 +81,7 @@ export class Member implements ConnectedServer {
       if (request.op === "rotate") return this.token.rotate(request).then(reply, refuse);
       if (request.op === "renew") return this.token.renew(request).then(reply, refuse);
       if (request.op === "log") return this.sendLog(request, answered).catch(refuse);
+      if (request.op === "history") return this.sendHistory(request, answered).catch(refuse);
       this.term.guard(() => this.answer(request, send));
     } catch (error) {
       refuse(error);
@@ -198,6 +200,15 @@ export class Member implements ConnectedServer {
     };
     if (request.fresh) term.commit(term.transaction(this.server), send);
     else term.afterCommits(send);
+  }
+
+  private async sendHistory(request: RequestOf<"history">, answered: () => void): Promise<void> {
+    const { term, session } = this;
+    this.options.metrics?.served(request.op);
+    const value = await searchHistory(term.history, request);
+    const item = JSON.stringify({ type: "reply", value });
+    // The write proves that what was read is in the journal, and that no other relay has added to it.
+    term.commit(term.transaction(this.server), () => session.outbox.push(item, answered));
   }
 
   private answer(request: StateRequest, send: (item: Item) => void): void {

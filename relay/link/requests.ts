@@ -4,6 +4,7 @@ import {
   heartbeat,
   needsJoin,
   release,
+  withdraw,
 } from "../../packages/base/core/claims/index.ts";
 import { BusError, isJob, serverOf } from "../../packages/base/core/index.ts";
 import {
@@ -33,8 +34,8 @@ import { BoardRequests } from "./board-requests.ts";
 import { checkExtent } from "./extents.ts";
 import { dispatch, type Handlers } from "./handlers.ts";
 
-/** `Member` answers `rotate` and `renew` itself, as they are about the connection, and `log`. */
-type StateOp = Exclude<LinkOp, "rotate" | "renew" | "log">;
+/** `Member` answers `rotate` and `renew` itself, as they are about the connection, and the reads of the store. */
+type StateOp = Exclude<LinkOp, "rotate" | "renew" | "log" | "history">;
 export type StateRequest = RequestOf<StateOp>;
 
 /** A method for each request. It refuses before it writes, and its reply leaves after the commit. */
@@ -87,9 +88,9 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
     return { ...status, store: term.storeId, now: txn.now };
   }
 
-  withdraw({ thread, key }: RequestOf<"withdraw">): null {
-    this.term.boards.withdraw(this.txn, this.addressOf(thread), key);
-    this.txn.decide((step) => release(step, this.addressOf(thread), key, null));
+  withdraw({ thread, key, cause }: RequestOf<"withdraw">): null {
+    this.term.boards.withdraw(this.txn, this.addressOf(thread), key, cause);
+    this.txn.decide((step) => withdraw(step, this.addressOf(thread), key, cause));
     return null;
   }
 

@@ -57,6 +57,7 @@ type Begin = (old?: JournalStore) => Promise<{
   awaited: string[];
   snapshot: Iterable<Uint8Array>;
   segments: Map<string, Uint8Array>;
+  history: Map<string, Uint8Array>;
   unsealed: number;
 }>;
 
@@ -148,11 +149,12 @@ export class NatsBackend implements Backend {
     if (named?.id === id) return;
     const old = named ? await this.open(named) : undefined;
     if (named) await this.buckets.seal(bucketOf(named));
-    const { awaited, snapshot, segments, unsealed } = await begin(old);
+    const { awaited, snapshot, segments, history, unsealed } = await begin(old);
     // A rewrite deletes the replaced store too, so one that has text in the clear makes it due.
     const fresh = newIdentity(id, awaited, named?.unsealed ? UNCOUNTED : unsealed);
     const store = await this.open(fresh);
     for (const [name, bytes] of segments) await store.segments.write(name, bytes);
+    for (const [name, bytes] of history) await store.history.write(name, bytes);
     await store.saveSnapshot(0, ReadableStream.from(snapshot));
     await root.put(CURRENT_STORE, JSON.stringify(fresh), { previousSeq: entry?.revision ?? 0 });
   }
@@ -233,6 +235,7 @@ export class NatsBackend implements Backend {
       unsealed,
       // They hold no mail, so they stay where they are when the store is rewritten.
       segments: this.buckets.segments(`bus-${id}-boards`, STORE_BYTES),
+      history: this.buckets.segments(`bus-${id}-history`, STORE_BYTES),
       async read(slot: number): Promise<Slot | null> {
         const entry = await journal.get(String(slot));
         return entry && { bytes: entry.value, revision: entry.revision };

@@ -4,7 +4,7 @@ import type { KV } from "@nats-io/kv";
 import { BATCH_BYTES, type SegmentStore } from "../journal/index.ts";
 
 /**
- * Segments in a bucket of their own, so that a board's history can never fill the journal's. It is
+ * Segments in a bucket of their own, so that a history can never fill the journal's. It is
  * made when it is first needed. A segment is the keys `NAME.0`, `NAME.1` and so on, of which only
  * the last is not full.
  */

@@ -1,6 +1,13 @@
 export { listAsks, restateAsks } from "./asks.ts";
 export type { Segment } from "./board-records.ts";
 export {
+  type ClaimHistory,
+  entryChars,
+  type HistorySegment,
+  packSummary,
+  type SegmentRecord,
+} from "./claim-history.ts";
+export {
   accept,
   confirm,
   emptyMailbox,

@@ -15,6 +15,7 @@ import {
   serverReport,
 } from "../../packages/base/protocol/index.ts";
 import { boardUpdate, keptAnswer, sharedProject } from "./board-records.ts";
+import { historyUpdate } from "./claim-history.ts";
 
 const server = z.object({
   /** The random id of the home that last connected under this name. */
@@ -76,7 +77,7 @@ export function keeperOf({ from, to }: OpenAsk): string {
 export const gracePeriod = z.object({ awaited: z.array(z.string()), until: z.number() });
 
 /**
- * The relay's tables, besides those of claims and the boards. To add one, add a line: it is then journalled, saved
+ * The relay's tables, besides those of claims, their history and the boards. To add one, add a line: it is then journalled, saved
  * in snapshots, and read with `state.table(name)`. A table comes after any that it refers to.
  */
 const tables = [
@@ -107,6 +108,7 @@ export const change = z.discriminatedUnion("table", [
   ...claimChange.options,
   ...tables,
   changeOf("board", boardUpdate),
+  z.object({ table: z.literal("history"), id: z.literal(""), value: historyUpdate }),
 ]);
 export type Change = z.infer<typeof change>;
 export type RecordOf<Name extends TableName> = NonNullable<

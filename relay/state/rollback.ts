@@ -38,7 +38,9 @@ export function isBehind(state: SharedState, store: string, seen: Hello["seen"])
 export function startOver(txn: Transaction, id: string, known: string[]): void {
   const { claims, peers, keys } = txn.state;
   txn.write({ table: "store", id: "", value: { id } });
-  for (const { ticket } of [...claims.waiters.values()]) txn.write(waiterChange(ticket, null));
+  const waiters = [...claims.waiters.values()];
+  for (const { ticket } of waiters) txn.write(waiterChange(ticket, null));
+  txn.record(waiters.map((waiter) => ({ type: "dequeued", waiter, cause: "vanished" })));
   // A job that has finished since the copy was made would never come back to withdraw its claim.
   const ofJobs = [...claims.holdingsByOwner.keys()].filter((owner) => isJob(serverOf(owner)));
   txn.decide((step) => evict(step, ofJobs, "left"));

@@ -1,6 +1,7 @@
 import { assert, Multimap, serverOf } from "../../packages/base/core/index.ts";
 import type { CrossedMessage, Item } from "../../packages/base/protocol/index.ts";
 import type { BoardUpdate } from "./board-records.ts";
+import { ClaimHistory } from "./claim-history.ts";
 import { ClaimsWithQuotas, tally } from "./quota.ts";
 import {
   type Change,
@@ -21,6 +22,7 @@ type Table<Name extends TableName> = ReadonlyMap<string, RecordOf<Name>>;
 /** Everything that the relay knows, in memory. The journal is what makes it last. */
 export class SharedState {
   readonly claims = new ClaimsWithQuotas();
+  readonly history = new ClaimHistory();
   private readonly tables = new Map<string, Map<string, unknown>>(
     TABLE_NAMES.map((name) => [name, new Map()]),
   );
@@ -125,6 +127,7 @@ export class SharedState {
     if (change.table === "holding" || change.table === "waiter" || change.table === "wanted") {
       return this.claims.apply(change);
     }
+    if (change.table === "history") return this.history.apply(change.value);
     if (change.table === "board") return this.updateBoard(change.id, change.value);
     const { table, id, value } = change;
     if (table === "answer") {
@@ -179,6 +182,7 @@ export class SharedState {
     for (const [id, board] of this.boards) {
       for (const value of board.whole()) changes.push({ table: "board", id, value });
     }
+    for (const value of this.history.whole()) changes.push({ table: "history", id: "", value });
     return { at, shiftMs: 0, counters: this.counters(), changes };
   }
 

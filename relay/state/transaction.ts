@@ -6,8 +6,10 @@ import {
   Step,
   subjectOf,
 } from "../../packages/base/core/claims/index.ts";
+import { historyEntryOf } from "../../packages/base/core/history/index.ts";
 import { isJob, serverOf } from "../../packages/base/core/index.ts";
 import type { BoardHead, Item } from "../../packages/base/protocol/index.ts";
+import type { HistoryUpdate } from "./claim-history.ts";
 import { type Change, isFormerOwner, type MailEntry } from "./records.ts";
 import type { SharedState } from "./state.ts";
 
@@ -36,11 +38,12 @@ export class Transaction {
       this.privateTo = null;
   }
 
-  /** Runs a rule of claims, and posts its notices in the same write. */
+  /** Runs a rule of claims, and puts its notices and its history in the same write. */
   decide<T>(rule: (step: Step) => T): T {
     const step = new Step(this.state.claims, this.now);
     const outcome = step.run(rule);
     for (const change of step.changes) this.changes.push(change);
+    this.record(step.events);
     for (const event of step.events) {
       this.events.push(event);
       const { owner } = subjectOf(event);
@@ -52,6 +55,19 @@ export class Transaction {
       if (event.type === "ended" && isJob(server)) this.dropIfLapsed(event.holding);
     }
     return outcome;
+  }
+
+  /** Adds to the history of claims. `decide` does so itself. */
+  record(events: ClaimEvent[]): void {
+    if (events.length === 0) return;
+    const entries = events
+      .map((event) => historyEntryOf(event, this.now))
+      .filter((entry) => entry !== undefined);
+    if (entries.length > 0) this.updateHistory({ type: "logged", entries });
+  }
+
+  updateHistory(value: HistoryUpdate): void {
+    this.write({ table: "history", id: "", value });
   }
 
   post(to: string, item: MailEntry["item"]): void {

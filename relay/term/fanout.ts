@@ -1,6 +1,8 @@
-import { isJob, serverOf } from "../../packages/base/core/index.ts";
+import type { ClaimEvent } from "../../packages/base/core/claims/index.ts";
+import { isJob, Multimap, serverOf } from "../../packages/base/core/index.ts";
 import {
   type BoardHead,
+  type ClaimEnd,
   type Item,
   isClaimChange,
   type PublicChange,
@@ -14,7 +16,7 @@ export interface Reader {
   push(item: Item | string): void;
 }
 
-type Committed = Pick<Transaction, "changes" | "heads" | "privateTo">;
+type Committed = Pick<Transaction, "changes" | "events" | "heads" | "privateTo">;
 
 const CHANGES_PER_PIECE = 500;
 
@@ -30,10 +32,10 @@ export class Fanout {
 
   constructor(private readonly clock: Clock) {}
 
-  publish({ outgoing, changes, heads, privateTo }: Transaction): void {
+  publish({ outgoing, changes, events, heads, privateTo }: Transaction): void {
     for (const { to, item } of outgoing) this.readers.get(to)?.push(item);
     if (changes.length === 0) return;
-    this.committed.push({ changes, heads, privateTo });
+    this.committed.push({ changes, events, heads, privateTo });
     const delayMs = Math.min(1_000, Math.max(10, 2 * this.readers.size));
     this.cancel ??= this.clock.after(delayMs, () => this.flush());
   }
@@ -107,13 +109,33 @@ function coalesce(committed: Committed[]): Map<string | null, Item[]> {
       latest.set(id, { change, privateTo: concernsOthers ? null : privateTo });
     }
   }
+  const ends = endsIn(committed.flatMap(({ events }) => events));
   const groups = new Map<string | null, Item[]>();
-  for (const { change, privateTo } of latest.values()) {
+  for (const [id, { change: bare, privateTo }] of latest) {
+    const ended = ends.get(id);
+    const change = ended.size > 0 ? { ...bare, ends: [...ended] } : bare;
     const group = groups.get(privateTo) ?? [];
     group.push({ type: "change", change });
     groups.set(privateTo, group);
   }
   return groups;
+}
+
+/** By the record that they ended. Most ends are releases, which go without saying. */
+function endsIn(events: ClaimEvent[]): Multimap<string, ClaimEnd> {
+  const ends = new Multimap<string, ClaimEnd>();
+  const endWait = (ticket: number, cause: string): void =>
+    ends.add(`waiter ${ticket}`, { number: ticket, cause });
+  for (const event of events) {
+    if (event.type === "granted") endWait(event.holding.ticket, "granted");
+    if (!("cause" in event) || event.cause === "released") continue;
+    if (event.type === "dequeued") endWait(event.waiter.ticket, event.cause);
+    else {
+      const { holding, cause, forced } = event;
+      ends.add(`holding ${holding.key}`, { number: holding.token, cause, forced });
+    }
+  }
+  return ends;
 }
 
 function headChange(value: BoardHead): PublicChange {

@@ -3,6 +3,7 @@ import type { CloseReason, Credential } from "../../packages/base/protocol/index
 import { Alarm, type Clock, deferred, ignore, type Log } from "../../packages/base/system/index.ts";
 import type { Keyring, Registry } from "../auth/index.ts";
 import { Boards } from "../boards/index.ts";
+import { HistoryArchive, KEEP_HISTORY_MS } from "../history/index.ts";
 import { Journal, type JournalStore, type Recovered } from "../journal/index.ts";
 import {
   beginGracePeriod,
@@ -36,6 +37,7 @@ export interface TermOptions {
   keys: Keyring;
   batchBytes: number;
   metrics?: Measurements;
+  keepHistoryMs?: number | undefined;
 }
 
 export interface ConnectedServer {
@@ -58,6 +60,7 @@ export class Term {
   readonly state: SharedState;
   readonly fanout: Fanout;
   readonly boards: Boards;
+  readonly history: HistoryArchive;
   readonly standbys: Standbys;
   readonly jobs: Jobs;
   readonly absences: Absences;
@@ -80,7 +83,7 @@ export class Term {
     private readonly recovered: Recovered,
     private readonly options: TermOptions,
   ) {
-    const { clock, log, batchBytes, metrics } = options;
+    const { clock, log, batchBytes, metrics, keepHistoryMs = KEEP_HISTORY_MS } = options;
     this.state = recovered.state;
     this.clockOffset = clock.wall() - clock.steady();
     this.id = clock.randomId();
@@ -98,6 +101,17 @@ export class Term {
       storeId: () => this.storeId,
       run: (work) => this.run(work),
     });
+    this.history = new HistoryArchive({
+      clock,
+      log,
+      state: this.state,
+      store: store.history,
+      // Smaller than a board's, as a query for one entry reads a whole segment.
+      segmentChars: batchBytes / 4,
+      keepMs: keepHistoryMs,
+      now: () => this.now(),
+      run: (work) => this.run(work),
+    });
     this.alarm = new Alarm(clock, () => this.guard(() => this.tick()));
     this.journal = new Journal(recovered, {
       clock,
@@ -108,6 +122,7 @@ export class Term {
         this.setAlarm();
         this.absences.wake();
         this.boards.archive.wake();
+        this.history.wake();
       },
       failed: (error) => this.end(messageOf(error)),
     });
@@ -152,6 +167,7 @@ export class Term {
   /** Once `txn` is in the journal, tells the servers of it, and calls `done`. */
   commit(txn: Transaction, done: () => void): void {
     this.guard(() => this.boards.settle(txn));
+    this.history.boundTail(txn);
     this.committedAt = txn.now;
     this.journal.commit(txn.changes, () => {
       this.fanout.publish(txn);
@@ -220,6 +236,7 @@ export class Term {
     this.jobs.stop();
     this.absences.stop();
     this.boards.archive.stop();
+    this.history.stop();
     this.disconnectAll(why);
     for (const fail of this.uncommitted) fail(why);
     this.ending.resolve(why);
@@ -238,6 +255,7 @@ export class Term {
     if (txn.changes.length > 0 || isTimeStale) this.commit(txn, ignore);
     else this.setAlarm();
     this.jobs.check();
+    this.history.wake();
     this.journal.lookForSuccessor();
   }
 

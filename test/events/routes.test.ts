@@ -209,7 +209,7 @@ test("another server's claims and peers are events here, and the relay's token i
   await succeed(b("claim", "pr:9", "--reason", "merge", "--shared"));
   await sees("bus.claim.acquired", { holder: "b@there", shared: true });
   await succeed(b("leave"));
-  await sees("bus.claim.ended", { holder: "b@there", cause: "unknown" });
+  await sees("bus.claim.ended", { holder: "b@there", cause: "left" });
   await sees("bus.peer.left", { peer: "b@there" });
   expect(JSON.stringify([await seen(), await bus.call("snapshot")])).not.toContain("eyJ");
 });

@@ -5,12 +5,15 @@ import {
   EVICTIONS,
   type HeartbeatOutcome,
   type ReleaseOutcome,
+  WITHDRAWALS,
 } from "../core/claims/index.ts";
 import { BusError, excerpt, LIMITS, LONGEST_CLAIM_MS, SECOND } from "../core/index.ts";
 import { repositoryOf } from "../core/resources/index.ts";
 import { boardRequests } from "./board-requests.ts";
 import { copy, openAsk, receipt, seal, sealedDraft } from "./crossed-mail.ts";
+import { placedEntry } from "./history-entry.ts";
 import { type Capability, id, sealedEdits, token } from "./link.ts";
+import { HISTORY_PAGE } from "./operations/history.ts";
 import { parseAs } from "./parse.ts";
 import * as record from "./records.ts";
 
@@ -127,7 +130,32 @@ const table = {
   },
 
   /** Ends a holding or wait that the sender never stored, or has since ended. */
-  withdraw: { needs: "claims", fields: z.object({ thread, key }), reply: z.null() },
+  withdraw: {
+    needs: "claims",
+    fields: z.object({
+      thread,
+      key,
+      cause: record.oneOf(WITHDRAWALS, "withdrawn").default("withdrawn"),
+    }),
+    reply: z.null(),
+  },
+
+  /** Some of the entries before the place `before`, newest first. The reply's is the next, or 0 at the start. */
+  history: {
+    needs: "history",
+    fields: z.object({
+      resource: z.object({ key, extent }).optional(),
+      thread: thread.or(record.sharedAddress).optional(),
+      since: z.number().optional(),
+      until: z.number().optional(),
+      before: z.int().min(1).optional(),
+      limit: z
+        .int()
+        .min(1)
+        .max(HISTORY_PAGE + 1),
+    }),
+    reply: z.object({ entries: z.array(placedEntry), before: z.int(), lost: z.int() }),
+  },
 
   join: {
     needs: "peers",

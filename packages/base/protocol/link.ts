@@ -23,6 +23,7 @@ export const CAPABILITIES = {
   renewal: "invites and the renewal of tokens",
   boards: "shared boards",
   paths: "shared paths",
+  history: "the history of shared claims",
   attention: "the fleet's list of what needs a person",
   branches: "claims on the branch of one repository",
   edits: "collisions between machines",

@@ -161,10 +161,16 @@ export const claimChange = z.discriminatedUnion("table", [
   changeOf("wanted", wanted),
 ]);
 
+/** How a holding or a wait ended. `number` is its token or its ticket. */
+const claimEnd = z.object({ number: z.number(), cause: z.string(), forced: force.optional() });
+export type ClaimEnd = z.infer<typeof claimEnd>;
+/** The ends that a change stands for. One that is not listed was a release. */
+const ends = { ends: z.array(claimEnd).optional() };
+
 /** The part of the relay's state that every server keeps a copy of. */
 export const publicChange = z.discriminatedUnion("table", [
-  changeOf("holding", holding),
-  changeOf("waiter", waiter),
+  changeOf("holding", holding).extend(ends),
+  changeOf("waiter", waiter).extend(ends),
   changeOf("peer", peer),
   changeOf("key", serverKey),
   changeOf("head", boardHead),

@@ -77,6 +77,10 @@ const relayCommands = {
       listen: optionalText("HOST:PORT", "Where to listen (default 127.0.0.1:7420)"),
       url: optionalText("URL,…", "Where other machines reach it (default: its own addresses)"),
       data: dataField,
+      keep_history: optionalText(
+        "DURATION",
+        "How long to keep the history of claims (default 90d)",
+      ),
       nats: optionalText(
         "URL,…",
         "An outside NATS cluster. Without it the relay runs its own nats-server",

@@ -77,6 +77,8 @@ export class Machine {
     if (this.process?.alive) return;
     const { cluster, name, disk } = this;
     disk.failures = 0;
+    // A process that is killed between two of its promises runs the rest of them.
+    disk.loseUncommitted();
     this.process = new Process(cluster.scheduler, this.skew, this.boot);
     this.program = this.serve({
       db: disk.db,

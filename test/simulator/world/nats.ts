@@ -21,6 +21,7 @@ interface Bucket {
   /** Newest first. */
   snapshots: StoredSnapshot[];
   segments: Map<string, Uint8Array>;
+  history: Map<string, Uint8Array>;
 }
 
 const nameOf = ({ id, generation }: Bucket) => `${id}-${generation}`;
@@ -63,7 +64,12 @@ export class Nats {
   backUp(): Data {
     const buckets = [...this.data.buckets].map(([id, bucket]): [string, Bucket] => [
       id,
-      { ...bucket, slots: new Map(bucket.slots), segments: new Map(bucket.segments) },
+      {
+        ...bucket,
+        slots: new Map(bucket.slots),
+        segments: new Map(bucket.segments),
+        history: new Map(bucket.history),
+      },
     ]);
     return { ...this.data, buckets: new Map(buckets), copiedAt: this.scheduler.now };
   }
@@ -106,6 +112,12 @@ class NatsConnection implements Backend {
         if (!this.data.buckets.has(nameOf(bucket))) throw new Error("stream not found");
         return apply(stale);
       });
+    const segmentsIn = (files: Map<string, Uint8Array>): JournalStore["segments"] => ({
+      write: (name, bytes) => this.ask(() => void files.set(name, bytes)),
+      read: (name) => this.ask((stale) => (stale ? null : (files.get(name) ?? null))),
+      list: () => this.ask(() => [...files.keys()]),
+      remove: (name) => this.ask(() => void files.delete(name)),
+    });
     return {
       id: bucket.id,
       awaited: bucket.awaited,
@@ -121,12 +133,8 @@ class NatsConnection implements Backend {
           bucket.slots.set(slot, [{ bytes, revision: ++bucket.revision }, old]);
           return bucket.revision;
         }),
-      segments: {
-        write: (name, bytes) => this.ask(() => void bucket.segments.set(name, bytes)),
-        read: (name) => this.ask((stale) => (stale ? null : (bucket.segments.get(name) ?? null))),
-        list: () => this.ask(() => [...bucket.segments.keys()]),
-        remove: (name) => this.ask(() => void bucket.segments.delete(name)),
-      },
+      segments: segmentsIn(bucket.segments),
+      history: segmentsIn(bucket.history),
       newestSnapshot: () => ask((stale) => bucket.snapshots[Number(stale)] ?? null),
       saveSnapshot: async (batch, chunks) => {
         const parts: Uint8Array[] = [];
@@ -210,7 +218,13 @@ class NatsConnection implements Backend {
 
   private nameNewStore(awaited: string[]) {
     const id = this.nats.scheduler.random.id();
-    const files = { revision: 0, slots: new Map(), snapshots: [], segments: new Map() };
+    const files = {
+      revision: 0,
+      slots: new Map(),
+      snapshots: [],
+      segments: new Map(),
+      history: new Map(),
+    };
     const bucket = { id, awaited, generation: 0, base: 0, unsealed: this.nats.unsealed, ...files };
     this.data.current = nameOf(bucket);
     this.data.buckets.set(this.data.current, bucket);

@@ -1,4 +1,10 @@
-import { type ClaimEvent, type ClaimTable, durationOf, type Holding } from "../claims/index.ts";
+import {
+  type ClaimEvent,
+  type ClaimTable,
+  durationOf,
+  type Holding,
+  type Withdrawal,
+} from "../claims/index.ts";
 import { readTaskName } from "./keys.ts";
 import type { Project } from "./project.ts";
 import type { ReachableSince } from "./records.ts";
@@ -51,10 +57,14 @@ function excuseFor(holding: Holding, reachableSince: number | undefined): string
 }
 
 /** Takes back a lease whose worker never heard of it, and so is not told of its end either. */
-export function withdrawLease(step: BoardStep, number: number): void {
+export function withdrawLease(
+  step: BoardStep,
+  number: number,
+  cause: Withdrawal = "released",
+): void {
   const holding = step.holdingOf(number);
   if (!holding) return;
-  step.claims.end(holding, "released");
+  step.claims.end(holding, cause);
   giveBack(step, number, "its lease never reached the worker, or ended there in an outage");
 }
 

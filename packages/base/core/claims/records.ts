@@ -71,25 +71,17 @@ export const EVICTIONS = [
 ] as const;
 export type Eviction = (typeof EVICTIONS)[number];
 
-export const HOLDING_ENDS = [
-  "released",
-  "expired",
-  "forced",
-  "overruled",
-  "vanished",
-  "unshared",
-  ...EVICTIONS,
-] as const;
+/**
+ * Why a server takes back a claim that the relay still has: how it ended there, or `withdrawn` for one
+ * that its thread never had.
+ */
+export const WITHDRAWALS = ["released", "expired", "vanished", "withdrawn", ...EVICTIONS] as const;
+export type Withdrawal = (typeof WITHDRAWALS)[number];
+
+export const HOLDING_ENDS = [...WITHDRAWALS, "forced", "overruled", "unshared"] as const;
 export type HoldingEnd = (typeof HOLDING_ENDS)[number];
 
-export const WAIT_ENDS = [
-  "released",
-  "expired",
-  "vanished",
-  "unshared",
-  "in-doubt",
-  ...EVICTIONS,
-] as const;
+export const WAIT_ENDS = [...WITHDRAWALS, "unshared", "in-doubt"] as const;
 export type WaitEnd = (typeof WAIT_ENDS)[number];
 
 /** What happened. Notices, history and event streams all derive from these. */

@@ -1,6 +1,6 @@
 import { LIMITS } from "../index.ts";
 import { type CycleLink, findCycle, graphOf } from "./deadlock.ts";
-import type { ClaimStatus, Eviction, Holding, Request, Waiter } from "./records.ts";
+import type { ClaimStatus, Eviction, Holding, Request, Waiter, Withdrawal } from "./records.ts";
 import type { Step } from "./step.ts";
 
 // The rules of claims, for the local scope and the shared one alike. A refusal is an outcome and
@@ -107,6 +107,16 @@ export function release(
   if (!place) return notHeld(step, owner, key);
   step.dequeue(place, "released");
   return { result: "left", grantedTo: grantAfter(place) };
+}
+
+/** Ends the owner's holding or wait, which has ended at its own server already. */
+export function withdraw(step: Step, owner: string, key: string, cause: Withdrawal): void {
+  const holding = step.table.live(key);
+  const claim = holding?.owner === owner ? holding : step.table.waitOf(owner, key);
+  if (!claim) return;
+  if ("token" in claim) step.end(claim, cause);
+  else step.dequeue(claim, cause);
+  step.grantAround([claim]);
 }
 
 /** Ends the waits of `owners`, and the holdings that `ends` picks. Returns how many it picked. */

@@ -1,6 +1,6 @@
 import type { ClaimEvent, Force } from "../claims/index.ts";
 import { threadOf } from "../index.ts";
-import { type Extent, overlaps, type Resource } from "../resources/index.ts";
+import { type Extent, type Keyed, overlaps } from "../resources/index.ts";
 
 export const HISTORY_TYPES = ["acquired", "granted", "ended", "queued", "dequeued"] as const;
 
@@ -28,7 +28,7 @@ export interface PlacedEntry {
 
 export interface HistoryFilter {
   /** Whatever overlaps it. */
-  resource?: Resource | undefined;
+  resource?: Keyed | undefined;
   /** The owner, or who forced it. Without a server it is the thread of that name on any. */
   thread?: string | undefined;
   since?: number | undefined;
@@ -50,8 +50,11 @@ export function historyEntryOf(event: ClaimEvent, at: number): HistoryEntry | un
   return { at, type, key, extent, owner, reason, token, beganAt: claimedAt, cause, forced };
 }
 
-export function resourceOf({ key, extent }: HistoryEntry): Resource {
-  return { key, spelled: key, extent };
+const SHARED_LEASE = /^(task:[a-z][a-z0-9]*-\d+)@[a-z0-9-]+$/i;
+
+/** A resource as a query finds it. `task:AG-1` finds the lease `task:AG-1@home`. */
+export function asFound({ key, extent }: Keyed): Keyed {
+  return { key: SHARED_LEASE.exec(key)?.[1] ?? key, extent };
 }
 
 export function passes(entry: HistoryEntry, filter: HistoryFilter): boolean {
@@ -59,7 +62,10 @@ export function passes(entry: HistoryEntry, filter: HistoryFilter): boolean {
   if (entry.at < since || entry.at > until) return false;
   if (thread !== undefined && !isThread(entry.owner, thread) && !isThread(entry.forced?.by, thread))
     return false;
-  return resource === undefined || overlaps(resourceOf(entry), resource);
+  if (resource === undefined) return true;
+  if (SHARED_LEASE.test(resource.key))
+    return entry.key.toLowerCase() === resource.key.toLowerCase();
+  return overlaps(asFound(entry), resource);
 }
 
 /** A home that has lost its name leaves its claims to `THREAD@SERVER~ID`. */

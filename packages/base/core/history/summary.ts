@@ -1,6 +1,6 @@
 import { countBefore, threadOf } from "../index.ts";
-import { placeOf, type Resource } from "../resources/index.ts";
-import { type HistoryEntry, type HistoryFilter, resourceOf } from "./entry.ts";
+import { type Keyed, placeOf } from "../resources/index.ts";
+import { asFound, type HistoryEntry, type HistoryFilter } from "./entry.ts";
 
 /** What a run of entries is about, so that a query reads only the runs that may match. */
 export interface HistorySummary {
@@ -21,7 +21,7 @@ export function summarise(entries: HistoryEntry[]): HistorySummary {
     to = Math.max(to, entry.at);
     terms.add(threadTerm(entry.owner));
     if (entry.forced) terms.add(threadTerm(entry.forced.by));
-    const path = termsDownTo(resourceOf(entry));
+    const path = termsDownTo(asFound(entry));
     for (const [depth, term] of path.entries()) {
       terms.add(depth === path.length - 1 ? term : term ^ BELOW);
     }
@@ -36,7 +36,7 @@ export function summaryTest(filter: HistoryFilter): (summary: HistorySummary) =>
   if (thread !== undefined) needed.push([threadTerm(thread)]);
   if (resource) {
     // A resource can overlap only what is above it, at its place, or below it.
-    const path = termsDownTo(resource);
+    const path = termsDownTo(asFound(resource));
     needed.push([...path, ...path.slice(-1).map((term) => term ^ BELOW)]);
   }
   return ({ from, to, terms }) =>
@@ -52,7 +52,7 @@ function threadTerm(owner: string): number {
 }
 
 /** The term of each place from the root of the tree of names down to `resource`. */
-function termsDownTo(resource: Resource): number[] {
+function termsDownTo(resource: Keyed): number[] {
   const terms: number[] = [];
   for (const name of placeOf(resource)) terms.push(hash(terms.at(-1) ?? PLACE, name));
   return terms;

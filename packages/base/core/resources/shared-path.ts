@@ -1,5 +1,5 @@
 import { BusError, excerpt } from "../index.ts";
-import type { KeyedPath, Resource, Shape } from "./records.ts";
+import type { Keyed, KeyedPath, Resource, Shape } from "./records.ts";
 import { globOf } from "./wildcards.ts";
 
 // A shared path names a repository and a path within it: `path:acme/api:/src/api`.
@@ -48,7 +48,7 @@ export function counterpartOf({ key, spelled, extent }: Resource): Resource | un
 }
 
 /** All that the relay is told of a resource that it is asked about. */
-export function crossingPart({ key, extent }: Resource): { key: string; extent?: Shape } {
+export function crossingPart({ key, extent }: Keyed): { key: string; extent?: Shape } {
   if (!extent) return { key };
   const { counterpart: _counterpart, worktree: _worktree, ...shape } = extent;
   return { key, extent: shape };

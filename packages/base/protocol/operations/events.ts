@@ -98,6 +98,7 @@ export const eventOperations = {
     reach: "own",
     input: z.strictObject({
       after: optional("ID", z.int().min(0), "Start after this id, and not with the newest"),
+      since: optionalText("TIME", "Start at this date, or this long ago, and not with the newest"),
       type: optionalText("TYPE", "Only this type and those below it, such as bus.claim"),
       ref: optionalText("RESOURCE", "Only about this, however it was spelled"),
       stream: optionalStream,

@@ -1,5 +1,5 @@
 import { hostOf, type NatsAccess, runRelay, type StartOptions } from "../../../../relay/index.ts";
-import { BusError } from "../../../base/core/index.ts";
+import { BusError, DAY, parseDuration } from "../../../base/core/index.ts";
 import {
   isLoopback,
   parseListen,
@@ -17,6 +17,7 @@ export async function start({ input, print }: Invocation<"relay.start">): Promis
     urls: input.url === undefined ? undefined : parseRelayUrls(input.url, true),
     nats: readNatsFlags(input),
     dataDir: dataPath(input.data),
+    keepHistoryMs: readKeepHistory(input.keep_history),
     log: jsonLog("relay"),
     ready: (url: string): void => void print({ url }, [`relay listening on ${url}`]),
   };
@@ -26,6 +27,15 @@ export async function start({ input, print }: Invocation<"relay.start">): Promis
 
 function refuse(message: string): never {
   throw new BusError("invalid", message);
+}
+
+function readKeepHistory(typed: string | undefined): number | undefined {
+  if (typed === undefined) return undefined;
+  // Months that were read as minutes would delete nearly all of it.
+  if (/\dm$/i.test(typed.replaceAll(" ", ""))) {
+    refuse("--keep-history: m may be minutes or months. Write min, or days such as 180d");
+  }
+  return parseDuration("--keep-history", typed, 3_650 * DAY);
 }
 
 function readPortFlags(input: Inputs["relay.start"]): Pick<StartOptions, "address" | "tls"> {

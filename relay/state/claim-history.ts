@@ -1,0 +1,100 @@
+import { z } from "zod";
+import type { HistoryEntry, HistorySummary } from "../../packages/base/core/history/index.ts";
+
+/** The entries at the places `first` to `last`, which are in the store under `name`. */
+const historySegment = z.object({
+  name: z.string(),
+  first: z.number(),
+  last: z.number(),
+  bytes: z.number(),
+  /** Its summary, with the terms in base64. */
+  from: z.number(),
+  to: z.number(),
+  terms: z.string(),
+});
+export type SegmentRecord = z.infer<typeof historySegment>;
+export type HistorySegment = SegmentRecord & { summary: HistorySummary };
+
+export const historyUpdate = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("logged"), entries: z.custom<HistoryEntry[]>(Array.isArray) }),
+  z.object({ type: z.literal("archived"), segment: historySegment }),
+  /** The tail begins after this place, though no segment may have what was before it. */
+  z.object({ type: z.literal("skipped"), through: z.number() }),
+  /** The oldest segments have gone. */
+  z.object({ type: z.literal("dropped"), count: z.number() }),
+]);
+export type HistoryUpdate = z.infer<typeof historyUpdate>;
+
+const ENTRIES_PER_UPDATE = 256;
+
+/** About its length as JSON. */
+export function entryChars({ key, owner, reason, forced, extent }: HistoryEntry): number {
+  const pattern = extent?.shape === "glob" ? extent.pattern : "";
+  return (
+    110 + key.length + pattern.length + owner.length + reason.length + (forced?.reason.length ?? 0)
+  );
+}
+
+export function packSummary({
+  from,
+  to,
+  terms,
+}: HistorySummary): Pick<SegmentRecord, keyof HistorySummary> {
+  return { from, to, terms: Buffer.from(terms.buffer).toString("base64") };
+}
+
+function unpackSummary({ from, to, terms }: SegmentRecord): HistorySummary {
+  return { from, to, terms: new Int32Array(new Uint8Array(Buffer.from(terms, "base64")).buffer) };
+}
+
+/** The start and end of each shared holding and wait, in the order of the journal. Places count from 1. */
+export class ClaimHistory {
+  /** Oldest first. */
+  readonly segments: HistorySegment[] = [];
+  readonly tail: HistoryEntry[] = [];
+  /** The place before the tail's first. */
+  archivedThrough = 0;
+  tailChars = 0;
+  /** The room that the segments take in the store, and that their summaries take here. */
+  storedBytes = 0;
+  summaryChars = 0;
+
+  get head(): number {
+    return this.archivedThrough + this.tail.length;
+  }
+
+  apply(update: HistoryUpdate): void {
+    if (update.type === "logged") {
+      for (const entry of update.entries) {
+        this.tail.push(entry);
+        this.tailChars += entryChars(entry);
+      }
+    } else if (update.type === "archived") {
+      const { segment } = update;
+      this.segments.push({ ...segment, summary: unpackSummary(segment) });
+      this.tally(segment, 1);
+      this.cutTail(segment.last);
+    } else if (update.type === "skipped") this.cutTail(update.through);
+    else for (const segment of this.segments.splice(0, update.count)) this.tally(segment, -1);
+  }
+
+  /** The updates that build this from nothing. */
+  *whole(): Generator<HistoryUpdate> {
+    for (const { summary: _, ...segment } of this.segments) yield { type: "archived", segment };
+    if (this.archivedThrough > 0) yield { type: "skipped", through: this.archivedThrough };
+    for (let start = 0; start < this.tail.length; start += ENTRIES_PER_UPDATE) {
+      yield { type: "logged", entries: this.tail.slice(start, start + ENTRIES_PER_UPDATE) };
+    }
+  }
+
+  private cutTail(through: number): void {
+    const taken = this.tail.splice(0, through - this.archivedThrough);
+    for (const entry of taken) this.tailChars -= entryChars(entry);
+    this.archivedThrough = through;
+  }
+
+  private tally({ bytes, terms }: SegmentRecord, sign: 1 | -1): void {
+    this.storedBytes += sign * bytes;
+    this.summaryChars += sign * terms.length;
+  }
+}
