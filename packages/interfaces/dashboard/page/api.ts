@@ -10,6 +10,8 @@ export async function ask<Result>(path: string, init: RequestInit): Promise<Resu
   if (!/^[\w-]+$/.test(key)) throw new Locked();
   const headers = { authorization: `Bearer ${key}` };
   const response = await fetch(path, { ...init, headers }).catch(() => {
+    // Silence does not say who is at fault.
+    if (init.signal?.aborted) throw new Error("no answer has come");
     throw new Error("bus dashboard does not answer. Is it still running?");
   });
   if (response.status === 401) throw new Locked();
@@ -22,8 +24,9 @@ export async function ask<Result>(path: string, init: RequestInit): Promise<Resu
 export function call<Name extends OperationName>(
   op: Name,
   input: ArgumentsOf<Name>,
+  signal: AbortSignal | null = null,
 ): Promise<ResultOf<Name>> {
-  return ask(`call/${op}`, { method: "POST", body: JSON.stringify(input) });
+  return ask(`call/${op}`, { method: "POST", body: JSON.stringify(input), signal });
 }
 
 export function messageOf(error: unknown): string {

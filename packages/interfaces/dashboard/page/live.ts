@@ -1,5 +1,5 @@
 import { createContext } from "preact";
-import { useContext, useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useContext, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type {
   ArgumentsOf,
   OperationName,
@@ -83,28 +83,42 @@ export function usePulse(key: string): Pulse {
 }
 
 /** What `read` gives, kept up to date. It starts over when one of `inputs` changes. */
-export function useLive<Data>(read: () => Promise<Data>, inputs: unknown[]): Live<Data> {
+export function useLive<Data>(
+  read: (signal: AbortSignal) => Promise<Data>,
+  inputs: unknown[],
+): Live<Data> {
   const [live, setLive] = useState<Live<Data>>({});
   // Calls to a frozen server would use up the browser's few connections.
   const isAway = useContext(CurrentPulse).state === "away";
+  const question = JSON.stringify(inputs);
+  const answered = useRef(question);
   useLayoutEffect(() => {
-    let isWanted = !isAway;
+    // While the next answer is on its way the last one stays, unless there will be none.
+    const fail = (error: string): void => {
+      const isOutdated = answered.current !== question;
+      setLive((before) => (isOutdated ? { error } : { ...before, error }));
+    };
+    if (isAway) return fail("This cannot be read while the server is away.");
+    const wanted = new AbortController();
+    const { signal } = wanted;
     const follow = async (): Promise<void> => {
-      while (isWanted) {
+      while (!signal.aborted) {
         const [beat, startedAt] = [nextBeat(), performance.now()];
-        await read().then(
-          (data) => isWanted && setLive({ data }),
-          (error) => isWanted && setLive((before) => ({ ...before, error: messageOf(error) })),
-        );
+        try {
+          const data = await read(signal);
+          if (signal.aborted) return;
+          answered.current = question;
+          setLive({ data });
+        } catch (error) {
+          if (!signal.aborted) fail(messageOf(error));
+        }
         await pause(Math.min(REST.mostMs, REST.timesTheWork * (performance.now() - startedAt)));
         await beat;
       }
     };
     void follow();
-    return (): void => {
-      isWanted = false;
-    };
-  }, [isAway, ...inputs]);
+    return (): void => wanted.abort();
+  }, [isAway, question]);
   return live;
 }
 
@@ -112,7 +126,7 @@ export function useCall<Name extends OperationName>(
   op: Name,
   input: ArgumentsOf<Name>,
 ): Live<ResultOf<Name>> {
-  return useLive(() => call(op, input), [op, JSON.stringify(input)]);
+  return useLive((signal) => call(op, input, signal), [op, input]);
 }
 
 /** This server's name, if it has a relay. */

@@ -5,6 +5,7 @@ import { takeKey } from "./key.ts";
 
 export type ViewName =
   | "overview"
+  | "attention"
   | "claims"
   | "claim"
   | "board"

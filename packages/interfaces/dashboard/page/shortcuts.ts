@@ -1,7 +1,7 @@
 import { useLayoutEffect } from "preact/hooks";
 
 /** Does `act` when `key` is pressed alone, outside a field or a dialog. */
-export function useShortcut(key: string, act: () => void): void {
+export function useShortcut(key: string | undefined, act: () => void): void {
   useLayoutEffect(() => {
     const listen = (event: KeyboardEvent): void => {
       const { target, ctrlKey, metaKey, altKey } = event;

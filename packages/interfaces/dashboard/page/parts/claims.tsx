@@ -43,17 +43,23 @@ export function TimeLeft({ claim }: { claim: ClaimRow }): VNode {
   );
 }
 
+export function ClaimTags({ claim }: { claim: ClaimRow }): VNode {
+  return (
+    <>
+      {claim.shared && <span class="tag">shared</span>}{" "}
+      {claim.pickup && <span class="tag warn">to be confirmed</span>}
+    </>
+  );
+}
+
 function ClaimLine({ claim }: { claim: ClaimRow }): VNode {
   const queue = queueOf(claim);
   const link = href("claim", claim.key);
-  // A path as typed may be relative, and then two files look alike.
-  const shown = claim.key.startsWith("path:") ? claim.key : claim.resource;
   return (
     <tr>
       <td>
-        <Ref name={claim.key} shown={shown} link={link} />{" "}
-        {claim.shared && <span class="tag">shared</span>}{" "}
-        {claim.pickup && <span class="tag warn">to be confirmed</span>}
+        {/* Not as typed: a path may be relative, and then two files look alike. */}
+        <Ref name={claim.key} link={link} /> <ClaimTags claim={claim} />
         <p class="dim">{oneLine(claim.reason)}</p>
       </td>
       <td>

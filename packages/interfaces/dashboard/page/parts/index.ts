@@ -1,8 +1,11 @@
-export { ClaimsTable, holderOf, queueOf, TimeLeft } from "./claims.tsx";
+export { AttentionRows, KindChoices } from "./attention.tsx";
+export { ClaimsTable, ClaimTags, holderOf, queueOf, TimeLeft } from "./claims.tsx";
 export { Filter } from "./filter.tsx";
-export { Facts, Loaded, Page, Panel } from "./layout.tsx";
+export { ServersPanel, ThreadTag } from "./fleet.tsx";
+export { Choices, Facts, Loaded, Page, Panel } from "./layout.tsx";
 export { hueOf, Ref, Who } from "./links.tsx";
 export { Message, Parties } from "./message.tsx";
-export { figure, More, PAGE_ROWS, Pager, skipped } from "./paging.tsx";
+export { figure, More, OlderPager, PAGE_ROWS, Pager, skipped } from "./paging.tsx";
 export { Prose } from "./text.tsx";
 export { Age, clockTime, roughly } from "./time.tsx";
+export { Timeline } from "./timeline.tsx";
