@@ -3,15 +3,21 @@ import type { ClaimView } from "../../packages/base/protocol/operations/claims.t
 import type { ReceivedRow } from "../../packages/base/protocol/operations/messages.ts";
 import type { ServerProcess } from "../support/server.ts";
 import { type Claim, type Entry, type Notice, now, type Sight } from "./history.ts";
+import { keyOf, resourceOf } from "./paths.ts";
 import { trueTimeOf } from "./stepping-clock.ts";
 
 export const PAUSE_AFTER_FAILURE_MS = 100;
 export const FAILURES = { unavailable: "unavailable", blind: "unavailable", internal: "unknown" };
 
-export interface Terms {
-  attempt: string;
+interface Lock {
   key: string;
+  /** Which of its paths, if the key is for paths. */
+  ending?: string;
   shared: boolean;
+}
+
+export interface Terms extends Lock {
+  attempt: string;
   ttlMs: number;
 }
 
@@ -52,7 +58,7 @@ export class Client {
     const input = { reason: terms.attempt, ttl: `${terms.ttlMs / 1000}s`, ...wait };
     return this.record<Claim["result"]>(
       { type: "claim", ...terms, maxWaitMs },
-      { ...target(terms), ...input },
+      { ...this.target(terms), ...input },
       ({ result, claim }, notes) =>
         notes.some((note) => / (LOCALLY on this server|SHARED)\./.test(note))
           ? { result: "barred" }
@@ -61,19 +67,25 @@ export class Client {
   }
 
   heartbeat(terms: Terms) {
-    return this.record({ type: "heartbeat", ...terms }, target(terms), ({ result, claim }) => ({
-      result,
-      sight: sightOf(claim),
-    }));
+    return this.record(
+      { type: "heartbeat", ...terms },
+      this.target(terms),
+      ({ result, claim }) => ({
+        result,
+        sight: sightOf(claim),
+      }),
+    );
   }
 
   release(terms: Terms) {
-    return this.record({ type: "release", ...terms }, target(terms), ({ result }) => ({ result }));
+    return this.record({ type: "release", ...terms }, this.target(terms), ({ result }) => ({
+      result,
+    }));
   }
 
-  lease(lock: Pick<Terms, "key" | "shared">) {
+  lease(lock: Lock) {
     const entry = { type: "lease", key: lock.key, shared: lock.shared };
-    return this.record(entry, { ...target(lock), shared: lock.shared }, ({ claim }) => ({
+    return this.record(entry, { ...this.target(lock), shared: lock.shared }, ({ claim }) => ({
       result: "read",
       sight: sightOf(claim),
     }));
@@ -103,6 +115,12 @@ export class Client {
     return notices;
   }
 
+  private target({ key, ending, shared }: Lock) {
+    const resource = resourceOf(this.server.machine, key, ending);
+    // A pull request is shared without being asked to be.
+    return shared && key.startsWith("pr:") ? { resource } : { resource, shared, local: !shared };
+  }
+
   private async record<Result extends string>(
     entry: { type: string; [field: string]: unknown },
     input: object,
@@ -124,12 +142,6 @@ export class Client {
   }
 }
 
-function target({ key, shared }: Pick<Terms, "key" | "shared">) {
-  // A pull request is shared without being asked to be.
-  if (shared && key.startsWith("pr:")) return { resource: key };
-  return { resource: key, shared, local: !shared };
-}
-
 function sightOf(claim: ClaimView | null): Sight {
   return {
     holder: claim && { attempt: claim.reason, token: claim.token },
@@ -138,9 +150,14 @@ function sightOf(claim: ClaimView | null): Sight {
 }
 
 function noticeIn(row: ReceivedRow, thread: string): Notice[] {
-  const { resource: key, reason = "", token, scope } = JSON.parse(row.fields);
-  const said = reason.replace("LOST: your claim was local", "OVERRULED");
-  const news = /^(GRANTED|EXPIRED|LOST|OVERRULED|WAIT ENDED)/.exec(said)?.[0] as Notice["news"];
+  const { resource = "", reason = "", token, scope } = JSON.parse(row.fields);
+  const key = keyOf(resource);
+  const said = reason
+    .replace("LOST: your claim was local", "OVERRULED")
+    .replace("LOST: this server stopped", "IN DOUBT");
+  const news = /^(GRANTED|EXPIRED|LOST|OVERRULED|IN DOUBT|WAIT ENDED)/.exec(
+    said,
+  )?.[0] as Notice["news"];
   const at = trueTimeOf(Date.parse(row.created_ts));
   const shared = scope === "shared";
   return news ? [{ type: "notice", thread, key, shared, at, news, token: token && +token }] : [];

@@ -51,8 +51,11 @@ export interface Notice {
   key: string;
   shared: boolean;
   at: number;
-  /** `OVERRULED`: a local claim was lost to a shared one. */
-  news: "GRANTED" | "EXPIRED" | "LOST" | "OVERRULED" | "WAIT ENDED";
+  /**
+   * `OVERRULED`: a local claim was lost to a shared one. `IN DOUBT`: a claim that its server stopped
+   * before storing was not confirmed in time. That has no token.
+   */
+  news: "GRANTED" | "EXPIRED" | "LOST" | "OVERRULED" | "IN DOUBT" | "WAIT ENDED";
   token?: number;
 }
 

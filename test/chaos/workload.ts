@@ -4,12 +4,14 @@ import { Random } from "../simulator/world/random.ts";
 import type { ServerProcess } from "../support/server.ts";
 import { Client, Recorder, type Terms } from "./client.ts";
 import { type Notice, now } from "./history.ts";
+import { ENDINGS, makeClone, PATH_KEYS } from "./paths.ts";
 
 const THREADS_PER_SERVER = 12;
 /** The rest never join, so they have only pull requests to claim, and no mail. */
 const JOINED_PER_SERVER = 9;
 const PULL_REQUESTS = Array.from({ length: 12 }, (_, i) => `pr:acme/api#${i + 1}`);
-const KEYS = [...PULL_REQUESTS, ...Array.from({ length: 12 }, (_, i) => `lock:k${i}`)];
+const LOCKS = Array.from({ length: 6 }, (_, i) => `lock:k${i}`);
+const KEYS = [...PULL_REQUESTS, ...LOCKS, ...PATH_KEYS];
 
 /** Threads that contend for a few names, in both scopes, and write to each other. */
 export class Workload {
@@ -23,6 +25,7 @@ export class Workload {
 
   constructor(servers: ServerProcess[], seed: number) {
     const seeds = new Random(seed);
+    for (const { machine } of servers) makeClone(machine);
     this.agents = servers.flatMap((server) =>
       Array.from({ length: THREADS_PER_SERVER }, (_, i) => {
         const client = new Client(`t${i}`, server, this.recorder);
@@ -99,6 +102,7 @@ class Agent {
     const id = `${client.address}/${++this.steps}`;
     const lock = {
       key: random.pick(this.joins ? KEYS : PULL_REQUESTS),
+      ending: random.pick(ENDINGS),
       shared: !random.chance(1 / 6),
     };
     const choice = random.below(this.joins ? 10 : 8);

@@ -1,4 +1,5 @@
 import { type CallRecord, codeOf, type Input, resultOf } from "./history.ts";
+import { PATHS } from "./world/clone.ts";
 import type { Cluster } from "./world/cluster.ts";
 import type { Machine } from "./world/machine.ts";
 
@@ -9,6 +10,7 @@ const RESOURCE_SETS = [
   ["pr:o/r#7"],
   ["pr:7", "pr:o/r#7", "pr:o/s#7"],
   ["branch:main", "branch:o/r:main", "branch:o/s:main"],
+  Object.keys(PATHS),
 ];
 /** A thread that never joins, and claims pull requests with no flag. */
 const OUTSIDER = "v";

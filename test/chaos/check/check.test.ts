@@ -56,6 +56,7 @@ const wipe = {
   struck: { start: 10, end: 50 },
   replacesStore: true,
 };
+const kill = (target) => ({ ...wipe, replacesStore: false, target });
 const local = (thread) => ({ shared: false, thread });
 
 const task = { key: "CH-1@s1", title: "work" };
@@ -122,6 +123,11 @@ const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> =
     breaks: "Durable",
     bad: [holds("a", 0, 1), told("a", 20, "LOST")],
     good: [holds("a", 0, 1), wipe, told("a", 20, "LOST")],
+  },
+  "a claim in doubt, though nothing struck its server": {
+    breaks: "Durable",
+    bad: [holds("a", 0, 1), kill("sb"), told("a", 900, "IN DOUBT")],
+    good: [holds("a", 0, 1), kill("sa"), told("a", 900, "IN DOUBT")],
   },
   "a local claim that expires early": {
     breaks: "Durable",

@@ -136,12 +136,17 @@ function displacedIn(history: Entry[]) {
     );
 }
 
-/** Unless the store was replaced or its server displaced, a holding lasts until its release or its ttl. */
+/**
+ * Unless the store was replaced or its server displaced, a holding lasts until its release or its ttl.
+ * One that a fault of its server left in doubt may be given up early, like any that is cut off.
+ */
 function* durable({ history, spans }: Facts): Found {
-  const replacements = history.filter((entry) => entry.type === "fault" && entry.replacesStore);
+  const faults = history.filter((entry) => entry.type === "fault");
   const wasDisplaced = displacedIn(history);
   for (const { attempt, from, until, due } of spans) {
-    const lost = attempt.notices.find(({ news, at }) => news === "LOST" && at === until);
+    const lost = attempt.notices.find(
+      ({ news, at }) => (news === "LOST" || news === "IN DOUBT") && at === until,
+    );
     const denied = [...attempt.claims, ...attempt.releases].find(
       ({ result, start, end }) =>
         result === "not_held" &&
@@ -153,9 +158,12 @@ function* durable({ history, spans }: Facts): Found {
     );
     const endedAt = lost && until < due ? until : denied?.end;
     if (endedAt === undefined || wasDisplaced(attempt, endedAt)) continue;
-    const excused = (fault: Entry) =>
-      "end" in fault && fault.start < endedAt && fault.end > attempt.first.start;
-    if (attempt.shared && replacements.some(excused)) continue;
+    const wasInDoubt = attempt.notices.some(({ news }) => news === "IN DOUBT");
+    const excuses = ({ replacesStore, target, start, end }: Fault) =>
+      (replacesStore || (wasInDoubt && target === serverOf(attempt.thread))) &&
+      start < endedAt &&
+      end > attempt.first.start;
+    if (attempt.shared && faults.some(excuses)) continue;
     const what = `${attempt.thread} lost ${attempt.key} before its time`;
     yield { guarantee: "Durable", what, evidence: story(attempt) };
   }

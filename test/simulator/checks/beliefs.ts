@@ -1,6 +1,7 @@
 import { readDuration } from "../../../packages/base/core/duration.ts";
 import { overlaps } from "../../../packages/base/core/resources/overlap.ts";
 import { type CallRecord, codeOf, type History, isUnknown, resultOf } from "../history.ts";
+import { PATHS } from "../world/clone.ts";
 import type { Machine } from "../world/machine.ts";
 
 // What each thread is entitled to believe about claims, from its own calls and notices alone.
@@ -39,7 +40,7 @@ export const nameOf = ({ thread, machine, key, shared }: Party) =>
   `${thread}@${machine.name} (${key}, ${shared ? "shared" : "local"})`;
 
 export const keysOverlap = (a: string, b: string) =>
-  overlaps({ key: a, spelled: a }, { key: b, spelled: b });
+  a in PATHS ? PATHS[a].some((file) => PATHS[b]?.includes(file)) : overlaps({ key: a }, { key: b });
 
 export const inOneScope = (a: Pick<Party, "shared" | "machine">, b: typeof a) =>
   a.shared === b.shared && (a.shared || a.machine === b.machine);

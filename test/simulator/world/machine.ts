@@ -3,6 +3,7 @@ import { LocalServer, type ServerOptions } from "../../../local-server/server.ts
 import { attempt } from "../../../packages/base/core/index.ts";
 import type { Handover } from "../../../packages/base/protocol/answer.ts";
 import type { CallRecord, Input, Spell } from "../history.ts";
+import { CLONE, inClone, inRepository } from "./clone.ts";
 import type { Cluster } from "./cluster.ts";
 import { DISK_FULL, Disk } from "./disk.ts";
 import { Uplink } from "./network.ts";
@@ -149,11 +150,12 @@ export class Machine {
       const caller = {
         thread,
         program: "bus",
-        files: null,
+        files: this.isJob ? null : CLONE,
         signal: () => new AbortController().signal,
       };
       process.after(0, async () => {
-        finish(await program.call(op, typed, caller));
+        const outcome = await program.call(op, this.isJob ? typed : inClone(typed), caller);
+        finish({ ...outcome, answer: inRepository(outcome.answer) });
         const { afterAnswer } = this;
         this.afterAnswer = undefined;
         afterAnswer?.();
@@ -185,7 +187,11 @@ export class Machine {
     for (const message of this.messages(this.lastMessage)) {
       const { id, sender, recipient, kind, fields } = message;
       this.lastMessage = id;
-      history.stored.push({ machine: this, at: scheduler.instant(), message });
+      history.stored.push({
+        machine: this,
+        at: scheduler.instant(),
+        message: inRepository(message),
+      });
       scheduler.note(this.name, `stored ${kind} from ${sender} to ${recipient} ${fields}`);
     }
   }
