@@ -8,10 +8,12 @@ import { claimHandlers, endHold } from "./claim-verbs/index.ts";
 import { eventHandlers } from "./events/index.ts";
 import { history } from "./history/index.ts";
 import { messageHandlers } from "./messages/index.ts";
+import { metrics } from "./metrics.ts";
 import { spaceHandlers } from "./peers/index.ts";
 import { serverHandlers } from "./server-handlers.ts";
 import type { Services } from "./services.ts";
 import { snapshot } from "./snapshot.ts";
+import { webhookHandlers } from "./webhooks/index.ts";
 
 export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   ...messageHandlers,
@@ -26,5 +28,7 @@ export const handlers: { [Name in OperationName]: Handler<Name, Services> } = {
   snapshot,
   attention: listAttention,
   ...serverHandlers,
+  metrics,
   ...apiHandlers,
+  ...webhookHandlers,
 };

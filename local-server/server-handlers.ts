@@ -34,10 +34,21 @@ function tokenStatus({ link, clock }: Services): Status["token"] {
   return { expires: timestamp(token.expiresAt), renews: token.lifeMs !== undefined, lapses };
 }
 
-function status(_input: InputOf<"status">, { services, caller }: Call<Services>): Status {
-  const { link, threads, claims, shared, store, identity, http } = services;
+export function countsOf({ threads, claims, shared, store }: Services): Status["counts"] {
   const active = threads.list().filter(({ state }) => state === "active");
   const local = claims.catchUp();
+  return {
+    threads: active.length,
+    joined: active.filter(({ description }) => description !== null).length,
+    claims: local.liveCount(),
+    waiters: local.waiters.size,
+    shared_claims: shared.own.catchUp().holdings.size,
+    ...countMessages(store),
+  };
+}
+
+function status(_input: InputOf<"status">, { services, caller }: Call<Services>): Status {
+  const { link, identity, http } = services;
   return {
     you: caller.thread,
     server: link.server,
@@ -49,14 +60,7 @@ function status(_input: InputOf<"status">, { services, caller }: Call<Services>)
     sealing: services.sealer.status(link.server),
     http: { url: http?.url ?? null, why: http?.trouble ?? null },
     attention: services.attention.tally(),
-    counts: {
-      threads: active.length,
-      joined: active.filter(({ description }) => description !== null).length,
-      claims: local.liveCount(),
-      waiters: local.waiters.size,
-      shared_claims: shared.own.catchUp().holdings.size,
-      ...countMessages(store),
-    },
+    counts: countsOf(services),
   };
 }
 
@@ -119,7 +123,7 @@ async function writeSetting(input: InputOf<"config.set">, call: Call<Services>):
   return readSettings({ key }, call);
 }
 
-export const serverHandlers: HandlersFor<typeof serverOperations, Services> = {
+export const serverHandlers: HandlersFor<Omit<typeof serverOperations, "metrics">, Services> = {
   status,
   build: (_input: InputOf<"build">, { services }: Call<Services>): Build => services.identity.build,
   "thread.add": setThread("active"),

@@ -55,6 +55,7 @@ import {
 import { AutoJoin, Membership, PeerList } from "./peers/index.ts";
 import { ClaimReconciler, SharedScope, SharedView } from "./shared-claims/index.ts";
 import type { Store } from "./store/index.ts";
+import { Webhooks } from "./webhooks/index.ts";
 
 export interface Identity {
   home: string;
@@ -140,6 +141,7 @@ export class Services extends Given {
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
   readonly keys: Keys = new Keys(this);
+  readonly webhooks: Webhooks = new Webhooks(this);
   readonly reports: Reports = new Reports(this, this.link);
   readonly attention: Attention = new Attention(this);
   private holdThreadsAlarm: Alarm | undefined;
@@ -177,6 +179,7 @@ export class Services extends Given {
     this.conversations.start();
     this.autoJoin.start();
     this.notifier.start();
+    this.webhooks.start();
     this.attention.start();
   }
 
@@ -190,6 +193,7 @@ export class Services extends Given {
     for (const part of [...acting, ...waking]) part?.close();
     for (const part of [this.copies.keeper, this.sharedVerbs, this.sharedWorkers]) part.close();
     this.autoJoin.close();
+    this.webhooks.close();
     this.attention.close();
     this.crossedEdits.close();
     this.holdThreadsAlarm?.stop();

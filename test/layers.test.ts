@@ -36,6 +36,7 @@ const PARTS = [
   "local-server/collisions",
   "local-server/agents",
   "local-server/api",
+  "local-server/webhooks",
   "local-server/attention",
   "local-server/prune",
   "local-server/backup",

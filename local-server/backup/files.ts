@@ -11,6 +11,7 @@ import { lastDeadLetter, StreamTable } from "../events/index.ts";
 import { HOME_ID, readSecrets } from "../link/index.ts";
 import { highestNumber } from "../messages/index.ts";
 import { DATABASE_FILE, inspectDatabase, migrate, Store } from "../store/index.ts";
+import { webhookIds } from "../webhooks/index.ts";
 import { BACKUP_MARK, type BackupMark, backupMark, lastKnown } from "./settle.ts";
 
 /** Copies the database as of one commit, whether or not a server is using it. Returns when. */
@@ -95,6 +96,7 @@ function lastKnownOf(db: Database): BackupMark["replaced"] {
       shared: readSharedProjects(store),
       deadLetter: lastDeadLetter(store),
       secrets: readSecrets(store),
+      webhooks: webhookIds(store),
       threads: store.all("SELECT name, state, hosted FROM threads"),
     });
   } catch (error) {

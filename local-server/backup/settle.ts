@@ -17,6 +17,7 @@ import { lastDeadLetter, type Streams } from "../events/index.ts";
 import type { Link } from "../link/index.ts";
 import { type Mailbox, numberOf } from "../messages/index.ts";
 import type { SharedView } from "../shared-claims/index.ts";
+import type { Webhooks } from "../webhooks/index.ts";
 
 /** What a database that a backup replaces knew, and the backup may not. */
 export const lastKnown = z.object({
@@ -27,6 +28,7 @@ export const lastKnown = z.object({
   shared: sharedProjects.optional(),
   deadLetter: z.number().optional(),
   secrets: z.array(secret).optional(),
+  webhooks: z.array(z.string()).optional(),
   threads: z.array(
     z.object({
       name: z.string(),
@@ -57,6 +59,7 @@ interface RestoreNeeds extends Foundation {
   board: Board;
   copies: Copies;
   keys: Keys;
+  webhooks: Webhooks;
 }
 
 /**
@@ -94,6 +97,7 @@ export function settleRestore(services: RestoreNeeds): void {
   services.copies.wasRestored = true;
   // One of them may have been revoked since.
   for (const key of keys.list()) keys.revoke(key);
+  if (mark.replaced?.webhooks) services.webhooks.keepOnly(mark.replaced.webhooks);
   log.warn({ made }, "restored from a backup");
 }
 

@@ -67,12 +67,37 @@ export class Group {
     this.stream.wakeReaders();
   }
 
+  redeliverAll(): void {
+    for (const batch of new Set(this.pending.values())) this.redeliver(batch);
+  }
+
+  hasOverdue(): boolean {
+    return this.overdue.size > 0;
+  }
+
+  pendingCount(): number {
+    return this.pending.size;
+  }
+
   /** Offers a dead letter's entry again, with all its tries. */
   retry(retried: EntryRow): void {
     this.addBatch({ consumer: "(retried)", entryIds: [retried.id], tries: 0, dueAt: 0, retried });
   }
 
-  take(consumer: string, count: number, now: number): Consumed {
+  /** For a consumer that searches for the entries that it wants. It passes over the rest, to `reached`. */
+  takeFound(consumer: string, entryIds: number[], reached: number, dueAt: number): void {
+    if (entryIds.length > 0) this.addBatch({ consumer, entryIds, tries: 1, dueAt });
+    this.record.cursor = reached;
+    this.storage.saveGroup(this.record);
+  }
+
+  /** With `backoffMs`, it takes only entries that are overdue, and gives each try that long. */
+  take(
+    consumer: string,
+    count: number,
+    now: number,
+    backoffMs?: (tries: number) => number,
+  ): Consumed {
     const { record } = this;
     const { table } = this.stream;
     const taken: Consumed = { entries: [], missed: 0 };
@@ -86,7 +111,7 @@ export class Group {
         chars += charsOf(row);
         if (room() === 0) break;
       }
-      const dueAt = now + record.ackWithinMs;
+      const dueAt = now + (backoffMs?.(tries) ?? record.ackWithinMs);
       if (entryIds.length > 0) this.addBatch({ consumer, entryIds, tries, dueAt, retried });
       return entryIds;
     };
@@ -98,6 +123,7 @@ export class Group {
       deliver(this.entriesOf(batch, batch.entryIds), tries + 1, retried);
       this.shrink(batch);
     }
+    if (backoffMs) return taken;
 
     const wanted = Math.min(room(), MOST_PENDING - this.pending.size);
     const start = Math.max(record.cursor, table.dropped);

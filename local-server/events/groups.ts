@@ -82,6 +82,11 @@ export class Groups implements GroupStorage {
     this.saveGroup(Object.assign(record, { ackWithinMs, maxTries }));
   }
 
+  /** Makes a group that the server reads itself. */
+  create(record: GroupRecord): void {
+    this.saveGroup(this.add(record).record);
+  }
+
   forget(group: Group): void {
     const { stream, name } = group.record;
     group.ackAll();

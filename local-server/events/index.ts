@@ -1,6 +1,7 @@
 export { blockAround } from "./block-index.ts";
 export { lastDeadLetter } from "./dead-letters.ts";
 export type { EntryRow } from "./entry.ts";
+export type { Group } from "./group.ts";
 export { eventHandlers } from "./handlers.ts";
 export { isOthersAsk } from "./privacy.ts";
 export { search } from "./search.ts";

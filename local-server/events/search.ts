@@ -11,8 +11,8 @@ const SLICE_MS = 4;
 interface EntryQuery {
   /** The oldest matches after this id. Without it, the newest matches. */
   after?: number | undefined;
-  /** This type, and those below it: `bus.claim` matches `bus.claim.ended`. */
-  type?: string | undefined;
+  /** These types, and those below them: `bus.claim` matches `bus.claim.ended`. */
+  type?: string | string[] | undefined;
   /** A resource's key. */
   ref?: string | undefined;
   /** Leaves an entry out. */
@@ -21,7 +21,8 @@ interface EntryQuery {
 }
 
 function matches(row: EntryRow, { type, ref }: EntryQuery): boolean {
-  if (type !== undefined && !`${row.type}.`.startsWith(`${type}.`)) return false;
+  const isOf = (wanted: string): boolean => `${row.type}.`.startsWith(`${wanted}.`);
+  if (type !== undefined && !(Array.isArray(type) ? type.some(isOf) : isOf(type))) return false;
   if (ref === undefined) return true;
   return ignoresCase(ref) ? row.ref?.toLowerCase() === ref.toLowerCase() : row.ref === ref;
 }
@@ -40,7 +41,7 @@ function* candidates(
     const [next] = table.read(low, high, 1, order);
     if (!next) return;
     const [first, last] = blockAround(next.id);
-    if (index.mayHave(next.id, type, ref)) {
+    if ([type].flat().some((one) => index.mayHave(next.id, one, ref))) {
       yield* table.read(Math.max(low, first), Math.min(high, last), Infinity, order);
     }
     if (order === "ASC") low = last + 1;

@@ -124,7 +124,8 @@ async function readSecret(flag: string, file: string, call: ConnectCall): Promis
   return (await readText(call.files(), file, INVITE_CHARS)) ?? "";
 }
 
-async function environmentOf(call: ConnectCall): Promise<Network["environment"]> {
+/** The proxies and the extra authorities that the caller has set. */
+export async function environmentOf(call: Call<unknown>): Promise<Network["environment"]> {
   if (!call.caller.network) return undefined;
   const { NODE_EXTRA_CA_CERTS, SSL_CERT_FILE, ...proxies } = call.caller.network;
   let extraCa = "";
@@ -139,7 +140,7 @@ async function environmentOf(call: ConnectCall): Promise<Network["environment"]>
   return { proxies, extraCa: extraCa || null };
 }
 
-async function readCertificates(file: string, call: ConnectCall): Promise<string> {
+async function readCertificates(file: string, call: Call<unknown>): Promise<string> {
   const text = (await readText(call.files(), file, CA_BYTES)) ?? "";
   try {
     new X509Certificate(text);

@@ -8,8 +8,8 @@ import {
   readToken,
 } from "../../packages/base/protocol/index.ts";
 
-/** How the relay is reached. It is stored, as a server's own environment is that of any caller. */
-const network = z.object({
+/** How a relay or a webhook is reached. It is stored, as a server's own environment is that of any caller. */
+export const network = z.object({
   /** Replaces the trusted authorities. */
   ca: z.string().nullable(),
   /** `ca` is the relay's own, from an invite or a token. It certifies nobody else, so any host name will do. */

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { dial } from "../../local-server/link/dial.ts";
 import { LocalServer } from "../../local-server/server.ts";
 import { type Database, openDatabase } from "../../packages/base/sqlite/sqlite.ts";
-import { systemClock } from "../../packages/base/system/clock.ts";
+import { type Clock, systemClock } from "../../packages/base/system/clock.ts";
 import { Client } from "../../packages/interfaces/client/client.ts";
 
 const build = { rev: null, dirty: false, sourceDir: "", loadedAt: "", why: null };
@@ -17,7 +17,10 @@ export class InProcess {
   readonly bus: Client;
   server: LocalServer;
 
-  constructor(db = openDatabase(":memory:")) {
+  constructor(
+    db = openDatabase(":memory:"),
+    private readonly clock: Clock = systemClock,
+  ) {
     this.db = db;
     this.server = this.start();
     this.bus = new Client(
@@ -51,9 +54,9 @@ export class InProcess {
     return new LocalServer({
       db: this.db,
       clock: {
-        ...systemClock,
-        wall: () => Date.now() + this.aheadMs,
-        uptime: () => systemClock.uptime() + this.aheadMs,
+        ...this.clock,
+        wall: () => this.clock.wall() + this.aheadMs,
+        uptime: () => this.clock.uptime() + this.aheadMs,
       },
       log: { info() {}, warn: broke, error: broke },
       identity: { home: "", version: "0", build },

@@ -7,6 +7,7 @@ import { KEYS } from "./keys.ts";
 import { MESSAGES } from "./messages.ts";
 import { OLD_RECORDS } from "./old-records.ts";
 import { upgradeThreads } from "./threads.ts";
+import { WEBHOOKS } from "./webhooks.ts";
 
 /**
  * Each file here has one area's tables, and moves format 1's data into them. Until format 2 is released,
@@ -19,6 +20,7 @@ export function upgradeToFormat2(db: Database): void {
   db.exec(MESSAGES);
   upgradeClaims(db);
   upgradeEvents(db);
+  db.exec(WEBHOOKS);
   upgradeBoard(db);
   db.exec(ATTENTION);
   db.exec("DROP TABLE old_records; DROP TABLE records");

@@ -11,6 +11,7 @@ import { messageOperations } from "./operations/messages.ts";
 import { serverOperations } from "./operations/server.ts";
 import { spaceOperations } from "./operations/space.ts";
 import { taskOperations } from "./operations/tasks.ts";
+import { webhookOperations } from "./operations/webhooks.ts";
 
 // Every operation of a local server. A dot in a name is a space on the command line.
 // To add one, define it in a file of `operations/`. The compiler then demands its handler (see
@@ -31,6 +32,7 @@ const definitions = {
   ...namingOperations,
   ...hookOperations,
   ...apiOperations,
+  ...webhookOperations,
 };
 
 /** The same operations, under the headings of the overview. */
@@ -40,6 +42,7 @@ export const SECTIONS: Record<string, Record<string, Operation>> = {
   "The shared space": spaceOperations,
   "The work board": taskOperations,
   Events: eventOperations,
+  Alerts: webhookOperations,
   "For programs": apiOperations,
   "Agents outside bb": namingOperations,
   "This server": { ...attentionOperations, ...serverOperations },

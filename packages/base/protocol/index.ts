@@ -28,6 +28,7 @@ export { planningOperations } from "./operations/task-planning.ts";
 export * from "./operations/task-projects.ts";
 export { workOperations } from "./operations/task-work.ts";
 export { taskOperations } from "./operations/tasks.ts";
+export * from "./operations/webhooks.ts";
 export { isOwnKey, newOwnKey, withOwnKey } from "./own-key.ts";
 export { type Command, parseAs, parseCommand, parseJson, readJson } from "./parse.ts";
 export { describeProxy, type ProxyServer, proxyAgentFor, proxyFor } from "./proxy.ts";

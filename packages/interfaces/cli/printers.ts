@@ -8,6 +8,7 @@ import type { Printers } from "./print/printer.ts";
 import { projectPrinters } from "./print/projects.ts";
 import { serverPrinters } from "./print/server.ts";
 import { taskPrinters } from "./print/tasks.ts";
+import { webhookPrinters } from "./print/webhooks.ts";
 
 export const printers: Printers = {
   ...messagePrinters,
@@ -19,4 +20,5 @@ export const printers: Printers = {
   ...eventPrinters,
   attention: printAttention,
   ...serverPrinters,
+  ...webhookPrinters,
 };

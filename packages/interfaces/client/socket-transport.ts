@@ -119,9 +119,10 @@ export function askToMakeWay(
   return connection.request(argvRequest(connection.nextId(), NOBODY, { argv: ["build"] }, builtAt));
 }
 
-/** Only `connect` needs the proxy variables, which may hold a password. */
+/** Only `connect` and `webhook add` need the proxy variables, which may hold a password. */
 function networkFor(words: string[], origin: CallOrigin): CallOrigin["network"] {
-  return words.includes("connect") ? origin.network : undefined;
+  const dials = words.some((word) => ["connect", "webhook", "webhook.add"].includes(word));
+  return dials ? origin.network : undefined;
 }
 
 function argvRequest(

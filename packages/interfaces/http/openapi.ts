@@ -93,6 +93,13 @@ function paths(): Json {
       jsonSchemaOf(confirmation.shape),
     ),
     ...Object.fromEntries(EVENT_ROUTES.map(eventPath)),
+    "/metrics": {
+      get: {
+        operationId: "scrape",
+        summary: catalogue.metrics.summary,
+        responses: responses("Prometheus's text format"),
+      },
+    },
     "/health": { get: { ...health, responses: responses("It does") } },
   };
 }

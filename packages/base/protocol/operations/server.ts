@@ -86,6 +86,12 @@ export const serverOperations = {
     reach: "open",
     input: z.strictObject({}),
   }),
+  metrics: operation<{ text: string }>()({
+    summary: "Print this server's metrics, for Prometheus",
+    access: "read",
+    reach: "open",
+    input: z.strictObject({}),
+  }),
   build: operation<Build>()({
     summary: "Show which code is running",
     access: "read",

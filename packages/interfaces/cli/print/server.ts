@@ -133,6 +133,7 @@ export const serverPrinters = {
 
   unread: ({ waiting }: ResultOf<"unread">): string => `${waiting} waiting`,
   schema: (schemas: ResultOf<"schema">): Lines => JSON.stringify(schemas, null, 2).split("\n"),
+  metrics: ({ text }: ResultOf<"metrics">): Lines => text.trimEnd().split("\n"),
   "key.create": ({ key }: ResultOf<"key.create">): Lines => key ?? [],
   "key.list": listOf(keyLine, "no keys"),
   "key.revoke": (row: KeyRow): string => `revoked ${keyLine(row)}`,

@@ -1,0 +1,2 @@
+export { webhookHandlers } from "./handlers.ts";
+export { Webhooks, webhookIds } from "./webhooks.ts";
