@@ -1,5 +1,6 @@
 import type { Message } from "../../local-server/messages/rows.ts";
 import type { Answer } from "../../packages/base/protocol/answer.ts";
+import type { HistoryRow } from "../../packages/base/protocol/operations/history.ts";
 import type { Machine } from "./world/machine.ts";
 
 // What the threads asked and heard, by true time. Checks read this, and no server's memory.
@@ -52,6 +53,8 @@ export class History {
   readonly leaks: string[] = [];
   /** When a job gave up a claim because the relay did not answer. */
   readonly givenUp: { machine: Machine; at: number }[] = [];
+  /** Each time that the shared history was read to its start, and the call for its first page. */
+  readonly readings: { first: CallRecord; rows: HistoryRow[] }[] = [];
   /** Exceptions, and relays that gave up. */
   readonly surprises: string[] = [];
   /** From here on there are no faults, and every server has had time to reconnect. */

@@ -3,6 +3,7 @@ import { finishBoard } from "./board-wind-down.ts";
 import { BoardWorkload } from "./board-workload.ts";
 import { check, type Violation } from "./checks/all.ts";
 import { FLEET } from "./checks/asks.ts";
+import { readHistory } from "./checks/one-history.ts";
 import { Faults } from "./faults.ts";
 import { resultOf } from "./history.ts";
 import { JOBS_GONE_MS, startJob } from "./job-workload.ts";
@@ -72,6 +73,7 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
       if (seed % 3 === 0 && random.chance(0.2)) {
         actor.machine.edit(actor.thread, `${random.pick(["a", "b", "c", "d"])}/edited.ts`);
       }
+      if (action % 20 === 19) void readHistory(cluster.history, actor.machine, 7);
       if (random.chance(jobOdds)) startJob(cluster, workload.resources);
       await scheduler.runFor(random.pick(GAPS_MS) * random.next());
     }
@@ -80,6 +82,9 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
     await windDown(cluster, workload);
     if (board) await finishBoard(cluster);
     if (relayVersion !== relayWithoutMail) await listAsks(cluster);
+    for (const machine of cluster.machines.slice(0, shape.servers)) {
+      await cluster.finish(readHistory(cluster.history, machine, 25));
+    }
   } catch (error) {
     cluster.history.surprises.push(error instanceof Error ? `${error.stack}` : messageOf(error));
   }

@@ -9,6 +9,7 @@ import { oneHome } from "./homes.ts";
 import { noJobIsLeft } from "./jobs.ts";
 import { leasesAsClaims, withoutLeases } from "./leases.ts";
 import * as messages from "./messages.ts";
+import { oneHistory } from "./one-history.ts";
 import { changedKeys } from "./seals.ts";
 
 export interface Violation {
@@ -41,6 +42,7 @@ export function check(cluster: Cluster): Violation[] {
     "One result": board.oneResult(history),
     "No task lost": board.noTaskLost(history),
     Collisions: [...noFalseCollision(cluster), ...noMissedCollision(cluster)],
+    "One history": oneHistory(beliefs),
     "Jobs leave nothing": noJobIsLeft(cluster),
     "Open asks are listed": listedAsks(cluster),
     Progress: calls.progress(history),
