@@ -21,5 +21,7 @@ test("a short chaos run breaks no guarantee", async () => {
   expect(answered).toBeGreaterThanOrEqual(plan.operations);
   const copies = history.filter((entry) => entry.type === "copy");
   expect(copies.map(({ tasks }) => tasks.length > 0)).toEqual([true, true, true, true]);
+  const readings = history.filter((entry) => entry.type === "reading");
+  expect(readings.map(({ count }) => count > 100)).toEqual([true, true, true, true]);
   expect(failed).toBeGreaterThan(0);
 }, 600_000);

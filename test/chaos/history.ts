@@ -1,3 +1,5 @@
+import type { HistoryRow } from "../../packages/base/protocol/operations/history.ts";
+
 // What the clients saw, and nothing else. Times are milliseconds since 1970, from one process.
 
 /** `unknown`: the local server died or could not write, so the call may or may not have acted. */
@@ -121,6 +123,15 @@ export interface Copy {
   tasks: Outcome[];
 }
 
+/** The shared history as one server reads it, at the end of the run. The last to read has its rows. */
+export interface Reading {
+  type: "reading";
+  server: string;
+  count: number;
+  digest: string;
+  rows?: HistoryRow[];
+}
+
 export interface Fault {
   type: "fault";
   name: string;
@@ -154,6 +165,7 @@ export type Entry =
   | Submit
   | CatchUp
   | Copy
+  | Reading
   | Fault
   | Stall;
 

@@ -5,6 +5,7 @@ import type { Recorder } from "./client.ts";
 import type { Deployment } from "./deployment.ts";
 import { FAULTS, type Strike } from "./faults.ts";
 import { now } from "./history.ts";
+import { readHistories } from "./readings.ts";
 import { Workload } from "./workload.ts";
 
 const ROUND_SIZES = [1, 3, 4, 5, 6, 7, 8];
@@ -83,6 +84,7 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
     );
   }
   await Promise.all([workload.finish(PATIENCE_MS / 2), board.finish(PATIENCE_MS / 2)]);
+  recorder.history.push(...(await readHistories(deployment.servers)));
   return recorder;
 }
 

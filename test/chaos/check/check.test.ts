@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import type { Entry } from "../history.ts";
+import { digestOf } from "../readings.ts";
 import { check } from "./check.ts";
 
 // Small histories, each with one thing wrong, and its nearest neighbour with nothing wrong.
@@ -87,6 +88,18 @@ const twiceDone = [
   copy("s1", doneBy("a"), { ...doneBy("b"), key: "CH-2@s1" }),
 ];
 const lateWipe = { ...wipe, start: 100, end: 300, struck: { start: 150, end: 200 } };
+
+const row = (who, event, token, cause = null) => ({
+  ...{ event, token, cause, resource: "lock:k" },
+  ...{ thread: who, server: `s${who}`, reason: who },
+});
+const reading = (...rows) => ({
+  type: "reading",
+  count: rows.length,
+  digest: digestOf(rows),
+  rows,
+});
+const [begun, ended] = [row("a", "acquired", 1), row("a", "ended", 1, "released")];
 
 const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> = {
   "a second holder before the ttl is over": {
@@ -293,6 +306,36 @@ const CASES: Record<string, { breaks: string; bad: object[]; good: object[] }> =
     breaks: "No task lost",
     bad: [submits("a", 0, 1), copy("s1", doneBy("a")), copy("s2")],
     good: [submits("a", 0, 1), copy("s1", doneBy("a")), copy("s2", doneBy("a"))],
+  },
+  "a holding that the history lacks": {
+    breaks: "One history",
+    bad: [lateWipe, holds("a", 400, 1), reading()],
+    good: [holds("a", 0, 1), lateWipe, reading()],
+  },
+  "a wait that the history lacks": {
+    breaks: "One history",
+    bad: [waits("a", 0), reading()],
+    good: [waits("a", 0), reading(row("a", "queued", null))],
+  },
+  "a release with another cause": {
+    breaks: "One history",
+    bad: [holds("a", 0, 1), release("a", 10), reading(begun, { ...ended, cause: "expired" })],
+    good: [holds("a", 0, 1), release("a", 10), reading(begun, ended)],
+  },
+  "an entry that is there twice": {
+    breaks: "One history",
+    bad: [holds("a", 0, 1), reading(begun, ended, ended)],
+    good: [holds("a", 0, 1), reading(begun, ended)],
+  },
+  "an entry that nobody asked for": {
+    breaks: "One history",
+    bad: [reading(begun)],
+    good: [claim("a", 0, "unavailable"), reading(begun)],
+  },
+  "two servers with different histories": {
+    breaks: "One history",
+    bad: [holds("a", 0, 1), reading(ended), reading(begun, ended)],
+    good: [holds("a", 0, 1), reading(begun), reading(begun, ended)],
   },
 };
 
