@@ -34,6 +34,11 @@ const LEVELS: [name: string, help: string, read: (term: Term) => number][] = [
     "History that has yet to be archived",
     ({ state }) => sumOver(state, (board) => board.tailChars),
   ],
+  [
+    "history_tail_chars",
+    "The history of claims that has yet to be archived",
+    ({ state }) => state.history.tailChars,
+  ],
 ];
 
 /** Anyone who can reach the port may read these, so no label holds what a user chose. */

@@ -27,6 +27,8 @@ import { PAYLOAD_BYTES, requireFitServer } from "./requirements.ts";
 const RING_SLOTS = 8192;
 /** A whole lap of full batches. */
 const STORE_BYTES = RING_SLOTS * PAYLOAD_BYTES;
+/** Twice what the history of claims may grow to. */
+const HISTORY_BYTES = 512 * 1024 * 1024;
 const ROOT_BYTES = 4 * 1024 * 1024;
 const TIMEOUT_MS = 2_000;
 const PROBE_TIMEOUT_MS = 1_000;
@@ -235,7 +237,7 @@ export class NatsBackend implements Backend {
       unsealed,
       // They hold no mail, so they stay where they are when the store is rewritten.
       segments: this.buckets.segments(`bus-${id}-boards`, STORE_BYTES),
-      history: this.buckets.segments(`bus-${id}-history`, STORE_BYTES),
+      history: this.buckets.segments(`bus-${id}-history`, HISTORY_BYTES),
       async read(slot: number): Promise<Slot | null> {
         const entry = await journal.get(String(slot));
         return entry && { bytes: entry.value, revision: entry.revision };
