@@ -1,4 +1,4 @@
-import { type ClaimEvent, subjectOf } from "../../packages/base/core/claims/index.ts";
+import { type ClaimEvent, durationOf, subjectOf } from "../../packages/base/core/claims/index.ts";
 import { LONGEST_CLAIM_MS, MINUTE, parseDuration } from "../../packages/base/core/index.ts";
 import type { InputOf, WatchResult } from "../../packages/base/protocol/index.ts";
 import type { Sleepers } from "../../packages/base/system/index.ts";
@@ -24,7 +24,7 @@ export async function watch(input: InputOf<"watch">, call: ClaimCall): Promise<W
     const holding = table.live(key);
     const now: WatchResult =
       holding?.owner === owner
-        ? { state: "held", token: holding.token }
+        ? { state: "held", token: holding.token, ttl_ms: durationOf(holding) }
         : { state: table.waitOf(owner, key) ? "waiting" : "none", token: null };
     const same = input.token === undefined ? now.state === "waiting" : now.token === input.token;
     const isInDoubt = target.shared && shared.own.intents.doubtAbout({ owner, key });

@@ -167,6 +167,24 @@ describe.concurrent("a held claim", () => {
     await granted.release();
   });
 
+  test.for([
+    { waitedWith: "10m", pickup: true },
+    { waitedWith: "1m", pickup: false },
+  ])("confirms a quick grant only if that is too short: $waitedWith", async (grant) => {
+    const [resource, terms] = [`lock:quick-${grant.waitedWith}`, { reason: "r", wait: true }];
+    const first = await a.hold(resource, terms);
+    await b.call("claim", { resource, ...terms, ttl: grant.waitedWith });
+    const next = b.hold(resource, { ...terms, ttl: "10m" });
+    await nextTurn();
+    await first.release();
+    const granted = await next;
+    const { token, pickup, expires } = await holderOf(resource);
+    expect({ token, pickup }).toEqual({ token: granted.token, pickup: grant.pickup });
+    const countedOn = Date.now() + granted.leftMs();
+    expect(Date.parse(expires) + 1000).toBeGreaterThan(countedOn);
+    await granted.release();
+  });
+
   test("leaves the wait list when its wait is aborted or runs out", async () => {
     await a.call("claim", { resource: "lock:never", reason: "r" });
     const wait = (terms) => b.hold("lock:never", { reason: "r", wait: true, ...terms });

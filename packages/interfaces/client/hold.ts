@@ -7,7 +7,7 @@ import {
   parseDuration,
   parseWait,
 } from "../../base/core/index.ts";
-import type { ScopeFlags } from "../../base/protocol/index.ts";
+import type { ScopeFlags, WatchResult } from "../../base/protocol/index.ts";
 import { ignore, instant } from "../../base/system/index.ts";
 import type { BaseClient, CallOptions } from "./base-client.ts";
 import { type KeepOptions, KeptClaim } from "./kept-claim.ts";
@@ -35,20 +35,22 @@ export async function hold(
   if (marginMs !== undefined && marginMs >= ttlMs) {
     throw new BusError("invalid", `the ttl must be longer than ${formatDuration(marginMs)}`);
   }
-  // A grant from the wait list is confirmed by claiming again.
   for (;;) {
     const since = instant();
     const answer = await client.call("claim", { resource, ttl, ...fields });
     const { result, claim, blocker, shared } = answer;
-    if (result === "held" && claim) {
-      const kept = { resource, shared, token: claim.token, ttlMs, since };
-      return new KeptClaim(client, { ...kept, marginMs, onWarning, onEnd });
-    }
+    const keep = (token: number): KeptClaim =>
+      new KeptClaim(client, { resource, shared, token, ttlMs, since, marginMs, onWarning, onEnd });
+    if (result === "held" && claim) return keep(claim.token);
     if (result !== "waiting") {
       const why = blocker ? `${blocker.address} is in the way (${blocker.reason})` : "others wait";
       throw new BusError("busy", `${resource} is busy: ${why}`, { ...answer });
     }
-    await granted(client, { resource, shared, local: !shared }, signal);
+    const { token, ttl_ms } = await granted(client, { resource, shared, local: !shared }, signal);
+    // Claiming again confirms the grant and restarts the ttl, at the price of a second round trip.
+    // A CI job, which is remote, must: it loses an unconfirmed grant when its link is down.
+    const isNearlyWhole = ttl_ms === ttlMs && instant().uptime - since.uptime < ttlMs / 100;
+    if (token !== null && isNearlyWhole && !client.isRemote) return keep(token);
   }
 }
 
@@ -56,19 +58,19 @@ async function granted(
   client: BaseClient,
   target: ScopeFlags & { resource: string },
   signal: AbortSignal | undefined,
-): Promise<void> {
-  let state = "waiting";
+): Promise<WatchResult> {
+  let seen: WatchResult;
   try {
     // A proxy ends a request that stays silent for long.
     const watch = { ...target, wait: "25s" };
-    while (state === "waiting") ({ state } = await client.call("watch", watch, { signal }));
+    do seen = await client.call("watch", watch, { signal });
+    while (seen.state === "waiting");
   } catch (error) {
     await client.request("release", target).catch(ignore);
     throw error;
   }
-  if (state === "none") {
-    throw new BusError("busy", `the wait for ${target.resource} ended before it was granted`);
-  }
+  if (seen.state === "held") return seen;
+  throw new BusError("busy", `the wait for ${target.resource} ended before it was granted`);
 }
 
 /**

@@ -211,6 +211,8 @@ export const claimOperations = {
 export interface WatchResult {
   state: "held" | "waiting" | "none";
   token: number | null;
+  /** What its grant or last renewal gave it, if it is held. */
+  ttl_ms?: number;
 }
 
 export interface CheckResult extends Target {
