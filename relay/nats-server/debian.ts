@@ -90,6 +90,16 @@ export function mirrorsIn(targets: string, codename: string): string[] {
   return [...mirrors].sort((a, b) => likelihood(b) - likelihood(a));
 }
 
+/** Points apt at the lists in `scratch`, and away from the system's. */
+export function aptOptions(scratch: string): string[] {
+  return [
+    `--config-file=${join(scratch, "apt.conf")}`,
+    `--option=Dir::Etc::sourcelist=${join(scratch, "sources.list")}`,
+    `--option=Dir::State::lists=${join(scratch, "lists")}`,
+    `--option=Dir::Cache=${join(scratch, "cache")}`,
+  ];
+}
+
 async function unpackFrom(
   mirror: string,
   { packages, suite, scratch, root, progress }: Unpacking,
@@ -103,12 +113,7 @@ async function unpackFrom(
     at("sources.list"),
     `deb [signed-by=${KEYRING} target=Packages] ${mirror} ${suite} main\n`,
   );
-  const options = [
-    `--config-file=${at("apt.conf")}`,
-    `--option=Dir::Etc::sourcelist=${at("sources.list")}`,
-    `--option=Dir::State::lists=${at("lists")}`,
-    `--option=Dir::Cache=${at("cache")}`,
-  ];
+  const options = aptOptions(scratch);
   progress("reading the package list");
   await runProgram("apt-get", [...options, "update"], { cwd: scratch });
   progress("downloading the package");

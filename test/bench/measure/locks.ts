@@ -13,11 +13,9 @@ export interface Locker {
 }
 
 /** Claims and releases per second, each of a key of its own. */
-export function cycles(bench: Bench, locker: Locker): Side {
-  return throughput(locker.name, async (lane) => {
-    const release = await locker.claim(bench.inputs.key(), lane);
-    await release();
-  });
+export function cycles(bench: Bench, locker: Locker, inFlight?: number): Side {
+  const cycle = async (lane: number) => (await locker.claim(bench.inputs.key(), lane))();
+  return throughput(locker.name, cycle, inFlight);
 }
 
 /** One uncontended claim, in ms. */

@@ -2,18 +2,17 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
-import { WebSocket } from "ws";
 import { freePort } from "../../support/ports.ts";
 import type { Bench } from "../frame/bench.ts";
 import type { Side } from "../frame/suite.ts";
+import { atDistance } from "../measure/distance.ts";
 import type { Disk } from "../measure/slow-sync.ts";
 import { forMs, IN_FLIGHT, inLanes, latency, perSecond, throughput } from "../measure/timing.ts";
 import { type RelaySetUp, startNats, startScript } from "./servers.ts";
 
 // What the hops and syncs alone allow: the same processes and libraries, doing nothing else.
 
-const AT_RELAY = "floor: a relay that only writes each frame to NATS";
-const FROM_CLIENT = "floor: servers and a relay that only store and pass on";
+const SHARED = "floor: servers and a relay that only store and pass on";
 const LOCAL = "floor: a server that only stores each frame in SQLite";
 /** Less than the record of one claim takes. */
 const CLAIM = "x".repeat(200);
@@ -29,7 +28,7 @@ async function startBareRelay(bench: Bench, setUp: RelaySetUp = {}): Promise<str
     PORT: String(port),
     NATS_ACCESS: JSON.stringify(access),
   });
-  return `ws://127.0.0.1:${port}`;
+  return `ws://127.0.0.1:${await atDistance(bench, port, setUp)}`;
 }
 
 async function startBareHome(bench: Bench, RELAY: string, disk: Disk = {}): Promise<Socket> {
@@ -41,47 +40,29 @@ async function startBareHome(bench: Bench, RELAY: string, disk: Disk = {}): Prom
   return client;
 }
 
-/** At best all the lanes share one write to claim, and one to release. */
-function cyclesInStep(name: string, write: (text: string) => Promise<unknown>): Side {
-  const [claims, releases] = [CLAIM.repeat(IN_FLIGHT), RELEASE.repeat(IN_FLIGHT)];
-  const cycle = () => write(claims).then(() => write(releases));
-  return {
-    name,
-    measure: (ms) => perSecond(async () => IN_FLIGHT * (await inLanes(1, forMs(ms), cycle))),
-  };
-}
-
-export async function floorsAtRelay(bench: Bench, setUp: RelaySetUp) {
-  const socket = new WebSocket(await startBareRelay(bench, setUp));
-  bench.defer(() => socket.terminate());
-  await once(socket, "open");
-  const write = (text: string) => {
-    socket.send(text);
-    return once(socket, "message");
-  };
-  return {
-    claim: latency(AT_RELAY, () => write(CLAIM)),
-    /** The next holder can release only once it has heard, so each is a write of its own. */
-    handOffs: throughput(AT_RELAY, () => write(CLAIM), 1),
-    cycles: cyclesInStep(AT_RELAY, write),
-  };
-}
-
-export async function floorFromClient(
-  bench: Bench,
-  setUp: RelaySetUp,
-  shared: boolean,
-): Promise<Side> {
-  const client = await startBareHome(
-    bench,
-    shared ? await startBareRelay(bench, setUp) : "",
-    setUp,
-  );
-  return cyclesInStep(shared ? FROM_CLIENT : LOCAL, async (text) => {
+export async function floors(bench: Bench, setUp: RelaySetUp, shared: boolean) {
+  const relay = shared ? await startBareRelay(bench, setUp) : "";
+  const client = await startBareHome(bench, relay, setUp);
+  const name = shared ? SHARED : LOCAL;
+  const write = async (text: string) => {
     client.write(text);
     const [echo] = await once(client, "data");
     assert.equal(echo.length, text.length);
-  });
+  };
+  /** At best all the lanes share one write to claim, and one to release. */
+  const cycles = (lanes: number): Side => {
+    const cycle = () => write(CLAIM.repeat(lanes)).then(() => write(RELEASE.repeat(lanes)));
+    return {
+      name,
+      measure: (ms) => perSecond(async () => lanes * (await inLanes(1, forMs(ms), cycle))),
+    };
+  };
+  return {
+    cycles: cycles(IN_FLIGHT),
+    oneCaller: cycles(1),
+    /** The next holder can release only once it has heard, so each is a write of its own. */
+    handOffs: throughput(name, () => write(CLAIM), 1),
+  };
 }
 
 export async function floorOfCrossing(bench: Bench): Promise<Side> {
@@ -90,7 +71,7 @@ export async function floorOfCrossing(bench: Bench): Promise<Side> {
   const recipient = await startBareHome(bench, relay);
   const sender = await startBareHome(bench, relay);
   return latency(
-    FROM_CLIENT,
+    SHARED,
     async () => {
       const answered = once(sender, "data");
       sender.write(bench.inputs.text());

@@ -19,3 +19,23 @@ export async function clientLocker({ client }: Home, shared: boolean): Promise<L
     },
   };
 }
+
+/** `hold`, which waits in turn for a shared claim. */
+export function holdLocker({ client }: Home): Locker {
+  const lanes = Array.from({ length: IN_FLIGHT }, (_, lane) => client.as(`lane${lane}`));
+  return {
+    name: "bus client's hold, local server and relay",
+    async claim(resource, lane) {
+      const held = await lanes[lane].hold(resource, { reason: "merge", shared: true, wait: true });
+      return () => held.release();
+    },
+  };
+}
+
+/** The lanes are dealt out among the lockers. */
+export function spread(lockers: Locker[]): Locker {
+  return {
+    name: `bus client, ${lockers.length} local servers and relay`,
+    claim: (resource, lane) => lockers[lane % lockers.length].claim(resource, lane),
+  };
+}

@@ -11,6 +11,7 @@ import { startNatsCluster } from "../../support/nats.ts";
 import { freePort } from "../../support/ports.ts";
 import { BUS } from "../../support/world.ts";
 import { type Bench, progress, type Server } from "../frame/bench.ts";
+import { atDistance, type Distance } from "../measure/distance.ts";
 import { type Disk, onDisk, slowSyncExecutable } from "../measure/slow-sync.ts";
 
 // Our servers as users run them: the built executable, with its defaults.
@@ -35,7 +36,7 @@ export interface Home {
   start(): Promise<unknown>;
 }
 
-export type RelaySetUp = Disk & { nodes?: 1 | 3 };
+export type RelaySetUp = Disk & Distance & { nodes?: 1 | 3 };
 
 function startBus(bench: Bench, args: string[], env: NodeJS.ProcessEnv, disk: Disk = {}) {
   return startNode(bench, [BUS, ...args], env, disk);
@@ -82,13 +83,13 @@ export async function startNats(bench: Bench, { nodes = 1, slowSync }: RelaySetU
 export async function startRelay(bench: Bench, setUp: RelaySetUp = {}): Promise<Relay> {
   const { env, cluster } = await startNats(bench, setUp);
   const data = new DataDir(bench.directory());
-  const address = `127.0.0.1:${await freePort()}`;
-  const flags = ["--listen", address, "--data", data.path, ...(cluster?.flags() ?? [])];
+  const port = await freePort();
+  const flags = ["--listen", `127.0.0.1:${port}`, "--data", data.path, ...(cluster?.flags() ?? [])];
   const args = ["relay", "start", ...flags];
   let server = await startBus(bench, args, env);
   const key = data.signingKeys()[0];
   return {
-    url: `ws://${address}`,
+    url: `ws://127.0.0.1:${await atDistance(bench, port, setUp)}`,
     token: (name) =>
       signToken(key, { server: name, issuedAt: Date.now(), expiresAt: Date.now() + HOUR }),
     pid: () => server.child.pid ?? 0,

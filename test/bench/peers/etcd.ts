@@ -1,24 +1,23 @@
 import assert from "node:assert/strict";
+import { createInterface } from "node:readline";
 import { z } from "zod";
 import { freePort } from "../../support/ports.ts";
 import type { Bench } from "../frame/bench.ts";
-import type { Locker } from "../measure/locks.ts";
+import type { Side } from "../frame/suite.ts";
+import { atDistance, type Distance } from "../measure/distance.ts";
+import { CONTENDERS } from "../measure/locks.ts";
 import { type Disk, onDisk } from "../measure/slow-sync.ts";
 import { IN_FLIGHT } from "../measure/timing.ts";
-import { connectGrpc } from "./etcd-grpc.ts";
-import { lockRpc, stockLock, txnOverGrpc, txnOverHttp, watchQueue } from "./etcd-locks.ts";
-import { findEtcd } from "./install.ts";
-
-const LEASE_SECONDS = 4 * 3600;
+import { buildEtcdClient, findEtcd } from "./install.ts";
 
 const Status = z.object({ header: z.object({ member_id: z.string() }), leader: z.string() });
 
+/** Each is measured by etcd's own client, in `etcd-client.go`. */
 export interface Etcd {
-  stock: Locker;
-  /** Every way to take a free key, the stock lock included. */
-  lockers: Locker[];
-  /** The ways that wait in turn for a held key. */
-  queues: Locker[];
+  cycles: Side;
+  oneCaller: Side;
+  mutexHandOffs: Side;
+  queueHandOffs: Side;
 }
 
 async function leaderAmong(addresses: string[]): Promise<string> {
@@ -34,7 +33,7 @@ async function leaderAmong(addresses: string[]): Promise<string> {
 /** etcd with its defaults, under which it syncs its log before it answers. */
 export async function startEtcd(
   bench: Bench,
-  options: Disk & { nodes?: 1 | 3; oneThread?: boolean } = {},
+  options: Disk & Distance & { nodes?: 1 | 3; oneThread?: boolean } = {},
 ): Promise<Etcd> {
   const { command, version } = await findEtcd();
   const members = await Promise.all(
@@ -63,17 +62,22 @@ export async function startEtcd(
   });
   assert(first);
   const address = await first.ready(() => leaderAmong(members.map(({ client }) => client)));
-  const rpc = await connectGrpc(bench, address);
-  const leases = await Promise.all(
-    Array.from({ length: IN_FLIGHT }, () => rpc.grant({ TTL: LEASE_SECONDS })),
-  );
-  const leaseOf = (lane: number) => leases[lane]?.ID ?? assert.fail(`no lease for lane ${lane}`);
+  // The leader's, which saves etcd a hop.
+  const port = await atDistance(bench, Number(address.split(":")[1]), options);
+  const { child } = bench.spawn([await buildEtcdClient(), `127.0.0.1:${port}`]);
+  const rates = createInterface(child.stdout)[Symbol.asyncIterator]();
   const label = `etcd ${version} x${members.length}${options.oneThread ? " on one thread" : ""}`;
-  const session = { bench, label, address, rpc, leaseOf };
-  const stock = await stockLock(session);
+  const side = (how: string, work: string, lanes: number): Side => ({
+    name: `${label}, ${how}`,
+    async measure(ms) {
+      child.stdin.write(`${work} ${lanes} ${ms}\n`);
+      return { value: Number((await rates.next()).value) };
+    },
+  });
   return {
-    stock,
-    lockers: [stock, lockRpc(session), txnOverGrpc(session), txnOverHttp(session)],
-    queues: [lockRpc(session), await watchQueue(session)],
+    cycles: side("bare transactions", "cycles", IN_FLIGHT),
+    oneCaller: side("bare transactions", "cycles", 1),
+    mutexHandOffs: side("its mutex", "mutex-hand-offs", CONTENDERS),
+    queueHandOffs: side("a queue on a standing watch", "queue-hand-offs", CONTENDERS),
   };
 }

@@ -4,24 +4,29 @@ import {
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  readFileSync,
+  realpathSync,
   renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
 import { createRequire } from "node:module";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { messageOf } from "../../../packages/base/core/errors.ts";
-import { debianCodename, programIn, unpackDebian } from "../../../relay/nats-server/debian.ts";
+import {
+  aptOptions,
+  debianCodename,
+  programIn,
+  unpackDebian,
+} from "../../../relay/nats-server/debian.ts";
 import { isAtLeast, runProgram } from "../../../relay/nats-server/program.ts";
 import { CACHE, progress } from "../frame/bench.ts";
 
 export const NPM_PEERS = {
-  "@grpc/grpc-js": "1.14.7",
-  "@grpc/proto-loader": "0.7.15",
   bullmq: "6.9.0",
   bun: "1.5.0",
   bunqueue: "2.9.5",
-  etcd3: "1.1.2",
   ioredis: "6.2.0",
 };
 
@@ -89,17 +94,21 @@ export async function findNpm(major: number): Promise<string> {
   return join(folder, "node_modules/npm/bin/npm-cli.js");
 }
 
+function unpack(packages: string[], root: string, suite?: string): Promise<void> {
+  const codename = debianCodename();
+  if (!codename) throw new Error("this is not Debian");
+  const scratch = `${root}-apt`;
+  return unpackDebian({ packages, suite: suite ?? codename, codename, root, scratch, progress });
+}
+
 /** Packages verified by apt and unpacked, not installed. The suite defaults to this machine's. */
 export async function fromDebian(
   program: string,
   packages: string[],
   suite?: string,
 ): Promise<string[]> {
-  const codename = debianCodename();
-  if (!codename) throw new Error("this is not Debian");
-  const from = { packages, suite: suite ?? codename, codename, progress };
-  const folder = await cached(`${from.suite}-${program}`, (root) =>
-    unpackDebian({ ...from, root, scratch: `${root}-apt` }),
+  const folder = await cached(`${suite ?? debianCodename()}-${program}`, (root) =>
+    unpack(packages, root, suite),
   );
   const lib = join(folder, "usr", "lib");
   const libraries = existsSync(lib) ? readdirSync(lib).map((name) => join(lib, name)) : [];
@@ -130,6 +139,35 @@ async function newest(program: string, debian: Promise<string[]>): Promise<Progr
 
 export function findEtcd(): Promise<Program> {
   return newest("etcd", fromDebian("etcd", ["etcd-server"], "forky"));
+}
+
+/** Go, and the source of the client that was released with that etcd. */
+function findGo(): Promise<string> {
+  const wanted = ["golang-go", "golang-etcd-server-dev"];
+  return cached("forky-go", async (root) => {
+    await unpack(wanted, root, "forky");
+    const query = ["depends", "--recurse", "--important", ...wanted];
+    const needed = await runProgram("apt-cache", [...aptOptions(`${root}-apt`), ...query]);
+    await unpack(needed.match(/^golang\S+/gm) ?? [], root, "forky");
+  });
+}
+
+export async function buildEtcdClient(): Promise<string> {
+  const source = fileURLToPath(new URL("etcd-client.go", import.meta.url));
+  const name = `etcd-client-${hash("sha256", readFileSync(source)).slice(0, 8)}`;
+  const folder = await cached(name, async (draft) => {
+    const root = await findGo();
+    const go = realpathSync(join(root, "usr/bin/go"));
+    const env = {
+      GOROOT: dirname(dirname(go)),
+      GOPATH: join(root, "usr/share/gocode"),
+      GOCACHE: `${draft}-cache`,
+      GO111MODULE: "off",
+      CGO_ENABLED: "0",
+    };
+    await runProgram(go, ["build", "-o", join(draft, "client"), source], { env });
+  });
+  return join(folder, "client");
 }
 
 /** A newer suite's Redis would need that suite's C library. */

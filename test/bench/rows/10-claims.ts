@@ -1,105 +1,113 @@
 import type { Bench } from "../frame/bench.ts";
-import { suite } from "../frame/suite.ts";
-import { claimLatency, cycles, handOffs, type Locker } from "../measure/locks.ts";
+import { type Sides, suite } from "../frame/suite.ts";
+import { cycles, handOffs } from "../measure/locks.ts";
 import { SERIAL_WARM_UPS } from "../measure/timing.ts";
-import { floorFromClient, floorsAtRelay } from "../ours/floor.ts";
-import { relayLocker } from "../ours/link.ts";
-import { clientLocker } from "../ours/lockers.ts";
+import { floors } from "../ours/floor.ts";
+import { clientLocker, holdLocker, spread } from "../ours/lockers.ts";
 import { type RelaySetUp, startHome, startRelay } from "../ours/servers.ts";
 import { startEtcd } from "../peers/etcd.ts";
 import { startRedis } from "../peers/redis.ts";
 
-function claimsSuite(where: string, setUp: RelaySetUp) {
-  const start = async (bench: Bench) => {
-    const relay = await startRelay(bench, setUp);
-    const direct = await relayLocker(bench, relay);
-    const floor = await floorsAtRelay(bench, setUp);
-    return { relay, direct, floor, etcd: await startEtcd(bench, setUp) };
-  };
-  const versus = (measure: typeof cycles, bench: Bench, ours: Locker, peers: Locker[]) => ({
-    ours: measure(bench, ours),
-    baselines: peers.map((peer) => measure(bench, peer)),
-  });
-  type Rows = Parameters<typeof suite<Awaited<ReturnType<typeof start>>>>[0]["rows"];
+// The typed client against etcd's own, on each kind of machine.
 
-  const throughput: Rows = [
-    {
-      name: `shared claim and release at the relay, ${where}`,
-      unit: "cycles/s",
-      atLeast: 3,
-      sides: ({ direct, etcd, floor }, bench) => ({
-        ...versus(cycles, bench, direct, etcd.lockers),
-        beside: [floor.cycles],
-      }),
-    },
-    {
-      name: `hand-offs among 16 at the relay, ${where}`,
-      unit: "hand-offs/s",
-      atLeast: 2,
-      warmUps: SERIAL_WARM_UPS,
-      sides: ({ direct, etcd, floor }, bench) => ({
-        ...versus(handOffs, bench, direct, etcd.queues),
-        beside: [floor.handOffs],
-      }),
-    },
-  ];
-  const latency: Rows = [
-    {
-      name: `one shared claim at the relay, against the stock lock, ${where}`,
-      unit: "ms",
-      atMost: 0.5,
-      warmUps: SERIAL_WARM_UPS,
-      sides: ({ direct, etcd }, bench) => versus(claimLatency, bench, direct, [etcd.stock]),
-    },
-    {
-      name: `one shared claim at the relay, against etcd's best, ${where}`,
-      unit: "ms",
-      atMost: 1,
-      warmUps: SERIAL_WARM_UPS,
-      async sides({ direct, etcd, floor }, bench) {
-        // Our NATS runs on one thread, which quickens etcd's single calls too.
-        const tuned = await startEtcd(bench, { ...setUp, oneThread: true });
-        const peers = [...etcd.lockers, ...tuned.lockers.filter((one) => one !== tuned.stock)];
-        return { ...versus(claimLatency, bench, direct, peers), beside: [floor.claim] };
-      },
-    },
-  ];
-  const throughLocalServer: Rows = [
-    {
-      name: `shared claim and release from the client, ${where}`,
-      unit: "cycles/s",
-      atLeast: 2,
-      async sides({ relay, etcd }, bench) {
-        const ours = await clientLocker(await startHome(bench, { ...setUp, relay }), true);
-        const beside = [await floorFromClient(bench, setUp, true)];
-        return { ...versus(cycles, bench, ours, etcd.lockers), beside };
-      },
-    },
-  ];
-  const local: Rows = [
-    {
-      name: `local claim and release, ${where}`,
-      unit: "cycles/s",
-      atLeast: 4,
-      async sides({ etcd }, bench) {
-        const ours = await clientLocker(await startHome(bench, setUp), false);
-        const { locker } = await startRedis(bench, setUp);
-        const beside = [cycles(bench, locker), await floorFromClient(bench, setUp, false)];
-        return { ...versus(cycles, bench, ours, etcd.lockers), beside };
-      },
-    },
-  ];
-  const rows = [
-    ...throughput,
-    ...(setUp.slowSync ? [] : latency),
-    ...throughLocalServer,
-    ...(setUp.nodes === 1 ? local : []),
-  ];
-  return suite({ start, rows });
+async function start(bench: Bench, setUp: RelaySetUp) {
+  const relay = await startRelay(bench, setUp);
+  const home = await startHome(bench, { ...setUp, relay });
+  const locker = await clientLocker(home, true);
+  const floor = await floors(bench, setUp, true);
+  return { setUp, relay, home, locker, floor, etcd: await startEtcd(bench, setUp) };
 }
 
+interface Work {
+  name: string;
+  unit: string;
+  warmUps?: number;
+  sides(started: Awaited<ReturnType<typeof start>>, bench: Bench): Sides | Promise<Sides>;
+}
+
+const WORK = {
+  many: {
+    name: "shared claim and release, 64 in flight",
+    unit: "cycles/s",
+    sides: ({ locker, etcd, floor }, bench) => ({
+      ours: cycles(bench, locker),
+      baselines: [etcd.cycles],
+      beside: [floor.cycles],
+    }),
+  },
+  twoServers: {
+    name: "shared claim and release, 64 in flight over two servers",
+    unit: "cycles/s",
+    async sides({ setUp, relay, locker, etcd }, bench) {
+      const second = await startHome(bench, { ...setUp, relay, name: "second" });
+      const both = spread([locker, await clientLocker(second, true)]);
+      return { ours: cycles(bench, both), baselines: [etcd.cycles] };
+    },
+  },
+  one: {
+    name: "shared claim and release, one caller",
+    unit: "cycles/s",
+    warmUps: SERIAL_WARM_UPS,
+    async sides({ setUp, locker, etcd, floor }, bench) {
+      // Our NATS runs on one thread, which quickens etcd's single calls too.
+      const tuned = await startEtcd(bench, { ...setUp, oneThread: true });
+      return {
+        ours: cycles(bench, locker, 1),
+        baselines: [etcd.oneCaller, tuned.oneCaller],
+        beside: [floor.oneCaller],
+      };
+    },
+  },
+  mutex: {
+    name: "hand-offs among 16, against etcd's mutex",
+    unit: "hand-offs/s",
+    warmUps: SERIAL_WARM_UPS,
+    sides: ({ home, etcd, floor }, bench) => ({
+      ours: handOffs(bench, holdLocker(home)),
+      baselines: [etcd.mutexHandOffs],
+      beside: [floor.handOffs],
+    }),
+  },
+  queue: {
+    name: "hand-offs among 16, against a queue on a standing watch",
+    unit: "hand-offs/s",
+    sides: ({ home, etcd, floor }, bench) => ({
+      ours: handOffs(bench, holdLocker(home)),
+      baselines: [etcd.queueHandOffs],
+      beside: [floor.handOffs],
+    }),
+  },
+  local: {
+    name: "local claim and release, 64 in flight",
+    unit: "cycles/s",
+    async sides({ setUp, etcd }, bench) {
+      const ours = cycles(bench, await clientLocker(await startHome(bench, setUp), false));
+      const redis = cycles(bench, (await startRedis(bench, setUp)).locker);
+      const floor = await floors(bench, setUp, false);
+      return { ours, baselines: [etcd.cycles], beside: [redis, floor.cycles] };
+    },
+  },
+} satisfies Record<string, Work>;
+
+/** Rows run in the order of their targets. */
+function claims(where: string, setUp: RelaySetUp, targets: { [W in keyof typeof WORK]?: number }) {
+  return suite({
+    start: (bench) => start(bench, setUp),
+    rows: Object.entries(targets).map(([key, atLeast]) => {
+      const work: Work = WORK[key as keyof typeof WORK];
+      return { ...work, name: `${work.name}, ${where}`, atLeast };
+    }),
+  });
+}
+
+// A second server stays connected, and gets a copy of every claim, so its row comes last.
 export default [
-  claimsSuite("one node", { nodes: 1 }),
-  claimsSuite("three nodes", { nodes: 3 }),
-  claimsSuite("2 ms slower syncs", { nodes: 1, slowSync: true }),
+  claims("one node", {}, { many: 3, one: 0.7, mutex: 5, queue: 2, local: 4, twoServers: 2.5 }),
+  claims("three nodes", { nodes: 3 }, { many: 2, mutex: 2 }),
+  claims(
+    "2 ms slower syncs",
+    { slowSync: true },
+    { many: 1.5, one: 0.9, mutex: 2, queue: 2, local: 4 },
+  ),
+  claims("30 ms away", { roundTripMs: 30 }, { many: 0.95, one: 0.95, mutex: 2 }),
 ];

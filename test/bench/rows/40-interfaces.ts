@@ -7,9 +7,8 @@ import { World } from "../../support/world.ts";
 import type { Bench } from "../frame/bench.ts";
 import type { Inputs } from "../frame/inputs.ts";
 import { suite } from "../frame/suite.ts";
-import { claimLatency, cycles, type Locker } from "../measure/locks.ts";
+import { cycles, type Locker } from "../measure/locks.ts";
 import { IN_FLIGHT, latency } from "../measure/timing.ts";
-import { clientLocker } from "../ours/lockers.ts";
 import { type Home, startHome } from "../ours/servers.ts";
 import { startEtcd } from "../peers/etcd.ts";
 
@@ -115,7 +114,6 @@ const againstTheClient = Object.entries({ HTTP: overHttp, MCP: overMcp, bb: over
 );
 
 const ROUTES = {
-  "the client": (_bench: Bench, home: Home) => clientLocker(home, false),
   "the client, with idempotency keys": async (_bench: Bench, { client }: Home) =>
     lockerOf("bus client, a key on each call", ({ op, ...input }) =>
       client.request(op, { ...input, idempotency_key: crypto.randomUUID() }),
@@ -128,29 +126,15 @@ const againstEtcd = suite({
     home: await startHome(bench),
     etcd: await startEtcd(bench, { nodes: 1 }),
   }),
-  rows: [
-    ...Object.entries(ROUTES).map(([route, open]) => ({
-      name: `interface: claim and release by ${route}`,
-      unit: "cycles/s",
-      atLeast: 1,
-      sides: async ({ home, etcd }, bench) => ({
-        ours: cycles(bench, await open(bench, home)),
-        baselines: etcd.lockers.map((locker) => cycles(bench, locker)),
-      }),
-    })),
-    {
-      name: "interface: one claim by MCP",
-      unit: "ms",
-      atMost: 1,
-      sides: async ({ home, etcd }, bench) => ({
-        ours: claimLatency(
-          bench,
-          lockerOf("bus mcp, from the SDK's client", await overMcp(bench, home)),
-        ),
-        baselines: [claimLatency(bench, etcd.stock)],
-      }),
-    },
-  ],
+  rows: Object.entries(ROUTES).map(([route, open]) => ({
+    name: `interface: claim and release by ${route}`,
+    unit: "cycles/s",
+    atLeast: 1,
+    sides: async ({ home, etcd }, bench) => ({
+      ours: cycles(bench, await open(bench, home)),
+      baselines: [etcd.cycles],
+    }),
+  })),
 });
 
 export default [againstEtcd, ...againstTheClient];

@@ -5,7 +5,8 @@ import { type Side, suite } from "../frame/suite.ts";
 import { dashboardRows } from "../measure/dashboard.ts";
 import { claimLatency } from "../measure/locks.ts";
 import { budget, inLanes, latency, times } from "../measure/timing.ts";
-import { hangUp, openLink, relayLocker } from "../ours/link.ts";
+import { hangUp, openLink } from "../ours/link.ts";
+import { clientLocker } from "../ours/lockers.ts";
 import { type Home, type Relay, startHome, startRelay } from "../ours/servers.ts";
 
 const FILL_LANES = 256;
@@ -193,7 +194,8 @@ async function relayWithServers(bench: Bench, size: number) {
   const reconnect = async () => {
     links = await connectAll();
   };
-  return { relay, reconnect, locker: await relayLocker(bench, relay, `with ${figure(size)}`) };
+  const locker = await clientLocker(await startHome(bench, { relay }), true);
+  return { relay, reconnect, locker: { ...locker, name: `with ${figure(size)}` } };
 }
 
 const manyServers = suite({
