@@ -1,7 +1,8 @@
-// Draws docs/images/dashboard.png from a made-up hour on three real servers:
-//   npx tsx test/dashboard/screenshot.ts [DIRECTORY, for the dark and phone pictures]
+// Draws the pictures of docs/dashboard.md from a made-up hour on three real servers:
+//   npx tsx test/dashboard/screenshot.ts [DIRECTORY, for every view in light, in dark and on a phone]
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import type { BrowserContextOptions } from "playwright-core";
 import { openHomeDatabase } from "../../local-server/store/home.ts";
 import { MINUTE } from "../../packages/base/core/duration.ts";
 import { InProcess } from "../events/in-process.ts";
@@ -24,6 +25,7 @@ const HOUR_GONE = [
   [59, "api", task("Retries never stop on a 409", { kind: "bug", priority: "urgent" })],
   [59, "api", task("Rate limits for each key", { backlog: true })],
   [59, "api", task("Rotate the webhook secret")],
+  [59, "api", task("Return the cursor in a Link header")],
   [58, "api", ["task.take", { key: "API-6" }]],
   [58, "api", ["task.block", { key: "API-6", reason: "needs access to the vault" }]],
   [58, "api", ["task.take", { key: "API-1" }]],
@@ -35,6 +37,8 @@ const HOUR_GONE = [
   [44, "web", claim("branch:main", "merge #409", "30m")],
   [42, "docs", claim("branch:docs/paging", "document cursor paging", "2h")],
   [38, "tests", claim("lock:staging-db", "run the migration suite", "30m")],
+  [37, "tests", ["task.take", { key: "API-4" }]],
+  [36, "tests", ["task.fail", { key: "API-4", reason: "the retry test hangs", final: true }]],
   [35, "web", release("branch:main")],
   [
     31,
@@ -45,6 +49,8 @@ const HOUR_GONE = [
   [29, "review", ["ack", { ack_of: 2, answer: "Taking it now", ref: PR }]],
   [29, "review", claim(PR, "review the paging change", "35m")],
   [27, "docs", claim("branch:main", "merge #410", "30m")],
+  [26, "web", ["task.take", { key: "API-7" }]],
+  [22, "web", ["task.review", { key: "API-7", evidence: "#414" }]],
   [21, "tests", release("lock:staging-db")],
   [19, "docs", release("branch:main")],
   [
@@ -84,6 +90,17 @@ async function liveAnHour({ home }: Machine) {
   past.close();
 }
 
+const WIDE = { viewport: { width: 1360, height: 800 } };
+const LOOKS = {
+  light: WIDE,
+  dark: { ...WIDE, colorScheme: "dark" },
+  phone: { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true },
+} as const;
+const ROUTES = [
+  ...["overview", "attention", "claims", "claim/branch:main", "fleet", "thread/api", "history"],
+  ...["board/API", "task/API-4", "asks", `conversation/${PR}`],
+];
+
 const world = new World();
 const browser = await launchChromium();
 try {
@@ -102,20 +119,37 @@ try {
   }
   await succeed(ci.as("release")("claim", "lock:deploy", "--reason", "ship 2.14.0", "--shared"));
   await desk.stop();
+  await succeed(laptop.bus("config", "set", "attentionAsk", "15m"));
+  await succeed(laptop.bus("config", "set", "attentionOffline", "0"));
+  const asked = ["--to", "mobile@desk", "--ref", PR, "--ask", "Does the app still page by offset?"];
+  await succeed(laptop.as("api")("question", ...asked));
+  while (!(await laptop.bus("attention")).stdout.includes("desk is offline"));
 
-  const { link } = await startDashboard(laptop);
-  const others = process.argv[2];
-  const wide = { width: 1360, height: 800 };
-  for (const [path, options] of [
-    [join(ROOT, "docs/images/dashboard.png"), { viewport: wide, deviceScaleFactor: 1.5 }],
-    [others && join(others, "dark.png"), { viewport: wide, colorScheme: "dark" }],
-    [others && join(others, "phone.png"), { viewport: { width: 390, height: 844 } }],
-  ] as const) {
-    if (!path) continue;
+  const site = await startDashboard(laptop);
+  const draw = async (
+    path: string,
+    route: string,
+    options: BrowserContextOptions,
+    fullPage = false,
+  ) => {
     const page = await browser.newPage(options);
-    await page.goto(link);
-    await page.getByText("offline").waitFor();
-    await page.screenshot({ path, fullPage: true });
+    await page.goto(site.link);
+    await page.goto(`${site.url}/#/${route}`);
+    await page.locator("main:has(h1):not(:has(.loading))").waitFor();
+    await page.screenshot({ path, fullPage });
+    await page.close();
+  };
+  const directory = process.argv[2];
+  if (directory) {
+    for (const [look, options] of Object.entries(LOOKS)) {
+      for (const route of ROUTES) {
+        await draw(join(directory, `${route.split("/")[0]}-${look}.png`), route, options, true);
+      }
+    }
+  } else {
+    const images = join(ROOT, "docs/images");
+    await draw(join(images, "dashboard.png"), "overview", LOOKS.light, true);
+    await draw(join(images, "dashboard-board.png"), "board/API", LOOKS.dark);
   }
 } finally {
   await browser.close();
