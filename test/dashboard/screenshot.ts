@@ -46,7 +46,7 @@ const HOUR_GONE = [
     ["handoff", { to: "review", ref: PR, done: "paging and its tests", next: "check the index" }],
   ],
   [30, "api", release(PR)],
-  [29, "review", ["ack", { ack_of: 2, answer: "Taking it now", ref: PR }]],
+  [29, "review", ["ack", { ack_of: 3, answer: "Taking it now", ref: PR }]],
   [29, "review", claim(PR, "review the paging change", "35m")],
   [27, "docs", claim("branch:main", "merge #410", "30m")],
   [26, "web", ["task.take", { key: "API-7" }]],
@@ -136,7 +136,10 @@ try {
     await page.goto(site.link);
     await page.goto(`${site.url}/#/${route}`);
     await page.locator("main:has(h1):not(:has(.loading))").waitFor();
-    await page.screenshot({ path, fullPage });
+    // Playwright's own full page would end the emulation of touch.
+    const size = await page.locator("body").boundingBox();
+    if (fullPage && size) await page.setViewportSize({ ...size, height: Math.ceil(size.height) });
+    await page.screenshot({ path });
     await page.close();
   };
   const directory = process.argv[2];

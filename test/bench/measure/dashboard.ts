@@ -19,10 +19,31 @@ async function startDashboard(bench: Bench, env: NodeJS.ProcessEnv) {
 
 type Dashboard = Awaited<ReturnType<typeof startDashboard>>;
 
-async function data(name: string, { url, key }: Dashboard): Promise<Side> {
+/** The opening view, once every panel has its data. */
+const DRAWN = "main:has(#attention):not(:has(.loading))";
+
+/** All that the opening view reads, one request after the other. The page itself says what that is. */
+async function data(name: string, { link, url, key }: Dashboard): Promise<Side> {
+  const browser = await launchChromium();
+  const reads = new Map<string, [string, RequestInit]>();
+  try {
+    const page = await browser.newPage();
+    page.on("request", (request) => {
+      const [path, body] = [new URL(request.url()).pathname, request.postData()];
+      if (request.resourceType() !== "fetch") return;
+      const headers = { authorization: `Bearer ${key}` };
+      reads.set(path + body, [url + path, { method: request.method(), headers, body }]);
+    });
+    await page.goto(link);
+    await page.locator(DRAWN).waitFor();
+  } finally {
+    await browser.close();
+  }
   return latency(name, async () => {
-    const response = await fetch(`${url}/view`, { headers: { authorization: `Bearer ${key}` } });
-    assert.equal(response.status, 200, await response.text());
+    for (const read of reads.values()) {
+      const answer = await (await fetch(...read)).text();
+      assert.ok(JSON.parse(answer).ok, answer);
+    }
   });
 }
 
@@ -32,7 +53,7 @@ async function firstPaint(name: string, { link }: Dashboard, bench: Bench): Prom
   bench.defer(() => browser.close());
   const page = await browser.newPage();
   await page.addInitScript(`window.painted = new Promise((resolve) => {
-    const look = () => requestAnimationFrame(document.querySelector("#claims") ? resolve : look);
+    const look = () => requestAnimationFrame(document.querySelector("${DRAWN}") ? resolve : look);
     look();
   })`);
   const open = async () => {

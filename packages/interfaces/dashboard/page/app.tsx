@@ -7,6 +7,15 @@ import { TopBar } from "./top-bar.tsx";
 import { Unlock } from "./unlock.tsx";
 import { viewNamed } from "./views.ts";
 
+function Keys(): VNode {
+  return (
+    <footer class="keys dim small">
+      <kbd class="key">1</kbd> to <kbd class="key">6</kbd> views · <kbd class="key">j</kbd>{" "}
+      <kbd class="key">k</kbd> panels · <kbd class="key">/</kbd> filter
+    </footer>
+  );
+}
+
 export function App(): VNode {
   const { view, id, params } = useRoute();
   const pulse = usePulse(storedKey());
@@ -17,6 +26,7 @@ export function App(): VNode {
       <Acting>
         <TopBar tab={tab} />
         <main>{pulse.snapshot && <View key={`${view}/${id}`} id={id} params={params} />}</main>
+        <Keys />
       </Acting>
     </CurrentPulse.Provider>
   );

@@ -8,7 +8,8 @@ import type {
 } from "../../../base/protocol/index.ts";
 import { ask, call, Locked, messageOf } from "./api.ts";
 
-// One request waits for the server's next event. At each such beat, all that is shown is read again.
+// One request waits a moment for the server's next event. Its answer is a beat, at which what is
+// shown is read again.
 
 const BETWEEN_BEATS_MS = 300;
 const RETRY_MS = 1_000;
@@ -37,15 +38,18 @@ const CONNECTING: Pulse = { state: "connecting", skewMs: 0 };
 
 export const CurrentPulse = createContext(CONNECTING);
 
-const beats = new EventTarget();
+/** When to read again: at every beat, or only at one that brings an event. */
+type Cue = "beat" | "event";
+
+const cues = new EventTarget();
 
 /** Reads again all that is shown. */
 export function refresh(): void {
-  beats.dispatchEvent(new Event("beat"));
+  for (const cue of ["beat", "event"]) cues.dispatchEvent(new Event(cue));
 }
 
-function nextBeat(): Promise<unknown> {
-  return new Promise((resolve) => beats.addEventListener("beat", resolve, { once: true }));
+function next(cue: Cue, signal: AbortSignal): Promise<unknown> {
+  return new Promise((resolve) => cues.addEventListener(cue, resolve, { once: true, signal }));
 }
 
 function pause(ms: number): Promise<void> {
@@ -59,8 +63,10 @@ async function followServer(show: (news: Partial<Pulse>) => void): Promise<void>
       const signal = AbortSignal.timeout(ANSWER_MS);
       const snapshot = await ask<Snapshot>(`pulse${query}`, { signal });
       show({ state: "live", snapshot, skewMs: Date.parse(snapshot.ts) - Date.now() });
+      const asked = query;
       query = `?after=${snapshot.stream_id}`;
-      refresh();
+      if (query === asked) cues.dispatchEvent(new Event("beat"));
+      else refresh();
       await pause(BETWEEN_BEATS_MS);
     } catch (error) {
       if (error instanceof Locked) return show({ state: "locked" });
@@ -86,6 +92,7 @@ export function usePulse(key: string): Pulse {
 export function useLive<Data>(
   read: (signal: AbortSignal) => Promise<Data>,
   inputs: unknown[],
+  cue: Cue = "beat",
 ): Live<Data> {
   const [live, setLive] = useState<Live<Data>>({});
   // Calls to a frozen server would use up the browser's few connections.
@@ -103,17 +110,20 @@ export function useLive<Data>(
     const { signal } = wanted;
     const follow = async (): Promise<void> => {
       while (!signal.aborted) {
-        const [beat, startedAt] = [nextBeat(), performance.now()];
+        let due = next(cue, signal);
+        const startedAt = performance.now();
         try {
           const data = await read(signal);
           if (signal.aborted) return;
           answered.current = question;
           setLive({ data });
         } catch (error) {
-          if (!signal.aborted) fail(messageOf(error));
+          if (signal.aborted) return;
+          fail(messageOf(error));
+          due = next("beat", signal);
         }
         await pause(Math.min(REST.mostMs, REST.timesTheWork * (performance.now() - startedAt)));
-        await beat;
+        await due;
       }
     };
     void follow();

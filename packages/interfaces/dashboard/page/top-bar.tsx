@@ -50,7 +50,8 @@ function Warning(): VNode | null {
   return (
     <p class="warning">
       <span role="alert">
-        <strong>What is shared is as last heard:</strong> {oneLine(snapshot.relay.why ?? "")}
+        <strong>What is shared is as last heard, and the history lacks it:</strong>{" "}
+        {oneLine(snapshot.relay.why ?? "")}
       </span>
     </p>
   );

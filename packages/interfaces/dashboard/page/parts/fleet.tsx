@@ -30,8 +30,7 @@ function ServerLine({ row: { server, online, peers, you } }: { row: FleetRow }):
       <a href={href("fleet", server)}>
         <b>{server}</b>{" "}
         <span class="dim">
-          {you && "this server · "}
-          {figure(peers)} joined
+          · {figure(peers)} joined{you && " · this server"}
         </span>
       </a>
       {online === null ? (

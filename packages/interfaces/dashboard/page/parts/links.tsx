@@ -17,9 +17,8 @@ const GOLDEN_ANGLE = 137;
 
 /** A thread's colour follows from its name, so it is the same in every view, tab and server. */
 export function hueOf(address: string): { "--angle": number } {
-  const mix = (angle: number, letter: string): number =>
-    ((angle * 7 + letter.charCodeAt(0)) * GOLDEN_ANGLE) % 360;
-  return { "--angle": [...threadOf(address)].reduce(mix, 0) };
+  const mix = (hash: number, letter: string): number => (hash * 37 + letter.charCodeAt(0)) >>> 0;
+  return { "--angle": ([...threadOf(address)].reduce(mix, 0) * GOLDEN_ANGLE) % 360 };
 }
 
 export function Who({ address }: { address: string }): VNode {

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { DAY, HOUR, MINUTE, oneLine, SECOND, threadOf } from "../../../../base/core/index.ts";
 import type { ClaimRow } from "../../../../base/protocol/index.ts";
-import { useCall, useNow } from "../live.ts";
+import { useHistory } from "../history.ts";
+import { useNow } from "../live.ts";
 import { href } from "../route.ts";
 import { isGivenUp, type Span, tracksOf } from "../spans.ts";
 import { Loaded, Panel } from "./layout.tsx";
@@ -67,7 +68,7 @@ interface TimelineProps {
 
 /** Who held the resources that changed hands last. Its title leads to the same in words. */
 export function Timeline({ resource, thread, held = [] }: TimelineProps): VNode {
-  const live = useCall("history", { resource, thread, n: ENTRIES });
+  const live = useHistory({ resource, thread, n: ENTRIES });
   const link = href("history", "", { q: resource, thread });
   const legend = (
     <span class="legend dim">

@@ -22,6 +22,10 @@ function matches(thread: KnownThread, words: string[]): boolean {
   return words.every((word) => text.toLowerCase().includes(word));
 }
 
+function aboutOf({ description, capabilities }: KnownThread): string[] {
+  return [description ?? "", capabilities.join(", ")].filter(Boolean);
+}
+
 function Threads({ threads, params }: { threads: KnownThread[]; params: Params }): VNode {
   const words = params.q?.toLowerCase().match(/\S+/g) ?? [];
   const active = threads.filter(({ state }) => state === "active");
@@ -41,8 +45,8 @@ function Threads({ threads, params }: { threads: KnownThread[]; params: Params }
         {found.slice(skip, skip + PAGE_ROWS).map((thread) => (
           <li class="line" key={thread.address}>
             <p>
-              <Who address={thread.address} /> {oneLine(thread.description ?? "")}{" "}
-              <span class="dim small">{oneLine(thread.capabilities.join(", "))}</span>
+              <Who address={thread.address} />{" "}
+              <span class="dim">{aboutOf(thread).map((text) => ` · ${oneLine(text)}`)}</span>
             </p>
             <ThreadTag thread={thread} />
           </li>

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { formatAddress, oneLine } from "../../../../base/core/index.ts";
 import type { HistoryRow } from "../../../../base/protocol/index.ts";
-import { useCall } from "../live.ts";
+import { useHistory } from "../history.ts";
 import {
   clockTime,
   Filter,
@@ -55,7 +55,7 @@ function Entry({ entry }: { entry: HistoryRow }): VNode {
 
 export function HistoryView({ params }: ViewProps): VNode {
   const [resource, thread] = [params.q?.trim() || undefined, params.thread?.trim() || undefined];
-  const live = useCall("history", { resource, thread, before: params.before, n: PAGE_ROWS });
+  const live = useHistory({ resource, thread, before: params.before, n: PAGE_ROWS });
   const filters = (
     <>
       <Filter label="Resource, such as pr:27" />

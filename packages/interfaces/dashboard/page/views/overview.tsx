@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
 import { oneLine } from "../../../../base/core/index.ts";
-import type { ProjectView } from "../../../../base/protocol/index.ts";
-import { CurrentPulse, useCall } from "../live.ts";
+import type { HoldingPage, ProjectView } from "../../../../base/protocol/index.ts";
+import { call } from "../api.ts";
+import { CurrentPulse, useCall, useLive } from "../live.ts";
 import {
   AttentionRows,
   ClaimsTable,
@@ -18,19 +19,19 @@ import { href } from "../route.ts";
 
 const ROWS = 6;
 
-function Totals(): VNode {
+function Totals({ queued }: { queued: number | undefined }): VNode {
   const counts = useContext(CurrentPulse).snapshot?.counts;
   const totals = [
     { name: "Claims", count: counts?.claims, link: href("claims") },
-    { name: "Waiters", count: counts?.waiters, link: href("claims", "", { queued: "yes" }) },
+    { name: "Queues", count: queued, link: href("claims", "", { queued: "yes" }) },
     { name: "Open asks", count: counts?.asks, link: href("asks") },
     { name: "Dead letters", count: counts?.dead_letters, link: href("dead-letters") },
   ];
   return (
     <nav class="totals" aria-label="Totals">
-      {totals.map(({ name, count = 0, link }) => (
+      {totals.map(({ name, count, link }) => (
         <a key={name} class="panel" href={link}>
-          <b>{figure(count)}</b> <span class="dim">{name}</span>
+          <b>{count === undefined ? "…" : figure(count)}</b> <span class="dim">{name}</span>
         </a>
       ))}
     </nav>
@@ -101,8 +102,14 @@ function Boards(): VNode {
   );
 }
 
+async function readClaims(signal: AbortSignal): Promise<HoldingPage & { queued: number }> {
+  const page = await call("holdings", { n: ROWS }, signal);
+  const { total: queued } = await call("holdings", { queued: true, n: 1 }, signal);
+  return { ...page, queued };
+}
+
 export function OverviewView(): VNode {
-  const held = useCall("holdings", { n: ROWS });
+  const held = useLive(readClaims, []);
   const link = href("claims");
   const empty = held.data?.total === 0 && "Nobody holds anything.";
   return (
@@ -110,7 +117,7 @@ export function OverviewView(): VNode {
       <div class="columns">
         <NeedsPerson />
         <div class="column">
-          <Totals />
+          <Totals queued={held.data?.queued} />
           <ServersPanel most={ROWS} />
           <Boards />
         </div>
