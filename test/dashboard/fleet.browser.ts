@@ -46,7 +46,8 @@ beforeAll(async () => {
   }
   await b.call("claim", { resource: PR, reason: "merge" });
 
-  await b.call("task.project.add", { project: "AG", shared: true });
+  await b.call("task.project.add", { project: "AG" });
+  await b.call("task.share", { project: "AG" });
   await b.call("task.add", { project: "AG", title: MARKUP });
   await b.call("task.take", { key: "AG-1" });
   await b.call("task.fail", { key: "AG-1", reason: "no disk", final: true });

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { ATTENTION_KINDS, type AttentionKind } from "../../../../base/core/attention/index.ts";
+import type { AttentionKind } from "../../../../base/core/attention/index.ts";
 import { formatAddress, oneLine } from "../../../../base/core/index.ts";
 import type { AttentionItem, AttentionTally } from "../../../../base/protocol/index.ts";
 import { href } from "../route.ts";
@@ -18,6 +18,10 @@ const KINDS: Record<AttentionKind, { name: string; tone: string }> = {
   relay_down: { name: "Relay down", tone: "bad" },
   dead_letters: { name: "Dead letters", tone: "bad" },
 };
+
+export function isKind(text: string | undefined): text is AttentionKind {
+  return text !== undefined && Object.hasOwn(KINDS, text);
+}
 
 /** The view that shows the matter. Of another server's, that is at most its thread or the server. */
 function linkOf({ kind, server, subject, ref }: AttentionItem): string {
@@ -83,7 +87,9 @@ export function KindChoices({
   tally: AttentionTally;
   kind?: string | undefined;
 }): VNode {
-  const present = ATTENTION_KINDS.filter((one) => tally.counts[one] > 0 || one === kind);
+  const present = Object.keys(KINDS)
+    .filter(isKind)
+    .filter((one) => tally.counts[one] > 0 || one === kind);
   const choices = [undefined, ...present].map((one) => ({
     text: one ? KINDS[one].name : "All",
     count: one ? tally.counts[one] : tally.total,

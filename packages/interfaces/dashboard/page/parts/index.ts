@@ -1,4 +1,4 @@
-export { AttentionRows, KindChoices } from "./attention.tsx";
+export { AttentionRows, isKind, KindChoices } from "./attention.tsx";
 export { ClaimsTable, ClaimTags, holderOf, queueOf, TimeLeft } from "./claims.tsx";
 export { Filter } from "./filter.tsx";
 export { ServersPanel, ThreadTag } from "./fleet.tsx";

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
-import { ATTENTION_KINDS } from "../../../../base/core/attention/index.ts";
 import { useCall } from "../live.ts";
 import {
   AttentionRows,
+  isKind,
   KindChoices,
   Loaded,
   PAGE_ROWS,
@@ -14,7 +14,7 @@ import {
 import type { ViewProps } from "../route.ts";
 
 export function AttentionView({ params }: ViewProps): VNode {
-  const kind = ATTENTION_KINDS.find((one) => one === params.kind);
+  const kind = isKind(params.kind) ? params.kind : undefined;
   const skip = skipped(params);
   return (
     <Page title="Needs a person">
