@@ -84,6 +84,7 @@ export interface Sdk {
   threads: Record<"get" | "archive" | "stop", Method<{ threadId: string }>> & {
     list: Method<{ includeHidden: boolean; limit: number }>;
     events: { list: Method<{ threadId: string; types: string[]; order: "desc"; limit: string }> };
+    interactions: { list: Method<{ threadId: string }> };
     send: Method<{
       threadId: string;
       mode: "auto" | "queue-if-active";
@@ -106,6 +107,8 @@ export interface Sdk {
     directory: Method<{ hostId: string; path?: string }>;
     pathsExist: Method<{ hostId: string; paths: string[] }>;
   };
+  /** Returns what ends it. */
+  subscribe(args: { event: "thread:changed"; callback(change: unknown): void }): () => void;
   system: { config(): Promise<unknown> };
 }
 

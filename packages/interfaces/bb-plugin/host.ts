@@ -25,6 +25,7 @@ const threadEvents = z.array(
     data: z.object({ reason: z.unknown().optional() }),
   }),
 );
+const interactions = z.array(z.object({ status: z.string() }));
 const held = z.object({ delivery: z.string().refine((delivery) => delivery !== "sent") });
 
 function isBusy({ status }: BbThread): boolean {
@@ -46,7 +47,13 @@ export class BbHost implements Host {
     const thread = await getThread(this.bb.sdk, name);
     if (!thread) return undefined;
     const state = thread.archivedAt ? "archived" : "active";
-    return { state, activity: isBusy(thread) ? "working" : "idle" };
+    if (!isBusy(thread)) return { state, activity: "idle" };
+    const pending = await answerOf(
+      interactions,
+      this.bb.sdk.threads.interactions.list({ threadId: name }),
+    );
+    const waits = pending.some(({ status }) => status === "pending");
+    return { state, activity: waits ? "waiting" : "working" };
   }
 
   async deliver(

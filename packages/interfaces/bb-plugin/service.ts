@@ -4,6 +4,7 @@ import { deferred, type Log } from "../../base/system/index.ts";
 import { answerOf, type BbApi } from "./api.ts";
 import { openHome } from "./open-home.ts";
 import type { PluginServer } from "./plugin-server.ts";
+import { followPrompts } from "./prompts.ts";
 import {
   applySettings,
   homeOf,
@@ -76,6 +77,7 @@ export class Service {
     const server = await openHome(this.bb, this.log, settings, signal);
     const ending = AbortSignal.any([signal, server.served.lost]);
     const ended = once(ending, "abort");
+    const unsubscribe = followPrompts(this.bb, server);
     try {
       const { home } = server.services.identity;
       while (!ending.aborted && (homeOf(settings) ?? home) === home) {
@@ -91,6 +93,7 @@ export class Service {
       } else this.serving = deferred();
     } finally {
       this.current = undefined;
+      unsubscribe();
       await server.close();
     }
   }

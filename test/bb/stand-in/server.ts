@@ -31,7 +31,18 @@ const faults = new Map<string, { status: number; code: string | null }>();
 const stalls = new Map<string, (() => void)[]>();
 let loopTurns: number[] | undefined;
 
+const subscribers = new Set<(change: object) => void>();
+function subscribe(args: { event: string; callback(change: object): void }) {
+  z.literal("thread:changed").parse(args.event);
+  subscribers.add(args.callback);
+  return () => void subscribers.delete(args.callback);
+}
+
 const threads = new Threads(version, (event, thread) => {
+  if (event === "interactions-changed") {
+    const change = { type: "changed", entity: "thread", id: thread.id, changes: [event] };
+    for (const callback of subscribers) callback(change);
+  }
   const instance = loaded;
   const payload = { thread: { ...thread } };
   for (const [name, handler] of instance?.handlers ?? []) {
@@ -67,11 +78,14 @@ function overHttp(part: object, path: string[] = []): object {
 
 const around: Surroundings = {
   version,
-  sdk: overHttp({
-    threads: threads.sdk,
-    ...machineAreas(`${dataDir}/disks`, workspace),
-    system: { config: () => ({ dataDir }) },
-  }),
+  sdk: {
+    subscribe,
+    ...overHttp({
+      threads: threads.sdk,
+      ...machineAreas(`${dataDir}/disks`, workspace),
+      system: { config: () => ({ dataDir }) },
+    }),
+  },
   settings: {},
   kv: new Map(),
   logs: [],
@@ -96,6 +110,7 @@ export const controls = {
   announce: threads.announce.bind(threads),
   beginTurn: threads.beginTurn.bind(threads),
   beginStop: threads.beginStop.bind(threads),
+  prompt: threads.prompt.bind(threads),
   /** Returns in a later millisecond, so that what follows is seen to. */
   async stop(id: string, reason?: string) {
     threads.stop(id, reason);
@@ -125,6 +140,7 @@ export const controls = {
     const instance = loaded;
     loaded = undefined;
     await instance?.dispose();
+    if (subscribers.size > 0) around.violations.push("a subscription outlived the plugin");
   },
 
   /** Saving reloads only a plugin that needs configuration. */

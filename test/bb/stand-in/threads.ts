@@ -92,6 +92,12 @@ export class Threads {
       },
     },
     send: (args: unknown) => this.send(sendArgs.parse(args)),
+    interactions: {
+      list: (args: unknown) =>
+        this.find(byId.parse(args).threadId).awaitsHuman
+          ? [{ id: "pint_1", status: "pending" }]
+          : [],
+    },
     spawn: (args: unknown) => {
       const { projectId, visibility, sendAt = 0 } = spawnArgs.parse(args);
       const { thread } = this.add(`thr_spawned${this.lives.size}`);
@@ -137,6 +143,12 @@ export class Threads {
     life.events.push({ type: "client/turn/requested", createdAt: Date.now(), data: {} });
     life.thread.status = "active";
     this.emit("thread.active", life.thread);
+  }
+
+  /** A permission prompt or a question opens, or is answered. The turn goes on either way. */
+  prompt(id: string, awaitsHuman: boolean) {
+    const { thread } = Object.assign(this.find(id), { awaitsHuman });
+    this.emit("interactions-changed", thread);
   }
 
   /** Each queued message then gets a turn of its own. */
