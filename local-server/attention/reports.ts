@@ -59,7 +59,12 @@ export class Reports implements LinkFeature {
     if (value) {
       // A newer server may report a kind that this one lacks.
       const findings = value.findings.flatMap((one) => reportedFinding.safeParse(one).data ?? []);
-      this.table.set({ server, findings, offline: value.offline });
+      const { relayClock } = this.link.checkpoint;
+      const offline = value.offline && {
+        ...value.offline,
+        since: value.offline.since - relayClock.offset(),
+      };
+      this.table.set({ server, findings, offline });
     } else this.table.delete(server);
     this.changed.emit();
   }

@@ -2,6 +2,7 @@ import {
   type Absence,
   type AskFacts,
   type BoardFacts,
+  type DeadLetterFacts,
   type Finding,
   findAsks,
   findDeadLetters,
@@ -60,7 +61,7 @@ export function survey(needs: SurveyNeeds, now: number): Finding[] {
     ...findStuckClaims([claims.table], false, absenceOf, now),
     ...findStuckClaims([shared.own.table, shared.mirror.table], true, absenceOf, now),
     ...findWaitingAgents(waitingAgents(needs), now),
-    ...findDeadLetters(deadLetters.count, () => deadLetters.oldestAt() ?? now),
+    ...findDeadLetters(deadLetters.count, oldestDeadLetter(needs)),
     ...findLostRelay(link.state, link.trouble?.message ?? null, now),
     ...reports.ofOthers().flatMap(findOnServer),
   ];
@@ -93,6 +94,11 @@ function countOverdueAsks({ store, settings }: SurveyNeeds, now: number): number
   const sql = `SELECT count(*) AS n FROM (SELECT 1 ${OWN_ASKS} AND created_at <= ? LIMIT ?)`;
   const madeBy = now - thresholdOf("ask_unanswered", settings);
   return store.get<{ n: number }>(sql, madeBy, LIMITS.listRows)?.n ?? 0;
+}
+
+function oldestDeadLetter({ streams }: SurveyNeeds): DeadLetterFacts | undefined {
+  const row = streams.deadLetters.oldest();
+  return row && { id: row.id, diedAt: row.died_at, isMessage: row.message_id !== null };
 }
 
 function absenceOfHolder(

@@ -65,17 +65,32 @@ function retryEntry(row: DeadEntryRow, call: StreamCall): void {
   requireGroup({ stream: row.stream, group: row.group_name }, call).retry(entry);
 }
 
+function letterWith(id: number, call: StreamCall): DeadRow {
+  const row = call.services.streams.deadLetters.before(id + 1, null);
+  if (row?.id === id) return row;
+  const see = `See: ${call.caller.program} deadletter list`;
+  throw new BusError("not_found", `there is no dead letter ${id}. ${see}`);
+}
+
 function retry({ id }: InputOf<"deadletter.retry">, call: StreamCall): DeadLetter {
   const { deadLetters } = call.services.streams;
-  const row = deadLetters.before(id + 1, null);
-  if (row?.id !== id) {
-    const see = `See: ${call.caller.program} deadletter list`;
-    throw new BusError("not_found", `there is no dead letter ${id}. ${see}`);
-  }
+  const row = letterWith(id, call);
   if (row.message_id === null) retryEntry(row, call);
   else retryMessage(messageWith(row.message_id, call), call);
   deadLetters.retried(id);
   return view(row, call);
 }
 
-export const deadLetterHandlers = { "deadletter.list": list, "deadletter.retry": retry };
+function drop({ id, all }: InputOf<"deadletter.drop">, call: StreamCall): { dropped: number } {
+  if ((id === undefined) !== Boolean(all)) {
+    throw new BusError("invalid", "name one dead letter by its id, or pass --all");
+  }
+  const which = id === undefined ? null : letterWith(id, call).id;
+  return { dropped: call.services.streams.deadLetters.drop(which) };
+}
+
+export const deadLetterHandlers = {
+  "deadletter.list": list,
+  "deadletter.retry": retry,
+  "deadletter.drop": drop,
+};

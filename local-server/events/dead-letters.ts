@@ -57,15 +57,24 @@ export class DeadLetters {
     return this.base.store.get<DeadRow>(sql, { id, party });
   }
 
-  oldestAt(): number | undefined {
-    const sql = "SELECT died_at FROM dead_letters ORDER BY id LIMIT 1";
-    return this.base.store.get<{ died_at: number }>(sql)?.died_at;
+  oldest(): DeadRow | undefined {
+    return this.base.store.get<DeadRow>("SELECT * FROM dead_letters ORDER BY id LIMIT 1");
   }
 
   retried(id: number): void {
     this.base.store.run("DELETE FROM dead_letters WHERE id = ?", id);
     this.count--;
     this.events.record("bus.deadletter.retried", null, { id });
+  }
+
+  /** Gives up on one, or with null on all. Returns how many those were. */
+  drop(id: number | null): number {
+    const [lowest, highest] = [id ?? 0, id ?? Number.MAX_SAFE_INTEGER];
+    const sql = "DELETE FROM dead_letters WHERE id BETWEEN ? AND ? RETURNING 1";
+    const count = this.base.store.change(sql, lowest, highest).length;
+    this.count -= count;
+    if (count > 0) this.events.record("bus.deadletter.dropped", null, { id, count });
+    return count;
   }
 
   /** Counts the ids up to `id` as used. */

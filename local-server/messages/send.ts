@@ -3,10 +3,12 @@ import {
   BUS_SENDER,
   BusError,
   formatAddress,
+  isJob,
   isRemote,
   LIMITS,
   parseAddress,
   pastLimit,
+  serverOf,
 } from "../../packages/base/core/index.ts";
 import {
   composeMessage,
@@ -143,7 +145,9 @@ async function acknowledge(
 
   // An answer belongs to the conversation about its question's ref.
   const ack = { ...composed, refKey: composed.refKey ?? asked.ref_key };
-  const [relayed] = isRemote(recipient)
+  // A job reads no mail, so whoever closes its ask need not have joined.
+  const crosses = isRemote(recipient) && !isJob(serverOf(recipient));
+  const [relayed] = crosses
     ? await crossedSender
         .send(ack, [recipient], call)
         .catch((error: unknown) => unlessGone(error, asked))

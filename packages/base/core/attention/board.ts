@@ -58,16 +58,35 @@ function obstacleOn(board: BoardFacts): Obstacle | undefined {
   if (record.paused) return { cause: "paused", names: [] };
   if (counts.ready > MOST_READY) return undefined;
   const workers = board.workers();
+  const heldUp = new Set<number>();
   let obstacle: Obstacle | undefined;
   for (const task of board.inState("ready", MOST_READY)) {
     // An epic is no work of its own.
     if (task.kind === "epic") continue;
+    // A start will come without anybody's help, and a signal is an obstacle of its own.
+    if (!isActionable({ ...task, startAt: undefined, signal: undefined })) {
+      heldUp.add(task.number);
+      continue;
+    }
     const its = obstacleTo(task, taskKey(record.key, task.number), workers);
     if (!its) return undefined;
-    // What holds a task up is often another task, whose own obstacle is the one to remove.
-    if (!obstacle || (obstacle.cause === "held_up" && its.cause !== "held_up")) obstacle = its;
+    obstacle ??= its;
   }
-  return obstacle;
+  return obstacle ?? holdUpOf(heldUp, board);
+}
+
+/** A blocker or a child of one of the `heldUp` tasks, which no worker will take as it stands. */
+function holdUpOf(heldUp: Set<number>, board: BoardFacts): Obstacle | undefined {
+  const [first] = heldUp;
+  if (first === undefined) return undefined;
+  const keyOf = (number: number): string => taskKey(board.record.key, number);
+  for (const state of ["failed", "blocked", "in_review", "backlog"] as const) {
+    for (const { number, blocks = [], parent } of board.inState(state, MOST_READY)) {
+      const waiting = [...blocks, parent ?? 0].find((other) => heldUp.has(other));
+      if (waiting) return { cause: "held_up", names: [keyOf(waiting), keyOf(number), state] };
+    }
+  }
+  return { cause: "held_up", names: [keyOf(first)] };
 }
 
 function obstacleTo(
@@ -75,11 +94,7 @@ function obstacleTo(
   key: string,
   workers: ReturnType<BoardFacts["workers"]>,
 ): Obstacle | undefined {
-  const { assignee, requires = [], signal } = task;
-  // Its start will come without anybody's help.
-  if (!isActionable({ ...task, startAt: undefined, signal: undefined })) {
-    return { cause: "held_up", names: [key] };
-  }
+  const { assignee, requires = [], signal, revision } = task;
   if (signal?.received === false) return { cause: "signal", names: [key, signal.name] };
   const allowed = workers.filter(({ address }) => address === (assignee ?? address));
   if (assignee !== undefined && allowed.length === 0) {
@@ -89,5 +104,5 @@ function obstacleTo(
     requires.every((needed) => capabilities.includes(needed)),
   );
   if (isAble || requires.length === 0) return undefined;
-  return { cause: "capability", names: [key, requires.join(" ")] };
+  return { cause: "capability", names: [key, requires.join(" "), String(revision)] };
 }

@@ -24,8 +24,8 @@ const CAUSES = [
   // Of a board, and of a claim's holder.
   ...(["paused", "held_up", "signal", "capability", "assignee"] as const),
   ...(["idle", "gone", "offline"] as const),
-  // Of an agent, and of the relay.
-  ...(["hosted", "refused"] as const),
+  // Of an agent, of the relay, and of the oldest dead letter.
+  ...(["hosted", "refused", "unacked", "undelivered"] as const),
 ];
 
 /** What a rule has found. It becomes an item once it has lasted for its kind's threshold. */
@@ -80,7 +80,7 @@ const name = z.string().max(LIMITS.resourceChars).regex(/^[^-]/);
 /** What one server tells the others. The reader knows which server that is. */
 export const reportedFinding = finding.omit({ server: true, detail: true, told: true }).extend({
   subject: name.nullable(),
-  names: z.array(name).max(2),
+  names: z.array(name).max(3),
   threads: z.array(name.max(128)).max(2),
   since: z.int().min(0).max(8e12),
   count: z.int().min(1).max(1e9),

@@ -78,8 +78,16 @@ export function findWaitingAgents(agents: WaitingAgent[], now: number): Finding[
   );
 }
 
-export function findDeadLetters(count: number, oldestAt: () => number): Finding[] {
-  return count === 0 ? [] : [found("dead_letters", oldestAt(), { count })];
+export interface DeadLetterFacts {
+  id: number;
+  diedAt: number;
+  isMessage: boolean;
+}
+
+export function findDeadLetters(count: number, oldest: DeadLetterFacts | undefined): Finding[] {
+  if (!oldest) return [];
+  const cause = oldest.isMessage ? "undelivered" : "unacked";
+  return [found("dead_letters", oldest.diedAt, { count, cause, names: [String(oldest.id)] })];
 }
 
 export function findLostRelay(state: string, why: string | null, now: number): Finding[] {

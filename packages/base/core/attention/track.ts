@@ -23,7 +23,10 @@ export function track(
   for (const fresh of all) {
     const id = idOf(fresh);
     if (tracked.findings.has(id)) continue;
-    const finding = { ...fresh, since: Math.min(fresh.since, knew.get(id)?.since ?? now, now) };
+    // One that stands for several is as old as the oldest that is left.
+    const isRenewed = (fresh.subject === null || fresh.cause === "more") && fresh.since < now;
+    const before = isRenewed ? now : (knew.get(id)?.since ?? now);
+    const finding = { ...fresh, since: Math.min(fresh.since, before, now) };
     tracked.findings.set(id, finding);
     const dueAt = finding.since + thresholdOf(finding.kind);
     if (dueAt <= now) tracked.items.push(finding);

@@ -28,12 +28,12 @@ function counted({ kind, count, cause, subject }: Finding): string {
   return `${count.toLocaleString("en-US")}${more} ${words}${subject ? ` in ${subject}` : ""}`;
 }
 
-function whyStuck({ cause, names: [task, what] }: Finding): string {
+function whyStuck({ cause, names: [task, what, state] }: Finding): string {
   if (cause === "paused") return "it is paused";
   if (cause === "signal") return `${task} waits for the signal ${what}`;
   if (cause === "assignee") return `${task} is assigned to ${what}, who is away`;
   if (cause === "capability") return `${task} needs a thread that can do: ${what}`;
-  return `${task} waits for other tasks`;
+  return `${task} waits for ${what ? `${what} (${state?.replace("_", " ")})` : "other tasks"}`;
 }
 
 function sentenceOf(finding: Finding): string {
@@ -60,8 +60,11 @@ function sentenceOf(finding: Finding): string {
       return `${subject} is offline, with ${names[0]} message(s) waiting`;
     case "relay_down":
       return cause === "refused" ? "the relay refuses this server" : "the relay does not answer";
-    case "dead_letters":
-      return counted(finding);
+    case "dead_letters": {
+      const what =
+        cause === "unacked" ? "an entry that nobody acked" : "mail that was not delivered";
+      return `${counted(finding)}, and the oldest is ${what}`;
+    }
   }
 }
 
@@ -86,11 +89,20 @@ interface Reader {
   thread: string | null;
 }
 
+/** Moves a task on from a state in which no worker takes it. */
+function moveOn(task: string, state: string | undefined): string {
+  if (state === "failed") return `task retry ${task}`;
+  return `task move ${task} ${state === "in_review" ? "done" : "ready"}`;
+}
+
 function unstick({ cause, names }: Finding, project: string): string {
-  const [task, what] = names.map(shellWord);
+  const [task, what, more] = names.map(shellWord);
   if (cause === "paused") return `task resume ${project}`;
   if (cause === "signal") return `task signal ${task} ${what}`;
-  return cause === "assignee" ? `task assign ${task} --nobody` : `task show ${task}`;
+  if (cause === "assignee") return `task assign ${task} --nobody`;
+  if (cause === "capability")
+    return `task edit ${task} --clear requires --expected-revision ${more}`;
+  return what ? moveOn(what, more) : `task show ${task}`;
 }
 
 function listRest({ kind, subject }: Finding): string {
@@ -109,11 +121,9 @@ export function commandFor(finding: Finding, reader: Reader): string {
   if (cause === "more") return `${program} ${listRest(finding)}`;
   switch (kind) {
     case "task_failed":
-      return `${program} task retry ${subject}`;
     case "task_blocked":
-      return `${program} task move ${subject} ready`;
     case "task_in_review":
-      return `${program} task move ${subject} done`;
+      return `${program} ${moveOn(subject, kind.replace("task_", ""))}`;
     case "board_stuck":
       return `${program} ${unstick(finding, subject)}`;
     case "ask_unanswered":
@@ -131,6 +141,7 @@ export function commandFor(finding: Finding, reader: Reader): string {
     case "relay_down":
       return "bus doctor";
     case "dead_letters":
-      return `${program} deadletter list`;
+      // A retry of mail is refused for as long as its recipient is gone.
+      return `${program} deadletter ${cause === "unacked" ? "retry" : "drop"} ${shellWord(names[0] ?? "")}`;
   }
 }

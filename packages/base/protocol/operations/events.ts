@@ -190,4 +190,16 @@ export const eventOperations = {
     positionals: ["id"],
     input: z.strictObject({ id: field(z.int().min(1), "The dead letter", { value: "ID" }) }),
   }),
+  "deadletter.drop": operation<{ dropped: number }>()({
+    summary: "Give up on a dead letter, or on all of them",
+    example: "3",
+    access: "write",
+    reach: "wide",
+    minor: true,
+    positionals: ["id"],
+    input: z.strictObject({
+      id: optional("ID", z.int().min(1), "The dead letter"),
+      all: toggle("Every dead letter"),
+    }),
+  }),
 };

@@ -55,4 +55,5 @@ export const eventPrinters = {
   "stream.forget": (row: GroupRow): string => `forgot ${groupLine(row)}`,
   "deadletter.list": listOf(deadLetterLine, "no dead letters"),
   "deadletter.retry": (letter: DeadLetter): string => `retrying ${deadLetterLine(letter)}`,
+  "deadletter.drop": ({ dropped }: ResultOf<"deadletter.drop">): string => `dropped ${dropped}`,
 } satisfies Partial<Printers>;
