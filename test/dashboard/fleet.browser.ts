@@ -81,13 +81,13 @@ test.each(WIDTHS)(
     };
 
     await textOf(page, "#attention .summary").toMatch(
-      /^AG-1 has failed b@there has not answered x1 from a 1 dead letter waits$/,
+      /^AG-1@there has failed b@there has not answered x1 from a 1 dead letter waits$/,
     );
     await textOf(page, "#attention").toContain("<img src=x onerror=alert(1)></p><b>\\u202e");
     await textOf(page, "#servers li").toMatch(
       /^here .* this server online there · 1 joined online$/,
     );
-    await textOf(page, "#boards li").toBe("AG shared 1 failed");
+    await textOf(page, "#boards li").toBe("AG@there shared 1 failed");
     await expectUsable(page);
 
     await visit(
