@@ -107,6 +107,7 @@ const liveClaims = suite({
       "lease --shared": (client, { inputs }) =>
         client.call("lease", { resource: inputs.key(), shared: true }),
       status: (client) => client.call("status"),
+      metrics: (client) => client.call("metrics"),
     }),
     ...dashboardRows("100,000 live claims against 1,000"),
     {
