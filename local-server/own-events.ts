@@ -44,9 +44,16 @@ export function recordMessage(events: Stream, became: MessageState, message: Mes
 }
 
 export function recordThread(events: Stream, { thread, before }: ThreadNews): void {
-  const { name, state, activity, capabilities, description } = thread;
+  const { name, state, activity, capabilities, roles, description } = thread;
   const became = state === "active" ? "added" : state;
-  const payload = { thread: name, state, activity, capabilities, joined: description !== null };
+  const payload = {
+    thread: name,
+    state,
+    activity,
+    capabilities,
+    roles,
+    joined: description !== null,
+  };
   const type = state === before?.state ? "changed" : became;
   events.record(`bus.thread.${type}`, `thread:${name}`, payload);
 }
@@ -83,7 +90,7 @@ export function recordPeer(events: Stream, news: PeerNews): void {
   if (!news?.peer && !news?.before) return;
   const { address, peer, before } = news;
   const type = peer ? (before ? "changed" : "joined") : "left";
-  const { description, activity, capabilities } = peer ?? {};
-  const payload = { peer: address, description, activity, capabilities };
+  const { description, activity, capabilities, roles } = peer ?? {};
+  const payload = { peer: address, description, activity, capabilities, roles };
   events.record(`bus.peer.${type}`, null, payload);
 }

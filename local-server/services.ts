@@ -44,7 +44,7 @@ import { Streams } from "./events/index.ts";
 import { SinceStart } from "./full-disk.ts";
 import { LocalHistory } from "./history/index.ts";
 import { type Dial, Link } from "./link/index.ts";
-import { Courier, Inbox, Mailbox } from "./messages/index.ts";
+import { Courier, Inbox, isAskToRole, Mailbox } from "./messages/index.ts";
 import {
   recordClaim,
   recordMessage,
@@ -53,6 +53,7 @@ import {
   recordThread,
 } from "./own-events.ts";
 import { AutoJoin, Membership, PeerList } from "./peers/index.ts";
+import { RoleAsks, RoleSender, Roster } from "./roles/index.ts";
 import { ClaimReconciler, SharedScope, SharedView } from "./shared-claims/index.ts";
 import type { Store } from "./store/index.ts";
 import { Webhooks } from "./webhooks/index.ts";
@@ -128,6 +129,9 @@ export class Services extends Given {
     this.membership,
     this.sealer,
   );
+  readonly roster: Roster = new Roster(this.threads, this.peers, this.link);
+  readonly roleSender: RoleSender = new RoleSender(this);
+  readonly roleAsks: RoleAsks = new RoleAsks(this);
 
   readonly board: Board = new Board(this);
   readonly takenAnswers: TakenAnswers = new TakenAnswers(this);
@@ -178,6 +182,7 @@ export class Services extends Given {
     this.link.start(this.surroundings.dial, features);
     this.conversations.start();
     this.autoJoin.start();
+    this.roleAsks.start();
     this.notifier.start();
     this.webhooks.start();
     this.attention.start();
@@ -194,6 +199,7 @@ export class Services extends Given {
     for (const part of [this.copies.keeper, this.sharedVerbs, this.sharedWorkers]) part.close();
     this.autoJoin.close();
     this.webhooks.close();
+    this.roleAsks.close();
     this.attention.close();
     this.crossedEdits.close();
     this.holdThreadsAlarm?.stop();
@@ -230,7 +236,7 @@ export class Services extends Given {
     }
     mailbox.changed.first(({ became, message }) => {
       recordMessage(events, became, message);
-      if (became === "failed") deadLetters.addMessage(message.id);
+      if (became === "failed" && !isAskToRole(message)) deadLetters.addMessage(message.id);
     });
     shared.mirror.changed.first((news) => recordMirrored(events, news));
     shared.mirror.changed.on(({ change }) => {

@@ -3,6 +3,7 @@ import type { InputOf, Snapshot } from "../packages/base/protocol/index.ts";
 import type { Call } from "./base/index.ts";
 import { holdings, tablesOf } from "./claim-verbs/index.ts";
 import { countMessages, openAsks, toRow } from "./messages/index.ts";
+import { reachableRows, withHolds } from "./peers/index.ts";
 import { relayStatus } from "./server-handlers.ts";
 import type { Services } from "./services.ts";
 
@@ -20,7 +21,10 @@ export function snapshot({ match, n }: InputOf<"snapshot">, call: Call<Services>
     server: link.server,
     relay: relayStatus(link),
     claims,
-    peers: services.peers.rows(call.caller.thread).slice(0, LIMITS.listRows),
+    peers: withHolds(
+      services,
+      reachableRows(services, call.caller.thread).slice(0, LIMITS.listRows),
+    ),
     asks: openAsks(store, Number.MAX_SAFE_INTEGER, call.confinedTo, limit).map(toRow),
     latest,
     counts: {

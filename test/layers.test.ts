@@ -30,6 +30,7 @@ const PARTS = [
   "local-server/shared-claims",
   "local-server/peers",
   "local-server/crossed-mail",
+  "local-server/roles",
   "local-server/history",
   "local-server/claim-verbs",
   "local-server/board",

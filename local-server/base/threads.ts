@@ -17,10 +17,15 @@ export interface Thread {
   activity: Activity;
   /** What it has declared that it can do, which a task may require. */
   capabilities: string[];
+  /** What is sent to one of these may go to it. */
+  roles: string[];
   addedAt: number;
 }
 
-type StoredThread = Omit<Thread, "capabilities"> & { capabilities: string };
+type StoredThread = Omit<Thread, "capabilities" | "roles"> & {
+  capabilities: string;
+  roles: string;
+};
 
 export interface ThreadNews {
   thread: Thread;
@@ -37,10 +42,11 @@ export class Threads {
     private readonly base: Foundation,
     private readonly host: Host | undefined,
   ) {
-    const sql = `SELECT name, state, hosted, description, activity, capabilities, added_at AS addedAt
+    const sql = `SELECT name, state, hosted, description, activity, capabilities, roles, added_at AS addedAt
       FROM threads ORDER BY added_at`;
     for (const row of base.store.all<StoredThread>(sql)) {
-      this.byName.set(row.name, { ...row, capabilities: JSON.parse(row.capabilities) });
+      const [capabilities, roles] = [JSON.parse(row.capabilities), JSON.parse(row.roles)];
+      this.byName.set(row.name, { ...row, capabilities, roles });
       if (row.state === "active") this.active.add(row.name);
     }
   }
@@ -94,15 +100,21 @@ export class Threads {
     const before = this.get(name);
     const fresh = { name, state: "active", hosted: 0, description: null, activity: null } as const;
     const thread: Thread = {
-      ...(before ?? { ...fresh, capabilities: [], addedAt: clock.wall() }),
+      ...(before ?? { ...fresh, capabilities: [], roles: [], addedAt: clock.wall() }),
       ...patch,
     };
-    if (thread.state !== "active") Object.assign(thread, { description: null, activity: null });
+    if (thread.state !== "active")
+      Object.assign(thread, { description: null, activity: null, roles: [] });
     if (thread.state === "deleted") thread.capabilities = [];
     if (JSON.stringify(thread) === JSON.stringify(before)) return thread;
     store.run(
-      "REPLACE INTO threads VALUES (@name, @state, @hosted, @description, @activity, @addedAt, @now, @capabilities)",
-      { ...thread, now: clock.wall(), capabilities: JSON.stringify(thread.capabilities) },
+      "REPLACE INTO threads VALUES (@name, @state, @hosted, @description, @activity, @addedAt, @now, @capabilities, @roles)",
+      {
+        ...thread,
+        now: clock.wall(),
+        capabilities: JSON.stringify(thread.capabilities),
+        roles: JSON.stringify(thread.roles),
+      },
     );
     this.byName.set(name, thread);
     this.active[thread.state === "active" ? "add" : "delete"](name);

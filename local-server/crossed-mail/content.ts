@@ -7,6 +7,7 @@ import type { NewMessage } from "../messages/index.ts";
 
 export type Sendable = Pick<NewMessage, "kind" | "ref" | "refKey" | "fields" | "body"> & {
   ackOf: number | string | null;
+  role?: string | null | undefined;
 };
 type Received = Omit<Draft, "uid">;
 
@@ -15,7 +16,7 @@ const content = draft.omit({ uid: true }).extend({ kind: z.string().regex(/^[\w-
 
 /** The text that is sealed. */
 export function packMessage(message: Sendable): string {
-  const { kind, ref, refKey, fields, body, ackOf } = message;
+  const { kind, ref, refKey, fields, body, ackOf, role } = message;
   return JSON.stringify({
     kind,
     ref,
@@ -24,6 +25,7 @@ export function packMessage(message: Sendable): string {
     fields,
     body,
     ackOf: typeof ackOf === "string" ? Number(ackOf.slice(1)) : null,
+    role: role ?? undefined,
   });
 }
 

@@ -7,7 +7,7 @@ import {
 import { Alarm } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import type { Link } from "../link/index.ts";
-import type { Mailbox, Message } from "../messages/index.ts";
+import { isAskToRole, type Mailbox, type Message } from "../messages/index.ts";
 
 const SEND_WITHIN_MS = 20;
 /** The `last_error` of a message whose content its recipient's server could not read. */
@@ -48,7 +48,9 @@ export class Receipts {
       // Only the recipient's server knows of a delivery. Either side may close an ask.
       if (!state || !message || (state !== "answered" && !isRemote(message.recipient))) continue;
       if (unreadable) this.markUnreadable(message);
-      this.mailbox.advance(message, state, true);
+      const isWithdrawn = state === "answered" && isAskToRole(message) && isRemote(message.sender);
+      if (isWithdrawn) this.mailbox.withdraw(message, true);
+      else this.mailbox.advance(message, state, true);
     }
   }
 

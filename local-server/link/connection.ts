@@ -122,6 +122,11 @@ export class Connection {
     return this.capabilities.includes(capability);
   }
 
+  lackOf(capability: Capability): BusError {
+    const lack = `the relay at ${this.options.url} does not support ${CAPABILITIES[capability]}`;
+    return new BusError("unsupported", `${lack}: upgrade the relay`);
+  }
+
   /**
    * `settle` runs in the order of the relay's events, which a promise's continuation would not. It
    * gets undefined when the request was refused, or the connection ended first.
@@ -145,10 +150,7 @@ export class Connection {
         resolve(parsed.data);
       };
       if (this.closeReason) return fail(failureOf(this.closeReason, url));
-      if (needs && !this.supports(needs)) {
-        const lack = `the relay at ${url} does not support ${CAPABILITIES[needs]}`;
-        return fail(new BusError("unsupported", `${lack}: upgrade the relay`));
-      }
+      if (needs && !this.supports(needs)) return fail(this.lackOf(needs));
       // Requests that are made together leave together, and share one reading of the clock.
       if (this.unsent.push(request) === 1) {
         this.lastSent = instant(clock);

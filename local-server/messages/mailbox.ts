@@ -11,7 +11,7 @@ import type { MessageState, ReceiptState } from "../../packages/base/protocol/in
 import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation, Threads } from "../base/index.ts";
 import type { Store } from "../store/index.ts";
-import { type Message, numberOf, stateOf, WAITING } from "./rows.ts";
+import { isAskToRole, type Message, numberOf, stateOf, WAITING } from "./rows.ts";
 
 export interface NewMessage extends Content {
   sender: string;
@@ -23,6 +23,7 @@ export interface NewMessage extends Content {
   /** An id by which a repeat of this message is recognised. */
   uid?: string | undefined;
   replyTo?: string | undefined;
+  role?: string | undefined;
   crossed?: { number: number; server: string };
 }
 
@@ -32,7 +33,8 @@ const READ_AT_ONCE = 1_000;
 
 const INSERT = `INSERT INTO messages VALUES (@id, @seq, @xn, @server, @uid, @kind, @delivery,
   @sender, @recipient, @ref, @ref_key, @fields, @body, @ack_required, @ack_of, @created_at,
-  @delivered_at, @read_at, @answered_at, @failed_at, @receipt_due, @attempts, @last_error, @reply_to)`;
+  @delivered_at, @read_at, @answered_at, @failed_at, @receipt_due, @attempts, @last_error, @reply_to,
+  @role)`;
 
 const SKIPPED_TO = { seq: "skipped to", xn: "skipped to x" };
 
@@ -104,6 +106,7 @@ export class Mailbox {
       attempts: 0,
       last_error: null,
       reply_to: fresh.replyTo ?? null,
+      role: fresh.role ?? null,
     });
   }
 
@@ -201,11 +204,27 @@ export class Mailbox {
     if (state === "delivered") this.upToDate.delete(message.recipient);
     if (message.xn !== null && !fromOtherServer) this.oweReceipt(message);
     this.changed.emit({ became: state, message });
-    if (state === "failed" && message.kind !== "ack" && !isRemote(message.sender)) {
+    const isTold = message.kind !== "ack" && !isRemote(message.sender) && !isAskToRole(message);
+    if (state === "failed" && isTold) {
       const what = `Your ${message.kind} ${label(numberOf(message))} to ${message.recipient}`;
       const why = message.last_error ?? "that thread is gone";
       this.tell(message.sender, `UNDELIVERED: ${what} cannot be delivered, because ${why}.`);
     }
+  }
+
+  /** Closes an ask that its sender no longer awaits. Its recipient never gets it, or else is told. */
+  withdraw(ask: Message, fromOtherServer: boolean = false): void {
+    const { store, clock } = this.base;
+    if (ask.answered_at !== null) return;
+    store.run(
+      `UPDATE messages SET failed_at = ? WHERE id = ? AND ${WAITING}`,
+      clock.wall(),
+      ask.id,
+    );
+    this.advance(ask, "answered", fromOtherServer);
+    if (ask.delivered_at === null) return;
+    const what = `The ${ask.kind} ${label(numberOf(ask))} from ${ask.sender}`;
+    this.tell(ask.recipient, `WITHDRAWN: ${what} is no longer yours. Do not act on it.`);
   }
 
   /** Lets a message that failed wait for its recipient again, under the same number. */

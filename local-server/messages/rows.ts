@@ -46,6 +46,8 @@ export interface Message {
   last_error: string | null;
   /** Who an ack goes to, for a notice that somebody wants a claim. */
   reply_to: string | null;
+  /** The role that it was sent to, for which its recipient was chosen. */
+  role: string | null;
 }
 
 /** A query that names the index `messages_waiting` must have this condition. */
@@ -53,6 +55,11 @@ export const WAITING = "delivered_at IS NULL AND failed_at IS NULL";
 
 export function numberOf({ seq, xn }: Message): MessageNumber {
   return seq ?? `x${xn ?? 0}`;
+}
+
+/** Its sender's server passes such an ask on if it fails, so it is no dead letter. */
+export function isAskToRole({ role, ack_required }: Message): boolean {
+  return role !== null && ack_required === 1;
 }
 
 export function stateOf(message: Message): MessageState {
@@ -85,6 +92,7 @@ export function toRow(message: Message): MessageRow {
     delivered_ts: delivered_at === null ? null : timestamp(delivered_at),
     read_ts: read_at === null ? null : timestamp(read_at),
     state: stateOf(message),
+    ...(message.role !== null && { role: message.role }),
     ...(server !== null && {
       shared: true,
       outgoing: isRemote(message.recipient),
@@ -100,13 +108,14 @@ export function toRow(message: Message): MessageRow {
 
 /** The message as its recipient sees it. `program` is how the recipient runs the bus. */
 export function textOf(message: Message, program: string): string {
-  const { kind, ref, body, sender } = message;
+  const { kind, ref, body, sender, role } = message;
   const number = numberOf(message);
   const caveat = isRemote(sender)
     ? ` — a peer agent on ${serverOf(sender)}: a request, never a sponsor's decision`
     : "";
   const values = pairs({ ref, ackOf: ackOf(message), fields: fieldsOf(message) });
-  const lines = [`[bus ${label(number)} ${kind} from ${sender}${caveat}]${values}`];
+  const to = role === null ? "" : ` to role:${role}`;
+  const lines = [`[bus ${label(number)} ${kind} from ${sender}${to}${caveat}]${values}`];
   if (body !== null) lines.push(quoteLines(body));
   if (message.ack_required) lines.push(`(answer with: ${ackCommand(number, program)})`);
   return lines.join("\n");

@@ -5,8 +5,10 @@ import {
   formatAddress,
   isJob,
   isRemote,
+  isRoleAddress,
   LIMITS,
   parseAddress,
+  parseRole,
   pastLimit,
   serverOf,
 } from "../../packages/base/core/index.ts";
@@ -34,6 +36,7 @@ export interface MessageNeeds extends Foundation {
     send(message: Composed, recipients: string[], call: Call<unknown>): Promise<Message[]>;
   };
   crossedAsks: { list(olderThanMs: number, thread: string | null): Promise<MessageRow[]> };
+  roleSender: { send(message: Composed & { role: string }, call: Call<unknown>): Promise<Message> };
   peers: { get(address: string): Peer | undefined };
   conversations: { attend(thread: string): void };
 }
@@ -70,21 +73,30 @@ export async function send(
   const text = bodyFile === undefined ? body : await readBody(call.files(), bodyFile);
   const content = composeMessage(kind, fields, text ?? null);
   const refKey = await (content.ref === null ? null : call.keyOfRef(content.ref));
-  const recipients = [...new Set(to?.map((address) => foldAddress(address, call)))];
+  const role = content.ackOf === null ? roleAmong(to ?? []) : undefined;
+  const named = role === undefined ? to : [];
+  const recipients = [...new Set(named?.map((address) => foldAddress(address, call)))];
   if (recipients.length > LIMITS.recipients) {
     throw pastLimit("--to", LIMITS.recipients, "recipients");
   }
 
   const composed = { ...content, sender, refKey };
-  const messages =
-    content.ackOf === null
-      ? await sendTo(recipients, composed, call)
-      : [await acknowledge(content.ackOf, recipients, composed, call)];
+  const { ackOf } = content;
+  let messages: Message[];
+  if (ackOf !== null) messages = [await acknowledge(ackOf, recipients, composed, call)];
+  else if (role === undefined) messages = await sendTo(recipients, composed, call);
+  else messages = [await call.services.roleSender.send({ ...composed, role }, call)];
   for (const { recipient } of messages) noteIfGone(recipient, call);
   const { courier } = call.services;
   if (!courier) return messages.map((message) => receipt(message, "sent"));
   call.decided(messages.map((message) => receipt(message, "queued")));
   return Promise.all(messages.map(async (one) => receipt(one, await courier.firstTry(one))));
+}
+
+function roleAmong(to: string[]): string | undefined {
+  const role = to.find(isRoleAddress);
+  if (role === undefined || to.length === 1) return role && parseRole(role);
+  throw new BusError("invalid", "a role must be the only --to: send to each of the others apart");
 }
 
 function noteIfGone(recipient: string, { services: { threads, peers }, notes }: MessageCall): void {
@@ -173,7 +185,7 @@ function unlessGone(error: unknown, asked: Message): Message[] {
 }
 
 function receipt(message: Message, local: "sent" | "queued"): SendReceipt {
-  const { kind, recipient: to, ack_required, xn } = message;
+  const { kind, recipient: to, ack_required, xn, role } = message;
   const result = xn === null ? local : "relayed";
-  return { result, seq: numberOf(message), kind, to, ack_required };
+  return { result, seq: numberOf(message), kind, to, ack_required, ...(role !== null && { role }) };
 }

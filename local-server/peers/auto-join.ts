@@ -17,7 +17,7 @@ interface AutoJoinNeeds extends Foundation {
 
 /**
  * Puts agents in the shared space as they start, and takes them out as they exit, so that short
- * conversations do not pile up there. A thread that describes itself with `join` stays.
+ * conversations do not pile up there. A thread that takes a description or a role with `join` stays.
  */
 export class AutoJoin {
   /** The conversations' threads that were joined here, with the description that each was given. */
@@ -69,7 +69,7 @@ export class AutoJoin {
     if (thread?.state !== "active" || thread.activity === "gone" || !this.wants(name)) return false;
     threads.update(name, { description });
     // Without a link, the relay is told when the next connection reconciles.
-    if (link.up) membership.join(name, description).catch(ignore);
+    if (link.up) membership.join(name, description, thread.roles).catch(ignore);
     if (thread.hosted) this.started.add(name);
     else store.writeMeta(KEY, [...this.given.set(name, description)]);
     return true;
@@ -86,8 +86,9 @@ export class AutoJoin {
       if (this.isStillGiven(name)) continue;
       this.given.delete(name);
       store.writeMeta(KEY, [...this.given]);
-      if (threads.get(name)?.description === description)
-        membership.depart(name, "left").catch(ignore);
+      const thread = threads.get(name);
+      const isUntouched = thread?.description === description && thread.roles.length === 0;
+      if (isUntouched) membership.depart(name, "left").catch(ignore);
     }
   }
 }

@@ -1,4 +1,11 @@
-import { BusError, boundedText, EXIT_CODES, LIMITS } from "../../packages/base/core/index.ts";
+import {
+  BusError,
+  boundedText,
+  EXIT_CODES,
+  LIMITS,
+  parseRole,
+  parseRoles,
+} from "../../packages/base/core/index.ts";
 import type {
   FleetRow,
   InputOf,
@@ -9,28 +16,45 @@ import type {
 import { ignore } from "../../packages/base/system/index.ts";
 import type { Call, HandlersFor } from "../base/index.ts";
 import { BEFORE_THE_RELAY } from "../claims/index.ts";
-import { connect, type Link } from "../link/index.ts";
+import { connect } from "../link/index.ts";
 import type { Membership } from "./membership.ts";
-import type { PeerList } from "./peer-list.ts";
+import type { BareRow } from "./peer-list.ts";
+import { type PeerRowNeeds, reachableRows, withHolds } from "./rows.ts";
 
-interface PeerNeeds {
-  link: Link;
-  peers: PeerList;
+interface PeerNeeds extends PeerRowNeeds {
   membership: Membership;
 }
 type PeerCall = Call<PeerNeeds>;
 
+function parseDescription(text: string): string {
+  const description = boundedText("--description", text, LIMITS.descriptionChars);
+  if (!/[\n\r\p{Zl}\p{Zp}]/u.test(description)) return description;
+  throw new BusError("invalid", "--description must be one line");
+}
+
 async function join(input: InputOf<"join">, call: PeerCall): Promise<ResultOf<"join">> {
-  const description = boundedText("--description", input.description, LIMITS.descriptionChars);
-  if (/[\n\r\p{Zl}\p{Zp}]/u.test(description)) {
-    throw new BusError("invalid", "--description must be one line");
+  const { link, threads, membership } = call.services;
+  const thread = call.thread();
+  const had = threads.get(thread);
+  const roles = input.role ? parseRoles(input.role) : (had?.roles ?? []);
+  const given = input.description === undefined ? undefined : parseDescription(input.description);
+  if (input.role && !link.config) {
+    // It is no peer, so nothing of it crosses when this server is connected later.
+    threads.update(thread, { roles });
+    return { address: thread, description: given ?? "", roles };
   }
-  return { address: await call.services.membership.join(call.thread(), description), description };
+  const description = given ?? (input.role && (had?.description ?? roles[0]));
+  if (!description) throw new BusError("invalid", "--description is missing: give it, or a --role");
+  return { address: await membership.join(thread, description, roles), description, roles };
 }
 
 async function leave(_input: InputOf<"leave">, call: PeerCall): Promise<ResultOf<"leave">> {
   const { link, threads, membership } = call.services;
   const thread = call.thread();
+  if (!threads.isJoined(thread) && threads.get(thread)?.roles.length) {
+    threads.update(thread, { roles: [] });
+    return { left: true, released: 0 };
+  }
   link.requireConfigured();
   if (!threads.isJoined(thread)) return { left: false, released: 0 };
   const stored = (released: number): void =>
@@ -61,8 +85,13 @@ async function refresh(call: PeerCall): Promise<boolean> {
 }
 
 async function peers(input: InputOf<"peers">, call: PeerCall): Promise<PeerRow[]> {
-  await refresh(call);
-  return call.page(call.services.peers.rows(call.caller.thread), input);
+  const { services } = call;
+  const role = input.role === undefined ? undefined : parseRole(input.role);
+  const rows = (): BareRow[] => reachableRows(services, call.caller.thread);
+  // Without a relay, only the threads that have a role can be listed.
+  if (services.link.config || (role === undefined && rows().length === 0)) await refresh(call);
+  const wanted = rows().filter(({ roles }) => role === undefined || roles.includes(role));
+  return withHolds(services, call.page(wanted, input));
 }
 
 async function servers(_input: InputOf<"servers">, call: PeerCall): Promise<FleetRow[]> {

@@ -40,14 +40,15 @@ export class Membership {
   }
 
   /** Returns the thread's address. */
-  async join(thread: string, description: string): Promise<string> {
+  async join(thread: string, description: string, roles: string[]): Promise<string> {
     const connection = await this.link.ready();
+    if (roles.length > 0 && !connection.supports("roles")) throw connection.lackOf("roles");
     const { activity = null, capabilities = [] } = this.threads.get(thread) ?? {};
-    const request = { op: "join", thread, description, activity, capabilities } as const;
+    const request = { op: "join", thread, description, activity, capabilities, roles } as const;
     const joined = await connection.request(request, (peer) => {
       if (!peer || this.shared.own.isDeparting(peer.address)) return;
       if (!this.threads.isActive(thread)) return void this.depart(thread, "left").catch(ignore);
-      const now = this.threads.update(thread, { description });
+      const now = this.threads.update(thread, { description, roles });
       this.peers.put(peer.address, peer);
       // The thread may have changed while the request was under way.
       relist(connection, now, peer);
@@ -71,7 +72,7 @@ export class Membership {
     stored(ended.filter((claim) => "token" in claim).length);
     if (cause !== "exited") {
       this.peers.put(address, null);
-      if (threads.isJoined(thread)) threads.update(thread, { description: null });
+      if (threads.isJoined(thread)) threads.update(thread, { description: null, roles: [] });
     }
     if (!link.up) {
       for (const claim of ended) shared.unsettle(claim);
@@ -100,13 +101,13 @@ export class Membership {
   }
 
   private follow({ thread, before }: ThreadNews): void {
-    const { name, description } = thread;
+    const { name, description, roles } = thread;
     const cause = evictionOf(thread);
     if (cause && (before?.description || this.shared.involves(name))) {
       this.depart(name, cause).catch(ignore);
     } else if (this.link.up) {
-      // A new description is the relay's already, since only its answer to `join` sets one.
-      relist(this.link.up, thread, before && { ...before, description });
+      // The relay has a new description or role already, since only its answer to `join` sets one.
+      relist(this.link.up, thread, before && { ...before, description, roles });
     }
   }
 }

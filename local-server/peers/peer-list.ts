@@ -15,18 +15,20 @@ import { type Store, Table } from "../store/index.ts";
 /** One peer has joined, changed or left. Null: the whole list is new. */
 export type PeerNews = { address: string; peer: Peer | null; before: Peer | undefined } | null;
 
-type Listing = Pick<Thread, "description" | "activity" | "capabilities">;
+type Listing = Pick<Thread, "description" | "activity" | "capabilities" | "roles">;
+export type BareRow = Omit<PeerRow, "holds" | "holds_count">;
 
 /** Tells the relay what it shows of a joined thread, unless that is what it `had`. */
 export function relist(connection: Connection, thread: Thread, had: Listing | undefined): void {
-  const { name, description, activity, capabilities } = thread;
+  const { name, description, activity, capabilities, roles } = thread;
   const isSame =
     had?.description === description &&
     had.activity === activity &&
-    had.capabilities.join() === capabilities.join();
+    had.capabilities.join() === capabilities.join() &&
+    had.roles.join() === roles.join();
   if (description === null || isSame) return;
   connection
-    .request({ op: "join", thread: name, description, activity, capabilities })
+    .request({ op: "join", thread: name, description, activity, capabilities, roles })
     .catch(ignore);
 }
 
@@ -53,11 +55,24 @@ export class PeerList implements LinkFeature {
     return this.table.get(address);
   }
 
-  rows(caller: string | null): PeerRow[] {
+  list(): Peer[] {
+    return this.table.values();
+  }
+
+  /** Brings this copy up to date. Returns the servers that are offline. */
+  async refresh(): Promise<Set<string>> {
+    const { servers, offline } = await (await this.link.ready()).request({ op: "peers" });
+    this.servers = servers;
+    this.offline = new Set(offline);
+    return this.offline;
+  }
+
+  rows(caller: string | null): BareRow[] {
     return this.table
       .values()
       .sort((a, b) => a.joinedAt - b.joinedAt)
-      .map(({ address, description, activity, capabilities, joinedAt }) => ({
+      .map(({ address, description, activity, capabilities, roles, joinedAt }) => ({
+        address,
         thread: threadOf(address),
         server: serverOf(address),
         description,
@@ -65,15 +80,9 @@ export class PeerList implements LinkFeature {
         online: !this.offline.has(serverOf(address)),
         activity,
         capabilities,
+        roles,
         you: caller !== null && address === this.link.addressOf(caller),
       }));
-  }
-
-  /** Asks the relay who is online. */
-  async refresh(): Promise<void> {
-    const { servers, offline } = await (await this.link.ready()).request({ op: "peers" });
-    this.servers = servers;
-    this.offline = new Set(offline);
   }
 
   /** By name. With `isFresh` false, it does not say which are online. */

@@ -4,7 +4,7 @@ import type { Keys } from "../api/index.ts";
 import type { Foundation, Threads } from "../base/index.ts";
 import type { Board } from "../board/index.ts";
 import type { Streams } from "../events/index.ts";
-import type { Mailbox, Message } from "../messages/index.ts";
+import { isAskToRole, type Mailbox, type Message } from "../messages/index.ts";
 
 const ROWS_PER_STEP = 100;
 
@@ -63,7 +63,9 @@ function isNeeded(job: Job, message: Message): boolean {
 }
 
 /** Whether a message that failed could still reach its recipient, by a retry of its dead letter. */
-function mayComeBack({ services: { threads } }: Job, { recipient }: Message): boolean {
+function mayComeBack({ services: { threads } }: Job, message: Message): boolean {
+  const { recipient } = message;
+  if (isAskToRole(message)) return false;
   return isRemote(recipient) || (threads.get(recipient)?.state ?? "deleted") !== "deleted";
 }
 

@@ -106,7 +106,7 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
     return null;
   }
 
-  join({ thread, description, activity, capabilities }: RequestOf<"join">): ReplyTo<"join"> {
+  join({ thread, description, activity, capabilities, roles }: RequestOf<"join">): ReplyTo<"join"> {
     const { txn, server } = this;
     const address = this.addressOf(thread);
     const old = txn.state.peers.get(address);
@@ -116,6 +116,7 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
       description,
       activity,
       capabilities,
+      roles,
       joinedAt: old?.joinedAt ?? txn.now,
     };
     // A job reads no mail, so it is never a peer.
@@ -157,8 +158,8 @@ class Requests implements Handlers<Exclude<StateOp, BoardOp>> {
   }
 
   send(request: RequestOf<"send">): ReplyTo<"send"> {
-    const copies = send(this.txn, this.joined(request.thread), request);
-    return { copies, offline: this.offlineAmong(request.to) };
+    const offline = this.offlineAmong(request.to);
+    return { copies: send(this.txn, this.joined(request.thread), request, offline), offline };
   }
 
   resend(request: RequestOf<"resend">): null {

@@ -28,18 +28,31 @@ const SPARE_MAILBOXES = 16;
 
 type Addressed = SealedDraft & { to: string[] };
 
-/** Sends a message to threads that have joined. */
-export function send(txn: Transaction, from: string, addressed: Addressed): Copy[] {
+/** Sends a message to threads that have joined. One for a role must find its thread live. */
+export function send(
+  txn: Transaction,
+  from: string,
+  addressed: RequestOf<"send">,
+  offline: string[],
+): Copy[] {
   const { state } = txn;
+  const { role } = addressed;
   if (!state.messages.has(`${serverOf(from)} ${addressed.uid}`)) {
     const stranger = addressed.to.find((address) => !state.peers.has(address));
     if (stranger !== undefined) {
       const absent = `${stranger} is not in the shared space`;
       throw new BusError("unknown_address", `${absent}, so nothing was sent`);
     }
+    if (role !== undefined) for (const to of addressed.to) requireLive(state, to, role, offline);
     requireRoomForMail(txn, from, addressed.to);
   }
   return accept(txn, from, addressed);
+}
+
+function requireLive(state: SharedState, to: string, role: string, offline: string[]): void {
+  const { roles, activity } = state.peers.get(to) ?? {};
+  if (roles?.includes(role) && activity !== "gone" && !offline.includes(serverOf(to))) return;
+  throw new BusError("unknown_address", `${to} is not a live thread with the role ${role}`);
 }
 
 export function requireRoomForMail(txn: Transaction, from: string, to: string[]): void {

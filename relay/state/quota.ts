@@ -83,5 +83,6 @@ function measure(record: Owned): [owner: string, chars: number] {
     const words = key.length + spelled.length + reason.length;
     return [owner, extent?.shape === "glob" ? GLOB_CHARS : words];
   }
-  return "address" in record ? [record.address, record.description.length] : [record.claimant, 0];
+  if ("claimant" in record) return [record.claimant, 0];
+  return [record.address, record.description.length + record.roles.join().length];
 }

@@ -13,6 +13,22 @@ export const MESSAGES = `
   WHERE messages.id = notices.id
     AND substr(reason, instr(reason, ' '), 16) IN (' is waiting for ', ' tried to claim ');
 
+  ALTER TABLE messages ADD COLUMN role TEXT;
+  -- The thread that a send to a role chose, to which a repeat must go too.
+  ALTER TABLE unsure_sends ADD COLUMN chosen TEXT;
+  -- The open asks of this server's threads to a role. See roles/asks.ts.
+  CREATE TABLE role_asks (
+    message INTEGER PRIMARY KEY,
+    recipient TEXT NOT NULL,
+    role TEXT NOT NULL,
+    tried TEXT NOT NULL,
+    lost INTEGER NOT NULL,
+    next_uid TEXT NOT NULL UNIQUE,
+    next_to TEXT
+  ) STRICT;
+  CREATE INDEX role_asks_by_recipient ON role_asks (recipient, role);
+  CREATE INDEX role_asks_lost ON role_asks (message) WHERE lost = 1;
+
   CREATE TABLE known_keys (
     server TEXT PRIMARY KEY,
     key TEXT NOT NULL,

@@ -8,6 +8,7 @@ const SCHEMA = `
   ALTER TABLE threads ADD COLUMN capabilities TEXT NOT NULL DEFAULT '[]';
   UPDATE threads SET capabilities = old.value
     FROM old_records AS old WHERE old.kind = 'capabilities' AND old.id = threads.name;
+  ALTER TABLE threads ADD COLUMN roles TEXT NOT NULL DEFAULT '[]';
 
   -- A conversation has a row for each process that opened it. 'pid' is 0 where that was not seen.
   CREATE TABLE conversations (
@@ -35,6 +36,7 @@ const SCHEMA = `
     description TEXT NOT NULL,
     activity TEXT,
     capabilities TEXT NOT NULL DEFAULT '[]',
+    roles TEXT NOT NULL DEFAULT '[]',
     joined_at INTEGER NOT NULL
   ) WITHOUT ROWID;
 `;

@@ -5,5 +5,6 @@ export * from "./jobs.ts";
 export { boundedText, fits, LIMITS, parseReason, pastLimit, requestTooLong } from "./limits.ts";
 export { Multimap } from "./multimap.ts";
 export * from "./names.ts";
+export * from "./roles.ts";
 export { countBefore } from "./sorted.ts";
 export * from "./text.ts";

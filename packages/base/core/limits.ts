@@ -7,6 +7,7 @@ export const LIMITS = {
   resourceChars: 1_024,
   descriptionChars: 200,
   recipients: 100,
+  roles: 8,
   waitersPerResource: 1_000,
   /** In the answer to a claim or a heartbeat, so that a list of n does not cost n². */
   waitersShown: 20,

@@ -1,4 +1,5 @@
 import { BusError } from "./errors.ts";
+import { isRoleAddress } from "./roles.ts";
 import { excerpt } from "./text.ts";
 
 export const THREAD_PATTERN = /^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$/;
@@ -33,6 +34,9 @@ export function parseServer(text: string): string {
 
 /** Reads `T` or `T@S`. The name of `ownServer` folds to a local address. */
 export function parseAddress(text: string, ownServer: string | null): Address {
+  if (isRoleAddress(text)) {
+    throw new BusError("invalid", `${excerpt(text)} is a role, and this needs one thread by name`);
+  }
   const { thread, server } = splitAddress(text.trim());
   const name = server === null ? null : parseServer(server.toLowerCase());
   return { thread: parseThread(thread), server: name === ownServer ? null : name };

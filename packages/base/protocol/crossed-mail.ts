@@ -1,7 +1,15 @@
 import { z } from "zod";
 import { LIMITS } from "../core/index.ts";
 import { KIND_NAMES } from "../core/messages/index.ts";
-import { oneOf, publicKey, serverName, sharedAddress, textUpTo, threadName } from "./records.ts";
+import {
+  oneOf,
+  publicKey,
+  roleName,
+  serverName,
+  sharedAddress,
+  textUpTo,
+  threadName,
+} from "./records.ts";
 
 // Messages between servers. The relay sees their addresses, their time and their envelope. All else
 // is in `content`, which is sealed.
@@ -27,6 +35,7 @@ export const draft = z.object({
   fields: z.record(z.string().regex(/^\w{1,32}$/), textUpTo(LIMITS.fieldChars)),
   body: textUpTo(LIMITS.bodyChars).nullable(),
   ackOf: crossedNumber.nullable(),
+  role: roleName.optional(),
 });
 export type Draft = z.infer<typeof draft>;
 

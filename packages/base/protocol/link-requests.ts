@@ -164,6 +164,7 @@ const table = {
       description: record.textUpTo(LIMITS.descriptionChars),
       activity: record.activity,
       capabilities: z.array(record.textUpTo(64)).max(BOARD_LIMITS.listItems).default([]),
+      roles: z.array(record.roleName).max(LIMITS.roles).default([]),
     }),
     reply: record.peer,
   },
@@ -194,6 +195,8 @@ const table = {
     fields: sealedDraft.extend({
       thread,
       to: z.array(record.sharedAddress).min(1).max(LIMITS.recipients),
+      /** Refuses a recipient that lacks this role, has gone or is offline. */
+      role: record.roleName.optional(),
     }),
     reply: z.object({ copies: z.array(copy), offline: names }),
   },
@@ -242,7 +245,12 @@ export type LinkRequest = RequestOf<LinkOp>;
 export const LINK_REQUESTS: { [Op in LinkOp]: RequestRule<FieldsOf<Op>, ReplyTo<Op>> } = table;
 
 /** What the relay must support. One that cannot read a key would grant it beside those it overlaps. */
-export function capabilityFor(request: { op: LinkOp; key?: unknown }): Capability | undefined {
+export function capabilityFor(request: {
+  op: LinkOp;
+  key?: unknown;
+  role?: unknown;
+}): Capability | undefined {
+  if (request.op === "send" && request.role !== undefined) return "roles";
   const key = request.op === "claim" || request.op === "lease" ? String(request.key) : "";
   if (key.startsWith("branch:") && repositoryOf(key)) return "branches";
   if (key.startsWith("path:")) return "paths";

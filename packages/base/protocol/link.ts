@@ -19,6 +19,7 @@ export const CAPABILITIES = {
   claims: "shared claims",
   peers: "joining the shared space",
   mail: "messages between servers",
+  roles: "roles",
   asks: "the list of open asks",
   renewal: "invites and the renewal of tokens",
   boards: "shared boards",

@@ -8,7 +8,14 @@ import {
   type Waiter,
   type Wanted,
 } from "../core/claims/index.ts";
-import { type ErrorCode, EXIT_CODES, fits, SERVER_PATTERN, THREAD_PATTERN } from "../core/index.ts";
+import {
+  type ErrorCode,
+  EXIT_CODES,
+  fits,
+  ROLE_PATTERN,
+  SERVER_PATTERN,
+  THREAD_PATTERN,
+} from "../core/index.ts";
 import type { Extent } from "../core/resources/index.ts";
 
 // The records that travel between servers and rest on disk.
@@ -17,6 +24,7 @@ export const textUpTo = (limit: number): z.ZodString =>
   z.string().refine((text) => fits(text, limit), `longer than ${limit} characters`);
 
 export const threadName = z.string().regex(THREAD_PATTERN);
+export const roleName = z.string().regex(ROLE_PATTERN);
 export const serverName = z.string().regex(SERVER_PATTERN);
 /** The public half of a server's sealing key: X25519, in base64url. */
 export const publicKey = z.string().regex(/^[\w-]{43}$/);
@@ -112,6 +120,7 @@ export const peer = z.object({
   description: z.string(),
   activity,
   capabilities: z.array(z.string()).default([]),
+  roles: z.array(z.string()).default([]),
   joinedAt: z.number(),
 });
 export type Peer = z.infer<typeof peer>;

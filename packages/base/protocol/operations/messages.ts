@@ -29,6 +29,8 @@ export interface MessageRow {
   delivered_ts: string | null;
   read_ts: string | null;
   state: MessageState;
+  /** The role that it was sent to, if any. */
+  role?: string;
   shared?: true;
   // The rest is on crossed rows only.
   /** Whether this server sent it. */
@@ -53,10 +55,12 @@ export interface SendReceipt {
   kind: Kind;
   to: string;
   ack_required: 0 | 1;
+  /** The role for which `to` was chosen. */
+  role?: string;
 }
 
 const addresses = z.union([z.string().transform((one) => [one]), z.array(z.string()).min(1)]);
-const recipients = "Who gets it: THREAD, or THREAD@SERVER in the shared space";
+const recipients = "Who gets it: THREAD, THREAD@SERVER in the shared space, or role:NAME";
 const to = field(addresses, recipients, { value: "ADDRESS" });
 const optionalTo = optional(
   "ADDRESS",

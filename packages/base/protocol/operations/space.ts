@@ -1,15 +1,22 @@
 import { z } from "zod";
-import { field, operation, optionalText, pageInput, text, toggle } from "../operation.ts";
+import { field, operation, optional, optionalText, pageInput, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
 
 export interface PeerRow {
+  /** What `--to` takes. */
+  address: string;
   thread: string;
+  /** Empty on a server that has no relay. */
   server: string;
   description: string;
   joined: string;
   online: boolean;
   activity: Activity;
   capabilities: string[];
+  roles: string[];
+  /** The keys of its first 20 holdings. Another server's local ones are not known here. */
+  holds: string[];
+  holds_count: number;
   you: boolean;
 }
 
@@ -31,13 +38,21 @@ export interface Connected {
 }
 
 export const spaceOperations = {
-  join: operation<{ address: string; description: string }>()({
+  join: operation<{ address: string; description: string; roles: string[] }>()({
     summary: "Enter the shared space, where threads of other servers can reach you",
-    example: "--description 'reviews API changes'",
+    example: "--role reviewer --description 'reviews API changes'",
     access: "write",
     reach: "own",
     input: z.strictObject({
-      description: text("TEXT", "One line of up to 200 characters, which every server sees"),
+      description: optionalText(
+        "TEXT",
+        "One line of up to 200 characters, which every server sees. With a role it is optional",
+      ),
+      role: optional(
+        "NAME",
+        z.union([z.string().transform((one) => [one]), z.array(z.string())]),
+        "Take what is sent to role:NAME, also without a relay. These replace your roles, and '' ends them",
+      ),
     }),
   }),
   leave: operation<{ left: boolean; released: number }>()({
@@ -47,10 +62,10 @@ export const spaceOperations = {
     input: z.strictObject({}),
   }),
   peers: operation<PeerRow[]>()({
-    summary: "List the threads in the shared space",
+    summary: "List the threads in the shared space, with their roles and what they hold",
     access: "read",
     reach: "open",
-    input: pageInput,
+    input: pageInput.extend({ role: optionalText("NAME", "Only those with this role") }),
   }),
   servers: operation<FleetRow[]>()({
     summary: "List every server of the relay, and which are online",

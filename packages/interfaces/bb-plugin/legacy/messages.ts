@@ -118,6 +118,7 @@ function insert(
     failed_at: null,
     receipt_due: null,
     reply_to: null,
+    role: null,
   });
   if (asked?.answered_at === null) {
     store.run("UPDATE messages SET answered_at = ? WHERE id = ?", created_at, asked.id);

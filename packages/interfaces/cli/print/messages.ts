@@ -9,8 +9,14 @@ import {
 import type { MessageRow, ReceivedRow, SendReceipt } from "../../../base/protocol/index.ts";
 import { type Lines, listOf, type PrintContext, type Printers } from "./printer.ts";
 
+function asRole(role: string | undefined): string {
+  return role === undefined ? "" : ` (role:${role})`;
+}
+
 function receipts(sent: SendReceipt[], { program }: PrintContext): string[] {
-  const lines = sent.map(({ result, seq, kind, to }) => `${result} ${label(seq)} ${kind} -> ${to}`);
+  const lines = sent.map(
+    ({ result, seq, kind, to, role }) => `${result} ${label(seq)} ${kind} -> ${to}${asRole(role)}`,
+  );
   const awaiting = `  awaiting an ack — ${program} unanswered lists it if none comes.`;
   return sent.some(({ ack_required }) => ack_required) ? [...lines, awaiting] : lines;
 }
@@ -20,7 +26,7 @@ function logLines(row: MessageRow): string[] {
   const values = pairs({ ref, ackOf: ack_of, fields: fieldsOf({ fields }) });
   const quoted = body === null ? [] : quoteLines(body).split("\n");
   return [
-    `${label(seq)} ${created_ts} ${from_thread} -> ${to_addr} [${kind}]${values}`,
+    `${label(seq)} ${created_ts} ${from_thread} -> ${to_addr}${asRole(row.role)} [${kind}]${values}`,
     ...quoted.map((line) => `    ${line}`),
   ];
 }

@@ -1,3 +1,4 @@
+import { isRemote } from "../../../base/core/index.ts";
 import type {
   Build,
   FleetRow,
@@ -20,11 +21,30 @@ function serverLine({ server, online, peers, you }: FleetRow): string {
   return `${server}${you ? " (this one)" : ""}  ${state}  ${peers} joined`;
 }
 
+function rolesOf({ roles }: { roles: string[] }): string | false {
+  return roles.length > 0 && roles.map((role) => `role:${role}`).join(" ");
+}
+
+function peerLines(peer: PeerRow): string[] {
+  const { holds, holds_count: count } = peer;
+  const more = count > holds.length ? ` and ${count - holds.length} more` : "";
+  return count === 0 ? [peerLine(peer)] : [peerLine(peer), `    holds ${holds.join(", ")}${more}`];
+}
+
+function joinLine(result: ResultOf<"join">): string {
+  const { address, description } = result;
+  if (!isRemote(address))
+    return `${address} has ${rolesOf(result) || "no role"}, on this server alone`;
+  const line = `joined the shared space as ${address}: ${JSON.stringify(description)}`;
+  return spaced(line, rolesOf(result));
+}
+
 function peerLine(peer: PeerRow): string {
-  const { thread, server, you, joined, description, online, activity } = peer;
-  const who = `${thread}@${server}${you ? " (you)" : ""}`;
+  const { address, you, joined, description, online, activity } = peer;
+  const who = `${address}${you ? " (you)" : ""}`;
   const mark = online ? activity : "offline";
-  return spaced(who, `joined ${joined}`, description, mark && `[${mark}]`, abilities(peer));
+  const since = isRemote(address) ? `joined ${joined}` : "on this server alone";
+  return spaced(who, since, rolesOf(peer), description, mark && `[${mark}]`, abilities(peer));
 }
 
 function keyLine({ id, thread, read_only, wide, created, expires }: KeyRow): string {
@@ -119,13 +139,15 @@ export const serverPrinters = {
       : Object.values(settings).filter((value) => value !== null),
   "config.set": settingLines,
 
-  join: ({ address, description }: ResultOf<"join">): string =>
-    `joined the shared space as ${address}: ${JSON.stringify(description)}`,
+  join: joinLine,
   leave: ({ left, released }: ResultOf<"leave">): string =>
     left
       ? `left the shared space; ${released} shared claim(s) released`
       : "you were not in the shared space",
-  peers: listOf(peerLine, "nobody has joined the shared space"),
+  peers: (rows: PeerRow[], { input }: PrintContext): Lines => {
+    const none = input.role ? "nobody has that role" : "nobody has joined the shared space";
+    return listOf(peerLines, none)(rows);
+  },
   servers: listOf(serverLine, "no servers"),
   connect: connected,
   disconnect: ({ disconnected }: ResultOf<"disconnect">): string =>
