@@ -3,8 +3,12 @@ import { onPath } from "../../packages/base/system/paths.ts";
 import type { Machine } from "../support/world.ts";
 
 /** Runs `bus dashboard` until its world closes. */
-export async function startDashboard(machine: Machine, env: NodeJS.ProcessEnv = {}) {
-  const child = machine.world.spawn(["dashboard", "--json"], { ...machine.env, ...env });
+export async function startDashboard(
+  machine: Machine,
+  env: NodeJS.ProcessEnv = {},
+  ...flags: string[]
+) {
+  const child = machine.world.spawn(["dashboard", "--json", ...flags], { ...machine.env, ...env });
   const exited = once(child, "exit");
   const stop = () => {
     child.kill();
@@ -12,7 +16,7 @@ export async function startDashboard(machine: Machine, env: NodeJS.ProcessEnv = 
   };
   machine.world.onClose(stop);
   const [line] = await Promise.race([once(child.stdout, "data"), once(child.stderr, "data")]);
-  if (!String(line).startsWith("{")) throw new Error(`the dashboard did not start: ${line}`);
+  if (!String(line).includes('"link"')) throw new Error(`the dashboard did not start: ${line}`);
   const printed: { link: string; url: string; key: string } = JSON.parse(String(line));
   return { ...printed, stop };
 }

@@ -51,6 +51,7 @@ export function ActionDialog({ action, thread, end }: DialogProps): VNode {
   const submit = async (form: HTMLFormElement): Promise<void> => {
     if (isBusy) return;
     setBusy(true);
+    setRefusal("");
     try {
       const outcome = await action.run(typedIn(form), change);
       dialog.current?.close(outcome);

@@ -1,0 +1,123 @@
+import { execFileSync } from "node:child_process";
+import { dirname } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { clientOf, httpOf } from "../api/support.ts";
+import { BbMachine } from "../bb/bb-machine.ts";
+import { ask, bbThread } from "../bb/support.ts";
+import { makeCertificates } from "../support/certificates.ts";
+import { worldForFile } from "../support/lifetime.ts";
+import { succeed } from "../support/world.ts";
+import { act, begin, confirm, type Fleet, supervisedFleet } from "./acting.ts";
+import { browserForFile, DESKTOP, expectUsable, textOf, WIDTHS } from "./browser.ts";
+import { startDashboard } from "./support.ts";
+
+const world = worldForFile();
+const open = browserForFile();
+let fleet: Fleet;
+
+beforeAll(async () => {
+  fleet = await supervisedFleet(world);
+});
+
+describe.each(WIDTHS)("at %s width", (width, screen) => {
+  test("an ask from another server is found, read behind 60 reports, and answered", async () => {
+    const { a, b, site } = fleet;
+    const ref = `lock:${width}`;
+    const [{ seq }] = await b.call("question", { to: "a@here", ref, ask: "Which <i>account</i>?" });
+    for (let at = 1; at <= 60; at++) {
+      await b.call("report", { to: "a@here", ref, status: "working", next: `step ${at}` });
+    }
+    await expect.poll(() => a.call("log", { ref, n: 100 })).toHaveLength(61);
+    const page = await open(site, "#/asks", screen);
+    await textOf(page, "#asks").toMatch(/Open asks 1 b@there → a .* Which <i>account<\/i>\?/);
+    await expectUsable(page);
+
+    await page.locator("#asks").getByRole("link", { name: ref }).click();
+    await page.getByRole("link", { name: "Show earlier messages" }).click();
+    await textOf(page, "#conversation ol").toMatch(/account.* step 1 .* step 60 /);
+    expect(await act(page.locator("main"), "Answer", { answer: "The work one" })).toMatch(
+      /^Sent ack x\d+ to b@there$/,
+    );
+    await textOf(page, "#conversation li:last-child").toContain("The work one");
+    await expect
+      .poll(() => b.call("log", { ref, kind: "ack" }))
+      .toMatchObject([{ from_thread: "ann@here", ack_of: seq }]);
+    expect(await b.call("unanswered", { minutes: 0 })).toEqual([]);
+  });
+});
+
+test("what is typed outlasts an answer that appears, and a refusal", async () => {
+  const { a, b, site } = fleet;
+  const ref = "pr:acme/api#27";
+  const [{ seq }] = await a.call("question", { to: "b@there", ref, ask: "Ready?" });
+  const page = await open(site, "#/asks");
+  await page.getByRole("searchbox").fill(ref);
+  await textOf(page, "#conversation").toContain("Ready?");
+  await begin(page.locator("#conversation"), "Send", { to: "nobody", text: "Squash it" });
+
+  await expect
+    .poll(() => b.request("ack", { ack_of: seq, answer: "Yes" }))
+    .toMatchObject({ ok: true });
+  await textOf(page, "#conversation").toMatch(/Ready\?.*answered.*answer: Yes/);
+  expect(await confirm(page)).toContain("nobody");
+  await page.locator("[name=to]").fill("b@there");
+  await page.locator("[name=kind]").selectOption("question");
+  expect(await confirm(page)).toMatch(/^Sent question/);
+  await textOf(page, "#conversation li:last-child").toMatch(/^ann → b@there .* Squash it/);
+  expect(await page.getByRole("searchbox").inputValue()).toBe(ref);
+});
+
+test("a relative path finds its conversation, and what is sent there joins it", async () => {
+  const { here, site } = fleet;
+  const repository = dirname(dirname(world.file("repository/src/a.ts")));
+  execFileSync("git", ["init", "-q", repository]);
+  const inside = here.as("a", repository);
+  await succeed(inside("question", "--to", "ann", "--ref", "path:src/a.ts", "--ask", "Mine?"));
+  const page = await open(site, "#/conversation/path:src/a.ts");
+  await textOf(page, "#conversation").toContain("Mine?");
+  await act(page.locator("main"), "Send", { text: "All yours" });
+  expect((await inside("log", "--ref", "path:./src/a.ts")).stdout).toMatch(/Mine\?.*All yours/s);
+});
+
+test("an ask between two other servers is listed without its text, and cannot be answered", async () => {
+  const { b, relay, site } = fleet;
+  const c = await clientOf(await world.machine("far").connect(relay), "c");
+  await c.call("join", { description: "reviews" });
+  await c.call("question", { to: "b@there", ref: "lock:far", ask: "private" });
+  const page = await open(site, "#/asks");
+  const row = "#asks li:has-text('lock:far')";
+  await textOf(page, row).toMatch(
+    /^c@far → b@there \w+ question x\d+ · \w+ · lock:far sealed for there$/,
+  );
+  const [{ seq }] = await b.call("log", { ref: "lock:far" });
+  await b.call("ack", { ack_of: seq, answer: "ok" });
+  await textOf(page, row).toBe("");
+});
+
+test("it acts over TLS, through BUS_URL", async () => {
+  const { a, here } = fleet;
+  const { url, key } = await httpOf(here);
+  const env = { BUS_URL: url, BUS_API_KEY: await key({ thread: "remote", wide: true }) };
+  const tls = makeCertificates(world.dir, "dashboard");
+  const flags = ["--as", "remote", "--tls-cert", tls.cert, "--tls-key", tls.key];
+  const site = await startDashboard(world.machine(), env, ...flags);
+  expect(site.url).toMatch(/^https:/);
+  await a.call("question", { to: "remote", ref: "lock:tls", ask: "There?" });
+  const page = await open(site, "#/conversation/lock:tls", { ...DESKTOP, ignoreHTTPSErrors: true });
+  await act(page.locator("main"), "Answer", { answer: "Here" });
+  expect(await a.call("log", { ref: "lock:tls" })).toMatchObject([
+    { state: "answered" },
+    { from_thread: "remote" },
+  ]);
+});
+
+test("on a home that bb serves, an answer wakes the agent that asked", async () => {
+  const machine = new BbMachine(world);
+  const [asker, asked] = await Promise.all([bbThread(machine), bbThread(machine)]);
+  await succeed(asker.run(...ask(asked.id)));
+  const page = await open(await startDashboard(machine, {}, "--as", "ann"), "#/asks");
+  await act(page.locator("#asks"), "Answer", { answer: "Because" });
+  await expect
+    .poll(asker.wakes)
+    .toMatchObject([{ text: expect.stringMatching(/from ann.*Because/) }]);
+});
