@@ -36,7 +36,7 @@ test("there are a few tools, each a plain object with every field described", as
       const { op: _, ...own } = commandSchema(name).properties;
       for (const [field, { type }] of Object.entries(own)) {
         const taken = (fields[field].anyOf ?? [fields[field]]).flatMap((one) => one.type);
-        expect(taken, `${field} of ${name}`).toContain(type);
+        expect(taken, `${field} of ${name}`).toEqual(expect.arrayContaining([type].flat()));
       }
     }
   }

@@ -4,14 +4,14 @@ import { oneLine } from "../../../../base/core/index.ts";
 import { ignore } from "../../../../base/system/index.ts";
 import { ask } from "../api.ts";
 import { CurrentPulse } from "../live.ts";
-import { Who } from "../parts/index.ts";
-import { type Action, ActionDialog } from "./dialog.tsx";
+import { Who } from "../parts/links.tsx";
+import { ActionDialog, type PageAction } from "./dialog.tsx";
 
 const OUTCOME_MS = 6_000;
 
 interface Actor {
   thread: string;
-  begin(action: Action): void;
+  begin(action: PageAction): void;
 }
 
 /** Null while the dashboard is read-only. */
@@ -20,7 +20,7 @@ const CurrentActor = createContext<Actor | null>(null);
 /** The dialog belongs to the page and not to a row, so what is typed outlasts any change of a list. */
 export function Acting({ children }: { children: ComponentChildren }): VNode {
   const [actor, setActor] = useState<Actor | null>(null);
-  const [action, begin] = useState<Action | null>(null);
+  const [action, begin] = useState<PageAction | null>(null);
   const [outcome, setOutcome] = useState("");
   const isLive = useContext(CurrentPulse).state === "live";
   useLayoutEffect(() => {
@@ -62,7 +62,7 @@ export function ActingAs(): VNode | null {
 }
 
 interface ButtonProps {
-  action: Action;
+  action: PageAction;
   isPrimary?: boolean | undefined;
 }
 

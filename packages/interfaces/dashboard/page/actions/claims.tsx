@@ -1,16 +1,16 @@
 import type { VNode } from "preact";
 import { oneLine } from "../../../../base/core/index.ts";
 import type { ClaimRow } from "../../../../base/protocol/index.ts";
-import { holderOf, queueOf } from "../parts/index.ts";
+import { holderOf, queueOf } from "../parts/queue.ts";
 import { ActionButton } from "./acting.tsx";
-import type { Action } from "./dialog.tsx";
+import type { PageAction } from "./dialog.tsx";
 import { Line } from "./fields.tsx";
 
 /** The token keeps it to the holding that the reader saw, whoever has the resource by then. */
 export function Force({ claim }: { claim: ClaimRow }): VNode {
   const { key, token, shared } = claim;
   const [holder, [next]] = [holderOf(claim), queueOf(claim)];
-  const action: Action = {
+  const action: PageAction = {
     verb: "Force",
     title: `Take ${key} from ${holder}?`,
     isHarsh: true,

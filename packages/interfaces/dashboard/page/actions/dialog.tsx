@@ -7,7 +7,7 @@ import { refresh } from "../live.ts";
 /** What the reader typed, by the field's name. An empty field is left out. */
 export type Typed = Record<string, string | undefined>;
 
-export interface Action {
+export interface PageAction {
   /** On the button that begins it, and on the one that confirms it. */
   verb: string;
   title: string;
@@ -35,7 +35,7 @@ function callingOnce(): typeof call {
 }
 
 interface DialogProps {
-  action: Action;
+  action: PageAction;
   thread: string;
   /** Gets what came of it, or nothing if the reader went back. */
   end(outcome: string): void;

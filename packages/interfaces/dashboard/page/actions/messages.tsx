@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { fieldsOf, label, type MessageNumber } from "../../../../base/core/messages/index.ts";
 import type { MessageRow, SendReceipt } from "../../../../base/protocol/index.ts";
-import { Prose } from "../parts/index.ts";
+import { Prose } from "../parts/text.tsx";
 import { ActionButton } from "./acting.tsx";
-import type { Action } from "./dialog.tsx";
+import type { PageAction } from "./dialog.tsx";
 import { Choice, Line, Lines, ThreadField } from "./fields.tsx";
 
 function sent(receipts: SendReceipt[]): string {
@@ -17,7 +17,7 @@ interface SeenAsk {
   text: string;
 }
 
-export function answer({ number, from, to, text }: SeenAsk): Action {
+export function answer({ number, from, to, text }: SeenAsk): PageAction {
   return {
     verb: "Answer",
     title: `Answer ${from}`,
@@ -50,7 +50,7 @@ interface SendProps {
 }
 
 export function Send(given: SendProps): VNode {
-  const action: Action = {
+  const action: PageAction = {
     verb: "Send",
     title: "Send a message",
     form: (

@@ -9,7 +9,7 @@ import {
 import type { TaskReceipt, TaskRow } from "../../../../base/protocol/index.ts";
 import { call } from "../api.ts";
 import { ActionButton } from "./acting.tsx";
-import type { Action } from "./dialog.tsx";
+import type { PageAction } from "./dialog.tsx";
 import { Choice, Line, Lines, ThreadField } from "./fields.tsx";
 
 /** A task as the reader saw it. What needs a person comes without a revision. */
@@ -39,7 +39,7 @@ function moved({ key, state }: TaskReceipt): string {
   return `${key} is ${spellState(state)}`;
 }
 
-function approve(task: SeenTask): Action {
+function approve(task: SeenTask): PageAction {
   return {
     verb: "Approve",
     title: `Approve ${task.key}?`,
@@ -49,7 +49,7 @@ function approve(task: SeenTask): Action {
   };
 }
 
-function makeReady(verb: string, task: SeenTask): Action {
+function makeReady(verb: string, task: SeenTask): PageAction {
   return {
     verb,
     title: `${verb}: ${task.key}`,
@@ -68,7 +68,7 @@ function makeReady(verb: string, task: SeenTask): Action {
   };
 }
 
-function assign(task: SeenTask): Action {
+function assign(task: SeenTask): PageAction {
   const { key, lease, assignee } = task;
   const verb = lease || assignee ? "Reassign" : "Assign";
   return {
@@ -91,7 +91,7 @@ function assign(task: SeenTask): Action {
   };
 }
 
-function cancel(task: SeenTask): Action {
+function cancel(task: SeenTask): PageAction {
   const force = task.state === "in_progress";
   return {
     verb: "Cancel task",
@@ -128,7 +128,7 @@ export function TaskActions({ task }: { task: SeenTask }): VNode {
 }
 
 export function AddComment({ taskKey: key }: { taskKey: string }): VNode {
-  const action: Action = {
+  const action: PageAction = {
     verb: "Comment",
     title: `Comment on ${key}`,
     form: <Lines name="text" label="Text" isRequired />,
@@ -142,7 +142,7 @@ export function AddComment({ taskKey: key }: { taskKey: string }): VNode {
 
 export function AddTask({ project }: { project: string }): VNode {
   const kinds = TASK_KINDS.filter((kind) => kind !== "subtask");
-  const action: Action = {
+  const action: PageAction = {
     verb: "Add task",
     title: `Add a task to ${project}`,
     form: (
@@ -165,7 +165,7 @@ export function AddTask({ project }: { project: string }): VNode {
 }
 
 export function Resume({ project }: { project: string }): VNode {
-  const action: Action = {
+  const action: PageAction = {
     verb: "Resume",
     title: `Resume ${project}?`,
     form: <p>Its ready tasks are handed out again, at once to those who wait.</p>,

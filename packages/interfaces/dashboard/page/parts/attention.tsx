@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import type { AttentionKind } from "../../../../base/core/attention/index.ts";
 import { formatAddress, oneLine } from "../../../../base/core/index.ts";
 import type { AttentionItem, AttentionTally } from "../../../../base/protocol/index.ts";
+import { AttentionActions } from "../actions/index.ts";
 import { href } from "../route.ts";
 import { Choices } from "./layout.tsx";
 import { Age } from "./time.tsx";
@@ -62,6 +63,7 @@ function AttentionRow({ item }: { item: AttentionItem }): VNode {
           {item.server && `On ${item.server}: `}
           <code class="command">{oneLine(item.command)}</code>
         </p>
+        <AttentionActions item={item} />
       </div>
       <span class="age">
         <Age since={item.since} />

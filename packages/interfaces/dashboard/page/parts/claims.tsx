@@ -1,33 +1,16 @@
 import type { VNode } from "preact";
-import { formatAddress, oneLine } from "../../../../base/core/index.ts";
+import { oneLine } from "../../../../base/core/index.ts";
 import type { ClaimRow } from "../../../../base/protocol/index.ts";
+import { Force } from "../actions/index.ts";
 import { useNow } from "../live.ts";
 import { href } from "../route.ts";
 import { Ref, Who } from "./links.tsx";
 import { More } from "./paging.tsx";
+import { holderOf, queueOf } from "./queue.ts";
 import { roughly } from "./time.tsx";
 
 const WAITERS_SHOWN = 3;
 const LOW_SHARE = 0.2;
-
-interface Place {
-  address: string;
-  reason: string;
-  joined: string;
-}
-
-/** Those who wait, in turn. The two scopes spell them differently. */
-export function queueOf({ waiters }: ClaimRow): Place[] {
-  return waiters.map((row) =>
-    "waiter" in row
-      ? { address: row.waiter, reason: row.reason, joined: row.joined_ts }
-      : { address: formatAddress(row.thread, row.server), reason: row.reason, joined: row.joined },
-  );
-}
-
-export function holderOf({ holder, server }: ClaimRow): string {
-  return formatAddress(holder, server ?? null);
-}
 
 export function TimeLeft({ claim }: { claim: ClaimRow }): VNode {
   const expiresAt = Date.parse(claim.expires_ts);
@@ -69,16 +52,21 @@ function ClaimLine({ claim }: { claim: ClaimRow }): VNode {
         <TimeLeft claim={claim} />
       </td>
       <td>
-        {queue.length > 0 && (
-          <ol class="queue">
-            {queue.slice(0, WAITERS_SHOWN).map(({ address }, at) => (
-              <li class="place" key={`${at} ${address}`}>
-                <Who address={address} />
-              </li>
-            ))}
-          </ol>
-        )}
-        <More count={queue.length - WAITERS_SHOWN} link={link} />
+        <div class="line">
+          <div>
+            {queue.length > 0 && (
+              <ol class="queue">
+                {queue.slice(0, WAITERS_SHOWN).map(({ address }, at) => (
+                  <li class="place" key={`${at} ${address}`}>
+                    <Who address={address} />
+                  </li>
+                ))}
+              </ol>
+            )}
+            <More count={queue.length - WAITERS_SHOWN} link={link} />
+          </div>
+          <Force claim={claim} />
+        </div>
       </td>
     </tr>
   );

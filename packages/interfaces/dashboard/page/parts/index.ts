@@ -1,11 +1,12 @@
 export { AttentionRows, isKind, KindChoices } from "./attention.tsx";
-export { ClaimsTable, ClaimTags, holderOf, queueOf, TimeLeft } from "./claims.tsx";
+export { ClaimsTable, ClaimTags, TimeLeft } from "./claims.tsx";
 export { Filter } from "./filter.tsx";
 export { ServersPanel, ThreadTag } from "./fleet.tsx";
 export { Choices, Facts, Loaded, Page, Panel } from "./layout.tsx";
 export { hueOf, Ref, Who } from "./links.tsx";
 export { Message, Parties } from "./message.tsx";
-export { figure, More, OlderPager, PAGE_ROWS, Pager, skipped } from "./paging.tsx";
+export { figure, More, OlderPager, PAGE_ROWS, Pager, skipped, Turn } from "./paging.tsx";
+export { holderOf, queueOf } from "./queue.ts";
 export { Prose } from "./text.tsx";
 export { Age, clockTime, roughly } from "./time.tsx";
 export { Timeline } from "./timeline.tsx";

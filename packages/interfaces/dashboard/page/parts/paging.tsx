@@ -12,7 +12,7 @@ export function skipped({ skip = "" }: Params): number {
   return /^\d{1,9}$/.test(skip) ? Number(skip) : 0;
 }
 
-function Turn({ text, to }: { text: string; to: Params }): VNode {
+export function Turn({ text, to }: { text: string; to: Params }): VNode {
   return (
     <a
       class="button"

@@ -15,10 +15,13 @@ const LATEST_SHOWN = 10;
 function useAsksElsewhere(): Live<MessageRow[]> {
   const { snapshot } = useContext(CurrentPulse);
   const [own, isConnected] = [snapshot?.server, snapshot?.relay.state === "connected"];
-  return useLive(async () => {
-    const asks = isConnected ? await call("unanswered", { fleet: true, minutes: 0 }) : [];
-    return asks.filter(({ from_server, to_server }) => from_server !== own && to_server !== own);
-  }, [own, isConnected]);
+  return useLive(
+    async (signal) => {
+      const asks = isConnected ? await call("unanswered", { fleet: true, minutes: 0 }, signal) : [];
+      return asks.filter(({ from_server, to_server }) => from_server !== own && to_server !== own);
+    },
+    [own, isConnected],
+  );
 }
 
 function OpenAsks({ skip }: { skip: number }): VNode {

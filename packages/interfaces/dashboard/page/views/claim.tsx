@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { oneLine } from "../../../../base/core/index.ts";
 import type { ClaimRow } from "../../../../base/protocol/index.ts";
+import { Force } from "../actions/index.ts";
 import { useCall } from "../live.ts";
 import {
   Age,
@@ -36,8 +37,9 @@ function Holding({ claim, id }: { claim: ClaimRow; id: string }): VNode {
       id={id}
       title="Held"
       aside={
-        <span>
+        <span class="marks">
           <ClaimTags claim={claim} />
+          <Force claim={claim} />
         </span>
       }
     >

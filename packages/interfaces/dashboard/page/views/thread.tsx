@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { formatAddress, oneLine, splitAddress } from "../../../../base/core/index.ts";
 import type { MessageRow } from "../../../../base/protocol/index.ts";
+import { Answer, Send } from "../actions/index.ts";
 import { call } from "../api.ts";
 import { useCall, useLive, useOwnServer } from "../live.ts";
 import {
@@ -58,7 +59,9 @@ function Messages({ address, before }: { address: string; before: string | undef
           <>
             <ol class="rows">
               {messages.slice(0, MESSAGES).map((message) => (
-                <Message key={message.seq} message={message} showsRef />
+                <Message key={message.seq} message={message} showsRef>
+                  <Answer ask={message} />
+                </Message>
               ))}
             </ol>
             <OlderPager older={messages[MESSAGES] ? String(messages[MESSAGES - 1]?.seq) : null} />
@@ -82,7 +85,7 @@ export function ThreadView({ id, params }: ViewProps): VNode {
     </span>
   );
   return (
-    <Page title={address} heading={heading}>
+    <Page title={address} heading={heading} aside={<Send to={address} />}>
       <div class="columns">
         <div class="column">
           <Panel id="about" title="Thread">

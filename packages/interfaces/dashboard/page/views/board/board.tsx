@@ -3,7 +3,7 @@ import { oneLine } from "../../../../../base/core/index.ts";
 import type { ProjectView } from "../../../../../base/protocol/index.ts";
 import { AddTask, Resume } from "../../actions/index.ts";
 import { useCall } from "../../live.ts";
-import { Filter, Loaded, Page, skipped, Who } from "../../parts/index.ts";
+import { Choices, Filter, Loaded, Page, skipped, Who } from "../../parts/index.ts";
 import { href, type Params, type ViewProps } from "../../route.ts";
 import { Lanes, laneNamed } from "./lanes.tsx";
 import { ChildList, FoundList, LaneList } from "./lists.tsx";
@@ -54,18 +54,14 @@ export function BoardView({ id, params }: ViewProps): VNode {
         {(projects): VNode => (
           <>
             <div class="projects">
-              <nav class="marks" aria-label="Projects">
-                {projects.map(({ key }) => (
-                  <a
-                    key={key}
-                    class="button"
-                    href={href("board", key)}
-                    aria-current={key === project?.key}
-                  >
-                    {key}
-                  </a>
-                ))}
-              </nav>
+              <Choices
+                label="Projects"
+                choices={projects.map(({ key }) => ({
+                  text: key,
+                  link: href("board", key),
+                  isCurrent: key === project?.key,
+                }))}
+              />
               {project && <About project={project} />}
             </div>
             {project ? (

@@ -41,17 +41,17 @@ function laneOf({ state, hindrance }: TaskRow): Lane {
   return hindrance ? "waiting" : state;
 }
 
-async function readCards(project: string): Promise<TaskRow[]> {
+async function readCards(project: string, signal: AbortSignal): Promise<TaskRow[]> {
   const [{ columns }, waiting] = await Promise.all([
-    call("task.board", { project, n: CARDS }),
-    call("task.list", { project, hindered: true, n: CARDS }),
+    call("task.board", { project, n: CARDS }, signal),
+    call("task.list", { project, hindered: true, n: CARDS }, signal),
   ]);
   const others = columns.flatMap(({ tasks }) => tasks).filter(({ hindrance }) => !hindrance);
   return [...others, ...waiting.tasks];
 }
 
 export function Lanes({ project }: { project: ProjectView }): VNode {
-  const live = useLive(() => readCards(project.key), [project.key]);
+  const live = useLive((signal) => readCards(project.key, signal), [project.key]);
   const draw = (lane: Lane): VNode | null => {
     const count = countIn(project, lane);
     if (count === 0 && !SHOWN_EMPTY.includes(lane)) return null;

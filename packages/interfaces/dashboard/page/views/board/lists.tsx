@@ -4,8 +4,8 @@ import { formatAddress } from "../../../../../base/core/index.ts";
 import type { ArgumentsOf, ProjectView, TaskRow } from "../../../../../base/protocol/index.ts";
 import { call } from "../../api.ts";
 import { type Live, useCall, useLive } from "../../live.ts";
-import { Loaded, PAGE_ROWS, Panel } from "../../parts/index.ts";
-import { currentRoute, hrefWith } from "../../route.ts";
+import { Loaded, PAGE_ROWS, Panel, Turn } from "../../parts/index.ts";
+import { currentRoute } from "../../route.ts";
 import { TaskRows } from "./cards.tsx";
 import { countIn, LANE_TITLES, type Lane } from "./lanes.tsx";
 
@@ -25,11 +25,6 @@ interface ListProps {
 
 function TaskList({ title, count, live, startsAt }: ListProps): VNode {
   const [isLater, next] = [Boolean(currentRoute().params[startsAt]), live.data?.next];
-  const turn = (text: string, to: string): VNode => (
-    <a class="button" href={hrefWith({ [startsAt]: to })} onClick={(): void => scrollTo(0, 0)}>
-      {text}
-    </a>
-  );
   return (
     <Panel id="tasks" title={title} count={count}>
       <Loaded live={live}>
@@ -39,8 +34,8 @@ function TaskList({ title, count, live, startsAt }: ListProps): VNode {
       </Loaded>
       {(isLater || next) && (
         <footer>
-          {isLater && turn("First", "")}
-          {next && turn("Next", String(next))}
+          {isLater && <Turn text="First" to={{ [startsAt]: "" }} />}
+          {next && <Turn text="Next" to={{ [startsAt]: String(next) }} />}
         </footer>
       )}
     </Panel>
@@ -69,26 +64,15 @@ export function ChildList({ parent }: { parent: string }): VNode {
 }
 
 /** The task that `typed` names, by its key or by its number in `project`. */
-async function named(typed: string, project: string): Promise<TaskRow[]> {
+async function named(typed: string, project: string, signal: AbortSignal): Promise<TaskRow[]> {
   const { project: name, server } = splitProject(project);
   const key = /^\d+$/.test(typed) ? formatAddress(`${name}-${typed}`, server) : typed;
   if (!readTaskName(key)) return [];
   // A word such as utf-8 only looks like a key.
-  return call("task.show", { key, comments: 1 }).then(
+  return call("task.show", { key, comments: 1 }, signal).then(
     (task) => [task],
     () => [],
   );
-}
-
-async function find(typed: string, project: string, offset: number): Promise<TaskPage> {
-  // The last word may be half typed.
-  const query = /(?:^|\s)[\p{L}\p{N}]+$/u.test(typed) ? `${typed}*` : typed;
-  const [exact, { tasks, next }] = await Promise.all([
-    named(typed, project),
-    call("task.search", { query, offset, n: PAGE_ROWS }),
-  ]);
-  const others = tasks.filter(({ key }) => key !== exact[0]?.key);
-  return { tasks: offset === 0 ? [...exact, ...others] : others, next };
 }
 
 interface FoundProps {
@@ -97,8 +81,22 @@ interface FoundProps {
   skip: number;
 }
 
-export function FoundList({ typed, project, skip }: FoundProps): VNode {
-  const live = useLive(() => find(typed, project, skip), [typed, project, skip]);
-  const count = live.data?.next === null ? skip + live.data.tasks.length : undefined;
+async function find(
+  { typed, project, skip: offset }: FoundProps,
+  signal: AbortSignal,
+): Promise<TaskPage> {
+  // The last word may be half typed.
+  const query = /(?:^|\s)[\p{L}\p{N}]+$/u.test(typed) ? `${typed}*` : typed;
+  const [exact, { tasks, next }] = await Promise.all([
+    named(typed, project, signal),
+    call("task.search", { query, offset, n: PAGE_ROWS }, signal),
+  ]);
+  const others = tasks.filter(({ key }) => key !== exact[0]?.key);
+  return { tasks: offset === 0 ? [...exact, ...others] : others, next };
+}
+
+export function FoundList(sought: FoundProps): VNode {
+  const live = useLive((signal) => find(sought, signal), [sought]);
+  const count = live.data?.next === null ? sought.skip + live.data.tasks.length : undefined;
   return <TaskList title="Found on all boards" count={count} live={live} startsAt="skip" />;
 }

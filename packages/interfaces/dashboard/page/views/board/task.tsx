@@ -22,12 +22,19 @@ interface Whole {
   history: TaskHistory;
 }
 
-async function readTask(key: string, isWhole: boolean): Promise<Whole> {
+async function readTask(key: string, isWhole: boolean, signal: AbortSignal): Promise<Whole> {
   const [task, history] = await Promise.all([
-    call("task.show", { key, comments: isWhole ? BOARD_LIMITS.comments : LATEST }),
-    call("task.history", { key, n: isWhole ? MOST_CHANGES : LATEST }),
+    call("task.show", { key, comments: isWhole ? BOARD_LIMITS.comments : LATEST }, signal),
+    call("task.history", { key, n: isWhole ? MOST_CHANGES : LATEST }, signal),
   ]);
   return { task, history };
+}
+
+/** In turn, as a browser has few connections. */
+async function readEach(keys: string[], signal: AbortSignal): Promise<ShownTask[]> {
+  const tasks: ShownTask[] = [];
+  for (const key of keys) tasks.push(await call("task.show", { key, comments: 1 }, signal));
+  return tasks;
 }
 
 function projectOf({ key }: ShownTask): string {
@@ -75,10 +82,7 @@ function Brief({ task }: { task: ShownTask }): VNode {
 
 function Linked({ id, title, keys }: { id: string; title: string; keys: string[] }): VNode | null {
   const named = keys.slice(0, LINKS_NAMED);
-  const live = useLive(
-    () => Promise.all(named.map((key) => call("task.show", { key, comments: 1 }))),
-    [named.join()],
-  );
+  const live = useLive((signal) => readEach(named, signal), named);
   if (keys.length === 0) return null;
   return (
     <Panel id={id} title={title} count={keys.length}>
@@ -138,7 +142,7 @@ function Details({ task, history }: Whole): VNode {
 
 export function TaskView({ id, params }: ViewProps): VNode {
   const isWhole = Boolean(params.whole);
-  const live = useLive(() => readTask(id, isWhole), [id, isWhole]);
+  const live = useLive((signal) => readTask(id, isWhole, signal), [id, isWhole]);
   const shown = live.data?.task;
   return (
     <Page

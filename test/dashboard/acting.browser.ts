@@ -8,7 +8,7 @@ import { makeCertificates } from "../support/certificates.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { succeed } from "../support/world.ts";
 import { act, begin, confirm, type Fleet, supervisedFleet } from "./acting.ts";
-import { browserForFile, DESKTOP, expectUsable, textOf, WIDTHS } from "./browser.ts";
+import { browserForFile, DESKTOP, expectUsable, PHONE, textOf, WIDTHS } from "./browser.ts";
 import { startDashboard } from "./support.ts";
 
 const world = worldForFile();
@@ -92,6 +92,59 @@ test("an ask between two other servers is listed without its text, and cannot be
   const [{ seq }] = await b.call("log", { ref: "lock:far" });
   await b.call("ack", { ack_of: seq, answer: "ok" });
   await textOf(page, row).toBe("");
+});
+
+test("a force needs a reason, which the holder is told, and spares a later holder", async () => {
+  const { a, b, site } = fleet;
+  const wanted = { resource: "lock:deploy", reason: "ship", shared: true };
+  await b.call("claim", wanted);
+  const page = await open(site, "#/claim/lock:deploy");
+  const dialog = await begin(page.locator("main"), "Force");
+  await page.keyboard.press("Enter");
+  expect(await dialog.locator("input:invalid").count()).toBe(1);
+  await page.keyboard.type("It hangs");
+  await a.call("claim", { ...wanted, wait: true });
+  expect(await confirm(page)).toBe("Took lock:deploy from b@there. It went to a@here");
+  await expect
+    .poll(async () => JSON.stringify(await b.call("log", { to: "b" })))
+    .toContain("It hangs");
+
+  await a.call("claim", wanted);
+  await page.getByRole("link", { name: "claims" }).click();
+  await begin(page.locator("#claims tr", { hasNotText: "b@there" }), "Force", {
+    reason: "Too late",
+  });
+  await a.call("release", { resource: "lock:deploy", shared: true });
+  await b.call("claim", wanted);
+  expect(await confirm(page)).toContain("token");
+  expect((await b.call("holdings", { key: "lock:deploy" })).claims).toMatchObject([
+    { holder: "b" },
+  ]);
+});
+
+test("what needs a person is dealt with where it is listed", async () => {
+  const { a, relay, site } = fleet;
+  const lost = await world.machine("lost").connect(relay);
+  await succeed(lost.as("d")("claim", "lock:db", "--reason", "restore", "--shared"));
+  await lost.stop();
+  await a.call("claim", { resource: "lock:db", reason: "migrate", shared: true, wait: true });
+  await a.call("task.project.add", { project: "AG" });
+  const { key } = await a.call("task.add", { project: "AG", title: "Migrate" });
+  await a.call("task.take", { key });
+  await a.call("task.fail", { key, reason: "No disk", final: true });
+  await a.call("question", { to: "ann", ref: "lock:db", ask: "Go ahead?" });
+  for (const key of ["attentionAsk", "attentionClaim"]) {
+    await a.call("config.set", { key, value: "0s" });
+  }
+
+  const page = await open(site, "#/attention", PHONE);
+  const item = (hasText: string) => page.locator("#attention li", { hasText });
+  expect(await act(item("No disk"), "Retry")).toBe("AG-1 is ready");
+  await expectUsable(page);
+  expect(await act(item("Go ahead?"), "Answer", { answer: "Yes" })).toMatch(/^Sent ack #\d+ to a$/);
+  const forced = await act(item("restore"), "Force", { reason: "Offline" });
+  expect(forced).toBe("Took lock:db from d@lost. It went to a@here");
+  await textOf(page, "#attention").not.toMatch(/No disk|Go ahead|restore/);
 });
 
 test("it acts over TLS, through BUS_URL", async () => {
