@@ -125,7 +125,9 @@ test("a force needs a reason, which the holder is told, and spares a later holde
 test("what needs a person is dealt with where it is listed", async () => {
   const { a, relay, site } = fleet;
   const lost = await world.machine("lost").connect(relay);
-  await succeed(lost.as("d")("claim", "lock:db", "--reason", "restore", "--shared"));
+  const d = await clientOf(lost, "d");
+  await d.call("join", { description: "restores" });
+  await d.call("claim", { resource: "lock:db", reason: "restore", shared: true });
   await lost.stop();
   await a.call("claim", { resource: "lock:db", reason: "migrate", shared: true, wait: true });
   await a.call("task.project.add", { project: "AG" });

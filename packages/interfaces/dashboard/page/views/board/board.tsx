@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { splitProject } from "../../../../../base/core/board/index.ts";
 import { oneLine } from "../../../../../base/core/index.ts";
 import type { ProjectView } from "../../../../../base/protocol/index.ts";
 import { AddTask, Resume } from "../../actions/index.ts";
@@ -8,11 +9,14 @@ import { href, type Params, type ViewProps } from "../../route.ts";
 import { Lanes, laneNamed } from "./lanes.tsx";
 import { ChildList, FoundList, LaneList } from "./lists.tsx";
 
-/** A link may name a shared project with or without its server. */
+/** As a command does, a link may name a shared project without its server. */
 function chosenOf(projects: ProjectView[], id: string): ProjectView | undefined {
-  const keys = [id, id.replace(/@.*/, "")].map((key) => key.toUpperCase());
-  const [exact, bare] = keys.map((key) => projects.find((one) => one.key.toUpperCase() === key));
-  return id ? (exact ?? (bare?.shared ? bare : undefined)) : projects[0];
+  const fits = (key: string): boolean => key.toUpperCase() === id.toUpperCase();
+  if (!id) return projects[0];
+  return (
+    projects.find(({ key }) => fits(key)) ??
+    projects.find(({ key }) => fits(splitProject(key).project))
+  );
 }
 
 function About({ project }: { project: ProjectView }): VNode {
