@@ -112,8 +112,9 @@ export class HistoryArchive extends Archiver {
   private async dropExcess(): Promise<void> {
     const { store, run } = this.options;
     const excess = this.history.segments.slice(0, this.countExcess());
-    if (excess.length === 0) return;
-    await run((txn) => txn.updateHistory({ type: "dropped", count: excess.length }));
+    const through = excess.at(-1)?.last;
+    if (through === undefined) return;
+    await run((txn) => txn.updateHistory({ type: "dropped", through }));
     for (const { name } of excess) await store.remove(name);
   }
 }

@@ -8,7 +8,7 @@ import {
 import { BusError, countBefore, messageOf, timestamp } from "../../packages/base/core/index.ts";
 import type { ReplyTo, RequestOf } from "../../packages/base/protocol/index.ts";
 import { decodeSegment } from "../journal/index.ts";
-import type { HistorySegment } from "../state/index.ts";
+import type { ClaimHistory, HistorySegment } from "../state/index.ts";
 import type { HistoryArchive } from "./archive.ts";
 
 // A server's later requests wait for this one, and so do all others while it computes. So it reads
@@ -30,7 +30,7 @@ export async function searchHistory(
   request: RequestOf<"history">,
 ): Promise<ReplyTo<"history">> {
   const { state, keepMs, now } = archive.options;
-  const { head, tail, archivedThrough, segments } = state.history;
+  const { head, tail, archivedThrough } = state.history;
   const { resource, thread, since = 0, until, limit } = request;
   const filter: HistoryFilter = {
     resource,
@@ -47,7 +47,7 @@ export async function searchHistory(
   let reached = Math.min(before, ofTail.first);
   let lost = 0;
   if (start === 0 && found.length < limit) {
-    const choice = chooseSegments(segments, filter, reached);
+    const choice = chooseSegments(state.history, filter, reached);
     const runs = await Promise.all(choice.chosen.map((segment) => read(archive, segment)));
     for (const run of runs) found.push(...matchesIn(run, filter, before));
     ({ reached, lost } = choice);
@@ -72,23 +72,26 @@ function matchesIn(
 
 /** The next segments that may match, the place that they reach back to, and how many entries are missing between. */
 function chooseSegments(
-  segments: HistorySegment[],
+  { segments, droppedThrough }: ClaimHistory,
   filter: HistoryFilter,
   before: number,
 ): { chosen: HistorySegment[]; reached: number; lost: number } {
   const mayPass = summaryTest(filter);
+  const { since = -Infinity, until = Infinity } = filter;
   const chosen: HistorySegment[] = [];
   let [reached, room, lost] = [before, ENTRIES_PER_REQUEST, 0];
   for (let index = countBefore(segments, ({ first }) => first < before) - 1; ; index--) {
-    const segment = segments[index];
-    if (!segment) return { chosen, reached: 0, lost };
+    const [segment, next] = [segments[index], segments[index + 1]];
+    const isAskedFor = (segment?.to ?? -Infinity) <= until && (next?.from ?? Infinity) >= since;
+    const gap = isAskedFor ? Math.max(0, reached - 1 - (segment?.last ?? droppedThrough)) : 0;
+    if (!segment) return { chosen, reached: 0, lost: lost + gap };
     if (mayPass(segment.summary)) {
       room -= segment.last - segment.first + 1;
       const isFull = room < 0 || chosen.length === SEGMENTS_PER_REQUEST;
       if (isFull && chosen.length > 0) return { chosen, reached, lost };
       chosen.push(segment);
     }
-    lost += Math.max(0, reached - 1 - segment.last);
+    lost += gap;
     reached = segment.first;
   }
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { HistoryEntry, HistorySummary } from "../../packages/base/core/history/index.ts";
+import { countBefore } from "../../packages/base/core/index.ts";
 
 /** The entries at the places `first` to `last`, which are in the store under `name`. */
 const historySegment = z.object({
@@ -20,8 +21,8 @@ export const historyUpdate = z.discriminatedUnion("type", [
   z.object({ type: z.literal("archived"), segment: historySegment }),
   /** The tail begins after this place, though no segment may have what was before it. */
   z.object({ type: z.literal("skipped"), through: z.number() }),
-  /** The oldest segments have gone. */
-  z.object({ type: z.literal("dropped"), count: z.number() }),
+  /** The segments up to this place are no longer kept. */
+  z.object({ type: z.literal("dropped"), through: z.number() }),
 ]);
 export type HistoryUpdate = z.infer<typeof historyUpdate>;
 
@@ -54,6 +55,8 @@ export class ClaimHistory {
   readonly tail: HistoryEntry[] = [];
   /** The place before the tail's first. */
   archivedThrough = 0;
+  /** The last place that is no longer kept. Any later one that is nowhere was lost. */
+  droppedThrough = 0;
   tailChars = 0;
   /** The room that the segments take in the store, and that their summaries take here. */
   storedBytes = 0;
@@ -75,16 +78,23 @@ export class ClaimHistory {
       this.tally(segment, 1);
       this.cutTail(segment.last);
     } else if (update.type === "skipped") this.cutTail(update.through);
-    else for (const segment of this.segments.splice(0, update.count)) this.tally(segment, -1);
+    else this.drop(update.through);
   }
 
   /** The updates that build this from nothing. */
   *whole(): Generator<HistoryUpdate> {
     for (const { summary: _, ...segment } of this.segments) yield { type: "archived", segment };
+    if (this.droppedThrough > 0) yield { type: "dropped", through: this.droppedThrough };
     if (this.archivedThrough > 0) yield { type: "skipped", through: this.archivedThrough };
     for (let start = 0; start < this.tail.length; start += ENTRIES_PER_UPDATE) {
       yield { type: "logged", entries: this.tail.slice(start, start + ENTRIES_PER_UPDATE) };
     }
+  }
+
+  private drop(through: number): void {
+    const count = countBefore(this.segments, ({ last }) => last <= through);
+    for (const segment of this.segments.splice(0, count)) this.tally(segment, -1);
+    this.droppedThrough = through;
   }
 
   private cutTail(through: number): void {

@@ -81,6 +81,11 @@ test("a shared path is one resource in every clone, with a wait list", async () 
   expect((await bob("watch", "path:src/schema.ts")).stdout).toMatch(/^held/);
   await succeed(bob("release", "path:src/Schema.ts"));
 
+  const { entries } = (await cat("history", "path:src/Schema.ts", "--json")).json;
+  expect(entries.map(({ thread, event }) => `${thread} ${event}`).join()).toBe(
+    "ann acquired,bob queued,ann ended,bob granted,bob ended",
+  );
+
   // Nothing has told the relay where a clone is, or how its remote is reached.
   const stored = readdirSync(relay.data, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.name.endsWith(".blk"))

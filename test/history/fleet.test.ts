@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { AgentProcess } from "../agents/agent.ts";
 import { claimShared, member, untilState } from "../operating/support.ts";
 import { worldForTest } from "../support/lifetime.ts";
 import { type Machine, succeed } from "../support/world.ts";
@@ -57,6 +58,11 @@ test("every machine tells one story with true causes, also one that was off", as
     .poll(() => seenByC("ended"))
     .toMatchObject([{ cause: "forced", forced }, { cause: "thread-archived" }]);
   expect(await seenByC("dequeued")).toMatchObject([{ waiter: "t@b", cause: "granted" }]);
+
+  const agent = new AgentProcess(a, "claude");
+  await succeed((await agent.conversation().start()).bus("claim", "pr:1", "--reason", "merge"));
+  agent.child.kill("SIGKILL");
+  await expect.poll(() => entriesOf(c, "pr:1")).toMatchObject([{}, { cause: "exited" }]);
 });
 
 test("a backup has the history, and a restore ends the claims that were open", async () => {
