@@ -7,7 +7,7 @@ import {
   type Log,
   Sleepers,
 } from "../packages/base/system/index.ts";
-import { Conversations, keepHolderFiles, Notifier } from "./agents/index.ts";
+import { Conversations, keepHolderFiles, Notifier, Prompts } from "./agents/index.ts";
 import { Keys } from "./api/index.ts";
 import { Attention, Reports } from "./attention/index.ts";
 import { settleRestore } from "./backup/index.ts";
@@ -144,6 +144,7 @@ export class Services extends Given {
   readonly crossedEdits: CrossedEdits = new CrossedEdits(this);
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
+  readonly prompts: Prompts = new Prompts(this.threads);
   readonly keys: Keys = new Keys(this);
   readonly webhooks: Webhooks = new Webhooks(this);
   readonly reports: Reports = new Reports(this, this.link);

@@ -17,11 +17,13 @@ import { type GuardNeeds, guard } from "./guard.ts";
 import type { MailReader, Notifier } from "./notifier.ts";
 import { type PendingNotice, waitingNotice } from "./pacer.ts";
 import { agentAbove } from "./processes.ts";
+import type { Prompts } from "./prompts.ts";
 
 interface AgentNeeds extends GuardNeeds {
   threads: Threads;
   mailbox: Mailbox;
   notifier: Notifier;
+  prompts: Prompts;
   autoJoin: AutoJoin;
   recentEdits: RecentEdits;
   collisions: Collisions;
@@ -38,7 +40,7 @@ async function report(input: Event, call: AgentCall): Promise<HookNotice> {
     const thread = conversation?.thread ?? hostedThread(input, services);
     if (thread) await services.recentEdits.report(thread, input.edited, nodeFiles(null, null));
   }
-  return input.event === "subagent" ? { notice: null } : event(input, call);
+  return event(input, call);
 }
 
 function event(input: Event, call: AgentCall): HookNotice | Promise<HookNotice> {
@@ -102,8 +104,11 @@ function notice(
   greeting: (string | undefined)[],
   call: AgentCall,
 ): HookNotice {
-  const { threads, notifier, clock } = call.services;
-  const { event, cause } = input;
+  const { threads, notifier, prompts, clock } = call.services;
+  const { event, cause, subagent } = input;
+  if (event === "ask") prompts.ask(reader.thread, subagent);
+  if (event === "tool" || event === "subagent") prompts.toolEnded(reader.thread, subagent);
+  if (event === "ask" || event === "subagent") return { notice: null };
   const waiting = notifier.waitingFor(reader);
   const collided = collisionsAt(input, reader.thread, call);
   if (event === "start" || event === "prompt") {
@@ -115,7 +120,7 @@ function notice(
   }
   const pacer = notifier.pacerOf(reader);
   const pending = event === "stop" ? pacer.prolong(waiting, clock.steady()) : undefined;
-  threads.update(reader.thread, { activity: event === "tool" || pending ? "working" : "idle" });
+  if (event !== "tool") threads.update(reader.thread, { activity: pending ? "working" : "idle" });
   return tell(call, event === "tool" ? pacer.steer(waiting) : pending, collided);
 }
 

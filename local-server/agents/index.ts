@@ -2,3 +2,4 @@ export { Conversations } from "./conversations.ts";
 export { agentHandlers } from "./handlers.ts";
 export { keepHolderFiles } from "./holder-files.ts";
 export { Notifier } from "./notifier.ts";
+export { Prompts } from "./prompts.ts";

@@ -27,11 +27,15 @@ const EVENTS: Record<string, Event> = {
   UserPromptSubmit: "prompt",
   PostToolUse: "tool",
   PostToolUseFailure: "tool",
+  PermissionRequest: "ask",
+  Elicitation: "ask",
   Stop: "stop",
   StopFailure: "idle",
   Interrupt: "idle",
   SessionEnd: "end",
 };
+/** Codex's tool for a question. Claude Code's comes as a request for permission. */
+export const ASKS_USER = "request_user_input";
 /** Both programs show stderr to the model at this code: as a refusal, or as the start of a turn. */
 const TO_THE_MODEL = 2;
 const TOOL_WITHIN_MS = 3_000;
@@ -99,7 +103,10 @@ async function respond(program: AgentProgram, wake: boolean, executable: string)
   }
   const payload = readPayload(text);
   if (wake) return waitToWake(payload, executable);
-  return (payload.event === "PreToolUse" ? guard : report)(program, payload, executable);
+  if (payload.event !== "PreToolUse") return report(program, payload, executable);
+  if (payload.tool !== ASKS_USER) return guard(program, payload, executable);
+  // A failure here would refuse the question.
+  return report(program, { ...payload, event: "PermissionRequest" }, executable).catch(() => ({}));
 }
 
 async function guard(program: AgentProgram, payload: Payload, executable: string): Promise<Reply> {
@@ -117,23 +124,25 @@ function editedIn({ event, tool, input, cwd = "." }: Payload): string[] | undefi
   return editedByTool(tool, input)?.map((file) => resolve(cwd, file));
 }
 
-function eventOf({ event, fromSubagent, prompt }: Payload): Event | undefined {
+function eventOf({ event, subagent, prompt }: Payload): Event | undefined {
   // A subagent acts as its conversation's thread, and leaves the notices to the main agent.
-  if (fromSubagent) return event === "PostToolUse" ? "subagent" : undefined;
+  if (subagent !== undefined && EVENTS[event] !== "ask") {
+    return EVENTS[event] === "tool" ? "subagent" : undefined;
+  }
   // Our own wake comes back as a prompt, and has said all that there is to say.
   return EVENTS[event] === "prompt" && prompt.includes("[bus] ") ? "tool" : EVENTS[event];
 }
 
 async function report(program: AgentProgram, payload: Payload, executable: string): Promise<Reply> {
-  const { id, cause, cwd, event: hookEventName } = payload;
+  const { id, cause, cwd, subagent, event: hookEventName } = payload;
   const [event, edited] = [eventOf(payload), editedIn(payload)];
-  if (!event || (event === "subagent" && !edited)) return {};
+  if (!event) return {};
   const { pid, ppid } = process;
   const { HOME, PATH, CODEX_HOME } = process.env;
   const env = program === "codex" ? { HOME, PATH, CODEX_HOME } : {};
   const inherited = inheritedBy(id);
-  const input = { program, id, event, cause, cwd, edited, inherited, pid, ppid, env };
-  const isOfTool = event === "tool" || event === "subagent";
+  const input = { program, id, event, cause, cwd, edited, subagent, inherited, pid, ppid, env };
+  const isOfTool = event === "tool" || event === "subagent" || event === "ask";
   // A tool's hook starts a server only in place of one that has died, or that makes way for it.
   const start = !isOfTool || existsSync(homeSocket(busHome()));
   const asked = ask("hook.event", input, executable, start);

@@ -9,7 +9,8 @@ export interface Payload {
   cwd: string | undefined;
   /** Why a session starts or ends. */
   cause: string | null;
-  fromSubagent: boolean;
+  /** Its id, unless this is of the main agent. */
+  subagent: string | undefined;
   prompt: string;
   tool: string;
   /** A field of the tool's input. */
@@ -37,7 +38,7 @@ export function readPayload(text: string): Payload {
     event,
     cwd: textOf(json, "cwd"),
     cause: textOf(json, "source") ?? textOf(json, "reason") ?? null,
-    fromSubagent: textOf(json, "agent_id") !== undefined,
+    subagent: textOf(json, "agent_id"),
     prompt: textOf(json, "prompt") ?? "",
     tool: textOf(json, "tool_name") ?? "",
     input: (name: string): string | undefined => textOf(fieldOf(json, "tool_input"), name),

@@ -120,9 +120,18 @@ describe.each([
     expect(await turn("RUN <bus release lock:theirs --force --reason r>")).toContain("--force");
     await at.terminal.type("RUN <bus release --force lock:theirs --reason r>");
     await expect.poll(at.terminal.screen).toContain("Would you like to run");
+    await expect.poll(activity).toBe("waiting");
     at.terminal.press("Escape");
     await expect.poll(activity).toBe("idle");
     expect(await holder("lock:theirs")).toBe("peer");
+  });
+
+  test.runIf(program === "claude")("at a permission prompt it waits on its user", async () => {
+    await at.terminal.type("RUN <bus config get defaultRepo>");
+    await expect.poll(activity).toBe("waiting");
+    await expect.poll(at.terminal.screen).toContain("Do you want to proceed");
+    at.terminal.press("Enter");
+    await expect.poll(activity).toBe("idle");
   });
 
   test("a file under another's claim is not written, and one beside it is", async () => {

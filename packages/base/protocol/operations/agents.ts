@@ -75,11 +75,13 @@ export const hookOperations = {
     input: z.strictObject({
       program: agentProgram,
       id: conversationId,
-      event: z.enum(["start", "prompt", "tool", "subagent", "stop", "idle", "end"]),
+      event: z.enum(["start", "prompt", "tool", "subagent", "ask", "stop", "idle", "end"]),
       /** Why it starts or ends, such as `clear`. */
       cause: z.string().nullable(),
       /** The files that the tool has edited, by absolute path. */
       edited: z.array(z.string()).optional(),
+      /** The id of the subagent that asks its user, or whose tool call has ended. */
+      subagent: z.string().optional(),
       /** Where the agent works. */
       cwd: z.string().optional(),
       inherited,

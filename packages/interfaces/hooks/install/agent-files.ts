@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { DAY, SECOND, shellWord } from "../../../base/core/index.ts";
 import { type AgentProgram, SECTIONS } from "../../../base/protocol/index.ts";
 import { git } from "../git.ts";
+import { ASKS_USER } from "../hook.ts";
 import { mcpVariables } from "./codex-config.ts";
 import { type Addition, OVERWRITTEN, wholeFile } from "./edit.ts";
 import { type HookGroup, hookSettings } from "./hook-settings.ts";
@@ -92,13 +93,21 @@ function hooksOf(program: AgentProgram, report: string, guard: string): Record<s
   const brief = { hooks: [{ ...reports, timeout: 3 }] };
   const waking = { hooks: [reports, wakes] };
   const own = {
-    claude: { PostToolUseFailure: usual, SessionStart: waking, Stop: waking, StopFailure: waking },
+    claude: {
+      Elicitation: usual,
+      PostToolUseFailure: usual,
+      SessionStart: waking,
+      Stop: waking,
+      StopFailure: waking,
+    },
     codex: { SessionStart: usual, Stop: usual, Interrupt: brief },
   };
-  const PreToolUse = { matcher: GUARDED_TOOLS, hooks: [guards] };
+  const matcher = program === "codex" ? `${GUARDED_TOOLS}|^${ASKS_USER}$` : GUARDED_TOOLS;
+  const PreToolUse = { matcher, hooks: [guards] };
   return {
     UserPromptSubmit: usual,
     PreToolUse,
+    PermissionRequest: usual,
     PostToolUse: usual,
     SessionEnd: brief,
     ...own[program],
