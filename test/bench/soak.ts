@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Bench } from "./frame/bench.ts";
 import { median } from "./measure/statistics.ts";
 import { forMs, inLanes } from "./measure/timing.ts";
-import { residentMiB } from "./ours/memory.ts";
+import { residentMiB } from "./measure/usage.ts";
 import { startHome, startRelay } from "./ours/servers.ts";
 
 const LANES = 8;

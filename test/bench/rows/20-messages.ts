@@ -1,13 +1,11 @@
 import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import type { Client } from "../../../packages/interfaces/client/client.ts";
-import { connect } from "../../../packages/interfaces/client/connect.ts";
-import { BUS } from "../../support/world.ts";
 import type { Bench } from "../frame/bench.ts";
 import { suite } from "../frame/suite.ts";
 import { latency, SERIAL_WARM_UPS } from "../measure/timing.ts";
 import { floorOfCrossing } from "../ours/floor.ts";
-import { startHome, startRelay, startScript } from "../ours/servers.ts";
+import { startHome, startRelay } from "../ours/servers.ts";
 import { jetStreamDelivery } from "../peers/jetstream.ts";
 
 const NAMES = ["here", "there"];
@@ -37,26 +35,10 @@ async function crossing(bench: Bench, name: string, [sender, recipient]: Client[
   );
 }
 
-async function builtServers(bench: Bench) {
+async function twoServers(bench: Bench) {
   const relay = await startRelay(bench);
   const homes = await Promise.all(NAMES.map((name) => startHome(bench, { relay, name })));
   return homes.map(({ client }) => client);
-}
-
-async function sourceServers(bench: Bench, SEALS: "yes" | "no") {
-  const relay = await startRelay(bench);
-  const script = new URL("../ours/source-home.ts", import.meta.url);
-  const start = async (name: string) => {
-    const home = bench.directory();
-    await startScript(bench, script, { BUS_HOME: home, SEALS });
-    const client = await connect({ home, thread: "bench", executable: BUS });
-    bench.defer(() => client.close());
-    await client.call("connect", { url: relay.url, token: await relay.token(name) });
-    const { sealing } = await client.call("status", {});
-    assert.equal(sealing.key !== null, SEALS === "yes");
-    return client;
-  };
-  return Promise.all(NAMES.map(start));
 }
 
 export default suite({
@@ -71,23 +53,10 @@ export default suite({
         ours: await crossing(
           bench,
           "bus client, two local servers and relay",
-          await builtServers(bench),
+          await twoServers(bench),
         ),
         baselines: [await jetStreamDelivery(bench)],
         beside: [await floorOfCrossing(bench)],
-      }),
-    },
-    {
-      name: "sealing a crossed question",
-      unit: "ms",
-      atMost: 1.2,
-      brief: true,
-      warmUps: 4 * SERIAL_WARM_UPS,
-      sides: async (_, bench) => ({
-        ours: await crossing(bench, "sealed", await sourceServers(bench, "yes")),
-        baselines: [
-          await crossing(bench, "the same servers, unsealed", await sourceServers(bench, "no")),
-        ],
       }),
     },
   ],

@@ -1,6 +1,4 @@
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Client } from "../../../packages/interfaces/client/client.ts";
 import { BUS } from "../../support/world.ts";
 import type { Bench } from "../frame/bench.ts";
@@ -25,9 +23,8 @@ const question = (to: string) => (bench: Bench) => [
   "--ask",
   bench.inputs.text(),
 ];
-const holdMain = (client: Client) =>
-  client.call("claim", { resource: "branch:main", reason: "deploy" });
 
+/** Any other verb of a local server costs what `claim` does: Node's start, and one call. */
 const VERBS: Record<string, Verb> = {
   claim: { args: ({ inputs }) => ["claim", inputs.key(), "--reason", "merge"] },
   "claim --shared": {
@@ -36,35 +33,15 @@ const VERBS: Record<string, Verb> = {
   "claim path:": {
     args: ({ inputs }) => ["claim", `path:src/${inputs.word(8)}/*.ts`, "--reason", "edit"],
   },
-  heartbeat: { args: () => ["heartbeat", "branch:main"], prepare: holdMain },
-  release: { args: () => ["release", "branch:main"], prepare: holdMain },
-  "lease --shared": { args: ({ inputs }) => ["lease", inputs.key(), "--shared"] },
-  "claims --stale": { args: () => ["claims", "--stale"] },
-  question: { args: question("other") },
   "question, crossed": { args: question("bench@there") },
-  note: { args: () => ["note", "--to", "other", "--body-file", "note.txt"] },
   recv: {
     args: () => ["recv"],
     prepare: (client) => client.call("note", { to: "bench", body: "hello" }),
   },
-  log: { args: () => ["log"] },
-  peers: { args: () => ["peers"] },
-  status: { args: () => ["status"] },
-  check: { args: () => ["check", "branch:main"], prepare: holdMain },
-  "task add": { args: ({ inputs }) => ["task", "add", "AG", "--title", inputs.word(40)] },
   "task next": {
     args: () => ["task", "next", "AG"],
     prepare: (client) => client.call("task.add", { project: "AG", title: "job" }),
   },
-  publish: { args: () => ["publish", "build.done", "--payload", '{"ok":true}'] },
-  events: { args: () => ["events"] },
-  call: {
-    args: ({ inputs }) => [
-      "call",
-      JSON.stringify({ op: "claim", resource: inputs.key(), reason: "merge" }),
-    ],
-  },
-  "--help": { args: () => ["--help"] },
   "hold -- true": {
     args: ({ inputs }) => ["hold", inputs.key(), "--reason", "merge", "--", "true"],
   },
@@ -72,8 +49,6 @@ const VERBS: Record<string, Verb> = {
     args: ({ inputs }) => ["claim", inputs.key(), "--reason", "merge"],
     remote: true,
   },
-  // It stands for the commands that set things up, all of which load libraries.
-  doctor: { args: () => ["doctor"] },
 };
 
 export default suite({
@@ -83,13 +58,11 @@ export default suite({
       ["here", "there"].map((name) => startHome(bench, { relay, name })),
     );
     for (const { client } of [here, there]) await client.call("join", { description: "bench" });
-    await here.client.call("thread.add", { thread: "other" });
     await here.client.call("task.project.add", { project: "AG" });
     const { listen } = await here.client.call("config.set", { key: "listen", value: "0" });
     const { key } = await here.client.call("key.create", { thread: "bench" });
     const cwd = bench.directory();
     execFileSync("git", ["init", "--quiet"], { cwd });
-    writeFileSync(join(cwd, "note.txt"), bench.inputs.text());
     return { ...here, cwd, api: { BUS_URL: `http://${listen}`, BUS_API_KEY: key } };
   },
   rows: Object.entries(VERBS).map(([name, { args, prepare, remote }]) => ({

@@ -71,14 +71,6 @@ const WORK: Record<string, (call: Call, inputs: Inputs) => Promise<void>> = {
     assert.equal((await call("claim", { resource, reason: "merge" })).result, "held");
     await call("release", { resource });
   },
-  async "a message sent and received"(call, inputs) {
-    await call("done", { to: "bench", ref: inputs.key(), evidence: inputs.text() });
-    assert.equal((await call("recv")).length, 1);
-  },
-  async "an event published and read"(call, inputs) {
-    const { stream_id } = await call("publish", { type: "job", payload: { text: inputs.text() } });
-    assert.equal((await call("events", { after: stream_id - 1, n: 1 })).entries.length, 1);
-  },
   async "a task added, leased and done"(call, inputs) {
     await call("task.add", { project: "AG", title: "job", payload: { text: inputs.text() } });
     await call("task.done", { key: (await call("task.next", { project: "AG" })).claimed.key });

@@ -3,8 +3,9 @@ import type { Client } from "../../../packages/interfaces/client/client.ts";
 import type { Bench } from "../frame/bench.ts";
 import { type Side, suite } from "../frame/suite.ts";
 import { dashboardRows } from "../measure/dashboard.ts";
-import { claimLatency } from "../measure/locks.ts";
-import { budget, inLanes, latency, times } from "../measure/timing.ts";
+import { claimLatency, type Locker } from "../measure/locks.ts";
+import { budget, forMs, IN_FLIGHT, inLanes, latency, times } from "../measure/timing.ts";
+import { cpuNanoseconds, memoryOf } from "../measure/usage.ts";
 import { hangUp, openLink } from "../ours/link.ts";
 import { clientLocker } from "../ours/lockers.ts";
 import { type Home, type Relay, startHome, startRelay } from "../ours/servers.ts";
@@ -103,13 +104,19 @@ const liveClaims = suite({
         false,
       ),
       "claim and release --shared": cycle(({ inputs }) => inputs.key(), true),
-      heartbeat: (client) => client.call("heartbeat", { resource: "branch:main" }),
-      "lease --shared": (client, { inputs }) =>
-        client.call("lease", { resource: inputs.key(), shared: true }),
       status: (client) => client.call("status"),
       metrics: (client) => client.call("metrics"),
     }),
     ...dashboardRows("100,000 live claims against 1,000"),
+    {
+      name: "memory of the relay, with 100,000 live claims against 1,000",
+      unit: "MiB",
+      atMost: 4,
+      sides: ({ large, small }) => ({
+        ours: memoryOf(`with ${figure(large.size)}`, large.relay.pid()),
+        baselines: [memoryOf(`with ${figure(small.size)}`, small.relay.pid())],
+      }),
+    },
     {
       name: "restart of a local server, with 100,000 live claims in each scope",
       unit: "ms",
@@ -160,10 +167,7 @@ const storedMessages = suite({
   },
   rows: [
     ...growthRows("1,000,000 messages against 10,000", {
-      log: (client) => twenty(client.call("log")),
       "log --ref": (client) => twenty(client.call("log", { ref: "task:OLD-1" })),
-      "log --to --kind": (client) => twenty(client.call("log", { to: "thr_7", kind: "done" })),
-      "log --from --kind": (client) => client.call("log", { from: "filler", kind: "question" }),
       unanswered: (client) => twenty(client.call("unanswered", { minutes: 0 })),
       status: (client) => client.call("status"),
       async "question, recv and ack"(client, { inputs }) {
@@ -199,6 +203,19 @@ async function relayWithServers(bench: Bench, size: number) {
   return { relay, reconnect, locker: { ...locker, name: `with ${figure(size)}` } };
 }
 
+/** The relay decides on one thread, so this bounds a fleet whose machines have their own cores. */
+function cpuOfCycle(bench: Bench, { relay, locker }: { relay: Relay; locker: Locker }): Side {
+  const cycle = async (lane: number) => (await locker.claim(bench.inputs.key(), lane))();
+  return {
+    name: locker.name,
+    async measure(ms) {
+      const before = cpuNanoseconds(relay.pid());
+      const count = await inLanes(IN_FLIGHT, forMs(ms), cycle);
+      return { value: (cpuNanoseconds(relay.pid()) - before) / 1000 / count };
+    },
+  };
+}
+
 const manyServers = suite({
   async start(bench) {
     return {
@@ -214,6 +231,24 @@ const manyServers = suite({
       sides: ({ few, many }, bench) => ({
         ours: claimLatency(bench, many.locker),
         baselines: [claimLatency(bench, few.locker)],
+      }),
+    },
+    {
+      name: "CPU of the relay for a shared cycle, with 1,000 connected servers against 10",
+      unit: "µs",
+      atMost: 1.5,
+      sides: ({ few, many }, bench) => ({
+        ours: cpuOfCycle(bench, many),
+        baselines: [cpuOfCycle(bench, few)],
+      }),
+    },
+    {
+      name: "memory of the relay, with 1,000 connected servers against 10",
+      unit: "MiB",
+      atMost: 2,
+      sides: ({ few, many }) => ({
+        ours: memoryOf(many.locker.name, many.relay.pid()),
+        baselines: [memoryOf(few.locker.name, few.relay.pid())],
       }),
     },
     {

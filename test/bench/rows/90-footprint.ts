@@ -1,26 +1,20 @@
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Side, suite } from "../frame/suite.ts";
 import { budget } from "../measure/timing.ts";
-import { residentMiB } from "../ours/memory.ts";
+import { cpuNanoseconds, memoryOf } from "../measure/usage.ts";
 import { startHome, startRelay } from "../ours/servers.ts";
 
 /** V8 gives back its start-up garbage only after a while. */
 const SETTLE_MS = 45_000;
 
-function memoryOf(name: string, pid: number): Side {
-  return { name, measure: async () => ({ value: residentMiB(pid) }) };
-}
-
 function cpuOf(name: string, pid: number): Side {
-  const nanoseconds = () => Number(readFileSync(`/proc/${pid}/schedstat`, "utf8").split(" ")[0]);
   return {
     name,
     async measure(ms) {
-      const before = nanoseconds();
+      const before = cpuNanoseconds(pid);
       // Long enough to hold a ping.
       await sleep(4 * ms);
-      return { value: (100 * (nanoseconds() - before)) / (4 * ms * 1e6) };
+      return { value: (100 * (cpuNanoseconds(pid) - before)) / (4 * ms * 1e6) };
     },
   };
 }
