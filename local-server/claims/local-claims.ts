@@ -127,7 +127,7 @@ export class LocalClaims implements Scope {
 
   /** Makes every later token greater than `token`. */
   skipPast(token: number): void {
-    this.table.lastToken = Math.max(this.table.lastToken, token);
+    this.table.skipPast(token);
     this.saveLastToken();
   }
 

@@ -104,7 +104,7 @@ export function admit(txn: Transaction, applicant: Applicant): void {
 }
 
 export function raiseCounters(state: SharedState, seen: Hello["seen"]): void {
-  state.claims.lastToken = Math.max(state.claims.lastToken, Math.min(seen.token, HIGHEST_TOKEN));
+  state.claims.skipPast(Math.min(seen.token, HIGHEST_TOKEN));
   state.lastNumber = Math.max(state.lastNumber, Math.min(seen.number, HIGHEST_NUMBER));
 }
 

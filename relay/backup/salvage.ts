@@ -25,7 +25,7 @@ export async function salvage(old: JournalStore, state: SharedState): Promise<vo
 }
 
 function absorb({ counters, changes }: Delta, state: SharedState): void {
-  state.claims.lastToken = Math.max(state.claims.lastToken, counters.token);
+  state.claims.skipPast(counters.token);
   state.lastNumber = Math.max(state.lastNumber, counters.number);
   for (const { table, id, value } of changes) {
     if (table === "successor") state.apply({ table, id, value });

@@ -88,7 +88,7 @@ export class Uploads {
       const value = { board: board.id, uploaded: board.header.seq, takenBy: null };
       txn.write({ table: "project", id: project, value });
       const { claims } = txn.state;
-      claims.lastToken = Math.max(claims.lastToken, moved.lastToken ?? 0);
+      claims.skipPast(moved.lastToken ?? 0);
       this.upkeep.endStrayClaims(txn);
       for (const lease of moved.leases) placeLease(txn, board, lease);
       this.placeWaits(txn, board, moved.waits);

@@ -1,6 +1,7 @@
 import {
   type BoardHost,
   isVerbName,
+  onlyLeases,
   runVerb,
   type VerbName,
 } from "../../packages/base/board/index.ts";
@@ -28,9 +29,6 @@ import { requireLogsArchived, requireRoomFor } from "./limits.ts";
 import { type BoardSteps, faultError, type StepResult } from "./steps.ts";
 import type { Upkeep } from "./upkeep.ts";
 
-/** All that they do is undone if their reply is lost, so a repeat runs again. */
-const LEASING: VerbName[] = ["task.next", "task.take"];
-
 /** Runs the verbs that servers send. */
 export class Verbs {
   constructor(
@@ -48,7 +46,7 @@ export class Verbs {
       );
     }
     refuseInGracePeriod(txn);
-    const idempotency = LEASING.includes(verb) ? undefined : request.idempotency;
+    const idempotency = onlyLeases(verb) ? undefined : request.idempotency;
     const kept = idempotency && keptAnswer(txn, server, idempotency);
     if (kept) return kept;
 
@@ -57,7 +55,7 @@ export class Verbs {
     this.upkeep.settle(txn);
     const board = this.require(txn, request.project);
     requireLogsArchived(txn.state);
-    if (LEASING.includes(verb)) {
+    if (onlyLeases(verb)) {
       txn.state.claims.requireQuota(txn, server);
       requireMailConfirmed(txn, server);
     }

@@ -1,4 +1,5 @@
 import {
+  onlyLeases,
   VERB_RESULTS,
   type VerbCaller,
   type VerbName,
@@ -44,9 +45,6 @@ export interface SharedVerb<Name extends VerbName> {
   /** For `task.pass`. It needs a connection, as that brings the keys. */
   sealHandoff?: (project: string) => SealedDraft;
 }
-
-/** Such a verb does nothing but lease or wait, and reconciling undoes both if its reply is lost. */
-const onlyLeases = (name: VerbName): boolean => name === "task.next" || name === "task.take";
 
 /** Has the relay run the verbs of shared projects. Their leases and waits are stored before they count. */
 export class SharedVerbs {

@@ -23,6 +23,11 @@ export function isVerbName(name: string): name is VerbName {
   return Object.hasOwn(VERBS, name);
 }
 
+/** Such a verb only leases or waits. Reconciling undoes both if its reply is lost, so a repeat runs again. */
+export function onlyLeases(name: VerbName): boolean {
+  return name === "task.next" || name === "task.take";
+}
+
 export interface VerbOutcome<Name extends VerbName = VerbName> {
   result: VerbResult<Name>;
   notes: string[];

@@ -144,6 +144,11 @@ export class ClaimTable {
     return { holding, waiters: this.waitersFor(holding ?? resource, holding?.owner, mostWaiters) };
   }
 
+  /** Makes every later token and ticket greater than `token`. */
+  skipPast(token: number): void {
+    this.lastToken = Math.max(this.lastToken, token);
+  }
+
   private putHolding(key: string, holding: Holding | null): void {
     const old = this.holdings.get(key);
     this.lapsedCount += Number(holding?.lapsed ?? false) - Number(old?.lapsed ?? false);
@@ -157,7 +162,7 @@ export class ClaimTable {
     this.newest.add(holding);
     if (!holding.lapsed) this.holdingsByOwner.add(holding.owner, holding);
     this.deadlines.add(holding.expiresAt + (holding.lapsed ? HISTORY_MS : 0), holding);
-    this.lastToken = Math.max(this.lastToken, holding.token);
+    this.skipPast(holding.token);
   }
 
   private putWaiter(id: string, waiter: Waiter | null): void {
@@ -173,7 +178,7 @@ export class ClaimTable {
     this.waitersByOwner.add(waiter.owner, waiter);
     this.waitersByKey.add(waiter.key, waiter);
     this.deadlines.add(waiter.expiresAt, waiter);
-    this.lastToken = Math.max(this.lastToken, waiter.ticket);
+    this.skipPast(waiter.ticket);
   }
 
   private putWanted(id: string, wanted: Wanted | null): void {
