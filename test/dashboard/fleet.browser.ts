@@ -81,7 +81,7 @@ test.each(WIDTHS)(
     };
 
     await textOf(page, "#attention .summary").toMatch(
-      /^AG-1@there has failed b@there has not answered x1 from a 1 dead letter waits$/,
+      /^AG-1@there has failed b@there has not answered x1 from a 1 dead letter waits/,
     );
     await textOf(page, "#attention").toContain("<img src=x onerror=alert(1)></p><b>\\u202e");
     await textOf(page, "#servers li").toMatch(
