@@ -1,3 +1,4 @@
+export type { Gate, ThreadEdits } from "./agents/index.ts";
 export { type ApiKey, inlineFiles } from "./api/index.ts";
 export { backUpHome, readBackupMark, restoreHome } from "./backup/index.ts";
 export {

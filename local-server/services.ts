@@ -7,7 +7,14 @@ import {
   type Log,
   Sleepers,
 } from "../packages/base/system/index.ts";
-import { Conversations, keepHolderFiles, Notifier, Prompts } from "./agents/index.ts";
+import {
+  Conversations,
+  type Gate,
+  keepHolderFiles,
+  Notifier,
+  Prompts,
+  QuietList,
+} from "./agents/index.ts";
 import { Keys } from "./api/index.ts";
 import { Attention, Reports } from "./attention/index.ts";
 import { settleRestore } from "./backup/index.ts";
@@ -70,6 +77,7 @@ export interface Surroundings {
   host?: Host | undefined;
   http?: HttpListener | undefined;
   holders?: HolderFiles[] | undefined;
+  gate?: Gate | undefined;
 }
 
 /** What a local server is given. A class, so that the fields of `Services` can be built from it. */
@@ -145,6 +153,7 @@ export class Services extends Given {
   readonly conversations: Conversations = new Conversations(this);
   readonly notifier: Notifier = new Notifier(this, this.threads, this.conversations, this.mailbox);
   readonly prompts: Prompts = new Prompts(this.threads);
+  readonly quietList: QuietList = new QuietList(this, this.surroundings.gate);
   readonly keys: Keys = new Keys(this);
   readonly webhooks: Webhooks = new Webhooks(this);
   readonly reports: Reports = new Reports(this, this.link);
@@ -186,6 +195,7 @@ export class Services extends Given {
     this.roleAsks.start();
     this.notifier.start();
     this.webhooks.start();
+    this.quietList.start();
     this.attention.start();
   }
 
@@ -203,6 +213,7 @@ export class Services extends Given {
     this.roleAsks.close();
     this.attention.close();
     this.crossedEdits.close();
+    this.quietList.close();
     this.holdThreadsAlarm?.stop();
   }
 

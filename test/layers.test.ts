@@ -57,6 +57,7 @@ const PARTS = [
   "packages/interfaces/client",
   "packages/interfaces/cli",
   "packages/interfaces/guard",
+  "packages/interfaces/gate",
   "packages/interfaces/hooks",
   "packages/interfaces/hold",
   "packages/interfaces/http",

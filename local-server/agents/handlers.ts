@@ -18,6 +18,7 @@ import type { MailReader, Notifier } from "./notifier.ts";
 import { type PendingNotice, waitingNotice } from "./pacer.ts";
 import { agentAbove } from "./processes.ts";
 import type { Prompts } from "./prompts.ts";
+import type { QuietList } from "./quiet.ts";
 
 interface AgentNeeds extends GuardNeeds {
   threads: Threads;
@@ -27,6 +28,7 @@ interface AgentNeeds extends GuardNeeds {
   autoJoin: AutoJoin;
   recentEdits: RecentEdits;
   collisions: Collisions;
+  quietList: QuietList;
 }
 type AgentCall = Call<AgentNeeds>;
 type Event = InputOf<"hook.event">;
@@ -35,12 +37,27 @@ const JOINED = "It is in the shared space, so the threads in `bus peers` can wri
 
 async function report(input: Event, call: AgentCall): Promise<HookNotice> {
   const { caller, services } = call;
+  await services.quietList.collectEdits();
   if (input.edited && !caller.apiKey) {
     const conversation = services.conversations.above(input.id, input.pid);
     const thread = conversation?.thread ?? hostedThread(input, services);
     if (thread) await services.recentEdits.report(thread, input.edited, nodeFiles(null, null));
   }
-  return event(input, call);
+  const answer = await event(input, call);
+  if (!caller.apiKey) services.quietList.set(input.id, quietThread(input, services));
+  return answer;
+}
+
+/** The conversation's thread, if the hook after its next tool call would do nothing. */
+function quietThread(input: Event, services: AgentNeeds): string | undefined {
+  const { conversations, threads, notifier, collisions } = services;
+  const [open, another] = conversations.withId(input.id).filter(({ state }) => state !== "ended");
+  const thread = open?.thread ?? hostedThread(input, services);
+  // The gate cannot tell apart two terminals that have one conversation open.
+  if (!thread || another || collisions.pendingFor(thread)) return undefined;
+  if (!open) return input.event === "end" ? undefined : thread;
+  const isWorking = open.state === "live" && threads.get(thread)?.activity === "working";
+  return isWorking && !notifier.pacerOf(open).steer(notifier.waitingFor(open)) ? thread : undefined;
 }
 
 function event(input: Event, call: AgentCall): HookNotice | Promise<HookNotice> {

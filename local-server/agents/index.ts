@@ -3,3 +3,4 @@ export { agentHandlers } from "./handlers.ts";
 export { keepHolderFiles } from "./holder-files.ts";
 export { Notifier } from "./notifier.ts";
 export { Prompts } from "./prompts.ts";
+export { type Gate, QuietList, type ThreadEdits } from "./quiet.ts";

@@ -66,6 +66,8 @@ export class AgentProcess {
 }
 
 export class Conversation {
+  /** The `hooks` of the program's settings. Once set, they run in place of a bare `bus hook`. */
+  installed: Record<string, { hooks: { command: string }[] }[]> | undefined;
   private wakes = 0;
 
   constructor(
@@ -80,7 +82,9 @@ export class Conversation {
     if (!recorded) throw new Error(`${program} was never seen to send ${kind}`);
     const payload = { ...recorded, session_id: this.id, cwd: machine.world.dir, ...changes };
     const env = program === "claude" ? { ...this.variables(), CLAUDE_CODE_ENTRYPOINT: "cli" } : {};
-    return this.agent.run(`exec ${bus} hook ${program} ${flags}`, env, JSON.stringify(payload));
+    const command = this.installed?.[payload.hook_event_name][0].hooks[0].command;
+    const bare = `exec ${bus} hook ${program}`;
+    return this.agent.run(`${command ?? bare} ${flags}`, env, JSON.stringify(payload));
   }
 
   /** What the hook adds to the model's context. */

@@ -3,7 +3,7 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSyn
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { onPath } from "../../packages/base/system/paths.ts";
-import { readPayload } from "../../packages/interfaces/hooks/payload.ts";
+import { readPayload } from "../../packages/interfaces/guard/payload.ts";
 import { refusalOfTool } from "../../packages/interfaces/hooks/pre-tool.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { BUS, succeed } from "../support/world.ts";

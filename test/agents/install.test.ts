@@ -53,7 +53,7 @@ test("the user's settings are kept to the byte, through a link, a second install
   expect(installed.hooks.Stop).toEqual([theirs.hooks.Stop[0], expect.anything()]);
   expect(read(".claude/skills/bus/SKILL.md")).toMatch(/^---\nname: bus\n.*\nbus claim /s);
   expect((await bus("install", "claude", "--json")).json.files).toMatchObject(
-    Array(4).fill({ change: "unchanged" }),
+    Array(6).fill({ change: "unchanged" }),
   );
   expect(await doctor("claude")).toMatchObject([{ level: "ok" }]);
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { beforeAll, expect, test, vi } from "vitest";
-import { readPayload } from "../../packages/interfaces/hooks/payload.ts";
+import { readPayload } from "../../packages/interfaces/guard/payload.ts";
 import { refusalOfTool } from "../../packages/interfaces/hooks/pre-tool.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { BUS, succeed } from "../support/world.ts";

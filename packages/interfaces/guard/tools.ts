@@ -1,5 +1,7 @@
+import { resolve } from "node:path";
 import { BusError, excerpt } from "../../base/core/index.ts";
 import type { Edits, GuardedAction } from "../../base/protocol/index.ts";
+import type { Payload } from "./payload.ts";
 
 // What an agent's tools do, other than its shell.
 
@@ -9,9 +11,6 @@ export interface Effects {
   edits: Edits[];
 }
 
-/** Reads a field of a tool's input. */
-type ToolInput = (name: string) => string | undefined;
-
 const PATCHED_FILE = /^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)/gm;
 
 /** The files that a patch in the format of Codex's `apply_patch` changes. */
@@ -19,12 +18,22 @@ export function patchedFiles(patch: string): string[] {
   return [...patch.matchAll(PATCHED_FILE)].map(([, name = ""]) => name);
 }
 
-/** Undefined for a tool that edits nothing by itself. */
-export function editedByTool(tool: string, input: ToolInput): string[] | undefined {
-  if (tool === "apply_patch") return patchedFiles(input("command") ?? "");
-  if (!/^Write$|^[A-Za-z]*Edit$/.test(tool)) return undefined;
-  return [input("file_path") ?? input("notebook_path") ?? []].flat();
+/** As globs, for the gate. */
+export const EDIT_TOOLS = ["apply_patch", "Write", "*Edit"];
+const IS_EDIT = new RegExp(`^(?:${EDIT_TOOLS.join("|").replaceAll("*", "[A-Za-z]*")})$`);
+
+/** By absolute path. Undefined for a tool that edits nothing by itself. */
+export function editedFiles({ tool, input, cwd = "." }: Payload): string[] | undefined {
+  if (!IS_EDIT.test(tool)) return undefined;
+  const files =
+    tool === "apply_patch"
+      ? patchedFiles(input("command") ?? "")
+      : [input("file_path") ?? input("notebook_path") ?? []].flat();
+  return files.map((file) => resolve(cwd, file));
 }
+
+/** Allowed without asking, since an agent that is woken while its user is away must read why. */
+export const READS_MAIL = "bus recv";
 
 // Each MCP server has its own names for the tool that merges, and for its fields.
 const PR = "(?:pull_?requests?|merge_requests?|prs?|mrs?)";
@@ -58,7 +67,7 @@ function merges(tool: string, method: string | undefined): boolean {
 }
 
 /** The PR that a tool merges, if it merges one. Throws when its input does not say which. */
-export function mergedByTool(tool: string, input: ToolInput): string | undefined {
+export function mergedByTool(tool: string, input: Payload["input"]): string | undefined {
   if (!tool.startsWith("mcp__") || !merges(tool, input("method"))) return undefined;
   const camel = (name: string): string => name.replace(/_(.)/g, (_, a: string) => a.toUpperCase());
   const values = (names: string): string[] =>

@@ -11,6 +11,7 @@ import type { Answered } from "../../base/protocol/index.ts";
 import type { Lock } from "../../base/sqlite/index.ts";
 import { HolderFiles, homeSocket, ignore, type Log, systemClock } from "../../base/system/index.ts";
 import { runArgv } from "../cli/index.ts";
+import { GateFiles } from "../gate/index.ts";
 
 interface HomeOptions extends Surroundings, Pick<SocketOptions, "makeWay" | "stop"> {
   /** The home's lock. It is released when serving ends, or fails to start. */
@@ -47,7 +48,14 @@ export async function serveHome(options: HomeOptions): Promise<ServedHome> {
     undo.push(() => db.close());
     const holders = [new HolderFiles(home, "path"), new HolderFiles(home, "branch")];
     const isLost = (): boolean => watch.isLost();
-    const server = new LocalServer({ ...surroundings, db, clock: systemClock, isLost, holders });
+    const forHooks = { holders, gate: new GateFiles(home) };
+    const server = new LocalServer({
+      ...surroundings,
+      ...forHooks,
+      db,
+      clock: systemClock,
+      isLost,
+    });
     undo.push(() => server.close());
     const watch = new HomeWatch(home, lock);
     undo.push(() => watch.close());

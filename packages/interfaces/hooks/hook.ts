@@ -1,16 +1,14 @@
 import { existsSync, readSync } from "node:fs";
-import { resolve } from "node:path";
 import { BusError, messageOf, pastLimit, systemCodeOf } from "../../base/core/index.ts";
 import type { AgentProgram, Handover, InputOf, Printed } from "../../base/protocol/index.ts";
 import { busHome, homeSocket } from "../../base/system/index.ts";
 import { asNotes } from "../cli/index.ts";
-import { editedByTool } from "../guard/index.ts";
-import { type Payload, readPayload } from "./payload.ts";
+import { editedFiles, type Payload, READS_MAIL, readPayload } from "../guard/index.ts";
 import { refusalOfCommit } from "./pre-commit.ts";
 import { refusalOfTool } from "./pre-tool.ts";
 import { ask, inheritedBy, isRemote, within } from "./server-line.ts";
 
-// A hook runs on every tool call, so this is built into the `bus` executable and loads no library.
+// A hook may run on every tool call, so this is built into the `bus` executable and loads no library.
 
 interface HookContext {
   executable: string;
@@ -112,16 +110,14 @@ async function respond(program: AgentProgram, wake: boolean, executable: string)
 async function guard(program: AgentProgram, payload: Payload, executable: string): Promise<Reply> {
   const refusal = await refusalOfTool(payload, executable);
   if (refusal !== null) return failure(TO_THE_MODEL, refusal);
-  // An agent that is woken while its user is away must be able to read why.
-  const readsMail = payload.tool === "Bash" && payload.input("command") === "bus recv";
+  const readsMail = payload.tool === "Bash" && payload.input("command") === READS_MAIL;
   const allow = { hookEventName: payload.event, permissionDecision: "allow" };
   return program === "claude" && readsMail ? json({ hookSpecificOutput: allow }) : {};
 }
 
 /** What a tool has edited. A server at `BUS_URL` cannot look at this machine's files. */
-function editedIn({ event, tool, input, cwd = "." }: Payload): string[] | undefined {
-  if (event !== "PostToolUse" || isRemote()) return undefined;
-  return editedByTool(tool, input)?.map((file) => resolve(cwd, file));
+function editedIn(payload: Payload): string[] | undefined {
+  return payload.event !== "PostToolUse" || isRemote() ? undefined : editedFiles(payload);
 }
 
 function eventOf({ event, subagent, prompt }: Payload): Event | undefined {

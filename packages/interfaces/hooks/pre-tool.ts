@@ -1,29 +1,26 @@
-import { resolve } from "node:path";
 import { messageOf } from "../../base/core/index.ts";
 import {
   type Effects,
-  editedByTool,
+  editedFiles,
   mayChangeFiles,
   mayNeedClaim,
   mergedByTool,
+  type Payload,
 } from "../guard/index.ts";
 import { pathsMayBeHeld, refusalOfActions, refusalOfEdits } from "./judge.ts";
-import type { Payload } from "./payload.ts";
 import { loadBeside, within } from "./server-line.ts";
 
 /** Well inside the time that the programs give a hook. */
 const WITHIN_MS = 40_000;
 
-async function effectsOf(
-  { tool, input, cwd = "." }: Payload,
-  executable: string,
-): Promise<Effects> {
+async function effectsOf(payload: Payload, executable: string): Promise<Effects> {
+  const { tool, input, cwd = "." } = payload;
   const resource = mergedByTool(tool, input);
   if (resource !== undefined) {
     const alone = { claimed: [], released: [], forced: false };
     return { actions: [{ verb: "merge", resource, ...alone }], edits: [] };
   }
-  const paths = editedByTool(tool, input)?.map((file) => resolve(cwd, file));
+  const paths = editedFiles(payload);
   if (paths) {
     return {
       actions: [],

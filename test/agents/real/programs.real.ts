@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { succeed } from "../../support/world.ts";
+import { AgentProcess } from "../agent.ts";
 import { openDesk, type Program } from "./desk.ts";
 
 type Desk = Awaited<ReturnType<typeof openDesk>>;
@@ -79,6 +80,24 @@ describe.each([
     const { env } = at.desk.world;
     const { checks } = JSON.parse(execFileSync("bus", ["doctor", "--json"], { env }).toString());
     expect(checks).toContainEqual(expect.objectContaining({ name: program, level: "ok" }));
+  });
+
+  test("a command or an edit with nothing to guard starts no Node, and a collision is still told", async () => {
+    const { world, machine, repo, model } = at.desk;
+    const launcher = `.${program}/hooks/bus.sh`;
+    const original = readFileSync(join(world.dir, launcher), "utf8");
+    const inputs = world.file("inputs");
+    const file = join(repo, "both.txt");
+    await (await new AgentProcess(machine, program).conversation().start()).edited(file);
+    const keepInput = `in=$(mktemp); tee -a ${inputs} >"$in"; exec <"$in"`;
+    world.file(launcher, original.replace("\n", `\n${keepInput}\n`));
+    await turn("RUN <sleep 1>");
+    await turn(`WRITE <${file}>`);
+    world.file(launcher, original);
+    expect(readFileSync(inputs, "utf8")).toContain("UserPromptSubmit");
+    expect(readFileSync(inputs, "utf8")).not.toContain("ToolUse");
+    await turn("RUN <sleep 0>");
+    expect(model.from("authority")).toMatch(/edited the same files.*\n- .*both\.txt/);
   });
 
   test("a merge is refused without the claim, and runs with it", async () => {

@@ -95,7 +95,8 @@ function checkAgent(
     return [fail(program, `no hook in ${file} would stop a merge`, install)];
   }
   // A repository's files may be a stranger's, so they run only if they are as we write them.
-  const unsafe = project && additions.slice(0, 2).find(isStale);
+  const runs = additions.filter((one) => one.file === file || one.file.endsWith(".sh"));
+  const unsafe = project && runs.find(isStale);
   const fault = unsafe ? staleness(unsafe) : faultOf(hooks, cwd);
   if (fault)
     return [fail(program, fault, project && !unsafe ? "put bus and node on the PATH" : install)];

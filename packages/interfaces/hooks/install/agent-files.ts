@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { DAY, SECOND, shellWord } from "../../../base/core/index.ts";
 import { type AgentProgram, SECTIONS } from "../../../base/protocol/index.ts";
+import { AFTER_TOOL, BEFORE_TOOL } from "../../gate/index.ts";
 import { git } from "../git.ts";
 import { ASKS_USER } from "../hook.ts";
 import { mcpVariables } from "./codex-config.ts";
@@ -27,10 +28,12 @@ const GUARDED_TOOLS =
   "^(Bash|Monitor|apply_patch|Write|\\w*Edit|mcp__.*(merge|Merge|MERGE|pull_request_write|enqueue_pull_request).*)$";
 const LAUNCHER = "hooks/bus.sh";
 const FALLBACK = "hooks/bus-fallback.sh";
-/** As each program's shell finds it. */
-const PROJECT_ROOT: Record<AgentProgram, string> = {
-  claude: `\${CLAUDE_PROJECT_DIR:-.}`,
-  codex: "$(git rev-parse --show-toplevel)",
+const BEFORE = "hooks/bus-before.sh";
+const AFTER = "hooks/bus-after.sh";
+/** How each program's shell finds the project. Starting git takes longer than the gate. */
+const FIND_ROOT: Record<AgentProgram, string> = {
+  claude: `bus_root=\${CLAUDE_PROJECT_DIR:-.}`,
+  codex: "bus_root=.; [ -e .git ] || bus_root=$(git rev-parse --show-toplevel)",
 };
 
 /**
@@ -47,19 +50,24 @@ export function agentAdditions(
     : homeOf(program);
   const at = (name: string): string => join(directory, name);
   // A project's settings are shared, so they cannot name a path of this machine.
-  const [bus, fallback] = project
-    ? ["bus", `"${PROJECT_ROOT[program]}/.${program}/${FALLBACK}"`]
-    : [shellWord(at(LAUNCHER)), shellWord(at(FALLBACK))];
+  const word = (script: string): string =>
+    project ? `"$bus_root/.${program}/${script}"` : shellWord(at(script));
+  const bus = project ? "bus" : word(LAUNCHER);
   const report = `exec ${bus} hook ${program}`;
   // Only exit code 2 stops a tool, so no failure may end in another.
-  const guard = `${bus} hook ${program} || /bin/sh ${fallback} || exit 2`;
-  const hooks = hooksOf(program, report, guard);
+  const guard = `${bus} hook ${program} || /bin/sh ${word(FALLBACK)} || exit 2`;
+  const findRoot = project ? `${FIND_ROOT[program]}; ` : "";
+  const gated = (gate: string, command: string): string =>
+    `${findRoot}[ -r ${word(gate)} ] && . ${word(gate)}; ${command}`;
+  const hooks = hooksOf(program, report, gated(BEFORE, guard), gated(AFTER, report));
   const launcher = wholeFile(at(LAUNCHER), "what finds Node and bus", () =>
     launcherScript(executable),
   );
   const files = [
     ...(project ? [] : [{ ...launcher, mode: 0o755 }]),
     wholeFile(at(FALLBACK), "the guard without Node", () => fallbackScript(program, project)),
+    wholeFile(at(BEFORE), "the gate before a tool", () => `# ${OVERWRITTEN}\n${BEFORE_TOOL}`),
+    wholeFile(at(AFTER), "the gate after a tool", () => `# ${OVERWRITTEN}\n${AFTER_TOOL}`),
     wholeFile(at("skills/bus/SKILL.md"), "the skill", () => skillText(executable)),
   ];
   if (program === "claude") return [hookSettings(at("settings.json"), hooks), ...files];
@@ -74,8 +82,13 @@ export function homeOf(program: AgentProgram): string {
   return resolve(chosen || join(homedir(), `.${program}`));
 }
 
-/** Which of the two commands runs at each of a program's events. */
-function hooksOf(program: AgentProgram, report: string, guard: string): Record<string, HookGroup> {
+/** Which command runs at each of a program's events. */
+function hooksOf(
+  program: AgentProgram,
+  report: string,
+  guard: string,
+  afterTool: string,
+): Record<string, HookGroup> {
   const reports = { type: "command", command: report, timeout: TIMEOUT };
   const wakes = {
     ...reports,
@@ -90,12 +103,13 @@ function hooksOf(program: AgentProgram, report: string, guard: string): Record<s
     ...(program === "claude" && { onFailure: "block" }),
   };
   const usual = { hooks: [reports] };
+  const gated = { hooks: [{ ...reports, command: afterTool }] };
   const brief = { hooks: [{ ...reports, timeout: 3 }] };
   const waking = { hooks: [reports, wakes] };
   const own = {
     claude: {
       Elicitation: usual,
-      PostToolUseFailure: usual,
+      PostToolUseFailure: gated,
       SessionStart: waking,
       Stop: waking,
       StopFailure: waking,
@@ -108,7 +122,7 @@ function hooksOf(program: AgentProgram, report: string, guard: string): Record<s
     UserPromptSubmit: usual,
     PreToolUse,
     PermissionRequest: usual,
-    PostToolUse: usual,
+    PostToolUse: gated,
     SessionEnd: brief,
     ...own[program],
   };

@@ -1,17 +1,10 @@
 import { shellWord } from "../../../base/core/index.ts";
 import type { AgentProgram } from "../../../base/protocol/index.ts";
+import { PATHS_HELD } from "../../gate/index.ts";
 import { GREP_HINTS } from "../../guard/index.ts";
 import { OVERWRITTEN } from "./edit.ts";
 
 // The shell scripts between a program and `bus hook`. They are what still runs once Node is gone.
-
-/** What `system/holder-files.ts` answers, for the home that `busHome` gives. */
-const PATHS_HELD = `paths_held() {
-  home=\${BUS_HOME:-\${XDG_STATE_HOME:-$HOME/.local/state}/bus}
-  case $home in "~"*) home=$HOME\${home#?} ;; esac
-  [ -d "$home/path-holders" ] || { [ -f "$home/bus.db" ]; return; }
-  [ -n "$(ls -A "$home/path-holders")" ]
-}`;
 
 /** Runs this Node and this `bus` or, once either has moved, the one on the PATH. */
 function launch(executable: string): string[] {
