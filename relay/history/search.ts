@@ -85,14 +85,16 @@ function chooseSegments(
     const isAskedFor = (segment?.to ?? -Infinity) <= until && (next?.from ?? Infinity) >= since;
     const gap = isAskedFor ? Math.max(0, reached - 1 - (segment?.last ?? droppedThrough)) : 0;
     if (!segment) return { chosen, reached: 0, lost: lost + gap };
-    if (mayPass(segment.summary)) {
+    const skipped = segment.group && !mayPass(segment.group.summary) ? segment.group : undefined;
+    if (skipped) index -= skipped.size - 1;
+    else if (mayPass(segment.summary)) {
       room -= segment.last - segment.first + 1;
       const isFull = room < 0 || chosen.length === SEGMENTS_PER_REQUEST;
       if (isFull && chosen.length > 0) return { chosen, reached, lost };
       chosen.push(segment);
     }
     lost += gap;
-    reached = segment.first;
+    reached = (skipped ?? segment).first;
   }
 }
 

@@ -1,5 +1,9 @@
 import { z } from "zod";
-import type { HistoryEntry, HistorySummary } from "../../packages/base/core/history/index.ts";
+import {
+  type HistoryEntry,
+  type HistorySummary,
+  mergeSummaries,
+} from "../../packages/base/core/history/index.ts";
 import { countBefore } from "../../packages/base/core/index.ts";
 
 /** The entries at the places `first` to `last`, which are in the store under `name`. */
@@ -14,7 +18,12 @@ const historySegment = z.object({
   terms: z.string(),
 });
 export type SegmentRecord = z.infer<typeof historySegment>;
-export type HistorySegment = SegmentRecord & { summary: HistorySummary };
+
+export interface HistorySegment extends SegmentRecord {
+  summary: HistorySummary;
+  /** On the last of some segments without a gap: all of them together, so that a query can skip them at once. */
+  group?: { size: number; first: number; summary: HistorySummary };
+}
 
 export const historyUpdate = z.discriminatedUnion("type", [
   z.object({ type: z.literal("logged"), entries: z.custom<HistoryEntry[]>(Array.isArray) }),
@@ -27,6 +36,7 @@ export const historyUpdate = z.discriminatedUnion("type", [
 export type HistoryUpdate = z.infer<typeof historyUpdate>;
 
 const ENTRIES_PER_UPDATE = 256;
+const SEGMENTS_PER_GROUP = 32;
 
 /** About its length as JSON. */
 export function entryChars({ key, owner, reason, forced, extent }: HistoryEntry): number {
@@ -75,6 +85,7 @@ export class ClaimHistory {
     } else if (update.type === "archived") {
       const { segment } = update;
       this.segments.push({ ...segment, summary: unpackSummary(segment) });
+      this.groupNewest();
       this.tally(segment, 1);
       this.cutTail(segment.last);
     } else if (update.type === "skipped") this.cutTail(update.through);
@@ -83,12 +94,24 @@ export class ClaimHistory {
 
   /** The updates that build this from nothing. */
   *whole(): Generator<HistoryUpdate> {
-    for (const { summary: _, ...segment } of this.segments) yield { type: "archived", segment };
+    for (const { summary: _summary, group: _group, ...segment } of this.segments) {
+      yield { type: "archived", segment };
+    }
     if (this.droppedThrough > 0) yield { type: "dropped", through: this.droppedThrough };
     if (this.archivedThrough > 0) yield { type: "skipped", through: this.archivedThrough };
     for (let start = 0; start < this.tail.length; start += ENTRIES_PER_UPDATE) {
       yield { type: "logged", entries: this.tail.slice(start, start + ENTRIES_PER_UPDATE) };
     }
+  }
+
+  private groupNewest(): void {
+    const members = this.segments.slice(-SEGMENTS_PER_GROUP);
+    const [oldest, newest] = [members[0], members[SEGMENTS_PER_GROUP - 1]];
+    if (!oldest || !newest || members.some(({ group }) => group)) return;
+    const entries = members.reduce((sum, { first, last }) => sum + last - first + 1, 0);
+    if (oldest.first + entries - 1 < newest.last) return;
+    const summary = mergeSummaries(members.map((member) => member.summary));
+    newest.group = { size: members.length, first: oldest.first, summary };
   }
 
   private drop(through: number): void {

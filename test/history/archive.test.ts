@@ -96,8 +96,21 @@ test("a search finds just what a scan of every entry does, in pages of any size"
 test("a search reads only the segments that may match", async () => {
   const { log, search, world } = stage(1_000);
   await log(Array.from({ length: 1_000 }, (_, n) => entry(DAY + n, { key: `lock:${n}` })));
-  expect((await search({ resource: { key: "lock:3" } })).entries).toHaveLength(1);
-  expect(world.reads).toBe(1);
+  for (let n = 0; n < 990; n += 3) {
+    for (const filter of [{ resource: { key: `lock:${n}` } }, { since: DAY + n, until: DAY + n }]) {
+      world.reads = 0;
+      expect(await search(filter)).toMatchObject({ entries: [{ at: DAY + n }], lost: 0 });
+      expect(world.reads).toBe(1);
+    }
+  }
+});
+
+test("what is left of a history whose start has been deleted is whole", async () => {
+  const { log, search, pass } = stage(100);
+  await log(Array.from({ length: 100 }, (_, n) => entry(DAY + n)));
+  await pass(90 * DAY + 10);
+  expect((await search({})).entries).toHaveLength(90);
+  expect(await search({ thread: "nobody" })).toEqual({ entries: [], lost: 0 });
 });
 
 test("a quiet fleet's entries are archived, and deleted after 90 days", async () => {

@@ -29,6 +29,19 @@ export function summarise(entries: HistoryEntry[]): HistorySummary {
   return { from, to, terms: Int32Array.from(terms).sort() };
 }
 
+/** The summary of several runs together. */
+export function mergeSummaries(parts: HistorySummary[]): HistorySummary {
+  const all = new Int32Array(parts.reduce((sum, { terms }) => sum + terms.length, 0));
+  let [from, to, filled] = [Infinity, -Infinity, 0];
+  for (const part of parts) {
+    from = Math.min(from, part.from);
+    to = Math.max(to, part.to);
+    all.set(part.terms, filled);
+    filled += part.terms.length;
+  }
+  return { from, to, terms: all.sort().filter((term, index) => term !== all[index - 1]) };
+}
+
 /** A test that is false only for the summary of a run in which nothing passes `filter`. */
 export function summaryTest(filter: HistoryFilter): (summary: HistorySummary) => boolean {
   const { resource, thread, since = -Infinity, until = Infinity } = filter;
