@@ -53,7 +53,10 @@ export function summaryTest(filter: HistoryFilter): (summary: HistorySummary) =>
     needed.push([...path, ...path.slice(-1).map((term) => term ^ BELOW)]);
   }
   return ({ from, to, terms }) =>
-    to >= since && from <= until && needed.every((some) => some.some((term) => has(terms, term)));
+    terms.length > 0 &&
+    to >= since &&
+    from <= until &&
+    needed.every((some) => some.some((term) => has(terms, term)));
 }
 
 function has(terms: Int32Array, term: number): boolean {
