@@ -4,6 +4,7 @@ import { BbMachine } from "../bb/bb-machine.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { worldForTest } from "../support/lifetime.ts";
 import { type Machine, succeed, type World } from "../support/world.ts";
+import { act } from "./acting.ts";
 import { browserForFile, DESKTOP, PHONE, textOf } from "./browser.ts";
 import { startDashboard } from "./support.ts";
 
@@ -123,7 +124,7 @@ describe.each(Object.entries(ROUTES))("%s", (name, route) => {
     await textOf(page, "#claims").toContain("pr:7 merge a");
     await textOf(page, "#timeline").toContain("task:AG-1");
     await textOf(page, "#boards").toContain("AG 1 failed");
-    await page.locator("#attention").getByRole("button", { name: "Retry" }).click();
+    await act(page.locator("#attention"), "Retry");
     await textOf(page, "#attention").toContain("Nothing needs a person");
     expect((await a.call("task.show", { key: "AG-1" })).state).toBe("ready");
     await page.locator("#claims").getByRole("link", { name: "a", exact: true }).click();

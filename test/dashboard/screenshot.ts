@@ -125,7 +125,7 @@ try {
   await succeed(laptop.as("api")("question", ...asked));
   while (!(await laptop.bus("attention")).stdout.includes("desk is offline"));
 
-  const site = await startDashboard(laptop);
+  const site = await startDashboard(laptop, {}, "--as", "ann");
   const draw = async (
     path: string,
     route: string,

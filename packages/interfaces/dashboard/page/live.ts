@@ -12,6 +12,8 @@ import { ask, call, Locked, messageOf } from "./api.ts";
 // shown is read again.
 
 const BETWEEN_BEATS_MS = 300;
+/** A brief claim of another server may make no event here, so this many beats count as one. */
+const QUIET_BEATS = 10;
 const RETRY_MS = 1_000;
 /** Longer than `bus dashboard` waits for the server. A laptop that slept may never get its answer. */
 const ANSWER_MS = 6_000;
@@ -57,7 +59,7 @@ function pause(ms: number): Promise<void> {
 }
 
 async function followServer(show: (news: Partial<Pulse>) => void): Promise<void> {
-  let query = "";
+  let [query, quietBeats] = ["", 0];
   for (;;) {
     try {
       const signal = AbortSignal.timeout(ANSWER_MS);
@@ -65,8 +67,8 @@ async function followServer(show: (news: Partial<Pulse>) => void): Promise<void>
       show({ state: "live", snapshot, skewMs: Date.parse(snapshot.ts) - Date.now() });
       const asked = query;
       query = `?after=${snapshot.stream_id}`;
-      if (query === asked) cues.dispatchEvent(new Event("beat"));
-      else refresh();
+      if (query !== asked || ++quietBeats % QUIET_BEATS === 0) refresh();
+      else cues.dispatchEvent(new Event("beat"));
       await pause(BETWEEN_BEATS_MS);
     } catch (error) {
       if (error instanceof Locked) return show({ state: "locked" });
