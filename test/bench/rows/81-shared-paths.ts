@@ -9,7 +9,7 @@ import { startHome, startRelay } from "../ours/servers.ts";
 const FILL_LANES = 256;
 const FOLDERS = 97;
 
-/** A clone in which another thread has `size` files claimed, and a claim of one more beside them. */
+/** Another thread holds `size` files of a repository. This times one more beside them, in a clone. */
 async function amongSharedPaths(bench: Bench, size: number) {
   const { client } = await startHome(bench, { relay: await startRelay(bench) });
   const filler = client.as("filler");
@@ -18,12 +18,12 @@ async function amongSharedPaths(bench: Bench, size: number) {
   mkdirSync(join(root, ".git"));
   writeFileSync(join(root, ".git/config"), "[bus]\nrepository = acme/api\n");
   let count = 0;
-  const newPath = () => `path:${root}/src/${++count % FOLDERS}/${count}.ts`;
+  const newPathIn = (place: string) => `path:${place}/src/${++count % FOLDERS}/${count}.ts`;
   await inLanes(FILL_LANES, times(size), () =>
-    filler.call("claim", { resource: newPath(), reason: "fill", ttl: "4h", shared: true }),
+    filler.call("claim", { resource: newPathIn("acme/api:"), reason: "fill", ttl: "4h" }),
   );
   return latency(`among ${size.toLocaleString("en-US")}`, async () => {
-    const target = { resource: newPath(), shared: true };
+    const target = { resource: newPathIn(root), shared: true };
     assert.equal((await client.call("claim", { ...target, reason: "edit" })).result, "held");
     await client.call("release", target);
   });
