@@ -38,7 +38,7 @@ const heardOf = (key: string, machine) =>
 
 beforeAll(async () => {
   world.file(".gitconfig", "[user]\nname = Me\nemail = me@example.invalid\n");
-  for (const name of ["src/Schema.ts", "src/api/a.ts", "docs/a.md", "README.md"]) {
+  for (const name of ["src/Schema.ts", "src/api/a.ts", "docs/a.md", "[id].ts", "README.md"]) {
     world.file(`source/${name}`);
   }
   const made = shell(
@@ -111,6 +111,10 @@ test("a plain path stays in its checkout, and it and a shared one block each oth
   const rivals = [dan(...claim("docs/a.md")), dan(...claim(world.dir)), cat(...claim("docs/b.md"))];
   for (const rival of rivals) expect((await rival).stdout).toMatch(/^busy ann@desk /);
   await succeed(ann("release", "path:docs"));
+
+  await succeed(ann(...claim("acme/api:/[id].ts")));
+  expect((await dan(...claim("[id].ts"))).stdout).toMatch(/^busy ann@desk /);
+  await succeed(ann("release", "path:acme/api:/[id].ts"));
 });
 
 test("a claim is released after its clone has changed its name or gone", async () => {

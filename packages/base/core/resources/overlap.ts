@@ -64,7 +64,7 @@ export function covers(held: Keyed, wanted: Keyed): boolean {
 }
 
 function counterpartOverlaps({ extent }: Keyed, other: Keyed): boolean {
-  return extent?.counterpart !== undefined && pathsOverlap(extent.counterpart, other);
+  return extent?.counterpart !== undefined && overlaps(extent.counterpart, other);
 }
 
 /** What is a file in one clone may be a directory in another. */
