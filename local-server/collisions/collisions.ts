@@ -87,10 +87,11 @@ function wording(collisions: Collision[], program: string): string {
   });
   const rest = collisions.length - lines.length;
   const to = shellWord(collisions[0]?.other ?? "");
+  const scope = collisions.some(({ other }) => other.includes("@")) ? " --shared" : "";
   return [
     "[bus] Other agents have edited the same files as this conversation, within half an hour of it:",
     ...lines,
     ...(rest > 0 ? [`- ${rest} more agents`] : []),
-    `The changes may conflict. Nothing was stopped. \`${program} question --to ${to}\` asks, and \`${program} claim path:FILE\` reserves a file.`,
+    `The changes may conflict. Nothing was stopped. \`${program} question --to ${to}\` asks, and \`${program} claim path:FILE${scope}\` reserves a file.`,
   ].join("\n");
 }
