@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { taskNamedBy } from "../../packages/base/core/board/index.ts";
 import {
   BUS_SENDER,
   BusError,
@@ -33,6 +34,7 @@ import {
   oldestUnread,
   openAsks,
   pathKeysEndingIn,
+  taskKeysLike,
 } from "./queries.ts";
 import { type Message, numberOf, textOf, toRow } from "./rows.ts";
 import {
@@ -105,6 +107,7 @@ async function recv({ wait }: InputOf<"recv">, call: MessageCall): Promise<Recei
 async function keysOf(ref: string, call: MessageCall): Promise<string[]> {
   const key = await call.keyOfRef(ref);
   const [type, name] = typeAndName(key);
+  if (taskNamedBy(key)) return [key, ref.trim(), ...taskKeysLike(call.services.store, key)];
   const isRelative = key === ref && type === "path" && !posix.isAbsolute(name);
   const path = posix.normalize(name).replace(/\/$/, "");
   return [key, ref.trim(), ...(isRelative ? pathKeysEndingIn(call.services.store, path) : [])];

@@ -46,6 +46,15 @@ export function pathKeysEndingIn(store: Store, path: string): string[] {
   return store.all<{ key: string }>(sql, { path }).map(({ key }) => key);
 }
 
+/** The other keys of a shared task, which is written with its server and without. */
+export function taskKeysLike(store: Store, key: string): string[] {
+  if (key.includes("@")) return [key.slice(0, key.lastIndexOf("@"))];
+  const sql = `SELECT DISTINCT ref_key AS key FROM messages INDEXED BY messages_by_ref
+    WHERE ref_key IS NOT NULL AND ref_key COLLATE NOCASE BETWEEN @key || '@' AND @key || '@~'
+    LIMIT ${MOST_NAMESAKES}`;
+  return store.all<{ key: string }>(sql, { key }).map((row) => row.key);
+}
+
 function conditionsOf({ refs, sender, recipient, kind, since, before }: Filter): Condition[] {
   return [
     aboutOneOf(refs ?? []),

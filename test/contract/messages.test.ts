@@ -368,6 +368,17 @@ test("log --before pages back through a conversation, and misses nothing", async
   expectRefusal(await machine.bus("log", "--before", "x9"), "there is no message x9");
 });
 
+test("a shared task's messages are found with its server's name and without", async () => {
+  const [a, b] = await Promise.all([newAgent(machine), newAgent(machine)]);
+  const seqs = [await ask(a, b, "task:both-2"), await ask(a, b, "task:BOTH-2@desk")];
+  await ask(a, b, "task:BOTH-20@desk");
+  const found = async (ref: string) =>
+    (await a.run("log", "--ref", ref, "--json")).json.map(({ seq }) => seq);
+  expect(await found("task:BOTH-2")).toEqual(seqs);
+  expect(await found("task:BOTH-2@desk")).toEqual(seqs);
+  expect(await found("task:BOTH-2@laptop")).toEqual([seqs[0]]);
+});
+
 test("outside a repository, a relative path finds the messages about that file in every one", async () => {
   const inRepository = (name: string) => {
     world.file(`${name}/src/a.ts`);

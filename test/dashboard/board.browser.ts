@@ -38,6 +38,7 @@ async function sharedProject(project: string, tasks: number) {
 beforeAll(async () => {
   fleet = await supervisedFleet(world);
   await sharedProject("BIG", 60);
+  await fleet.b.call("question", { to: "a@here", ref: "task:BIG-2", ask: "Whose lock?" });
 });
 
 describe.each(WIDTHS)("at %s width", (width, screen) => {
@@ -68,6 +69,7 @@ describe.each(WIDTHS)("at %s width", (width, screen) => {
       /Drop the old table waits for its blockers waiting/,
     );
     await textOf(page, "#details").toMatch(/Worked on by b@there a Attempts 1 of 3 failed/);
+    await textOf(page, "#conversation").toContain("Whose lock?");
     await expectUsable(page);
     await page.goBack();
     await expect.poll(() => page.getByRole("searchbox").inputValue()).toBe("second lin");
@@ -95,7 +97,9 @@ describe.each(WIDTHS)("at %s width", (width, screen) => {
     const { claimed } = await b.call("task.take", { key: key(2) });
     expect(claimed?.comments).toMatchObject([{ author: "ann@here", text: "The lock is free" }]);
     await b.call("task.review", { key: key(2), evidence: "moved" });
-    expect(await act(page.locator("#in_review"), "Approve")).toBe(`${key(2)} is done`);
+    await begin(page.locator("#in_review"), "Approve");
+    await textOf(page, "dialog").toContain("Evidence: moved");
+    expect(await confirm(page)).toBe(`${key(2)} is done`);
 
     await b.call("task.take", { key: key(3) });
     await page.locator("#in_progress .task").click();
@@ -125,6 +129,18 @@ test("an action on a task that has changed meanwhile is refused, and changes not
   await a.call("task.done", { key, evidence: "rotated" });
   expect(await confirm(page)).toContain("OWN-1 has changed, and is done now");
   expect(await a.call("task.show", { key })).toMatchObject({ evidence: "rotated", comments: [] });
+});
+
+test("a lease can be forced, and a paused board resumed", async () => {
+  const { b, site } = fleet;
+  const key = await sharedProject("STOP", 4);
+  await b.call("task.take", { key: key(4) });
+  await b.call("task.pause", { project: "STOP" });
+  const page = await open(site, `#/claim/task:${key(4)}`);
+  expect(await act(page.locator("main"), "Force", { reason: "Hung" })).toMatch(/^Took task:STOP-4/);
+  await page.goto(`${site.url}/#/board/STOP`);
+  expect(await act(page.locator("main"), "Resume")).toContain("no longer paused");
+  expect((await b.call("task.next", { project: "STOP" })).claimed?.key).toBe("STOP-4");
 });
 
 test("without --as, a task has no buttons", async () => {

@@ -8,6 +8,8 @@ import {
 } from "../../../../base/core/board/index.ts";
 import type { TaskReceipt, TaskRow } from "../../../../base/protocol/index.ts";
 import { call } from "../api.ts";
+import { useCall } from "../live.ts";
+import { Prose } from "../parts/text.tsx";
 import { ActionButton } from "./acting.tsx";
 import type { PageAction } from "./dialog.tsx";
 import { Choice, Line, Lines, ThreadField } from "./fields.tsx";
@@ -39,11 +41,25 @@ function moved({ key, state }: TaskReceipt): string {
   return `${key} is ${spellState(state)}`;
 }
 
+function Evidence({ taskKey: key }: { taskKey: string }): VNode {
+  const { title = "", evidence } = useCall("task.show", { key, comments: 1 }).data ?? {};
+  return (
+    <blockquote>
+      <Prose text={evidence ? `${title}\nEvidence: ${evidence}` : title} />
+    </blockquote>
+  );
+}
+
 function approve(task: SeenTask): PageAction {
   return {
     verb: "Approve",
     title: `Approve ${task.key}?`,
-    form: <p>It will be done, and work may start at once on the tasks that it blocks.</p>,
+    form: (
+      <>
+        <Evidence taskKey={task.key} />
+        <p>It will be done, and work may start at once on the tasks that it blocks.</p>
+      </>
+    ),
     run: async (_, change) =>
       moved(await change("task.move", { ...(await unchanged(task)), state: "done" })),
   };

@@ -67,8 +67,8 @@ export function AsksView({ params }: ViewProps): VNode {
   const subject = params.q?.trim();
   const aside = (
     <>
-      <Filter label="Find a conversation, such as pr:27" />
       {!subject && <Send />}
+      <Filter label="Find a conversation, such as pr:27" />
     </>
   );
   return (

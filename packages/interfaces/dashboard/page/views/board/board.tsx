@@ -48,8 +48,8 @@ export function BoardView({ id, params }: ViewProps): VNode {
   const project = chosenOf(live.data ?? [], id);
   const aside = (
     <>
-      <Filter label="Find a task, by key or words" />
       {project && <AddTask project={project.key} />}
+      <Filter label="Find a task, by key or words" />
     </>
   );
   return (
