@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { dirname } from "node:path";
+import type { Route } from "playwright-core";
 import { beforeAll, describe, expect, test } from "vitest";
 import { clientOf, httpOf } from "../api/support.ts";
 import { BbMachine } from "../bb/bb-machine.ts";
@@ -46,7 +47,7 @@ describe.each(WIDTHS)("at %s width", (width, screen) => {
   });
 });
 
-test("what is typed outlasts an answer that appears, and a refusal", async () => {
+test("what is typed outlasts an answer that appears, a refusal and a lost reply", async () => {
   const { a, b, site } = fleet;
   const ref = "pr:acme/api#27";
   const [{ seq }] = await a.call("question", { to: "b@there", ref, ask: "Ready?" });
@@ -62,7 +63,12 @@ test("what is typed outlasts an answer that appears, and a refusal", async () =>
   expect(await confirm(page)).toContain("nobody");
   await page.locator("[name=to]").fill("b@there");
   await page.locator("[name=kind]").selectOption("question");
+  const loseReply = (route: Route) => route.fetch().then(() => route.abort());
+  await page.route("**/call/question", loseReply, { times: 1 });
+  await page.locator("[name=text]").press("Control+Enter");
+  await textOf(page, ".refusal").toContain("does not answer");
   expect(await confirm(page)).toMatch(/^Sent question/);
+  expect(await a.call("log", { ref, from: "ann" })).toHaveLength(1);
   await textOf(page, "#conversation li:last-child").toMatch(/^ann → b@there .* Squash it/);
   expect(await page.getByRole("searchbox").inputValue()).toBe(ref);
 });

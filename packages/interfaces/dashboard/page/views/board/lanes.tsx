@@ -41,22 +41,26 @@ function laneOf({ state, hindrance }: TaskRow): Lane {
   return hindrance ? "waiting" : state;
 }
 
-async function readCards(project: string, signal: AbortSignal): Promise<TaskRow[]> {
-  const [{ columns }, waiting] = await Promise.all([
-    call("task.board", { project, n: CARDS }, signal),
-    call("task.list", { project, hindered: true, n: CARDS }, signal),
-  ]);
+async function readCards(
+  project: string,
+  hasWaiting: boolean,
+  signal: AbortSignal,
+): Promise<TaskRow[]> {
+  const { columns } = await call("task.board", { project, n: CARDS }, signal);
   const others = columns.flatMap(({ tasks }) => tasks).filter(({ hindrance }) => !hindrance);
+  if (!hasWaiting) return others;
+  const waiting = await call("task.list", { project, hindered: true, n: CARDS }, signal);
   return [...others, ...waiting.tasks];
 }
 
 export function Lanes({ project }: { project: ProjectView }): VNode {
-  const live = useLive((signal) => readCards(project.key, signal), [project.key]);
+  const [key, hasWaiting] = [project.key, project.hindered > 0];
+  const live = useLive((signal) => readCards(key, hasWaiting, signal), [key, hasWaiting]);
   const draw = (lane: Lane): VNode | null => {
     const count = countIn(project, lane);
     if (count === 0 && !SHOWN_EMPTY.includes(lane)) return null;
     const tasks = live.data?.filter((task) => laneOf(task) === lane) ?? [];
-    const link = href("board", project.key, { state: lane });
+    const link = href("board", key, { state: lane });
     return (
       <div key={lane} data-state={lane}>
         <Panel
