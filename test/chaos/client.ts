@@ -7,6 +7,8 @@ import { keyOf, resourceOf } from "./paths.ts";
 import { trueTimeOf } from "./stepping-clock.ts";
 
 export const PAUSE_AFTER_FAILURE_MS = 100;
+/** The role of every thread that joins. */
+export const CREW = "crew";
 export const FAILURES = { unavailable: "unavailable", blind: "unavailable", internal: "unknown" };
 
 interface Lock {
@@ -48,7 +50,7 @@ export class Client {
   }
 
   async join() {
-    while (!(await this.server.call(this.name, "join", { description: "chaos" }))?.ok) {
+    while (!(await this.server.call(this.name, "join", { description: "chaos", role: CREW }))?.ok) {
       await sleep(PAUSE_AFTER_FAILURE_MS);
     }
   }
@@ -92,10 +94,18 @@ export class Client {
   }
 
   send(message: string, to: string) {
-    return this.record({ type: "send", message, to }, { kind: "note", to, body: message }, () => {
-      this.recorder.match(message, "sent");
-      return { result: "sent" };
-    });
+    return this.record(
+      { type: "send", message, to },
+      { kind: "note", to, body: message },
+      ([receipt]) => {
+        this.recorder.match(message, "sent");
+        if (!receipt.role) return { result: "sent" };
+        const chosen = receipt.to.includes("@")
+          ? receipt.to
+          : `${receipt.to}@${this.server.machine.name}`;
+        return { result: "sent", chosen };
+      },
+    );
   }
 
   /** Takes what is waiting, or arrives within a second. Returns the notices among it. */

@@ -65,6 +65,8 @@ export interface Send extends Call {
   type: "send";
   message: string;
   to: string;
+  /** The thread that the receipt names, if `to` is a role. */
+  chosen?: string;
   result: "sent" | Failure;
 }
 

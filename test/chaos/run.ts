@@ -6,6 +6,7 @@ import type { Deployment } from "./deployment.ts";
 import { FAULTS, type Strike } from "./faults.ts";
 import { now } from "./history.ts";
 import { readHistories } from "./readings.ts";
+import { RoleWorkload } from "./role-workload.ts";
 import { Workload } from "./workload.ts";
 
 const ROUND_SIZES = [1, 3, 4, 5, 6, 7, 8];
@@ -34,6 +35,7 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
   const workload = new Workload(deployment.servers, plan.seed);
   const { recorder } = workload;
   const board = new BoardWorkload(deployment.servers, recorder, plan.seed);
+  const roles = new RoleWorkload(deployment.servers, recorder, plan.seed);
   const nextRound = roundsOf(deployment, plan.kinds, random);
   const stalled = (what: string) =>
     recorder.history.push({ type: "stall", guarantee: "In turn", what });
@@ -41,6 +43,7 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
   let faults = 0;
   await board.start();
   await workload.start();
+  roles.start();
 
   const shareAfter = (faults: number) => (plan.operations * (faults + 1)) / (plan.faults + 1);
   for (let healthy = true; healthy && !plan.signal?.aborted; ) {
@@ -83,7 +86,7 @@ export async function runChaos(deployment: Deployment, plan: Plan) {
         `served ${seconds(end - repaired)} after the repair`,
     );
   }
-  await Promise.all([workload.finish(PATIENCE_MS / 2), board.finish(PATIENCE_MS / 2)]);
+  await Promise.all([workload, board, roles].map((work) => work.finish(PATIENCE_MS / 2)));
   recorder.history.push(...(await readHistories(deployment.servers)));
   return recorder;
 }

@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Random } from "../simulator/world/random.ts";
 import type { ServerProcess } from "../support/server.ts";
-import { Client, Recorder, type Terms } from "./client.ts";
+import { Client, CREW, Recorder, type Terms } from "./client.ts";
 import { type Notice, now } from "./history.ts";
 import { ENDINGS, makeClone, PATH_KEYS } from "./paths.ts";
 
@@ -38,7 +38,9 @@ export class Workload {
   async start() {
     const peers = this.agents.filter(({ joins }) => joins).map(({ client }) => client);
     await Promise.all(peers.map((client) => client.join()));
-    const addresses = peers.map(({ address }) => address);
+    const addresses = peers.flatMap(({ address }, i) =>
+      i % 4 ? address : [address, `role:${CREW}`],
+    );
     const repeat = (work: (agent: Agent) => Promise<void>, again: () => boolean) =>
       Promise.all(
         this.agents.map(async (agent) => {

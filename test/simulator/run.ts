@@ -7,6 +7,7 @@ import { readHistory } from "./checks/one-history.ts";
 import { Faults } from "./faults.ts";
 import { resultOf } from "./history.ts";
 import { JOBS_GONE_MS, startJob } from "./job-workload.ts";
+import { RoleWorkload } from "./role-workload.ts";
 import { FORCE, Workload } from "./workload.ts";
 import { Cluster } from "./world/cluster.ts";
 import { Scheduler } from "./world/scheduler.ts";
@@ -63,6 +64,8 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
     const workload = new Workload(cluster);
     const board = hasBoard ? new BoardWorkload(cluster) : undefined;
     await board?.start();
+    const roles = seed % 4 === 2 ? new RoleWorkload(cluster, workload) : undefined;
+    await roles?.start();
     const faults = new Faults(cluster);
     const faultOdds = random.pick([0.04, 0.1, 0.25]);
     const jobOdds = random.pick([0, 0, 0, 0.1]);
@@ -74,12 +77,13 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
         actor.machine.edit(actor.thread, `${random.pick(["a", "b", "c", "d"])}/edited.ts`);
       }
       if (action % 20 === 19) void readHistory(cluster.history, actor.machine, 7);
+      if (roles && random.chance(0.4)) roles.act(actor.machine);
       if (random.chance(jobOdds)) startJob(cluster, workload.resources);
       await scheduler.runFor(random.pick(GAPS_MS) * random.next());
     }
     scheduler.note("fault", "no more faults");
     faults.heal();
-    await windDown(cluster, workload);
+    await windDown(cluster, workload, roles);
     if (board) await finishBoard(cluster);
     if (relayVersion !== relayWithoutMail) await listAsks(cluster);
     for (const machine of cluster.machines.slice(0, shape.servers)) {
@@ -101,7 +105,7 @@ async function listAsks(cluster: Cluster) {
 }
 
 /** Makes the calls that show whether all is well: who holds what, and whether everything ends. */
-async function windDown(cluster: Cluster, workload: Workload) {
+async function windDown(cluster: Cluster, workload: Workload, roles?: RoleWorkload) {
   const { scheduler, history, shape } = cluster;
   const machines = cluster.machines.slice(0, shape.servers);
   await scheduler.runFor(SETTLE_MS);
@@ -145,6 +149,8 @@ async function windDown(cluster: Cluster, workload: Workload) {
     busy = (await cluster.finish(Promise.all(tries))).includes(true);
     await scheduler.runFor(100);
   }
+
+  await roles?.finish();
 
   // The second reading takes the answers to the questions that the first one found.
   for (let round = 0; round < 2; round++) {

@@ -130,7 +130,7 @@ export class Workload {
   };
 
   /** Runs the same command again after rc 69, as its message invites, or sometimes gives up. */
-  private async sendUntilSure(machine: Machine, thread: string, op: string, input: Input) {
+  async sendUntilSure(machine: Machine, thread: string, op: string, input: Input) {
     const call: CallRecord = await machine.call(thread, op, input);
     if (codeOf(call) === "unavailable" && this.random.chance(0.8)) {
       this.cluster.scheduler.after(this.random.pick([0, 100, 2_000]), () =>
@@ -153,7 +153,7 @@ export class Workload {
   }
 
   /** Tells one message from every other. */
-  private text() {
+  text() {
     return `m${++this.texts}`;
   }
 

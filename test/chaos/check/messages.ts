@@ -31,8 +31,13 @@ export function* checkMessages(history: Entry[]): Generator<Violation> {
       yield wrong("arrived, though it was not sent");
       continue;
     }
-    if (copies.some(({ thread }) => thread !== last.to)) {
-      yield { ...wrong("reached another thread"), guarantee: "No impostor" };
+    const isToRole = last.to.startsWith("role:");
+    const to = isToRole ? (last.chosen ?? copies[0].thread) : last.to;
+    if (copies.some(({ thread }) => thread !== to)) {
+      yield {
+        ...wrong("reached another thread"),
+        guarantee: isToRole ? "One of a role" : "No impostor",
+      };
     }
     if (copies.some(({ number }) => number !== copies[0].number)) yield wrong("was stored twice");
     else if (copies.slice(0, -1).some(({ confirmed }) => confirmed)) {
@@ -41,7 +46,7 @@ export function* checkMessages(history: Entry[]): Generator<Violation> {
 
     // A send with no known outcome has no place in the order.
     if (last.result !== "sent") continue;
-    const pair = `${last.thread} ${last.to}`;
+    const pair = `${last.thread} ${to}`;
     const previous = lastInPair.get(pair);
     if (previous && previous.start > last.start) yield wrong("was overtaken", previous);
     else lastInPair.set(pair, last);

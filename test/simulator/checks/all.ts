@@ -10,6 +10,7 @@ import { noJobIsLeft } from "./jobs.ts";
 import { leasesAsClaims, withoutLeases } from "./leases.ts";
 import * as messages from "./messages.ts";
 import { oneHistory } from "./one-history.ts";
+import { oneOfRole, passedOnOrTold } from "./roles.ts";
 import { changedKeys } from "./seals.ts";
 
 export interface Violation {
@@ -32,6 +33,7 @@ export function check(cluster: Cluster): Violation[] {
       ...claims.refusedMeansNothingHeld(one),
     ]),
     "Once, in order": messages.onceInOrder(post),
+    "One of a role": [...oneOfRole(post), ...passedOnOrTold(post)],
     Told: [...claims.told(beliefs), ...claims.told(leases)],
     "Fresh or blind": claims.freshOrBlind(beliefs),
     "Local carries on": calls.localCarriesOn(history),

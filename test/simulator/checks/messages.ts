@@ -154,7 +154,12 @@ function* handOvers({ cluster, sendings, rows }: Post) {
           machine.server === call.machine.server &&
           serverOf(to) === machine.server,
       );
-      if (passedBy && repeats.length === 0 && !wasTheTwins) {
+      // An ask that is passed on is a new message, behind those sent meanwhile.
+      const [receipt] = resultOf(sendings.get(text)?.accepted ?? first) ?? [];
+      const isPassedOn =
+        row.role &&
+        inFull(receipt?.to ?? "", first.machine) !== `${call.thread}@${call.machine.server}`;
+      if (passedBy && repeats.length === 0 && !wasTheTwins && !isPassedOn) {
         yield `${passedBy.text} passed ${text} (${lane})`;
       }
       handed.set(lane, [...earlier, { text, seq: row.seq, confirmed: call.confirmed === true }]);
@@ -163,14 +168,14 @@ function* handOvers({ cluster, sendings, rows }: Post) {
 }
 
 export function* noImpostor({ rows, sendings }: Post) {
-  for (const { machine, text, from, to } of rows) {
+  for (const { machine, message, text, from, to } of rows) {
     const sending = sendings.get(text);
     if (sending?.from !== from) yield `${text} is stored as from ${from}, who did not send it`;
     if (![from, to].map(serverOf).includes(machine.server)) {
       yield `${machine.name} has ${text}, which is from ${from} to ${to}`;
     }
     const named = sending?.tries[0].input.to;
-    if (Array.isArray(named) && !named.includes(to)) {
+    if (Array.isArray(named) && !named.includes(message.role ? `role:${message.role}` : to)) {
       yield `${text} reached ${threadOf(to)}, who was not named`;
     }
   }

@@ -1,0 +1,61 @@
+import { numberOf } from "../../../local-server/messages/rows.ts";
+import { label } from "../../../packages/base/core/messages/index.ts";
+import { describe, resultOf } from "../history.ts";
+import { OPEN_ASKS } from "../role-workload.ts";
+import type { Post } from "./messages.ts";
+
+/** One thread that took the role has the message. Only an ask moves on, and the last is then closed. */
+export function* oneOfRole({ cluster, sendings, rows }: Post) {
+  const { history, machines } = cluster;
+  const took = (address: string, role: string | null) =>
+    history.calls.some(
+      ({ op, input, thread, machine }) =>
+        op === "join" &&
+        `${thread}@${machine.server}` === address &&
+        [input.role].flat().includes(role),
+    );
+  for (const [text, { tries, accepted }] of sendings) {
+    const [{ machine, op, input }] = tries;
+    if (!String(input.to).startsWith("role:")) continue;
+    const copies = rows.filter((row) => row.text === text);
+    for (const { from, to, message } of copies) {
+      if (to === from || !took(to, message.role)) yield `${text} went to ${to}, out of its role`;
+    }
+    if (accepted && resultOf(accepted).length !== 1)
+      yield `${describe(accepted)} names no one thread`;
+    // A repeat is recognised for an hour, and only by the home that made the first try.
+    const hasTwin = machines.some((one) => one !== machine && one.server === machine.server);
+    if (hasTwin || history.clockJumped(machine)) continue;
+    const own = copies.filter((row) => row.machine === machine);
+    const recipients = new Set(copies.map(({ to }) => to));
+    if (op !== "question" && recipients.size > 1) yield `${text} went to ${[...recipients]}`;
+    if (recipients.size > Math.max(own.length, 1)) yield `${text} went where its sender cannot see`;
+    if (own.slice(0, -1).some(({ message }) => message.answered_at === null)) {
+      yield `${text} is open with more than one of ${[...recipients]}`;
+    }
+  }
+}
+
+/** Once nobody has a role, the sender of each ask to one that is still open has been told. */
+export function* passedOnOrTold({ cluster: { history } }: Post) {
+  for (const listing of history.calls.filter(({ input }) => input === OPEN_ASKS)) {
+    const { machine } = listing;
+    const messages = machine.messages();
+    for (const { role, seq, shared, outgoing } of resultOf(listing) ?? []) {
+      if (!role || (shared && !outgoing)) continue;
+      const { sender } = messages.findLast((one) => one.role && numberOf(one) === seq);
+      const isTold = messages.some(
+        ({ recipient, body }) =>
+          recipient === sender &&
+          body?.startsWith("UNANSWERED") &&
+          body.includes(` ${label(seq)} `),
+      );
+      // An archived thread gets no notice.
+      const wasArchived = history.calls.some(
+        (call) =>
+          call.op === "thread.archive" && call.machine === machine && call.input.thread === sender,
+      );
+      if (!isTold && !wasArchived) yield `${sender}@${machine.name} still awaits ${label(seq)}`;
+    }
+  }
+}
