@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { codeOf, resultOf } from "./history.ts";
+import { a, b, cableOf, cluster, pass, start } from "./script.ts";
+import type { Machine } from "./world/machine.ts";
+import { lacking } from "./world/versions.ts";
+
+const take = (machine: Machine, thread: string) =>
+  cluster.ask(machine, thread, "join", { role: ["red"] });
+const ask = (text: string) =>
+  cluster.ask(a, "t", "question", { to: ["role:red"], ref: "lock:m", ask: text });
+const chosenFor = async (text: string) => resultOf(await ask(text))[0].to;
+const noticesOn = (machine: Machine) =>
+  machine.messages().flatMap(({ sender, body }) => (sender === "bus" ? [body] : []));
+
+test("an ask passes on from a server that stays offline, whose thread is told on its return", async () => {
+  await start({ servers: 3 });
+  await take(b, "t");
+  expect(await chosenFor("m1")).toBe("t@b");
+  await pass(100);
+  await cluster.finish((await cluster.ask(b, "t", "recv")).handover.written());
+  await take(cluster.machines[2], "t");
+  b.crash();
+  await pass(25_000);
+  expect(noticesOn(a)).toEqual([]);
+  expect(await chosenFor("m2")).toBe("t@c");
+  await pass(40_000);
+  expect(noticesOn(a)).toEqual([expect.stringMatching(/^PASSED ON: t@b .* x1 .* to t@c/)]);
+  b.start();
+  await pass(5_000);
+  expect(noticesOn(b)).toEqual([expect.stringMatching(/^WITHDRAWN: The question x1 /)]);
+});
+
+test("threads take turns, but a send whose answer was lost goes to the same one again", async () => {
+  await start();
+  for (const thread of ["t", "u"]) await take(b, thread);
+  await pass(1_000);
+  cableOf(a).down.silent = true;
+  expect(codeOf(await ask("m1"))).toBe("unavailable");
+  await pass(5_000);
+  const first = await chosenFor("m1");
+  const next = [await chosenFor("m2"), await chosenFor("m3")];
+  await pass(100);
+  expect(next.toSorted()).toEqual(["t@b", "u@b"]);
+  const copies = b.messages().filter(({ fields }) => fields.includes("m1"));
+  expect(copies.map(({ recipient }) => `${recipient}@b`)).toEqual([first]);
+});
+
+test("a relay that lacks roles says so", async () => {
+  await start();
+  a.uplink.version = lacking("roles");
+  a.crash();
+  a.start();
+  await pass(5_000);
+  expect(codeOf(await take(a, "t"))).toBe("unsupported");
+});
