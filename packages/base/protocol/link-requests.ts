@@ -245,12 +245,7 @@ export type LinkRequest = RequestOf<LinkOp>;
 export const LINK_REQUESTS: { [Op in LinkOp]: RequestRule<FieldsOf<Op>, ReplyTo<Op>> } = table;
 
 /** What the relay must support. One that cannot read a key would grant it beside those it overlaps. */
-export function capabilityFor(request: {
-  op: LinkOp;
-  key?: unknown;
-  role?: unknown;
-}): Capability | undefined {
-  if (request.op === "send" && request.role !== undefined) return "roles";
+export function capabilityFor(request: { op: LinkOp; key?: unknown }): Capability | undefined {
   const key = request.op === "claim" || request.op === "lease" ? String(request.key) : "";
   if (key.startsWith("branch:") && repositoryOf(key)) return "branches";
   if (key.startsWith("path:")) return "paths";

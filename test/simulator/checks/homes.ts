@@ -3,7 +3,9 @@ import type { Machine } from "../world/machine.ts";
 
 /** Only the relay could have given this answer. */
 const isServed = (call: CallRecord) =>
-  resultOf(call) && (call.op === "join" || (call.input.shared && resultOf(call).result === "held"));
+  call.op === "join"
+    ? resultOf(call)?.address.includes("@")
+    : call.input.shared && resultOf(call)?.result === "held";
 
 /**
  * A name passes to a new home only by a take-over, and a home that has lost it to another gets it
