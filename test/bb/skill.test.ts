@@ -35,7 +35,7 @@ test("every command in the skill succeeds, in order", async () => {
   const [reader, b] = [machine.as("thr_a"), machine.as("thr_b")];
   await succeed(reader("status"));
   await succeed(b("question", "--to", "thr_a", "--ref", "task:MX-838", "--ask", "which account?"));
-  await succeed(laptop.as("thr_c")("join", "--description", "reviews"));
+  await succeed(laptop.as("thr_c")("join", "--role", "reviewer"));
   world.file("note.txt", "The staging database is rebuilt each night.");
   world.file("deploy.sh", "exit 0");
 
