@@ -6,6 +6,8 @@ import { describe, expect, test } from "vitest";
 import { onPath } from "../../packages/base/system/paths.ts";
 import { BEFORE_TOOL, GateFiles } from "../../packages/interfaces/gate/index.ts";
 import { mayChangeFiles, mayNeedClaim } from "../../packages/interfaces/guard/index.ts";
+import { BbMachine } from "../bb/bb-machine.ts";
+import { bbThread } from "../bb/support.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { type Machine, succeed } from "../support/world.ts";
 import { AgentProcess, type Program, payloadsOf } from "./agent.ts";
@@ -119,16 +121,17 @@ describe.each(["sh", "bash", "zsh"].flatMap((name) => onPath(name).slice(0, 1)))
 describe.each(["claude", "codex"] as const)("as installed for %s", (program: Program) => {
   const settings = program === "claude" ? ".claude/settings.json" : ".codex/hooks.json";
   const starts = world.file(`${program}-starts`);
+  execFileSync("git", ["init", "-q", program], { cwd: world.dir });
   let installed: Promise<unknown> | undefined;
 
   /** In mid-turn. Each start of `bus hook` leaves a line in `starts`. */
-  async function agentOn(machine: Machine, BUS_THREAD: string, id?: string) {
+  async function agentOn(machine: Machine, thread: string, id?: string, variable = "BUS_THREAD") {
     const launcher = `.${program}/hooks/bus.sh`;
     installed ??= succeed(world.run(["install", program])).then(() =>
       world.file(launcher, read(launcher).replace("\n", `\necho >> ${starts}\n`)),
     );
     await installed;
-    const agent = new AgentProcess(machine, program, { BUS_THREAD }).conversation(id);
+    const agent = new AgentProcess(machine, program, { [variable]: thread }).conversation(id);
     agent.installed = JSON.parse(read(settings)).hooks;
     await agent.start();
     await agent.context("UserPromptSubmit", { prompt: "go" });
@@ -170,7 +173,6 @@ describe.each(["claude", "codex"] as const)("as installed for %s", (program: Pro
 
   test("edits reach collision detection without Node", async () => {
     const machine = world.machine();
-    execFileSync("git", ["init", "-q", program], { cwd: world.dir });
     const file = join(world.dir, program, "a.ts");
     const ann = await agentOn(machine, "ann");
     const bob = await agentOn(machine, "bob");
@@ -191,6 +193,19 @@ describe.each(["claude", "codex"] as const)("as installed for %s", (program: Pro
       );
       expect(await bob.context("PostToolUse Bash")).toBeUndefined();
       expect(await ann.context("PostToolUse Bash")).toContain("1 message is waiting");
+    },
+  );
+
+  test.runIf(program === "claude")(
+    "a thread of bb starts no Node either, and is told",
+    async () => {
+      const machine = new BbMachine(world);
+      const { id } = await bbThread(machine);
+      const file = join(world.dir, program, "a.ts");
+      const inside = await agentOn(machine, id, undefined, "BB_THREAD_ID");
+      await withoutNode(() => inside.edited(file));
+      await (await agentOn(machine, "ann")).edited(file);
+      await expect.poll(() => inside.context("PostToolUse Bash")).toContain(`- ann: ${file}`);
     },
   );
 });

@@ -288,7 +288,7 @@ test("with a relay, a merge needs a fresh shared claim, except in a local repo",
   await succeed(codex.bus("join", "--description", "leaves"));
   await succeed(codex.bus("claim", "lock:far", "--reason", "x", "--shared"));
   await codex.hook("UserPromptSubmit");
-  await expect.poll(async () => (await other("peers")).stdout).toMatch(/me@.*idle.*\n.*working/);
+  await expect.poll(async () => (await other("peers")).stdout).toMatch(/me@.*idle.*working/s);
   codex.agent.child.kill("SIGKILL");
   await expect
     .poll(async () => (await other("lease", "lock:far", "--shared")).json.held)

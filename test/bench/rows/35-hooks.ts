@@ -5,13 +5,16 @@ import { type Program, payloadsOf } from "../../agents/agent.ts";
 import { BUS } from "../../support/world.ts";
 import type { Bench } from "../frame/bench.ts";
 import { type Side, suite } from "../frame/suite.ts";
-import { bareNode, wholeProcess } from "../measure/process.ts";
+import { bareNode, shortProcess, wholeProcess } from "../measure/process.ts";
 import { startHome } from "../ours/servers.ts";
 
 const MERGE = "gh pr merge 7 -R acme/api";
 /** Codex runs a hook in its user's shell. */
 const SHELL = { claude: "/bin/sh", codex: "/bin/bash" };
 const SETTINGS = { claude: ".claude/settings.json", codex: ".codex/hooks.json" };
+
+const fromNode: typeof shortProcess = (name, argv, options) =>
+  wholeProcess(name, () => argv, options);
 
 /** A conversation in mid-turn, on a server of its own, with the hooks that `bus install` writes. */
 async function agent(bench: Bench, program: Program) {
@@ -29,9 +32,9 @@ async function agent(bench: Bench, program: Program) {
   for (const { args, input } of [call("SessionStart startup"), call("UserPromptSubmit")]) {
     execFileSync(SHELL[program], args, { env: { ...process.env, ...env }, input });
   }
-  const hook = (kind: string, changes = {}) => {
+  const hook = (kind: string, changes = {}, time = fromNode) => {
     const { args, input } = call(kind, changes);
-    return wholeProcess("the hook", () => [SHELL[program], ...args], { env, cwd, input });
+    return time("the hook", [SHELL[program], ...args], { env, cwd, input });
   };
   return { env, cwd, client: home.client, hook };
 }
@@ -101,12 +104,20 @@ const quietRows = (program: Program, title: string) =>
     sides({ quiet }: Started) {
       const { hook, cwd } = quiet[program];
       const [tool, input, result] = callOf(program, join(cwd, "a.ts"));
-      const after = hook(`PostToolUse ${tool}`, { ...input, ...result });
-      const empty = wholeProcess("", () => [SHELL[program], "-c", ":"]);
+      const hooks = (name: string, time: typeof shortProcess) =>
+        both(
+          name,
+          hook(`PreToolUse ${tool}`, input, time),
+          hook(`PostToolUse ${tool}`, { ...input, ...result }, time),
+        );
+      const empty = shortProcess("", [SHELL[program], "-c", ":"]);
       return {
-        ours: both("both hooks", hook(`PreToolUse ${tool}`, input), after),
-        baselines: [bareNode()],
-        beside: [both("two shells that do nothing", empty, empty)],
+        ours: hooks("both hooks", shortProcess),
+        baselines: [shortProcess("node -e 0", [process.execPath, "-e", "0"])],
+        beside: [
+          both("two shells that do nothing", empty, empty),
+          hooks("both hooks, started from Node", fromNode),
+        ],
       };
     },
   }));
