@@ -3,7 +3,8 @@ import { EDIT_TOOLS, GLOB_HINTS, READS_MAIL } from "../guard/index.ts";
 
 // The gate: two scripts that the shell of a tool's hook reads with `.`, ahead of `bus hook`. Each ends
 // that shell if it is sure that `bus hook` would have nothing to say. In any doubt it goes on, with the
-// hook's input back on stdin. They run in dash, bash and zsh.
+// hook's input back on stdin. They run in dash, bash and zsh, and start no program that they can do
+// without. They match bytes, which bash does several times faster than characters.
 
 /** As `busHome` gives it. Without `$HOME` only Node can tell, and this is empty. */
 const FIND_HOME = `bus_home=\${BUS_HOME:-\${XDG_STATE_HOME:-"~/.local/state"}/bus}
@@ -14,11 +15,12 @@ export const PATHS_HELD = `${FIND_HOME}
 paths_held() {
   [ -n "$bus_home" ] || return 0
   [ -r "$bus_home/path-holders" ] || { [ -f "$bus_home/bus.db" ]; return; }
+  set +f
   set -- "$bus_home/path-holders"/*
   [ "$1" != "$bus_home/path-holders/*" ]
 }`;
 
-/** In characters. Node reads a longer command sooner than a shell does. */
+/** In bytes. Node reads a longer command sooner than a shell does. */
 const LONGEST_CALL = 20_000;
 
 const TOOL_NAME = `bus_tool=\${bus_call#*'"tool_name":"'}; bus_tool=\${bus_tool%%'"'*}`;
@@ -43,7 +45,6 @@ read_words() {
   IFS=
   bus_words="$*"
   unset IFS
-  set +f
 }
 
 needs_bus() {
@@ -90,7 +91,7 @@ bus_locale=\${LC_ALL-} LC_ALL=C
 ${script}
 
 # Only bash can read in blocks by itself.
-if [ "\${BASH_VERSINFO:-0}" -ge 5 ]; then read -r -N 99999999 bus_call; else read_call; fi
+if [ "\${BASH_VERSINFO:-0}" -ge 5 ]; then read -r -N 99999999 bus_call || :; else read_call; fi
 bus_gate=$bus_home/${GATE_DIRECTORY}
 if [ -d "$bus_gate" ] && ! needs_bus; then trap - EXIT; exit 0; fi
 LC_ALL=$bus_locale
