@@ -126,19 +126,14 @@ try {
   while (!(await laptop.bus("attention")).stdout.includes("desk is offline"));
 
   const site = await startDashboard(laptop, {}, "--as", "ann");
-  const draw = async (
-    path: string,
-    route: string,
-    options: BrowserContextOptions,
-    fullPage = false,
-  ) => {
+  const draw = async (path: string, route: string, options: BrowserContextOptions) => {
     const page = await browser.newPage(options);
     await page.goto(site.link);
     await page.goto(`${site.url}/#/${route}`);
     await page.locator("main:has(h1):not(:has(.loading))").waitFor();
     // Playwright's own full page would end the emulation of touch.
     const size = await page.locator("body").boundingBox();
-    if (fullPage && size) await page.setViewportSize({ ...size, height: Math.ceil(size.height) });
+    if (size) await page.setViewportSize({ ...size, height: Math.ceil(size.height) });
     await page.screenshot({ path });
     await page.close();
   };
@@ -146,12 +141,12 @@ try {
   if (directory) {
     for (const [look, options] of Object.entries(LOOKS)) {
       for (const route of ROUTES) {
-        await draw(join(directory, `${route.split("/")[0]}-${look}.png`), route, options, true);
+        await draw(join(directory, `${route.split("/")[0]}-${look}.png`), route, options);
       }
     }
   } else {
     const images = join(ROOT, "docs/images");
-    await draw(join(images, "dashboard.png"), "overview", LOOKS.light, true);
+    await draw(join(images, "dashboard.png"), "overview", LOOKS.light);
     await draw(join(images, "dashboard-board.png"), "board/API", LOOKS.dark);
   }
 } finally {
