@@ -88,7 +88,9 @@ describe.each([
     const original = readFileSync(join(world.dir, launcher), "utf8");
     const inputs = world.file("inputs");
     const file = join(repo, "both.txt");
-    await (await new AgentProcess(machine, program).conversation().start()).edited(file);
+    const other = await new AgentProcess(machine, program).conversation().start();
+    await other.edited(file);
+    await other.hook("Stop");
     const keepInput = `in=$(mktemp); tee -a ${inputs} >"$in"; exec <"$in"`;
     world.file(launcher, original.replace("\n", `\n${keepInput}\n`));
     await turn("RUN <sleep 1>");
