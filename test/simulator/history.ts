@@ -40,6 +40,10 @@ export class History {
   readonly reboots: { machine: Machine; at: number }[] = [];
   /** Each loss of the relay's store. A restored one passes for current until it is noticed. */
   readonly losses: { at: number; noticedAt: number; backupAt: number }[] = [];
+  /** When a rehearsal first began on a copy of the relay's files. */
+  filesRehearsedAt = Infinity;
+  /** When the live relay took its store for one that was put back, rightly or not. */
+  readonly startsOver: number[] = [];
   /** When each task's title, and each result, first reached the disk of a server that lasts the run. */
   readonly copied = new Map<string, number>();
   /**

@@ -1,10 +1,13 @@
 import { expect, test } from "vitest";
 import { LINK_REQUESTS } from "../../packages/base/protocol/link-requests.ts";
 import { DirectClient } from "../guards/direct.ts";
+import { Beliefs } from "./checks/beliefs.ts";
+import { durable } from "./checks/claims.ts";
 import { tracesOfJobs } from "./checks/jobs.ts";
 import { resultOf } from "./history.ts";
 import { a, b, claim, cluster, heardBy, LOCK, lease, pass, start } from "./script.ts";
 import { HOLD, JOB_INVITE, Job } from "./world/job.ts";
+import { rehearse } from "./world/rehearsal.ts";
 
 const { resource } = LOCK;
 
@@ -38,6 +41,27 @@ test.each(["crash", "freeze"] as const)(
     expect(order.map(({ name }) => name)).toEqual(waiters.map(({ name }) => name));
   },
 );
+
+test("a rehearsal that passes for a rollback ends a job's claim, and no machine's", async () => {
+  await start();
+  const [relay] = cluster.relays;
+  const files = cluster.nats.backUp();
+  a.uplink.partition([relay]);
+  relay.crash();
+  await pass(10);
+  relay.start();
+  await pass(2_000);
+  await cluster.finish(rehearse(cluster, a, files));
+  const job = await holdingJob();
+  await claim(b, "t", { resource: "lock:other" });
+  a.uplink.mend();
+  await cluster.finish(cluster.connect(a, true));
+  await pass(2_000);
+  expect(heardBy(job, HOLD)).toEqual([expect.stringContaining("LOST")]);
+  expect(heardBy(b, "t")).toEqual([]);
+  expect(await claim(b, "t")).toBe("unavailable");
+  expect([...durable(new Beliefs(cluster.history))]).toEqual([]);
+});
 
 test("a job that starts during a failover gets its claim", async () => {
   await start({ relays: 2 });

@@ -97,7 +97,10 @@ export function* durable({ grips, history }: Beliefs) {
       keysOverlap(String(call.input.resource), key);
     const gaveWay = lostTo === "OVERRULED" && history.calls.some(isRival);
     const gaveUp = history.givenUp.some((one) => one.machine === machine && one.at < until);
-    if (!storeLost && !nameLost && !misled && !gaveWay && !gaveUp) {
+    // A rehearsal on the relay's files can pass for a rollback, which ends the claims of jobs alone.
+    const since = Math.max(askedAt, history.filesRehearsedAt);
+    const jobEnded = machine.isJob && history.startsOver.some((at) => since < at && at < until);
+    if (!storeLost && !nameLost && !misled && !gaveWay && !gaveUp && !jobEnded) {
       yield `${nameOf(party)} claimed at ${at(askedAt)} and was ${lostTo} at ${at(until)}, within its ttl`;
     }
   }

@@ -37,6 +37,7 @@ export class Cluster {
   ) {
     this.nats = new Nats(scheduler, shape.slots);
     this.nats.renamed = () => {
+      this.history.startsOver.push(scheduler.instant());
       for (const loss of this.history.losses) {
         loss.noticedAt = Math.min(loss.noticedAt, scheduler.now);
       }

@@ -20,6 +20,7 @@ export async function rehearse(cluster: Cluster, machine: Machine, files?: Nats[
   await scheduler.sleep(100);
   const from = scheduler.instant();
   history.displaced.push({ machine, at: from });
+  if (files) history.filesRehearsedAt = Math.min(history.filesRehearsedAt, from);
   const copiedStore = drill.relay.term?.storeId;
   await machine.call(null, "connect", { url: drill.url, token: tokenFor(machine.server) });
   await scheduler.sleep(scheduler.random.between(0, 300));
