@@ -1,16 +1,26 @@
+import { evict } from "../../packages/base/core/claims/index.ts";
 import { BusError, isHoldThread, MINUTE } from "../../packages/base/core/index.ts";
 import type { InputOf } from "../../packages/base/protocol/index.ts";
 import { Alarm } from "../../packages/base/system/index.ts";
-import type { CallBasics } from "../base/index.ts";
-import type { ClaimCall, ClaimNeeds } from "./naming.ts";
+import type { Call, CallBasics } from "../base/index.ts";
+import type { Membership } from "../peers/index.ts";
+import type { ClaimNeeds } from "./naming.ts";
 
 /** Long enough for a hold that is alive to have claimed again. */
 const EMPTY_FOR_MS = MINUTE;
 
-export function endHold(_input: InputOf<"hold.end">, call: ClaimCall): null {
+/** What a hold has not released by now, it has left behind because its command was killed. */
+export async function endHold(
+  _input: InputOf<"hold.end">,
+  call: Call<ClaimNeeds & { membership: Membership }>,
+): Promise<null> {
+  const { threads, claims, shared, membership } = call.services;
   const thread = call.thread();
   if (!isHoldThread(thread)) throw new BusError("invalid", `${thread} is not the thread of a hold`);
-  call.services.threads.update(thread, { state: "deleted" });
+  claims.decide((step) => evict(step, [thread], "exited"));
+  const relayHasHeard = shared.involves(thread) && membership.depart(thread, "exited");
+  threads.update(thread, { state: "deleted" });
+  await relayHasHeard;
   return null;
 }
 

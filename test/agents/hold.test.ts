@@ -207,7 +207,7 @@ describe.concurrent("a hold", () => {
     await running.prints("stderr", "not renewed: b is waiting");
     expect(await running.done).toMatchObject({ code: 75, stdout: "up\nTERM\n" });
     const { entries } = (await own.bus("events", "--type", "bus.claim.ended", "--json")).json;
-    expect(entries).toMatchObject([{ envelope: { payload: { holder, cause: "released" } } }]);
+    expect(entries).toMatchObject([{ envelope: { payload: { holder, cause: "exited" } } }]);
   });
 
   test.each(["SIGSTOP", "SIGTSTP"])(
@@ -227,7 +227,7 @@ describe.concurrent("a hold", () => {
     },
   );
 
-  test("whose stderr is full still stops its command, and releases", async () => {
+  test("whose stderr is full still stops its command, and lets go", async () => {
     const script = "head -c 9999999 /dev/zero >&2 & echo $$; exec sleep 600";
     const flags = ["lock:full", "--ttl", "8s", "--reason", "x"];
     const unread = ["sh", "-c", 'mkfifo unread && exec "$@" 2<>unread', "sh"];
@@ -241,7 +241,7 @@ describe.concurrent("a hold", () => {
     expect(isGone(Number(pid))).toBe(true);
     const { entries } = (await machine.bus("events", "--type", "bus.claim.ended", "--json")).json;
     expect(entries.map(({ envelope }) => envelope.payload)).toContainEqual(
-      expect.objectContaining({ holder, cause: "released" }),
+      expect.objectContaining({ holder, cause: "exited" }),
     );
     const [warnings, ended] = [readFile(join(world.dir, "unread"), "utf8"), finished(child)];
     expect(await warnings).toContain("Stopping the command");

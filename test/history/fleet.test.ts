@@ -63,6 +63,19 @@ test("every machine tells one story with true causes, also one that was off", as
   await succeed((await agent.conversation().start()).bus("claim", "pr:1", "--reason", "merge"));
   agent.child.kill("SIGKILL");
   await expect.poll(() => entriesOf(c, "pr:1")).toMatchObject([{}, { cause: "exited" }]);
+
+  const holds = [
+    ["pr:2", "exit 3", "released"],
+    ["pr:3", "kill -KILL $$", "exited"],
+    ["lock:inner", "sh -c 'kill -KILL $$'; exit $?", "exited"],
+    ["lock:outer", "trap 'exit 0' TERM; kill $PPID; sleep 9", "exited"],
+  ];
+  await Promise.all(
+    holds.map(async ([resource, script, cause]) => {
+      await a.bus("hold", resource, "--reason", "merge", "--", "sh", "-c", script);
+      expect(await entriesOf(a, resource)).toMatchObject([{}, { resource, cause }]);
+    }),
+  );
 });
 
 test("a backup has the history, and a restore ends the claims that were open", async () => {

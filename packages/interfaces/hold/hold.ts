@@ -76,10 +76,15 @@ export async function hold(
     throw waiting.signal.reason ?? error;
   } finally {
     group?.disown();
+    // The claims of a command that was killed end with the thread, so their cause is `exited`.
+    const wasKilled = group?.wasKilled();
+    const report = (error: unknown): void => warn(messageOf(error));
     await Promise.all(
-      [...claims.values()].map((claim) => claim.release().catch((error) => warn(messageOf(error)))),
+      [...claims.values()].map((claim) =>
+        wasKilled ? claim.stop() : claim.release().catch(report),
+      ),
     );
-    await client.request("hold.end").catch(ignore);
+    await client.request("hold.end").catch(wasKilled ? report : ignore);
   }
 }
 

@@ -15,6 +15,9 @@ export function exitCodeOf(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
 
+/** How a shell exits when the program that it ran was killed. Git exits 129 for bad usage. */
+const KILLED_CODES = (["SIGINT", "SIGKILL", "SIGTERM"] as const).map(exitCodeOf);
+
 /** Returns whether any process was there to get it. */
 function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): boolean {
   return pid !== undefined && (attempt(() => process.kill(-pid, signal)) ?? false);
@@ -64,6 +67,12 @@ export class ProcessGroup {
 
   diedOfSignal(): boolean {
     return this.leader.signalCode !== null;
+  }
+
+  /** Also if it was told to stop, and then exited by itself. */
+  wasKilled(): boolean {
+    const { exitCode } = this.leader;
+    return this.diedOfSignal() || this.isOverdue() || KILLED_CODES.includes(exitCode ?? 0);
   }
 
   isOverdue(): boolean {
