@@ -7,6 +7,7 @@ import {
   BusError,
   formatAddress,
   parseAddress,
+  parseLastMoment,
   parseMoment,
   splitAddress,
   timestamp,
@@ -69,7 +70,8 @@ async function take(source: Source): Promise<PlacedEntry | undefined> {
 async function filterOf(query: Query, call: HistoryCall): Promise<HistoryFilter> {
   const now = call.services.clock.wall();
   const since = query.since === undefined ? undefined : parseMoment("--since", query.since, now);
-  const until = query.until === undefined ? undefined : parseMoment("--until", query.until, now);
+  const until =
+    query.until === undefined ? undefined : parseLastMoment("--until", query.until, now);
   if (since !== undefined && until !== undefined && since > until) {
     const times = `--since is ${timestamp(since)}, and --until is ${timestamp(until)}`;
     throw new BusError("invalid", `no time lies between the two: ${times}`);

@@ -1,5 +1,11 @@
 import { expect, test } from "vitest";
-import { formatDuration, parseDuration, parseMoment, parseStart } from "./duration.ts";
+import {
+  formatDuration,
+  parseDuration,
+  parseLastMoment,
+  parseMoment,
+  parseStart,
+} from "./duration.ts";
 
 test.each([
   ["90s", 90_000, "1m30s"],
@@ -35,20 +41,31 @@ test.each([
   ["March 5, 2027 9:30", "2027-03-05T09:30:00.000Z"],
   ["1 week", "2027-05-25T00:00:00.000Z"],
   ["2d", "2027-05-30T00:00:00.000Z"],
+  ["2 days ago", "2027-05-30T00:00:00.000Z"],
+  ["-2d", "2027-05-30T00:00:00.000Z"],
+  ["now", "2027-06-01T00:00:00.000Z"],
 ])("%s is a moment", (text, iso) => {
   expect(new Date(parseMoment("--since", text, Date.parse("2027-06-01"))).toISOString()).toBe(iso);
 });
 
-test.each(["01/02/2027", "2027-02-30", "2027-13-01", "5 Mai 2027", "yesterday", "5"])(
-  "%s is not",
-  (text) => {
-    expect(() => parseMoment("--since", text, 0)).toThrow("with the year first");
-  },
-);
+test.each([
+  ["2027-01-31", "2027-01-31T23:59:59.999Z"],
+  ["31 Jan 2027", "2027-01-31T23:59:59.999Z"],
+  ["2026-12", "2026-12-31T23:59:59.999Z"],
+  ["2027-01-31 0:00", "2027-01-31T00:00:00.000Z"],
+  ["2d", "2027-05-30T00:00:00.000Z"],
+])("a range until %s ends at %s", (text, iso) => {
+  expect(parseLastMoment("--until", text, Date.parse("2027-06-01"))).toBe(Date.parse(iso));
+});
+
+test.each(["01/02/2027", "2027-02-30", "2027-13-01", "5 Mai 2027", "5"])("%s is not", (text) => {
+  expect(() => parseMoment("--since", text, 0)).toThrow("with the year first");
+});
 
 test.each([
   ["2027-01-31 09:30 BST", "ends in 'BST'"],
   ["2027-01-31 9:30 pm", "ends in 'PM'"],
+  ["Yesterday", "time zone"],
   ["3M", "minutes or months"],
   ["1.5M", "minutes or months"],
 ])("%s could be misread, and is refused", (text, cause) => {

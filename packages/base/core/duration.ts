@@ -64,8 +64,16 @@ const OFFSET = /^(?:Z|UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?$/;
 
 /** A year-first date, or a duration before `now`. Without a zone a date is in UTC. */
 export function parseMoment(what: string, text: string, now: number): number {
-  const ago = readSpan(what, text);
+  const ago = /^\s*now\s*$/i.test(text) ? 0 : readSpan(what, text.replace(/^\s*-|\sago\s*$/i, ""));
   return ago === undefined ? parseDate(what, text) : Math.max(0, now - ago);
+}
+
+/** The end of a range of time. A day or a month without a time is in the range as a whole. */
+export function parseLastMoment(what: string, text: string, now: number): number {
+  const start = new Date(parseMoment(what, text, now));
+  const [isDate, , , day, hour] = dateParts(text);
+  if (!isDate || hour) return start.getTime();
+  return (day ? start.getTime() + DAY : start.setUTCMonth(start.getUTCMonth() + 1)) - 1;
 }
 
 const LONGEST_DELAY_MS = 366 * DAY;
@@ -105,9 +113,16 @@ function yearFirst(text: string): string {
   return hasOneDay ? `${year}-${month}-${dayBefore ?? dayAfter}${time}` : text;
 }
 
+function dateParts(text: string): (string | undefined)[] {
+  return DATE.exec(yearFirst(text.trim().toUpperCase())) ?? [];
+}
+
 function parseDate(what: string, text: string): number {
-  const [, year, month = "", day = "1", hour = "0", rest = ":00", zone = ""] =
-    DATE.exec(yearFirst(text.trim().toUpperCase())) ?? [];
+  if (/^\s*(?:yesterday|today|tomorrow)\b/i.test(text)) {
+    const remedy = "write a date, which is in UTC, or a duration such as 1d";
+    throw new BusError("invalid", `${what} ${excerpt(text)} depends on a time zone: ${remedy}`);
+  }
+  const [, year, month = "", day = "1", hour = "0", rest = ":00", zone = ""] = dateParts(text);
   const [offset, sign = "+", hours = "0", minutes = "00"] = OFFSET.exec(zone) ?? [];
   if (offset === undefined) {
     throw new BusError(
