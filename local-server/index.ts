@@ -10,7 +10,14 @@ export {
   type ListenSetting,
   STANDALONE_PROGRAM,
 } from "./base/index.ts";
-export { type CallerFiles, expandTilde, type Found, keyPath, nodeFiles } from "./files/index.ts";
+export {
+  type CallerFiles,
+  expandTilde,
+  type Found,
+  keyPath,
+  nodeFiles,
+  ownFiles,
+} from "./files/index.ts";
 export { JobServer, refusedToJobs } from "./job.ts";
 export { configOf, dialInBb, parseToken, RELAY_CONFIG, relayConfig } from "./link/index.ts";
 export { Mailbox, type Message } from "./messages/index.ts";

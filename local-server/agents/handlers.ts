@@ -9,7 +9,7 @@ import type {
 import { ignore } from "../../packages/base/system/index.ts";
 import type { Call, HandlersFor, Threads } from "../base/index.ts";
 import type { Collisions, RecentEdits } from "../collisions/index.ts";
-import { nodeFiles } from "../files/index.ts";
+import { ownFiles } from "../files/index.ts";
 import { type Mailbox, openAsks } from "../messages/index.ts";
 import type { AutoJoin } from "../peers/index.ts";
 import { reminder, whyOtherThread } from "./greeting.ts";
@@ -41,7 +41,7 @@ async function report(input: Event, call: AgentCall): Promise<HookNotice> {
   if (input.edited && !caller.apiKey) {
     const conversation = services.conversations.above(input.id, input.pid);
     const thread = conversation?.thread ?? hostedThread(input, services);
-    if (thread) await services.recentEdits.report(thread, input.edited, nodeFiles(null, null));
+    if (thread) await services.recentEdits.report(thread, input.edited, ownFiles());
   }
   const answer = await event(input, call);
   if (!caller.apiKey) services.quietList.set(input.id, quietThread(input, services));
@@ -89,7 +89,7 @@ function event(input: Event, call: AgentCall): HookNotice | Promise<HookNotice> 
       );
     // A compaction is no start, and must not undo a `leave`.
     if (input.cause === "compact" || !autoJoin.wants(begun.thread)) return greet(false);
-    const files = nodeFiles(input.cwd ?? null, null);
+    const files = ownFiles(input.cwd ?? null);
     return autoJoin.join(begun.thread, program, files).then(greet);
   }
   if (live && input.event === "end") conversations.leave(live, input.cause);

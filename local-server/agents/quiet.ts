@@ -2,7 +2,7 @@ import { Multimap } from "../../packages/base/core/index.ts";
 import { Alarm, ignore } from "../../packages/base/system/index.ts";
 import type { Foundation, Threads } from "../base/index.ts";
 import type { Collisions, RecentEdits } from "../collisions/index.ts";
-import { nodeFiles } from "../files/index.ts";
+import { ownFiles } from "../files/index.ts";
 import type { Mailbox } from "../messages/index.ts";
 import type { Conversations } from "./conversations.ts";
 
@@ -76,8 +76,7 @@ export class QuietList {
   /** Resolves once every edit that has been left so far is noted. */
   collectEdits(): Promise<void> {
     for (const { thread, paths } of this.gate?.takeEdits() ?? []) {
-      const note = (): Promise<void> =>
-        this.needs.recentEdits.report(thread, paths, nodeFiles(null, null));
+      const note = (): Promise<void> => this.needs.recentEdits.report(thread, paths, ownFiles());
       this.collected = this.collected.then(note);
     }
     return this.collected;

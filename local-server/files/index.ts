@@ -7,7 +7,7 @@ export {
   readText,
   remembering,
 } from "./caller-files.ts";
-export { nodeFiles } from "./node-files.ts";
+export { nodeFiles, ownFiles } from "./node-files.ts";
 export { asSharedPath, keyPath, locate } from "./path-key.ts";
 export { describeCheckout, findRepository, type InRepository } from "./repository.ts";
 export { keyTypedPath } from "./typed-path.ts";

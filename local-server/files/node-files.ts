@@ -1,5 +1,6 @@
 import { constants } from "node:fs";
 import { open, readlink, realpath, stat } from "node:fs/promises";
+import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { BusError, messageOf, systemCodeOf } from "../../packages/base/core/index.ts";
 import type { CallerFiles, Found } from "./caller-files.ts";
@@ -7,6 +8,11 @@ import type { CallerFiles, Found } from "./caller-files.ts";
 /** The files of a caller on this machine. */
 export function nodeFiles(cwd: string | null, userHome: string | null): CallerFiles {
   return { cwd, userHome, machine: null, read, find, foldsCase };
+}
+
+/** The files of a caller who is this server's own user. */
+export function ownFiles(cwd: string | null = null): CallerFiles {
+  return nodeFiles(cwd, homedir());
 }
 
 async function read(path: string, maxBytes: number): Promise<Uint8Array> {

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { appendFileSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -18,7 +18,7 @@ function checkout() {
       stdio: "pipe",
     });
   execFileSync("git", ["init", "-q", root], { env });
-  const find = (path = root) => findRepository(path, nodeFiles(null, null));
+  const find = (path = root) => findRepository(path, nodeFiles(null, top));
   return { top, root, git, find, name: async (path) => (await find(path))?.repository };
 }
 
@@ -35,6 +35,7 @@ test.each([
   ["git@git.sr.ht:~acme/api", "acme/api"],
   ["git@box:api.git", "box/api"],
   ["https://user:secret@box/api", "box/api"],
+  ["persistent-https::https://user:secret@box/api", "box/api"],
   ["box:/srv/git/api.git", "git/api"],
   ["/srv/git/api.git", "git/api"],
   ["file:///srv/git/api/.git", "git/api"],
@@ -64,6 +65,22 @@ test("the setting comes before upstream, upstream before origin, and origin befo
   expect(await name()).toBe("by/hand");
 });
 
+test("an abbreviation is written out, wherever git was told of it, and a mirror changes no name", async () => {
+  const { top, git, name } = checkout();
+  git("remote", "add", "origin", "work:api");
+  git("config", "--global", "url.git@github.com:global/.insteadOf", "work:");
+  expect(await name()).toBe("global/api");
+  git("config", "--global", "includeIf.gitdir:~/.path", "~/more");
+  const more = '[url "https://github.com/included/a"]\ninsteadOf = work:a';
+  writeFileSync(join(top, "more"), more);
+  expect(await name()).toBe("included/api");
+  git("config", "url.https://github.com/own/api.insteadOf", "work:api");
+  expect(await name()).toBe("own/api");
+  git("remote", "set-url", "origin", "https://github.com/acme/api");
+  git("config", "url./cache/1.git.insteadOf", "https://github.com/acme/api");
+  expect(await name()).toBe("acme/api");
+});
+
 test("a worktree and a clone of a clone are of one repository, and a submodule of its own", async () => {
   const { top, root, git, find, name } = checkout();
   git("remote", "add", "origin", "https://github.com/acme/api");
@@ -76,7 +93,6 @@ test("a worktree and a clone of a clone are of one repository, and a submodule o
 
   expect(await find(join(top, "linked/src/New.ts"))).toEqual({
     repository: "acme/api",
-    root: join(top, "linked"),
     path: "src/New.ts",
   });
   expect(await name(join(top, "third"))).toBe("acme/api");

@@ -1,24 +1,20 @@
 import { posix } from "node:path";
-import { attempt } from "../../packages/base/core/index.ts";
-import type { CallerFiles } from "./caller-files.ts";
+import { repoOfPath, repoOfRemote, splitRemote } from "../../packages/base/core/resources/index.ts";
+import { type CallerFiles, expandTilde } from "./caller-files.ts";
 import { gitDirectoriesOf, readGitFile, worktreesAround } from "./checkout.ts";
 import { type GitConfig, parseGitConfig } from "./git-config.ts";
 
-const { basename, join, relative, resolve } = posix;
+const { basename, dirname, join, relative, resolve } = posix;
 
-/** `scheme://user:password@host:port/path`, or ssh's short `user@host:path`. */
-const URL_FORM = /^[a-z][\w+.-]*:\/\/(?:.*@)?([^/:]*)[^/]*([^?#]*)/i;
-const SSH_FORM = /^(?:[^/]*@)?([^/:]+):(.*)/;
 /** How many clones of clones are followed to the one that has a remote. */
 const MOST_HOPS = 4;
+const MOST_CONFIGS = 20;
 
 /** Where a path is, in terms that every clone agrees on. */
 export interface InRepository {
   /** Such as `acme/api`, in lower case. Null if neither a remote nor `bus.repository` names it. */
   repository: string | null;
-  /** The root of the worktree. */
-  root: string;
-  /** From `root`, as this file system spells it. Empty for the root itself. */
+  /** From the root of the worktree, as this file system spells it. Empty for the root itself. */
   path: string;
 }
 
@@ -30,11 +26,11 @@ export async function findRepository(
   const { value: worktree } = await worktreesAround(realPath, files).next();
   if (!worktree) return undefined;
   const { root } = worktree;
-  return { repository: await repositoryAt(root, files), root, path: relative(root, realPath) };
+  return { repository: await repositoryAt(root, files), path: relative(root, realPath) };
 }
 
 /** The name of the repository that is checked out at `root`, or is bare there. */
-export async function repositoryAt(
+async function repositoryAt(
   root: string,
   files: CallerFiles,
   hops: number = 0,
@@ -42,16 +38,18 @@ export async function repositoryAt(
   const gitDir = (await gitDirectoriesOf(root, files))?.shared ?? root;
   const config = parseGitConfig(await readGitFile(join(gitDir, "config"), files));
   const chosen = config.get("bus.repository")?.at(-1);
-  if (chosen) return nameInUrl(chosen) ?? nameOf(chosen);
-  const url = mainRemote(config);
-  if (!url) return null;
-  const named = nameInUrl(url);
+  if (chosen) return repoOfUrl(chosen) ?? repoOfName(chosen);
+  const remote = mainRemote(config);
+  if (!remote) return null;
+  // A URL that has a name keeps it, since `insteadOf` may lead to a mirror under another.
+  const url = repoOfRemote(remote) ? remote : await unabbreviated(remote, config, files);
+  const named = repoOfUrl(url);
   if (named) return named;
   const written = resolve(root, url.replace(/^file:\/\//, ""));
   const source = await files.find(written).catch(() => null);
   const folder = source?.realPath ?? written;
   const inherited = source && hops < MOST_HOPS && (await repositoryAt(folder, files, hops + 1));
-  return inherited || nameOf(folder);
+  return inherited || repoOfName(folder);
 }
 
 /** A fork's `upstream` is what its other clones call `origin`. */
@@ -62,22 +60,43 @@ function mainRemote(config: GitConfig): string | undefined {
   return remote && config.get(remote)?.[0];
 }
 
-/** Undefined for a folder. The host counts only where the path is one name, since it has aliases. */
-function nameInUrl(url: string): string | undefined {
-  const [, host, path = ""] = URL_FORM.exec(url) ?? SSH_FORM.exec(url) ?? [];
-  return host ? nameOf(`${host}/${attempt(() => decodeURIComponent(path)) ?? path}`) : undefined;
+/** Applies the longest `url.BASE.insteadOf` that matches, of the clone's config or its user's. */
+async function unabbreviated(url: string, own: GitConfig, files: CallerFiles): Promise<string> {
+  const rules = [...own, ...(await userGitConfig(files))].flatMap(([name, prefixes]) => {
+    const [, base] = /^url\.(.+)\.insteadof$/.exec(name) ?? [];
+    return base ? prefixes.map((prefix) => ({ base, prefix })) : [];
+  });
+  const [rule] = rules
+    .filter(({ prefix }) => url.startsWith(prefix))
+    .sort((a, b) => b.prefix.length - a.prefix.length);
+  return rule ? rule.base + url.slice(rule.prefix.length) : url;
 }
 
-/** The last two names of a path. Azure's https URLs have a `_git` between them. */
-function nameOf(path: string): string {
-  const names = path
-    .toLowerCase()
-    .replace(/(?:\/?\.git|\/)+$/, "")
-    .split("/")
-    .filter((name) => name !== "" && name !== "_git")
-    .map((name) => name.replace(/^~(?=.)/, "").replace(/[^\w.-]/g, "-"));
-  const [name = "-", owner = name] = names.reverse();
-  return `${owner}/${name}`;
+/** With the files that it includes, on whatever condition: they only add abbreviations here. */
+async function userGitConfig(files: CallerFiles): Promise<[string, string[]][]> {
+  const { userHome } = files;
+  if (userHome === null) return [];
+  const entries: [string, string[]][] = [];
+  const paths = new Set([".gitconfig", ".config/git/config"].map((name) => join(userHome, name)));
+  for (const path of paths) {
+    for (const [name, values] of parseGitConfig(await readGitFile(path, files).catch(() => ""))) {
+      entries.push([name, values]);
+      if (!/^include(?:if\..+)?\.path$/.test(name) || paths.size > MOST_CONFIGS) continue;
+      for (const one of values) paths.add(resolve(dirname(path), expandTilde(one, files)));
+    }
+  }
+  return entries;
+}
+
+/** Undefined for a folder. The host counts only where the path is one name, since it has aliases. */
+function repoOfUrl(url: string): string | undefined {
+  const remote = splitRemote(url);
+  return remote && repoOfName(`${remote.host}/${remote.path}`);
+}
+
+/** A single name stands for both owner and repository. */
+function repoOfName(path: string): string {
+  return repoOfPath(path) ?? repoOfPath(`${path}/${path}`) ?? "-/-";
 }
 
 /** The repository and branch that the caller is in, such as `acme/api on main`. */

@@ -11,7 +11,8 @@ const world = worldForFile();
 const at = (path: string) => join(world.dir, path);
 const script = `for name in one two other unnamed; do git init -q $name; done
   git -C one remote add origin https://example.invalid/acme/api.git
-  git -C two remote add origin git@example.invalid:Acme/API
+  git -C two remote add origin work:API
+  git config --global url.git@example.invalid:Acme/.insteadOf work:
   git -C other remote add origin https://example.invalid/acme/web
   git -C unnamed -c user.name=Me -c user.email=me@example.invalid commit -q --allow-empty -m first
   git -C unnamed worktree add -q ../linked

@@ -1,8 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join, posix } from "node:path";
 import { z } from "zod";
-import { type CallerFiles, type Found, nodeFiles } from "../../../local-server/index.ts";
+import { type CallerFiles, type Found, ownFiles } from "../../../local-server/index.ts";
 import { BusError, messageOf } from "../../base/core/index.ts";
 import { answerOf, type CallContext, getThread, type Sdk } from "./api.ts";
 
@@ -22,10 +21,10 @@ export async function filesOf(
 ): Promise<CallerFiles> {
   try {
     const environmentId = threadId && (await getThread(sdk, threadId))?.environmentId;
-    if (!environmentId) return nodeFiles(cwd ?? null, homedir());
+    if (!environmentId) return ownFiles(cwd ?? null);
     const { hostId, path } = await answerOf(environment, sdk.environments.get({ environmentId }));
     const directory = cwd ?? path ?? null;
-    if (hostId === ownHostId(dataDir)) return nodeFiles(directory, homedir());
+    if (hostId === ownHostId(dataDir)) return ownFiles(directory);
     const userHome = await answerOf(listing, sdk.hosts.directory({ hostId }));
     return remoteFiles(sdk, hostId, directory, userHome.directory);
   } catch (error) {

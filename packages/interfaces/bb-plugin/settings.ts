@@ -1,8 +1,7 @@
 import { hash } from "node:crypto";
-import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { z } from "zod";
-import { expandTilde, nodeFiles, parseToken, type Services } from "../../../local-server/index.ts";
+import { expandTilde, ownFiles, parseToken, type Services } from "../../../local-server/index.ts";
 import { BusError, excerpt } from "../../base/core/index.ts";
 import { parseRelayUrls, TOKEN_AUDIENCE } from "../../base/protocol/index.ts";
 import { busHome } from "../../base/system/index.ts";
@@ -41,7 +40,7 @@ export const SETTING_DESCRIPTORS: Record<keyof PluginSettings, SettingDescriptor
 /** Undefined when the setting is no absolute path. */
 export function homeOf({ home }: PluginSettings): string | undefined {
   if (home === "") return busHome();
-  const path = expandTilde(home, nodeFiles(null, homedir()));
+  const path = expandTilde(home, ownFiles());
   return isAbsolute(path) ? resolve(path) : undefined;
 }
 

@@ -87,8 +87,7 @@ export class GitState {
     if (!remote) return [];
     const urls = ask(["remote", "get-url", "--push", "--all", "--", remote]);
     if (urls.length === 0) urls.push(...ask(["ls-remote", "--get-url", "--", remote]));
-    // Without a colon it is a folder, even if it reads as `owner/repo`.
-    const repos = urls.flatMap((url) => (url.includes(":") && repoOfRemote(url)) || []);
+    const repos = urls.flatMap((url) => repoOfRemote(url) ?? []);
     return repos.length === urls.length ? [...new Set(repos)] : [];
   }
 

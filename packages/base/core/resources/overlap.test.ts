@@ -157,6 +157,10 @@ test.each([
   ["branch:git@github.com:Acme/api.git:main", null, "branch:acme/api:main"],
   ["branch:ssh://git@example.com:2222/group/acme/api/:main", null, "branch:acme/api:main"],
   ["branch:https://user:secret@github.com/acme/api:main", null, "branch:acme/api:main"],
+  ["branch:https://dev.azure.com/org/My%20Team/_git/api:main", null, "branch:my-team/api:main"],
+  ["branch:git@ssh.dev.azure.com:v3/org/My%20Team/api:main", null, "branch:my-team/api:main"],
+  ["branch:git@git.sr.ht:~acme/api:main", null, "branch:acme/api:main"],
+  ["branch:group/acme/api:main", null, "branch:acme/api:main"],
   ["branch:api:main", null, "branch:api:main"],
   ['branch:"main"', null, "branch:main"],
   ["task:`AG-1`", null, "task:AG-1"],
@@ -167,6 +171,17 @@ test.each([
 });
 
 test.each([
+  "branch:https://user:secret@github.com/acme/api:main",
+  "branch:https://github.com/acme/api.git?token=secret:main",
+  "branch:secret@github.com:acme/api:main",
+])("nothing is kept of the URL in %s", (typed) => {
+  const key = "branch:acme/api:main";
+  expect(parseResource(typed, null)).toEqual({ key, spelled: key });
+});
+
+test.each([
+  "branch:https://user:secret@box/api:main",
+  "branch:https://user:secret@github.com/acme/api",
   "pr:0",
   "pr:x",
   "pr:a/b",

@@ -1,5 +1,6 @@
 import { BusError, boundedText, excerpt, LIMITS, THREAD_PATTERN, unquote } from "../index.ts";
 import type { Keyed, Resource, UnkeyedPath } from "./records.ts";
+import { repoOfPath, repoOfRemote } from "./remote.ts";
 import { parseSharedPath } from "./shared-path.ts";
 
 const FORMS =
@@ -15,9 +16,8 @@ const ONE_WORD = /^[^\s\p{C}]+$/u;
 const NOT_ONE_NAME = /[,;]|^["'`“‘]|["`”]$/;
 /** Every name that git has for one branch. */
 const BRANCH_PREFIX = /^(?:refs\/heads\/|(?:(?:refs\/)?remotes\/)?(?:origin|upstream)\/)+(?=.)/;
-/** The last two names of a remote's URL, or of `owner/repo` itself. A folder's path does not match. */
-const REPO_OF_REMOTE =
-  /^(?!file:|[./~])(?:(?:\w+:\/\/[^/]+\/|[^/:]+:(?!\/\/)\/?)?(?:[^/]+\/)*?)([\w.-]+\/[\w.-]+?)(?:\.git)*\/?$/i;
+/** `owner/repo`, perhaps under groups. A folder's path does not match. */
+const REPO_IN_GROUPS = /^\w[\w.-]*(?:\/[\w.-]+)+\/?$/;
 
 export function parseResource(text: string, defaultRepo: string | null): Resource | UnkeyedPath {
   const spelled = boundedText("the resource", text, LIMITS.resourceChars);
@@ -30,7 +30,8 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
   }
   // A key can be longer than its spelling, by a default repository or by normalising.
   const key = boundedText("the resource", `${type}:${canonical}`, LIMITS.resourceChars);
-  return { key, spelled };
+  // Other servers see a claim's spelling, and a remote's URL may hold a password.
+  return { key, spelled: type === "branch" && /:.*:/.test(name) ? key : spelled };
 }
 
 function parsePath(spelled: string, path: string): Resource | UnkeyedPath {
@@ -54,6 +55,7 @@ function canonicalName(type: string, name: string, defaultRepo: string | null): 
     }
     case "branch": {
       const { repo, branch } = splitBranch(name);
+      if (branch.includes("://")) return undefined;
       return oneName(branch) && oneName(repo ? `${repo}:${branch}` : branch);
     }
     case "task":
@@ -75,12 +77,9 @@ function oneName(name: string): string | undefined {
 /** Reads what follows `branch:`. Git allows no colon in a branch's name, so the last one divides. */
 export function splitBranch(name: string): { repo: string | undefined; branch: string } {
   const colon = name.lastIndexOf(":");
-  const repo = colon < 0 ? undefined : repoOfRemote(name.slice(0, colon));
+  const before = name.slice(0, Math.max(0, colon));
+  const repo = REPO_IN_GROUPS.test(before) ? repoOfPath(before) : repoOfRemote(before);
   return { repo, branch: (repo ? name.slice(colon + 1) : name).replace(BRANCH_PREFIX, "") };
-}
-
-export function repoOfRemote(url: string): string | undefined {
-  return REPO_OF_REMOTE.exec(url)?.[1]?.toLowerCase();
 }
 
 /** Reads `owner/repo`, or the repository's GitHub URL. */

@@ -1,6 +1,5 @@
-import { homedir } from "node:os";
 import { z } from "zod";
-import { keyPath, nodeFiles, type Services } from "../../../../local-server/index.ts";
+import { keyPath, ownFiles, type Services } from "../../../../local-server/index.ts";
 import type { Request, Step } from "../../../base/core/claims/index.ts";
 import { BusError } from "../../../base/core/index.ts";
 import { parseResource, type Resource } from "../../../base/core/resources/index.ts";
@@ -82,6 +81,6 @@ async function keyAnew(row: RequestRow, defaultRepo: string | null): Promise<Res
   const spelled = row.spelled ?? row.resource;
   const isPath = row.resource.startsWith("path:");
   const parsed = parseResource(isPath ? row.resource : spelled, defaultRepo);
-  const resource = "key" in parsed ? parsed : await keyPath(parsed, nodeFiles(null, homedir()));
+  const resource = "key" in parsed ? parsed : await keyPath(parsed, ownFiles());
   return { ...resource, spelled };
 }
