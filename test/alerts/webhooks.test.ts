@@ -137,6 +137,32 @@ test.concurrent("bad input is refused, and not repeated", async () => {
   await expect(admin.call("webhook.add", { url })).rejects.toThrow("limit of 20 webhooks");
 });
 
+test.concurrent("a URL or a secret in the wrong place of a command is not repeated", async () => {
+  const [machine, { url }] = [world.machine(), await startReceiver()];
+  const secret = `whsec_hush${"A".repeat(28)}`;
+  const commands = [
+    `webhook add alerts ${url}`,
+    `webhook add ${url} ${secret}`,
+    `webhook add ${url} ${secret.slice(6)}`,
+    `webhook add --max-tries ${url}`,
+    `webhook add --url${url}`,
+    "webhook add alerts relay.invalid/hush",
+    "webhook http://localhost/hush",
+    `webhook list ${url} --json`,
+    `webhook test ${url}`,
+    `webhook remove alerts ${url}`,
+    url,
+  ];
+  for (const command of commands) {
+    const { code, stdout, stderr } = await machine.bus(...command.split(" "));
+    expect([command, code, stdout + stderr]).toEqual([
+      command,
+      1,
+      expect.not.stringMatching(/hush|127/),
+    ]);
+  }
+});
+
 test.concurrent("a webhook keeps the proxy and the authorities that it was added with", async () => {
   const { ca, cert, key } = makeCertificates(world.dir, "receiver");
   const receiver = await startReceiver(

@@ -29,7 +29,7 @@ export function parseArgv(argv: string[], program: string): VerbCall | { help: s
     const choices = isWord ? verbsUnder(name) : [];
     const next = argv[words];
     if (choices.length === 0) {
-      refuse(`unknown verb ${excerpt(argv.slice(0, words).join(" "))}. See: ${program} --help`);
+      refuse(`unknown verb ${quoted(argv.slice(0, words).join(" "))}. See: ${program} --help`);
     }
     if (next !== undefined && HELP_FLAGS.includes(next)) return { help: groupHelp(program, name) };
     if (next === undefined || next.includes(".")) {
@@ -50,6 +50,14 @@ export function parseArgv(argv: string[], program: string): VerbCall | { help: s
 
 function refuse(message: string): never {
   throw new BusError("invalid", message);
+}
+
+/** An address such as a webhook's, or a word as long as a secret, a key or a token. */
+const MAY_BE_SECRET = /:\/\/|\w\.[a-z]{2,}[:/]|\S{32}/i;
+
+/** Nothing says what a misplaced word is, and errors end up in logs. */
+function quoted(word: string): string {
+  return MAY_BE_SECRET.test(word) ? "(not shown, as it may be a secret)" : excerpt(word);
 }
 
 function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
@@ -78,7 +86,7 @@ function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
       const flag = positionals[0]?.type === "list" ? positionals[0] : positionals.shift();
       if (!flag) {
         refuse(
-          `unexpected argument ${excerpt(token.value)}. Quote a value that has spaces, and repeat --to for each recipient`,
+          `unexpected argument ${quoted(token.value)}. Quote a value that has spaces, and repeat --to for each recipient`,
         );
       }
       assign(input, flag, token.value);
@@ -90,7 +98,7 @@ function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
     }
     const flag = named.find(({ name }) => name === token.rawName);
     if (!flag && /^--body(?!-file$)/.test(token.rawName)) refuse(NO_BODY_FLAG);
-    if (!flag) refuse(`unknown flag ${excerpt(token.rawName)}`);
+    if (!flag) refuse(`unknown flag ${quoted(token.rawName)}`);
     if (flag.refusal !== undefined) refuse(flag.refusal);
     if (flag.type === "toggle" && token.value !== undefined) refuse(`${flag.name} takes no value`);
     if (flag.type !== "toggle" && token.value === undefined) refuse(`${flag.name} needs a value`);
@@ -114,13 +122,13 @@ function assign(input: Record<string, unknown>, { field, name, type }: Flag, tex
     else input[field] = [text];
   } else if (type === "pairs") {
     const [, key, value] = /^([A-Za-z][\w-]*)=(.*)$/s.exec(text) ?? [];
-    if (key === undefined) refuse(`${name} ${excerpt(text)} is not NAME=VALUE`);
+    if (key === undefined) refuse(`${name} ${quoted(text)} is not NAME=VALUE`);
     if (earlier && Object.hasOwn(earlier, key)) refuse(`${name} ${key} is given twice`);
     input[field] = Object.assign(earlier ?? {}, { [key]: value });
   } else if (earlier !== undefined) {
     refuse(`${name} is given twice`);
   } else if (type === "number") {
-    if (!/^-?\d+(?:\.\d+)?$/.test(text.trim())) refuse(`${name} ${excerpt(text)} is not a number`);
+    if (!/^-?\d+(?:\.\d+)?$/.test(text.trim())) refuse(`${name} ${quoted(text)} is not a number`);
     input[field] = Number(text);
   } else {
     input[field] = type === "toggle" || (type === "json" ? readJson(text, name) : text);
