@@ -26,44 +26,69 @@ interface Match {
 
 type FacetOf = (term: Extract<SearchTerm, { facet: string }>) => string[];
 
+/** Of the matches within `ids`, newest first and but for `except`: up to `most`, after `skip`. */
+interface Span {
+  ids: IdRange;
+  except: number[];
+  skip: number;
+  most: number;
+}
+
 const SQL = `SELECT rowid AS id,
     highlight(task_text, 0, @start, @end) AS title, highlight(task_text, 1, @start, @end) AS body
   FROM task_text WHERE task_text MATCH @expression
     AND rowid BETWEEN CAST(@lowest AS INTEGER) AND CAST(@highest AS INTEGER)
-  ORDER BY rowid DESC LIMIT ${MATCHES_PER_SLICE}`;
+    AND rowid NOT IN (SELECT value FROM json_each(@except))
+  ORDER BY rowid DESC LIMIT CAST(@limit AS INTEGER) OFFSET CAST(@skip AS INTEGER)`;
 
-/** The matches, best first, and whether there are more than were ranked. */
+/**
+ * Up to `most` matches, after `skip`. The ranked ones come first, best first. If that `isCutShort`,
+ * the others follow, newest first.
+ */
 export async function findMatches(
   base: Foundation,
   query: SearchQuery,
-  ids: IdRange,
+  { ids, skip, most }: Omit<Span, "except">,
   facetOf: FacetOf,
-): Promise<{ matches: Match[]; cutShort: boolean }> {
-  const newest = await newestMatches(base, expressionOf(query, "title body", facetOf), ids);
-  const cutShort = newest.length === RANKED_MATCHES;
-  const inTitles = cutShort
-    ? await newestMatches(base, expressionOf(query, "title", facetOf), ids)
+): Promise<{ matches: Match[]; isCutShort: boolean }> {
+  const anywhere = expressionOf(query, "title body", facetOf);
+  const toRank = { ids, except: [], skip: 0, most: RANKED_MATCHES };
+  const newest = await newestMatches(base, anywhere, toRank);
+  const isCutShort = newest.length === RANKED_MATCHES;
+  const inTitles = isCutShort
+    ? await newestMatches(base, expressionOf(query, "title", facetOf), toRank)
     : [];
   const byId = new Map([...inTitles, ...newest].map((match) => [match.id, match]));
-  return { matches: [...byId.values()].sort((a, b) => b.score - a.score || b.id - a.id), cutShort };
+  const ranked = [...byId.values()].sort((a, b) => b.score - a.score || b.id - a.id);
+  const matches = ranked.slice(skip, skip + most);
+  if (!isCutShort || matches.length === most) return { matches, isCutShort };
+  const others = await newestMatches(base, anywhere, {
+    ids,
+    except: [...byId.keys()],
+    skip: Math.max(0, skip - ranked.length),
+    most: most - matches.length,
+  });
+  return { matches: [...matches, ...others], isCutShort };
 }
 
 /** Takes turns with other work, as the texts may be long. */
 async function newestMatches(
   { store, clock }: Foundation,
   expression: string,
-  ids: IdRange,
+  { ids, except, skip, most }: Span,
 ): Promise<Match[]> {
-  const values = { start: HIT_START, end: HIT_END, expression, ...ids };
+  const fixed = { start: HIT_START, end: HIT_END, expression, except: JSON.stringify(except) };
   const matches: Match[] = [];
   for (;;) {
-    const rows = store.all<Hits & { id: number }>(SQL, values);
+    const last = matches.at(-1);
+    const from = last ? { ...ids, highest: last.id - 1, skip: 0 } : { ...ids, skip };
+    const limit = Math.min(MATCHES_PER_SLICE, most - matches.length);
+    const rows = store.all<Hits & { id: number }>(SQL, { ...fixed, ...from, limit });
     for (const row of rows) {
       const hits = fromIndex(row);
       matches.push({ id: row.id, score: scoreOf(hits), snippet: snippetOf(hits) });
-      values.highest = row.id - 1;
     }
-    if (rows.length < MATCHES_PER_SLICE || matches.length === RANKED_MATCHES) return matches;
+    if (rows.length < limit || matches.length === most) return matches;
     await takeTurns(clock);
   }
 }

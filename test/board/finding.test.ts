@@ -156,6 +156,25 @@ test("pages of a sparse filter have every match once, and only this project's", 
   expect(keysOf(await plan("search", { query: "label:rare", project: "ZZ" }))).toEqual([1]);
 });
 
+test("the pages of a search have every match once, also of more than are ranked", async () => {
+  const { plan } = await openBoard();
+  const tasks = Array.from({ length: 2_400 }, (_, i) =>
+    i % 100 ? { title: "t", description: i % 10 ? "backfill" : "other" } : { title: "backfill" },
+  );
+  await plan("add-many", { project: "AG", tasks });
+  const found = [];
+  for (let offset: number | null = 0; offset !== null; ) {
+    const page = await plan("search", { query: "backfill", n: 250, offset });
+    found.push(...keysOf(page));
+    offset = page.next;
+  }
+  const newestWhere = (fits) => tasks.flatMap((task, i) => (fits(task) ? i + 1 : [])).reverse();
+  expect(found).toEqual([
+    ...newestWhere(({ title }) => title === "backfill"),
+    ...newestWhere(({ description }) => description === "backfill"),
+  ]);
+});
+
 test("a task's history comes from the event stream", async () => {
   const { plan, task, next } = await stocked();
   await plan("link", { key: "AG-1", type: "relates_to", other: "AG-2" });

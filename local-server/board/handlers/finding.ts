@@ -71,21 +71,21 @@ function search(input: InputOf<"task.search">, call: BoardCall): Promise<view.Se
   const name = input.project === undefined ? undefined : parseProjectName(input.project);
   return reading(call, name, async (project) => {
     await board.index.catchUp();
-    const { matches, cutShort } = await findMatches(
+    const { matches, isCutShort } = await findMatches(
       call.services,
       query,
-      project?.source.ids ?? ALL_IDS,
+      { ids: project?.source.ids ?? ALL_IDS, skip: offset, most: n + 1 },
       ({ facet, value }) => spellingsOf(call, facet, value, project),
     );
-    const tasks = matches.slice(offset, offset + n).flatMap(({ id, score, snippet }) => {
+    const tasks = matches.slice(0, n).flatMap(({ id, score, snippet }) => {
       const found = board.projects.find(id);
       return found ? [{ ...rowFor(call, found), snippet, score }] : [];
     });
-    const next = offset + n < matches.length ? offset + n : null;
+    const next = matches.length > n ? offset + n : null;
     if (next) call.notes.push(`there are more. For the next page, add: --offset ${next}`);
-    if (cutShort) {
+    if (isCutShort) {
       call.notes.push(
-        `only the newest ${RANKED_MATCHES} matches, and as many in titles, were ranked. Narrow the query`,
+        `only the newest ${RANKED_MATCHES} matches, and as many in titles, were ranked. The others follow them`,
       );
     }
     return { tasks, next };
