@@ -123,7 +123,7 @@ test("dead mail is dropped, and a dead entry is retried", async () => {
   await dealWith(home, "dead_letters", `${oldest} an entry that nobody acked`);
 });
 
-test("across servers: a shared claim, an offline server and a relay that is down", async () => {
+test("across servers: a shared claim, an offline server and its task, and a relay that is down", async () => {
   const relay = await world.relay();
   const desks = ["here", "there"].map(async (name) =>
     open(await world.machine(name).connect(relay)),
@@ -141,7 +141,14 @@ test("across servers: a shared claim, an offline server and a relay that is down
   const [{ seq }] = await b.call("question", { to: "a@here", ref: "pr:o/r#7", ask: "well?" });
   await dealWith(here, "ask_unanswered", `on there, a@here has not answered ${seq} from b`, there);
 
+  await here.admin.call("task.project.add", { project: "SH" });
+  await succeed(here.machine.bus("task", "share", "SH"));
+  await a.call("task.add", { project: "SH", title: "t", assignee: "b@there" });
+  expect(await here.items("board_stuck")).toEqual([]);
+
   await there.machine.stop();
+  const why = "SH-1@here is assigned to b@there, who is away";
+  await dealWith(here, "board_stuck", `nobody can take any task of SH@here: ${why}`);
   await a.call("done", { to: "b@there", ref: "pr:o/r#7", evidence: "merged" });
   await dealWith(here, "server_offline", "there is offline, with 1 message(s) waiting", there);
 

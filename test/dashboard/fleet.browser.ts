@@ -40,7 +40,8 @@ beforeAll(async () => {
     [`path:${DEEP}two/index.ts`, "edit"],
     ["lock:busy", LONG],
   ];
-  await Promise.all(claims.map(([resource, reason]) => a.call("claim", { resource, reason })));
+  // In turn, since the newest is listed first.
+  for (const [resource, reason] of claims) await a.call("claim", { resource, reason });
   for (let i = 1; i <= 8; i++) {
     await a.as(`w${i}`).call("claim", { resource: "lock:busy", reason: `turn ${i}`, wait: true });
   }

@@ -10,7 +10,6 @@ const READS: OperationName[] = [
   "servers",
   "history",
   "attention",
-  "holdings",
   "events",
   "log",
   "unanswered",
