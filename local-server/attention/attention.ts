@@ -58,12 +58,14 @@ export class Attention {
     return this.look().items;
   }
 
-  list(): AttentionItem[] {
-    return this.current().map((item) => itemOf(item));
-  }
-
   tally(): AttentionTally {
     return tallyOf(this.current());
+  }
+
+  /** The items whose `raised` event is in the past, oldest first. */
+  announced(): AttentionItem[] {
+    const oldestFirst = this.raised.values().sort((a, b) => a.since - b.since);
+    return oldestFirst.map((item) => itemOf(item));
   }
 
   private readonly noteChange = (): void => {

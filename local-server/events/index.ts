@@ -4,7 +4,7 @@ export type { EntryRow } from "./entry.ts";
 export type { Group } from "./group.ts";
 export { eventHandlers } from "./handlers.ts";
 export { isOthersAsk } from "./privacy.ts";
-export { search } from "./search.ts";
+export { isOfType, search } from "./search.ts";
 export { Stream } from "./stream.ts";
 export { StreamTable } from "./stream-table.ts";
 export { Streams } from "./streams.ts";

@@ -20,8 +20,12 @@ interface EntryQuery {
   limit: number;
 }
 
+export function isOfType(type: string, wanted: string): boolean {
+  return `${type}.`.startsWith(`${wanted}.`);
+}
+
 function matches(row: EntryRow, { type, ref }: EntryQuery): boolean {
-  const isOf = (wanted: string): boolean => `${row.type}.`.startsWith(`${wanted}.`);
+  const isOf = (wanted: string): boolean => isOfType(row.type, wanted);
   if (type !== undefined && !(Array.isArray(type) ? type.some(isOf) : isOf(type))) return false;
   if (ref === undefined) return true;
   return ignoresCase(ref) ? row.ref?.toLowerCase() === ref.toLowerCase() : row.ref === ref;

@@ -10,7 +10,7 @@ import {
   type MessageRow,
 } from "../../packages/base/protocol/index.ts";
 import { type Mailbox, toRow } from "../messages/index.ts";
-import type { Webhook } from "./webhook.ts";
+import { RAISED, type Webhook } from "./webhook.ts";
 
 /** The text is read by a person. `data` has every entry, whole. */
 const ENTRIES_WORDED = 10;
@@ -66,7 +66,7 @@ function forSlack(
 
 function headline(entries: Entry[]): string {
   const { length } = entries;
-  if (entries.every(({ envelope }) => envelope.type === "bus.attention.raised")) {
+  if (entries.every(({ envelope }) => envelope.type === RAISED)) {
     return length === 1 ? "1 item needs a person" : `${length} items need a person`;
   }
   return length === 1 ? "1 event" : `${length} events`;

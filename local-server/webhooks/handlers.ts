@@ -1,9 +1,12 @@
 import { BusError, pastLimit, timestamp } from "../../packages/base/core/index.ts";
 import type { InputOf, WebhookRow, webhookOperations } from "../../packages/base/protocol/index.ts";
+import type { Attention } from "../attention/index.ts";
 import type { Call, Foundation, HandlersFor } from "../base/index.ts";
+import { isOfType } from "../events/index.ts";
 import { environmentOf, routeTo } from "../link/index.ts";
 import { MAKE_SECRET, parseName, parseTypes, readSecret, readUrl } from "./input.ts";
 import type { Sender } from "./sender.ts";
+import { RAISED } from "./webhook.ts";
 import type { Webhooks } from "./webhooks.ts";
 
 const MOST_WEBHOOKS = 20;
@@ -13,6 +16,7 @@ const DEFAULT_NAME = "alerts";
 
 interface WebhookNeeds extends Foundation {
   webhooks: Webhooks;
+  attention: Attention;
 }
 type WebhookCall = Call<WebhookNeeds>;
 
@@ -48,7 +52,7 @@ function freeName({ senders }: Webhooks): string {
 
 async function add(input: InputOf<"webhook.add">, call: WebhookCall): Promise<WebhookRow> {
   requirePerson(call);
-  const { webhooks, clock } = call.services;
+  const { webhooks, attention, clock } = call.services;
   const { program } = call.caller;
   const url = await readUrl(input, call);
   const secret =
@@ -77,9 +81,11 @@ async function add(input: InputOf<"webhook.add">, call: WebhookCall): Promise<We
   const given = { name, url, secret, network, types, messageText };
   const unused = { addedAt: clock.wall(), deliveredAt: null, failure: null, missed: 0 };
   const webhook = { id: clock.randomId(), ...given, ...unused };
-  const sender = webhooks.add(webhook, input.max_tries ?? DEFAULT_TRIES);
+  const open = types.some((type) => isOfType(RAISED, type)) ? attention.announced() : [];
+  const sender = webhooks.add(webhook, input.max_tries ?? DEFAULT_TRIES, open);
+  const first = open.length > 0 ? "what needs a person now, and then " : "";
   call.notes.push(
-    `it sends what happens from now on. Try it with: ${program} webhook test ${name}`,
+    `it sends ${first}what happens from now on. Try it with: ${program} webhook test ${name}`,
   );
   if (input.secret_file === undefined) {
     call.notes.push(

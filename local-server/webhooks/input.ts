@@ -2,6 +2,7 @@ import { attempt, BusError, unquote } from "../../packages/base/core/index.ts";
 import { type InputOf, isLoopback } from "../../packages/base/protocol/index.ts";
 import type { Call } from "../base/index.ts";
 import { readText } from "../files/index.ts";
+import { RAISED } from "./webhook.ts";
 
 // Reads what `webhook add` is given. No error repeats it, since a URL or a secret may be in the
 // wrong place.
@@ -9,7 +10,6 @@ import { readText } from "../files/index.ts";
 type AddInput = InputOf<"webhook.add">;
 
 const URL_CHARS = 4_096;
-const DEFAULT_TYPE = "bus.attention.raised";
 export const MAKE_SECRET = 'echo "whsec_$(openssl rand -base64 32)"';
 
 function refuse(why: string): never {
@@ -66,7 +66,7 @@ export function parseName(typed: string): string {
 
 /** Each may be a list, or end in `.*`, as for `events --type`. */
 export function parseTypes(typed: string[] = []): string[] {
-  if (typed.length === 0) return [DEFAULT_TYPE];
+  if (typed.length === 0) return [RAISED];
   const words = typed.flatMap((list) => list.match(/[^\s,]+/g) ?? "");
   const types = [...new Set(words.map((word) => word.replace(/\.?\*?$/, "")))];
   const isType = (type: string): boolean =>

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { z } from "zod";
 import { MINUTE, SECOND } from "../../packages/base/core/index.ts";
 import type { Alert, Entry, EventPage } from "../../packages/base/protocol/index.ts";
 import { Sleepers } from "../../packages/base/system/index.ts";
@@ -6,7 +7,7 @@ import type { Foundation } from "../base/index.ts";
 import { type Group, type Streams, search } from "../events/index.ts";
 import { type AlertNeeds, alertOf, testAlert } from "./alert.ts";
 import { ANSWER_WITHIN_MS, post } from "./post.ts";
-import type { Webhook } from "./webhook.ts";
+import { RAISED, type Webhook } from "./webhook.ts";
 
 const CONSUMER = "bus";
 const ENTRIES_PER_ALERT = 1_000;
@@ -29,6 +30,12 @@ export interface SenderOwner {
 
 function backoffMs(tries: number): number {
   return Math.min(ANSWER_WITHIN_MS * 2 ** (tries - 1), LONGEST_BACKOFF_MS);
+}
+
+const raisedAgain = z.object({ for_webhook: z.string() });
+
+function isForAnother({ envelope: { type, payload } }: Entry, { name }: Webhook): boolean {
+  return type === RAISED && (raisedAgain.safeParse(payload).data?.for_webhook ?? name) !== name;
 }
 
 /**
@@ -105,7 +112,8 @@ export class Sender {
   private findNew(): Promise<EventPage> {
     const { streams, clock } = this.needs;
     const after = this.group.record.cursor;
-    const query = { after, type: this.webhook.types, limit: ENTRIES_PER_ALERT };
+    const hides = (entry: Entry): boolean => isForAnother(entry, this.webhook);
+    const query = { after, type: this.webhook.types, hides, limit: ENTRIES_PER_ALERT };
     return this.unlessStopped(search(streams.events, clock, query));
   }
 

@@ -1,6 +1,9 @@
 import { z } from "zod";
 import { network } from "../link/index.ts";
 
+/** What a webhook sends by default. */
+export const RAISED = "bus.attention.raised";
+
 export const webhookRecord = z.object({
   name: z.string(),
   /** Random. It tells apart two webhooks that have had one name, and their alerts. */

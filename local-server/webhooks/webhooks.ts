@@ -1,8 +1,9 @@
 import { assert } from "../../packages/base/core/index.ts";
+import type { AttentionItem } from "../../packages/base/protocol/index.ts";
 import { type Store, Table } from "../store/index.ts";
 import { ANSWER_WITHIN_MS } from "./post.ts";
 import { Sender, type SenderNeeds, type SenderOwner } from "./sender.ts";
-import { type Webhook, webhookRecord } from "./webhook.ts";
+import { RAISED, type Webhook, webhookRecord } from "./webhook.ts";
 
 /** No caller can name a group with a slash, and so none can take or ack a webhook's events. */
 function groupOf({ name }: Webhook): string {
@@ -28,7 +29,8 @@ export class Webhooks implements SenderOwner {
     for (const sender of this.senders.values()) sender.start();
   }
 
-  add(webhook: Webhook, maxTries: number): Sender {
+  /** The items that are `open` are raised again, for this webhook alone. */
+  add(webhook: Webhook, maxTries: number, open: AttentionItem[]): Sender {
     const { groups, events } = this.needs.streams;
     const rules = { ackWithinMs: ANSWER_WITHIN_MS, maxTries };
     groups.create({
@@ -39,6 +41,7 @@ export class Webhooks implements SenderOwner {
     });
     this.save(webhook);
     events.record("bus.webhook.added", null, { name: webhook.name });
+    for (const item of open) events.record(RAISED, null, { ...item, for_webhook: webhook.name });
     const sender = this.addSender(webhook);
     sender.start();
     return sender;

@@ -90,6 +90,27 @@ test("a burst is one alert, of the wanted types, from when the webhook was added
   expect(tries()).toBe(1);
 });
 
+test("a new webhook is sent the items that are open, which no other is sent again", async () => {
+  const subjects = (request) => payloads(request).map(({ subject }) => subject);
+  await add({ types: [], url: `${receiver.url}/first` });
+  await home.bus.call("task.project.add", { project: "AG" });
+  for (const title of ["one", "two", "three"]) {
+    const { key } = await home.bus.call("task.add", { project: "AG", title });
+    await home.bus.call("task.move", { key, state: "blocked" });
+  }
+  expect(subjects(await triedWithin(8 * SECOND))).toEqual(["AG-1", "AG-2", "AG-3"]);
+  await home.bus.call("task.move", { key: "AG-2", state: "ready" });
+  await pass(MINUTE);
+
+  await add({ types: ["bus.attention"] });
+  await add({ url: `${receiver.url}/builds` });
+  home.restart();
+  const request = await triedWithin(5 * SECOND);
+  expect([request.path, subjects(request)]).toEqual([Receiver.SECRET_PATH, ["AG-1", "AG-3"]]);
+  await pass(MINUTE);
+  expect(receiver.received).toHaveLength(2);
+});
+
 test("a burst that never ends is sent all the same, and a huge one in parts", async () => {
   await add();
   for (let n = 0; n < 20; n++) {
