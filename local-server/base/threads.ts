@@ -37,6 +37,9 @@ export class Threads {
   readonly changed = new Emitter<ThreadNews>();
   private readonly byName = new Map<string, Thread>();
   private readonly active = new Set<string>();
+  private lookUps = 0;
+  /** For each thread, the number of the look-up whose answer is recorded. */
+  private readonly recordedLookUp = new Map<string, number>();
 
   constructor(
     private readonly base: Foundation,
@@ -127,6 +130,7 @@ export class Threads {
     this.base.store.run("DELETE FROM threads WHERE name = ?", name);
     this.byName.delete(name);
     this.active.delete(name);
+    this.recordedLookUp.delete(name);
   }
 
   /** Refuses a caller whose name is bad, or who has ended. */
@@ -143,14 +147,18 @@ export class Threads {
   /** Asks the host about a thread, and records what it says. */
   async refresh(name: string): Promise<void> {
     if (!this.host) return;
+    const lookUp = ++this.lookUps;
     const found = await this.host.lookUp(name).catch((error: unknown) => {
       throw new BusError(
         "internal",
         `could not find out whether ${name} exists (${messageOf(error)}). Try again`,
       );
     });
-    if (found) this.update(name, { ...found, hosted: 1 });
-    else if (this.get(name)?.hosted) this.update(name, { state: "deleted" });
+    // An answer that was overtaken would bring back, say, a prompt that has since been answered.
+    if (lookUp < (this.recordedLookUp.get(name) ?? 0)) return;
+    if (!found && !this.get(name)?.hosted) return;
+    this.recordedLookUp.set(name, lookUp);
+    this.update(name, found ? { ...found, hosted: 1 } : { state: "deleted" });
   }
 
   /** Brings what is known of `names` up to date, as far as the host can say. */

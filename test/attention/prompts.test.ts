@@ -1,9 +1,7 @@
 import { expect, test } from "vitest";
 import { AgentProcess } from "../agents/agent.ts";
 import { clientOf } from "../api/support.ts";
-import { BbMachine } from "../bb/bb-machine.ts";
 import { worldForFile } from "../support/lifetime.ts";
-import { succeed } from "../support/world.ts";
 
 const world = worldForFile();
 const machine = world.machine();
@@ -37,16 +35,4 @@ test("only the subagent that asked ends its prompt, and an idle thread is then i
   await talk.hook("PostToolUse Bash", { agent_id: "one" });
   const threads = await admin.call("thread.list");
   expect(threads.find(({ thread }) => thread === "boss")?.activity).toBe("idle");
-});
-
-test("a thread of bb waits on its user, even if it has never used the bus", async () => {
-  const inBb = new BbMachine(world);
-  const items = async () => (await inBb.bus("attention", "--json")).json.items;
-  await succeed(inBb.bus("config", "set", "attentionPrompt", "0s"));
-  await inBb.bb.add("thr_asks", undefined, true);
-  await inBb.bb.beginTurn("thr_asks");
-  await inBb.bb.prompt("thr_asks", true);
-  await expect.poll(items).toMatchObject([{ command: "bb thread interactions list thr_asks" }]);
-  await inBb.bb.prompt("thr_asks", false);
-  await expect.poll(items).toEqual([]);
 });

@@ -82,7 +82,7 @@ type Method<Args> = (args: Args) => Promise<unknown>;
 
 export interface Sdk {
   threads: Record<"get" | "archive" | "stop", Method<{ threadId: string }>> & {
-    list: Method<{ includeHidden: boolean; limit: number }>;
+    list: Method<{ includeHidden: boolean; archived?: boolean; limit?: number }>;
     events: { list: Method<{ threadId: string; types: string[]; order: "desc"; limit: string }> };
     interactions: { list: Method<{ threadId: string }> };
     send: Method<{
@@ -108,7 +108,10 @@ export interface Sdk {
     pathsExist: Method<{ hostId: string; paths: string[] }>;
   };
   /** Returns what ends it. */
-  subscribe(args: { event: "thread:changed"; callback(change: unknown): void }): () => void;
+  subscribe(args: {
+    event: "thread:changed" | "realtime:connection";
+    callback(news: unknown): void;
+  }): () => void;
   system: { config(): Promise<unknown> };
 }
 

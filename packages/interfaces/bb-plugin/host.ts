@@ -46,14 +46,15 @@ export class BbHost implements Host {
   async lookUp(name: string): Promise<HostedThread | undefined> {
     const thread = await getThread(this.bb.sdk, name);
     if (!thread) return undefined;
-    const state = thread.archivedAt ? "archived" : "active";
-    if (!isBusy(thread)) return { state, activity: "idle" };
+    if (thread.archivedAt) return { state: "archived", activity: null };
+    // Asked of an idle thread too: a plugin's question needs no turn.
     const pending = await answerOf(
       interactions,
       this.bb.sdk.threads.interactions.list({ threadId: name }),
     );
     const waits = pending.some(({ status }) => status === "pending");
-    return { state, activity: waits ? "waiting" : "working" };
+    if (waits) return { state: "active", activity: "waiting" };
+    return { state: "active", activity: isBusy(thread) ? "working" : "idle" };
   }
 
   async deliver(

@@ -54,6 +54,12 @@ export class PluginServer {
     return running;
   }
 
+  /** An event is only a hint. What counts is what bb says of the thread when it is asked. */
+  async lookAgain(thread: string): Promise<void> {
+    this.services.courier?.wake(thread);
+    await this.services.hostWatch?.check(thread);
+  }
+
   async performerFor(context: CallContext): Promise<Perform> {
     const thread = context.threadId || null;
     const { threads, hostWatch } = this.services;

@@ -12,11 +12,8 @@ import { registerTools } from "./tools.ts";
 
 const THREAD_EVENTS: ThreadEvent[] = ["active", "idle", "failed", "archived", "deleted"];
 
-/** An event is only a hint. What counts is what bb says of the thread when it is asked. */
-async function lookAgain({ services }: PluginServer, thread: string): Promise<void> {
-  if (!services.threads.get(thread)) return;
-  services.courier?.wake(thread);
-  await services.hostWatch?.check(thread);
+async function lookIfKnown(server: PluginServer, thread: string): Promise<void> {
+  if (server.services.threads.get(thread)) await server.lookAgain(thread);
 }
 
 async function joinAtStart(server: PluginServer, bb: BbApi, threadId: string): Promise<void> {
@@ -37,7 +34,7 @@ export default function plugin(bb: BbApi): void {
   const follow = (name: ThreadEvent): void =>
     bb.events.on(`thread.${name}`, ({ thread }) => {
       // An event that finds the service stopped is made up for when it starts.
-      service.use((server) => lookAgain(server, thread.id)).catch(ignore);
+      service.use((server) => lookIfKnown(server, thread.id)).catch(ignore);
       if (name === "active")
         service.use((server) => joinAtStart(server, bb, thread.id)).catch(ignore);
     });

@@ -5,6 +5,7 @@ import { httpError } from "./errors.ts";
 import { Instance, runningService, type Surroundings } from "./instance.ts";
 import { factoryIn } from "./loaders.ts";
 import { machineAreas } from "./machines.ts";
+import { Realtime } from "./realtime.ts";
 import { Threads, type Version } from "./threads.ts";
 
 // A stand-in for the bb server, in one of two versions. It is a process of its own, so
@@ -29,20 +30,12 @@ let loaded: Instance | undefined;
 let bundle = "";
 const faults = new Map<string, { status: number; code: string | null }>();
 const stalls = new Map<string, (() => void)[]>();
+let overtaken: (() => void)[] = [];
 let loopTurns: number[] | undefined;
 
-const subscribers = new Set<(change: object) => void>();
-function subscribe(args: { event: string; callback(change: object): void }) {
-  z.literal("thread:changed").parse(args.event);
-  subscribers.add(args.callback);
-  return () => void subscribers.delete(args.callback);
-}
-
+const realtime = new Realtime();
 const threads = new Threads(version, (event, thread) => {
-  if (event === "interactions-changed") {
-    const change = { type: "changed", entity: "thread", id: thread.id, changes: [event] };
-    for (const callback of subscribers) callback(change);
-  }
+  if (event === "interactions-changed") return realtime.threadChanged(thread.id, event);
   const instance = loaded;
   const payload = { thread: { ...thread } };
   for (const [name, handler] of instance?.handlers ?? []) {
@@ -79,7 +72,7 @@ function overHttp(part: object, path: string[] = []): object {
 const around: Surroundings = {
   version,
   sdk: {
-    subscribe,
+    subscribe: realtime.subscribe,
     ...overHttp({
       threads: threads.sdk,
       ...machineAreas(`${dataDir}/disks`, workspace),
@@ -111,6 +104,7 @@ export const controls = {
   beginTurn: threads.beginTurn.bind(threads),
   beginStop: threads.beginStop.bind(threads),
   prompt: threads.prompt.bind(threads),
+  setConnected: realtime.setConnected.bind(realtime),
   /** Returns in a later millisecond, so that what follows is seen to. */
   async stop(id: string, reason?: string) {
     threads.stop(id, reason);
@@ -140,7 +134,7 @@ export const controls = {
     const instance = loaded;
     loaded = undefined;
     await instance?.dispose();
-    if (subscribers.size > 0) around.violations.push("a subscription outlived the plugin");
+    if (realtime.listeners.size > 0) around.violations.push("a subscription outlived the plugin");
   },
 
   /** Saving reloads only a plugin that needs configuration. */
@@ -200,6 +194,16 @@ export const controls = {
 
   /** Holds back the answers of one method, whose work is done, until a reload is well under way. */
   stall: (method: string) => void stalls.set(method, []),
+
+  /** Ends a stall once an answer is held. That one arrives only at `answerLate`, after later ones. */
+  async overtake(method: string) {
+    while (!stalls.get(method)?.length) await sleep(1);
+    overtaken = stalls.get(method) ?? [];
+    stalls.delete(method);
+  },
+  answerLate() {
+    for (const answer of overtaken.splice(0)) answer();
+  },
 
   /** Times every turn of the event loop, leaving out those in which next to nothing ran. */
   watchLoop() {

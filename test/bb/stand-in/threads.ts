@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { httpError } from "./errors.ts";
 
@@ -27,7 +28,8 @@ interface Life {
   thread: Thread;
   /** Whether a turn that a message starts goes on until `endTurn`. Otherwise it ends at once. */
   lingers: boolean;
-  awaitsHuman?: boolean;
+  /** An answered prompt is `resolving` until the thread's machine has taken the answer. */
+  prompt?: "pending" | "resolving";
   events: { type: string; createdAt: number; data: object }[];
   queue: Omit<Wake, "how">[];
   wakes: Wake[];
@@ -53,6 +55,11 @@ const spawnArgs = z.strictObject({
   sendAt: z.int().optional(),
 });
 
+const listArgs = z.strictObject({
+  includeHidden: z.boolean().optional(),
+  archived: z.boolean().optional(),
+  limit: z.int().positive().optional(),
+});
 const eventsArgs = byId.extend({
   types: z.array(z.enum(["system/thread/interrupted", "client/turn/requested"])).min(1),
   order: z.literal("desc"),
@@ -73,11 +80,14 @@ export class Threads {
 
   readonly sdk = {
     get: (args: unknown) => this.find(byId.parse(args).threadId).thread,
-    list: (args: { includeHidden?: boolean; limit?: number }) =>
-      this.all()
-        .filter((thread) => !thread.deletedAt)
-        .filter((thread) => args.includeHidden || thread.visibility === "visible")
-        .slice(0, args.limit),
+    list: (args: unknown) => {
+      const { includeHidden, archived, limit } = listArgs.parse(args);
+      return [...this.lives.values()]
+        .map(({ thread, prompt }) => ({ ...thread, hasPendingInteraction: prompt === "pending" }))
+        .filter((thread) => !thread.deletedAt && archived !== !thread.archivedAt)
+        .filter((thread) => includeHidden || thread.visibility === "visible")
+        .slice(0, limit);
+    },
     archive: (args: unknown) => {
       const { id, status } = this.find(byId.parse(args).threadId).thread;
       if (status === "starting") throw httpError(409, "thread_environment_unavailable");
@@ -93,10 +103,10 @@ export class Threads {
     },
     send: (args: unknown) => this.send(sendArgs.parse(args)),
     interactions: {
-      list: (args: unknown) =>
-        this.find(byId.parse(args).threadId).awaitsHuman
-          ? [{ id: "pint_1", status: "pending" }]
-          : [],
+      list: (args: unknown) => {
+        const { prompt } = this.find(byId.parse(args).threadId);
+        return prompt ? [{ id: "pint_1", status: prompt }] : [];
+      },
     },
     spawn: (args: unknown) => {
       const { projectId, visibility, sendAt = 0 } = spawnArgs.parse(args);
@@ -139,22 +149,26 @@ export class Threads {
   }
 
   beginTurn(id: string, awaitsHuman = false) {
-    const life = Object.assign(this.find(id), { awaitsHuman });
+    const life = this.find(id);
     life.events.push({ type: "client/turn/requested", createdAt: Date.now(), data: {} });
     life.thread.status = "active";
     this.emit("thread.active", life.thread);
+    if (awaitsHuman) this.setPrompt(life, "pending");
   }
 
-  /** A permission prompt or a question opens, or is answered. The turn goes on either way. */
-  prompt(id: string, awaitsHuman: boolean) {
-    const { thread } = Object.assign(this.find(id), { awaitsHuman });
-    this.emit("interactions-changed", thread);
+  /** A permission prompt or a question opens, or is answered. A plugin's question needs no turn. */
+  async prompt(id: string, awaitsHuman: boolean) {
+    const life = this.find(id);
+    if (awaitsHuman) return this.setPrompt(life, "pending");
+    this.setPrompt(life, "resolving");
+    await sleep(20);
+    this.setPrompt(life, undefined);
   }
 
   /** Each queued message then gets a turn of its own. */
   endTurn(id: string, status: "idle" | "error" = "idle") {
     const life = this.add(id);
-    life.awaitsHuman = false;
+    this.setPrompt(life, undefined);
     life.thread.status = status;
     this.emit(status === "idle" ? "thread.idle" : "thread.failed", life.thread);
     const next = life.queue.shift();
@@ -169,7 +183,7 @@ export class Threads {
       createdAt: Date.now(),
       data: { reason },
     });
-    life.awaitsHuman = false;
+    this.setPrompt(life, undefined);
     life.thread.status = "stopping";
   }
 
@@ -185,6 +199,12 @@ export class Threads {
     const life = this.lives.get(id);
     if (!life || life.thread.deletedAt) throw httpError(404, "thread_not_found");
     return life;
+  }
+
+  private setPrompt(life: Life, prompt: Life["prompt"]) {
+    if (life.prompt === prompt) return;
+    life.prompt = prompt;
+    this.emit("interactions-changed", life.thread);
   }
 
   private start(life: Life, wake: Omit<Wake, "how">) {
@@ -208,7 +228,7 @@ export class Threads {
     if (isOld && status === "starting") throw notWritable("not_started");
     if (isOld && status === "stopping") throw notWritable("stopping");
     if (mode === "start" && status === "active") throw notWritable("already_active");
-    if (isOld && life.awaitsHuman) throw httpError(409, "awaiting_user_interaction");
+    if (isOld && life.prompt) throw httpError(409, "awaiting_user_interaction");
 
     const text = input.map((part) => part.text).join("\n");
     const wake = { initiator: sender ? "agent" : "user", sender, text } as const;
@@ -216,7 +236,7 @@ export class Threads {
       status === "pending" ||
       status === "stopping" ||
       (status === "active" && mode === "queue-if-active");
-    if (held || life.awaitsHuman) {
+    if (held || life.prompt) {
       life.queue.push(wake);
       return isOld ? { ok: true } : { ok: true, delivery: "queued", queuedMessage: {} };
     }
