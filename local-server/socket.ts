@@ -8,6 +8,7 @@ import {
   mismatchOf,
   type PrintedAnswer,
   readSocketRequest,
+  SOCKET_PROTOCOL,
   type SocketReply,
   type SocketRequest,
   type WorkRequest,
@@ -153,17 +154,19 @@ export class HomeSocket {
       const message = this.options.stop();
       if (message === undefined) reply(client, { id, type: "done" });
       else reply(client, { id, type: "refused", message });
-    } else if (
-      this.draining ||
-      this.options.isLost() ||
-      (request.type === "argv" && this.options.makeWay(request.builtAt))
-    ) {
+    } else if (this.draining || this.options.isLost() || this.makesWayFor(request)) {
       reply(client, { id, type: "retry" });
     } else {
       const message = mismatchOf(request);
       if (message === undefined) this.work(client, request);
       else reply(client, { id, type: "refused", message });
     }
+  }
+
+  /** An earlier release may have been built later, and could not open this home. */
+  private makesWayFor(request: WorkRequest): boolean {
+    if (request.type !== "argv" || request.protocol < SOCKET_PROTOCOL) return false;
+    return this.options.makeWay(request.builtAt);
   }
 
   private work(client: Connection, request: WorkRequest): void {

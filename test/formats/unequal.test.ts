@@ -79,12 +79,16 @@ test("unequal ends of a home's socket say which to upgrade", async () => {
   }
 });
 
-test("a client has a daemon of an earlier protocol make way, and starts its own", async () => {
+test.each([
+  [["hold", "lock:x", "--reason", "test", "--", "echo", "ran"], "ran"],
+  [["claim", "lock:x", "--reason", "test"], "held"],
+])("a daemon of an earlier protocol makes way for %j, though built later", async (argv, shows) => {
   const machine = world.machine();
+  const laterBuild = Date.now() + 60_000;
   const earlier = createServer((socket) =>
     createInterface({ input: socket }).on("line", (line) => {
-      const { id, type } = JSON.parse(line);
-      if (type === "call")
+      const { id, builtAt = 0 } = JSON.parse(line);
+      if (builtAt <= laterBuild)
         return socket.write(`${JSON.stringify({ id, type: "refused", message: "no" })}\n`);
       earlier.close();
       socket.end(`${JSON.stringify({ id, type: "retry" })}\n`);
@@ -92,15 +96,24 @@ test("a client has a daemon of an earlier protocol make way, and starts its own"
   );
   mkdirSync(machine.home);
   await listenPrivately(earlier, homeSocket(machine.home));
-  const hold = ["hold", "lock:x", "--reason", "test", "--", "echo", "ran"];
-  expect(await machine.as("a")(...hold)).toMatchObject({ code: 0, stdout: "ran\n" });
+  expect((await succeed(machine.as("a")(...argv))).stdout).toContain(shows);
+});
+
+test("a daemon does not make way for an earlier release that was built later", async () => {
+  const machine = world.machine();
+  await succeed(machine.bus("status"));
+  const [{ request }] = fixture.json<{ request: string }[]>("socket.json");
+  const line = JSON.stringify({ ...JSON.parse(request), builtAt: Date.now() + 60_000 });
+  expect((await exchangeLine(machine.home, line)).message).toMatch(/upgrade this /);
 });
 
 test("a command that the server refuses to read says why, and ends", async () => {
   const machine = world.machine();
-  const refusal = { id: 1, type: "refused", message: "the versions do not match" };
+  const refusal = { type: "refused", message: "the versions do not match" };
   const later = createServer((socket) =>
-    socket.on("data", () => socket.write(`${JSON.stringify(refusal)}\n`)),
+    createInterface({ input: socket }).on("line", (line) =>
+      socket.write(`${JSON.stringify({ id: JSON.parse(line).id, ...refusal })}\n`),
+    ),
   );
   mkdirSync(machine.home);
   await listenPrivately(later, homeSocket(machine.home));

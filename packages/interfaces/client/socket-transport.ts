@@ -77,27 +77,23 @@ export class SocketTransport implements Transport {
   ): Promise<[reply?: SocketReply, handover?: Handover]> {
     for (;;) {
       const connection = this.connection?.isClosed === false ? this.connection : await this.open();
-      const request = requestFor(connection.nextId());
-      const reply = await connection.request(request, signal);
+      const reply = await connection.request(requestFor(connection.nextId()), signal);
       if ("confirm" in reply)
         return reply.confirm ? [reply, handoverOf(connection, reply.id)] : [reply];
       if (this.closedBy) throw this.closedBy;
       if (reply.type === "lost") return [];
-      if (
-        reply.type === "refused" &&
-        !(request.type === "call" && (await this.makesWay(connection)))
-      ) {
+      if (reply.type === "refused" && !(await this.makesWay(connection))) {
         throw new BusError("invalid", reply.message);
       }
       await connection.closed;
     }
   }
 
-  /** A daemon from before an upgrade refuses calls, but makes way for a newer command line. */
+  /** A daemon of an earlier protocol refuses calls. It must go even if it was built later than this. */
   private async makesWay(connection: HomeConnection): Promise<boolean> {
     this.outdated ??= connection;
     if (this.outdated !== connection) return false;
-    return (await askToMakeWay(connection, buildStamp.builtAt)).type === "retry";
+    return (await askToMakeWay(connection)).type === "retry";
   }
 
   private async dial(): Promise<HomeConnection> {
@@ -111,12 +107,10 @@ export class SocketTransport implements Transport {
   }
 }
 
-/** The reply is `retry` if the server stops, for code that was built at `builtAt`. */
-export function askToMakeWay(
-  connection: HomeConnection,
-  builtAt: number,
-): ReturnType<HomeConnection["request"]> {
-  return connection.request(argvRequest(connection.nextId(), NOBODY, { argv: ["build"] }, builtAt));
+/** A daemon that was started on demand, and no other server, makes way for a later build: it says `retry`. */
+export function askToMakeWay(connection: HomeConnection): ReturnType<HomeConnection["request"]> {
+  const [id, builtAt] = [connection.nextId(), Number.MAX_SAFE_INTEGER];
+  return connection.request(argvRequest(id, NOBODY, { argv: ["build"] }, builtAt));
 }
 
 /** Only `connect` and `webhook add` need the proxy variables, which may hold a password. */

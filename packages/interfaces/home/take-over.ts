@@ -49,8 +49,7 @@ export function takeFromOnDemand(home: string): Promise<Lock> {
 async function stopOnDemand(home: string): Promise<boolean> {
   const connection = await HomeConnection.open(home);
   if (!connection) return false;
-  // Such a daemon, and no other server, makes way for a later build.
-  const { type } = await askToMakeWay(connection, Number.MAX_SAFE_INTEGER);
+  const { type } = await askToMakeWay(connection);
   if (type === "retry" || type === "lost") return connection.closed.then(() => true);
   connection.close();
   throw new BusError(
