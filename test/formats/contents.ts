@@ -15,7 +15,7 @@ export async function fill(a: Machine, b: Machine) {
   await t("config set defaultRepo acme/api");
   await t("join --description reviews");
   await u("join --description builds");
-  await far("join --description deploys");
+  await far("join --description deploys --role deployer");
   await t("thread add gone");
   await t("report --to gone --ref pr:1 --status working --next never-read");
   await t("thread archive gone");
@@ -28,8 +28,8 @@ export async function fill(a: Machine, b: Machine) {
 
   await t("claim branch:ended --reason ended-claim");
   await t("release branch:ended");
-  await t("claim pr:1 --reason local-claim --ttl 4h");
-  await a.as("u")(...words("claim pr:1 --reason local-wait --wait"));
+  await t("claim pr:1 --local --reason local-claim --ttl 4h");
+  await a.as("u")(...words("claim pr:1 --local --reason local-wait --wait"));
   await t("claim lock:deploy --shared --reason shared-claim --ttl 4h");
   await t("heartbeat lock:deploy --shared");
   await far("claim lock:far --shared --reason far-claim --ttl 4h");
@@ -57,6 +57,19 @@ export async function fill(a: Machine, b: Machine) {
   await t("task sprint fill AG first AG-3");
   await succeed(a.bus(...words("task schedule add AG yearly --title leap --cron"), "0 0 29 2 *"));
 
+  await t("claim path:acme/api:/src/api --reason shared-path --ttl 4h");
+  await t("claim branch:acme/api:main --shared --reason in-history");
+  await far("release branch:acme/api:main --shared --force --reason was-stuck");
+  await t("question --to role:deployer --ref pr:5 --ask to-a-role");
+  await t("task project add SH --name Shared");
+  await t("task add SH --title leased-afar");
+  await t("task add SH --title needs-a-person");
+  await t("task share SH");
+  await far("task take SH-1 --ttl 4h");
+  await t("task take SH-2");
+  await t("task block SH-2 --reason needs-a-key");
+  await t("webhook add https://hooks.invalid/bus --name ops --type never.published");
+
   await b.stop();
   await t("handoff --to t@b --ref pr:4 --done waiting-at-relay --next merge");
 }
@@ -74,7 +87,7 @@ export const READS: [line: string, shows: string, passing?: string[]][] = [
   ["events --type build", "green", ["next"]],
   ["events --type bus.claim --ref branch:ended", "released", ["next"]],
   ["events --stream commands", "deploy.stop"],
-  ["stream groups", "deployers"],
+  ["stream groups", "deployers", ["lag"]],
   ["deadletter list", "never-read"],
   ["key list", "read_only"],
   ["task project list", "Agents"],
@@ -86,4 +99,10 @@ export const READS: [line: string, shows: string, passing?: string[]][] = [
   ["task capabilities", "typescript"],
   ["task sprint list AG", "first"],
   ["task schedule list", "yearly"],
+  ["lease path:acme/api:/src/api", "shared-path", ["relay_now", "fetched_at", "expires"]],
+  ["history branch:acme/api:main", "was-stuck"],
+  ["unanswered --fleet --minutes 0", "api#5", ["created_ts"]],
+  ["task list SH --all", "leased-afar", ["expires"]],
+  ["attention --kind task_blocked", "needs-a-key"],
+  ["webhook list", "never.published"],
 ];

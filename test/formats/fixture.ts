@@ -18,8 +18,6 @@ export const FORMATS = {
 export interface Manifest {
   formats: typeof FORMATS;
   madeAt: number;
-  /** The URL that the home has stored for its relay. */
-  relayUrl: string;
   /** What the release that made the fixture answered, as thread `t` of server `a`. */
   answers: { argv: string[]; json: unknown }[];
 }

@@ -71,10 +71,11 @@ async function make() {
   await a.stop();
   await succeed(relay.admin("backup", "relay.backup"));
   await relay.stop();
-  const manifest: Manifest = { formats: FORMATS, madeAt: Date.now(), relayUrl: tap.url, answers };
+  const manifest: Manifest = { formats: FORMATS, madeAt: Date.now(), answers };
   return {
     "manifest.json": manifest,
     "home.db.gz": readFileSync(join(a.home, "bus.db")),
+    "recipient.db.gz": readFileSync(join(b.home, "bus.db")),
     "home.backup.gz": readFileSync(join(world.dir, "home.backup")),
     "relay.backup": readFileSync(join(world.dir, "relay.backup")),
     "relay-directory.json.gz": filesIn(relay.data),

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
@@ -51,7 +51,14 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
       b.bus("connect", relay.url, "--token-file", world.file("token", token), ...flags);
     expect((await connect(tokens.revoked)).stderr).toContain("was revoked");
     expect((await connect(tokens.b)).stderr).toContain("another home has the name b");
-    await succeed(connect(tokens.b, "--take-over"));
+    if (formats.journal === 1) await succeed(connect(tokens.b, "--take-over"));
+    else {
+      // Only the home that the mail was sealed for can open it.
+      await b.stop();
+      rmSync(b.home, { recursive: true });
+      unpackDatabase(world, fixture, "recipient.db.gz", "b/bus.db", relay.url);
+      await untilState(b, "connected");
+    }
     expect(await mailOf(b)).toContain("waiting-at-relay");
   }
 
@@ -74,7 +81,7 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     expect(schemaOf(old), "a released migration was edited").toEqual(schemaOf(openDatabase()));
   });
 
-  test("its keys stay wide, and do not expire", async () => {
+  test.runIf(formats.database === 1)("its keys stay wide, and do not expire", async () => {
     const db = openDatabase(world.file("old.db", fixture.bytes("home.db.gz")));
     db.exec("DELETE FROM meta WHERE key = 'relay'");
     const running = new InProcess(db);
@@ -82,20 +89,23 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     expect(await running.bus.call("key.list")).toMatchObject([{ wide: true, expires: null }]);
   });
 
-  test("a word inside Chinese text that it indexed is found", async () => {
-    const db = openDatabase(world.file("old.db", fixture.bytes("home.db.gz")));
-    // The fixture has no such text, so a task gets one as that release would have stored it.
-    const { id, title } = db.prepare("SELECT rowid AS id, title FROM task_text").get();
-    const retitle =
-      "UPDATE tasks SET task = replace(task, json_quote(?), json_quote(?)) WHERE id = ?";
-    db.prepare(retitle).run(title, "修复用户登录失败", id);
-    db.prepare("UPDATE task_text SET title = ? WHERE rowid = ?").run("修复用户登录失败", id);
-    db.exec("DELETE FROM tasks_to_index; DELETE FROM meta WHERE key = 'relay'");
-    const running = new InProcess(db);
-    world.onClose(() => running.close());
-    const { tasks } = await running.bus.call("task.search", { query: "登录" });
-    expect(tasks).toMatchObject([{ snippet: "修复用户«登录»失败" }]);
-  });
+  test.runIf(formats.database === 1)(
+    "a word inside Chinese text that it indexed is found",
+    async () => {
+      const db = openDatabase(world.file("old.db", fixture.bytes("home.db.gz")));
+      // The fixture has no such text, so a task gets one as that release would have stored it.
+      const { id, title } = db.prepare("SELECT rowid AS id, title FROM task_text").get();
+      const retitle =
+        "UPDATE tasks SET task = replace(task, json_quote(?), json_quote(?)) WHERE id = ?";
+      db.prepare(retitle).run(title, "修复用户登录失败", id);
+      db.prepare("UPDATE task_text SET title = ? WHERE rowid = ?").run("修复用户登录失败", id);
+      db.exec("DELETE FROM tasks_to_index; DELETE FROM meta WHERE key = 'relay'");
+      const running = new InProcess(db);
+      world.onClose(() => running.close());
+      const { tasks } = await running.bus.call("task.search", { query: "登录" });
+      expect(tasks).toMatchObject([{ snippet: "修复用户«登录»失败" }]);
+    },
+  );
 
   test("its home and journal give the same answers, and work goes on", async () => {
     const relay = await unpackRelay(world, fixture, { identity, slots });
@@ -178,8 +188,9 @@ describe.each(fixtures)("what $release wrote", (fixture) => {
     const { up, down } = fixture.json<Frames>("link.json.gz");
     const [hello, ...frames] = up;
     const relay = await unpackRelay(world, fixture, {});
+    // The recorded hello is that of a home which the relay has never seen.
+    rmSync(join(relay.data, "servers"), { recursive: true });
     await relay.start();
-    await succeed(relay.admin("resume"));
     const socket = new WebSocket(relay.url);
     world.onClose(() => socket.terminate());
     const items: { type: string }[] = [];

@@ -50,7 +50,10 @@ export function unpackDatabase(
 ) {
   const path = world.file(name, fixture.bytes(file));
   const db = openDatabase(path);
-  db.prepare("UPDATE meta SET value = replace(value, ?, ?)").run(fixture.manifest.relayUrl, url);
+  const relay = db.prepare("SELECT value ->> '$.urls[0]' FROM meta WHERE key = 'relay'").pluck();
+  db.prepare("UPDATE meta SET value = replace(value, ?, ?)").run(relay.get(), url);
+  // On the boot that made the fixture, turning the clock back would count as a step.
+  db.exec("DELETE FROM meta WHERE key = 'boot'");
   db.close();
   return path;
 }
