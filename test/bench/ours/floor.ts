@@ -60,6 +60,15 @@ export async function floors(bench: Bench, setUp: RelaySetUp, shared: boolean) {
   return {
     cycles: cycles(IN_FLIGHT),
     oneCaller: cycles(1),
+    /** At best all the lanes share one write to add their tasks, or to finish them and take the next. */
+    tasks: {
+      name,
+      measure(ms) {
+        const texts = () => Array.from({ length: IN_FLIGHT }, () => bench.inputs.text()).join();
+        const rounds = () => inLanes(1, forMs(ms), () => write(texts()));
+        return perSecond(async () => IN_FLIGHT * (await rounds()));
+      },
+    } satisfies Side,
     /** The next holder can release only once it has heard, so each is a write of its own. */
     handOffs: throughput(name, () => write(CLAIM), 1),
   };

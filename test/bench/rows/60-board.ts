@@ -6,6 +6,7 @@ import { type Side, suite } from "../frame/suite.ts";
 import { dashboardRows } from "../measure/dashboard.ts";
 import { adds, drains, type QueueService } from "../measure/queues.ts";
 import { forMs, IN_FLIGHT, inLanes, latency, perSecond, times } from "../measure/timing.ts";
+import { floors } from "../ours/floor.ts";
 import { startHome, startRelay } from "../ours/servers.ts";
 import { startBunqueue } from "../peers/bunqueue.ts";
 import { checkJob } from "../peers/job-queue.ts";
@@ -100,16 +101,17 @@ const queues = suite({
 const sharedQueues = suite({
   start: async (bench) => ({
     client: (await startHome(bench, { relay: await startRelay(bench) })).client,
+    floor: await floors(bench, {}, true),
     ...(await startRedis(bench)),
   }),
   rows: (["adds", "drains"] as const).map((kind) => ({
     name: kind === "adds" ? "shared task add" : "shared task drain",
     unit: "tasks/s",
     atLeast: 2,
-    sides: ({ client, bullMq, bullMqInBulk }, bench) => ({
+    sides: ({ client, floor, bullMq, bullMqInBulk }, bench) => ({
       ours: { adds, drains }[kind](bench, boardQueue(client, "shared")),
       baselines: [{ adds, drains }[kind](bench, bullMq)],
-      beside: kind === "adds" ? [adds(bench, bullMqInBulk)] : [],
+      beside: [...(kind === "adds" ? [adds(bench, bullMqInBulk)] : []), floor.tasks],
     }),
   })),
 });
