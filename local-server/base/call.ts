@@ -73,7 +73,7 @@ export class Call<Needs> {
   turn: Turn | undefined;
   /** What a repeat is answered with, where the result holds a secret. */
   replayAs: unknown;
-  /** Its result shows only shared claims, so it need not wait for lazy writes: see `Intents`. */
+  /** Its result shows only what the relay has stored, so it need not wait for lazy writes. */
   showsOnlyShared = false;
   private watched: AbortSignal | undefined;
 

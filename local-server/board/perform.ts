@@ -61,6 +61,7 @@ export async function perform<Name extends VerbName>(
           .run({ project, name, input, caller, sealHandoff }, call)
           .catch(unlessTaken);
   if (!outcome) return perform(name, input, call, sealHandoff);
+  call.showsOnlyShared = place.scope === "shared";
   call.notes.push(...outcome.notes);
   for (const event of outcome.events) {
     if (event.type === "acquired") noteNamesakes(event.holding, place.scope === "shared", call);
@@ -68,8 +69,10 @@ export async function perform<Name extends VerbName>(
 
   const { result, notes, events } = outcome;
   const ranHere = place.scope === "local" && !atRelay;
-  const rows = (): StoredProject | Promise<StoredProject> =>
-    place.scope === "local" ? place.project : sharedVerbs.rowsOf(project);
+  const rows = (): StoredProject | Promise<StoredProject> => {
+    call.showsOnlyShared = false;
+    return place.scope === "local" ? place.project : sharedVerbs.rowsOf(project);
+  };
   const withdraw = (holding: Holding): void =>
     place.scope === "local"
       ? board.withdraw(place.project, holding)

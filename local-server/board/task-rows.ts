@@ -29,7 +29,7 @@ export function splitId(id: number): [projectId: number, number: number] {
   return [Math.floor(id / IDS_PER_PROJECT), id % IDS_PER_PROJECT];
 }
 
-/** A new task is mostly leased soon. This many small ones stay in memory, which spares that read. */
+/** A new task is mostly leased soon. This many small ones stay in memory until that lease ends, which spares two reads. */
 const KEPT_TASKS = 50_000;
 const KEPT_CHARS = 1_000;
 
@@ -126,6 +126,8 @@ function taskOf(list: string, fields: Field[]): Task {
   return task;
 }
 
+export type RowChange = Omit<TaskChange, "resource">;
+
 /** What its unique key keeps of a task that was pruned. */
 type Remains = Pick<Task, "number" | "state" | "revision">;
 const BLANK = { title: "", kind: "task", priority: "medium", createdAt: 0, updatedAt: 0 } as const;
@@ -220,7 +222,7 @@ export class TaskRows implements TaskSource {
     yield* others.flatMap((number) => this.get(number) ?? []);
   }
 
-  write({ before, after }: Omit<TaskChange, "resource">): void {
+  write({ before, after }: RowChange): void {
     const { store, counts, kept } = this;
     const { number, uniqueKey } = after;
     const id = this.idOf(number);
@@ -229,7 +231,8 @@ export class TaskRows implements TaskSource {
     else this.knownHindered?.delete(number);
     if (before) {
       counts[before.state]--;
-      kept.delete(number);
+      if (after.state === "in_progress" && kept.has(number)) kept.set(number, after);
+      else kept.delete(number);
       if (onlyWorkChanged(before, after)) store.run(UPDATE_WORK, ...workOf(after), id);
       else store.run(UPDATE, ...valuesOf(after), id);
       return;

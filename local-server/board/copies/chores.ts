@@ -34,7 +34,8 @@ export function nextChore(name: SharedName): Chore | undefined {
 
   if (local || !copy || !hasReached(copy, head)) return { run: (to) => pull(name, to, head) };
   if (copy.standing.behindSince !== null) {
-    return { run: () => name.parts.board.projects.note(copy, { behindSince: null }) };
+    const { store, board } = name.parts;
+    return { run: () => store.lazily(() => board.projects.note(copy, { behindSince: null })) };
   }
   return name.heads.isBeingTaken(name.key) ? { run: (to) => take(name, to, copy) } : undefined;
 }

@@ -13,6 +13,7 @@ import {
 } from "../../../packages/base/protocol/index.ts";
 import type { Store } from "../../store/index.ts";
 import type { Projects, StoredProject } from "../projects.ts";
+import type { RowChange, TaskRows } from "../task-rows.ts";
 
 // A whole project as pieces of a log, and back. Sharing, healing, copying and unsharing all use these.
 
@@ -40,27 +41,42 @@ export function* contentsOf(
   for (const keys of uniqueKeysOf(store, project)) yield { ...NO_CONTENT, prunedKeys: keys };
 }
 
-/** Stores one piece, but for its events. Returns the numbers of the tasks that it changed. */
-export function applyContent(
+/** Stores some pieces, but for their events. Returns the numbers of the tasks that they changed. */
+export function applyContents(
   projects: Projects,
   project: StoredProject,
-  { tasks, patches, records, prunedKeys = [] }: LogContent,
+  pieces: LogContent[],
 ): number[] {
   const { source } = project;
-  for (const after of tasks) {
-    source.write({ before: source.get(after.number), after });
-    if (!isShared(project.key)) project.index(after);
+  const changes = netChanges(source, pieces);
+  for (const change of changes.values()) {
+    source.write(change);
+    if (!isShared(project.key)) project.index(change.after);
   }
-  for (const patch of patches) {
-    const before = source.get(patch.number);
-    if (before) source.write({ before, after: applyPatch(before, patch) });
+  for (const { records, prunedKeys = [] } of pieces) {
+    for (const change of records) {
+      project.apply(change);
+      projects.save(project, change);
+    }
+    for (const key of prunedKeys) source.addPrunedKey(key);
   }
-  for (const change of records) {
-    project.apply(change);
-    projects.save(project, change);
+  return [...changes.keys()];
+}
+
+/** By number. A task is often leased and finished within one page of the log, and is then written once. */
+function netChanges(source: TaskRows, pieces: LogContent[]): Map<number, RowChange> {
+  const changes = new Map<number, RowChange>();
+  for (const { tasks, patches } of pieces) {
+    for (const after of tasks)
+      changes.set(after.number, { before: source.get(after.number), after });
+    for (const patch of patches) {
+      const earlier = changes.get(patch.number);
+      const before = earlier ? earlier.before : source.get(patch.number);
+      const latest = earlier?.after ?? before;
+      if (latest) changes.set(patch.number, { before, after: applyPatch(latest, patch) });
+    }
   }
-  for (const key of prunedKeys) source.addPrunedKey(key);
-  return [...tasks, ...patches].map(({ number }) => number);
+  return changes;
 }
 
 export function* inPieces<Item>(items: Iterable<Item>): Generator<Item[]> {

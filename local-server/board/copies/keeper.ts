@@ -124,10 +124,11 @@ export class Keeper implements LinkFeature {
 
   /** The copy was current for as long as the relay was heard from, and may not be any longer. */
   private fallBehind(key: string): void {
-    const { board, link, clock } = this.parts;
+    const { board, link, clock, store } = this.parts;
     const copy = board.projects.get(key);
     if (copy?.standing.behindSince !== null) return;
-    board.projects.note(copy, { behindSince: link.checkpoint.heardAt ?? clock.wall() });
+    const behindSince = link.checkpoint.heardAt ?? clock.wall();
+    store.lazily(() => board.projects.note(copy, { behindSince }));
   }
 
   private start(key: string): void {

@@ -12,7 +12,7 @@ import {
 import { release } from "../../../packages/base/core/claims/index.ts";
 import { BUS_SENDER, isRemote, serverOf, threadOf } from "../../../packages/base/core/index.ts";
 import { localStanding, type StoredProject } from "../projects.ts";
-import { applyContent, contentsOf } from "./contents.ts";
+import { applyContents, contentsOf } from "./contents.ts";
 import { type CopyParts, giveWay } from "./parts.ts";
 
 const KEY_CHARS = 16;
@@ -40,7 +40,7 @@ export async function draftLocal(
   const address = (stored: string): string =>
     isRemote(stored) && serverOf(stored) === server ? threadOf(stored) : stored;
   for (const content of contentsOf(store, project, { key, address })) {
-    applyContent(board.projects, draft, content);
+    applyContents(board.projects, draft, [content]);
     await giveWay(parts);
   }
   return draft;

@@ -3,14 +3,15 @@ import { BusError } from "../../../packages/base/core/index.ts";
 import type { BoardHead, LogEntry } from "../../../packages/base/protocol/index.ts";
 import type { Connection } from "../../link/index.ts";
 import type { StoredProject } from "../projects.ts";
-import { applyContent } from "./contents.ts";
+import { applyContents } from "./contents.ts";
 import { readerIn, recordEvents } from "./history.ts";
 import { hasMoreThan } from "./make-local.ts";
 import { giveWay } from "./parts.ts";
 import { hasReached, type SharedName } from "./shared-name.ts";
 import { setAside } from "./taking.ts";
 
-const TURN_MS = 10;
+/** About 10 ms of work. */
+const ROWS_PER_TURN = 1_500;
 
 /**
  * Fetches the next entries of the log. Those of another epoch than the copy's go into a draft, so that
@@ -57,24 +58,36 @@ async function applyEntries(
   entries: LogEntry[],
 ): Promise<void> {
   const { parts, key } = name;
-  const { board, streams, clock } = parts;
+  const { board, streams, store } = parts;
   const first = (project.standing.seq ?? 0) + 1;
   if (entries.length === 0 || entries.some(({ seq }, at) => seq !== first + at)) {
     throw new BusError("unavailable", `the relay sent the log of ${key} with a gap`);
   }
-  let until = clock.steady() + TURN_MS;
-  for (const entry of entries) {
-    const changed = applyContent(board.projects, project, entry);
-    if (entry.seq === 1 && name.draft) name.draft.firstVersion = entry.version;
-    board.projects.note(project, { seq: entry.seq, version: entry.version });
-    if (project.isListed) board.index.noteChanged(project, changed);
-    if (!wasRecorded(name, head, entry))
-      recordEvents(streams.events, key, readerIn(board, key), entry);
-    if (clock.steady() < until) continue;
-    await giveWay(parts);
-    until = clock.steady() + TURN_MS;
+  for (const some of inTurns(entries)) {
+    if (some[0] !== entries[0]) await giveWay(parts);
+    // What a crash loses is pulled again, and whatever shows any of it waits for the sync.
+    store.lazily(() => {
+      const changed = applyContents(board.projects, project, some);
+      if (project.isListed) board.index.noteChanged(project, changed);
+      for (const entry of some) {
+        if (entry.seq === 1 && name.draft) name.draft.firstVersion = entry.version;
+        board.projects.note(project, { seq: entry.seq, version: entry.version });
+        if (!wasRecorded(name, head, entry))
+          recordEvents(streams.events, key, readerIn(board, key), entry);
+      }
+    });
   }
   board.pollers.wake(key);
+}
+
+function* inTurns(entries: LogEntry[]): Generator<LogEntry[]> {
+  let [first, rows] = [0, 0];
+  for (const [at, { tasks, patches, records, events, prunedKeys = [] }] of entries.entries()) {
+    rows += tasks.length + patches.length + records.length + events.length + prunedKeys.length;
+    if (rows < ROWS_PER_TURN && at < entries.length - 1) continue;
+    yield entries.slice(first, at + 1);
+    [first, rows] = [at + 1, 0];
+  }
 }
 
 /** Whether the rows that a draft is to replace have put an entry's events in the stream already. */
