@@ -133,6 +133,7 @@ export class Services extends Given {
   readonly crossedAsks: CrossedAsks = new CrossedAsks(this.store, this.link);
   readonly crossedSender: CrossedSender = new CrossedSender(
     this,
+    this.link,
     this.mailbox,
     this.membership,
     this.sealer,

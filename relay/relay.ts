@@ -1,5 +1,6 @@
 import { BusError, messageOf } from "../packages/base/core/index.ts";
-import { ignore, pause } from "../packages/base/system/index.ts";
+import type { CloseReason } from "../packages/base/protocol/index.ts";
+import { Emitter, ignore, pause } from "../packages/base/system/index.ts";
 import {
   answerAdmin,
   listServers,
@@ -7,14 +8,15 @@ import {
   settleKeys,
   syncWithActive,
 } from "./admin/index.ts";
-import { type Backend, recover, reopen, UnreadableStore } from "./journal/index.ts";
+import { type Backend, type Recovered, recover, reopen, UnreadableStore } from "./journal/index.ts";
 import { Session, type Socket } from "./link/index.ts";
+import { Prober } from "./prober.ts";
 import { unheardRevocations } from "./state/index.ts";
 import { Term, type TermOptions } from "./term/index.ts";
 
-const PROBE_EVERY_MS = 250;
-const SILENT_PROBES = 3;
-const PROBES_PER_SYNC = 4;
+const SYNC_EVERY_MS = 1_000;
+/** A relay that has been without its store for longer no longer tells servers to wait. */
+const FAILOVER_MS = 10_000;
 const RETRY_MS = 250;
 const STOPPING = "the relay is stopping";
 const OTHER_KEY =
@@ -36,12 +38,17 @@ export class Relay {
   role: Role = "unavailable";
   /** The term that is serving, if one is. */
   term: Term | undefined;
+  readonly began = new Emitter<Term>();
   backend: Backend | undefined;
   private running: Promise<void> | undefined;
   private trouble = "it is starting";
   private stopping = false;
+  /** When it last stopped being active or a standby, or else when it started. */
+  private unavailableSince: number;
 
-  constructor(private readonly options: RelayOptions) {}
+  constructor(private readonly options: RelayOptions) {
+    this.unavailableSince = options.clock.steady();
+  }
 
   /** Resolves when the relay has been stopped, and rejects if it cannot go on. */
   run(): Promise<void> {
@@ -50,7 +57,7 @@ export class Relay {
   }
 
   accept(socket: Socket): Session {
-    return new Session(socket, () => this.term ?? this.whyNotServing(), this.options);
+    return new Session(socket, this, this.options);
   }
 
   async stop(): Promise<void> {
@@ -62,10 +69,15 @@ export class Relay {
     await this.running?.catch(ignore);
   }
 
-  private whyNotServing(): string {
-    if (this.stopping) return STOPPING;
-    if (this.role === "standby") return "this relay is a standby";
-    return `the relay cannot reach its store: ${this.trouble}`;
+  whyNotServing(): CloseReason {
+    const cause = "unavailable";
+    if (this.stopping) return { cause, message: STOPPING };
+    if (this.role === "standby") {
+      return { cause, message: "this relay is a standby", failover: "expected" };
+    }
+    const message = `the relay cannot reach its store: ${this.term ? "it takes no writes" : this.trouble}`;
+    const isRecent = this.term || this.options.clock.steady() < this.unavailableSince + FAILOVER_MS;
+    return { cause, message, failover: isRecent ? "expected" : undefined };
   }
 
   private async keepTrying(): Promise<void> {
@@ -74,12 +86,13 @@ export class Relay {
       let why: string;
       try {
         this.backend = await connect();
-        await this.standBy(this.backend);
-        why = this.stopping ? STOPPING : await this.lead(this.backend);
+        const recovered = await this.standBy(this.backend);
+        why = this.stopping ? STOPPING : await this.lead(this.backend, recovered);
       } catch (error) {
         if (isFatal(error)) throw error;
         why = messageOf(error);
       } finally {
+        if (this.role !== "unavailable") this.unavailableSince = clock.steady();
         this.role = "unavailable";
         await this.backend?.close();
         this.backend = undefined;
@@ -91,43 +104,49 @@ export class Relay {
     }
   }
 
-  /** Returns once no relay is active. */
-  private async standBy(backend: Backend): Promise<void> {
+  /** Returns what the store has, once no relay is active. */
+  private async standBy(backend: Backend): Promise<Recovered> {
     const { clock, log, registry, urls, ready } = this.options;
     let hasSynced = false;
-    let fatal: unknown;
+    let syncAt = 0;
     const sync = async (): Promise<void> => {
       hasSynced = (await syncWithActive(backend, this.options, urls())) || hasSynced;
       if (!hasSynced) throw new BusError("conflict", `${OTHER_KEY} ${registry.path}`);
       ready();
     };
     const failed = (error: unknown): void => {
-      if (isFatal(error) && !hasSynced) fatal = error;
+      if (isFatal(error) && !hasSynced) prober.fail(error);
       else if (!(error instanceof BusError))
         log.warn({ why: messageOf(error) }, "cannot note the servers");
     };
 
-    for (let silent = 0, probes = 0; silent < SILENT_PROBES && !this.stopping; ) {
-      const answer = await backend.probe();
-      if (fatal) throw fatal;
-      if (answer === "nobody") break;
-      silent = answer === "silent" ? silent + 1 : 0;
-      if (answer === "active") {
-        // Not awaited, since a relay that freezes meanwhile must not delay the takeover.
-        if (probes++ % PROBES_PER_SYNC === 0) sync().catch(failed);
-        this.become("standby");
+    const prober: Prober = new Prober(backend, clock, () => {
+      if (this.stopping) return prober.fail(new Error(STOPPING));
+      this.become("standby");
+      if (clock.steady() < syncAt) return;
+      syncAt = clock.steady() + SYNC_EVERY_MS;
+      // Not awaited, since a relay that freezes meanwhile must not delay the takeover.
+      sync().catch(failed);
+    });
+    try {
+      for (;;) {
+        await prober.vacancy();
+        if (this.stopping) throw new Error(STOPPING);
+        const recovered = await recover(await backend.openStore(registry.knownServers()), clock);
+        // A relay that answers by now keeps its term. So the larger the state, the longer it may pause.
+        if (prober.isVacant) return recovered;
       }
-      await pause(clock, PROBE_EVERY_MS);
+    } finally {
+      prober.stop();
     }
   }
 
   /** Serves for one term, and returns why it ended. */
-  private async lead(backend: Backend): Promise<string> {
+  private async lead(backend: Backend, loaded: Recovered): Promise<string> {
     const { clock, log, registry, keys, urls, ready } = this.options;
-    const store = await backend.openStore(registry.knownServers());
-    const recovered = await reopen(await recover(store, clock), clock);
+    const recovered = await reopen(loaded, clock);
     if (this.stopping) return STOPPING;
-    const term = new Term(store, recovered, this.options);
+    const term = new Term(loaded.store, recovered, this.options);
     backend.closed.then((why) => term.end(why));
     try {
       await term.begin();
@@ -142,6 +161,7 @@ export class Relay {
       );
       this.term = term;
       this.become("active");
+      this.began.emit(term);
       ready();
       return await term.ended;
     } finally {

@@ -14,12 +14,7 @@ export async function freshHoldings(
   shared: boolean,
 ): Promise<Holding[]> {
   if (!shared) return claims.catchUp().holdersOf(resource);
-  const connection = await link.ready();
-  const { holding } = await connection.request({
-    op: "lease",
-    ...crossingPart(resource),
-    mostWaiters: 0,
-  });
+  const { holding } = await link.read({ op: "lease", ...crossingPart(resource), mostWaiters: 0 });
   if (!holding) return [];
   // This server ends its threads' claims a moment before the relay does.
   const endedHere =

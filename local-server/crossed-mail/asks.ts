@@ -27,8 +27,7 @@ export class CrossedAsks implements LinkFeature {
 
   /** Oldest first. With `thread`, only those that it sent or was sent. */
   async list(olderThanMs: number, thread: string | null): Promise<MessageRow[]> {
-    const connection = await this.link.ready();
-    const { asks } = await connection.request({ op: "asks", olderThanMs, thread });
+    const { asks } = await this.link.read({ op: "asks", olderThanMs, thread });
     return asks.map((ask) => rowOf(ask, this.link.server));
   }
 

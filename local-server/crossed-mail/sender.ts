@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { BusError, HOUR, isRemote } from "../../packages/base/core/index.ts";
 import { isOwnKey } from "../../packages/base/protocol/index.ts";
 import { type Call, type Foundation, KEY_LASTS_MS } from "../base/index.ts";
-import type { Connection } from "../link/index.ts";
+import type { Connection, Link } from "../link/index.ts";
 import type { Composed, Mailbox, Message } from "../messages/index.ts";
 import type { Membership } from "../peers/index.ts";
 import type { Sealer } from "./sealer.ts";
@@ -25,13 +25,22 @@ export class CrossedSender {
 
   constructor(
     private readonly base: Foundation,
+    private readonly link: Link,
     private readonly mailbox: Mailbox,
     private readonly membership: Membership,
     private readonly sealer: Sealer,
   ) {}
 
   /** Returns this server's copies of what went to the remote ones among `recipients`. */
-  async send(message: Composed, recipients: string[], call: Call<unknown>): Promise<Message[]> {
+  send(message: Composed, recipients: string[], call: Call<unknown>): Promise<Message[]> {
+    return this.link.repeating(() => this.trySend(message, recipients, call));
+  }
+
+  private async trySend(
+    message: Composed,
+    recipients: string[],
+    call: Call<unknown>,
+  ): Promise<Message[]> {
     const { store, clock } = this.base;
     const { sender: thread } = message;
     const { fingerprint, reuseMs } = identify(message, recipients, call);

@@ -15,10 +15,7 @@ export async function* searchShared(
   for (let [before, left] = [from, limit]; before !== 0; ) {
     if (call.signal().aborted) throw new BusError("unavailable", "the search was cut short");
     const reply = await call.services.link
-      .ready()
-      .then((connection) =>
-        connection.request({ op: "history", ...filter, resource, before, limit: left }),
-      )
+      .read({ op: "history", ...filter, resource, before, limit: left })
       .catch(suggestLocal);
     if (reply.lost > 0) {
       call.notes.push(`the relay could not store ${reply.lost} entries, which are missing here`);

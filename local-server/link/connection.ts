@@ -31,13 +31,19 @@ import type { Network } from "./relay-config.ts";
 
 const OPEN_TIMEOUT_MS = 3_000;
 const ANSWER_TIMEOUT_MS = 6_000;
+/** However a call waits for the relay, it ends by then, and so within its 10 s. */
+export const CALL_MS = 9_500;
+/** An answer that takes longer may be a sign of a failover. */
+const OVERDUE_MS = 250;
+/** A call that waited for a connection makes its request within this. */
+const RESUME_MS = 250;
 const PING_EVERY_MS = 3_000;
 const CONFIRM_WITHIN_MS = 20;
 /** A character takes up to three bytes. */
 const FRAME_CHARS = LIMITS.frameBytes / 4;
 
 type Answer = Extract<Item, { type: "reply" | "refusal" }>;
-export type Push = Exclude<Item, Answer | { type: "farewell" }> | UnknownItem;
+export type Push = Exclude<Item, Answer | { type: "farewell" | "stalled" }> | UnknownItem;
 
 export type Introduction = Omit<Hello, "protocol" | "capabilities">;
 
@@ -79,7 +85,10 @@ interface ConnectionOptions {
   /** Comes before a frame's items. */
   framed(stamp: FrameStamp): void;
   pushed(item: Push): void;
-  ended(reason: CloseReason): void;
+  /** An answer is slow to come. It is called again and again while that lasts. */
+  overdue(): void;
+  /** The calls that it leaves unanswered must end by `dueAt`. */
+  ended(reason: CloseReason, dueAt: number): void;
   /** Something that was to follow an item threw, so what it changed cannot be trusted. */
   broke(error: unknown): void;
 }
@@ -98,8 +107,10 @@ export class Connection {
   private framesSent = 0;
   private framesReceived = 0;
   private lastSent: Instant;
-  /** The last step towards being up. No request counts as waiting since before it. */
+  /** The last step towards being up, or word that the relay waits for its store. Silence counts from it. */
   private progressedAt: number;
+  /** Requests that are sent before `until` may be of calls that must end by `dueAt`. */
+  private resumed = { until: 0, dueAt: 0 };
   private readonly socket: RelaySocket;
   private readonly watchdog: Alarm;
   private readonly confirmer: Alarm;
@@ -155,9 +166,17 @@ export class Connection {
       if (this.unsent.push(request) === 1) {
         this.lastSent = instant(clock);
         clock.soon(() => this.send(this.unsent.splice(0)));
+        this.watchdog.within(OVERDUE_MS);
       }
       this.pending.push({ sent: this.lastSent, reply, fail });
     });
+  }
+
+  /** A call that has waited for this connection goes on now, and must end by `dueAt`. */
+  resume(dueAt: number): void {
+    const now = this.options.clock.steady();
+    const others = now < this.resumed.until ? this.resumed.dueAt : dueAt;
+    this.resumed = { until: now + RESUME_MS, dueAt: Math.min(dueAt, others) };
   }
 
   /** This mail is on disk. Nobody waits for the relay to hear so, so one request covers many. */
@@ -172,10 +191,11 @@ export class Connection {
     this.confirmer.stop();
     this.socket.close();
     const error = failureOf(reason, this.options.url);
+    const dueAt = this.dueAt();
     try {
       for (const pending of this.pending.splice(0)) pending.fail(error);
     } finally {
-      this.options.ended(reason);
+      this.options.ended(reason, dueAt);
     }
   }
 
@@ -233,6 +253,10 @@ export class Connection {
 
   private take(item: Item | UnknownItem): void {
     if (item.type === "farewell") return this.end(item);
+    if (item.type === "stalled") {
+      this.progressedAt = this.options.clock.steady();
+      return;
+    }
     if (item.type === "reply" || item.type === "refusal") return this.takeAnswer(item);
     if (!PHASES_OF[item.type].includes(this.phase)) {
       return this.breach(`the relay's ${item.type} came out of turn`);
@@ -255,19 +279,28 @@ export class Connection {
     this.pending.shift();
   }
 
+  /** When the call of the oldest request must end, or else one that is made now. */
+  private dueAt(): number {
+    const { pending, resumed, options } = this;
+    const sentAt = pending[0]?.sent.steady ?? options.clock.steady();
+    return Math.min(sentAt + CALL_MS, sentAt < resumed.until ? resumed.dueAt : Infinity);
+  }
+
   private watch(): void {
     const now = this.options.clock.steady();
-    const awaitedSince = this.phase === "up" ? (this.pending[0]?.sent.steady ?? now) : 0;
+    const awaited = this.phase === "up" ? this.pending[0] : undefined;
+    const awaitedSince = this.phase === "up" ? (awaited?.sent.steady ?? now) : 0;
     const timeoutMs = this.phase === "opening" ? OPEN_TIMEOUT_MS : ANSWER_TIMEOUT_MS;
-    const leftMs = Math.max(awaitedSince, this.progressedAt) + timeoutMs - now;
+    const silentAt = Math.max(awaitedSince, this.progressedAt) + timeoutMs;
+    const leftMs = Math.min(silentAt, awaited ? this.dueAt() : Infinity) - now;
     if (leftMs <= 0) return this.end({ cause: "unavailable", message: "it does not answer" });
+    if (awaited && now - awaitedSince >= OVERDUE_MS) this.options.overdue();
     const mayPing = this.phase === "syncing" || this.phase === "up";
     if (mayPing && now - this.lastSent.steady >= PING_EVERY_MS) {
       this.request({ op: "ping" }).catch(ignore);
     }
-    this.watchdog.within(
-      Math.min(leftMs, mayPing ? this.lastSent.steady + PING_EVERY_MS - now : PING_EVERY_MS),
-    );
+    const pingInMs = mayPing ? this.lastSent.steady + PING_EVERY_MS - now : PING_EVERY_MS;
+    this.watchdog.within(Math.min(leftMs, pingInMs, awaited ? OVERDUE_MS : Infinity));
   }
 
   private guard(work: () => void): void {

@@ -3,7 +3,10 @@ import { z } from "zod";
 import { assert, BusError } from "../../packages/base/core/index.ts";
 import {
   type CloseReason,
+  type LinkOp,
   type RelayState,
+  type ReplyTo,
+  type RequestOf,
   readToken,
 } from "../../packages/base/protocol/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";
@@ -13,13 +16,10 @@ import { Connection, type Introduction } from "./connection.ts";
 import type { Dial } from "./dial.ts";
 import { failureOf, namingRoute } from "./failure.ts";
 import { type LinkFeature, Receiver } from "./receiver.ts";
-import { Reconnector } from "./reconnector.ts";
+import { Reconnector, WAIT_MS } from "./reconnector.ts";
 import { RELAY_CONFIG, type RelayConfig, relayConfig } from "./relay-config.ts";
 import { HomeSecrets } from "./secrets.ts";
 
-/** How long a call waits for a connection: briefly when the last try failed. */
-const WAIT_WHEN_DOWN_MS = 750;
-const WAIT_MS = 3_000;
 /** `connect` waits for this long, and for one more try at each URL. */
 const CONNECT_WAIT_MS = 6_000;
 
@@ -34,6 +34,8 @@ export class Link {
   config: RelayConfig | null;
   private reconnector: Reconnector | undefined;
   private running: { dial: Dial; features: LinkFeature[] } | undefined;
+  /** How many connections have been up, and then lost. */
+  private losses = 0;
   /** The settings that `connect` is trying. */
   private trial: { config: RelayConfig; takeOver: boolean } | undefined;
 
@@ -85,19 +87,46 @@ export class Link {
     );
   }
 
-  /** The connection, after a short wait if there is none. Throws why there is still none. */
-  async ready(): Promise<Connection> {
+  /**
+   * The connection, after a short wait if there is none. A call that `isPatient` also waits for a
+   * failover, for as long as it has time. Throws why there is still none.
+   */
+  async ready({ isPatient = true } = {}): Promise<Connection> {
     this.requireConfigured();
-    if (!this.up) {
-      this.reconnector?.startRound();
-      await this.reconnector?.roundEnds(this.trouble ? WAIT_WHEN_DOWN_MS : WAIT_MS);
-      if (this.trouble && this.reconnector?.connection?.phase === "syncing") {
-        await this.reconnector.roundEnds(WAIT_MS - WAIT_WHEN_DOWN_MS);
-      }
-    }
+    if (!this.up) await this.reconnector?.waitForCall(isPatient);
     if (this.up) return this.up;
     this.requireConfigured();
     throw this.failure();
+  }
+
+  /**
+   * Runs `ask`, and once more if its connection was lost and the same store is soon back. It must be
+   * sound to repeat after reconciling, whether or not the relay had carried it out.
+   */
+  repeating<T>(ask: () => Promise<T>): Promise<T> {
+    const { losses, reconnector } = this;
+    const { store } = this.checkpoint;
+    return ask().catch(async (error: unknown) => {
+      const isCutShort = error instanceof BusError && error.code === "unavailable";
+      if (!isCutShort || this.losses === losses || !reconnector?.hasTime) throw error;
+      await reconnector.waitForCall(true);
+      if (!reconnector.up || this.checkpoint.store !== store) throw error;
+      // A refusal now would say that nothing was done, which the first try may have made untrue.
+      return ask().catch((second: unknown) => {
+        throw second instanceof BusError ? error : second;
+      });
+    });
+  }
+
+  /** The repeat of a change that was stored here first, and which reconciling has passed on since. */
+  async afterReconciling<T>(answer: T): Promise<T> {
+    await (await this.ready()).request({ op: "ping" });
+    return answer;
+  }
+
+  /** For a request that changes nothing. */
+  read<Op extends LinkOp>(request: RequestOf<Op> & { op: Op }): Promise<ReplyTo<Op>> {
+    return this.repeating(async () => (await this.ready()).request<Op>(request));
   }
 
   /** Why there is no connection. */
@@ -199,6 +228,12 @@ export class Link {
     if (!config || !this.running) return;
     this.reconnector = new Reconnector({
       clock: this.base.clock,
+      dial: this.running.dial,
+      network: config,
+      reached: () => {
+        const { past, batch } = this.checkpoint;
+        return past ? { term: past.term, batch } : undefined;
+      },
       urls: () => this.urlsToTry(),
       open: (url) => this.open(url),
       became: (state) => this.become(state),
@@ -225,6 +260,10 @@ export class Link {
     const { dial, features } = running;
     const receiver = new Receiver({ base, checkpoint, secrets, features }, config.urls);
     const failed = (error: unknown): unknown => error instanceof BusError || base.store.fail(error);
+    const lookForSuccessor = (): void => {
+      if (connection.phase !== "up" || !connection.supports("failover")) return;
+      reconnector.lookForSuccessor();
+    };
     const connection: Connection = new Connection({
       dial,
       url,
@@ -238,9 +277,12 @@ export class Link {
         receiver.pushed(item, connection);
         if (item.type === "synced") reconnector.connected();
       },
-      ended: (reason) => {
+      overdue: lookForSuccessor,
+      ended: (reason, dueAt) => {
         if (this.reconnector !== reconnector) return;
-        reconnector.lost(namingRoute(reason, url, config));
+        if (connection.phase === "up" && reason.cause === "unavailable") this.losses++;
+        lookForSuccessor();
+        reconnector.lost(namingRoute(reason, url, config), dueAt);
         // The refusal of a token on trial says nothing about this server.
         if (this.trial) return;
         for (const feature of features) feature.onClose?.(reason);

@@ -57,10 +57,17 @@ async function leave(_input: InputOf<"leave">, call: PeerCall): Promise<ResultOf
   }
   link.requireConfigured();
   if (!threads.isJoined(thread)) return { left: false, released: 0 };
-  const stored = (released: number): void =>
+  let endedHere: number | undefined;
+  const stored = (released: number): void => {
+    endedHere = released;
     call.decided({ left: true, released }, BEFORE_THE_RELAY);
-  await link.ready().catch(ignore);
-  const released = await membership.depart(thread, "left", stored).catch((error: unknown) => {
+  };
+  const tryLeave = async (): Promise<number> => {
+    if (endedHere !== undefined) return link.afterReconciling(endedHere);
+    await link.ready().catch(ignore);
+    return membership.depart(thread, "left", stored);
+  };
+  const released = await link.repeating(tryLeave).catch((error: unknown) => {
     if (!(error instanceof BusError)) throw error;
     throw new BusError(
       error.code,

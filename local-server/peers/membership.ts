@@ -40,7 +40,11 @@ export class Membership {
   }
 
   /** Returns the thread's address. */
-  async join(thread: string, description: string, roles: string[]): Promise<string> {
+  join(thread: string, description: string, roles: string[]): Promise<string> {
+    return this.link.repeating(() => this.tryJoin(thread, description, roles));
+  }
+
+  private async tryJoin(thread: string, description: string, roles: string[]): Promise<string> {
     const connection = await this.link.ready();
     if (roles.length > 0 && !connection.supports("roles")) throw connection.lackOf("roles");
     const { activity = null, capabilities = [] } = this.threads.get(thread) ?? {};

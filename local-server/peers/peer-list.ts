@@ -61,7 +61,7 @@ export class PeerList implements LinkFeature {
 
   /** Brings this copy up to date. Returns the servers that are offline. */
   async refresh(): Promise<Set<string>> {
-    const { servers, offline } = await (await this.link.ready()).request({ op: "peers" });
+    const { servers, offline } = await this.link.read({ op: "peers" });
     this.servers = servers;
     this.offline = new Set(offline);
     return this.offline;

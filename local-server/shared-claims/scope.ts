@@ -10,6 +10,7 @@ import {
   type ReleaseOutcome,
   type Request,
   UNDISCLOSED,
+  type Waiter,
 } from "../../packages/base/core/claims/index.ts";
 import { BusError, LONGEST_CLAIM_MS, messageOf } from "../../packages/base/core/index.ts";
 import { crossingPart, type Resource } from "../../packages/base/core/resources/index.ts";
@@ -52,7 +53,50 @@ function stillInDoubt(spelled: string, error: unknown): BusError {
 export class SharedScope implements Scope {
   constructor(private readonly parts: SharedScopeNeeds) {}
 
-  async claim(request: ClaimRequest): Promise<ClaimOutcome | Barred> {
+  /** Reconciling withdraws what a first try may have gained, so a second starts afresh. */
+  claim(request: ClaimRequest): Promise<ClaimOutcome | Barred> {
+    return this.parts.link.repeating(() => this.tryClaim(request));
+  }
+
+  heartbeat(thread: string, resource: Resource): Promise<HeartbeatOutcome> {
+    return this.parts.link.repeating(() => this.tryHeartbeat(thread, resource));
+  }
+
+  release(
+    thread: string,
+    resource: Resource,
+    force: Forcing | null,
+    stored?: (result: "released" | "left") => void,
+  ): Promise<ReleaseOutcome> {
+    const { link } = this.parts;
+    let ended: Holding | Waiter | undefined;
+    const noting = (claim: Holding | Waiter): void => {
+      ended = claim;
+      stored?.("token" in claim ? "released" : "left");
+    };
+    // A repeat would force out the next holder.
+    if (force) return this.tryRelease(thread, resource, force, noting);
+    return link.repeating(async (): Promise<ReleaseOutcome> => {
+      if (!ended) return this.tryRelease(thread, resource, null, noting);
+      if (!("token" in ended)) return link.afterReconciling({ result: "left", grantedTo: [] });
+      // It may have run out, or been forced, before the relay heard of its release.
+      const cause = await this.causeOfEnd(ended);
+      if (cause === "released") return { result: cause, forcedFrom: null, grantedTo: [] };
+      const { holding } = await link.read({ op: "lease", ...crossingPart(ended), mostWaiters: 0 });
+      return { result: "not_held", holder: holding?.owner ?? null, expired: cause === "expired" };
+    });
+  }
+
+  async lease(resource: Resource): Promise<ScopeStatus> {
+    try {
+      return this.withWords(await this.parts.link.read({ op: "lease", ...crossingPart(resource) }));
+    } catch (error) {
+      if (!(error instanceof BusError) || error.code === "forbidden") throw error;
+      throw new BusError("blind", `lease is blind: ${error.message}`);
+    }
+  }
+
+  private async tryClaim(request: ClaimRequest): Promise<ClaimOutcome | Barred> {
     const { link, shared } = this.parts;
     const { owner: thread, key, spelled, extent, reason, ttlMs, maxWaitMs } = request;
     this.requireClaimant(thread, key);
@@ -65,7 +109,7 @@ export class SharedScope implements Scope {
       await link.ready().catch((error: unknown) => {
         throw shared.own.intents.doubtAbout({ owner, key }) ? stillInDoubt(spelled, error) : error;
       });
-      return this.claim(request);
+      return this.tryClaim(request);
     }
 
     const cycleOf = (ticket?: number): CycleLink[] | undefined =>
@@ -76,7 +120,7 @@ export class SharedScope implements Scope {
     const liftLimit = shared.own.limit(owner, key, ttlMs);
     if (!liftLimit) {
       await this.parts.store.durable();
-      return this.claim(request);
+      return this.tryClaim(request);
     }
     const asked = this.ask({ key, spelled, extent, owner, reason }, ttlMs + (maxWaitMs ?? 0));
     const words = {
@@ -103,13 +147,13 @@ export class SharedScope implements Scope {
     const isNewWait = outcome.result === "waiting" && !waitedBefore;
     const closed = isNewWait && cycleOf(outcome.waiter.ticket);
     if (closed) {
-      await this.release(thread, request, null);
+      await this.tryRelease(thread, request, null);
       return { result: "deadlock", cycle: closed };
     }
     return "waiters" in outcome ? this.withWords(outcome) : outcome;
   }
 
-  async heartbeat(thread: string, resource: Resource): Promise<HeartbeatOutcome> {
+  private async tryHeartbeat(thread: string, resource: Resource): Promise<HeartbeatOutcome> {
     const { link, shared, claims } = this.parts;
     // A path covers what it did when it was claimed, whatever it is now.
     const claimed = shared.own.table.live(resource.key) ?? resource;
@@ -118,7 +162,7 @@ export class SharedScope implements Scope {
     const connection = link.up;
     if (!connection) {
       await link.ready();
-      return this.heartbeat(thread, resource);
+      return this.tryHeartbeat(thread, resource);
     }
     // The claim may have run out here and let a local one in, while the relay still has it.
     if (obstacleIn(claims.catchUp(), claimed, thread)) {
@@ -135,11 +179,11 @@ export class SharedScope implements Scope {
     return "waiters" in outcome ? this.withWords(outcome) : outcome;
   }
 
-  async release(
+  private async tryRelease(
     thread: string,
     { key }: Resource,
     force: Forcing | null,
-    stored?: (result: "released" | "left") => void,
+    stored?: (claim: Holding | Waiter) => void,
   ): Promise<ReleaseOutcome> {
     const { link, shared } = this.parts;
     const { reason: forceReason = null, token } = force ?? {};
@@ -151,8 +195,7 @@ export class SharedScope implements Scope {
     // But one who forces out a holder keeps its place in the list, and may be granted the claim.
     const keepsPlace = forceReason !== null && shared.own.table.waitOf(owner, key) !== undefined;
     let released = keepsPlace && connection ? undefined : shared.own.release(owner, key);
-    if (released && "token" in released) stored?.("released");
-    else if (released && forceReason === null) stored?.("left");
+    if (released && ("token" in released || forceReason === null)) stored?.(released);
     try {
       if (!connection) throw link.failure();
       const why = isOfBoard(key) ? forceReason : forceReason && this.disclose(thread, forceReason);
@@ -170,14 +213,15 @@ export class SharedScope implements Scope {
     }
   }
 
-  async lease(resource: Resource): Promise<ScopeStatus> {
-    try {
-      const connection = await this.parts.link.ready();
-      return this.withWords(await connection.request({ op: "lease", ...crossingPart(resource) }));
-    } catch (error) {
-      if (!(error instanceof BusError) || error.code === "forbidden") throw error;
-      throw new BusError("blind", `lease is blind: ${error.message}`);
+  private async causeOfEnd(holding: Holding): Promise<string | undefined> {
+    const search = { resource: crossingPart(holding), thread: holding.owner, limit: 1 };
+    for (let before: number | undefined; before !== 0; ) {
+      const page = await this.parts.link.read({ op: "history", ...search, before });
+      const last = page.entries.find(({ entry }) => entry.token === holding.token);
+      if (last) return last.entry.cause;
+      before = page.before;
     }
+    return undefined;
   }
 
   private requireClaimant(thread: string, key: string): void {

@@ -4,6 +4,7 @@ import type { Recovered } from "./recover.ts";
 import { rewrite } from "./rewrite.ts";
 
 export const BATCH_BYTES = 512 * 1024;
+const STALLED_MS = 1_000;
 
 interface JournalOptions {
   clock: Clock;
@@ -27,6 +28,7 @@ export class Journal {
   private shiftMs = 0;
   /** The callbacks of the write in flight, or undefined when none is. */
   private writing: (() => void)[] | undefined;
+  private writingSince = 0;
   private closed = false;
 
   constructor(
@@ -38,6 +40,11 @@ export class Journal {
     if (snapshots.hasRoomFor(lastBatch + 1)) return;
     // The ring is full. The snapshot is of a copy, because `shift` changes records in place.
     this.saveSnapshot(stateBatch, structuredClone(state.whole(state.replayedAt)));
+  }
+
+  /** The store has been slow to take a write, as during an election. */
+  get isStalled(): boolean {
+    return !!this.writing && this.options.clock.steady() - this.writingSince >= STALLED_MS;
   }
 
   /** Moves every deadline, as the first change of a term. */
@@ -76,6 +83,7 @@ export class Journal {
 
   close(): void {
     this.closed = true;
+    this.recovered.ring.abandon();
   }
 
   private writeSoon(): void {
@@ -94,7 +102,7 @@ export class Journal {
     this.shiftMs = 0;
     this.writing = waiting;
 
-    const startedAt = clock.steady();
+    this.writingSince = clock.steady();
     const payload = Buffer.from(JSON.stringify(delta));
     const parts = Math.ceil(payload.length / batchBytes);
     const last = this.lastBatch + parts;
@@ -118,7 +126,7 @@ export class Journal {
     if (this.closed) return;
 
     this.lastBatch = last;
-    this.options.committed(clock.steady() - startedAt);
+    this.options.committed(clock.steady() - this.writingSince);
     if (whole && !closes) this.saveSnapshot(last, whole);
     for (const done of waiting) if (!this.closed) done();
     this.writing = undefined;

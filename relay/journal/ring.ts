@@ -1,11 +1,19 @@
 import { messageOf } from "../../packages/base/core/index.ts";
-import { type Clock, ignore, pause } from "../../packages/base/system/index.ts";
+import {
+  Alarm,
+  type Clock,
+  type Deferred,
+  deferred,
+  ignore,
+} from "../../packages/base/system/index.ts";
 import { type Batch, type BatchHeader, decodeBatch, encodeBatch } from "./format.ts";
 import type { JournalStore } from "./store.ts";
 
 const RETRY_MS = 20;
-/** Shorter than a server's patience, so that it hears why its request failed. */
-const GIVE_UP_MS = 3_000;
+/** A write to a leader that has just gone gets no answer, so it is sent again without waiting for one. */
+const RESEND_MS = 200;
+/** A large batch gets longer, so that copies of it do not pile up on a slow link. */
+const SLOW_BYTES_PER_MS = 256;
 const READ_AHEAD = 32;
 
 /**
@@ -15,6 +23,7 @@ const READ_AHEAD = 32;
 export class Ring {
   /** For each slot, the latest batch that has been read or written there. */
   private readonly known = new Map<number, { batch: number; revision: number }>();
+  private appending: Deferred<void> | undefined;
 
   constructor(
     private readonly store: JournalStore,
@@ -31,31 +40,58 @@ export class Ring {
   }
 
   /** Resolves when the batch has won its slot. After a rejection it may or may not have. */
-  async append(header: BatchHeader, payload: Uint8Array): Promise<void> {
+  append(header: BatchHeader, payload: Uint8Array): Promise<void> {
+    const { clock, store } = this;
     const n = header.batch;
-    const slot = n % this.store.slots;
     const bytes = encodeBatch(header, payload);
-    const giveUpAt = this.clock.steady() + GIVE_UP_MS;
+    const giveUpAt = clock.steady() + store.patienceMs;
     if (n % READ_AHEAD === 0) this.readAhead(n + READ_AHEAD);
+    const won = deferred();
+    this.appending = won;
+    let trouble = "NATS does not answer";
+    let failures = 0;
+    const failed = (why: string): void => {
+      trouble = why;
+      alarm.within(RETRY_MS * Math.min(failures++, 5));
+    };
+    // Tries may overlap, as at most one can land. The first to learn the outcome settles it.
+    const send = (): void => {
+      if (clock.steady() >= giveUpAt) {
+        return won.reject(new Error(`batch ${n} could not be written: ${trouble}`));
+      }
+      alarm.within(RESEND_MS + bytes.length / SLOW_BYTES_PER_MS);
+      this.write(header, bytes).then(
+        (why) => (why === null ? won.resolve() : failed(why)),
+        won.reject,
+      );
+    };
+    const alarm = new Alarm(clock, send);
+    send();
+    return won.promise.finally(() => alarm.stop());
+  }
+
+  /** Gives up the batch that is being appended. */
+  abandon(): void {
+    this.appending?.reject(new Error("the term is over"));
+  }
+
+  /** Says what went wrong, unless the batch is in its slot. Throws if another is. */
+  private async write({ batch: n, id }: BatchHeader, bytes: Uint8Array): Promise<string | null> {
+    const revision = this.revisionToReplace(n);
     let trouble = "its slot does not hold the batch that it should";
-    for (let attempt = 0; ; attempt++) {
-      const revision = this.revisionToReplace(n);
-      try {
-        if (revision !== undefined) {
-          return this.remember(n, await this.store.write(slot, bytes, revision));
-        }
-      } catch (error) {
-        trouble = messageOf(error);
+    try {
+      if (revision !== undefined) {
+        this.remember(n, await this.store.write(n % this.store.slots, bytes, revision));
+        return null;
       }
-      // Neither a conflict nor a timeout proves that the write failed, so the slot is read.
-      const found = await this.read(n).catch(() => null);
-      if (found?.id === header.id && found.batch === n) return;
-      if (found && found.batch >= n) throw new Error(`another relay won batch ${n}`);
-      if (this.clock.steady() >= giveUpAt) {
-        throw new Error(`batch ${n} could not be written: ${trouble}`);
-      }
-      if (attempt > 0) await pause(this.clock, RETRY_MS * Math.min(attempt, 10));
+    } catch (error) {
+      trouble = messageOf(error);
     }
+    // Neither a conflict nor a timeout proves that the write failed, so the slot is read.
+    const found = await this.read(n).catch(() => null);
+    if (found?.id === id && found.batch === n) return null;
+    if (found && found.batch >= n) throw new Error(`another relay won batch ${n}`);
+    return trouble;
   }
 
   private remember(n: number, revision: number): void {

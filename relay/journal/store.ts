@@ -21,6 +21,8 @@ export interface SegmentStore {
 /** Where the journal lives. Any call may fail, and a failed write may still have landed. */
 export interface JournalStore {
   readonly id: string;
+  /** For how long it may take no writes, and still come back by itself. A term outlasts that. */
+  readonly patienceMs: number;
   /** How many slots the ring has. */
   readonly slots: number;
   /** The servers that used the store which this one replaces. */
@@ -34,7 +36,7 @@ export interface JournalStore {
   readonly history: SegmentStore;
   /** May be behind. Only a successful write proves that a reader was up to date. */
   read(slot: number): Promise<Slot | null>;
-  /** One at a time, and only if the slot is at `revision` (0: empty). Returns the new revision. */
+  /** Only if the slot is at `revision` (0: empty). Returns the new revision. */
   write(slot: number, bytes: Uint8Array, revision: number): Promise<number>;
   newestSnapshot(): Promise<StoredSnapshot | null>;
   /** Stores a snapshot whole or not at all, and may drop older ones. */
@@ -43,7 +45,7 @@ export interface JournalStore {
   rewrite(snapshot: StoredSnapshot, unsealed: number): Promise<JournalStore>;
 }
 
-/** One connection to what the relays share: NATS, or a simulation of it. It never reconnects. */
+/** An unbroken connection to what the relays share: NATS, or a simulation of it. */
 export interface Backend {
   /** The current store. If there is none it is created, to wait for the `known` servers. */
   openStore(known: string[]): Promise<JournalStore>;

@@ -28,6 +28,7 @@ const CAPABILITIES: string[] = [
   "peers",
   "mail",
   "renewal",
+  "failover",
 ] satisfies Capability[];
 const REQUESTS = [
   ...["ping", "confirm", "reconciled", "join", "leave"],
@@ -84,12 +85,16 @@ export class Job implements ConnectedJob {
     }
   }
 
-  /** Tells it of standbys that its invite may lack. The invite itself is never renewed. */
+  /** Tells it of a stall, and of standbys that its invite may lack. The invite itself is never renewed. */
   advise(): void {
     const { term, server, session } = this;
     const urls = term.standbys.urls();
     const isListening = term.fanout.readers.get(server) === session.outbox;
-    if (!isListening || urls.length === 0 || urls.join() === this.toldStandbys) return;
+    if (!isListening) return;
+    if (term.isStalled && this.capabilities.includes("failover")) {
+      session.outbox.push({ type: "stalled" });
+    }
+    if (urls.length === 0 || urls.join() === this.toldStandbys) return;
     this.toldStandbys = urls.join();
     session.outbox.push({ type: "standbys", urls });
   }

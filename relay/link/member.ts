@@ -92,7 +92,11 @@ export class Member implements ConnectedServer {
   advise(): void {
     const { term, server, session } = this;
     const isListening = term.fanout.readers.get(server) === session.outbox;
-    if (!isListening || !this.capabilities.includes("renewal")) return;
+    if (!isListening) return;
+    if (term.isStalled && this.capabilities.includes("failover")) {
+      session.outbox.push({ type: "stalled" });
+    }
+    if (!this.capabilities.includes("renewal")) return;
     if (this.token.isDue()) session.outbox.push({ type: "renew" });
     const urls = term.standbys.urls();
     if (urls.length === 0 || urls.join() === this.toldStandbys) return;

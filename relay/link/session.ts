@@ -6,9 +6,11 @@ import {
   hello,
   LINK_PROTOCOL,
   parseJson,
+  type Reached,
+  scout,
   upFrame,
 } from "../../packages/base/protocol/index.ts";
-import type { Cancel } from "../../packages/base/system/index.ts";
+import type { Cancel, Emitter } from "../../packages/base/system/index.ts";
 import { expired, type Verified } from "../auth/index.ts";
 import type { Term, TermOptions } from "../term/index.ts";
 import { SessionInbox } from "./inbox.ts";
@@ -19,6 +21,13 @@ import { Outbox, type Socket } from "./outbox.ts";
 /** A server pings every few seconds, so one that is silent this long is gone. */
 const SILENCE_MS = 10_000;
 
+export interface ServingRelay {
+  /** The term that is serving, if one is. */
+  readonly term: Term | undefined;
+  readonly began: Emitter<Term>;
+  whyNotServing(): CloseReason;
+}
+
 /** One connection from a local server: its frames, its hello, and its end. */
 export class Session {
   closed = false;
@@ -28,12 +37,13 @@ export class Session {
   private frames = 0;
   private heardAt: number;
   private cancelWatch: Cancel;
+  /** Set for a scout. */
+  private cancelScouting: Cancel | undefined;
   private readonly inbox: SessionInbox;
 
   constructor(
     socket: Socket,
-    /** The term that is serving, or why none is. */
-    private readonly serving: () => Term | string,
+    private readonly relay: ServingRelay,
     private readonly options: TermOptions,
   ) {
     const { clock } = options;
@@ -83,6 +93,7 @@ export class Session {
       this.options.metrics?.ended(cause);
     }
     this.cancelWatch();
+    this.cancelScouting?.();
     this.outbox.close(reason && { type: "farewell", ...reason });
     this.member?.leave();
   }
@@ -94,6 +105,8 @@ export class Session {
       const versions = `this server speaks protocol ${protocol} and the relay ${LINK_PROTOCOL}`;
       return this.end("version", `${versions}: upgrade ${older}`);
     }
+    const { successorOf } = parseJson(scout, text, "the hello");
+    if (successorOf) return this.keepScout(successorOf);
     const said = parseJson(hello, text, "the hello");
     this.options.keys.verify(said.token).then(
       (credential) => this.enter(credential, said),
@@ -101,15 +114,28 @@ export class Session {
     );
   }
 
+  /** It needs no token, as it learns no more than `/health` shows. */
+  private keepScout({ term: id, batch }: Reached): void {
+    const tell = (term: Term | undefined): void => {
+      // A relay that has been replaced may not know it yet, but it has no later batch.
+      if (!term || term.id === id || term.lastBatch <= batch) return;
+      const message = "this relay has taken over";
+      this.outbox.close({ type: "farewell", cause: "unavailable", message, failover: "done" });
+      this.close();
+    };
+    this.cancelScouting = this.relay.began.on(tell);
+    tell(this.relay.term);
+  }
+
   /** A relay that is not serving may have yet to hear of a new signing key. */
   private refuse(why: string): void {
-    if (typeof this.serving() !== "string") return this.end("token", why);
+    if (this.relay.term) return this.end("token", why);
     this.end("unavailable", `this relay is not the active one, and finds that ${why}`);
   }
 
   private enter(credential: Verified, said: Hello): void {
-    const term = this.serving();
-    if (typeof term === "string") return this.end("unavailable", term);
+    const { term } = this.relay;
+    if (!term || term.isStalled) return this.close(this.relay.whyNotServing());
     const Kind = isJob(credential.server) ? Job : Member;
     this.member = new Kind(term, credential, said, this, this.options);
     this.member.admit();
@@ -117,6 +143,7 @@ export class Session {
 
   private watch(): void {
     const { clock } = this.options;
+    if (this.cancelScouting) return this.close();
     if (!this.member) return this.end("protocol", "no hello came in time");
     const { credential } = this.member;
     if (clock.wall() >= credential.expiresAt) return this.end("token", expired(credential).message);

@@ -22,6 +22,7 @@ import {
   type StoredSnapshot,
 } from "../journal/index.ts";
 import { Buckets, bucketOf } from "./buckets.ts";
+import { Nodes } from "./nodes.ts";
 import { PAYLOAD_BYTES, requireFitServer } from "./requirements.ts";
 
 const RING_SLOTS = 8192;
@@ -31,7 +32,10 @@ const STORE_BYTES = RING_SLOTS * PAYLOAD_BYTES;
 const HISTORY_BYTES = 512 * 1024 * 1024;
 const ROOT_BYTES = 4 * 1024 * 1024;
 const TIMEOUT_MS = 2_000;
-const PROBE_TIMEOUT_MS = 1_000;
+/** NATS elects a leader within 9 s, unless the vote is split. */
+const ELECTION_MS = 12_000;
+/** A lone server has no election to wait for. */
+const HICCUP_MS = 3_000;
 const ADMIN_TIMEOUT_MS = 8_000;
 const PROBE_SUBJECT = "bus.relay.probe";
 const ADMIN_SUBJECT = "bus.relay.admin";
@@ -81,7 +85,26 @@ export async function connectNats(
   replicas: number,
   log: Pick<Log, "warn"> = { warn: ignore },
 ): Promise<NatsBackend> {
-  // No reconnecting: a buffered write must never land on a store that was swapped meanwhile.
+  const servers = [options.servers ?? []].flat();
+  const nodes = await Nodes.connect(servers, (server) =>
+    connectNode({ ...options, servers: server }, replicas),
+  );
+  try {
+    const { connection } = nodes;
+    const server = connection.info;
+    if (!server) throw new Error("NATS closed the connection");
+    const manager = await jetstreamManager(connection, { timeout: TIMEOUT_MS, checkAPI: false });
+    return new NatsBackend(nodes, server, new Buckets(manager, server, replicas), log);
+  } catch (error) {
+    await nodes.close();
+    throw error;
+  }
+}
+
+async function connectNode(
+  options: NodeConnectionOptions,
+  replicas: number,
+): Promise<NatsConnection> {
   const settings = {
     name: "bus relay",
     reconnect: false,
@@ -96,11 +119,9 @@ export async function connectNats(
     throw new BusError("unauthorized", "NATS refused the relay's credentials");
   });
   try {
-    const server = connection.info;
-    if (!server) throw new Error("NATS closed the connection");
-    requireFitServer(server, replicas);
-    const manager = await jetstreamManager(connection, { timeout: TIMEOUT_MS, checkAPI: false });
-    return new NatsBackend(connection, server, new Buckets(manager, server, replicas), log);
+    if (!connection.info) throw new Error("NATS closed the connection");
+    requireFitServer(connection.info, replicas);
+    return connection;
   } catch (error) {
     await connection.close();
     throw error;
@@ -111,15 +132,16 @@ export class NatsBackend implements Backend {
   readonly closed: Promise<string>;
   /** A relay that is refused a subscription cannot answer probes, so it must not stay active. */
   private readonly refused = deferred<string>();
+  private isProbeUnanswered = false;
 
   constructor(
-    private readonly connection: NatsConnection,
+    private readonly nodes: Nodes,
     readonly server: ServerInfo,
     private readonly buckets: Buckets,
     private readonly log: Pick<Log, "warn">,
   ) {
     this.closed = Promise.race([
-      connection.closed().then(() => "the relay lost its connection to NATS"),
+      nodes.closed.then(() => "the relay lost its connection to NATS"),
       this.refused.promise,
     ]);
   }
@@ -162,38 +184,48 @@ export class NatsBackend implements Backend {
   }
 
   async probe(): Promise<"active" | "nobody" | "silent"> {
+    // The silence may be that of our own node.
+    if (this.isProbeUnanswered) this.nodes.rotate();
+    this.isProbeUnanswered = true;
     try {
-      await this.connection.request(PROBE_SUBJECT, "", { timeout: PROBE_TIMEOUT_MS });
+      await this.nodes.connection.request(PROBE_SUBJECT, "", { timeout: TIMEOUT_MS });
+      this.isProbeUnanswered = false;
       return "active";
     } catch (error) {
-      if (isUnanswered(error)) return "nobody";
+      if (isUnanswered(error)) {
+        this.isProbeUnanswered = false;
+        return "nobody";
+      }
       if (error instanceof TimeoutError) return "silent";
       throw error;
     }
   }
 
   announce(answerAdmin: (request: string) => Promise<string>): void {
-    const serve = (subject: string, answer: (request: string) => Promise<string>): void => {
-      const callback = (error: Error | null, message: Msg): void => {
+    const answering =
+      (answer: (request: string) => Promise<string>) =>
+      (error: Error | null, message: Msg): void => {
         if (error) return this.refused.resolve(error.message);
         // A reply that cannot be sent is the asker's timeout.
         answer(message.string())
           .then((reply) => message.respond(reply))
           .catch(ignore);
       };
-      this.connection.subscribe(subject, { callback });
-    };
-    serve(PROBE_SUBJECT, async () => "");
-    serve(ADMIN_SUBJECT, answerAdmin);
+    // As a queue group, so that just one of the connections gets each request.
+    const queue = crypto.randomUUID();
+    this.nodes.onEach((connection) => {
+      connection.subscribe(PROBE_SUBJECT, { callback: answering(async () => "") });
+      connection.subscribe(ADMIN_SUBJECT, { callback: answering(answerAdmin), queue });
+    });
   }
 
   async askActive(request: string): Promise<string> {
     const options = { timeout: ADMIN_TIMEOUT_MS };
-    return (await this.connection.request(ADMIN_SUBJECT, request, options)).string();
+    return (await this.nodes.connection.request(ADMIN_SUBJECT, request, options)).string();
   }
 
   close(): Promise<void> {
-    return this.connection.close();
+    return this.nodes.close();
   }
 
   private async rewrite(
@@ -229,8 +261,10 @@ export class NatsBackend implements Backend {
     // One after the other, as each may be sized by the room that is left.
     const journal = await this.buckets.keys(bucketOf(named), STORE_BYTES);
     const snapshots = await this.buckets.snapshots(bucketOf(named), STORE_BYTES);
+    let lastSlot: number | undefined;
     return {
       id,
+      patienceMs: this.buckets.isReplicated ? ELECTION_MS : HICCUP_MS,
       slots,
       awaited,
       base,
@@ -244,8 +278,13 @@ export class NatsBackend implements Backend {
       },
       // This is `update`, but it takes revision 0 too. After a timeout `create` would wait for a
       // read as well, and it would overwrite a deleted key.
-      write: (slot: number, bytes: Uint8Array, revision: number): Promise<number> =>
-        journal.put(String(slot), bytes, { previousSeq: revision }).catch(explainWriteFailure),
+      write: (slot: number, bytes: Uint8Array, revision: number): Promise<number> => {
+        // The last try has failed or is slow, which may be the fault of its node.
+        if (slot === lastSlot) this.nodes.rotate();
+        lastSlot = slot;
+        const options = { previousSeq: revision };
+        return journal.put(String(slot), bytes, options).catch(explainWriteFailure);
+      },
       newestSnapshot: snapshots.newest.bind(snapshots),
       saveSnapshot: snapshots.save.bind(snapshots),
       rewrite: this.rewrite.bind(this, named),

@@ -36,6 +36,10 @@ export class Buckets {
     private replicas: number,
   ) {}
 
+  get isReplicated(): boolean {
+    return this.replicas > 1;
+  }
+
   keys(name: string, mostBytes: number): Promise<KV> {
     const kvm = new Kvm(this.manager.jetstream());
     // Without direct reads only the leader answers, which is rarely behind.

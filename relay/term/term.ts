@@ -44,7 +44,7 @@ export interface ConnectedServer {
   readonly credential: Credential;
   readonly connectedAt: number;
   readonly capabilities: string[];
-  /** Tells it if its token is due for renewal, and of new standbys. */
+  /** Tells it if its token is due for renewal, of new standbys, and if the term is stalled. */
   advise(): void;
   /** Another connection has shown the same secret. See `SecretRenewal.challenge`. */
   challenge(decide: () => void): void;
@@ -153,6 +153,10 @@ export class Term {
   awaited(): string[] {
     const { grace } = this.state;
     return grace && grace.until > this.now() ? grace.awaited : [];
+  }
+
+  get isStalled(): boolean {
+    return this.journal.isStalled;
   }
 
   get lastBatch(): number {

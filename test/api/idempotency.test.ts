@@ -212,8 +212,9 @@ test("rc 69 is not replayed, and a crossed send whose reply was lost arrives onc
   proxy.set("deaf");
   const unsure = a.request("note", crossed);
   expect(await b.call("recv", { wait: "30s" })).toHaveLength(1);
-  proxy.set("none");
+  proxy.set("cut");
   expect((await unsure).exit_code).toBe(69);
+  proxy.set("none");
   await expect.poll(() => here.relayState()).toBe("connected");
   const second = await a.request("note", crossed);
   expect([second.ok, second.replayed]).toEqual([true, undefined]);

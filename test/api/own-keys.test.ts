@@ -158,8 +158,9 @@ test("a crossed send arrives once, after a crash and after rc 69 alike", async (
   proxy.set("deaf");
   const unsure = send("pr:2");
   await arrives("pr:2");
-  proxy.set("none");
+  proxy.set("cut");
   expect((await unsure).code).toBe(69);
+  proxy.set("none");
   await expect.poll(() => here.relayState()).toBe("connected");
   expect((await send("pr:2")).code).toBe(0);
 

@@ -58,13 +58,14 @@ async function whileCutOff(act: () => Promise<unknown>) {
   await bothConnected();
 }
 
-/** The relay runs `call`, as `applied` shows, and its reply is lost. */
+/** The relay runs `call`, as `applied` shows, and is out of reach until that has ended. */
 async function withReplyLost<Answer>(call: () => Promise<Answer>, applied: () => Promise<unknown>) {
   proxy.set("deaf");
   const answer = call();
   await expect.poll(applied).toBeTruthy();
-  proxy.set("none");
+  proxy.set("cut");
   await answer;
+  proxy.set("none");
   await bothConnected();
   return answer;
 }

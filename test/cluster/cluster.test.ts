@@ -67,8 +67,9 @@ test("a relay that wakes after a standby took over stands by, and undoes nothing
   await insist(a, "claim", "lock:moved");
   const frozen = await activeRelay();
   frozen.child?.kill("SIGSTOP");
-  // This waits in the frozen relay's socket, and is refused long before it wakes.
-  expect((await a.shared("t", "claim", "lock:late")).result).toBe("unavailable");
+  // This waits in the frozen relay's socket, and is granted by the standby long before it wakes.
+  expect((await a.shared("t", "claim", "lock:late")).result).toBe("held");
+  await insist(a, "release", "lock:late");
   await insist(a, "release", "lock:moved");
   expect((await insist(b, "claim", "lock:moved")).result).toBe("held");
 

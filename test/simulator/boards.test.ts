@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { AG } from "./board-workload.ts";
-import { codeOf, type Input, resultOf } from "./history.ts";
-import { a, b, cableOf, cluster, heardBy, pass, start } from "./script.ts";
+import { type Input, resultOf } from "./history.ts";
+import { a, b, cableOf, cluster, heardBy, pass, start, unanswered } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
 import { rehearse } from "./world/rehearsal.ts";
 
@@ -60,9 +60,7 @@ test("a change whose answer was lost is made once, though it is repeated after a
   await task(a, "share");
   await task(b, "list");
   const add = { ...AG, title: "second", idempotency_key: "once" };
-  cableOf(b).down.silent = true;
-  expect(codeOf(await cluster.ask(b, "t", "task.add", add))).toBe("unavailable");
-  await pass(5_000);
+  await unanswered(b, () => b.call("t", "task.add", add));
   await task(b, "unshare");
   b.crash();
   b.start();

@@ -37,6 +37,7 @@ export class Faults {
     this.healed = true;
     nats.down = false;
     nats.probesLost = false;
+    nats.leaderless = undefined;
     nats.weather.odds = 0;
     for (const host of [...relays, ...machines]) {
       host.process.defuse();
@@ -100,6 +101,14 @@ export class Faults {
         weather.odds = 0;
       });
     },
+    "NATS holds an election": () =>
+      this.soon(this.relay(), () => {
+        const { nats, scheduler } = this.cluster;
+        nats.leaderless = this.random.pick(["killed", "frozen"] as const);
+        scheduler.after(this.random.between(3_000, this.random.pick([9_000, 15_000])), () => {
+          nats.leaderless = undefined;
+        });
+      }),
     "relays cannot see each other": () => {
       const { nats } = this.cluster;
       nats.probesLost = true;

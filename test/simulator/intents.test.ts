@@ -129,12 +129,14 @@ test("a longer wait has no intent, so it outlasts a crash and an outage", async 
 test("after exit 69, no restart takes up what the relay granted", async () => {
   await start();
   cableOf(a).down.silent = true;
+  a.uplink.unreachable.add(cluster.relays[0]);
   const refused = startClaim(a, "t").then((call) => {
     a.crash();
     return call;
   });
   expect(outcomeOf(await cluster.finish(refused))).toBe("unavailable");
   expect((await lease()).held).toBe(true);
+  a.uplink.mend();
   await restart({ cutOff: false });
   expect((await lease()).held).toBe(false);
 });

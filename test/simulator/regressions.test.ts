@@ -14,6 +14,7 @@ import {
   send,
   start,
   startClaim,
+  unanswered,
 } from "./script.ts";
 import { FORCE } from "./workload.ts";
 import { tokenFor } from "./world/relay-host.ts";
@@ -71,9 +72,7 @@ const PR = { resource: "pr:o/r#7" };
 test("a join that went unanswered is undone, and its thread keeps its pull request", async () => {
   await start();
   await claim(a, "v", PR);
-  cableOf(a).down.silent = true;
-  expect(codeOf(await cluster.ask(a, "v", "join", { description: "late" }))).toBe("unavailable");
-  await pass(3_000);
+  await unanswered(a, () => a.call("v", "join", { description: "late" }));
   expect(resultOf(await cluster.ask(b, null, "peers"))).toHaveLength(4);
   expect(await claim(b, "v", PR)).toBe("busy");
 });
@@ -201,9 +200,9 @@ test("an ack that is repeated after rc 69 arrives once, and closes the ask on bo
   await start();
   await cluster.ask(a, "t", "question", { to: ["t@b"], ref: "lock:m", ask: "m1" });
   await pass(100);
-  cableOf(b).down.silent = true;
-  const ack = () => cluster.ask(b, "t", "ack", { ack_of: "x1", answer: "m2" });
-  expect([codeOf(await ack()), codeOf(await ack())]).toEqual(["unavailable", undefined]);
+  const ack = () => b.call("t", "ack", { ack_of: "x1", answer: "m2" });
+  await unanswered(b, ack);
+  expect(codeOf(await cluster.finish(ack()))).toBe(undefined);
   await pass(100);
   expect(heardBy(a, "t")).toHaveLength(1);
   for (const machine of [a, b]) {

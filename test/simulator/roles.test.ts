@@ -1,13 +1,14 @@
 import { expect, test } from "vitest";
 import { codeOf, resultOf } from "./history.ts";
-import { a, b, cableOf, cluster, pass, start } from "./script.ts";
+import { a, b, cluster, pass, start, unanswered } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
 import { lacking } from "./world/versions.ts";
 
 const take = (machine: Machine, thread: string) =>
   cluster.ask(machine, thread, "join", { role: ["red"] });
-const ask = (text: string) =>
-  cluster.ask(a, "t", "question", { to: ["role:red"], ref: "lock:m", ask: text });
+const startAsk = (text: string) =>
+  a.call("t", "question", { to: ["role:red"], ref: "lock:m", ask: text });
+const ask = (text: string) => cluster.finish(startAsk(text));
 const chosenFor = async (text: string) => resultOf(await ask(text))[0].to;
 const noticesOn = (machine: Machine) =>
   machine.messages().flatMap(({ sender, body }) => (sender === "bus" ? [body] : []));
@@ -34,9 +35,7 @@ test("threads take turns, but a send whose answer was lost goes to the same one 
   await start();
   for (const thread of ["t", "u"]) await take(b, thread);
   await pass(1_000);
-  cableOf(a).down.silent = true;
-  expect(codeOf(await ask("m1"))).toBe("unavailable");
-  await pass(5_000);
+  await unanswered(a, () => startAsk("m1"));
   const first = await chosenFor("m1");
   const next = [await chosenFor("m2"), await chosenFor("m3")];
   await pass(100);

@@ -34,3 +34,13 @@ export const send = (machine: Machine, to: string) =>
 export const heardBy = (machine: Machine, thread: string) =>
   machine.messages().flatMap(({ recipient, fields }) => (recipient === thread ? [fields] : []));
 export const cableOf = ({ uplink: { cable } }: Machine) => cable ?? expect.unreachable();
+
+/** The relay gets the call, but `machine` hears nothing of any relay until the call has failed. */
+export async function unanswered(machine: Machine, call: () => Promise<CallRecord>) {
+  cableOf(machine).down.silent = true;
+  for (const relay of cluster.relays) machine.uplink.unreachable.add(relay);
+  const record = await cluster.finish(call());
+  machine.uplink.mend();
+  expect(codeOf(record)).toBe("unavailable");
+  await pass(5_000);
+}

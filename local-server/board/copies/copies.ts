@@ -113,8 +113,11 @@ export class Copies {
 
   /** The copy, with every write that was answered before the call. */
   async catchUp(key: string): Promise<WholeCopy> {
-    await this.heads.refresh(await this.parts.link.ready());
-    await this.reachHead(key);
+    const { link } = this.parts;
+    await link.repeating(async () => {
+      await this.heads.refresh(await link.ready());
+      await this.reachHead(key);
+    });
     const copy = this.copyOf(key);
     if (copy) return copy;
     throw new BusError("not_found", `there is no shared project ${key}`);
@@ -132,7 +135,7 @@ export class Copies {
   /** Asks for the heads. False, and soon, if the relay is away. */
   async refresh(): Promise<boolean> {
     const { link, clock } = this.parts;
-    if (this.hasYetToHear) await link.ready().catch(ignore);
+    if (this.hasYetToHear) await link.ready({ isPatient: false }).catch(ignore);
     const { up } = link;
     if (!up?.supports("boards")) return false;
     return new Promise((resolve) => {

@@ -54,7 +54,17 @@ export class SharedVerbs {
     this.answers = new AnswersAtRelay(parts, parts.link);
   }
 
-  async run<Name extends VerbName>(
+  /** The relay answers a keyed repeat as it did the first, but without a lease that came with that. */
+  run<Name extends VerbName>(
+    verb: SharedVerb<Name>,
+    call: Call<unknown>,
+  ): Promise<VerbOutcome<Name>> {
+    const mayRepeat = onlyLeases(verb.name) || (call.turn && !mayLease(verb));
+    const attempt = (): Promise<VerbOutcome<Name>> => this.tryVerb(verb, call);
+    return mayRepeat ? this.parts.link.repeating(attempt) : attempt();
+  }
+
+  private async tryVerb<Name extends VerbName>(
     verb: SharedVerb<Name>,
     call: Call<unknown>,
   ): Promise<VerbOutcome<Name>> {

@@ -28,6 +28,7 @@ export const CAPABILITIES = {
   attention: "the fleet's list of what needs a person",
   branches: "claims on the branch of one repository",
   edits: "collisions between machines",
+  failover: "waiting for a failover",
 };
 export type Capability = keyof typeof CAPABILITIES;
 
@@ -41,6 +42,13 @@ export const id = z.string().max(64);
 
 /** Read before the rest of a hello, so that any two versions can say which is to be upgraded. */
 export const greeting = z.object({ protocol: z.int() });
+
+/** The term that a server last followed, and its last batch that the server has heard of. */
+const reached = z.object({ term: id, batch: z.int().min(0) });
+export type Reached = z.infer<typeof reached>;
+
+/** In place of a hello: asks a relay to hang up, with the failover `done`, once it has taken over. */
+export const scout = greeting.extend({ successorOf: reached.optional() });
 
 /** What a home was last given, to show that it has the name `server` in `space`. */
 export const secret = z.object({ space: id, server: id, secret: id });
@@ -119,6 +127,8 @@ const closeReason = z.object({
   holdsNothing: z.boolean().optional(),
   /** With `name_taken`: what the home showed, and is to give up. */
   spentSecret: id.optional(),
+  /** With `unavailable`: some relay is expected to serve within seconds, or this one now does. */
+  failover: z.enum(["expected", "done"]).optional().catch(undefined),
 });
 export type CloseReason = z.infer<typeof closeReason>;
 
@@ -135,6 +145,7 @@ const item = z.discriminatedUnion("type", [
   z.object({ type: z.literal("synced") }),
   z.object({ type: z.literal("secret"), secret: id }),
   z.object({ type: z.literal("renew") }),
+  z.object({ type: z.literal("stalled") }),
   z.object({ type: z.literal("standbys"), urls: z.array(z.string()) }),
   sealedEdits.extend({ type: z.literal("edits") }),
   welcome,

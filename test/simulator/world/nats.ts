@@ -4,7 +4,6 @@ import type { Process } from "./process.ts";
 import type { Scheduler } from "./scheduler.ts";
 
 const TIMEOUT_MS = 2_000;
-const PROBE_TIMEOUT_MS = 1_000;
 
 export const TROUBLES = ["lost", "unanswered", "late", "false conflict", "stale", "slow"] as const;
 export type Trouble = (typeof TROUBLES)[number];
@@ -37,6 +36,8 @@ interface Data {
 export class Nats {
   data: Data = { current: undefined, buckets: new Map() };
   down = false;
+  /** The leader is gone. Requests are refused at once if it was killed, and lost if it froze. */
+  leaderless: "killed" | "frozen" | undefined;
   /** How many messages a new store has in the clear. With any, it is rewritten as one of format 1 is. */
   unsealed = 0;
   /** Each relay takes the others for dead, though all can write. */
@@ -120,6 +121,7 @@ class NatsConnection implements Backend {
     });
     return {
       id: bucket.id,
+      patienceMs: 12_000,
       awaited: bucket.awaited,
       base: bucket.base,
       unsealed: bucket.unsealed,
@@ -156,7 +158,7 @@ class NatsConnection implements Backend {
       const troubled = scheduler.random.chance(weather.odds);
       if (active.length === 0 || probesLost) this.process.after(1, () => resolve("nobody"));
       else if (answers && !troubled) this.process.after(1, () => resolve("active"));
-      else this.process.after(PROBE_TIMEOUT_MS, () => resolve("silent"));
+      else this.process.after(TIMEOUT_MS, () => resolve("silent"));
     });
   }
 
@@ -242,6 +244,8 @@ class NatsConnection implements Backend {
       const fail = (ms: number, why: string) =>
         this.process.after(ms, () => reject(new Error(why)));
       if (!connections.has(this)) return void fail(0, "connection closed");
+      if (this.nats.leaderless === "killed") return void fail(1, "no node of NATS takes writes");
+      if (this.nats.leaderless === "frozen") return void fail(TIMEOUT_MS, "timeout");
       const timesOut = trouble === "lost" || trouble === "unanswered" || trouble === "late";
       if (timesOut) fail(TIMEOUT_MS, "timeout");
       if (trouble === "false conflict") fail(random.between(0.1, 6), "wrong last sequence");

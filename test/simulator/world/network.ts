@@ -117,7 +117,7 @@ export class Cable {
 
 /** One computer's way to the relays. */
 export class Uplink {
-  /** The newest connection. */
+  /** The newest connection, unless that is a scout. */
   cable: Cable | undefined;
   /** The relays that new connections cannot reach. */
   readonly unreachable = new Set<RelayHost>();
@@ -140,8 +140,10 @@ export class Uplink {
       const { up, down } = this.version ?? {};
       const received = (text: string) => events.received(this.tamper(edited(text, down)));
       const cable = new Cable(this.scheduler, client, relay, { ...events, received });
+      const last = this.cable;
       this.cable = cable;
       const send = (text: string) => {
+        if (text.includes('"successorOf"') && this.cable === cable) this.cable = last;
         this.overhear(text);
         cable.send(edited(text, up));
       };
