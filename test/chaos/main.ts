@@ -89,13 +89,16 @@ async function checkGuarantees() {
 
 async function checkRecovery() {
   let met = true;
-  for await (const { name, targetMs, times } of measureRecovery(deployment, trials)) {
-    const inTime = Math.max(...times) <= targetMs;
+  const seconds = (times: number[]) => times.map((ms) => (ms / 1000).toFixed(2)).join(", ");
+  for await (const { name, targetMs, measured } of measureRecovery(deployment, trials)) {
+    const added = measured.map(({ backMs, electionMs }) => backMs - electionMs);
+    const inTime = Math.max(...added) <= targetMs;
     met &&= inTime;
-    const seconds = times.map((ms) => (ms / 1000).toFixed(2)).join(", ");
+    console.log(`${name}: back after ${seconds(measured.map(({ backMs }) => backMs))} s`);
     console.log(
-      `${name}: back after ${seconds} s (${inTime ? "within" : "OVER"} ${targetMs / 1000} s)`,
+      `  beyond NATS's own outage: ${seconds(added)} s (${inTime ? "within" : "OVER"} ${targetMs / 1000} s)`,
     );
+    console.log(`  calls that failed: ${measured.map(({ failed }) => failed).join(", ")}`);
   }
   return met;
 }

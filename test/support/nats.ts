@@ -167,7 +167,7 @@ export async function startNatsCluster(
   };
 }
 
-async function currentStore(connection: NatsConnection): Promise<string> {
+export async function currentStore(connection: NatsConnection): Promise<string> {
   const root = await new Kvm(connection).open("bus", { allow_direct: false });
   return z.object({ id: z.string() }).parse((await root.get("store"))?.json()).id;
 }

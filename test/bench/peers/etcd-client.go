@@ -1,6 +1,7 @@
 // Runs one sample with etcd's own client, and prints how many operations a second it finished.
 //
-// Each line of stdin asks for a sample: WORK LANES MILLISECONDS.
+// Each line of stdin asks for a sample: WORK LANES MILLISECONDS. The work `outage` prints the
+// longest time without an acknowledged write instead.
 package main
 
 import (
@@ -143,6 +144,30 @@ func perSecond(step func(lane) bool, lanes []lane, length time.Duration) float64
 	return float64(count.Load()) / time.Since(start).Seconds()
 }
 
+// Starts a write every 20 ms, so that none has to time out before the next is tried.
+func longestOutage(client *clientv3.Client, length time.Duration) time.Duration {
+	within, cancel := context.WithTimeout(ctx, length)
+	defer cancel()
+	acks := make(chan time.Time, length/time.Millisecond)
+	for ; within.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		go func() {
+			if _, err := client.Put(within, "outage", ""); err == nil {
+				acks <- time.Now()
+			}
+		}()
+	}
+	acks <- time.Now()
+	var longest time.Duration
+	for last := <-acks; len(acks) > 0; {
+		next := <-acks
+		if next.Sub(last) > longest {
+			longest = next.Sub(last)
+		}
+		last = next
+	}
+	return longest
+}
+
 func main() {
 	client := must(clientv3.New(clientv3.Config{Endpoints: os.Args[1:]}))
 	lanes := make([]lane, mostLanes)
@@ -158,6 +183,11 @@ func main() {
 		var name string
 		var count, ms int
 		must(fmt.Sscan(requests.Text(), &name, &count, &ms))
-		fmt.Println(perSecond(works[name](), lanes[:count], time.Duration(ms)*time.Millisecond))
+		length := time.Duration(ms) * time.Millisecond
+		if name == "outage" {
+			fmt.Println(longestOutage(client, length).Milliseconds())
+		} else {
+			fmt.Println(perSecond(works[name](), lanes[:count], length))
+		}
 	}
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { freePort } from "../../support/ports.ts";
 import type { Bench } from "../frame/bench.ts";
@@ -30,11 +31,10 @@ async function leaderAmong(addresses: string[]): Promise<string> {
   throw new Error("no leader yet");
 }
 
+type Options = Disk & Distance & { nodes?: 1 | 3; oneThread?: boolean };
+
 /** etcd with its defaults, under which it syncs its log before it answers. */
-export async function startEtcd(
-  bench: Bench,
-  options: Disk & Distance & { nodes?: 1 | 3; oneThread?: boolean } = {},
-): Promise<Etcd> {
+async function startMembers(bench: Bench, options: Options) {
   const { command, version } = await findEtcd();
   const members = await Promise.all(
     Array.from({ length: options.nodes ?? 1 }, async (_, index) => ({
@@ -45,7 +45,7 @@ export async function startEtcd(
   );
   const cluster = members.map(({ name, peer }) => `${name}=${peer}`).join(",");
   const env = { PATH: process.env.PATH, GOMAXPROCS: options.oneThread ? "1" : undefined };
-  const [first] = members.map(({ name, client, peer }) => {
+  const servers = members.map(({ name, client, peer }) => {
     const argv = [
       ...command,
       `--name=${name}`,
@@ -58,10 +58,32 @@ export async function startEtcd(
       "--logger=zap",
       "--log-level=error",
     ];
-    return bench.spawn(onDisk(options, argv), { env });
+    return { address: client, ...bench.spawn(onDisk(options, argv), { env }) };
   });
+  const [first] = servers;
   assert(first);
   const address = await first.ready(() => leaderAmong(members.map(({ client }) => client)));
+  return { members: servers, address, version };
+}
+
+/** For how many milliseconds three nodes take no write, once their leader has had `signal`. */
+export async function timeEtcdOutage(bench: Bench, signal: NodeJS.Signals): Promise<number> {
+  const { members, address } = await startMembers(bench, { nodes: 3 });
+  const leader = members.find((member) => member.address === address);
+  const others = members.filter((member) => member !== leader).map((member) => member.address);
+  const { child } = bench.spawn([await buildEtcdClient(), ...others]);
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  child.stdin.write("outage 1 200\noutage 1 6000\n");
+  await lines.next();
+  await sleep(500);
+  leader?.child.kill(signal);
+  const ms = Number((await lines.next()).value);
+  leader?.child.kill("SIGKILL");
+  return ms;
+}
+
+export async function startEtcd(bench: Bench, options: Options = {}): Promise<Etcd> {
+  const { members, address, version } = await startMembers(bench, options);
   // The leader's, which saves etcd a hop.
   const port = await atDistance(bench, Number(address.split(":")[1]), options);
   const { child } = bench.spawn([await buildEtcdClient(), `127.0.0.1:${port}`]);
