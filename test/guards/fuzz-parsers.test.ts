@@ -203,7 +203,10 @@ test("any command line gets a clear answer, and never restarts the server", asyn
   const property = fc.asyncProperty(lines, async (argv) => {
     await cluster.ask(machine, null, "thread.add", { thread: "t" });
     const running = runArgv(argv, "bus", (op, input) => machine.call("t", op, input));
-    const { exitCode, stdout, stderr } = (await cluster.finish(running)).printed;
+    const { printed, answered } = await cluster.finish(running);
+    // Or the next line with this idempotency key would wait for it.
+    answered?.handover?.abandoned();
+    const { exitCode, stdout, stderr } = printed;
     codes.add(exitCode);
     expect(cluster.history.surprises.splice(0)).toEqual([]);
     expect(`${stdout}${stderr}`.split("\n").filter((line) => line !== oneLine(line))).toEqual([]);
