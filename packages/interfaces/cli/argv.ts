@@ -85,8 +85,10 @@ function readFlags(verb: Syntax, args: string[]): Record<string, unknown> {
     if (token.kind === "positional") {
       const flag = positionals[0]?.type === "list" ? positionals[0] : positionals.shift();
       if (!flag) {
+        const hasRecipients = named.some(({ name, type }) => name === "--to" && type === "list");
+        const repeat = hasRecipients ? ", and repeat --to for each recipient" : "";
         refuse(
-          `unexpected argument ${quoted(token.value)}. Quote a value that has spaces, and repeat --to for each recipient`,
+          `unexpected argument ${quoted(token.value)}. Quote a value that has spaces${repeat}`,
         );
       }
       assign(input, flag, token.value);
