@@ -55,9 +55,11 @@ export const textOf = (page: Page, selector: string) =>
 /** No serious fault by axe-core, nothing wider than the screen, and by touch no small target. */
 export async function expectUsable(page: Page) {
   await expect.poll(() => page.locator(".loading").count()).toBe(0);
-  await page.evaluate(axe.source);
-  // Its preloading of style sheets is refused by the page's policy.
-  const { violations } = await page.evaluate<axe.AxeResults>("axe.run({ preload: false })");
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
+  // Its preloading of style sheets is refused by the page's policy. Describing what passes is slow.
+  const { violations } = await page.evaluate<axe.AxeResults>(
+    "axe.run({ preload: false, resultTypes: ['violations'] })",
+  );
   const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
   expect(serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`))).toEqual([]);
 

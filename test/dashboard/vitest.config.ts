@@ -6,5 +6,7 @@ export default defineConfig({
   test: {
     include: ["test/dashboard/*.browser.ts"],
     ...PATIENCE,
+    // Much of their time is spent waiting for the page's next beat.
+    maxWorkers: 3,
   },
 });
