@@ -176,6 +176,24 @@ test("any panel is a few keys away, and the keyboard keeps its place through an 
   await textOf(page, "main").toContain("turn 8");
 });
 
+test("Back returns to the place in a long list, and a link opens it at the top", async () => {
+  const page = await open(site, "#/claims");
+  const row = page.locator("#claims .ref").nth(40);
+  await row.scrollIntoViewIfNeeded();
+  const scrolled = () => page.evaluate("scrollY");
+  const place = await scrolled();
+  expect(place).toBeGreaterThan(500);
+  await row.click();
+  await textOf(page, "h1").toMatch(/^lock:batch/);
+  await page.goBack();
+  await expect.poll(scrolled).toBe(place);
+  await page.goForward();
+  await textOf(page, "h1").toMatch(/^lock:batch/);
+  await page.keyboard.press("2");
+  await textOf(page, "#claims footer").toContain("1 to 50");
+  expect(await scrolled()).toBe(0);
+});
+
 test("a shared claim that another server forces, or lets expire, is drawn as lost", async () => {
   const page = await open(site, "#/claim/lock:gate");
   await textOf(page, "main").toContain("Nobody holds this");

@@ -15,5 +15,5 @@ export function storeKey(pasted: string): void {
 export function takeKey(): void {
   if (!location.hash.startsWith("#key=")) return;
   storeKey(location.hash);
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(history.state, "", location.pathname);
 }
