@@ -27,7 +27,7 @@ export function holdings(query: Query, call: ClaimCall): HoldingPage {
   const awaited = inBothScopes(services, awaitedIn);
   const hasQueue = new Set(awaited.map(({ holding }) => holding));
   const rank = ({ holding }: Listed): number => Number(hasQueue.has(holding));
-  const found = search(query, services, awaited);
+  const found = search(query, services, awaited, hasQueue);
   const candidates = found ?? [
     ...awaited,
     ...fromEachTable(services, ({ newest }) => newest.list(offset + n)).filter((one) => !rank(one)),
@@ -41,12 +41,17 @@ export function holdings(query: Query, call: ClaimCall): HoldingPage {
 }
 
 /** All that fit the query, or undefined if it has no filter. */
-function search(query: Query, services: ClaimNeeds, awaited: Listed[]): Listed[] | undefined {
+function search(
+  query: Query,
+  services: ClaimNeeds,
+  awaited: Listed[],
+  hasQueue: Set<Holding>,
+): Listed[] | undefined {
   const { key, thread, match = "", queued } = query;
   const words = match.trim()
     ? boundedText("--match", match, LIMITS.resourceChars).split(/\s+/)
     : [];
-  const tests = words.map(wordTest);
+  const tests = words.map((word) => wordTest(word, hasQueue));
   const sources: Listed[][] = [];
   if (key !== undefined) sources.push(fromEachTable(services, (table) => withKey(table, key)));
   if (thread !== undefined) sources.push(ofThread(services, thread));
@@ -95,7 +100,7 @@ function ofThread(services: ClaimNeeds, text: string): Listed[] {
 }
 
 /** A word is found in a claim or its queue. One that names a resource finds it however it was spelled. */
-function wordTest(word: string): (listed: Listed) => boolean {
+function wordTest(word: string, hasQueue: Set<Holding>): (listed: Listed) => boolean {
   const [resource, sought] = [resourceIn(word), unquote(word).normalize().toLowerCase()];
   const has = (text: string): boolean => text.toLowerCase().includes(sought);
   const says = ({ owner, reason }: Pick<Holding, "owner" | "reason">): boolean =>
@@ -105,7 +110,8 @@ function wordTest(word: string): (listed: Listed) => boolean {
     has(holding.spelled) ||
     says(holding) ||
     (resource !== undefined && overlaps(resource, holding)) ||
-    tables.some((table) => table.waitersFor(holding, holding.owner).some(says));
+    (hasQueue.has(holding) &&
+      tables.some((table) => table.waitersFor(holding, holding.owner).some(says)));
 }
 
 /** Undefined for a word that is no resource, and for a path that only a file system could key. */
