@@ -1,11 +1,12 @@
 import type { Finding } from "../../packages/base/core/attention/index.ts";
 import { LIMITS } from "../../packages/base/core/index.ts";
-import { fieldsOf, pairs, parseMessageNumber } from "../../packages/base/core/messages/index.ts";
+import { fieldsOf, pairs } from "../../packages/base/core/messages/index.ts";
 import type { AttentionList, InputOf } from "../../packages/base/protocol/index.ts";
 import type { Call } from "../base/index.ts";
 import { isOthersAsk } from "../events/index.ts";
 import type { Link } from "../link/index.ts";
 import type { Mailbox } from "../messages/index.ts";
+import { askOf } from "./ask.ts";
 import type { Attention } from "./attention.ts";
 import { itemOf, tallyOf } from "./views.ts";
 
@@ -13,9 +14,7 @@ type AttentionCall = Call<{ attention: Attention; mailbox: Mailbox; link: Link }
 
 /** A finding has no message's text, since every reader of its events would see that. */
 function withQuestion(finding: Finding, { services }: AttentionCall): Finding {
-  const { kind, subject, server } = finding;
-  if (kind !== "ask_unanswered" || subject === null || server !== null) return finding;
-  const [ask] = services.mailbox.withNumber(parseMessageNumber(subject));
+  const ask = askOf(finding, services.mailbox);
   if (!ask) return finding;
   const values = pairs({ ref: ask.ref, ackOf: null, fields: fieldsOf(ask) });
   return { ...finding, detail: `${ask.kind}${values}` };

@@ -23,9 +23,10 @@ import type { Board } from "../board/index.ts";
 import type { LocalClaims } from "../claims/index.ts";
 import type { Streams } from "../events/index.ts";
 import type { Link } from "../link/index.ts";
-import { type Message, numberOf } from "../messages/index.ts";
+import { type Mailbox, type Message, numberOf } from "../messages/index.ts";
 import type { PeerList } from "../peers/index.ts";
 import type { SharedView } from "../shared-claims/index.ts";
+import { askOf } from "./ask.ts";
 import type { Reports } from "./reports.ts";
 
 export interface SurveyNeeds extends Foundation {
@@ -33,6 +34,7 @@ export interface SurveyNeeds extends Foundation {
   threads: Threads;
   streams: Streams;
   link: Link;
+  mailbox: Mailbox;
   claims: LocalClaims;
   shared: SharedView;
   peers: PeerList;
@@ -47,7 +49,7 @@ const OWN_ASKS = `FROM messages INDEXED BY messages_open WHERE ack_required = 1 
 
 /** Gives each rule its facts. It reads a bounded number of rows, however much the home holds. */
 export function survey(needs: SurveyNeeds, now: number): Finding[] {
-  const { board, claims, shared, link, streams, reports } = needs;
+  const { board, claims, shared, link, streams } = needs;
   const { deadLetters } = streams;
   const absenceOf = (owner: string): Absence | undefined => absenceOfHolder(needs, owner);
   return [
@@ -63,8 +65,14 @@ export function survey(needs: SurveyNeeds, now: number): Finding[] {
     ...findWaitingAgents(waitingAgents(needs), now),
     ...findDeadLetters(deadLetters.count, oldestDeadLetter(needs)),
     ...findLostRelay(link.state, link.trouble?.message ?? null, now),
-    ...reports.ofOthers().flatMap(findOnServer),
+    ...heardOfOthers(needs),
   ];
+}
+
+/** An ask that was answered here is over, though the asker's server may not know yet. */
+function heardOfOthers({ reports, link, mailbox }: SurveyNeeds): Finding[] {
+  const heard = reports.ofOthers().flatMap((facts) => findOnServer(facts, link.server));
+  return heard.filter((finding) => !askOf(finding, mailbox)?.answered_at);
 }
 
 type Workers = ReturnType<BoardFacts["workers"]>;

@@ -9,6 +9,7 @@ import {
   type Envelope,
   type MessageRow,
 } from "../../packages/base/protocol/index.ts";
+import { askOf } from "../attention/index.ts";
 import { type Mailbox, toRow } from "../messages/index.ts";
 import { RAISED, type Webhook } from "./webhook.ts";
 
@@ -101,10 +102,11 @@ const ofMessage = z.object({ seq: z.union([z.number(), z.string()]) });
 /** The message that an event is about, if this server has it. */
 function messageOf({ type, payload }: Envelope, mailbox: Mailbox): MessageRow | undefined {
   const item = type.startsWith("bus.attention.") && attentionItem.safeParse(payload).data;
-  // Another server's plain numbers are its own. Those of crossed messages are the fleet's.
-  const isOurs = item && (item.server === null || item.subject?.startsWith("x"));
-  const asked = isOurs && item.kind === "ask_unanswered" ? item.subject : undefined;
-  const named = type.startsWith("bus.message.") ? ofMessage.safeParse(payload).data?.seq : asked;
+  const ask = item && askOf(item, mailbox);
+  if (ask) return toRow(ask);
+  const named = type.startsWith("bus.message.")
+    ? ofMessage.safeParse(payload).data?.seq
+    : undefined;
   const number = attempt(() => parseMessageNumber(String(named)));
   const [message] = number === undefined ? [] : mailbox.withNumber(number);
   return message && toRow(message);

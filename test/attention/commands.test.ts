@@ -139,17 +139,24 @@ test("across servers: a shared claim, an offline server and its task, and a rela
   await dealWith(here, "claim_stuck", "pr:o/r#7 has a queue, and its holder b@there is idle");
 
   const [{ seq }] = await b.call("question", { to: "a@here", ref: "pr:o/r#7", ask: "well?" });
-  await dealWith(here, "ask_unanswered", `on there, a@here has not answered ${seq} from b`, there);
+  await expect
+    .poll(() => here.items("ask_unanswered"))
+    .toMatchObject([{ threads: ["b@there", "a"], detail: expect.stringContaining("well?") }]);
+  await dealWith(here, "ask_unanswered", `a has not answered ${seq} from b@there`, there);
 
   await here.admin.call("task.project.add", { project: "SH" });
   await succeed(here.machine.bus("task", "share", "SH"));
   await a.call("task.add", { project: "SH", title: "t", assignee: "b@there" });
   expect(await here.items("board_stuck")).toEqual([]);
 
+  const [asked] = await b.call("question", { to: "a@here", ref: "pr:o/r#7", ask: "still?" });
+  await expect.poll(() => here.items("ask_unanswered")).toHaveLength(1);
+
   await there.machine.stop();
+  await a.call("ack", { ack_of: asked.seq, answer: "yes" });
+  expect(await here.items("ask_unanswered")).toEqual([]);
   const why = "SH-1@here is assigned to b@there, who is away";
   await dealWith(here, "board_stuck", `nobody can take any task of SH@here: ${why}`);
-  await a.call("done", { to: "b@there", ref: "pr:o/r#7", evidence: "merged" });
   await dealWith(here, "server_offline", "there is offline, with 1 message(s) waiting", there);
 
   await relay.stop();

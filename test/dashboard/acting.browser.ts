@@ -129,7 +129,7 @@ test("a force needs a reason, which the holder is told, and spares a later holde
 });
 
 test("what needs a person is dealt with where it is listed", async () => {
-  const { a, relay, site } = fleet;
+  const { a, b, relay, site } = fleet;
   const lost = await world.machine("lost").connect(relay);
   const d = await clientOf(lost, "d");
   await d.call("join", { description: "restores" });
@@ -141,6 +141,8 @@ test("what needs a person is dealt with where it is listed", async () => {
   await a.call("task.take", { key });
   await a.call("task.fail", { key, reason: "No disk", final: true });
   await a.call("question", { to: "ann", ref: "lock:db", ask: "Go ahead?" });
+  await b.call("question", { to: "a@here", ref: "lock:db", ask: "From afar?" });
+  await b.call("config.set", { key: "attentionAsk", value: "0s" });
   for (const key of ["attentionAsk", "attentionClaim"]) {
     await a.call("config.set", { key, value: "0s" });
   }
@@ -150,9 +152,10 @@ test("what needs a person is dealt with where it is listed", async () => {
   expect(await act(item("No disk"), "Retry")).toBe("AG-1 is ready");
   await expectUsable(page);
   expect(await act(item("Go ahead?"), "Answer", { answer: "Yes" })).toMatch(/^Sent ack #\d+ to a$/);
+  expect(await act(item("From afar?"), "Answer", { answer: "No" })).toMatch(/ to b@there$/);
   const forced = await act(item("restore"), "Force", { reason: "Offline" });
   expect(forced).toBe("Took lock:db from d@lost. It went to a@here");
-  await textOf(page, "#attention").not.toMatch(/No disk|Go ahead|restore/);
+  await textOf(page, "#attention").not.toMatch(/No disk|Go ahead|From afar|restore/);
 });
 
 test("it acts over TLS, through BUS_URL", async () => {

@@ -1,5 +1,5 @@
 import { type ClaimTable, type Holding, isTaskWait } from "../claims/index.ts";
-import { isRemote } from "../index.ts";
+import { formatAddress, isRemote, splitAddress } from "../index.ts";
 import { type Finding, found, MOST_NAMED, type ReportedFinding } from "./finding.ts";
 
 // The rules besides those of a board. Each matter is found by one server, which tells the others, or
@@ -104,10 +104,19 @@ export interface ServerFacts {
   offline: { since: number; mail: number } | null;
 }
 
-export function findOnServer({ server, findings, offline }: ServerFacts): Finding[] {
+export function findOnServer(
+  { server, findings, offline }: ServerFacts,
+  ownServer: string | null,
+): Finding[] {
+  const asNamedHere = (address: string): string => {
+    const { thread, server: named } = splitAddress(address);
+    return named === ownServer ? thread : formatAddress(thread, named ?? server);
+  };
   const heard = findings.map((finding) =>
     found(finding.kind, finding.since, {
       ...finding,
+      threads:
+        finding.kind === "ask_unanswered" ? finding.threads.map(asNamedHere) : finding.threads,
       server: finding.shared && finding.subject !== null ? null : server,
       told: "nothing",
     }),

@@ -70,8 +70,9 @@ function sentenceOf(finding: Finding): string {
 
 /** One line, of our own words and of names. */
 export function summaryOf(finding: Finding): string {
-  const { server, kind } = finding;
-  const where = server === null || kind === "server_offline" ? "" : `on ${server}, `;
+  const { server, kind, subject } = finding;
+  const namesServer = kind === "server_offline" || (kind === "ask_unanswered" && subject !== null);
+  const where = server === null || namesServer ? "" : `on ${server}, `;
   return `${where}${sentenceOf(finding)}`;
 }
 

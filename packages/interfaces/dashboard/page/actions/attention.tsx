@@ -24,12 +24,14 @@ function ForceQueued({ resource }: { resource: string }): VNode | null {
 /** What deals with an item, if that can be done from this server. */
 export function AttentionActions({ item }: { item: AttentionItem }): VNode | null {
   const { kind, subject, ref, server, detail, threads } = item;
-  if (!useMayAct() || subject === null || server !== null) return null;
-  if (kind === "ask_unanswered") {
+  if (!useMayAct() || subject === null) return null;
+  // A server that has an ask's text can answer it, wherever it was made.
+  if (kind === "ask_unanswered" && detail !== null) {
     const [from = "", to = ""] = threads;
     const number = parseMessageNumber(subject);
-    return <ActionButton action={answer({ number, from, to, text: detail ?? "" })} isPrimary />;
+    return <ActionButton action={answer({ number, from, to, text: detail })} isPrimary />;
   }
+  if (server !== null) return null;
   if (kind === "claim_stuck") return <ForceQueued resource={subject} />;
   const state = STATES[kind];
   // Without a ref, it counts the tasks that are not named.

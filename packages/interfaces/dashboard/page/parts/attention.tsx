@@ -24,9 +24,11 @@ export function isKind(text: string | undefined): text is AttentionKind {
   return text !== undefined && Object.hasOwn(KINDS, text);
 }
 
-/** The view that shows the matter. Of another server's, that is at most its thread or the server. */
+/** The view that shows the matter. Of what stays on another server, that is its thread or the server. */
 function linkOf({ kind, server, subject, ref }: AttentionItem): string {
   if (kind === "agent_waiting" && subject) return href("thread", formatAddress(subject, server));
+  if (kind === "ask_unanswered" && (server === null || subject?.startsWith("x")))
+    return href("asks");
   if (server !== null) return href("fleet", server);
   switch (kind) {
     case "task_failed":
@@ -36,8 +38,6 @@ function linkOf({ kind, server, subject, ref }: AttentionItem): string {
       return href("board", subject ?? "", { state: kind.replace("task_", "") });
     case "board_stuck":
       return href("board", subject ?? "");
-    case "ask_unanswered":
-      return href("asks");
     case "claim_stuck":
       return ref ? href("claim", ref) : href("claims", "", { queued: "yes" });
     case "dead_letters":
