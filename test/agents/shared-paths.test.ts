@@ -48,7 +48,8 @@ beforeAll(async () => {
     for name in full second doomed; do git -C $name remote set-url origin git@localhost:Acme/API.git; done
     git -C shallow remote set-url origin https://bob:hunter2@localhost/acme/api
     git -C fork remote set-url origin https://localhost/cat/api
-    git -C fork remote add upstream ssh://git@localhost/acme/api.git
+    git -C fork remote add upstream work:api.git
+    git config --global url.ssh://git@localhost/acme/.insteadOf work:
     git -C other remote set-url origin https://localhost/acme/web`,
     ".",
   );

@@ -75,8 +75,10 @@ async function askLocally(
   const argv = ["call", "--", JSON.stringify(call)];
   // In bb, the home is bb's to serve.
   const starter = process.env.BB_THREAD_ID ? undefined : executable;
+  // The user's git config may say which repository a file is in.
+  const origin = { ...NOBODY, userHome: processOrigin().userHome };
   const send = (using: string | undefined): Promise<PrintedAnswer | undefined> =>
-    new SocketTransport(busHome(), using).run(NOBODY, { argv });
+    new SocketTransport(busHome(), using).run(origin, { argv });
   try {
     // A server that dies during the call is started again, whatever `start` says.
     const { printed, handover } =
