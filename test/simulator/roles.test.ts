@@ -44,6 +44,23 @@ test("threads take turns, but a send whose answer was lost goes to the same one 
   expect(copies.map(({ recipient }) => `${recipient}@b`)).toEqual([first]);
 });
 
+test.each([4, 6, 8, 10, 12, 16])(
+  "an answer that comes %i ms after its thread gave up the role leaves no ask open in secret",
+  async (ms) => {
+    await start({ servers: 3 });
+    await take(b, "t");
+    await ask("m1");
+    await take(cluster.machines[2], "t");
+    await pass(2_000);
+    await cluster.ask(b, "t", "join", { role: [] });
+    await pass(ms);
+    await cluster.ask(b, "t", "ack", { ack_of: "x1", answer: "m2" });
+    await pass(2_000);
+    const open = resultOf(await cluster.ask(a, null, "unanswered", { minutes: 0 }));
+    expect(open.length).toBe(noticesOn(a).length);
+  },
+);
+
 test("a relay that lacks roles says so", async () => {
   await start();
   a.uplink.version = lacking("roles");
