@@ -23,5 +23,6 @@ test("a short chaos run breaks no guarantee", async () => {
   expect(copies.map(({ tasks }) => tasks.length > 0)).toEqual([true, true, true, true]);
   const readings = history.filter((entry) => entry.type === "reading");
   expect(readings.map(({ count }) => count > 100)).toEqual([true, true, true, true]);
+  expect(history.some((entry) => entry.type === "send" && entry.chosen)).toBe(true);
   expect(failed).toBeGreaterThan(0);
 }, 600_000);

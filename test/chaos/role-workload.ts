@@ -15,6 +15,7 @@ export class RoleWorkload {
   /** The asks that were accepted or passed on, and those of them that have ended, as `server number`. */
   private readonly begun = new Set<string>();
   private readonly ended = new Set<string>();
+  private hasPassedOn = false;
   private readonly random: Random;
   private acting: Promise<unknown> = Promise.resolve();
   private listening: Promise<unknown> = Promise.resolve();
@@ -35,8 +36,10 @@ export class RoleWorkload {
   }
 
   async finish(patienceMs: number) {
-    this.phase = "draining";
     const patience = AbortSignal.timeout(patienceMs);
+    while (!patience.aborted && !this.hasPassedOn) await sleep(100);
+    if (!this.hasPassedOn) this.stall("no ask to a role was accepted and then passed on");
+    this.phase = "draining";
     const awaited = () => [...this.begun].filter((ask) => !this.ended.has(ask));
     await this.acting;
     // A loss that a server missed while it was cut off would otherwise wait for two roll calls.
@@ -85,7 +88,9 @@ export class RoleWorkload {
     const [, last] = /^(?:PASSED ON|UNANSWERED): .*? your question #?(\w+) /.exec(notice) ?? [];
     const [, next] = /It is now #?(\w+),/.exec(notice) ?? [];
     if (last) this.ended.add(`${server} ${last}`);
-    if (next) this.begun.add(`${server} ${next}`);
+    if (!next) return;
+    this.begun.add(`${server} ${next}`);
+    this.hasPassedOn = true;
   }
 
   private stall(what: string) {
