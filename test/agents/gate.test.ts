@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -97,6 +97,12 @@ describe.each(["sh", "bash", "zsh"].flatMap((name) => onPath(name).slice(0, 1)))
         writeFileSync(join(home, "bus.db"), "");
       };
       expect(passed(all, unlisted)).toEqual(reads);
+    });
+
+    test("with no room for a temporary file, a call that needs bus does not pass", () => {
+      const args = ["-c", '. "$0"; exit 2', world.file("gate.sh", BEFORE_TOOL)];
+      const env = { HOME: world.dir, TMPDIR: "/no/such/folder", TMPPREFIX: "/no/such/folder/zsh" };
+      expect(spawnSync(shell, args, { env, input: running("gh pr merge 7") }).status).toBe(2);
     });
 
     test("it leaves to bus whatever it is not sure of", () => {

@@ -95,7 +95,8 @@ if [ "\${BASH_VERSINFO:-0}" -ge 5 ]; then read -r -N 99999999 bus_call || :; els
 bus_gate=$bus_home/${GATE_DIRECTORY}
 if [ -d "$bus_gate" ] && ! needs_bus; then trap - EXIT; exit 0; fi
 LC_ALL=$bus_locale
-exec <<CALL
+# This may need a temporary file. Failing that, a bare exec ends zsh with 1, past the trap.
+command exec <<CALL || exit ${failureCode}
 $bus_call
 CALL
 trap - EXIT
