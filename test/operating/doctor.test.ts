@@ -2,6 +2,7 @@ import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "no
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parseArgv } from "../../packages/interfaces/cli/argv.ts";
+import { serverPrinters } from "../../packages/interfaces/cli/print/server.ts";
 import { worldForFile } from "../support/lifetime.ts";
 import { freePort } from "../support/ports.ts";
 import { ROOT, succeed } from "../support/world.ts";
@@ -60,6 +61,16 @@ test("doctor tells a token that is running out, a revoked one and an outage apar
   await expect
     .poll(doctor)
     .toEqual([1, like(/^fail relay: .* is down.* => .*curl http.*\/health/)]);
+});
+
+test("status calls a link down only once a try has failed, and until then connecting", async () => {
+  const { json } = await succeed(machine.bus("status", "--json"));
+  const linesWith = (why: string | null) => {
+    const relay = { ...json.relay, state: "down", url: "ws://relay", why };
+    return serverPrinters.status({ ...json, relay }, { program: "bus", input: {} });
+  };
+  expect(linesWith(null)).toContain("relay    connecting  ws://relay");
+  expect(linesWith("timed out")).toContain("relay    down  ws://relay  (timed out)");
 });
 
 test("the example units run commands that exist", () => {

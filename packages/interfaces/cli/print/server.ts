@@ -52,6 +52,12 @@ function keyLine({ id, thread, read_only, wide, created, expires }: KeyRow): str
   return spaced(id, thread ?? "(no thread)", read_only && "read-only", wide && "wide", ...life);
 }
 
+function relayLine({ state, url, why }: Status["relay"]): string {
+  // A link that is down has a reason once its first try has failed.
+  const word = state === "down" && why === null ? "connecting" : state;
+  return `relay    ${word}${url === null ? "" : `  ${url}`}${why === null ? "" : `  (${why})`}`;
+}
+
 function tokenLine({ expires, renews, lapses }: NonNullable<Status["token"]>): string {
   if (!lapses) return `token    until ${expires}${renews ? ", and renewed while connected" : ""}`;
   const remedy = renews ? "unless the relay renews it first" : "and is not renewed";
@@ -68,7 +74,7 @@ function status(of: Status, { program }: PrintContext): string[] {
   return [
     `server   ${server ?? "(unnamed until it connects)"}  pid ${pid}  version ${version}`,
     `home     ${home}`,
-    `relay    ${relay.state}${relay.url === null ? "" : `  ${relay.url}`}${relay.why === null ? "" : `  (${relay.why})`}`,
+    relayLine(relay),
     ...(token ? [tokenLine(token)] : []),
     ...sealingLines(sealing),
     `http     ${http.url ?? "off"}${http.why === null ? "" : `  (${http.why})`}`,
