@@ -297,6 +297,16 @@ describe("the command line", () => {
     });
   });
 
+  test("each `List N more` of the overview leads to N verbs that it left out", async () => {
+    const { stdout } = await machine.bus("--help");
+    const pointers = [...stdout.matchAll(/^ {2}(\w+) --help +List (\d+) more$/gm)];
+    expect(pointers.map(([, group]) => group)).toEqual(["task", "stream", "deadletter", "webhook"]);
+    for (const [, group, count] of pointers) {
+      const listed = (await machine.bus(group, "--help")).stdout.match(/^ {2}\S.*? {2}/gm) ?? [];
+      expect(listed.filter((verb) => !stdout.includes(verb))).toHaveLength(Number(count));
+    }
+  });
+
   test("a verb's --help shows its flags", async () => {
     expect((await machine.bus("claim", "--help")).stdout).toMatch(
       /^usage: (bb )?bus claim RESOURCE --reason TEXT .*--max-wait/,

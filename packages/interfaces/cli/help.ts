@@ -16,8 +16,11 @@ export function overview(program: string): string {
     const rows = all
       .filter(([, { minor }]) => !minor)
       .map(([name, { summary }]): Row => [spell(name), summary]);
-    const group = all.find(([, { minor }]) => minor)?.[0].split(".")[0];
-    if (group) rows.push([`${group} --help`, `List ${all.length - rows.length} more`]);
+    const groups = all.filter(([, { minor }]) => minor).map(([name]) => name.split(".")[0]);
+    for (const group of new Set(groups)) {
+      const count = groups.filter((other) => other === group).length;
+      rows.push([`${group} --help`, `List ${count} more`]);
+    }
     return `${heading}\n${columns(rows)}`;
   });
   return [
@@ -26,7 +29,7 @@ export function overview(program: string): string {
       `  ${program} question --to thr_b --ref task:MX-838 --ask 'which account?'\n`,
     ...sections,
     "Every verb takes --help and --json.\n" +
-      "Exit codes: 0 done, 1 refused, 2 lease is blind, 69 relay unreachable, 75 busy or waiting.\n",
+      "Exit codes: 0 done, 1 refused, 2 lease has no fresh answer, 69 relay unreachable, 75 busy or waiting.\n",
   ].join("\n");
 }
 

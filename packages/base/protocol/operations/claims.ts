@@ -188,7 +188,6 @@ export const claimOperations = {
     example: "--match 'merge pr:27'",
     access: "read",
     reach: "open",
-    minor: true,
     input: z.strictObject({
       match: matchField,
       key: optionalText("KEY", "Only the claim with this key"),

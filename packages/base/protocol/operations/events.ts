@@ -93,7 +93,7 @@ function count(most: number, description: string): z.ZodOptional<z.ZodInt> {
 export const eventOperations = {
   events: operation<EventPage>()({
     summary: "List what happened on this server, oldest first",
-    example: "--type bus.claim --ref pr:27 --follow",
+    example: "--type bus.claim --ref 'pr:acme/api#27' --follow",
     access: "read",
     reach: "own",
     input: z.strictObject({
@@ -104,7 +104,7 @@ export const eventOperations = {
       stream: optionalStream,
       n: count(1_000, "How many (default 100, at most 1,000)"),
       wait: optionalText("DURATION", "If nothing matches, wait this long for something that does"),
-      follow: toggle("In a terminal: keep printing events as they happen"),
+      follow: toggle("Keep printing events as they happen. Not inside bb"),
     }),
   }),
   publish: operation<{ stream: StreamName; stream_id: number }>()({

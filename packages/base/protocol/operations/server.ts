@@ -122,7 +122,6 @@ export const serverOperations = {
     example: "--older-than 30d --dry-run",
     access: "admin",
     effect: "repeatable",
-    minor: true,
     input: z.strictObject({
       older_than: text("AGE", "Only what has not changed for this long, or since this date"),
       dry_run: toggle("Count them, and delete nothing"),

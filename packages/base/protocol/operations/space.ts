@@ -71,7 +71,6 @@ export const spaceOperations = {
     summary: "List every server of the relay, and which are online",
     access: "read",
     reach: "open",
-    minor: true,
     input: z.strictObject({}),
   }),
   connect: operation<Connected>()({

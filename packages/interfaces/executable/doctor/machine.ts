@@ -29,7 +29,8 @@ export function checkPath(executable: string): Diagnosis[] {
 export function checkThread(): Diagnosis[] {
   const { thread } = processOrigin();
   const fix = "export BUS_THREAD=my-name";
-  if (thread === null) return [warn("thread", "none is set, so this shell can only read", fix)];
+  if (thread === null)
+    return [warn("thread", "none is set, so this shell cannot claim or send", fix)];
   try {
     return [ok("thread", parseThread(thread))];
   } catch (error) {
