@@ -1,9 +1,9 @@
 import { Alarm, type Clock, type Deferred, deferred } from "../packages/base/system/index.ts";
 import type { Backend } from "./journal/index.ts";
 
-const PROBE_EVERY_MS = 125;
-/** A second's worth. They are counted and not timed, so a pause of this relay accuses nobody. */
-const SILENT_PROBES = 8;
+const PROBE_EVERY_MS = 100;
+/** They are counted and not timed, so a pause of this relay accuses nobody. */
+const SILENT_PROBES = 7;
 
 /** Keeps asking whether another relay is active. Only liveness rests on it, never safety. */
 export class Prober {

@@ -5,6 +5,8 @@ import { currentStore, monitor, type NatsNode } from "../support/nats.ts";
 import type { Deployment } from "./deployment.ts";
 
 const BARE_WRITE_EVERY_MS = 20;
+/** What we may add to an outage of NATS itself. */
+const TARGET_MS = 1_000;
 
 /** A fault that stays unrepaired while the clock runs. `node` is the one of NATS that it strikes. */
 type Outage = (
@@ -40,20 +42,20 @@ const signalNode =
     };
   };
 
-const OUTAGES: [name: string, targetMs: number, aim: Outage][] = [
-  ["the active relay is killed", 1_000, signalRelay("SIGKILL")],
-  ["the active relay freezes", 2_000, signalRelay("SIGSTOP")],
-  ["the NATS leader is killed", 1_000, signalNode("SIGKILL", { leads: true })],
-  ["the NATS leader freezes", 1_000, signalNode("SIGSTOP", { leads: true })],
-  ["another NATS node freezes", 1_000, signalNode("SIGSTOP", { leads: false })],
+const OUTAGES: [name: string, aim: Outage][] = [
+  ["the active relay is killed", signalRelay("SIGKILL")],
+  ["the active relay freezes", signalRelay("SIGSTOP")],
+  ["the NATS leader is killed", signalNode("SIGKILL", { leads: true })],
+  ["the NATS leader freezes", signalNode("SIGSTOP", { leads: true })],
+  ["another NATS node freezes", signalNode("SIGSTOP", { leads: false })],
 ];
 
 /** Times each fault, alone and unrepaired, until the relay has answered every server. */
 export async function* measureRecovery(deployment: Deployment, trials: number) {
-  for (const [name, targetMs, aim] of trials > 0 ? OUTAGES : []) {
+  for (const [name, aim] of trials > 0 ? OUTAGES : []) {
     const measured = [];
     while (measured.length < trials) measured.push(await timeOutage(deployment, aim));
-    yield { name, targetMs, measured };
+    yield { name, targetMs: TARGET_MS, measured };
   }
 }
 

@@ -35,7 +35,7 @@ function elect(leader: "killed" | "frozen", ms: number) {
 
 test.each([
   ["crash", 400],
-  ["freeze", 1_400],
+  ["freeze", 1_000],
 ] as const)("a claim waits for the standby, when the relay has a %s", async (fault, withinMs) => {
   await startWithStandby();
   active()[fault]();
@@ -61,12 +61,12 @@ test.each(["killed", "frozen"] as const)(
   },
 );
 
-test("a relay that pauses for less than a second keeps its term and its connections", async () => {
+test("a relay that pauses for 0.6 s keeps its term and its connections", async () => {
   await startWithStandby();
   const [relay, term, cable] = [active(), termId(), cableOf(a)];
   relay.freeze();
   const call = startClaim(a, "t");
-  await pass(900);
+  await pass(600);
   relay.thaw();
   expect(outcomeOf(await cluster.finish(call))).toBe("held");
   await pass(6_000);
@@ -82,7 +82,7 @@ test("a standby that was itself paused, or is slow to load, replaces no relay th
   standby.thaw();
   await pass(1_000);
   relay.freeze();
-  await pass(900);
+  await pass(600);
   cluster.nats.weather = { troubles: ["slow"], odds: 1 };
   await pass(600);
   relay.thaw();

@@ -2,8 +2,8 @@ import type { Sample, Side } from "../frame/suite.ts";
 import { median, quantile } from "./statistics.ts";
 
 export const IN_FLIGHT = 64;
-/** One call at a time, V8 takes this many samples to compile what runs. */
-export const SERIAL_WARM_UPS = 4;
+/** V8 takes this many samples to compile what runs in three processes. */
+export const WARM_UPS = 4;
 const FEWEST_TIMINGS = 5;
 
 /** A lane is one of the concurrent callers, numbered from 0. It has one operation in flight. */

@@ -1,7 +1,7 @@
 import type { Bench } from "../frame/bench.ts";
 import { type Sides, suite } from "../frame/suite.ts";
 import { cycles, handOffs } from "../measure/locks.ts";
-import { SERIAL_WARM_UPS } from "../measure/timing.ts";
+import { WARM_UPS } from "../measure/timing.ts";
 import { floors } from "../ours/floor.ts";
 import { clientLocker, holdLocker, spread } from "../ours/lockers.ts";
 import { type RelaySetUp, startHome, startRelay } from "../ours/servers.ts";
@@ -21,7 +21,6 @@ async function start(bench: Bench, setUp: RelaySetUp) {
 interface Work {
   name: string;
   unit: string;
-  warmUps?: number;
   sides(started: Awaited<ReturnType<typeof start>>, bench: Bench): Sides | Promise<Sides>;
 }
 
@@ -47,7 +46,6 @@ const WORK = {
   one: {
     name: "shared claim and release, one caller",
     unit: "cycles/s",
-    warmUps: SERIAL_WARM_UPS,
     async sides({ setUp, locker, etcd, floor }, bench) {
       // Our NATS runs on one thread, which quickens etcd's single calls too.
       const tuned = await startEtcd(bench, { ...setUp, oneThread: true });
@@ -61,7 +59,6 @@ const WORK = {
   mutex: {
     name: "hand-offs among 16, against etcd's mutex",
     unit: "hand-offs/s",
-    warmUps: SERIAL_WARM_UPS,
     sides: ({ home, etcd, floor }, bench) => ({
       ours: handOffs(bench, holdLocker(home)),
       baselines: [etcd.mutexHandOffs],
@@ -95,7 +92,7 @@ function claims(where: string, setUp: RelaySetUp, targets: { [W in keyof typeof 
     start: (bench) => start(bench, setUp),
     rows: Object.entries(targets).map(([key, atLeast]) => {
       const work: Work = WORK[key as keyof typeof WORK];
-      return { ...work, name: `${work.name}, ${where}`, atLeast };
+      return { ...work, name: `${work.name}, ${where}`, atLeast, warmUps: WARM_UPS };
     }),
   });
 }

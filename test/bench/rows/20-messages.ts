@@ -3,7 +3,7 @@ import { EventEmitter, once } from "node:events";
 import type { Client } from "../../../packages/interfaces/client/client.ts";
 import type { Bench } from "../frame/bench.ts";
 import { suite } from "../frame/suite.ts";
-import { latency, SERIAL_WARM_UPS } from "../measure/timing.ts";
+import { latency, WARM_UPS } from "../measure/timing.ts";
 import { floorOfCrossing } from "../ours/floor.ts";
 import { startHome, startRelay } from "../ours/servers.ts";
 import { jetStreamDelivery } from "../peers/jetstream.ts";
@@ -48,7 +48,7 @@ export default suite({
       name: "a crossed question, from send to the recipient's client",
       unit: "ms",
       atMost: 4,
-      warmUps: SERIAL_WARM_UPS,
+      warmUps: WARM_UPS,
       sides: async (_, bench) => ({
         ours: await crossing(
           bench,
