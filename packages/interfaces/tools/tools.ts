@@ -138,9 +138,9 @@ export const TOOLS: Tool[] = [
       '"waiting" mean that another has it. With wait, a message tells you of your turn; then claim again.',
   ),
   toolOver(
-    ["claims", "history", "log", "unanswered", "peers", "thread.list"],
+    ["claims", "log", "unanswered", "peers", "thread.list"],
     "bus_list",
-    "See who holds and held what, what was said, and who can be reached.",
+    "See who holds what, what was said, and who can be reached.",
   ),
   toolOver(
     [
