@@ -114,8 +114,8 @@ test("long messages come a few at a time, each once", async () => {
 });
 
 test("bus_call explains an operation, and does not administer the server", async () => {
-  const { result } = await use("bus_call", { op: "schema", input: { name: "join" } });
-  expect(result[0].schema.required).toEqual(["op", "description"]);
+  const { result } = await use("bus_call", { op: "schema", input: { name: "lease" } });
+  expect(result[0].schema.required).toEqual(["op", "resource"]);
   const { error } = await use("bus_call", { op: "key.create", input: { thread: "agent" } });
   expect(error.code).toBe("forbidden");
   await expect(use("bus_nothing")).rejects.toThrow("is not a tool");

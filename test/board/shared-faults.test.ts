@@ -115,7 +115,9 @@ test("a thread is told when a late withdrawal ends a lease that was passed to it
   await plan(a, "share", AG);
   await plan(b, "list", AG);
   b.uplink.cable.down.silent = true;
+  for (const relay of cluster.relays) b.uplink.unreachable.add(relay);
   expect(await answer(b, "u", "task.next", AG)).toMatchObject({ exit_code: 69 });
+  b.uplink.mend();
   b.uplink.tamper = (text) => {
     if (text.includes('"synced"')) b.uplink.cable.up.stall(SECOND);
     return text;

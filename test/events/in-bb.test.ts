@@ -20,7 +20,8 @@ test("when bb serves the home, events work inside it and the dashboard beside it
   });
 
   const { url, key } = await startDashboard(machine);
-  const response = await fetch(`${url}/view`, { headers: { authorization: `Bearer ${key}` } });
-  expect((await response.json()).snapshot.claims).toMatchObject([{ holder: "thr_a" }]);
+  const headers = { authorization: `Bearer ${key}` };
+  const response = await fetch(`${url}/call/snapshot`, { method: "POST", headers, body: "{}" });
+  expect((await response.json()).result.claims).toMatchObject([{ holder: "thr_a" }]);
   expect((await fetch(`${url}/main.js`)).status).toBe(200);
 });

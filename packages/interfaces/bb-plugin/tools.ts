@@ -9,7 +9,14 @@ import type { Service } from "./service.ts";
 
 const BOARD_TOOLS = ["bus_work", "bus_board"];
 /** Every thread pays for each word of a schema. The server checks these, and bb repeats no call. */
-const LEFT_OUT = ["idempotency_key", "minimum", "exclusiveMinimum", "maximum", "propertyNames"];
+const LEFT_OUT = [
+  "idempotency_key",
+  "minimum",
+  "exclusiveMinimum",
+  "maximum",
+  "minItems",
+  "propertyNames",
+];
 /** In place of the list of all operations, which a thread can get from the command's help. */
 const CALL_DESCRIPTION =
   'Run any other verb of `bb bus --help`, such as "join" or "task.add". For its fields, first ' +

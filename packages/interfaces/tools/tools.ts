@@ -73,7 +73,7 @@ function toolOver(ops: OperationName[], name: string, about: string): Tool {
       uses.flatMap(([other, schema]) => (other === field ? [schema] : [])),
     );
   }
-  const heading = `${about} Pass op, and only that operation's fields:`;
+  const heading = `${about} Pass op, and only its fields:`;
   return {
     name,
     description: [heading, ...ops.map(signature)].join("\n"),
@@ -120,7 +120,7 @@ export const TOOLS: Tool[] = [
     "send",
     "bus_send",
     [
-      "Send a message to other agents. Each kind needs the fields in its brackets: ref and ack_of " +
+      "Message other agents. Each kind needs the fields in its brackets: ref and ack_of " +
         'are arguments, and the rest go in fields, such as {"ask": "which account?"}. A note needs a body.',
       ...sendable,
     ].join("\n"),
@@ -128,19 +128,19 @@ export const TOOLS: Tool[] = [
   toolFor(
     "recv",
     "bus_recv",
-    `Take the messages that wait for you. With wait (at most ${LONGEST_WAIT}) it returns as soon as ` +
-      "one arrives, or else an empty list. Answer one that has ack_required with bus_send, kind ack.",
+    `Take your waiting messages. With wait (at most ${LONGEST_WAIT}) it waits for one. ` +
+      "Answer one that has ack_required with bus_send, kind ack.",
   ),
   toolOver(
     ["claim", "heartbeat", "release", "check"],
     "bus_claim",
     'Be the only one to work on something. Act only when a claim\'s result is "held": "busy" and ' +
-      '"waiting" mean that another has it. With wait, a message tells you of your turn; then claim again.',
+      '"waiting" mean that another has it. Once a wait is granted, claim again.',
   ),
   toolOver(
     ["claims", "log", "unanswered", "peers", "thread.list"],
     "bus_list",
-    "See who holds what, what was said, and who can be reached.",
+    "See claims, messages and who can be reached.",
   ),
   toolOver(
     [

@@ -123,7 +123,7 @@ export const resourceField = text(
   "pr:N, pr:owner/repo#N, task:KEY, branch:[owner/repo:]NAME, path:PATH, thread:ID, store:memory|tasks|bus or lock:NAME",
 );
 export const scopeFields = {
-  shared: toggle("Across all servers, settled by the relay. With a relay, the default for pr:"),
+  shared: toggle("Across all servers. With a relay, the default for pr:"),
   local: toggle("On this server alone, which keeps no other machine out"),
 };
 export type ScopeFlags = { [Flag in keyof typeof scopeFields]?: boolean | undefined };
@@ -140,7 +140,7 @@ export const claimOperations = {
       resource: resourceField,
       reason: text("TEXT", "Why you want it; others see this"),
       ttl: optionalText("DURATION", "How long to hold it, from 1s to 4h (default 30m)"),
-      wait: toggle("If it is busy, join its wait list; a message tells you when it is yours"),
+      wait: toggle("If it is busy, join its wait list; a message tells of your turn"),
       max_wait: optionalText("DURATION", "How long to stay on the wait list (default 2h)"),
       ...scopeFields,
     }),
@@ -180,7 +180,7 @@ export const claimOperations = {
     input: z.strictObject({
       mine: toggle("Only what you hold, held or wait for"),
       stale: toggle("Only claims that expired"),
-      all: toggle("Also claims that ended more than 7 days ago"),
+      all: toggle("Also claims that ended over 7 days ago"),
     }),
   }),
   holdings: operation<HoldingPage>()({
@@ -238,7 +238,7 @@ export const holderOperations = {
     }),
   }),
   check: operation<CheckResult>()({
-    summary: "Exit 0 only if you hold a resource right now: a fence for just before you act",
+    summary: "Exit 0 only if you hold a resource now. Run it just before you act",
     example: "'pr:acme/api#27' && gh pr merge 27 -R acme/api",
     access: "read",
     reach: "open",

@@ -60,7 +60,7 @@ export interface SendReceipt {
 }
 
 const addresses = z.union([z.string().transform((one) => [one]), z.array(z.string()).min(1)]);
-const recipients = "Who gets it: THREAD, THREAD@SERVER in the shared space, or role:NAME";
+const recipients = "Who gets it: THREAD, THREAD@SERVER or role:NAME";
 const to = field(addresses, recipients, { value: "ADDRESS" });
 const optionalTo = optional(
   "ADDRESS",
@@ -177,7 +177,7 @@ export const messageOperations = {
       from: optionalText("ADDRESS", "Only from this sender"),
       to: optionalText("ADDRESS", "Only to this recipient"),
       since: optionalText("WHEN", "Only since a date (2027-01-31, in UTC) or a duration ago (2h)"),
-      before: optional("N", messageNumber, "Only messages older than this one: 12 or x12"),
+      before: optional("N", messageNumber, "Only those before this one: 12 or x12"),
       unread: toggle("Your oldest unread messages, which this marks as read"),
       n: optional("COUNT", z.int().min(1), "How many (default 20, at most 10,000)"),
     }),
@@ -191,7 +191,7 @@ export const messageOperations = {
     input: z.strictObject({
       minutes: optional("N", z.number().min(0), "Only asks older than this (default 30)"),
       mine: toggle("Only asks that you sent or were sent"),
-      fleet: toggle("Every open ask between two servers, from the relay and without its text"),
+      fleet: toggle("Every open ask between servers, without its text"),
     }),
   }),
 };

@@ -111,7 +111,7 @@ export const serverOperations = {
     ...oneThread,
   }),
   "thread.list": operation<ThreadRow[]>()({
-    summary: "List this server's threads, the active ones first",
+    summary: "List this server's threads, active first",
     access: "read",
     reach: "open",
     input: pageInput,

@@ -62,7 +62,7 @@ export const spaceOperations = {
     input: z.strictObject({}),
   }),
   peers: operation<PeerRow[]>()({
-    summary: "List the threads in the shared space, with their roles and what they hold",
+    summary: "List the shared space's threads, their roles and claims",
     access: "read",
     reach: "open",
     input: pageInput.extend({ role: optionalText("NAME", "Only those with this role") }),
