@@ -50,10 +50,13 @@ async function loadSuites(only: string): Promise<Suite[]> {
 
 let running: Bench | undefined;
 let leaving = false;
+/** Prints what has been measured, also when the run is cut short. */
+let report = () => {};
 
 async function leave(code: number): Promise<void> {
   if (leaving) return;
   leaving = true;
+  report();
   await running?.stop();
   process.stdout.write("", () => process.exit(code));
 }
@@ -72,6 +75,7 @@ async function main(): Promise<number> {
   process.env.TMPDIR = CACHE;
   progress(`seed ${options.seed}; ${options.rounds} rounds of ${options.sampleMs} ms a side`);
   const results: Result[] = [];
+  report = () => console.log(options.json ? JSON.stringify(results, null, 2) : table(results));
   let code = 0;
   for (const { start, rows, limitMs } of suites) {
     const bench = new Bench(options.seed, options.quick);
@@ -92,7 +96,6 @@ async function main(): Promise<number> {
     await bench.stop();
     if (leaving) return code;
   }
-  console.log(options.json ? JSON.stringify(results, null, 2) : table(results));
   return code;
 }
 

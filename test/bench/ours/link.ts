@@ -20,6 +20,7 @@ export async function openLink(relay: Relay, name: string) {
       seen: { store: null, batch: 0, token: 0, number: 0 },
     }),
     framed: ignore,
+    overdue: ignore,
     pushed(item) {
       if (item.type === "synced") synced.resolve();
       if (item.type === "mail") connection.confirm(item.id);
