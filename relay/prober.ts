@@ -2,13 +2,16 @@ import { Alarm, type Clock, type Deferred, deferred } from "../packages/base/sys
 import type { Backend } from "./journal/index.ts";
 
 const PROBE_EVERY_MS = 100;
-/** They are counted and not timed, so a pause of this relay accuses nobody. */
-const SILENT_PROBES = 7;
+/** Unanswered probes are counted and not timed, so a pause of this relay accuses nobody. */
+const SILENT_AFTER = 3;
+const VACANT_AFTER = 7;
 
 /** Keeps asking whether another relay is active. Only liveness rests on it, never safety. */
 export class Prober {
   private unanswered = 0;
-  private vacant: Deferred<void> = deferred();
+  /** Settles at the next change of that count. */
+  private counted: Deferred<void> = deferred();
+  private hasFailed = false;
   private isStopped = false;
   private readonly alarm: Alarm;
 
@@ -21,19 +24,24 @@ export class Prober {
     this.probe();
   }
 
-  /** Nobody listens for probes, or none has been answered for a while. Any answer ends it. */
-  get isVacant(): boolean {
-    return this.unanswered > SILENT_PROBES;
+  /** Resolves once nobody listens for probes, or the last few have had no answer. */
+  async silence(): Promise<void> {
+    while (this.unanswered <= SILENT_AFTER) await this.counted.promise;
   }
 
-  /** Resolves once `isVacant`, and rejects if probes cannot be sent. */
-  vacancy(): Promise<void> {
-    return this.vacant.promise;
+  /** Whether a silence goes on for long enough to take over. Any answer ends it. */
+  async isVacant(): Promise<boolean> {
+    while (this.unanswered > SILENT_AFTER) {
+      if (this.unanswered > VACANT_AFTER) return true;
+      await this.counted.promise;
+    }
+    return false;
   }
 
-  /** Whoever waits for a vacancy gets `error`. */
+  /** Whoever waits, now or later, gets `error`. */
   fail(error: unknown): void {
-    this.vacant.reject(error);
+    this.hasFailed = true;
+    this.counted.reject(error);
   }
 
   stop(): void {
@@ -56,8 +64,9 @@ export class Prober {
   }
 
   private count(unanswered: number): void {
-    if (this.isVacant && unanswered === 0) this.vacant = deferred();
+    if (this.hasFailed) return;
     this.unanswered = unanswered;
-    if (this.isVacant) this.vacant.resolve();
+    this.counted.resolve();
+    this.counted = deferred();
   }
 }

@@ -130,11 +130,12 @@ export class Relay {
     });
     try {
       for (;;) {
-        await prober.vacancy();
+        // Loading starts at the first doubt, so that it is done by the time that a takeover is due.
+        await prober.silence();
         if (this.stopping) throw new Error(STOPPING);
         const recovered = await recover(await backend.openStore(registry.knownServers()), clock);
         // A relay that answers by now keeps its term. So the larger the state, the longer it may pause.
-        if (prober.isVacant) return recovered;
+        if (await prober.isVacant()) return recovered;
       }
     } finally {
       prober.stop();
