@@ -1,5 +1,5 @@
 import { constants } from "node:fs";
-import { open, readlink, realpath, stat } from "node:fs/promises";
+import { lstat, open, readlink, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { BusError, messageOf, systemCodeOf } from "../../packages/base/core/index.ts";
@@ -31,12 +31,16 @@ async function read(path: string, maxBytes: number): Promise<Uint8Array> {
 }
 
 async function find(path: string): Promise<Found | null> {
+  let isLink = false;
   try {
-    const [realPath, stats] = await Promise.all([realpath(path), stat(path)]);
+    // Most paths that are tried do not exist, and this one call shows it.
+    const entry = await lstat(path);
+    isLink = entry.isSymbolicLink();
+    const [realPath, stats] = await Promise.all([realpath(path), isLink ? stat(path) : entry]);
     return { realPath, shape: stats.isDirectory() ? "directory" : "file" };
   } catch (error) {
     const code = systemCodeOf(error);
-    if (code === "ENOENT") return followDanglingLink(path);
+    if (code === "ENOENT") return isLink ? followDanglingLink(path) : null;
     if (code === "ENOTDIR" || code === "ENAMETOOLONG") return null;
     throw new BusError("invalid", `cannot look at that path: ${messageOf(error)}`);
   }
