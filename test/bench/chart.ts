@@ -2,24 +2,26 @@
 import { json } from "node:stream/consumers";
 import type { Result } from "./frame/compare.ts";
 
-const LABEL_WIDTH = 430;
+const LABEL_WIDTH = 560;
 const BAR_WIDTH = 330;
 const ROW_HEIGHT = 24;
 const TOP = 52;
 
-const rows = ((await json(process.stdin)) as Result[]).filter(({ better }) => better === "higher");
+const rows = ((await json(process.stdin)) as Result[]).filter(
+  ({ better, baselineName }) => better === "higher" && /^(etcd|BullMQ)/.test(baselineName),
+);
 const most = Math.ceil(Math.max(...rows.flatMap(({ ratio, target }) => [ratio, target])));
 const x = (ratio: number) => Math.round(LABEL_WIDTH + (BAR_WIDTH * ratio) / most);
 const asText = (text: string) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
-const [width, height] = [LABEL_WIDTH + BAR_WIDTH + 60, TOP + rows.length * ROW_HEIGHT + 10];
+const [width, height] = [LABEL_WIDTH + BAR_WIDTH + 16, TOP + rows.length * ROW_HEIGHT + 10];
 
 const bars = rows.map(({ name, ratio, target, met }, index) => {
   const y = TOP + index * ROW_HEIGHT;
   return [
-    `<text x="${LABEL_WIDTH - 8}" y="${y + 12}" text-anchor="end">${asText(name)}</text>`,
+    `<text x="${LABEL_WIDTH - 56}" y="${y + 12}" text-anchor="end">${asText(name)}</text>`,
     `<rect x="${LABEL_WIDTH}" y="${y}" width="${x(ratio) - LABEL_WIDTH}" height="16" fill="${met ? "#4353c9" : "#d9822b"}"/>`,
     `<path d="M${x(target)} ${y - 2}v20" stroke="#1b1f27" stroke-width="2"/>`,
-    `<text x="${x(Math.max(ratio, target)) + 6}" y="${y + 12}">${ratio.toFixed(1)}x</text>`,
+    `<text x="${LABEL_WIDTH - 8}" y="${y + 12}" text-anchor="end" font-weight="bold">${ratio.toFixed(2)}x</text>`,
   ].join("");
 });
 

@@ -79,6 +79,7 @@ function indexing(bench: Bench, client: Client): Side {
 const queues = suite({
   start: async (bench) => ({
     client: (await startHome(bench)).client,
+    floor: await floors(bench, {}, false),
     ...(await startRedis(bench)),
     bunqueue: await startBunqueue(bench),
   }),
@@ -86,13 +87,14 @@ const queues = suite({
     name: kind === "adds" ? "task add" : "task drain",
     unit: "tasks/s",
     atLeast: 2,
-    sides: ({ client, bullMq, bullMqInBulk, bunqueue }, bench) => ({
+    sides: ({ client, floor, bullMq, bullMqInBulk, bunqueue }, bench) => ({
       ours: { adds, drains }[kind](bench, boardQueue(client)),
       baselines: [{ adds, drains }[kind](bench, bullMq)],
       beside: [
         ...(kind === "adds" ? [adds(bench, bullMqInBulk)] : []),
         bunqueue[kind],
         indexing(bench, client),
+        floor.tasks,
       ],
     }),
   })),
