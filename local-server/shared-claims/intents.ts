@@ -117,6 +117,7 @@ export function answers(claim: Holding | Waiter, { seenToken }: Intent): boolean
   return numberOf(claim) > seenToken;
 }
 
-function numberOf(claim: Holding | Waiter): number {
+/** Tokens and tickets come from one counter, so this names one claim. */
+export function numberOf(claim: Holding | Waiter): number {
   return "token" in claim ? claim.token : claim.ticket;
 }

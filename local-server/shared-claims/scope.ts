@@ -27,6 +27,7 @@ import {
 } from "../claims/index.ts";
 import type { Link } from "../link/index.ts";
 import type { Store } from "../store/index.ts";
+import { numberOf } from "./intents.ts";
 import { withWordsOf } from "./own-claims.ts";
 import type { SharedView, Unsettled } from "./view.ts";
 
@@ -51,6 +52,9 @@ function stillInDoubt(spelled: string, error: unknown): BusError {
 
 /** Claims that the relay settles. Each answer is fresh, and it or its intent is stored here first. */
 export class SharedScope implements Scope {
+  /** The numbers of the claims that unanswered releases have ended here. */
+  private readonly releasing = new Set<number>();
+
   constructor(private readonly parts: SharedScopeNeeds) {}
 
   /** Reconciling withdraws what a first try may have gained, so a second starts afresh. */
@@ -62,7 +66,7 @@ export class SharedScope implements Scope {
     return this.parts.link.repeating(() => this.tryHeartbeat(thread, resource));
   }
 
-  release(
+  async release(
     thread: string,
     resource: Resource,
     force: Forcing | null,
@@ -71,20 +75,20 @@ export class SharedScope implements Scope {
     const { link } = this.parts;
     let ended: Holding | Waiter | undefined;
     const noting = (claim: Holding | Waiter): void => {
+      // A renewal's late answer stores a released claim again, and only the first release ended it.
+      if (this.releasing.has(numberOf(claim))) return;
+      this.releasing.add(numberOf(claim));
       ended = claim;
       stored?.("token" in claim ? "released" : "left");
     };
-    // A repeat would force out the next holder.
-    if (force) return this.tryRelease(thread, resource, force, noting);
-    return link.repeating(async (): Promise<ReleaseOutcome> => {
-      if (!ended) return this.tryRelease(thread, resource, null, noting);
-      if (!("token" in ended)) return link.afterReconciling({ result: "left", grantedTo: [] });
-      // It may have run out, or been forced, before the relay heard of its release.
-      const cause = await this.causeOfEnd(ended);
-      if (cause === "released") return { result: cause, forcedFrom: null, grantedTo: [] };
-      const { holding } = await link.read({ op: "lease", ...crossingPart(ended), mostWaiters: 0 });
-      return { result: "not_held", holder: holding?.owner ?? null, expired: cause === "expired" };
-    });
+    const once = (): Promise<ReleaseOutcome> =>
+      ended ? this.outcomeOfRelease(ended) : this.tryRelease(thread, resource, force, noting);
+    try {
+      // A repeat would force out the next holder.
+      return await (force ? once() : link.repeating(once));
+    } finally {
+      if (ended) this.releasing.delete(numberOf(ended));
+    }
   }
 
   async lease(resource: Resource): Promise<ScopeStatus> {
@@ -211,6 +215,17 @@ export class SharedScope implements Scope {
       const outcome = "You no longer hold it, and the release completes when the relay is back";
       throw new BusError(error.code, `${error.message}. ${outcome}`);
     }
+  }
+
+  /** For a release that ended its claim here, and then lost its connection. */
+  private async outcomeOfRelease(ended: Holding | Waiter): Promise<ReleaseOutcome> {
+    const { link } = this.parts;
+    if (!("token" in ended)) return link.afterReconciling({ result: "left", grantedTo: [] });
+    // It may have run out, or been forced, before the relay heard of its release.
+    const cause = await this.causeOfEnd(ended);
+    if (cause === "released") return { result: cause, forcedFrom: null, grantedTo: [] };
+    const { holding } = await link.read({ op: "lease", ...crossingPart(ended), mostWaiters: 0 });
+    return { result: "not_held", holder: holding?.owner ?? null, expired: cause === "expired" };
   }
 
   private async causeOfEnd(holding: Holding): Promise<string | undefined> {

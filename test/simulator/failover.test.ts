@@ -82,9 +82,10 @@ test("a standby that was itself paused, or is slow to load, replaces no relay th
   standby.thaw();
   await pass(1_000);
   relay.freeze();
-  await pass(600);
+  // Before the standby starts to load.
+  await pass(200);
   cluster.nats.weather = { troubles: ["slow"], odds: 1 };
-  await pass(600);
+  await pass(1_000);
   relay.thaw();
   cluster.nats.weather.odds = 0;
   await pass(10_000);
@@ -125,6 +126,22 @@ test("a release that a failover outlasts says that its claim had run out", async
   await claim(b, "t");
   active().crash();
   expect(outcomeOf(await cluster.finish(released))).toBe("not_held");
+});
+
+test("of two releases around a renewal's late answer, one is answered that it released", async () => {
+  await startWithStandby();
+  await claim(a, "t");
+  elect("frozen", 200);
+  const renewal = startClaim(a, "t");
+  await pass(50);
+  cableOf(a).up.silent = true;
+  const first = a.call("t", "release", LOCK);
+  expect(outcomeOf(await cluster.finish(renewal))).toBe("held");
+  const second = a.call("t", "release", LOCK);
+  await pass(50);
+  active().crash();
+  const calls = await cluster.finish(Promise.all([first, second]));
+  expect(calls.map(outcomeOf)).toEqual(["released", "not_held"]);
 });
 
 test("a thread that leaves a frozen relay has left its successor", async () => {
