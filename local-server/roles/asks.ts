@@ -83,7 +83,8 @@ export class RoleAsks {
   private watch(ask: Message): void {
     const { store, clock, mailbox } = this.parts;
     const last = store.get<Watched>(`${WATCHED} WHERE next_uid = ?`, ask.uid);
-    if (!last && ask.uid === this.passingAs) return;
+    // The old ask was answered while this one was on its way.
+    if (!last && ask.uid === this.passingAs) return mailbox.withdraw(ask);
     const tried = JSON.stringify([...(last ? triedOf(last) : []), ask.recipient]);
     const sql = "INSERT INTO role_asks VALUES (?, ?, ?, ?, 0, ?, NULL)";
     store.run(sql, ask.id, ask.recipient, ask.role, tried, clock.randomId());
@@ -165,7 +166,7 @@ export class RoleAsks {
 
   /** Returns why it cannot be passed on, or null. */
   private async passOn(ask: Watched): Promise<string | null> {
-    const { store, threads, link, mailbox, roleSender, crossedSender } = this.parts;
+    const { store, threads, link, roleSender, crossedSender } = this.parts;
     const { kind, sender, ref, ref_key: refKey, body, role, next_uid: uid } = ask;
     const message = {
       kind,
@@ -190,8 +191,6 @@ export class RoleAsks {
     const first = ask.next_to ?? undefined;
     this.passingAs = uid;
     const sent = await roleSender.offer({ message, first, notTo, cross });
-    // The old ask was answered while the new one was on its way.
-    if (sent && !this.isWatched(sent)) mailbox.withdraw(sent);
     return sent ? null : "no other live thread has that role";
   }
 

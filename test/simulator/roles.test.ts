@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { codeOf, resultOf } from "./history.ts";
-import { a, b, cluster, pass, start, unanswered } from "./script.ts";
+import { a, b, cableOf, cluster, pass, start, unanswered } from "./script.ts";
 import type { Machine } from "./world/machine.ts";
 import { lacking } from "./world/versions.ts";
 
@@ -29,6 +29,26 @@ test("an ask passes on from a server that stays offline, whose thread is told on
   b.start();
   await pass(5_000);
   expect(noticesOn(b)).toEqual([expect.stringMatching(/^WITHDRAWN: The question x1 /)]);
+});
+
+test("an ask that is answered while it passes on is withdrawn, though the link breaks meanwhile", async () => {
+  await start();
+  await take(a, "u");
+  const [{ seq }] = resultOf(await ask("m1"));
+  await take(b, "t");
+  await pass(1_000);
+  await cluster.finish((await cluster.ask(a, "u", "recv")).handover.written());
+  cableOf(a).down.silent = true;
+  await cluster.ask(a, null, "thread.archive", { thread: "u" });
+  await pass(200);
+  expect((await cluster.ask(a, "t", "ack", { ack_of: String(seq), answer: "m2" })).answer.ok).toBe(
+    true,
+  );
+  await pass(20_000);
+  expect(a.messages().filter(({ role }) => role)).toHaveLength(2);
+  for (const machine of [a, b]) {
+    expect(resultOf(await cluster.ask(machine, null, "unanswered", { minutes: 0 }))).toEqual([]);
+  }
 });
 
 test("threads take turns, but a send whose answer was lost goes to the same one again", async () => {

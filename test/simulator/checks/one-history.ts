@@ -6,9 +6,11 @@ import { type Beliefs, IN_FLIGHT_MS, nameOf, type Party } from "./beliefs.ts";
 import { mayHaveRun } from "./leases.ts";
 
 /** The calls that can end a claim with each cause. */
-const CAUSES: Record<string, (call: CallRecord, row: HistoryRow) => boolean> = {
-  released: (call, row) =>
-    call.op === "release" && callerOf(call) === ownerOf(row) && mayHaveLetGo(call),
+const CAUSES: Record<string, (call: CallRecord, row: HistoryRow, all: CallRecord[]) => boolean> = {
+  released: (call, row, all) =>
+    call.op === "release" &&
+    callerOf(call) === ownerOf(row) &&
+    (mayHaveLetGo(call) || followsClaim(call, all)),
   forced: (call, row) =>
     !!call.input.force && callerOf(call) === row.forced?.by && mayHaveRun(call),
   "thread-archived": ({ op, input, machine }, row) =>
@@ -17,6 +19,16 @@ const CAUSES: Record<string, (call: CallRecord, row: HistoryRow) => boolean> = {
 
 const callerOf = ({ thread, machine }: CallRecord) => `${thread}@${machine.server}`;
 const mayHaveLetGo = (call: CallRecord) => mayHaveRun(call) && !resultOf(call)?.forced_from;
+
+/** Both may have run and lost their answers. The release's repeat then finds nothing to end. */
+const followsClaim = (release: CallRecord, all: CallRecord[]) =>
+  all.some(
+    (claim) =>
+      claim.op === "claim" &&
+      callerOf(claim) === callerOf(release) &&
+      claim.start <= release.start &&
+      release.start < claim.end,
+  );
 
 /** Reads the shared history in pages of `n`, and records it. */
 export async function readHistory(history: History, machine: Machine, n: number) {
@@ -87,12 +99,15 @@ function* falseCauses({ history, parties, grips }: Beliefs, rows: HistoryRow[]) 
     // A job lets go by itself, and a copy has claims that its own calls did not make.
     if (!party || party.machine.isJob || history.wasDisplaced(party.machine)) continue;
     const explains = CAUSES[row.cause ?? ""];
-    // Only a server that has crashed can lack a claim that its thread was given.
+    // A server lacks a claim that its thread was given only after a crash, or if a restore brought it back.
     const wasKept = grips.some(
-      ({ token, from }) => token === row.token && !history.wasOut(party.machine, from, Infinity),
+      ({ token, from }) =>
+        token === row.token &&
+        !history.wasOut(party.machine, from, Infinity) &&
+        history.losses.every(({ at }) => at < from),
     );
     const isFalse = explains
-      ? !history.calls.some((call) => explains(call, row))
+      ? !history.calls.some((call) => explains(call, row, history.calls))
       : row.cause === "withdrawn" && wasKept;
     if (isFalse) yield `no call of any thread led to ${JSON.stringify(row)}`;
   }
