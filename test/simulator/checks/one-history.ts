@@ -99,12 +99,22 @@ function* falseCauses({ history, parties, grips }: Beliefs, rows: HistoryRow[]) 
     // A job lets go by itself, and a copy has claims that its own calls did not make.
     if (!party || party.machine.isJob || history.wasDisplaced(party.machine)) continue;
     const explains = CAUSES[row.cause ?? ""];
-    // A server lacks a claim that its thread was given only after a crash, or if a restore brought it back.
+    // A server lacks a claim that its thread was given only after a crash, if a restore brought it
+    // back, or if the thread was leaving as it came.
+    const wasLeaving = (at: number) =>
+      history.calls.some(
+        (call) =>
+          call.op === "leave" &&
+          callerOf(call) === ownerOf(row) &&
+          call.start <= at &&
+          at <= call.end,
+      );
     const wasKept = grips.some(
       ({ token, from }) =>
         token === row.token &&
         !history.wasOut(party.machine, from, Infinity) &&
-        history.losses.every(({ at }) => at < from),
+        history.losses.every(({ at }) => at < from) &&
+        !wasLeaving(from),
     );
     const isFalse = explains
       ? !history.calls.some((call) => explains(call, row, history.calls))
