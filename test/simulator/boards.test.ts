@@ -103,3 +103,21 @@ test("a copy does not keep what a rehearsal on the relay's files added to its lo
   await cluster.finish(cluster.connect(b, true));
   expect(await titles()).toEqual(["first", "live"]);
 });
+
+test("a project that was unshared and shared again is still shared after the store is lost", async () => {
+  await startProject();
+  for (const verb of ["share", "unshare", "share"]) await task(a, verb);
+  await task(b, "add", { ...AG, title: "second" });
+  await pass(1_000);
+  // So that the server which once took the project is the first one back.
+  b.crash();
+  cluster.loseStore();
+  await pass(5_000);
+  b.start();
+  await pass(5_000);
+  for (const machine of [a, b]) {
+    const { tasks } = await task(machine, "list");
+    expect(tasks.map(({ title }) => title)).toEqual(["first", "second"]);
+  }
+  expect(await task(a, "project.list", {})).toMatchObject([{ shared: true }]);
+});

@@ -93,10 +93,12 @@ export async function heal(
 
 /** One of a project that this server has made local, if the relay has yet to hear so, or has forgotten. */
 export function tombstoneToSend(name: SharedName): Tombstone | undefined {
-  const { head, heads, parts, asked } = name;
+  const { head, heads, parts, asked, copy } = name;
   return parts.board.projects.unshared.values().find((tombstone) => {
     const { project, origin, version, space } = tombstone;
     if (project !== name.key || space !== heads.space) return false;
+    // It has been shared again since.
+    if (copy?.standing.origin === origin && copy.standing.version > version) return false;
     const isStillShared = head?.origin === origin && !head.dropped && head.version <= version;
     return (!head || isStillShared) && !asked.has(dropping(name, tombstone));
   });
