@@ -177,6 +177,7 @@ export class SharedScope implements Scope {
     const asked = this.ask({ key, spelled, extent, owner, reason: "heartbeat" }, LONGEST_CLAIM_MS);
     const outcome = await connection.request({ op: "heartbeat", thread, key }, (reply) => {
       if (reply && reply.result !== "not_held") this.store(reply.result, reply.holding);
+      shared.own.catchUp();
       // Unlike a claim, a heartbeat that is lost leaves no orphan.
       shared.settle(asked);
     });
@@ -266,14 +267,14 @@ export class SharedScope implements Scope {
       own.storeAnswer(reply.waiter, () => own.wait(withWordsOf(asked, reply.waiter)));
     } else if (reply.result === "contended") this.store("contended", reply.holding);
     else store.lazily(() => own.intents.drop(asked));
+    // It may have run out on its way here, and that notice must not be written lazily.
+    own.catchUp();
   }
 
   private store(result: "held" | "contended", holding: Holding): void {
     const { own } = this.parts.shared;
     const known = own.table.live(holding.key)?.token === holding.token;
     own.hold(holding, known ? (result === "held" ? "renewed" : undefined) : "acquired");
-    // It may have run out on its way here.
-    own.catchUp();
   }
 
   private ask(claim: Omit<Unsettled, "expiresAt">, longestMs: number): Unsettled {

@@ -48,6 +48,18 @@ test("a claim that was answered is taken up again, with its token", async () => 
   expect(await claim(b, "t")).toBe("busy");
 });
 
+test("a claim that ran out on its way here is answered only with the notice of that", async () => {
+  await start();
+  cluster.nats.leaderless = "frozen";
+  const late = startClaim(a, "t", { ttl: "1s" }).then((call) => [
+    outcomeOf(call),
+    cluster.history.stored.map(({ message }) => message.fields),
+  ]);
+  await pass(3_000);
+  cluster.nats.leaderless = undefined;
+  expect(await cluster.finish(late)).toEqual(["held", [expect.stringContaining("EXPIRED")]]);
+});
+
 test("a wait that was answered keeps its place", async () => {
   await start();
   await claim(b, "t");

@@ -4,6 +4,7 @@ import {
   areRivals,
   type Beliefs,
   type Grip,
+  IN_FLIGHT_MS,
   inOneScope,
   keysOverlap,
   mayHaveTaken,
@@ -20,6 +21,14 @@ const CLOCK_ERROR_MS = 250;
 const at = (time: number) => time.toFixed(1);
 /** One that came too late is stored together with the notice of its end. */
 const isReal = ({ from, until }: Grip) => until - from > 0.01;
+
+/** A rehearsal on a copy of the relay's files is a second relay, with a wait list and tokens of its own. */
+const isFromCopy = ({ history }: Beliefs, { party, from: at }: Grip) =>
+  party.shared &&
+  history.visits.some(
+    ({ machine, from, until }) =>
+      machine === party.machine && from < at && at < until + IN_FLIGHT_MS,
+  );
 
 /** Each pair of grips that conflict, the earlier first. */
 function* rivalGrips(beliefs: Beliefs) {
@@ -148,7 +157,11 @@ export function* fenced(beliefs: Beliefs) {
     if (party.shared && beliefs.isInDoubt(from)) continue;
     const since = beliefs.askingSince(party, askedAt);
     const passed = beliefs.grips.find(
-      (old) => old.from < since && old.token >= token && inOneScope(old.party, party),
+      (old) =>
+        old.from < since &&
+        old.token >= token &&
+        inOneScope(old.party, party) &&
+        !isFromCopy(beliefs, old),
     );
     if (passed && since < Infinity) {
       yield `${nameOf(party)} asked after token ${passed.token} was given, and got ${token}`;
@@ -159,7 +172,7 @@ export function* fenced(beliefs: Beliefs) {
 export function* inTurn(beliefs: Beliefs) {
   const { grips, parties } = beliefs;
   const mayHaveQueued = (call: CallRecord) => call.input.wait && mayHaveTaken(call);
-  for (const grant of grips.filter(({ granted }) => granted)) {
+  for (const grant of grips.filter((grip) => grip.granted && !isFromCopy(beliefs, grip))) {
     const waits = grant.party.calls.filter(
       (call) => mayHaveQueued(call) && call.start < grant.from,
     );
