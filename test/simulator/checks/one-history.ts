@@ -1,6 +1,6 @@
 import type { HistoryRow } from "../../../packages/base/protocol/operations/history.ts";
 import { incoherences, ownerOf, readPages } from "../../history/coherence.ts";
-import { type CallRecord, describe, type History, resultOf } from "../history.ts";
+import { type CallRecord, codeOf, describe, type History, resultOf } from "../history.ts";
 import type { Machine } from "../world/machine.ts";
 import { type Beliefs, IN_FLIGHT_MS, nameOf, type Party } from "./beliefs.ts";
 import { mayHaveRun } from "./leases.ts";
@@ -8,9 +8,10 @@ import { mayHaveRun } from "./leases.ts";
 /** The calls that can end a claim with each cause. */
 const CAUSES: Record<string, (call: CallRecord, row: HistoryRow, all: CallRecord[]) => boolean> = {
   released: (call, row, all) =>
-    call.op === "release" &&
     callerOf(call) === ownerOf(row) &&
-    (mayHaveLetGo(call) || followsClaim(call, all)),
+    (call.op === "release"
+      ? mayHaveLetGo(call) || followsClaim(call, all)
+      : codeOf(call) === "deadlock" && row.event === "dequeued"),
   forced: (call, row) =>
     !!call.input.force && callerOf(call) === row.forced?.by && mayHaveRun(call),
   "thread-archived": ({ op, input, machine }, row) =>

@@ -26,6 +26,12 @@ export function* oneOfRole({ cluster, sendings, rows }: Post) {
     // A repeat is recognised for an hour, and only by the home that made the first try.
     const hasTwin = machines.some((one) => one !== machine && one.server === machine.server);
     if (hasTwin || history.clockJumped(machine)) continue;
+    // A new store cannot say whether a first try arrived, and its thread may have gone since.
+    const isForgotten = history.losses.some(
+      ({ at }) =>
+        !resultOf(tries[0]) && tries[0].start < at && tries.some(({ start }) => at < start),
+    );
+    if (isForgotten) continue;
     const own = copies.filter((row) => row.machine === machine);
     const recipients = new Set(copies.map(({ to }) => to));
     if (op !== "question" && recipients.size > 1) yield `${text} went to ${[...recipients]}`;
