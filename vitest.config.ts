@@ -13,7 +13,7 @@ export default defineConfig({
     exclude: process.env.BUS_LONG_TESTS ? [] : ["**/*.long.test.ts"],
     ...PATIENCE,
     // Most tests wait on processes, so more files than cores run at once.
-    maxWorkers: 4,
+    maxWorkers: 5,
     projects: [
       {
         extends: true,

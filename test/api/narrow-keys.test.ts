@@ -161,6 +161,8 @@ describe("a narrow key", async () => {
     ws.onmessage = ({ data }) => {
       heard += data;
     };
+    // The snapshot comes first, and would have the last event before the older ones have come.
+    await expect.poll(() => heard).toContain("snapshot");
     await api.a.call("publish", { type: "the.end" });
     await expect.poll(() => heard).toContain("the.end");
     expect(ws.protocol).toBe("bus");
