@@ -141,19 +141,22 @@ test("/ws leaves no gap after its snapshot while claims pour in, and resumes fro
     }),
   );
   const [{ snapshot }] = frames;
-  await expect.poll(() => snapshot.claims.length + frames.length - 1).toBe(claimed);
+  // The server has events of its own, such as that a dead letter needs a person.
+  const keys = () => [
+    ...snapshot.claims.map(({ key }) => key),
+    ...frames
+      .filter(({ envelope }) => envelope?.type === "bus.claim.acquired")
+      .map(({ envelope }) => envelope.ref),
+  ];
+  await expect.poll(() => new Set(keys()).size).toBe(claimed);
+  expect(keys()).toHaveLength(claimed);
   const rest = frames.slice(1);
   expect(rest.map(({ stream_id }) => stream_id)).toEqual(
     rest.map((_, i) => snapshot.stream_id + i + 1),
   );
-  const keys = [
-    ...snapshot.claims.map(({ key }) => key),
-    ...rest.map(({ envelope }) => envelope.ref),
-  ];
-  expect(new Set(keys).size).toBe(claimed);
 
   const resumed = listen(`?after=${rest[49].stream_id}`);
-  await expect.poll(() => resumed.frames.slice(1)).toEqual(rest.slice(50));
+  await expect.poll(() => resumed.frames.slice(1, rest.length - 49)).toEqual(rest.slice(50));
   expect(resumed.frames[0]).toHaveProperty("snapshot");
 });
 
