@@ -21,6 +21,9 @@ const taken = async (input = {}) =>
   (await consume(input)).entries.map(({ stream_id, tries }) => [stream_id, tries]);
 const ack = async (ids: number[]) => (await home.bus.call("stream.ack", { ...G, ids })).acked;
 const deadLetters = () => home.bus.call("deadletter.list", { count: 1_000 });
+// It is one event itself, and keeps another from coming at a time of the server's choosing.
+const putOffAttention = () =>
+  home.bus.call("config.set", { key: "attentionDeadLetters", value: "1d" });
 
 test("a group behaves as its model does, whenever the server restarts", async () => {
   const step = fc.oneof(
@@ -111,7 +114,7 @@ test("a group that fell behind retention is told, and a dead letter outlives it"
   // The setting's change is the first event.
   const stream = "events";
   await consume({ stream, max_tries: 1, count: 1 });
-  await publish(1, stream);
+  await putOffAttention();
   home.aheadMs += MINUTE;
   await consume({ stream, max_tries: 1, count: 1 });
   for (let i = 0; i < 30; i++) await publish(10, stream);
@@ -166,7 +169,7 @@ test("a group that never acks stops at the limit, and its dead letters do not fe
   for (const table of ["consumer_groups", "pending_batches"])
     expect(home.db.prepare(`SELECT * FROM ${table}`).all()).toEqual([]);
 
-  await home.bus.call("publish", { type: "t", source: "s" });
+  await putOffAttention();
   const counts = [];
   for (let i = 0; i < 3; i++, home.aheadMs += MINUTE) {
     counts.push((await taken({ stream: "events", max_tries: 1 })).length);
