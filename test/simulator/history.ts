@@ -68,6 +68,12 @@ export class History {
     return this.outages.some((o) => o.machine === machine && o.from <= until && from <= o.until);
   }
 
+  wasVisiting(machine: Machine, from: number, until: number) {
+    return this.visits.some(
+      (one) => one.machine === machine && one.from < until && from < one.until,
+    );
+  }
+
   wasDisplaced(machine: Machine, before = Infinity) {
     return this.displaced.some((one) => one.machine === machine && one.at < before);
   }

@@ -24,11 +24,7 @@ const isReal = ({ from, until }: Grip) => until - from > 0.01;
 
 /** A rehearsal on a copy of the relay's files is a second relay, with a wait list and tokens of its own. */
 const isFromCopy = ({ history }: Beliefs, { party, from: at }: Grip) =>
-  party.shared &&
-  history.visits.some(
-    ({ machine, from, until }) =>
-      machine === party.machine && from < at && at < until + IN_FLIGHT_MS,
-  );
+  party.shared && history.wasVisiting(party.machine, at - IN_FLIGHT_MS, at);
 
 /** Each pair of grips that conflict, the earlier first. */
 function* rivalGrips(beliefs: Beliefs) {
@@ -57,10 +53,7 @@ export function* told(beliefs: Beliefs) {
   for (const [earlier, later] of rivalGrips(beliefs)) {
     // A job acts only on a grant that it has confirmed, so the relay may take one back while it is away.
     if (earlier.granted && earlier.party.machine.isJob) continue;
-    const isTimedByCopy = history.visits.some(
-      ({ machine, from, until }) =>
-        machine === earlier.party.machine && earlier.from < until && from < later.from,
-    );
+    const isTimedByCopy = history.wasVisiting(earlier.party.machine, earlier.from, later.from);
     if (earlier.party.shared && isTimedByCopy) continue;
     const pastTtl = later.from >= earlier.promisedUntil;
     if (

@@ -27,6 +27,7 @@ const followsClaim = (release: CallRecord, all: CallRecord[]) =>
     (claim) =>
       claim.op === "claim" &&
       callerOf(claim) === callerOf(release) &&
+      claim.input.resource === release.input.resource &&
       claim.start <= release.start &&
       release.start < claim.end,
   );

@@ -1,8 +1,19 @@
 import { numberOf } from "../../../local-server/messages/rows.ts";
 import { label } from "../../../packages/base/core/messages/index.ts";
-import { describe, resultOf } from "../history.ts";
+import { type CallRecord, describe, resultOf } from "../history.ts";
 import { OPEN_ASKS } from "../role-workload.ts";
 import type { Post } from "./messages.ts";
+
+function endsRole(
+  { op, input, thread, machine }: CallRecord,
+  address: string,
+  role: string | null,
+) {
+  const subject = op === "thread.archive" ? input.thread : thread;
+  if (`${subject}@${machine.server}` !== address) return false;
+  if (op === "join") return "role" in input && ![input.role].flat().includes(role);
+  return op === "leave" || op === "thread.archive";
+}
 
 /** One thread that took the role has the message. Only an ask moves on, and the last is then closed. */
 export function* oneOfRole({ cluster, sendings, rows }: Post) {
@@ -26,14 +37,21 @@ export function* oneOfRole({ cluster, sendings, rows }: Post) {
     // A repeat is recognised for an hour, and only by the home that made the first try.
     const hasTwin = machines.some((one) => one !== machine && one.server === machine.server);
     if (hasTwin || history.clockJumped(machine)) continue;
+    const own = copies.filter((row) => row.machine === machine);
+    const recipients = new Set(copies.map(({ to }) => to));
     // A new store cannot say whether a first try arrived, and its thread may have gone since.
-    const isForgotten = history.losses.some(
+    const spansLoss = history.losses.some(
       ({ at }) =>
         !resultOf(tries[0]) && tries[0].start < at && tries.some(({ start }) => at < start),
     );
-    if (isForgotten) continue;
-    const own = copies.filter((row) => row.machine === machine);
-    const recipients = new Set(copies.map(({ to }) => to));
+    const hasGone = ({ to, message }: (typeof copies)[number]) =>
+      history.calls.some(
+        (call) =>
+          tries[0].start < call.end &&
+          call.start < tries.at(-1).end &&
+          endsRole(call, to, message.role),
+      );
+    if (spansLoss && copies.some(hasGone)) continue;
     if (op !== "question" && recipients.size > 1) yield `${text} went to ${[...recipients]}`;
     if (recipients.size > Math.max(own.length, 1)) yield `${text} went where its sender cannot see`;
     if (own.slice(0, -1).some(({ message }) => message.answered_at === null)) {
