@@ -135,7 +135,7 @@ export class Job implements ConnectedJob {
     term.commit(txn, () => {
       if (session.closed) return;
       session.outbox.begin(items);
-      term.fanout.readers.set(server, session.outbox);
+      term.fanout.add(server, session.outbox);
       this.advise();
     });
   }

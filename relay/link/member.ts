@@ -182,7 +182,7 @@ export class Member implements ConnectedServer {
     term.commit(txn, () => {
       if (session.closed) return;
       session.outbox.begin(items);
-      term.fanout.readers.set(server, session.outbox);
+      term.fanout.add(server, session.outbox);
       this.advise();
     });
   }

@@ -1,4 +1,4 @@
-import type { ClaimEvent } from "../../packages/base/core/claims/index.ts";
+import { type ClaimEvent, subjectOf } from "../../packages/base/core/claims/index.ts";
 import { isJob, Multimap, serverOf } from "../../packages/base/core/index.ts";
 import {
   type BoardHead,
@@ -18,7 +18,15 @@ export interface Reader {
 
 type Committed = Pick<Transaction, "changes" | "events" | "heads" | "privateTo">;
 
+interface Latest {
+  change: PublicChange;
+  privateTo: string | null;
+  /** No server's copy has a record under this id. */
+  isUnseen?: boolean;
+}
+
 const CHANGES_PER_PIECE = 500;
+const BEGINNINGS: ClaimEvent["type"][] = ["acquired", "granted", "queued"];
 
 /**
  * Tells the connected servers of each commit. Mail goes at once. No guarantee rests on a server's
@@ -29,8 +37,15 @@ export class Fanout {
   readonly readers = new Map<string, Reader>();
   private committed: Committed[] = [];
   private cancel: Cancel | undefined;
+  /** The first items of a new reader have claims that no flush has shown yet. */
+  private hasNewReader = false;
 
   constructor(private readonly clock: Clock) {}
+
+  add(server: string, reader: Reader): void {
+    this.readers.set(server, reader);
+    this.hasNewReader = true;
+  }
 
   publish({ outgoing, changes, events, heads, privateTo }: Transaction): void {
     for (const { to, item } of outgoing) this.readers.get(to)?.push(item);
@@ -42,7 +57,10 @@ export class Fanout {
 
   flush(): void {
     this.stop();
-    for (const [privateTo, items] of coalesce(this.committed.splice(0))) {
+    const committed = this.committed.splice(0);
+    const unseen = begunIn(this.hasNewReader ? [] : committed);
+    this.hasNewReader = false;
+    for (const [privateTo, items] of coalesce(committed, unseen)) {
       const others = [...this.readers].filter(([server]) => server !== privateTo);
       const readers = others.filter(([server]) => !isJob(server));
       for (const item of items.filter(
@@ -94,9 +112,20 @@ function isShownTo(server: string, change: PublicChange): boolean {
   return isClaimChange(change) && serverOf(change.value?.owner ?? "") === server;
 }
 
-/** The last change to each record, grouped by the server that need not be told, or null. */
-function coalesce(committed: Committed[]): Map<string | null, Item[]> {
-  const latest = new Map<string, { change: PublicChange; privateTo: string | null }>();
+function begunIn(committed: Committed[]): Set<unknown> {
+  const begun = new Set();
+  for (const { events } of committed) {
+    for (const event of events) if (BEGINNINGS.includes(event.type)) begun.add(subjectOf(event));
+  }
+  return begun;
+}
+
+/**
+ * The last change to each record, grouped by the server that need not be told, or null. One of the
+ * `unseen` claims that has ended again is left out.
+ */
+function coalesce(committed: Committed[], unseen: Set<unknown>): Map<string | null, Item[]> {
+  const latest = new Map<string, Latest>();
   for (const { changes, heads, privateTo } of committed) {
     for (const head of heads) {
       latest.set(`head ${head.project}`, { change: headChange(head), privateTo: null });
@@ -106,7 +135,9 @@ function coalesce(committed: Committed[]): Map<string | null, Item[]> {
       const id = `${change.table} ${change.id}`;
       const earlier = latest.get(id);
       const concernsOthers = earlier && earlier.privateTo !== privateTo;
-      latest.set(id, { change, privateTo: concernsOthers ? null : privateTo });
+      const isUnseen = earlier ? earlier.isUnseen : unseen.has(change.value);
+      if (isUnseen && !change.value) latest.delete(id);
+      else latest.set(id, { change, privateTo: concernsOthers ? null : privateTo, isUnseen });
     }
   }
   const ends = endsIn(committed.flatMap(({ events }) => events));
