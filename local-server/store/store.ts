@@ -50,6 +50,11 @@ export class Store {
     return this.prepare<Row>(sql).iterate(...values);
   }
 
+  /** As `each`, with a row as the list of its columns, which is twice as quick to read. */
+  eachList(sql: string): Iterable<unknown[]> {
+    return this.prepare<unknown[]>(sql).raw().iterate();
+  }
+
   /** Runs a statement that changes rows. Returns the id of the last row inserted. */
   run(sql: string, ...values: unknown[]): number {
     this.begin();

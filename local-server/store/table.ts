@@ -17,12 +17,16 @@ function toStored(value: unknown): unknown {
   return typeof value === "object" ? JSON.stringify(value) : value;
 }
 
-function fromStored(stored: unknown, schema: z.core.$ZodType): unknown {
-  if (stored === null) return schema instanceof z.ZodOptional ? undefined : null;
+/** Undoes `toStored`, for a field with this schema. */
+function readerOf(schema: z.core.$ZodType): (stored: unknown) => unknown {
+  const absent = schema instanceof z.ZodOptional ? undefined : null;
   const mayLack = schema instanceof z.ZodOptional || schema instanceof z.ZodNullable;
   const { type } = (mayLack ? schema.unwrap() : schema)._zod.def;
-  if (type === "boolean") return Boolean(stored);
-  return STORED_AS_THEY_ARE.has(type) ? stored : JSON.parse(String(stored));
+  return (stored) => {
+    if (stored === null) return absent;
+    if (type === "boolean") return Boolean(stored);
+    return STORED_AS_THEY_ARE.has(type) ? stored : JSON.parse(String(stored));
+  };
 }
 
 /**
@@ -55,9 +59,10 @@ export class Table<Row extends object> {
     this.upsert = `INSERT INTO ${name} (${names}) VALUES (${names.map(() => "?")})
       ON CONFLICT DO ${sets.length > 0 ? `UPDATE SET ${sets}` : "NOTHING"}`;
     this.remove = `DELETE FROM ${name} WHERE (${keyNames}) = (${key.map(() => "?")})`;
-    const selected = this.fields.map((field) => `${columnOf(field)} AS "${field}"`);
-    for (const row of store.all<Record<string, unknown>>(`SELECT ${selected} FROM ${name}`)) {
-      for (const field of this.fields) row[field] = fromStored(row[field], schema.shape[field]);
+    const readers = this.fields.map((field) => ({ field, read: readerOf(schema.shape[field]) }));
+    for (const columns of store.eachList(`SELECT ${names} FROM ${name}`)) {
+      const row: Record<string, unknown> = {};
+      for (const [at, { field, read }] of readers.entries()) row[field] = read(columns[at]);
       const record = parseAs(schema, row, `a row of ${name}`);
       this.rows.set(this.idOf(record), record);
     }
