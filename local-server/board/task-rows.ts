@@ -69,9 +69,8 @@ function columnsOf(fields: Field[]): string {
   return fields.join().replace(/[A-Z]/g, "_$&").toLowerCase();
 }
 
-/** One list is twice as quick to fetch as an object with a property for each column. */
 function selectOf(fields: Field[]): string {
-  return `SELECT json_array(details, ${columnsOf(fields)}) AS list FROM tasks`;
+  return `SELECT details, ${columnsOf(fields)} FROM tasks`;
 }
 
 const [COLUMNS, PLACES] = [`details, ${columnsOf(FIELDS)}`, `?, ${FIELDS.map(() => "?")}`];
@@ -116,12 +115,11 @@ function valuesOf(task: Task): unknown[] {
 }
 
 /** The row is trusted, since only this file writes it. */
-function taskOf(list: string, fields: Field[]): Task {
-  const [details, ...values] = JSON.parse(list);
-  const task = JSON.parse(details);
+function taskOf([details, ...values]: unknown[], fields: Field[]): Task {
+  const task = JSON.parse(String(details));
   for (const [index, field] of fields.entries()) {
     const value = values[index];
-    if (value !== null) task[field] = IS_JSON.has(field) ? JSON.parse(value) : value;
+    if (value !== null) task[field] = IS_JSON.has(field) ? JSON.parse(String(value)) : value;
   }
   return task;
 }
@@ -162,8 +160,8 @@ export class TaskRows implements TaskSource {
   get(number: number): Task | undefined {
     const kept = this.kept.get(number);
     if (kept) return kept;
-    const row = this.store.get<{ list: string }>(SELECT, this.idOf(number));
-    return row && taskOf(row.list, FIELDS);
+    const [row] = this.store.eachList(SELECT, this.idOf(number));
+    return row && taskOf(row, FIELDS);
   }
 
   isOpen(number: number): boolean {
@@ -205,8 +203,7 @@ export class TaskRows implements TaskSource {
   *inState(state: TaskState, most: number): Generator<Task> {
     const sql = `${selectOf(FIELDS)} INDEXED BY tasks_by_state
       WHERE state = ? AND id BETWEEN @lowest AND @highest ORDER BY id LIMIT ?`;
-    for (const { list } of this.store.each<{ list: string }>(sql, state, most, this.ids))
-      yield taskOf(list, FIELDS);
+    for (const row of this.store.eachList(sql, state, most, this.ids)) yield taskOf(row, FIELDS);
   }
 
   /** For `Project.index`, at a start. A ready task has only the fields that this reads. */
@@ -285,9 +282,7 @@ export class TaskRows implements TaskSource {
   private *readyWhere(condition: string): Generator<Task> {
     const sql = `${selectOf(INDEXED)} INDEXED BY tasks_by_state
       WHERE state = 'ready' AND id BETWEEN @lowest AND @highest AND (${condition})`;
-    for (const { list } of this.store.each<{ list: string }>(sql, this.ids)) {
-      yield taskOf(list, INDEXED);
-    }
+    for (const row of this.store.eachList(sql, this.ids)) yield taskOf(row, INDEXED);
   }
 
   private numbersWhere(indexAndCondition: string, ...values: unknown[]): number[] {

@@ -51,8 +51,10 @@ export class Store {
   }
 
   /** As `each`, with a row as the list of its columns, which is twice as quick to read. */
-  eachList(sql: string): Iterable<unknown[]> {
-    return this.prepare<unknown[]>(sql).raw().iterate();
+  eachList(sql: string, ...values: unknown[]): Iterable<unknown[]> {
+    return this.prepare<unknown[]>(sql)
+      .raw()
+      .iterate(...values);
   }
 
   /** Runs a statement that changes rows. Returns the id of the last row inserted. */

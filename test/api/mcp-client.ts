@@ -3,9 +3,12 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { BUS, type Machine } from "../support/world.ts";
 
 /** The SDK's own client, on a real `bus mcp`. */
-export async function startMcp(env: NodeJS.ProcessEnv, ...flags: string[]) {
+export const startMcp = (env: NodeJS.ProcessEnv, ...flags: string[]) =>
+  mcpClientOf([BUS, "mcp", ...flags], env);
+
+/** `args` are Node's. */
+export async function mcpClientOf(args: string[], env: NodeJS.ProcessEnv) {
   const client = new Client({ name: "test", version: "0" });
-  const args = [BUS, "mcp", ...flags];
   await client.connect(new StdioClientTransport({ command: process.execPath, args, env }));
   return client;
 }

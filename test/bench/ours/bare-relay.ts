@@ -3,9 +3,9 @@ import { ignore } from "../../../packages/base/system/deferred.ts";
 import { NatsSource } from "../../../relay/nats/source.ts";
 
 // A relay with no rules, no state and no parsing. It writes each frame to the journal's bucket, as
-// one compare-and-swap, and then passes it to every connection.
+// one compare-and-swap, and then answers with it. With `TO_ALL`, every connection gets it.
 
-const { DATA = "", PORT, NATS_ACCESS } = process.env;
+const { DATA = "", PORT, NATS_ACCESS, TO_ALL } = process.env;
 const log = { info: ignore, warn: ignore, error: ignore };
 const backend = await new NatsSource(DATA, NATS_ACCESS && JSON.parse(NATS_ACCESS), log).connect();
 const store = await backend.openStore([]);
@@ -19,6 +19,6 @@ server.on("connection", (socket) =>
   socket.on("message", async (frame: Buffer) => {
     const slot = writes++ % store.slots;
     revisions[slot] = await store.write(slot, frame, revisions[slot] ?? 0);
-    for (const client of server.clients) client.send(frame);
+    for (const client of TO_ALL ? server.clients : [socket]) client.send(frame);
   }),
 );

@@ -42,13 +42,14 @@ function startBus(bench: Bench, args: string[], env: NodeJS.ProcessEnv, disk: Di
   return startNode(bench, [BUS, ...args], env, disk);
 }
 
+export const nodeArgsOf = (script: URL) => [
+  "--import",
+  import.meta.resolve("tsx"),
+  fileURLToPath(script),
+];
+
 export function startScript(bench: Bench, script: URL, env: NodeJS.ProcessEnv, disk: Disk = {}) {
-  return startNode(
-    bench,
-    ["--import", import.meta.resolve("tsx"), fileURLToPath(script)],
-    env,
-    disk,
-  );
+  return startNode(bench, nodeArgsOf(script), env, disk);
 }
 
 /** Resolves once the process has printed something. */

@@ -37,10 +37,11 @@ const WORK = {
   twoServers: {
     name: "shared claim and release, 64 in flight over two servers",
     unit: "cycles/s",
-    async sides({ setUp, relay, locker, etcd }, bench) {
+    async sides({ setUp, relay, locker, etcd, floor }, bench) {
       const second = await startHome(bench, { ...setUp, relay, name: "second" });
       const both = spread([locker, await clientLocker(second, true)]);
-      return { ours: cycles(bench, both), baselines: [etcd.cycles] };
+      const beside = [await floor.overTwoServers()];
+      return { ours: cycles(bench, both), baselines: [etcd.cycles], beside };
     },
   },
   one: {

@@ -1,15 +1,16 @@
 import assert from "node:assert/strict";
 import { Pool } from "undici";
 import { resultOf } from "../../../packages/base/protocol/answer.ts";
-import { startMcp } from "../../api/mcp-client.ts";
+import { mcpClientOf } from "../../api/mcp-client.ts";
 import { BbMachine } from "../../bb/bb-machine.ts";
-import { World } from "../../support/world.ts";
+import { BUS, World } from "../../support/world.ts";
 import type { Bench } from "../frame/bench.ts";
 import type { Inputs } from "../frame/inputs.ts";
 import { suite } from "../frame/suite.ts";
 import { cycles, type Locker } from "../measure/locks.ts";
 import { IN_FLIGHT, latency } from "../measure/timing.ts";
-import { type Home, startHome } from "../ours/servers.ts";
+import { floorOfHttp, floors } from "../ours/floor.ts";
+import { type Home, nodeArgsOf, startHome } from "../ours/servers.ts";
 import { startEtcd } from "../peers/etcd.ts";
 
 // The same work by each way in. A command line's own rows are with the verbs.
@@ -42,8 +43,11 @@ async function overHttp(bench: Bench, { client }: Home): Promise<Send> {
     (await pool.request({ ...post, body: JSON.stringify(command) })).body.json();
 }
 
-async function overMcp(bench: Bench, { env }: Home): Promise<Send> {
-  const mcp = await startMcp(env, "--thread", "bench");
+const OUR_MCP = [BUS, "mcp", "--thread", "bench"];
+const BARE_MCP = nodeArgsOf(new URL("../ours/bare-mcp.ts", import.meta.url));
+
+async function overMcp(bench: Bench, { env }: Home, args = OUR_MCP): Promise<Send> {
+  const mcp = await mcpClientOf(args, env);
   bench.defer(() => mcp.close());
   return async ({ op, ...input }) =>
     (await mcp.callTool({ name: "bus_call", arguments: { op, input } })).structuredContent;
@@ -82,7 +86,7 @@ function timed(name: string, send: Send, work: (typeof WORK)[string], { inputs }
   return latency(name, () => work(call, inputs));
 }
 
-/** The typed client is the floor: it is one hop to the same server. */
+/** The typed client is the baseline: it is one hop to the same server. */
 const againstTheClient = Object.entries({ HTTP: overHttp, MCP: overMcp, bb: overBb }).map(
   ([route, open]) =>
     suite({
@@ -90,16 +94,18 @@ const againstTheClient = Object.entries({ HTTP: overHttp, MCP: overMcp, bb: over
         const home = await startHome(bench);
         await home.client.call("task.project.add", { project: "AG" });
         const direct: Send = ({ op, ...input }) => home.client.request(op, input);
-        return { direct, routed: await open(bench, home) };
+        const bare = route === "MCP" ? [await overMcp(bench, home, BARE_MCP)] : [];
+        return { direct, routed: await open(bench, home), bare };
       },
       rows: Object.entries(WORK).map(([what, work]) => ({
         name: `interface: ${what} by ${route}`,
         unit: "ms",
         atMost: 2,
         brief: true,
-        sides: ({ direct, routed }, bench) => ({
+        sides: ({ direct, routed, bare }, bench) => ({
           ours: timed(route, routed, work, bench),
           baselines: [timed("the client", direct, work, bench)],
+          beside: bare.map((send) => timed("floor: MCP straight to the client", send, work, bench)),
         }),
       })),
     }),
@@ -125,6 +131,9 @@ const againstEtcd = suite({
     sides: async ({ home, etcd }, bench) => ({
       ours: cycles(bench, await open(bench, home)),
       baselines: [etcd.cycles],
+      beside: [
+        route === "HTTP" ? await floorOfHttp(bench) : (await floors(bench, {}, false)).cycles,
+      ],
     }),
   })),
 });
