@@ -164,6 +164,7 @@ export class SharedState {
   shift(ms: number): void {
     const { grace } = this;
     this.claims.shift(ms);
+    for (const answer of this.table("answer").values()) answer.at += ms;
     if (grace) this.apply({ table: "grace", id: "", value: { ...grace, until: grace.until + ms } });
   }
 

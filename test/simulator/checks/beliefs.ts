@@ -85,11 +85,11 @@ export class Beliefs {
 
   /**
    * A copy that the relay could not tell from its original can end that one's shared claims. And a
-   * new store knows nothing of a job that is dead or frozen.
+   * store that is new, or taken for an old copy, knows nothing of a job that is dead or frozen.
    */
   wasSupplanted({ machine, shared }: Party, time: number) {
-    const { displaced, losses } = this.history;
-    const isLost = losses.some(({ at }) => at < time);
+    const { displaced, losses, startsOver } = this.history;
+    const isLost = losses.some(({ at }) => at < time) || startsOver.some((at) => at < time);
     if (machine.isJob && isLost && this.history.wasOut(machine, time)) return true;
     return (
       shared && displaced.some((one) => one.byCopy && one.machine === machine && one.at < time)
