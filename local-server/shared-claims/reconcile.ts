@@ -27,6 +27,8 @@ const PROGRESS = "reconciling";
 const progress = z.object({
   /** The relay has another store than the one with which this server last reconciled. */
   isNewStore: z.boolean(),
+  /** It is at other URLs, where even the same store may be a copy of the relay's files. */
+  isElsewhere: z.boolean().optional(),
   /** The last mail that gave a claim. A repeat must not bring back one that has ended since. */
   lastGiven: z.number(),
 });
@@ -58,6 +60,7 @@ export class ClaimReconciler implements LinkFeature {
   onWelcome(_welcome: Welcome, { isAnotherStore, isElsewhere }: Arrival): void {
     this.wanted = [];
     this.deferred = [];
+    if (isElsewhere) this.save({ ...this.progress, isElsewhere });
     if (!isAnotherStore) return;
     this.save({ isNewStore: true, lastGiven: 0 });
     // An old copy may hold a grant that ran out long ago, and went to another thread.
@@ -79,10 +82,10 @@ export class ClaimReconciler implements LinkFeature {
   reconcile(connection: Connection, atRelay: PublicChange[]): void {
     const { link, shared } = this.parts;
     const { own, mirror } = shared;
-    const { isNewStore } = this.progress;
+    const isSameStore = !this.progress.isNewStore && !this.progress.isElsewhere;
     shared.settleAll();
     for (const [event, mailId] of this.deferred.splice(0)) this.follow(event, mailId);
-    if (isNewStore) this.save({ ...this.progress, isNewStore: false });
+    if (!isSameStore) this.save({ isNewStore: false, lastGiven: this.progress.lastGiven });
     const holdings = new Map<number, Holding>();
     const waiters = new Map<number, Waiter>();
     const listedTokens = new Set<number>();
@@ -98,7 +101,7 @@ export class ClaimReconciler implements LinkFeature {
       const holding = take(holdings, stored.token);
       // The store mails every end but one: that by its holder's own call, whose reply was lost.
       // One that is listed under another owner was left behind by a take-over.
-      const wasHandedIn = isOfBoard(stored.key) && !isNewStore && !listedTokens.has(stored.token);
+      const wasHandedIn = isOfBoard(stored.key) && isSameStore && !listedTokens.has(stored.token);
       if (!holding) own.end(stored, wasHandedIn ? "released" : "vanished");
       else if (holding.expiresAt !== stored.expiresAt) own.hold(holding);
     }

@@ -55,6 +55,16 @@ test("a backoff keeps its length when a server whose clock is behind takes the p
   expect((await task(b, "next")).claimed).toMatchObject({ key: "AG-1" });
 });
 
+test("a change whose answer was lost is made once, though the relay's clock gains two days", async () => {
+  await startProject();
+  await task(a, "share");
+  const input = { ...AG, title: "once", idempotency_key: "k" };
+  await unanswered(a, () => a.call("t", "task.add", input));
+  cluster.relays[0].skew.offsetMs += 48 * HOUR;
+  await pass(40_000);
+  expect(await task(a, "add", input)).toMatchObject({ key: "AG-2" });
+});
+
 test("a change whose answer was lost is made once, though it is repeated after an unshare", async () => {
   await startProject();
   await task(a, "share");
@@ -102,6 +112,18 @@ test("a copy does not keep what a rehearsal on the relay's files added to its lo
   b.uplink.mend();
   await cluster.finish(cluster.connect(b, true));
   expect(await titles()).toEqual(["first", "live"]);
+});
+
+test("a lease from a rehearsal on the relay's files is told as lost at the live relay", async () => {
+  await startProject();
+  await task(a, "share");
+  const lease = async () => {
+    b.isAway = false;
+    expect(resultOf(await b.call("t", "task.next", AG)).claimed).toMatchObject({ key: "AG-1@a" });
+  };
+  await cluster.finish(rehearse(cluster, b, cluster.nats.backUp(), lease));
+  await cluster.finish(cluster.connect(b, true));
+  expect(heardBy(b, "t")).toEqual([expect.stringContaining("LOST")]);
 });
 
 test("a project that was unshared and shared again is still shared after the store is lost", async () => {

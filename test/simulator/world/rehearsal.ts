@@ -8,7 +8,12 @@ import { RelayHost, registryOf, tokenFor } from "./relay-host.ts";
  * copy of NATS's `files`, or else a new one, as `relay restore` makes. The machine is left
  * pointing at it.
  */
-export async function rehearse(cluster: Cluster, machine: Machine, files?: Nats["data"]) {
+export async function rehearse(
+  cluster: Cluster,
+  machine: Machine,
+  files?: Nats["data"],
+  meanwhile?: () => Promise<unknown>,
+) {
   const { scheduler, shape, history } = cluster;
   const nats = new Nats(scheduler, shape.slots);
   nats.restartOn(files);
@@ -23,6 +28,7 @@ export async function rehearse(cluster: Cluster, machine: Machine, files?: Nats[
   if (files) history.filesRehearsedAt = Math.min(history.filesRehearsedAt, from);
   const copiedStore = drill.relay.term?.storeId;
   await machine.call(null, "connect", { url: drill.url, token: tokenFor(machine.server) });
+  if (meanwhile) await meanwhile();
   await scheduler.sleep(scheduler.random.between(0, 300));
   // A copy that was not found out has given the machine's claims more time than they have.
   if (files && drill.relay.term?.storeId === copiedStore) {
