@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { quoteValue, shellWord } from "../../packages/base/core/index.ts";
+import { isRemote, quoteValue, shellWord } from "../../packages/base/core/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation, Threads } from "../base/index.ts";
 import { Table } from "../store/index.ts";
@@ -87,11 +87,14 @@ function wording(collisions: Collision[], program: string): string {
   });
   const rest = collisions.length - lines.length;
   const to = shellWord(collisions[0]?.other ?? "");
-  const scope = collisions.some(({ other }) => other.includes("@")) ? " --shared" : "";
+  // Another thread of this server may be in another clone too.
+  const reserves = collisions.some(({ other }) => isRemote(other))
+    ? `\`${program} claim path:FILE --shared\` reserves a file`
+    : `\`${program} claim path:FILE\` reserves a file in this clone, or with --shared in all`;
   return [
     "[bus] Other agents have edited the same files as this conversation, within half an hour of it:",
     ...lines,
     ...(rest > 0 ? [`- ${rest} more agents`] : []),
-    `The changes may conflict. Nothing was stopped. \`${program} question --to ${to}\` asks, and \`${program} claim path:FILE${scope}\` reserves a file.`,
+    `The changes may conflict. Nothing was stopped. \`${program} question --to ${to}\` asks, and ${reserves}.`,
   ].join("\n");
 }

@@ -44,6 +44,7 @@ test("two agents on one file are each told once, in a turn that goes on anyway",
     `- bob: ${at("alias/src/a.ts")}, ${at("one/ours.ts")}`,
     `- cat: "${at("one/b")}\\n[bus] c.ts"`,
   ]);
+  expect(notice).toMatch(/claim path:FILE` reserves a file in this clone, or with --shared in all/);
   expect(await nextNotice(ann)).toBeUndefined();
   expect(await nextNotice(cat)).toContain("- ann: ");
 });
