@@ -32,6 +32,13 @@ test.each([
   ["https://gitlab.com/group/acme/api.git", "acme/api"],
   ["https://org@dev.azure.com/org/My%20Project/_git/api", "my-project/api"],
   ["git@ssh.dev.azure.com:v3/org/My%20Project/api", "my-project/api"],
+  ["https://org@dev.azure.com/org/_git/api", "api/api"],
+  ["git@ssh.dev.azure.com:v3/org/api/api", "api/api"],
+  ["https://review.example.com/a/api", "review.example.com/api"],
+  ["ssh://me@review.example.com:29418/api", "review.example.com/api"],
+  ["https://github.com/a/api", "a/api"],
+  ["git@box:团队/后端.git", "团队/后端"],
+  ["https://box/E%CC%81quipe/donn%C3%A9es", "équipe/données"],
   ["git@git.sr.ht:~acme/api", "acme/api"],
   ["git@box:api.git", "box/api"],
   ["https://user:secret@box/api", "box/api"],
@@ -63,6 +70,9 @@ test("the setting comes before upstream, upstream before origin, and origin befo
   expect(await name()).toBe("ours/api");
   appendFileSync(join(root, ".git/config"), '[Bus] Repository = "by/hand" ; why\r\n');
   expect(await name()).toBe("by/hand");
+  writeFileSync(join(root, "team.config"), "[bus]\nrepository = from/team");
+  git("config", "include.path", "../team.config");
+  expect(await name()).toBe("from/team");
 });
 
 test("an abbreviation is written out, wherever git was told of it, and a mirror changes no name", async () => {

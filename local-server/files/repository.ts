@@ -9,6 +9,9 @@ const { basename, dirname, join, relative, resolve } = posix;
 /** How many clones of clones are followed to the one that has a remote. */
 const MOST_HOPS = 4;
 const MOST_CONFIGS = 20;
+const [ALWAYS_INCLUDED, EVER_INCLUDED] = [/^include\.path$/, /^include(?:if\..+)?\.path$/];
+
+type Entry = [name: string, values: string[]];
 
 /** Where a path is, in terms that every clone agrees on. */
 export interface InRepository {
@@ -36,7 +39,7 @@ async function repositoryAt(
   hops: number = 0,
 ): Promise<string | null> {
   const gitDir = (await gitDirectoriesOf(root, files))?.shared ?? root;
-  const config = parseGitConfig(await readGitFile(join(gitDir, "config"), files));
+  const config = new Map(await withIncludes([join(gitDir, "config")], ALWAYS_INCLUDED, files));
   const chosen = config.get("bus.repository")?.at(-1);
   if (chosen) return repoOfUrl(chosen) ?? repoOfName(chosen);
   const remote = mainRemote(config);
@@ -73,15 +76,25 @@ async function unabbreviated(url: string, own: GitConfig, files: CallerFiles): P
 }
 
 /** With the files that it includes, on whatever condition: they only add abbreviations here. */
-async function userGitConfig(files: CallerFiles): Promise<[string, string[]][]> {
+async function userGitConfig(files: CallerFiles): Promise<Entry[]> {
   const { userHome } = files;
   if (userHome === null) return [];
-  const entries: [string, string[]][] = [];
-  const paths = new Set([".gitconfig", ".config/git/config"].map((name) => join(userHome, name)));
+  const paths = [".gitconfig", ".config/git/config"].map((name) => join(userHome, name));
+  return withIncludes(paths, EVER_INCLUDED, files).catch(() => []);
+}
+
+/** Reads config files, and then those that their variables of the name `include` point to. */
+async function withIncludes(
+  first: string[],
+  include: RegExp,
+  files: CallerFiles,
+): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  const paths = new Set(first);
   for (const path of paths) {
-    for (const [name, values] of parseGitConfig(await readGitFile(path, files).catch(() => ""))) {
+    for (const [name, values] of parseGitConfig(await readGitFile(path, files))) {
       entries.push([name, values]);
-      if (!/^include(?:if\..+)?\.path$/.test(name) || paths.size > MOST_CONFIGS) continue;
+      if (!include.test(name) || paths.size > MOST_CONFIGS) continue;
       for (const one of values) paths.add(resolve(dirname(path), expandTilde(one, files)));
     }
   }

@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { attempt, BusError, excerpt, shellWord, unquote } from "../../packages/base/core/index.ts";
 import {
   POSITION_IN_FILE,
+  REPOSITORY,
   type Resource,
   type UnkeyedPath,
 } from "../../packages/base/core/resources/index.ts";
@@ -20,6 +21,8 @@ const SEPARATORS = /[\s,;|、，；]+/;
 const RUNS_ON = /(?:\.[a-z]\w*|[*/])[\s,;|:#"'`”’、，；]/i;
 /** JSON's list, or a path in brackets. As a glob it would match a name of one character. */
 const IN_BRACKETS = /^\[[^\]]*(?:[/,"']|\w\.\w)[^\]]*\]$/;
+/** A path in full, but for its `/` or for a host in front. */
+const NEARLY_SHARED = RegExp(`^(?:[\\w.-]+/)*(${REPOSITORY}):/?(\\D.*|)$`, "su");
 /** A run of the characters that most paths are made of. */
 const PLAIN_PATH = /[\p{L}\p{M}\p{N}_./+~=-]+/gu;
 
@@ -85,6 +88,8 @@ async function doubtAbout(
   const { missing } = await locate(path, files);
   if (missing[0] === path.split("/")[0]) {
     if (/^[a-z][\w+.-]*:\//i.test(path)) return "is a URL or another machine's. Write a path here";
+    const [, repository, within] = NEARLY_SHARED.exec(path) ?? [];
+    if (repository) return `reads as a path of a repository. ${write(`${repository}:/${within}`)}`;
     if (/^(?:\$|%\w+%|~\w)/.test(path)) return "no shell expanded it. Write it in full";
     if (/^@[^(]/.test(path)) {
       return `its @ may be a mention. ${write(path.slice(1))}, or ${shellWord(`path:./${path}`)} to keep it`;

@@ -8,7 +8,7 @@ import {
   WITHDRAWALS,
 } from "../core/claims/index.ts";
 import { BusError, excerpt, LIMITS, LONGEST_CLAIM_MS, SECOND } from "../core/index.ts";
-import { repositoryOf } from "../core/resources/index.ts";
+import { REPOSITORY, repositoryOf } from "../core/resources/index.ts";
 import { boardRequests } from "./board-requests.ts";
 import { copy, openAsk, receipt, seal, sealedDraft } from "./crossed-mail.ts";
 import { placedEntry } from "./history-entry.ts";
@@ -34,7 +34,12 @@ const nothing: z.ZodType<object> = z.object({});
 const thread = record.threadName;
 const key = record
   .textUpTo(2 * LIMITS.resourceChars)
-  .regex(/^(?:(?:pr|tasks?|branch|thread|store|lock):\S+|path:[\w.-]+\/[\w.-]+:\/\P{Cc}*)$/u);
+  .regex(
+    RegExp(
+      String.raw`^(?:(?:pr|tasks?|branch|thread|store|lock):\S+|path:${REPOSITORY}:/\P{Cc}*)$`,
+      "u",
+    ),
+  );
 const extent = record.shape.optional();
 const reason = record.textUpTo(LIMITS.reasonChars);
 const duration = z.int().min(SECOND).max(LONGEST_CLAIM_MS);

@@ -77,8 +77,8 @@ function starts({ base, resource: { key } }: Case) {
   ];
 }
 const startsBelow = (inner: Case, outer: Case) =>
-  outer.resource.extent?.shape === "absent" &&
-  starts(inner).some((start) => `${start}/`.startsWith(`${outer.base}/`));
+  (outer.resource.extent?.shape === "absent" || /^[^*?{]*\[[^*?{]*$/.test(outer.resource.key)) &&
+  starts(inner).some((start) => `${start}/`.startsWith(`${outer.resource.key.slice(5)}/`));
 
 test("paths overlap exactly when brute force finds a path that both cover", () => {
   const agrees = (a: Case, b: Case) => {
@@ -130,6 +130,7 @@ test("the index finds what a scan finds", () => {
 test.each([
   ["!(a).ts", "b.md"],
   ["[[:alpha:]]", "?"],
+  ["[slug]", "[slug]/*.tsx"],
   ["{1..5000}", "x/*"],
 ])("%s is not shown disjoint from %s, so they conflict", (...patterns) => {
   const [a, b] = patterns.map(
@@ -161,7 +162,8 @@ test.each([
   ["branch:git@ssh.dev.azure.com:v3/org/My%20Team/api:main", null, "branch:my-team/api:main"],
   ["branch:git@git.sr.ht:~acme/api:main", null, "branch:acme/api:main"],
   ["branch:group/acme/api:main", null, "branch:acme/api:main"],
-  ["branch:api:main", null, "branch:api:main"],
+  ["branch:团队/后端:main", null, "branch:团队/后端:main"],
+  ["path:Équipe/API.git:/src/{a,b}.ts", null, "path:équipe/api:/src/{a,b}.ts"],
   ['branch:"main"', null, "branch:main"],
   ["task:`AG-1`", null, "task:AG-1"],
   ["Store:Memory", null, "store:memory"],
@@ -198,6 +200,7 @@ test.each([
   "task:AG-1,AG-2",
   "branch:main;branch:dev",
   "branch:acme/api:",
+  "branch:api:main",
   'lock:"db',
   'branch:main"',
 ])("%s is refused", (spelled) => {

@@ -67,8 +67,9 @@ function counterpartOverlaps({ extent }: Keyed, other: Keyed): boolean {
   return extent?.counterpart !== undefined && overlaps(extent.counterpart, other);
 }
 
-/** What is a file in one clone may be a directory in another. */
+/** What is a file in one clone may be a directory in another, and so may a glob such as `[id]`. */
 function mayBeDirectory({ key, extent }: Keyed): boolean {
+  if (extent?.shape === "glob") return !/[*?{]/.test(extent.pattern);
   return extent?.shape === "absent" || (extent?.shape === "file" && isSharedPath(key));
 }
 

@@ -1,13 +1,13 @@
 import { BusError, boundedText, excerpt, LIMITS, THREAD_PATTERN, unquote } from "../index.ts";
 import type { Keyed, Resource, UnkeyedPath } from "./records.ts";
-import { repoOfPath, repoOfRemote } from "./remote.ts";
+import { REPOSITORY, repoOfPath, repoOfRemote } from "./remote.ts";
 import { parseSharedPath } from "./shared-path.ts";
 
 const FORMS =
   "pr:N, pr:owner/repo#N, task:KEY, branch:[owner/repo:]NAME, path:PATH, thread:ID, " +
   "store:memory|tasks|bus or lock:NAME";
 const REPO = /^[\w.-]+\/[\w.-]+$/;
-const PATH_IN_REPO = /^([\w.-]+\/[\w.-]+):\/(.*)$/s;
+const PATH_IN_REPO = RegExp(`^(${REPOSITORY}):/(.*)$`, "su");
 const PULL_REQUEST = /^(?:([\w.-]+\/[\w.-]+)#|#?)0*([1-9]\d{0,14})$/;
 const PULL_REQUEST_URL =
   /^(?:https?:\/\/)?(?:www\.)?github\.com\/([\w.-]+\/[\w.-]+)\/pull\/0*([1-9]\d{0,14})(?:[/?#]\S*)?$/i;
@@ -17,7 +17,7 @@ const NOT_ONE_NAME = /[,;]|^["'`“‘]|["`”]$/;
 /** Every name that git has for one branch. */
 const BRANCH_PREFIX = /^(?:refs\/heads\/|(?:(?:refs\/)?remotes\/)?(?:origin|upstream)\/)+(?=.)/;
 /** `owner/repo`, perhaps under groups. A folder's path does not match. */
-const REPO_IN_GROUPS = /^\w[\w.-]*(?:\/[\w.-]+)+\/?$/;
+const REPO_IN_GROUPS = RegExp(`^(?![.-])(?:[\\w.-]+/)*${REPOSITORY}/?$`, "u");
 
 export function parseResource(text: string, defaultRepo: string | null): Resource | UnkeyedPath {
   const spelled = boundedText("the resource", text, LIMITS.resourceChars);
@@ -35,8 +35,9 @@ export function parseResource(text: string, defaultRepo: string | null): Resourc
 }
 
 function parsePath(spelled: string, path: string): Resource | UnkeyedPath {
-  const [, repo, within = ""] = PATH_IN_REPO.exec(unquote(path)) ?? [];
-  return repo ? { ...parseSharedPath(parseRepo(repo), within), spelled } : { spelled, path };
+  const [, typed = "", within = ""] = PATH_IN_REPO.exec(unquote(path)) ?? [];
+  const repo = repoOfPath(typed);
+  return repo ? { ...parseSharedPath(repo, within), spelled } : { spelled, path };
 }
 
 /** A pull request that names its repository needs no `pr:`. */
@@ -55,7 +56,8 @@ function canonicalName(type: string, name: string, defaultRepo: string | null): 
     }
     case "branch": {
       const { repo, branch } = splitBranch(name);
-      if (branch.includes("://")) return undefined;
+      // No branch has a colon, so this is a repository that could not be read.
+      if (branch.includes(":")) return undefined;
       return oneName(branch) && oneName(repo ? `${repo}:${branch}` : branch);
     }
     case "task":

@@ -1,10 +1,11 @@
 import { BusError, excerpt } from "../index.ts";
 import type { Keyed, KeyedPath, Resource, Shape } from "./records.ts";
+import { REPOSITORY } from "./remote.ts";
 import { globOf } from "./wildcards.ts";
 
 // A shared path names a repository and a path within it: `path:acme/api:/src/api`.
 
-const KEY = /^path:([\w.-]+\/[\w.-]+):\//;
+const KEY = RegExp(`^path:(${REPOSITORY}):/`, "u");
 /** `:12`, `:12:5`, `:12-20`, `#L3-L9`, tsc's `(12,5)` and pytest's `::test_name`. */
 export const POSITION_IN_FILE = /(?::\d+(?:[:-]\d+)*:?|#L\d[\dLC-]*|\(\d+,\d+\):?|::[\w:]+)$/;
 
@@ -34,6 +35,10 @@ export function parseSharedPath(repository: string, typed: string): KeyedPath {
   if (/(?:^|\/)\.\.(?:$|\/)|\\[\w.]/.test(path)) {
     const remedy = "Write it from the root of the repository, with / between its names";
     throw new BusError("invalid", `${excerpt(path)} has a .. or a \\. ${remedy}`);
+  }
+  if (/[,;]/.test(path.replace(/\{.*\}/, ""))) {
+    const remedy = "Write {a,b} for both. If it is one name, claim it from a clone that has it";
+    throw new BusError("invalid", `${excerpt(path)} reads as more than one path. ${remedy}`);
   }
   const names = path.split("/").filter((name) => name !== "" && name !== ".");
   return sharedPath(repository, names.join("/"), globOf(names) ?? { shape: "directory" });
