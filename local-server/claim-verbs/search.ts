@@ -89,7 +89,18 @@ function awaitedIn(tables: ClaimTable[]): Holding[] {
 function withKey(table: ClaimTable, key: string): Holding[] {
   const [holding, resource] = [table.live(key), resourceIn(key)];
   if (holding) return [holding];
-  return resource ? table.holdersOf(resource) : [];
+  const holders = resource ? table.holdersOf(resource) : [];
+  const isLongFor = longFormOf(key);
+  if (holders.length > 0 || !isLongFor) return holders;
+  return [...table.holdings.values()].filter((one) => isLongFor(one.key.toLowerCase()));
+}
+
+/** A shared task may be written without its server, and a path without its checkout. */
+function longFormOf(typed: string): ((key: string) => boolean) | undefined {
+  const short = typed.toLowerCase();
+  if (/^task:[^@]+$/.test(short)) return (key) => key.startsWith(`${short}@`);
+  const [, relative] = /^path:([^/~:][^:]*?)\/?$/.exec(short) ?? [];
+  return relative ? (key) => key.startsWith("path:") && key.endsWith(`/${relative}`) : undefined;
 }
 
 function ofThread(services: ClaimNeeds, text: string): Listed[] {

@@ -34,6 +34,7 @@ import {
   oldestUnread,
   openAsks,
   pathKeysEndingIn,
+  pullRequestKeys,
   taskKeysLike,
 } from "./queries.ts";
 import { type Message, numberOf, textOf, toRow } from "./rows.ts";
@@ -103,11 +104,12 @@ async function recv({ wait }: InputOf<"recv">, call: MessageCall): Promise<Recei
   }
 }
 
-/** To a caller outside any repository, a relative path means that file in every one. */
+/** A bare `pr:7` means that of every repository. So does a relative path, to a caller outside any. */
 async function keysOf(ref: string, call: MessageCall): Promise<string[]> {
   const key = await call.keyOfRef(ref);
   const [type, name] = typeAndName(key);
   if (taskNamedBy(key)) return [key, ref.trim(), ...taskKeysLike(call.services.store, key)];
+  if (/^pr:\d+$/.test(key)) return [key, ref.trim(), ...pullRequestKeys(call.services.store, name)];
   const isRelative = key === ref && type === "path" && !posix.isAbsolute(name);
   const path = posix.normalize(name).replace(/\/$/, "");
   return [key, ref.trim(), ...(isRelative ? pathKeysEndingIn(call.services.store, path) : [])];

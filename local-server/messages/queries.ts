@@ -46,6 +46,14 @@ export function pathKeysEndingIn(store: Store, path: string): string[] {
   return store.all<{ key: string }>(sql, { path }).map(({ key }) => key);
 }
 
+/** The keys of the pull requests with this number that messages are about, in any repository. */
+export function pullRequestKeys(store: Store, number: string): string[] {
+  const sql = `SELECT DISTINCT ref_key AS key FROM messages INDEXED BY messages_by_ref
+    WHERE ref_key IS NOT NULL AND ref_key COLLATE NOCASE BETWEEN 'pr:' AND 'pr;'
+    AND ref_key GLOB '*#' || ? LIMIT ${MOST_NAMESAKES}`;
+  return store.all<{ key: string }>(sql, number).map(({ key }) => key);
+}
+
 /** The other keys of a shared task, which is written with its server and without. */
 export function taskKeysLike(store: Store, key: string): string[] {
   if (key.includes("@")) return [key.slice(0, key.lastIndexOf("@"))];

@@ -73,6 +73,18 @@ test("what is typed outlasts an answer that appears, a refusal and a lost reply"
   expect(await page.getByRole("searchbox").inputValue()).toBe(ref);
 });
 
+test("an ask that was answered meanwhile gets no second answer", async () => {
+  const { a, site } = fleet;
+  await a.call("thread.add", { thread: "boss" });
+  const [{ seq }] = await a.call("question", { to: "boss", ref: "pr:acme/web#88", ask: "Ship?" });
+  const page = await open(site, "#/conversation/pr:88");
+  const dialog = await begin(page.locator("main"), "Answer", { answer: "Yes" });
+  await a.as("boss").call("ack", { ack_of: seq, answer: "Not yet" });
+  expect(await confirm(page)).toContain("boss has answered meanwhile: Not yet");
+  expect(await dialog.locator("[name=answer]").inputValue()).toBe("Yes");
+  expect(await a.call("log", { ref: "pr:88", kind: "ack" })).toHaveLength(1);
+});
+
 test("a relative path finds its conversation, and what is sent there joins it", async () => {
   const { here, site } = fleet;
   const repository = dirname(dirname(world.file("repository/src/a.ts")));
@@ -83,6 +95,11 @@ test("a relative path finds its conversation, and what is sent there joins it", 
   await textOf(page, "#conversation").toContain("Mine?");
   await act(page.locator("main"), "Send", { text: "All yours" });
   expect((await inside("log", "--ref", "path:./src/a.ts")).stdout).toMatch(/Mine\?.*All yours/s);
+  await succeed(inside("claim", "path:src/a.ts", "--reason", "renaming"));
+  await page.goto(`${site.url}/#/claim/path:src/a.ts`);
+  await textOf(page, "#holding-0").toContain("renaming");
+  await textOf(page, "#timeline").toContain("a.ts");
+  await succeed(inside("release", "path:src/a.ts"));
 });
 
 test("an ask between two other servers is listed without its text, and cannot be answered", async () => {

@@ -143,6 +143,25 @@ test("a lease can be forced, and a paused board resumed", async () => {
   expect((await b.call("task.next", { project: "STOP" })).claimed?.key).toBe("STOP-4");
 });
 
+test("a shared board is found under either name, and the overview counts its waiting tasks", async () => {
+  const { a, here, site } = fleet;
+  await a.call("task.project.add", { project: "AA" });
+  await a.call("task.add", { project: "AA", title: "Launch", signal: "go" });
+  await a.call("task.add", { project: "AA", title: "Prepare" });
+  await succeed(here.bus("task", "share", "AA"));
+  await a.call("task.take", { key: "AA-2" });
+  const page = await open(site, "#/board/AA@here");
+  await textOf(page, "#waiting").toContain("Launch");
+  await page.goto(`${site.url}/#/claim/task:AA-2`);
+  await textOf(page, "#holding-0").toContain("task:AA-2@here");
+  await page.goto(`${site.url}/#/`);
+  await page
+    .locator("#boards li", { hasText: "AA" })
+    .getByRole("link", { name: "1 waiting" })
+    .click();
+  await textOf(page, "main").toContain("Launch");
+});
+
 test("without --as, a task has no buttons", async () => {
   const page = await open(await startDashboard(fleet.here), "#/task/big-2");
   await textOf(page, "#blockers").toContain("Design it");

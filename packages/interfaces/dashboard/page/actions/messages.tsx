@@ -1,10 +1,13 @@
 import type { VNode } from "preact";
 import { fieldsOf, label, type MessageNumber } from "../../../../base/core/messages/index.ts";
 import type { MessageRow, SendReceipt } from "../../../../base/protocol/index.ts";
+import { call } from "../api.ts";
 import { Prose } from "../parts/text.tsx";
 import { ActionButton } from "./acting.tsx";
 import type { PageAction } from "./dialog.tsx";
 import { Choice, Line, Lines, ThreadField } from "./fields.tsx";
+
+const RECENT_ACKS = 200;
 
 function sent(receipts: SendReceipt[]): string {
   return receipts.map(({ kind, seq, to }) => `Sent ${kind} ${label(seq)} to ${to}`).join(". ");
@@ -32,7 +35,17 @@ export function answer({ number, from, to, text }: SeenAsk): PageAction {
         </p>
       </>
     ),
-    run: async ({ answer = "" }, change) => sent(await change("ack", { ack_of: number, answer })),
+    async run({ answer = "" }, change) {
+      const acks = await call("log", { kind: "ack", n: RECENT_ACKS });
+      const first = acks.find(({ ack_of }) => ack_of === number);
+      // The same words are this answer's own first try, whose reply was lost.
+      if (first && fieldsOf(first).answer !== answer.trim()) {
+        throw new Error(
+          `${first.from_thread} has answered meanwhile: ${fieldsOf(first).answer}. Nothing was sent`,
+        );
+      }
+      return sent(await change("ack", { ack_of: number, answer }));
+    },
   };
 }
 

@@ -75,6 +75,9 @@ function Queue({ claim, id, skip }: { claim: ClaimRow; id: string; skip: number 
 /** A resource. It has several holders if it is bare, such as `pr:27`, or is held in both scopes. */
 export function ClaimView({ id, params }: ViewProps): VNode {
   const live = useCall("holdings", { key: id });
+  const held = live.data?.claims;
+  // Only a held path says which checkout a relative one is of.
+  const resource = (/^path:[^/:][^:]*$/.test(id) && held?.[0]?.key) || id;
   const talk = (
     <a class="button" href={href("conversation", id)}>
       Conversation
@@ -96,7 +99,7 @@ export function ClaimView({ id, params }: ViewProps): VNode {
           )
         }
       </Loaded>
-      <Timeline resource={id} held={live.data?.claims} />
+      <Timeline resource={resource} held={held} />
     </Page>
   );
 }

@@ -16,6 +16,7 @@ import {
   Timeline,
 } from "../parts/index.ts";
 import { href } from "../route.ts";
+import { countIn, type Lane } from "./board/lanes.tsx";
 
 const ROWS = 6;
 
@@ -56,9 +57,19 @@ function NeedsPerson(): VNode {
   );
 }
 
+const COUNTED_LANES: Lane[] = [
+  "backlog",
+  "waiting",
+  "ready",
+  "in_progress",
+  "in_review",
+  "blocked",
+  "failed",
+  "done",
+];
+
 function BoardLine({ project }: { project: ProjectView }): VNode {
-  const { key, name, shared, paused, counts } = project;
-  const states = ["in_progress", "in_review", "blocked", "failed", "done"] as const;
+  const { key, name, shared, paused } = project;
   return (
     <li>
       <a href={href("board", key)}>
@@ -66,10 +77,7 @@ function BoardLine({ project }: { project: ProjectView }): VNode {
       </a>{" "}
       {shared && <span class="tag">shared</span>} {paused && <span class="tag warn">paused</span>}
       <p class="figures small">
-        {[
-          ["ready", counts.ready - project.hindered] as const,
-          ...states.map((state) => [state, counts[state]] as const),
-        ]
+        {COUNTED_LANES.map((lane) => [lane, countIn(project, lane)] as const)
           .filter(([, count]) => count > 0)
           .map(([state, count]) => (
             <a key={state} href={href("board", key, { state })}>

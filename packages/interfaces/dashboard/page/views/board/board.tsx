@@ -3,18 +3,22 @@ import { splitProject } from "../../../../../base/core/board/index.ts";
 import { oneLine } from "../../../../../base/core/index.ts";
 import type { ProjectView } from "../../../../../base/protocol/index.ts";
 import { AddTask, Resume } from "../../actions/index.ts";
-import { useCall } from "../../live.ts";
+import { useCall, useOwnServer } from "../../live.ts";
 import { Choices, Filter, Loaded, Page, skipped, Who } from "../../parts/index.ts";
 import { href, type Params, type ViewProps } from "../../route.ts";
 import { Lanes, laneNamed } from "./lanes.tsx";
 import { ChildList, FoundList, LaneList } from "./lists.tsx";
 
-/** As a command does, a link may name a shared project without its server. */
-function chosenOf(projects: ProjectView[], id: string): ProjectView | undefined {
+/** As a command does, a link may name a shared project with its server or without. */
+function chosenOf(
+  projects: ProjectView[],
+  id: string,
+  server: string | null,
+): ProjectView | undefined {
   const fits = (key: string): boolean => key.toUpperCase() === id.toUpperCase();
   if (!id) return projects[0];
   return (
-    projects.find(({ key }) => fits(key)) ??
+    projects.find(({ key, shared }) => fits(key) || (shared && fits(`${key}@${server}`))) ??
     projects.find(({ key }) => fits(splitProject(key).project))
   );
 }
@@ -45,7 +49,7 @@ function Tasks({ project, params }: { project: ProjectView; params: Params }): V
 
 export function BoardView({ id, params }: ViewProps): VNode {
   const live = useCall("task.project.list", {});
-  const project = chosenOf(live.data ?? [], id);
+  const project = chosenOf(live.data ?? [], id, useOwnServer());
   const aside = (
     <>
       {project && <AddTask project={project.key} />}
