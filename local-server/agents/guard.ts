@@ -101,8 +101,10 @@ async function refusalOfPush(resource: Resource, call: ClaimCall): Promise<strin
     const holdings = await freshHoldings(services, resource, shared).catch(lastHeard);
     const other = holdings.find(({ owner }) => !ownersOf(call, shared).includes(owner));
     if (!other) continue;
-    const claim = claimCommand(call, { resource, shared }, { reason: "push", wait: true });
-    return `this pushes to ${resource.spelled}, and ${other.owner} holds it. To wait your turn: ${claim}`;
+    const target = { resource, shared };
+    const claim = claimCommand(call, target, { reason: "push", wait: true });
+    const steps = [...joinCommands(call, target), claim].join(" && ");
+    return `this pushes to ${resource.spelled}, and ${other.owner} holds it. To wait your turn: ${steps}`;
   }
   return null;
 }

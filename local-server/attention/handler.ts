@@ -22,13 +22,15 @@ function withQuestion(finding: Finding, { services }: AttentionCall): Finding {
 
 export function listAttention(input: InputOf<"attention">, call: AttentionCall): AttentionList {
   const { kind, n = LIMITS.listRows } = input;
-  const { attention, link } = call.services;
+  const { attention, link, threads } = call.services;
   const visible = attention.current().filter((item) => !isOthersAsk(item, call));
   const wanted = visible.filter((item) => item.kind === (kind ?? item.kind));
   if (wanted.length > n) call.notes.push(`these are the oldest ${n} of ${wanted.length} items`);
   if (link.config && !link.up) {
     call.notes.push("the relay is out of reach, so other servers' items are as they last were");
   }
-  const items = wanted.slice(0, n).map((item) => itemOf(withQuestion(item, call), call.caller));
+  const { program, thread } = call.caller;
+  const reader = { program, thread, isJoined: threads.isJoined(thread ?? "") };
+  const items = wanted.slice(0, n).map((item) => itemOf(withQuestion(item, call), reader));
   return { items, ...tallyOf(visible) };
 }

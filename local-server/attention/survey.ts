@@ -106,7 +106,11 @@ function countOverdueAsks({ store, settings }: SurveyNeeds, now: number): number
 
 function oldestDeadLetter({ streams }: SurveyNeeds): DeadLetterFacts | undefined {
   const row = streams.deadLetters.oldest();
-  return row && { id: row.id, diedAt: row.died_at, isMessage: row.message_id !== null };
+  if (!row) return undefined;
+  const facts = { id: row.id, diedAt: row.died_at };
+  if (row.message_id !== null) return { ...facts, cause: "undelivered" };
+  const mayRetry = row.type !== null && streams.groups.get(row.stream, row.group_name);
+  return { ...facts, cause: mayRetry ? "unacked" : "abandoned" };
 }
 
 function absenceOfHolder(

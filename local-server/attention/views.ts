@@ -1,6 +1,8 @@
 import {
+  AT_A_TERMINAL,
   ATTENTION_KINDS,
   type AttentionKind,
+  type CommandReader,
   commandFor,
   type Finding,
   idOf,
@@ -9,14 +11,8 @@ import {
 } from "../../packages/base/core/attention/index.ts";
 import { timestamp } from "../../packages/base/core/index.ts";
 import type { AttentionItem, AttentionTally } from "../../packages/base/protocol/index.ts";
-import { type Caller, STANDALONE_PROGRAM } from "../base/index.ts";
 
-const AT_A_TERMINAL = { program: STANDALONE_PROGRAM, thread: null };
-
-export function itemOf(
-  finding: Finding,
-  reader: Pick<Caller, "program" | "thread"> = AT_A_TERMINAL,
-): AttentionItem {
+export function itemOf(finding: Finding, reader: CommandReader = AT_A_TERMINAL): AttentionItem {
   const { kind, since, count, server, subject, threads, detail } = finding;
   return {
     id: idOf(finding),

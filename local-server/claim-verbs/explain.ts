@@ -9,7 +9,7 @@ import {
 import { overlaps, type Resource } from "../../packages/base/core/resources/index.ts";
 import type { ClaimResult } from "../../packages/base/protocol/index.ts";
 import { type Barred, inOtherScope, type Target } from "../claims/index.ts";
-import { type ClaimCall, claimNear, isOwn, knownHolders } from "./naming.ts";
+import { type ClaimCall, claimNear, isOwn, knownHolders, placeIn } from "./naming.ts";
 import { blockerView, claimView } from "./views.ts";
 
 // The outcomes of the rules, as callers are told them.
@@ -53,7 +53,7 @@ export function explainClaim(
         ? "You were not queued: a wait does not queue across scopes. This would"
         : "To wait for it";
       call.notes.push(
-        `${obstacle.owner} ${obstacle.how} ${resource.spelled} ${where}. ${queue}: ${next}`,
+        `${obstacle.owner} ${obstacle.how} ${obstacle.spelled} ${where}. ${queue}: ${next}`,
       );
       const view = obstacle.holding && claimView(obstacle.holding, [], server);
       return { result: "busy", claim: view, blocker: blockerView(obstacle) };
@@ -111,8 +111,10 @@ export function holderElsewhere(target: Target, call: ClaimCall): string | undef
 export function noteOtherClaim(target: Target, call: ClaimCall): void {
   const other = inOtherScope(target);
   if (!isOwn(other, call)) return;
+  const { owner, table } = placeIn(call, other.shared);
+  const what = table.waitOf(owner, other.resource.key) ? "wait for" : "claim on";
   call.notes.push(
-    `you also have a ${scopeName(other)} claim on it. To end that: ${command("release", other, call)}`,
+    `you also have a ${scopeName(other)} ${what} it. To end that: ${command("release", other, call)}`,
   );
 }
 

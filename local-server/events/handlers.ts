@@ -1,4 +1,5 @@
 import {
+  attempt,
   BusError,
   boundedText,
   LIMITS,
@@ -15,6 +16,7 @@ import {
   parseAs,
   type ResultOf,
 } from "../../packages/base/protocol/index.ts";
+import { ignore } from "../../packages/base/system/index.ts";
 import type { HandlersFor } from "../base/index.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";
 import { groupHandlers } from "./group-handlers.ts";
@@ -28,6 +30,13 @@ const PAYLOAD_BYTES = 64 * 1024;
 
 function refKey(ref: string, call: StreamCall): string | Promise<string> {
   return call.keyOfRef(boundedText("the ref", ref, LIMITS.resourceChars));
+}
+
+/** A path in a clone has a second key, for its shared claims. */
+async function refKeys(ref: string, call: StreamCall): Promise<string[]> {
+  const key = await refKey(ref, call);
+  const path = await Promise.resolve(attempt(() => call.resource(ref))).catch(ignore);
+  return [key, path?.extent?.counterpart?.key ?? []].flat();
 }
 
 /** The id after which a query starts, or undefined for one that wants the newest entries. */
@@ -58,7 +67,7 @@ async function events(input: InputOf<"events">, call: StreamCall): Promise<Event
   const grew = stream.waitUpTo(input.wait, call);
   const query = {
     type: input.type?.trim().replace(/\.?\*?$/, "") || undefined,
-    ref: input.ref === undefined ? undefined : await refKey(input.ref, call),
+    refs: input.ref === undefined ? undefined : await refKeys(input.ref, call),
     hides: call.confinedTo === null ? undefined : ({ envelope }: Entry) => isHidden(envelope, call),
     limit: input.n ?? DEFAULT_ENTRIES,
   };

@@ -13,8 +13,8 @@ interface EntryQuery {
   after?: number | undefined;
   /** These types, and those below them: `bus.claim` matches `bus.claim.ended`. */
   type?: string | string[] | undefined;
-  /** A resource's key. */
-  ref?: string | undefined;
+  /** The keys of one resource. */
+  refs?: string[] | undefined;
   /** Leaves an entry out. */
   hides?(entry: Entry): boolean;
   limit: number;
@@ -24,28 +24,31 @@ export function isOfType(type: string, wanted: string): boolean {
   return `${type}.`.startsWith(`${wanted}.`);
 }
 
-function matches(row: EntryRow, { type, ref }: EntryQuery): boolean {
+function matches(row: EntryRow, { type, refs }: EntryQuery): boolean {
   const isOf = (wanted: string): boolean => isOfType(row.type, wanted);
   if (type !== undefined && !(Array.isArray(type) ? type.some(isOf) : isOf(type))) return false;
-  if (ref === undefined) return true;
-  return ignoresCase(ref) ? row.ref?.toLowerCase() === ref.toLowerCase() : row.ref === ref;
+  const isAbout = (ref: string): boolean =>
+    ignoresCase(ref) ? row.ref?.toLowerCase() === ref.toLowerCase() : row.ref === ref;
+  return refs?.some(isAbout) ?? true;
 }
 
 /** The entries that may match, in the order of the search. A number says how far it has got. */
 function* candidates(
   { table, index }: Stream,
-  { after, type, ref, hides, limit }: EntryQuery,
+  { after, type, refs, hides, limit }: EntryQuery,
   head: number,
 ): Generator<EntryRow | number> {
   const order = after === undefined ? "DESC" : "ASC";
   let [low, high] = [(after ?? 0) + 1, head];
-  if (type === undefined && ref === undefined && !hides)
+  if (type === undefined && refs === undefined && !hides)
     return yield* table.read(low, high, limit + 1, order);
   for (;;) {
     const [next] = table.read(low, high, 1, order);
     if (!next) return;
     const [first, last] = blockAround(next.id);
-    if ([type].flat().some((one) => index.mayHave(next.id, one, ref))) {
+    const mayHave = (ref?: string): boolean =>
+      [type].flat().some((one) => index.mayHave(next.id, one, ref));
+    if (refs ? refs.some(mayHave) : mayHave()) {
       yield* table.read(Math.max(low, first), Math.min(high, last), Infinity, order);
     }
     if (order === "ASC") low = last + 1;

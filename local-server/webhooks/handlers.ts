@@ -2,7 +2,7 @@ import { BusError, pastLimit, timestamp } from "../../packages/base/core/index.t
 import type { InputOf, WebhookRow, webhookOperations } from "../../packages/base/protocol/index.ts";
 import type { Attention } from "../attention/index.ts";
 import type { Call, Foundation, HandlersFor } from "../base/index.ts";
-import { isOfType } from "../events/index.ts";
+import { isOfType, type Streams, search } from "../events/index.ts";
 import { environmentOf, routeTo } from "../link/index.ts";
 import { MAKE_SECRET, parseName, parseTypes, readSecret, readUrl } from "./input.ts";
 import type { Sender } from "./sender.ts";
@@ -17,6 +17,7 @@ const DEFAULT_NAME = "alerts";
 interface WebhookNeeds extends Foundation {
   webhooks: Webhooks;
   attention: Attention;
+  streams: Streams;
 }
 type WebhookCall = Call<WebhookNeeds>;
 
@@ -50,6 +51,17 @@ function freeName({ senders }: Webhooks): string {
   return name;
 }
 
+/** A misspelt type would never alert anybody. */
+async function noteUnseen(types: string[], { services, notes }: WebhookCall): Promise<void> {
+  for (const type of types.filter((one) => !isOfType(RAISED, one))) {
+    const { entries } = await search(services.streams.events, services.clock, { type, limit: 1 });
+    if (entries.length > 0) continue;
+    notes.push(
+      `no event has had the type ${type} so far, so check its spelling. The bus's own are such as bus.attention and bus.task.failed`,
+    );
+  }
+}
+
 async function add(input: InputOf<"webhook.add">, call: WebhookCall): Promise<WebhookRow> {
   requirePerson(call);
   const { webhooks, attention, clock } = call.services;
@@ -63,6 +75,7 @@ async function add(input: InputOf<"webhook.add">, call: WebhookCall): Promise<We
   // Refuses a proxy that cannot be used.
   routeTo(url, network);
   const types = parseTypes(input.types);
+  await noteUnseen(types, call);
   const name = input.name === undefined ? freeName(webhooks) : parseName(input.name);
 
   const others = [...webhooks.senders.values()].map(({ webhook }) => webhook);

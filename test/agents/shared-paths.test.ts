@@ -86,6 +86,7 @@ test("a shared path is one resource in every clone, with a wait list", async () 
   expect(entries.map(({ thread, event }) => `${thread} ${event}`).join()).toBe(
     "ann acquired,bob queued,ann ended,bob granted,bob ended",
   );
+  expect((await ann("events", "--ref", "path:src")).stdout).toContain("bus.claim.acquired");
 
   // Nothing has told the relay where a clone is, or how its remote is reached.
   const stored = readdirSync(relay.data, { recursive: true, withFileTypes: true })
@@ -111,6 +112,7 @@ test("a plain path stays in its checkout, and it and a shared one block each oth
   expect((await cat("recv", "--wait", "20s")).stdout).toContain("LOST: your claim was local");
   const rivals = [dan(...claim("docs/a.md")), dan(...claim(world.dir)), cat(...claim("docs/b.md"))];
   for (const rival of rivals) expect((await rival).stdout).toMatch(/^busy ann@desk /);
+  expect((await rivals[2]).stderr).toContain("ann@desk holds path:acme/api:/docs SHARED");
   await succeed(ann("release", "path:docs"));
 
   await succeed(ann(...claim("acme/api:/[id].ts")));
@@ -128,6 +130,21 @@ test("a claim is released after its clone has changed its name or gone", async (
   await succeed(doomed("release", "path:README.md"));
   rmSync(at("doomed"), { recursive: true });
   await succeed(desk.as("ann")("release", `path:${at("doomed/docs")}`, "--shared"));
+});
+
+test("a folder in brackets is one resource, also for a clone that lacks it", async () => {
+  world.file("full/app/[slug]/page.tsx");
+  await succeed(ann(...claim("app/[slug]/page.tsx", "--shared")));
+  expect((await cat(...claim("app/[slug]", "--shared"))).stdout).toMatch(/^busy ann@desk /);
+  await succeed(ann("release", "path:app/[slug]/page.tsx"));
+});
+
+test("the guard's advice at a push serves a thread that has yet to join", async () => {
+  await succeed(ann("claim", "branch:acme/api:main", "--shared", "--reason", "land"));
+  const pusher = await new AgentProcess(box, "claude").conversation().start();
+  const { stdout, stderr } = await pusher.wouldRun("git -C fork push upstream HEAD:main");
+  expect(stdout + stderr).toMatch(/bus join .* && bus claim branch:acme\/api:main /);
+  await succeed(ann("release", "branch:acme/api:main"));
 });
 
 test("what names no repository, or would hold up the relay, is refused", async () => {

@@ -151,6 +151,13 @@ test("a failed alert comes again under its id, ever later, across restarts, and 
   expect(await row()).toMatchObject({ pending: 0, failure: null });
 });
 
+test("a type that no event has had is pointed out", async () => {
+  await publish("seen");
+  const types = ["build", "bus.attention", "task_failed", "bus.task.faild"];
+  const { notes } = await home.bus.request("webhook.add", { url: receiver.url, types });
+  expect(notes.join().match(/(?<=no event has had the type )\S+/g)).toEqual(types.slice(2));
+});
+
 test("after its last try an alert is dead letters, which can be retried", async () => {
   await add({ max_tries: 2 });
   receiver.answer = 410;

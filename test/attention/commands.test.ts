@@ -31,7 +31,7 @@ async function dealWith(desk: Desk, kind: string, summary: string, where = desk)
   await expect.poll(() => desk.items(kind)).toMatchObject([{ summary }]);
   const [{ command, server }] = await desk.items(kind);
   expect(server).toBe(where === desk ? null : where.machine.name);
-  await where.paste(command);
+  await where.paste(command.replace("<one line>", "yes"));
   await expect.poll(() => desk.items(kind)).toEqual([]);
 }
 
@@ -92,6 +92,8 @@ test("an ask is answered in its recipient's place", async () => {
   expect(await home.items("ask_unanswered")).toMatchObject([
     { detail: expect.stringContaining("well?") },
   ]);
+  const [{ command }] = await home.items("ask_unanswered");
+  await expect(home.paste(command)).rejects.toThrow("write your answer in place of <one line>");
   await dealWith(home, "ask_unanswered", `mute has not answered #${seq} from worker`);
   expect(await worker.call("recv")).toContainEqual(expect.objectContaining({ kind: "ack" }));
 });
@@ -121,6 +123,11 @@ test("dead mail is dropped, and a dead entry is retried", async () => {
   await worker.call("publish", { stream: "commands", type: "t", payload: 1 });
   await worker.call("stream.consume", { ...group, max_tries: 1, ack_within: "1s" });
   await dealWith(home, "dead_letters", `${oldest} an entry that nobody acked`);
+
+  await worker.call("stream.consume", group);
+  await expect.poll(() => home.items("dead_letters")).toHaveLength(1);
+  await worker.call("stream.forget", { stream: "commands", group: "g" });
+  await dealWith(home, "dead_letters", `${oldest} an entry that cannot be tried again`);
 });
 
 test("across servers: a shared claim, an offline server and its task, and a relay that is down", async () => {
@@ -133,10 +140,12 @@ test("across servers: a shared claim, an offline server and its task, and a rela
   await idle(there, "b");
   for (const client of [a, b]) await client.call("join", { description: "works" });
 
-  const claim = { resource: "pr:o/r#7", reason: "merge" };
-  await b.call("claim", claim);
-  await a.call("claim", { ...claim, wait: true });
-  await dealWith(here, "claim_stuck", "pr:o/r#7 has a queue, and its holder b@there is idle");
+  for (const resource of ["pr:o/r#7", "branch:o/r:main"]) {
+    const claim = { resource, reason: "merge", shared: true };
+    await b.call("claim", claim);
+    await a.call("claim", { ...claim, wait: true });
+    await dealWith(here, "claim_stuck", `${resource} has a queue, and its holder b@there is idle`);
+  }
 
   const [{ seq }] = await b.call("question", { to: "a@here", ref: "pr:o/r#7", ask: "well?" });
   await expect

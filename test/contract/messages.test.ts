@@ -217,6 +217,7 @@ test("log filters, finds every spelling of a ref, and says when more matched", a
   expect(await found("--ref", `pr:https://github.com/acme/api/pull/${n}`)).toEqual(
     seqs.slice(0, 2),
   );
+  expect(await found("--ref", `pr:${n}`)).toEqual(seqs.slice(0, 2));
   expect(await found("--ref", "path:not/in/a/repo")).toEqual([seqs[2]]);
   expect(await found("--from", a.thread, "--kind", "question", "--since", "1h")).toEqual([
     seqs[0],
@@ -246,6 +247,12 @@ test("log filters, finds every spelling of a ref, and says when more matched", a
   expectRefusal(await machine.bus("log", "-n", "many"), "is not a number");
   expectRefusal(await machine.bus("log", "--since", "01/02/2027"), "with the year first");
   expectRefusal(await machine.bus("log", "--unread"), "needs a thread");
+});
+
+test("a ref keeps no password of a remote's URL", async () => {
+  const [a, b] = await pair();
+  await ask(a, b, "branch:https://me:hunter2@github.com/acme/api.git:main");
+  expect(await b.mail()).toMatchObject([{ ref: "branch:acme/api:main" }]);
 });
 
 test("log --unread gives the oldest unread, and marks only those", async () => {

@@ -25,7 +25,7 @@ const CAUSES = [
   ...(["paused", "held_up", "signal", "capability", "assignee"] as const),
   ...(["idle", "gone", "offline"] as const),
   // Of an agent, of the relay, and of the oldest dead letter.
-  ...(["hosted", "refused", "unacked", "undelivered"] as const),
+  ...(["hosted", "refused", "unacked", "abandoned", "undelivered"] as const),
 ];
 
 /** What a rule has found. It becomes an item once it has lasted for its kind's threshold. */

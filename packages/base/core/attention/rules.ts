@@ -81,13 +81,14 @@ export function findWaitingAgents(agents: WaitingAgent[], now: number): Finding[
 export interface DeadLetterFacts {
   id: number;
   diedAt: number;
-  isMessage: boolean;
+  /** An entry is abandoned if its group is gone, or retention dropped it. */
+  cause: "undelivered" | "unacked" | "abandoned";
 }
 
 export function findDeadLetters(count: number, oldest: DeadLetterFacts | undefined): Finding[] {
   if (!oldest) return [];
-  const cause = oldest.isMessage ? "undelivered" : "unacked";
-  return [found("dead_letters", oldest.diedAt, { count, cause, names: [String(oldest.id)] })];
+  const { id, diedAt, cause } = oldest;
+  return [found("dead_letters", diedAt, { count, cause, names: [String(id)] })];
 }
 
 export function findLostRelay(state: string, why: string | null, now: number): Finding[] {

@@ -1,3 +1,4 @@
+import { needsJoin } from "../claims/index.ts";
 import { attempt, shellWord } from "../index.ts";
 import { ackCommand, label, parseMessageNumber } from "../messages/index.ts";
 import type { AttentionKind, Finding } from "./finding.ts";
@@ -61,8 +62,8 @@ function sentenceOf(finding: Finding): string {
     case "relay_down":
       return cause === "refused" ? "the relay refuses this server" : "the relay does not answer";
     case "dead_letters": {
-      const what =
-        cause === "unacked" ? "an entry that nobody acked" : "mail that was not delivered";
+      const entry = cause === "unacked" ? "that nobody acked" : "that cannot be tried again";
+      const what = cause === "undelivered" ? "mail that was not delivered" : `an entry ${entry}`;
       return `${counted(finding)}, and the oldest is ${what}`;
     }
   }
@@ -85,10 +86,13 @@ export function refOf({ kind, subject, cause, server }: Finding): string | null 
 }
 
 /** How the reader runs the bus. */
-interface Reader {
+export interface CommandReader {
   program: string;
   thread: string | null;
+  isJoined: boolean;
 }
+
+export const AT_A_TERMINAL: CommandReader = { program: "bus", thread: null, isJoined: false };
 
 /** Moves a task on from a state in which no worker takes it. */
 function moveOn(task: string, state: string | undefined): string {
@@ -113,9 +117,9 @@ function listRest({ kind, subject }: Finding): string {
 }
 
 /** The command that deals with it, or else shows what to deal with. It runs on `finding.server`. */
-export function commandFor(finding: Finding, reader: Reader): string {
+export function commandFor(finding: Finding, reader: CommandReader): string {
   const { kind, cause, names, shared, server } = finding;
-  const { program, thread } = server === null ? reader : { program: "bus", thread: null };
+  const { program, thread, isJoined } = server === null ? reader : AT_A_TERMINAL;
   const asThread = thread === null ? `BUS_THREAD=${PERSON} bus` : program;
   const subject = shellWord(finding.subject ?? "");
   if (cause === "withheld") return `${program} attention`;
@@ -132,7 +136,9 @@ export function commandFor(finding: Finding, reader: Reader): string {
     case "claim_stuck": {
       // With the token, a command that is run late leaves the next holder alone.
       const which = `${subject} ${shared ? "--shared" : "--local"} --token ${shellWord(names[0] ?? "")}`;
-      return `${asThread} release ${which} --force --reason 'its holder is ${cause}'`;
+      const force = `${asThread} release ${which} --force --reason 'its holder is ${cause}'`;
+      const mustJoin = shared && !isJoined && needsJoin(finding.subject ?? "");
+      return mustJoin ? `${asThread} join --description supervises && ${force}` : force;
     }
     case "agent_waiting":
       if (cause === "hosted") return `bb thread interactions list ${subject}`;

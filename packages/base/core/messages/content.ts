@@ -1,6 +1,6 @@
-import { BusError, boundedText, excerpt, fits, LIMITS, parseDuration } from "../index.ts";
+import { attempt, BusError, boundedText, excerpt, fits, LIMITS, parseDuration } from "../index.ts";
 import { parseResource, typeAndName } from "../resources/index.ts";
-import { flagFor, KINDS, type Kind, REPORT_STATUSES } from "./kinds.ts";
+import { BLANK_ANSWER, flagFor, KINDS, type Kind, REPORT_STATUSES } from "./kinds.ts";
 
 /** What a message says, apart from who sent it to whom. */
 export interface Content {
@@ -55,6 +55,12 @@ function checkField(kind: Kind, name: string, text: string): string {
   if (name === "ref" && kind === "merge-ready" && typeAndName(value)[0] !== "pr") {
     throw new BusError("invalid", "merge-ready is about a pull request: its --ref must be a pr:");
   }
+  if (name === "answer" && value === BLANK_ANSWER) {
+    throw new BusError("invalid", `write your answer in place of ${BLANK_ANSWER}`);
+  }
+  // A branch may be named by its remote's URL, and that may hold a password.
+  if (name === "ref" || name === "resource")
+    return attempt(() => parseResource(value, null).spelled) ?? value;
   if (name !== "status") return value;
   if (REPORT_STATUSES.includes(value.toLowerCase())) return value.toLowerCase();
   throw new BusError(

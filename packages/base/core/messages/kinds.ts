@@ -49,3 +49,6 @@ export const REPORT_STATUSES = ["working", "blocked", "done"];
 export function flagFor(field: string): string {
   return `--${field.replaceAll("_", "-")}`;
 }
+
+/** Stands for the answer in a command that we suggest. */
+export const BLANK_ANSWER = "<one line>";

@@ -1,5 +1,6 @@
 import { quoteValue } from "../index.ts";
 import type { Content, MessageNumber } from "./content.ts";
+import { BLANK_ANSWER } from "./kinds.ts";
 
 export function label(number: MessageNumber): string {
   return typeof number === "number" ? `#${number}` : number;
@@ -15,7 +16,7 @@ export function pairs({ ref, ackOf, fields }: Values): string {
 }
 
 export function ackCommand(number: MessageNumber | string, program: string): string {
-  return `${program} ack --ack-of ${number} --answer '<one line>'`;
+  return `${program} ack --ack-of ${number} --answer '${BLANK_ANSWER}'`;
 }
 
 export const DEFAULT_UNANSWERED_MINUTES = 30;
