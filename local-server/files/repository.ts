@@ -39,7 +39,10 @@ async function repositoryAt(
   hops: number = 0,
 ): Promise<string | null> {
   const gitDir = (await gitDirectoriesOf(root, files))?.shared ?? root;
-  const config = new Map(await withIncludes([join(gitDir, "config")], ALWAYS_INCLUDED, files));
+  const read = (path: string): Promise<string> => readGitFile(path, files);
+  const config = new Map(
+    await withIncludes([join(gitDir, "config")], ALWAYS_INCLUDED, read, files),
+  );
   const chosen = config.get("bus.repository")?.at(-1);
   if (chosen) return repoOfUrl(chosen) ?? repoOfName(chosen);
   const remote = mainRemote(config);
@@ -80,19 +83,21 @@ async function userGitConfig(files: CallerFiles): Promise<Entry[]> {
   const { userHome } = files;
   if (userHome === null) return [];
   const paths = [".gitconfig", ".config/git/config"].map((name) => join(userHome, name));
-  return withIncludes(paths, EVER_INCLUDED, files).catch(() => []);
+  const read = (path: string): Promise<string> => readGitFile(path, files).catch(() => "");
+  return withIncludes(paths, EVER_INCLUDED, read, files);
 }
 
 /** Reads config files, and then those that their variables of the name `include` point to. */
 async function withIncludes(
   first: string[],
   include: RegExp,
+  read: (path: string) => Promise<string>,
   files: CallerFiles,
 ): Promise<Entry[]> {
   const entries: Entry[] = [];
   const paths = new Set(first);
   for (const path of paths) {
-    for (const [name, values] of parseGitConfig(await readGitFile(path, files))) {
+    for (const [name, values] of parseGitConfig(await read(path))) {
       entries.push([name, values]);
       if (!include.test(name) || paths.size > MOST_CONFIGS) continue;
       for (const one of values) paths.add(resolve(dirname(path), expandTilde(one, files)));
