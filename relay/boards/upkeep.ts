@@ -55,6 +55,8 @@ export class Upkeep {
   /** Follows what `txn` has done to the claims so far, and then serves the waiters. */
   settle(txn: Transaction): void {
     if (txn.state.projects.size === 0) return;
+    // Or an overdue lease would end in a step below, when it is too late to follow that.
+    txn.decide(ignore);
     this.follow(txn);
     if (txn.changes.slice(txn.settled.changes).some(mayPartLeases)) this.align(txn);
     this.serve(txn);

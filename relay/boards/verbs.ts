@@ -51,7 +51,6 @@ export class Verbs {
     if (kept) return kept;
 
     // An overdue lease ends first, which a refusal of this verb cannot undo.
-    txn.decide(ignore);
     this.upkeep.settle(txn);
     const board = this.require(txn, request.project);
     requireLogsArchived(txn.state);

@@ -126,6 +126,21 @@ test("a lease from a rehearsal on the relay's files is told as lost at the live 
   expect(heardBy(b, "t")).toEqual([expect.stringContaining("LOST")]);
 });
 
+test("a lease that runs out as a server connects gives its task back", async () => {
+  await startProject();
+  await task(a, "share");
+  await task(a, "next", { ...AG, ttl: "1s" });
+  await task(b, "next", { ...AG, wait: true });
+  const [{ relay }] = cluster.relays;
+  cluster.relays[0].freeze();
+  await pass(2_000);
+  // The request is served ahead of the timer, which is due too.
+  void relay.term.run((txn) => relay.term.boards.upkeep.reconciled(txn, "b"));
+  cluster.relays[0].thaw();
+  await pass(10_000);
+  expect((await task(a, "show", { key: "AG-1" })).lease).toMatchObject({ holder: "t@b" });
+});
+
 test("a project that was unshared and shared again is still shared after the store is lost", async () => {
   await startProject();
   for (const verb of ["share", "unshare", "share"]) await task(a, verb);
