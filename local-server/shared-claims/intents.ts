@@ -118,6 +118,6 @@ export function answers(claim: Holding | Waiter, { seenToken }: Intent): boolean
 }
 
 /** Tokens and tickets come from one counter, so this names one claim. */
-export function numberOf(claim: Holding | Waiter): number {
+function numberOf(claim: Holding | Waiter): number {
   return "token" in claim ? claim.token : claim.ticket;
 }

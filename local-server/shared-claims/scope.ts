@@ -12,7 +12,7 @@ import {
   UNDISCLOSED,
   type Waiter,
 } from "../../packages/base/core/claims/index.ts";
-import { BusError, LONGEST_CLAIM_MS, messageOf } from "../../packages/base/core/index.ts";
+import { BusError, LONGEST_CLAIM_MS, Multimap, messageOf } from "../../packages/base/core/index.ts";
 import { crossingPart, type Resource } from "../../packages/base/core/resources/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";
 import type { Threads } from "../base/index.ts";
@@ -27,7 +27,6 @@ import {
 } from "../claims/index.ts";
 import type { Link } from "../link/index.ts";
 import type { Store } from "../store/index.ts";
-import { numberOf } from "./intents.ts";
 import { withWordsOf } from "./own-claims.ts";
 import type { SharedView, Unsettled } from "./view.ts";
 
@@ -52,8 +51,8 @@ function stillInDoubt(spelled: string, error: unknown): BusError {
 
 /** Claims that the relay settles. Each answer is fresh, and it or its intent is stored here first. */
 export class SharedScope implements Scope {
-  /** The numbers of the claims that unanswered releases have ended here. */
-  private readonly releasing = new Set<number>();
+  /** By key, the releases that the relay has yet to answer. */
+  private readonly releasing = new Multimap<string, { thread: string }>();
 
   constructor(private readonly parts: SharedScopeNeeds) {}
 
@@ -66,7 +65,7 @@ export class SharedScope implements Scope {
     return this.parts.link.repeating(() => this.tryHeartbeat(thread, resource));
   }
 
-  async release(
+  release(
     thread: string,
     resource: Resource,
     force: Forcing | null,
@@ -75,20 +74,15 @@ export class SharedScope implements Scope {
     const { link } = this.parts;
     let ended: Holding | Waiter | undefined;
     const noting = (claim: Holding | Waiter): void => {
-      // A renewal's late answer stores a released claim again, and only the first release ended it.
-      if (this.releasing.has(numberOf(claim))) return;
-      this.releasing.add(numberOf(claim));
+      // It was stored by a late answer, and an earlier release is on its way to end it.
+      if ([...this.releasing.get(resource.key)].some((one) => one.thread === thread)) return;
       ended = claim;
       stored?.("token" in claim ? "released" : "left");
     };
     const once = (): Promise<ReleaseOutcome> =>
       ended ? this.outcomeOfRelease(ended) : this.tryRelease(thread, resource, force, noting);
-    try {
-      // A repeat would force out the next holder.
-      return await (force ? once() : link.repeating(once));
-    } finally {
-      if (ended) this.releasing.delete(numberOf(ended));
-    }
+    // A repeat would force out the next holder.
+    return force ? once() : link.repeating(once);
   }
 
   async lease(resource: Resource): Promise<ScopeStatus> {
@@ -205,7 +199,9 @@ export class SharedScope implements Scope {
       if (!connection) throw link.failure();
       const why = isOfBoard(key) ? forceReason : forceReason && this.disclose(thread, forceReason);
       const request = { op: "release", thread, key, forceReason: why, token } as const;
+      if (!force) this.releasing.add(key, request);
       return await connection.request(request, (reply) => {
+        this.releasing.delete(key, request);
         if (reply?.result !== "released" || reply.forcedFrom === null) {
           released = shared.own.release(owner, key) ?? released;
         }

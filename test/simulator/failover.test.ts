@@ -144,6 +144,22 @@ test("of two releases around a renewal's late answer, one is answered that it re
   expect(calls.map(outcomeOf)).toEqual(["released", "not_held"]);
 });
 
+test("of two releases around a claim's late answer, one is answered that it released", async () => {
+  await startWithStandby();
+  elect("frozen", 200);
+  const claimed = startClaim(a, "t");
+  await pass(50);
+  const first = a.call("t", "release", LOCK);
+  cableOf(a).down.plan = [undefined, "late"];
+  expect(outcomeOf(await cluster.finish(claimed))).toBe("held");
+  cableOf(a).up.silent = true;
+  const second = a.call("t", "release", LOCK);
+  await cluster.finish(first);
+  active().crash();
+  const calls = await cluster.finish(Promise.all([first, second]));
+  expect(calls.map(outcomeOf)).toEqual(["released", "not_held"]);
+});
+
 test("a thread that leaves a frozen relay has left its successor", async () => {
   await startWithStandby();
   await claim(a, "t");
