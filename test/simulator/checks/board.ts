@@ -69,14 +69,22 @@ export function* oneResult(history: History) {
       ({ at, noticedAt }) =>
         at < end && start < noticedAt && at < noticedAt && noticedAt < Infinity,
     );
+  const { shown, anywhere } = lastWords(history);
+  // A home and its copy each had the project, and this one's is kept under another name.
+  const isSetAside = ({ machine, input }: CallRecord) =>
+    history.displaced.some((one) => one.byCopy && one.machine === machine) &&
+    anywhere.some(
+      ({ key, state }) =>
+        !key.startsWith("AG-") && numberOf(key) === numberOf(input.key) && state === "done",
+    );
   const standing = accepted(history, "task.done").filter((call) => {
     const first = firstTry(history, call);
     return (
       !isByOldStore({ ...call, start: first.start }) &&
-      !wentWithAStore(history, first, call.input.result)
+      !wentWithAStore(history, first, call.input.result) &&
+      !isSetAside(call)
     );
   });
-  const { shown } = lastWords(history);
   for (const call of standing) {
     const { key, result } = call.input;
     const other = standing.find(({ input }) => input.key === key && input.result !== result);

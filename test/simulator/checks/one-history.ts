@@ -102,21 +102,15 @@ function* falseCauses({ history, parties, grips }: Beliefs, rows: HistoryRow[]) 
     if (!party || party.machine.isJob || history.wasDisplaced(party.machine)) continue;
     const explains = CAUSES[row.cause ?? ""];
     // A server lacks a claim that its thread was given only after a crash, if a restore brought it
-    // back, or if the thread was leaving as it came.
-    const wasLeaving = (at: number) =>
-      history.calls.some(
-        (call) =>
-          call.op === "leave" &&
-          callerOf(call) === ownerOf(row) &&
-          call.start <= at &&
-          at <= call.end,
-      );
+    // back, or if the thread left or was archived before it came.
+    const wasLeaving = (askedAt: number, at: number) =>
+      party.exits.some(({ op, start, end }) => op !== "release" && start <= at && askedAt <= end);
     const wasKept = grips.some(
-      ({ token, from }) =>
+      ({ token, askedAt, from }) =>
         token === row.token &&
         !history.wasOut(party.machine, from, Infinity) &&
         history.losses.every(({ at }) => at < from) &&
-        !wasLeaving(from),
+        !wasLeaving(askedAt, from),
     );
     const isFalse = explains
       ? !history.calls.some((call) => explains(call, row, history.calls))

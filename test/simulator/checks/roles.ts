@@ -52,6 +52,18 @@ export function* oneOfRole({ cluster, sendings, rows }: Post) {
           endsRole(call, to, message.role),
       );
     if (spansLoss && copies.some(hasGone)) continue;
+    // So it is with an ask that was passing on, whose sender is then told that nobody has it.
+    const isForgotten = ({ to, message }: (typeof copies)[number]) =>
+      op === "question" &&
+      !own.some((row) => row.to === to) &&
+      history.losses.some(({ at }) => tries[0].start < at) &&
+      history.calls.some(
+        (call) =>
+          tries[0].start < call.end &&
+          call.start < history.settledAt &&
+          endsRole(call, to, message.role),
+      );
+    if (copies.some(isForgotten)) continue;
     if (op !== "question" && recipients.size > 1) yield `${text} went to ${[...recipients]}`;
     if (recipients.size > Math.max(own.length, 1)) yield `${text} went where its sender cannot see`;
     if (own.slice(0, -1).some(({ message }) => message.answered_at === null)) {
