@@ -11,6 +11,10 @@ const accepted = ({ calls }: History, op: string) =>
 /** What a second home does to a project of its own goes with it. */
 const isLasting = ({ machine }: CallRecord) => !machine.isCopy;
 
+/** Only then may a server have work that the project lacks, and set it aside. */
+const mayHaveForked = ({ losses, displaced }: History) =>
+  losses.length > 0 || displaced.some(({ byCopy }) => byCopy);
+
 /** What each server said of the project, once all was finished. */
 function lastWords({ calls, settledAt }: History) {
   const reads = calls.filter((call) => call.start > settledAt && resultOf(call));
@@ -70,9 +74,8 @@ export function* oneResult(history: History) {
         at < end && start < noticedAt && at < noticedAt && noticedAt < Infinity,
     );
   const { shown, anywhere } = lastWords(history);
-  // A home and its copy each had the project, and this one's is kept under another name.
-  const isSetAside = ({ machine, input }: CallRecord) =>
-    history.displaced.some((one) => one.byCopy && one.machine === machine) &&
+  const isSetAside = ({ input }: CallRecord) =>
+    mayHaveForked(history) &&
     anywhere.some(
       ({ key, state }) =>
         !key.startsWith("AG-") && numberOf(key) === numberOf(input.key) && state === "done",
@@ -119,7 +122,6 @@ export function* noTaskLost(history: History) {
   for (const { key, state, hindrance } of copies.flatMap(({ tasks }) => tasks)) {
     if (state !== "done") yield `${key} is stranded: it is ${state} (${hindrance})`;
   }
-  const mayHaveForked = history.losses.length > 0 || history.displaced.some(({ byCopy }) => byCopy);
   for (const call of accepted(history, "task.add")) {
     const { title, unique_key } = call.input;
     const isIt = (task: view.TaskDetail) =>
@@ -134,7 +136,7 @@ export function* noTaskLost(history: History) {
       );
     if (numbers.size > 1 && !isForgotten) yield `${describe(call)} is there ${numbers.size} times`;
     if (resultOf(call).duplicate || model.tasks.some((task) => task.title === title)) continue;
-    const isSetAside = mayHaveForked && anywhere.some((task) => task.title === title);
+    const isSetAside = mayHaveForked(history) && anywhere.some((task) => task.title === title);
     if (!isSetAside && !wentWithAStore(history, first, title)) {
       yield `${describe(call)} was accepted, and is not on ${model.name}`;
     }

@@ -139,9 +139,14 @@ function* localHoldersTold({ grips, history }: Beliefs) {
   }
 }
 
+/** A new store learns the last token from servers. Only its clock is above one that a job alone had. */
+const wentWithAJob = ({ history }: Beliefs, { party, askedAt }: Grip, time: number) =>
+  party.machine.isJob && history.losses.some(({ at }) => askedAt < at && at < time);
+
 export function* fenced(beliefs: Beliefs) {
   for (const [earlier, later] of rivalGrips(beliefs)) {
     const comparable = inOneScope(earlier.party, later.party) && !beliefs.isInDoubt(earlier.from);
+    if (wentWithAJob(beliefs, earlier, later.from)) continue;
     if (comparable && earlier.until <= later.from && later.token <= earlier.token) {
       yield `${nameOf(later.party)} got token ${later.token} after ${earlier.token}`;
     }
@@ -154,7 +159,8 @@ export function* fenced(beliefs: Beliefs) {
         old.from < since &&
         old.token >= token &&
         inOneScope(old.party, party) &&
-        !isFromCopy(beliefs, old),
+        !isFromCopy(beliefs, old) &&
+        !wentWithAJob(beliefs, old, from),
     );
     if (passed && since < Infinity) {
       yield `${nameOf(party)} asked after token ${passed.token} was given, and got ${token}`;
