@@ -119,7 +119,7 @@ async function history(
   const { number } = step.get(name.number);
   const pages = await Promise.all(
     keysInEvents(board, project).map((known) => {
-      const query = { ref: leaseKey(known, number), type: "bus.task", limit: n };
+      const query = { refs: [leaseKey(known, number)], type: "bus.task", limit: n };
       return searchEvents(streams.events, clock, query);
     }),
   );
