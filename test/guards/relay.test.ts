@@ -240,7 +240,11 @@ test("connections that never say hello are dropped, and cannot fill the memory",
   const hoarders = await Promise.all(times(200, () => open()));
   // A frame that is never finished would be gathered, at 200 MiB in all.
   const part = Buffer.alloc(LIMITS.frameBytes - 1);
-  for (const { socket } of hoarders) socket.send(part, { fin: false });
+  for (const { socket } of hoarders) {
+    socket.send(part, { fin: false });
+    // The relay gives each a second to read its farewell, and sending them all may take longer.
+    await new Promise(setImmediate);
+  }
   const ended = Promise.all(hoarders.map(({ lastWords }) => lastWords()));
   for (const words of await ended) expect(words).toEqual([farewell("protocol", "")]);
   expect((await residentMiB()) - before).toBeLessThan(80);
