@@ -1,9 +1,19 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 import { PATIENCE } from "./test/support/patience.ts";
 
 declare module "vitest" {
   interface ProvidedContext {
     scope?: "shared";
+  }
+}
+
+/** Vitest starts the largest files first. These are small and slow, and would run alone at the end. */
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number =>
+      Number(/\/(?:simulator|chaos|drain)\.test\.ts$/.test(moduleId));
+    return (await super.sort(files)).sort((a, b) => rank(b) - rank(a));
   }
 }
 
@@ -14,6 +24,7 @@ export default defineConfig({
     ...PATIENCE,
     // Most tests wait on processes, so more files than cores run at once.
     maxWorkers: 5,
+    sequence: { sequencer: SlowFirst },
     projects: [
       {
         extends: true,

@@ -7,6 +7,10 @@ const LOCAL_VERBS = ["recv", "thread.add", "thread.archive"];
 
 const isLocal = ({ op, input }: CallRecord) => input.shared === false || LOCAL_VERBS.includes(op);
 
+/** A move is several requests in turn, and the 10 s hold for each. */
+const LONGEST_MOVE_MS = 2 * LONGEST_CALL_MS;
+const isMove = ({ op }: CallRecord) => op === "task.share" || op === "task.unshare";
+
 function* slowerThan(history: History, ms: number, calls: CallRecord[]) {
   for (const call of calls) {
     if (call.end - call.start > ms && !history.wasOut(call.machine, call.start, call.end)) {
@@ -31,8 +35,9 @@ export function* progress(history: History) {
   yield* slowerThan(
     history,
     LONGEST_CALL_MS,
-    calls.filter(({ machine }) => !machine.isJob),
+    calls.filter((call) => !call.machine.isJob && !isMove(call)),
   );
+  yield* slowerThan(history, LONGEST_MOVE_MS, calls.filter(isMove));
   yield* slowerThan(history, LONGEST_JOB_CALL_MS, byJobs);
   for (const call of calls.filter(({ start }) => start > settledAt)) {
     const code = codeOf(call);
