@@ -128,6 +128,7 @@ export class Faults {
     "a server's clock steps": (machine) => machine.stepClock(this.random.pick(CLOCK_STEPS_MS)),
     "a relay's clock steps": () => {
       this.relay().skew.offsetMs += this.random.pick(CLOCK_STEPS_MS);
+      this.cluster.history.hasWrongClock = true;
     },
   };
 

@@ -37,6 +37,8 @@ export class History {
   /** When a machine was pointed at a copy of the relay's files that it could not tell from a move. */
   readonly visits: Spell[] = [];
   readonly clockJumps: { machine: Machine; at: number }[] = [];
+  /** Whether any clock was ever set to another time than the true one. */
+  hasWrongClock = false;
   readonly reboots: { machine: Machine; at: number }[] = [];
   /** Each loss of the relay's store. A restored one passes for current until it is noticed. */
   readonly losses: { at: number; noticedAt: number; backupAt: number }[] = [];

@@ -46,6 +46,7 @@ export async function simulate(seed: number, trace?: (line: string) => void): Pr
   scheduler.note("shape", JSON.stringify(cluster.shape));
   for (const { skew } of [...cluster.relays, ...cluster.machines]) {
     skew.offsetMs = random.pick([0, 600_000, 86_400_000]) * random.between(-1, 1);
+    cluster.history.hasWrongClock ||= skew.offsetMs !== 0;
     skew.rate = random.between(0.9996, 1.0004);
   }
 

@@ -23,7 +23,9 @@ function lastWords({ calls, settledAt }: History) {
     copies: lists
       .filter(({ input }) => input.project)
       .map((call) => ({ name: call.machine.name, tasks: resultOf(call).tasks as view.TaskRow[] })),
-    anywhere: lists.flatMap((call) => resultOf(call).tasks as view.TaskRow[]),
+    anywhere: lists.flatMap((call) =>
+      (resultOf(call).tasks as view.TaskRow[]).map((task) => ({ ...task, on: call.machine })),
+    ),
     shown: reads.filter(({ op }) => op === "task.show").map(resultOf) as view.TaskDetail[],
   };
 }
@@ -74,11 +76,14 @@ export function* oneResult(history: History) {
         at < end && start < noticedAt && at < noticedAt && noticedAt < Infinity,
     );
   const { shown, anywhere } = lastWords(history);
-  const isSetAside = ({ input }: CallRecord) =>
+  const isSetAside = ({ machine, input }: CallRecord) =>
     mayHaveForked(history) &&
     anywhere.some(
-      ({ key, state }) =>
-        !key.startsWith("AG-") && numberOf(key) === numberOf(input.key) && state === "done",
+      ({ on, key, state }) =>
+        on === machine &&
+        !key.startsWith("AG-") &&
+        numberOf(key) === numberOf(input.key) &&
+        state === "done",
     );
   const standing = accepted(history, "task.done").filter((call) => {
     const first = firstTry(history, call);

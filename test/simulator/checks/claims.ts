@@ -141,7 +141,9 @@ function* localHoldersTold({ grips, history }: Beliefs) {
 
 /** A new store learns the last token from servers. Only its clock is above one that a job alone had. */
 const wentWithAJob = ({ history }: Beliefs, { party, askedAt }: Grip, time: number) =>
-  party.machine.isJob && history.losses.some(({ at }) => askedAt < at && at < time);
+  party.machine.isJob &&
+  (history.hasWrongClock || history.clockJumps.length > 0) &&
+  history.losses.some(({ at }) => askedAt < at && at < time);
 
 export function* fenced(beliefs: Beliefs) {
   for (const [earlier, later] of rivalGrips(beliefs)) {

@@ -63,9 +63,9 @@ export function* oneOfRole({ cluster, sendings, rows }: Post) {
           call.start < history.settledAt &&
           endsRole(call, to, message.role),
       );
-    if (copies.some(isForgotten)) continue;
+    const seen = new Set(copies.filter((copy) => !isForgotten(copy)).map(({ to }) => to));
     if (op !== "question" && recipients.size > 1) yield `${text} went to ${[...recipients]}`;
-    if (recipients.size > Math.max(own.length, 1)) yield `${text} went where its sender cannot see`;
+    if (seen.size > Math.max(own.length, 1)) yield `${text} went where its sender cannot see`;
     if (own.slice(0, -1).some(({ message }) => message.answered_at === null)) {
       yield `${text} is open with more than one of ${[...recipients]}`;
     }
