@@ -174,6 +174,17 @@ export class Call<Needs> {
       return asTyped(error);
     }
   }
+
+  /** What a search for a ref finds: its key and, for a path in a clone, its shared key too. */
+  async keysOfRef(ref: string): Promise<[string, ...string[]]> {
+    try {
+      const { key, extent } = await this.resource(ref);
+      return extent?.counterpart ? [key, extent.counterpart.key] : [key];
+    } catch (error) {
+      if (error instanceof BusError) return [ref];
+      throw error;
+    }
+  }
 }
 
 /**

@@ -22,6 +22,7 @@ import type {
 } from "../../packages/base/protocol/index.ts";
 import type { HandlersFor } from "../base/index.ts";
 import { type Barred, BEFORE_THE_RELAY, type Scope, type Target } from "../claims/index.ts";
+import { refuseList } from "../files/index.ts";
 import {
   explainClaim,
   holderElsewhere,
@@ -50,6 +51,9 @@ async function claim(input: InputOf<"claim">, call: ClaimCall): Promise<ClaimRes
   const target = await namedTarget(input, call);
   const { shared } = target;
   const { key, spelled, extent } = target.resource;
+  const isInFull = shared && extent && !extent.counterpart;
+  if (isInFull && !knownHolders(call.services, target).some((one) => one.key === key))
+    refuseList(target.resource);
   const request = { key, spelled, extent, owner: call.thread(), reason, ttlMs, maxWaitMs };
   const before = placeIn(call, shared).table.live(key);
   noteOtherClaim(target, call);

@@ -1,5 +1,4 @@
 import {
-  attempt,
   BusError,
   boundedText,
   LIMITS,
@@ -16,7 +15,6 @@ import {
   parseAs,
   type ResultOf,
 } from "../../packages/base/protocol/index.ts";
-import { ignore } from "../../packages/base/system/index.ts";
 import type { HandlersFor } from "../base/index.ts";
 import { deadLetterHandlers } from "./dead-letter-handlers.ts";
 import { groupHandlers } from "./group-handlers.ts";
@@ -28,15 +26,8 @@ import type { StreamCall, StreamNeeds } from "./streams.ts";
 const DEFAULT_ENTRIES = 100;
 const PAYLOAD_BYTES = 64 * 1024;
 
-function refKey(ref: string, call: StreamCall): string | Promise<string> {
-  return call.keyOfRef(boundedText("the ref", ref, LIMITS.resourceChars));
-}
-
-/** A path in a clone has a second key, for its shared claims. */
-async function refKeys(ref: string, call: StreamCall): Promise<string[]> {
-  const key = await refKey(ref, call);
-  const path = await Promise.resolve(attempt(() => call.resource(ref))).catch(ignore);
-  return [key, path?.extent?.counterpart?.key ?? []].flat();
+function parseRef(ref: string): string {
+  return boundedText("the ref", ref, LIMITS.resourceChars);
 }
 
 /** The id after which a query starts, or undefined for one that wants the newest entries. */
@@ -67,7 +58,7 @@ async function events(input: InputOf<"events">, call: StreamCall): Promise<Event
   const grew = stream.waitUpTo(input.wait, call);
   const query = {
     type: input.type?.trim().replace(/\.?\*?$/, "") || undefined,
-    refs: input.ref === undefined ? undefined : await refKeys(input.ref, call),
+    refs: input.ref === undefined ? undefined : await call.keysOfRef(parseRef(input.ref)),
     hides: call.confinedTo === null ? undefined : ({ envelope }: Entry) => isHidden(envelope, call),
     limit: input.n ?? DEFAULT_ENTRIES,
   };
@@ -110,7 +101,7 @@ async function publish(input: InputOf<"publish">, call: StreamCall): Promise<Res
     throw pastLimit("payload", PAYLOAD_BYTES, "bytes (64 KiB)");
   }
   // Only a path waits, so calls in flight together are otherwise published in order.
-  const key = input.ref === undefined ? null : refKey(input.ref, call);
+  const key = input.ref === undefined ? null : call.keyOfRef(parseRef(input.ref));
   const ref = key instanceof Promise ? await key : key;
   if (stream === "commands" && streams.commands.isFull()) throw groupIsBehind(call);
   const origin = { source, target, correlation_id, session_id, publisher };

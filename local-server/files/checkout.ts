@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { CallerFiles } from "./caller-files.ts";
-import { parseGitConfig } from "./git-config.ts";
+import { variablesIn } from "./git-config.ts";
 
 // Git's own files, read through the caller, whose machine may be another.
 
@@ -56,7 +56,8 @@ async function mainCheckoutOf(repository: string, files: CallerFiles): Promise<s
   const configs = await Promise.all(
     ["config.worktree", "config"].map((name) => readGitFile(join(repository, name), files)),
   );
-  const named = parseGitConfig(configs.join("\n")).get("core.worktree")?.[0];
+  const [, named] =
+    [...variablesIn(configs.join("\n"))].find(([name]) => name === "core.worktree") ?? [];
   if (named === undefined)
     return basename(repository) === ".git" ? dirname(repository) : repository;
   const checkout = resolve(repository, named);

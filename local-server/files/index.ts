@@ -10,4 +10,4 @@ export {
 export { nodeFiles, ownFiles } from "./node-files.ts";
 export { asSharedPath, keyPath, locate } from "./path-key.ts";
 export { describeCheckout, findRepository, type InRepository } from "./repository.ts";
-export { keyTypedPath } from "./typed-path.ts";
+export { keyTypedPath, refuseList } from "./typed-path.ts";

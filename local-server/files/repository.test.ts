@@ -73,6 +73,17 @@ test("the setting comes before upstream, upstream before origin, and origin befo
   writeFileSync(join(root, "team.config"), "[bus]\nrepository = from/team");
   git("config", "include.path", "../team.config");
   expect(await name()).toBe("from/team");
+  appendFileSync(join(root, ".git/config"), "[bus]\nrepository = set/later");
+  expect(await name()).toBe("set/later");
+});
+
+test("an included file adds to a remote's URLs, and one that cannot be found is passed over", async () => {
+  const { root, git } = checkout();
+  git("remote", "add", "origin", "git@github.com:acme/api");
+  writeFileSync(join(root, "more"), '[remote "origin"]\nurl = https://mirror/other/name');
+  for (const path of ["../more", "~/unknown", "missing"])
+    git("config", "--add", "include.path", path);
+  expect((await findRepository(root, nodeFiles(null, null)))?.repository).toBe("acme/api");
 });
 
 test("an abbreviation is written out, wherever git was told of it, and a mirror changes no name", async () => {

@@ -1,17 +1,13 @@
 import { posix } from "node:path";
 import { repoOfPath, repoOfRemote, splitRemote } from "../../packages/base/core/resources/index.ts";
-import { type CallerFiles, expandTilde } from "./caller-files.ts";
+import type { CallerFiles } from "./caller-files.ts";
 import { gitDirectoriesOf, readGitFile, worktreesAround } from "./checkout.ts";
-import { type GitConfig, parseGitConfig } from "./git-config.ts";
+import { ALWAYS_INCLUDED, EVER_INCLUDED, type GitConfig, readGitConfig } from "./git-includes.ts";
 
-const { basename, dirname, join, relative, resolve } = posix;
+const { basename, join, relative, resolve } = posix;
 
 /** How many clones of clones are followed to the one that has a remote. */
 const MOST_HOPS = 4;
-const MOST_CONFIGS = 20;
-const [ALWAYS_INCLUDED, EVER_INCLUDED] = [/^include\.path$/, /^include(?:if\..+)?\.path$/];
-
-type Entry = [name: string, values: string[]];
 
 /** Where a path is, in terms that every clone agrees on. */
 export interface InRepository {
@@ -39,10 +35,7 @@ async function repositoryAt(
   hops: number = 0,
 ): Promise<string | null> {
   const gitDir = (await gitDirectoriesOf(root, files))?.shared ?? root;
-  const read = (path: string): Promise<string> => readGitFile(path, files);
-  const config = new Map(
-    await withIncludes([join(gitDir, "config")], ALWAYS_INCLUDED, read, files),
-  );
+  const config = await readGitConfig(join(gitDir, "config"), ALWAYS_INCLUDED, files);
   const chosen = config.get("bus.repository")?.at(-1);
   if (chosen) return repoOfUrl(chosen) ?? repoOfName(chosen);
   const remote = mainRemote(config);
@@ -79,31 +72,13 @@ async function unabbreviated(url: string, own: GitConfig, files: CallerFiles): P
 }
 
 /** With the files that it includes, on whatever condition: they only add abbreviations here. */
-async function userGitConfig(files: CallerFiles): Promise<Entry[]> {
+async function userGitConfig(files: CallerFiles): Promise<[string, string[]][]> {
   const { userHome } = files;
   if (userHome === null) return [];
-  const paths = [".gitconfig", ".config/git/config"].map((name) => join(userHome, name));
-  const read = (path: string): Promise<string> => readGitFile(path, files).catch(() => "");
-  return withIncludes(paths, EVER_INCLUDED, read, files);
-}
-
-/** Reads config files, and then those that their variables of the name `include` point to. */
-async function withIncludes(
-  first: string[],
-  include: RegExp,
-  read: (path: string) => Promise<string>,
-  files: CallerFiles,
-): Promise<Entry[]> {
-  const entries: Entry[] = [];
-  const paths = new Set(first);
-  for (const path of paths) {
-    for (const [name, values] of parseGitConfig(await read(path))) {
-      entries.push([name, values]);
-      if (!include.test(name) || paths.size > MOST_CONFIGS) continue;
-      for (const one of values) paths.add(resolve(dirname(path), expandTilde(one, files)));
-    }
-  }
-  return entries;
+  const configs = [".gitconfig", ".config/git/config"].map((name) =>
+    readGitConfig(join(userHome, name), EVER_INCLUDED, files).catch(() => []),
+  );
+  return (await Promise.all(configs)).flatMap((config) => [...config]);
 }
 
 /** Undefined for a folder. The host counts only where the path is one name, since it has aliases. */

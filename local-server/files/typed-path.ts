@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import { fileURLToPath } from "node:url";
 import { attempt, BusError, excerpt, shellWord, unquote } from "../../packages/base/core/index.ts";
 import {
+  GROUPS,
   POSITION_IN_FILE,
   REPOSITORY,
   type Resource,
@@ -21,8 +22,9 @@ const SEPARATORS = /[\s,;|、，；]+/;
 const RUNS_ON = /(?:\.[a-z]\w*|[*/])[\s,;|:#"'`”’、，；]/i;
 /** JSON's list, or a path in brackets. As a glob it would match a name of one character. */
 const IN_BRACKETS = /^\[[^\]]*(?:[/,"']|\w\.\w)[^\]]*\]$/;
-/** A path in full, but for its `/` or for a host in front. */
-const NEARLY_SHARED = RegExp(`^(?:[\\w.-]+/)*(${REPOSITORY}):/?(\\D.*|)$`, "su");
+/** A path in full, but for its `/` or for a host in front. In `logs/10:30` the colon is part of a time. */
+const NEARLY_SHARED = RegExp(`^${GROUPS}(${REPOSITORY}):(?!\\d+\\b)/?(.*)$`, "su");
+const IF_NEW = "If it is one name, create it first";
 /** A run of the characters that most paths are made of. */
 const PLAIN_PATH = /[\p{L}\p{M}\p{N}_./+~=-]+/gu;
 
@@ -45,6 +47,16 @@ export async function keyTypedPath(
   const doubt = isKnown(resource) ? undefined : await doubtAbout(path, resource, files);
   if (doubt === undefined) return resource;
   throw new BusError("invalid", `${excerpt(typed.path)} does not exist, and ${doubt}`);
+}
+
+/** For a shared path that is written in full, of which no file says that it is one name. */
+export function refuseList({ key, spelled }: Resource): void {
+  const ungrouped = key
+    .replace(/^path:[^:]*:\//, "")
+    .replace(/\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\}/g, "_");
+  if (!/[,;]/.test(ungrouped) && !RUNS_ON.test(ungrouped)) return;
+  const remedy = "Write {a,b} for both. If it is one name, claim it from a clone that has it";
+  throw new BusError("invalid", `${excerpt(spelled)} reads as more than one path. ${remedy}`);
 }
 
 /** How many names at the end of a path do not exist. */
@@ -89,16 +101,16 @@ async function doubtAbout(
   if (missing[0] === path.split("/")[0]) {
     if (/^[a-z][\w+.-]*:\//i.test(path)) return "is a URL or another machine's. Write a path here";
     const [, repository, within] = NEARLY_SHARED.exec(path) ?? [];
-    if (repository) return `reads as a path of a repository. ${write(`${repository}:/${within}`)}`;
+    if (repository)
+      return `reads as a path of a repository. ${write(`${repository}:/${within}`)}. ${IF_NEW}`;
     if (/^(?:\$|%\w+%|~\w)/.test(path)) return "no shell expanded it. Write it in full";
     if (/^@[^(]/.test(path)) {
       return `its @ may be a mention. ${write(path.slice(1))}, or ${shellWord(`path:./${path}`)} to keep it`;
     }
   }
 
-  const ifNew = "If it is one name, create it first";
   if (await isList(path, missing.join("/"), files)) {
-    return `reads as more than one path. Claim each by itself, or all as path:{a,b}. ${ifNew}`;
+    return `reads as more than one path. Claim each by itself, or all as path:{a,b}. ${IF_NEW}`;
   }
 
   const { cwd } = files;
@@ -109,7 +121,7 @@ async function doubtAbout(
       : `paths are read from the root of the repository, not from where you are. ${write(elsewhere)}`;
   }
   const meant = extent?.shape === "glob" ? undefined : await existingIn(path, files);
-  return meant && `${excerpt(meant)} does. ${write(meant)}. ${ifNew}`;
+  return meant && `${excerpt(meant)} does. ${write(meant)}. ${IF_NEW}`;
 }
 
 async function isList(path: string, missing: string, files: CallerFiles): Promise<boolean> {

@@ -106,13 +106,13 @@ async function recv({ wait }: InputOf<"recv">, call: MessageCall): Promise<Recei
 
 /** A bare `pr:7` means that of every repository. So does a relative path, to a caller outside any. */
 async function keysOf(ref: string, call: MessageCall): Promise<string[]> {
-  const key = await call.keyOfRef(ref);
+  const [key, ...others] = await call.keysOfRef(ref);
   const [type, name] = typeAndName(key);
   if (taskNamedBy(key)) return [key, ref.trim(), ...taskKeysLike(call.services.store, key)];
   if (/^pr:\d+$/.test(key)) return [key, ref.trim(), ...pullRequestKeys(call.services.store, name)];
   const isRelative = key === ref && type === "path" && !posix.isAbsolute(name);
   const path = posix.normalize(name).replace(/\/$/, "");
-  return [key, ref.trim(), ...(isRelative ? pathKeysEndingIn(call.services.store, path) : [])];
+  return [key, ref.trim(), ...(isRelative ? pathKeysEndingIn(call.services.store, path) : others)];
 }
 
 async function log(input: InputOf<"log">, call: MessageCall): Promise<MessageRow[]> {

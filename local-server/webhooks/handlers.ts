@@ -52,12 +52,15 @@ function freeName({ senders }: Webhooks): string {
 }
 
 /** A misspelt type would never alert anybody. */
-async function noteUnseen(types: string[], { services, notes }: WebhookCall): Promise<void> {
+async function noteUnseen(
+  types: string[],
+  { services, notes, caller }: WebhookCall,
+): Promise<void> {
   for (const type of types.filter((one) => !isOfType(RAISED, one))) {
     const { entries } = await search(services.streams.events, services.clock, { type, limit: 1 });
     if (entries.length > 0) continue;
     notes.push(
-      `no event has had the type ${type} so far, so check its spelling. The bus's own are such as bus.attention and bus.task.failed`,
+      `no event has had the type ${type} yet. If you expected some, compare it with those in: ${caller.program} events`,
     );
   }
 }

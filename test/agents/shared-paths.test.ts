@@ -139,6 +139,18 @@ test("a folder in brackets is one resource, also for a clone that lacks it", asy
   await succeed(ann("release", "path:app/[slug]/page.tsx"));
 });
 
+test("a file with a comma in its name is reached by the key that is listed", async () => {
+  for (const clone of ["full", "fork"]) world.file(`${clone}/a,b.txt`);
+  await succeed(ann(...claim("a,b.txt", "--shared")));
+  await heardOf("path:acme/api:/a,b.txt", box);
+  expect((await cat(...claim("acme/api:/a,b.txt"))).stdout).toMatch(/^busy ann@desk /);
+  await succeed(
+    cat("question", "--to", "ann@desk", "--ref", "path:acme/api:/a,b.txt", "--ask", "Done?"),
+  );
+  expect((await cat("log", "--ref", "path:a,b.txt")).stdout).toContain("Done?");
+  await succeed(ann("release", "path:acme/api:/a,b.txt"));
+});
+
 test("the guard's advice at a push serves a thread that has yet to join", async () => {
   await succeed(ann("claim", "branch:acme/api:main", "--shared", "--reason", "land"));
   const pusher = await new AgentProcess(box, "claude").conversation().start();

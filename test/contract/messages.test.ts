@@ -253,6 +253,11 @@ test("a ref keeps no password of a remote's URL", async () => {
   const [a, b] = await pair();
   await ask(a, b, "branch:https://me:hunter2@github.com/acme/api.git:main");
   expect(await b.mail()).toMatchObject([{ ref: "branch:acme/api:main" }]);
+  const note = ["note", "--to", b.thread, "--body-file", world.file("body.txt", "hi")];
+  expectRefusal(
+    await a.run(...note, "--ref", "branch:https://me:hunter2@box/api"),
+    "is not a resource",
+  );
 });
 
 test("log --unread gives the oldest unread, and marks only those", async () => {

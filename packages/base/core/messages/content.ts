@@ -45,22 +45,25 @@ export function composeMessage(
   return { kind, ref, fields, body, ackOf: ackOf === undefined ? null : parseMessageNumber(ackOf) };
 }
 
+/** A branch may be named by its remote's URL, and that may hold a password, so only its name is kept. */
+function checkRef(kind: Kind, name: string, value: string): string {
+  const mayBeText = !KINDS[kind].fields.includes(name) && !/^branch:\S*:\/\//i.test(value);
+  const parse = (): string => parseResource(value, null).spelled;
+  const spelled = mayBeText ? (attempt(parse) ?? value) : parse();
+  if (name === "ref" && kind === "merge-ready" && typeAndName(value)[0] !== "pr") {
+    throw new BusError("invalid", "merge-ready is about a pull request: its --ref must be a pr:");
+  }
+  return spelled;
+}
+
 function checkField(kind: Kind, name: string, text: string): string {
   const longer: Record<string, number> = { ref: LIMITS.resourceChars, reason: LIMITS.reasonChars };
   const value = boundedText(flagFor(name), text, longer[name] ?? LIMITS.fieldChars);
   if (name === "ttl") parseDuration("--ttl", value);
-  if (name === "resource" || (name === "ref" && KINDS[kind].fields.includes("ref"))) {
-    parseResource(value, null);
-  }
-  if (name === "ref" && kind === "merge-ready" && typeAndName(value)[0] !== "pr") {
-    throw new BusError("invalid", "merge-ready is about a pull request: its --ref must be a pr:");
-  }
+  if (name === "ref" || name === "resource") return checkRef(kind, name, value);
   if (name === "answer" && value === BLANK_ANSWER) {
     throw new BusError("invalid", `write your answer in place of ${BLANK_ANSWER}`);
   }
-  // A branch may be named by its remote's URL, and that may hold a password.
-  if (name === "ref" || name === "resource")
-    return attempt(() => parseResource(value, null).spelled) ?? value;
   if (name !== "status") return value;
   if (REPORT_STATUSES.includes(value.toLowerCase())) return value.toLowerCase();
   throw new BusError(

@@ -162,7 +162,7 @@ test.each([
   ["branch:git@ssh.dev.azure.com:v3/org/My%20Team/api:main", null, "branch:my-team/api:main"],
   ["branch:git@git.sr.ht:~acme/api:main", null, "branch:acme/api:main"],
   ["branch:group/acme/api:main", null, "branch:acme/api:main"],
-  ["branch:团队/后端:main", null, "branch:团队/后端:main"],
+  ["branch:组/团队/后端:main", null, "branch:团队/后端:main"],
   ["path:Équipe/API.git:/src/{a,b}.ts", null, "path:équipe/api:/src/{a,b}.ts"],
   ['branch:"main"', null, "branch:main"],
   ["task:`AG-1`", null, "task:AG-1"],

@@ -11,8 +11,9 @@ const HELPER = /^(?:[\w+.-]+::)+/;
 /** Of a repository's name, as the inside of a character class. */
 const NAME_CHARS = String.raw`\p{L}\p{M}\p{N}_.\-`;
 const NOT_OF_NAME = RegExp(`[^${NAME_CHARS}]`, "gu");
-/** The source of a pattern for `owner/repo`, which needs the flag `u`. */
+/** The sources of patterns, which need the flag `u`: `owner/repo`, and the groups or host before it. */
 export const REPOSITORY = `[${NAME_CHARS}]+/[${NAME_CHARS}]+`;
+export const GROUPS = `(?:[${NAME_CHARS}]+/)*`;
 
 /** Leaves out the user, the password and the query. Undefined for a folder. */
 export function splitRemote(url: string): { host: string; path: string } | undefined {

@@ -1,6 +1,6 @@
 import { BusError, boundedText, excerpt, LIMITS, THREAD_PATTERN, unquote } from "../index.ts";
 import type { Keyed, Resource, UnkeyedPath } from "./records.ts";
-import { REPOSITORY, repoOfPath, repoOfRemote } from "./remote.ts";
+import { GROUPS, REPOSITORY, repoOfPath, repoOfRemote } from "./remote.ts";
 import { parseSharedPath } from "./shared-path.ts";
 
 const FORMS =
@@ -17,7 +17,7 @@ const NOT_ONE_NAME = /[,;]|^["'`“‘]|["`”]$/;
 /** Every name that git has for one branch. */
 const BRANCH_PREFIX = /^(?:refs\/heads\/|(?:(?:refs\/)?remotes\/)?(?:origin|upstream)\/)+(?=.)/;
 /** `owner/repo`, perhaps under groups. A folder's path does not match. */
-const REPO_IN_GROUPS = RegExp(`^(?![.-])(?:[\\w.-]+/)*${REPOSITORY}/?$`, "u");
+const REPO_IN_GROUPS = RegExp(`^(?![.-])${GROUPS}${REPOSITORY}/?$`, "u");
 
 export function parseResource(text: string, defaultRepo: string | null): Resource | UnkeyedPath {
   const spelled = boundedText("the resource", text, LIMITS.resourceChars);

@@ -36,10 +36,6 @@ export function parseSharedPath(repository: string, typed: string): KeyedPath {
     const remedy = "Write it from the root of the repository, with / between its names";
     throw new BusError("invalid", `${excerpt(path)} has a .. or a \\. ${remedy}`);
   }
-  if (/[,;]/.test(path.replace(/\{.*\}/, ""))) {
-    const remedy = "Write {a,b} for both. If it is one name, claim it from a clone that has it";
-    throw new BusError("invalid", `${excerpt(path)} reads as more than one path. ${remedy}`);
-  }
   const names = path.split("/").filter((name) => name !== "" && name !== ".");
   return sharedPath(repository, names.join("/"), globOf(names) ?? { shape: "directory" });
 }
