@@ -67,7 +67,11 @@ export function* told(beliefs: Beliefs) {
   yield* localHoldersTold(beliefs);
   // The run ends by releasing whatever the relay and the servers say is held.
   for (const { party, from, until } of grips) {
-    if (until === Infinity && lastsTheRun(beliefs, party)) {
+    if (
+      until === Infinity &&
+      lastsTheRun(beliefs, party) &&
+      !beliefs.wasSupplanted(party, Infinity)
+    ) {
       yield `${nameOf(party)} has held it since ${at(from)}, and never heard that it is gone`;
     }
   }

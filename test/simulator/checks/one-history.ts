@@ -112,6 +112,14 @@ function* falseCauses({ history, parties, grips }: Beliefs, rows: HistoryRow[]) 
         history.losses.every(({ at }) => at < from) &&
         !wasLeaving(askedAt, from),
     );
+    // A server ends a claim just before the relay does. The repeat of a release then finds nothing.
+    const wasLate = party.notices.some(
+      ({ news, token, at }) =>
+        news === "EXPIRED" &&
+        token === row.token &&
+        party.exits.some(({ op, start }) => op === "release" && at < start),
+    );
+    if (row.cause === "released" && wasLate) continue;
     const isFalse = explains
       ? !history.calls.some((call) => explains(call, row, history.calls))
       : row.cause === "withdrawn" && wasKept;

@@ -66,6 +66,8 @@ export function* oneOfRole({ cluster, sendings, rows }: Post) {
     const seen = new Set(copies.filter((copy) => !isForgotten(copy)).map(({ to }) => to));
     if (op !== "question" && recipients.size > 1) yield `${text} went to ${[...recipients]}`;
     if (seen.size > Math.max(own.length, 1)) yield `${text} went where its sender cannot see`;
+    // A home that has lost its place tells the sender so, and may hear later that the ask did pass on.
+    if (history.wasDisplaced(machine)) continue;
     if (own.slice(0, -1).some(({ message }) => message.answered_at === null)) {
       yield `${text} is open with more than one of ${[...recipients]}`;
     }
@@ -79,7 +81,9 @@ export function* passedOnOrTold({ cluster: { history } }: Post) {
     const messages = machine.messages();
     for (const { role, seq, shared, outgoing } of resultOf(listing) ?? []) {
       if (!role || (shared && !outgoing)) continue;
-      const { sender } = messages.findLast((one) => one.role && numberOf(one) === seq);
+      const { sender } = messages.findLast(
+        (one) => one.role && !one.sender.includes("@") && numberOf(one) === seq,
+      );
       const isTold = messages.some(
         ({ recipient, body }) =>
           recipient === sender &&
