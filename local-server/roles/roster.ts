@@ -15,6 +15,8 @@ export class Roster {
   /** By role. A thread goes to the back when it is chosen, and when its activity changes. */
   private readonly idle = new Multimap<string, string>();
   private readonly busy = new Multimap<string, string>();
+  /** At a prompt, and so unable to read until a person comes. */
+  private readonly waiting = new Multimap<string, string>();
 
   constructor(
     threads: Threads,
@@ -36,7 +38,7 @@ export class Roster {
 
   /** The next in turn that `mayHave` allows, an idle one first. */
   choose(role: string, mayHave: (address: string) => boolean): string | undefined {
-    for (const line of [this.idle, this.busy]) {
+    for (const line of [this.idle, this.busy, this.waiting]) {
       for (const address of line.get(role)) {
         if (!mayHave(address)) continue;
         line.delete(role, address);
@@ -74,7 +76,7 @@ export class Roster {
   }
 
   private index(address: string, { roles, activity }: Listed, edit: "add" | "delete"): void {
-    const line = activity === "idle" ? this.idle : this.busy;
+    const line = activity === "idle" || activity === "waiting" ? this[activity] : this.busy;
     for (const role of roles) line[edit](role, address);
   }
 }

@@ -41,6 +41,12 @@ test("an idle agent comes first, and an agent that exits passes its ask on", asy
     const receipts = await sender.call("question", { to: "role:reviewer", ref: "pr:7", ask });
     expect(receipts).toMatchObject([{ to: "idle" }]);
   }
+  await fire("idle", "prompt");
+  await fire("busy", "ask");
+  for (const evidence of ["one", "two"]) {
+    const receipts = await sender.call("done", { to: "role:reviewer", ref: "pr:7", evidence });
+    expect(receipts).toMatchObject([{ to: "idle" }]);
+  }
   await fire("idle", "end");
   await expect
     .poll(() => sender.call("unanswered", { minutes: 0 }))
