@@ -12,6 +12,7 @@ import {
   type Gate,
   keepHolderFiles,
   Notifier,
+  noteStopped,
   Prompts,
   QuietList,
 } from "./agents/index.ts";
@@ -200,7 +201,7 @@ export class Services extends Given {
     this.attention.start();
   }
 
-  /** Stops every timer and connection. It writes nothing. */
+  /** Stops every timer and connection. It writes nothing to the store. */
   close(): void {
     const { link, crossedMail, shared, claims, watchers, board } = this;
     const { courier, hostWatch, inbox, conversations, notifier, keys, streams } = this;
@@ -208,6 +209,7 @@ export class Services extends Given {
     const acting = [link, board, crossedMail, claims, shared, courier, hostWatch];
     const waking = [inbox.sleepers, conversations, notifier, watchers, keys, streams];
     for (const part of [...acting, ...waking]) part?.close();
+    for (const list of this.surroundings.holders ?? []) noteStopped(this, list);
     for (const part of [this.copies.keeper, this.sharedVerbs, this.sharedWorkers]) part.close();
     this.autoJoin.close();
     this.webhooks.close();

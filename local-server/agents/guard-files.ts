@@ -11,12 +11,15 @@ import {
   type Resource,
 } from "../../packages/base/core/resources/index.ts";
 import type { Claimed, Edits } from "../../packages/base/protocol/index.ts";
+import { ignore, pause } from "../../packages/base/system/index.ts";
 import { type ClaimCall, claimCommand, joinCommands, ownersOf } from "../claim-verbs/index.ts";
 import { type CallerFiles, keyPath, keyTypedPath, memoized, remembering } from "../files/index.ts";
 import type { MayHold } from "../shared-claims/index.ts";
 
 // Only hooks on this machine ask about files, so their paths are this server's too.
 
+/** How long an edit waits for a server that has just started to hear of shared paths. */
+const FIRST_NEWS_MS = 2_000;
 const EVERY_PATH: Resource = { key: "path:", spelled: "path:/", extent: { shape: "directory" } };
 
 /** Why the caller may not change these files, or null. */
@@ -26,7 +29,12 @@ export async function refusalOfEdits(
 ): Promise<string | null> {
   const owners = [...ownersOf(call, false), ...ownersOf(call, true)];
   const isOthers = ({ owner, lapsed }: MayHold): boolean => !lapsed && !owners.includes(owner);
-  const { claims, link, shared } = call.services;
+  const { claims, clock, link, shared } = call.services;
+  if (link.hasYetToHear)
+    await Promise.race([
+      link.ready({ isPatient: false }).catch(ignore),
+      pause(clock, FIRST_NEWS_MS),
+    ]);
   if (!link.config && !claims.catchUp().holdingIndex.someNear(EVERY_PATH, isOthers)) return null;
 
   // A commit's files share most of their directories. Asking of each once takes a fifth of the time.

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { ClaimEvent, Request } from "../../packages/base/core/claims/index.ts";
-import { SECOND, threadOf } from "../../packages/base/core/index.ts";
+import { attempt, SECOND, threadOf } from "../../packages/base/core/index.ts";
 import type { Holder, HolderFiles } from "../../packages/base/system/index.ts";
 import type { MayHold } from "../shared-claims/index.ts";
 import type { Store } from "../store/index.ts";
@@ -61,6 +61,15 @@ class HolderList {
   }
 }
 
+/**
+ * While no server runs, none hears of other machines' paths. This sends the hooks to start one, and
+ * has run out, so that they go on if they cannot.
+ */
+export function noteStopped({ link }: GuardNeeds, files: HolderFiles): void {
+  if (link.config && files.kind === "path")
+    attempt(() => files.write(RELAY, { ...ANYBODY, until: 0 }));
+}
+
 export function keepHolderFiles(needs: GuardNeeds, files: HolderFiles): void {
   const { claims, conversations, link, store } = needs;
   const stale = files.open().filter((file) => file !== RELAY);
@@ -113,6 +122,11 @@ function listSharedHolders(
     others.replace(shared.mirror.table.holdings.values());
   };
   listAll();
+  const forgetStop = (): void => {
+    if (!link.hasYetToHear) files.remove(RELAY);
+  };
+  link.changed.on(forgetStop);
+  forgetStop();
   shared.mirror.changed.on(({ change, before }) => {
     if (!change) return listAll();
     if (change.table !== "holding") return;

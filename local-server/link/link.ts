@@ -129,6 +129,11 @@ export class Link {
     return this.repeating(async () => (await this.ready()).request<Op>(request));
   }
 
+  /** This server has just started, and will soon know what is shared, or that the relay is away. */
+  get hasYetToHear(): boolean {
+    return !!this.config && !this.up && !this.trouble;
+  }
+
   /** Why there is no connection. */
   failure(): BusError {
     const reason = this.trouble ?? { cause: "unavailable", message: "it does not answer" };

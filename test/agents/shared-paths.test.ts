@@ -165,6 +165,19 @@ test("what names no repository, or would hold up the relay, is refused", async (
   expectRefusal(await ann(...claim("{1..99999999}/*", "--shared")), "limit of 256 characters");
 });
 
+test("a server that was stopped is started for an edit, and hears of a path that was claimed meanwhile", async () => {
+  const editor = await new AgentProcess(laptop, "claude").conversation().start();
+  await expect.poll(() => holderFiles(laptop)).toEqual([]);
+  await laptop.stop();
+  await succeed(ann(...claim("README.md", "--shared")));
+  const tool_input = { file_path: at("shallow/README.md"), content: "" };
+  // A slow machine may need longer to connect than an edit waits.
+  await expect
+    .poll(async () => (await editor.hook("PreToolUse Write", { tool_input })).stderr)
+    .toContain("under ann@desk's claim");
+  await succeed(ann("release", "path:README.md"));
+});
+
 test("the guard and the commit check stop a second editor, also with the relay away", async () => {
   await succeed(cat("install", "git"));
   const editor = await new AgentProcess(laptop, "claude").conversation().start();

@@ -36,15 +36,9 @@ export class Copies {
     parts.board.moved.on(({ from }) => parts.board.pollers.wake(from));
   }
 
-  /** This server has just started, and will soon know what is shared, or that the relay is away. */
-  get hasYetToHear(): boolean {
-    const { config, up, trouble } = this.parts.link;
-    return !!config && !up && !trouble;
-  }
-
   /** Whether the relay is about to say where a project lives, and may well disagree with the disk. */
   get isInDoubt(): boolean {
-    return this.wasRestored && this.hasYetToHear;
+    return this.wasRestored && this.parts.link.hasYetToHear;
   }
 
   /** A plain `AG` is the local project, or else this server's own shared one, or else the only one. */
@@ -135,7 +129,7 @@ export class Copies {
   /** Asks for the heads. False, and soon, if the relay is away. */
   async refresh(): Promise<boolean> {
     const { link, clock } = this.parts;
-    if (this.hasYetToHear) await link.ready({ isPatient: false }).catch(ignore);
+    if (this.parts.link.hasYetToHear) await link.ready({ isPatient: false }).catch(ignore);
     const { up } = link;
     if (!up?.supports("boards")) return false;
     return new Promise((resolve) => {

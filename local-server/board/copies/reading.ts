@@ -51,7 +51,7 @@ export async function projectsToRead(call: BoardCall): Promise<Readable[]> {
   ];
   const fresh = new Set<string>();
   if (sharedKeys().length === 0) {
-    if (copies.hasYetToHear) call.notes.push(NOT_HEARD);
+    if (call.services.link.hasYetToHear) call.notes.push(NOT_HEARD);
   } else if (await copies.refresh()) {
     const reach = async (key: string): Promise<unknown> =>
       (await reached(call, key)) && fresh.add(key);
