@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BusError } from "../packages/base/core/index.ts";
 import type { OperationName, Success } from "../packages/base/protocol/index.ts";
 import { Call } from "./base/index.ts";

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
+import { fileURLToPath } from "node:url";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 import { z } from "zod";
 import type { BuildStamp } from "../packages/base/system/build-stamp.ts";
@@ -39,6 +40,17 @@ const readySyntax: Plugin = {
   },
 };
 
+/** Zod is a hundred files, and loading them is a fifth of a server's start. */
+const bundleZod: Plugin = {
+  name: "bundle-zod",
+  setup({ onResolve }): void {
+    onResolve({ filter: /^zod$/ }, () => ({
+      path: fileURLToPath(import.meta.resolve("zod")),
+      sideEffects: false,
+    }));
+  },
+};
+
 function credit(...licences: string[]): { js: string } {
   const notices = licences.map(
     (file) => `/*! Includes ${dirname(file)}.\n${readFileSync(`node_modules/${file}`, "utf8")}*/`,
@@ -65,6 +77,7 @@ await build({
     embedded: "packages/interfaces/embedded/index.ts",
   },
   outdir: "dist",
+  plugins: [readySyntax, skipEntryFiles, bundleZod],
   format: "esm",
   splitting: true,
   chunkNames: "chunks/[name]-[hash]",
@@ -87,6 +100,7 @@ await build({
   minify: true,
   banner: credit("unbash/LICENSE", "brace-expansion/LICENSE", "balanced-match/LICENSE.md"),
 });
+copyFileSync("node_modules/zod/LICENSE", "dist/chunks/zod.LICENSE");
 const page = ["index.html", "icon.svg", "style.css", "main.tsx"];
 await build({
   entryPoints: page.map((name) => `packages/interfaces/dashboard/page/${name}`),

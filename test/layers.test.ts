@@ -159,10 +159,14 @@ test("the client loads no library, and its types need none but zod", () => {
         if (name.startsWith(".")) files.add(join(dirname(file), spell(name)));
         else if (!name.startsWith("node:")) libraries.add(name.split("/")[0]);
       }
+      // The bundler names each file that it took in.
+      for (const [, name] of read(file).matchAll(/^\/\/ .*node_modules\/([^/]+)/gm))
+        libraries.add(name);
     }
     return [...libraries];
   };
   expect(librariesOf("dist/index.js", /^(?:import|.* from) "(.+)";$/gm)).toEqual([]);
+  expect(librariesOf("dist/embedded.js", /^(?:import|.* from) "(.+)";$/gm)).toContain("zod");
   const { exports } = JSON.parse(read("package.json"));
   const asDeclaration = (name: string) => name.replace(/ts$/, "d.ts");
   for (const { types } of [exports["."], exports["./embedded"]]) {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { evict } from "../../packages/base/core/claims/index.ts";
 import {
   BUS_SENDER,

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, systemCodeOf } from "../../packages/base/core/index.ts";
 import type { AgentProgram } from "../../packages/base/protocol/index.ts";
 

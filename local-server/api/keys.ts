@@ -1,5 +1,5 @@
 import { hash, randomBytes } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { Multimap } from "../../packages/base/core/index.ts";
 import { Alarm, type Cancel, Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";

@@ -1,6 +1,6 @@
 import { existsSync, linkSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, BusError, messageOf, systemCodeOf } from "../../packages/base/core/index.ts";
 import { STREAMS } from "../../packages/base/protocol/index.ts";
 import { type Database, isDiskFull, openDatabase } from "../../packages/base/sqlite/index.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { evict } from "../../packages/base/core/claims/index.ts";
 import { timestamp } from "../../packages/base/core/index.ts";
 import { label } from "../../packages/base/core/messages/index.ts";

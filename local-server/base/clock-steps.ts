@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation } from "./foundation.ts";
 

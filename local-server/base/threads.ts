@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BusError, messageOf, parseThread } from "../../packages/base/core/index.ts";
 import type { Activity, ThreadState } from "../../packages/base/protocol/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";

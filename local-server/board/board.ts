@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { BoardHost, Decided } from "../../packages/base/board/index.ts";
 import {
   type Actor,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { facetsOf, toIndex } from "../../packages/base/core/board/index.ts";
 import { Alarm } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";

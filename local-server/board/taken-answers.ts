@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { VERB_RESULTS, type VerbName, type VerbOutcome } from "../../packages/base/board/index.ts";
 import { isOwnKey, parseAs, type ReplyTo } from "../../packages/base/protocol/index.ts";
 import { type Foundation, KEY_LASTS_MS, type Turn } from "../base/index.ts";

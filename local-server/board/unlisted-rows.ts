@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Alarm } from "../../packages/base/system/index.ts";
 import type { Foundation } from "../base/index.ts";
 import { Table } from "../store/index.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isRemote, quoteValue, shellWord } from "../../packages/base/core/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";
 import type { Foundation, Threads } from "../base/index.ts";

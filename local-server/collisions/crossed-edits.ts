@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, serverOf } from "../../packages/base/core/index.ts";
 import { type SealedEdits, threadName } from "../../packages/base/protocol/index.ts";
 import { Alarm, ignore } from "../../packages/base/system/index.ts";

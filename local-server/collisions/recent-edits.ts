@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { MINUTE, Multimap } from "../../packages/base/core/index.ts";
 import { Emitter, ignore } from "../../packages/base/system/index.ts";
 import type { Foundation, Settings, Threads } from "../base/index.ts";

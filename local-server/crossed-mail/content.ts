@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, BUS_SENDER, threadOf } from "../../packages/base/core/index.ts";
 import { KIND_NAMES, KINDS, type Kind } from "../../packages/base/core/messages/index.ts";
 import { isSharedPath, parseResource } from "../../packages/base/core/resources/index.ts";

@@ -8,7 +8,7 @@ import {
   hkdfSync,
   type KeyObject,
 } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt } from "../../packages/base/core/index.ts";
 import type { Clock } from "../../packages/base/system/index.ts";
 

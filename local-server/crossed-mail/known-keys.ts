@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { HOUR, isJob, isRemote, serverOf, timestamp } from "../../packages/base/core/index.ts";
 import type { KnownKeyRow } from "../../packages/base/protocol/index.ts";
 import { Emitter } from "../../packages/base/system/index.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { assert, isJob, serverOf } from "../../packages/base/core/index.ts";
 import {
   type CrossedMessage,

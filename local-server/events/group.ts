@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BusError } from "../../packages/base/core/index.ts";
 import { type Consumed, type GroupRow, STREAMS } from "../../packages/base/protocol/index.ts";
 import { charsOf, type EntryRow, entryOf, entryRow, PAGE_CHARS } from "./entry.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Envelope } from "../../packages/base/protocol/index.ts";
 import type { StreamCall } from "./streams.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { StreamName } from "../../packages/base/protocol/index.ts";
 import type { Store } from "../store/index.ts";
 import { charsOf, type EntryRow } from "./entry.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { formatDuration, timestamp } from "../../packages/base/core/index.ts";
 import { FORMER_STORES, type Welcome } from "../../packages/base/protocol/index.ts";
 import type { Foundation } from "../base/index.ts";

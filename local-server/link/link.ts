@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { assert, BusError } from "../../packages/base/core/index.ts";
 import {
   type CloseReason,

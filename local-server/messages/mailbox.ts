@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BUS_SENDER, isRemote } from "../../packages/base/core/index.ts";
 import {
   type Content,

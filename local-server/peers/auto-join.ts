@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { LIMITS, oneLine } from "../../packages/base/core/index.ts";
 import { Alarm, ignore } from "../../packages/base/system/index.ts";
 import type { Foundation, Settings, Threads } from "../base/index.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { openDatabase } from "../../packages/base/sqlite/sqlite.ts";
 import { systemClock } from "../../packages/base/system/clock.ts";
 import { Store } from "./store.ts";

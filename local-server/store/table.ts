@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseAs } from "../../packages/base/protocol/index.ts";
 import type { Store } from "./store.ts";
 

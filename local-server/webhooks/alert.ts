@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, oneLine, printableJson, timestamp } from "../../packages/base/core/index.ts";
 import { fieldsOf, pairs, parseMessageNumber } from "../../packages/base/core/messages/index.ts";
 import {

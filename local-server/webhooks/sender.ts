@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { MINUTE, SECOND } from "../../packages/base/core/index.ts";
 import type { Alert, Entry, EventPage } from "../../packages/base/protocol/index.ts";
 import { Sleepers } from "../../packages/base/system/index.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { network } from "../link/index.ts";
 
 /** What a webhook sends by default. */

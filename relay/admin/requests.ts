@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { asBusError, BusError, messageOf } from "../../packages/base/core/index.ts";
 import { failure, parseAs, parseJson, serverName } from "../../packages/base/protocol/index.ts";
 import type { Backend } from "../journal/index.ts";

@@ -1,7 +1,7 @@
 import { createPrivateKey, generateKeyPairSync, type KeyObject } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, BusError, isJob, SERVER_PATTERN } from "../../packages/base/core/index.ts";
 import { parseJson, serverName } from "../../packages/base/protocol/index.ts";
 import { type Lock, tryLock } from "../../packages/base/sqlite/index.ts";

@@ -1,5 +1,5 @@
 import { gunzipSync, gzipSync } from "node:zlib";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, BusError } from "../../packages/base/core/index.ts";
 import { parseJson } from "../../packages/base/protocol/index.ts";
 import { directoryCopy } from "../auth/index.ts";

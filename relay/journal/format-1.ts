@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { changeOf, crossedMessage, draft, wanted } from "../../packages/base/protocol/index.ts";
 import { type Change, change, type Delta, delta, gracePeriod, mailEntry } from "../state/index.ts";
 

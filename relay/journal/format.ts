@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../packages/base/core/index.ts";
 import { parseJson } from "../../packages/base/protocol/index.ts";
 import { type Delta, delta } from "../state/index.ts";

@@ -9,7 +9,7 @@ import {
   type ServerInfo,
   TimeoutError,
 } from "@nats-io/transport-node";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, BusError, messageOf } from "../../packages/base/core/index.ts";
 import { parseJson } from "../../packages/base/protocol/index.ts";
 import { deferred, ignore, type Log } from "../../packages/base/system/index.ts";

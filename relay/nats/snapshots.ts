@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { StoredMsg, StreamAPI } from "@nats-io/jetstream";
 import type { ObjectStore } from "@nats-io/obj";
-import { z } from "zod";
+import * as z from "zod";
 import { HOUR } from "../../packages/base/core/index.ts";
 import { parseJson } from "../../packages/base/protocol/index.ts";
 import { ignore } from "../../packages/base/system/index.ts";

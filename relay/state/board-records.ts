@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { BoardChange, Task } from "../../packages/base/core/board/index.ts";
 import type { LogEntry } from "../../packages/base/protocol/index.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { taskNotice } from "../../packages/base/core/board/index.ts";
 import { isJob, jobInviteOf, serverOf } from "../../packages/base/core/index.ts";
 import {

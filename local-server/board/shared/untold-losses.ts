@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isShared, projectOfClaim } from "../../../packages/base/core/board/index.ts";
 import {
   type ClaimEvent,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { view } from "../protocol/index.ts";
 
 /** A server counts a project's tasks, and a sprint's, in its own rows. */

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { waitRecord } from "../core/board/index.ts";
 import { LIMITS, SERVER_PATTERN } from "../core/index.ts";
 import { keyedTask, logContent, logEntry } from "./board-log.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { PRIORITIES, TASK_KINDS, TASK_STATES } from "../core/board/index.ts";
 
 // Tasks as callers see them. These are schemas because an answer may come from the relay.

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { EXIT_CODES } from "../core/index.ts";
 import { catalogue, type OperationName } from "./catalogue.ts";
 import { field, type Operation, type Verb } from "./operation.ts";

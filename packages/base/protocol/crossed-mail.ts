@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { LIMITS } from "../core/index.ts";
 import { KIND_NAMES } from "../core/messages/index.ts";
 import {

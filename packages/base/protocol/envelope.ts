@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BUS_SENDER } from "../core/index.ts";
 import { jsonValue } from "./input.ts";
 import { field, optional, optionalText } from "./operation.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { HISTORY_TYPES, type PlacedEntry } from "../core/history/index.ts";
 import { extent, force } from "./records.ts";
 

@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { deflateSync, inflateSync } from "node:zlib";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, BusError, INVITE_PREFIX } from "../core/index.ts";
 import { readToken } from "./token.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { taskNotice } from "../core/board/index.ts";
 import { LIMITS } from "../core/index.ts";
 import { crossedMessage, crossedNumber, receipt, returned } from "./crossed-mail.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** What the command line, help and every API need to know of a verb. */
 export interface Verb<Input extends z.ZodObject = z.ZodObject> {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { MOST_NAMED, reportedFinding } from "../core/attention/index.ts";
 import {
   type ClaimEvent,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, BusError } from "../core/index.ts";
 import type { Answer, Handover } from "./answer.ts";
 import { parseJson } from "./parse.ts";

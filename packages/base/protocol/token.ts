@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, DAY } from "../core/index.ts";
 import { parseJson } from "./parse.ts";
 import { serverName } from "./records.ts";

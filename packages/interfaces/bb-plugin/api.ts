@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { systemCodeOf } from "../../base/core/index.ts";
 import { type Printed, parseAs } from "../../base/protocol/index.ts";
 

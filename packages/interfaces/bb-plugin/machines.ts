@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { type CallerFiles, type Found, ownFiles } from "../../../local-server/index.ts";
 import { BusError, messageOf } from "../../base/core/index.ts";
 import { answerOf, type CallContext, getThread, type Sdk } from "./api.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { readTaskName } from "../../base/core/board/index.ts";
 import { formatAddress, shellWord } from "../../base/core/index.ts";
 import type { BbApi, MentionItem } from "./api.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { dialInBb, type Identity } from "../../../local-server/index.ts";
 import manifest from "../../../package.json" with { type: "json" };
 import { messageOf, timestamp } from "../../base/core/index.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { THREAD_PATTERN } from "../../base/core/index.ts";
 import { Alarm, type Cancel, ignore } from "../../base/system/index.ts";
 import { answerOf, type BbApi, type Sdk } from "./api.ts";

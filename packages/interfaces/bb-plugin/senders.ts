@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { HostMessage } from "../../../local-server/index.ts";
 import { BUS_SENDER, DAY, messageOf, splitAddress } from "../../base/core/index.ts";
 import type { Log } from "../../base/system/index.ts";

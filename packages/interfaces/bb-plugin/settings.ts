@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { isAbsolute, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { expandTilde, ownFiles, parseToken, type Services } from "../../../local-server/index.ts";
 import { BusError, excerpt } from "../../base/core/index.ts";
 import { parseRelayUrls, TOKEN_AUDIENCE } from "../../base/protocol/index.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { printableJson } from "../../base/core/index.ts";
 import { failureAnswer, parseAs } from "../../base/protocol/index.ts";
 import { runTool, TOOLS, type Tool } from "../tools/index.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flagFor } from "../../base/core/messages/index.ts";
 import { allFieldsOf, flagStyles, SECTIONS, type Verb } from "../../base/protocol/index.ts";
 import { COMMAND_SECTIONS, jsonCommand } from "./commands.ts";

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { BusError } from "../../base/core/index.ts";
 import { parseAs, parseJson } from "../../base/protocol/index.ts";
 import { readRequest } from "../../base/system/index.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BusError, excerpt } from "../../base/core/index.ts";
 import { KINDS } from "../../base/core/messages/index.ts";
 import {

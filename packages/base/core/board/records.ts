@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { TypedPlan } from "./fields.ts";
 import type { Task } from "./task.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { PRIORITIES, TASK_KINDS, TASK_STATES, type Task } from "./task.ts";
 
 const [text, int, number] = [z.string(), z.int(), z.number()];

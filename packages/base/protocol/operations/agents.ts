@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { operation, optionalText, toggle } from "../operation.ts";
 
 export const agentProgram = z.enum(["claude", "codex"]);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { operation, optionalText, pageInput, type Reach, text, toggle } from "../operation.ts";
 
 export interface KeyRow {

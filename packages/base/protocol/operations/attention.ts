@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ATTENTION_KINDS, type AttentionKind } from "../../core/attention/index.ts";
 import { LIMITS } from "../../core/index.ts";
 import { operation, optional } from "../operation.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { LIMITS } from "../../core/index.ts";
 import { operation, optional, optionalText, text, toggle } from "../operation.ts";
 

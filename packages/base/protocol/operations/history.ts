@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Force } from "../../core/claims/index.ts";
 import type { HistoryEntry } from "../../core/history/index.ts";
 import { operation, optional, optionalText, toggle } from "../operation.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { KINDS, type Kind, type MessageNumber, NO_BODY_FLAG } from "../../core/messages/index.ts";
 import {
   field,

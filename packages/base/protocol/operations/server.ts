@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { operation, optionalText, pageInput, text, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
 import type { AttentionTally } from "./attention.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { field, operation, optional, optionalText, pageInput, toggle } from "../operation.ts";
 import type { Activity } from "../records.ts";
 

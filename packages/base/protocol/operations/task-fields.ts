@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BOARD_LIMITS, PRIORITIES, TASK_KINDS } from "../../core/board/index.ts";
 import type { TaskReceipt } from "../board-views.ts";
 import { jsonValue } from "../input.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskState } from "../../core/board/index.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optional, optionalText, pageInput, text, toggle } from "../operation.ts";

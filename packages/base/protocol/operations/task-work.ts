@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BOARD_LIMITS } from "../../core/board/index.ts";
 import type * as view from "../board-views.ts";
 import { field, operation, optionalText, text, toggle } from "../operation.ts";

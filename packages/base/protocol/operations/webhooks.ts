@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Entry } from "../envelope.ts";
 import { field, operation, optional, optionalText, text, toggle } from "../operation.ts";
 import type { MessageRow } from "./messages.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { keyPath, ownFiles, type Services } from "../../../../local-server/index.ts";
 import type { Request, Step } from "../../../base/core/claims/index.ts";
 import { BusError } from "../../../base/core/index.ts";

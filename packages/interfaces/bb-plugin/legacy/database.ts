@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { setImmediate as yieldToBb } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { type Database, openDatabase } from "../../../base/sqlite/index.ts";
 
 const ROWS_PER_TURN = 100;

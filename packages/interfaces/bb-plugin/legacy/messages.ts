@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Message, Services } from "../../../../local-server/index.ts";
 import { attempt, formatAddress, isRemote } from "../../../base/core/index.ts";
 import { KIND_NAMES, KINDS } from "../../../base/core/messages/index.ts";

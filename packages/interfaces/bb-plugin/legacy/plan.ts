@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Mailbox } from "../../../../local-server/index.ts";
 import type { MessageNumber } from "../../../base/core/messages/index.ts";
 import type { LegacyDatabase } from "./database.ts";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { parse } from "smol-toml";
-import { z } from "zod";
+import * as z from "zod";
 import { attempt, BusError } from "../../../base/core/index.ts";
 import { parseAs } from "../../../base/protocol/index.ts";
 import { type Addition, MARK, readIfThere } from "./edit.ts";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { parseAs } from "../../../base/protocol/index.ts";
 import type { Addition } from "./edit.ts";
 import { append, readJsonc, remove, replace } from "./jsonc.ts";
