@@ -1,18 +1,17 @@
+import { spawn } from "node:child_process";
 import { expect, test } from "vitest";
+import { finished, ROOT } from "../support/world.ts";
 import { simulate } from "./run.ts";
 
 const SEEDS = 300;
 
-test(`every guarantee holds in ${SEEDS} seeded runs`, { timeout: 300_000 }, async () => {
-  let faults = 0;
-  for (let seed = 1; seed <= SEEDS; seed++) {
-    const report = await simulate(seed);
-    expect(report.violations, `npm run simulate -- --seed ${seed}`).toEqual([]);
-    faults += report.faults;
-    // A run never yields to the event loop, which the test runner needs now and then.
-    await new Promise(setImmediate);
-  }
-  expect(faults).toBeGreaterThan(SEEDS * 5);
+// In a process of its own, since the test runner's way of loading modules slows it down.
+test(`every guarantee holds in ${SEEDS} seeded runs`, { timeout: 900_000 }, async () => {
+  const args = ["--import", "tsx", "test/simulator/main.ts", "--seeds", `${SEEDS}`, "--jobs", "1"];
+  const { code, stdout, stderr } = await finished(spawn(process.execPath, args, { cwd: ROOT }));
+  const [, seeds, faults] = /^(\d+) seeds, \d+ calls, (\d+) faults, 0 failed/m.exec(stdout) ?? [];
+  expect([code, Number(seeds)], stdout + stderr).toEqual([0, SEEDS]);
+  expect(Number(faults)).toBeGreaterThan(SEEDS * 5);
 });
 
 test("a seed replays, line for line", async () => {
