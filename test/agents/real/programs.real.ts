@@ -151,8 +151,12 @@ describe.each([
     await at.terminal.type("RUN <bus config get defaultRepo>");
     await expect.poll(activity).toBe("waiting");
     await expect.poll(at.terminal.screen).toContain("Do you want to proceed");
-    at.terminal.press("Enter");
-    await expect.poll(activity).toBe("idle");
+    // A key that comes just as the prompt is drawn is lost.
+    const approve = () => {
+      at.terminal.press("Enter");
+      return activity();
+    };
+    await expect.poll(approve, { interval: 1_000 }).toBe("idle");
   });
 
   test("a file under another's claim is not written, and one beside it is", async () => {
